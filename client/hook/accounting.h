@@ -11,6 +11,7 @@
 #include "client/hook/parties.h"
 #include "client/hook/point_to_point.h"
 #include "client/hook/rank.h"
+#include "client/hook/repeat.h"
 
 /* For a function that moves no bytes. */
 HOT void rule_time(struct call *call)
@@ -79,9 +80,9 @@ HOT bool accounting_is_poll(void (*rule)(struct call *))
     return rule == rule_test || rule == rule_probe;
 }
 
-/* In place of accounting_admit, for a call that needs nothing learnt, and a poll that needs no
+/* In place of accounting_admit, for a call that needs nothing learnt, and a probe that needs no
  * clock. It calls nothing, so the arguments stay in their registers. If it fails it has changed
- * nothing. */
+ * nothing. Not for a test: see repeat.h. */
 HOT bool accounting_shortcut(struct call *call, void (*rule)(struct call *),
                              const struct frame *frame)
 {
@@ -91,9 +92,6 @@ HOT bool accounting_shortcut(struct call *call, void (*rule)(struct call *),
     AS_ONE_VALUE(recorder);
     call->recorder = recorder;
     if (!accounting_is_poll(rule) && UNLIKELY(timebase.source != TICKS_CPU))
-        return false;
-    if (accounting_is_poll(rule) && call->has.requests &&
-        UNLIKELY(!requests_is_lone(call->requests, call_request_count(call))))
         return false;
     const void *caller = fortran_likely_caller(frame->return_address);
     /* A poll goes untimed only after another, which was likely at the same site. */
@@ -144,8 +142,10 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const 
         recorder_enter(recorder, call->site, frame);
     else
         accounting_prepare(call, rule, frame);
-    const bool copies = call->has.requests && !call->untimed &&
-                        parties_can_tell(call->requests, call_request_count(call));
+    if (accounting_is_poll(rule))
+        repeat_forget(recorder);
+    const bool copies =
+        call->has.requests && parties_can_tell(call->requests, call_request_count(call));
     if (call->has.comm)
         call->party_word = call->route->party.word;
     if (copies)
@@ -157,12 +157,9 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const 
         TALLY_SET(activity->call_start_ticks, call->start_ticks);
     }
     if (call->has.requests) {
-        call->watching = call->prepared && call->untimed;
-        if (call->watching)
-            requests_watch_lone(recorder, call->requests);
-        else
-            call->watching = (copies && !UNLIKELY(library.concurrent)) ||
-                             requests_watch(recorder, call->requests, call_request_count(call));
+        call->copied = copies && !UNLIKELY(library.concurrent);
+        call->watching =
+            call->copied || requests_watch(recorder, call->requests, call_request_count(call));
         call->null_first = call->has.flag && !call->has.request_count && call->requests &&
                            library_handle_at(call->requests, 0) == library.request_null;
     }
@@ -230,19 +227,8 @@ HOT void accounting_settle(struct call *call, void (*rule)(struct call *), int r
     const struct segment_totals amounts = {1, ticks, call->sent_bytes, call->received_bytes};
     tally_add_to_row(accounting_row(call), amounts);
     tally_add_to_totals(&recorder->tally, call->function, amounts);
-    /* The untimed tests that follow have no communicator, and a short way only to that row. */
     if (rule == rule_test && recorder->polls.untimed_left)
-        recorder_row(recorder, call->site, sites_tag(0, 0));
-}
-
-/* In place of accounting_end for an untimed test. If it fails it has changed nothing. */
-HOT bool accounting_end_failed_test(const struct call *call, int result)
-{
-    struct site *site = call->recorder->site;
-    if (UNLIKELY(result != 0 || !found_nothing(call) || site->tag != sites_tag(0, 0)))
-        return false;
-    recorder_leave_untimed(call->recorder, site, sites_tag(0, 0));
-    return true;
+        repeat_allow(call);
 }
 
 /* A recorder is due at each edge of the window, so the usual path has no other test. */
@@ -282,6 +268,8 @@ HOT void accounting_end(struct call *call, void (*rule)(struct call *), int resu
     if (call->untimed && !UNLIKELY(result != 0 || !found_nothing(call))) {
         recorder_leave_untimed(recorder, recorder->site,
                                sites_tag(call_party(call).communicator, 0));
+        if (rule == rule_test)
+            repeat_allow(call);
         return;
     }
     call->end_ticks = accounting_now(call);

@@ -70,6 +70,7 @@ struct call {
     bool prepared;   /* by accounting_shortcut */
     bool untimed;    /* a poll whose start was not read */
     bool watching;   /* its requests may include some that we keep */
+    bool copied;     /* the recorder's `handles` are all that its end needs of them */
     bool null_first; /* its first request was MPI_REQUEST_NULL */
 
     /* What the rule finds. */

@@ -104,16 +104,12 @@ int general_call(enum chain_entry entry, enum function_id function, const struct
     return result;
 }
 
-int general_end_test(enum function_id function, struct recorder *recorder, const mpi_word *words,
-                     bool null_first, int result)
+int general_end_repeat(enum function_id function, struct recorder *recorder, int result)
 {
-    struct call call = {.function = function,
-                        .recorder = recorder,
-                        .untimed = true,
-                        .watching = true,
-                        .null_first = null_first};
-    struct arguments arguments;
-    read_call(&call, &arguments, words);
+    struct call call = {.function = function};
+    for (const uint8_t *role = rows[function].roles; *role != ROLE_NONE; role++)
+        assign(&call, *role, 0);
+    repeat_recall(&call, recorder);
     accounting_end(&call, rule_test, result);
     return result;
 }

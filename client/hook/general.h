@@ -11,9 +11,8 @@ enum { GENERAL_MOST_PARAMETERS = 13 };
 int general_call(enum chain_entry entry, enum function_id function, const struct frame *frame,
                  const mpi_word *words);
 
-/* Ends an untimed test that took the shortcut. `words` has its arguments as they were passed on. */
-int general_end_test(enum function_id function, struct recorder *recorder, const mpi_word *words,
-                     bool null_first, int result);
+/* Ends a test where repeat_end does not. Returns `result`. */
+int general_end_repeat(enum function_id function, struct recorder *recorder, int result);
 
 /* Passes on a wait or test that is not to be counted, and follows the requests that it completes.
  * The row's parameters come last, each as an mpi_word. */

@@ -4,9 +4,12 @@
 
 enum {
     RUN_LEAST = 48,
-    RUN_SPREAD_BITS = 6,
+    RUN_SPREAD = 64,
     REMEMBERED_RUNS = 64,
-    QUICK_NS = 400,   /* from one poll to the next */
+    QUICK_NS = 400, /* from one poll to the next */
+    TIGHT_NS = 100,
+    TIGHT_RUN_FACTOR = 3,
+    PACE_POLLS = 32768,
     LONG_NS = 100000, /* for a run or a sample. A virtual machine's interrupts take up to half. */
     TIME_PER_HIDDEN = 100,
     CREDIT_MS = 300, /* of time gone by without doubt, which pays for a later one */
@@ -68,11 +71,23 @@ static uint32_t close_grant(struct polls *polls, uint64_t now)
     return untimed;
 }
 
+/* Seldom, or the phases of a loop would choose their own samples. */
+static void judge_pace(struct polls *polls, uint64_t now)
+{
+    polls->paced += polls->unsampled;
+    if (polls->paced < PACE_POLLS)
+        return;
+    polls->tight = now - polls->paced_ticks < timebase_ticks((uint64_t)polls->paced * TIGHT_NS);
+    polls->paced_ticks = now;
+    polls->paced = 0;
+}
+
 /* A fixed length could fall in step with the program's loop, or the library's. */
 static uint32_t draw_run(struct polls *polls)
 {
     polls->random = polls->random * UINT64_C(6364136223846793005) + 1;
-    return RUN_LEAST + (uint32_t)(polls->random >> (64 - RUN_SPREAD_BITS));
+    const uint64_t length = ((uint64_t)RUN_LEAST << 32) + (polls->random >> 32) * RUN_SPREAD;
+    return (uint32_t)(length * (polls->tight ? TIGHT_RUN_FACTOR : 1) >> 32);
 }
 
 /* The untimed polls did not pay for the reading of the clock that lies within the sample. */
@@ -81,6 +96,7 @@ static uint64_t stand_for_run(struct polls *polls, uint64_t sample_ticks)
     const uint64_t each =
         sample_ticks > timebase.read_ticks ? sample_ticks - timebase.read_ticks : 0;
     const uint64_t ticks = polls->unsampled * each;
+    judge_pace(polls, polls->read_ticks);
     polls->unsampled = 0;
     polls->run_left = draw_run(polls);
     return ticks;

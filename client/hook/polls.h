@@ -23,16 +23,19 @@ struct polls {
     uint64_t exact_until_ticks;
     uint64_t recent_ticks; /* from poll to poll, fading with each reading of the clock */
     uint64_t recent_inside_ticks;
+    uint64_t paced_ticks; /* when `tight` was last judged */
+    uint32_t paced;       /* untimed polls since then */
+    bool tight;           /* they come so fast that runs are longer */
     struct streak streak;
 };
 
 /* Before a poll. If it goes untimed and fails, that is all there is to do. */
 HOT bool polls_skip_clock(struct polls *polls)
 {
-    if (UNLIKELY(!polls->untimed_left))
-        return false;
-    polls->untimed_left--;
-    return true;
+    if (!UNLIKELY((int32_t)--polls->untimed_left < 0))
+        return true;
+    polls->untimed_left = 0;
+    return false;
 }
 
 /* Since the clock was last read. */

@@ -52,6 +52,22 @@ struct frame {
     const void *return_address;
 };
 
+/* What a test's handles are. */
+enum repeat_shape { REPEAT_ONE_POINTER, REPEAT_POINTERS, REPEAT_INTEGERS, REPEAT_SHAPES };
+
+/* The last poll, if it was a test that failed. Its requests are in `handles`. */
+struct repeat {
+    uintptr_t keys[REPEAT_SHAPES]; /* 0 but for its own, so that one comparison tells both */
+    struct segment_call_row *row;
+    uint16_t communicator;
+    int count;
+    /* The arguments of a repetition wait here, so that its wrapper has no registers to save. */
+    const void *requests;
+    const int *indices;
+    const int *outcome; /* its flag, or how many it completed */
+    void *status;
+};
+
 struct recorder {
     /* The call in progress, or NULL. If a longjmp or a throw leaves it, the frame is found to be
      * no longer above us on the stack, or to hold another return address. */
@@ -60,6 +76,7 @@ struct recorder {
     struct site *site;
     uint64_t due_ticks; /* when to call rank_tend */
     struct segment_activity *activity;
+    struct repeat repeat;
     struct polls polls;
     struct cpu_watch cpu_watch; /* while it spins, or polls untimed */
     uint64_t untimed_polls;     /* inside the window */

@@ -68,22 +68,12 @@ uint64_t requests_start(struct recorder *recorder, union segment_site site, cons
 
 bool requests_watch_many(struct recorder *recorder, const void *requests, int count);
 
-HOT bool requests_is_lone(const void *requests, int count)
-{
-    return count == 1 && !UNLIKELY(!requests || library.concurrent);
-}
-
-HOT void requests_watch_lone(struct recorder *recorder, const void *request)
-{
-    recorder->handles[0] = library_handle_at(request, 0);
-}
-
 /* Before a call that may overwrite the handles. Returns false if it need not be followed. */
 HOT bool requests_watch(struct recorder *recorder, const void *requests, int count)
 {
-    if (!requests_is_lone(requests, count))
+    if (count != 1 || UNLIKELY(!requests || library.concurrent))
         return requests_watch_many(recorder, requests, count);
-    requests_watch_lone(recorder, requests);
+    recorder->handles[0] = library_handle_at(requests, 0);
     return true;
 }
 

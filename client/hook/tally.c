@@ -113,8 +113,8 @@ static struct segment_call_row *keyless_row(struct tally *tally, uint16_t functi
     return &tally->block->calls[tally->plain_calls[function] - 1];
 }
 
-static COLD struct segment_call_row *new_call_row(struct tally *tally, struct segment_call_key key,
-                                                  uint32_t regions)
+COLD struct segment_call_row *tally_new_call_row(struct tally *tally, struct segment_call_key key,
+                                                 uint32_t regions)
 {
     struct handle_map *map = &tally->keyed_calls;
     struct segment_call_row *row = own_call_row(
@@ -128,24 +128,10 @@ static COLD struct segment_call_row *new_call_row(struct tally *tally, struct se
     return row ? row : keyless_row(tally, key.site.function, regions);
 }
 
-HOT struct segment_call_row *call_row(struct tally *tally, struct segment_call_key key,
-                                      uint32_t regions)
-{
-    struct segment_call_row **row =
-        handle_map_find(&tally->keyed_calls, tally_digest(key, regions));
-    return UNLIKELY(!row) ? new_call_row(tally, key, regions) : *row;
-}
-
-struct segment_call_row *tally_call_row(struct tally *tally, struct segment_call_key key,
-                                        uint32_t regions)
-{
-    return call_row(tally, key, regions);
-}
-
 void tally_count(struct tally *tally, struct segment_call_key key, uint32_t regions,
                  struct segment_totals amounts)
 {
-    struct segment_call_row *row = call_row(tally, key, regions);
+    struct segment_call_row *row = tally_call_row(tally, key, regions);
     const struct segment_totals bytes = {.sent_bytes = amounts.sent_bytes,
                                          .received_bytes = amounts.received_bytes};
     /* A late row that found no room is an ordinary one, which has the calls and time already. */

@@ -27,10 +27,10 @@ int tally_open(struct tally *tally, struct segment_thread *block);
 /* Has the kernel back these bytes now, since a first touch that it cannot back is a SIGBUS. */
 bool tally_back(void *start, size_t bytes);
 
-/* For any set of regions. A row that finds no room loses its communicator, then all of its key,
+/* A row that finds no room loses its communicator, then all of its key,
  * then its regions, and the block says so. */
-struct segment_call_row *tally_call_row(struct tally *tally, struct segment_call_key key,
-                                        uint32_t regions);
+struct segment_call_row *tally_new_call_row(struct tally *tally, struct segment_call_key key,
+                                            uint32_t regions);
 
 /* Adds to a row and to the totals. */
 void tally_count(struct tally *tally, struct segment_call_key key, uint32_t regions,
@@ -101,6 +101,15 @@ HOT uintptr_t tally_digest(struct segment_call_key key, uint32_t regions)
 {
     const uint32_t rest = key.communicator | (uint32_t)key.size << 16 | (uint32_t)key.late << 24;
     return digest_word(key.site.word, (uint64_t)regions << 32 | rest) | 1;
+}
+
+/* For any set of regions. Inlined, since a key that is passed by value stalls as it is packed. */
+HOT struct segment_call_row *tally_call_row(struct tally *tally, struct segment_call_key key,
+                                            uint32_t regions)
+{
+    struct segment_call_row **row =
+        handle_map_find(&tally->keyed_calls, tally_digest(key, regions));
+    return UNLIKELY(!row) ? tally_new_call_row(tally, key, regions) : *row;
 }
 
 /* As tally_count, for a late key and the regions that are open. */

@@ -30,7 +30,11 @@ HOT int fresh_zero(void)
     __attribute__((visibility("default"))) int symbol(EACH(PARAMETER, COMMA, __VA_ARGS__))
 #define INVOKE(next, how, ...) \
     ((int (*)(EACH(PARAMETER, COMMA, __VA_ARGS__)))(next))(EACH(how, COMMA, __VA_ARGS__))
+#ifdef __x86_64__ /* The same address, without the upkeep of a frame pointer. */
+#define OUR_FRAME ((const struct frame *)__builtin_dwarf_cfa() - 1)
+#else
 #define OUR_FRAME ((const struct frame *)__builtin_frame_address(0))
+#endif
 #define PASS_ON(entry, id, frame, ...) \
     INVOKE(chain_find(entry, id, (frame)->return_address), AS_GIVEN, __VA_ARGS__)
 #define PASS_COMPLETION(entry, id, frame, ...) \
@@ -68,17 +72,11 @@ HOT int fresh_zero(void)
     accounting_settle(&call, rule_##rule, 0, call.start_ticks);                             \
     return fresh_zero();
 
-/* Programs make these by the million. The arguments wait in memory, and all else than a failed test
- * is out of line, so that hardly a register needs saving. */
-#define TEST_UNTIMED(entry, id, ...)                                             \
-    accounting_begin(&call, rule_test, OUR_FRAME);                               \
-    mpi_word kept[] = {EACH(AS_PREPARED, COMMA, __VA_ARGS__)};                   \
-    IN_MEMORY(kept);                                                             \
+#define REPEAT_TEST(entry, id, ...)                                              \
     const int outcome = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__); \
-    EACH(ASSIGN_KEPT, NOTHING, __VA_ARGS__)                                      \
-    return accounting_end_failed_test(&call, outcome)                            \
-               ? 0                                                               \
-               : general_end_test(id, call.recorder, kept, call.null_first, outcome);
+    return repeat_end(call.recorder, outcome)                                    \
+               ? outcome                                                         \
+               : keep_frame(general_end_repeat(id, call.recorder, outcome));
 
 /* For the calls of either entry that cannot take the shortcut. Those of a poll are many. */
 #define DETOUR(name, id, rule, ...)                                                             \
@@ -96,18 +94,21 @@ HOT int fresh_zero(void)
         COUNT(entry, id, rule, frame, __VA_ARGS__)                                              \
     }
 
-/* The tests of `id` and `rule` are constants. */
+/* The tests of `id` and `rule` are constants. The alignment keeps a short way in few lines of
+ * cache. */
 #define COUNTED(symbol, entry, id, rule, ...)                                                     \
-    EXPORTED(symbol, __VA_ARGS__)                                                                 \
+    __attribute__((aligned(64))) EXPORTED(symbol, __VA_ARGS__)                                    \
     {                                                                                             \
         if (chain_is_rare(id))                                                                    \
             return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__);                               \
         struct call call = {.function = (id)};                                                    \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                        \
-        if (!accounting_shortcut(&call, rule_##rule, OUR_FRAME))                                  \
+        if (UNLIKELY(rule_##rule == rule_test                                                     \
+                         ? !repeat_begin(&call, OUR_FRAME)                                        \
+                         : !accounting_shortcut(&call, rule_##rule, OUR_FRAME)))                  \
             return keep_frame(detour_##id(EACH(AS_GIVEN, COMMA, __VA_ARGS__), entry, OUR_FRAME)); \
         if (rule_##rule == rule_test) {                                                           \
-            TEST_UNTIMED(entry, id, __VA_ARGS__)                                                  \
+            REPEAT_TEST(entry, id, __VA_ARGS__)                                                   \
         }                                                                                         \
         if (!accounting_is_poll(rule_##rule)) {                                                   \
             COUNT_TIMED(entry, id, rule, __VA_ARGS__)                                             \
@@ -115,16 +116,15 @@ HOT int fresh_zero(void)
         COUNT(entry, id, rule, OUR_FRAME, __VA_ARGS__)                                            \
     }
 
-#define LIFECYCLE(symbol, entry, id, rule, ...)                                    \
-    EXPORTED(symbol, __VA_ARGS__)                                                  \
-    {                                                                              \
-        struct call call = {.function = (id)};                                     \
-        EACH(ASSIGN, NOTHING, __VA_ARGS__)                                         \
-        enum lifecycle_part part =                                                 \
-            lifecycle_before(&call, LIFECYCLE_##rule, __builtin_frame_address(0)); \
-        int result = PASS_ON(entry, id, OUR_FRAME, __VA_ARGS__);                   \
-        lifecycle_after(&call, LIFECYCLE_##rule, part, result);                    \
-        return result;                                                             \
+#define LIFECYCLE(symbol, entry, id, rule, ...)                                          \
+    EXPORTED(symbol, __VA_ARGS__)                                                        \
+    {                                                                                    \
+        struct call call = {.function = (id)};                                           \
+        EACH(ASSIGN, NOTHING, __VA_ARGS__)                                               \
+        enum lifecycle_part part = lifecycle_before(&call, LIFECYCLE_##rule, OUR_FRAME); \
+        int result = PASS_ON(entry, id, OUR_FRAME, __VA_ARGS__);                         \
+        lifecycle_after(&call, LIFECYCLE_##rule, part, result);                          \
+        return result;                                                                   \
     }
 
 #define WRAPPER_LIFECYCLE LIFECYCLE

@@ -3,7 +3,6 @@
  * of the same polls past the hook, if it measures those. */
 #include "scenario.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 enum { LARGE_BYTES = 64 << 20 };
@@ -83,25 +82,13 @@ static __attribute__((noinline)) void work(void)
         clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-typedef int testany(int, MPI_Request *, int *, int *, MPI_Status *);
-
-/* From the file of a function that the hook leaves alone. */
-static testany *find_bare_testany(void)
-{
-    Dl_info file;
-    CHECK(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Wtime"), &file) != 0);
-    testany *bare;
-    *(void **)&bare = dlsym(dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD), "PMPI_Testany");
-    CHECK(bare != NULL);
-    return bare;
-}
-
 /* A clock around each poll would outweigh it, so their time is what they add to the work alone. */
 static void works_between_polls(void)
 {
     enum { ROUNDS = 400, STEPS = 5000 };
     MPI_Request request = await_token();
-    testany *const bare = find_bare_testany();
+    __typeof__(MPI_Testany) *bare;
+    *(void **)&bare = bare_symbol("PMPI_Testany");
     double alone_s = 0, with_bare_s = 0;
     for (int round = 0; round < ROUNDS; round++) {
         alone_s -= cpu_s();

@@ -1,6 +1,7 @@
 /* scenario.h - the frame of a test program that plays the scenario named by its first argument. */
 #pragma once
 
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +34,16 @@ static inline void check(int holds, const char *condition, int line)
 static inline void sleep_ms(long ms)
 {
     nanosleep(&(struct timespec){.tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000}, NULL);
+}
+
+/* Past the hook: from the file of a function that it leaves alone. */
+static inline void *bare_symbol(const char *name)
+{
+    Dl_info file;
+    CHECK(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Wtime"), &file) != 0);
+    void *symbol = dlsym(dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+    CHECK(symbol != NULL);
+    return symbol;
 }
 
 static inline int play(const struct scenario *scenario, const char *name)

@@ -1,5 +1,6 @@
 """Sites, sizes and communicators, against the programs' source and addr2line."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -7,12 +8,14 @@ from pathlib import Path
 import pytest
 
 import records
-from harness import MPIWATCH, PROGRAMS, eventually, finish, mpirun, program, run, start
+from harness import MPIWATCH, PROGRAMS, ROOT, eventually, finish, mpirun, program, run, start
 from records import FUNCTIONS, breakdown, rows
 from test_hook_bindings import BUILDS
 
 NO_SIZE = 65
 SOURCE, ANY_SOURCE = 1, 3
+# A poll that yields the CPU is too slow to go untimed.
+UNYIELDING = ("env", "OMPI_MCA_mpi_yield_when_idle=0")
 
 
 def launch(mpi, ranks, *command):
@@ -163,6 +166,27 @@ def test_members_agree_on_each_communicator(play, mpi):
         ("bridge", 3): each(everyone, 6 + 1), ("merged", 3): each(everyone, 7),
         ("MPI_COMM_SELF", 1): each([2], 8), ("reused handle", 3): each(everyone, 9)}
     assert len(found) == 12
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_tests_in_quick_succession_keep_their_sites_communicators_and_bytes(folder, mpi, seed):
+    path = program(mpi, "repeats")
+    said = json.loads(finish(launch(mpi, 1, *UNYIELDING, path, seed)).stdout)
+    detail = last_detail()
+    check_sums(detail, detail)
+    assert {comment_at(path, row.offset): row.calls
+            for row in breakdown(detail.sites, detail.breakdowns.by_site)
+            if FUNCTIONS[row.function].startswith("Test")} == said.pop("sites")
+    assert {row.name: [row.calls, row.bytes]
+            for row in breakdown(detail.communicators, detail.breakdowns.by_communicator)
+            if row.name in said} == said
+
+
+def test_fortran_tests_in_quick_succession_keep_their_lines(play, mpi):
+    run(f"mpifort.{mpi}", ROOT / "tests/programs/sites/polls.F90", "-o", "polls")
+    detail = play(1, *UNYIELDING, "./polls")
+    assert sorted(row.calls for row in breakdown(detail.sites, detail.breakdowns.by_site)
+                  if FUNCTIONS[row.function] == "Test") == [3000, 7000]
 
 
 def test_short_lived_communicators_stay_bounded(play, mpi):

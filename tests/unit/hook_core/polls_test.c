@@ -67,6 +67,33 @@ Test(polls, few_quick_polls_are_timed_and_the_share_holds)
     cr_assert_lt(thread.timed, thread.calls / 25);
 }
 
+Test(polls, fewer_still_are_timed_in_a_tight_loop)
+{
+    struct thread thread = {0};
+    for (int burst = 0; burst < 1000; burst++) {
+        fail_polls(&thread, 2000, 25, 15);
+        polls_break(&thread.polls, thread.now);
+    }
+    check_share(&thread, thread.inside, 0.05);
+    cr_assert_lt(thread.timed, thread.calls / 150);
+}
+
+/* The phases are about as long as a run, and their mean pace is on either side of the tight one. */
+Test(polls, phases_of_tight_and_loose_polling_each_get_their_due)
+{
+    for (uint32_t program = 1; program <= 10; program++) {
+        uint32_t seed = program;
+        struct thread thread = {0};
+        const int tight = 50 + (int)draw(&seed, 400), loose = 20 + (int)draw(&seed, 150);
+        while (thread.now < 1000UL * MS) {
+            fail_polls(&thread, tight, 20, 10);
+            fail_polls(&thread, loose, 150, 150);
+            polls_break(&thread.polls, thread.now);
+        }
+        check_share(&thread, thread.inside, 1);
+    }
+}
+
 Test(polls, interrupts_do_not_end_the_sampling)
 {
     struct thread thread = {0};
