@@ -80,9 +80,9 @@ HOT bool accounting_is_poll(void (*rule)(struct call *))
     return rule == rule_test || rule == rule_probe;
 }
 
-/* In place of accounting_admit, for a call that needs nothing learnt, and a probe that needs no
+/* In place of accounting_admit, for a call that needs nothing learnt, and a poll that needs no
  * clock. It calls nothing, so the arguments stay in their registers. If it fails it has changed
- * nothing. Not for a test: see repeat.h. */
+ * nothing. Tests have repeat_begin instead. */
 HOT bool accounting_shortcut(struct call *call, void (*rule)(struct call *),
                              const struct frame *frame)
 {
@@ -270,6 +270,8 @@ HOT void accounting_end(struct call *call, void (*rule)(struct call *), int resu
                                sites_tag(call_party(call).communicator, 0));
         if (rule == rule_test)
             repeat_allow(call);
+        if (!call->prepared)
+            polls_excuse_long_way(&recorder->polls);
         return;
     }
     call->end_ticks = accounting_now(call);

@@ -1,7 +1,5 @@
 #include "client/hook/polls.h"
 
-#include "client/hook/timebase.h"
-
 enum {
     RUN_LEAST = 48,
     RUN_SPREAD = 64,
@@ -32,6 +30,7 @@ static COLD void doubt_run(struct polls *polls, uint64_t now)
 {
     const uint64_t credit = CREDIT_MS * timebase.ticks_per_ms;
     const uint64_t paid = polls->exact_until_ticks;
+    polls->tight = false;
     outweigh(polls, paid + credit < now ? now - credit : paid, now - polls->read_ticks);
 }
 

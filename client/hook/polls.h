@@ -8,8 +8,9 @@
 #pragma once
 
 #include "client/hook/streak.h"
+#include "client/hook/timebase.h"
 
-enum { POLLS_LARGE_BYTES = 64 * 1024 };
+enum { POLLS_LARGE_BYTES = 64 * 1024, POLLS_LONG_WAY_READINGS = 4 };
 
 struct polls {
     uint32_t untimed_left; /* of those granted at the last reading of the clock */
@@ -48,6 +49,13 @@ HOT uint32_t polls_untimed(const struct polls *polls)
 HOT void polls_cut_short(struct polls *polls)
 {
     polls->sampling = false;
+}
+
+/* An untimed poll went through all of the hook's look-ups, and perhaps through a Fortran binding.
+ * That takes several times as long as a test of MPI_REQUEST_NULL, and is not the program's work. */
+HOT void polls_excuse_long_way(struct polls *polls)
+{
+    polls->streak.excused_ticks += POLLS_LONG_WAY_READINGS * timebase.read_ticks;
 }
 
 /* Whether the untimed polls since the clock was last read have taken suspiciously long. */

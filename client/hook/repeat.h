@@ -9,13 +9,17 @@
 
 _Static_assert(FUNCTION_Testsome - FUNCTION_Test == 3, "the four tests fit beside an address");
 
+HOT bool repeat_suits(enum function_id function)
+{
+    return function >= FUNCTION_Test && function <= FUNCTION_Testsome;
+}
+
 HOT uintptr_t repeat_key(const void *return_address, enum function_id function)
 {
     return (uintptr_t)return_address * 4 + (function - FUNCTION_Test);
 }
 
-/* As any poll begins by another way. Other calls end the run of untimed polls, which does as well.
- */
+/* As a poll begins by another way. Any other call ends the run of untimed polls, so it need not. */
 HOT void repeat_forget(struct recorder *recorder)
 {
     memset(recorder->repeat.keys, 0, sizeof recorder->repeat.keys);
@@ -33,7 +37,8 @@ HOT void repeat_allow(const struct call *call)
 {
     struct recorder *recorder = call->recorder;
     /* Every Fortran call has the binding's return address, whatever its site. */
-    if (!call->copied || recorder->site->key != sites_key(recorder->return_address, call->function))
+    if (!repeat_suits(call->function) || !call->copied ||
+        recorder->site->key != sites_key(recorder->return_address, call->function))
         return;
     struct repeat *repeat = &recorder->repeat;
     repeat->count = call_request_count(call);
@@ -106,10 +111,23 @@ HOT bool repeat_begin(struct call *call, const struct frame *frame)
     return true;
 }
 
-/* In place of accounting_end, if this test too has failed. Otherwise it changes nothing. */
-HOT bool repeat_end(struct recorder *recorder, int result)
+/* As found_nothing, for a test whose outcome is not 0. */
+HOT bool repeat_was_of_nulls(const struct call *call)
 {
-    if (UNLIKELY(result != 0) || UNLIKELY(*recorder->repeat.outcome != 0))
+    const struct repeat *repeat = &call->recorder->repeat;
+    if (call->has.completed)
+        return *repeat->outcome < 0;
+    if (call->has.indices)
+        return *repeat->indices < 0;
+    return !call->has.request_count && call->recorder->handles[0] == library.request_null;
+}
+
+/* In place of accounting_end, if this test too has failed. Otherwise it changes nothing. */
+HOT bool repeat_end(const struct call *call, int result)
+{
+    struct recorder *recorder = call->recorder;
+    if (UNLIKELY(result != 0) ||
+        (UNLIKELY(*recorder->repeat.outcome != 0) && !repeat_was_of_nulls(call)))
         return false;
     recorder->frame = NULL;
     tally_raise(&recorder->repeat.row->calls, 1);
@@ -127,6 +145,8 @@ HOT void repeat_recall(struct call *call, struct recorder *recorder)
     call->flag = call->completed = repeat->outcome;
     call->status = repeat->status;
     call->party_word = (union segment_party){.communicator = repeat->communicator}.word;
-    call->untimed = call->watching = call->copied = true;
-    call->null_first = !call->has.request_count && recorder->handles[0] == library.request_null;
+    call->untimed = call->watching = true;
+    /* Another thread may have opened a session since the run began. */
+    if (UNLIKELY(library.concurrent))
+        requests_claim_all(recorder, (unsigned)repeat->count);
 }

@@ -111,7 +111,7 @@ uint64_t requests_start(struct recorder *recorder, union segment_site site, cons
     return bytes;
 }
 
-static __attribute__((noinline)) void claim_all(struct recorder *recorder, size_t count)
+__attribute__((noinline)) void requests_claim_all(struct recorder *recorder, size_t count)
 {
     recorder->claimed = count;
     pthread_mutex_lock(&pending.lock);
@@ -149,7 +149,7 @@ bool requests_watch_many(struct recorder *recorder, const void *requests, int co
     for (size_t i = 0; i < (size_t)count; i++)
         recorder->handles[i] = library_handle_at(requests, i);
     if (UNLIKELY(library.concurrent))
-        claim_all(recorder, (size_t)count);
+        requests_claim_all(recorder, (size_t)count);
     return true;
 }
 

@@ -66,6 +66,9 @@ void requests_follow(struct recorder *recorder, const void *requests, int count)
 uint64_t requests_start(struct recorder *recorder, union segment_site site, const void *requests,
                         int count, uint64_t start_ticks, uint64_t end_ticks);
 
+/* Where threads do not take turns: notes what the recorder's first handles stand for. */
+void requests_claim_all(struct recorder *recorder, size_t count);
+
 bool requests_watch_many(struct recorder *recorder, const void *requests, int count);
 
 /* Before a call that may overwrite the handles. Returns false if it need not be followed. */

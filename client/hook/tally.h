@@ -27,8 +27,8 @@ int tally_open(struct tally *tally, struct segment_thread *block);
 /* Has the kernel back these bytes now, since a first touch that it cannot back is a SIGBUS. */
 bool tally_back(void *start, size_t bytes);
 
-/* A row that finds no room loses its communicator, then all of its key,
- * then its regions, and the block says so. */
+/* A row that finds no room loses its communicator, then all of its key, then its regions, and the
+ * block says so. */
 struct segment_call_row *tally_new_call_row(struct tally *tally, struct segment_call_key key,
                                             uint32_t regions);
 

@@ -30,7 +30,7 @@ HOT int fresh_zero(void)
     __attribute__((visibility("default"))) int symbol(EACH(PARAMETER, COMMA, __VA_ARGS__))
 #define INVOKE(next, how, ...) \
     ((int (*)(EACH(PARAMETER, COMMA, __VA_ARGS__)))(next))(EACH(how, COMMA, __VA_ARGS__))
-#ifdef __x86_64__ /* The same address, without the upkeep of a frame pointer. */
+#ifdef __x86_64__ /* The same address, for which GCC keeps no frame pointer. */
 #define OUR_FRAME ((const struct frame *)__builtin_dwarf_cfa() - 1)
 #else
 #define OUR_FRAME ((const struct frame *)__builtin_frame_address(0))
@@ -74,7 +74,7 @@ HOT int fresh_zero(void)
 
 #define REPEAT_TEST(entry, id, ...)                                              \
     const int outcome = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__); \
-    return repeat_end(call.recorder, outcome)                                    \
+    return repeat_end(&call, outcome)                                            \
                ? outcome                                                         \
                : keep_frame(general_end_repeat(id, call.recorder, outcome));
 
@@ -103,11 +103,10 @@ HOT int fresh_zero(void)
             return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__);                               \
         struct call call = {.function = (id)};                                                    \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                        \
-        if (UNLIKELY(rule_##rule == rule_test                                                     \
-                         ? !repeat_begin(&call, OUR_FRAME)                                        \
-                         : !accounting_shortcut(&call, rule_##rule, OUR_FRAME)))                  \
+        if (UNLIKELY(repeat_suits(id) ? !repeat_begin(&call, OUR_FRAME)                           \
+                                      : !accounting_shortcut(&call, rule_##rule, OUR_FRAME)))     \
             return keep_frame(detour_##id(EACH(AS_GIVEN, COMMA, __VA_ARGS__), entry, OUR_FRAME)); \
-        if (rule_##rule == rule_test) {                                                           \
+        if (repeat_suits(id)) {                                                                   \
             REPEAT_TEST(entry, id, __VA_ARGS__)                                                   \
         }                                                                                         \
         if (!accounting_is_poll(rule_##rule)) {                                                   \

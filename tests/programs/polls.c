@@ -3,6 +3,7 @@
  * of the same polls past the hook, if it measures those. */
 #include "scenario.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 enum { LARGE_BYTES = 64 << 20 };
@@ -73,6 +74,23 @@ static void spins_between_work(void)
     tell(inside_cpu_s);
 }
 
+/* A test of MPI_REQUEST_NULL takes less than the hook's steps around it. First every other request
+ * is null, then 63 of 64. */
+static void spins_among_nulls(void)
+{
+    MPI_Request request = await_token(), null = MPI_REQUEST_NULL;
+    switch_timers(1);
+    for (int mask = 1; mask < 64; mask += 62) {
+        for (double start = MPI_Wtime(); MPI_Wtime() - start < 0.4;) {
+            for (int i = 0; i < 6400; i++)
+                test(i & mask ? &null : &request);
+        }
+    }
+    switch_timers(0);
+    send_token(&request);
+    tell(inside_cpu_s);
+}
+
 /* The processor cannot overlap the clock's readings with the polls around them. There are enough
  * for a slow poll to stay well under a third of the loop, which would make it a spin. */
 static __attribute__((noinline)) void work(void)
@@ -134,6 +152,32 @@ static void polls_twice(void)
     send_token(&request);
 }
 
+#ifdef MPI_SESSION_NULL
+static void *open_session(void *session)
+{
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, session);
+    return NULL;
+}
+
+/* In the midst of the polls, another thread opens a session and the token is sent past the hook. */
+static void polls_across_a_session(void)
+{
+    MPI_Request request = await_token();
+    MPI_Session session = MPI_SESSION_NULL;
+    __typeof__(MPI_Send) *send;
+    *(void **)&send = bare_symbol("PMPI_Send");
+    while (!test(&request)) {
+        if (polls != 1000)
+            continue;
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, open_session, &session) == 0);
+        pthread_join(thread, NULL);
+        send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+    }
+    MPI_Session_finalize(&session);
+}
+#endif
+
 /* Rank 0 polls in short bursts. In a few of its polls, MPI copies a large message. */
 static void moves_large_messages(void)
 {
@@ -164,10 +208,14 @@ int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
         SCENARIO(spins_between_work, MPI_THREAD_SINGLE),
+        SCENARIO(spins_among_nulls, MPI_THREAD_SINGLE),
         SCENARIO(works_between_polls, MPI_THREAD_SINGLE),
         SCENARIO(spins_until_told, MPI_THREAD_SINGLE),
         SCENARIO(polls_twice, MPI_THREAD_SINGLE),
         SCENARIO(moves_large_messages, MPI_THREAD_SINGLE),
+#ifdef MPI_SESSION_NULL
+        SCENARIO(polls_across_a_session, MPI_THREAD_SERIALIZED),
+#endif
         {0},
     };
     return play(scenarios, argv[argc > 1]);

@@ -4,22 +4,24 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOOK, by, finish, mpirun, program, start
+from harness import HOOK, ROOT, by, finish, mpirun, program, run, start
 
 pytestmark = pytest.mark.alone
+
+SETTINGS = {"MPIWATCH_JOB": 1, "OMPI_MCA_mpi_yield_when_idle": 0}
 
 
 @pytest.fixture
 def launch(site, mpi):
     def launch(scenario, ranks, **env):
         return start(*mpirun(mpi), "-n", ranks, "env", f"LD_PRELOAD={HOOK}", program(mpi, "polls"),
-                     scenario,
-                     env={**site.env, "MPIWATCH_JOB": 1, "OMPI_MCA_mpi_yield_when_idle": 0, **env})
+                     scenario, env={**site.env, **SETTINGS, **env})
     return launch
 
 
 @pytest.mark.parametrize("scenario, ranks", [
-    ("spins_between_work", 1), ("moves_large_messages", 2), ("works_between_polls", 1)])
+    ("spins_between_work", 1), ("spins_among_nulls", 1), ("moves_large_messages", 2),
+    ("works_between_polls", 1)])
 def test_polls_are_counted_exactly_and_their_share_holds(site, launch, scenario, ranks):
     said = finish(launch(scenario, ranks)).stdout
     polls, cpu_s, without_cpu_s, bare_s = map(float, said.split())
@@ -30,9 +32,22 @@ def test_polls_are_counted_exactly_and_their_share_holds(site, launch, scenario,
     # The program's figure has the hook's cost in it, which only a spin counts as MPI time.
     hook_s = report["summary"]["overhead_pct"] * point_s
     assert hook_s > 0
-    least_s = {"spins_between_work": cpu_s, "moves_large_messages": cpu_s - hook_s,
-               "works_between_polls": bare_s}[scenario]
+    least_s = {"spins_between_work": cpu_s, "spins_among_nulls": cpu_s,
+               "moves_large_messages": cpu_s - hook_s, "works_between_polls": bare_s}[scenario]
     assert least_s - point_s <= row["time_s"] <= cpu_s + without_cpu_s + point_s
+
+
+def test_a_fortran_spin_is_mpi_time_though_most_of_it_is_in_the_binding(site, mpi):
+    run(f"mpifort.{mpi}", "-O2", ROOT / "tests/programs/bindings/spin.F90", "-o", "spin")
+    cpu_s = float(run(*mpirun(mpi), "-n", 1, "env", f"LD_PRELOAD={HOOK}", "./spin",
+                      env={**site.env, **SETTINGS}).stdout)
+    assert by("name", site.report("1")["functions"])["MPI_Test"]["time_s"] >= 0.95 * cpu_s
+
+
+@pytest.mark.parametrize("mpi", ["mpich"])
+def test_a_session_that_another_thread_opens_loses_no_polled_bytes(site, launch):
+    finish(launch("polls_across_a_session", 1))
+    assert by("name", site.report("1")["functions"])["MPI_Irecv"]["received_bytes"] == 4
 
 
 def test_a_rank_that_spins_shows_as_in_that_call(site, launch):

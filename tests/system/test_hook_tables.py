@@ -183,7 +183,7 @@ def test_tests_in_quick_succession_keep_their_sites_communicators_and_bytes(fold
 
 
 def test_fortran_tests_in_quick_succession_keep_their_lines(play, mpi):
-    run(f"mpifort.{mpi}", ROOT / "tests/programs/sites/polls.F90", "-o", "polls")
+    run(f"mpifort.{mpi}", ROOT / "tests/programs/bindings/two_tests.F90", "-o", "polls")
     detail = play(1, *UNYIELDING, "./polls")
     assert sorted(row.calls for row in breakdown(detail.sites, detail.breakdowns.by_site)
                   if FUNCTIONS[row.function] == "Test") == [3000, 7000]

@@ -78,6 +78,16 @@ Test(polls, fewer_still_are_timed_in_a_tight_loop)
     cr_assert_lt(thread.timed, thread.calls / 150);
 }
 
+Test(polls, runs_are_short_again_once_a_tight_loop_slows)
+{
+    struct thread thread = {0};
+    for (int phase = 0; phase < 20; phase++) {
+        fail_polls(&thread, 200000, 25, 15);
+        fail_polls(&thread, 30000, 350, 30);
+    }
+    cr_assert_lt(thread.timed, thread.calls / 25);
+}
+
 /* The phases are about as long as a run, and their mean pace is on either side of the tight one. */
 Test(polls, phases_of_tight_and_loose_polling_each_get_their_due)
 {
