@@ -20,14 +20,25 @@ HOT int fresh_zero(void)
     return zero;
 }
 
+/* The tests that only look at a status are too seldom used to be worth one. */
+HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const struct frame *frame)
+{
+    if (rule == rule_test)
+        return repeat_suits(call->function) && repeat_begin(call, frame);
+    return accounting_shortcut(call, rule, frame);
+}
+
 #define PARAMETER(n, role) mpi_word word##n
 #define AS_GIVEN(n, role) word##n
 #define AS_PREPARED(n, role) \
     offsetof(struct call, role) == offsetof(struct call, status) ? (mpi_word)call.status : word##n
 #define ASSIGN(n, role) CALL_ASSIGN(call, role, word##n)
 
-#define EXPORTED(symbol, ...) \
-    __attribute__((visibility("default"))) int symbol(EACH(PARAMETER, COMMA, __VA_ARGS__))
+/* A program enters by MPI_x or, through a Fortran binding, by PMPI_x, and seldom by the others.
+ * Each kind lies together, since the kernel maps the pages around any that is touched. */
+#define EXPORTED(symbol, entry, ...)                                             \
+    __attribute__((visibility("default"), section(".text." #entry))) int symbol( \
+        EACH(PARAMETER, COMMA, __VA_ARGS__))
 #define INVOKE(next, how, ...) \
     ((int (*)(EACH(PARAMETER, COMMA, __VA_ARGS__)))(next))(EACH(how, COMMA, __VA_ARGS__))
 #ifdef __x86_64__ /* The same address, for which GCC keeps no frame pointer. */
@@ -44,7 +55,7 @@ HOT int fresh_zero(void)
     general_call(entry, id, frame, (const mpi_word[]){EACH(AS_GIVEN, COMMA, __VA_ARGS__)})
 
 #define GENERAL(symbol, entry, id, rule, ...)                   \
-    EXPORTED(symbol, __VA_ARGS__)                               \
+    EXPORTED(symbol, entry, __VA_ARGS__)                        \
     {                                                           \
         return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__); \
     }
@@ -97,16 +108,15 @@ HOT int fresh_zero(void)
 /* The tests of `id` and `rule` are constants. The alignment keeps a short way in few lines of
  * cache. */
 #define COUNTED(symbol, entry, id, rule, ...)                                                     \
-    __attribute__((aligned(64))) EXPORTED(symbol, __VA_ARGS__)                                    \
+    __attribute__((aligned(64))) EXPORTED(symbol, entry, __VA_ARGS__)                             \
     {                                                                                             \
         if (chain_is_rare(id))                                                                    \
             return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__);                               \
         struct call call = {.function = (id)};                                                    \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                        \
-        if (UNLIKELY(repeat_suits(id) ? !repeat_begin(&call, OUR_FRAME)                           \
-                                      : !accounting_shortcut(&call, rule_##rule, OUR_FRAME)))     \
+        if (UNLIKELY(!takes_short_way(&call, rule_##rule, OUR_FRAME)))                            \
             return keep_frame(detour_##id(EACH(AS_GIVEN, COMMA, __VA_ARGS__), entry, OUR_FRAME)); \
-        if (repeat_suits(id)) {                                                                   \
+        if (rule_##rule == rule_test) {                                                           \
             REPEAT_TEST(entry, id, __VA_ARGS__)                                                   \
         }                                                                                         \
         if (!accounting_is_poll(rule_##rule)) {                                                   \
@@ -116,7 +126,7 @@ HOT int fresh_zero(void)
     }
 
 #define LIFECYCLE(symbol, entry, id, rule, ...)                                          \
-    EXPORTED(symbol, __VA_ARGS__)                                                        \
+    EXPORTED(symbol, entry, __VA_ARGS__)                                                 \
     {                                                                                    \
         struct call call = {.function = (id)};                                           \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                               \
