@@ -4,7 +4,8 @@ mpiwatch_library(commands
   SOURCES certificate.c certs.c choice.c columns.c csv.c field.c format.c import.c jobs.c keyring.c
           compare.c compare_csv.c compare_text.c
           columns_binned.c page.c page_file.c
-          nearby.c prose.c query.c run.c server.c source.c status.c summary.c table.c view.c
+          inquiry.c nearby.c project.c prose.c query.c
+          run.c server.c source.c status.c summary.c table.c view.c
           checkup.c hostlist.c installation.c
           launch_line.c local_ranks.c lookout.c missing.c roll_call.c
           backup.c counters.c credentials.c export.c losses.c projection.c speedups.c token.c
