@@ -14,12 +14,13 @@ SOURCES = ROOT / "tests/programs/openmp"
 TEAM = {"OMP_NUM_THREADS": 4, "OMP_WAIT_POLICY": "passive"}
 TIMES = ["serial_s", "parallel_s", "openmp_imbalance_s"]
 LIBOMP = "-l:libomp.so.5"
+TEAMS = ["-fopenmp", "-D_GNU_SOURCE", SOURCES / "teams.c"]
 RECIPES = {
-    "gcc": ["mpicc.mpich", "-O2", "-fopenmp", SOURCES / "teams.c"],
-    "clang": ["mpicc.mpich", "-cc=clang", "-fopenmp", SOURCES / "teams.c"],
-    "gcc-on-libomp": ["mpicc.mpich", "-fopenmp", SOURCES / "teams.c", LIBOMP, "-Wl,--as-needed"],
+    "gcc": ["mpicc.mpich", "-O2", *TEAMS],
+    "clang": ["mpicc.mpich", "-cc=clang", *TEAMS],
+    "gcc-on-libomp": ["mpicc.mpich", *TEAMS, LIBOMP, "-Wl,--as-needed"],
     "gfortran": ["mpif90.mpich", "-fopenmp", SOURCES / "teams.f90"],
-    "with-tool": ["mpicc.mpich", "-cc=clang", "-fopenmp", SOURCES / "teams.c", SOURCES / "tool.c"],
+    "with-tool": ["mpicc.mpich", "-cc=clang", *TEAMS, SOURCES / "tool.c"],
     "edges": ["mpicxx.mpich", "-std=c++17", "-fopenmp", SOURCES / "edges.cpp"],
     "tool.so": ["clang", "-shared", "-fPIC", SOURCES / "tool.c"],
     "module.so": ["gcc", "-O2", "-shared", "-fPIC", "-fopenmp", SOURCES / "module.c"],
