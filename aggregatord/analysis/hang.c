@@ -168,25 +168,57 @@ static bool is_receiving(const struct stance *stance)
            stance->function == FUNCTION_Mprobe;
 }
 
+/* Whether the rank has made a send that can go on after its call. */
+static bool posts_sends(const struct stance *stance)
+{
+    static const bool posts[FUNCTION_ID_LIMIT] = {[FUNCTION_Isend] = true,
+                                                  [FUNCTION_Issend] = true,
+                                                  [FUNCTION_Irsend] = true,
+                                                  [FUNCTION_Ibsend] = true,
+                                                  [FUNCTION_Bsend] = true,
+                                                  [FUNCTION_Start] = true,
+                                                  [FUNCTION_Startall] = true,
+                                                  [FUNCTION_Isendrecv] = true,
+                                                  [FUNCTION_Isendrecv_replace] = true};
+    const struct member *member = stance->rank->member;
+    const Wire__Functions *table = member_detail(member)->functions;
+    for (size_t i = 0; i < table->n_member; i++)
+        if (table->member[i] == member->detail_row && posts[table->function[i]])
+            return true;
+    return false;
+}
+
+/* Whether it is in a blocking receive from a rank that cannot be sending to it. */
+static bool receives_nothing(const struct scene *scene, const struct stance *stance)
+{
+    const struct stance *peer = awaited_by(scene, stance);
+    return is_receiving(stance) && peer && !is_met(scene, stance) && !posts_sends(peer);
+}
+
 /* Between nodes, a nonblocking transfer may be what the ranks of a cycle are busy with. */
 static bool is_proven(const struct scene *scene, const struct stance *stance)
 {
-    return is_on_one_node(scene->figures) || is_receiving(stance);
+    return is_on_one_node(scene->figures) || receives_nothing(scene, stance);
 }
 
 static void judge_cycle(struct hang *hang, const struct scene *scene, struct stance *start)
 {
     struct stall stall = {-INFINITY, INFINITY};
-    double least_s = fmax(SHORTEST_STALL_S, USUAL_CALL_FACTOR * usual_call_s(start));
+    bool proven = true;
     struct stance *at = start;
     do {
         narrow(&stall, at);
-        least_s = is_proven(scene, at) ? least_s : fmax(least_s, UNPROVEN_STALL_S);
+        proven = proven && is_proven(scene, at);
     } while ((at = blocker_of(scene, at)) != start);
-    if (stall.until_s - stall.from_s < least_s)
+    if (stall.until_s - stall.from_s <
+        fmax(proven ? SHORTEST_STALL_S : UNPROVEN_STALL_S, USUAL_CALL_FACTOR * usual_call_s(start)))
         return;
     const bool first = hang->cycle_length == 0;
-    hang->stalled_s = first ? stall.until_s - stall.from_s : hang->stalled_s;
+    if (first) {
+        hang->stalled_s = stall.until_s - stall.from_s;
+        hang->until_s = stall.until_s;
+        hang->may_be_transfer = !proven;
+    }
     do {
         at->odd = true;
         if (first && hang->cycle_length++ < HANG_CYCLE_NAMED)
@@ -277,8 +309,7 @@ static enum hang_cause mark_odd(const struct scene *scene)
                                         : mark_minority(scene);
 }
 
-/* Whether the ranks that hold up the rest may be moving data among themselves. One that is alone,
- * or in a blocking receive from a rank that does not send to it, is not. */
+/* Whether the ranks that hold up the rest may be moving data among themselves. */
 static bool may_be_transfer(const struct scene *scene, enum hang_cause cause)
 {
     if (cause >= HANG_ELSEWHERE)
@@ -286,8 +317,18 @@ static bool may_be_transfer(const struct scene *scene, enum hang_cause cause)
     size_t busy = 0;
     for (const struct stance *at = scene->stances; at < scene->stances + scene->count; at++)
         busy += is_waiting(at) && (cause == HANG_FINALIZED || (cause == HANG_ABSENT && at->odd)) &&
-                (!is_receiving(at) || !awaited_by(scene, at) || is_met(scene, at));
+                !receives_nothing(scene, at);
     return busy > 1;
+}
+
+/* Within a node no one message takes long, but a collective over most of its memory can. */
+static bool may_be_long_transfer(const struct scene *scene, enum hang_cause cause)
+{
+    const uint32_t function = cause == HANG_TOGETHER ? commonest_call(scene) : FUNCTION_NONE;
+    if (function == FUNCTION_Barrier || count_if(scene, is_waiting) == 0)
+        return false;
+    return is_on_one_node(scene->figures) ? function_class(function) == CLASS_COLLECTIVE
+                                          : may_be_transfer(scene, cause);
 }
 
 static double least_stall_s(const struct scene *scene, enum hang_cause cause, struct stall stall)
@@ -316,7 +357,9 @@ static bool find_standstill(struct hang *hang, const struct scene *scene)
     for (size_t r = 0; r < scene->count; r++)
         narrow(&stall, &scene->stances[r]);
     hang->stalled_s = stall.until_s - stall.from_s;
+    hang->until_s = stall.until_s;
     hang->cause = mark_odd(scene);
+    hang->may_be_transfer = may_be_long_transfer(scene, hang->cause);
     return isfinite(hang->stalled_s) && hang->stalled_s >= least_stall_s(scene, hang->cause, stall);
 }
 

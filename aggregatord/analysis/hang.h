@@ -57,6 +57,8 @@ enum { HANG_CYCLE_NAMED = 4 };
 struct hang {
     enum hang_cause cause;
     double stalled_s;
+    double until_s;       /* the run's age at the end of that time */
+    bool may_be_transfer; /* the ranks would be in the same calls during one long transfer */
     uint32_t odd_ranks;
     struct rank_ranges odd_list;
     uint32_t cycle[HANG_CYCLE_NAMED]; /* the first ranks of the first cycle */

@@ -3,9 +3,13 @@
 
 #include "aggregatord/analysis/functions.h"
 #include "aggregatord/analysis/hang.h"
+#include "aggregatord/analysis/roster.h"
+#include "aggregatord/analysis/timeline.h"
 #include "common/units.h"
 
 #include <inttypes.h>
+
+#define IDLE_BYTES_PER_S 1e5 /* the daemons of an idle node send less, and any transfer more */
 
 static const char *const advice[] = {
     [HANG_CYCLE] =
@@ -32,7 +36,7 @@ static const char *verb(const struct figures *whole, uint32_t ranks)
 
 static void say_cycle(struct sentence *claim, const struct hang *hang)
 {
-    sentence_add(claim, "in a deadlock, rank %" PRIu32 " waits for ", hang->cycle[0]);
+    sentence_add(claim, "rank %" PRIu32 " waits for ", hang->cycle[0]);
     for (uint32_t i = 1; i < hang->cycle_length && i < HANG_CYCLE_NAMED; i++)
         sentence_add(claim, "rank %" PRIu32 ", which waits for ", hang->cycle[i]);
     if (hang->cycle_length > HANG_CYCLE_NAMED)
@@ -100,18 +104,73 @@ static void say_standstill(struct sentence *claim, const struct figures *whole)
         sentence_add(claim, " on another communicator");
 }
 
-bool fate_hung(const struct figures *whole, struct finding *finding)
+/* What the ports saw in the later half of the standstill. They also count other programs' bytes, so
+ * they can rule a transfer out but not prove one. */
+struct wire {
+    bool is_idle;
+    const struct node_figures *busiest; /* NULL unless one is known not to be idle */
+    double bytes_per_s;
+};
+
+static struct wire wire_of(const struct figures *whole)
 {
     const struct hang *hang = whole->hang;
-    if (!hang)
-        return false;
-    sentence_add(&finding->claim, "the run %s, with no progress for %s: ",
-                 whole->state == RUN_RUNNING ? "looks hung" : "looked hung when it was last seen",
-                 units_duration(hang->stalled_s).text);
-    if (hang->cause == HANG_CYCLE)
-        say_cycle(&finding->claim, hang);
+    struct wire wire = {.is_idle = !is_on_one_node(whole), .bytes_per_s = IDLE_BYTES_PER_S};
+    for (size_t n = 0; n < whole->node_count && !is_on_one_node(whole); n++) {
+        const double rate = timeline_node_tx_bytes_per_s(
+            &whole->nodes[n], hang->until_s - hang->stalled_s / 2, hang->until_s);
+        wire.is_idle = wire.is_idle && rate < IDLE_BYTES_PER_S;
+        if (rate >= wire.bytes_per_s)
+            wire = (struct wire){false, &whole->nodes[n], rate};
+    }
+    return wire;
+}
+
+static void say_where(struct sentence *claim, const struct figures *whole)
+{
+    if (whole->hang->cause == HANG_CYCLE)
+        say_cycle(claim, whole->hang);
     else
-        say_standstill(&finding->claim, whole);
+        say_standstill(claim, whole);
+}
+
+static void say_hung(struct finding *finding, const struct figures *whole)
+{
+    const struct hang *hang = whole->hang;
+    sentence_add(&finding->claim, "the run %s, with no progress for %s%s: %s",
+                 whole->state == RUN_RUNNING ? "looks hung" : "looked hung when it was last seen",
+                 units_duration(hang->stalled_s).text,
+                 hang->may_be_transfer ? " and an idle network" : "",
+                 hang->cause == HANG_CYCLE ? "in a deadlock, " : "");
+    say_where(&finding->claim, whole);
     sentence_add(&finding->advice, "%s", advice[hang->cause]);
+}
+
+static void say_undecided(struct finding *finding, const struct figures *whole, struct wire wire)
+{
+    const bool running = whole->state == RUN_RUNNING;
+    sentence_add(&finding->claim, "%s either in one long transfer or hung for %s: ",
+                 running ? "the run has been" : "when it was last seen, the run had been",
+                 units_duration(whole->hang->stalled_s).text);
+    say_where(&finding->claim, whole);
+    if (wire.busiest)
+        sentence_add(&finding->claim, ", and %s %s still sending %s",
+                     mention(wire.busiest->name).text, verb(whole, 1),
+                     units_rate(wire.bytes_per_s).text);
+    sentence_add(&finding->advice,
+                 "If %s, it only needs more time. If not, check that the calls' peers, tags, "
+                 "counts, roots and communicators match.",
+                 wire.busiest ? "that traffic is the run's" : "these calls move that much data");
+}
+
+bool fate_hung(const struct figures *whole, struct finding *finding)
+{
+    if (!whole->hang)
+        return false;
+    const struct wire wire = wire_of(whole);
+    if (whole->hang->may_be_transfer && !wire.is_idle)
+        say_undecided(finding, whole, wire);
+    else
+        say_hung(finding, whole);
     return true;
 }

@@ -49,6 +49,7 @@ static json_t *hang_json(const struct figures *whole)
     return OBJECT(
         {"cause", text(cause_names[hang->cause])},
         {"stalled_s", real(hang->stalled_s)},
+        {"may_be_transfer", json_boolean(hang->may_be_transfer)},
         {"odd_ranks", text(hang->odd_list.text)},
         {"groups", array_of(whole, given, group_json)},
         {"groups_left_out", count(hang->group_count - given)});

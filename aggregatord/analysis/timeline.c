@@ -245,6 +245,26 @@ static void add_node(struct timeline *timeline, const struct host *host, struct 
     }
 }
 
+double timeline_node_tx_bytes_per_s(const struct node_figures *node, double from_s, double until_s)
+{
+    const struct stint *stint = &node->host->stints[node->host->stint_count - 1];
+    struct point first = {.at_s = NAN}, last = first;
+    for (size_t t = 0; t < stint->part->timeline_count; t++) {
+        const Wire__Timeline *table = stint->part->timelines[t]->timeline;
+        for (size_t p = 0; p < table->n_age_us; p++) {
+            const double at_s = point_time(stint, table, p);
+            if (at_s < from_s || at_s > until_s)
+                continue;
+            last = (struct point){.at_s = at_s, .bytes = NAN};
+            for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++)
+                last.bytes = known_sum(last.bytes, kind_bytes(table, kind, p));
+            first = isnan(first.at_s) ? last : first;
+        }
+    }
+    return last.bytes >= first.bytes ? ratio(last.bytes - first.bytes, last.at_s - first.at_s)
+                                     : NAN;
+}
+
 /* How far the timeline goes, and a rank whose points go about that far. */
 struct extent {
     double start_s;

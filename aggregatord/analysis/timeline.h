@@ -59,6 +59,9 @@ int timeline_program_balance(const struct timeline *fine, const struct figures *
 /* The mean length of the intervals on which that rests, weighted by time. */
 double timeline_resolution_s(const struct timeline *timeline, const struct group_figures *group);
 
+/* What the node's ports sent between its first and last points in that time; NaN without two. */
+double timeline_node_tx_bytes_per_s(const struct node_figures *node, double from_s, double until_s);
+
 struct interval_figures {
     double mpi_pct;
     double load_balance;

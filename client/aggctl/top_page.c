@@ -163,8 +163,10 @@ static void print_charts(FILE *out, const struct page *page, const struct style 
 static int print_hang(FILE *out, const json_t *report, const struct style *style, bool brief)
 {
     struct prose line = {""};
-    prose_append(&line, "%s: no progress for %s",
+    const bool unsure = json_is_true(field_get(report, "hang.may_be_transfer"));
+    prose_append(&line, "%s%s for %s",
                  strcmp(field_text(report, "state"), "running") == 0 ? "LOOKS HUNG" : "Was hung",
+                 unsure ? ", or in one long transfer," : ": no progress",
                  field_show(report, "hang.stalled_s", UNIT_SECONDS).text);
     if (*field_text(report, "hang.odd_ranks"))
         prose_append(&line, "; '->' marks the odd ones out: %s",

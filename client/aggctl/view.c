@@ -165,7 +165,7 @@ static const struct view views[] = {
     {"timeline", timeline_columns, .text = {.caption = "Timeline", .sampled = true, .charted_key = "mpi_pct"},
      .whole_run_only = true},
     {"hang", hang_columns,
-     .text = {.caption = "Where the ranks are stuck, and for how long at least; '->' marks the odd ones out",
+     .text = {.caption = "Where the ranks are, and for how long at least; '->' marks the odd ones out",
               hang_text, label_hang_group, .left_out_key = "hang.groups_left_out"},
      .parameter = "summary", .key = "hang.groups", .print_text = print_hang},
     {"heatmap", heatmap_columns, .text = {.caption = "Share of each interval that the ranks computed", .sampled = true},

@@ -106,6 +106,52 @@ Test(hang, so_does_a_transfer_that_the_other_ranks_wait_for)
                 "absent", "0,3", "hung");
 }
 
+static json_t *exchange(uint32_t call, struct scene_port port)
+{
+    struct scene_part parts[] = {
+        {"n1", .world_size = 2, .steps = 40, RANKS(IN(0, Wait, 30, 40, FROM(1))), .ports = {port}},
+        {"n2", .world_size = 2, .steps = 40, RANKS(IN(1, Wait, 30, 40, FROM(0))), .ports = {port}}};
+    parts[0].ranks->in_call = parts[1].ranks->in_call = call;
+    return REPORT(parts);
+}
+
+Test(hang, only_an_idle_network_rules_out_a_long_transfer)
+{
+    static const double at_first[40] = {[9] = 1, [15] = 1};
+    struct scene_port port = {"eth0", WIRE__PORT_KIND__PORT_ETHERNET, 40, 200000000, 200000000};
+    expect_hang(exchange(FUNCTION_Wait, port), "cycle", "0-1",
+                "either in one long transfer or hung for 30.0 s: rank 0 waits for rank 1, which "
+                "waits for rank 0, and n2 is still sending 5.00 MB/s.");
+    expect_hang(exchange(FUNCTION_Sendrecv, port), "together", NULL, "still sending 5.00 MB/s");
+    expect_hang(exchange(FUNCTION_Recv, port), "cycle", "0-1", "30.0 s: in a deadlock");
+    expect_hang(exchange(FUNCTION_Sendrecv, (struct scene_port){0}), "together", NULL,
+                "either in one long transfer or hung for 30.0 s: 2 ranks are in MPI_Sendrecv.");
+    port.pace = at_first;
+    expect_hang(exchange(FUNCTION_Wait, port), "cycle", "0-1", "idle network: in a deadlock");
+}
+
+Test(hang, a_receive_may_be_getting_what_its_peer_posted)
+{
+    struct scene_part parts[] = {{"n1", .world_size = 2, RANKS(IN(0, Recv, 9, 10, FROM(1)))},
+                                 {"n2", .world_size = 2, RANKS(IN(1, Recv, 9, 10, FROM(0)))}};
+    parts[0].ranks->function = parts[1].ranks->function = FUNCTION_Isend;
+    expect_none(REPORT(parts));
+
+    struct scene_rank first = IN(0, Recv, 9, 10, FROM(3)), last = IN(3, Recv, 9, 10, FROM(0));
+    first.function = last.function = FUNCTION_Isend;
+    expect_none(two_lag(first, RANK(IN(1, Barrier, 9, 10)), last));
+}
+
+Test(hang, a_collective_that_all_are_in_may_be_at_work_even_on_one_node)
+{
+    expect_hang(ONE_NODE(IN(0, Alltoall, 9, 10), IN(1, Alltoall, 9, 10)), "together", NULL,
+                "either in one long transfer or hung");
+    expect_hang(ONE_NODE(IN(0, Barrier, 9, 10), IN(1, Barrier, 9, 10)), "together", NULL,
+                "looks hung");
+    expect_hang(ONE_NODE(IN(0, Bcast, 9, 10), IN(1, Reduce, 9, 10)), "together", NULL,
+                "looks hung");
+}
+
 Test(hang, waits_that_nodes_saw_at_different_times_are_no_standstill)
 {
     expect_none(TWO_NODES(IN(0, Recv, 6, 10, FROM(1)), IN(1, Recv, 6, 14, FROM(0))));
