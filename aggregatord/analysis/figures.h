@@ -32,6 +32,8 @@ struct time_split {
     double unclassified_s;
 };
 
+#define LONGEST_LATENCY_S 1e-3
+
 /* All NaN where nothing was measured. A group has the means over its measured ranks. */
 struct openmp_figures {
     double serial_s;    /* compute outside parallel regions */
@@ -60,8 +62,10 @@ struct rank_figures {
     double mpi_s;
     double compute_s;
     double mpi_pct;
-    struct time_split split; /* of mpi_s */
-    double caused_wait_s;    /* that other ranks spent waiting for this one, summed over them */
+    struct time_split split;  /* of mpi_s */
+    double caused_wait_s;     /* that other ranks spent waiting for this one, summed over them */
+    double completing_s;      /* the transfer time of its waits and tests */
+    double long_completing_s; /* of those that each transferred for over LONGEST_LATENCY_S */
     struct openmp_figures openmp;
     double cpu_s;
     struct rank_counters counters;

@@ -9,7 +9,6 @@
 #include <string.h>
 
 #define LARGE_MESSAGE_BYTES 65536.0
-#define LONGEST_LATENCY_S 1e-3
 #define SLIGHT_SHARE 0.005
 
 /* Some of a rank's calls. */
@@ -28,8 +27,9 @@ static void exchange_add(struct exchange *sum, struct exchange more)
 
 struct exchanges {
     struct exchange small, large;
-    bool large_is_rough; /* its bytes may be more */
-    double mpi_s;        /* of the same table, which may be older than the totals */
+    bool large_is_rough;    /* its bytes may be more */
+    bool large_took_longer; /* and so may its time */
+    double mpi_s;           /* of the same table, which may be older than the totals */
 };
 
 static bool is_large(struct exchange exchange)
@@ -86,6 +86,27 @@ static void look_behind_means(struct exchanges *exchanges, struct message_sizes 
     exchanges->large_is_rough = sizes.small_most_bytes > SLIGHT_SHARE * bytes;
 }
 
+/* A wait has no size. But a small message costs no more than sending LARGE_MESSAGE_BYTES does,
+ * which bounds the large ones' share of the waits from below. */
+static void look_into_waits(struct exchanges *exchanges, struct message_sizes sizes,
+                            struct exchange posted, const struct rank_figures *rank)
+{
+    const struct exchange large = {.messages = (double)sizes.large_calls,
+                                   .bytes = posted.bytes - sizes.small_most_bytes};
+    if (!is_large(large) || large.bytes < posted.bytes / 2)
+        return;
+    const double share =
+        large.bytes / (posted.bytes + (double)sizes.small_calls * LARGE_MESSAGE_BYTES);
+    const double sure_s = share * rank->completing_s;
+    if (sure_s > exchanges->large.time_s) {
+        exchanges->large = (struct exchange){sure_s, large.messages, large.bytes};
+        exchanges->large_is_rough = sizes.small_most_bytes > SLIGHT_SHARE * posted.bytes;
+        exchanges->large_took_longer = true;
+    }
+    exchanges->small.time_s =
+        fmin(exchanges->small.time_s, exchanges->mpi_s - fmax(sure_s, rank->long_completing_s));
+}
+
 static struct exchanges exchanges_of(const struct figures *figures, const struct rank_figures *rank)
 {
     const Wire__Functions *table = stint_functions(rank->member->stint, figures);
@@ -117,16 +138,18 @@ static struct exchanges exchanges_of(const struct figures *figures, const struct
     sort_by_size(&exchanges, apart ? posted : pooled);
     if (apart)
         sort_by_size(&exchanges, blocking);
-    look_behind_means(&exchanges, sizes_of_rank(figures, rank), all.bytes, rank->split.transfer_s);
+    const struct message_sizes sizes = sizes_of_rank(figures, rank);
+    look_behind_means(&exchanges, sizes, all.bytes, rank->split.transfer_s);
+    look_into_waits(&exchanges, sizes, posted, rank);
     return exchanges;
 }
 
 static void say_exchange(struct finding *finding, const struct evidence *evidence,
-                         struct exchange exchange)
+                         struct exchange exchange, bool took_longer)
 {
     evidence_say_busiest(&finding->claim, evidence);
-    sentence_add(&finding->claim, " spends %s on %s transfers of ",
-                 units_duration(exchange.time_s).text,
+    sentence_add(&finding->claim, " spends %s%s on %s transfers of ",
+                 took_longer ? "at least " : "", units_duration(exchange.time_s).text,
                  units_count((uint64_t)fmin(exchange.messages, 0x1p63)).text);
 }
 
@@ -143,7 +166,7 @@ bool find_bandwidth(struct evidence *evidence, struct finding *finding)
     const struct charge charge = {{[LOSS_COMMUNICATION] = bandwidth_s(rank, &exchanges)}};
     if (!evidence_charge(evidence, finding, charge, "limited bandwidth"))
         return false;
-    say_exchange(finding, evidence, exchanges.large);
+    say_exchange(finding, evidence, exchanges.large, exchanges.large_took_longer);
     sentence_add(&finding->claim, "%s%s on average", exchanges.large_is_rough ? "at least " : "",
                  units_size(exchanges.large.bytes / exchanges.large.messages).text);
     sentence_add(&finding->advice,
@@ -164,7 +187,7 @@ bool find_latency(struct evidence *evidence, struct finding *finding)
              small_s > 0 ? fmin(evidence->unexplained_s[LOSS_COMMUNICATION] * share, small_s) : 0}};
     if (!evidence_charge(evidence, finding, charge, "the latency of small messages"))
         return false;
-    say_exchange(finding, evidence, exchanges.small);
+    say_exchange(finding, evidence, exchanges.small, false);
     sentence_add(&finding->claim, "under %d KiB, %s each", SMALL_MESSAGE_BYTES / 1024,
                  units_duration(exchanges.small.time_s / exchanges.small.messages).text);
     sentence_add(&finding->advice,

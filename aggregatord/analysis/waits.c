@@ -83,6 +83,18 @@ static void blame_for(struct books *books, size_t count, uint32_t function)
     }
 }
 
+static void count_completions(struct rank_figures *rank, const struct sampled_call *calls,
+                              size_t count)
+{
+    for (const struct sampled_call *call = calls; call < calls + count; call++) {
+        if (function_class(call->function) != CLASS_COMPLETION)
+            continue;
+        rank->completing_s += call->weight * call->split.transfer_s;
+        if (call->split.transfer_s > LONGEST_LATENCY_S)
+            rank->long_completing_s += call->weight * call->split.transfer_s;
+    }
+}
+
 /* Rows `first` to `end` of the stint's functions are the rank's. */
 static void split_rank(struct books *books, struct rank_figures *rank, size_t first, size_t end)
 {
@@ -107,6 +119,7 @@ static void split_rank(struct books *books, struct rank_figures *rank, size_t fi
         if (one_thread || !is_local)
             time_split_add(&rank->split, split);
     }
+    count_completions(rank, books->calls, count);
 }
 
 /* An agent writes rows in the order of members. Any others stay unclassified. */

@@ -89,12 +89,36 @@ static void mixed_sizes(void)
                      1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
+static void exchange_posted(int bytes)
+{
+    static char outgoing[1000000], incoming[sizeof outgoing];
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Irecv(incoming, bytes, MPI_BYTE, 1 - rank, 0, WORLD, &requests[0]);
+    MPI_Isend(outgoing, bytes, MPI_BYTE, 1 - rank, 0, WORLD, &requests[1]);
+    MPI_Waitall(2, requests, statuses);
+}
+
+/* The same with nonblocking calls, and so many small ones that the mean is small too. */
+static void mixed_sizes_posted(void)
+{
+    for (int step = 0; step < 8; step++) {
+        exchange_posted(1000000);
+        for (int i = 0; i < 300; i++)
+            exchange_posted(8);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(compute, MPI_THREAD_SINGLE),           SCENARIO(write_file, MPI_THREAD_SINGLE),
-        SCENARIO(write_through_mpi, MPI_THREAD_SINGLE), SCENARIO(chatter, MPI_THREAD_SINGLE),
-        SCENARIO(mixed_sizes, MPI_THREAD_SINGLE),       {0},
+        SCENARIO(compute, MPI_THREAD_SINGLE),
+        SCENARIO(write_file, MPI_THREAD_SINGLE),
+        SCENARIO(write_through_mpi, MPI_THREAD_SINGLE),
+        SCENARIO(chatter, MPI_THREAD_SINGLE),
+        SCENARIO(mixed_sizes, MPI_THREAD_SINGLE),
+        SCENARIO(mixed_sizes_posted, MPI_THREAD_SINGLE),
+        {0},
     };
     if (argc > 2)
         sleep_ms(strtol(argv[2], NULL, 10));

@@ -30,6 +30,17 @@ def test_many_small_messages_do_not_hide_the_large_ones(cluster):
     assert "8 transfers of 1.00 MB" in the(findings_of(report), "bandwidth", report)["text"]
 
 
+def test_long_waits_for_large_messages_are_not_the_small_ones_latency(cluster):
+    ailments = shutil.copy(program("openmpi", "ailments"), cluster.bin)
+    with shaped("eth1", 40):
+        run(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1, ailments,
+            "mixed_sizes_posted", env=cluster.env)
+    report = cluster.report("1")
+    latency_s = sum(row["cost_s"] for row in report["findings"] if row["kind"] == "latency")
+    # The link needs 1.6 s for the large ones, less the bursts that it lets through.
+    assert latency_s < report["summary"]["wall_s"] - 0.5
+
+
 def test_a_rank_that_stops_on_one_node_hangs_the_other(cluster):
     hangs = shutil.copy(program("openmpi", "hangs"), cluster.bin)
     job = start(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1, hangs,

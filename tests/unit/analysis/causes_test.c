@@ -188,6 +188,26 @@ Test(causes, many_small_messages_and_a_few_large_ones_do_not_hide_each_other)
     expect(0, "bandwidth", 4.99, "on 10 transfers of 1.00 GB on average");
 }
 
+static struct rank_figures *post_small_and_100_large(uint64_t small_calls)
+{
+    struct rank_figures *ranks = STAGE(
+        {0, 2, 8, .function = FUNCTION_Isend, .calls = small_calls + 100,
+         .sent_bytes = 8 * small_calls + 1000000000, .small_calls = small_calls, .waitall_s = 8},
+        {1, 2, 8});
+    ranks->split = (struct time_split){.transfer_s = 8};
+    ranks->completing_s = 8;
+    return ranks;
+}
+
+Test(causes, nor_do_they_when_all_the_time_is_in_waits)
+{
+    /* 1 GB against 20,000 latencies, each worth 64 KiB at most; 82 MB may be the small ones'. */
+    post_small_and_100_large(20000);
+    cr_assert_eq(judge(), 2);
+    expect(1, "bandwidth", 8 * (1000160000. - 20000 * 4095) / (1000160000. + 20000 * 65536),
+           "at least 3.18 s on 100 transfers of at least 9.18 MB");
+}
+
 Test(causes, small_messages_are_bound_by_latency_only_if_each_is_quick)
 {
     struct rank_figures *ranks =

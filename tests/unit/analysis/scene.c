@@ -114,11 +114,11 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
         functions.member[r] = functions.member[count + r] = r;
         functions.function[r] = rank->function ? rank->function : FUNCTION_Barrier;
         functions.calls[r] = record.totals->calls[r];
-        functions.time_ns[r] = record.totals->mpi_ns[r];
+        functions.time_ns[r] = record.totals->mpi_ns[r] - ns(rank->waitall_s);
         functions.sent_bytes[r] = record.totals->sent_bytes[r];
-        functions.function[count + r] = FUNCTION_Init;
+        functions.function[count + r] = rank->waitall_s > 0 ? FUNCTION_Waitall : FUNCTION_Init;
         functions.calls[count + r] = 1;
-        functions.time_ns[count + r] = ns(rank->startup_s);
+        functions.time_ns[count + r] = ns(rank->waitall_s > 0 ? rank->waitall_s : rank->startup_s);
         if (rank->small_calls) {
             sizes.small_calls[r] = rank->small_calls;
             sizes.small_ns[r] = ns(rank->small_s);
