@@ -82,6 +82,7 @@ bool evidence_charge(struct evidence *evidence, struct finding *finding, struct 
         return false;
     for (size_t loss = 0; loss < LOSS_COUNT; loss++)
         evidence->unexplained_s[loss] -= charge.loss_s[loss];
+    evidence->costliest_s = fmax(evidence->costliest_s, cost_s);
     finding->cause = cause;
     finding->cost_s = cost_s;
     sentence_add(&finding->claim, "%s costs %s (%.0f%% of the %s): ", cause,
@@ -98,6 +99,12 @@ bool evidence_charge_rest(struct evidence *evidence, struct finding *finding, en
     struct charge charge = {{0}};
     charge.loss_s[loss] = evidence->unexplained_s[loss];
     return evidence_charge(evidence, finding, charge, cause);
+}
+
+bool evidence_is_remnant(const struct evidence *evidence, enum loss loss, double part_s)
+{
+    const double left_s = evidence->unexplained_s[loss];
+    return left_s < part_s / 2 && left_s <= evidence->costliest_s;
 }
 
 void evidence_say_rank(struct sentence *sentence, const struct evidence *evidence,

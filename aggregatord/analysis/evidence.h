@@ -25,6 +25,7 @@ struct evidence {
     bool undisturbed; /* by a death inside the window */
     bool starved;     /* of cores, so that the scheduler decides who waits and for how long */
     double unexplained_s[LOSS_COUNT];
+    double costliest_s; /* of the findings so far */
 };
 
 int evidence_gather(struct evidence *evidence, const struct figures *figures,
@@ -48,6 +49,10 @@ bool evidence_charge(struct evidence *evidence, struct finding *finding, struct 
                      const char *cause);
 bool evidence_charge_rest(struct evidence *evidence, struct finding *finding, enum loss loss,
                           const char *cause);
+
+/* Whether other findings have taken most of a part, and one of them will be listed before the rest
+ * of it. */
+bool evidence_is_remnant(const struct evidence *evidence, enum loss loss, double part_s);
 
 /* Of the wall time. */
 double evidence_percent(const struct evidence *evidence, double time_s);

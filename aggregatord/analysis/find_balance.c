@@ -30,7 +30,7 @@ bool find_slow_node(struct evidence *evidence, struct finding *finding)
 
 bool find_imbalance(struct evidence *evidence, struct finding *finding)
 {
-    const bool rest = evidence->unexplained_s[LOSS_IMBALANCE] < evidence->costs.imbalance_s / 2;
+    const bool rest = evidence_is_remnant(evidence, LOSS_IMBALANCE, evidence->costs.imbalance_s);
     if (!evidence_charge_rest(evidence, finding, LOSS_IMBALANCE,
                               rest ? "other load imbalance" : "load imbalance"))
         return false;

@@ -107,30 +107,47 @@ static void look_into_waits(struct exchanges *exchanges, struct message_sizes si
         fmin(exchanges->small.time_s, exchanges->mpi_s - fmax(sure_s, rank->long_completing_s));
 }
 
+/* A persistent request's messages count when they are started. */
+static bool is_message(uint32_t function)
+{
+    return function_class(function) == CLASS_POINT_TO_POINT &&
+           !strstr(function_name(function), "_init");
+}
+
 static struct exchanges exchanges_of(const struct figures *figures, const struct rank_figures *rank)
 {
     const Wire__Functions *table = stint_functions(rank->member->stint, figures);
     struct exchanges exchanges = {0};
     struct exchange all = {0}, blocking = {0}, posted = {0};
+    double startalls = 0, barriers = 0;
     for (size_t i = 0; i < table->n_member; i++) {
         const uint32_t function = table->function[i];
         if (table->member[i] != rank->member->detail_row ||
             function_class(function) == CLASS_LIFECYCLE)
             continue;
-        const double bytes = fmax((double)table->sent_bytes[i], (double)table->received_bytes[i]);
-        const bool carries = bytes > 0 || function == FUNCTION_Barrier ||
-                             function_class(function) == CLASS_POINT_TO_POINT;
+        const double sent = (double)table->sent_bytes[i],
+                     received = (double)table->received_bytes[i];
+        const bool starts = function == FUNCTION_Start || function == FUNCTION_Startall;
+        const double bytes = starts ? sent + received : fmax(sent, received);
+        const bool carries = bytes > 0 || function == FUNCTION_Barrier || is_message(function);
         const struct exchange row = {seconds_of(table->time_ns[i]),
                                      carries ? (double)table->calls[i] : 0, bytes};
         exchanges.mpi_s += row.time_s;
         if (!moves_messages(function))
             continue;
         exchange_add(&all, row);
+        startalls += function == FUNCTION_Startall ? row.messages : 0;
+        barriers += function == FUNCTION_Barrier ? row.messages : 0;
         if (is_blocking(function) && function_class(function) == CLASS_COLLECTIVE)
             sort_by_size(&exchanges, row);
         else
             exchange_add(is_blocking(function) ? &blocking : &posted, row);
     }
+    const struct message_sizes sizes = sizes_of_rank(figures, rank);
+    /* Only the sums by size count each request of an MPI_Startall. */
+    if (startalls > 0)
+        posted.messages += fmax(
+            (double)sizes.small_calls + (double)sizes.large_calls - (all.messages - barriers), 0);
     /* A probe's time, or a wait's, may belong to a message that a blocking call has. */
     struct exchange pooled = blocking;
     exchange_add(&pooled, posted);
@@ -138,7 +155,6 @@ static struct exchanges exchanges_of(const struct figures *figures, const struct
     sort_by_size(&exchanges, apart ? posted : pooled);
     if (apart)
         sort_by_size(&exchanges, blocking);
-    const struct message_sizes sizes = sizes_of_rank(figures, rank);
     look_behind_means(&exchanges, sizes, all.bytes, rank->split.transfer_s);
     look_into_waits(&exchanges, sizes, posted, rank);
     return exchanges;
@@ -219,25 +235,40 @@ bool find_mpi_io(struct evidence *evidence, struct finding *finding)
 struct remedy {
     const char *cause;
     const char *advice;
+    bool may_be_straggler;
 };
+
+static bool is_poll(uint32_t function)
+{
+    return function == FUNCTION_Test || function == FUNCTION_Testany ||
+           function == FUNCTION_Testall || function == FUNCTION_Testsome ||
+           function == FUNCTION_Iprobe || function == FUNCTION_Improbe;
+}
 
 static struct remedy remedy_for(uint32_t function)
 {
+    if (is_poll(function))
+        return (struct remedy){"polling",
+                               "If it has other work, test less often; if it has none, it is "
+                               "waiting for its messages (--view sites).",
+                               false};
     if (function == FUNCTION_Barrier)
         return (struct remedy){"synchronisation",
                                "A barrier moves no data: look for a straggler that changes from "
-                               "step to step, and drop the barriers that nothing needs."};
+                               "step to step, and drop the barriers that nothing needs.",
+                               false};
     switch (function_class(function)) {
     case CLASS_COLLECTIVE:
         return (struct remedy){"communication",
-                               "Try fewer or nonblocking collectives, or fewer ranks. A straggler "
-                               "that changes from step to step looks the same."};
+                               "Try fewer or nonblocking collectives, or fewer ranks.", true};
     case CLASS_MANAGEMENT:
-        return (struct remedy){"setting up MPI objects", "Create them once, and reuse them."};
+        return (struct remedy){"setting up MPI objects", "Create them once, and reuse them.",
+                               false};
     default:
         return (struct remedy){"communication",
-                               "Try fewer, larger messages, overlap with compute, or fewer ranks. "
-                               "A straggler that changes from step to step looks the same."};
+                               "Send less or in fewer messages (--view sizes), overlap it with "
+                               "compute, or use fewer ranks.",
+                               true};
     }
 }
 
@@ -248,7 +279,7 @@ bool find_communication(struct evidence *evidence, struct finding *finding)
     const struct function_figures longest = functions_longest(figures, rank);
     const struct remedy remedy = remedy_for(longest.id);
     const bool rest =
-        evidence->unexplained_s[LOSS_COMMUNICATION] < evidence->costs.communication_s / 2;
+        evidence_is_remnant(evidence, LOSS_COMMUNICATION, evidence->costs.communication_s);
     const char *cause = figures_are_partial(figures)
                             ? "communication or waiting for the other ranks"
                         : rest ? "other time in MPI"
@@ -261,5 +292,8 @@ bool find_communication(struct evidence *evidence, struct finding *finding)
         sentence_add(&finding->claim, ", %.0f%% of it in %s", longest.mpi_time_pct, longest.name);
     sentence_add(&finding->advice, "%s",
                  rest ? "See --view functions for the other calls." : remedy.advice);
+    if (!rest && remedy.may_be_straggler && !(rank->split.transfer_s > rank->mpi_s / 2))
+        sentence_add(&finding->advice,
+                     " A straggler that changes from step to step looks the same.");
     return true;
 }

@@ -12,9 +12,8 @@
 #define IDLE_BYTES_PER_S 1e5 /* the daemons of an idle node send less, and any transfer more */
 
 static const char *const advice[] = {
-    [HANG_CYCLE] =
-        "Change the order of these calls on one rank, or use MPI_Sendrecv or nonblocking "
-        "calls.",
+    [HANG_CYCLE] = "Change the order of these calls on one rank, use MPI_Sendrecv, or post every "
+                   "send and receive before waiting for any.",
     [HANG_DIED] = "The others wait in vain: look in its output for why it ended.",
     [HANG_OUTSIDE] = "Unless that is a long serial phase, find where it stops, with a debugger on "
                      "its node, and check the file systems that it uses.",

@@ -208,6 +208,44 @@ Test(causes, nor_do_they_when_all_the_time_is_in_waits)
            "at least 3.18 s on 100 transfers of at least 9.18 MB");
 }
 
+Test(causes, many_small_requests_started_together_are_no_large_message)
+{
+    struct rank_figures *ranks =
+        STAGE({0, 2, 8, .function = FUNCTION_Startall, .calls = 10000, .requests = 1000000,
+               .sent_bytes = 1000000000, .waitall_s = 8},
+              {1, 2, 8});
+    ranks->split = (struct time_split){.transfer_s = 8};
+    cr_assert_eq(judge(), 1);
+    expect(0, "latency", 8, "1,000,000 transfers of under 4 KiB");
+}
+
+Test(causes, the_costliest_finding_is_not_called_other_time)
+{
+    struct rank_figures *ranks = STAGE(
+        {0, 2, 8, .function = FUNCTION_Sendrecv, .calls = 100, .sent_bytes = 100000000}, {1, 2, 8});
+    ranks->split = (struct time_split){.wait_s = 2.5, .transfer_s = 2.5, .unclassified_s = 3};
+    cr_assert_eq(judge(), 3);
+    expect(0, "communication", 3.5, "Communication costs");
+    ranks->split = (struct time_split){.transfer_s = 5, .unclassified_s = 3};
+    cr_assert_eq(judge(), 2);
+    expect(1, "communication", 3, "Other time in MPI costs");
+}
+
+Test(causes, the_advice_on_communication_fits_what_is_known)
+{
+    struct rank_figures *ranks = STAGE(
+        {0, 2, 8, .function = FUNCTION_Sendrecv, .calls = 100, .sent_bytes = 3200000}, {1, 2, 8});
+    cr_assert_eq(judge(), 1);
+    expect(0, "communication", 8, "A straggler");
+    ranks->split = (struct time_split){.transfer_s = 8};
+    cr_assert_eq(judge(), 1);
+    cr_expect_null(strstr(found.rows[0].advice.text, "straggler"));
+
+    STAGE({0, 2, 8, .function = FUNCTION_Testany, .calls = 100000000}, {1, 2, 8});
+    cr_assert_eq(judge(), 1);
+    expect(0, "communication", 8, "Polling costs");
+}
+
 Test(causes, small_messages_are_bound_by_latency_only_if_each_is_quick)
 {
     struct rank_figures *ranks =

@@ -125,8 +125,9 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
             sizes.large_calls[r] = functions.calls[r] - sizes.small_calls[r];
             sizes.large_ns[r] = functions.time_ns[r] - sizes.small_ns[r];
         } else if (rank->sent_bytes) {
-            const bool small = functions.sent_bytes[r] < 4096 * functions.calls[r];
-            (small ? sizes.small_calls : sizes.large_calls)[r] = functions.calls[r];
+            const uint64_t messages = rank->requests ? rank->requests : functions.calls[r];
+            const bool small = functions.sent_bytes[r] < 4096 * messages;
+            (small ? sizes.small_calls : sizes.large_calls)[r] = messages;
             (small ? sizes.small_ns : sizes.large_ns)[r] = functions.time_ns[r];
         }
         if (!rank->has_peer)

@@ -43,7 +43,8 @@ struct scene_rank {
     uint64_t communicator;
     uint64_t small_calls; /* of `calls`, if the others are large */
     double small_s;
-    double waitall_s; /* of mpi_s; the rank then has no row for MPI_Init */
+    uint64_t requests; /* that its calls of MPI_Startall started, all of one size */
+    double waitall_s;  /* of mpi_s; the rank then has no row for MPI_Init */
 };
 
 struct scene_port {
