@@ -14,18 +14,25 @@ static const char *file_name(const json_t *frame)
     return basename(field_text(frame, "file"));
 }
 
-/* Copies of one inlined call differ only in the outer line. */
+/* Copies of one inlined call differ only in an outer line, which may be any of them. */
 static json_t *place_of(const json_t *site)
 {
-    const json_t *outer = json_array_get(field_get(site, "inlined_into"), 0);
+    const json_t *outers = field_get(site, "inlined_into"), *inner = site;
     const uint64_t line = field_count(site, "line");
     if (!line)
         return site_address(site);
-    if (!field_get(outer, "line"))
-        return json_sprintf("%s:%" PRIu64, file_name(site), line);
-    const bool same_file = strcmp(file_name(site), file_name(outer)) == 0;
-    return json_sprintf("%s:%" PRIu64 " < %s:%" PRIu64, file_name(site), line,
-                        same_file ? "" : file_name(outer), field_count(outer, "line"));
+    json_t *place = json_sprintf("%s:%" PRIu64, file_name(site), line);
+    for (size_t i = 0; place && field_get(json_array_get(outers, i), "line"); i++) {
+        const json_t *outer = json_array_get(outers, i);
+        const bool same_file = strcmp(file_name(inner), file_name(outer)) == 0;
+        json_t *longer =
+            json_sprintf("%s < %s:%" PRIu64, json_string_value(place),
+                         same_file ? "" : file_name(outer), field_count(outer, "line"));
+        json_decref(place);
+        place = longer;
+        inner = outer;
+    }
+    return place;
 }
 
 /* "Grid::swap" of "app::mesh::Grid::swap": the outer names are alike from row to row. */

@@ -60,6 +60,9 @@ def test_a_c_program_as_its_file_is_stripped_split_rebuilt_and_replaced(folder):
 
     check_lines()
     assert f"sites.c:{lines['Bcast']} < :{lines['outer']}" in ask("text").stdout
+    for copy in "first", "second":
+        chain = f"sites.c:{lines['Scan']} < :{lines['middle']} < :{lines[copy]}"
+        assert chain in ask("text").stdout
     build_id = sites()[0]["MPI_Bcast"]["build_id"]
 
     run("objcopy", "--only-keep-debug", "app", "app.debug")

@@ -11,6 +11,16 @@ static inline __attribute__((always_inline)) void inlined(void)
     AT("Bcast", MPI_Bcast(&value, 1, MPI_INT, 0, MPI_COMM_WORLD));
 }
 
+static inline __attribute__((always_inline)) void deepest(void)
+{
+    AT("Scan", MPI_Scan(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
+}
+
+static inline __attribute__((always_inline)) void deeper(void)
+{
+    AT("middle", deepest());
+}
+
 /* The return address is the first instruction of the next line. */
 static __attribute__((noinline)) void hidden(void)
 {
@@ -28,6 +38,8 @@ int main(void)
 {
     MPI_Init(NULL, NULL);
     AT("outer", inlined());
+    AT("first", deeper());
+    AT("second", deeper());
     hidden();
     exported();
     MPI_Comm_set_name(MPI_COMM_WORLD, "=1+1,\"\033[31m");
