@@ -73,9 +73,19 @@ static struct spread spread_of_key(const struct figures *figures, const json_t *
 
 static json_t *rank_spreads(const struct figures *figures, const json_t *rows)
 {
-    static const char *const keys[] = {"wall_s", "compute_s",     "mpi_s",      "mpi_pct",
-                                       "wait_s", "calls",         "sent_bytes", "received_bytes",
-                                       "cpu_s",  "peak_rss_bytes"};
+    static const char *const keys[] = {"wall_s",
+                                       "compute_s",
+                                       "mpi_s",
+                                       "mpi_pct",
+                                       "wait_s",
+                                       "calls",
+                                       "sent_bytes",
+                                       "received_bytes",
+                                       "cpu_s",
+                                       "peak_rss_bytes",
+                                       "serial_s",
+                                       "parallel_s",
+                                       "openmp_imbalance_s"};
     json_t *spreads = json_object();
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         const struct spread spread = spread_of_key(figures, rows, keys[i]);

@@ -54,8 +54,8 @@ typedef void (*outlined)(void *data);
     X(taskgroup_end, )       \
     X(workshare_task_reduction_unregister, )
 
-/* With whether the caller is at work inside: a loop of tasks is mostly the wait for them. */
-#define EACH_TASK(X) X(task, true) X(taskloop, false) X(taskloop_ull, false)
+/* With whether it makes a loop of tasks. */
+#define EACH_TASK(X) X(task, false) X(taskloop, true) X(taskloop_ull, true)
 
 #define EACH_ENTRY(X) \
     EACH_REGION(X)    \

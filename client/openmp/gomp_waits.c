@@ -72,19 +72,27 @@ static outlined runner_of(outlined function)
     return function;
 }
 
+/* A loop of tasks is mostly the wait for them. The maker of a task with dependences waits for those
+ * if libgomp runs it at once: under if(0), and whenever the queue is long. */
+static bool is_work(bool is_loop, uintptr_t task_flags)
+{
+    enum { HAS_DEPENDENCES = 1 << 3 };
+    return !is_loop && !(task_flags & HAS_DEPENDENCES);
+}
+
 /* Releases of GCC differ in how many words they pass, so these carry the most that any does. The
  * call must not be a tail call, which would write to words of the stack that are the caller's. */
 #define EACH_WORD(X) X(0), X(1), X(2), X(3), X(4), X(5), X(6), X(7), X(8), X(9)
 #define WORD_PARAMETER(n) uintptr_t word##n
 #define WORD(n) word##n
 
-#define TASK(name, works)                                                                 \
+#define TASK(name, is_loop)                                                               \
     EXPORTED void GOMP_##name(outlined function, EACH_WORD(WORD_PARAMETER))               \
     {                                                                                     \
         const struct runtime *runtime = runtime_of((const void *)function, ENTRY_##name); \
         __typeof__(&GOMP_##name) next = runtime_entry(runtime, ENTRY_##name);             \
         const bool is_timed = runtime->is_timed && meter_is_seated();                     \
-        const bool was_working = is_timed && meter_work(works);                           \
+        const bool was_working = is_timed && meter_work(is_work(is_loop, word5));         \
         next(is_timed ? runner_of(function) : function, EACH_WORD(WORD));                 \
         if (is_timed)                                                                     \
             meter_work(was_working);                                                      \

@@ -41,6 +41,10 @@ static PER_THREAD struct seat {
     bool working;
 } seat;
 
+/* A bit for each timed region that the thread has open, the innermost lowest: whether it was ended
+ * at its start, because the runtime gave it only this thread. */
+static PER_THREAD uint64_t ended_early;
+
 bool meter_has_host(void)
 {
     enum verdict { UNASKED, ABSENT, PRESENT };
@@ -144,7 +148,7 @@ static bool is_in_seated_team(void)
     return seat.ticket && seat.ticket == LOAD(stage.seated);
 }
 
-meter_ticket meter_open(uint32_t threads)
+static meter_ticket open_region(uint32_t threads, bool is_one_team)
 {
     if (is_in_seated_team()) {
         seat.nesting++;
@@ -152,8 +156,10 @@ meter_ticket meter_open(uint32_t threads)
     }
     if (threads <= 1)
         return TICKET_SERIAL;
+    ended_early <<= 1;
     lock();
-    const bool has_seats = stage.segment && !meter.seats_taken && back_seats(threads);
+    const bool has_seats =
+        stage.segment && !meter.seats_taken && back_seats(threads) && is_one_team;
     const meter_ticket ticket = has_seats ? meter.next_ticket++ : TICKET_UNSEATED;
     meter.seats_taken |= has_seats;
     if (has_seats)
@@ -165,12 +171,13 @@ meter_ticket meter_open(uint32_t threads)
     return ticket;
 }
 
-void meter_close(meter_ticket ticket)
+meter_ticket meter_open(uint32_t threads)
 {
-    if (ticket == TICKET_NESTED)
-        seat.nesting--;
-    if (ticket < TICKET_UNSEATED)
-        return;
+    return open_region(threads, true);
+}
+
+static void end_region(meter_ticket ticket)
+{
     meter_work(false);
     seat.ticket = 0;
     lock();
@@ -183,7 +190,18 @@ void meter_close(meter_ticket ticket)
     unlock();
 }
 
-static COLD void note_team(uint16_t threads)
+void meter_close(meter_ticket ticket)
+{
+    if (ticket == TICKET_NESTED)
+        seat.nesting--;
+    if (ticket < TICKET_UNSEATED)
+        return;
+    if (!(ended_early & 1))
+        end_region(ticket);
+    ended_early >>= 1;
+}
+
+static COLD void raise_largest_team(uint16_t threads)
 {
     lock();
     if (threads > meter.outline.threads)
@@ -192,13 +210,32 @@ static COLD void note_team(uint16_t threads)
     unlock();
 }
 
+static void note_team(uint32_t threads)
+{
+    const uint16_t shown = threads < UINT16_MAX ? (uint16_t)threads : UINT16_MAX;
+    if (shown > LOAD(meter.outline.threads))
+        raise_largest_team(shown);
+}
+
+meter_ticket meter_open_league(uint32_t teams)
+{
+    const meter_ticket ticket = open_region(teams, false);
+    if (ticket == TICKET_UNSEATED)
+        note_team(teams);
+    return ticket;
+}
+
 void meter_take_seat(meter_ticket ticket, uint32_t number, uint32_t threads)
 {
     if (ticket < TICKET_UNSEATED)
         return;
-    const uint16_t shown = threads < UINT16_MAX ? (uint16_t)threads : UINT16_MAX;
-    if (number == 0 && shown > LOAD(meter.outline.threads))
-        note_team(shown);
+    if (threads == 1) {
+        end_region(ticket);
+        ended_early |= 1;
+        return;
+    }
+    if (number == 0)
+        note_team(threads);
     if (ticket != LOAD(stage.seated)) {
         seat.ticket = 0;
         return;

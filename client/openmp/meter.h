@@ -20,6 +20,9 @@ void meter_set_gap(enum segment_openmp_gap gap);
 meter_ticket meter_open(uint32_t threads);
 void meter_close(meter_ticket ticket);
 
+/* Likewise for teams that run side by side. meter_close ends it. */
+meter_ticket meter_open_league(uint32_t teams);
+
 /* In each of the team's threads, as it begins its work. */
 void meter_take_seat(meter_ticket ticket, uint32_t number, uint32_t threads);
 

@@ -11,7 +11,7 @@ from harness import AGGCTL, HOOK, MPIWATCH, OPENMP, ROOT, known_answers, mpirun,
 pytestmark = pytest.mark.usefixtures("folder")
 
 SOURCES = ROOT / "tests/programs/openmp"
-TEAM = {"OMP_NUM_THREADS": 4, "OMP_WAIT_POLICY": "passive"}
+TEAM = {"OMP_NUM_THREADS": 4, "OMP_WAIT_POLICY": "passive", "KMP_TEAMS_THREAD_LIMIT": 4}
 TIMES = ["serial_s", "parallel_s", "openmp_imbalance_s"]
 LIBOMP = "-l:libomp.so.5"
 TEAMS = ["-fopenmp", "-D_GNU_SOURCE", SOURCES / "teams.c"]
@@ -65,7 +65,9 @@ def openmp_notes(report):
 @pytest.mark.parametrize("compiler, scenario", [
     ("gcc", "constructs"), ("clang", "constructs"), ("gcc-on-libomp", "constructs"),
     ("gcc", "task_kinds"), ("clang", "task_kinds"), ("gfortran", "-"), ("gcc", "old_pair"),
-    ("clang", "other_thread"), ("gcc", "paused"), ("gcc", "forks"), ("gcc", "killed")])
+    ("clang", "other_thread"), ("gcc", "paused"), ("gcc", "forks"), ("gcc", "killed"),
+    ("gcc", "dependences"), ("clang", "dependences"), ("gcc", "one_team"), ("clang", "one_team"),
+    ("gcc", "denied"), ("clang", "denied")])
 def test_the_figures_are_what_the_program_measured(built, compiler, scenario):
     report, output = collect(built(compiler), scenario, status=None if scenario == "killed" else 0)
     (known,) = known_answers(output)
@@ -94,6 +96,12 @@ def test_mpi_time_is_not_serial_and_a_rank_without_regions_is_left_out(built):
                "with_mpi", env=TEAM)
     for rank, known in zip(query("out")["ranks"], known_answers(done.stdout), strict=True):
         check(rank, known)
+    report = query("out")
+    for key in TIMES:
+        spread, own = report["rank_spreads"][key], [rank[key] for rank in report["ranks"]]
+        assert [own[spread["min_rank"]], own[spread["max_rank"]]] == sorted(own)
+    text = run(AGGCTL, "query", "--from", "out", "--view", "ranks").stdout
+    assert re.search(r"\n  Serial +\d.*\n  Idle +\d", text)
     text = run(AGGCTL, "query", "--from", "out").stdout
     assert re.search(r"OpenMP +4 threads: .* serial, .* parallel", text)
 
@@ -112,8 +120,9 @@ def test_only_the_window_counts(built):
     assert 0 < summary["parallel_s"] <= 0.301
 
 
-def test_teams_side_by_side_have_no_imbalance(built):
-    report, output = collect(built("gcc"), "two_teams")
+@pytest.mark.parametrize("compiler, scenario", [("gcc", "two_teams"), ("clang", "league")])
+def test_teams_side_by_side_have_no_imbalance(built, compiler, scenario):
+    report, output = collect(built(compiler), scenario)
     check(report["summary"], *known_answers(output), keys=TIMES[:2])
     assert report["summary"]["openmp_imbalance_s"] is None
     assert "several teams" in openmp_notes(report)
@@ -133,8 +142,9 @@ def test_too_many_task_constructs_still_run_and_throw(built):
     assert "too many task constructs" in openmp_notes(report)
 
 
-def test_a_program_without_regions_shows_nothing(built):
-    report, _ = collect(built("gcc"), "plain")
+@pytest.mark.parametrize("scenario, most_threads", [("plain", 4), ("brief", 1)])
+def test_a_program_without_teams_shows_nothing(built, scenario, most_threads):
+    report, _ = collect(built("gcc"), scenario, OMP_THREAD_LIMIT=most_threads)
     check_unmeasured(report)
     assert "OpenMP" not in run(AGGCTL, "query", "--from", "out", "--view", "all").stdout
 

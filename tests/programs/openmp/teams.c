@@ -152,6 +152,47 @@ static void nested(void)
     }
 }
 
+static int begun[2];
+
+/* It returns once some thread has begun the task, and so the caller is left to wait for it. */
+static void start_awaited(int task)
+{
+#pragma omp task depend(out : begun[task])
+    {
+        __atomic_store_n(&begun[task], 1, __ATOMIC_RELEASE);
+        work(300);
+    }
+    while (!__atomic_load_n(&begun[task], __ATOMIC_ACQUIRE))
+        work(1);
+}
+
+static void await_tasks(void)
+{
+#pragma omp parallel num_threads(2)
+#pragma omp single
+    {
+        start_awaited(0);
+#pragma omp task depend(in : begun[0]) if (0)
+        work(50);
+        work(100);
+        start_awaited(1);
+#pragma omp taskwait depend(in : begun[1])
+#pragma omp task if (0)
+        work(1);
+        work(150);
+    }
+}
+
+/* On the host this is one team, in which libomp opens a region of its own. */
+static void one_team(void)
+{
+#pragma omp teams num_teams(1) thread_limit(THREADS)
+    {
+        sleep_ms(200);
+        TIMED(known.parallel, uneven());
+    }
+}
+
 static void late_barrier(void)
 {
     sleep_ms(100L * rank);
@@ -183,6 +224,29 @@ static void task_kinds(void)
 {
     sleep_ms(100);
     TIMED(known.parallel, tasks(), reduced_tasks(), nested());
+}
+
+static void dependences(void)
+{
+    TIMED(known.parallel, uneven(), await_tasks());
+}
+
+static void league(void)
+{
+    const double from = now();
+#pragma omp teams num_teams(THREADS) thread_limit(1)
+    sleep_ms(300);
+    known.parallel = now() - from;
+}
+
+/* The region asks for several threads, and gets one. */
+static void denied(void)
+{
+    omp_set_max_active_levels(0);
+#pragma omp parallel
+    sleep_ms(300);
+    omp_set_max_active_levels(1);
+    TIMED(known.parallel, uneven());
 }
 
 static void with_mpi(void)
@@ -306,11 +370,14 @@ static void plain(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        SCENARIO(constructs, 0), SCENARIO(task_kinds, 0),   SCENARIO(with_mpi, 0),
-        SCENARIO(old_pair, 0),   SCENARIO(other_thread, 0), SCENARIO(two_teams, 0),
-        SCENARIO(paused, 0),     SCENARIO(killed, 0),       SCENARIO(forks, 0),
-        SCENARIO(brief, 0),      SCENARIO(plain, 0),        {0}};
+    static const struct scenario scenarios[] = {SCENARIO(constructs, 0),   SCENARIO(task_kinds, 0),
+                                                SCENARIO(with_mpi, 0),     SCENARIO(old_pair, 0),
+                                                SCENARIO(other_thread, 0), SCENARIO(two_teams, 0),
+                                                SCENARIO(paused, 0),       SCENARIO(killed, 0),
+                                                SCENARIO(forks, 0),        SCENARIO(brief, 0),
+                                                SCENARIO(plain, 0),        SCENARIO(dependences, 0),
+                                                SCENARIO(one_team, 0),     SCENARIO(league, 0),
+                                                SCENARIO(denied, 0),       {0}};
     const struct scenario *scenario = scenarios;
     while (scenario->name && argc > 1 && strcmp(scenario->name, argv[1]) != 0)
         scenario++;
