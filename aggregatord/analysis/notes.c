@@ -2,6 +2,7 @@
 
 #include "aggregatord/analysis/caps.h"
 #include "aggregatord/analysis/counter_notes.h"
+#include "aggregatord/analysis/functions.h"
 #include "aggregatord/analysis/gaps.h"
 #include "aggregatord/analysis/group.h"
 #include "aggregatord/analysis/openmp.h"
@@ -9,6 +10,7 @@
 #include "aggregatord/analysis/roster.h"
 #include "aggregatord/analysis/sampling.h"
 #include "aggregatord/analysis/sentence.h"
+#include "proto/function.h"
 #include "proto/limits.h"
 
 #include <inttypes.h>
@@ -208,6 +210,26 @@ static void note_missed_requests(struct sentence *note, const struct figures *fi
                      units_count(missed).text, plural(missed));
 }
 
+/* A few calls in other threads can still hold most of the waiting. */
+static void note_time_of_threads(struct sentence *note, const struct figures *figures)
+{
+    const double notable_share = 0.05;
+    double others_s = 0, wall_s = 0;
+    for (size_t f = 0; f < figures->function_count; f++)
+        if (function_class(figures->functions[f].id) != CLASS_LIFECYCLE)
+            others_s += figures->functions[f].time_s;
+    for (size_t r = 0; r < figures->group.ranks; r++) {
+        others_s -= figures->ranks[r].mpi_s;
+        wall_s += figures->ranks[r].wall_s;
+    }
+    if (figures->group.other_thread_calls > 0 && others_s > notable_share * wall_s)
+        sentence_add(note,
+                     "Other threads than the one that initialised MPI spend %s a rank in MPI. The "
+                     "tables of functions and call sites have that time; MPI time, load balance "
+                     "and the efficiencies do not.",
+                     units_duration(others_s / figures->group.ranks).text);
+}
+
 static void note_threads(struct sentence *note, const struct figures *figures)
 {
     const struct group_figures *group = &figures->group;
@@ -225,6 +247,8 @@ static void note_threads(struct sentence *note, const struct figures *figures)
             "thread's; the function table has all threads.",
             100 * fraction((double)group->other_thread_calls, (double)group->calls),
             whose ? " of " : "", whose ? mention(whose).text : "");
+    else
+        note_time_of_threads(note, figures);
 }
 
 static void note_programs(struct sentence *note, const struct figures *figures)

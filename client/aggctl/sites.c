@@ -8,6 +8,8 @@
 
 enum { FILES_NAMED = 3 };
 
+#define OUR_OPENMP_LIBRARY "libmpiwatch-openmp."
+
 json_t *site_address(const json_t *site)
 {
     if (!field_get(site, "module"))
@@ -40,6 +42,33 @@ static bool share_module(const json_t *a, const json_t *b)
            strcmp(field_text(a, "build_id"), field_text(b, "build_id")) == 0;
 }
 
+/* Our library runs the program's regions and tasks, so it is where their tail calls return to. */
+static bool ends_region(const json_t *site)
+{
+    const char *file = basename(field_text(site, "module"));
+    return strncmp(file, OUR_OPENMP_LIBRARY, strlen(OUR_OPENMP_LIBRARY)) == 0;
+}
+
+static int name_region_ends(json_t *report, const json_t *sites)
+{
+    bool any = false;
+    for (size_t i = 0; i < json_array_size(sites); i++) {
+        json_t *site = json_array_get(sites, i);
+        if (!is_pending(site) || !ends_region(site))
+            continue;
+        any = true;
+        if (json_object_update_new(
+                site, json_pack("{ss s[]}", "caller", "(OpenMP tail call)", "inlined_into")) != 0)
+            return -1;
+    }
+    if (!any)
+        return 0;
+    return json_array_append_new(
+        field_get(report, "notes"),
+        json_string("A tail call at the end of an OpenMP region or task leaves no trace of its "
+                    "line. Compile with -fno-optimize-sibling-calls to see it."));
+}
+
 /* Resolves every site in the module of the one at `first`. */
 static int resolve_module(json_t *report, const json_t *sites, size_t first, size_t *troubles)
 {
@@ -67,6 +96,8 @@ static int resolve_all(json_t *report, json_t *sites)
         if (json_is_array(field_get(report, keys[k])) &&
             json_array_extend(sites, field_get(report, keys[k])) != 0)
             return -1;
+    if (name_region_ends(report, sites) != 0)
+        return -1;
     size_t troubles = 0;
     for (size_t i = 0; i < json_array_size(sites); i++)
         if (is_pending(json_array_get(sites, i)) &&

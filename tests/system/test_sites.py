@@ -141,6 +141,22 @@ def test_a_fortran_site_is_the_users_procedure_and_line(folder, binding):
     assert found["MPI_Init"]["caller"] == "sites"
 
 
+def test_a_long_call_that_ends_a_region_in_another_thread_is_explained(folder):
+    build("mpicc", "team.c", "-O2", "-fopenmp")
+    collect("./app")
+    found, notes = sites()
+    assert place(found["MPI_Ssend"]) == ("(OpenMP tail call)", None, None)
+    assert place(found["MPI_Probe"])[:2] == ("receive_late", str(SOURCES / "team.c"))
+    assert "-fno-optimize-sibling-calls" in notes
+    assert "Other threads than the one that initialised MPI spend" in notes
+
+    shutil.rmtree("results")
+    build("mpicc", "team.c", "-O2", "-fopenmp", "-fno-optimize-sibling-calls")
+    collect("./app")
+    found, notes = sites()
+    assert found["MPI_Ssend"]["file"] == str(SOURCES / "team.c") and "tail call" not in notes
+
+
 def test_libraries_that_are_loaded_late(folder):
     plugins = [PROGRAMS / f"libraries/libplugin-{copy}-openmpi.so" for copy in (1, 2)]
     collect(program("openmpi", "tables"), "plugins", *plugins)
