@@ -86,13 +86,8 @@ static bool is_measured(const struct topic *topic, const json_t *report)
 static int print_ranks(FILE *out, const json_t *report, uint64_t limit)
 {
     for (const struct topic *topic = topics; topic < topics_end; topic++) {
-        const bool is_last = topic + 1 == topics_end || !is_measured(topic + 1, report);
-        const struct sheet sheet = {topic->caption,
-                                    .slowest_first = true,
-                                    .left_out_key = "counters_left_out",
-                                    .extremes_caption = "Over all of these ranks",
-                                    .extremes = is_last ? figure_columns : NULL,
-                                    .spreads_key = "counter_spreads"};
+        const struct sheet sheet = {topic->caption, .slowest_first = true,
+                                    .left_out_key = "counters_left_out"};
         const struct table table = {topic->of_ranks, field_get(report, "counters"), limit, false};
         if (is_measured(topic, report) && sheet_print(out, &sheet, &table, report) != 0)
             return -1;
@@ -119,6 +114,11 @@ int counters_print_nodes(FILE *out, json_t *report, uint64_t limit)
             sheet_print(out, &sheet, &table, report) != 0)
             return -1;
     }
+    static const struct sheet extremes = {.extremes_caption = "Over all of these ranks",
+                                          .extremes = figure_columns,
+                                          .spreads_key = "counter_spreads"};
+    if (sheet_print_extremes(out, &extremes, (struct table){0}, report) != 0)
+        return -1;
     print_notes(out, report);
     return 0;
 }

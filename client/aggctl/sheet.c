@@ -76,8 +76,8 @@ static json_t *spread_rows(const json_t *spreads, const struct column *figures)
     return rows;
 }
 
-static int print_extremes(FILE *out, const struct sheet *sheet, struct table table,
-                          const json_t *report)
+int sheet_print_extremes(FILE *out, const struct sheet *sheet, struct table table,
+                         const json_t *report)
 {
     if (!sheet->extremes || field_count(report, "coverage.ranks_selected") < 2)
         return 0;
@@ -145,7 +145,7 @@ int sheet_print(FILE *out, const struct sheet *sheet, const struct table *table,
     const uint64_t absent = sheet->left_out_key ? field_count(report, sheet->left_out_key) : 0;
     if (absent)
         fprintf(out, "  The answer itself leaves out %s smaller ones.\n", units_count(absent).text);
-    const int result = print_extremes(out, sheet, shown, report);
+    const int result = sheet_print_extremes(out, sheet, shown, report);
     json_decref(rows);
     return result;
 }

@@ -22,3 +22,7 @@ struct sheet {
 /* Returns -1 if out of memory. */
 int sheet_print(FILE *out, const struct sheet *sheet, const struct table *table,
                 const json_t *report);
+
+/* The second table alone. */
+int sheet_print_extremes(FILE *out, const struct sheet *sheet, struct table table,
+                         const json_t *report);

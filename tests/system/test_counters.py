@@ -81,6 +81,8 @@ def test_ranks_on_one_core_wait_for_it_and_are_not_blocked(site):
     text = run(AGGCTL, *view, "--limit", "1").stdout
     assert max(map(len, text.splitlines())) <= 100
     assert "Core wait" in text and "1 of 2 rows left" in text and "not available" in text
+    by_node = run(AGGCTL, *view[:4], "node-counters", *view[5:]).stdout
+    assert all(shown.count("Over all of these ranks") == 1 for shown in (text, by_node))
     assert "not kept by region" in run(AGGCTL, *view, "--region", "5", status=2).stderr
 
 
