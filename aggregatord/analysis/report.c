@@ -182,7 +182,9 @@ static bool explain_no_region(const struct figures *whole, uint32_t number, stru
         list_name(&regions, name, i, whole->region_count);
     }
     error_describe(err, "the run has no region %" PRIu32 "; it has %s", number,
-                   whole->region_count ? regions.text : "none, which MPI_Pcontrol would mark");
+                   whole->region_count
+                       ? regions.text
+                       : "none, which MPI_Pcontrol would mark with a level of 5 or more");
     return true;
 }
 

@@ -110,6 +110,12 @@ def test_regions_overlap_repeat_and_stay_open(folder, mpi):
     assert seven["summary"]["verdict"].startswith("In region 7, ")
 
 
+def test_a_run_without_regions_says_which_levels_mark_one(folder):
+    run(AGGCTL, "run", "--dir", "out", "--", *mpirun("openmpi"), "-n", 1,
+        program("openmpi", "known"))
+    assert "level of 5 or more" in run(AGGCTL, "query", "out", "--region", 3, status=1).stderr
+
+
 def test_what_a_region_cannot_answer_is_refused(folder):
     collect("openmpi", "marks")
     for arguments, status, words in [
