@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #define SLOWEST_STORAGE_BYTES_PER_S 1e6
+#define SLOWEST_FAULT_S 0.02
+#define LARGEST_READ_AHEAD_BYTES 4e6
 #define STARVED_SHARE 0.5
 #define SLOW_STARTUP_S 10.0
 #define SLOW_STARTUP_SHARE 0.2
@@ -69,6 +71,14 @@ static double file_bytes(const struct rank_figures *rank)
     return over_window(rank, rank->counters.file_read_bytes + rank->counters.file_written_bytes);
 }
 
+/* What page faults may have read, as when a library is first used. Most of it is read ahead. */
+static double paged_bytes(const struct rank_figures *rank)
+{
+    const struct rank_counters *counters = &rank->counters;
+    const double unasked = fmax(counters->file_read_bytes - counters->syscall_read_bytes, 0);
+    return over_window(rank, fmin(unasked, counters->major_faults * LARGEST_READ_AHEAD_BYTES));
+}
+
 /* A rank also blocks when it sleeps or waits for a GPU, so only as much counts as its bytes could
  * have taken. */
 double find_file_wait_s(const struct rank_figures *rank)
@@ -77,7 +87,10 @@ double find_file_wait_s(const struct rank_figures *rank)
     const double bytes = file_bytes(rank) - rank->mpi_io_bytes;
     if (rank->counters.accelerators || !(blocked_s > 0 && bytes > 0))
         return 0;
-    return fmin(blocked_s, bytes / SLOWEST_STORAGE_BYTES_PER_S);
+    const double paged = fmin(paged_bytes(rank), bytes);
+    const double paging_s = fmin(paged / SLOWEST_STORAGE_BYTES_PER_S,
+                                 over_window(rank, rank->counters.major_faults) * SLOWEST_FAULT_S);
+    return fmin(blocked_s, paging_s + (bytes - paged) / SLOWEST_STORAGE_BYTES_PER_S);
 }
 
 bool find_blocked_io(struct evidence *evidence, struct finding *finding)

@@ -124,6 +124,23 @@ Test(causes, sleep_a_gpu_and_a_little_output_are_no_finding)
     cr_expect_eq(judge(), 0);
 }
 
+Test(causes, paging_a_library_in_is_no_finding_but_paging_a_large_file_is)
+{
+    struct rank_counters *counters = &STAGE({0, 10, 0})->counters;
+    counters->blocked_s = counters->blocked_max_s = 8;
+    counters->file_read_bytes = 9e6;
+    counters->major_faults = 8;
+    cr_expect_eq(judge(), 0);
+    counters->syscall_read_bytes = 9e6;
+    cr_assert_eq(judge(), 1);
+    expect(0, "blocked_io", 8, "9.00 MB");
+
+    counters->file_read_bytes = 1e9;
+    counters->major_faults = 5000;
+    cr_assert_eq(judge(), 1);
+    expect(0, "blocked_io", 8, "1.00 GB");
+}
+
 Test(causes, serial_time_spent_on_files_is_counted_once)
 {
     struct rank_figures *rank = STAGE({0, 10, 0});
