@@ -160,8 +160,6 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const 
         call->copied = copies && !UNLIKELY(library.concurrent);
         call->watching =
             call->copied || requests_watch(recorder, call->requests, call_request_count(call));
-        call->null_first = call->has.flag && !call->has.request_count && call->requests &&
-                           library_handle_at(call->requests, 0) == library.request_null;
     }
     if (call->has.status && (call->watching || !call->has.requests) &&
         (mpi_word)call->status == library.family.status_ignore)
@@ -215,7 +213,8 @@ HOT void accounting_settle(struct call *call, void (*rule)(struct call *), int r
 
     uint64_t ticks = call->end_ticks - from_ticks;
     if (call->poll)
-        ticks = recorder_settle_poll(recorder, from_ticks, call->end_ticks, call->poll_failed);
+        ticks = recorder_settle_poll(recorder, from_ticks, call->end_ticks, call->poll_failed,
+                                     call->has.requests ? call_request_count(call) : 0);
     else if (UNLIKELY(recorder->polls.unbroken))
         recorder_break_polls(recorder, from_ticks);
     const uint64_t posted_bytes = call->sent_bytes + call->received_bytes + call->awaited_bytes;
@@ -271,7 +270,9 @@ HOT void accounting_end(struct call *call, void (*rule)(struct call *), int resu
         if (rule == rule_test)
             repeat_allow(call);
         if (!call->prepared)
-            polls_excuse_long_way(&recorder->polls);
+            polls_excuse(&recorder->polls, rule == rule_test && completed_requests(call) > 0
+                                               ? POLLS_IDLE_READINGS
+                                               : POLLS_LONG_WAY_READINGS);
         return;
     }
     call->end_ticks = accounting_now(call);

@@ -71,7 +71,6 @@ struct call {
     bool untimed;    /* a poll whose start was not read */
     bool watching;   /* its requests may include some that we keep */
     bool copied;     /* the recorder's `handles` are all that its end needs of them */
-    bool null_first; /* its first request was MPI_REQUEST_NULL */
 
     /* What the rule finds. */
     uint64_t sent_bytes;

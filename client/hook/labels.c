@@ -16,6 +16,7 @@ static struct {
     /* The modules that were met since the last unload, by row. */
     const void *headers[SEGMENT_MODULES];
     uint64_t unloads;
+    bool is_mpi4py[SEGMENT_MODULES + 1];
 } labels = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void labels_open(struct segment_labels *table)
@@ -57,6 +58,7 @@ static uint16_t row_of(const struct dl_phdr_info *loaded)
         if (row == SEGMENT_MODULES || !tally_back(&table->modules[row], sizeof module))
             return 0;
         table->modules[row] = module;
+        labels.is_mpi4py[row + 1] = strstr(module.path, "/mpi4py/MPI.") != NULL;
         TALLY_ADD(table->used.modules, 1);
     }
     labels.headers[row] = loaded->dlpi_phdr;
@@ -89,6 +91,11 @@ union segment_site labels_locate(const void *address)
     if (labels.table)
         dl_iterate_phdr(locate, &search);
     return search.site;
+}
+
+bool labels_is_mpi4py(uint16_t module)
+{
+    return labels.is_mpi4py[module];
 }
 
 static int read_unloads(struct dl_phdr_info *loaded, size_t size, void *context)

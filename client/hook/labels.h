@@ -8,6 +8,8 @@ void labels_open(struct segment_labels *table);
 /* The row of the module that holds an address, and the address within it. */
 union segment_site labels_locate(const void *address);
 
+bool labels_is_mpi4py(uint16_t module);
+
 /* How many modules have been unloaded. After one, an address may mean another place. */
 uint64_t labels_unloads(void);
 

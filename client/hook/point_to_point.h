@@ -136,14 +136,21 @@ HOT void rule_wait(struct call *call)
 /* A loop that tests each of its requests in turn is still spinning when some are long done. */
 HOT bool found_nothing(const struct call *call)
 {
-    return completed_requests(call) <= 0 || call->null_first;
+    if (completed_requests(call) <= 0)
+        return true;
+    if (!call->watching || (call->function != FUNCTION_Test && call->function != FUNCTION_Testall))
+        return false;
+    if (!call->has.request_count && call->recorder->handles[0] == library.request_null)
+        return true;
+    return requests_were_idle(call->recorder, call->requests, call_request_count(call));
 }
 
 HOT void rule_test(struct call *call)
 {
-    rule_wait(call);
     call->poll = true;
     call->poll_failed = found_nothing(call);
+    call->watching &= !call->poll_failed;
+    rule_wait(call);
 }
 
 /* A wait or test of many can fail for some and complete the others. */

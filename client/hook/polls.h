@@ -10,7 +10,11 @@
 #include "client/hook/streak.h"
 #include "client/hook/timebase.h"
 
-enum { POLLS_LARGE_BYTES = 64 * 1024, POLLS_LONG_WAY_READINGS = 4 };
+enum { POLLS_LARGE_BYTES = 64 * 1024 };
+
+/* What the hook's steps take, in readings of the clock, if an untimed poll needs all its look-ups,
+ * or also has its requests found to be null or inactive. */
+enum { POLLS_LONG_WAY_READINGS = 1, POLLS_IDLE_READINGS = 4 };
 
 struct polls {
     uint32_t untimed_left; /* of those granted at the last reading of the clock */
@@ -51,11 +55,10 @@ HOT void polls_cut_short(struct polls *polls)
     polls->sampling = false;
 }
 
-/* An untimed poll went through all of the hook's look-ups, and perhaps through a Fortran binding.
- * That takes several times as long as a test of MPI_REQUEST_NULL, and is not the program's work. */
-HOT void polls_excuse_long_way(struct polls *polls)
+/* Those steps are not the program's work. */
+HOT void polls_excuse(struct polls *polls, uint64_t readings)
 {
-    polls->streak.excused_ticks += POLLS_LONG_WAY_READINGS * timebase.read_ticks;
+    polls->streak.excused_ticks += readings * timebase.read_ticks;
 }
 
 /* Whether the untimed polls since the clock was last read have taken suspiciously long. */

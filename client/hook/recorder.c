@@ -3,6 +3,7 @@
  * past the number of blocks share the last one, under the lock. */
 #include "client/hook/recorder.h"
 
+#include "client/hook/bindings.h"
 #include "client/hook/labels.h"
 #include "client/hook/meetings.h"
 #include "client/hook/regions.h"
@@ -354,7 +355,7 @@ static uint64_t watch_cpu(struct recorder *recorder, uint64_t start_ticks, uint6
 }
 
 uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
-                              bool failed)
+                              bool failed, int requests)
 {
     count_untimed(recorder);
     struct streak *streak = &recorder->polls.streak;
@@ -363,6 +364,9 @@ uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, u
                               : 0;
     if (streak->spinning)
         streak->excused_ticks += lost;
+    streak->excused_ticks +=
+        timebase_ticks((polls_untimed(&recorder->polls) + 1) *
+                       bindings_allowance_ns(recorder->site->place, (unsigned)requests));
     const uint64_t ticks = polls_settle(&recorder->polls, start_ticks, end_ticks, failed, lost);
     TALLY_SET(recorder->activity->spin_seen_ticks, end_ticks);
     TALLY_SET(recorder->activity->spin_start_ticks, streak->spinning ? streak->began_ticks : 0);

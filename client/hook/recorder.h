@@ -35,6 +35,7 @@ struct request {
     enum request_kind kind : 8;
     bool doubtful : 1; /* it may have been counted already, if it is empty */
     bool arriving : 1; /* it is a receive or read under way */
+    bool active : 1;   /* it is persistent, and yet to complete with nothing to arrive */
     union {
         uint64_t bytes; /* to send at each start, or the most to read */
         uint64_t ticks; /* that a receive took to post */
@@ -141,7 +142,7 @@ uint64_t recorder_cross_edges(struct recorder *recorder, uint64_t start_ticks, u
 
 /* As polls_settle and polls_break, and they show the agent whether the thread spins. */
 uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
-                              bool failed);
+                              bool failed, int requests);
 __attribute__((cold)) void recorder_break_polls(struct recorder *recorder, uint64_t ticks);
 
 /* Of all threads. */

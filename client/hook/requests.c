@@ -99,6 +99,7 @@ uint64_t requests_start(struct recorder *recorder, union segment_site site, cons
             entry->arriving = true;
             continue;
         }
+        entry->active = true;
         const bool send = entry->kind == REQUEST_PERSISTENT_SEND;
         if (send)
             tally_message(tally_peer_row(&recorder->tally, entry->peer), entry->bytes);
@@ -153,6 +154,33 @@ bool requests_watch_many(struct recorder *recorder, const void *requests, int co
     return true;
 }
 
+static bool is_any_active(const mpi_word *handles, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct request *entry = handle_map_find(&pending.map, handles[i]);
+        if (entry && (entry->arriving || entry->active))
+            return true;
+    }
+    return false;
+}
+
+bool requests_were_idle(const struct recorder *recorder, const void *requests, int count)
+{
+    /* Only a persistent request keeps its handle as it completes. */
+    bool all_null = true;
+    for (size_t i = 0; i < (size_t)count; i++) {
+        if (recorder->handles[i] != library_handle_at(requests, i))
+            return false;
+        all_null &= recorder->handles[i] == library.request_null;
+    }
+    if (all_null)
+        return true;
+    library_lock(&pending.lock);
+    const bool active = is_any_active(recorder->handles, (size_t)count);
+    library_unlock(&pending.lock);
+    return !active;
+}
+
 /* Returns what the request stood for. */
 HOT struct request settle(mpi_word handle, const struct request *claimed, bool freed)
 {
@@ -163,7 +191,7 @@ HOT struct request settle(mpi_word handle, const struct request *claimed, bool f
     /* The handle that MPI shares among finished requests may be in one wait several times. */
     claim.doubtful = !entry || entry->serial != claim.serial;
     if (!claim.doubtful) {
-        entry->arriving = false;
+        entry->arriving = entry->active = false;
         if (freed || !requests_is_persistent(entry))
             handle_map_remove(&pending.map, entry);
     }
@@ -185,7 +213,7 @@ HOT void count_arrival(struct recorder *recorder, struct request request, const 
 void requests_complete_alone(struct recorder *recorder, struct request *entry, const void *status)
 {
     count_arrival(recorder, *entry, status);
-    entry->arriving = false;
+    entry->arriving = entry->active = false;
     if (!requests_is_persistent(entry))
         handle_map_remove(&pending.map, entry);
 }
@@ -319,6 +347,7 @@ void requests_peek(struct recorder *recorder, mpi_word request, const void *stat
     struct request *entry = handle_map_find(&pending.map, request);
     if (entry && entry->kind == REQUEST_PERSISTENT_RECEIVE) {
         count_arrival(recorder, *entry, status);
+        entry->active |= entry->arriving;
         entry->arriving = false;
     }
     library_unlock(&pending.lock);

@@ -30,6 +30,7 @@ HOT void requests_describe_receive(struct request *request, union segment_site s
     request->kind = REQUEST_RECEIVE;
     request->doubtful = false;
     request->arriving = true;
+    request->active = false;
     request->ticks = ticks;
     request->site.word = site.word;
 }
@@ -79,6 +80,10 @@ HOT bool requests_watch(struct recorder *recorder, const void *requests, int cou
     recorder->handles[0] = library_handle_at(requests, 0);
     return true;
 }
+
+/* After a test that said yes to all of them, and before they are completed here: whether each had
+ * been null or inactive. */
+bool requests_were_idle(const struct recorder *recorder, const void *requests, int count);
 
 /* After a wait or test. The request at indices[i], or at i without them, has completed with
  * statuses[i]. If the call `failed`, only those whose status has no error have. */

@@ -91,6 +91,45 @@ static void spins_among_nulls(void)
     tell(inside_cpu_s);
 }
 
+/* MPICH's probe takes less than a reading of the clock. */
+static void spins_on_a_probe(void)
+{
+    switch_timers(1);
+    for (double start = MPI_Wtime(); MPI_Wtime() - start < 0.4;) {
+        for (int i = 0, found; i < 10000; i++)
+            MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &found, MPI_STATUS_IGNORE);
+    }
+    switch_timers(0);
+    tell(inside_cpu_s);
+}
+
+/* The sends are long done: first a null pair of them, then a persistent send and its receive. */
+static void spins_past_finished_requests(void)
+{
+    MPI_Request request = await_token(), finished[2][2] = {{MPI_REQUEST_NULL, MPI_REQUEST_NULL}};
+    int done, value;
+    MPI_Send_init(&rank, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &finished[1][0]);
+    MPI_Recv_init(&value, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &finished[1][1]);
+    MPI_Startall(2, finished[1]);
+    for (done = 0; !done;)
+        MPI_Testall(2, finished[1], &done, MPI_STATUSES_IGNORE);
+    switch_timers(1);
+    for (int kind = 0; kind < 2; kind++) {
+        for (double start = MPI_Wtime(); MPI_Wtime() - start < 0.3;) {
+            for (int i = 0; i < 1000; i++) {
+                MPI_Testall(2, finished[kind], &done, MPI_STATUSES_IGNORE);
+                MPI_Test(&finished[kind][i % 2], &done, MPI_STATUS_IGNORE);
+                test(&request);
+            }
+        }
+    }
+    switch_timers(0);
+    send_token(&request);
+    MPI_Request_free(&finished[1][0]);
+    MPI_Request_free(&finished[1][1]);
+    tell(inside_cpu_s);
+}
+
 /* The processor cannot overlap the clock's readings with the polls around them. There are enough
  * for a slow poll to stay well under a third of the loop, which would make it a spin. */
 static __attribute__((noinline)) void work(void)
@@ -209,6 +248,8 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         SCENARIO(spins_between_work, MPI_THREAD_SINGLE),
         SCENARIO(spins_among_nulls, MPI_THREAD_SINGLE),
+        SCENARIO(spins_on_a_probe, MPI_THREAD_SINGLE),
+        SCENARIO(spins_past_finished_requests, MPI_THREAD_SINGLE),
         SCENARIO(works_between_polls, MPI_THREAD_SINGLE),
         SCENARIO(spins_until_told, MPI_THREAD_SINGLE),
         SCENARIO(polls_twice, MPI_THREAD_SINGLE),

@@ -1,5 +1,6 @@
 """Polls, of which only a sample is timed, against programs that time themselves."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from harness import HOOK, ROOT, by, finish, mpirun, program, run, start
 
 pytestmark = pytest.mark.alone
 
+BINDINGS = ROOT / "tests/programs/bindings"
 SETTINGS = {"MPIWATCH_JOB": 1, "OMPI_MCA_mpi_yield_when_idle": 0}
 
 
@@ -37,11 +39,30 @@ def test_polls_are_counted_exactly_and_their_share_holds(site, launch, scenario,
     assert least_s - point_s <= row["time_s"] <= cpu_s + without_cpu_s + point_s
 
 
+@pytest.mark.parametrize("scenario", ["spins_on_a_probe", "spins_past_finished_requests"])
+def test_a_spin_is_mpi_time_however_little_its_polls_do(site, launch, scenario):
+    cpu_s = float(finish(launch(scenario, 1)).stdout.split()[1])
+    assert site.report("1")["ranks"][0]["mpi_s"] >= 0.9 * cpu_s
+
+
+def regions_and_cpu_s(site, mpi, *command):
+    said = run(*mpirun(mpi), "-n", 1, "env", f"LD_PRELOAD={HOOK}", *command,
+               env={**site.env, **SETTINGS}).stdout
+    regions = by("region", site.report("1")["regions"])
+    return [(regions[number], float(cpu_s)) for number, cpu_s in enumerate(said.split(), 5)]
+
+
 def test_a_fortran_spin_is_mpi_time_though_most_of_it_is_in_the_binding(site, mpi):
-    run(f"mpifort.{mpi}", "-O2", ROOT / "tests/programs/bindings/spin.F90", "-o", "spin")
-    cpu_s = float(run(*mpirun(mpi), "-n", 1, "env", f"LD_PRELOAD={HOOK}", "./spin",
-                      env={**site.env, **SETTINGS}).stdout)
-    assert by("name", site.report("1")["functions"])["MPI_Test"]["time_s"] >= 0.95 * cpu_s
+    run(f"mpifort.{mpi}", "-O2", BINDINGS / "spin.F90", "-o", "spin")
+    spins = regions_and_cpu_s(site, mpi, "./spin")
+    assert [region["mpi_s"] >= 0.95 * cpu_s for region, cpu_s in spins] == [True] * 3, spins
+
+
+def test_a_python_spin_is_mpi_time_and_work_between_polls_is_not(site):
+    *spins, (work, work_cpu_s) = regions_and_cpu_s(site, "openmpi", sys.executable,
+                                                   BINDINGS / "spin.py")
+    assert [region["mpi_s"] >= 0.9 * cpu_s for region, cpu_s in spins] == [True] * 3, spins
+    assert work["compute_s"] >= 0.8 * work_cpu_s
 
 
 @pytest.mark.parametrize("mpi", ["mpich"])
