@@ -1,10 +1,11 @@
 /* libdl_stub.c - only the linker sees this library: see old_glibc.h. */
 #include "client/hook/old_glibc.h"
 
-#define STUB(name)   \
-    void name(void); \
-    void name(void)  \
-    {                \
+/* Weak, since some have been declared so, and clang lets no symbol change. */
+#define STUB(name)                         \
+    __attribute__((weak)) void name(void); \
+    void name(void)                        \
+    {                                      \
     }
 
 FROM_LIBDL(STUB)
