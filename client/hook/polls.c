@@ -89,12 +89,32 @@ static uint32_t draw_run(struct polls *polls)
     return (uint32_t)(length * (polls->tight ? TIGHT_RUN_FACTOR : 1) >> 32);
 }
 
+/* The others are left from earlier streaks. */
+static uint32_t unsampled_in_streak(const struct polls *polls)
+{
+    const uint32_t untimed = polls->streak.polls.untimed;
+    return untimed < polls->unsampled ? untimed : polls->unsampled;
+}
+
+/* Returns what has yet to be counted of it, up to the poll that ends it. */
+static uint64_t end_brief_spin(struct polls *polls, uint64_t start_ticks)
+{
+    struct streak *streak = &polls->streak;
+    const uint64_t span = start_ticks - streak->began_ticks;
+    const uint64_t counted = streak->polls.timed_ticks + streak->polls.untimed_ticks;
+    polls->paced += unsampled_in_streak(polls);
+    polls->unsampled -= unsampled_in_streak(polls);
+    streak_break(streak);
+    return span > counted ? span - counted : 0;
+}
+
 /* The untimed polls did not pay for the reading of the clock that lies within the sample. */
 static uint64_t stand_for_run(struct polls *polls, uint64_t sample_ticks)
 {
     const uint64_t each =
         sample_ticks > timebase.read_ticks ? sample_ticks - timebase.read_ticks : 0;
     const uint64_t ticks = polls->unsampled * each;
+    polls->streak.polls.untimed_ticks += unsampled_in_streak(polls) * each;
     judge_pace(polls, polls->read_ticks);
     polls->unsampled = 0;
     polls->run_left = draw_run(polls);
@@ -109,7 +129,15 @@ uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ti
                                      ? excuse_run(polls, start_ticks, lost_ticks)
                                      : 0;
     const uint32_t untimed = sample || polls->granted ? close_grant(polls, start_ticks) : 0;
-    uint64_t ticks = end_ticks - start_ticks;
+    uint64_t ticks = end_ticks - start_ticks, waited = 0;
+    struct streak *streak = &polls->streak;
+    /* Our own steps, reckoned in readings of the clock, may well outweigh a poll. */
+    streak->excused_ticks += (untimed + 2) * timebase.read_ticks;
+    streak->polls.untimed += streak->began_ticks ? untimed : 0;
+    if (failed)
+        streak_note_failure(streak, ticks);
+    else if (streak_was_brief_spin(streak, start_ticks, timebase.read_ticks, timebase.ticks_per_ms))
+        waited = end_brief_spin(polls, start_ticks);
     if (sample && ticks < timebase_ticks(LONG_NS))
         ticks += stand_for_run(polls, ticks);
     if (end_ticks - polls->read_ticks < timebase_ticks(LONG_NS))
@@ -121,12 +149,10 @@ uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ti
         polls->sampling = true;
         polls->granted = polls->untimed_left = polls->run_left;
     }
-    /* Our own steps, reckoned in readings of the clock, may well outweigh a poll. */
-    polls->streak.excused_ticks += (untimed + 2) * timebase.read_ticks;
     polls->unbroken = failed;
     polls->read_ticks = end_ticks;
-    return ticks + streak_poll(&polls->streak, start_ticks, end_ticks, ticks, failed,
-                               timebase.ticks_per_ms);
+    return ticks + waited +
+           streak_poll(streak, start_ticks, end_ticks, ticks, failed, timebase.ticks_per_ms);
 }
 
 void polls_break(struct polls *polls, uint64_t ticks)

@@ -3,7 +3,10 @@
  * Failed polls in an unbroken streak of over 1 ms, a third or more of it inside the calls, are MPI
  * time as a whole. A streak is judged a stretch at a time, so that work with polls in it and the
  * spin that follows are each seen for what they are. Once a thread spins, a stretch may run longer
- * before it is called work: losing the CPU between two polls looks like work for a while. */
+ * before it is called work: losing the CPU between two polls looks like work for a while.
+ *
+ * A streak that ends in success within its first stretch may have had no sample, or a freak one. So
+ * it is judged as if each of its polls had been as quick as the quickest. */
 #pragma once
 
 #include "client/hook/guest.h"
@@ -12,18 +15,52 @@
 #include <stdint.h>
 
 enum { STREAK_STRETCH_MS = 1, STREAK_PATIENCE_MS = 100, STREAK_SPAN_PER_INSIDE = 3 };
+enum { STREAK_FEWEST_POLLS = 4 };
+
+/* The polls of a streak. Of the timed, only those that failed. */
+struct streak_polls {
+    uint32_t timed;
+    uint32_t untimed;
+    uint64_t timed_ticks;
+    uint64_t untimed_ticks; /* as far as samples have stood for them */
+    uint64_t least_ticks;
+};
 
 struct streak {
     uint64_t began_ticks; /* 0 outside a streak */
     uint64_t start_ticks; /* of the stretch not yet judged */
     uint64_t inside_ticks;
     uint64_t excused_ticks; /* in which the program could not have worked */
+    struct streak_polls polls;
     bool spinning;
 };
 
 HOT void streak_break(struct streak *streak)
 {
     *streak = (struct streak){0};
+}
+
+HOT void streak_note_failure(struct streak *streak, uint64_t ticks)
+{
+    struct streak_polls *polls = &streak->polls;
+    if (!polls->timed++ || ticks < polls->least_ticks)
+        polls->least_ticks = ticks;
+    polls->timed_ticks += ticks;
+}
+
+/* As a poll succeeds. A timed poll has a reading of the clock in it, which the others lack. */
+HOT bool streak_was_brief_spin(const struct streak *streak, uint64_t start_ticks,
+                               uint64_t read_ticks, uint64_t ticks_per_ms)
+{
+    const struct streak_polls *polls = &streak->polls;
+    const uint64_t span = start_ticks - streak->began_ticks, least = polls->least_ticks;
+    if (streak->spinning || span > STREAK_STRETCH_MS * ticks_per_ms || !polls->timed ||
+        polls->timed + polls->untimed < STREAK_FEWEST_POLLS)
+        return false;
+    const uint64_t timed = polls->timed * least;
+    const uint64_t untimed = least > read_ticks ? polls->untimed * (least - read_ticks) : 0;
+    return (timed + untimed) * STREAK_SPAN_PER_INSIDE + streak->excused_ticks >=
+           span - (polls->timed_ticks - timed);
 }
 
 /* Takes a timed poll, and the time counted for it, which may stand for earlier polls too. Returns

@@ -152,6 +152,50 @@ Test(polls, a_spin_on_polls_that_cost_less_than_the_hook_is_still_one)
     check_share(&thread, thread.now, 0.01);
 }
 
+Test(polls, spins_of_under_a_millisecond_are_mpi_time_as_a_whole)
+{
+    for (int polls = 5; polls < 50000; polls *= 3) {
+        struct thread thread = {0};
+        uint64_t spun = 0;
+        while (thread.now < 50UL * MS) {
+            const uint64_t began = thread.now += 15UL * (uint64_t)polls;
+            poll_after(&thread, 0, 7, true);
+            fail_polls(&thread, polls, 8, 7);
+            poll_after(&thread, 8, 7, false);
+            spun += thread.now - began;
+        }
+        check_share(&thread, spun, 0.1);
+    }
+}
+
+Test(polls, polls_in_the_work_before_a_brief_spin_keep_their_time)
+{
+    struct thread thread = {0};
+    uint64_t truth = 0;
+    while (thread.now < 100UL * MS) {
+        const uint64_t inside = thread.inside;
+        fail_polls(&thread, 20, 150, 30);
+        polls_break(&thread.polls, thread.now);
+        truth += thread.inside - inside;
+        const uint64_t began = thread.now;
+        fail_polls(&thread, 60, 0, 30);
+        poll_after(&thread, 0, 30, false);
+        truth += thread.now - began;
+    }
+    check_share(&thread, truth, 0.5);
+}
+
+Test(polls, one_slow_poll_makes_no_brief_spin_of_the_work_around_it)
+{
+    struct thread thread = {0};
+    for (int round = 0; round < 100; round++) {
+        poll_after(&thread, 10UL * US, 100UL * US, true);
+        fail_polls(&thread, 10, 10UL * US, 30);
+        poll_after(&thread, 10UL * US, 100UL * US, false);
+    }
+    cr_assert_eq(thread.counted, thread.inside);
+}
+
 Test(polls, a_slow_poll_at_any_fixed_step_gets_its_due)
 {
     for (int step = 2; step <= 64; step *= 2) {
