@@ -86,7 +86,7 @@ static struct recorder *take(struct segment *segment)
 void recorder_show_call(struct recorder *recorder, enum function_id function, const void *caller)
 {
     union segment_site site = labels_locate(caller);
-    site.function = function;
+    site.function = (uint16_t)function;
     recorder_show(recorder, site, (union segment_party){0});
 }
 

@@ -28,7 +28,7 @@ COLD struct site *sites_learn(struct sites *sites, const void *caller, enum func
     struct site *site = free_slot(sites_home(sites, caller));
     site->key = sites_key(caller, function);
     site->place = labels_locate(caller);
-    site->place.function = function;
+    site->place.function = (uint16_t)function;
     site->tag = SITE_NO_ROW;
     site->size_bit = 0;
     return site;
