@@ -44,8 +44,13 @@ bool polls_ran_long(const struct polls *polls, uint64_t now)
 static COLD uint64_t excuse_run(struct polls *polls, uint64_t now, uint64_t lost_ticks)
 {
     const uint64_t span = now - polls->read_ticks, lost = lost_ticks < span ? lost_ticks : span;
+    struct streak *streak = &polls->streak;
     polls->read_ticks += lost;
-    if (polls->streak.spinning || !polls->recent_ticks)
+    if (streak_was_brief_spin(streak, now - lost, timebase.read_ticks, timebase.ticks_per_ms)) {
+        streak->spinning = true;
+        streak->excused_ticks += lost;
+    }
+    if (streak->spinning || !polls->recent_ticks)
         return 0;
     const double share = (double)polls->recent_inside_ticks / (double)polls->recent_ticks;
     return share < 1 ? (uint64_t)((double)lost * share) : lost;
@@ -57,8 +62,7 @@ static void remember_run(struct polls *polls, uint64_t span_ticks, uint64_t insi
     polls->recent_inside_ticks += inside_ticks - polls->recent_inside_ticks / REMEMBERED_RUNS;
 }
 
-/* Returns how many polls went untimed since the clock was last read. */
-static uint32_t close_grant(struct polls *polls, uint64_t now)
+static void close_grant(struct polls *polls, uint64_t now)
 {
     const uint32_t untimed = polls_untimed(polls);
     if (polls_ran_long(polls, now))
@@ -67,7 +71,6 @@ static uint32_t close_grant(struct polls *polls, uint64_t now)
     polls->sampling = false;
     polls->run_left -= untimed;
     polls->unsampled += untimed;
-    return untimed;
 }
 
 /* Seldom, or the phases of a loop would choose their own samples. */
@@ -101,7 +104,9 @@ static uint64_t end_brief_spin(struct polls *polls, uint64_t start_ticks)
 {
     struct streak *streak = &polls->streak;
     const uint64_t span = start_ticks - streak->began_ticks;
-    const uint64_t counted = streak->polls.timed_ticks + streak->polls.untimed_ticks;
+    const uint64_t counted =
+        streak->polls.timed_ticks + streak->polls.untimed_ticks + polls->overstated_ticks;
+    polls->overstated_ticks = counted > span ? counted - span : 0;
     polls->paced += unsampled_in_streak(polls);
     polls->unsampled -= unsampled_in_streak(polls);
     streak_break(streak);
@@ -125,15 +130,17 @@ uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ti
                       uint64_t lost_ticks)
 {
     const bool sample = polls->sampling;
-    const uint64_t lost_inside = lost_ticks && polls_ran_long(polls, start_ticks)
-                                     ? excuse_run(polls, start_ticks, lost_ticks)
-                                     : 0;
-    const uint32_t untimed = sample || polls->granted ? close_grant(polls, start_ticks) : 0;
-    uint64_t ticks = end_ticks - start_ticks, waited = 0;
+    const uint32_t untimed = polls_untimed(polls);
     struct streak *streak = &polls->streak;
     /* Our own steps, reckoned in readings of the clock, may well outweigh a poll. */
     streak->excused_ticks += (untimed + 2) * timebase.read_ticks;
     streak->polls.untimed += streak->began_ticks ? untimed : 0;
+    const uint64_t lost_inside = lost_ticks && polls_ran_long(polls, start_ticks)
+                                     ? excuse_run(polls, start_ticks, lost_ticks)
+                                     : 0;
+    if (sample || polls->granted)
+        close_grant(polls, start_ticks);
+    uint64_t ticks = end_ticks - start_ticks, waited = 0;
     if (failed)
         streak_note_failure(streak, ticks);
     else if (streak_was_brief_spin(streak, start_ticks, timebase.read_ticks, timebase.ticks_per_ms))

@@ -28,9 +28,10 @@ struct polls {
     uint64_t exact_until_ticks;
     uint64_t recent_ticks; /* from poll to poll, fading with each reading of the clock */
     uint64_t recent_inside_ticks;
-    uint64_t paced_ticks; /* when `tight` was last judged */
-    uint32_t paced;       /* untimed polls since then */
-    bool tight;           /* they come so fast that runs are longer */
+    uint64_t paced_ticks;      /* when `tight` was last judged */
+    uint32_t paced;            /* untimed polls since then */
+    bool tight;                /* they come so fast that runs are longer */
+    uint64_t overstated_ticks; /* by samples in brief spins, to come out of the next ones */
     struct streak streak;
 };
 

@@ -6,7 +6,7 @@
  * before it is called work: losing the CPU between two polls looks like work for a while.
  *
  * A streak that ends in success within its first stretch may have had no sample, or a freak one. So
- * it is judged as if each of its polls had been as quick as the quickest. */
+ * it is judged as if each of its polls had taken a typical time. */
 #pragma once
 
 #include "client/hook/guest.h"
@@ -48,17 +48,24 @@ HOT void streak_note_failure(struct streak *streak, uint64_t ticks)
     polls->timed_ticks += ticks;
 }
 
-/* As a poll succeeds. A timed poll has a reading of the clock in it, which the others lack. */
+/* A mean that a few slow polls cannot carry off. */
+HOT uint64_t streak_typical_ticks(const struct streak_polls *polls)
+{
+    const uint64_t mean = polls->timed_ticks / polls->timed, most = 2 * polls->least_ticks;
+    return mean < most ? mean : most;
+}
+
+/* Up to the start of a poll. A timed poll has a reading of the clock in it, which the others lack. */
 HOT bool streak_was_brief_spin(const struct streak *streak, uint64_t start_ticks,
                                uint64_t read_ticks, uint64_t ticks_per_ms)
 {
     const struct streak_polls *polls = &streak->polls;
-    const uint64_t span = start_ticks - streak->began_ticks, least = polls->least_ticks;
+    const uint64_t span = start_ticks - streak->began_ticks;
     if (streak->spinning || span > STREAK_STRETCH_MS * ticks_per_ms || !polls->timed ||
         polls->timed + polls->untimed < STREAK_FEWEST_POLLS)
         return false;
-    const uint64_t timed = polls->timed * least;
-    const uint64_t untimed = least > read_ticks ? polls->untimed * (least - read_ticks) : 0;
+    const uint64_t each = streak_typical_ticks(polls), timed = polls->timed * each;
+    const uint64_t untimed = each > read_ticks ? polls->untimed * (each - read_ticks) : 0;
     return (timed + untimed) * STREAK_SPAN_PER_INSIDE + streak->excused_ticks >=
            span - (polls->timed_ticks - timed);
 }

@@ -1,7 +1,9 @@
 """The hook harms no program, whatever that does and whatever becomes of the agent."""
 
+import json
 import os
 import re
+import shlex
 import socket
 import sys
 from pathlib import Path
@@ -44,6 +46,16 @@ def offers(listener):
             count += 1
     except BlockingIOError:
         return count
+
+
+def test_clang_accepts_its_sources(folder):
+    run("cmake", "-S", ROOT, "-B", folder, "-DMPIWATCH_WERROR=ON", env={"CC": "clang"})
+    run("cmake", "--build", folder, "--target", "libdl_stub")
+    units = [unit for unit in json.loads(Path("compile_commands.json").read_text())
+             if "/hook.dir/" in unit["command"]]
+    assert units
+    for unit in units:
+        run(*shlex.split(unit["command"]), "-fsyntax-only", cwd=unit["directory"])
 
 
 def test_it_needs_glibc_alone_and_exports_no_name_of_its_own():

@@ -168,6 +168,37 @@ Test(polls, spins_of_under_a_millisecond_are_mpi_time_as_a_whole)
     }
 }
 
+Test(polls, an_interrupted_sample_does_not_swell_brief_spins)
+{
+    struct thread thread = {0};
+    uint64_t spun = 0;
+    for (int round = 0; round < 2000; round++) {
+        const uint64_t began = thread.now += 50UL * US;
+        fail_polls(&thread, 2000, 8, 7);
+        fail_polls(&thread, (int)thread.polls.untimed_left, 8, 7);
+        poll_after(&thread, 8, round % 500 ? 7 : 20 * US, true);
+        poll_after(&thread, 8, 7, false);
+        spun += thread.now - began;
+    }
+    check_share(&thread, spun, 0.1);
+}
+
+Test(polls, losing_the_cpu_in_a_brief_spin_is_part_of_it)
+{
+    struct thread thread = {0};
+    uint64_t spun = 0;
+    for (int round = 0; round < 2000; round++) {
+        const uint64_t began = thread.now += 50UL * US;
+        fail_polls(&thread, 1000, 8, 7);
+        thread.lost = round % 50 || !thread.polls.untimed_left ? 0 : 3UL * MS;
+        poll_after(&thread, 8 + thread.lost, 7, true);
+        fail_polls(&thread, 1000, 8, 7);
+        poll_after(&thread, 8, 7, false);
+        spun += thread.now - began;
+    }
+    check_share(&thread, spun, 0.1);
+}
+
 Test(polls, polls_in_the_work_before_a_brief_spin_keep_their_time)
 {
     struct thread thread = {0};
