@@ -55,7 +55,7 @@ HOT uint64_t streak_typical_ticks(const struct streak_polls *polls)
     return mean < most ? mean : most;
 }
 
-/* Up to the start of a poll. A timed poll has a reading of the clock in it, which the others lack. */
+/* Up to the start of a poll. Only a timed poll has a reading of the clock in it. */
 HOT bool streak_was_brief_spin(const struct streak *streak, uint64_t start_ticks,
                                uint64_t read_ticks, uint64_t ticks_per_ms)
 {
