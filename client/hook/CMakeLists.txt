@@ -24,6 +24,8 @@ endforeach()
 file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/lower_case.h CONTENT "${spellings}")
 # Pairs of words are not worth a trip through vector registers.
 target_compile_options(hook PRIVATE -fno-tree-slp-vectorize)
+# Unoptimised, its own steps are long enough to make a spin pass for work.
+target_compile_options(hook PRIVATE $<$<CONFIG:Debug>:-O2>)
 # GCC takes the usual end of some wrappers for rare, and would move it to another page.
 set_source_files_properties(wrappers.c PROPERTIES
   COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
