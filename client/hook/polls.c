@@ -4,6 +4,7 @@ enum {
     RUN_LEAST = 48,
     RUN_SPREAD = 64,
     REMEMBERED_RUNS = 64,
+    REMEMBERED_STREAKS = 32,
     QUICK_NS = 400, /* from one poll to the next */
     TIGHT_NS = 100,
     TIGHT_RUN_FACTOR = 3,
@@ -39,6 +40,16 @@ bool polls_ran_long(const struct polls *polls, uint64_t now)
     return polls_untimed(polls) && now > polls->read_ticks + timebase_ticks(LONG_NS);
 }
 
+static bool was_brief_spin(struct polls *polls, uint64_t start_ticks)
+{
+    double emptiness;
+    if (!streak_weigh_brief(&polls->streak, start_ticks, timebase.read_ticks, timebase.ticks_per_ms,
+                            &emptiness))
+        return false;
+    polls->emptiness += emptiness - polls->emptiness / REMEMBERED_STREAKS;
+    return polls->emptiness >= 0;
+}
+
 /* Time off the CPU hides no long poll. It fell inside the polls as often as any other time does,
  * so their share of it is returned. A spin has all of it already. */
 static COLD uint64_t excuse_run(struct polls *polls, uint64_t now, uint64_t lost_ticks)
@@ -46,7 +57,7 @@ static COLD uint64_t excuse_run(struct polls *polls, uint64_t now, uint64_t lost
     const uint64_t span = now - polls->read_ticks, lost = lost_ticks < span ? lost_ticks : span;
     struct streak *streak = &polls->streak;
     polls->read_ticks += lost;
-    if (streak_was_brief_spin(streak, now - lost, timebase.read_ticks, timebase.ticks_per_ms)) {
+    if (was_brief_spin(polls, now - lost)) {
         streak->spinning = true;
         streak->excused_ticks += lost;
     }
@@ -143,7 +154,7 @@ uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ti
     uint64_t ticks = end_ticks - start_ticks, waited = 0;
     if (failed)
         streak_note_failure(streak, ticks);
-    else if (streak_was_brief_spin(streak, start_ticks, timebase.read_ticks, timebase.ticks_per_ms))
+    else if (was_brief_spin(polls, start_ticks))
         waited = end_brief_spin(polls, start_ticks);
     if (sample && ticks < timebase_ticks(LONG_NS))
         ticks += stand_for_run(polls, ticks);

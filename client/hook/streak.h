@@ -6,7 +6,8 @@
  * before it is called work: losing the CPU between two polls looks like work for a while.
  *
  * A streak that ends in success within its first stretch may have had no sample, or a freak one. So
- * it is judged as if each of its polls had taken a typical time. */
+ * it is judged as if each of its polls had taken a typical time. It is also the usual shape of fine
+ * work with a poll in each step, so its gaps must hold next to nothing. */
 #pragma once
 
 #include "client/hook/guest.h"
@@ -55,19 +56,26 @@ HOT uint64_t streak_typical_ticks(const struct streak_polls *polls)
     return mean < most ? mean : most;
 }
 
-/* Up to the start of a poll. Only a timed poll has a reading of the clock in it. */
-HOT bool streak_was_brief_spin(const struct streak *streak, uint64_t start_ticks,
-                               uint64_t read_ticks, uint64_t ticks_per_ms)
+/* For a streak that may be a brief spin, up to the start of a poll: by what share of its length its
+ * gaps are shorter than those of an empty loop may be. One streak's figure is rough. */
+HOT bool streak_weigh_brief(const struct streak *streak, uint64_t start_ticks, uint64_t read_ticks,
+                            uint64_t ticks_per_ms, double *emptiness)
 {
     const struct streak_polls *polls = &streak->polls;
     const uint64_t span = start_ticks - streak->began_ticks;
     if (streak->spinning || span > STREAK_STRETCH_MS * ticks_per_ms || !polls->timed ||
         polls->timed + polls->untimed < STREAK_FEWEST_POLLS)
         return false;
+    /* Only a timed poll has a reading of the clock in it. */
     const uint64_t each = streak_typical_ticks(polls), timed = polls->timed * each;
-    const uint64_t untimed = each > read_ticks ? polls->untimed * (each - read_ticks) : 0;
-    return (timed + untimed) * STREAK_SPAN_PER_INSIDE + streak->excused_ticks >=
-           span - (polls->timed_ticks - timed);
+    const uint64_t inside = timed + (each > read_ticks ? polls->untimed * (each - read_ticks) : 0);
+    const uint64_t length = span - (polls->timed_ticks - timed);
+    if (!length || inside * STREAK_SPAN_PER_INSIDE + streak->excused_ticks < length)
+        return false;
+    /* The excuses are generous, and this is what they come to in fact. */
+    const uint64_t explained = inside + inside / 16 + streak->excused_ticks * 2 / 3;
+    *emptiness = explained < 2 * length ? (double)explained / (double)length - 1 : 1;
+    return true;
 }
 
 /* Takes a timed poll, and the time counted for it, which may stand for earlier polls too. Returns

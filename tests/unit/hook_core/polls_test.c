@@ -5,6 +5,7 @@
 #include <criterion/criterion.h>
 
 enum { US = 1000, MS = 1000 * US, READ = 10 }; /* a tick is a nanosecond */
+enum { ALLOWANCE = 17 }; /* that the recorder gives a C program's test of one request */
 
 struct thread {
     struct polls polls;
@@ -36,6 +37,7 @@ static void poll_after(struct thread *thread, uint64_t gap, uint64_t inside, boo
         return;
     if (untimed)
         polls_cut_short(&thread->polls);
+    thread->polls.streak.excused_ticks += (polls_untimed(&thread->polls) + 1) * (uint64_t)ALLOWANCE;
     thread->counted += polls_settle(&thread->polls, untimed ? thread->now : start, thread->now,
                                     failed, thread->lost);
     thread->lost = 0;
@@ -197,6 +199,18 @@ Test(polls, losing_the_cpu_in_a_brief_spin_is_part_of_it)
         spun += thread.now - began;
     }
     check_share(&thread, spun, 0.1);
+}
+
+/* Over a third of it is inside the polls, as in HPCC's RandomAccess. */
+Test(polls, fine_work_with_a_poll_in_each_step_is_no_brief_spin)
+{
+    struct thread thread = {0};
+    for (uint32_t seed = 1; thread.now < 500UL * MS;) {
+        for (int step = 0; step < 2000; step++)
+            poll_after(&thread, 22, 5 + draw(&seed, 25), true);
+        poll_after(&thread, 22, 200, false);
+    }
+    check_share(&thread, thread.inside, 1);
 }
 
 Test(polls, polls_in_the_work_before_a_brief_spin_keep_their_time)
