@@ -5,7 +5,9 @@
 
 #include <stddef.h>
 
-enum { TASK_RUNS, TASK_WAITS, TASK_LEADS_TEAM };
+/* In a task's word. From a region's last barrier on, LLVM's runtime keeps a copy of the word in the
+ * place that it uses for waits for dependences, and aborts at such a wait unless that is 0. */
+enum { TASK_WAITS, TASK_RUNS, TASK_LEADS_TEAM };
 
 static ompt_get_task_info get_task_info;
 
@@ -33,8 +35,8 @@ static void on_implicit_task(enum ompt_endpoint endpoint, const ompt_data *regio
 {
     if (flags & OMPT_TASK_INITIAL) {
         /* One that belongs to no league is number 1 of 1. */
-        if (endpoint == OMPT_BEGIN && task && number < threads)
-            *task = TASK_LEADS_TEAM;
+        if (endpoint == OMPT_BEGIN && task)
+            *task = number < threads ? TASK_LEADS_TEAM : TASK_RUNS;
     } else if (endpoint == OMPT_END) {
         meter_work(false);
     } else if (region && task) {
@@ -48,20 +50,24 @@ static void on_wait(int kind, enum ompt_endpoint endpoint, const ompt_data *regi
                     const void *code)
 {
     (void)kind, (void)code;
+    const bool runs = endpoint != OMPT_BEGIN && region;
     if (task)
-        *task = endpoint == OMPT_BEGIN ? TASK_WAITS : TASK_RUNS;
-    meter_work(endpoint != OMPT_BEGIN && region);
+        *task = runs ? TASK_RUNS : TASK_WAITS;
+    meter_work(runs);
 }
 
 /* A wait for dependences is told as a task. The runtime aborts if we write to that task's word. */
-static void on_task_create(ompt_data *task, const void *frame, const ompt_data *created, int flags,
+static void on_task_create(ompt_data *task, const void *frame, ompt_data *created, int flags,
                            int has_dependences, const void *code)
 {
-    (void)frame, (void)created, (void)has_dependences, (void)code;
-    if (!(flags & OMPT_TASK_TASKWAIT) || !task)
-        return;
-    *task = TASK_WAITS;
-    meter_work(false);
+    (void)frame, (void)has_dependences, (void)code;
+    if (!(flags & OMPT_TASK_TASKWAIT)) {
+        if (created)
+            *created = TASK_RUNS;
+    } else if (task) {
+        *task = TASK_WAITS;
+        meter_work(false);
+    }
 }
 
 static void end_wait_for_dependences(void)

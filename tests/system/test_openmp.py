@@ -113,6 +113,11 @@ def test_mpi_time_is_not_serial_and_a_rank_without_regions_is_left_out(built):
     assert "of the 1 rank with parallel regions" in openmp_notes(report)
 
 
+def test_libomp_survives_a_wait_for_dependences_at_the_last_barrier(built):
+    report, _ = collect(built("clang"), "late_dependences")
+    assert report["summary"]["parallel_s"] >= 0.2
+
+
 def test_only_the_window_counts(built):
     report, _ = collect("--start-after", "0.1s", "--max-time", "0.4s", built("gcc"), "old_pair")
     summary = report["summary"]

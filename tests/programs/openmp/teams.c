@@ -231,6 +231,25 @@ static void dependences(void)
     TIMED(known.parallel, uneven(), await_tasks());
 }
 
+/* Tasks wait for dependences in threads that are at the region's last barrier, and in a second
+ * region. The program keeps no account of these times. */
+static void late_dependences(void)
+{
+    for (int round = 0; round < 2; round++) {
+#pragma omp parallel
+#pragma omp master
+        {
+#pragma omp task
+            {
+#pragma omp task depend(out : begun[0])
+                sleep_ms(10);
+#pragma omp taskwait depend(in : begun[0])
+            }
+            sleep_ms(100);
+        }
+    }
+}
+
 static void league(void)
 {
     const double from = now();
@@ -370,14 +389,23 @@ static void plain(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {SCENARIO(constructs, 0),   SCENARIO(task_kinds, 0),
-                                                SCENARIO(with_mpi, 0),     SCENARIO(old_pair, 0),
-                                                SCENARIO(other_thread, 0), SCENARIO(two_teams, 0),
-                                                SCENARIO(paused, 0),       SCENARIO(killed, 0),
-                                                SCENARIO(forks, 0),        SCENARIO(brief, 0),
-                                                SCENARIO(plain, 0),        SCENARIO(dependences, 0),
-                                                SCENARIO(one_team, 0),     SCENARIO(league, 0),
-                                                SCENARIO(denied, 0),       {0}};
+    static const struct scenario scenarios[] = {SCENARIO(constructs, 0),
+                                                SCENARIO(task_kinds, 0),
+                                                SCENARIO(with_mpi, 0),
+                                                SCENARIO(old_pair, 0),
+                                                SCENARIO(other_thread, 0),
+                                                SCENARIO(two_teams, 0),
+                                                SCENARIO(paused, 0),
+                                                SCENARIO(killed, 0),
+                                                SCENARIO(forks, 0),
+                                                SCENARIO(brief, 0),
+                                                SCENARIO(plain, 0),
+                                                SCENARIO(dependences, 0),
+                                                SCENARIO(one_team, 0),
+                                                SCENARIO(league, 0),
+                                                SCENARIO(denied, 0),
+                                                SCENARIO(late_dependences, 0),
+                                                {0}};
     const struct scenario *scenario = scenarios;
     while (scenario->name && argc > 1 && strcmp(scenario->name, argv[1]) != 0)
         scenario++;
