@@ -154,11 +154,12 @@ bool requests_watch_many(struct recorder *recorder, const void *requests, int co
     return true;
 }
 
-static bool is_any_active(const mpi_word *handles, size_t count)
+/* One that we do not keep, such as a persistent barrier, may have been. */
+static bool was_any_active(const mpi_word *handles, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const struct request *entry = handle_map_find(&pending.map, handles[i]);
-        if (entry && (entry->arriving || entry->active))
+        if (entry ? entry->arriving || entry->active : handles[i] != library.request_null)
             return true;
     }
     return false;
@@ -176,7 +177,7 @@ bool requests_were_idle(const struct recorder *recorder, const void *requests, i
     if (all_null)
         return true;
     library_lock(&pending.lock);
-    const bool active = is_any_active(recorder->handles, (size_t)count);
+    const bool active = was_any_active(recorder->handles, (size_t)count);
     library_unlock(&pending.lock);
     return !active;
 }
