@@ -95,12 +95,17 @@ static void judge_pace(struct polls *polls, uint64_t now)
     polls->paced = 0;
 }
 
+static uint64_t run_factor(const struct polls *polls)
+{
+    return polls->tight ? TIGHT_RUN_FACTOR : 1;
+}
+
 /* A fixed length could fall in step with the program's loop, or the library's. */
 static uint32_t draw_run(struct polls *polls)
 {
     polls->random = polls->random * UINT64_C(6364136223846793005) + 1;
     const uint64_t length = ((uint64_t)RUN_LEAST << 32) + (polls->random >> 32) * RUN_SPREAD;
-    return (uint32_t)(length * (polls->tight ? TIGHT_RUN_FACTOR : 1) >> 32);
+    return (uint32_t)(length * run_factor(polls) >> 32);
 }
 
 /* The others are left from earlier streaks. */
@@ -156,7 +161,7 @@ uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ti
         streak_note_failure(streak, ticks);
     else if (was_brief_spin(polls, start_ticks))
         waited = end_brief_spin(polls, start_ticks);
-    if (sample && ticks < timebase_ticks(LONG_NS))
+    if (sample && ticks * run_factor(polls) < timebase_ticks(LONG_NS))
         ticks += stand_for_run(polls, ticks);
     if (end_ticks - polls->read_ticks < timebase_ticks(LONG_NS))
         remember_run(polls, end_ticks - polls->read_ticks, ticks);

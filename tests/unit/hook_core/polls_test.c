@@ -154,6 +154,16 @@ Test(polls, a_spin_on_polls_that_cost_less_than_the_hook_is_still_one)
     check_share(&thread, thread.now, 0.01);
 }
 
+Test(polls, an_interrupted_sample_does_not_stand_for_a_long_run)
+{
+    struct thread work = {0};
+    fail_polls(&work, 1000000, 80, 10);
+    fail_polls(&work, (int)work.polls.untimed_left, 80, 10);
+    poll_after(&work, 80, 90UL * US, true);
+    fail_polls(&work, 1000, 80, 10);
+    check_share(&work, work.inside, 0.1);
+}
+
 Test(polls, spins_of_under_a_millisecond_are_mpi_time_as_a_whole)
 {
     for (int polls = 5; polls < 50000; polls *= 3) {
