@@ -9,6 +9,10 @@ bool fate_hung(const struct figures *whole, struct finding *finding);
 bool fate_aborted(const struct figures *whole, struct finding *finding);
 bool fate_lost(const struct figures *whole, struct finding *finding);
 
+/* Whether the run is at a standstill that may be one long transfer. Only its timeline can rule that
+ * out. */
+bool fate_may_be_transfer(const struct figures *whole);
+
 /* How long the ranks' windows went on after the first death, or in a hang; 0 without either. */
 double fate_aftermath_s(const struct figures *whole);
 

@@ -89,10 +89,12 @@ static void look_behind_means(struct exchanges *exchanges, struct message_sizes 
 /* A wait has no size. But a small message costs no more than sending LARGE_MESSAGE_BYTES does,
  * which bounds the large ones' share of the waits from below. */
 static void look_into_waits(struct exchanges *exchanges, struct message_sizes sizes,
-                            struct exchange posted, const struct rank_figures *rank)
+                            struct exchange posted, double large_blocking_calls,
+                            const struct rank_figures *rank)
 {
-    const struct exchange large = {.messages = (double)sizes.large_calls,
-                                   .bytes = posted.bytes - sizes.small_most_bytes};
+    const struct exchange large = {
+        .messages = fmin((double)sizes.large_calls - large_blocking_calls, posted.messages),
+        .bytes = posted.bytes - sizes.small_most_bytes};
     if (!is_large(large) || large.bytes < posted.bytes / 2)
         return;
     const double share =
@@ -114,12 +116,27 @@ static bool is_message(uint32_t function)
            !strstr(function_name(function), "_init");
 }
 
+/* Then a start's bytes out and in may be one transfer's. A region may lack the call that made it.
+ */
+static bool has_persistent_collective(const struct member *member)
+{
+    const Wire__Functions *table = member_detail(member)->functions;
+    for (size_t i = 0; i < table->n_member; i++) {
+        const uint32_t function = table->function[i];
+        if (table->member[i] == member->detail_row && function != FUNCTION_Barrier_init &&
+            function_class(function) == CLASS_COLLECTIVE &&
+            strstr(function_name(function), "_init"))
+            return true;
+    }
+    return false;
+}
+
 static struct exchanges exchanges_of(const struct figures *figures, const struct rank_figures *rank)
 {
     const Wire__Functions *table = stint_functions(rank->member->stint, figures);
     struct exchanges exchanges = {0};
     struct exchange all = {0}, blocking = {0}, posted = {0};
-    double startalls = 0, barriers = 0;
+    double startalls = 0, barriers = 0, large_blocking_calls = 0;
     for (size_t i = 0; i < table->n_member; i++) {
         const uint32_t function = table->function[i];
         if (table->member[i] != rank->member->detail_row ||
@@ -128,7 +145,9 @@ static struct exchanges exchanges_of(const struct figures *figures, const struct
         const double sent = (double)table->sent_bytes[i],
                      received = (double)table->received_bytes[i];
         const bool starts = function == FUNCTION_Start || function == FUNCTION_Startall;
-        const double bytes = starts ? sent + received : fmax(sent, received);
+        const double bytes = starts && !has_persistent_collective(rank->member)
+                                 ? sent + received
+                                 : fmax(sent, received);
         const bool carries = bytes > 0 || function == FUNCTION_Barrier || is_message(function);
         const struct exchange row = {seconds_of(table->time_ns[i]),
                                      carries ? (double)table->calls[i] : 0, bytes};
@@ -138,6 +157,8 @@ static struct exchanges exchanges_of(const struct figures *figures, const struct
         exchange_add(&all, row);
         startalls += function == FUNCTION_Startall ? row.messages : 0;
         barriers += function == FUNCTION_Barrier ? row.messages : 0;
+        if (is_blocking(function) && sizes_are_all_large(rank, function))
+            large_blocking_calls += row.messages;
         if (is_blocking(function) && function_class(function) == CLASS_COLLECTIVE)
             sort_by_size(&exchanges, row);
         else
@@ -156,7 +177,7 @@ static struct exchanges exchanges_of(const struct figures *figures, const struct
     if (apart)
         sort_by_size(&exchanges, blocking);
     look_behind_means(&exchanges, sizes, all.bytes, rank->split.transfer_s);
-    look_into_waits(&exchanges, sizes, posted, rank);
+    look_into_waits(&exchanges, sizes, posted, large_blocking_calls, rank);
     return exchanges;
 }
 

@@ -168,8 +168,19 @@ static bool is_receiving(const struct stance *stance)
            stance->function == FUNCTION_Mprobe;
 }
 
-/* Whether the rank has made a send that can go on after its call. */
-static bool posts_sends(const struct stance *stance)
+/* Whether the rank's tables, which can be minutes older than its totals, have all of its calls
+ * before the one that it is in. */
+static bool has_current_tables(const struct member *member)
+{
+    const Wire__Totals *then = member->stint->part->detail->totals, *now = member->totals;
+    const size_t then_row = member->detail_row, row = member->row;
+    return then->calls[then_row] == now->calls[row] ||
+           (then->since_init_ns[then_row] + now->in_call_ns[row] >= now->since_init_ns[row] &&
+            then->other_thread_calls[then_row] == now->other_thread_calls[row]);
+}
+
+/* Whether the rank may have made a send that can go on after its call. */
+static bool may_post_sends(const struct stance *stance)
 {
     static const bool posts[FUNCTION_ID_LIMIT] = {[FUNCTION_Isend] = true,
                                                   [FUNCTION_Issend] = true,
@@ -185,14 +196,14 @@ static bool posts_sends(const struct stance *stance)
     for (size_t i = 0; i < table->n_member; i++)
         if (table->member[i] == member->detail_row && posts[table->function[i]])
             return true;
-    return false;
+    return !has_current_tables(member);
 }
 
 /* Whether it is in a blocking receive from a rank that cannot be sending to it. */
 static bool receives_nothing(const struct scene *scene, const struct stance *stance)
 {
     const struct stance *peer = awaited_by(scene, stance);
-    return is_receiving(stance) && peer && !is_met(scene, stance) && !posts_sends(peer);
+    return is_receiving(stance) && peer && !is_met(scene, stance) && !may_post_sends(peer);
 }
 
 /* Between nodes, a nonblocking transfer may be what the ranks of a cycle are busy with. */

@@ -145,8 +145,9 @@ static void say_hung(struct finding *finding, const struct figures *whole)
     sentence_add(&finding->advice, "%s", advice[hang->cause]);
 }
 
-static void say_undecided(struct finding *finding, const struct figures *whole, struct wire wire)
+static void say_undecided(struct finding *finding, const struct figures *whole)
 {
+    const struct wire wire = wire_of(whole);
     const bool running = whole->state == RUN_RUNNING;
     sentence_add(&finding->claim, "%s either in one long transfer or hung for %s: ",
                  running ? "the run has been" : "when it was last seen, the run had been",
@@ -162,13 +163,17 @@ static void say_undecided(struct finding *finding, const struct figures *whole, 
                  wire.busiest ? "that traffic is the run's" : "these calls move that much data");
 }
 
+bool fate_may_be_transfer(const struct figures *whole)
+{
+    return whole->hang && whole->hang->may_be_transfer && !wire_of(whole).is_idle;
+}
+
 bool fate_hung(const struct figures *whole, struct finding *finding)
 {
     if (!whole->hang)
         return false;
-    const struct wire wire = wire_of(whole);
-    if (whole->hang->may_be_transfer && !wire.is_idle)
-        say_undecided(finding, whole, wire);
+    if (fate_may_be_transfer(whole))
+        say_undecided(finding, whole);
     else
         say_hung(finding, whole);
     return true;

@@ -24,8 +24,10 @@ static int check_times(const struct figures *figures, struct error *err)
     if (!group->slowest)
         return error_set(err, "too few of the ranks have a compute time to compare");
     if (!fate_is_undisturbed(figures, group->wall_s))
-        return error_set(err, "its ranks spent %s in a hang or waiting for one that had died",
-                         units_duration(fate_aftermath_s(figures)).text);
+        return error_set(
+            err, "its ranks spent %s %s", units_duration(fate_aftermath_s(figures)).text,
+            fate_may_be_transfer(figures) ? "either in one long transfer or hung"
+                                          : "in a hang or waiting for one that had died");
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* rows_hang.c - where the ranks of a hung run are. */
 #include "aggregatord/analysis/rows.h"
 
+#include "aggregatord/analysis/fate.h"
 #include "aggregatord/analysis/fields.h"
 #include "aggregatord/analysis/functions.h"
 #include "aggregatord/analysis/hang.h"
@@ -49,7 +50,7 @@ static json_t *hang_json(const struct figures *whole)
     return OBJECT(
         {"cause", text(cause_names[hang->cause])},
         {"stalled_s", real(hang->stalled_s)},
-        {"may_be_transfer", json_boolean(hang->may_be_transfer)},
+        {"may_be_transfer", json_boolean(fate_may_be_transfer(whole))},
         {"odd_ranks", text(hang->odd_list.text)},
         {"groups", array_of(whole, given, group_json)},
         {"groups_left_out", count(hang->group_count - given)});

@@ -28,3 +28,18 @@ struct message_sizes sizes_of_rank(const struct figures *figures, const struct r
         .large_s = seconds_of(sums->large_ns[row]),
     };
 }
+
+bool sizes_are_all_large(const struct rank_figures *rank, uint32_t function)
+{
+    const Wire__Sizes *keys = member_detail(rank->member)->sizes;
+    bool any = false;
+    for (size_t i = 0; keys && i < keys->n_size_class; i++) {
+        if (keys->function[i] != function)
+            continue;
+        if (keys->size_class[i] <= LIMIT_SMALL_SIZE_CLASS ||
+            keys->size_class[i] == LIMIT_SIZE_CLASS)
+            return false;
+        any = true;
+    }
+    return any;
+}

@@ -17,3 +17,6 @@ struct message_sizes {
 };
 
 struct message_sizes sizes_of_rank(const struct figures *figures, const struct rank_figures *rank);
+
+/* Whether the function has had large messages on the rank's node, and no others. */
+bool sizes_are_all_large(const struct rank_figures *rank, uint32_t function);

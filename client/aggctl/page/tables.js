@@ -74,7 +74,7 @@ export const tablesOf = report => TABLES.filter(([key]) => (report[key] || []).l
     section(key, title, about, table(columns, report[key], report[`${key}_left_out`]),
             (report[notes] || []).map(note => remark(note))));
 
-export const hangTable = hang => section("hang", "Where the ranks are stuck", null, table([
+export const hangTable = hang => section("hang", "Where the ranks are", null, table([
   column("Odd one out", group => group.odd ? "yes" : "no"), column("Ranks", "ranks", count),
   column("Which", "rank_list"), column("In", group => group.function || group.where),
   column("Caller", "caller"), column("Place", placeOf), column("For at least", "min_s", seconds),

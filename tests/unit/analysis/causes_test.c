@@ -225,6 +225,46 @@ Test(causes, nor_do_they_when_all_the_time_is_in_waits)
            "at least 3.18 s on 100 transfers of at least 9.18 MB");
 }
 
+Test(causes, blocking_calls_are_not_among_the_posted_messages)
+{
+    for (uint64_t small = 0; small <= 20000; small += 20000) {
+        struct rank_figures *ranks = STAGE(
+            {0, 2, 8, .function = FUNCTION_Isend, .calls = small + 100, .sent_bytes = 800000000,
+             .small_calls = small, .waitall_s = 8, .also = {FUNCTION_Allreduce, 10000, 8192}},
+            {1, 2, 8});
+        ranks->split = (struct time_split){.transfer_s = 8};
+        ranks->completing_s = 8;
+        cr_assert_eq(judge(), small ? 2 : 1);
+        /* Each small one may have had 4,095 of the bytes, and have cost as much as 64 KiB. */
+        if (small)
+            expect(1, "bandwidth", 8 * (8e8 - 20000 * 4095) / (8e8 + 20000 * 65536),
+                   " 100 transfers of at least 7.18 MB");
+        else
+            expect(0, "bandwidth", 8, " 100 transfers of 8.00 MB");
+    }
+}
+
+static void start_100_times(uint32_t prepared_by, uint64_t bytes_each_way)
+{
+    struct rank_figures *ranks = STAGE(
+        {0, 2, 8, .function = FUNCTION_Start, .calls = 100, .sent_bytes = 100 * bytes_each_way,
+         .received_bytes = 100 * bytes_each_way, .waitall_s = 8, .also = {prepared_by, 1}},
+        {1, 2, 8});
+    ranks->split = (struct time_split){.transfer_s = 8};
+    cr_assert_eq(judge(), 1);
+}
+
+Test(causes, a_persistent_collective_has_the_size_of_a_blocking_one)
+{
+    start_100_times(FUNCTION_Allreduce_init, 1000000);
+    expect(0, "bandwidth", 8, "100 transfers of 1.00 MB");
+    start_100_times(FUNCTION_Allreduce_init, 40960);
+    expect(0, "communication", 8, "MPI_Waitall");
+    /* Here half of the starts send, and the others receive. */
+    start_100_times(FUNCTION_Send_init, 1000000);
+    expect(0, "bandwidth", 8, "100 transfers of 2.00 MB");
+}
+
 Test(causes, many_small_requests_started_together_are_no_large_message)
 {
     struct rank_figures *ranks =

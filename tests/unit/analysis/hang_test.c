@@ -33,6 +33,8 @@ static void expect_hang(json_t *report, const char *cause, const char *odd, cons
         EXPECT_NULL(report, "hang.odd_ranks");
     EXPECT_TEXT(report, "findings.0.kind", "hang");
     EXPECT_WORDS(report, "summary.verdict", words);
+    cr_expect_eq(json_is_true(at(report, "hang.may_be_transfer")),
+                 strstr(text_at(report, "summary.verdict"), "one long transfer") != NULL);
     json_decref(report);
 }
 
@@ -140,6 +142,23 @@ Test(hang, a_receive_may_be_getting_what_its_peer_posted)
     struct scene_rank first = IN(0, Recv, 9, 10, FROM(3)), last = IN(3, Recv, 9, 10, FROM(0));
     first.function = last.function = FUNCTION_Isend;
     expect_none(two_lag(first, RANK(IN(1, Barrier, 9, 10)), last));
+}
+
+static json_t *receive_after_detail(double detail_share, uint64_t calls)
+{
+    struct scene_part parts[] = {{"n1", .world_size = 2, .detail_share = detail_share,
+                                  RANKS(IN(0, Recv, 9, 100, FROM(1), .calls = calls))},
+                                 {"n2", .world_size = 2, .detail_share = detail_share,
+                                  RANKS(IN(1, Recv, 9, 100, FROM(0), .calls = calls))}};
+    return REPORT(parts);
+}
+
+Test(hang, or_what_it_posted_after_its_last_tables)
+{
+    expect_none(receive_after_detail(0.9, 1000));
+    /* Tables from within the receive; older ones, but with no call since. */
+    expect_hang(receive_after_detail(0.92, 1000), "cycle", "0-1", "9.00 s: in a deadlock");
+    expect_hang(receive_after_detail(0.9, 1), "cycle", "0-1", "9.00 s: in a deadlock");
 }
 
 Test(hang, a_collective_that_all_are_in_may_be_at_work_even_on_one_node)

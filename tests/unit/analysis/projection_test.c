@@ -183,6 +183,16 @@ Test(projection, refuses_what_it_would_have_to_guess)
     EXPECT_REFUSAL(skipped, "none of the run's time", .speedup = "2");
 }
 
+Test(projection, calls_a_standstill_what_the_verdict_does)
+{
+    struct scene_part parts[] = {
+        {"a", RANKS({0, 1, 9, .running = true, .in_call = FUNCTION_Alltoall, .in_call_s = 9},
+                    {1, 1, 9, .running = true, .in_call = FUNCTION_Alltoall, .in_call_s = 9})}};
+    EXPECT_REFUSAL(parts, "9.00 s either in one long transfer or hung", .balanced = true);
+    parts->ranks[0].in_call = FUNCTION_Recv;
+    EXPECT_REFUSAL(parts, "9.00 s in a hang", .balanced = true);
+}
+
 Test(projection, refuses_what_is_no_speedup)
 {
     const char *const typed[] = {"0", "-2", "nan", "inf", "0x10", "2y",

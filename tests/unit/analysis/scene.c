@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "proto/check.h"
+#include "proto/limits.h"
 
 #include <math.h>
 
@@ -56,6 +57,29 @@ static void add_record(struct run *run, const struct scene_part *part, enum fram
     cr_assert_eq(run_adopt(run, &header, copy, part->silent, &err), 0, "%s", err.text);
 }
 
+static void add_size_key(Wire__Sizes *keys, uint32_t function, uint32_t size_class)
+{
+    keys->function[keys->n_function++] = function;
+    keys->size_class[keys->n_size_class++] = size_class;
+}
+
+static void add_other_calls(Wire__Functions *functions, Wire__SizeSums *sizes, Wire__Sizes *keys,
+                            const struct scene_rank *rank, uint32_t member)
+{
+    functions->member[functions->n_member++] = member;
+    functions->function[functions->n_function++] = rank->also.function;
+    functions->calls[functions->n_calls++] = rank->also.calls;
+    functions->time_ns[functions->n_time_ns++] = 0;
+    functions->sent_bytes[functions->n_sent_bytes++] = rank->also.calls * rank->also.bytes;
+    functions->received_bytes[functions->n_received_bytes++] = 0;
+    if (!rank->also.bytes)
+        return;
+    sizes->large_calls[member] += rank->also.calls;
+    add_size_key(keys, rank->also.function, (uint32_t)log2((double)rank->also.bytes) + 1);
+    if (rank->small_calls)
+        add_size_key(keys, rank->function, LIMIT_SMALL_SIZE_CLASS);
+}
+
 static void add_with_detail(struct run *run, const struct scene_part *part, Wire__Record record)
 {
     const size_t count = part->rank_count;
@@ -85,12 +109,12 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
     COLUMN(members, program, count, SCENE_RANKS);
     COLUMN(members, startup_ns, count, SCENE_RANKS);
     Wire__Functions functions = WIRE__FUNCTIONS__INIT;
-    COLUMN(functions, member, 2 * count, 2 * SCENE_RANKS);
-    COLUMN(functions, function, 2 * count, 2 * SCENE_RANKS);
-    COLUMN(functions, calls, 2 * count, 2 * SCENE_RANKS);
-    COLUMN(functions, time_ns, 2 * count, 2 * SCENE_RANKS);
-    COLUMN(functions, sent_bytes, 2 * count, 2 * SCENE_RANKS);
-    COLUMN(functions, received_bytes, 2 * count, 2 * SCENE_RANKS);
+    COLUMN(functions, member, 2 * count, 3 * SCENE_RANKS);
+    COLUMN(functions, function, 2 * count, 3 * SCENE_RANKS);
+    COLUMN(functions, calls, 2 * count, 3 * SCENE_RANKS);
+    COLUMN(functions, time_ns, 2 * count, 3 * SCENE_RANKS);
+    COLUMN(functions, sent_bytes, 2 * count, 3 * SCENE_RANKS);
+    COLUMN(functions, received_bytes, 2 * count, 3 * SCENE_RANKS);
     Wire__Peers peers = WIRE__PEERS__INIT;
     COLUMN(peers, member, 0, SCENE_RANKS);
     COLUMN(peers, peer, 0, SCENE_RANKS);
@@ -102,6 +126,9 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
     COLUMN(sizes, small_ns, count, SCENE_RANKS);
     COLUMN(sizes, large_calls, count, SCENE_RANKS);
     COLUMN(sizes, large_ns, count, SCENE_RANKS);
+    Wire__Sizes keys = WIRE__SIZES__INIT;
+    COLUMN(keys, function, 0, 2 * SCENE_RANKS);
+    COLUMN(keys, size_class, 0, 2 * SCENE_RANKS);
 
     size_t peer = 0;
     for (uint32_t r = 0; r < count; r++) {
@@ -116,6 +143,7 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
         functions.calls[r] = record.totals->calls[r];
         functions.time_ns[r] = record.totals->mpi_ns[r] - ns(rank->waitall_s);
         functions.sent_bytes[r] = record.totals->sent_bytes[r];
+        functions.received_bytes[r] = record.totals->received_bytes[r];
         functions.function[count + r] = rank->waitall_s > 0 ? FUNCTION_Waitall : FUNCTION_Init;
         functions.calls[count + r] = 1;
         functions.time_ns[count + r] = ns(rank->waitall_s > 0 ? rank->waitall_s : rank->startup_s);
@@ -130,6 +158,8 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
             (small ? sizes.small_calls : sizes.large_calls)[r] = messages;
             (small ? sizes.small_ns : sizes.large_ns)[r] = functions.time_ns[r];
         }
+        if (rank->also.function)
+            add_other_calls(&functions, &sizes, &keys, rank, r);
         if (!rank->has_peer)
             continue;
         peers.member[peer] = r;
@@ -148,6 +178,15 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
     detail.functions = &functions;
     detail.peers = &peers;
     detail.size_sums = &sizes;
+    Wire__Modules modules = WIRE__MODULES__INIT;
+    Wire__Sites sites = WIRE__SITES__INIT;
+    Wire__Communicators communicators = WIRE__COMMUNICATORS__INIT;
+    if (keys.n_function) {
+        detail.sizes = &keys;
+        detail.modules = &modules;
+        detail.sites = &sites;
+        detail.communicators = &communicators;
+    }
     record.detail = &detail;
     add_record(run, part, FRAME_DETAIL, &record);
 }
@@ -235,6 +274,7 @@ static void add_totals(struct run *run, const struct scene_part *part, enum fram
         totals.calls[r] = share_of(rank->calls ? rank->calls : 10, share);
         totals.other_thread_calls[r] = rank->other_thread_calls;
         totals.sent_bytes[r] = share_of(rank->sent_bytes, share);
+        totals.received_bytes[r] = share_of(rank->received_bytes, share);
         totals.cpu_ns[r] = ns(share * rank->cpu_s);
         totals.in_call[r] = rank->in_call;
         totals.in_call_ns[r] = ns(rank->in_call_s);

@@ -45,6 +45,12 @@ struct scene_rank {
     double small_s;
     uint64_t requests; /* that its calls of MPI_Startall started, all of one size */
     double waitall_s;  /* of mpi_s; the rank then has no row for MPI_Init */
+    uint64_t received_bytes;
+    struct {
+        uint32_t function;
+        uint64_t calls;
+        uint64_t bytes; /* of each: none, or 4 KiB or more */
+    } also;             /* calls that take no time, and are in the tables alone */
 };
 
 struct scene_port {
