@@ -23,7 +23,6 @@ static const struct section {
     bool in_page;
     bool is_binned; /* for drawing; it repeats what other views have */
     bool needs_timeline;
-    bool needs_points; /* the timeline's records, but no timeline made of them */
     bool needs_breakdowns;
     bool whole_run_only; /* not kept by region */
 } sections[] = {
@@ -42,7 +41,7 @@ static const struct section {
     {"sizes", rows_sizes, .in_page = true, .needs_breakdowns = true},
     {"communicators", rows_communicators, .in_page = true, .needs_breakdowns = true},
     {"hotspots", rows_samples, .in_page = true, .needs_breakdowns = true, .whole_run_only = true},
-    {"hang", rows_hang, .in_summary = true, .needs_points = true},
+    {"hang", rows_hang, .in_summary = true},
     {"timeline", rows_timeline, .needs_timeline = true, .whole_run_only = true},
     {"heatmap", rows_heatmap, .in_page = true, .is_binned = true, .needs_timeline = true,
      .whole_run_only = true},
@@ -56,7 +55,6 @@ enum { SECTION_COUNT = sizeof sections / sizeof *sections };
 struct query {
     bool wanted[SECTION_COUNT];
     bool needs_timeline;
-    bool needs_points;
     bool needs_breakdowns;
     size_t most_sites;
     struct rank_filter filter;
@@ -90,7 +88,6 @@ static int add_view(struct query *query, const char *view, struct error *err)
                      (summary && sections[s].in_summary) || (page && sections[s].in_page));
         query->wanted[s] |= wanted;
         query->needs_timeline |= wanted && sections[s].needs_timeline;
-        query->needs_points |= wanted && sections[s].needs_points;
         query->needs_breakdowns |= wanted && sections[s].needs_breakdowns;
         known |= wanted;
         sentence_add(&views, "%s%s", s ? ", " : "", sections[s].name);
@@ -156,8 +153,7 @@ bool report_needs_timeline(const struct report_request *request)
 {
     struct query query = {0};
     struct error err;
-    return !request->region && parse_view(&query, request->view, &err) == 0 &&
-           (query.needs_timeline || query.needs_points);
+    return !request->region && parse_view(&query, request->view, &err) == 0 && query.needs_timeline;
 }
 
 bool report_needs_breakdowns(const struct report_request *request)

@@ -106,12 +106,12 @@ static unsigned views_of(const struct report_request *request)
     return views;
 }
 
-static enum report_status from_records(const struct asking *asking,
-                                       const struct report_request *request, json_t **report,
-                                       struct error *err)
+static enum report_status load_and_build(const struct asking *asking,
+                                         const struct report_request *request, bool with_timeline,
+                                         json_t **report, struct error *err)
 {
     struct run *run = load_run(asking->reader, asking->entry->id,
-                               (report_needs_timeline(request) ? LOAD_TIMELINE : 0) |
+                               (with_timeline ? LOAD_TIMELINE : 0) |
                                    (report_needs_breakdowns(request) ? LOAD_BREAKDOWNS : 0));
     if (!run)
         return REPORT_FAILED;
@@ -121,6 +121,22 @@ static enum report_status from_records(const struct asking *asking,
     const enum report_status status = report_build(run, request, report, err);
     run_destroy(run);
     return status;
+}
+
+/* `aggctl top` asks for the hang at each refresh, and the timeline is large. It is needed only for
+ * its ports, which may rule out a long transfer. */
+static enum report_status from_records(const struct asking *asking,
+                                       const struct report_request *request, json_t **report,
+                                       struct error *err)
+{
+    const bool with_timeline = report_needs_timeline(request);
+    const enum report_status status = load_and_build(asking, request, with_timeline, report, err);
+    if (status != REPORT_DONE || with_timeline ||
+        !json_is_true(json_object_get(json_object_get(*report, "hang"), "may_be_transfer")))
+        return status;
+    json_decref(*report);
+    *report = NULL;
+    return load_and_build(asking, request, true, report, err);
 }
 
 /* Of the views asked for. The stored sites are only the top ones, so they are a last resort. */

@@ -3,10 +3,11 @@
 import os
 import shutil
 import signal
+from contextlib import contextmanager
 
 from diagnosis import findings_of, the
 from fabric import shaped
-from harness import finish, program, run, start
+from harness import eventually, finish, program, run, start
 from rig import mpirun_across
 
 
@@ -41,16 +42,31 @@ def test_long_waits_for_large_messages_are_not_the_small_ones_latency(cluster):
     assert latency_s < report["summary"]["wall_s"] - 0.5
 
 
-def test_a_rank_that_stops_on_one_node_hangs_the_other(cluster):
+@contextmanager
+def hanging(cluster, scenario):
     hangs = shutil.copy(program("openmpi", "hangs"), cluster.bin)
     job = start(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1, hangs,
-                "outside", env=cluster.env)
+                scenario, env=cluster.env)
     try:
-        report = cluster.report("1", until=lambda report: report["hang"] and all(
-            group["module"] for group in report["hang"]["groups"] if group["function"]))
+        yield
     finally:
         os.killpg(job.pid, signal.SIGTERM)
         finish(job, status=None)
+
+
+def test_an_idle_network_proves_a_deadlock_in_the_hang_view_alone(cluster):
+    def is_proven():
+        hang = cluster.ask("query", "--job", 1, "--view", "hang")["hang"]
+        return hang["cause"] == "cycle" and not hang["may_be_transfer"]
+    with hanging(cluster, "cycle"):
+        cluster.report("1", until=lambda report: "idle network" in report["summary"]["verdict"])
+        eventually(is_proven, "the same verdict without the timeline")
+
+
+def test_a_rank_that_stops_on_one_node_hangs_the_other(cluster):
+    with hanging(cluster, "outside"):
+        report = cluster.report("1", until=lambda report: report["hang"] and all(
+            group["module"] for group in report["hang"]["groups"] if group["function"]))
     hang = report["hang"]
     assert (hang["cause"], hang["odd_ranks"]) == ("outside", "1") and hang["stalled_s"] >= 5
     assert [(group["first_node"], group["function"], group["communicator"])

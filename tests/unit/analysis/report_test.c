@@ -26,7 +26,7 @@ Test(report, a_view_adds_only_its_keys)
     json_decref(report);
 
     cr_expect(report_needs_timeline(&(struct report_request){0}));
-    cr_expect(report_needs_timeline(&(struct report_request){.view = "hang"}));
+    cr_expect(!report_needs_timeline(&(struct report_request){.view = "ranks,hang"}));
     cr_expect(!report_needs_timeline(&(struct report_request){.view = "ranks"}));
 }
 
