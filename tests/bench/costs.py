@@ -47,9 +47,10 @@ def calls(rig):
 
 
 def footprint(rig):
+    """Where its libraries land moves a rank's resident size by 100 KiB, so launches are many."""
     samples = rig.interleave(
         ["bare", *rig.libraries],
-        lambda variant: printed_figures(rig.launch(variant, rig.built("footprint"))[0]))
+        lambda variant: printed_figures(rig.launch(variant, rig.built("footprint"))[0]), times=8)
     for name in rig.libraries:
         rig.show(f"{name} adds to MPI_Init and MPI_Finalize, ms", samples[name]["added_ms"],
                  INIT_MS if name == "hook" else None)
