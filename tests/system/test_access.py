@@ -453,7 +453,8 @@ def test_nobody_joins_anothers_run_and_no_file_is_open_to_all(head, folder):
                  for uid in (ADA, EVE)]
         finish(start(*harness.mpirun("mpich"), *ranks[0], ":", *ranks[1], env={
             "MPIWATCH_SOCKET": folder / "agent.sock", "MPIWATCH_JOB": "7",
-            "MPIR_CVAR_NOLOCAL": 1, "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}))
+            "MPIR_CVAR_NOLOCAL": 1, "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo",
+            "KNOWN_SETTLE_MS": 200}))
         eventually(lambda: len(head.jobs()) == 2, "both runs")
         for rank, uid in enumerate([ADA, EVE]):
             report = head.ask("query", "7", "--view", "ranks", **user(uid))

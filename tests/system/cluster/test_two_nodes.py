@@ -10,8 +10,10 @@ from rig import NODES, PORT, link_bytes, mpirun_across
 
 def test_two_unprivileged_agents_report_payload_and_wire_bytes(cluster, mpi):
     before = {node: link_bytes(node, "eth1") for node in NODES}
+    # No rank waits for its agent, so the work gives that time for its first reading of the ports.
     done = run(*mpirun_across(mpi), "-n", 2, cluster.bin / "mpiwatch", "--job", 1234,
-               cluster.bin / f"known.{mpi}", "--messages=100", "--bytes=1000000", env=cluster.env)
+               cluster.bin / f"known.{mpi}", "--work=300", "--messages=100", "--bytes=1000000",
+               env=cluster.env)
     moved = {node: link_bytes(node, "eth1") - before[node] for node in NODES}
 
     report = cluster.report("1234")
