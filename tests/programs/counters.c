@@ -86,6 +86,8 @@ static void shares_a_core(void)
     compute(0.2);
     printf("known rank=%d cpu=%d had=%d lost_s=%f\n", rank, cpu, had,
            seconds(CLOCK_MONOTONIC) - began_s - 0.2);
+    /* For a reading inside the window. One at its end is left out if the rank loses its core. */
+    MPI_Barrier(MPI_COMM_SELF);
 }
 
 static void pass_through(const int ends[2], size_t bytes)
