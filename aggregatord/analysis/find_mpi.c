@@ -109,11 +109,16 @@ static void look_into_waits(struct exchanges *exchanges, struct message_sizes si
         fmin(exchanges->small.time_s, exchanges->mpi_s - fmax(sure_s, rank->long_completing_s));
 }
 
+static bool makes_persistent_request(uint32_t function, enum function_class class)
+{
+    return function_class(function) == class && strstr(function_name(function), "_init");
+}
+
 /* A persistent request's messages count when they are started. */
 static bool is_message(uint32_t function)
 {
     return function_class(function) == CLASS_POINT_TO_POINT &&
-           !strstr(function_name(function), "_init");
+           !makes_persistent_request(function, CLASS_POINT_TO_POINT);
 }
 
 /* Then a start's bytes out and in may be one transfer's. A region may lack the call that made it.
@@ -124,8 +129,7 @@ static bool has_persistent_collective(const struct member *member)
     for (size_t i = 0; i < table->n_member; i++) {
         const uint32_t function = table->function[i];
         if (table->member[i] == member->detail_row && function != FUNCTION_Barrier_init &&
-            function_class(function) == CLASS_COLLECTIVE &&
-            strstr(function_name(function), "_init"))
+            makes_persistent_request(function, CLASS_COLLECTIVE))
             return true;
     }
     return false;

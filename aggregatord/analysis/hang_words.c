@@ -114,8 +114,10 @@ struct wire {
 static struct wire wire_of(const struct figures *whole)
 {
     const struct hang *hang = whole->hang;
-    struct wire wire = {.is_idle = !is_on_one_node(whole), .bytes_per_s = IDLE_BYTES_PER_S};
-    for (size_t n = 0; n < whole->node_count && !is_on_one_node(whole); n++) {
+    if (is_on_one_node(whole))
+        return (struct wire){.is_idle = false};
+    struct wire wire = {.is_idle = true, .bytes_per_s = IDLE_BYTES_PER_S};
+    for (size_t n = 0; n < whole->node_count; n++) {
         const double rate = timeline_node_tx_bytes_per_s(
             &whole->nodes[n], hang->until_s - hang->stalled_s / 2, hang->until_s);
         wire.is_idle = wire.is_idle && rate < IDLE_BYTES_PER_S;

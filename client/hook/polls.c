@@ -149,7 +149,7 @@ uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ti
     const uint32_t untimed = polls_untimed(polls);
     struct streak *streak = &polls->streak;
     /* Our own steps, reckoned in readings of the clock, may well outweigh a poll. */
-    streak->excused_ticks += (untimed + 2) * timebase.read_ticks;
+    polls_excuse(polls, untimed + 2);
     streak->polls.untimed += streak->began_ticks ? untimed : 0;
     const uint64_t lost_inside = lost_ticks && polls_ran_long(polls, start_ticks)
                                      ? excuse_run(polls, start_ticks, lost_ticks)
