@@ -5,6 +5,7 @@
 
 #include <getopt.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -46,6 +47,7 @@ int option_assign(const struct option_spec *option, const char *value, struct er
         return append_text(value, option->target, err);
     case OPTION_TEXT:
     case OPTION_SOME:
+    case OPTION_LIST:
         break;
     }
     *(const char **)option->target = value;
@@ -170,15 +172,52 @@ static int refuse_option(const struct option_spec *options, const char *word, st
     return error_set(err, "unknown option --%s", name);
 }
 
-static int take_option(const struct option_spec *options, int key, const char *word,
-                       struct error *err)
+/* Like argv, a joined list lasts as long as the process. */
+static int extend_list(const char *earlier, const char **list, struct error *err)
+{
+    static struct joined_list {
+        struct joined_list *next;
+        char text[];
+    } * lists;
+    const size_t size = strlen(earlier) + strlen(*list) + sizeof ",";
+    struct joined_list *joined = malloc(sizeof *joined + size);
+    if (!joined)
+        return error_set(err, "out of memory");
+    snprintf(joined->text, size, "%s,%s", earlier, *list);
+    joined->next = lists;
+    lists = joined;
+    *list = joined->text;
+    return 0;
+}
+
+/* `given` has the last value of each option. Two names for one target are one option. */
+static int check_repeat(const struct option_spec *options, const char *const *given,
+                        const struct option_spec *option, const char *value, struct error *err)
+{
+    if (option->type == OPTION_LIST || option->type == OPTION_TEXTS)
+        return 0;
+    for (size_t i = 0; i < MAX_OPTIONS; i++)
+        if (given[i] && options[i].target == option->target && strcmp(given[i], value) != 0)
+            return error_set(err, "--%s is given twice, as '%.100s' and as '%.100s'; keep one",
+                             options[i].name, given[i], value);
+    return 0;
+}
+
+static int take_option(const struct option_spec *options, const char **given, int key,
+                       const char *word, struct error *err)
 {
     const struct option_spec *option = option_of_key(options, key);
     if (!option)
         return refuse_option(options, word, err);
-    const char *value = option->type == OPTION_SOME && !optarg ? "all" : optarg;
-    if (option_assign(option, option->type == OPTION_FLAG ? "yes" : value, err) != 0)
+    const char *value = option->type == OPTION_FLAG ? "yes" : optarg ? optarg : "all";
+    if (option_assign(option, value, err) != 0)
         return error_set(err, "--%s: %s", option->name, err->text);
+    const char **earlier = &given[option - options];
+    if (check_repeat(options, given, option, value, err) != 0 ||
+        (option->type == OPTION_LIST && *earlier &&
+         extend_list(*earlier, option->target, err) != 0))
+        return -1;
+    *earlier = option->type == OPTION_LIST ? *(const char **)option->target : value;
     return 0;
 }
 
@@ -187,6 +226,7 @@ int options_parse(const struct command_spec *command, int argc, char **argv,
 {
     struct getopt_tables tables = {0};
     fill_tables(&tables, command);
+    const char *given[MAX_OPTIONS] = {0};
     struct error err;
     int result = 0;
     *status = EXIT_DONE;
@@ -200,7 +240,7 @@ int options_parse(const struct command_spec *command, int argc, char **argv,
         if (key == 'h' || key == KEY_VERSION)
             return -1;
         if (key != -1)
-            result = take_option(command->options, key, argv[optind - 1], &err);
+            result = take_option(command->options, given, key, argv[optind - 1], &err);
         else if (optind < argc && !command->operands)
             result = error_set(&err, "unexpected argument '%s'", argv[optind]);
         else

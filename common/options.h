@@ -10,6 +10,7 @@ enum option_type {
     OPTION_FLAG,     /* bool */
     OPTION_TEXT,     /* const char *, never empty */
     OPTION_SOME,     /* likewise: the text after "=", or "all" where the option stands alone */
+    OPTION_LIST,     /* likewise: the values of a repeated option are joined with commas */
     OPTION_COUNT,    /* uint64_t */
     OPTION_DURATION, /* uint64_t, nanoseconds */
     OPTION_SIZE,     /* uint64_t, bytes */
@@ -41,7 +42,8 @@ struct command_spec {
 };
 
 /* Returns the index of the first operand in argv, which it may reorder. Returns -1 when the
- * caller should exit with *status: --help or --version was answered, or wrong usage was logged. */
+ * caller should exit with *status: --help or --version was answered, or wrong usage was logged.
+ * An option of one value may be repeated only with the same text. */
 int options_parse(const struct command_spec *command, int argc, char **argv,
                   enum exit_status *status);
 

@@ -13,6 +13,7 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/http.h>
+#include <event2/keyvalq_struct.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
@@ -127,6 +128,14 @@ static struct bufferevent *on_accepted(struct event_base *base, void *context)
     return worker->newcomer;
 }
 
+static size_t count_headers(const struct evkeyvalq *headers, const char *name)
+{
+    size_t count = 0;
+    for (const struct evkeyval *header = headers->tqh_first; header; header = header->next.tqe_next)
+        count += strcasecmp(header->key, name) == 0;
+    return count;
+}
+
 static bool admit(struct worker *worker, struct evhttp_request *request, struct caller *caller,
                   struct answer *answer)
 {
@@ -139,8 +148,12 @@ static bool admit(struct worker *worker, struct evhttp_request *request, struct 
         answer_refuse(answer, STATUS_FAILED, "out of memory");
         return false;
     }
-    const char *authorization =
-        evhttp_find_header(evhttp_request_get_input_headers(request), "Authorization");
+    const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
+    if (count_headers(headers, "Authorization") > 1) {
+        answer_refuse(answer, STATUS_BAD_REQUEST, "the Authorization header is given twice");
+        return false;
+    }
+    const char *authorization = evhttp_find_header(headers, "Authorization");
     return gate_admit_remote(setup->gate, setup->tokens, authorization, caller, answer);
 }
 

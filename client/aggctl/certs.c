@@ -210,7 +210,7 @@ enum exit_status command_certs(int argc, char **argv, struct error *err)
     const struct option_spec options[] = {
         {"dir", OPTION_TEXT, &order.folder, "DIR",
          "where the files go; a CA that is there is reused", 0},
-        {"aggregator", OPTION_TEXT, &order.aggregator, "HOST[,HOST...]",
+        {"aggregator", OPTION_LIST, &order.aggregator, "HOST[,HOST...]",
          "every name or IP address by which agents reach the aggregator", 0},
         {"agent", OPTION_TEXT, &order.agent, "NAME",
          "make NAME.pem for this one node, in place of the shared agent.pem", 0},

@@ -25,7 +25,7 @@ struct inquiry {
     {"run", OPTION_TEXT, &(inquiry).run, "N", "which of the job's runs (default: the largest)", 0}
 
 #define INQUIRY_FILTER_OPTIONS(inquiry)                                                            \
-    {"ranks", OPTION_TEXT, &(inquiry).ranks, "LIST", "only these ranks, such as 0-15,35", 0},      \
+    {"ranks", OPTION_LIST, &(inquiry).ranks, "LIST", "only these ranks, such as 0-15,35", 0},      \
     {"node", OPTION_TEXT, &(inquiry).node, "HOST", "only the ranks on this node", 0},              \
     {"program", OPTION_TEXT, &(inquiry).program, "NAME", "only the ranks of this program", 0},     \
     {"region", OPTION_TEXT, &(inquiry).region, "N", "only this region of MPI_Pcontrol", 0}

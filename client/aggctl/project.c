@@ -90,7 +90,7 @@ enum exit_status command_project(int argc, char **argv, struct error *err)
         {"speedup", OPTION_TEXTS, &query.typed_speedups, "[FUNCTION=]X",
          "make all compute, or a function of --view hotspots,\nX times as fast; may be repeated",
          0},
-        {"ranks", OPTION_TEXT, &query.changes.ranks, "LIST",
+        {"ranks", OPTION_LIST, &query.changes.ranks, "LIST",
          "change only these ranks, such as 0-15,35", 0},
         INQUIRY_LAST_OPTIONS(query.inquiry),
         {0},

@@ -144,7 +144,7 @@ enum exit_status command_top(int argc, char **argv, struct error *err)
     const struct option_spec options[] = {
         {"job", OPTION_TEXT, &target->job, "ID", "show this job's ranks", 'j'},
         {"run", OPTION_TEXT, &target->run, "N", "which of its runs (default: the one running)", 0},
-        {"ranks", OPTION_TEXT, &target->ranks, "LIST", "only these ranks, such as 0-15,35", 0},
+        {"ranks", OPTION_LIST, &target->ranks, "LIST", "only these ranks, such as 0-15,35", 0},
         {"node", OPTION_TEXT, &target->node, "HOST", "only the ranks on this node", 0},
         {"program", OPTION_TEXT, &target->program, "NAME", "only the ranks of this program", 0},
         {"user", OPTION_TEXT, &target->user, "NAME", "only this user's jobs", 'u'},

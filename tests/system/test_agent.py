@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from command_line import with_options
 from harness import (AGENTD, AGGCTL, MPIWATCH, PATIENCE_S, Daemon, by, eventually, finish,
                      listens, mpirun, program, query, run, spare_port, start)
 
@@ -21,7 +22,7 @@ DOWN, UP = "cannot deliver", "delivering to"
 
 
 def known(*arguments, launcher=(), **options):
-    return start(*mpirun("openmpi"), "-n", 2, MPIWATCH, "--job", 1, *launcher,
+    return start(*mpirun("openmpi"), "-n", 2, MPIWATCH, *with_options(["--job", 1], *launcher),
                  program("openmpi", "known"), "--messages=10", *arguments, **options)
 
 
@@ -82,8 +83,8 @@ def agent(folder):
 def test_bad_input_gets_one_line(folder, arguments, status, advice):
     Path("misspelt.conf").write_text("max-spol = 1G\n")
     Path("private.conf").write_text("aggregator = unix:x\nresults = folder\n")
-    said = run(AGENTD, "--config", os.devnull, "--socket", "own.sock", "--spool", "spool",
-               *arguments, status=status).stderr
+    command = [AGENTD, "--config", os.devnull, "--socket", "own.sock", "--spool", "spool"]
+    said = run(*with_options(command, *arguments), status=status).stderr
     assert advice in said and said.count("\n") == 1
 
 
@@ -207,9 +208,9 @@ def test_tls_delivers_or_names_the_fault(site, agent, host, ca, certificate, cau
         run(AGGCTL, "certs", "--dir", name, "--aggregator", "localhost")
     port = spare_port()
     site.aggregator.stop()
-    site.aggregator.command += ["--ingest", f"127.0.0.1:{port}", "--tls-ca", "tls/ca.pem",
-                                "--tls-cert", "tls/aggregator.pem",
-                                "--tls-key", "tls/aggregator.key"]
+    site.aggregator.command = with_options(
+        site.aggregator.command, "--ingest", f"127.0.0.1:{port}", "--tls-ca", "tls/ca.pem",
+        "--tls-cert", "tls/aggregator.pem", "--tls-key", "tls/aggregator.key")
     daemon = agent(f"{host}:{port}", "--node", "far", "--tls-ca", f"{ca}/ca.pem",
                    "--tls-cert", f"{certificate}/agent.pem",
                    "--tls-key", f"{certificate}/agent.key")

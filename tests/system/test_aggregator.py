@@ -16,14 +16,16 @@ import pytest
 
 import harness
 import wire
+from command_line import with_options
 from harness import AGGCTL, AGGREGATORD, by, eventually, lasting_files, run, spare_port, sql
 from wire import Part
 
 
 class Aggregator(harness.Daemon):
     def __init__(self, ingest="unix:ingest.sock", *options, prefix=()):
-        super().__init__([*prefix, AGGREGATORD, "--config", os.devnull, "--db", "runs.db",
-                          "--ingest", ingest, "--api", "unix:api.sock", *options],
+        command = [AGGREGATORD, "--config", os.devnull, "--db", "runs.db", "--ingest", ingest,
+                   "--api", "unix:api.sock"]
+        super().__init__([*prefix, *with_options(command, *options)],
                          "aggregator.log", lambda: harness.listens("api.sock"))
 
     def link(self, **hello):
@@ -63,7 +65,7 @@ def aggregator(folder):
 
 
 def refused_start(*options, status=1):
-    done = run(*Aggregator().command, *options, status=status)
+    done = run(*with_options(Aggregator().command, *options), status=status)
     assert done.stderr.count("\n") == 1
     return done.stderr
 

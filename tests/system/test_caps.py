@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from command_line import with_options
 from harness import (AGENTD, AGGCTL, HOOK, MPIWATCH, by, eventually, finish, known_answers, mpirun,
                      program, query, run, start)
 from wire import through_zstd, zstd
@@ -21,7 +22,7 @@ BUSY = ["--rounds=100", "--work=5", "--messages=2"]
 
 
 def job(*options, mpi="openmpi", ranks=2):
-    return [*mpirun(mpi), "-n", ranks, MPIWATCH, "--job", 1, *options]
+    return [*mpirun(mpi), "-n", ranks, MPIWATCH, *with_options(["--job", 1], *options)]
 
 
 @contextmanager
@@ -82,7 +83,7 @@ def processes_in(folder):
 
 def restart_agent(site, *options):
     site.agent.stop()
-    site.agent.command += options
+    site.agent.command = with_options(site.agent.command, *options)
     site.agent.start()
 
 

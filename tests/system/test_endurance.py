@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import wire
+from command_line import with_options
 from harness import AGGCTL, HOOK, PATIENCE_S, ROOT, eventually, mpirun, program, run, spare_port
 
 JOB = b"original"
@@ -104,8 +105,9 @@ def test_1000_failed_or_stalled_handshakes_leave_nothing_behind(site):
     address = ("127.0.0.1", spare_port())
     site.stop()
     daemon = site.aggregator
-    daemon.command += ["--ingest", "%s:%d" % address, "--tls-ca", "tls/ca.pem",
-                       "--tls-cert", "tls/aggregator.pem", "--tls-key", "tls/aggregator.key"]
+    daemon.command = with_options(
+        daemon.command, "--ingest", "%s:%d" % address, "--tls-ca", "tls/ca.pem",
+        "--tls-cert", "tls/aggregator.pem", "--tls-key", "tls/aggregator.key")
     daemon.start()
     anonymous = ssl.create_default_context(cafile="tls/ca.pem")
 

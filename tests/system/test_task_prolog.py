@@ -31,6 +31,12 @@ def test_it_chooses_by_partition_or_user(prolog):
     assert prolog("--users=bo,,cy", SLURM_JOB_USER="") == ""
 
 
+def test_repeated_options_all_count(prolog, folder):
+    assert prolog("--users=ada", "--users=bo", "--off-file=/none") == "export LD_PRELOAD=HOOK\n"
+    (folder / "off").touch()
+    assert prolog("--off-file=/none") == ""
+
+
 def test_the_users_preload_is_kept_as_text(prolog, folder):
     odd = r"libm.so.6 * $(exit) %s\n"
     assert prolog(LD_PRELOAD=odd) == f"export LD_PRELOAD={odd}:HOOK\n"
