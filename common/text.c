@@ -176,3 +176,11 @@ uint64_t text_hash(uint64_t hash, const char *text)
     while (*text++);
     return hash;
 }
+
+bool text_is_listed(const char *list, const char *name, size_t length)
+{
+    for (size_t item; (item = strcspn(list += strspn(list, " "), " ")) > 0; list += item)
+        if (item == length && memcmp(list, name, length) == 0)
+            return true;
+    return false;
+}

@@ -28,6 +28,9 @@ const char *text_skip_space(const char *text);
 /* Cuts the white space from both ends, in place. */
 char *text_trim(char *text);
 
+/* Whether the first `length` bytes of `name` are an item of a list such as " one two ". */
+bool text_is_listed(const char *list, const char *name, size_t length);
+
 /* FNV-1a, continued from `hash`. For names, not for secrets. */
 #define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
 uint64_t text_hash(uint64_t hash, const char *text);

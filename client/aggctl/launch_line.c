@@ -59,23 +59,16 @@ static const struct dialect dialects[] = {
 /* These run the rest of their line as it is. */
 static const char wrappers[] = " env time timeout nice nohup stdbuf ";
 
-static bool is_listed(const char *list, const char *name, size_t length)
-{
-    char spaced[64];
-    return length > 0 && length < sizeof spaced - 2 && !memchr(name, ' ', length) &&
-           snprintf(spaced, sizeof spaced, " %.*s ", (int)length, name) > 0 && strstr(list, spaced);
-}
-
 /* Distributions add the MPI's name, as in mpirun.openmpi. Another suffix may be a user's script. */
 static const struct dialect *dialect_of(const char *word)
 {
     const char *name = basename(word);
     const size_t length = strcspn(name, ".");
     const char *suffix = name + length;
-    if (*suffix && !is_listed(" .openmpi .mpich .hydra ", suffix, strlen(suffix)))
+    if (*suffix && !text_is_listed(" .openmpi .mpich .hydra ", suffix, strlen(suffix)))
         return NULL;
     for (size_t i = 0; i < sizeof dialects / sizeof *dialects; i++)
-        if (is_listed(dialects[i].launchers, name, length))
+        if (text_is_listed(dialects[i].launchers, name, length))
             return &dialects[i];
     return NULL;
 }
@@ -87,17 +80,17 @@ static size_t option_words(const struct dialect *dialect, char *const option[], 
     const char *name = option[0] + 1 + is_long;
     const size_t length = dialect->is_slurm && !is_long ? strnlen(name, 1) : strcspn(name, "=");
     const bool is_attached = name[length] != '\0';
-    const bool has_nodes = is_listed(dialect->with_nodes, name, length);
+    const bool has_nodes = text_is_listed(dialect->with_nodes, name, length);
     *names_nodes |= has_nodes;
-    if (has_nodes || is_listed(dialect->with_value, name, length))
+    if (has_nodes || text_is_listed(dialect->with_value, name, length))
         return is_attached ? 1 : 2;
-    if (is_listed(dialect->flags, name, length))
+    if (text_is_listed(dialect->flags, name, length))
         return !is_attached || is_long ? 1 : 0;
     if (is_attached || !option[1])
         return 0;
-    if (is_listed(dialect->with_variable, name, length))
+    if (text_is_listed(dialect->with_variable, name, length))
         return strchr(option[1], '=') ? 2 : 3;
-    return is_listed(dialect->with_pair, name, length) ? 3 : 0;
+    return text_is_listed(dialect->with_pair, name, length) ? 3 : 0;
 }
 
 static bool is_separator(const char *word)
@@ -148,7 +141,7 @@ struct launch_line launch_line_parse(char *const command[])
 {
     const char *first = basename(command[0]);
     size_t at = 0;
-    if (is_listed(wrappers, first, strlen(first)))
+    if (text_is_listed(wrappers, first, strlen(first)))
         while (command[at + 1] && !dialect_of(command[at]))
             at++;
     const struct dialect *dialect = dialect_of(command[at]);

@@ -1,15 +1,18 @@
 #include "client/hook/kernel.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"
+#define MAPPINGS_FOLDER "/proc/self/map_files"
 
 static uint64_t own_read_bytes;
 
@@ -93,16 +96,6 @@ uint64_t kernel_pinned_kibibytes(void)
     return read_status("/proc/self/status", "\nVmPin:");
 }
 
-void kernel_executable(char *path, size_t size)
-{
-    char target[4096];
-    ssize_t length = readlink("/proc/self/exe", target, sizeof target - 1);
-    target[length > 0 ? length : 0] = '\0';
-    /* Of a path that is too long, the file's name matters most. */
-    const char *name = length <= 0 ? "unknown" : (size_t)length < size ? target : basename(target);
-    snprintf(path, size, "%.*s", (int)size - 1, name);
-}
-
 static uint64_t number_after(const char *text, const char *key)
 {
     const char *found = strstr(text, key);
@@ -158,6 +151,49 @@ static void visit_folder(const char *path, void (*visit)(const char *name, void 
         }
     }
     close(folder);
+}
+
+static void read_link(const char *link, char target[PATH_MAX])
+{
+    const ssize_t length = readlink(link, target, PATH_MAX - 1);
+    if (length > 0)
+        target[length] = '\0';
+}
+
+/* An entry's name is its range of addresses. */
+static void note_main_program(const char *name, void *target)
+{
+    char *rest, link[sizeof MAPPINGS_FOLDER + NAME_MAX + 1];
+    const uintptr_t headers = getauxval(AT_PHDR), start = strtoull(name, &rest, 16);
+    if (*rest != '-' || headers < start || headers >= strtoull(rest + 1, NULL, 16))
+        return;
+    snprintf(link, sizeof link, MAPPINGS_FOLDER "/%s", name);
+    read_link(link, target);
+}
+
+/* The kernel marks a deleted file with a suffix, and NFS renames one that is still in use. */
+static void restore_name(char path[PATH_MAX])
+{
+    static const char mark[] = " (deleted)";
+    const size_t length = strlen(path), mark_length = sizeof mark - 1;
+    if (length > mark_length && strcmp(path + length - mark_length, mark) == 0 &&
+        access(path, F_OK) != 0)
+        path[length - mark_length] = '\0';
+    char *name = basename(path);
+    if (strncmp(name, ".nfs", strlen(".nfs")) == 0)
+        snprintf(name, PATH_MAX - (size_t)(name - path), "%s", program_invocation_short_name);
+}
+
+void kernel_executable(char *path, size_t size)
+{
+    char target[PATH_MAX] = "unknown";
+    read_link("/proc/self/exe", target);
+    /* The kernel loaded no interpreter if it was given ld.so itself to run. */
+    if (getauxval(AT_BASE) == 0)
+        visit_folder(MAPPINGS_FOLDER, note_main_program, target);
+    restore_name(target);
+    /* Of a path that is too long, the file's name matters most. */
+    snprintf(path, size, "%.*s", (int)size - 1, strlen(target) < size ? target : basename(target));
 }
 
 struct thread_list {

@@ -24,6 +24,7 @@ uint64_t kernel_peak_rss_bytes(void);
 /* What counts against RLIMIT_MEMLOCK as pinned; SEGMENT_UNKNOWN_COUNT if unknown. */
 uint64_t kernel_pinned_kibibytes(void);
 
+/* The main program's file, also under `ld.so PROGRAM`, by the name that it had if it is deleted. */
 void kernel_executable(char *path, size_t size);
 
 /* Since the process began. */
