@@ -41,6 +41,12 @@ static const struct port_layout omnipath = {
 /* The errors of an Ethernet link are in its netdev's row, and it has no credits to wait for. */
 static const struct port_layout roce_words = {.unit_bytes = WORD_BYTES, .sources = {PMA_DATA}};
 static const struct port_layout roce_bytes = {.unit_bytes = 1, .sources = {PLAIN_BYTES}};
+static const struct port_layout irdma = {
+    .unit_bytes = 1,
+    .sources = {[PORT_TX] = {.attributes = {"hw_counters/ip4OutOctets",
+                                            "hw_counters/ip6OutOctets"}},
+                [PORT_RX] = {.attributes = {"hw_counters/ip4InOctets", "hw_counters/ip6InOctets"}}},
+};
 
 static const struct port_layout efa = {
     .unit_bytes = 1,
@@ -57,6 +63,7 @@ static const struct family {
     {"InfiniBand", "TxWords", WIRE__PORT_KIND__PORT_OMNIPATH, &omnipath},
     {"InfiniBand", NULL, WIRE__PORT_KIND__PORT_INFINIBAND, &infiniband},
     {"Ethernet", "tx_bytes", WIRE__PORT_KIND__PORT_ROCE, &roce_bytes},
+    {"Ethernet", "ip4OutOctets", WIRE__PORT_KIND__PORT_ROCE, &irdma},
     {"Ethernet", NULL, WIRE__PORT_KIND__PORT_ROCE, &roce_words},
     {"Unknown", "tx_bytes", WIRE__PORT_KIND__PORT_EFA, &efa},
 };
@@ -145,11 +152,37 @@ static void add_port(void *context, const char *number, const char *folder)
     claim_ipoib(search->ports, name, folder);
 }
 
+struct verbs_search {
+    const char *device;
+    bool any_has_verbs, has_verbs;
+};
+
+static void note_verbs(void *context, const char *name, const char *folder)
+{
+    (void)name;
+    struct verbs_search *search = context;
+    char device[PORT_NAME_BYTES];
+    if (sysfs_read_text(folder, "ibdev", device, sizeof device) != 0)
+        return;
+    search->any_has_verbs = true;
+    search->has_verbs |= strcmp(device, search->device) == 0;
+}
+
+/* A sub-device for subnet management has a port for each plane of its parent's, and counts the
+ * same bytes. Its name is the administrator's choice; what marks it is that it gets no verbs. */
+static bool is_sub_device(const char *sysfs, const char *device)
+{
+    struct verbs_search search = {.device = device};
+    sysfs_visit(sysfs, "class/infiniband_verbs", note_verbs, &search);
+    return search.any_has_verbs && !search.has_verbs;
+}
+
 static void add_device(void *context, const char *name, const char *folder)
 {
     struct search *search = context;
     search->device = name;
-    sysfs_visit(folder, "ports", add_port, search);
+    if (!is_sub_device(search->sysfs, name))
+        sysfs_visit(folder, "ports", add_port, search);
 }
 
 void rdma_find(struct ports *ports, const char *sysfs)

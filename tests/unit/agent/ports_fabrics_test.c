@@ -392,3 +392,49 @@ Test(fabrics, resets_and_failed_reads_never_change_a_steady_rate)
         traffic_clear(&traffic);
     }
 }
+
+Test(fabrics, irdma_counts_the_octets_of_both_versions_of_ip)
+{
+    set(OTHER, "state", "4: ACTIVE\n");
+    set(OTHER, "link_layer", "Ethernet\n");
+    count(OTHER, "hw_counters/ip4OutOctets", 1000);
+    count(OTHER, "hw_counters/ip6OutOctets", 0);
+    count(OTHER, "hw_counters/ip4InOctets", 0);
+    count(OTHER, "hw_counters/ip6InOctets", 0);
+    sample();
+    sample();
+    expect("other:2", WIRE__PORT_KIND__PORT_ROCE, 0, 1); /* idle, which is not unknown */
+    count(OTHER, "hw_counters/ip4OutOctets", 1700);
+    count(OTHER, "hw_counters/ip6OutOctets", 30);
+    count(OTHER, "hw_counters/ip4InOctets", 5);
+    count(OTHER, "hw_counters/ip6InOctets", 90);
+    finish();
+    expect("other:2", WIRE__PORT_KIND__PORT_ROCE, 730, 2);
+    cr_assert_eq(row("other:2")->moved.rx_bytes, 95);
+}
+
+/* The sub-device's name begins its parent's, and both have the GID of the IP netdev. */
+Test(fabrics, a_sub_device_for_subnet_management_is_left_out)
+{
+    const char *const planes[] = {"class/infiniband/mlx5/ports/1", "class/infiniband/mlx5/ports/2"};
+    set("class/infiniband_verbs", "abi_version", "6\n");
+    set("class/infiniband_verbs/uverbs0", "ibdev", "mlx5_0\n");
+    set("class/infiniband_verbs/uverbs1", "ibdev", "other\n");
+    add_rdma(MLX, "InfiniBand");
+    add_rdma(OTHER, "InfiniBand");
+    add_ipoib(IB0);
+    for (size_t i = 0; i < 2; i++) {
+        add_rdma(planes[i], "InfiniBand");
+        set(planes[i], "gids/0", "fe80:0000:0000:0001:0c42:a103:0065:1a2c\n");
+    }
+    sample();
+    count(MLX, XMIT, 1000);
+    count(planes[0], XMIT, 500);
+    count(planes[1], XMIT, 500);
+    count(OTHER, XMIT, 7);
+    count(IB0, TX, 400);
+    finish();
+    cr_assert_eq(traffic.count, 3);
+    expect_infiniband(3600, 1);
+    expect("other:2", WIRE__PORT_KIND__PORT_INFINIBAND, 28, 1);
+}
