@@ -174,7 +174,7 @@ static void advance(struct tenant *tenant, enum part_urgency urgency)
 {
     struct tenancy *tenancy = tenant->tenancy;
     account_begin_turn(&tenant->account);
-    timebase_refine(&tenancy->timebase, ticks_read_pair(TICKS_CPU));
+    timebase_refine(&tenancy->timebase, ticks_read_mark());
     if (!TAILQ_EMPTY(&tenant->parts))
         learn_name(tenant);
     const uint64_t due_ns = advance_parts(tenant, urgency);
@@ -299,7 +299,7 @@ static int attach(struct tenant *tenant, const struct identity *identity, struct
         close(deposit->segment_fd);
         return -1;
     }
-    timebase_refine(&tenancy->timebase, ticks_read_pair(TICKS_CPU));
+    timebase_refine(&tenancy->timebase, ticks_read_mark());
     const struct rank_services services = {&tenancy->timebase, &tenancy->policy, &tenancy->pen,
                                            &tenant->account};
     struct rank *rank = rank_create(identity, deposit->segment_fd, process, &services, err);

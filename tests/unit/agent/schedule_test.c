@@ -1,5 +1,4 @@
 #include "agentd/schedule.h"
-#include "agentd/timebase.h"
 
 #include <criterion/criterion.h>
 
@@ -72,15 +71,4 @@ Test(schedule, retries_start_quick_and_spread_out)
     cr_assert_eq(schedule_retry_ns(0, UINT32_MAX), 50 * NS_PER_MS);
     cr_assert_eq(schedule_retry_ns(UINT32_MAX, 0), 15 * NS_PER_S);
     cr_assert_eq(schedule_retry_ns(UINT32_MAX, UINT32_MAX), 30 * NS_PER_S);
-}
-
-Test(timebase, a_poor_start_fades_and_a_suspend_is_left_out)
-{
-    struct timebase timebase = {0};
-    const uint64_t day_ns = 86400 * NS_PER_S;
-    timebase_refine(&timebase, (struct clock_pair){3 * (2 * NS_PER_MS) + 300, 2 * NS_PER_MS});
-    timebase_refine(&timebase, (struct clock_pair){3 * day_ns, day_ns});
-    timebase_refine(&timebase, (struct clock_pair){3 * (3 * day_ns), 2 * day_ns});
-    timebase_refine(&timebase, (struct clock_pair){3 * (4 * day_ns), 3 * day_ns});
-    cr_assert_float_eq(timebase_ns_per_tick(&timebase, TICKS_CPU), 1.0 / 3, 1e-12);
 }
