@@ -22,10 +22,19 @@ enum {
     INHERIT_THREAD_BIT = 35,    /* of the flags. Headers before Linux 5.13 do not name it. */
 };
 
-static const uint64_t configs[SEGMENT_EVENTS] = {
-    [SEGMENT_EVENT_cycles] = PERF_COUNT_HW_CPU_CYCLES,
-    [SEGMENT_EVENT_instructions] = PERF_COUNT_HW_INSTRUCTIONS,
-    [SEGMENT_EVENT_cache_misses] = PERF_COUNT_HW_CACHE_MISSES,
+static const struct {
+    uint32_t type;
+    uint64_t config;
+} kinds[SEGMENT_EVENTS] = {
+    [SEGMENT_EVENT_cycles] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+    [SEGMENT_EVENT_instructions] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+#ifdef __aarch64__ /* There the generic event is of the first level. */
+    [SEGMENT_EVENT_cache_misses] = {PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_LL |
+                                                            PERF_COUNT_HW_CACHE_OP_READ << 8 |
+                                                            PERF_COUNT_HW_CACHE_RESULT_MISS << 16},
+#else
+    [SEGMENT_EVENT_cache_misses] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+#endif
 };
 
 enum segment_hardware pmu_forecast(void)
@@ -40,9 +49,9 @@ enum segment_hardware pmu_forecast(void)
 
 static int open_event(uint32_t event, pid_t thread, bool spares_children)
 {
-    struct perf_event_attr attributes = {.type = PERF_TYPE_HARDWARE,
+    struct perf_event_attr attributes = {.type = kinds[event].type,
                                          .size = PERF_ATTR_SIZE_VER0,
-                                         .config = configs[event],
+                                         .config = kinds[event].config,
                                          .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED |
                                                         PERF_FORMAT_TOTAL_TIME_RUNNING,
                                          .inherit = 1,
