@@ -22,7 +22,6 @@ enum {
     USER_IDLE_CONNECTIONS = 256,
     DESCRIPTORS_PER_IDLE_CONNECTION = 8,
     ACCEPTS_PER_TURN = 64,
-    OFFER_DESCRIPTORS = 2 + SAMPLING_MOST_EVENTS,
 };
 
 struct connection {
@@ -49,7 +48,7 @@ struct message {
     bool is_silent;
     bool is_unwelcome; /* so that its descriptors were not taken */
     int flags;
-    int fds[OFFER_DESCRIPTORS];
+    int fds[OFFER_MOST_DESCRIPTORS];
     size_t fd_count;
 };
 
@@ -57,7 +56,7 @@ struct message {
 struct enclosures {
     int segment_fd; /* these two are -1 if absent */
     int pidfd;
-    int samplers[OFFER_DESCRIPTORS];
+    int samplers[OFFER_MOST_DESCRIPTORS];
     size_t sampler_count;
 };
 
@@ -103,6 +102,14 @@ static bool is_harmless(int fd)
     return fcntl(fd, F_GET_SEALS) >= 0 || process_is_pidfd(fd);
 }
 
+/* A rank's reservation is one. It is no worse to close than the connection that it came by. */
+static bool is_unix_socket(int fd)
+{
+    int domain;
+    socklen_t size = sizeof domain;
+    return getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_UNIX;
+}
+
 static int unless_foreign(struct listener *listener, uid_t uid, int fd)
 {
     if (fd < 0 || is_harmless(fd))
@@ -122,6 +129,8 @@ static struct enclosures sort_out(struct listener *listener, uid_t uid,
             sorted.pidfd = fd;
         else if (ring_is_sampler(fd))
             sorted.samplers[sorted.sampler_count++] = fd;
+        else if (i == message->fd_count - 1 && is_unix_socket(fd))
+            hang_up(fd);
         else
             disposal_close(listener->disposal, uid, fd);
     }

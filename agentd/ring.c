@@ -1,6 +1,7 @@
 #include "agentd/ring.h"
 
 #include "agentd/amount.h"
+#include "proto/segment_sampling.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -23,7 +24,7 @@ bool ring_is_sampler(int fd)
 bool ring_map(struct ring *ring, int fd, size_t data_bytes)
 {
     const size_t page_bytes = (size_t)getpagesize();
-    data_bytes = amount_max(data_bytes, page_bytes);
+    data_bytes = sampling_ring_data_bytes(data_bytes);
     void *page = mmap(NULL, page_bytes + data_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED)
         return false;

@@ -95,8 +95,8 @@ bool sampling_take(struct sampling *sampling, int segment_fd, const int *fds, si
     set->count = 1;
     if (!set->head.opened_ns)
         set->head.opened_ns = clock_ns(CLOCK_MONOTONIC);
-    const size_t page_bytes = (size_t)getpagesize();
-    const uint64_t others = spare_bytes / (page_bytes + amount_max(OTHER_RING_BYTES, page_bytes));
+    const uint64_t others =
+        spare_bytes / ((size_t)getpagesize() + sampling_ring_data_bytes(OTHER_RING_BYTES));
     for (size_t i = 1; i < count && i <= others; i++)
         set->count += ring_map(&set->rings[set->count], fds[i], OTHER_RING_BYTES);
     sampling->lacks_other_rings |= set->count < count;

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "common/caps.h"
+#include "proto/segment_sampling.h"
 
 #include <stdint.h>
 
@@ -17,7 +18,8 @@
 
 enum offer_kind {
     /* Carries the memfd and, where the kernel has them, a pidfd of the rank. With --hotspots the
-     * samplers of segment_sampling.h may follow. No reply. */
+     * samplers of segment_sampling.h may follow, and then a Unix socket: closing that lets the next
+     * rank send its samplers. No reply. */
     OFFER_SEGMENT = 1,
     /* A launcher keeps a private agent alive until this connection closes. The agent replies at
      * once. A connection closed with no reply met an agent that was leaving: start another. */
@@ -25,6 +27,11 @@ enum offer_kind {
     /* On a holding connection: the launcher's program has ended. The agent first takes the offers
      * that are waiting, and replies when the last counts of every ended rank are written. */
     OFFER_RELEASE,
+};
+
+enum {
+    OFFER_OTHER_DESCRIPTORS = 3, /* besides the samplers */
+    OFFER_MOST_DESCRIPTORS = OFFER_OTHER_DESCRIPTORS + SAMPLING_MOST_EVENTS,
 };
 
 struct offer {

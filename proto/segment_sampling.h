@@ -7,12 +7,13 @@
 #pragma once
 
 #include <stdint.h>
+#include <unistd.h>
 
 enum {
     /* 99 a second: in step with neither the kernel's tick nor a round number of milliseconds. */
     SAMPLING_PERIOD_NS = 10101010,
-    SAMPLING_MAIN_RING_BYTES = 32 * 1024,
-    SAMPLING_MOST_EVENTS = 250, /* one message carries 253 descriptors */
+    SAMPLING_MAIN_RING_BYTES = 32 * 1024, /* at least */
+    SAMPLING_MOST_EVENTS = 250,           /* one message carries 253 descriptors; see offer.h */
     SAMPLING_MAPPINGS = 512,
     SAMPLING_PATH_BYTES = 512,
     SAMPLING_BUILD_ID_BYTES = 32,
@@ -20,6 +21,13 @@ enum {
     SAMPLING_PAUSE_LOG = SAMPLING_LOGS - 1, /* the others go with the threads' blocks */
     SAMPLING_LOG_ROWS = 4096,
 };
+
+/* The records of a ring follow one page, and take a power of two of whole pages. */
+static inline size_t sampling_ring_data_bytes(size_t least_bytes)
+{
+    const size_t page_bytes = (size_t)getpagesize();
+    return least_bytes > page_bytes ? least_bytes : page_bytes;
+}
 
 /* As SamplingState in wire.proto. */
 enum segment_sampling_state {

@@ -1,5 +1,5 @@
-/* courier.h - take the segment to the agent, without ever waiting for it. These may change errno.
- */
+/* courier.h - take the segment to the agent, whose answer we never wait for.
+ * These may change errno. */
 #pragma once
 
 #include "client/hook/memory_file.h"
@@ -16,9 +16,15 @@ struct caps_policy courier_fetch_policy(const char *socket);
 
 void courier_offer(struct courier *courier, uint64_t now_ticks);
 
+/* The kernel refuses to send descriptors, the program's too, while its user has more in flight
+ * than the sender's RLIMIT_NOFILE. So the ranks share a third of that among their samplers.
+ * Returns whether there is room for `count`. Then `*reservation` is a descriptor that holds the
+ * room until it is closed everywhere, to be sent with them, or -1 if none can be made here. */
+bool courier_reserve(size_t count, unsigned wait_ms, int *reservation);
+
 /* Returns whether the samplers went too. */
 bool courier_offer_with(struct courier *courier, uint64_t now_ticks, const int *samplers,
-                        size_t count);
+                        size_t count, int reservation);
 
 /* Offers again, ever more rarely, while no agent renews the segment. */
 void courier_tend(struct courier *courier, uint64_t now_ticks);

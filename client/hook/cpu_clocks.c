@@ -146,8 +146,8 @@ enum segment_sampling_state cpu_clocks_open(struct cpu_clocks *clocks, uint32_t 
     return opening.lacks_some ? SAMPLING_SOME_THREADS : SAMPLING_ON;
 }
 
-void cpu_clocks_close(struct cpu_clocks *clocks)
+void cpu_clocks_close(struct cpu_clocks *clocks, size_t kept)
 {
-    while (clocks->count)
+    while (clocks->count > kept)
         close(clocks->descriptors[--clocks->count]);
 }

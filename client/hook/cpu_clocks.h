@@ -12,4 +12,6 @@ struct cpu_clocks {
 
 /* Opens none unless it returns SAMPLING_ON or SAMPLING_SOME_THREADS. */
 enum segment_sampling_state cpu_clocks_open(struct cpu_clocks *clocks, uint32_t main_thread);
-void cpu_clocks_close(struct cpu_clocks *clocks);
+
+/* All but the first `kept`. The very first is the main thread's. */
+void cpu_clocks_close(struct cpu_clocks *clocks, size_t kept);

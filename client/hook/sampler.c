@@ -3,7 +3,9 @@
  * The main thread's samples are at least a period apart. So its recorder is due just before the
  * next can come, and then stays due until the head of the ring moves. The call that ends then goes
  * in the log. Of other threads, and without a view of the ring, only long calls do.
- * We keep no descriptor: the agent's mappings keep the samplers alive, and they go with it. */
+ * We keep no descriptor: the agent's mappings keep the samplers alive, and they go with it.
+ * The ranks of a node take turns to send many samplers (courier.h). One whose turn does not come
+ * sends its main thread's alone, and new ones for all threads when it does. */
 #include "client/hook/sampler.h"
 
 #include "client/hook/cpu_clocks.h"
@@ -30,11 +32,14 @@ enum {
     STALE_MS = 2 * SEGMENT_RENEW_S * 1000,
     FIRST_DELAY_MS = 2000,
     DOUBLINGS = 5,
+    RESERVATION_WAIT_MS = 1000,
 };
 
 struct sampler {
     struct segment *segment;
     struct cpu_clocks clocks; /* from their opening to their offer */
+    int reservation;          /* for that offer, or -1 */
+    size_t postponed;         /* how many there were, if only the first was offered */
     uint64_t offered_ticks;
     unsigned unanswered;
     bool backed[SAMPLING_LOGS];
@@ -52,9 +57,14 @@ static uint32_t this_thread(void)
     return (uint32_t)syscall(SYS_gettid);
 }
 
+static size_t data_bytes(void)
+{
+    return sampling_ring_data_bytes(SAMPLING_MAIN_RING_BYTES);
+}
+
 static size_t ring_bytes(void)
 {
-    return (size_t)getpagesize() + SAMPLING_MAIN_RING_BYTES;
+    return (size_t)getpagesize() + data_bytes();
 }
 
 static void unmap_ring(void)
@@ -130,6 +140,26 @@ static void open_clocks(void)
     dl_iterate_phdr(list_mappings, &segment->sampling);
 }
 
+static void reserve_or_postpone(unsigned wait_ms)
+{
+    struct cpu_clocks *clocks = &sampler->clocks;
+    sampler->postponed = 0;
+    if (clocks->count <= 1 || courier_reserve(clocks->count, wait_ms, &sampler->reservation))
+        return;
+    sampler->postponed = clocks->count;
+    cpu_clocks_close(clocks, 1);
+    if (sampler->segment->identity.sampling == SAMPLING_ON)
+        TALLY_SET(sampler->segment->identity.sampling, SAMPLING_SOME_THREADS);
+}
+
+static void close_descriptors(void)
+{
+    cpu_clocks_close(&sampler->clocks, 0);
+    if (sampler->reservation >= 0)
+        close(sampler->reservation);
+    sampler->reservation = -1;
+}
+
 static void open_log(size_t log, uint32_t thread)
 {
     struct segment_sampling *sampling = &sampler->segment->sampling;
@@ -145,9 +175,11 @@ void sampler_start(struct segment *segment)
         !(sampler = calloc(1, sizeof *sampler)))
         return;
     sampler->segment = segment;
+    sampler->reservation = -1;
     sampling->head.process = (uint32_t)getpid();
     sampling->head.main_thread = this_thread();
     open_clocks();
+    reserve_or_postpone(RESERVATION_WAIT_MS);
     if (sampler->clocks.count)
         open_log(0, this_thread());
     else
@@ -157,7 +189,7 @@ void sampler_start(struct segment *segment)
 void sampler_abandon(void)
 {
     unmap_ring();
-    cpu_clocks_close(&sampler->clocks);
+    close_descriptors();
     free(sampler);
     sampler = NULL;
 }
@@ -165,9 +197,10 @@ void sampler_abandon(void)
 void sampler_offer(struct courier *courier, uint64_t now_ticks)
 {
     sampler->offered_ticks = now_ticks;
-    if (!courier_offer_with(courier, now_ticks, sampler->clocks.descriptors, sampler->clocks.count))
+    if (!courier_offer_with(courier, now_ticks, sampler->clocks.descriptors, sampler->clocks.count,
+                            sampler->reservation))
         unmap_ring();
-    cpu_clocks_close(&sampler->clocks);
+    close_descriptors();
 }
 
 void sampler_tend(struct courier *courier, uint64_t now_ticks)
@@ -176,6 +209,11 @@ void sampler_tend(struct courier *courier, uint64_t now_ticks)
         __atomic_load_n(&sampler->segment->control.sampled_ticks, __ATOMIC_RELAXED);
     if (renewed && now_ticks < renewed + STALE_MS * timebase.ticks_per_ms) {
         sampler->unanswered = 0;
+        if (sampler->postponed && courier_reserve(sampler->postponed, 0, &sampler->reservation)) {
+            sampler->postponed = 0;
+            open_clocks();
+            sampler_offer(courier, now_ticks);
+        }
         return;
     }
     const uint64_t delay_ms = (uint64_t)FIRST_DELAY_MS << sampler->unanswered;
@@ -183,6 +221,7 @@ void sampler_tend(struct courier *courier, uint64_t now_ticks)
         return;
     sampler->unanswered += sampler->unanswered < DOUBLINGS;
     open_clocks();
+    reserve_or_postpone(0);
     sampler_offer(courier, now_ticks);
 }
 
@@ -221,7 +260,7 @@ static bool ring_has_news(uint64_t end_ticks)
     const uint64_t head = __atomic_load_n(&sampler->ring->data_head, __ATOMIC_ACQUIRE);
     if (head == sampler->seen_head) {
         if (head - __atomic_load_n(&sampler->ring->data_tail, __ATOMIC_RELAXED) >
-            SAMPLING_MAIN_RING_BYTES - FULL_RING_SLACK_BYTES)
+            data_bytes() - FULL_RING_SLACK_BYTES)
             sampler->next_sample_ticks = end_ticks + timebase_ticks(LONG_CALL_NS);
         return false;
     }
@@ -229,7 +268,7 @@ static bool ring_has_news(uint64_t end_ticks)
     struct sampling_record last;
     const char *data = (const char *)sampler->ring + getpagesize();
     for (size_t at = 0; at < sizeof last; at += sizeof(uint64_t))
-        memcpy((char *)&last + at, data + (head - sizeof last + at) % SAMPLING_MAIN_RING_BYTES,
+        memcpy((char *)&last + at, data + (head - sizeof last + at) % data_bytes(),
                sizeof(uint64_t));
     const uint64_t age_ns = clock_ns(CLOCK_MONOTONIC) - last.at_ns;
     if (last.type == PERF_RECORD_SAMPLE && last.size == sizeof last &&

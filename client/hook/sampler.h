@@ -7,7 +7,8 @@
 
 extern INTERNAL struct sampler *sampler;
 
-/* In the thread that initialised MPI. It notes a refusal in the segment. */
+/* In the thread that initialised MPI. It notes a refusal in the segment. It may wait a second for
+ * the samplers of the node's other ranks to reach the agent. */
 void sampler_start(struct segment *segment);
 
 /* If the rank goes uncollected after all. */

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -257,6 +258,27 @@ static void waits(void)
     SAY("alpha=%f", alpha(0.1));
 }
 
+static int send_a_descriptor(void)
+{
+    int pair[2];
+    CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, pair) == 0);
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
+    *(struct cmsghdr *)control = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    const struct msghdr message = {.msg_control = control, .msg_controllen = sizeof control};
+    const int sent = sendmsg(pair[0], &message, 0) == 0;
+    CHECK(close(pair[0]) == 0 && close(pair[1]) == 0);
+    return sent;
+}
+
+/* All ranks have made their offers by the barrier. */
+static void sends_descriptors(void)
+{
+    const double beta_s = beta(0.1);
+    MPI_Barrier(WORLD);
+    SAY("beta=%f sent=%d", beta_s, send_a_descriptor());
+    waits();
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {SCENARIO(shares, MPI_THREAD_FUNNELED),
@@ -269,6 +291,7 @@ int main(int argc, char **argv)
                                                 SCENARIO(forks, MPI_THREAD_SINGLE),
                                                 SCENARIO(brief, MPI_THREAD_SINGLE),
                                                 SCENARIO(waits, MPI_THREAD_FUNNELED),
+                                                SCENARIO(sends_descriptors, MPI_THREAD_FUNNELED),
                                                 {0}};
     if (getenv("CROWDED"))
         start_crowd();

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import (AGGCTL, BUILD, MPIWATCH, PROGRAMS, ROOT, aggctl_json, by, compared,
+from harness import (AGGCTL, BUILD, HOOK, MPIWATCH, PROGRAMS, ROOT, aggctl_json, by, compared,
                      eventually, finish, known_answers, mpirun, program, query, run, start)
 from test_counters import needs_perf, needs_users_perf
 from test_limits import SANITIZED
@@ -222,6 +222,31 @@ def test_an_ordinary_user_with_no_locked_memory(folder):
                "--dir=out", "--", "./hotspots", "brief")
     assert times(query("out"))["alpha"] == near(known_answers(done.stdout)[0]["alpha"])
     assert re.search(r"^ *alpha +hotspots.c:\d+", done.stderr, re.M)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
+@needs_users_perf
+def test_a_nodes_samplers_exceed_what_their_user_may_have_in_flight(site, folder):
+    """A crowd of threads stands for a large node's CPUs: 6 ranks have 1,440 samplers for them."""
+    ranks, threads = 6, 240
+    shutil.copy(HOOK, folder)
+    shutil.copy(program("mpich", "hotspots"), folder)
+    site.agent.process.send_signal(signal.SIGSTOP)
+    process = start("prlimit", "--nofile=1024", *STRANGER, *mpirun("mpich"), "-n", ranks, "env",
+                    f"LD_PRELOAD={folder / HOOK.name}", "./hotspots", "sends_descriptors",
+                    env={**site.env, "MPIWATCH_JOB": 1, "MPIWATCH_HOTSPOTS": "all", "CROWDED": 1})
+    try:
+        known = known_answers("".join(process.stdout.readline() for _ in range(ranks)))
+        site.agent.process.send_signal(signal.SIGCONT)
+        assert [own["sent"] for own in known] == [1] * ranks
+        maps = Path(f"/proc/{site.agent.process.pid}/maps")
+        eventually(lambda: maps.read_text().count("perf_event") > ranks * threads, "every ring")
+    finally:
+        Path("go").touch()
+        finish(process)
+    beta = by("function", site.report("1")["hotspots"])["beta"]
+    assert (beta["min_s"], beta["max_s"]) == (near(min(own["beta"] for own in known)),
+                                              near(max(own["beta"] for own in known)))
 
 
 def test_settings_as_people_give_them():
