@@ -173,7 +173,7 @@ static int check_counters(const Wire__Counters *counters, size_t ranks, struct e
         return 0;
     if (counters->n_covered_ns != ranks)
         return error_set(err, "Counters does not have %zu rows", ranks);
-    if (check_table(counters, ranks, err) != 0)
+    if (check_columns(counters, ranks, "others_rss_bytes", err) != 0)
         return -1;
     return check_below("hardware", counters->hardware, ranks, WIRE__HARDWARE__HARDWARE_FAILED + 1,
                        err);

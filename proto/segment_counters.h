@@ -61,5 +61,7 @@ struct segment_counters {
     uint32_t hardware;     /* enum segment_hardware */
     uint32_t accelerators; /* a set of enum segment_accelerator */
     uint32_t rebound;
-    struct segment_cpus cpus; /* of the main thread; empty if unknown */
+    uint32_t bypassed;         /* some code is bound to MPI past the hook */
+    uint64_t others_rss_bytes; /* as in wire.proto */
+    struct segment_cpus cpus;  /* of the main thread; empty if unknown */
 };

@@ -57,6 +57,7 @@ struct rank_counters counters_of(const struct member *member)
         .hardware_s = share_ppm ? seconds_of(table->hardware_covered_ns[row]) : NAN,
         .hardware_share = share_ppm ? share_ppm / 1e6 : NAN,
         .hardware = table->hardware[row],
+        .others_rss_bytes = table->n_others_rss_bytes ? table->others_rss_bytes[row] : 0,
         .accelerators = table->accelerators[row],
         .binding = binding_of(table, row)};
 #define TAKE(name) counters.name = known(table->name[row]);

@@ -39,7 +39,8 @@ struct rank_counters {
     double hardware_share; /* of that time, in which those were counted; below 1 they are scaled */
     uint32_t hardware;     /* a Wire__Hardware */
 
-    uint32_t accelerators; /* a set of Wire__Accelerator */
+    uint64_t others_rss_bytes; /* of its peak memory, what falls to those that share the pages */
+    uint32_t accelerators;     /* a set of Wire__Accelerator */
     struct binding binding;
 };
 

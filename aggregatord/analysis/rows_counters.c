@@ -45,6 +45,7 @@ enum { FIGURES = sizeof counter_figures / sizeof *counter_figures };
 
 struct spreads {
     struct spread of[FIGURES];
+    double others_rss_bytes; /* by how much the sum of the peaks repeats shared pages */
 };
 
 static double value_of(const struct figure *figure, const struct rank_figures *rank)
@@ -62,6 +63,8 @@ static void add_rank(struct spreads *spreads, const struct rank_figures *rank)
         if (isfinite(value))
             spread_add(&spreads->of[f], value, rank->rank);
     }
+    spreads->others_rss_bytes +=
+        fmin((double)rank->counters.others_rss_bytes, (double)rank->peak_rss_bytes);
 }
 
 static struct field field_of(const struct figure *figure, double value)
@@ -128,7 +131,9 @@ static json_t *node_json(const void *context, size_t index)
     struct field fields[FIGURES];
     for (size_t f = 0; f < FIGURES; f++) {
         const struct spread *spread = &spreads->of[f];
-        const double value = counter_figures[f].is_count ? spread->sum : spread_mean(spread);
+        double value = counter_figures[f].is_count ? spread->sum : spread_mean(spread);
+        if (counter_figures[f].derive == peak_rss_bytes)
+            value -= spreads->others_rss_bytes;
         fields[f] = field_of(&counter_figures[f], spread->ranks == node->group.ranks ? value : NAN);
     }
     return joined(OBJECT(

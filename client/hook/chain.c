@@ -14,6 +14,7 @@
 #include <string.h>
 
 chain_function chain_next[CHAIN_ENTRIES][FUNCTION_COUNT];
+bool chain_has_layer;
 
 /* The only MPI in the process, if it is outside the global scope. Never closed. */
 static void *private_library;

@@ -66,6 +66,16 @@ HOT bool chain_is_rare(enum function_id function)
  * ones and the classes FILE and MANAGEMENT. Those wrappers use chain_find. */
 extern INTERNAL chain_function chain_next[CHAIN_ENTRIES][FUNCTION_COUNT];
 
+extern INTERNAL bool chain_has_layer;
+
+/* Whether an entry leads to a translation layer, whose handles are not those of the MPI. Nothing
+ * may be made of such a call's arguments. What the layer makes of it comes back by a PMPI entry. */
+HOT bool chain_leads_to_layer(enum chain_entry entry)
+{
+    return (entry == CHAIN_MPI || entry == CHAIN_MPI_LARGE || entry == CHAIN_MPIX) &&
+           UNLIKELY(chain_has_layer);
+}
+
 /* Never NULL: with no definition to be found, the function returns an error code. */
 chain_function chain_find(enum chain_entry entry, enum function_id function, const void *caller);
 

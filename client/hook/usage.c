@@ -3,6 +3,7 @@
 #include "client/hook/kernel.h"
 #include "client/hook/linkage.h"
 #include "client/hook/pmu.h"
+#include "client/hook/shared_pages.h"
 #include "client/hook/stretch.h"
 #include "client/hook/tally.h"
 #include "client/hook/timebase.h"
@@ -99,6 +100,7 @@ static void follow_hardware(uint64_t now, bool job_counts)
 
 void usage_review(uint64_t now)
 {
+    shared_pages_review();
     if (usage.is_over)
         return;
     usage_read(now);
@@ -121,6 +123,7 @@ void usage_start(struct segment_counters *counters, enum hardware_wish wish, uin
                                : wish == HARDWARE_ALWAYS ? now
                                                          : timebase_after(now, HARDWARE_DELAY_NS);
     usage.last = take_reading(now);
+    shared_pages_start(&counters->others_rss_bytes);
 }
 
 void usage_stop(void)

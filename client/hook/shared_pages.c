@@ -1,0 +1,120 @@
+/* shared_pages.c - the kernel keeps a peak only of resident memory, in which a shared page counts
+ * in full. The proportional set size divides it among its users, but is found by a walk of all the
+ * page tables. So we ask for that only when it can matter, and within a budget. */
+#include "client/hook/shared_pages.h"
+
+#include "client/hook/guest.h"
+#include "client/hook/kernel.h"
+#include "client/hook/tally.h"
+#include "client/hook/timebase.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    TOLERANCE = 32,          /* a part in so many of the resident memory makes no difference */
+    REST_PER_WALK = 2000,    /* times as long as the walk took */
+    FIRST_WALK_MS = 1000,    /* a shorter run is spared it... */
+    NOTABLE_BYTES = 1 << 25, /* ...unless it maps this much */
+    STATUS_BYTES = 16384,
+};
+
+struct residence {
+    uint64_t peak_bytes;
+    uint64_t resident_bytes;
+    uint64_t mapped_bytes; /* of files and shared memory, which others may map too */
+};
+
+static struct {
+    bool is_busy; /* guards the rest */
+    uint64_t *shown_bytes;
+    uint64_t peak_bytes;        /* at the last review */
+    uint64_t others_bytes;      /* at the last walk, less what has been unmapped since */
+    uint64_t most_mapped_bytes; /* at any walk */
+    uint64_t walk_due_ticks;
+    char text[STATUS_BYTES];
+} pages;
+
+static bool read_text(const char *path)
+{
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    const ssize_t length = kernel_read(file, pages.text, sizeof pages.text - 1);
+    close(file);
+    pages.text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+static uint64_t bytes_of(const char *key)
+{
+    const char *line = strstr(pages.text, key);
+    return line ? 1024 * strtoull(line + strlen(key), NULL, 10) : 0;
+}
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Growth by half has cost the program far more in page faults than a walk does. */
+static bool is_worth_a_walk(const struct residence *now)
+{
+    return now->mapped_bytes >= now->resident_bytes / TOLERANCE &&
+           (timebase_now() >= pages.walk_due_ticks ||
+            now->mapped_bytes >= pages.most_mapped_bytes * 3 / 2 + NOTABLE_BYTES);
+}
+
+static void walk(const struct residence *now)
+{
+    const uint64_t start = timebase_now();
+    if (read_text("/proc/self/smaps_rollup")) {
+        const uint64_t resident_bytes = bytes_of("\nRss:");
+        pages.others_bytes = resident_bytes - least(bytes_of("\nPss:"), resident_bytes);
+    }
+    if (now->mapped_bytes > pages.most_mapped_bytes)
+        pages.most_mapped_bytes = now->mapped_bytes;
+    const uint64_t end = timebase_now();
+    pages.walk_due_ticks = end + (end > start ? end - start : 0) * REST_PER_WALK;
+}
+
+static void review(void)
+{
+    if (!read_text("/proc/self/status"))
+        return;
+    const struct residence now = {bytes_of("\nVmHWM:"), bytes_of("\nVmRSS:"),
+                                  bytes_of("\nRssFile:") + bytes_of("\nRssShmem:")};
+    const uint64_t before_bytes = pages.others_bytes;
+    if (is_worth_a_walk(&now))
+        walk(&now);
+    pages.others_bytes = least(pages.others_bytes, now.mapped_bytes);
+
+    uint64_t at_peak_bytes = *pages.shown_bytes;
+    if (now.resident_bytes >= now.peak_bytes - now.peak_bytes / TOLERANCE) {
+        /* Ranks that have ended leave it their share, but their own peaks have that already. */
+        at_peak_bytes = at_peak_bytes > pages.others_bytes ? least(at_peak_bytes, now.mapped_bytes)
+                                                           : pages.others_bytes;
+    } else if (now.peak_bytes > pages.peak_bytes + now.peak_bytes / TOLERANCE) {
+        at_peak_bytes = before_bytes; /* a peak came and went since the last review */
+    }
+    pages.peak_bytes = now.peak_bytes;
+    TALLY_SET(*pages.shown_bytes, at_peak_bytes);
+}
+
+void shared_pages_review(void)
+{
+    if (!__atomic_load_n(&pages.shown_bytes, __ATOMIC_ACQUIRE) ||
+        __atomic_exchange_n(&pages.is_busy, true, __ATOMIC_ACQUIRE))
+        return;
+    KEEP_THREAD_STATE;
+    review();
+    __atomic_store_n(&pages.is_busy, false, __ATOMIC_RELEASE);
+}
+
+void shared_pages_start(uint64_t *others_bytes)
+{
+    pages.walk_due_ticks = timebase_now() + FIRST_WALK_MS * timebase.ticks_per_ms;
+    __atomic_store_n(&pages.shown_bytes, others_bytes, __ATOMIC_RELEASE);
+}
