@@ -56,11 +56,16 @@ static void describe_run(struct figures *figures)
 {
     const struct roster *roster = figures->roster;
     bool has[RUN_STATE_COUNT] = {false};
+    bool job_is_derived = true;
     for (size_t r = 0; r < roster->rank_count; r++) {
         const Wire__Launch *launch = member_detail(roster->ranks[r])->launch;
         has[state_of(roster->ranks[r])] = true;
         figures->user = first_text(figures->user, launch->user);
-        figures->job = first_text(figures->job, launch->job);
+        /* A node that was reached by ssh may lack the scheduler's variables. */
+        if (!figures->job || (job_is_derived && !launch_job_is_derived(launch))) {
+            figures->job = launch->job;
+            job_is_derived = launch_job_is_derived(launch);
+        }
         figures->label = first_text(figures->label, launch->label);
         figures->library = first_text(figures->library, launch->library);
         if (launch->world_size > figures->world_size)

@@ -2,6 +2,7 @@
 
 #include "aggregatord/analysis/caps.h"
 #include "aggregatord/analysis/counter_notes.h"
+#include "aggregatord/analysis/fate.h"
 #include "aggregatord/analysis/functions.h"
 #include "aggregatord/analysis/gaps.h"
 #include "aggregatord/analysis/group.h"
@@ -56,6 +57,11 @@ static void note_missing(struct sentence *note, const struct figures *figures)
                  units_count(figures->ranks_seen).text, units_count(figures->ranks_expected).text,
                  figures->state == RUN_RUNNING ? " so far" : "");
     say_missing_ranks(note, figures);
+    if (fate_aborted_at_once(figures)) {
+        sentence_add(note,
+                     "). The run aborted at once, so they may not have got through MPI_Init.");
+        return;
+    }
     sentence_add(note, "). Put mpiwatch before every program on the launch line, and check that "
                        "each node's agent is running or that all nodes share the results folder.");
 }

@@ -8,7 +8,7 @@ add_library(hook SHARED ${core}
   fortran.c labels.c lineage.c neighbours.c openmp.c overhead.c parties.c pcontrol.c rank.c recorder.c
   requests.c routes.c sanitizer.c sessions.c sites.c stubs.c surplus.c wrappers.c
   channels.c meetings.c usage.c vigil.c cpu_clocks.c sampler.c shared_pages.c
-  ../launch/launch.c ../launch/scheduler.c ../../proto/function.c ${MPIWATCH_LIBC_SOURCES})
+  ${MPIWATCH_IDENTITY_SOURCES} ../../proto/function.c ${MPIWATCH_LIBC_SOURCES})
 set_target_properties(hook PROPERTIES OUTPUT_NAME mpiwatch)
 
 # The preprocessor cannot spell a name in lower case, as Fortran's symbols have it.
