@@ -2,6 +2,8 @@
 
 #include "aggregatord/defaults.h"
 
+#include <string.h>
+
 static int parse_address(const char *option, const char *text, struct address *address,
                          struct error *err)
 {
@@ -12,28 +14,45 @@ static int parse_address(const char *option, const char *text, struct address *a
     return 0;
 }
 
-/* The last of each kind counts, so a flag overrides the file. A bad one is left as the last, where
- * config_blame looks. */
-static int choose_apis(struct settings *settings, struct option_texts *apis, struct error *err)
+/* `chosen` has the HTTPS address and the Unix socket that the same source gave before. */
+static int choose_api(struct settings *settings, const char *text, const char *chosen[2],
+                      struct error *err)
 {
-    settings->https_address.port = ADDRESS_DEFAULT_HTTPS_PORT;
-    for (size_t i = 0; i < apis->count; i++) {
-        struct address address;
-        if (parse_address("api", apis->items[i], &address, err) != 0) {
-            apis->count = i + 1;
-            return -1;
-        }
-        *(address.is_unix ? &settings->api : &settings->https) = apis->items[i];
-        *(address.is_unix ? &settings->api_address : &settings->https_address) = address;
-    }
+    struct address address;
+    if (parse_address("api", text, &address, err) != 0)
+        return -1;
+    const char **earlier = &chosen[address.is_unix];
+    if (*earlier && strcmp(*earlier, text) != 0)
+        return error_set(err, "--api is given twice for %s, as '%.100s' and as '%.100s'; keep one",
+                         address.is_unix ? "the Unix socket" : "HTTPS", *earlier, text);
+    *(address.is_unix ? &settings->api : &settings->https) = *earlier = text;
+    *(address.is_unix ? &settings->api_address : &settings->https_address) = address;
     return 0;
 }
 
-static int check(struct settings *settings, struct option_texts *apis, struct error *err)
+/* `apis` has the file's, then the `flags` that override those of their kind. A bad one is left as
+ * the last, where config_blame looks. */
+static int choose_apis(struct settings *settings, struct option_texts *apis, size_t flags,
+                       struct error *err)
+{
+    const char *of_default[2] = {0}, *of_file[2] = {0}, *of_flags[2] = {0};
+    settings->https_address.port = ADDRESS_DEFAULT_HTTPS_PORT;
+    for (size_t i = 0; i < apis->count; i++)
+        if (choose_api(settings, apis->items[i], i + flags < apis->count ? of_file : of_flags,
+                       err) != 0) {
+            apis->count = i + 1;
+            return -1;
+        }
+    return settings->api ? 0 : choose_api(settings, ADDRESS_DEFAULT_API, of_default, err);
+}
+
+static int check(struct settings *settings, struct option_texts *apis, size_t api_flags,
+                 struct error *err)
 {
     if ((settings->ingest &&
          parse_address("ingest", settings->ingest, &settings->ingest_address, err) != 0) ||
-        choose_apis(settings, apis, err) != 0 || gate_check_rules(&settings->rules, err) != 0)
+        choose_apis(settings, apis, api_flags, err) != 0 ||
+        gate_check_rules(&settings->rules, err) != 0)
         return -1;
     return budget_check(&settings->budget, err);
 }
@@ -47,7 +66,7 @@ int settings_read(struct settings *settings, int argc, char **argv, enum exit_st
                 "/etc/mpiwatch/aggregator.key"},
         .budget = BUDGET_DEFAULT,
     };
-    struct option_texts apis = {{ADDRESS_DEFAULT_API}, 1};
+    struct option_texts apis = {0};
     const struct option_spec options[] = {
         {"ingest", OPTION_TEXT, &settings->ingest, "ADDRESS",
          "where agents connect: HOST:PORT, with TLS, or unix:PATH", 0},
@@ -85,9 +104,12 @@ int settings_read(struct settings *settings, int argc, char **argv, enum exit_st
     *err->text = '\0';
     if (options_parse(&command, argc, argv, status) < 0)
         return -1;
+    const size_t api_flags = apis.count;
+    apis.count = 0; /* the flags are read again, after the file */
     settings->texts =
         config_create_under_flags(&command, argc, argv, AGGREGATOR_DEFAULT_CONFIG, err);
-    *status = settings->texts && check(settings, &apis, err) == 0 ? EXIT_DONE : EXIT_USAGE;
+    *status =
+        settings->texts && check(settings, &apis, api_flags, err) == 0 ? EXIT_DONE : EXIT_USAGE;
     if (*status != EXIT_DONE && settings->texts)
         config_blame(settings->texts, err);
     return *status == EXIT_DONE ? 0 : -1;

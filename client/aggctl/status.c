@@ -209,7 +209,7 @@ enum exit_status command_status(int argc, char **argv, struct error *err)
     struct request request = {.limit = TABLE_DEFAULT_ROWS};
     const char *format_name = NULL, *hosts = NULL;
     const struct option_spec options[] = {
-        {"expect", OPTION_TEXT, &hosts, "HOSTS",
+        {"expect", OPTION_LIST, &hosts, "HOSTS",
          "name those of these nodes, a Slurm host list, that are missing or\n"
          "behind, and exit with 1 if there is any problem",
          0},

@@ -85,3 +85,22 @@ def test_a_request_is_refused_for_a_second_parameter_or_credential(head):
     assert (response.status, json.load(response)["error"]) == (
         400, "the Authorization header is given twice")
     connection.close()
+
+
+def test_lists_of_expected_nodes_are_joined(head):
+    done = head.aggctl("status", "--expect", "n[1-2]", "--expect", "gpu7", status=1)
+    assert done.stdout.startswith("0 of 3 expected agents")
+
+
+@pytest.mark.parametrize("first, second", [("unix:a", "unix:b"), ("127.0.0.1:1", "127.0.0.1:2")])
+def test_a_second_api_of_one_kind_is_refused(folder, first, second):
+    Path("site.conf").write_text(f"api = {first}\napi = {second}\n")
+    assert "line 2: api is given twice" in refusal(AGGREGATORD, "--config", "site.conf")
+    assert "--api is given twice" in refusal(
+        AGGREGATORD, "--config", "/dev/null", "--api", first, "--api", second)
+
+
+def test_a_flag_overrides_the_files_api_of_its_kind(head):
+    Path("head.conf").write_text("api = unix:other.sock\n")
+    head.restart()
+    assert head.ask("jobs")["jobs"] == [] and not Path("other.sock").exists()
