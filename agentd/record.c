@@ -201,6 +201,7 @@ static void add_rank_to_launch(struct draft *draft, const struct rank *rank)
     const struct segment_identity *claimed = &rank->identity.claimed;
     Wire__Launch *launch = &draft->launch;
     launch->guessed |= claimed->launch_guessed != 0;
+    launch->bypassed |= rank->counters.bypassed != 0;
     if (!launch->invocation)
         launch->invocation = claimed->invocation;
     if (!*launch->label && *claimed->label)

@@ -24,6 +24,7 @@ static void fill_counts(Wire__Counters *table, size_t row, const struct rank *ra
 #define FILL_COUNT(name) table->name[row] = count_of(counters->counts.name, table->covered_ns[row]);
     COUNTERS_OF_KERNEL(FILL_COUNT)
     table->accelerators[row] = counters->accelerators;
+    table->others_rss_bytes[row] = amount_min(counters->others_rss_bytes, rank->peak_rss_bytes);
 }
 
 /* Time that no reading has accounted for may all have been blocked. */
