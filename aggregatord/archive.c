@@ -9,6 +9,7 @@
 #include "common/text.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -120,6 +121,14 @@ json_t *archive_get(struct archive *archive, const char *target, uint32_t *statu
     if (!answer.document)
         *err = answer.refusal;
     return answer.document;
+}
+
+int archive_give_up_on_nodes(struct archive *archive, struct error *err)
+{
+    struct database *database = archive->source.reader.database;
+    database_begin_writing(database);
+    silence_sweep(database, INFINITY);
+    return database_commit(database, err);
 }
 
 struct archive_counts archive_counts(const struct archive *archive)

@@ -26,6 +26,9 @@ void archive_destroy(struct archive *archive);
 json_t *archive_get(struct archive *archive, const char *target, uint32_t *status,
                     struct error *err);
 
+/* Takes a folder's nodes that have written no last record for silent, however lately they wrote. */
+int archive_give_up_on_nodes(struct archive *archive, struct error *err);
+
 struct archive_counts {
     uint64_t files;
     uint64_t runs;       /* in the folder */
