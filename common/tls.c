@@ -1,7 +1,11 @@
 #include "common/tls.h"
 
+#include "common/log.h"
+
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
 static const char *reason_of(unsigned long code)
@@ -32,6 +36,15 @@ static int load_files(SSL_CTX *context, const struct tls_files *files, struct er
     return 0;
 }
 
+static bool kernel_is_in_fips_mode(void)
+{
+    FILE *flag = fopen("/proc/sys/crypto/fips_enabled", "re");
+    const bool is_set = flag && fgetc(flag) == '1';
+    if (flag)
+        fclose(flag);
+    return is_set;
+}
+
 SSL_CTX *tls_context_create(enum tls_role role, const struct tls_files *files, struct error *err)
 {
     SSL_CTX *context = SSL_CTX_new(role == TLS_AGENT ? TLS_client_method() : TLS_server_method());
@@ -47,10 +60,15 @@ SSL_CTX *tls_context_create(enum tls_role role, const struct tls_files *files, s
     SSL_CTX_set_num_tickets(context, 0);
     /* An empty passphrase, so that an encrypted key fails instead of prompting. */
     SSL_CTX_set_default_passwd_cb_userdata(context, (void *)"");
-    if (load_files(context, files, err) == 0)
-        return context;
-    SSL_CTX_free(context);
-    return NULL;
+    if (load_files(context, files, err) != 0) {
+        SSL_CTX_free(context);
+        return NULL;
+    }
+    /* Only some distributions patch OpenSSL to follow the kernel. */
+    if (kernel_is_in_fips_mode() && !EVP_default_properties_is_fips_enabled(NULL))
+        log_line("the kernel is in FIPS mode, but %s is not: this OpenSSL does not follow it",
+                 role == TLS_API ? "HTTPS" : "TLS between agents and aggregator");
+    return context;
 }
 
 SSL *tls_client_create(SSL_CTX *context, const char *host, struct error *err)
