@@ -31,6 +31,7 @@ endfunction()
 
 mpiwatch_service(mpiwatch-agentd node)
 mpiwatch_service(mpiwatch-aggregatord aggregator)
+install(PROGRAMS systemd/setup-services DESTINATION share/mpiwatch)
 install(FILES systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME mpiwatch.conf)
 install(FILES systemd/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME mpiwatch.conf)
 install(DIRECTORY monitoring DESTINATION share/mpiwatch COMPONENT aggregator)

@@ -31,6 +31,7 @@ struct order {
 
     enum format format;
     struct holder holders[ROLES];
+    bool wrote_aggctl_conf;
 };
 
 /* Those of deploy/systemd/sysusers.conf. */
@@ -131,6 +132,14 @@ static int save(const struct order *order, const struct holder *holder, struct e
                           : 0;
 }
 
+/* It is not installed on the aggregator's machine, where the Unix socket needs no credential. */
+static int save_aggctl_conf(struct order *order, struct error *err)
+{
+    const int written = installation_configure_aggctl(order->folder, order->aggregator, err);
+    order->wrote_aggctl_conf = written > 0;
+    return written < 0 ? -1 : 0;
+}
+
 static int make_files(struct order *order, struct error *err)
 {
     const int lock = keyring_lock(order->folder, err);
@@ -141,6 +150,8 @@ static int make_files(struct order *order, struct error *err)
         result = order->holders[i].stem ? prepare(order, &order->holders[i], err) : 0;
     for (size_t i = 0; result == 0 && i < ROLES; i++)
         result = order->holders[i].stem ? save(order, &order->holders[i], err) : 0;
+    if (result == 0 && order->aggregator)
+        result = save_aggctl_conf(order, err);
     if (result == 0 && fsync(lock) != 0 && errno != EINVAL)
         result = error_set(err, "cannot write to %s: %s", order->folder, strerror(errno));
     close(lock);
@@ -162,9 +173,9 @@ static int install(const struct order *order, struct error *err)
         if (holders[i].stem)
             result = installation_add(folder, holders[i].installed_stem, &holders[i].credential,
                                       daemon_groups[i], err);
-    return result == 0 && order->aggregator
-               ? installation_configure_agent(folder, order->aggregator, err)
-               : result;
+    if (result == 0 && order->aggregator)
+        result = installation_configure_agent(folder, order->aggregator, err);
+    return result < 0 ? -1 : 0;
 }
 
 static json_t *describe_file(const struct holder *holder, bool is_key)
@@ -179,6 +190,13 @@ static json_t *describe_file(const struct holder *holder, bool is_key)
                      holder->machine, "path", "/etc/mpiwatch/", holder->installed_stem, ending);
 }
 
+static json_t *describe_aggctl_conf(const struct order *order)
+{
+    return json_pack("{ss ss ss ss}", "file", "aggctl.conf", "state",
+                     order->wrote_aggctl_conf ? "new" : "kept", "machine", "all but the aggregator",
+                     "path", "/etc/mpiwatch/aggctl.conf");
+}
+
 static int print(const struct order *order, struct error *err)
 {
     json_t *document = json_pack("{s[]}", "files");
@@ -188,6 +206,8 @@ static int print(const struct order *order, struct error *err)
         if (holder->stem && (json_array_append_new(files, describe_file(holder, false)) != 0 ||
                              json_array_append_new(files, describe_file(holder, true)) != 0))
             result = error_set(err, "out of memory");
+    if (order->aggregator && json_array_append_new(files, describe_aggctl_conf(order)) != 0)
+        result = error_set(err, "out of memory");
     if (result == 0 && order->format == FORMAT_JSON)
         result = format_print_json(stdout, document, err);
     else if (result == 0 && order->format == FORMAT_CSV)

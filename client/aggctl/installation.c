@@ -1,6 +1,7 @@
 #include "client/aggctl/installation.h"
 
 #include "client/aggctl/keyring.h"
+#include "common/address.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -47,11 +48,13 @@ int installation_add(const char *folder, const char *stem, const struct credenti
     return keyring_save_certificate(folder, stem, credential->certificate, err);
 }
 
-int installation_configure_agent(const char *folder, const char *hosts, struct error *err)
+/* Writes `setting`, the first of `hosts` and the port. Returns 1, or 0 if the file exists. */
+static int write_address(const char *folder, const char *name, const char *setting,
+                         const char *hosts, int port, struct error *err)
 {
     char path[PATH_MAX];
     char first[PATH_MAX];
-    snprintf(path, sizeof path, "%s/agentd.conf", folder);
+    snprintf(path, sizeof path, "%s/%s", folder, name);
     snprintf(first, sizeof first, "%.*s", (int)strcspn(hosts, ","), hosts);
     const char *host = text_trim(first);
     const bool needs_brackets = strchr(host, ':') && *host != '[';
@@ -59,12 +62,23 @@ int installation_configure_agent(const char *folder, const char *hosts, struct e
     if (fd < 0 && errno == EEXIST)
         return 0;
     const bool written = fd >= 0 && fchmod(fd, 0644) == 0 &&
-                         dprintf(fd, "aggregator = %s%s%s:%d\n", needs_brackets ? "[" : "", host,
-                                 needs_brackets ? "]" : "", INGEST_PORT) > 0;
+                         dprintf(fd, "%s%s%s%s:%d\n", setting, needs_brackets ? "[" : "", host,
+                                 needs_brackets ? "]" : "", port) > 0;
     if (fd >= 0 && close(fd) == 0 && written)
-        return 0;
+        return 1;
     error_describe(err, "cannot write %s: %s", path, strerror(errno));
     if (fd >= 0)
         unlink(path);
     return -1;
+}
+
+int installation_configure_agent(const char *folder, const char *hosts, struct error *err)
+{
+    return write_address(folder, "agentd.conf", "aggregator = ", hosts, INGEST_PORT, err);
+}
+
+int installation_configure_aggctl(const char *folder, const char *hosts, struct error *err)
+{
+    return write_address(folder, "aggctl.conf", "server = https://", hosts,
+                         ADDRESS_DEFAULT_HTTPS_PORT, err);
 }

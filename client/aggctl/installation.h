@@ -11,5 +11,7 @@ int installation_add(const char *folder, const char *stem, const struct credenti
 int installation_check(const char *folder, const char *stem, const struct credential *credential,
                        struct error *err);
 
-/* Writes an agentd.conf that names the first of `hosts`, unless there is one. */
+/* These write an agentd.conf or an aggctl.conf that names the first of `hosts`, and return 1, or 0
+ * if there is one. */
 int installation_configure_agent(const char *folder, const char *hosts, struct error *err);
+int installation_configure_aggctl(const char *folder, const char *hosts, struct error *err);

@@ -1,10 +1,14 @@
 # What a package does for its daemon. deploy/portable/mpiwatch.spec takes the same scripts.
-function(mpiwatch_package component DAEMON)
+# The files named after KEY are replaced by stubs when it is removed.
+function(mpiwatch_package component DAEMON KEY)
+  list(JOIN ARGN " " STUBBED)
   set(made ${CMAKE_CURRENT_BINARY_DIR}/${component})
   configure_file(after-install.in ${made}/postinst @ONLY)
   configure_file(before-removal.in ${made}/prerm @ONLY)
-  string(TOUPPER ${component} key)
-  set(CPACK_DEBIAN_${key}_PACKAGE_CONTROL_EXTRA ${made}/postinst ${made}/prerm PARENT_SCOPE)
+  configure_file(after-removal.in ${made}/postrm @ONLY)
+  string(TOUPPER ${component} name)
+  set(CPACK_DEBIAN_${name}_PACKAGE_CONTROL_EXTRA ${made}/postinst ${made}/prerm ${made}/postrm
+    PARENT_SCOPE)
 
   file(READ ../systemd/${DAEMON}.service.in unit)
   string(REGEX MATCH "\nUser=([^\n]+).*\nStateDirectory=([^\n]+).*\nStateDirectoryMode=([^\n]+)"
@@ -16,8 +20,13 @@ function(mpiwatch_package component DAEMON)
   install(FILES ${made}/${DAEMON}.conf DESTINATION share/mpiwatch/old-systemd COMPONENT ${component})
 endfunction()
 
-mpiwatch_package(node mpiwatch-agentd)
-mpiwatch_package(aggregator mpiwatch-aggregatord)
+mpiwatch_package(node mpiwatch-agentd agent
+  /usr/share/mpiwatch/task-prolog /usr/lib/libmpiwatch-openmp.so /usr/lib/libmpiwatch.so)
+mpiwatch_package(aggregator mpiwatch-aggregatord aggregator)
+
+add_library(empty MODULE empty.c)
+set_target_properties(empty PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+install(TARGETS empty DESTINATION lib/mpiwatch)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_VERBATIM_VARIABLES ON)

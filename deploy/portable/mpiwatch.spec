@@ -13,6 +13,8 @@ License: Apache-2.0
 AutoReqProv: no
 Requires: glibc >= 2.17
 Requires(post): coreutils gawk shadow-utils
+Requires(preun): coreutils
+Requires(postun): coreutils
 
 %description
 The hook, its launcher, the node's agent and aggctl. The bundled libraries have their own licences,
@@ -31,8 +33,10 @@ cp -r %{tree} %{buildroot}/usr
 
 %post -f %{scripts}/node/postinst
 %preun -f %{scripts}/node/prerm
+%postun -f %{scripts}/node/postrm
 %post aggregator -f %{scripts}/aggregator/postinst
 %preun aggregator -f %{scripts}/aggregator/prerm
+%postun aggregator -f %{scripts}/aggregator/postrm
 
 %files
 /usr/bin/*

@@ -11,6 +11,8 @@ import pytest
 from harness import PROGRAMS, ROOT, Site, by, eventually, finish, has_ended, mpirun, run, start
 
 AS_USER = [] if os.geteuid() else ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+STUBS = ["/usr/share/mpiwatch/task-prolog", "/usr/lib/libmpiwatch.so",
+         "/usr/lib/libmpiwatch-openmp.so"]
 OVERLAY = """
     mount -t tmpfs layers "$1"
     cd "$1"
@@ -46,6 +48,15 @@ def scratch_machine(folder):
         yield ["nsenter", "-t", holder.pid, "--mount", "--root", "env", "-C", folder]
     finally:
         finish(holder, status=None)
+
+
+def check_stubs(shell):
+    """After a removal, what Slurm and jobs still name is silent, and has none of our code."""
+    prolog, *libraries = STUBS
+    task = f"env LD_PRELOAD={':'.join(libraries)} sh -ec '{prolog} --users=ada; echo ran' 2>&1"
+    assert shell(f"{' '.join(AS_USER)} {task}") == "ran\n"
+    symbols = shell(f"nm -D {' '.join(libraries)}")
+    assert "MPI_" not in symbols and "GOMP_" not in symbols
 
 
 def check_report(report):

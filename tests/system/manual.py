@@ -1,6 +1,7 @@
 """The manual's pages, and the examples in them."""
 
 import re
+import textwrap
 
 from harness import ROOT
 
@@ -20,3 +21,9 @@ def quoted(text):
 
 def section(name, heading):
     return page(name).split(f"\n## {heading}\n")[1].split("\n## ")[0]
+
+
+def commands(name, heading):
+    """Each indented block under the heading, as a script."""
+    blocks = re.findall(r"(?:^    .+\n)+", section(name, heading), re.M)
+    return [textwrap.dedent(block) for block in blocks]

@@ -34,7 +34,8 @@ def test_each_certificate_serves_its_own_side_only(folder):
     assert verifies("agent", "sslclient", "-attime", int(time.time()) - 3600)
     assert not verifies("aggregator", "sslserver", "-verify_hostname", "other.example.org")
     assert not verifies("aggregator", "sslclient") and not verifies("agent", "sslserver")
-    assert len(contents(folder)) == 6
+    assert len(contents(folder)) == 7
+    assert contents(folder)["aggctl.conf"] == b"server = https://head.example.org:7421\n"
     for stem in ("ca", "aggregator", "agent"):
         assert (folder / f"tls/{stem}.key").stat().st_mode & 0o777 == 0o600
         assert "P-256" in run("openssl", "pkey", "-in", f"tls/{stem}.key", "-text").stdout

@@ -198,7 +198,7 @@ def test_install_copies_all_but_the_cas_key_and_replaces_no_key_or_setting(folde
     installed = {path.name: path.read_text() for path in Path("etc").iterdir()}
     assert installed.pop("agentd.conf") == "aggregator = [::1]:7420\n"
     assert installed == {path.name: path.read_text() for path in Path("certs").iterdir()
-                         if path.name != "ca.key"}
+                         if path.name not in ("ca.key", "aggctl.conf")}
     assert [path for path in Path("etc").glob("*.key") if path.stat().st_mode & 0o007] == []
     refusal = certs("--aggregator", "head", "--install", "etc", folder="other", status=1)
     assert "etc/aggregator.key is another key" in refusal.stderr

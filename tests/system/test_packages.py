@@ -1,12 +1,13 @@
-"""`cmake --install`, the Debian packages, the man pages and the completion."""
+"""Building and installing from source, the man pages and the completion."""
 
 import re
 import shutil
 
 import pytest
 
+import manual
 from harness import AGGCTL, BUILD, ROOT, run
-from installed import build, check_main_job, scratch_machine
+from installed import build, check_main_job
 
 PAGES = {"aggctl": 1, "mpiwatch": 1, "mpiwatch-agentd": 8, "mpiwatch-aggregatord": 8}
 COMPLETE = """
@@ -24,51 +25,17 @@ def prefix(tmp_path_factory):
     return path
 
 
-@pytest.fixture
-def machine(folder):
-    yield from scratch_machine(folder)
-
-
-def test_the_debs_install_run_and_leave_the_data(folder, machine):
-    build("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
-    [node], [aggregator] = folder.glob("mpiwatch_*.deb"), folder.glob("mpiwatch-aggregator_*.deb")
-    assert "libsqlite3-0 (>=" in run("dpkg-deb", "-f", node, "Depends").stdout
-    assert "bin/mpiwatch-aggregatord" not in run("dpkg-deb", "-c", node).stdout
-    assert {"prometheus.yml", "alerts.yml", "dashboard.json"} == set(re.findall(
-        r"usr/share/mpiwatch/monitoring/(\S+)", run("dpkg-deb", "-c", aggregator).stdout))
-
-    def shell(script):
-        return run(*machine, "bash", "-ec", script).stdout
-
-    shell("install -D -m 600 /dev/null /etc/mpiwatch/privkey.pem")
-    shell(f"install -D /dev/null /etc/mpiwatch/agent.key; dpkg -i {node}")
-    assert shell("stat -c %a /etc/mpiwatch/privkey.pem") == "600\n"
-    assert shell("stat -c '%G %a' /etc/mpiwatch/agent.key") == "mpiwatch-agent 640\n"
-    shell(f"dpkg -i {aggregator}; id mpiwatch")
-    shell("systemctl enable mpiwatch-agentd mpiwatch-aggregatord")
-    assert shell("grep -h ^ExecStart= /usr/lib/systemd/system/mpiwatch-*.service").split() == [
-        'ExecStart="/usr/bin/mpiwatch-agentd"', 'ExecStart="/usr/bin/mpiwatch-aggregatord"']
-    check_main_job("/usr", folder, machine, "openmpi")
-
-    enabled = "find /etc/systemd/system -name 'mpiwatch*' -type l"
-    shell(f"dpkg -i {node} {aggregator}")
-    assert len(shell(enabled).split()) == 4
-    shell("install -D /dev/null /var/lib/mpiwatch-aggregator/runs.db")
-    shell("dpkg -P mpiwatch-aggregator mpiwatch; test ! -e /usr/bin/aggctl")
-    shell("ls /var/lib/mpiwatch-aggregator/runs.db /etc/mpiwatch/agent.key")
-    assert shell(enabled) == ""
-
-
-def test_a_clone_builds_and_runs_without_its_sources(folder):
+def test_a_clone_builds_as_the_manual_says_and_runs_without_its_sources(folder):
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
     clone = folder / "a clone"
     run("git", "-c", "safe.directory=*", "clone", ROOT, clone)
-    build("cmake", "-S", clone, "-B", clone / "build", "-DCMAKE_BUILD_TYPE=None")
-    build("cmake", "--build", clone / "build", "--parallel", "2")
-    run("cmake", "--install", clone / "build", "--prefix", folder / "prefix")
+    shell = ["env", "-C", clone, "CMAKE_BUILD_TYPE=None", "CMAKE_BUILD_PARALLEL_LEVEL=2"]
+    build(*shell, f"DESTDIR={folder}", "sh", "-ec", manual.commands("install.md", "A prefix")[0])
+    build(*shell, "sh", "-ec", manual.commands("install.md", "Debian")[0])
+    assert len(list(clone.glob("build/mpiwatch*.deb"))) == 2
     shutil.rmtree(clone)
-    check_main_job(folder / "prefix", folder)
+    check_main_job(folder / "opt/mpiwatch", folder)
 
 
 @pytest.mark.parametrize("name", PAGES)

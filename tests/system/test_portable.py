@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
+import manual
 from harness import BUILD, ROOT, run
-from installed import build, check_main_job, scratch_machine
+from installed import build, check_main_job, check_stubs, scratch_machine
 
 OUT = BUILD / "portable"
 TOOLCHAIN = os.path.realpath(os.environ.get("MPIWATCH_TOOLCHAIN", OUT / "toolchain"))
@@ -17,6 +18,7 @@ GLIBC = re.compile(r"(lib(c|m|dl|rt|pthread|resolv)|ld-linux-x86-64)\.so\.\d")
 OLD_KERNEL = [sys.executable, ROOT / "tests/system/old_kernel.py"]
 # Stands in for the systemctl of Enterprise Linux 7.
 OLD_SYSTEMCTL = '#!/bin/sh\n[ "$1" != --version ] || echo systemd 219\n'
+YUM = 'yum() { rpm -U --replacepkgs --nodeps --force-debian "${@:2}"; }'
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +111,10 @@ def test_the_rpms_hold_the_same_binaries_and_suit_an_old_systemd(tree, folder, m
         shutil.copy(path, folder)
     (folder / "systemctl").write_text(OLD_SYSTEMCTL)
     shell("install systemctl $(command -v systemctl); rm $(command -v systemd-sysusers)")
-    shell("rpm -i --nodeps --force-debian *.rpm; id mpiwatch; id mpiwatch-agent")
+    on_head, on_nodes = manual.commands("install.md", "Enterprise Linux")
+    shell(f"{YUM}; {on_nodes} test ! -e /usr/bin/mpiwatch-aggregatord")
+    shell("touch /etc/mpiwatch/{agent.key,aggregator.key,agentd.conf}")
+    shell(f"{YUM}; {on_head} id mpiwatch; id mpiwatch-agent; test -e /etc/mpiwatch/agent.key")
     for path in binaries(tree):
         run(*machine, "cmp", path, "/usr" / path.relative_to(tree))
     check_main_job("/usr", folder, machine)
@@ -118,6 +123,8 @@ def test_the_rpms_hold_the_same_binaries_and_suit_an_old_systemd(tree, folder, m
     shell(f"sed -n 's/^ExecStartPre=//p' {drop_ins}/old-systemd.conf | sh -e")
     shell("rpm -e --nodeps --force-debian mpiwatch mpiwatch-aggregator")
     shell("test ! -e /usr/bin/aggctl")
+    assert shell("ls /etc/mpiwatch") == "agentd.conf\n"
+    check_stubs(shell)
     owners = shell("stat -c %U /var/lib/mpiwatch-{agent,aggregator}")
     assert owners.split() == ["mpiwatch-agent", "mpiwatch"]
     assert shell(f"find {drop_ins} -type f") == ""

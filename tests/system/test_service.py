@@ -1,19 +1,16 @@
-"""Both daemons under a real systemd, installed as docs/deploy.md says."""
+"""Both daemons under a real systemd, installed in a prefix as the manual says."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import time
-from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, by, eventually, finish, has_ended, program, run, start
+import manual
+from booted import boot
+from harness import BUILD, by, eventually, finish, program, run
 
 UNITS = ["mpiwatch-agentd", "mpiwatch-aggregatord"]
-AS_USER = "setpriv --reuid=5000 --regid=5000 --clear-groups"
 OTHER_PORT = """
     [Socket]
     ListenStream=
@@ -22,94 +19,22 @@ OTHER_PORT = """
 """
 
 
-def commands_under(heading):
-    section = (ROOT / "docs/deploy.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    commands = re.findall(r"^    (.+)", section, re.MULTILINE)
-    assert commands
-    return commands
-
-
-class Machine:
-    def __init__(self, init):
-        self.init = init
-
-    def start(self, script):
-        return start("nsenter", "-t", self.init, "-a", "-r", "-w", "env", "-i",
-                     "PATH=/usr/local/bin:/usr/sbin:/usr/bin", "/bin/bash", "-ec", script)
-
-    def shell(self, script, status=0):
-        return finish(self.start(script), status).stdout
-
-    def launch(self, job, arguments):
-        return self.start(f"{AS_USER} mpiexec.mpich -n 2 mpiwatch --job {job} known {arguments}")
-
-    def follow(self, heading):
-        return self.shell("\n".join(commands_under(heading)))
-
-    def report(self, job, until=has_ended):
-        def probe():
-            text = self.shell(f"aggctl query {job} --view all --format json", status=None)
-            return text and until(json.loads(text)) and json.loads(text)
-        return eventually(probe, f"job {job}")
-
-    def show(self, unit, name):
-        return self.shell(f"systemctl show --value -p {name} {unit}").strip()
-
-
 @pytest.fixture(scope="module")
 def machine():
-    if os.geteuid() != 0 or run("unshare", "--user", "--cgroup", "true", status=None).returncode:
-        pytest.skip("needs root, to boot systemd in namespaces")
-    root = Path(run("mktemp", "-d").stdout.strip()) / "root"
-    run("cmake", "--install", BUILD, "--prefix", "/usr/local", env={"DESTDIR": root})
-    shutil.copy(program("mpich", "known"), root / "usr/local/bin")
-    shutil.copy(program("openmpi", "known"), root / "usr/local/app")
-    run("chmod", "-R", "a+rX", root.parent)
-    rig = start(ROOT / "tests/rig/systemd", root, stdin=subprocess.PIPE)
-    try:
-        init = rig.stdout.readline().strip()
-        assert init, finish(rig, status=None).stderr
-        machine = Machine(init)
-        machine.follow("Set up")
+    from_source, services = manual.commands("install.md", "A prefix")
+
+    def fill(root):
+        install = from_source.splitlines()[-1].replace(" build ", ' "$0" ')
+        run("sh", "-c", install, BUILD, env={"DESTDIR": root})
+        shutil.copy(program("mpich", "known"), root / "usr/local/bin")
+
+    with boot(fill) as machine:
+        machine.shell("umask 077; " + services + manual.commands("deploy.md", "Set up")[0])
         yield machine
-    finally:
-        finish(rig, status=None)
-        shutil.rmtree(root.parent)
 
 
 def test_the_manual_gives_the_commands_that_are_tested():
-    manual = (ROOT / "docs/service.md").read_text()
-    assert [line for line in OTHER_PORT.splitlines() if line not in manual] == []
-
-
-def test_the_guide_leads_to_a_first_report(machine):
-    job, query = (f"cd /usr/local; HOME=/tmp {AS_USER} {command}"
-                  for command in commands_under("Run a first job"))
-    machine.shell(f"export OMPI_MCA_rmaps_base_oversubscribe=1; {job}")
-    eventually(lambda: "finished, 2 ranks on 1 node, app" in machine.shell(query, status=None),
-               "the report")
-    assert machine.follow("Monitor").startswith("1 of 1 expected agent")
-
-
-def test_the_guide_renews_the_certificates_without_a_restart(machine):
-    def ends():
-        status = json.loads(machine.shell("aggctl status --format json"))
-        return [holder["certificate_expires_unix_s"] for holder in (status, *status["agents"])]
-    before = eventually(lambda: len(ends()) == 2 and ends(), "the agent")
-    pids = [machine.show(unit, "MainPID") for unit in UNITS]
-    eventually(lambda: time.time() + 5 * 365 * 24 * 3600 > max(before) + 2, "a later second")
-    machine.follow("Renew the certificates")
-    eventually(lambda: min(ends()) > max(before), "the new certificates")
-    assert [machine.show(unit, "MainPID") for unit in UNITS] == pids
-
-
-def test_the_guide_makes_a_node_of_copied_files(machine):
-    machine.shell("systemctl disable --now mpiwatch-agentd.service mpiwatch-agentd.socket; "
-                  "chown root: /etc/mpiwatch/agent.key")
-    machine.follow("Add the nodes")
-    machine.shell("systemctl is-enabled mpiwatch-agentd; systemctl start mpiwatch-agentd")
-    eventually(lambda: machine.shell("aggctl status --expect head", status=None).startswith("1 of"),
-               "the agent")
+    assert [line for line in OTHER_PORT.splitlines() if line not in manual.page("service.md")] == []
 
 
 def test_aggctls_file_is_read_as_windows_saves_it_or_names_its_line(machine):
@@ -152,6 +77,15 @@ def test_the_units_are_sound_and_sandboxed(machine, unit):
     assert float(re.search(r"Overall exposure level for \S+: ([\d.]+)", verdict)[1]) <= 2.0
     assert [machine.show(unit, name) for name in ("Type", "PrivateUsers", "PrivateNetwork")] == [
         "notify", "no", "no"]
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_the_sandbox_hides_none_of_the_kernels_settings(machine, unit):
+    """OpenSSL looks for /proc/sys/crypto/fips_enabled, which not every kernel has."""
+    machine.shell(f"systemctl start {unit}")
+    look = "sh -c 'ls /proc/sys /proc/sys/kernel; cat /proc/sys/kernel/osrelease'"
+    inside = f"nsenter -t {machine.show(unit, 'MainPID')} -m -S 5000 -G 5000"
+    assert machine.shell(f"{inside} {look}") == machine.shell(look)
 
 
 @pytest.mark.parametrize("job, fault", [
@@ -231,3 +165,30 @@ def test_the_watchdog_is_fed_and_replaces_a_stuck_daemon(machine, unit):
     machine.shell(f"kill -STOP {pid}")
     eventually(lambda: machine.show(unit, "MainPID") not in (pid, "0"), "a new process")
     machine.shell(f"rm -r {drop_in}; systemctl daemon-reload; systemctl restart {unit}")
+
+
+@pytest.mark.parametrize("place, advice", [
+    ("/root/mpiwatch", "sandbox hides"), ("/srv/100%", "plainer path"),
+    ("/srv/closed/mpiwatch", "cannot enter /srv/closed;")])
+def test_a_prefix_that_the_daemons_cannot_use_is_refused(machine, place, advice):
+    machine.shell(f"install -d -m 700 /srv/closed; mkdir -p {place}/bin; "
+                  f"cp -a /opt/mpiwatch/share {place}")
+    assert advice in machine.shell(f"{place}/share/mpiwatch/setup-services 2>&1", status=1)
+    assert "/opt/mpiwatch/bin/" in machine.show("mpiwatch-agentd", "ExecStart")
+
+
+def test_the_services_follow_a_moved_prefix_and_can_be_removed(machine):
+    setup = "'/srv/my tools/share/mpiwatch/setup-services'"
+    machine.shell("mkdir -p /srv; mv /opt/mpiwatch '/srv/my tools'; systemctl reset-failed")
+    try:
+        machine.shell(setup)
+        for unit in UNITS:
+            command = machine.shell(f"cat /proc/{machine.show(unit, 'MainPID')}/cmdline")
+            assert command == f"/srv/my tools/bin/{unit}\0"
+        machine.shell(f"{setup} --remove; {setup} --remove; test -e /etc/mpiwatch/agent.key")
+        assert [machine.show(unit, "ActiveState") for unit in UNITS] == ["inactive"] * 2
+        assert machine.shell("find /etc/sys* /etc/tmpfiles.d -name 'mpiwatch*'") == ""
+    finally:
+        machine.shell("mv '/srv/my tools' /opt/mpiwatch; "
+                      "/opt/mpiwatch/share/mpiwatch/setup-services; "
+                      f"systemctl enable --now {' '.join(UNITS)}")
