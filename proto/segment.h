@@ -10,6 +10,7 @@
 #pragma once
 
 #include "common/caps.h"
+#include "common/scale.h"
 #include "proto/arrival.h"
 #include "proto/batch.h"
 #include "proto/segment_counters.h"
@@ -183,10 +184,9 @@ static inline void segment_cpu_advance(struct segment_cpu *cpu, const struct seg
         return;
     const uint64_t spanned = segment_window_overlap(window, cpu->read_ticks, ticks);
     const uint64_t paused = paused_ticks > cpu->paused_ticks ? paused_ticks - cpu->paused_ticks : 0;
-    const double inside =
-        (double)(spanned > paused ? spanned - paused : 0) / (double)(ticks - cpu->read_ticks);
-    const uint64_t used_ns = process_ns - cpu->process_ns;
-    cpu->window_ns += inside < 1 ? (uint64_t)((double)used_ns * inside) : used_ns;
+    cpu->window_ns +=
+        scale_amount(process_ns - cpu->process_ns, spanned > paused ? spanned - paused : 0,
+                     ticks - cpu->read_ticks);
     cpu->read_ticks = ticks;
     cpu->process_ns = process_ns;
     cpu->paused_ticks = paused_ticks;
@@ -370,6 +370,7 @@ struct segment_live {
     uint32_t threads_used;
     struct segment_openmp_outline openmp;
     struct segment_status status[2];
+    union segment_site abort_site; /* 0 unless some thread is in MPI_Abort, counted or not */
 };
 
 /* The first thread's part in a sampled meeting. */

@@ -1,5 +1,7 @@
 #include "client/hook/polls.h"
 
+#include "common/scale.h"
+
 enum {
     RUN_LEAST = 48,
     RUN_SPREAD = 64,
@@ -42,7 +44,7 @@ bool polls_ran_long(const struct polls *polls, uint64_t now)
 
 static bool was_brief_spin(struct polls *polls, uint64_t start_ticks)
 {
-    double emptiness;
+    int64_t emptiness;
     if (!streak_weigh_brief(&polls->streak, start_ticks, timebase.read_ticks, timebase.ticks_per_ms,
                             &emptiness))
         return false;
@@ -63,8 +65,8 @@ static COLD uint64_t excuse_run(struct polls *polls, uint64_t now, uint64_t lost
     }
     if (streak->spinning || !polls->recent_ticks)
         return 0;
-    const double share = (double)polls->recent_inside_ticks / (double)polls->recent_ticks;
-    return share < 1 ? (uint64_t)((double)lost * share) : lost;
+    const uint64_t inside = scale_amount(lost, polls->recent_inside_ticks, polls->recent_ticks);
+    return inside < lost ? inside : lost;
 }
 
 static void remember_run(struct polls *polls, uint64_t span_ticks, uint64_t inside_ticks)

@@ -32,7 +32,7 @@ struct polls {
     uint32_t paced;            /* untimed polls since then */
     bool tight;                /* they come so fast that runs are longer */
     uint64_t overstated_ticks; /* by samples in brief spins, to come out of the next ones */
-    double emptiness;          /* of the brief streaks, fading with each */
+    int64_t emptiness;         /* of the brief streaks, fading with each */
     struct streak streak;
 };
 

@@ -16,7 +16,7 @@
 #include <stdint.h>
 
 enum { STREAK_STRETCH_MS = 1, STREAK_PATIENCE_MS = 100, STREAK_SPAN_PER_INSIDE = 3 };
-enum { STREAK_FEWEST_POLLS = 4 };
+enum { STREAK_FEWEST_POLLS = 4, STREAK_WHOLE_SHARE = 1 << 20 };
 
 /* The polls of a streak. Of the timed, only those that failed. */
 struct streak_polls {
@@ -56,10 +56,11 @@ HOT uint64_t streak_typical_ticks(const struct streak_polls *polls)
     return mean < most ? mean : most;
 }
 
-/* For a streak that may be a brief spin, up to the start of a poll: by what share of its length its
- * gaps are shorter than those of an empty loop may be. One streak's figure is rough. */
+/* For a streak that may be a brief spin, up to the start of a poll: by what share of its length, in
+ * parts of STREAK_WHOLE_SHARE, its gaps are shorter than those of an empty loop may be. One
+ * streak's figure is rough. */
 HOT bool streak_weigh_brief(const struct streak *streak, uint64_t start_ticks, uint64_t read_ticks,
-                            uint64_t ticks_per_ms, double *emptiness)
+                            uint64_t ticks_per_ms, int64_t *emptiness)
 {
     const struct streak_polls *polls = &streak->polls;
     const uint64_t span = start_ticks - streak->began_ticks;
@@ -74,7 +75,9 @@ HOT bool streak_weigh_brief(const struct streak *streak, uint64_t start_ticks, u
         return false;
     /* The excuses are generous, and this is what they come to in fact. */
     const uint64_t explained = inside + inside / 16 + streak->excused_ticks * 2 / 3;
-    *emptiness = explained < 2 * length ? (double)explained / (double)length - 1 : 1;
+    *emptiness = explained < 2 * length
+                     ? (int64_t)(explained * STREAK_WHOLE_SHARE / length) - STREAK_WHOLE_SHARE
+                     : STREAK_WHOLE_SHARE;
     return true;
 }
 
