@@ -1,17 +1,18 @@
 #include "client/hook/timebase.h"
 
 #include "client/hook/kernel.h"
+#include "common/scale.h"
 
 struct timebase timebase;
 
-static struct clock_pair start;
+static struct ticks_mark start;
 
 /* All that we do in a process without MPI. */
 static __attribute__((constructor)) void note_start(void)
 {
     /* Another library's constructor may have started MPI before ours ran. */
-    if (!start.ns)
-        start = ticks_read_pair(TICKS_CPU);
+    if (!start.monotonic.ns)
+        start = ticks_read_mark();
 }
 
 void timebase_choose(void)
@@ -19,7 +20,7 @@ void timebase_choose(void)
     note_start();
     bool by_cpu = kernel_trusts_cpu_counter();
     timebase.source = by_cpu ? TICKS_CPU : TICKS_MONOTONIC;
-    timebase.process_start_ticks = by_cpu ? start.ticks : start.ns;
+    timebase.process_start_ticks = by_cpu ? start.monotonic.ticks : start.monotonic.ns;
 }
 
 /* Some counters move in steps longer than a reading, so time many at once. */
@@ -40,15 +41,15 @@ static uint64_t measure_reading(void)
 void timebase_calibrate(void)
 {
     timebase.read_ticks = measure_reading();
-    struct clock_pair now = ticks_read_pair(timebase.source);
-    double ticks = (double)(now.ticks - timebase.process_start_ticks);
-    timebase.ticks_per_ms = (uint64_t)(ticks / (double)(now.ns - start.ns + 1) * NS_PER_MS + 0.5);
+    const struct clock_pair passed = ticks_between(start, ticks_read_mark());
+    const uint64_t twice_rate = scale_amount(passed.ticks, 2 * NS_PER_MS, passed.ns + 1);
+    timebase.ticks_per_ms = timebase.source == TICKS_CPU ? (twice_rate + 1) / 2 : NS_PER_MS;
 }
 
 uint64_t timebase_after(uint64_t ticks, uint64_t ns)
 {
-    double span = (double)ns / NS_PER_MS * (double)timebase.ticks_per_ms;
-    return span < (double)(TICKS_NEVER - ticks) / 2 ? ticks + (uint64_t)span : TICKS_NEVER;
+    const uint64_t span = scale_amount(ns, timebase.ticks_per_ms, NS_PER_MS);
+    return span < (TICKS_NEVER - ticks) / 2 ? ticks + span : TICKS_NEVER;
 }
 
 uint64_t timebase_ns(uint64_t ticks)

@@ -33,3 +33,7 @@ def test_an_agent_that_starts_meanwhile(site, slewed):
     site.agent.command[:0] = ["env", f"LD_PRELOAD={slewed}"]
     site.agent.start()
     check_capped_window(site, HOOK)
+
+
+def test_a_rank_that_starts_meanwhile(site, slewed):
+    check_capped_window(site, f"{slewed}:{HOOK}")
