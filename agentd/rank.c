@@ -382,7 +382,7 @@ static void end(struct rank *rank, const struct snapshot *seen)
         keep_tables(rank, &last);
     }
     const uint64_t phase = seen->status.phase;
-    rank->state = phase == SEGMENT_FINALIZING || phase == SEGMENT_FINALIZED
+    rank->state = (phase == SEGMENT_FINALIZING && !seen->aborts) || phase == SEGMENT_FINALIZED
                       ? WIRE__RANK_STATE__RANK_FINISHED
                       : WIRE__RANK_STATE__RANK_ABORTED;
     rank->window_is_open = false;

@@ -270,6 +270,9 @@ static int add_threads(struct snapshot *snapshot, const struct snapshot_request 
         if (account_is_overdrawn(request->account) || add_thread(snapshot, request, thread) != 0)
             return -1;
     cells_finish(&snapshot->cells);
+    snapshot->aborts = live->abort_site.function == FUNCTION_Abort;
+    if (snapshot->aborts)
+        note_call(snapshot, &(struct segment_activity){.call_site = live->abort_site}, 0);
     return 0;
 }
 

@@ -28,6 +28,7 @@ struct snapshot {
     struct segment_marks marks;
     struct segment_clocks clocks;
     struct counts counts;
+    bool aborts;                /* some thread has called MPI_Abort, which is then counts.in_call */
     union segment_site in_site; /* of counts.in_call */
     union segment_party in_party;
     struct tally functions; /* from here on, the tables */

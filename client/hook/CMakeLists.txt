@@ -1,12 +1,14 @@
 # These need no MPI, so they have unit tests.
 set(core arrivals.c linkage.c pmu.c stretch.c
-  courier.c handle_map.c kernel.c memory_file.c network.c polls.c regions.c settings.c
+  cfi.c modules.c stack.c
+  courier.c handle_map.c heap.c kernel.c memory_file.c network.c polls.c regions.c settings.c
   tally.c timebase.c window.c)
 
 add_library(hook SHARED ${core}
-  chain.c communicators.c cpu_watch.c datatypes.c freed.c general.c library.c lifecycle.c modules.c
+  chain.c communicators.c cpu_watch.c datatypes.c freed.c general.c library.c lifecycle.c
   fortran.c labels.c lineage.c neighbours.c openmp.c overhead.c parties.c pcontrol.c rank.c recorder.c
   requests.c routes.c sanitizer.c sessions.c sites.c stubs.c surplus.c wrappers.c
+  nesting.c resumed.c statuses.c suspended.c
   channels.c meetings.c usage.c vigil.c cpu_clocks.c sampler.c shared_pages.c
   ${MPIWATCH_IDENTITY_SOURCES} ../../proto/function.c ${MPIWATCH_LIBC_SOURCES})
 set_target_properties(hook PROPERTIES OUTPUT_NAME mpiwatch)

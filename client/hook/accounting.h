@@ -13,6 +13,8 @@
 #include "client/hook/rank.h"
 #include "client/hook/repeat.h"
 
+_Static_assert((int)PARTIES_MOST_REQUESTS <= (int)STATUSES_LEAST, "copied requests have statuses");
+
 /* For a function that moves no bytes. */
 HOT void rule_time(struct call *call)
 {
@@ -56,7 +58,7 @@ HOT void accounting_forget_handles(const struct call *call)
         datatypes_forget(type);
     }
     if (call->freed_request && recorder_started())
-        requests_forget(library_handle_at(call->freed_request, 0));
+        requests_free(library_handle_at(call->freed_request, 0));
     const void *freed_group = call->has.freed_window ? call->freed_window : call->freed_comm;
     if (freed_group && recorder_started())
         accounting_forget_group(library_handle_at(freed_group, 0));
@@ -70,8 +72,9 @@ HOT bool accounting_admit(struct call *call, const struct frame *frame)
     if (call->has.changed_type || call->has.freed_type)
         return false;
     call->recorder = recorder_current;
-    if (UNLIKELY(!call->recorder || call->recorder->frame))
-        call->recorder = rank_admit(frame);
+    if (UNLIKELY(!call->recorder || call->recorder->frame ||
+                 __atomic_load_n(&nesting_is_in_doubt, __ATOMIC_RELAXED)))
+        call->recorder = rank_admit(frame, call->function);
     return call->recorder;
 }
 
@@ -93,7 +96,7 @@ HOT bool accounting_shortcut(struct call *call, void (*rule)(struct call *),
     call->recorder = recorder;
     if (!accounting_is_poll(rule) && UNLIKELY(timebase.source != TICKS_CPU))
         return false;
-    const void *caller = fortran_likely_caller(frame->return_address);
+    const void *caller = fortran_likely_caller(frame_return_address(frame));
     /* A poll goes untimed only after another, which was likely at the same site. */
     if (accounting_is_poll(rule) && UNLIKELY(!recorder->polls.untimed_left))
         return false;
@@ -120,8 +123,9 @@ HOT void accounting_prepare(struct call *call, void (*rule)(struct call *),
                             const struct frame *frame)
 {
     struct recorder *recorder = call->recorder;
-    call->site = sites_find(&recorder->sites, fortran_caller(frame->return_address, call->function),
-                            call->function);
+    call->site =
+        sites_find(&recorder->sites, fortran_caller(frame_return_address(frame), call->function),
+                   call->function);
     /* What we ask of MPI must pass for nested. */
     recorder_enter(recorder, call->site, frame);
     if (call->has.comm)
@@ -160,10 +164,11 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const 
         call->copied = copies && !UNLIKELY(library.concurrent);
         call->watching =
             call->copied || requests_watch(recorder, call->requests, call_request_count(call));
+        recorder->watched = call->watching ? (unsigned)call_request_count(call) : 0;
     }
     if (call->has.status && (call->watching || !call->has.requests) &&
         (mpi_word)call->status == library.family.status_ignore)
-        call->status = call->recorder->statuses;
+        call->status = recorder->statuses->words;
 }
 
 /* It was not learnt before the call, or has been forgotten since. */

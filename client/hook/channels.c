@@ -67,6 +67,12 @@ void channels_spoil_all(void)
     }
 }
 
+void channels_spoil_for_good(void)
+{
+    for (uint32_t row = 1; row <= SEGMENT_COMMUNICATORS; row++)
+        channels_spoil_communicator((uint16_t)row);
+}
+
 bool channels_follow(uint16_t row)
 {
     return row && !__atomic_load_n(&known.spoilt[row], __ATOMIC_RELAXED);

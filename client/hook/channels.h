@@ -53,6 +53,7 @@ mpi_word channels_communicator(uint16_t row);
 void channels_forget(mpi_word comm);
 void channels_spoil_communicator(uint16_t row);
 void channels_spoil_all(void);
+void channels_spoil_for_good(void); /* the communicators that are yet to come too */
 
 bool channels_follow(uint16_t row);
 bool channels_is_sound(uint16_t channel);

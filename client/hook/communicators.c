@@ -5,8 +5,7 @@
 
 #include "client/hook/freed.h"
 #include "client/hook/handle_map.h"
-
-#include <stdlib.h>
+#include "client/hook/heap.h"
 
 enum { COMMUNICATORS_LIMIT = 8192, TRANSLATIONS_LIMIT = 4 * 1024 * 1024 };
 
@@ -99,8 +98,7 @@ static uint32_t *translation(mpi_word comm, size_t destination)
     if (destination >= length)
         return NULL;
     if (!entry->peers && known.translations + length <= TRANSLATIONS_LIMIT) {
-        KEEP_ERRNO;
-        entry->peers = calloc(length, sizeof *entry->peers);
+        entry->peers = heap_alloc(length * sizeof *entry->peers);
         known.translations += entry->peers ? length : 0;
     }
     return entry->peers ? &entry->peers[destination] : NULL;
@@ -154,7 +152,7 @@ void communicators_forget(mpi_word handle)
     struct entry *entry = handle_map_find(&known.map, handle);
     if (entry) {
         known.translations -= entry->peers ? destinations(entry->communicator) : 0;
-        free(entry->peers);
+        heap_free(entry->peers, destinations(entry->communicator) * sizeof *entry->peers);
         handle_map_remove(&known.map, entry);
     }
     struct neighbours *neighbours = handle_map_find(&known.topologies, handle);

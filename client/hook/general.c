@@ -2,6 +2,8 @@
 
 #include "client/hook/accounting.h"
 #include "client/hook/each.h"
+#include "client/hook/resumed.h"
+#include "client/hook/shared_pages.h"
 
 #include <stdarg.h>
 
@@ -86,48 +88,117 @@ static int set_name(chain_function next, const struct call *call, const struct a
     return result;
 }
 
-int general_call(enum chain_entry entry, enum function_id function, const struct frame *frame,
-                 const mpi_word *words)
+/* The layer's own call is the one that counts, but its site is the program's. */
+static int pass_to_layer(chain_function next, enum function_id function, const struct frame *frame,
+                         const mpi_word *words)
+{
+    fortran_note =
+        (struct fortran_note){fortran_caller(frame_return_address(frame), function), function};
+    const int result = invoke(next, words);
+    fortran_leave();
+    return result;
+}
+
+void general_end(struct call *call, void (*rule)(struct call *), const struct frame *frame,
+                 int result)
+{
+    struct resumption resumption;
+    if (recorder_is_in_call(call->recorder, frame))
+        accounting_end(call, rule, result);
+    else if (resumed_begin(call, frame, &resumption))
+        resumed_end(call, rule, &resumption, result);
+}
+
+static int call_by_row(enum chain_entry entry, enum function_id function, const struct frame *frame,
+                       const mpi_word *words)
 {
     struct call call = {.function = function,
                         .large = entry == CHAIN_MPI_LARGE || entry == CHAIN_PMPI_LARGE};
     struct arguments arguments = {0};
     read_call(&call, &arguments, words);
-    chain_function next = chain_find(entry, function, frame->return_address);
+    chain_function next = chain_find(entry, function, frame_return_address(frame));
+    if (chain_leads_to_layer(entry))
+        return pass_to_layer(next, function, frame, arguments.words);
+    if (function == FUNCTION_Win_free)
+        shared_pages_review();
     if (call.has.named_comm)
         return set_name(next, &call, &arguments);
     if (!accounting_admit(&call, frame))
         return invoke(next, arguments.words);
     accounting_begin(&call, rows[function].rule, frame);
     int result = invoke_prepared(next, &call, &arguments);
-    accounting_end(&call, rows[function].rule, result);
+    general_end(&call, rows[function].rule, frame, result);
     return result;
 }
 
-int general_end_repeat(enum function_id function, struct recorder *recorder, int result)
+int general_call(enum chain_entry entry, enum function_id function, const struct frame *frame,
+                 const mpi_word *words)
 {
-    struct call call = {.function = function};
+    if (function != FUNCTION_Abort)
+        return call_by_row(entry, function, frame, words);
+    rank_note_abort(fortran_caller(frame_return_address(frame), function));
+    const int result = call_by_row(entry, function, frame, words);
+    rank_note_abort(NULL);
+    return result;
+}
+
+int general_end_repeat(enum function_id function, struct recorder *recorder,
+                       const struct frame *frame, int result)
+{
+    struct call call = {.function = function, .recorder = recorder};
     for (const uint8_t *role = rows[function].roles; *role != ROLE_NONE; role++)
         assign(&call, *role, 0);
-    repeat_recall(&call, recorder);
-    accounting_end(&call, rule_test, result);
+    struct resumption resumption;
+    if (recorder_is_in_call(recorder, frame)) {
+        repeat_recall(&call);
+        /* Another thread may have opened a session since the run began. */
+        if (UNLIKELY(library.concurrent))
+            requests_claim_all(recorder, recorder->watched);
+        accounting_end(&call, rule_test, result);
+    } else if (resumed_begin(&call, frame, &resumption)) {
+        repeat_recall(&call);
+        resumed_end(&call, rule_test, &resumption, result);
+    }
     return result;
 }
 
 int general_conclude(enum function_id function, const struct progress *progress,
-                     const mpi_word *words, int result)
+                     const struct frame *frame, const mpi_word *words, int result)
 {
     struct call call = {.function = function,
                         .recorder = progress->recorder,
                         .site = progress->site,
                         .route = progress->route,
-                        .party_word = progress->recorder->activity->call_party.word,
                         .start_ticks = progress->start_ticks,
                         .end_ticks = progress->end_ticks,
                         .watching = progress->watching};
     struct arguments arguments;
     read_call(&call, &arguments, words);
-    accounting_conclude(&call, rows[function].rule, result);
+    if (recorder_is_in_call(call.recorder, frame)) {
+        call.party_word = call.recorder->activity->call_party.word;
+        accounting_conclude(&call, rows[function].rule, result);
+    } else {
+        general_end(&call, rows[function].rule, frame, result);
+    }
+    return result;
+}
+
+/* The thread may be another by now. */
+static struct recorder *recorder_after_call(void)
+{
+    return recorder_started() ? recorder_of_this_thread() : NULL;
+}
+
+static int pass_peek(chain_function next, struct call *call, struct arguments *arguments)
+{
+    mpi_word status[FAMILY_STATUS_WORDS];
+    if ((mpi_word)call->status == library.family.status_ignore)
+        call->status = status;
+    const int result = invoke_prepared(next, call, arguments);
+    struct recorder *recorder = recorder_after_call();
+    if (result == 0 && *call->flag && recorder)
+        requests_peek(recorder, library_handle(call->peeked_request), call->status);
+    call->status = NULL;
     return result;
 }
 
@@ -147,6 +218,8 @@ int general_pass_completion(enum chain_entry entry, enum function_id function, c
         return invoke(next, words);
     struct arguments arguments = {0};
     read_call(&call, &arguments, words);
+    if (call.has.peeked_request)
+        return pass_peek(next, &call, &arguments);
     struct nested_watch *watch =
         requests_watch_nested(call.recorder, function, call.requests, call_request_count(&call));
     if (!watch)
@@ -154,7 +227,7 @@ int general_pass_completion(enum chain_entry entry, enum function_id function, c
     if ((mpi_word)call.status == library.family.status_ignore)
         call.status = watch->statuses;
     int result = invoke_prepared(next, &call, &arguments);
-    requests_complete_nested(call.recorder, watch, call.indices, call.status,
+    requests_complete_nested(recorder_after_call(), watch, call.indices, call.status,
                              result == 0 ? completed_requests(&call) : 0);
     return result;
 }

@@ -11,11 +11,16 @@ enum { GENERAL_MOST_PARAMETERS = 13 };
 int general_call(enum chain_entry entry, enum function_id function, const struct frame *frame,
                  const mpi_word *words);
 
-/* Ends a test where repeat_end does not. Returns `result`. */
-int general_end_repeat(enum function_id function, struct recorder *recorder, int result);
+/* accounting_end, also for a call that was suspended. */
+void general_end(struct call *call, void (*rule)(struct call *), const struct frame *frame,
+                 int result);
 
-/* Passes on a wait or test that is not to be counted, and follows the requests that it completes.
- * The row's parameters come last, each as an mpi_word. */
+/* Ends a test where repeat_end does not. Returns `result`. */
+int general_end_repeat(enum function_id function, struct recorder *recorder,
+                       const struct frame *frame, int result);
+
+/* Passes on a wait, test or MPI_Request_get_status that is not to be counted, and follows the
+ * requests that it completes. The row's parameters come last, each as an mpi_word. */
 COLD int general_pass_completion(enum chain_entry entry, enum function_id function,
                                  const void *caller, ...);
 
@@ -31,4 +36,4 @@ struct progress {
 
 /* For such a call that ends oddly. Returns `result`. */
 COLD int general_conclude(enum function_id function, const struct progress *progress,
-                          const mpi_word *words, int result);
+                          const struct frame *frame, const mpi_word *words, int result);

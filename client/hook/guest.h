@@ -15,6 +15,9 @@
 /* Has it take an array for one that any call may change. */
 #define IN_MEMORY(array) __asm__ volatile("" : : "r"(array) : "memory")
 
+/* After a call, keeps it from being a tail call, which would give up the caller's frame. */
+#define KEEP_FRAME __asm__ volatile("")
+
 /* On the declaration of our own data, so that it is reached without the global offset table. */
 #define INTERNAL __attribute__((visibility("hidden")))
 

@@ -1,6 +1,7 @@
 #include "client/hook/handle_map.h"
 
-#include <stdlib.h>
+#include "client/hook/heap.h"
+
 #include <string.h>
 
 enum { FIRST_BITS = 7 };
@@ -10,13 +11,17 @@ static size_t slot_count(const struct handle_map *map)
     return map->slots ? (size_t)map->mask + 1 : 0;
 }
 
+void handle_map_free(struct handle_map *map)
+{
+    heap_free(map->slots, slot_count(map) * sizeof *map->slots);
+}
+
 static COLD int grow(struct handle_map *map)
 {
-    KEEP_ERRNO;
     struct handle_map larger = *map;
     larger.shift = map->slots ? map->shift - 1 : 64 - FIRST_BITS;
     larger.mask = (uint32_t)(UINT64_MAX >> larger.shift);
-    larger.slots = calloc((size_t)larger.mask + 1, sizeof *larger.slots);
+    larger.slots = heap_alloc(((size_t)larger.mask + 1) * sizeof *larger.slots);
     if (!larger.slots)
         return -1;
     for (size_t i = 0; i < slot_count(map); i++) {
@@ -26,7 +31,7 @@ static COLD int grow(struct handle_map *map)
     }
     larger.room = (uint32_t)slot_count(&larger) / 2;
     larger.room = larger.room < map->limit ? larger.room : map->limit;
-    free(map->slots);
+    handle_map_free(map);
     *map = larger;
     return 0;
 }

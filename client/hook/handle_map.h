@@ -65,6 +65,9 @@ HOT void *handle_map_find(const struct handle_map *map, uintptr_t key)
     return slot->key ? slot->value : NULL;
 }
 
+/* Leaves it unusable. */
+void handle_map_free(struct handle_map *map);
+
 void *handle_map_put_when_full(struct handle_map *map, uintptr_t key);
 
 /* The key's value, which is undefined if the key is new. NULL at the limit or without memory. */

@@ -11,13 +11,13 @@
 #include <unistd.h>
 
 static struct {
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* a signal handler that calls MPI_Abort may find it held */
     struct segment_labels *table;
     /* The modules that were met since the last unload, by row. */
     const void *headers[SEGMENT_MODULES];
     uint64_t unloads;
     bool is_mpi4py[SEGMENT_MODULES + 1];
-} labels = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} labels = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
 
 void labels_open(struct segment_labels *table)
 {

@@ -2,6 +2,7 @@
 
 #include "client/hook/accounting.h"
 #include "client/hook/fortran.h"
+#include "client/hook/general.h"
 #include "client/hook/sessions.h"
 #include "client/hook/surplus.h"
 
@@ -57,7 +58,7 @@ enum lifecycle_part lifecycle_before(struct call *call, enum lifecycle_rule rule
     if (*under_way_mark(call, rule))
         return PART_NESTED;
     *under_way_mark(call, rule) = true;
-    const void *caller = fortran_caller(frame->return_address, call->function);
+    const void *caller = fortran_caller(frame_return_address(frame), call->function);
     if (rule == LIFECYCLE_init && rank_before_init(caller))
         return PART_FIRST;
     if (rule == LIFECYCLE_finalize && library_is_open())
@@ -96,12 +97,12 @@ static void after_finalize(const struct call *call, enum lifecycle_part part, bo
 }
 
 void lifecycle_after(struct call *call, enum lifecycle_rule rule, enum lifecycle_part part,
-                     int result)
+                     const struct frame *frame, int result)
 {
     if (part == PART_NESTED)
         return;
     *under_way_mark(call, rule) = false;
     if (part == PART_COUNTED)
-        accounting_end(call, rule_time, result);
+        general_end(call, rule_time, frame, result);
     (rule == LIFECYCLE_init ? after_init : after_finalize)(call, part, result == 0);
 }

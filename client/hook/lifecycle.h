@@ -14,4 +14,4 @@ enum lifecycle_part { PART_NESTED, PART_FIRST, PART_COUNTED, PART_UNCOUNTED, PAR
 enum lifecycle_part lifecycle_before(struct call *call, enum lifecycle_rule rule,
                                      const struct frame *frame);
 void lifecycle_after(struct call *call, enum lifecycle_rule rule, enum lifecycle_part part,
-                     int result);
+                     const struct frame *frame, int result);

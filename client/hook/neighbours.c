@@ -1,8 +1,7 @@
 #include "client/hook/neighbours.h"
 
+#include "client/hook/heap.h"
 #include "client/hook/library.h"
-
-#include <stdlib.h>
 
 /* Few programs need these, so they are looked up at each use. Every MPI-3 library has them. */
 #define ASK(name, ...) ((int (*)(__VA_ARGS__))chain_symbol("PMPI_" #name))
@@ -41,14 +40,15 @@ static struct neighbours in_distributed_graph(mpi_word comm)
 {
     int in = 0, out = 0, weighted = 0;
     ASK(Dist_graph_neighbors_count, mpi_word, int *, int *, int *)(comm, &in, &out, &weighted);
-    int *sources = calloc(2 * ((size_t)in + (size_t)out) + 1, sizeof *sources);
+    const size_t bytes = (2 * ((size_t)in + (size_t)out) + 1) * sizeof(int);
+    int *sources = heap_alloc(bytes);
     if (!sources)
         return (struct neighbours){0};
     int *destinations = sources + in, *weights = destinations + out;
     ASK(Dist_graph_neighbors, mpi_word, int, int *, int *, int, int *, int *)
     (comm, in, sources, weights, out, destinations, weights + in);
     struct neighbours near = {in, out, find_nulls(sources, in), find_nulls(destinations, out)};
-    free(sources);
+    heap_free(sources, bytes);
     return near;
 }
 

@@ -2,8 +2,8 @@
 #include "client/hook/overhead.h"
 
 #include "client/hook/accounting.h"
+#include "common/scale.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 
 enum { ROUNDS = 5, ROUND_CALLS = 256 };
@@ -43,7 +43,7 @@ HOT void wrap(struct call *call, void (*rule)(struct call *), const struct frame
         return;
     }
     call->end_ticks = ticks_cpu();
-    if (!accounting_ends_oddly(call, result))
+    if (recorder_is_in_call(call->recorder, frame) && !accounting_ends_oddly(call, result))
         accounting_settle(call, rule, 0, call->start_ticks);
 }
 
@@ -57,14 +57,14 @@ static __attribute__((noinline)) void timed_call(void)
                         .destination = library.family.proc_null,
                         .count = 1,
                         .has = {.comm = true, .destination = true}};
-    wrap(&call, rule_send, __builtin_frame_address(0));
+    wrap(&call, rule_send, OUR_FRAME);
 }
 
 static __attribute__((noinline)) void untimed_poll(void)
 {
     static const int found = 0;
     struct call call = {.function = FUNCTION_Iprobe, .flag = &found, .has.flag = true};
-    wrap(&call, rule_probe, __builtin_frame_address(0));
+    wrap(&call, rule_probe, OUR_FRAME);
 }
 
 /* The quickest round is the one that nothing interrupted. */
@@ -98,7 +98,7 @@ void overhead_calibrate(void)
     overhead.untimed_round_ticks = time_round(untimed_poll);
     overhead.timed_round_ticks = time_round(timed_call);
     recorder_current = NULL;
-    free(recorder->tally.keyed_calls.slots);
+    handle_map_free(&recorder->tally.keyed_calls);
     munmap(recorder, sizeof *recorder);
 }
 
@@ -123,8 +123,7 @@ uint64_t overhead_ticks(const struct segment *segment)
         return 0;
     const uint64_t untimed = recorder_untimed_polls(), calls = count_calls(segment);
     const uint64_t timed = calls > untimed ? calls - untimed : 0;
-    return (uint64_t)(((double)timed * (double)overhead.timed_round_ticks +
-                       (double)untimed * (double)overhead.untimed_round_ticks) /
-                      ROUND_CALLS) +
+    return scale_amount(timed, overhead.timed_round_ticks, ROUND_CALLS) +
+           scale_amount(untimed, overhead.untimed_round_ticks, ROUND_CALLS) +
            __atomic_load_n(&overhead.periodic_ticks, __ATOMIC_RELAXED);
 }

@@ -96,7 +96,9 @@ HOT void rule_start(struct call *call)
 
 HOT void rule_cancel(struct call *call)
 {
-    meetings_cancel(call->recorder, library_handle_at(call->cancelled_request, 0));
+    const mpi_word request = library_handle_at(call->cancelled_request, 0);
+    requests_cancel(request);
+    meetings_cancel(call->recorder, request);
 }
 
 HOT void rule_probe(struct call *call)

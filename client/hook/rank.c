@@ -4,6 +4,7 @@
 
 #include "client/hook/courier.h"
 #include "client/hook/kernel.h"
+#include "client/hook/labels.h"
 #include "client/hook/library.h"
 #include "client/hook/memory_file.h"
 #include "client/hook/network.h"
@@ -207,9 +208,9 @@ bool rank_before_finalize(const void *caller)
     struct segment_activity *activity = recorder->activity;
     const bool is_main_thread = recorder == recorder_current;
     if (vigil_lies_in_wait(recorder))
-        recorder->frame = NULL;
+        recorder_set_frame(recorder, NULL);
     /* From an error handler, we are inside a call that will never return. */
-    if (is_main_thread && !recorder_admit(__builtin_frame_address(0))) {
+    if (is_main_thread && recorder->frame && !recorder_admit(OUR_FRAME, FUNCTION_Finalize)) {
         const uint64_t start = activity->call_start_ticks; /* 0 in an untimed poll */
         uint64_t from = recorder_cross_edges(recorder, start ? start : now, now);
         recorder_end_call(recorder, now - from);
@@ -281,19 +282,34 @@ static void postpone_capped_due(void)
                      __ATOMIC_RELAXED);
 }
 
-struct recorder *rank_admit(const struct frame *frame)
+struct recorder *rank_admit(const struct frame *frame, enum function_id function)
 {
     struct recorder *recorder = recorder_current;
-    if (recorder && vigil_lies_in_wait(recorder)) {
+    if (recorder && vigil_lies_in_wait(recorder))
         vigil_before_call(recorder);
-        return recorder;
-    }
     uint64_t due_ns = __atomic_load_n(&rank.capped_due_ns, __ATOMIC_RELAXED);
     if (due_ns && UNLIKELY(clock_ns(CLOCK_MONOTONIC_COARSE) >= due_ns)) {
         postpone_capped_due();
         keep_in_touch();
     }
-    return recorder_admit(frame);
+    return recorder_admit(frame, function);
+}
+
+void rank_note_abort(const void *caller)
+{
+    const enum rank_state state = __atomic_load_n(&rank.state, __ATOMIC_ACQUIRE);
+    if (state != COLLECTING && state != FINALISING)
+        return;
+    uint64_t *shown = &rank.file.segment->live.abort_site.word;
+    /* A tool or a binding passes the call on, and the first site is the program's. */
+    if (caller && __atomic_load_n(shown, __ATOMIC_RELAXED))
+        return;
+    union segment_site site = {0};
+    if (caller) {
+        site = labels_locate(caller);
+        site.function = FUNCTION_Abort;
+    }
+    TALLY_SET(*shown, site.word);
 }
 
 static COLD void publish_cpu(uint64_t now)

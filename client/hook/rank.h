@@ -12,7 +12,10 @@ bool rank_before_finalize(const void *caller);
 void rank_after_finalize(enum function_id function);
 
 /* recorder_admit, which also keeps in touch with the agent once a cap has ended the counting. */
-struct recorder *rank_admit(const struct frame *frame);
+struct recorder *rank_admit(const struct frame *frame, enum function_id function);
+
+/* MPI_Abort is about to be called, or with NULL has returned. Whatever else the rank is doing. */
+void rank_note_abort(const void *caller);
 
 /* From any thread. */
 void rank_mark(struct mark mark);

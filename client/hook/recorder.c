@@ -8,6 +8,7 @@
 #include "client/hook/meetings.h"
 #include "client/hook/regions.h"
 #include "client/hook/sampler.h"
+#include "client/hook/suspended.h"
 #include "client/hook/window.h"
 
 #include <pthread.h>
@@ -59,7 +60,9 @@ static struct recorder *create(struct segment *segment)
     struct recorder *recorder = recorder_map();
     if (!recorder)
         return NULL;
-    if (open_tally(segment, recorder) < 0) {
+    if (!(recorder->statuses = statuses_take(STATUSES_LEAST)) ||
+        open_tally(segment, recorder) < 0) {
+        statuses_give_back(recorder->statuses);
         munmap(recorder, sizeof *recorder);
         return NULL;
     }
@@ -96,23 +99,36 @@ static struct segment_call_key key_in_progress(const struct recorder *recorder)
                                      .communicator = recorder->activity->call_party.communicator};
 }
 
-void recorder_end_call(struct recorder *recorder, uint64_t ticks)
+static void count_call(struct recorder *recorder, uint64_t ticks)
 {
     if (recorder->frame && !recorder->activity->call_start_ticks) {
         recorder_show(recorder, recorder->site->place, (union segment_party){0});
         recorder->poll_totalled = true;
     }
-    recorder_leave(recorder);
+    TALLY_SET(recorder->activity->call_start_ticks, 0);
     tally_count(&recorder->tally, key_in_progress(recorder), recorder->tally.regions,
                 (struct segment_totals){.calls = 1, .ticks = ticks});
 }
 
-/* When the thread left the call is unknown, so it counts with no time. */
-static void abandon_call(struct recorder *recorder)
+void recorder_end_call(struct recorder *recorder, uint64_t ticks)
 {
-    if (recorder->frame)
-        recorder_end_call(recorder, 0);
-    recorder_break_polls(recorder, 0);
+    count_call(recorder, ticks);
+    recorder_set_frame(recorder, NULL);
+}
+
+/* When the thread left the call is unknown, so it counts with no time. With `only`, the recorder
+ * may be another thread's, whose next call waits for the lock until the frame is cleared. */
+static COLD void suspend_call(struct recorder *recorder, const struct frame *only)
+{
+    pthread_mutex_lock(&pool.lock);
+    if (recorder->frame && (!only || recorder->frame == only)) {
+        __atomic_store_n(&nesting_is_in_doubt, true, __ATOMIC_RELAXED);
+        suspended_add(recorder);
+        count_call(recorder, 0);
+        recorder_break_polls(recorder, 0);
+        __atomic_store_n(&recorder->frame, NULL, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&pool.lock);
 }
 
 static void give_back(void *context)
@@ -121,7 +137,8 @@ static void give_back(void *context)
     recorder_current = NULL;
     if (!recorder_started())
         return;
-    abandon_call(recorder);
+    suspend_call(recorder, NULL);
+    recorder_break_polls(recorder, 0);
     recorder_flush(recorder);
     pthread_mutex_lock(&pool.lock);
     recorder->taken = false;
@@ -141,6 +158,11 @@ struct recorder *recorder_start(struct segment *segment)
     return recorder_current;
 }
 
+struct recorder *recorder_newest(void)
+{
+    return __atomic_load_n(&pool.newest, __ATOMIC_ACQUIRE);
+}
+
 void recorder_stop(void)
 {
     __atomic_store_n(&pool.segment, NULL, __ATOMIC_RELEASE);
@@ -155,6 +177,7 @@ bool recorder_started(void)
 static COLD struct recorder *adopt_thread(struct segment *segment)
 {
     KEEP_ERRNO;
+    __atomic_store_n(&nesting_is_in_doubt, true, __ATOMIC_RELAXED);
     struct recorder *recorder = take(segment);
     /* Should this fail, the recorder is merely not reused. */
     if (recorder)
@@ -164,18 +187,43 @@ static COLD struct recorder *adopt_thread(struct segment *segment)
     return recorder_current = recorder;
 }
 
-struct recorder *recorder_admit(const struct frame *frame)
+static struct recorder *own_recorder(void)
 {
-    struct recorder *recorder = recorder_current;
-    if (!recorder) {
-        struct segment *segment = __atomic_load_n(&pool.segment, __ATOMIC_ACQUIRE);
-        return segment ? adopt_thread(segment) : NULL;
-    }
-    if ((uintptr_t)frame < (uintptr_t)recorder->frame &&
-        recorder->frame->return_address == recorder->return_address)
+    struct segment *segment = __atomic_load_n(&pool.segment, __ATOMIC_ACQUIRE);
+    return recorder_current || !segment ? recorder_current : adopt_thread(segment);
+}
+
+struct recorder *recorder_admit(const struct frame *frame, enum function_id function)
+{
+    struct recorder *recorder = own_recorder();
+    if (!recorder || nesting_holds(recorder, frame, function))
         return NULL;
-    abandon_call(recorder);
+    if (__atomic_load_n(&recorder->frame, __ATOMIC_ACQUIRE))
+        suspend_call(recorder, NULL);
     return recorder;
+}
+
+/* From now on calls overlap as those of threads do, and return in an order that no peer knows. */
+static void allow_for_overlap(void)
+{
+    if (__atomic_exchange_n(&suspensions.has_resumed, true, __ATOMIC_RELAXED))
+        return;
+    if (!library.concurrent)
+        library.concurrent = true;
+    channels_spoil_for_good();
+}
+
+struct recorder *recorder_resume(struct recorder *begun_in, const struct frame *frame,
+                                 struct resumption *resumption)
+{
+    struct recorder *recorder = recorder_started() ? own_recorder() : NULL;
+    if (!recorder)
+        return NULL;
+    suspend_call(begun_in, frame);
+    suspend_call(recorder, NULL);
+    recorder_break_polls(recorder, 0);
+    allow_for_overlap();
+    return suspended_take(frame, recorder, resumption) ? recorder : NULL;
 }
 
 static struct tally *read_tally(struct recorder *recorder)
@@ -336,8 +384,7 @@ static void count_untimed(struct recorder *recorder)
 uint64_t recorder_untimed_polls(void)
 {
     uint64_t polls = 0;
-    for (const struct recorder *recorder = __atomic_load_n(&pool.newest, __ATOMIC_ACQUIRE);
-         recorder; recorder = recorder->next)
+    for (const struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next)
         polls += __atomic_load_n(&recorder->untimed_polls, __ATOMIC_RELAXED);
     return polls;
 }
@@ -391,8 +438,7 @@ void recorder_flush(struct recorder *recorder)
 
 void recorder_forget_routes(mpi_word comm)
 {
-    for (struct recorder *recorder = __atomic_load_n(&pool.newest, __ATOMIC_ACQUIRE); recorder;
-         recorder = recorder->next) {
+    for (struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next) {
         for (size_t i = 0; i < 2 << RECORDER_ROUTE_BITS; i++) {
             mpi_word *key = &recorder->routes[i % 2][i / 2].comm;
             if (__atomic_load_n(key, __ATOMIC_RELAXED) == comm)

@@ -3,9 +3,11 @@
 
 #include "client/hook/cpu_watch.h"
 #include "client/hook/family.h"
+#include "client/hook/nesting.h"
 #include "client/hook/polls.h"
 #include "client/hook/postings.h"
 #include "client/hook/sites.h"
+#include "client/hook/statuses.h"
 #include "client/hook/timebase.h"
 
 enum { RECORDER_ROUTE_BITS = 8, RECORDER_REQUESTS = 65536 };
@@ -36,6 +38,7 @@ struct request {
     bool doubtful : 1; /* it may have been counted already, if it is empty */
     bool arriving : 1; /* it is a receive or read under way */
     bool active : 1;   /* it is persistent, and yet to complete with nothing to arrive */
+    bool cancelled : 1;
     union {
         uint64_t bytes; /* to send at each start, or the most to read */
         uint64_t ticks; /* that a receive took to post */
@@ -45,12 +48,6 @@ struct request {
         uint32_t peer;           /* of a send */
         uint64_t received_bytes; /* of a collective */
     };
-};
-
-/* A wrapper's frame, as x86-64 and AArch64 lay it out. */
-struct frame {
-    const struct frame *outer;
-    const void *return_address;
 };
 
 /* What a test's handles are. */
@@ -70,13 +67,14 @@ struct repeat {
 };
 
 struct recorder {
-    /* The call in progress, or NULL. If a longjmp or a throw leaves it, the frame is found to be
-     * no longer above us on the stack, or to hold another return address. */
+    /* The call in progress, or NULL. Only an address: the thread may have left that stack. */
     const struct frame *frame;
     const void *return_address;
     struct site *site;
     uint64_t due_ticks; /* when to call rank_tend */
     struct segment_activity *activity;
+    struct statuses *statuses;
+    size_t watched; /* how many of `handles` the last wait, test or start filled */
     struct repeat repeat;
     struct polls polls;
     struct cpu_watch cpu_watch; /* while it spins, or polls untimed */
@@ -92,16 +90,15 @@ struct recorder {
     uint64_t followed_ticks; /* the change of the marks that its rows were chosen by */
     struct tally set_aside;  /* whichever of the two tallies is not in use */
     struct segment_peer_row nowhere;
-    size_t claimed; /* how many of `claims` the last wait or test filled */
     struct route routes[2][1 << RECORDER_ROUTE_BITS]; /* to destinations, and from sources */
     struct last_stay last_stay;
+    struct nesting nesting;
     struct sites sites;
     struct posting postings[POSTINGS_SLOTS];
 
     /* Only the pages that are touched take memory. */
     mpi_word handles[RECORDER_REQUESTS];
     struct request claims[RECORDER_REQUESTS]; /* as they were when the call began */
-    mpi_word statuses[RECORDER_REQUESTS * FAMILY_STATUS_WORDS];
     struct segment_thread spare;
     struct segment_thread unread;
 };
@@ -118,8 +115,18 @@ struct recorder *recorder_start(struct segment *segment);
 void recorder_stop(void);
 bool recorder_started(void);
 
-/* For a call that finds no recorder, or a busy one. NULL if the call is not to be counted. */
-struct recorder *recorder_admit(const struct frame *frame);
+/* The first in the list of all, which only grows. */
+struct recorder *recorder_newest(void);
+
+/* For a call that finds no recorder, or may be nested. NULL if the call is not to be counted.
+ * A call in progress that this one is not part of is suspended, and counts with no time or size. */
+struct recorder *recorder_admit(const struct frame *frame, enum function_id function);
+
+/* For a call that returns to find itself suspended, or in another thread than `begun_in`'s. Makes
+ * it this thread's call in progress again. NULL if nothing more of it can be counted. */
+struct resumption;
+struct recorder *recorder_resume(struct recorder *begun_in, const struct frame *frame,
+                                 struct resumption *resumption);
 
 /* Chooses the rows for the thread's counts from now on. Requests are followed in any. */
 void recorder_count(struct recorder *recorder, bool inside, uint32_t regions);
@@ -159,10 +166,27 @@ void recorder_show_call(struct recorder *recorder, enum function_id function, co
 /* Counts the call in progress, with no size. */
 void recorder_end_call(struct recorder *recorder, uint64_t ticks);
 
+/* Other threads read it. */
+HOT void recorder_set_frame(struct recorder *recorder, const struct frame *frame)
+{
+    __atomic_store_n(&recorder->frame, frame, __ATOMIC_RELAXED);
+}
+
+FRAME_REREADS_THREAD struct recorder *recorder_of_this_thread(void)
+{
+    return recorder_current;
+}
+
+/* When a call returns. If not, it is for recorder_resume. */
+HOT bool recorder_is_in_call(const struct recorder *recorder, const struct frame *frame)
+{
+    return !UNLIKELY(recorder != recorder_of_this_thread()) && !UNLIKELY(recorder->frame != frame);
+}
+
 HOT void recorder_enter(struct recorder *recorder, struct site *site, const struct frame *frame)
 {
-    recorder->frame = frame;
-    recorder->return_address = frame->return_address;
+    recorder_set_frame(recorder, frame);
+    __atomic_store_n(&recorder->return_address, frame_return_address(frame), __ATOMIC_RELAXED);
     recorder->site = site;
 }
 
@@ -186,7 +210,7 @@ HOT struct segment_call_row *recorder_row(struct recorder *recorder, struct site
 /* The totals learn of it when the clock is next read. */
 HOT void recorder_leave_untimed(struct recorder *recorder, struct site *site, uint32_t tag)
 {
-    recorder->frame = NULL;
+    recorder_set_frame(recorder, NULL);
     tally_add_to_row(recorder_row(recorder, site, tag), (struct segment_totals){.calls = 1});
 }
 
@@ -194,5 +218,5 @@ HOT void recorder_leave(struct recorder *recorder)
 {
     TALLY_SET(recorder->activity->call_start_ticks, 0);
     __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the counters come after */
-    recorder->frame = NULL;
+    recorder_set_frame(recorder, NULL);
 }

@@ -94,12 +94,13 @@ HOT bool repeat_begin(struct call *call, const struct frame *frame)
 {
     struct recorder *recorder = recorder_current;
     if (UNLIKELY(!recorder) || UNLIKELY(recorder->frame) ||
-        !repeat_takes(recorder, call, frame->return_address) || !polls_skip_clock(&recorder->polls))
+        !repeat_takes(recorder, call, frame_return_address(frame)) ||
+        !polls_skip_clock(&recorder->polls))
         return false;
     call->recorder = recorder;
-    recorder->frame = frame;
+    recorder_set_frame(recorder, frame);
     if (UNLIKELY((mpi_word)call->status == library.family.status_ignore)) {
-        call->status = recorder->statuses;
+        call->status = recorder->statuses->words;
         AS_ONE_VALUE(call->status); /* a branch takes fewer steps than a conditional move */
     }
     struct repeat *repeat = &recorder->repeat;
@@ -123,22 +124,22 @@ HOT bool repeat_was_of_nulls(const struct call *call)
 }
 
 /* In place of accounting_end, if this test too has failed. Otherwise it changes nothing. */
-HOT bool repeat_end(const struct call *call, int result)
+HOT bool repeat_end(const struct call *call, const struct frame *frame, int result)
 {
     struct recorder *recorder = call->recorder;
-    if (UNLIKELY(result != 0) ||
+    /* It has not moved to another thread, since threads take turns. */
+    if (UNLIKELY(result != 0) || UNLIKELY(recorder->frame != frame) ||
         (UNLIKELY(*recorder->repeat.outcome != 0) && !repeat_was_of_nulls(call)))
         return false;
-    recorder->frame = NULL;
+    recorder_set_frame(recorder, NULL);
     tally_raise(&recorder->repeat.row->calls, 1);
     return true;
 }
 
-/* Makes a call that has only its roles ready for accounting_end. */
-HOT void repeat_recall(struct call *call, struct recorder *recorder)
+/* Makes a call that has only its roles and its recorder ready for accounting_end. */
+HOT void repeat_recall(struct call *call)
 {
-    const struct repeat *repeat = &recorder->repeat;
-    call->recorder = recorder;
+    const struct repeat *repeat = &call->recorder->repeat;
     call->request_count = repeat->count;
     call->requests = repeat->requests;
     call->indices = call->has.indices ? repeat->indices : NULL;
@@ -146,7 +147,4 @@ HOT void repeat_recall(struct call *call, struct recorder *recorder)
     call->status = repeat->status;
     call->party_word = (union segment_party){.communicator = repeat->communicator}.word;
     call->untimed = call->watching = true;
-    /* Another thread may have opened a session since the run began. */
-    if (UNLIKELY(library.concurrent))
-        requests_claim_all(recorder, (unsigned)repeat->count);
 }

@@ -3,10 +3,9 @@
  * the call, and afterwards removes an entry only if its serial number is still the same. */
 #include "client/hook/requests.h"
 
+#include "client/hook/heap.h"
 #include "client/hook/meetings.h"
 #include "client/hook/parties.h"
-
-#include <stdlib.h>
 
 enum { REQUESTS_LIMIT = 256 * 1024 };
 
@@ -42,6 +41,26 @@ void requests_remove(mpi_word request)
     struct request *entry = handle_map_find(&pending.map, request);
     if (entry)
         handle_map_remove(&pending.map, entry);
+    library_unlock(&pending.lock);
+}
+
+void requests_free(mpi_word request)
+{
+    library_lock(&pending.lock);
+    struct request *entry = handle_map_find(&pending.map, request);
+    if (entry && entry->arriving && !entry->cancelled)
+        miss();
+    if (entry)
+        handle_map_remove(&pending.map, entry);
+    library_unlock(&pending.lock);
+}
+
+void requests_cancel(mpi_word request)
+{
+    library_lock(&pending.lock);
+    struct request *entry = handle_map_find(&pending.map, request);
+    if (entry)
+        entry->cancelled = true;
     library_unlock(&pending.lock);
 }
 
@@ -97,6 +116,7 @@ uint64_t requests_start(struct recorder *recorder, union segment_site site, cons
             entry->site = site;
             entry->ticks = share;
             entry->arriving = true;
+            entry->cancelled = false;
             continue;
         }
         entry->active = true;
@@ -114,7 +134,6 @@ uint64_t requests_start(struct recorder *recorder, union segment_site site, cons
 
 __attribute__((noinline)) void requests_claim_all(struct recorder *recorder, size_t count)
 {
-    recorder->claimed = count;
     pthread_mutex_lock(&pending.lock);
     for (size_t i = 0; i < count; i++) {
         const struct request *entry = handle_map_find(&pending.map, recorder->handles[i]);
@@ -139,11 +158,22 @@ static COLD void give_up(const void *requests, size_t count)
     library_unlock(&pending.lock);
 }
 
+static COLD bool enlarge_statuses(struct recorder *recorder, size_t count)
+{
+    struct statuses *larger = count <= RECORDER_REQUESTS ? statuses_take(count) : NULL;
+    if (!larger)
+        return false;
+    statuses_give_back(recorder->statuses);
+    recorder->statuses = larger;
+    return true;
+}
+
 bool requests_watch_many(struct recorder *recorder, const void *requests, int count)
 {
     if (!requests || count <= 0)
         return false;
-    if (UNLIKELY(count > RECORDER_REQUESTS)) {
+    if (UNLIKELY((size_t)count > recorder->statuses->room) &&
+        !enlarge_statuses(recorder, (size_t)count)) {
         give_up(requests, (size_t)count);
         return false;
     }
@@ -289,17 +319,21 @@ static bool repeats_outer_call(const struct recorder *recorder, enum function_id
            recorder->handles[0] == library_handle_at(requests, 0);
 }
 
+static size_t nested_bytes(size_t count)
+{
+    return sizeof(struct nested_watch) +
+           count * (sizeof(struct watched) + FAMILY_STATUS_WORDS * sizeof(mpi_word));
+}
+
 struct nested_watch *requests_watch_nested(const struct recorder *recorder,
                                            enum function_id function, const void *requests,
                                            int count)
 {
-    KEEP_ERRNO;
     if (!requests || count <= 0 || repeats_outer_call(recorder, function, requests))
         return NULL;
-    const size_t each = sizeof(struct watched) + FAMILY_STATUS_WORDS * sizeof(mpi_word);
     library_lock(&pending.lock);
     const bool any = keeps_any(requests, (size_t)count);
-    struct nested_watch *watch = any ? calloc(1, sizeof *watch + (size_t)count * each) : NULL;
+    struct nested_watch *watch = any ? heap_alloc(nested_bytes((size_t)count)) : NULL;
     for (size_t i = 0; watch && i < (size_t)count; i++) {
         watch->requests[i].handle = library_handle_at(requests, i);
         const struct request *entry = handle_map_find(&pending.map, watch->requests[i].handle);
@@ -318,7 +352,7 @@ struct nested_watch *requests_watch_nested(const struct recorder *recorder,
 /* The outer call may be a wait for the same request, which a tool has turned into tests. */
 static void void_outer_claim(struct recorder *recorder, uint32_t serial)
 {
-    for (size_t i = 0; i < recorder->claimed; i++) {
+    for (size_t i = 0; i < recorder->watched; i++) {
         if (recorder->claims[i].serial == serial)
             recorder->claims[i].arriving = false;
     }
@@ -327,9 +361,8 @@ static void void_outer_claim(struct recorder *recorder, uint32_t serial)
 void requests_complete_nested(struct recorder *recorder, struct nested_watch *watch,
                               const int *indices, const void *statuses, int completed)
 {
-    KEEP_ERRNO;
     library_lock(&pending.lock);
-    for (int i = 0; i < completed; i++) {
+    for (int i = 0; recorder && i < completed; i++) {
         const size_t index = (size_t)(indices ? indices[i] : i);
         if (index >= watch->count)
             continue;
@@ -339,14 +372,14 @@ void requests_complete_nested(struct recorder *recorder, struct nested_watch *wa
         void_outer_claim(recorder, watched->claim.serial);
     }
     library_unlock(&pending.lock);
-    free(watch);
+    heap_free(watch, nested_bytes(watch->count));
 }
 
 void requests_peek(struct recorder *recorder, mpi_word request, const void *status)
 {
     library_lock(&pending.lock);
     struct request *entry = handle_map_find(&pending.map, request);
-    if (entry && entry->kind == REQUEST_PERSISTENT_RECEIVE) {
+    if (entry) {
         count_arrival(recorder, *entry, status);
         entry->active |= entry->arriving;
         entry->arriving = false;

@@ -31,6 +31,7 @@ HOT void requests_describe_receive(struct request *request, union segment_site s
     request->doubtful = false;
     request->arriving = true;
     request->active = false;
+    request->cancelled = false;
     request->ticks = ticks;
     request->site.word = site.word;
 }
@@ -51,7 +52,11 @@ HOT void requests_keep_receive(mpi_word handle, union segment_site site, uint16_
 
 void requests_remove(mpi_word request);
 
-/* The handle is about to be freed, or now stands for something else. */
+/* Before MPI_Request_free. A receive that nobody has cancelled or found complete is missed. */
+void requests_free(mpi_word request);
+void requests_cancel(mpi_word request);
+
+/* The handle now stands for something else. */
 HOT void requests_forget(mpi_word request)
 {
     if (UNLIKELY(library.concurrent) || UNLIKELY(handle_map_find(&pending.map, request)))
@@ -145,18 +150,20 @@ void requests_complete_one(struct recorder *recorder, mpi_word request, const vo
 /* After a wait or test that failed: forgets the requests that it freed all the same. */
 void requests_drop_freed(struct recorder *recorder, const void *requests, int count);
 
-/* How many requests could not be followed, for want of room. */
+/* How many requests could not be followed, for want of room or of a status. */
 uint64_t requests_missed(void);
+
+struct watched {
+    mpi_word handle;
+    struct request claim;
+};
 
 /* A wait or test inside another call, as in a callback, may complete a receive that we keep. The
  * recorder's own room may be in use by the outer call. */
 struct nested_watch {
     size_t count;
     void *statuses; /* room for `count` */
-    struct watched {
-        mpi_word handle;
-        struct request claim;
-    } requests[];
+    struct watched requests[];
 };
 
 /* NULL if the call need not be followed. */
@@ -164,10 +171,10 @@ struct nested_watch *requests_watch_nested(const struct recorder *recorder,
                                            enum function_id function, const void *requests,
                                            int count);
 
-/* As requests_complete. Frees the watch. */
+/* As requests_complete, unless the recorder is NULL. Frees the watch. */
 void requests_complete_nested(struct recorder *recorder, struct nested_watch *watch,
                               const int *indices, const void *statuses, int completed);
 
-/* MPI_Request_get_status has found it complete. A persistent receive counts now, since newer MPICH
- * gives the wait that follows an empty status. */
+/* MPI_Request_get_status has found it complete. It counts now: the program may free it with no
+ * wait, and newer MPICH gives the wait for a persistent receive an empty status. */
 void requests_peek(struct recorder *recorder, mpi_word request, const void *status);

@@ -61,6 +61,12 @@ HOT struct site *sites_find(struct sites *sites, const void *caller, enum functi
     return UNLIKELY(!site) ? sites_learn(sites, caller, function) : site;
 }
 
+HOT struct site *sites_find_key(struct sites *sites, uintptr_t key)
+{
+    return sites_find(sites, (const void *)(key >> SITES_FUNCTION_BITS),
+                      (enum function_id)(key % (1 << SITES_FUNCTION_BITS)));
+}
+
 HOT uint32_t sites_tag(uint16_t communicator, uint32_t size)
 {
     return size << 16 | communicator;

@@ -104,7 +104,7 @@ static void read_if_long(const struct recorder *recorder, uint64_t now)
 
 void vigil_lie_in_wait(struct recorder *recorder)
 {
-    recorder->frame = &ambush;
+    recorder_set_frame(recorder, &ambush);
 }
 
 void vigil_after_call(struct recorder *recorder, uint64_t end_ticks)
@@ -126,7 +126,7 @@ bool vigil_lies_in_wait(const struct recorder *recorder)
 void vigil_before_call(struct recorder *recorder)
 {
     const uint64_t now = timebase_now();
-    recorder->frame = NULL;
+    recorder_set_frame(recorder, NULL);
     read_if_long(recorder, now);
     vigil_charge(now);
 }

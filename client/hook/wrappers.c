@@ -8,7 +8,7 @@
 /* A tail call would give up the frame that the callee is told of. */
 HOT int keep_frame(int result)
 {
-    __asm__ volatile("");
+    KEEP_FRAME;
     return result;
 }
 
@@ -41,15 +41,11 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
         EACH(PARAMETER, COMMA, __VA_ARGS__))
 #define INVOKE(next, how, ...) \
     ((int (*)(EACH(PARAMETER, COMMA, __VA_ARGS__)))(next))(EACH(how, COMMA, __VA_ARGS__))
-#ifdef __x86_64__ /* The same address, for which GCC keeps no frame pointer. */
-#define OUR_FRAME ((const struct frame *)__builtin_dwarf_cfa() - 1)
-#else
-#define OUR_FRAME ((const struct frame *)__builtin_frame_address(0))
-#endif
 #define PASS_ON(entry, id, frame, ...) \
-    INVOKE(chain_find(entry, id, (frame)->return_address), AS_GIVEN, __VA_ARGS__)
-#define PASS_COMPLETION(entry, id, frame, ...) \
-    general_pass_completion(entry, id, (frame)->return_address, EACH(AS_GIVEN, COMMA, __VA_ARGS__))
+    INVOKE(chain_find(entry, id, frame_return_address(frame)), AS_GIVEN, __VA_ARGS__)
+#define PASS_COMPLETION(entry, id, frame, ...)                      \
+    general_pass_completion(entry, id, frame_return_address(frame), \
+                            EACH(AS_GIVEN, COMMA, __VA_ARGS__))
 
 #define CALL_GENERAL(entry, id, frame, ...) \
     general_call(entry, id, frame, (const mpi_word[]){EACH(AS_GIVEN, COMMA, __VA_ARGS__)})
@@ -60,44 +56,51 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
         return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__); \
     }
 
-#define COUNT(entry, id, rule, frame, ...)                                \
-    accounting_begin(&call, rule_##rule, frame);                          \
-    int result = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__); \
-    accounting_end(&call, rule_##rule, result);                           \
+#define COUNT(entry, id, rule, frame, ...)                                   \
+    accounting_begin(&call, rule_##rule, frame);                             \
+    int result = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__);    \
+    if (!recorder_is_in_call(call.recorder, frame)) {                        \
+        struct call copy = call; /* or `call` could not stay in registers */ \
+        general_end(&copy, rule_##rule, frame, result);                      \
+        return result;                                                       \
+    }                                                                        \
+    accounting_end(&call, rule_##rule, result);                              \
     return result;
 
 /* An unusual end is out of line, in one copy for all functions. */
 #define ASSIGN_KEPT(n, role) CALL_ASSIGN(call, role, kept[sizeof kept / sizeof *kept - (n)])
-#define COUNT_TIMED(entry, id, rule, ...)                                                   \
-    accounting_begin(&call, rule_##rule, OUR_FRAME);                                        \
-    mpi_word kept[] = {EACH(AS_PREPARED, COMMA, __VA_ARGS__)};                              \
-    IN_MEMORY(kept);                                                                        \
-    const int code = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__);               \
-    call.end_ticks = ticks_cpu();                                                           \
-    if (accounting_ends_oddly(&call, code)) {                                               \
-        const struct progress progress = {call.recorder,    call.site,      call.route,     \
-                                          call.start_ticks, call.end_ticks, call.watching}; \
-        return general_conclude(id, &progress, kept, code);                                 \
-    }                                                                                       \
-    EACH(ASSIGN_KEPT, NOTHING, __VA_ARGS__)                                                 \
-    accounting_settle(&call, rule_##rule, 0, call.start_ticks);                             \
+#define COUNT_TIMED(entry, id, rule, ...)                                                       \
+    accounting_begin(&call, rule_##rule, OUR_FRAME);                                            \
+    mpi_word kept[] = {EACH(AS_PREPARED, COMMA, __VA_ARGS__)};                                  \
+    IN_MEMORY(kept);                                                                            \
+    const int code = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__);                   \
+    call.end_ticks = ticks_cpu();                                                               \
+    if (!recorder_is_in_call(call.recorder, OUR_FRAME) || accounting_ends_oddly(&call, code)) { \
+        const struct progress progress = {call.recorder,    call.site,      call.route,         \
+                                          call.start_ticks, call.end_ticks, call.watching};     \
+        return general_conclude(id, &progress, OUR_FRAME, kept, code);                          \
+    }                                                                                           \
+    EACH(ASSIGN_KEPT, NOTHING, __VA_ARGS__)                                                     \
+    accounting_settle(&call, rule_##rule, 0, call.start_ticks);                                 \
     return fresh_zero();
 
 #define REPEAT_TEST(entry, id, ...)                                              \
     const int outcome = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__); \
-    return repeat_end(&call, outcome)                                            \
+    return repeat_end(&call, OUR_FRAME, outcome)                                 \
                ? outcome                                                         \
-               : keep_frame(general_end_repeat(id, call.recorder, outcome));
+               : keep_frame(general_end_repeat(id, call.recorder, OUR_FRAME, outcome));
 
 /* For the calls of either entry that cannot take the shortcut. Those of a poll are many. */
 #define DETOUR(name, id, rule, ...)                                                             \
     static __attribute__((noinline, unused)) int name(                                          \
         EACH(PARAMETER, COMMA, __VA_ARGS__), enum chain_entry entry, const struct frame *frame) \
     {                                                                                           \
+        if (chain_leads_to_layer(entry))                                                        \
+            return CALL_GENERAL(entry, id, frame, __VA_ARGS__);                                 \
         struct call call = {.function = (id)};                                                  \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                      \
         if (!accounting_admit(&call, frame))                                                    \
-            return call.has.requests && call.has.status                                         \
+            return (call.has.requests || call.has.peeked_request) && call.has.status            \
                        ? PASS_COMPLETION(entry, id, frame, __VA_ARGS__)                         \
                        : PASS_ON(entry, id, frame, __VA_ARGS__);                                \
         if (!accounting_is_poll(rule_##rule))                                                   \
@@ -114,7 +117,8 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
             return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__);                               \
         struct call call = {.function = (id)};                                                    \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                        \
-        if (UNLIKELY(!takes_short_way(&call, rule_##rule, OUR_FRAME)))                            \
+        if (UNLIKELY(chain_leads_to_layer(entry) ||                                               \
+                     !takes_short_way(&call, rule_##rule, OUR_FRAME)))                            \
             return keep_frame(detour_##id(EACH(AS_GIVEN, COMMA, __VA_ARGS__), entry, OUR_FRAME)); \
         if (rule_##rule == rule_test) {                                                           \
             REPEAT_TEST(entry, id, __VA_ARGS__)                                                   \
@@ -132,7 +136,7 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                               \
         enum lifecycle_part part = lifecycle_before(&call, LIFECYCLE_##rule, OUR_FRAME); \
         int result = PASS_ON(entry, id, OUR_FRAME, __VA_ARGS__);                         \
-        lifecycle_after(&call, LIFECYCLE_##rule, part, result);                          \
+        lifecycle_after(&call, LIFECYCLE_##rule, part, OUR_FRAME, result);               \
         return result;                                                                   \
     }
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fenv.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -150,6 +151,66 @@ static void keeps_errno(void)
     }
 }
 
+/* It does no arithmetic of its own. As above, it lasts, and its tests come in brief streaks. */
+static void keeps_float_flags(void)
+{
+    exchange();
+    feclearexcept(FE_ALL_EXCEPT);
+    for (int round = 0; round < 120; round++) {
+        MPI_Request request;
+        MPI_Irecv(in, 1, MPI_INT, 0, 1, WORLD, &request);
+        for (int i = 0, done; i < 200; i++) {
+            if (i == 198)
+                MPI_Send(out, 1, MPI_INT, 0, 1, WORLD);
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        }
+        MPI_Pcontrol(round % 8);
+        sleep_ms(10);
+    }
+    CHECK(fetestexcept(FE_ALL_EXCEPT) == 0);
+}
+
+static MPI_Request peeked[2];
+
+static void peek_and_free(MPI_Request *request)
+{
+    for (int done = 0; !done;)
+        MPI_Request_get_status(*request, &done, MPI_STATUS_IGNORE);
+    MPI_Request_free(request);
+}
+
+static void peek_in_handler(MPI_Comm *comm, int *error, ...) // NOLINT(readability-non-const-*)
+{
+    (void)comm, (void)error;
+    peek_and_free(&peeked[1]);
+}
+
+/* Receives of 1, 2 and 4 ints complete with no wait, or before it. Two more are freed unseen. */
+static void completes_without_waits(void)
+{
+    MPI_Request waited, cancelled, unseen;
+    MPI_Irecv(in, 8, MPI_INT, 0, 0, WORLD, &peeked[0]);
+    MPI_Send(out, 1, MPI_INT, 0, 0, WORLD);
+    peek_and_free(&peeked[0]);
+
+    MPI_Irecv(in, 8, MPI_INT, 0, 0, WORLD, &peeked[1]);
+    MPI_Send(out, 2, MPI_INT, 0, 0, WORLD);
+    fail_into(peek_in_handler);
+
+    MPI_Irecv(in, 8, MPI_INT, 0, 0, WORLD, &waited);
+    MPI_Send(out, 4, MPI_INT, 0, 0, WORLD);
+    for (int seen = 0, done; seen < 2; seen += done)
+        MPI_Request_get_status(waited, &done, MPI_STATUS_IGNORE);
+    MPI_Wait(&waited, MPI_STATUS_IGNORE);
+
+    MPI_Irecv(in, 8, MPI_INT, 0, 0, WORLD, &cancelled);
+    MPI_Cancel(&cancelled);
+    MPI_Request_free(&cancelled);
+    MPI_Irecv(in, 8, MPI_INT, 0, 0, WORLD, &unseen);
+    MPI_Request_free(&unseen);
+    MPI_Send(out, 8, MPI_INT, 0, 0, WORLD);
+}
+
 static void shows_signals(void)
 {
     sigset_t blocked;
@@ -232,6 +293,8 @@ int main(int argc, char **argv)
         SCENARIO(finalizes_in_poll, MPI_THREAD_SINGLE),
         SCENARIO(forks, MPI_THREAD_SINGLE),
         SCENARIO(keeps_errno, MPI_THREAD_SINGLE),
+        SCENARIO(keeps_float_flags, MPI_THREAD_SINGLE),
+        SCENARIO(completes_without_waits, MPI_THREAD_SINGLE),
         SCENARIO(shows_signals, MPI_THREAD_SINGLE),
         SCENARIO(takes_descriptor, MPI_THREAD_SINGLE),
         SCENARIO(lingers, MPI_THREAD_SINGLE),

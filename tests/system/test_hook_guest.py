@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOOK, PROGRAMS, ROOT, by, eventually, finish, mpirun, program, run, start
+from harness import (HOOK, OPENMP, PROGRAMS, ROOT, by, eventually, finish, mpirun, program, run,
+                     start)
 
 LIBRARIES = PROGRAMS / "libraries"
 
@@ -62,7 +63,7 @@ def test_it_needs_glibc_alone_and_exports_no_name_of_its_own():
     needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", HOOK).stdout)
     assert sorted(needed) == ["libc.so.6", "libdl.so.2"]
     assert "PATH" not in run("readelf", "-d", HOOK).stdout
-    exported = run("nm", "-Dj", "--defined-only", HOOK).stdout.split()
+    exported = re.findall(r" [^A] (\w+)", run("nm", "-D", "--defined-only", HOOK).stdout)
     plain = {name for name in exported if name.startswith(("MPI_", "MPIX_"))}
     assert "MPI_Send" in plain
     fortran = {name.lower() + suffix for name in plain
@@ -73,6 +74,25 @@ def test_it_needs_glibc_alone_and_exports_no_name_of_its_own():
     assert "sendmsg" in imported
     assert not imported & {"exit", "_exit", "abort", "__assert_fail", "pthread_create", "signal",
                            "sigaction", "setlocale", "write", "fprintf", "stderr", "stdout"}
+
+
+def test_floating_point_flags_are_untouched():
+    run(*host("mpich", "keeps_float_flags"))
+
+
+def test_a_leak_checker_finds_nothing_of_its_own(site):
+    run("mpicc.mpich", "-D_GNU_SOURCE", "-fsanitize=address", ROOT / "tests/programs/host.c", "-lm",
+        "-o", "host")
+    run(*mpirun("mpich"), "-n", 2, "env", f"LD_PRELOAD={HOOK} {OPENMP}", "MPIWATCH_JOB=1",
+        "MPIWATCH_HOTSPOTS=all", "./host", "jumps",
+        env={**site.env, "HWLOC_PLUGINS_PATH": "/nonexistent"})
+    assert functions(site)["MPI_Sendrecv"]["calls"] == 6
+
+
+def test_a_receive_counts_however_it_completes(site, mpi):
+    run(*host(mpi, "completes_without_waits"), env=site.env)
+    assert functions(site)["MPI_Irecv"]["received_bytes"] == 4 * (1 + 2 + 4)
+    assert "The bytes of 1 request are missing" in str(site.report("1")["notes"])
 
 
 def test_a_process_without_mpi_is_as_bare():

@@ -21,7 +21,7 @@ Test(handle_map, agrees_with_an_array_under_random_use)
         else
             handle_map_remove(&map, value);
     }
-    free(map.slots);
+    handle_map_free(&map);
 }
 
 Test(handle_map, at_its_limit_takes_no_new_key_until_one_leaves)
@@ -32,5 +32,5 @@ Test(handle_map, at_its_limit_takes_no_new_key_until_one_leaves)
     cr_assert_null(handle_map_put(&map, 65));
     handle_map_remove(&map, handle_map_put(&map, 7));
     cr_assert_not_null(handle_map_put(&map, 65));
-    free(map.slots);
+    handle_map_free(&map);
 }
