@@ -3,6 +3,10 @@
 %global _binary_payload w6.gzdio
 %global _build_id_links none
 %define _build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm
+# Tasks must never find these missing. rpm does not delete a file that is a ghost and a setting,
+# so they are put in place from copies, and a removal swaps each for its stub in one step.
+%global stubbed /usr/lib/libmpiwatch.so /usr/lib/libmpiwatch-openmp.so /usr/share/mpiwatch/task-prolog
+%global copies /usr/lib/mpiwatch/for-jobs
 
 Name: mpiwatch
 Version: %{version}
@@ -30,8 +34,16 @@ The daemon that stores a site's runs and answers aggctl.
 
 %install
 cp -r %{tree} %{buildroot}/usr
+mkdir %{buildroot}%{copies}
+for file in %{stubbed}; do
+    cp -p %{buildroot}$file %{buildroot}%{copies}
+done
 
 %post -f %{scripts}/node/postinst
+for file in %{stubbed}; do
+    cp -p %{copies}/$(basename $file) $file.new && mv -f $file.new $file
+done
+
 %preun -f %{scripts}/node/prerm
 %postun -f %{scripts}/node/postrm
 %post aggregator -f %{scripts}/aggregator/postinst
@@ -40,8 +52,8 @@ cp -r %{tree} %{buildroot}/usr
 
 %files
 /usr/bin/*
-/usr/lib/libmpiwatch.so
-/usr/lib/libmpiwatch-openmp.so
+%ghost %config /usr/lib/libmpiwatch.so
+%ghost %config /usr/lib/libmpiwatch-openmp.so
 /usr/lib/mpiwatch
 /usr/lib/systemd/system/*
 /usr/lib/sysusers.d/*
@@ -49,11 +61,13 @@ cp -r %{tree} %{buildroot}/usr
 /usr/share/bash-completion/completions/*
 /usr/share/doc/mpiwatch
 /usr/share/man/man?/*
-/usr/share/mpiwatch
+%dir /usr/share/mpiwatch
+/usr/share/mpiwatch/old-systemd
+/usr/share/mpiwatch/setup-services
+%ghost %config /usr/share/mpiwatch/task-prolog
 %exclude /usr/bin/mpiwatch-aggregatord
 %exclude /usr/lib/systemd/system/mpiwatch-aggregatord.*
 %exclude /usr/share/*/*/mpiwatch-aggregatord*
-%exclude /usr/share/mpiwatch/monitoring
 
 %files aggregator
 /usr/bin/mpiwatch-aggregatord

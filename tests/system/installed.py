@@ -1,8 +1,10 @@
 """The main job, run with an installed copy of the programs."""
 
+import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -48,6 +50,23 @@ def scratch_machine(folder):
         yield ["nsenter", "-t", holder.pid, "--mount", "--root", "env", "-C", folder]
     finally:
         finish(holder, status=None)
+
+
+@contextlib.contextmanager
+def tasks_starting(start_script):
+    """Keeps doing what Slurm and a running job do for a task. None may fail or complain."""
+    prolog, *libraries = STUBS
+    tasks = start_script(f"""echo started
+        while :; do {prolog} >/dev/null; LD_PRELOAD={':'.join(libraries)} /bin/true; done""")
+    try:
+        assert tasks.stdout.readline() == "started\n"
+        yield
+        has_failed = tasks.poll() is not None
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(tasks.pid, signal.SIGKILL)
+        complaints = finish(tasks, status=None).stderr
+    assert (has_failed, complaints) == (False, "")
 
 
 def check_stubs(shell):

@@ -10,8 +10,8 @@ import pytest
 
 import manual
 from booted import AS_USER, boot
-from harness import BUILD, eventually, finish, program, run
-from installed import STUBS, build, check_main_job, check_stubs, scratch_machine
+from harness import BUILD, eventually, program, run
+from installed import STUBS, build, check_main_job, check_stubs, scratch_machine, tasks_starting
 
 UNITS = ["mpiwatch-agentd", "mpiwatch-aggregatord"]
 # What the site had before: a user, and MUNGE with one key.
@@ -30,14 +30,6 @@ SCP = """scp() {
         printf 'base64 -d <<<%q >%q\\n' "$(base64 "$file")" "${to#node1:}${file##*/}"
     done
 }
-"""
-# Starts tasks as Slurm and as a running job would, until it is told to stop.
-TASKS = """
-    echo started
-    until [ -e /tmp/removed ]; do
-        /usr/share/mpiwatch/task-prolog >/dev/null
-        LD_PRELOAD=/usr/lib/libmpiwatch.so:/usr/lib/libmpiwatch-openmp.so /bin/true
-    done
 """
 
 
@@ -139,14 +131,8 @@ def test_the_certificates_are_renewed_without_a_restart(machines):
 def test_no_task_fails_or_complains_while_a_node_loses_the_package(machines):
     _, node = machines
     remove, tidy = manual.commands("install.md", "Removing")
-    tasks = node.start(f"{AS_USER} sh -ec {shlex.quote(TASKS)}")
-    try:
-        assert tasks.stdout.readline() == "started\n"
+    with tasks_starting(node.start):
         node.shell(remove)
-    finally:
-        node.shell("touch /tmp/removed")
-        complaints = finish(tasks).stderr
-    assert complaints == ""
     assert node.show("mpiwatch-agentd", "ActiveState") == "inactive"
     check_stubs(node.shell)
     node.shell("test -e /etc/mpiwatch/agent.key; apt purge mpiwatch")

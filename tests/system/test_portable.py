@@ -9,8 +9,8 @@ import sys
 import pytest
 
 import manual
-from harness import BUILD, ROOT, run
-from installed import build, check_main_job, check_stubs, scratch_machine
+from harness import BUILD, ROOT, run, start
+from installed import build, check_main_job, check_stubs, scratch_machine, tasks_starting
 
 OUT = BUILD / "portable"
 TOOLCHAIN = os.path.realpath(os.environ.get("MPIWATCH_TOOLCHAIN", OUT / "toolchain"))
@@ -115,13 +115,16 @@ def test_the_rpms_hold_the_same_binaries_and_suit_an_old_systemd(tree, folder, m
     shell(f"{YUM}; {on_nodes} test ! -e /usr/bin/mpiwatch-aggregatord")
     shell("touch /etc/mpiwatch/{agent.key,aggregator.key,agentd.conf}")
     shell(f"{YUM}; {on_head} id mpiwatch; id mpiwatch-agent; test -e /etc/mpiwatch/agent.key")
+    shell("rpm -V --nodeps mpiwatch mpiwatch-aggregator")
     for path in binaries(tree):
         run(*machine, "cmp", path, "/usr" / path.relative_to(tree))
     check_main_job("/usr", folder, machine)
 
     drop_ins = "/etc/systemd/system/mpiwatch-*.service.d"
     shell(f"sed -n 's/^ExecStartPre=//p' {drop_ins}/old-systemd.conf | sh -e")
-    shell("rpm -e --nodeps --force-debian mpiwatch mpiwatch-aggregator")
+    with tasks_starting(lambda script: start(*machine, "bash", "-ec", script)):
+        shell(f"{YUM}; {on_head}")
+        shell("rpm -e --nodeps --force-debian mpiwatch mpiwatch-aggregator")
     shell("test ! -e /usr/bin/aggctl")
     assert shell("ls /etc/mpiwatch") == "agentd.conf\n"
     check_stubs(shell)
