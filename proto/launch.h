@@ -5,6 +5,9 @@
 #include <string.h>
 #include <wire.pb-c.h>
 
+/* A launcher that ends a run this soon may catch some ranks still inside MPI_Init. */
+#define LAUNCH_AT_ONCE_S 2.0
+
 /* The ranks that should report. */
 static inline uint32_t launch_ranks_expected(const Wire__Launch *launch)
 {

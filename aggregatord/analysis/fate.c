@@ -44,26 +44,53 @@ struct death {
     bool singled_out;  /* among those, by what it was doing */
 };
 
-/* A launcher kills the rest at once. They are then mostly in MPI, waiting for the one that died. */
-static struct death first_death(const struct figures *whole, const struct rank_figures *first)
+static bool died_with(const struct rank_figures *rank, const struct rank_figures *first)
 {
-    const struct rank_figures *aborter = NULL, *outside = NULL;
-    uint32_t together = 0, outside_count = 0;
+    return rank->state == RUN_ABORTED && rank->as_of_s <= first->as_of_s + SAME_MOMENT_S;
+}
+
+/* MPI_Abort may wait to be killed with the rest, so its start counts and not its end. */
+static const struct rank_figures *first_aborter(const struct figures *whole,
+                                                const struct rank_figures *first)
+{
+    const struct rank_figures *aborter = NULL;
+    double since_s = first->as_of_s + SAME_MOMENT_S;
     for (size_t r = 0; r < whole->group.ranks; r++) {
         const struct rank_figures *rank = &whole->ranks[r];
-        if (rank->state != RUN_ABORTED || rank->as_of_s > first->as_of_s + SAME_MOMENT_S)
-            continue;
-        together++;
-        if (called_abort(rank) && (!aborter || rank->as_of_s < aborter->as_of_s))
+        if (rank->state == RUN_ABORTED && called_abort(rank) &&
+            rank->as_of_s - rank->in_call_s < since_s) {
             aborter = rank;
-        if (!rank->in_call) {
-            outside = is_watched(rank) ? rank : NULL;
-            outside_count++;
+            since_s = rank->as_of_s - rank->in_call_s;
         }
     }
-    /* In a hang it had been outside for long, so that says nothing about its death. */
-    const bool telling = outside_count == 1 && !whole->hang;
-    const struct rank_figures *odd = aborter ? aborter : telling ? outside : NULL;
+    return aborter;
+}
+
+/* A launcher kills the rest at once. They have then mostly been waiting in MPI for the one that
+ * died, which was outside MPI or had only just made its call. */
+static struct death first_death(const struct figures *whole, const struct rank_figures *first)
+{
+    const struct rank_figures *odd = NULL;
+    double odd_wait_s = INFINITY, others_wait_s = INFINITY;
+    uint32_t together = 0;
+    for (size_t r = 0; r < whole->group.ranks; r++) {
+        const struct rank_figures *rank = &whole->ranks[r];
+        if (!died_with(rank, first))
+            continue;
+        together++;
+        const double wait_s = rank->in_call ? rank->in_call_s : -1;
+        others_wait_s = fmin(others_wait_s, fmax(wait_s, odd_wait_s));
+        if (wait_s < odd_wait_s) {
+            odd = rank;
+            odd_wait_s = wait_s;
+        }
+    }
+    /* In a hang it had stood still for long, so that says nothing about its death. */
+    const bool telling =
+        odd && is_watched(odd) && !whole->hang &&
+        (odd->in_call ? others_wait_s > 2 * (odd_wait_s + SAME_MOMENT_S) : others_wait_s >= 0);
+    const struct rank_figures *aborter = first_aborter(whole, first);
+    odd = aborter ? aborter : telling ? odd : NULL;
     return (struct death){odd ? odd : first, together, odd != NULL};
 }
 
@@ -143,16 +170,22 @@ bool fate_aborted(const struct figures *whole, struct finding *finding)
     sentence_add(&finding->claim, " after %s", units_duration(rank->since_init_s).text);
     say_others(&finding->claim, whole, rank);
 
-    if (unordered || (whole->hang && whole->hang->cause != HANG_DIED && !called_abort(rank)))
+    /* No record has the signal that ended a rank, so a kill cannot be told from a crash. */
+    if (called_abort(rank))
+        sentence_add(&finding->advice, "Look in that rank's output for its reason.");
+    else if (whole->hang && whole->hang->cause != HANG_DIED)
         sentence_add(&finding->advice, "See whether the job was cancelled or reached its time "
                                        "limit; if not, read the launcher's output for the cause.");
-    else if (called_abort(rank))
-        sentence_add(&finding->advice, "Look in that rank's output for its reason.");
-    else
+    else if (!unordered && rank->in_call && is_watched(rank))
         sentence_add(&finding->advice,
-                     "Look in that rank's output, and in the kernel log of %s for an "
-                     "out-of-memory kill.",
-                     node.text);
+                     "Look in that rank's output for an error from %s, which by default ends the "
+                     "job. If there is none, the launcher's output says what stopped it, such as a "
+                     "cancellation.",
+                     function_row(rank->in_call).name);
+    else
+        sentence_add(&finding->advice, "Read the launcher's output: it says whether a rank had an "
+                                       "MPI error, crashed or was killed, or "
+                                       "the job was cancelled or reached its time limit.");
     return true;
 }
 

@@ -2,15 +2,13 @@
 #pragma once
 
 #include "aggregatord/analysis/findings.h"
+#include "proto/launch.h"
 
 #define LONGEST_AFTERMATH_SHARE 0.1
 
-/* A launcher that ends a run this soon may catch some ranks still inside MPI_Init. */
-#define FATE_AT_ONCE_S 2.0
-
 static inline bool fate_aborted_at_once(const struct figures *whole)
 {
-    return whole->state == RUN_ABORTED && whole->group.newest_s < FATE_AT_ONCE_S;
+    return whole->state == RUN_ABORTED && whole->group.newest_s < LAUNCH_AT_ONCE_S;
 }
 
 bool fate_hung(const struct figures *whole, struct finding *finding);
