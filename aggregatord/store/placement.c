@@ -1,9 +1,12 @@
 /* placement.c - a launch key can recur, in turn or at once, and the nodes' clocks can be wrong.
  * So the key only gives candidates. A shared process proves one, another process in the same rank
  * rules one out, and among the rest the same `aggctl run`, then the nearest start, decides. The
- * work for a part is one index probe for each of its own ranks, whatever the size of the run. */
+ * work for a part is one index probe for each of its own ranks, whatever the size of the run.
+ * A node that ssh reached lacks the scheduler's variables and makes up a job. Its part joins the
+ * run of the scheduler's job, or its run takes that job when another part brings it. */
 #include "aggregatord/store/placement.h"
 
+#include "aggregatord/store/summary.h"
 #include "proto/launch.h"
 
 #include "common/units.h"
@@ -13,14 +16,19 @@ enum { MOST_CANDIDATES = 256 };
 enum kinship { KIN_UNKNOWN, KIN_PROVEN, KIN_RULED_OUT };
 
 #define SAME_LAUNCH "job = ?1 AND launch = ?2 AND uid = ?3 AND restart = ?4 AND world_size = ?5"
+#define SAME_WORLD "launch = ?2 AND uid = ?3 AND world_size = ?5"
+#define HAS_DERIVED_JOB "raw_job = '' AND job GLOB '" LAUNCH_DERIVED_JOB_GLOB "'"
 #define LAUNCH_VALUES(of)                                                               \
     TEXT((of)->job), INTEGER((of)->launch), INTEGER((of)->uid), INTEGER((of)->restart), \
         INTEGER((of)->world_size)
 
 bool placement_agrees(struct database *database, int64_t run_id, const Wire__Launch *launch)
 {
-    return database_integer(database, "SELECT " SAME_LAUNCH " FROM runs WHERE id = ?6",
-                            VALUES(LAUNCH_VALUES(launch), INTEGER(run_id)), true);
+    return database_integer(
+        database,
+        "SELECT " SAME_LAUNCH " OR ?7 AND raw_job <> '' AND " SAME_WORLD " FROM runs WHERE id = ?6",
+        VALUES(LAUNCH_VALUES(launch), INTEGER(run_id), INTEGER(launch_job_is_derived(launch))),
+        true);
 }
 
 bool placement_is_closed(struct database *database, int64_t run_id)
@@ -85,20 +93,65 @@ static int64_t find_run(struct database *database, const struct newcomer *part)
     return nearest;
 }
 
-static int64_t start_run(struct database *database, const struct newcomer *part)
+/* The run of the same launch in which only the other side knows the scheduler's job. */
+static int64_t find_run_of_other_job(struct database *database, const struct newcomer *part)
 {
     const Wire__Launch *launch = part->detail->detail->launch;
+    const bool is_derived = launch_job_is_derived(launch);
+    if (!launch->launch || part->detail->totals->n_rank >= launch_ranks_expected(launch) ||
+        (!is_derived && !*launch->raw_job))
+        return 0;
+    sqlite3_stmt *candidates = database_query(
+        database,
+        "SELECT id FROM runs INDEXED BY runs_by_uid WHERE " SAME_WORLD
+        " AND started_unix_s BETWEEN ?6 - ?7 AND ?6 + ?7 AND NOT closed"
+        " AND iif(?8, raw_job <> '', " HAS_DERIVED_JOB ") ORDER BY abs(started_unix_s - ?6)",
+        VALUES(LAUNCH_VALUES(launch), REAL(start_s(part)), INTEGER(PLACEMENT_START_GAP_S),
+               INTEGER(is_derived)));
+    while (database_next(database, candidates))
+        if (kinship(database, part, sqlite3_column_int64(candidates, 0)) != KIN_RULED_OUT)
+            return sqlite3_column_int64(candidates, 0);
+    return 0;
+}
+
+#define NEWEST_NUMBERS                             \
+    "(SELECT sum(runs) FROM jobs WHERE job = ?1)," \
+    " (SELECT own_runs FROM jobs WHERE job = ?1 AND uid = ?3)"
+
+static void count_run(struct database *database, const Wire__Launch *launch)
+{
     database_run(database,
                  "INSERT INTO jobs VALUES (?1, ?2, 1, 1) ON CONFLICT (job, uid)"
                  " DO UPDATE SET runs = runs + 1, own_runs = own_runs + 1",
                  VALUES(TEXT(launch->job), INTEGER(launch->uid)));
+}
+
+/* A run that has ended is taken off its old job's sums as its summary is withdrawn. */
+static void move_to_job(struct database *database, const Wire__Launch *launch, int64_t run_id)
+{
+    summary_invalidate(database, run_id);
+    database_run(database,
+                 "DELETE FROM jobs WHERE job = (SELECT job FROM runs WHERE id = ?1)"
+                 " AND NOT EXISTS (SELECT 1 FROM runs WHERE job = jobs.job AND id <> ?1)"
+                 " AND NOT EXISTS (SELECT 1 FROM traces WHERE job = jobs.job)",
+                 VALUES(INTEGER(run_id)));
+    count_run(database, launch);
+    database_run(database,
+                 "UPDATE runs SET (job, restart, run, own_run) = (?1, ?4, " NEWEST_NUMBERS ")"
+                 " WHERE id = ?6",
+                 VALUES(LAUNCH_VALUES(launch), INTEGER(run_id)));
+}
+
+static int64_t start_run(struct database *database, const struct newcomer *part)
+{
+    const Wire__Launch *launch = part->detail->detail->launch;
+    count_run(database, launch);
     return database_insert(database,
                            "INSERT INTO runs (job, launch, uid, restart, world_size, user, label,"
                            " invocation, started_unix_s, node_started_unix_s, ranks_expected,"
                            " run, own_run)"
                            " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, nullif(?8, 0), ?9, ?10, ?11,"
-                           " (SELECT sum(runs) FROM jobs WHERE job = ?1),"
-                           " (SELECT own_runs FROM jobs WHERE job = ?1 AND uid = ?3))",
+                           " " NEWEST_NUMBERS ")",
                            VALUES(LAUNCH_VALUES(launch), TEXT(launch->user), TEXT(launch->label),
                                   INTEGER(launch->invocation), REAL(start_s(part)),
                                   REAL(node_start_s(part)),
@@ -161,6 +214,9 @@ int64_t placement_enrol(struct database *database, const struct newcomer *part)
     }
     if (!run_id)
         run_id = find_run(database, part);
+    if (!run_id && (run_id = find_run_of_other_job(database, part)) &&
+        *part->detail->detail->launch->raw_job)
+        move_to_job(database, part->detail->detail->launch, run_id);
     if (run_id && placement_is_closed(database, run_id))
         return run_id;
     if (run_id)

@@ -1,5 +1,7 @@
 #include "client/launch/launch.h"
 
+#include "client/launch/ancestors.h"
+#include "client/launch/pmi_socket.h"
 #include "client/launch/scheduler.h"
 #include "common/text.h"
 
@@ -8,9 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* Wrapper scripts, debuggers and our own launcher may stand between a rank and Hydra's proxy. */
-enum { MAX_ANCESTORS = 16 };
 
 static const char *variable(const char *name)
 {
@@ -28,28 +27,6 @@ static bool copy_trimmed(char out[SEGMENT_NAME_BYTES], const char *value)
     return *out != '\0';
 }
 
-/* The start of a file under /proc/PID, followed by two NULs. Returns its length. */
-static size_t read_process_file(pid_t pid, const char *name, char *out, size_t size)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    memset(out, 0, size);
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    const ssize_t length = read(fd, out, size - 2);
-    close(fd);
-    return length > 0 ? (size_t)length : 0;
-}
-
-static pid_t parent_of(pid_t pid)
-{
-    char stat[256];
-    read_process_file(pid, "stat", stat, sizeof stat);
-    const char *name_end = strrchr(stat, ')'); /* "PID (NAME) STATE PARENT ..." */
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
-}
-
 static const char *argument_after(const char *arguments, size_t length, const char *option)
 {
     for (const char *word = arguments; word < arguments + length; word += strlen(word) + 1)
@@ -64,17 +41,17 @@ struct launch_names {
     uint64_t world;
 };
 
-/* Hydra exports no name, but all of its proxies are told where to call back. */
+/* Hydra exports no name, but all of its proxies are told where to call back. A proxy keeps the
+ * --pgid of its first world, and in MPICH 4.2 it starts later ones too. */
 static bool name_from_proxy(pid_t pid, struct launch_names *names)
 {
     char arguments[2048];
-    const size_t length = read_process_file(pid, "cmdline", arguments, sizeof arguments);
+    const size_t length = ancestor_arguments(pid, arguments, sizeof arguments);
     const char *address = argument_after(arguments, length, "--control-port");
-    if (!address || !strstr(arguments, "hydra_pmi_proxy"))
+    if (!address)
         return false;
-    const char *group = argument_after(arguments, length, "--pgid");
     names->session = text_hash(TEXT_HASH_START, address);
-    names->world = text_hash(names->session, group ? group : "");
+    names->world = text_hash(names->session, variable("PMI_SPAWNED") ? "spawned" : "0");
     return true;
 }
 
@@ -89,15 +66,19 @@ static bool name_from_intel_hydra(struct launch_names *names)
     return true;
 }
 
+static const char *const hydra_proxy[] = {"hydra_pmi_proxy", NULL};
+static const char *const flux_shell[] = {"flux-shell", NULL};
+
+/* Flux has a PMI_FD too, and Hydra may have started Flux. */
 static bool name_from_hydra(struct launch_names *names)
 {
     if (!variable("PMI_FD") && !variable("PMI_PORT"))
         return false;
-    pid_t pid = getppid();
-    for (uint32_t level = 0; level < MAX_ANCESTORS && pid > 0; level++, pid = parent_of(pid))
-        if (name_from_proxy(pid, names))
-            return true;
-    return name_from_intel_hydra(names);
+    const pid_t proxy = ancestor_find(getpid(), hydra_proxy);
+    const pid_t shell = ancestor_find(getpid(), flux_shell);
+    if (shell && ancestor_find(shell, hydra_proxy) == proxy)
+        return false;
+    return (proxy && name_from_proxy(proxy, names)) || name_from_intel_hydra(names);
 }
 
 /* Open MPI 4 makes its namespaces from 16 bits of a process id, but adds a random key. Open MPI 5
@@ -115,12 +96,20 @@ static bool name_from_pmix(struct launch_names *names)
     return true;
 }
 
-static bool name_from_variable(const char *name, struct launch_names *names)
+/* All ranks of a launch have the same of these, but not each tells it from the next: Slurm on a
+ * Cray sets PMI_JOBID to the job alone, and Flux may pass on those of the step that started it. */
+static const char *const launch_variables[] = {"PMI_JOBID", "PALS_APID", "FLUX_JOB_ID", NULL};
+static const char *const step_variables[] = {"SLURM_STEP_ID", NULL};
+
+static bool name_from_variables(const char *const variables[], struct launch_names *names)
 {
-    const char *value = variable(name);
-    if (value)
-        names->session = names->world = text_hash(text_hash(TEXT_HASH_START, name), value);
-    return value != NULL;
+    uint64_t hash = TEXT_HASH_START;
+    for (const char *const *name = variables; *name; name++)
+        if (variable(*name))
+            hash = text_hash(text_hash(hash, *name), variable(*name));
+    if (hash != TEXT_HASH_START)
+        names->session = names->world = hash;
+    return hash != TEXT_HASH_START;
 }
 
 static uint64_t parent_name(void)
@@ -137,32 +126,36 @@ static void derive_job(struct launch *launch, uint64_t name)
     launch->job_derived = true;
 }
 
-static uint64_t number_in(const char *name, int base)
-{
-    const char *value = variable(name);
-    return value ? strtoull(value, NULL, base) : 0;
-}
-
 void launch_identify(struct launch *launch)
 {
     /* Innermost first: a launcher's ranks also inherit the variables of the step around it. */
     struct launch_names names = {0};
     const bool named = name_from_hydra(&names) || name_from_pmix(&names) ||
-                       name_from_variable("PMI_JOBID", &names) ||
-                       name_from_variable("FLUX_JOB_ID", &names) ||
-                       name_from_variable("SLURM_STEP_ID", &names);
+                       name_from_variables(launch_variables, &names) ||
+                       name_from_variables(step_variables, &names);
     struct scheduler_job scheduled;
     scheduler_identify(&scheduled);
+    const char *invocation = variable("MPIWATCH_INVOCATION");
     *launch = (struct launch){
         .batch = scheduled.batch,
-        .restart = (uint32_t)number_in("SLURM_RESTART_COUNT", 10),
+        .restart = scheduled.restart,
         .key = names.world,
         .guessed = !named,
-        .invocation = number_in("MPIWATCH_INVOCATION", 16),
+        .invocation = invocation ? strtoull(invocation, NULL, 16) : 0,
     };
     if (!copy_trimmed(launch->job, variable("MPIWATCH_JOB")) &&
         !copy_trimmed(launch->job, scheduled.id))
         derive_job(launch, named ? names.session : parent_name());
+}
+
+void launch_ask_world(struct launch *launch)
+{
+    struct launch_names names;
+    char world[256];
+    const pid_t proxy = variable("PMI_SPAWNED") ? ancestor_find(getpid(), hydra_proxy) : 0;
+    if (proxy && name_from_proxy(proxy, &names) && names.world == launch->key &&
+        pmi_socket_ask_world(proxy, world, sizeof world))
+        launch->key = text_hash(names.session, world);
 }
 
 void launch_make_single(struct launch *launch, uint64_t entropy)

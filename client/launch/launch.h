@@ -20,6 +20,9 @@ struct launch {
  * long is passed over. */
 void launch_identify(struct launch *launch);
 
+/* Tells apart the worlds that one Hydra has spawned. Call it only on the way into MPI_Init. */
+void launch_ask_world(struct launch *launch);
+
 /* For a process that turns out to be a world of its own: a key, and in place of a guessed job a
  * job, that no other process shares. `entropy` is random. */
 void launch_make_single(struct launch *launch, uint64_t entropy);

@@ -1,10 +1,12 @@
 #include "client/launch/scheduler.h"
 
+#include "client/launch/ancestors.h"
 #include "common/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static void copy_start(char out[SEGMENT_NAME_BYTES], const char *text, size_t length)
 {
@@ -19,18 +21,29 @@ static void copy(char out[SEGMENT_NAME_BYTES], const char *text)
     copy_start(out, text, strlen(text));
 }
 
+/* Whose environment is read: an ancestor's process id, or this. */
+enum { OURS };
+
 /* False if the variable is unset or blank. */
-static bool take(char out[SEGMENT_NAME_BYTES], const char *variable)
+static bool take_from(pid_t process, char out[SEGMENT_NAME_BYTES], const char *variable)
 {
-    const char *value = variable ? getenv(variable) : NULL;
+    char theirs[SEGMENT_NAME_BYTES];
+    const char *value = variable && process == OURS ? getenv(variable) : NULL;
+    if (variable && process != OURS && ancestor_variable(process, variable, theirs, sizeof theirs))
+        value = theirs;
     copy(out, value ? value : "");
     return *out != '\0';
 }
 
-static bool holds(const char *variable, const char *expected)
+static bool take(char out[SEGMENT_NAME_BYTES], const char *variable)
 {
-    const char *value = getenv(variable);
-    return value && strcmp(value, expected) == 0;
+    return take_from(OURS, out, variable);
+}
+
+static bool holds(pid_t process, const char *variable, const char *expected)
+{
+    char value[SEGMENT_NAME_BYTES];
+    return take_from(process, value, variable) && strcmp(value, expected) == 0;
 }
 
 /* LSF gives 0 outside an array, and Grid Engine "undefined". */
@@ -60,22 +73,42 @@ static bool task_is_inherited(const struct segment_batch *batch)
     return note && strncmp(note, task, length) == 0 && strcmp(note + length, batch->raw_job) != 0;
 }
 
+/* Flux hides Slurm's variables from all that it runs, but its outermost broker has them. */
+static bool find_slurm(pid_t *process, char raw_job[SEGMENT_NAME_BYTES])
+{
+    static const char *const broker[] = {"flux-broker", NULL};
+    *process = OURS;
+    while (!take_from(*process, raw_job, "SLURM_JOB_ID"))
+        if (!getenv("FLUX_URI") ||
+            !(*process = ancestor_find(*process == OURS ? getpid() : *process, broker)))
+            return false;
+    return true;
+}
+
 /* Every component of a heterogeneous job is given the id of the first. */
 static bool read_slurm(struct scheduler_job *job)
 {
     struct segment_batch *batch = &job->batch;
-    if (!take(batch->raw_job, "SLURM_JOB_ID"))
+    pid_t process;
+    if (!find_slurm(&process, batch->raw_job))
         return false;
-    if (!take(batch->base_job, "SLURM_ARRAY_JOB_ID") ||
-        !take(batch->array_task, "SLURM_ARRAY_TASK_ID") || task_is_inherited(batch)) {
+    if (!take_from(process, batch->base_job, "SLURM_ARRAY_JOB_ID") ||
+        !take_from(process, batch->array_task, "SLURM_ARRAY_TASK_ID") || task_is_inherited(batch)) {
         copy(batch->base_job, batch->raw_job);
         *batch->array_task = '\0';
     }
     join_id(job, "_", "");
-    if (holds("SLURM_STEP_ID", "4294967290")) /* SLURM_INTERACTIVE_STEP in slurm.h */
+    if (holds(process, "SLURM_STEP_ID", "4294967290")) /* SLURM_INTERACTIVE_STEP in slurm.h */
         copy(batch->step, "interactive");
-    else if (!take(batch->step, "SLURM_STEP_ID") && holds("ENVIRONMENT", "BATCH"))
+    else if (!take_from(process, batch->step, "SLURM_STEP_ID") &&
+             holds(process, "ENVIRONMENT", "BATCH"))
         copy(batch->step, "batch");
+    char count[SEGMENT_NAME_BYTES];
+    take_from(process, count, "SLURM_RESTART_COUNT");
+    job->restart = (uint32_t)strtoull(count, NULL, 10);
+    take_from(process, batch->job_name, "SLURM_JOB_NAME");
+    take_from(process, batch->account, "SLURM_JOB_ACCOUNT");
+    take_from(process, batch->partition, "SLURM_JOB_PARTITION");
     return true;
 }
 
@@ -131,17 +164,16 @@ static bool read_flux(struct scheduler_job *job)
         return false;
     copy(batch->raw_job, job->id);
     copy(batch->base_job, job->id);
-    if (!holds("FLUX_JOB_ID", job->id))
+    if (!holds(OURS, "FLUX_JOB_ID", job->id))
         take(batch->step, "FLUX_JOB_ID");
     return true;
 }
 
-/* Slurm can imitate PBS, and Flux can run inside any of the others. */
+/* Flux can run inside any of the others. */
 static const struct scheduler {
     bool (*read_ids)(struct scheduler_job *job);
     const char *job_name, *account, *partition;
 } schedulers[] = {
-    {read_slurm, "SLURM_JOB_NAME", "SLURM_JOB_ACCOUNT", "SLURM_JOB_PARTITION"},
     {read_pbs, "PBS_JOBNAME", "PBS_ACCOUNT", "PBS_QUEUE"},
     {read_lsf, "LSB_JOBNAME", "LSB_PROJECT_NAME", "LSB_QUEUE"},
     {read_grid_engine, "JOB_NAME", "SGE_ACCOUNT", "QUEUE"},
@@ -151,6 +183,8 @@ static const struct scheduler {
 bool scheduler_identify(struct scheduler_job *job)
 {
     *job = (struct scheduler_job){0};
+    if (read_slurm(job)) /* first, since it can imitate PBS */
+        return true;
     for (size_t i = 0; i < sizeof schedulers / sizeof *schedulers; i++) {
         if (!schedulers[i].read_ids(job))
             continue;

@@ -9,6 +9,7 @@
 struct scheduler_job {
     char id[SEGMENT_NAME_BYTES]; /* as the scheduler's queue shows it */
     struct segment_batch batch;
+    uint32_t restart; /* how often it has been requeued */
 };
 
 /* False outside a job, and all texts are then empty. Texts that are too long are cut. */

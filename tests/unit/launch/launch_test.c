@@ -57,6 +57,22 @@ Test(launch, intels_hydra_names_its_launch_and_numbers_its_worlds)
     cr_assert_neq(parent.key, child.key);
 }
 
+Test(launch, steps_on_a_cray_share_their_pmi_jobid)
+{
+    with("SLURM_JOB_ID", "1240");
+    with("PMI_JOBID", "1240");
+    const struct launch first = with("PALS_APID", "1240.0");
+    cr_assert_eq(with("PALS_NODEID", "1").key, first.key);
+    cr_assert_neq(with("PALS_APID", "1240.1").key, first.key);
+}
+
+Test(launch, flux_may_pass_on_the_names_of_the_step_that_started_it)
+{
+    with("PALS_APID", "1240.0");
+    const struct launch first = with("FLUX_JOB_ID", "fA");
+    cr_assert_neq(with("FLUX_JOB_ID", "fB").key, first.key);
+}
+
 Test(launch, the_step_around_a_launcher_does_not_split_its_ranks)
 {
     const struct launch head = with("PMIX_NAMESPACE", "1001");
