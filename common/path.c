@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -47,4 +48,27 @@ int path_installed(const char *relative, char out[PATH_MAX], struct error *err)
     if (access(out, F_OK) != 0)
         return error_set(err, "%s: %s; the installation is incomplete", out, strerror(errno));
     return 0;
+}
+
+bool path_is_file(const char *path, int access_mode, char out[PATH_MAX])
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, access_mode) == 0 &&
+           snprintf(out, PATH_MAX, "%s", path) < PATH_MAX;
+}
+
+bool path_find_program(const char *name, char out[PATH_MAX])
+{
+    if (strchr(name, '/'))
+        return path_is_file(name, X_OK, out);
+    for (const char *folders = getenv("PATH"); folders; folders = strchr(folders, ':')) {
+        folders += *folders == ':';
+        const int length = (int)strcspn(folders, ":");
+        char path[PATH_MAX];
+        if (snprintf(path, sizeof path, "%.*s%s%s", length, folders, length ? "/" : "", name) <
+                PATH_MAX &&
+            path_is_file(path, X_OK, out))
+            return true;
+    }
+    return false;
 }

@@ -7,7 +7,7 @@ mpiwatch_library(commands
           inquiry.c nearby.c project.c prose.c query.c
           run.c server.c source.c status.c summary.c table.c view.c
           checkup.c hostlist.c installation.c
-          launch_line.c local_ranks.c lookout.c missing.c roll_call.c
+          auto_prefix.c launch_line.c local_ranks.c lookout.c missing.c roll_call.c
           backup.c counters.c credentials.c export.c losses.c projection.c speedups.c token.c
           binary.c columns_calls.c demangle.c frames.c labels.c module.c screen.c sheet.c sites.c
           hotspots.c

@@ -3,13 +3,13 @@
  * that name programs or change how they are found (--app, -configfile, --multi-prog, --path). */
 #include "client/aggctl/launch_line.h"
 
+#include "common/path.h"
 #include "common/text.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Each list is of names without their dashes, between spaces. */
@@ -74,14 +74,16 @@ static const struct dialect *dialect_of(const char *word)
 }
 
 /* How many words the option takes up, itself included. 0 if that is not known. */
-static size_t option_words(const struct dialect *dialect, char *const option[], bool *names_nodes)
+static size_t option_words(const struct dialect *dialect, char *const option[],
+                           struct launch_line *line)
 {
     const bool is_long = option[0][1] == '-';
     const char *name = option[0] + 1 + is_long;
     const size_t length = dialect->is_slurm && !is_long ? strnlen(name, 1) : strcspn(name, "=");
     const bool is_attached = name[length] != '\0';
     const bool has_nodes = text_is_listed(dialect->with_nodes, name, length);
-    *names_nodes |= has_nodes;
+    line->names_nodes |= has_nodes;
+    line->moves |= text_is_listed(" wd wdir D chdir ", name, length);
     if (has_nodes || text_is_listed(dialect->with_value, name, length))
         return is_attached ? 1 : 2;
     if (text_is_listed(dialect->flags, name, length))
@@ -109,7 +111,7 @@ static bool skip_options(const struct dialect *dialect, char *const command[], s
     while (command[*at] && *command[*at] == '-') {
         if (strcmp(command[*at], "--") == 0)
             return command[++*at] && *command[*at] != '-';
-        size_t words = option_words(dialect, command + *at, &line->names_nodes);
+        size_t words = option_words(dialect, command + *at, line);
         if (words == 0)
             return false;
         for (; words > 0; words--, ++*at)
@@ -147,33 +149,20 @@ struct launch_line launch_line_parse(char *const command[])
     const struct dialect *dialect = dialect_of(command[at]);
     if (!dialect)
         return (struct launch_line){0};
-    struct launch_line line = {.understood = true, .names_nodes = dialect->is_slurm};
+    struct launch_line line = {.understood = true,
+                               .launcher = at,
+                               .is_slurm = dialect->is_slurm,
+                               .names_nodes = dialect->is_slurm};
     while (command[at++])
         if (!read_program(dialect, command, &at, &line))
             return (struct launch_line){0};
     return line;
 }
 
-static bool is_program_in(const char *folder, size_t length, const char *name)
+bool launch_line_is_only_here(const char *program)
 {
     char path[PATH_MAX];
-    struct stat status;
-    return snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, name) < (int)sizeof path &&
-           stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-/* Launchers also look for a program in the working folder. `mpiwatch`, like a shell, does not. */
-static bool is_only_here(const char *name)
-{
-    if (strchr(name, '/') || !is_program_in(".", 1, name))
-        return false;
-    for (const char *path = getenv("PATH"); path && *path; path += *path == ':') {
-        const size_t length = strcspn(path, ":");
-        if (is_program_in(path, length, name))
-            return false;
-        path += length;
-    }
-    return true;
+    return path_is_file(program, X_OK, path) && !path_find_program(program, path);
 }
 
 static bool put_word(FILE *out, const char *before, const char *word)
@@ -199,7 +188,7 @@ char *launch_line_correct(char *const words[], char *const command[], const char
     for (char *const *word = words; whole && *word; word++) {
         if (done < line.bare_count && word == command + line.bare[done]) {
             whole = put_word(out, " ", prefix) &&
-                    put_word(out, is_only_here(*word) ? " ./" : " ", *word);
+                    put_word(out, launch_line_is_only_here(*word) ? " ./" : " ", *word);
             done++;
         } else {
             whole = put_word(out, word == words ? "" : " ", *word);

@@ -13,7 +13,8 @@
 static bool marks_rank(const char *entry)
 {
     static const char *const marks[] = {
-        "OMPI_COMM_WORLD_RANK=", "PMI_RANK=", "PMIX_RANK=", "PMI_ID=", "SLURM_STEP_ID="};
+        "OMPI_COMM_WORLD_RANK=", "PMI_RANK=",    "PMIX_RANK=",    "PMI_ID=",
+        "FLUX_TASK_RANK=",       "PALS_RANKID=", "SLURM_STEP_ID="};
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
         if (strncmp(entry, marks[i], strlen(marks[i])) == 0)
             return true;

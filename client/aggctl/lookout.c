@@ -54,7 +54,8 @@ static void advise(const struct watch *watch)
     if (watch->attendance.seen == 0)
         missing_advise(watch->request, "no rank has started on this node, and none has reported");
     else
-        missing_advise_count(watch->request, watch->attendance.seen, watch->attendance.expected);
+        missing_advise_count(watch->request, watch->attendance.seen, watch->attendance.expected,
+                             false);
 }
 
 static void rest_after(uint64_t look_began_ns)

@@ -1,7 +1,10 @@
 /* run.c - aggctl run: the command under `mpiwatch`, then its report. Once the command has started,
  * we end as it did, whatever becomes of the report. */
+#include "aggregatord/archive.h"
+#include "client/aggctl/auto_prefix.h"
 #include "client/aggctl/command.h"
 #include "client/aggctl/hotspots.h"
+#include "client/aggctl/local_ranks.h"
 #include "client/aggctl/lookout.h"
 #include "client/aggctl/nearby.h"
 #include "client/aggctl/sites.h"
@@ -10,15 +13,22 @@
 #include "client/aggctl/view.h"
 #include "client/launch/child.h"
 #include "client/launch/shared_folder.h"
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "proto/launch.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* A launcher that kills its ranks does not wait for their end, nor for their agents' last write. */
+#define LAST_RECORD_NS (5 * NS_PER_S)
+#define FIRST_RECORD_NS NS_PER_S
+#define FIRST_GAP_NS (10 * NS_PER_MS)
 
 struct invocation {
     struct request request;
@@ -28,18 +38,46 @@ struct invocation {
     struct warnings said;
 };
 
-/* `words` has two spare places before the command. */
-static int run_command(struct invocation *invocation, char **words, struct error *err)
+/* Outside an allocation, srun names the job for its program, which would now be the shell. */
+static void keep_job_name(const struct request *request)
+{
+    if (request->line.is_slurm && !getenv("SLURM_JOB_ID"))
+        setenv("SLURM_JOB_NAME", basename(request->command[request->line.bare[0]]), 0);
+}
+
+/* The caller frees the list. */
+static char **under_launcher(struct request *request)
+{
+    char *const *command = request->prefixed ? request->prefixed : request->command;
+    size_t count = 0;
+    while (command[count])
+        count++;
+    char **words = calloc(count + 3, sizeof *words);
+    if (words) {
+        words[0] = request->launcher;
+        words[1] = "--";
+        memcpy(words + 2, command, count * sizeof *words);
+    }
+    return words;
+}
+
+static int run_command(struct invocation *invocation, struct error *err)
 {
     struct request *request = &invocation->request;
     /* Hydra and srun send our preload to all nodes, and the loader complains where the path does
-     * not exist. Ranks that have their own `mpiwatch` do not need it. */
+     * not exist. Ranks that the user gave their own `mpiwatch` do not need it. */
     const bool is_direct = request_is_prefixed(request) && request_has_nodes(request);
-    words[0] = request->launcher;
-    words[1] = "--";
+    if (request_has_nodes(request) && !collection_is_disabled())
+        request->prefixed = auto_prefix_add(request->command, &request->line, request->launcher);
+    if (request->prefixed)
+        keep_job_name(request);
+    char **words = under_launcher(request);
+    if (!words)
+        return error_set(err, "out of memory");
     struct lookout *lookout = collection_is_disabled() ? NULL : lookout_create(request);
     const int result = child_run(is_direct ? words + 2 : words, &invocation->wait_status, err);
     invocation->said = lookout_destroy(lookout);
+    free(words);
     return result;
 }
 
@@ -65,25 +103,53 @@ static void say_no_ranks(const struct invocation *invocation)
         return;
     if (collection_is_disabled())
         log_line("MPIWATCH_DISABLE is set, so nothing was collected; unset it to get a report");
-    else if (request_has_nodes(request))
-        missing_advise(request, "there is no report: no rank got through MPI_Init, or none could "
-                                "be collected");
     else
-        log_line("%s started no MPI rank, so there is no report: it may not use MPI or be linked "
-                 "statically, and ranks on other nodes need 'mpiwatch' before the program",
-                 *request->command);
+        missing_advise_none(request);
+}
+
+static bool lacks_ranks(const json_t *run)
+{
+    return field_count(run, "ranks_seen") < field_count(run, "ranks_expected");
+}
+
+static bool is_running(const json_t *run)
+{
+    return strcmp(field_text(run, "state"), "running") == 0;
+}
+
+static bool aborted_at_once(const json_t *run)
+{
+    const json_t *wall_s = field_get(run, "wall_s");
+    return strcmp(field_text(run, "state"), "aborted") == 0 && wall_s &&
+           json_number_value(wall_s) < LAUNCH_AT_ONCE_S;
+}
+
+static const json_t *first_that(bool (*holds)(const json_t *run), const json_t *runs)
+{
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        if (holds(json_array_get(runs, i)))
+            return json_array_get(runs, i);
+    return NULL;
 }
 
 /* For a run that ended before the lookout could be sure. */
 static void say_missing_ranks(const struct invocation *invocation, const json_t *runs)
 {
-    for (size_t i = 0; i < json_array_size(runs) && !has_warned(invocation); i++) {
-        const uint64_t seen = field_count(json_array_get(runs, i), "ranks_seen");
-        const uint64_t expected = field_count(json_array_get(runs, i), "ranks_expected");
-        if (seen < expected) {
-            missing_advise_count(&invocation->request, seen, expected);
-            return;
-        }
+    const json_t *run = first_that(lacks_ranks, runs);
+    if (run && !has_warned(invocation))
+        missing_advise_count(&invocation->request, field_count(run, "ranks_seen"),
+                             field_count(run, "ranks_expected"), aborted_at_once(run));
+}
+
+/* The note on missing ranks ends in advice for one who knows nothing of the command. */
+static void drop_general_advice(const json_t *report)
+{
+    const json_t *notes = field_get(report, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        const char *note = json_string_value(json_array_get(notes, i));
+        const char *advice = strstr(note, " ranks reported") ? strstr(note, "). ") : NULL;
+        if (advice)
+            json_string_setn(json_array_get(notes, i), note, (size_t)(advice + 2 - note));
     }
 }
 
@@ -122,8 +188,10 @@ static int print_report(const struct invocation *invocation, json_t *report, con
         return error_set(err, "out of memory");
     if (sites_resolve(report, err) != 0)
         return -1;
-    if (is_text)
+    if (is_text) {
+        drop_general_advice(report);
         fputc('\n', stderr);
+    }
     if (view_print(stderr, view_find("summary", err), report, invocation->format,
                    TABLE_DEFAULT_ROWS, err) != 0)
         return -1;
@@ -136,26 +204,70 @@ static int print_report(const struct invocation *invocation, json_t *report, con
     return 0;
 }
 
-static int report_from(struct source *source, const struct invocation *invocation,
+static json_t *ask_runs(struct source *source, const struct invocation *invocation,
+                        struct error *err)
+{
+    const struct parameter ours[] = {{"invocation", invocation->id}, {"limit", "0"}, {0}};
+    return source_ask(source, "/v1/jobs", ours, err).document;
+}
+
+static bool awaits_records(const struct invocation *invocation, const json_t *runs,
+                           uint64_t waited_ns)
+{
+    const struct request *request = &invocation->request;
+    const bool may_lack_nodes = json_array_size(runs) == 0 ? request_has_nodes(request)
+                                                           : first_that(lacks_ranks, runs) != NULL;
+    return (first_that(is_running, runs) && waited_ns < LAST_RECORD_NS) ||
+           (may_lack_nodes && invocation->wait_status != 0 && waited_ns < FIRST_RECORD_NS);
+}
+
+/* Reads the folder until it has the end of our runs. `list` stays NULL if it has no results. */
+static int read_folder(const struct invocation *invocation, struct source *source, json_t **list,
                        struct error *err)
 {
+    const struct source_choice choice = {.from = invocation->request.collection.folder};
+    const uint64_t ended_ns = clock_ns(CLOCK_MONOTONIC);
+    for (uint64_t gap_ns = FIRST_GAP_NS;; gap_ns += gap_ns < NS_PER_S / 4 ? gap_ns : 0) {
+        const uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - ended_ns;
+        const bool failed =
+            !nearby_lacks_results(choice.from) && (source_open(source, &choice, err) != EXIT_DONE ||
+                                                   !(*list = ask_runs(source, invocation, err)));
+        /* A file is empty for a moment, or for good if the folder is full. */
+        if (failed ? waited_ns >= FIRST_RECORD_NS
+                   : !awaits_records(invocation, field_get(*list, "jobs"), waited_ns))
+            return failed ? -1 : 0;
+        json_decref(*list);
+        *list = NULL;
+        source_close(source);
+        nanosleep(&(struct timespec){.tv_nsec = (int64_t)gap_ns}, NULL);
+    }
+}
+
+static int report_runs(struct source *source, const struct invocation *invocation, json_t **list,
+                       struct error *err)
+{
+    const struct collection *collection = &invocation->request.collection;
+    const json_t *unended = first_that(is_running, field_get(*list, "jobs"));
+    if (unended && local_ranks_exist(collection->launch.invocation)) {
+        log_line("%s has ended, but its ranks run on, so there is no report yet",
+                 *invocation->request.command);
+        say_where(invocation, unended);
+        return 0;
+    }
+    if (unended) {
+        json_decref(*list);
+        *list = archive_give_up_on_nodes(source->archive, err) == 0
+                    ? ask_runs(source, invocation, err)
+                    : NULL;
+    }
     const bool is_charted = invocation->format == FORMAT_TEXT && style_of(stderr).charts;
-    const struct parameter all_ours[] = {{"invocation", invocation->id}, {"limit", "0"}, {0}};
     const struct parameter ours[] = {
         {"invocation", invocation->id}, {"view", is_charted ? "summary,timeline" : NULL}, {0}};
-    json_t *list = source_ask(source, "/v1/jobs", all_ours, err).document;
-    json_t *report = NULL;
-    int result = list ? 0 : -1;
-    if (list && field_count(list, "total") == 0)
-        say_no_ranks(invocation);
-    else if (list) {
-        report = source_ask(source, "/v1/query", ours, err).document;
-        result = report && hotspots_fetch(source, report, err) == 0
-                     ? print_report(invocation, report, field_get(list, "jobs"), err)
-                     : -1;
-    }
+    json_t *report = *list ? source_ask(source, "/v1/query", ours, err).document : NULL;
+    const int result = report && hotspots_fetch(source, report, err) == 0
+                           ? print_report(invocation, report, field_get(*list, "jobs"), err)
+                           : -1;
     json_decref(report);
-    json_decref(list);
     return result;
 }
 
@@ -173,17 +285,17 @@ static void report(struct invocation *invocation)
         log_line("%s", err.text);
         invocation->said.full_folder = true;
     }
-    const char *folder = collection->folder;
-    if (nearby_lacks_results(folder)) {
+    struct source source = {0};
+    json_t *list = NULL;
+    if (read_folder(invocation, &source, &list, &err) != 0) {
+        if (!invocation->said.full_folder)
+            log_line("no report: %s", err.text);
+    } else if (field_count(list, "total") == 0) {
         say_no_ranks(invocation);
-        return;
-    }
-    struct source source;
-    const bool opened =
-        source_open(&source, &(struct source_choice){.from = folder}, &err) == EXIT_DONE;
-    /* A full folder may have only empty files. */
-    if (opened ? report_from(&source, invocation, &err) != 0 : !invocation->said.full_folder)
+    } else if (report_runs(&source, invocation, &list, &err) != 0) {
         log_line("no report: %s", err.text);
+    }
+    json_decref(list);
     source_close(&source);
 }
 
@@ -192,14 +304,11 @@ static int run_and_report(struct invocation *invocation, char **argv, size_t arg
                           struct error *err)
 {
     struct request *request = &invocation->request;
-    /* What the user typed, then what we run. */
-    char **words = calloc((argc + 2) + (argc - first + 3), sizeof *words);
+    char **words = calloc(argc + 2, sizeof *words);
     if (!words)
         return error_set(err, "out of memory");
-    char **launch = words + argc + 2;
     words[0] = program_invocation_name;
     memcpy(words + 1, argv, argc * sizeof *argv);
-    memcpy(launch + 2, argv + first, (argc - first) * sizeof *argv);
     request->words = words;
     request->command = words + 1 + first;
     request->line = launch_line_parse(request->command);
@@ -207,9 +316,10 @@ static int run_and_report(struct invocation *invocation, char **argv, size_t arg
     if (result == 0 && shared_folder_open(&request->collection, err) != 0)
         result = shared_folder_lacks_room(errno) ? run_uncollected(request, err) : -1;
     if (result == 0)
-        result = run_command(invocation, launch, err);
+        result = run_command(invocation, err);
     if (result == 0)
         report(invocation);
+    free(request->prefixed);
     free(words);
     return result;
 }
@@ -225,13 +335,12 @@ enum exit_status command_run(int argc, char **argv, struct error *err)
     const struct command_spec spec = {
         .name = "aggctl run",
         .operands = "-- COMMAND [ARGUMENT...]",
-        .about = "Runs a command, collects its MPI ranks into a folder, and prints the report on "
-                 "standard\n"
-                 "error. The command keeps its streams, signals and exit status. Ranks on other "
-                 "nodes need\n"
-                 "'mpiwatch' before the program, and a folder that all nodes share.",
+        .about = "Runs a command, collects its MPI ranks into a folder, and prints the report on\n"
+                 "standard error. The command keeps its streams, signals and exit status. Other\n"
+                 "nodes must share the folder and this installation. Inside a script, their ranks\n"
+                 "also need 'mpiwatch' before the program.",
         .example = "aggctl run -- mpirun -n 4 ./app\n"
-                   "aggctl run --label ethernet -- mpirun -H node1,node2 mpiwatch ./app",
+                   "aggctl run --label ethernet -- mpirun -H node1,node2 ./app",
         .options = options,
         .runs_command = true,
     };
@@ -244,7 +353,7 @@ enum exit_status command_run(int argc, char **argv, struct error *err)
         return EXIT_USAGE;
     }
     if (format_parse(format_name, &invocation.format, err) != 0 ||
-        collection_export(collection, err) != 0)
+        collection_check_command(argv + first, err) != 0 || collection_export(collection, err) != 0)
         return EXIT_USAGE;
     snprintf(invocation.id, sizeof invocation.id, "%016" PRIx64, collection_start_invocation());
     const bool ran = run_and_report(&invocation, argv, (size_t)argc, (size_t)first, err) == 0;

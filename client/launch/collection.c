@@ -2,6 +2,7 @@
  * exported under that prefix, and taken back from there where it is missing. */
 #include "client/launch/collection.h"
 
+#include "client/launch/job_link.h"
 #include "common/caps.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -119,9 +120,23 @@ void collection_init(struct collection *collection)
             .help = settings[i].help,
             .letter = i == SETTING_JOB ? 'j' : '\0',
         };
+    collection->options[SETTING_RANKS].type = OPTION_LIST;
     collection->options[SETTING_HOTSPOTS].type = OPTION_SOME;
     collection->options[SETTING_START_PAUSED].type = OPTION_FLAG;
     collection->options[SETTING_START_PAUSED].target = &collection->start_paused;
+}
+
+int collection_check_command(char *const command[], struct error *err)
+{
+    /* An option may be cut short. */
+    const char *option = command[-1];
+    const bool follows_option =
+        strlen(option) > strlen("--") && strncmp(option, "--hotspots", strlen(option)) == 0;
+    uint64_t lowest;
+    if (follows_option && parse_hotspots(*command, &lowest, err) == 0)
+        return error_set(err, "--hotspots takes its ranks after '=': write --hotspots=%.100s",
+                         *command);
+    return 0;
 }
 
 static int check_value(const struct setting *setting, const char *value, struct error *err)
@@ -146,7 +161,7 @@ static bool read_first_count(const char *const *variables, uint64_t *count)
 /* 0 where the launcher does not say. */
 static uint64_t launched_ranks(void)
 {
-    static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+    static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "FLUX_JOB_SIZE",
                                             "SLURM_STEP_NUM_TASKS", NULL};
     uint64_t ranks;
     return read_first_count(variables, &ranks) && ranks > 0 && ranks <= UINT32_MAX ? ranks : 0;
@@ -248,7 +263,8 @@ bool collection_chooses_ranks(void)
 bool collection_is_rank(uint64_t *rank)
 {
     static const char *const variables[] = {
-        "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PMI_ID", "SLURM_PROCID", NULL};
+        "OMPI_COMM_WORLD_RANK", "PMI_RANK",    "PMIX_RANK",    "PMI_ID",
+        "FLUX_TASK_RANK",       "PALS_RANKID", "SLURM_PROCID", NULL};
     return read_first_count(variables, rank);
 }
 
@@ -265,6 +281,7 @@ static void settle_job(struct launch *launch)
     uint64_t rank;
     if (launch->guessed && !collection_is_rank(&rank))
         launch_make_single(launch, fresh_id());
+    job_link_share(launch);
     const char *wanted = inherited(settings[SETTING_JOB].variable);
     struct error err;
     if (wanted && check_value(&settings[SETTING_JOB], wanted, &err) != 0)

@@ -34,6 +34,9 @@ struct collection {
 
 void collection_init(struct collection *collection);
 
+/* Refuses a command that is really the value of the option before it in argv. */
+int collection_check_command(char *const command[], struct error *err);
+
 /* Exports the options given, and warns of a budget that is too small. A failure is wrong usage. */
 int collection_export(const struct collection *collection, struct error *err);
 

@@ -1,6 +1,7 @@
 /* main.c - mpiwatch, the prefix before a program. Only wrong usage keeps the program from running:
  * on any other failure it runs uncollected. */
 #include "client/launch/child.h"
+#include "client/launch/job_link.h"
 #include "client/launch/shared_folder.h"
 #include "client/launcher/outcome.h"
 #include "client/launcher/preload.h"
@@ -20,17 +21,21 @@ static _Noreturn void run_with_private_agent(struct collection *collection, char
 {
     struct error err;
     int wait_status;
-    if (shared_folder_open(collection, &err) != 0)
+    if (shared_folder_open(collection, &err) != 0) {
+        job_link_remove(&collection->launch);
         run_uncollected(command, &err, outcome_speaks_for_launch());
+    }
     const int hold = private_agent_hold(collection, &err);
     if (hold < 0 || preload_hook(&err) != 0 || child_run(command, &wait_status, &err) != 0) {
+        job_link_remove(&collection->launch);
         collection_drop_empty_folder(collection);
         run_uncollected(command, &err, outcome_speaks_for_node());
     }
+    job_link_remove(&collection->launch);
     struct offer_reply reply = {0};
     const char *failure = private_agent_release(hold, &reply, &err) != 0 ? err.text : NULL;
     if (failure || !child_never_ran(wait_status))
-        outcome_say(collection, command[0], reply.ranks_seen, failure);
+        outcome_say(collection, command, reply.ranks_seen, failure);
     if (reply.ranks_seen == 0 && !collection_chooses_ranks())
         collection_drop_empty_folder(collection);
     child_end_alike(wait_status);
@@ -56,7 +61,8 @@ int main(int argc, char **argv)
     if (first < 0)
         return (int)status;
     struct error err = {"no program was given"};
-    if (first == argc || collection_export(&collection, &err) != 0) {
+    if (first == argc || collection_check_command(argv + first, &err) != 0 ||
+        collection_export(&collection, &err) != 0) {
         log_line("%s; see 'mpiwatch --help'", err.text);
         return EXIT_USAGE;
     }

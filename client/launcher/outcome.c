@@ -1,6 +1,7 @@
 #include "client/launcher/outcome.h"
 
 #include "client/launch/shared_folder.h"
+#include "client/launch/uncollected.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -19,6 +20,8 @@ static const struct placement {
 } placements[] = {
     {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"},
     {"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_SIZE"},
+    {"FLUX_TASK_LOCAL_ID", NULL, "FLUX_JOB_NNODES"},
+    {"PALS_LOCAL_RANKID", "PMI_LOCAL_SIZE", "PMI_SIZE"},
     {"SLURM_LOCALID", NULL, "SLURM_STEP_NUM_NODES"},
 };
 
@@ -54,7 +57,8 @@ static bool lacks_other_nodes(const struct collection *collection)
 {
     const struct placement *placement = find_placement();
     if (!placement || collection_chooses_ranks() ||
-        count_in(placement->size, 1) <= count_in(placement->local_size, 1))
+        count_in(placement->size, 1) <=
+            count_in(placement->local_size, placement->local_size ? UINT64_MAX : 1))
         return false;
     for (uint32_t look = 0; look < OTHER_NODES_LOOKS; look++) {
         if (shared_folder_has_other_nodes(collection))
@@ -77,25 +81,42 @@ static void say_where(const struct collection *collection)
              text_to_shell_word(collection->launch.job, job, sizeof job));
 }
 
-void outcome_say(const struct collection *collection, const char *program, uint32_t ranks_seen,
+static uint64_t local_ranks(void)
+{
+    const struct placement *placement = find_placement();
+    return placement ? count_in(placement->local_size, 1) : 1;
+}
+
+void outcome_say(const struct collection *collection, char *const command[], uint32_t ranks_seen,
                  const char *failure)
 {
     /* Under `aggctl run`, that speaks for the launch. */
     const bool for_launch = !collection->launch.invocation && outcome_speaks_for_launch();
     const bool for_node = failure && outcome_speaks_for_node();
+    if (collection->launch.invocation && !for_node)
+        return;
+    const bool is_short = !collection_chooses_ranks() && ranks_seen < local_ranks();
+    struct error cause;
+    /* Where other ranks were collected, their command is not this one, and they cannot tell. */
+    if (!failure && is_short && (for_launch || ranks_seen > 0) &&
+        uncollected_find_cause(command, &cause)) {
+        log_line("%s: %s", ranks_seen ? "a rank was not collected" : "nothing was collected",
+                 cause.text);
+        if (ranks_seen == 0)
+            return;
+    }
     if (!for_launch && !for_node)
         return;
-    struct error full;
-    if ((failure || ranks_seen > 0) && shared_folder_is_full(collection, &full)) {
+    if ((failure || ranks_seen > 0) && shared_folder_is_full(collection, &cause)) {
         if (for_launch)
-            log_line("%s", full.text);
+            log_line("%s", cause.text);
     } else if (failure) {
         log_line("the results in %s are incomplete: %s", collection_short_folder(collection),
                  failure);
     } else if (ranks_seen == 0 && !collection_chooses_ranks()) {
         log_line("%s started no MPI rank on this node, so nothing was collected; it must be linked "
-                 "dynamically to Open MPI or MPICH and get through MPI_Init",
-                 program);
+                 "to Open MPI or MPICH and get through MPI_Init",
+                 *command);
     } else {
         say_where(collection);
     }

@@ -10,5 +10,5 @@ bool outcome_speaks_for_launch(void);
 bool outcome_speaks_for_node(void);
 
 /* `failure` is why the agent lost results, or NULL. */
-void outcome_say(const struct collection *collection, const char *program, uint32_t ranks_seen,
+void outcome_say(const struct collection *collection, char *const command[], uint32_t ranks_seen,
                  const char *failure);

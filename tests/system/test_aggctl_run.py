@@ -95,6 +95,17 @@ def test_a_bad_folder_stops_it_before_the_command(folder):
     assert not (folder / "ran").exists()
 
 
+def test_ranks_after_hotspots_get_a_hint(folder):
+    assert "write --hotspots=0-1" in run(AGGCTL, "run", "--hotspots", "0-1", "--", *known(2),
+                                         status=2).stderr
+
+
+def test_lists_of_ranks_add_up(folder):
+    run(AGGCTL, "run", "--dir", "out", "--ranks", 0, "--ranks", 2, "--", *known(3))
+    report = aggctl_json("query", "out", "--view", "ranks")
+    assert [row["rank"] for row in report["ranks"]] == [0, 2]
+
+
 def test_it_ends_by_the_commands_signal_after_the_report(folder):
     done = run(AGGCTL, "run", *after_one_run("sh", "-c", "kill -USR1 $$"), status=-signal.SIGUSR1)
     assert "Wall time" in done.stderr
@@ -218,8 +229,8 @@ def test_the_corrected_command_has_mpiwatch_before_each_program(folder, marked):
 
 
 def test_a_program_that_only_the_launcher_would_find_gets_its_folder(folder):
-    said = advice_for(folder, "./mpirun here : true")
-    assert said.endswith(f"{MPIWATCH} ./here : {MPIWATCH} true\n")
+    said = advice_for(folder, "./mpirun here : ./absent")
+    assert said.endswith(f"{MPIWATCH} ./here : {MPIWATCH} ./absent\n")
 
 
 @pytest.mark.parametrize("line", [

@@ -126,6 +126,10 @@ def test_an_unwritable_folder_does_not_stop_the_job(folder):
     (["--lable", "x", "true"], 2, "did you mean --label?"),
     (["--job"], 2, "--job needs a value"),
     (["--job", "x" * 200, "true"], 2, "--job: the value is longer than 127 bytes"),
+    (["--hotspots", "0-1", "true"], 2, "write --hotspots=0-1"),
+    (["--hot", "all", "true"], 2, "write --hotspots=all"),
+    (["--hotspots", "--", "0-1"], 127, "cannot run 0-1"),
+    (["--hotspots=0", "--hotspots=1", "true"], 2, "--hotspots is given twice"),
     (["./missing"], 127, "cannot run ./missing: No such file"),
 ])
 def test_bad_input_gets_one_line(folder, arguments, status, message):

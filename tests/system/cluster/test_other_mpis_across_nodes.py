@@ -1,7 +1,9 @@
 """Each launcher's ranks on two nodes are one run."""
 
+import pytest
+
 import other_mpis
-from harness import MPIWATCH, by, eventually, program, run
+from harness import AGGCTL, HOOK, MPIWATCH, by, eventually, program, query, run
 from rig import NODES, ON
 
 
@@ -21,3 +23,23 @@ def test_a_launch_is_named_without_a_guess(cluster, mpi):
     assert (report["runs"], report["notes"], report["state"]) == (1, [], "finished")
     assert [rank["node"] for rank in report["ranks"]] == NODES
     assert by("name", report["functions"])["MPI_Send"]["calls"] == 10
+
+
+def test_aggctl_run_collects_both_nodes_without_the_prefix(folder, mpi):
+    run(AGGCTL, "run", "--dir", "out", "--", *across(mpi), "-n", 2, program(mpi, "known"),
+        env={"CLUSTER_CLEAN_ENV": 1})
+    assert [rank["node"] for rank in query("out")["ranks"]] == NODES
+
+
+@pytest.mark.parametrize("mpi", ["mpich-4.3"])
+def test_each_world_that_hydra_spawns_is_one_run(cluster, mpi):
+    """They use the parent's proxy on node1, and on node2 that of the first."""
+    run(*across(mpi), "-n", 1, program(mpi, "spawned_worlds"),
+        env={**cluster.env, "LD_PRELOAD": HOOK})
+
+    def ended():
+        rows = cluster.ask("jobs")["jobs"]
+        return sum(row["ranks_seen"] for row in rows if row["state"] == "finished") == 6 and rows
+    assert sorted((row["programs"], row["ranks_seen"], row["nodes"])
+                  for row in eventually(ended, "all ranks")) == [
+        ("first", 2, 2), ("second", 2, 2), ("shift", 1, 1), ("spawned_worlds", 1, 1)]

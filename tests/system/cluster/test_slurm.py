@@ -246,6 +246,17 @@ def test_another_copy_of_mpiwatch_counts_each_call_once(slurm):
     assert (row["step"], sends(slurm.report(job))) == ("0", 14)
 
 
+def test_aggctl_run_collects_all_nodes_of_a_step_without_the_prefix(slurm):
+    own, program = slurm.own, "known.openmpi --messages=7"
+    job = slurm.batch(f"""{own}/aggctl run -- {SRUN['openmpi']} {program}
+        {own}/aggctl run -- {MPIRUN['openmpi']} -n 2 {program}""", "--partition=quiet", *TWO_NODES)
+    assert slurm.output(job).count("finished, 2 ranks on 2 nodes") == 2
+    slurm.user(own / "aggctl", "run", "--dir", "alone", "--", *SRUN["openmpi"].split(), *TWO_NODES,
+               *program.split())
+    [row] = slurm.ask_without_site("jobs", "--from", "alone")["jobs"]
+    assert (row["job_name"], row["nodes"]) == ("known.openmpi", 2)
+
+
 def test_an_array_with_results_folders_and_no_site(slurm):
     array = slurm.batch(f"""export MPIWATCH_SOCKET=/nonexistent MPIWATCH_SERVER=
         {SRUN['openmpi']} {slurm.own}/mpiwatch known.openmpi --messages=$SLURM_ARRAY_TASK_ID

@@ -1,17 +1,20 @@
 """An ordinary user collects across nodes, with nothing installed or running there."""
 
 import contextlib
+import json
 import os
 import shlex
+import shutil
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import AGGCTL, MPIS, by, eventually, finish, query, run
-from rig import NODES, USER_UID, User, as_user, on
+from harness import AGGCTL, MPIS, MPIWATCH, PROGRAMS, by, eventually, finish, query, run
+from rig import NODES, USER_UID, User, as_user, mpirun_across, on
 
 both_environments = pytest.mark.parametrize("user", ["inherited", "clean"], indirect=True)
 both_ways = pytest.mark.parametrize("under_aggctl", [False, True], ids=["alone", "aggctl"])
@@ -184,11 +187,13 @@ def test_a_folder_that_is_not_shared_is_named_as_the_cause(user, folder, mpi, un
     ("mpich", ["node2", "node2"], "no rank has started on this node"),
 ])
 def test_missing_ranks_are_told_at_once_with_a_command_that_works(user, folder, mpi, hosts, fact):
-    program = known(user, mpi, "--hold=it's time")
+    """A relative path in another working folder keeps `aggctl run` from adding the prefix."""
+    moved = ["-wdir", user.home, "-n", 1]
+    program = [f"../bin/known.{mpi}", "--messages=5", "--hold=it's time"]
     log = folder / "log"
     with log.open("w") as stderr:
         process = user.start(user.aggctl, "run", "--dir", "out", "--", *user.mpirun(mpi, hosts),
-                             "-n", 1, *program, ":", "-n", 1, *program, stderr=stderr)
+                             *moved, *program, ":", *moved, *program, stderr=stderr)
     eventually(lambda: "time'\n" in log.read_text(), "the advice")
     # The launcher writes here too, such as Open MPI when its setpgid loses a race.
     (advice,) = our_lines(log.read_text())
@@ -200,6 +205,62 @@ def test_missing_ranks_are_told_at_once_with_a_command_that_works(user, folder, 
     assert shlex.split(corrected).count(str(user.mpiwatch)) == 2
     said = finish(user.start("sh", "-c", corrected)).stderr
     assert "finished, 2 ranks" in said and not our_lines(said)
+
+
+def bare_job(user, mpi, *options, hosts=NODES):
+    return [user.aggctl, "run", "--dir", "out", "--", *user.mpirun(mpi, hosts), *options]
+
+
+@both_environments
+def test_aggctl_run_collects_other_nodes_without_the_prefix(user, mpi):
+    shutil.copy(user.bin / f"known.{mpi}", user.home / "here")
+    own_variable = ["-x", "OWN=1"] if mpi == "openmpi" else []
+    done = finish(user.start(*bare_job(user, mpi, *own_variable, "-n", 1, *known(user, mpi), ":",
+                                       "-n", 1, "here", "--messages=5")))
+    report = query(user.home / "out")
+    assert (report["state"], report["runs"], sends(report)) == ("finished", 1, 10)
+    assert [row["program"] for row in report["programs"]] == [f"known.{mpi}", "here"]
+    assert [node["node"] for node in report["nodes"]] == NODES and not our_lines(done.stderr)
+
+
+def test_the_added_prefix_leaves_a_rank_as_it_was(user, mpi):
+    show = ("import json, os, signal, sys; json.dump([sys.argv[1:], sys.stdin.read(), "
+            "os.getcwd(), dict(os.environ), str(signal.pthread_sigmask(0, []))], sys.stdout); "
+            "sys.exit(3)")
+    user.env |= {"BASH_FUNC_module%%": "() { :\n}", "BASH_ENV": "/dev/null", "OWN": "a 'b' $c"}
+    launch = [*user.mpirun(mpi, ["node2"]), "-n", 1, sys.executable, "-c", show, "", "$x *", "-p"]
+
+    def seen(*command):
+        process = user.start(*command, stdin=subprocess.PIPE)
+        arguments, typed, folder, variables, mask = json.loads(finish(process, 3, "typed").stdout)
+        of_the_launch = ("OMPI_", "PMI", "HYD", "MPIR_", "MPIWATCH_", "LD_PRELOAD", "ASAN_OPTIONS")
+        return arguments, typed, folder, mask, {
+            name: value for name, value in variables.items()
+            if not name.startswith(of_the_launch) and name not in ("_", "SHLVL", "PWD")}
+    assert seen(user.aggctl, "run", "--", *launch) == seen(*launch)
+
+
+def test_an_abort_on_another_node_is_in_the_closing_report(user, mpi):
+    endings = shutil.copy(PROGRAMS / mpi / "endings", user.bin)
+    said = finish(user.start(*bare_job(user, mpi, "-n", 2, endings, "direct")), status=None).stderr
+    assert "aborted, 2 ranks on 2 nodes" in said
+    assert "rank 1 on node2 called MPI_Abort" in " ".join(said.split())
+
+
+@pytest.mark.parametrize("variable, job", [("PBS_JOBID=12.head.example.org", "12.head"),
+                                           ("LSB_JOBID=12", "12")])
+def test_nodes_that_ssh_reaches_join_the_schedulers_job(user, variable, job):
+    finish(user.start("env", variable, *user.mpirun("openmpi", NODES[::-1]), "-n", 2,
+                      user.mpiwatch, *known(user, "openmpi")))
+    assert [path.name for path in user.home.glob("*mpiwatch-*")] == [f"mpiwatch-{job}"]
+    report = query(user.home / f"mpiwatch-{job}")
+    assert (report["job"], report["runs"], sends(report)) == (job, 1, 10)
+
+
+def test_they_join_it_at_a_site_too(cluster):
+    run(*mpirun_across("openmpi"), "-x", "MPIWATCH_SOCKET", "-n", 2, MPIWATCH,
+        PROGRAMS / "openmpi/known", env={**cluster.env, "LSB_JOBID": 12, "CLUSTER_CLEAN_ENV": 1})
+    assert cluster.report("12")["coverage"]["nodes"] == 2 and cluster.ask("jobs")["total"] == 1
 
 
 def test_a_node_that_reports_late_raises_no_alarm(user):
@@ -221,7 +282,7 @@ def test_a_node_that_reports_late_raises_no_alarm(user):
     assert not our_lines(finish(process).stderr)
 
 
-def test_hydra_and_a_node_without_our_installation(user, folder):
+def test_a_node_without_our_installation(user, folder):
     """node2 has mpiwatch under another path than the aggctl that is run."""
     private = Path("/dev/shm") / folder.name
     run("cp", "-a", folder, private)
@@ -231,4 +292,7 @@ def test_hydra_and_a_node_without_our_installation(user, folder):
     bare = finish(user.start(*launch, *known(user, "mpich")))
     assert bare.stdout.count("known rank=") == 2
     assert "only 1 of 2 ranks" in bare.stderr and "installed there too" in bare.stderr
+    launch = [private / "bin/aggctl", "run", "--", *user.mpirun("openmpi"), "-n", 2]
+    bare = finish(user.start(*launch, *known(user, "openmpi")))
+    assert bare.stdout.count("known rank=") == 2 and "installed there too" in bare.stderr
     run("rm", "-r", private)
