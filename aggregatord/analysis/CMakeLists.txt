@@ -7,7 +7,7 @@ mpiwatch_library(analysis
           breakdowns.c hang.c hang_groups.c hang_words.c rows_breakdowns.c rows_hang.c
           compare.c compare_change.c compare_notes.c compare_rows.c compare_side.c compare_verdict.c
           counter_notes.c counters.c rows_counters.c
-          openmp.c
+          openmp.c unseen.c
           hotspots.c rows_samples.c sampling.c unsampled.c
           assumptions.c changes.c forecast.c projection.c workload.c
           rows_heatmap.c rows_matrix.c rows_throughput.c

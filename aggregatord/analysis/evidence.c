@@ -1,6 +1,7 @@
 #include "aggregatord/analysis/evidence.h"
 
 #include "aggregatord/analysis/fate.h"
+#include "aggregatord/analysis/unseen.h"
 
 #include <inttypes.h>
 
@@ -30,6 +31,7 @@ int evidence_gather(struct evidence *evidence, const struct figures *figures,
 bool evidence_can_be_judged(const struct evidence *evidence)
 {
     return evidence->costs.lead && evidence->undisturbed &&
+           !unseen_is_bypassed(evidence->figures) &&
            evidence->figures->group.wall_s >= SHORTEST_JUDGED_S;
 }
 

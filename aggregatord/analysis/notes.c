@@ -11,6 +11,7 @@
 #include "aggregatord/analysis/roster.h"
 #include "aggregatord/analysis/sampling.h"
 #include "aggregatord/analysis/sentence.h"
+#include "aggregatord/analysis/unseen.h"
 #include "proto/function.h"
 #include "proto/limits.h"
 
@@ -276,12 +277,12 @@ static void note_guess(struct sentence *note, const struct figures *figures)
 }
 
 static void (*const noters[])(struct sentence *note, const struct figures *figures) = {
-    note_missing,      note_choice,          note_filter,        note_no_window,
-    note_window,       note_pauses,          note_many_regions,  note_unequal_windows,
-    note_lost,         note_old_tables,      note_threads,       note_programs,
-    note_port_gaps,    note_port_errors,     note_congestion,    note_shared_nodes,
-    note_guess,        note_missed_requests, note_timeline_gaps, note_openmp_gaps,
-    note_openmp_ranks, note_accelerators,
+    note_missing,         note_unseen_calls, note_choice,          note_filter,
+    note_no_window,       note_window,       note_pauses,          note_many_regions,
+    note_unequal_windows, note_lost,         note_old_tables,      note_threads,
+    note_programs,        note_port_gaps,    note_port_errors,     note_congestion,
+    note_shared_nodes,    note_guess,        note_missed_requests, note_timeline_gaps,
+    note_openmp_gaps,     note_openmp_ranks, note_accelerators,
 };
 
 static int add_once(json_t *notes, const char *prefix, const char *text)

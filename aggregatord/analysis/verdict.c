@@ -1,6 +1,7 @@
 #include "aggregatord/analysis/verdict.h"
 
 #include "aggregatord/analysis/caps.h"
+#include "aggregatord/analysis/unseen.h"
 
 #include <inttypes.h>
 
@@ -15,9 +16,11 @@ static void say_healthy(struct sentence *verdict, const struct evidence *evidenc
         sentence_add(verdict, " computes for %.0f%% of the time", share);
         return;
     }
+    /* Any rank that is left out may be the one that holds up the run. */
     sentence_add(verdict,
-                 "the run is healthy and compute sets its pace: the %sranks compute for %.0f%% of "
-                 "the time, with a load balance of %.2f",
+                 "%s: the %sranks compute for %.0f%% of the time, with a load balance of %.2f",
+                 figures_are_partial(figures) ? "compute sets the pace"
+                                              : "the run is healthy and compute sets its pace",
                  costs->idle ? "working " : "", share, costs->lead->group.load_balance);
     evidence_say_lead(verdict, evidence);
     if (costs->idle)
@@ -28,12 +31,21 @@ static void say_healthy(struct sentence *verdict, const struct evidence *evidenc
 static void say_no_finding(struct sentence *verdict, const struct evidence *evidence)
 {
     const struct group_figures *group = &evidence->figures->group;
+    const uint32_t silent = unseen_silent_ranks(evidence->figures);
     if (!is_collected(group))
         sentence_add(verdict, "nothing was collected, so there is nothing to judge");
     else if (group->wall_s < SHORTEST_JUDGED_S)
         sentence_add(verdict, "the %s measured%s are too short to judge",
                      units_duration(group->wall_s).text,
                      evidence->figures->region ? "" : " after MPI_Init");
+    else if (unseen_is_bypassed(evidence->figures))
+        sentence_add(verdict,
+                     "what limits the run cannot be told, because some MPI calls were not seen");
+    else if (silent > 0)
+        sentence_add(
+            verdict,
+            "what limits the run cannot be told, because no MPI call was seen in %s rank%s",
+            units_count(silent).text, plural(silent));
     else if (group->paused_differently)
         sentence_add(verdict,
                      "the ranks are in MPI for %.0f%% of the time, but were paused too differently "
