@@ -9,21 +9,48 @@ add_library(hook SHARED ${core}
   fortran.c labels.c lineage.c neighbours.c openmp.c overhead.c parties.c pcontrol.c rank.c recorder.c
   requests.c routes.c sanitizer.c sessions.c sites.c stubs.c surplus.c wrappers.c
   nesting.c resumed.c statuses.c suspended.c
-  channels.c meetings.c usage.c vigil.c cpu_clocks.c sampler.c shared_pages.c
+  channels.c meetings.c usage.c vigil.c cpu_clocks.c sampler.c shared_pages.c bypass.c providers.c
   ${MPIWATCH_IDENTITY_SOURCES} ../../proto/function.c ${MPIWATCH_LIBC_SOURCES})
 set_target_properties(hook PROPERTIES OUTPUT_NAME mpiwatch)
 
-# The preprocessor cannot spell a name in lower case, as Fortran's symbols have it.
+# The preprocessor cannot spell a name in lower case, as Fortran's symbols have it. And whatever an
+# MPI may lack starts with a hidden version: see surplus.c.
 set(table ${PROJECT_SOURCE_DIR}/proto/functions.def)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
 file(STRINGS ${table} rows REGEX "^MPI_FUNCTION")
+set(after_mpi_3 "^(Session|Isendrecv|Psend|Precv|Pready|Parrived|Request_get_status_|Buffer_i?flush)"
+  "_buffer$" "^Comm_idup_" "_from_groups?$")
+list(JOIN after_mpi_3 "|" after_mpi_3)
 set(spellings "")
+set(hidden_c "")
+set(hidden_fortran "")
 foreach(row IN LISTS rows)
-  string(REGEX REPLACE "^MPI_FUNCTION.([A-Za-z_]+),.*" "\\1" name "${row}")
-  string(TOLOWER ${name} lower)
-  string(APPEND spellings "#define LOWER_${name} mpi_${lower}\n")
+  string(REGEX MATCH "^MPI_FUNCTION.([A-Za-z_]+), [A-Z_]+, ([A-Z_]+)," ignored "${row}")
+  set(name ${CMAKE_MATCH_1})
+  set(forms ${CMAKE_MATCH_2})
+  string(TOLOWER mpi_${name} lower)
+  string(APPEND spellings "#define LOWER_${name} ${lower}\n")
+  list(APPEND hidden_fortran ${lower}_ ${lower}_f08_ ${lower}_f08ts_)
+  if(forms MATCHES "LARGE")
+    list(APPEND hidden_c MPI_${name}_c PMPI_${name}_c)
+    list(APPEND hidden_fortran ${lower}_f08ts_large_)
+  endif()
+  if(forms MATCHES "MPIX")
+    list(APPEND hidden_c MPIX_${name} PMPIX_${name})
+  endif()
+  if(forms MATCHES "MPIX" OR name MATCHES "${after_mpi_3}")
+    list(APPEND hidden_c MPI_${name} PMPI_${name})
+  endif()
 endforeach()
 file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/lower_case.h CONTENT "${spellings}")
+foreach(header IN ITEMS hidden_c hidden_fortran)
+  list(TRANSFORM ${header} REPLACE "(.+)" "__asm__(\".symver \\1, \\1@MPIWATCH_HIDDEN\")")
+  list(JOIN ${header} ";\n" lines)
+  file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/${header}.h CONTENT "${lines};\n")
+endforeach()
+set(versions ${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
+target_link_options(hook PRIVATE LINKER:--version-script=${versions})
+set_property(TARGET hook APPEND PROPERTY LINK_DEPENDS ${versions})
 # Pairs of words are not worth a trip through vector registers.
 target_compile_options(hook PRIVATE -fno-tree-slp-vectorize)
 # Unoptimised, its own steps are long enough to make a spin pass for work.
@@ -32,6 +59,8 @@ target_compile_options(hook PRIVATE $<$<CONFIG:Debug>:-O2>)
 set_source_files_properties(wrappers.c PROPERTIES
   COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
 set_source_files_properties(stubs.c PROPERTIES COMPILE_OPTIONS -Os)
+set_property(SOURCE wrappers.c APPEND PROPERTY COMPILE_OPTIONS -includehidden_c.h)
+set_property(SOURCE stubs.c APPEND PROPERTY COMPILE_OPTIONS -includehidden_fortran.h)
 target_include_directories(hook PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(libdl_stub SHARED libdl_stub.c)

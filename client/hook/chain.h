@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/hook/guest.h"
+#include "client/hook/modules.h"
 #include "proto/function.h"
 
 #include <stdbool.h>
@@ -63,7 +64,8 @@ HOT bool chain_is_rare(enum function_id function)
 }
 
 /* Once chain_bind has succeeded, it has CHAIN_MPI and CHAIN_PMPI of every function but the rare
- * ones and the classes FILE and MANAGEMENT. Those wrappers use chain_find. */
+ * ones and the classes FILE and MANAGEMENT. Those wrappers use chain_find, as
+ * does an entry that leads to a layer. */
 extern INTERNAL chain_function chain_next[CHAIN_ENTRIES][FUNCTION_COUNT];
 
 extern INTERNAL bool chain_has_layer;
@@ -79,12 +81,18 @@ HOT bool chain_leads_to_layer(enum chain_entry entry)
 /* Never NULL: with no definition to be found, the function returns an error code. */
 chain_function chain_find(enum chain_entry entry, enum function_id function, const void *caller);
 
-/* Fails unless the process holds exactly one MPI library. */
+/* Both fail unless the process holds exactly one MPI library, and PMPI_x leads to it. */
+bool chain_find_mpi(struct module *mpi);
 int chain_bind(void);
 
 /* Any symbol of that library, or NULL. */
 void *chain_symbol(const char *name);
 
-/* The next definition in the global scope, and one that only the caller sees. Or NULL. */
+/* The next definition in the global scope, or NULL. */
 void *chain_global_symbol(const char *name);
-void *chain_callers_symbol(const void *caller, const char *name);
+
+/* One that only the caller sees, or NULL. It can be recalled until any module is unloaded.
+ * `place` is where one for all callers would be kept. */
+chain_function chain_find_by_caller(const chain_function *place, const void *caller,
+                                    const char *name);
+chain_function chain_recall(const chain_function *place, const void *caller);

@@ -1,5 +1,6 @@
 #include "client/hook/library.h"
 
+#include "client/hook/providers.h"
 #include "client/hook/sessions.h"
 #include "client/hook/status_layout.h"
 
@@ -24,6 +25,7 @@
     X(Group_rank, mpi_word, int *)                                        \
     X(Group_size, mpi_word, int *)                                        \
     X(Group_translate_ranks, mpi_word, int, const int *, mpi_word, int *) \
+    X(Initialized, int *)                                                 \
     X(Query_thread, int *)                                                \
     X(Status_set_cancelled, void *, int)                                  \
     X(Status_set_elements_x, void *, mpi_word, int64_t)                   \
@@ -54,6 +56,12 @@ static bool find_questions(void)
     return found;
 }
 
+/* In the library itself: a layer before it may pass for one of another family. */
+static bool has_marker(const struct family *family)
+{
+    return providers_seen_from((const void *)ask.Comm_rank, family->marker);
+}
+
 /* The standard ABI goes first, since a library that has it may show its maker's marker too. */
 static bool find_family(struct family *family)
 {
@@ -65,8 +73,8 @@ static bool find_family(struct family *family)
         *family = family_standard;
         return major == FAMILY_STANDARD_VERSION && status_layout_learn(&family->status, set);
     }
-    *family = chain_symbol(family_open_mpi.marker) ? family_open_mpi : family_mpich;
-    return chain_symbol(family->marker);
+    *family = has_marker(&family_open_mpi) ? family_open_mpi : family_mpich;
+    return has_marker(family);
 }
 
 static mpi_word find_handle(struct family_handle handle)
@@ -78,10 +86,18 @@ static mpi_word find_handle(struct family_handle handle)
     return (mpi_word)(address ? address : chain_symbol(handle.symbol));
 }
 
+/* A session's handle may be the layer's, so behind one we can ask only about MPI_COMM_WORLD. */
+static bool can_be_asked(void)
+{
+    int has_world = 0;
+    return !chain_has_layer || (ask.Initialized(&has_world) == 0 && has_world);
+}
+
 int library_open(void)
 {
     struct family family;
-    if (!pthread_key_create || chain_bind() < 0 || !find_questions() || !find_family(&family))
+    if (!pthread_key_create || chain_bind() < 0 || !find_questions() || !can_be_asked() ||
+        !find_family(&family))
         return -1;
     library = (struct library){
         .family = family,
@@ -108,7 +124,8 @@ void library_add_session(mpi_word session)
         ask.Query_thread(&level);
     if (level == library.family.thread_multiple)
         library.concurrent = true;
-    sessions_add(session);
+    if (session == SESSION_OF_MPI_INIT || !chain_has_layer)
+        sessions_add(session);
 }
 
 static bool find_world_group(mpi_word session, mpi_word *group)

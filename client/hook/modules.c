@@ -15,6 +15,9 @@ static void read_entry(struct module *module, const Elf64_Dyn *entry, size_t *re
     case DT_SYMTAB:
         module->symbols = address;
         break;
+    case DT_VERSYM:
+        module->versions = address;
+        break;
     case DT_STRTAB:
         module->names = address;
         break;
@@ -53,8 +56,8 @@ struct module module_read(const struct dl_phdr_info *loaded)
     for (unsigned i = 0; i < loaded->dlpi_phnum; i++) {
         if (loaded->dlpi_phdr[i].p_type != PT_DYNAMIC)
             continue;
-        const Elf64_Dyn *entry = (const void *)(loaded->dlpi_addr + loaded->dlpi_phdr[i].p_vaddr);
-        for (; entry->d_tag != DT_NULL; entry++)
+        module.dynamic = (const void *)(loaded->dlpi_addr + loaded->dlpi_phdr[i].p_vaddr);
+        for (const Elf64_Dyn *entry = module.dynamic; entry->d_tag != DT_NULL; entry++)
             read_entry(&module, entry, &relative_count);
     }
     if (!module.symbols || !module.names)
@@ -168,6 +171,26 @@ uint32_t module_find(const struct module *module, const char *name, uint32_t nam
     return 0;
 }
 
+bool module_imports(const struct module *module, const char *name)
+{
+    const Elf64_Rela *reference;
+    for (size_t i = 0; (reference = module_reference(module, i)); i++) {
+        const Elf64_Sym *symbol = &module->symbols[ELF64_R_SYM(reference->r_info)];
+        if (symbol->st_shndx == SHN_UNDEF && strcmp(module->names + symbol->st_name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *module_dynamic_text(const struct module *module, Elf64_Sxword tag, size_t nth)
+{
+    for (const Elf64_Dyn *entry = module->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == tag && nth-- == 0)
+            return module->names + entry->d_un.d_val;
+    }
+    return NULL;
+}
+
 static uintptr_t page_of(uintptr_t address)
 {
     return address - address % (uintptr_t)getpagesize();
@@ -216,13 +239,29 @@ static bool is_writable(uintptr_t *word)
                    FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
 }
 
+void module_writer_close(struct module_writer *writer)
+{
+    if (writer->unprotected)
+        module_protect(writer->module, writer->unprotected, sizeof *writer->unprotected);
+    writer->unprotected = NULL;
+}
+
+void module_writer_set(struct module_writer *writer, uintptr_t *word, uintptr_t value)
+{
+    if (!is_writable(word)) {
+        module_writer_close(writer);
+        if (!module_unprotect(writer->module, word, sizeof *word))
+            return;
+        writer->unprotected = word;
+        if (!is_writable(word))
+            return;
+    }
+    __atomic_store_n(word, value, __ATOMIC_RELEASE);
+}
+
 void module_write(const struct module *module, uintptr_t *word, uintptr_t value)
 {
-    const bool guarded = !is_writable(word);
-    if (guarded && !module_unprotect(module, word, sizeof *word))
-        return;
-    if (is_writable(word))
-        __atomic_store_n(word, value, __ATOMIC_RELEASE);
-    if (guarded)
-        module_protect(module, word, sizeof *word);
+    struct module_writer writer = {.module = module};
+    module_writer_set(&writer, word, value);
+    module_writer_close(&writer);
 }

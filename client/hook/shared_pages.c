@@ -18,6 +18,7 @@ enum {
     REST_PER_WALK = 2000,    /* times as long as the walk took */
     FIRST_WALK_MS = 1000,    /* a shorter run is spared it... */
     NOTABLE_BYTES = 1 << 25, /* ...unless it maps this much */
+    LAST_CHANCES = 4,        /* walks beyond the budget */
     STATUS_BYTES = 16384,
 };
 
@@ -29,11 +30,12 @@ struct residence {
 
 static struct {
     bool is_busy; /* guards the rest */
-    uint64_t *shown_bytes;
+    struct segment_counters *counters;
     uint64_t peak_bytes;        /* at the last review */
     uint64_t others_bytes;      /* at the last walk, less what has been unmapped since */
     uint64_t most_mapped_bytes; /* at any walk */
     uint64_t walk_due_ticks;
+    unsigned last_chances_taken;
     char text[STATUS_BYTES];
 } pages;
 
@@ -59,12 +61,20 @@ static uint64_t least(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-/* Growth by half has cost the program far more in page faults than a walk does. */
-static bool is_worth_a_walk(const struct residence *now)
+/* Growth by half has cost the program far more in page faults than a walk does. But nothing shows
+ * that another process has mapped our pages since the last walk. */
+static bool grants_walk(const struct residence *now, bool is_last_chance)
 {
-    return now->mapped_bytes >= now->resident_bytes / TOLERANCE &&
-           (timebase_now() >= pages.walk_due_ticks ||
-            now->mapped_bytes >= pages.most_mapped_bytes * 3 / 2 + NOTABLE_BYTES);
+    if (now->mapped_bytes < now->resident_bytes / TOLERANCE)
+        return false;
+    if (timebase_now() >= pages.walk_due_ticks ||
+        now->mapped_bytes >= pages.most_mapped_bytes * 3 / 2 + NOTABLE_BYTES)
+        return true;
+    if (!is_last_chance || now->mapped_bytes < NOTABLE_BYTES ||
+        pages.last_chances_taken == LAST_CHANCES)
+        return false;
+    pages.last_chances_taken++;
+    return true;
 }
 
 static void walk(const struct residence *now)
@@ -80,18 +90,18 @@ static void walk(const struct residence *now)
     pages.walk_due_ticks = end + (end > start ? end - start : 0) * REST_PER_WALK;
 }
 
-static void review(void)
+static void review(bool is_last_chance)
 {
     if (!read_text("/proc/self/status"))
         return;
     const struct residence now = {bytes_of("\nVmHWM:"), bytes_of("\nVmRSS:"),
                                   bytes_of("\nRssFile:") + bytes_of("\nRssShmem:")};
     const uint64_t before_bytes = pages.others_bytes;
-    if (is_worth_a_walk(&now))
+    if (grants_walk(&now, is_last_chance))
         walk(&now);
     pages.others_bytes = least(pages.others_bytes, now.mapped_bytes);
 
-    uint64_t at_peak_bytes = *pages.shown_bytes;
+    uint64_t at_peak_bytes = pages.counters->others_rss_bytes;
     if (now.resident_bytes >= now.peak_bytes - now.peak_bytes / TOLERANCE) {
         /* Ranks that have ended leave it their share, but their own peaks have that already. */
         at_peak_bytes = at_peak_bytes > pages.others_bytes ? least(at_peak_bytes, now.mapped_bytes)
@@ -100,21 +110,31 @@ static void review(void)
         at_peak_bytes = before_bytes; /* a peak came and went since the last review */
     }
     pages.peak_bytes = now.peak_bytes;
-    TALLY_SET(*pages.shown_bytes, at_peak_bytes);
+    TALLY_SET(pages.counters->others_rss_bytes, at_peak_bytes);
+}
+
+static void review_if_free(bool is_last_chance)
+{
+    if (!__atomic_load_n(&pages.counters, __ATOMIC_ACQUIRE) ||
+        __atomic_exchange_n(&pages.is_busy, true, __ATOMIC_ACQUIRE))
+        return;
+    KEEP_THREAD_STATE;
+    review(is_last_chance);
+    __atomic_store_n(&pages.is_busy, false, __ATOMIC_RELEASE);
+}
+
+void shared_pages_tend(void)
+{
+    review_if_free(false);
 }
 
 void shared_pages_review(void)
 {
-    if (!__atomic_load_n(&pages.shown_bytes, __ATOMIC_ACQUIRE) ||
-        __atomic_exchange_n(&pages.is_busy, true, __ATOMIC_ACQUIRE))
-        return;
-    KEEP_THREAD_STATE;
-    review();
-    __atomic_store_n(&pages.is_busy, false, __ATOMIC_RELEASE);
+    review_if_free(true);
 }
 
-void shared_pages_start(uint64_t *others_bytes)
+void shared_pages_start(struct segment_counters *counters)
 {
     pages.walk_due_ticks = timebase_now() + FIRST_WALK_MS * timebase.ticks_per_ms;
-    __atomic_store_n(&pages.shown_bytes, others_bytes, __ATOMIC_RELEASE);
+    __atomic_store_n(&pages.counters, counters, __ATOMIC_RELEASE);
 }

@@ -2,11 +2,13 @@
  * so that a node's memory counts each page once. */
 #pragma once
 
-#include <stdint.h>
+#include "proto/segment_counters.h"
 
-/* `others_bytes` is where the answer is kept from now on. */
-void shared_pages_start(uint64_t *others_bytes);
+/* The answer is kept in their others_rss_bytes. */
+void shared_pages_start(struct segment_counters *counters);
 
-/* About once a second, and before shared memory is unmapped. Any thread may call it, at any time.
- */
+/* About once a second. Any thread may call these, at any time. */
+void shared_pages_tend(void);
+
+/* At what may be the last chance: before shared memory is unmapped, or the rank ends. */
 void shared_pages_review(void);

@@ -1,134 +1,169 @@
-/* surplus.c - the loader passes over a symbol whose value is 0, so we zero ours; and we clear the
- * weak references that it has already bound to them. If the kernel refuses, they stay as they were.
+/* surplus.c - a program may probe at any time, even in a constructor that runs before ours, and
+ * remember the answer. So we never take back a function that it could have found: those that an MPI
+ * may lack have a hidden version from the start, which the loader passes over, and we reveal the
+ * ones that turn out to exist. References that were bound past us meanwhile are left to bypass.c.
  * An indirect function could answer NULL by itself, but the loader complains when MPI's own
  * libraries, which it relocates before us, refer to one. */
 #include "client/hook/surplus.h"
 
+#include "client/hook/bypass.h"
 #include "client/hook/chain.h"
-#include "client/hook/modules.h"
+#include "client/hook/exports.h"
+#include "client/hook/providers.h"
+#include "client/hook/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { MOST_ATTEMPTS = 4 };
+enum {
+    MOST_ATTEMPTS = 4,
+    VERSION_VISIBLE = VER_NDX_GLOBAL,
+    VERSION_HIDDEN = 0x8000 | 3, /* the second of versions.map */
+};
 
-/* Tools define much of MPI, as we do, but leave this one to it. */
-static const char proof[] = "PMPI_Get_library_version";
 int PMPI_Get_library_version(char *, int *) __attribute__((weak, visibility("default")));
 
-struct export
-{
-    uint32_t name_hash;
-    bool surplus;
-};
-
 struct survey {
-    struct module hook;
-    struct export *exports; /* by the index of the hook's symbol */
-    uint32_t count;
-    bool mpi_seen;
-    unsigned long long loads; /* how many modules had ever been loaded */
+    struct exports *exports;
+    bool is_past_hook;
 };
 
-static const char *name_of(const struct module *module, size_t index)
-{
-    return module->names + module->symbols[index].st_name;
-}
-
-static bool is_of_mpi(const char *name)
-{
-    return strncmp(name + (name[0] == 'P'), "MPI", strlen("MPI")) == 0 ||
-           strncmp(name, "mpi_", strlen("mpi_")) == 0;
-}
-
-static int find_hook(struct dl_phdr_info *loaded, size_t size, void *context)
+static int add_definitions(struct dl_phdr_info *loaded, size_t size, void *context)
 {
     (void)size;
-    extern INTERNAL const Elf64_Ehdr __ehdr_start;
     struct survey *survey = context;
-    if (loaded->dlpi_addr != (uintptr_t)&__ehdr_start)
+    struct exports *exports = survey->exports;
+    if (!survey->is_past_hook) {
+        survey->is_past_hook = loaded->dlpi_addr == exports->hook.loaded.dlpi_addr;
         return 0;
-    survey->hook = module_read(loaded);
-    survey->count = survey->hook.hash ? survey->hook.hash[1] : 0;
-    survey->loads = loaded->dlpi_adds;
+    }
+    const struct module module = module_read(loaded);
+    for (uint32_t i = 0; i < exports->count; i++) {
+        struct export *row = &exports->rows[i];
+        const uint32_t index =
+            row->name_hash ? module_find(&module, exports_name(exports, i), row->name_hash) : 0;
+        if (!index)
+            continue;
+        row->definitions++;
+        row->definition = loaded->dlpi_addr + module.symbols[index].st_value;
+        if (module.symbols == exports->mpi.symbols)
+            row->in_mpi = index;
+    }
+    return 0;
+}
+
+/* MPI_x has one only where it is an alias of PMPI_x. */
+static void find_substitutes(struct exports *exports)
+{
+    const Elf64_Sym *theirs = exports->mpi.symbols;
+    for (uint32_t i = 0; i < exports->count; i++) {
+        struct export *row = &exports->rows[i];
+        const char *name = exports_name(exports, i);
+        if (name[0] != 'P' || !row->in_mpi || row->definitions != 1)
+            continue;
+        row->substitute = exports_wrapper(exports, i);
+        struct export *plain =
+            &exports->rows[module_find(&exports->hook, name + 1, module_name_hash(name + 1))];
+        if (plain->in_mpi && theirs[plain->in_mpi].st_value == theirs[row->in_mpi].st_value &&
+            ELF64_ST_TYPE(theirs[plain->in_mpi].st_info) == STT_FUNC)
+            plain->substitute = row->substitute;
+    }
+}
+
+static bool is_wanted(const struct export *row, const char *name)
+{
+    if (name[0] == 'm')
+        return row->definitions > 0;
+    return row->in_mpi && (name[0] == 'P' || !chain_has_layer);
+}
+
+/* Without us, the global scope would lack a private MPI's functions, and a module that is loaded
+ * later would reach its own library, such as a serial stand-in. Those that use the MPI still come
+ * to us, by its symbols. */
+static bool is_in_the_way(const struct export *row, const char *name, bool mpi_is_private)
+{
+    return mpi_is_private && name[0] == 'M' && row->substitute && row->definitions == 1;
+}
+
+static bool unprotect_versions(const struct module *hook)
+{
+    return hook->versions &&
+           module_unprotect(hook, hook->versions, hook->hash[1] * sizeof *hook->versions);
+}
+
+static void protect_versions(const struct module *hook)
+{
+    module_protect(hook, hook->versions, hook->hash[1] * sizeof *hook->versions);
+}
+
+static bool set_versions(const struct exports *exports, bool may_hide)
+{
+    if (!unprotect_versions(&exports->hook))
+        return false;
+    for (uint32_t i = 0; i < exports->count; i++) {
+        const struct export *row = &exports->rows[i];
+        if (is_in_the_way(row, exports_name(exports, i), may_hide))
+            __atomic_store_n(&exports->hook.versions[i], VERSION_HIDDEN, __ATOMIC_RELAXED);
+        else if (row->is_wanted)
+            __atomic_store_n(&exports->hook.versions[i], VERSION_VISIBLE, __ATOMIC_RELAXED);
+    }
+    protect_versions(&exports->hook);
+    return true;
+}
+
+static int count_loads(struct dl_phdr_info *loaded, size_t size, void *loads)
+{
+    (void)size;
+    *(unsigned long long *)loads = loaded->dlpi_adds;
     return 1;
 }
 
-static int strike_defined(struct dl_phdr_info *loaded, size_t size, void *context)
+static bool rebind(struct exports *exports)
 {
-    (void)size;
-    struct survey *survey = context;
-    const struct module module = module_read(loaded);
-    if (module.symbols == survey->hook.symbols)
-        return 0;
-    survey->mpi_seen = survey->mpi_seen || module_find(&module, proof, module_name_hash(proof));
-    for (uint32_t i = 0; i < survey->count; i++) {
-        struct export *export = &survey->exports[i];
-        if (export->surplus && module_find(&module, name_of(&survey->hook, i), export->name_hash))
-            export->surplus = false;
+    for (int i = 0; i < MOST_ATTEMPTS; i++) {
+        dl_iterate_phdr(count_loads, &exports->loads);
+        /* A look-up waits for the loads that are under way. */
+        chain_symbol(PROVIDERS_MARK_OF_MPI);
+        if (bypass_rebind(exports))
+            return true;
     }
-    return 0;
+    return false;
 }
 
-static void clear_reference(const struct survey *survey, const struct module *module,
-                            const Elf64_Rela *relocation)
+static bool settle(void)
 {
-    const size_t index = ELF64_R_SYM(relocation->r_info);
-    if (ELF64_ST_BIND(module->symbols[index].st_info) != STB_WEAK ||
-        !is_of_mpi(name_of(module, index)))
-        return;
-    const char *name = name_of(module, index);
-    const uint32_t ours = module_find(&survey->hook, name, module_name_hash(name));
-    uintptr_t *slot = (uintptr_t *)(module->loaded.dlpi_addr + relocation->r_offset);
-    if (survey->exports[ours].surplus &&
-        *slot == survey->hook.loaded.dlpi_addr + survey->hook.symbols[ours].st_value)
-        module_write(module, slot, 0);
-}
-
-/* Stops if another thread has begun a load: the loader may be writing to that module. */
-static int clear_references(struct dl_phdr_info *loaded, size_t size, void *context)
-{
-    (void)size;
-    const struct survey *survey = context;
-    if (loaded->dlpi_adds != survey->loads)
-        return 1;
-    const struct module module = module_read(loaded);
-    for (size_t i = 0; i < module.relocation_count; i++)
-        clear_reference(survey, &module, &module.relocations[i]);
-    return 0;
-}
-
-static void hide_symbols(const struct survey *survey)
-{
-    Elf64_Sym *symbols = survey->hook.symbols;
-    if (!module_unprotect(&survey->hook, symbols, survey->count * sizeof *symbols))
-        return;
-    for (uint32_t i = 0; i < survey->count; i++) {
-        if (survey->exports[i].surplus)
-            __atomic_store_n(&symbols[i].st_value, 0, __ATOMIC_RELAXED);
-    }
-    module_protect(&survey->hook, symbols, survey->count * sizeof *symbols);
-}
-
-static bool withdraw(void)
-{
-    struct survey survey = {0};
-    dl_iterate_phdr(find_hook, &survey);
-    /* The look-up also waits for the loads that were under way. */
-    if (!survey.count || !chain_symbol(proof) ||
-        !(survey.exports = calloc(survey.count, sizeof *survey.exports)))
+    struct exports exports = {.hook = providers_module_at(chain_next)};
+    if (!exports.hook.hash || !chain_find_mpi(&exports.mpi))
         return false;
-    for (uint32_t i = 0; i < survey.count; i++) {
-        const char *name = name_of(&survey.hook, i);
-        survey.exports[i] = (struct export){module_name_hash(name),
-                                            survey.hook.symbols[i].st_value && is_of_mpi(name)};
+    bypass_watch(&exports.mpi);
+    exports.count = exports.hook.hash[1];
+    if (!(exports.rows = calloc(exports.count, sizeof *exports.rows)))
+        return false;
+    for (uint32_t i = 0; i < exports.count; i++) {
+        const char *name = exports_name(&exports, i);
+        if (exports.hook.symbols[i].st_shndx != SHN_UNDEF && exports_is_of_mpi(name))
+            exports.rows[i].name_hash = module_name_hash(name);
     }
-    dl_iterate_phdr(strike_defined, &survey);
-    const bool cleared = survey.mpi_seen && dl_iterate_phdr(clear_references, &survey) == 0;
-    if (cleared)
-        hide_symbols(&survey);
-    free(survey.exports);
-    return cleared;
+    dl_iterate_phdr(add_definitions, &(struct survey){.exports = &exports});
+    find_substitutes(&exports);
+    for (uint32_t i = 0; i < exports.count; i++)
+        exports.rows[i].is_wanted = is_wanted(&exports.rows[i], exports_name(&exports, i));
+
+    const bool mpi_is_private = !chain_global_symbol(PROVIDERS_MARK_OF_MPI);
+    const bool redirected = bypass_redirect(&exports);
+    set_versions(&exports, false);
+    if (rebind(&exports) && redirected && mpi_is_private)
+        set_versions(&exports, true);
+    free(exports.rows);
+    return true;
+}
+
+static bool is_disabled(void)
+{
+    struct settings settings;
+    settings_read(&settings, environ);
+    return settings.disabled;
 }
 
 void surplus_withdraw(void)
@@ -136,16 +171,27 @@ void surplus_withdraw(void)
     KEEP_ERRNO;
     /* Two threads may each begin a session, and one would protect the page under the other. */
     static bool taken;
-    if (__atomic_exchange_n(&taken, true, __ATOMIC_ACQUIRE))
+    if (!__atomic_exchange_n(&taken, true, __ATOMIC_ACQUIRE))
+        __atomic_store_n(&taken, is_disabled() || settle(), __ATOMIC_RELEASE);
+}
+
+/* If MPI is loaded later, this may be the first that we hear of it. */
+static void reveal_session_init(void)
+{
+    static const char name[] = "PMPI_Session_init";
+    const struct module hook = providers_module_at(chain_next);
+    if (!hook.hash || !unprotect_versions(&hook))
         return;
-    bool done = false;
-    for (int i = 0; i < MOST_ATTEMPTS && !done; i++)
-        done = withdraw();
-    __atomic_store_n(&taken, done, __ATOMIC_RELEASE);
+    hook.versions[module_find(&hook, name, module_name_hash(name))] = VERSION_VISIBLE;
+    hook.versions[module_find(&hook, name + 1, module_name_hash(name + 1))] = VERSION_VISIBLE;
+    protect_versions(&hook);
 }
 
 static __attribute__((constructor)) void withdraw_at_load(void)
 {
+    KEEP_ERRNO;
     if (PMPI_Get_library_version)
         surplus_withdraw();
+    else if (providers_count("MPI_Init") == 0)
+        reveal_session_init();
 }

@@ -1,5 +1,6 @@
 #include "client/hook/usage.h"
 
+#include "client/hook/bypass.h"
 #include "client/hook/kernel.h"
 #include "client/hook/linkage.h"
 #include "client/hook/pmu.h"
@@ -100,14 +101,17 @@ static void follow_hardware(uint64_t now, bool job_counts)
 
 void usage_review(uint64_t now)
 {
-    shared_pages_review();
+    const bool has_ended = now >= window_in_force().until_ticks;
+    (has_ended && !usage.is_over ? shared_pages_review : shared_pages_tend)();
     if (usage.is_over)
         return;
     usage_read(now);
     follow_binding(usage.counters->covered_ns > 0);
+    if (!usage.counters->bypassed && bypass_remains())
+        TALLY_SET(usage.counters->bypassed, 1);
     const struct linkage linkage = linkage_read();
     TALLY_SET(usage.counters->accelerators, usage.counters->accelerators | linkage.accelerators);
-    if (now >= window_in_force().until_ticks)
+    if (has_ended)
         usage_stop();
     else
         follow_hardware(now, linkage.counts_hardware);
@@ -123,7 +127,7 @@ void usage_start(struct segment_counters *counters, enum hardware_wish wish, uin
                                : wish == HARDWARE_ALWAYS ? now
                                                          : timebase_after(now, HARDWARE_DELAY_NS);
     usage.last = take_reading(now);
-    shared_pages_start(&counters->others_rss_bytes);
+    shared_pages_start(counters);
 }
 
 void usage_stop(void)
