@@ -17,6 +17,7 @@
 #include "client/hook/vigil.h"
 #include "client/hook/window.h"
 #include "client/launch/launch.h"
+#include "client/launch/program_name.h"
 
 #include <sys/random.h>
 #include <sys/syscall.h>
@@ -94,6 +95,7 @@ static void identify(struct segment_identity *identity)
 {
     library_describe(identity);
     kernel_executable(identity->executable, sizeof identity->executable);
+    program_name_script(identity->executable, sizeof identity->executable);
     identity->instance = new_instance();
     identity->ticks_source = timebase.source;
     identity->process_start_ticks = timebase.process_start_ticks;
@@ -184,6 +186,7 @@ bool rank_before_init(const void *caller)
     }
     network_settings(rank.network_settings, sizeof rank.network_settings);
     launch_identify(&rank.launch);
+    launch_ask_world(&rank.launch);
     timebase_choose();
     rank.init_caller = caller;
     rank.call_start_ticks = timebase_now();
