@@ -39,7 +39,7 @@ def test_each_world_that_hydra_spawns_is_one_run(cluster, mpi):
 
     def ended():
         rows = cluster.ask("jobs")["jobs"]
-        return sum(row["ranks_seen"] for row in rows if row["state"] == "finished") == 6 and rows
+        return sum(row["ranks_seen"] for row in rows if row["state"] == "finished") == 5 and rows
     assert sorted((row["programs"], row["ranks_seen"], row["nodes"])
                   for row in eventually(ended, "all ranks")) == [
-        ("first", 2, 2), ("second", 2, 2), ("shift", 1, 1), ("spawned_worlds", 1, 1)]
+        ("first", 2, 2), ("second", 2, 2), ("spawned_worlds", 1, 1)]

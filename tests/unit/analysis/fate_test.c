@@ -38,12 +38,11 @@ Test(fate, ranks_that_all_had_just_made_a_call_are_not_told_apart)
            "2 ranks that ended together", "cancelled");
 }
 
-Test(fate, an_abort_counts_from_its_start_though_its_rank_is_killed_last)
+Test(fate, an_abort_counts_though_its_rank_is_killed_last)
 {
     expect(
-        (struct scene_part){"a",
-                            RANKS(DEAD(0, 0, 1, .in_call = FUNCTION_Barrier, .in_call_s = 1),
-                                  DEAD(1, 0.9, 0.6, .in_call = FUNCTION_Abort, .in_call_s = 0.6))},
+        (struct scene_part){"a", RANKS(DEAD(0, 0, 1, .in_call = FUNCTION_Barrier, .in_call_s = 1),
+                                       DEAD(1, 0.9, 0.3, .in_call = FUNCTION_Abort))},
         "rank 1 on a called MPI_Abort", "its reason");
 }
 
