@@ -213,8 +213,10 @@ static void note_missed_requests(struct sentence *note, const struct figures *fi
     for (size_t r = 0; r < figures->group.ranks; r++)
         missed = count_sum(missed, figures->ranks[r].missed_requests);
     if (missed > 0)
-        sentence_add(note, "The bytes of %s request%s are missing: too many were pending at once.",
-                     units_count(missed).text, plural(missed));
+        sentence_add(note,
+                     "The bytes of %s request%s are missing: freed before %s completed, or too "
+                     "many were pending at once.",
+                     units_count(missed).text, plural(missed), missed == 1 ? "it" : "they");
 }
 
 /* A few calls in other threads can still hold most of the waiting. */

@@ -9,10 +9,10 @@
 #include "client/hook/bypass.h"
 #include "client/hook/chain.h"
 #include "client/hook/exports.h"
+#include "client/hook/heap.h"
 #include "client/hook/providers.h"
 #include "client/hook/settings.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -138,7 +138,7 @@ static bool settle(void)
         return false;
     bypass_watch(&exports.mpi);
     exports.count = exports.hook.hash[1];
-    if (!(exports.rows = calloc(exports.count, sizeof *exports.rows)))
+    if (!(exports.rows = heap_alloc(exports.count * sizeof *exports.rows)))
         return false;
     for (uint32_t i = 0; i < exports.count; i++) {
         const char *name = exports_name(&exports, i);
@@ -155,7 +155,7 @@ static bool settle(void)
     set_versions(&exports, false);
     if (rebind(&exports) && redirected && mpi_is_private)
         set_versions(&exports, true);
-    free(exports.rows);
+    heap_free(exports.rows, exports.count * sizeof *exports.rows);
     return true;
 }
 
