@@ -28,7 +28,8 @@ static bool is_unambiguous(const char *program, const struct launch_line *line)
     char path[PATH_MAX];
     const bool has_folder = strchr(program, '/');
     const bool is_here = path_is_file(program, X_OK, path);
-    if (strcmp(basename(program), "java") == 0 || (line->moves && *program != '/'))
+    if (strcmp(basename(program), "java") == 0 || (line->moves && *program != '/') ||
+        (line->picks_variables && !has_folder))
         return false;
     return has_folder ? is_here : is_here != path_find_program(program, path);
 }

@@ -83,6 +83,8 @@ static size_t option_words(const struct dialect *dialect, char *const option[],
     const bool is_attached = name[length] != '\0';
     const bool has_nodes = text_is_listed(dialect->with_nodes, name, length);
     line->names_nodes |= has_nodes;
+    line->picks_variables |=
+        text_is_listed(" export genvnone envnone genvlist envlist ", name, length);
     line->moves |= text_is_listed(" wd wdir D chdir ", name, length);
     if (has_nodes || text_is_listed(dialect->with_value, name, length))
         return is_attached ? 1 : 2;

@@ -10,8 +10,9 @@ struct launch_line {
     bool understood;  /* if not, the rest is zero */
     bool names_nodes; /* it has a list or a file of hosts, or is an srun */
     bool is_slurm;
-    bool moves;      /* it gives a program another working folder */
-    size_t launcher; /* its word */
+    bool moves;           /* it gives a program another working folder */
+    bool picks_variables; /* so that a rank may lack our PATH */
+    size_t launcher;      /* its word */
     size_t bare_count;
     size_t bare[LAUNCH_LINE_PROGRAMS]; /* the words that are programs without `mpiwatch` */
 };

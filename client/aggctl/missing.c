@@ -120,10 +120,10 @@ void missing_advise_none(const struct request *request)
         advise_likely_cause(request, "there is no report: no rank got through MPI_Init, or none "
                                      "could be collected");
     else
-        log_line("%s started no MPI rank, so there is no report: it may not use MPI or get through "
-                 "MPI_Init%s",
+        log_line("%s started no MPI rank, so there is no report: it may not use MPI, end before "
+                 "MPI_Init returns, or reach MPI through dlopen or a layer such as MPItrampoline%s",
                  *request->command,
                  request->line.understood
                      ? ""
-                     : ", and ranks on other nodes need 'mpiwatch' before the program");
+                     : ". Ranks on other nodes need 'mpiwatch' before the program");
 }

@@ -115,7 +115,8 @@ void outcome_say(const struct collection *collection, char *const command[], uin
                  failure);
     } else if (ranks_seen == 0 && !collection_chooses_ranks()) {
         log_line("%s started no MPI rank on this node, so nothing was collected; it must be linked "
-                 "to Open MPI or MPICH and get through MPI_Init",
+                 "to Open MPI or MPICH, not reach it through dlopen or a layer such as "
+                 "MPItrampoline, and get through MPI_Init",
                  *command);
     } else {
         say_where(collection);

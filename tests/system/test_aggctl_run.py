@@ -243,6 +243,20 @@ def test_a_line_that_is_not_understood_gets_no_command(folder, line):
     assert "'mpiwatch' before the program" in said and "Run:" not in said
 
 
+@pytest.mark.parametrize("line, is_changed", [
+    ("-H a true", True), ("-H a ./app", True), ("-H a app", True), ("-H a -wdir / /bin/true", True),
+    ("-n 2 ./app", False), ("-H a ./absent", False), ("-H a ./app : false", False),
+    ("-H a -wdir / ./app", False), ("-H a -genvnone true", False), ("-H a ./java", False),
+    ("-H a --unheard-of ./app", False),
+])
+def test_a_line_is_changed_only_for_other_nodes_and_where_that_is_safe(folder, line, is_changed):
+    """This launcher prints its line. `false` is both here and in PATH."""
+    for name in ("mpirun", "app", "java", "false"):
+        (folder / name).symlink_to("/bin/echo")
+    given = run(AGGCTL, "run", "--", "./mpirun", "-q", *line.split()).stdout
+    assert (str(MPIWATCH) in given) if is_changed else given == f"-q {line}\n"
+
+
 def test_a_rank_that_is_slow_to_reach_mpi_raises_no_alarm(folder):
     said = run(AGGCTL, "run", "--", *mpirun("mpich"), "-hosts", "localhost", "-n", 1,
                "sh", "-c", 'sleep 5; exec "$0"', program("mpich", "known")).stderr

@@ -33,8 +33,8 @@ def test_aggctl_run_collects_both_nodes_without_the_prefix(folder, mpi):
 
 @pytest.mark.parametrize("mpi", ["mpich-4.3"])
 def test_each_world_that_hydra_spawns_is_one_run(cluster, mpi):
-    """They use the parent's proxy on node1, and on node2 that of the first."""
-    run(*across(mpi), "-n", 1, program(mpi, "spawned_worlds"),
+    """The first has the parent's proxy on node1. The second's ranks lie the other way round."""
+    run(*across(mpi), "-n", 1, program(mpi, "spawned_worlds"), ",".join(NODES[::-1]),
         env={**cluster.env, "LD_PRELOAD": HOOK})
 
     def ended():
