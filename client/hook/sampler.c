@@ -9,6 +9,7 @@
 #include "client/hook/sampler.h"
 
 #include "client/hook/cpu_clocks.h"
+#include "client/hook/heap.h"
 #include "client/hook/kernel.h"
 #include "client/hook/modules.h"
 #include "client/hook/tally.h"
@@ -172,7 +173,7 @@ void sampler_start(struct segment *segment)
     struct segment_sampling *sampling = &segment->sampling;
     segment->identity.sampling = SAMPLING_NO_MEMORY;
     if (!tally_back(sampling, offsetof(struct segment_sampling, mappings)) ||
-        !(sampler = calloc(1, sizeof *sampler)))
+        !(sampler = heap_alloc(sizeof *sampler)))
         return;
     sampler->segment = segment;
     sampler->reservation = -1;
@@ -190,7 +191,7 @@ void sampler_abandon(void)
 {
     unmap_ring();
     close_descriptors();
-    free(sampler);
+    heap_free(sampler, sizeof *sampler);
     sampler = NULL;
 }
 
