@@ -1,19 +1,34 @@
 /* pcontrol.c - MPI_Pcontrol, with the meanings that it has for Intel's tools. It is not counted. */
 #include "client/hook/chain.h"
 #include "client/hook/rank.h"
+#include "client/hook/stack.h"
+
+#include <stdarg.h>
 
 enum { LEVEL_PAUSE, LEVEL_RESUME };
 
-/* What follows the level is for some other tool. On x86-64 and AArch64 it arrives where named
- * parameters would, so these carry whatever is in the registers and the first words of the stack.
- */
-#define EACH_FURTHER(word, real)                                                              \
-    word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7), word(8), word(9), \
-        word(10), word(11), real(0), real(1), real(2), real(3), real(4), real(5), real(6), real(7)
-#define WORD_PARAMETER(n) mpi_word word##n
-#define REAL_PARAMETER(n) double real##n
-#define WORD(n) word##n
-#define REAL(n) real##n
+enum { FURTHER_WORDS = 12, FURTHER_REALS = 8, REGISTER_WORDS = FRAME_ARGUMENT_REGISTERS - 1 };
+
+/* What follows the level is for some other tool, and its types are unknown. So this is whatever is
+ * in the registers and the first words of the stack. */
+struct further {
+    mpi_word words[FURTHER_WORDS];
+    double reals[FURTHER_REALS];
+};
+
+/* A user-level thread's stack may end just above the caller's frame. */
+static struct further read_further(va_list list, const mpi_word *stack, const struct frame *frame)
+{
+    struct further further = {0};
+    for (size_t i = 0; i < FURTHER_REALS; i++)
+        further.reals[i] = va_arg(list, double);
+    for (size_t i = 0; i < FURTHER_WORDS; i++) {
+        if (i >= REGISTER_WORDS && !stack_can_read(&stack[i - REGISTER_WORDS], frame))
+            break;
+        further.words[i] = va_arg(list, mpi_word);
+    }
+    return further;
+}
 
 typedef int (*pcontrol_function)(int level, ...);
 
@@ -44,18 +59,31 @@ static pcontrol_function find_next(enum chain_entry entry)
     return next;
 }
 
-#define PCONTROL(symbol, entry)                                              \
-    __attribute__((visibility("default"))) int symbol(                       \
-        int level, EACH_FURTHER(WORD_PARAMETER, REAL_PARAMETER))             \
-    {                                                                        \
-        const pcontrol_function next = find_next(entry);                     \
-        const bool nested = passing_on;                                      \
-        if (!nested)                                                         \
-            obey(level);                                                     \
-        passing_on = true;                                                   \
-        const int result = next ? next(level, EACH_FURTHER(WORD, REAL)) : 0; \
-        passing_on = nested;                                                 \
-        return result;                                                       \
+static int pass_on(enum chain_entry entry, int level, struct further further)
+{
+    const pcontrol_function next = find_next(entry);
+    const bool nested = passing_on;
+    if (!nested)
+        obey(level);
+    if (!next)
+        return 0;
+    const mpi_word *w = further.words;
+    const double *r = further.reals;
+    passing_on = true;
+    const int result = next(level, w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10],
+                            w[11], r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7]);
+    passing_on = nested;
+    return result;
+}
+
+#define PCONTROL(symbol, entry) \
+    __attribute__((visibility("default"))) int symbol(int level, ...) \
+    { \
+        va_list list; \
+        va_start(list, level); \
+        const struct further further = read_further(list, __builtin_dwarf_cfa(), OUR_FRAME); \
+        va_end(list); \
+        return pass_on(entry, level, further); \
     }
 
 PCONTROL(MPI_Pcontrol, CHAIN_MPI)

@@ -40,3 +40,7 @@ def test_counts_are_exact_in_any_order_of_stacks(site, mpi, scenario, seed):
 def test_the_stack_of_a_call_that_was_left_may_be_unmapped(site, mpi):
     counted = by("name", play(site, mpi, "unmapped")["functions"])
     assert (counted["MPI_Ssend"]["calls"], counted["MPI_Barrier"]["calls"]) == (2, 2)
+
+
+def test_pcontrol_reads_nothing_past_the_top_of_a_stack(site, mpi):
+    assert [row["region"] for row in play(site, mpi, "marks_at_the_top")["regions"]] == [5]

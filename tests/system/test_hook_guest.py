@@ -73,7 +73,8 @@ def test_it_needs_glibc_alone_and_exports_no_name_of_its_own():
     imported = set(re.findall(r"^\w+", run("nm", "-Dju", HOOK).stdout, re.M))
     assert "sendmsg" in imported
     assert not imported & {"exit", "_exit", "abort", "__assert_fail", "pthread_create", "signal",
-                           "sigaction", "setlocale", "write", "fprintf", "stderr", "stdout"}
+                           "sigaction", "setlocale", "write", "fprintf", "stderr", "stdout",
+                           "malloc", "calloc", "realloc", "free"}
 
 
 def test_floating_point_flags_are_untouched():

@@ -5,6 +5,7 @@
 
 #include <setjmp.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 
 enum { FIBERS = 6, ROUNDS = 40, TESTS = 50, STACK_BYTES = 256 * 1024, GUARD_BYTES = 64 * 1024 };
 
@@ -106,6 +107,22 @@ static void unmapped(void)
     }
 }
 
+static void mark(void)
+{
+    CHECK(MPI_Pcontrol(5) == MPI_SUCCESS);
+}
+
+/* Nothing but a guard page lies above the caller's frame. */
+static void marks_at_the_top(void)
+{
+    ucontext_t home, fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = guarded_stacks(), .ss_size = STACK_BYTES - GUARD_BYTES};
+    fiber.uc_link = &home;
+    makecontext(&fiber, mark, 0);
+    swapcontext(&home, &fiber);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -113,6 +130,7 @@ int main(int argc, char **argv)
         SCENARIO(inside_the_main_stack, MPI_THREAD_SINGLE),
         SCENARIO(in_three_threads, MPI_THREAD_MULTIPLE),
         SCENARIO(unmapped, MPI_THREAD_SINGLE),
+        SCENARIO(marks_at_the_top, MPI_THREAD_SINGLE),
         {0},
     };
     CHECK(argc == 3);
