@@ -272,7 +272,8 @@ static int add_threads(struct snapshot *snapshot, const struct snapshot_request 
     cells_finish(&snapshot->cells);
     snapshot->aborts = live->abort_site.function == FUNCTION_Abort;
     if (snapshot->aborts)
-        note_call(snapshot, &(struct segment_activity){.call_site = live->abort_site}, 0);
+        note_call(snapshot, &(struct segment_activity){.call_site = live->abort_site},
+                  ns_of(request, amount_between(live->abort_ticks, snapshot->at_ticks)));
     return 0;
 }
 

@@ -370,6 +370,7 @@ struct segment_live {
     uint32_t threads_used;
     struct segment_openmp_outline openmp;
     struct segment_status status[2];
+    uint64_t abort_ticks;
     union segment_site abort_site; /* 0 unless some thread is in MPI_Abort, counted or not */
 };
 

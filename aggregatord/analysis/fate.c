@@ -13,9 +13,6 @@
 /* Ranks count from their own return of MPI_Init, so closer deaths cannot be put in order. */
 #define SAME_MOMENT_S 0.02
 
-/* MPI_Abort may wait to be killed with the rest, and its start is not always known. */
-#define LONGEST_ABORT_S 0.5
-
 enum { PLACES_NAMED = 3, PLACE_PAST_FINALIZE = FUNCTION_ID_LIMIT, PLACE_COUNT };
 
 static const struct rank_figures *earliest(const struct figures *whole, enum run_state state)
@@ -52,11 +49,12 @@ static bool died_with(const struct rank_figures *rank, const struct rank_figures
     return rank->state == RUN_ABORTED && rank->as_of_s <= first->as_of_s + SAME_MOMENT_S;
 }
 
+/* MPI_Abort may wait to be killed with the rest, so it is its start that counts. */
 static const struct rank_figures *first_aborter(const struct figures *whole,
                                                 const struct rank_figures *first)
 {
     const struct rank_figures *aborter = NULL;
-    double since_s = first->as_of_s + LONGEST_ABORT_S;
+    double since_s = first->as_of_s + SAME_MOMENT_S;
     for (size_t r = 0; r < whole->group.ranks; r++) {
         const struct rank_figures *rank = &whole->ranks[r];
         if (rank->state == RUN_ABORTED && called_abort(rank) &&

@@ -309,6 +309,7 @@ void rank_note_abort(const void *caller)
         return;
     union segment_site site = {0};
     if (caller) {
+        TALLY_SET(rank.file.segment->live.abort_ticks, timebase_now());
         site = labels_locate(caller);
         site.function = FUNCTION_Abort;
     }

@@ -103,6 +103,18 @@ static void late(void)
     as_rank_1(give_up);
 }
 
+static void ignore_termination(void)
+{
+    signal(SIGTERM, SIG_IGN);
+    make_error();
+}
+
+/* The launcher's first signal ends only the other rank. */
+static void slow_to_die(void)
+{
+    as_rank_1(ignore_termination);
+}
+
 static int on_deletion(MPI_Comm comm, int key, void *value, void *context)
 {
     (void)comm, (void)key, (void)value, (void)context;
@@ -126,10 +138,15 @@ static void in_finalize(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(error_handler, MPI_THREAD_SINGLE), SCENARIO(signal_handler, MPI_THREAD_SINGLE),
-        SCENARIO(signal_stack, MPI_THREAD_SINGLE),  SCENARIO(other_thread, MPI_THREAD_MULTIPLE),
-        SCENARIO(paused, MPI_THREAD_SINGLE),        SCENARIO(late, MPI_THREAD_SINGLE),
-        SCENARIO(in_finalize, MPI_THREAD_SINGLE),   {0},
+        SCENARIO(error_handler, MPI_THREAD_SINGLE),
+        SCENARIO(signal_handler, MPI_THREAD_SINGLE),
+        SCENARIO(signal_stack, MPI_THREAD_SINGLE),
+        SCENARIO(other_thread, MPI_THREAD_MULTIPLE),
+        SCENARIO(paused, MPI_THREAD_SINGLE),
+        SCENARIO(late, MPI_THREAD_SINGLE),
+        SCENARIO(in_finalize, MPI_THREAD_SINGLE),
+        SCENARIO(slow_to_die, MPI_THREAD_SINGLE),
+        {0},
     };
     return play(scenarios, argv[argc > 1]);
 }

@@ -41,8 +41,9 @@ Test(fate, ranks_that_all_had_just_made_a_call_are_not_told_apart)
 Test(fate, an_abort_counts_though_its_rank_is_killed_last)
 {
     expect(
-        (struct scene_part){"a", RANKS(DEAD(0, 0, 1, .in_call = FUNCTION_Barrier, .in_call_s = 1),
-                                       DEAD(1, 0.9, 0.3, .in_call = FUNCTION_Abort))},
+        (struct scene_part){"a",
+                            RANKS(DEAD(0, 0, 1, .in_call = FUNCTION_Barrier, .in_call_s = 1),
+                                  DEAD(1, 0.9, 0.3, .in_call = FUNCTION_Abort, .in_call_s = 0.3))},
         "rank 1 on a called MPI_Abort", "its reason");
 }
 
