@@ -16,14 +16,18 @@ struct unit {
     double scale;
 };
 
+enum time_unit { MILLISECONDS, SECONDS, MINUTES, HOURS, DAYS, WEEKS, MONTHS, YEARS, NO_TIME_UNIT };
+
 static const struct unit time_units[] = {
-    {" ms ", 1e6},
-    {" s sec secs second seconds ", 1e9},
-    {" m min mins minute minutes ", 60e9},
-    {" h hr hrs hour hours ", 3600e9},
-    {" d day days ", 86400e9},
-    {" w week weeks ", 7 * 86400e9},
-    {NULL, 0},
+    [MILLISECONDS] = {" ms ", 1e6},
+    [SECONDS] = {" s sec secs second seconds ", 1e9},
+    [MINUTES] = {" m min mins minute minutes ", 60e9},
+    [HOURS] = {" h hr hrs hour hours ", 3600e9},
+    [DAYS] = {" d day days ", 86400e9},
+    [WEEKS] = {" w wk wks week weeks ", 7 * 86400e9},
+    [MONTHS] = {" mo mos mon mth mths month months ", 365 * 86400e9 / 12},
+    [YEARS] = {" y yr yrs year years ", 365 * 86400e9},
+    [NO_TIME_UNIT] = {NULL, 0},
 };
 
 static const struct unit size_units[] = {
@@ -64,9 +68,15 @@ static const char *read_decimal(const char *text, double *value)
     return text;
 }
 
-static const char *read_quantity(const char *text, const struct unit *units, double *value)
+struct term {
+    double value;
+    size_t unit;
+    char letter; /* as typed, if that is all of the unit's name */
+};
+
+static const char *read_term(const char *text, const struct unit *units, struct term *term)
 {
-    text = read_decimal(text, value);
+    text = read_decimal(text, &term->value);
     if (!text)
         return NULL;
     char name[16] = " ";
@@ -75,12 +85,41 @@ static const char *read_quantity(const char *text, const struct unit *units, dou
         if (length < sizeof name - 2)
             name[length++] = (char)(*text | 0x20);
     name[length] = ' ';
-    for (; units->names; units++)
-        if (strstr(units->names, name)) {
-            *value *= units->scale;
+    term->letter = (char)(length == 2 ? text[-1] : '\0');
+    for (term->unit = 0; units[term->unit].names; term->unit++)
+        if (strstr(units[term->unit].names, name)) {
+            term->value *= units[term->unit].scale;
             return text_skip_space(text);
         }
     return NULL;
+}
+
+/* People write m and M for months too. Its neighbours may settle it, as in 1H30M, or cast doubt
+ * on it, as in 1y6m. Otherwise it is unclear if it is among `doubtful`. */
+static bool may_be_months(size_t before, const struct term *term, size_t after,
+                          const char *doubtful)
+{
+    if (term->unit != MINUTES || !term->letter || before == HOURS || after == SECONDS)
+        return false;
+    return before == YEARS || after == WEEKS || after == DAYS || strchr(doubtful, term->letter);
+}
+
+static const char *read_terms(const char *text, const char *doubtful, double *ns, bool *unclear)
+{
+    size_t before = NO_TIME_UNIT;
+    struct term term = {.unit = NO_TIME_UNIT};
+    do {
+        struct term next;
+        text = read_term(text, time_units, &next);
+        if (!text)
+            return NULL;
+        *unclear |= may_be_months(before, &term, next.unit, doubtful);
+        *ns += next.value;
+        before = term.unit;
+        term = next;
+    } while (*text);
+    *unclear |= may_be_months(before, &term, NO_TIME_UNIT, doubtful);
+    return text;
 }
 
 static const char *read_after(const char *text, char mark, double *value)
@@ -120,35 +159,42 @@ static int round_to_integer(const char *text, double value, uint64_t *out, struc
     return 0;
 }
 
-int units_parse_duration(const char *text, uint64_t *ns, struct error *err)
+static int parse_duration(const char *text, const char *doubtful, uint64_t *ns, struct error *err)
 {
     if (is_bare_number(text))
-        return error_set(err, "'%.40s' needs a unit, as in 90s, 10m, 1.5h or 30d", text);
+        return error_set(err, "'%.40s' needs a unit, as in 90s, 10min, 1.5h, 30d or 6mo", text);
     double total = 0;
+    bool unclear = false;
     const char *rest = text_skip_space(text);
-    if (strchr(rest, ':'))
-        rest = read_clock_time(rest, &total);
-    else
-        do {
-            double part;
-            rest = read_quantity(rest, time_units, &part);
-            total += part;
-        } while (rest && *rest);
+    rest = strchr(rest, ':') ? read_clock_time(rest, &total)
+                             : read_terms(rest, doubtful, &total, &unclear);
     if (!rest || *rest)
-        return error_set(err, "'%.40s' is not a duration such as 90s, 1h30m, 30d or 01:00:00",
-                         text);
+        return error_set(
+            err, "'%.40s' is not a duration such as 90s, 1h30m, 30d, 6mo, 1y or 01:00:00", text);
+    if (unclear)
+        return error_set(err, "'%.40s' could mean minutes or months; write min or mo", text);
     return round_to_integer(text, total, ns, err);
+}
+
+int units_parse_duration(const char *text, uint64_t *ns, struct error *err)
+{
+    return parse_duration(text, "M", ns, err);
+}
+
+int units_parse_long_duration(const char *text, uint64_t *ns, struct error *err)
+{
+    return parse_duration(text, "Mm", ns, err);
 }
 
 int units_parse_size(const char *text, uint64_t *bytes, struct error *err)
 {
     if (is_bare_number(text))
         return error_set(err, "'%.40s' needs a unit, as in 4096B, 500M or 100G", text);
-    double value;
-    const char *rest = read_quantity(text_skip_space(text), size_units, &value);
+    struct term term;
+    const char *rest = read_term(text_skip_space(text), size_units, &term);
     if (!rest || *rest)
         return error_set(err, "'%.40s' is not a size such as 4096B, 500M, 100GB or 1.5TiB", text);
-    return round_to_integer(text, value, bytes, err);
+    return round_to_integer(text, term.value, bytes, err);
 }
 
 int units_parse_count(const char *text, uint64_t *count, struct error *err)
@@ -196,6 +242,16 @@ struct quantity units_duration(double seconds)
                  minutes % 60);
     else
         snprintf(out.text, sizeof out.text, "%" PRIu64 "d %02" PRIu64 "h", hours / 24, hours % 24);
+    return out;
+}
+
+struct quantity units_days(double seconds)
+{
+    const double days = seconds / 86400;
+    if (!(days >= 2))
+        return units_duration(seconds);
+    struct quantity out;
+    snprintf(out.text, sizeof out.text, days < 99.95 ? "%.3g days" : "%.0f days", days);
     return out;
 }
 

@@ -132,13 +132,14 @@ static void read_variable(struct settings *settings, struct variable variable)
         read_text(settings, variable, settings->label, sizeof settings->label);
     else if (is_named(variable, "MAX_TIME"))
         read_cap(settings, variable, caps_parse_max_time, &settings->caps.max_time_ns,
-                 "is neither a duration above 0, such as 90s or 1h, nor 'none'");
+                 "is neither a duration above 0, such as 90s, 10min or 6mo (M could be either), "
+                 "nor 'none'");
     else if (is_named(variable, "MAX_BYTES"))
         read_cap(settings, variable, caps_parse_max_bytes, &settings->caps.max_bytes,
                  "is neither a size above 0, such as 500M or 100G, nor 'none'");
     else if (is_named(variable, "START_AFTER"))
         read_cap(settings, variable, caps_parse_start_after, &settings->caps.start_after_ns,
-                 "is not a duration such as 90s or 10m");
+                 "is not a duration such as 90s, 10min or 6mo (M could be either)");
     else if (is_named(variable, "START_PAUSED"))
         read_switch(settings, variable, &settings->start_paused);
     else if (is_named(variable, "HARDWARE_COUNTERS"))

@@ -24,10 +24,12 @@ static void check_reads_as(parser *read, const char *text, uint64_t value, doubl
             "'%s' is %" PRIu64 ", not %" PRIu64, text, again, value);
 }
 
+/* But for the m of minutes, whose capital could be months. */
 static void check_letter_case(parser *read, char *text, uint64_t value)
 {
     for (char *c = text; *c; c++)
-        *c = (char)toupper((unsigned char)*c);
+        if (read != units_parse_duration || *c != 'm' || isalpha((unsigned char)c[1]))
+            *c = (char)toupper((unsigned char)*c);
     check_reads_as(read, text, value, 0);
 }
 

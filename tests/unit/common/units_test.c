@@ -22,6 +22,16 @@ Test(units, durations_read_as_typed)
         {"2-00:00:00", 172800000},
         {"250ms", 250},
         {".5s", 500},
+        {"12m", 720000},
+        {"12 MIN", 720000},
+        {"1H30M", 5400000},
+        {"2M30S", 150000},
+        {"1d12m", 87120000},
+        {"1y", 31536000000},
+        {"12mo", 31536000000},
+        {"6 Months", 15768000000},
+        {"1 year 6 MO\r\n", 47304000000},
+        {"2 yrs", 63072000000},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         uint64_t ns = 0;
@@ -33,12 +43,26 @@ Test(units, durations_read_as_typed)
 Test(units, unclear_durations_are_refused)
 {
     static const char *const cases[] = {"",   "60",    "-1s",     "1,5h", "1h30",
-                                        "1y", "01:30", "1:2:3:4", "1e3s", "99999999999999d"};
+                                        "1x", "01:30", "1:2:3:4", "1e3s", "99999999999999d"};
     uint64_t ns;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         cr_assert_eq(units_parse_duration(cases[i], &ns, &err), -1, "%s", cases[i]);
     units_parse_duration("60", &ns, &err);
     cr_assert(strstr(err.text, "needs a unit"));
+}
+
+Test(units, an_m_that_may_be_minutes_or_months_is_refused)
+{
+    static const char *const cases[] = {"12M",  " 12 M\r\n", "1.5M", "1Y6M",
+                                        "1y6m", "6m2w",      "1M2H", "1m15d"};
+    uint64_t ns;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        cr_assert_eq(units_parse_duration(cases[i], &ns, &err), -1, "%s", cases[i]);
+        cr_assert(strstr(err.text, "minutes or months"), "%s", err.text);
+    }
+    cr_assert_eq(units_parse_long_duration("12m", &ns, &err), -1);
+    cr_assert_eq(units_parse_long_duration("1h30m", &ns, &err), 0);
+    cr_assert_eq(ns, 5400 * NS_PER_S);
 }
 
 Test(units, sizes_read_as_typed)
