@@ -1,4 +1,4 @@
-/* The hook parses with these too, so they use neither the locale nor the heap. */
+/* The hook parses with these too, so the parsers use no locale, heap or floating point. */
 #include "common/units.h"
 
 #include "common/text.h"
@@ -9,32 +9,53 @@
 #include <string.h>
 
 /* Leaves room to add two results, and to hold one in a signed integer. */
-#define LARGEST_VALUE 4e18
+#define LARGEST_VALUE UINT64_C(4000000000000000000)
+#define FRACTION_PARTS UINT64_C(1000000000000000000)
+
+#define KILO UINT64_C(1000)
+#define KIBI UINT64_C(1024)
+#define NS_PER_DAY (86400 * NS_PER_S)
 
 struct unit {
     const char *names; /* each between spaces */
-    double scale;
+    uint64_t scale;
 };
 
 enum time_unit { MILLISECONDS, SECONDS, MINUTES, HOURS, DAYS, WEEKS, MONTHS, YEARS, NO_TIME_UNIT };
 
 static const struct unit time_units[] = {
-    [MILLISECONDS] = {" ms ", 1e6},
-    [SECONDS] = {" s sec secs second seconds ", 1e9},
-    [MINUTES] = {" m min mins minute minutes ", 60e9},
-    [HOURS] = {" h hr hrs hour hours ", 3600e9},
-    [DAYS] = {" d day days ", 86400e9},
-    [WEEKS] = {" w wk wks week weeks ", 7 * 86400e9},
-    [MONTHS] = {" mo mos mon mth mths month months ", 365 * 86400e9 / 12},
-    [YEARS] = {" y yr yrs year years ", 365 * 86400e9},
+    [MILLISECONDS] = {" ms ", NS_PER_MS},
+    [SECONDS] = {" s sec secs second seconds ", NS_PER_S},
+    [MINUTES] = {" m min mins minute minutes ", 60 * NS_PER_S},
+    [HOURS] = {" h hr hrs hour hours ", 3600 * NS_PER_S},
+    [DAYS] = {" d day days ", NS_PER_DAY},
+    [WEEKS] = {" w wk wks week weeks ", 7 * NS_PER_DAY},
+    [MONTHS] = {" mo mos mon mth mths month months ", 365 * NS_PER_DAY / 12},
+    [YEARS] = {" y yr yrs year years ", 365 * NS_PER_DAY},
     [NO_TIME_UNIT] = {NULL, 0},
 };
 
 static const struct unit size_units[] = {
-    {" b byte bytes ", 1}, {" k kb ", 1e3},      {" m mb ", 1e6},      {" g gb ", 1e9},
-    {" t tb ", 1e12},      {" p pb ", 1e15},     {" ki kib ", 0x1p10}, {" mi mib ", 0x1p20},
-    {" gi gib ", 0x1p30},  {" ti tib ", 0x1p40}, {" pi pib ", 0x1p50}, {NULL, 0},
+    {" b byte bytes ", 1},
+    {" k kb ", KILO},
+    {" m mb ", 1000 * KILO},
+    {" g gb ", 1000000 * KILO},
+    {" t tb ", 1000000000 * KILO},
+    {" p pb ", 1000000000000 * KILO},
+    {" ki kib ", KIBI},
+    {" mi mib ", KIBI << 10},
+    {" gi gib ", KIBI << 20},
+    {" ti tib ", KIBI << 30},
+    {" pi pib ", KIBI << 40},
+    {NULL, 0},
 };
+
+/* a * b + c. Whatever is too large stays so. */
+static uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c)
+{
+    const unsigned __int128 value = (unsigned __int128)a * b + c;
+    return value > LARGEST_VALUE ? LARGEST_VALUE + 1 : (uint64_t)value;
+}
 
 static bool is_digit(char c)
 {
@@ -42,41 +63,50 @@ static bool is_digit(char c)
 }
 
 /* The readers return what follows, or NULL if it is not there or `text` is NULL. */
-static const char *read_digits(const char *text, double *value)
+static const char *read_digits(const char *text, uint64_t *value)
 {
     if (!text || !is_digit(*text))
         return NULL;
     for (*value = 0; is_digit(*text); text++)
-        *value = *value * 10 + (*text - '0');
+        *value = multiply_add(*value, 10, (uint64_t)(*text - '0'));
     return text;
 }
 
-static const char *read_decimal(const char *text, double *value)
+struct decimal {
+    uint64_t whole;
+    uint64_t fraction; /* of FRACTION_PARTS */
+};
+
+static const char *read_decimal(const char *text, struct decimal *number)
 {
-    *value = 0;
+    *number = (struct decimal){0};
     if (*text != '.')
-        text = read_digits(text, value);
+        text = read_digits(text, &number->whole);
     if (!text || *text != '.')
         return text;
     if (!is_digit(*++text))
         return NULL;
-    double place = 1;
-    for (; is_digit(*text); text++) {
-        place /= 10;
-        *value += place * (*text - '0');
-    }
+    for (uint64_t place = FRACTION_PARTS / 10; is_digit(*text); text++, place /= 10)
+        number->fraction += place * (uint64_t)(*text - '0');
     return text;
 }
 
+static uint64_t rounded_product(struct decimal number, uint64_t scale)
+{
+    const unsigned __int128 parts = (unsigned __int128)number.fraction * scale + FRACTION_PARTS / 2;
+    return multiply_add(number.whole, scale, (uint64_t)(parts / FRACTION_PARTS));
+}
+
 struct term {
-    double value;
+    uint64_t value;
     size_t unit;
     char letter; /* as typed, if that is all of the unit's name */
 };
 
 static const char *read_term(const char *text, const struct unit *units, struct term *term)
 {
-    text = read_decimal(text, &term->value);
+    struct decimal number;
+    text = read_decimal(text, &number);
     if (!text)
         return NULL;
     char name[16] = " ";
@@ -88,7 +118,7 @@ static const char *read_term(const char *text, const struct unit *units, struct 
     term->letter = (char)(length == 2 ? text[-1] : '\0');
     for (term->unit = 0; units[term->unit].names; term->unit++)
         if (strstr(units[term->unit].names, name)) {
-            term->value *= units[term->unit].scale;
+            term->value = rounded_product(number, units[term->unit].scale);
             return text_skip_space(text);
         }
     return NULL;
@@ -104,7 +134,7 @@ static bool may_be_months(size_t before, const struct term *term, size_t after,
     return before == YEARS || after == WEEKS || after == DAYS || strchr(doubtful, term->letter);
 }
 
-static const char *read_terms(const char *text, const char *doubtful, double *ns, bool *unclear)
+static const char *read_terms(const char *text, const char *doubtful, uint64_t *ns, bool *unclear)
 {
     size_t before = NO_TIME_UNIT;
     struct term term = {.unit = NO_TIME_UNIT};
@@ -114,7 +144,7 @@ static const char *read_terms(const char *text, const char *doubtful, double *ns
         if (!text)
             return NULL;
         *unclear |= may_be_months(before, &term, next.unit, doubtful);
-        *ns += next.value;
+        *ns = multiply_add(*ns, 1, next.value);
         before = term.unit;
         term = next;
     } while (*text);
@@ -122,40 +152,40 @@ static const char *read_terms(const char *text, const char *doubtful, double *ns
     return text;
 }
 
-static const char *read_after(const char *text, char mark, double *value)
+static const char *read_after(const char *text, char mark, uint64_t *value)
 {
     return text && *text == mark ? read_digits(text + 1, value) : NULL;
 }
 
 /* Only [DAYS-]HH:MM:SS. Slurm reads 01:30 as a minute and a half; many people would not. */
-static const char *read_clock_time(const char *text, double *ns)
+static const char *read_clock_time(const char *text, uint64_t *ns)
 {
-    double days = 0;
-    double hours = 0;
-    double minutes = 0;
-    double seconds = 0;
+    uint64_t days = 0;
+    uint64_t hours = 0;
+    uint64_t minutes = 0;
+    uint64_t seconds = 0;
     if (strchr(text, '-'))
         text = read_after(read_digits(text, &days), '-', &hours);
     else
         text = read_digits(text, &hours);
     text = read_after(read_after(text, ':', &minutes), ':', &seconds);
-    *ns = (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1e9;
+    minutes = multiply_add(multiply_add(days, 24, hours), 60, minutes);
+    *ns = multiply_add(multiply_add(minutes, 60, seconds), NS_PER_S, 0);
     return text ? text_skip_space(text) : NULL;
 }
 
 static bool is_bare_number(const char *text)
 {
-    double value;
-    text = read_decimal(text_skip_space(text), &value);
+    struct decimal number;
+    text = read_decimal(text_skip_space(text), &number);
     return text && *text_skip_space(text) == '\0';
 }
 
-static int round_to_integer(const char *text, double value, uint64_t *out, struct error *err)
+static int give_value(const char *text, uint64_t value, uint64_t *out, struct error *err)
 {
-    if (!(value <= LARGEST_VALUE))
+    if (value > LARGEST_VALUE)
         return error_set(err, "'%.40s' is too large", text);
-    *out = (uint64_t)value;
-    *out += value - (double)*out >= 0.5;
+    *out = value;
     return 0;
 }
 
@@ -163,7 +193,7 @@ static int parse_duration(const char *text, const char *doubtful, uint64_t *ns, 
 {
     if (is_bare_number(text))
         return error_set(err, "'%.40s' needs a unit, as in 90s, 10min, 1.5h, 30d or 6mo", text);
-    double total = 0;
+    uint64_t total = 0;
     bool unclear = false;
     const char *rest = text_skip_space(text);
     rest = strchr(rest, ':') ? read_clock_time(rest, &total)
@@ -173,7 +203,7 @@ static int parse_duration(const char *text, const char *doubtful, uint64_t *ns, 
             err, "'%.40s' is not a duration such as 90s, 1h30m, 30d, 6mo, 1y or 01:00:00", text);
     if (unclear)
         return error_set(err, "'%.40s' could mean minutes or months; write min or mo", text);
-    return round_to_integer(text, total, ns, err);
+    return give_value(text, total, ns, err);
 }
 
 int units_parse_duration(const char *text, uint64_t *ns, struct error *err)
@@ -194,21 +224,16 @@ int units_parse_size(const char *text, uint64_t *bytes, struct error *err)
     const char *rest = read_term(text_skip_space(text), size_units, &term);
     if (!rest || *rest)
         return error_set(err, "'%.40s' is not a size such as 4096B, 500M, 100GB or 1.5TiB", text);
-    return round_to_integer(text, term.value, bytes, err);
+    return give_value(text, term.value, bytes, err);
 }
 
 int units_parse_count(const char *text, uint64_t *count, struct error *err)
 {
-    double value;
+    uint64_t value;
     const char *rest = read_digits(text_skip_space(text), &value);
     if (!rest || *text_skip_space(rest))
         return error_set(err, "'%.40s' is not a whole number of 0 or more", text);
-    if (round_to_integer(text, value, count, err) != 0)
-        return -1;
-    *count = 0; /* the double has lost any digit past the fifteenth */
-    for (const char *digit = text_skip_space(text); digit < rest; digit++)
-        *count = *count * 10 + (uint64_t)(*digit - '0');
-    return 0;
+    return give_value(text, value, count, err);
 }
 
 /* Three significant digits, in the largest of `names` (each 1000 times the last) that fits. */
@@ -230,7 +255,7 @@ struct quantity units_duration(double seconds)
     struct quantity out = {"0 s"};
     if (!(seconds > 0))
         return out;
-    if (seconds < 119.5 || seconds > LARGEST_VALUE)
+    if (seconds < 119.5 || seconds > (double)LARGEST_VALUE)
         return scaled(seconds * 1e9, names, true, "");
     const uint64_t whole = (uint64_t)(seconds + 0.5);
     const uint64_t minutes = (whole + 30) / 60;
