@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "agentd/cost.h"
 #include "agentd/numbering.h"
 #include "agentd/tally.h"
 #include "proto/segment.h"
@@ -13,6 +14,11 @@ struct cell {
     uint64_t time_ns;
     uint64_t bytes;
 };
+
+static inline struct cost cell_cost(const struct cell *cell)
+{
+    return (struct cost){cell->time_ns, cell->bytes, cell->calls};
+}
 
 struct cells {
     struct cell *rows;

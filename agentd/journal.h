@@ -8,12 +8,14 @@
 
 /* Where records go: the spool, or a results folder. `keep` returns -1 if the record is lost.
  * A folder keeps every record for good, so it has `touch`, a sign of life that takes no room.
- * A spool has `hold`, which comes before each detail of a run of so many ranks. */
+ * A spool has `hold`, which comes before each detail of a run of so many ranks, and a largest
+ * record. */
 struct sink {
     int (*keep)(void *context, const struct frame *frame);
     void *context;
     void (*touch)(void *context);
     void (*hold)(void *context, uint32_t world_size);
+    uint64_t (*largest_bytes)(void *context);
 };
 
 /* What all parts share. */
@@ -36,7 +38,8 @@ struct journal {
 
 enum journal_outcome { JOURNAL_KEPT, JOURNAL_LOST, JOURNAL_NO_ROOM };
 
-/* A tick or a detail. Unless it is routine, a detail gives up its tables in order to fit. */
+/* A tick or a detail. A detail gives up its cheapest rows to fit a frame and the sink, and unless
+ * it is routine, to fit the budget. */
 enum journal_outcome journal_write_state(struct journal *journal,
                                          const struct record_source *source, enum frame_kind kind,
                                          enum budget_claim claim);

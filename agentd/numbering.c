@@ -49,11 +49,6 @@ uint32_t numbering_of(struct numbering *numbering, uint64_t first, uint64_t seco
     return *slot - 1;
 }
 
-bool numbering_has(const struct numbering *numbering, uint64_t first, uint64_t second)
-{
-    return numbering->slots && *slot_of(numbering, first, second);
-}
-
 void numbering_clear(struct numbering *numbering)
 {
     free(numbering->keys);

@@ -24,6 +24,4 @@ struct numbering {
 /* NUMBERING_FAILED when out of memory. */
 uint32_t numbering_of(struct numbering *numbering, uint64_t first, uint64_t second);
 
-bool numbering_has(const struct numbering *numbering, uint64_t first, uint64_t second);
-
 void numbering_clear(struct numbering *numbering);

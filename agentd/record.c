@@ -2,7 +2,6 @@
 
 #include "agentd/amount.h"
 #include "agentd/columns.h"
-#include "agentd/record_breakdowns.h"
 #include "agentd/record_tables.h"
 #include "common/text.h"
 #include "proto/limits.h"
@@ -24,6 +23,7 @@ struct draft {
     char *network_settings[LIMIT_NETWORK_SETTINGS];
     char *notices[LIMIT_NOTICES];
     struct text *texts;
+    struct tables_outcome tables;
     bool lacks_memory;
 };
 
@@ -234,9 +234,8 @@ static void fill_launch(struct draft *draft, const struct record_source *source)
     launch->notices = draft->notices;
     if (source->notice)
         add_once(draft, LAUNCH_LIST(draft, notices), source->notice);
-    const char *cut = record_breakdowns_notice(source);
-    if (cut)
-        add_once(draft, LAUNCH_LIST(draft, notices), cut);
+    if (draft->tables.notice)
+        add_once(draft, LAUNCH_LIST(draft, notices), draft->tables.notice);
     launch->ignored_settings = draft->ignored_settings;
     for (size_t i = 0; i < source->rank_count; i++)
         add_rank_to_launch(draft, source->ranks[i]);
@@ -278,9 +277,9 @@ static void fill_detail(struct draft *draft, const struct record_source *source)
     draft->detail.launch = &draft->launch;
     draft->detail.programs = &draft->programs;
     draft->detail.members = &draft->members;
+    draft->lacks_memory |= record_tables_fill(&draft->detail, source, &draft->tables) != 0;
     fill_launch(draft, source);
     fill_members(draft, source);
-    draft->lacks_memory |= record_tables_fill(&draft->detail, source) != 0;
 }
 
 static void discard(struct draft *draft)
@@ -299,7 +298,8 @@ static void discard(struct draft *draft)
 }
 
 int record_encode(struct codec *codec, const struct frame_header *header,
-                  const struct record_source *source, struct frame *frame, struct error *err)
+                  const struct record_source *source, struct frame *frame, size_t *longest_rows,
+                  struct error *err)
 {
     struct draft draft = {.record = WIRE__RECORD__INIT,
                           .totals = WIRE__TOTALS__INIT,
@@ -317,6 +317,7 @@ int record_encode(struct codec *codec, const struct frame_header *header,
     draft.lacks_memory |= openmp_fill(&draft.record, source->ranks, source->rank_count) != 0;
     if (header->kind == FRAME_DETAIL)
         fill_detail(&draft, source);
+    *longest_rows = draft.tables.longest_rows;
     const int result = draft.lacks_memory
                            ? error_set(err, "out of memory")
                            : codec_encode(codec, header, &draft.record.base, frame, err);

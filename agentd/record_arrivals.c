@@ -49,7 +49,7 @@ int record_arrivals_fill(Wire__Detail *detail, const struct record_source *sourc
     size_t rows = 0;
     for (size_t i = 0; i < source->rank_count; i++)
         rows += source->ranks[i]->arrivals.count;
-    if (rows == 0 || source->extent != RECORD_WHOLE)
+    if (rows == 0 || source->cut.extent != RECORD_WHOLE)
         return 0;
     detail->arrivals = columns_create(&wire__arrivals__descriptor, rows);
     if (!detail->arrivals)

@@ -8,41 +8,9 @@
 
 #include <stdlib.h>
 
-/* A late cell may make two keys and two rows. So many also keep a detail within a frame. */
-enum { MOST_CELLS = LIMIT_BREAKDOWN_KEYS / 2 };
-
-struct load {
-    size_t cells;
-    size_t region_cells; /* once for each region that they are in */
-    bool lacks_keys;
-};
-
-static struct load load_of(const struct record_source *source)
-{
-    struct load load = {0};
-    for (size_t member = 0; member < source->rank_count; member++) {
-        const struct rank *rank = source->ranks[member];
-        load.cells += rank->cells.used;
-        load.lacks_keys |= rank->cells.lacks_keys;
-        for (size_t i = 0; rank->regions.count && i < rank->cells.used; i++)
-            load.region_cells += (size_t)__builtin_popcount(rank->cells.rows[i].regions);
-    }
-    return load;
-}
-
-const char *record_breakdowns_notice(const struct record_source *source)
-{
-    const struct load load = load_of(source);
-    if (source->extent != RECORD_WHOLE)
-        return NULL;
-    if (load.cells > MOST_CELLS)
-        return "A node had too many call sites, sizes and communicators, so they are left out.";
-    if (load.cells + load.region_cells > MOST_CELLS)
-        return "A node had too many call sites, sizes and communicators to give them by region.";
-    return load.lacks_keys ? "Some ranks had no room for all their call sites, sizes and "
-                             "communicators, and count the later ones as other."
-                           : NULL;
-}
+/* Of all three tables, with those of regions. It leaves keys for the rows of the rest. */
+enum { MOST_ROWS = 500000 };
+_Static_assert(MOST_ROWS + FUNCTION_ID_LIMIT <= LIMIT_BREAKDOWN_KEYS, "a reader takes the keys");
 
 struct entry {
     uint32_t key;
@@ -95,7 +63,7 @@ static void add_member(struct sheet *sheet, enum axis axis, uint32_t member,
             add_to(entry_for(sheet, keys[i].rows[axis], member), cell->key.late ? 0 : cell->calls,
                    cell->key.late ? 0 : cell->time_ns, cell->bytes);
     }
-    for (size_t i = 0; axis == AXIS_SIZE && i < cells->used; i++) {
+    for (size_t i = 0; (axis == AXIS_SIZE || axis == AXIS_EVERY_SIZE) && i < cells->used; i++) {
         const struct cell *cell = &cells->rows[i];
         if ((cell->regions & set) == set && cell->key.late)
             give_size(entry_for(sheet, keys[i].unsized_row, member),
@@ -138,7 +106,8 @@ struct work {
     const struct record_source *source;
     struct cell_keys *keys;
     struct entry *entries;
-    size_t key_counts[AXES];
+    size_t key_counts[AXIS_EVERY_SIZE + 1];
+    bool is_cut;
 };
 
 /* Of one region, or with NULL of the whole run. */
@@ -192,37 +161,56 @@ static int fill(Wire__Detail *detail, const struct work *work, Wire__Region *reg
     tables->by_communicator = break_down(work, AXIS_COMMUNICATOR, region);
     if (!tables->by_site || !tables->by_size || !tables->by_communicator)
         return -1;
-    Wire__SizeSums *sums = sum_sizes(tables->by_size, detail->sizes, work->source->rank_count);
+    Wire__Breakdown *uncut = work->is_cut ? break_down(work, AXIS_EVERY_SIZE, region) : NULL;
+    const Wire__Breakdown *by_size = work->is_cut ? uncut : tables->by_size;
+    Wire__SizeSums *sums =
+        by_size ? sum_sizes(by_size, detail->sizes, work->source->rank_count) : NULL;
+    columns_destroy(uncut);
     *(region ? &region->size_sums : &detail->size_sums) = sums;
     return sums ? 0 : -1;
 }
 
-static int fill_all(Wire__Detail *detail, struct work *work, bool with_regions)
+static int fill_all(Wire__Detail *detail, struct work *work, size_t most_rows, size_t *wanted_rows)
 {
-    if (record_keys_fill(detail, work->source, work->keys) != 0)
+    if (record_keys_fill(detail, work->source, work->keys, most_rows, wanted_rows) != 0)
         return -1;
+    work->is_cut = *wanted_rows > most_rows;
     work->key_counts[AXIS_SITE] = detail->sites->n_function;
-    work->key_counts[AXIS_SIZE] = detail->sizes->n_function;
+    work->key_counts[AXIS_SIZE] = work->key_counts[AXIS_EVERY_SIZE] = detail->sizes->n_function;
     work->key_counts[AXIS_COMMUNICATOR] = detail->communicators->n_id;
-    for (size_t i = 0; with_regions && i < detail->n_regions; i++)
+    for (size_t i = 0; i < detail->n_regions; i++)
         if (fill(detail, work, detail->regions[i]) != 0)
             return -1;
     return fill(detail, work, NULL);
 }
 
-int record_breakdowns_fill(Wire__Detail *detail, const struct record_source *source)
+int record_breakdowns_fill(Wire__Detail *detail, const struct record_source *source,
+                           struct tables_outcome *outcome)
 {
-    const struct load load = load_of(source);
-    if (source->extent != RECORD_WHOLE || load.cells > MOST_CELLS)
+    if (source->cut.extent >= RECORD_NO_BREAKDOWNS)
         return 0;
+    const size_t ranks = source->rank_count;
+    size_t cells = 0;
+    for (size_t member = 0; member < ranks; member++) {
+        cells += source->ranks[member]->cells.used;
+        if (source->ranks[member]->cells.lacks_keys)
+            outcome->notice = "Some ranks had no room for all their call sites, sizes and "
+                              "communicators, and count the rest as other.";
+    }
     struct work work = {.source = source,
-                        .keys = reallocarray(NULL, load.cells + 1, sizeof *work.keys),
-                        .entries = reallocarray(NULL, 2 * load.cells + 1, sizeof *work.entries)};
-    const int result = work.keys && work.entries
-                           ? fill_all(detail, &work, load.cells + load.region_cells <= MOST_CELLS)
-                           : -1;
+                        .keys = reallocarray(NULL, cells + 1, sizeof *work.keys),
+                        .entries = reallocarray(NULL, 2 * cells + 1, sizeof *work.entries)};
+    const size_t most_rows =
+        amount_min(amount_min(record_most_rows(&source->cut), MOST_ROWS) * ranks, MOST_ROWS);
+    size_t wanted_rows = 0;
+    const int result =
+        work.keys && work.entries ? fill_all(detail, &work, most_rows, &wanted_rows) : -1;
     free(work.keys);
     free(work.entries);
+    if (wanted_rows > MOST_ROWS)
+        outcome->notice = "A node had too many call sites, sizes and communicators, so the "
+                          "costliest are kept and the rest count as other.";
+    outcome->longest_rows = (amount_min(wanted_rows, most_rows) + ranks - 1) / amount_max(ranks, 1);
     return result;
 }
 

@@ -146,7 +146,7 @@ static int fill_bindings(Wire__Counters *table, const struct record_source *sour
 
 int record_counters_fill(Wire__Detail *detail, const struct record_source *source)
 {
-    if (source->extent >= RECORD_TOTALS)
+    if (source->cut.extent >= RECORD_TOTALS)
         return 0;
     Wire__Counters *table = columns_create(&wire__counters__descriptor, source->rank_count);
     if (!table)

@@ -1,6 +1,7 @@
 #include "agentd/record_keys.h"
 
 #include "agentd/columns.h"
+#include "agentd/key_costs.h"
 #include "common/text.h"
 #include "proto/limits.h"
 
@@ -39,27 +40,69 @@ static uint32_t size_row(struct directory *directory, uint16_t function, uint8_t
                   size && size <= LIMIT_SIZE_CLASS ? size - 1U : LIMIT_SIZE_CLASS);
 }
 
+/* The second time, `costs` says which of the keys of the first are kept. */
 static void number_cells(struct directory *directory, const struct rank *rank,
-                         struct cell_keys *keys)
+                         struct cell_keys *keys, const struct key_costs *costs)
 {
     const struct labels *labels = &rank->labels;
     uint32_t modules[1 + SEGMENT_MODULES] = {NO_MODULE};
     for (uint32_t i = 1; i <= labels->module_count; i++)
         modules[i] = module_row(directory, labels_module(labels, i));
     for (size_t i = 0; i < rank->cells.used; i++) {
+        bool kept[AXES];
+        for (enum axis axis = 0; axis < AXES; axis++)
+            kept[axis] = !costs || key_costs_keep(costs, axis, keys[i].rows[axis]);
         const struct segment_call_key *key = &rank->cells.rows[i].key;
         const uint16_t function = key->site.function;
-        const uint32_t module =
-            key->site.module <= labels->module_count ? modules[key->site.module] : NO_MODULE;
-        const struct segment_communicator *label = labels_communicator(labels, key->communicator);
+        const uint32_t module = kept[AXIS_SITE] && key->site.module <= labels->module_count
+                                    ? modules[key->site.module]
+                                    : NO_MODULE;
+        const struct segment_communicator *label =
+            kept[AXIS_COMMUNICATOR] ? labels_communicator(labels, key->communicator) : NULL;
         keys[i].rows[AXIS_SITE] =
             number(directory, &directory->axes[AXIS_SITE], (uint64_t)module << 32 | function,
                    module == NO_MODULE ? 0 : key->site.offset);
-        keys[i].rows[AXIS_SIZE] = size_row(directory, function, key->size);
+        keys[i].rows[AXIS_EVERY_SIZE] = size_row(directory, function, key->size);
+        keys[i].rows[AXIS_SIZE] =
+            kept[AXIS_SIZE] ? keys[i].rows[AXIS_EVERY_SIZE] : size_row(directory, function, 0);
         keys[i].rows[AXIS_COMMUNICATOR] =
             number(directory, &directory->axes[AXIS_COMMUNICATOR], label ? label->id : 0, 0);
         keys[i].unsized_row = key->late ? size_row(directory, function, 0) : 0;
     }
+}
+
+static void clear_axes(struct directory *directory)
+{
+    for (enum axis axis = 0; axis < AXES; axis++)
+        numbering_clear(&directory->axes[axis]);
+}
+
+static int number_all(struct directory *directory, const struct record_source *source,
+                      struct cell_keys *keys, const struct key_costs *costs)
+{
+    clear_axes(directory);
+    for (size_t member = 0; member < source->rank_count; member++) {
+        number_cells(directory, source->ranks[member], keys, costs);
+        keys += source->ranks[member]->cells.used;
+    }
+    return directory->lacks_memory ? -1 : 0;
+}
+
+static int number_costliest(struct directory *directory, const struct record_source *source,
+                            struct cell_keys *keys, size_t most_rows, size_t *wanted_rows)
+{
+    if (number_all(directory, source, keys, NULL) != 0)
+        return -1;
+    size_t key_counts[AXES];
+    for (enum axis axis = 0; axis < AXES; axis++)
+        key_counts[axis] = directory->axes[axis].count;
+    struct key_costs *costs = key_costs_create(source, keys, key_counts);
+    if (!costs)
+        return -1;
+    *wanted_rows = key_costs_choose(costs, most_rows);
+    const int result = *wanted_rows > most_rows ? number_all(directory, source, keys, costs) : 0;
+    key_costs_destroy(costs);
+    return result;
 }
 
 static int fill_modules(Wire__Detail *detail, const struct directory *directory)
@@ -96,10 +139,11 @@ static int fill_sizes(Wire__Detail *detail, const struct numbering *keys)
 }
 
 /* A name is local to a rank. That of the lowest rank that gave one is taken. */
-static int describe(Wire__Communicators *table, uint32_t row,
+static int describe(Wire__Communicators *table, const struct numbering *ids, uint32_t row,
                     const struct segment_communicator *label)
 {
-    if (!label || !label->id || (table->name[row] && (*table->name[row] || !*label->name)))
+    if (!label || !ids->keys[row].first ||
+        (table->name[row] && (*table->name[row] || !*label->name)))
         return 0;
     char name[LIMIT_TEXT_BYTES];
     free(table->name[row]);
@@ -110,8 +154,9 @@ static int describe(Wire__Communicators *table, uint32_t row,
 }
 
 static int fill_communicators(Wire__Detail *detail, const struct record_source *source,
-                              const struct cell_keys *keys, uint32_t count)
+                              const struct cell_keys *keys, const struct numbering *ids)
 {
+    const uint32_t count = ids->count;
     Wire__Communicators *table = detail->communicators =
         columns_create(&wire__communicators__descriptor, count);
     if (!table)
@@ -120,7 +165,7 @@ static int fill_communicators(Wire__Detail *detail, const struct record_source *
         const struct rank *rank = source->ranks[member];
         for (size_t i = 0; i < rank->cells.used; i++, keys++)
             if (describe(
-                    table, keys->rows[AXIS_COMMUNICATOR],
+                    table, ids, keys->rows[AXIS_COMMUNICATOR],
                     labels_communicator(&rank->labels, rank->cells.rows[i].key.communicator)) != 0)
                 return -1;
     }
@@ -131,21 +176,17 @@ static int fill_communicators(Wire__Detail *detail, const struct record_source *
 }
 
 int record_keys_fill(Wire__Detail *detail, const struct record_source *source,
-                     struct cell_keys *keys)
+                     struct cell_keys *keys, size_t most_rows, size_t *wanted_rows)
 {
     struct directory directory = {0};
-    for (size_t member = 0, at = 0; member < source->rank_count; member++) {
-        number_cells(&directory, source->ranks[member], keys + at);
-        at += source->ranks[member]->cells.used;
-    }
     const bool failed =
-        directory.lacks_memory || fill_modules(detail, &directory) != 0 ||
+        number_costliest(&directory, source, keys, most_rows, wanted_rows) != 0 ||
+        fill_modules(detail, &directory) != 0 ||
         fill_sites(detail, &directory.axes[AXIS_SITE]) != 0 ||
         fill_sizes(detail, &directory.axes[AXIS_SIZE]) != 0 ||
-        fill_communicators(detail, source, keys, directory.axes[AXIS_COMMUNICATOR].count) != 0;
+        fill_communicators(detail, source, keys, &directory.axes[AXIS_COMMUNICATOR]) != 0;
     numbering_clear(&directory.modules);
-    for (enum axis axis = 0; axis < AXES; axis++)
-        numbering_clear(&directory.axes[axis]);
+    clear_axes(&directory);
     return failed ? -1 : 0;
 }
 

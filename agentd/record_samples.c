@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Besides these, a rank has a row for the rest of each module. */
-enum { RANK_ROWS = 4096, RECORD_ROWS = LIMIT_BREAKDOWN_KEYS / 2 };
+enum { RECORD_ROWS = LIMIT_BREAKDOWN_KEYS / 2 };
 
 static uint32_t state_of(const struct rank *rank)
 {
@@ -31,7 +31,7 @@ static int fill_sampling(Wire__Detail *detail, const struct record_source *sourc
         table->period_ns[i] = SAMPLING_PERIOD_NS;
         table->sampled_ns[i] = sampling->sampled_ns;
         table->lost_samples[i] = amount_min(sampling->lost_samples, AMOUNT_MAX);
-        table->places[i] = (uint32_t)amount_min(sampling->spots.keys.count, RANK_ROWS);
+        table->places[i] = (uint32_t)amount_min(sampling->spots.keys.count, SAMPLES_RANK_ROWS);
         table->main_in_mpi[i] = sampling->main_in_mpi;
         table->others_in_mpi[i] = sampling->others_in_mpi;
     }
@@ -75,7 +75,8 @@ static int add_rank(Wire__Breakdowns *tables, struct numbering *digests, uint32_
 
 static int fill_samples(Wire__Breakdowns *tables, const struct record_source *source, size_t asked)
 {
-    const size_t most = amount_min(RANK_ROWS, RECORD_ROWS / asked);
+    const size_t most = amount_min(amount_min(SAMPLES_RANK_ROWS, RECORD_ROWS / asked),
+                                   record_most_rows(&source->cut));
     size_t rows = 0;
     for (size_t i = 0; i < source->rank_count; i++) {
         const struct sampling *sampling = source->ranks[i]->sampling;

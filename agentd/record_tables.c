@@ -9,6 +9,7 @@
 #include "proto/limits.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { WHOLE_RUN = 0 };
 
@@ -31,7 +32,7 @@ static struct tally peers_of(const struct rank *rank, uint32_t number)
 static int fill_functions(Wire__Functions **table, const struct record_source *source,
                           uint32_t number)
 {
-    const size_t members = source->extent >= RECORD_TOTALS ? 0 : source->rank_count;
+    const size_t members = source->cut.extent >= RECORD_TOTALS ? 0 : source->rank_count;
     size_t rows = 0, at = 0;
     for (size_t i = 0; i < members; i++)
         rows += functions_of(source->ranks[i], number).used;
@@ -52,40 +53,43 @@ static int fill_functions(Wire__Functions **table, const struct record_source *s
     return 0;
 }
 
-static void fold_peers(Wire__Peers *peers)
+/* Returns -1 when out of memory. */
+static int add_peers(Wire__Peers *peers, uint32_t member, struct tally tally, size_t most)
 {
-    size_t rows = 0;
-    for (size_t i = 0; i < peers->n_member; i++) {
-        const bool same = rows > 0 && peers->member[rows - 1] == peers->member[i];
-        const size_t row = same ? rows - 1 : rows++;
-        peers->member[row] = peers->member[i];
-        peers->peer[row] = -1;
-        peers->messages[row] = amount_sum(same ? peers->messages[row] : 0, peers->messages[i]);
-        peers->bytes[row] = amount_sum(same ? peers->bytes[row] : 0, peers->bytes[i]);
+    struct tally_row *copy = NULL;
+    if (tally.used > most) {
+        copy = malloc(tally.used * sizeof *copy);
+        if (!copy)
+            return -1;
+        tally.rows = memcpy(copy, tally.rows, tally.used * sizeof *copy);
+        tally_merge(&tally, most, SEGMENT_PEER_OTHER);
     }
-    peers->n_member = peers->n_peer = peers->n_messages = peers->n_bytes = rows;
+    for (size_t i = 0; i < tally.used; i++) {
+        const struct tally_row *row = &tally.rows[i];
+        const size_t at = peers->n_member++;
+        peers->member[at] = member;
+        peers->peer[at] = row->key == SEGMENT_PEER_OTHER ? -1 : (int32_t)row->key;
+        peers->messages[at] = row->count;
+        peers->bytes[at] = row->sent_bytes;
+    }
+    free(copy);
+    return 0;
 }
 
 static int fill_peers(Wire__Peers **table, const struct record_source *source, uint32_t number)
 {
-    size_t rows = 0, at = 0;
+    const size_t most = record_most_rows(&source->cut);
+    size_t rows = 0;
     for (size_t i = 0; i < source->rank_count; i++)
-        rows += peers_of(source->ranks[i], number).used;
+        rows += amount_min(peers_of(source->ranks[i], number).used, most) + 1;
     Wire__Peers *peers = *table = columns_create(&wire__peers__descriptor, rows);
     if (!peers)
         return -1;
-    for (uint32_t member = 0; member < source->rank_count; member++) {
-        const struct tally tally = peers_of(source->ranks[member], number);
-        for (size_t i = 0; i < tally.used; i++, at++) {
-            const struct tally_row *row = &tally.rows[i];
-            peers->member[at] = member;
-            peers->peer[at] = row->key == SEGMENT_PEER_OTHER ? -1 : (int32_t)row->key;
-            peers->messages[at] = row->count;
-            peers->bytes[at] = row->sent_bytes;
-        }
-    }
-    if (source->extent >= RECORD_FOLDED_PEERS)
-        fold_peers(peers);
+    peers->n_member = 0;
+    for (uint32_t member = 0; member < source->rank_count; member++)
+        if (add_peers(peers, member, peers_of(source->ranks[member], number), most) != 0)
+            return -1;
+    peers->n_peer = peers->n_messages = peers->n_bytes = peers->n_member;
     return 0;
 }
 
@@ -115,43 +119,64 @@ static int fill_region_totals(Wire__RegionTotals **table, const struct record_so
     return 0;
 }
 
-/* The lowest of any rank that is above `number`; WHOLE_RUN if there is none. */
-static uint32_t number_above(const struct record_source *source, uint32_t number)
+/* A row for each region of any rank, with the time in it; the longest LIMIT_REGIONS of them. The
+ * rest overlap, so their sum would mean nothing. */
+static int list_regions(const struct record_source *source, struct tally *numbers)
 {
-    uint32_t next = WHOLE_RUN;
     for (size_t i = 0; i < source->rank_count; i++) {
-        const struct region *region = regions_above(&source->ranks[i]->regions, number);
-        if (region && (next == WHOLE_RUN || region->number < next))
-            next = region->number;
+        const struct regions *own = &source->ranks[i]->regions;
+        for (const struct region *region = regions_above(own, WHOLE_RUN); region;
+             region = regions_above(own, region->number))
+            if (tally_add(numbers, (struct tally_row){.key = region->number,
+                                                      .time_ns = region->counts.window_ns}) != 0)
+                return -1;
     }
-    return next;
+    tally_merge(numbers, LIMIT_REGIONS, UINT32_MAX);
+    numbers->used = amount_min(numbers->used, LIMIT_REGIONS);
+    return 0;
+}
+
+static int add_region(Wire__Detail *detail, const struct record_source *source, uint32_t number)
+{
+    Wire__Region *region = malloc(sizeof *region);
+    if (!region)
+        return -1;
+    wire__region__init(region);
+    region->number = number;
+    detail->regions[detail->n_regions++] = region;
+    return fill_region_totals(&region->totals, source, number) == 0 &&
+                   fill_functions(&region->functions, source, number) == 0
+               ? fill_peers(&region->peers, source, number)
+               : -1;
 }
 
 static int fill_regions(Wire__Detail *detail, const struct record_source *source)
 {
-    uint32_t number = number_above(source, WHOLE_RUN);
-    if (number == WHOLE_RUN)
-        return 0;
-    detail->regions = (Wire__Region **)calloc(LIMIT_REGIONS, sizeof(Wire__Region *));
-    if (!detail->regions)
-        return -1;
-    for (; number != WHOLE_RUN && detail->n_regions < LIMIT_REGIONS;
-         number = number_above(source, number)) {
-        Wire__Region *region = malloc(sizeof *region);
-        if (!region)
-            return -1;
-        wire__region__init(region);
-        region->number = number;
-        detail->regions[detail->n_regions++] = region;
-        if (fill_region_totals(&region->totals, source, number) != 0 ||
-            fill_functions(&region->functions, source, number) != 0 ||
-            fill_peers(&region->peers, source, number) != 0)
-            return -1;
-    }
-    return 0;
+    struct tally numbers = {0};
+    if (list_regions(source, &numbers) == 0)
+        detail->regions = (Wire__Region **)calloc(numbers.used + 1, sizeof(Wire__Region *));
+    int result = detail->regions ? 0 : -1;
+    for (size_t i = 0; result == 0 && i < numbers.used; i++)
+        result = add_region(detail, source, numbers.rows[i].key);
+    tally_clear(&numbers);
+    return result;
 }
 
-int record_tables_fill(Wire__Detail *detail, const struct record_source *source)
+static size_t longest_of_a_rank(const struct record_source *source)
+{
+    size_t rows = 0;
+    for (size_t i = 0; i < source->rank_count; i++) {
+        const struct rank *rank = source->ranks[i];
+        rows = amount_max(rows, rank->peers.used);
+        if (rank->sampling && source->cut.extent < RECORD_NO_BREAKDOWNS)
+            rows =
+                amount_max(rows, amount_min(rank->sampling->spots.keys.count, SAMPLES_RANK_ROWS));
+    }
+    return rows;
+}
+
+int record_tables_fill(Wire__Detail *detail, const struct record_source *source,
+                       struct tables_outcome *outcome)
 {
     if (fill_functions(&detail->functions, source, WHOLE_RUN) != 0 ||
         fill_peers(&detail->peers, source, WHOLE_RUN) != 0 ||
@@ -159,10 +184,12 @@ int record_tables_fill(Wire__Detail *detail, const struct record_source *source)
         return -1;
     if (record_arrivals_fill(detail, source) != 0)
         return -1;
-    if (source->extent != RECORD_NO_REGIONS && fill_regions(detail, source) != 0)
+    if (source->cut.extent != RECORD_NO_REGIONS && fill_regions(detail, source) != 0)
         return -1;
-    if (record_breakdowns_fill(detail, source) != 0)
+    if (record_breakdowns_fill(detail, source, outcome) != 0)
         return -1;
+    outcome->longest_rows = amount_min(amount_max(outcome->longest_rows, longest_of_a_rank(source)),
+                                       record_most_rows(&source->cut));
     return record_samples_fill(detail, source);
 }
 

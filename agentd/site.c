@@ -39,6 +39,12 @@ static void hold(void *context, uint32_t world_size)
     uplink_hold(agent->uplink, world_size);
 }
 
+static uint64_t largest_bytes(void *context)
+{
+    const struct agent *agent = context;
+    return spool_largest_record_bytes(agent->spool);
+}
+
 static void on_signal(evutil_socket_t signal_number, short what, void *context)
 {
     struct agent *agent = context;
@@ -119,10 +125,11 @@ static int start(struct agent *agent, struct legacy *legacy, struct error *err)
     agent->spool = spool_create(settings->spool, settings->max_spool_bytes, &agent->troubles, err);
     if (!agent->spool)
         return -1;
-    const struct roster_settings roster = {.node = settings->node,
-                                           .sysfs = settings->sysfs,
-                                           .sink = {.keep = keep, .context = agent, .hold = hold},
-                                           .troubles = &agent->troubles};
+    const struct roster_settings roster = {
+        .node = settings->node,
+        .sysfs = settings->sysfs,
+        .sink = {.keep = keep, .context = agent, .hold = hold, .largest_bytes = largest_bytes},
+        .troubles = &agent->troubles};
     agent->roster = roster_create(loop_base(agent->loop), &roster, err);
     if (!agent->roster)
         return -1;

@@ -8,6 +8,7 @@
 #include "agentd/holdings.h"
 #include "agentd/shelf.h"
 #include "common/clock.h"
+#include "common/log.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -41,7 +42,8 @@ TAILQ_HEAD(entries, entry);
 struct spool {
     struct shelf *shelf;
     struct troubles *troubles;
-    uint64_t budget_bytes;
+    uint64_t max_bytes;
+    uint64_t budget_bytes; /* less what the folder itself takes */
     uint64_t charged_bytes;
     struct holdings holdings;
     uint64_t next_number;
@@ -204,11 +206,29 @@ static int recover(void *context, uint64_t number, struct error *err)
     return 0;
 }
 
-void spool_set_budget(struct spool *spool, uint64_t max_bytes)
+static void set_budget(struct spool *spool, uint64_t max_bytes)
 {
+    spool->max_bytes = max_bytes;
     spool->budget_bytes =
         amount_between(BLOCK_BYTES + max_bytes / BUDGET_PER_FOLDER_BYTE, max_bytes);
+}
+
+void spool_set_budget(struct spool *spool, uint64_t max_bytes)
+{
+    const uint64_t last_bytes = spool->max_bytes, lost_before = spool->troubles->lost_records;
+    if (max_bytes == last_bytes)
+        return;
+    set_budget(spool, max_bytes);
     make_room(spool, NULL);
+    const uint64_t lost = spool->troubles->lost_records - lost_before;
+    log_line("max-spool changes from %s to %s, which deletes %s undelivered record%s",
+             units_size((double)last_bytes).text, units_size((double)max_bytes).text,
+             lost ? units_count(lost).text : "no", lost == 1 ? "" : "s");
+}
+
+uint64_t spool_largest_record_bytes(const struct spool *spool)
+{
+    return spool->budget_bytes / BLOCK_BYTES * BLOCK_BYTES;
 }
 
 struct spool *spool_create(const char *folder, uint64_t max_bytes, struct troubles *troubles,
@@ -220,7 +240,7 @@ struct spool *spool_create(const char *folder, uint64_t max_bytes, struct troubl
         return NULL;
     }
     spool->troubles = troubles;
-    spool_set_budget(spool, max_bytes);
+    set_budget(spool, max_bytes);
     TAILQ_INIT(&spool->in_order);
     for (enum worth worth = 0; worth < WORTHS; worth++)
         TAILQ_INIT(&spool->by_worth[worth]);

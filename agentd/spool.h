@@ -21,7 +21,11 @@ struct spool *spool_create(const char *folder, uint64_t max_bytes, struct troubl
                            struct error *err);
 void spool_destroy(struct spool *spool);
 
+/* Logs a change, with what it deletes. */
 void spool_set_budget(struct spool *spool, uint64_t max_bytes);
+
+/* A larger record would be lost even in an empty spool. */
+uint64_t spool_largest_record_bytes(const struct spool *spool);
 
 /* Returns -1 if this record is the one that had to go. */
 int spool_append(struct spool *spool, const struct frame *frame);

@@ -7,7 +7,7 @@
 enum { GRAIN_BYTES = 16 };
 enum { MOST_ROWS = 32768, FIRST_ROOM = 64 };
 
-bool spots_add(struct spots *spots, struct code_place place, bool is_main)
+static bool add_spot(struct spots *spots, struct spot spot)
 {
     if (spots->keys.count == spots->room) {
         const uint32_t room = spots->room ? 2 * spots->room : FIRST_ROOM;
@@ -18,16 +18,38 @@ bool spots_add(struct spots *spots, struct code_place place, bool is_main)
         spots->room = room;
     }
     const uint32_t count = spots->keys.count;
-    if (count >= MOST_ROWS &&
-        !numbering_has(&spots->keys, place.module, place.offset / GRAIN_BYTES))
-        place.offset = 0;
-    const uint32_t row = numbering_of(&spots->keys, place.module, place.offset / GRAIN_BYTES);
+    const uint32_t row =
+        numbering_of(&spots->keys, spot.place.module, spot.place.offset / GRAIN_BYTES);
     if (row == NUMBERING_FAILED)
         return false;
     if (row == count)
-        spots->rows[row] = (struct spot){.place = place};
-    ++*(is_main ? &spots->rows[row].main : &spots->rows[row].others);
+        spots->rows[row] = (struct spot){.place = spot.place};
+    spots->rows[row].main += spot.main;
+    spots->rows[row].others += spot.others;
     return true;
+}
+
+/* So that code which gets hot late in a run has its rows too. */
+static bool make_room(struct spots *spots)
+{
+    size_t count;
+    struct spot *largest = spots_largest(spots, MOST_ROWS / 2, &count);
+    struct spots fewer = {0};
+    bool good = largest != NULL;
+    for (size_t i = 0; good && i < count; i++)
+        good = add_spot(&fewer, largest[i]);
+    free(largest);
+    struct spots spare = good ? *spots : fewer;
+    if (good)
+        *spots = fewer;
+    spots_clear(&spare);
+    return good;
+}
+
+bool spots_add(struct spots *spots, struct code_place place, bool is_main)
+{
+    return (spots->keys.count < MOST_ROWS || make_room(spots)) &&
+           add_spot(spots, (struct spot){place, is_main, !is_main});
 }
 
 static int by_place(const void *left, const void *right)

@@ -1,6 +1,7 @@
 #include "agentd/tally.h"
 
 #include "agentd/amount.h"
+#include "agentd/cost.h"
 
 #include <stdlib.h>
 
@@ -41,21 +42,39 @@ static int by_key(const void *left, const void *right)
     return (a->key > b->key) - (a->key < b->key);
 }
 
-void tally_merge(struct tally *tally, size_t most, uint32_t other_key)
+static int costliest_first(const void *left, const void *right)
 {
-    if (tally->used == 0)
-        return;
+    const struct tally_row *a = left, *b = right;
+    const int order = cost_order((struct cost){a->time_ns, a->sent_bytes, a->count},
+                                 (struct cost){b->time_ns, b->sent_bytes, b->count});
+    return order ? order : by_key(a, b);
+}
+
+static void sum_by_key(struct tally *tally)
+{
     qsort(tally->rows, tally->used, sizeof *tally->rows, by_key);
     size_t kept = 0;
     for (size_t i = 0; i < tally->used; i++) {
         const struct tally_row row = tally->rows[i];
-        if (kept == 0 || (kept <= most && tally->rows[kept - 1].key != row.key)) {
-            tally->rows[kept] = (struct tally_row){.key = kept < most ? row.key : other_key};
-            kept++;
-        }
+        if (kept == 0 || tally->rows[kept - 1].key != row.key)
+            tally->rows[kept++] = (struct tally_row){.key = row.key};
         add_row(&tally->rows[kept - 1], &row);
     }
     tally->used = kept;
+}
+
+void tally_merge(struct tally *tally, size_t most, uint32_t other_key)
+{
+    if (tally->used == 0)
+        return;
+    sum_by_key(tally);
+    const size_t keyed = tally->used - (tally->rows[tally->used - 1].key == other_key);
+    if (keyed <= most)
+        return;
+    qsort(tally->rows, keyed, sizeof *tally->rows, costliest_first);
+    for (size_t i = most; i < keyed; i++)
+        tally->rows[i].key = other_key;
+    sum_by_key(tally);
 }
 
 void tally_clear(struct tally *tally)

@@ -21,8 +21,8 @@ struct tally {
 /* Returns -1 when out of memory. */
 int tally_add(struct tally *tally, struct tally_row row);
 
-/* Leaves one row for each key, ascending. Rows past `most` are summed under `other_key`, which
- * must be the largest. */
+/* Leaves one row for each key, ascending. Only `most` keys keep theirs, by time, then bytes, then
+ * count. The rest are summed under `other_key`, which must be the largest. */
 void tally_merge(struct tally *tally, size_t most, uint32_t other_key);
 
 void tally_clear(struct tally *tally);

@@ -71,6 +71,12 @@ static void hold(void *context, uint32_t world_size)
     sink->hold(sink->context, world_size);
 }
 
+static uint64_t largest_bytes(void *context)
+{
+    const struct sink *sink = &((struct tenant *)context)->tenancy->services.sink;
+    return sink->largest_bytes ? sink->largest_bytes(sink->context) : UINT64_MAX;
+}
+
 static void remove_entry(struct tenant *tenant, struct entry *entry)
 {
     TAILQ_REMOVE(&tenant->parts, entry, link);
@@ -207,7 +213,7 @@ struct tenant *tenant_create(struct tenancy *tenancy, uid_t uid, struct error *e
                               .services = tenancy->services,
                               .timer = timer};
     tenant->services.sink = (struct sink){keep, tenant, tenancy->services.sink.touch ? touch : NULL,
-                                          tenancy->services.sink.hold ? hold : NULL};
+                                          tenancy->services.sink.hold ? hold : NULL, largest_bytes};
     TAILQ_INIT(&tenant->parts);
     return tenant;
 }

@@ -74,8 +74,17 @@ Test(caps, tables_that_outgrow_the_budget_are_folded_and_totals_stay_exact)
 
     const Wire__Record *record = node_detail_now();
     const Wire__Peers *peers = record->detail->peers;
-    cr_assert(peers->n_peer == 1 && peers->peer[0] == -1 && peers->messages[0] == WORLD);
-    cr_assert(peers->bytes[0] == bytes && record->totals->sent_bytes[0] == bytes);
+    cr_assert(peers->n_peer > 20 && peers->peer[peers->n_peer - 1] == -1);
+    uint64_t messages = 0, peer_bytes = 0, least_kept = UINT64_MAX, as_large = 0;
+    for (size_t i = 0; i < peers->n_peer; i++) {
+        messages += peers->messages[i];
+        peer_bytes += peers->bytes[i];
+        least_kept = amount_min(least_kept, peers->bytes[i]);
+    }
+    for (uint32_t peer = 0; peer < WORLD; peer++)
+        as_large += rank.segment->threads[0].peers[peer].bytes >= least_kept;
+    cr_assert(as_large == peers->n_peer - 1 && messages == WORLD);
+    cr_assert(peer_bytes == bytes && record->totals->sent_bytes[0] == bytes);
     cr_assert(record->detail->functions->n_function == 1 && record->detail->launch->n_notices == 1);
     cr_assert_leq(written_bytes(), SHARE);
 }

@@ -20,6 +20,12 @@ static int node_keep(void *context, const struct frame *frame)
     return 0;
 }
 
+static uint64_t node_largest_bytes(void *context)
+{
+    (void)context;
+    return node.largest_bytes ? node.largest_bytes : UINT64_MAX;
+}
+
 void node_restart(void)
 {
     static char sysfs[256];
@@ -27,7 +33,11 @@ void node_restart(void)
     snprintf(sysfs, sizeof sysfs, "%s", scratch_path(""));
     roster_destroy(node.roster);
     const struct roster_settings settings = {
-        "node1", sysfs, {.keep = node_keep}, &node.troubles, NULL};
+        "node1",
+        sysfs,
+        {.keep = node_keep, .largest_bytes = node_largest_bytes},
+        &node.troubles,
+        NULL};
     node.roster = roster_create(node.base, &settings, &err);
     cr_assert(node.roster);
 }

@@ -12,6 +12,7 @@ struct node {
     struct codec *codec;
     struct frame records[NODE_RECORDS];
     size_t record_count;
+    uint64_t largest_bytes; /* of a record; 0 for any */
 };
 
 extern struct node node;
