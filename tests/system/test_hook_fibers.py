@@ -15,9 +15,14 @@ def play(site, mpi, scenario, seed=0):
     return site.report("1")
 
 
+def communication(report):
+    return [row for row in report["functions"]
+            if row["name"] not in ("MPI_Init_thread", "MPI_Finalize")]
+
+
 def counts(report):
     return {row["name"][4:]: (row["calls"], row["sent_bytes"], row["received_bytes"])
-            for row in report["functions"] if row["name"] not in ("MPI_Init_thread", "MPI_Finalize")}
+            for row in communication(report)}
 
 
 @pytest.mark.parametrize("scenario, seed", [
@@ -32,8 +37,7 @@ def test_counts_are_exact_in_any_order_of_stacks(site, mpi, scenario, seed):
     assert sum(row["calls"] for row in report["sizes"] if row["function"] == "MPI_Recv"
                and row["bytes"]) == CALLS
     if scenario != "in_three_threads":
-        inside = sum(row["time_s"] for row in report["functions"] if row["name"] != "MPI_Init_thread"
-                     and row["name"] != "MPI_Finalize")
+        inside = sum(row["time_s"] for row in communication(report))
         assert 0 < inside <= report["ranks"][0]["wall_s"]
 
 

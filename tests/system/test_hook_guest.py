@@ -77,8 +77,20 @@ def test_it_needs_glibc_alone_and_exports_no_name_of_its_own():
                            "malloc", "calloc", "realloc", "free"}
 
 
+@pytest.mark.parametrize("library", [HOOK, OPENMP], ids=["hook", "openmp"])
+def test_no_instruction_can_raise_a_floating_point_flag(library):
+    code = run("objdump", "-d", "--no-show-raw-insn", library).stdout
+    mnemonics = set(re.findall(r"^ *[0-9a-f]+:\t(\w+)", code, re.M))
+    assert "ret" in mnemonics
+    arithmetic = re.compile(r"f.*|[su]cvtf|v?cvt.*|"
+                            r"v?(add|sub|mul|div|sqrt|min|max|u?comi|cmp\w*|round)[sp][sd]")
+    assert not [name for name in mnemonics - {"fmov", "fs"} if arithmetic.fullmatch(name)]
+    assert not re.findall(r"^(strtod|strtof|strtold|atof|\w*scanf)\b",
+                          run("nm", "-Dju", library).stdout, re.M)
+
+
 def test_floating_point_flags_are_untouched():
-    run(*host("mpich", "keeps_float_flags"))
+    run(*host("mpich", "keeps_float_flags"), env={"MPIWATCH_MAX_TIME": "1.1s"})
 
 
 def test_a_leak_checker_finds_nothing_of_its_own(site):
