@@ -20,6 +20,8 @@ struct syntax {
     const char *with_script;
     const char *with_module;
     const char *with_code;
+    const char *script_end; /* if set, an operand that does not end so is only an argument */
+    bool lacks_operand;
 };
 
 #define PYTHON_MODULE_AND_CODE .with_module = " -m ", .with_code = " -c "
@@ -27,18 +29,22 @@ struct syntax {
 static const struct syntax interpreters[] = {
     {" python pypy platform-python ", " -b -B -d -E -i -I -O -P -q -R -s -S -t -u -v -x ",
      " -W -X --check-hash-based-pycs ", PYTHON_MODULE_AND_CODE},
+    /* Many a program that draws a Julia set has this name too. */
     {" julia ", " -i -q --quiet --interactive --project --optimize --code-coverage ",
-     " -t -p -J -C -H -L --threads --procs --sysimage --cpu-target --home --load --machine-file ",
-     " -O -g ", .with_module = " -m --module ", .with_code = " -e -E --eval --print "},
+     " -t -p -J -C -H -L -O -g --threads --procs --sysimage --cpu-target --home --load"
+     " --machine-file ",
+     .with_code = " -e -E -m --eval --print --module ", .script_end = ".jl"},
     /* Rscript becomes R --no-echo --no-restore --file=SCRIPT --args ARGUMENTS. */
     {" R ",
      " -q -s --quiet --silent --slave --no-echo --vanilla --save --no-save --restore --no-restore"
      " --no-restore-data --no-restore-history --no-environ --no-site-file --no-init-file"
      " --no-readline --verbose ",
-     " -g --gui --encoding ", .with_script = " -f --file ", .with_code = " -e --args "},
-    {" perl ", " -a -c -f -n -p -s -S -t -T -U -w -W -X -l ", " -I ",
-     " -0 -C -d -D -F -i -m -M -x ", .with_code = " -e -E "},
-    {" ruby ", " -a -d -l -n -p -s -S -v -w --jit --yjit ", " -C -E -I -r ", " -0 -F -i -W -x ",
+     " -g --gui --encoding ", .with_script = " -f --file ", .with_code = " -e --args ",
+     .lacks_operand = true},
+    /* Not -0, -C, -d, -D or Ruby's -W: more options may follow in their word, as in -0777ne. */
+    {" perl ", " -a -c -f -n -p -s -S -t -T -U -w -W -X -l ", " -I ", " -F -i -m -M -x ",
+     .with_code = " -e -E "},
+    {" ruby ", " -a -d -l -n -p -s -S -v -w --jit --yjit ", " -C -E -I -r ", " -F -i -x ",
      .with_code = " -e "},
     {" java ", " -ea -da -esa -dsa -server -client --enable-preview ",
      " -cp -classpath --class-path -p --module-path --add-modules --add-opens --add-exports ",
@@ -117,6 +123,14 @@ static const char *after(const char *word)
     return *word ? word + strlen(word) + 1 : word;
 }
 
+/* Java reads more words from @FILE. */
+static bool is_script(const struct syntax *syntax, const char *operand)
+{
+    const char *end = strrchr(operand, '.');
+    return !syntax->lacks_operand && *operand != '@' &&
+           (!syntax->script_end || (end && strcmp(end, syntax->script_end) == 0));
+}
+
 /* The SCRIPT or MODULE that the words after `word` name; else UNKNOWN. */
 static struct word find_operand(const struct syntax *syntax, const char *word)
 {
@@ -129,7 +143,8 @@ static struct word find_operand(const struct syntax *syntax, const char *word)
         if (option.role == SCRIPT || option.role == MODULE)
             return option;
     }
-    return (struct word){SCRIPT, *word == '-' ? after(word) : word};
+    word = *word == '-' ? after(word) : word;
+    return is_script(syntax, word) ? (struct word){SCRIPT, word} : (struct word){UNKNOWN, NULL};
 }
 
 /* A script may also be a folder. One that comes from a stream has no name. */

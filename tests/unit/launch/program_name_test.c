@@ -43,6 +43,7 @@ Test(program_name, modules_that_run_others)
 Test(program_name, other_interpreters)
 {
     expect("julia --project -t 4 -O3 --color=yes --sysimage s.so a.jl secret", "a.jl");
+    expect("julia -O 3 -g 2 a.jl secret", "a.jl");
     expect("R --no-echo --no-restore --file=dir/a.R --args secret", "a.R");
     expect("perl5.36.0 -w -I lib -Mstrict a.pl secret", "a.pl");
     expect("ruby3.1 -r mpi a.rb secret", "a.rb");
@@ -64,6 +65,14 @@ Test(program_name, code_arguments_and_values_are_never_a_name)
     expect("perl -we secret more", "perl");
     expect("julia --eval=secret more", "julia");
     expect("R --no-echo --args secret", "R");
+    expect("R --vanilla secret", "R");
+    expect("perl -0777ne secret more", "perl");
+    expect("perl -de secret", "perl");
+    expect("ruby -W0e secret", "ruby");
+    expect("julia --ev=code secret", "julia");
+    expect("java @secret more", "java");
+    expect("./julia 1024 secret", "./julia");
+    expect("./julia2d secret", "./julia2d");
     expect("./model secret", "./model");
     expect("./python_solver secret", "./python_solver");
     expect("./julia3d_set secret", "./julia3d_set");
