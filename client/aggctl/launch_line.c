@@ -59,6 +59,15 @@ static const struct dialect dialects[] = {
 /* These run the rest of their line as it is. */
 static const char wrappers[] = " env time timeout nice nohup stdbuf ";
 
+/* A word of a wrapper, as opposed to the program that it runs, whose arguments are not ours. */
+static bool is_of_wrapper(const char *word, const char *before)
+{
+    const char *name = basename(word);
+    return text_is_listed(wrappers, name, strlen(name)) || *word == '-' ||
+           word[strcspn(word, "=/")] == '=' || !word[strspn(word, "0123456789.smhd")] ||
+           text_is_listed(" -s --signal -u --unset -o --output ", before, strlen(before));
+}
+
 /* Distributions add the MPI's name, as in mpirun.openmpi. Another suffix may be a user's script. */
 static const struct dialect *dialect_of(const char *word)
 {
@@ -85,6 +94,7 @@ static size_t option_words(const struct dialect *dialect, char *const option[],
     line->names_nodes |= has_nodes;
     line->picks_variables |=
         text_is_listed(" export genvnone envnone genvlist envlist ", name, length);
+    line->names_step |= text_is_listed(" J job-name ", name, length);
     line->moves |= text_is_listed(" wd wdir D chdir ", name, length);
     if (has_nodes || text_is_listed(dialect->with_value, name, length))
         return is_attached ? 1 : 2;
@@ -146,7 +156,7 @@ struct launch_line launch_line_parse(char *const command[])
     const char *first = basename(command[0]);
     size_t at = 0;
     if (text_is_listed(wrappers, first, strlen(first)))
-        while (command[at + 1] && !dialect_of(command[at]))
+        while (command[at + 1] && is_of_wrapper(command[at], at ? command[at - 1] : ""))
             at++;
     const struct dialect *dialect = dialect_of(command[at]);
     if (!dialect)

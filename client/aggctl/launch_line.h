@@ -12,6 +12,7 @@ struct launch_line {
     bool is_slurm;
     bool moves;           /* it gives a program another working folder */
     bool picks_variables; /* so that a rank may lack our PATH */
+    bool names_step;      /* it has srun's --job-name */
     size_t launcher;      /* its word */
     size_t bare_count;
     size_t bare[LAUNCH_LINE_PROGRAMS]; /* the words that are programs without `mpiwatch` */

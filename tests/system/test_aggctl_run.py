@@ -257,6 +257,29 @@ def test_a_line_is_changed_only_for_other_nodes_and_where_that_is_safe(folder, l
     assert (str(MPIWATCH) in given) if is_changed else given == f"-q {line}\n"
 
 
+@pytest.mark.parametrize("wrappers, is_changed", [
+    ("timeout -s KILL 1m nice -n 1 env -u A B=/c", True), ("timeout 60 ./driver", False),
+    ("env A=b ./driver --launcher", False), ("./driver", False),
+])
+def test_a_launcher_among_a_programs_arguments_is_left_alone(folder, wrappers, is_changed):
+    for name in ("mpirun", "driver"):
+        (folder / name).symlink_to("/bin/echo")
+    given = run(AGGCTL, "run", "--", *wrappers.split(), "./mpirun", "-H", "a", "true").stdout
+    assert (str(MPIWATCH) in given) == is_changed
+
+
+def test_a_sites_script_that_splits_its_words_still_runs_the_program(folder):
+    (folder / "mpiexec").write_text("#!/bin/sh\nexec mpiexec.mpich $@\n")
+    (folder / "mpiexec").chmod(0o755)
+    assert run(AGGCTL, "run", "--", "./mpiexec", "-hosts", "localhost", "-n", 1, "/bin/echo",
+               "ran").stdout == "ran\n"
+
+
+def test_exported_shell_options_reach_a_ranks_script(folder):
+    run(AGGCTL, "run", "--", *mpirun("mpich"), "-hosts", "localhost", "-n", 1, "/bin/bash", "-c",
+        "(exit 3); true", env={"SHELLOPTS": "errexit"}, status=3)
+
+
 def test_a_rank_that_is_slow_to_reach_mpi_raises_no_alarm(folder):
     said = run(AGGCTL, "run", "--", *mpirun("mpich"), "-hosts", "localhost", "-n", 1,
                "sh", "-c", 'sleep 5; exec "$0"', program("mpich", "known")).stderr

@@ -257,6 +257,15 @@ def test_aggctl_run_collects_all_nodes_of_a_step_without_the_prefix(slurm):
     assert (row["job_name"], row["nodes"]) == ("known.openmpi", 2)
 
 
+def test_the_added_prefix_keeps_the_names_of_a_step_and_its_job(slurm):
+    show = """sh -c 'echo "=$SLURM_JOB_NAME" $(squeue -h -o %j -s $SLURM_JOB_ID.$SLURM_STEP_ID)'"""
+    job = slurm.batch("\n".join(f"{before} srun -n1 {option} {show}" for option in ("", "-J own")
+                                for before in ("", f"{slurm.own}/aggctl run --")),
+                      "--partition=quiet", "--job-name=a b")
+    names = [line for line in slurm.output(job).splitlines() if line.startswith("=")]
+    assert names == ["=a b sh", "=a b sh", "=own own", "=own own"]
+
+
 def test_an_array_with_results_folders_and_no_site(slurm):
     array = slurm.batch(f"""export MPIWATCH_SOCKET=/nonexistent MPIWATCH_SERVER=
         {SRUN['openmpi']} {slurm.own}/mpiwatch known.openmpi --messages=$SLURM_ARRAY_TASK_ID
