@@ -186,6 +186,9 @@ bool fate_aborted(const struct figures *whole, struct finding *finding)
         sentence_add(&finding->advice, "Read the launcher's output: it says whether a rank had an "
                                        "MPI error, crashed or was killed, or "
                                        "the job was cancelled or reached its time limit.");
+    if (!unordered && !called_abort(rank))
+        sentence_add(&finding->advice,
+                     " For a kill that nobody asked for, see the kernel log of %s.", node.text);
     return true;
 }
 

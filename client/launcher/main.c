@@ -25,6 +25,7 @@ static _Noreturn void run_with_private_agent(struct collection *collection, char
         job_link_remove(&collection->launch);
         run_uncollected(command, &err, outcome_speaks_for_launch());
     }
+    const uint64_t memory_kills = outcome_count_memory_kills();
     const int hold = private_agent_hold(collection, &err);
     if (hold < 0 || preload_hook(&err) != 0 || child_run(command, &wait_status, &err) != 0) {
         job_link_remove(&collection->launch);
@@ -32,6 +33,7 @@ static _Noreturn void run_with_private_agent(struct collection *collection, char
         run_uncollected(command, &err, outcome_speaks_for_node());
     }
     job_link_remove(&collection->launch);
+    outcome_say_memory_kills(*command, wait_status, memory_kills);
     struct offer_reply reply = {0};
     const char *failure = private_agent_release(hold, &reply, &err) != 0 ? err.text : NULL;
     if (failure || !child_never_ran(wait_status))

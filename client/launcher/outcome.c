@@ -6,8 +6,13 @@
 #include "common/text.h"
 #include "common/units.h"
 
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 /* In a very short run, another node's first write may come after our last. */
 enum { OTHER_NODES_LOOKS = 10, OTHER_NODES_GAP_MS = 100 };
@@ -121,4 +126,35 @@ void outcome_say(const struct collection *collection, char *const command[], uin
     } else {
         say_where(collection);
     }
+}
+
+uint64_t outcome_count_memory_kills(void)
+{
+    static const char key[] = "oom_kill ";
+    FILE *file = fopen("/proc/vmstat", "re");
+    if (!file)
+        return 0;
+    uint64_t count = 0;
+    for (char line[128]; fgets(line, sizeof line, file);)
+        if (strncmp(line, key, strlen(key)) == 0)
+            count = strtoull(line + strlen(key), NULL, 10);
+    fclose(file);
+    return count;
+}
+
+/* The count is of the whole node, so the victim may be another job's. A launcher outlives its rank,
+ * and a wrapper script passes the signal on as a status. */
+void outcome_say_memory_kills(const char *program, int wait_status, uint64_t before)
+{
+    uint64_t rank;
+    const int signal_number =
+        WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
+    const bool may_be_hit = collection_is_rank(&rank) ? signal_number == SIGKILL : wait_status != 0;
+    if (!may_be_hit || outcome_count_memory_kills() <= before)
+        return;
+    char host[256] = {0};
+    gethostname(host, sizeof host - 1);
+    log_line("while %s ran, the kernel of %s killed a process for lack of memory. Its log says "
+             "which; if that was a rank, ask for more memory or put fewer ranks on a node",
+             program, host);
 }

@@ -12,3 +12,9 @@ bool outcome_speaks_for_node(void);
 /* `failure` is why the agent lost results, or NULL. */
 void outcome_say(const struct collection *collection, char *const command[], uint32_t ranks_seen,
                  const char *failure);
+
+/* How many processes this node's kernel has killed for lack of memory. 0 if it does not say. */
+uint64_t outcome_count_memory_kills(void);
+
+/* Speaks if the count has risen from `before`, and the program's end may be due to that. */
+void outcome_say_memory_kills(const char *program, int wait_status, uint64_t before);

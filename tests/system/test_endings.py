@@ -93,6 +93,21 @@ def test_a_cancelled_job_is_not_blamed_on_memory():
     assert "launcher's output" in said and "out-of-memory" not in said
 
 
+@pytest.mark.parametrize("kills, end, is_said", [(8, "kill -KILL $$", True), (8, "true", False),
+                                                 (7, "kill -KILL $$", False)])
+@pytest.mark.parametrize("outer, inner", [([AGGCTL, "run", "--"], []), ([], [MPIWATCH])],
+                         ids=["aggctl", "mpiwatch"])
+def test_a_kill_for_memory_is_told_if_the_kernel_counted_one(outer, inner, kills, end, is_said):
+    """The kernel's count is simulated."""
+    Path("vmstat").write_text("pgfault 1\noom_kill 7\n")
+    simulated = ["unshare", "-rm", "sh", "-ec", 'mount --bind vmstat /proc/vmstat; exec "$@"', "-"]
+    if run(*simulated, "true", status=None).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    rank = ["sh", "-c", f"echo oom_kill {kills} >vmstat; {end}"]
+    said = run(*simulated, *outer, *launch(*inner, *rank, ranks=1), status=None).stderr
+    assert said.count("for lack of memory") == is_said
+
+
 @pytest.fixture(scope="module")
 def static(tmp_path_factory):
     path = tmp_path_factory.mktemp("static") / "app"

@@ -21,6 +21,12 @@ Test(fate, a_rank_that_ends_outside_mpi_may_have_been_cancelled)
            "rank 0 on a ended first", "cancelled");
 }
 
+Test(fate, the_kernel_log_to_read_is_that_of_the_first_death)
+{
+    expect((struct scene_part){"a", RANKS(DEAD(0, 1, 0), DEAD(1, 1, 1, .in_call = FUNCTION_Recv))},
+           "rank 0 on a ended first", "the kernel log of a.");
+}
+
 Test(fate, a_call_just_made_while_the_others_waited_is_suspected_of_an_error)
 {
     expect(
