@@ -34,6 +34,7 @@ static struct {
     uint64_t peak_bytes;        /* at the last review */
     uint64_t others_bytes;      /* at the last walk, less what has been unmapped since */
     uint64_t most_mapped_bytes; /* at any walk */
+    uint64_t start_ticks;
     uint64_t walk_due_ticks;
     unsigned last_chances_taken;
     char text[STATUS_BYTES];
@@ -77,6 +78,16 @@ static bool grants_walk(const struct residence *now, bool is_last_chance)
     return true;
 }
 
+/* One rank's walk holds up all that wait for it. If each kept its own pace, some rank of a large
+ * job would walk every second. So all choose from the same few moments, whose gaps double. */
+static uint64_t first_moment_from(uint64_t ticks)
+{
+    uint64_t age_ticks = FIRST_WALK_MS * timebase.ticks_per_ms;
+    while (age_ticks && pages.start_ticks + age_ticks < ticks)
+        age_ticks *= 2;
+    return pages.start_ticks + age_ticks;
+}
+
 static void walk(const struct residence *now)
 {
     const uint64_t start = timebase_now();
@@ -87,7 +98,7 @@ static void walk(const struct residence *now)
     if (now->mapped_bytes > pages.most_mapped_bytes)
         pages.most_mapped_bytes = now->mapped_bytes;
     const uint64_t end = timebase_now();
-    pages.walk_due_ticks = end + (end > start ? end - start : 0) * REST_PER_WALK;
+    pages.walk_due_ticks = first_moment_from(end + (end > start ? end - start : 0) * REST_PER_WALK);
 }
 
 static void review(bool is_last_chance)
@@ -135,6 +146,7 @@ void shared_pages_review(void)
 
 void shared_pages_start(struct segment_counters *counters)
 {
-    pages.walk_due_ticks = timebase_now() + FIRST_WALK_MS * timebase.ticks_per_ms;
+    pages.start_ticks = timebase_now();
+    pages.walk_due_ticks = first_moment_from(pages.start_ticks);
     __atomic_store_n(&pages.counters, counters, __ATOMIC_RELEASE);
 }
