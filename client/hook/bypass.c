@@ -180,8 +180,22 @@ static int is_bound_past_us(struct dl_phdr_info *loaded, size_t size, void *cont
     return 0;
 }
 
-bool bypass_remains(void)
+/* A look reads every reference of every library that uses MPI. Only a load, or the first call
+ * through a lazy binding, changes the answer, so the gaps between looks double after each load. */
+static bool is_time_to_look(void)
 {
+    static unsigned long long loads_seen;
+    static uint64_t turn;
+    const unsigned long long loads = providers_loads();
+    turn = loads == loads_seen ? turn + 1 : 0;
+    loads_seen = loads;
+    return (turn & (turn - 1)) == 0;
+}
+
+bool bypass_remains(bool is_last_chance)
+{
+    if (!is_time_to_look() && !is_last_chance)
+        return false;
     struct exports exports = {
         .hook = providers_module_at(chain_next),
         .mpi = providers_module_at(__atomic_load_n(&watched_address, __ATOMIC_RELAXED))};

@@ -10,6 +10,7 @@ bool bypass_redirect(const struct exports *exports);
  */
 bool bypass_rebind(const struct exports *exports);
 
-/* From bypass_watch on: whether some library is bound past us all the same. */
+/* From bypass_watch on: whether some library is bound past us all the same. Ask once a second,
+ * from one thread at a time. */
 void bypass_watch(const struct module *mpi);
-bool bypass_remains(void);
+bool bypass_remains(bool is_last_chance);

@@ -17,6 +17,7 @@ enum { CALLER_BITS = 9 };
 
 chain_function chain_next[CHAIN_ENTRIES][FUNCTION_COUNT];
 bool chain_has_layer;
+bool chain_is_relied_on;
 
 /* The only MPI outside the global scope, if that has none. Never closed. */
 static void *private_library;
@@ -90,11 +91,12 @@ static void *sole_symbol(enum providers_role role, const char *name)
     return address;
 }
 
-/* After a tail call, the return address is not in the module that called. */
+/* After a tail call, the return address is not in the module that called. A tool before us sees
+ * its own definition. */
 static void *callers_symbol(const void *caller, const char *name)
 {
     void *address = providers_seen_from(caller, name);
-    if (!address)
+    if (!address || providers_precedes_us(address))
         address = sole_symbol(PROVIDERS_IMPORTING, name);
     return address || chain_has_layer ? address : sole_symbol(PROVIDERS_DEFINING, name);
 }
@@ -160,8 +162,11 @@ static COLD chain_function resolve(enum chain_entry entry, enum function_id func
     chain_function next = chain_recall(place, caller);
     if (next)
         return next;
-    if (entry == CHAIN_MPI && (function == FUNCTION_Init || function == FUNCTION_Init_thread ||
-                               function == FUNCTION_Session_init))
+    const bool starts = function == FUNCTION_Init || function == FUNCTION_Init_thread ||
+                        function == FUNCTION_Session_init;
+    if (starts && !providers_seen_from(caller, PROVIDERS_MARK_OF_MPI))
+        __atomic_store_n(&chain_is_relied_on, true, __ATOMIC_RELAXED);
+    if (starts && entry == CHAIN_MPI)
         __atomic_store_n(&private_start,
                          chain_global_symbol("MPI_Init") ? NULL
                                                          : callers_symbol(caller, "MPI_Init"),

@@ -70,6 +70,10 @@ extern INTERNAL chain_function chain_next[CHAIN_ENTRIES][FUNCTION_COUNT];
 
 extern INTERNAL bool chain_has_layer;
 
+/* MPI was started by a module that is not linked to it. If the MPI is private, that module found
+ * the function among our symbols, and will look for the others there. Atomic. */
+extern INTERNAL bool chain_is_relied_on;
+
 /* Whether an entry leads to a translation layer, whose handles are not those of the MPI. Nothing
  * may be made of such a call's arguments. What the layer makes of it comes back by a PMPI entry. */
 HOT bool chain_leads_to_layer(enum chain_entry entry)

@@ -68,6 +68,35 @@ bool providers_is_ours(const void *address)
     return module_holds(&ours, (uintptr_t)address);
 }
 
+enum place { PLACE_UNKNOWN, PLACE_BEFORE_US, PLACE_FROM_US_ON };
+
+static int find_place(struct dl_phdr_info *loaded, size_t size, void *address)
+{
+    (void)size;
+    if (loaded->dlpi_addr == (uintptr_t)&__ehdr_start)
+        return PLACE_FROM_US_ON;
+    return module_holds(loaded, (uintptr_t)address) ? PLACE_BEFORE_US : PLACE_UNKNOWN;
+}
+
+bool providers_precedes_us(const void *address)
+{
+    return dl_iterate_phdr(find_place, (void *)address) == PLACE_BEFORE_US;
+}
+
+static int count_loads(struct dl_phdr_info *loaded, size_t size, void *loads)
+{
+    (void)size;
+    *(unsigned long long *)loads = loaded->dlpi_adds;
+    return 1;
+}
+
+unsigned long long providers_loads(void)
+{
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    return loads;
+}
+
 unsigned providers_count(const char *name)
 {
     struct search search = {.name = name, .role = PROVIDERS_DEFINING, .skip = UINT_MAX};
@@ -136,7 +165,8 @@ void *providers_open_sole(enum providers_role role, const char *name)
         if (!library)
             continue;
         void *address = providers_look_up(library, name);
-        const bool counts = address && address != first && address != next;
+        const bool counts =
+            address && address != first && address != next && !providers_precedes_us(address);
         if (counts && !sole) {
             sole = library;
             definition = address;

@@ -15,6 +15,12 @@ struct module providers_module_at(const void *address);
 
 bool providers_is_ours(const void *address);
 
+/* In the executable or an earlier preload. A call that is passed to one would come back to us. */
+bool providers_precedes_us(const void *address);
+
+/* How many modules have ever been loaded. */
+unsigned long long providers_loads(void);
+
 /* In any scope. */
 unsigned providers_count(const char *name);
 

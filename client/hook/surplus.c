@@ -81,9 +81,9 @@ static bool is_wanted(const struct export *row, const char *name)
 /* Without us, the global scope would lack a private MPI's functions, and a module that is loaded
  * later would reach its own library, such as a serial stand-in. Those that use the MPI still come
  * to us, by its symbols. */
-static bool is_in_the_way(const struct export *row, const char *name, bool mpi_is_private)
+static bool is_in_the_way(const struct export *row, const char *name, bool may_hide)
 {
-    return mpi_is_private && name[0] == 'M' && row->substitute && row->definitions == 1;
+    return may_hide && name[0] == 'M' && row->substitute && row->definitions == 1;
 }
 
 static bool unprotect_versions(const struct module *hook)
@@ -112,17 +112,10 @@ static bool set_versions(const struct exports *exports, bool may_hide)
     return true;
 }
 
-static int count_loads(struct dl_phdr_info *loaded, size_t size, void *loads)
-{
-    (void)size;
-    *(unsigned long long *)loads = loaded->dlpi_adds;
-    return 1;
-}
-
 static bool rebind(struct exports *exports)
 {
     for (int i = 0; i < MOST_ATTEMPTS; i++) {
-        dl_iterate_phdr(count_loads, &exports->loads);
+        exports->loads = providers_loads();
         /* A look-up waits for the loads that are under way. */
         chain_symbol(PROVIDERS_MARK_OF_MPI);
         if (bypass_rebind(exports))
@@ -150,10 +143,11 @@ static bool settle(void)
     for (uint32_t i = 0; i < exports.count; i++)
         exports.rows[i].is_wanted = is_wanted(&exports.rows[i], exports_name(&exports, i));
 
-    const bool mpi_is_private = !chain_global_symbol(PROVIDERS_MARK_OF_MPI);
+    const bool may_hide = !chain_global_symbol(PROVIDERS_MARK_OF_MPI) &&
+                          !__atomic_load_n(&chain_is_relied_on, __ATOMIC_RELAXED);
     const bool redirected = bypass_redirect(&exports);
     set_versions(&exports, false);
-    if (rebind(&exports) && redirected && mpi_is_private)
+    if (rebind(&exports) && redirected && may_hide)
         set_versions(&exports, true);
     heap_free(exports.rows, exports.count * sizeof *exports.rows);
     return true;

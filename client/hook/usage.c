@@ -107,7 +107,7 @@ void usage_review(uint64_t now)
         return;
     usage_read(now);
     follow_binding(usage.counters->covered_ns > 0);
-    if (!usage.counters->bypassed && bypass_remains())
+    if (!usage.counters->bypassed && bypass_remains(has_ended))
         TALLY_SET(usage.counters->bypassed, 1);
     const struct linkage linkage = linkage_read();
     TALLY_SET(usage.counters->accelerators, usage.counters->accelerators | linkage.accelerators);

@@ -1,6 +1,7 @@
 """Calls that reach MPI by other ways than the global scope, and programs that probe for them."""
 
 import re
+import shutil
 import sys
 
 import pytest
@@ -76,6 +77,29 @@ def test_a_probe_that_is_remembered_was_answered_as_bare(site, debian_mpi, linke
         f"found {has_mpi_4} {has_mpi_4}, error 0\n")
     counted = traffic(site.report("1"))
     assert counted["MPI_Bcast"] == (1, 4, 0) and ("MPI_Barrier_init" in counted) == has_mpi_4
+
+
+def test_a_tool_before_the_hook_may_forward_to_a_private_mpi(site, debian_mpi):
+    output = launch(debian_mpi, site, *privately(f"libremembering-{debian_mpi}.so", "broadcast"),
+                    preload=f"{LIBRARIES}/libforwarder.so:{HOOK}", ranks=1)
+    assert re.fullmatch(r"MPI_Init gave 0\nfound . ., error 0\nMPI_Finalize gave 0\n", output)
+    assert traffic(site.report("1"))["MPI_Bcast"] == (1, 4, 0)
+
+
+def test_a_program_that_found_mpi_init_in_the_global_scope_finds_the_rest(site, debian_mpi):
+    script = (f"import ctypes as c; own = c.CDLL('{SONAMES[debian_mpi]}')\n"
+              "mpi = c.CDLL(None) if hasattr(c.CDLL(None), 'MPI_Init') else own\n"
+              "print(mpi.MPI_Init(None, None), mpi.MPI_Finalize())")
+    assert launch(debian_mpi, site, sys.executable, "-c", script, ranks=1) == "0 0\n"
+
+
+@pytest.mark.parametrize("copies", [2, 3])
+def test_the_hooks_of_several_installations_leave_a_private_mpi_working(site, debian_mpi, folder,
+                                                                        copies):
+    hooks = [str(shutil.copy(HOOK, folder / f"hook-{copy}.so")) for copy in range(copies)]
+    output = launch(debian_mpi, site, *privately(f"libremembering-{debian_mpi}.so", "broadcast"),
+                    preload=":".join(hooks), ranks=1)
+    assert output.endswith("error 0\n")
 
 
 def test_all_that_the_hook_shows_from_the_start_is_of_mpi_3():

@@ -31,6 +31,7 @@ foreach(copy IN ITEMS 1 2)
   target_compile_options(late-${copy} PRIVATE -g)
 endforeach()
 
+add_library(forwarder MODULE forwarder.c)
 add_library(dawdler MODULE dawdler.c)
 add_library(forger MODULE forger.c)
 target_include_directories(forger PRIVATE ${PROJECT_SOURCE_DIR})
