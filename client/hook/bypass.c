@@ -6,6 +6,7 @@
 
 #include "client/hook/chain.h"
 #include "client/hook/providers.h"
+#include "client/hook/stack.h"
 
 #include <string.h>
 
@@ -93,7 +94,7 @@ static uintptr_t substitute_for(const struct exports *exports, uintptr_t target)
 }
 
 /* A layer looks up the MPI's functions inside its MPI_Init, before we know of that MPI, and keeps
- * them among its variables or those of a helper. */
+ * them among its variables or those of a helper. A guard page may lie among those. */
 static void rebind_variables(const struct exports *exports, struct module_writer *writer)
 {
     const struct dl_phdr_info *loaded = &writer->module->loaded;
@@ -104,7 +105,11 @@ static void rebind_variables(const struct exports *exports, struct module_writer
             continue;
         const uintptr_t start = loaded->dlpi_addr + part->p_vaddr;
         uintptr_t *end = (uintptr_t *)((start + part->p_memsz) & -sizeof start);
+        const void *readable = NULL;
         for (uintptr_t *word = (uintptr_t *)(start & -sizeof start); word < end; word++) {
+            if (!stack_can_read(word, readable))
+                continue;
+            readable = word;
             const uintptr_t value = __atomic_load_n(word, __ATOMIC_RELAXED);
             const uintptr_t substitute =
                 module_holds(&exports->mpi.loaded, value) ? substitute_for(exports, value) : 0;

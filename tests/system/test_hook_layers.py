@@ -38,7 +38,8 @@ def layer_settings(mpi, style):
     return [f"LAYER_MPI={SONAMES[mpi]}", f"LAYER_STYLE={style}"]
 
 
-@pytest.mark.parametrize("style", ["", "kept", "global", "global kept", "global pmpi"])
+@pytest.mark.parametrize("style", ["", "kept", "global", "global kept", "global pmpi",
+                                   "kept guarded"])
 def test_a_layer_keeps_its_handles_and_what_it_asks_of_mpi_is_counted(site, debian_mpi, style):
     assert launch(debian_mpi, site, *layer_settings(debian_mpi, style),
                   LIBRARIES / "layered-plain") == "42\n"

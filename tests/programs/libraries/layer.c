@@ -3,6 +3,7 @@
  *   global   it opens it with RTLD_GLOBAL
  *   kept     it looks up the functions once, before it starts it
  *   pmpi     it calls the PMPI_x of the global scope
+ *   guarded  it has an unreadable page among its variables, as below a user-level thread's stack
  * Built with PROFILING, it has a profiling interface of its own. */
 #include "layer.h"
 
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define FUNCTIONS(X) X(Init) X(Finalize) X(Comm_rank) X(Bcast) X(Send) X(Irecv) X(Wait)
 #define ID(name) ID_##name,
@@ -55,8 +57,18 @@ static intptr_t translate(intptr_t given, intptr_t ours, intptr_t theirs)
 #define COMM(comm) translate(comm, LAYER_WORLD, world)
 #define TYPE(type) translate(type, LAYER_INT, integer)
 
+static void guard_a_page(void)
+{
+    enum { LARGEST_PAGE_BYTES = 65536 };
+    static char stack[2 * LARGEST_PAGE_BYTES];
+    if (mprotect(stack + -(uintptr_t)stack % LARGEST_PAGE_BYTES, 1, PROT_NONE) != 0)
+        abort();
+}
+
 int MPI_Init(int *argc, char ***argv)
 {
+    if (has_style("guarded"))
+        guard_a_page();
     library = dlopen(getenv("LAYER_MPI"), RTLD_LAZY | (has_style("global") ? RTLD_GLOBAL : 0));
     if (!library)
         abort();
