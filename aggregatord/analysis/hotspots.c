@@ -357,10 +357,14 @@ static int add_results(struct fold *fold, bool by_rank)
     failed |= explain_blocking(fold, notes);
     for (size_t i = 0; i < given; i++)
         failed |= json_array_append_new(rows, hotspot_json(fold, &fold->hotspots[i], by_rank));
-    return failed | json_object_update_new(fold->report,
-                                           OBJECT({"hotspots", rows},
-                                                  {"hotspots_left_out", count(fold->count - given)},
-                                                  {"hotspot_notes", notes}));
+    double rest_s = 0;
+    for (size_t i = given; i < fold->count; i++)
+        rest_s += fold->hotspots[i].time_s;
+    return failed | json_object_update_new(
+                        fold->report, OBJECT({"hotspots", rows},
+                                             {"hotspots_left_out", count(fold->count - given)},
+                                             {"hotspots_rest", OBJECT({"time_s", real(rest_s)})},
+                                             {"hotspot_notes", notes}));
 }
 
 int hotspots_fold(json_t *report, bool by_rank)

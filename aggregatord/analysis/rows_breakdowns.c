@@ -4,6 +4,7 @@
 #include "aggregatord/analysis/fields.h"
 #include "aggregatord/analysis/functions.h"
 #include "aggregatord/analysis/group.h"
+#include "aggregatord/analysis/part.h"
 #include "proto/function.h"
 #include "proto/limits.h"
 
@@ -71,18 +72,33 @@ static json_t *communicator_json(const void *context, size_t index)
 static const struct {
     const char *key;
     const char *left_out_key;
+    const char *rest_key;
     json_t *(*row_of)(const void *context, size_t index);
 } views[] = {
-    [BY_SITE] = {"sites", "sites_left_out", site_json},
-    [BY_SIZE] = {"sizes", "sizes_left_out", size_json},
-    [BY_COMMUNICATOR] = {"communicators", "communicators_left_out", communicator_json},
+    [BY_SITE] = {"sites", "sites_left_out", "sites_rest", site_json},
+    [BY_SIZE] = {"sizes", "sizes_left_out", "sizes_rest", size_json},
+    [BY_COMMUNICATOR] = {"communicators", "communicators_left_out", "communicators_rest",
+                         communicator_json},
 };
+
+static json_t *rest_json(const struct breakdown *table, size_t given)
+{
+    uint64_t calls = 0, bytes = 0;
+    double time_s = 0;
+    for (size_t i = given; i < table->count; i++) {
+        calls = count_sum(calls, table->rows[i]->calls);
+        bytes = count_sum(bytes, table->rows[i]->bytes);
+        time_s += table->rows[i]->time_s.sum;
+    }
+    return OBJECT({"calls", count(calls)}, {"time_s", real(time_s)}, {"bytes", count(bytes)});
+}
 
 static json_t *keys_of(const struct breakdowns *all, enum breakdown_axis axis, size_t most)
 {
     const size_t total = all->by[axis].count, given = total < most ? total : most;
     return OBJECT({views[axis].key, array_of(all, given, views[axis].row_of)},
                   {views[axis].left_out_key, count(total - given)},
+                  {views[axis].rest_key, rest_json(&all->by[axis], given)},
                   {"breakdown_ranks", count(all->ranks)});
 }
 

@@ -4,7 +4,10 @@
 #include "aggregatord/analysis/fields.h"
 #include "aggregatord/analysis/interconnect.h"
 #include "aggregatord/analysis/outliers.h"
+#include "aggregatord/analysis/part.h"
 #include "proto/limits.h"
+
+#include <string.h>
 
 /* Each takes a pass over the run. */
 enum { MOST_PROGRAMS_OVER_TIME = 16 };
@@ -102,12 +105,38 @@ json_t *rows_interconnects(const struct analysis *analysis)
     return OBJECT({"interconnects", array_of(all.rows, all.count, interconnect_json)});
 }
 
+static int lowest_first(const void *left, const void *right)
+{
+    const struct region_figures *a = left, *b = right;
+    return ORDER(a->number, b->number);
+}
+
+static double rank_seconds_of(const struct region_figures *region)
+{
+    return fmax((region->group.mpi_s + region->group.compute_s) * region->group.ranks, 0);
+}
+
+static int longest_first(const void *left, const void *right)
+{
+    const int order = ORDER(rank_seconds_of(right), rank_seconds_of(left));
+    return order ? order : lowest_first(left, right);
+}
+
 json_t *rows_regions(const struct analysis *analysis)
 {
     const struct figures *figures = analysis->figures;
-    const size_t shown =
-        figures->region_count < LIMIT_REGIONS ? figures->region_count : LIMIT_REGIONS;
-    return OBJECT({"regions", array_of(figures->regions, shown, region_json)});
+    const size_t total = figures->region_count;
+    if (total <= LIMIT_REGIONS)
+        return OBJECT({"regions", array_of(figures->regions, total, region_json)});
+    struct region_figures *regions = malloc(total * sizeof *regions);
+    if (!regions)
+        return NULL;
+    qsort(memcpy(regions, figures->regions, total * sizeof *regions), total, sizeof *regions,
+          longest_first);
+    qsort(regions, LIMIT_REGIONS, sizeof *regions, lowest_first);
+    json_t *rows = array_of(regions, LIMIT_REGIONS, region_json);
+    free(regions);
+    return OBJECT({"regions", rows});
 }
 
 json_t *rows_programs(const struct analysis *analysis)

@@ -2,6 +2,7 @@
 #include "aggregatord/analysis/rows.h"
 
 #include "aggregatord/analysis/fields.h"
+#include "aggregatord/analysis/part.h"
 #include "aggregatord/analysis/peers.h"
 #include "aggregatord/analysis/roster.h"
 
@@ -60,13 +61,27 @@ static size_t rows_given(size_t total)
     return total < PEER_ROWS_MOST ? total : PEER_ROWS_MOST;
 }
 
-static json_t *summed_json(const struct figures *figures, enum peer_level level, size_t *total)
+static json_t *rest_json(const struct peer_row *rows, size_t total)
+{
+    uint64_t messages = 0, bytes = 0;
+    for (size_t i = rows_given(total); i < total; i++) {
+        messages = count_sum(messages, rows[i].messages);
+        bytes = count_sum(bytes, rows[i].bytes);
+    }
+    return OBJECT({"messages", count(messages)}, {"bytes", count(bytes)});
+}
+
+/* `rest` may be NULL. */
+static json_t *summed_json(const struct figures *figures, enum peer_level level, size_t *total,
+                           json_t **rest)
 {
     struct error err;
     *total = 0;
     struct peer_row *rows = peers_summed(figures, level, total, &err);
     const struct summed_peers peers = {rows, figures->roster, level};
     json_t *array = rows ? array_of(&peers, rows_given(*total), summed_peer_json) : NULL;
+    if (rest)
+        *rest = rows ? rest_json(rows, *total) : NULL;
     free(rows);
     return array;
 }
@@ -74,7 +89,7 @@ static json_t *summed_json(const struct figures *figures, enum peer_level level,
 json_t *rows_program_peers(const struct figures *figures)
 {
     size_t total;
-    return summed_json(figures, PEERS_OF_PROGRAMS, &total);
+    return summed_json(figures, PEERS_OF_PROGRAMS, &total, NULL);
 }
 
 json_t *rows_peers(const struct analysis *analysis)
@@ -86,10 +101,12 @@ json_t *rows_peers(const struct analysis *analysis)
     if (!peers)
         return NULL;
     json_t *of_ranks = array_of(peers, rows_given(pairs), peer_json);
+    json_t *rest = rest_json(peers, pairs), *node_rest;
     free(peers);
-    json_t *of_nodes = summed_json(figures, PEERS_OF_NODES, &node_pairs);
+    json_t *of_nodes = summed_json(figures, PEERS_OF_NODES, &node_pairs, &node_rest);
     return OBJECT({"peers", of_ranks}, {"peers_left_out", count(pairs - rows_given(pairs))},
-                  {"peer_spreads", spreads_json(figures)}, {"node_peers", of_nodes},
+                  {"peers_rest", rest}, {"peer_spreads", spreads_json(figures)},
+                  {"node_peers", of_nodes},
                   {"node_peers_left_out", count(node_pairs - rows_given(node_pairs))},
-                  {"program_peers", rows_program_peers(figures)});
+                  {"node_peers_rest", node_rest}, {"program_peers", rows_program_peers(figures)});
 }

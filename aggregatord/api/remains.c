@@ -65,6 +65,7 @@ static const struct {
     {LATE_RANKS, "late_ranks_left_out"},
     {SITES, "sites"},
     {SITES, "sites_left_out"},
+    {SITES, "sites_rest"},
     {SITES, "breakdown_ranks"},
 };
 

@@ -96,6 +96,8 @@ def test_the_top_sites_outlive_the_tables(folder):
     sql("DELETE FROM details")
     report = query("runs.db")
     assert (report["sites"], report["sites_left_out"]) == (whole[:20], 80)
+    assert report["sites_rest"] == pytest.approx(
+        {key: sum(site[key] for site in whole[20:]) for key in ("calls", "time_s", "bytes")})
     assert "sizes" not in report
     text = run(AGGCTL, "query", "--from", "runs.db", "--view", "sites").stdout
     assert "leaves out 80 smaller ones" in text

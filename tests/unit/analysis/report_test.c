@@ -94,6 +94,7 @@ Test(report, a_very_large_run_has_its_straggler_found_and_its_peers_bounded)
     EXPECT_NUMBER(report, "peers.0.from", WORLD - 1);
     EXPECT_NULL(report, "peers.0.to");
     EXPECT_NUMBER(report, "peers_left_out", WORLD - 100000);
+    EXPECT_NUMBER(report, "peers_rest.bytes", (WORLD - 100000.0) * (WORLD - 100001) / 2);
     json_decref(report);
     run_destroy(run);
 }
