@@ -17,14 +17,14 @@ mpiwatch_library(aggregator
           ingest/clock_offset.c ingest/fleet.c ingest/folder.c ingest/results_file.c
           store/budget.c store/catalog.c store/database.c store/document.c store/eviction.c
           store/digests.c store/file.c store/intake.c store/keeper.c store/load.c store/placement.c
-          store/meters.c store/partitions.c store/ranking.c
+          store/growth.c store/holdings.c store/meters.c store/partitions.c store/ranking.c
           store/schema.c store/silence.c store/space.c store/summary.c
           store/backfill.c store/backup.c store/thinning.c store/write_shim.c
   LINKS analysis proto PkgConfig::jansson PkgConfig::libevent PkgConfig::libzstd PkgConfig::sqlite3
         Threads::Threads m)
 
 mpiwatch_program(mpiwatch-aggregatord COMPONENT aggregator
-  SOURCES endpoints.c listener.c main.c muster.c settings.c throttle.c
+  SOURCES endpoints.c listener.c main.c muster.c retention.c settings.c throttle.c
           api/gate.c api/lobby.c api/reply.c api/server.c
           ingest/ingest.c ingest/link.c store/summariser.c store/writer.c
   LINKS aggregator service PkgConfig::libevent_openssl PkgConfig::libevent_pthreads

@@ -3,6 +3,7 @@
 #include "aggregatord/endpoints.h"
 #include "aggregatord/ingest/ingest.h"
 #include "aggregatord/muster.h"
+#include "aggregatord/retention.h"
 #include "common/log.h"
 #include "common/service.h"
 
@@ -100,12 +101,17 @@ static int reload(void *context, struct error *err)
     struct daemon *daemon = context;
     struct settings fresh;
     enum exit_status status;
+    struct writer *writer = ingest_writer(daemon->ingest);
+    const struct budget before = writer_budget(writer);
+    struct retention retention;
     const bool good = settings_read(&fresh, daemon->argc, daemon->argv, &status, err) == 0 &&
                       config_check_kept(daemon->settings.texts, fresh.texts, err) == 0 &&
+                      retention_plan(&retention, daemon->file, &fresh.budget, &before, err) == 0 &&
                       load_access(daemon, &fresh, err) == 0;
     if (good) {
         ingest_set_tls(daemon->ingest, daemon->tls);
-        writer_set_budget(ingest_writer(daemon->ingest), &fresh.budget);
+        retention_log(&retention);
+        writer_set_budget(writer, &retention.budget);
         service_note_fixed("db", daemon->settings.database, fresh.database);
         service_note_fixed("ingest", daemon->settings.ingest, fresh.ingest);
         service_note_fixed("api", daemon->settings.api, fresh.api);
@@ -152,15 +158,18 @@ static int start(struct daemon *daemon, struct error *err)
     if (!daemon->tokens || endpoints_open(&daemon->endpoints, settings, err) != 0)
         return -1;
     daemon->muster = muster_create(daemon->base, daemon->fleet, settings->database, err);
-    if (!daemon->muster)
+    struct retention retention;
+    if (!daemon->muster ||
+        retention_plan(&retention, daemon->file, &settings->budget, NULL, err) != 0)
         return -1;
+    retention_log(&retention);
     const struct ingest_setup ingest = {.base = daemon->base,
                                         .listening_fd = daemon->endpoints.agents.fd,
                                         .tls = daemon->tls,
                                         .most_links = shares.links,
                                         .file = daemon->file,
                                         .fleet = daemon->fleet,
-                                        .budget = settings->budget};
+                                        .budget = retention.budget};
     daemon->ingest = ingest_create(&ingest, err);
     return daemon->ingest ? start_api(daemon, shares.api_connections, err) : -1;
 }

@@ -54,6 +54,9 @@ static int check(struct settings *settings, struct option_texts *apis, size_t ap
         choose_apis(settings, apis, api_flags, err) != 0 ||
         gate_check_rules(&settings->rules, err) != 0)
         return -1;
+    if (settings->max_age &&
+        units_parse_long_duration(settings->max_age, &settings->budget.max_age_ns, err) != 0)
+        return error_set(err, "--max-age: %s", err->text);
     return budget_check(&settings->budget, err);
 }
 
@@ -81,9 +84,11 @@ int settings_read(struct settings *settings, int argc, char **argv, enum exit_st
         {"db", OPTION_TEXT, &settings->database, "FILE",
          "the database, on a local disk\n(default " AGGREGATOR_DEFAULT_DATABASE ")", 0},
         {"max-size", OPTION_SIZE, &settings->budget.max_bytes, "SIZE",
-         "the most that the database's files take together\n(default 10G, at least 4M)", 0},
-        {"max-age", OPTION_DURATION, &settings->budget.max_age_ns, "DURATION",
-         "delete a run this long after its end\n(default 365d, at least 1s)", 0},
+         "the most that the database's files take together, at\n"
+         "least 4M (default: half of the room on their disk)",
+         0},
+        {"max-age", OPTION_TEXT, &settings->max_age, "DURATION",
+         "delete a run this long after its end, such as 90d or\n6mo (default 1y, at least 1s)", 0},
         {"tls-ca", OPTION_TEXT, &settings->tls.ca, "FILE",
          "the CA of the agents' certificates\n(default /etc/mpiwatch/ca.pem)", 0},
         {"tls-cert", OPTION_TEXT, &settings->tls.certificate, "FILE",

@@ -12,7 +12,8 @@ struct settings {
     const char *database;
     const char *ingest; /* NULL if only a service manager says where agents connect */
     const char *api;
-    const char *https; /* NULL unless 'api' names a HOST:PORT too */
+    const char *https;   /* NULL unless 'api' names a HOST:PORT too */
+    const char *max_age; /* as typed, or NULL */
     struct gate_rules rules;
     struct tls_files tls;
     struct budget budget;

@@ -59,10 +59,12 @@ static void mention_expiry(struct database *database, struct answer *answer)
     if (catalog_runs_deleted(database) == 0)
         return;
     const double reach_unix_s = catalog_reach_unix_s(database, THINNED_TO_SUMMARY);
-    char reach[64] = "has no run left";
+    char reach[128] = "has no run left";
     struct tm date;
     if (isfinite(reach_unix_s) && localtime_r(&(time_t){(time_t)reach_unix_s}, &date))
-        strftime(reach, sizeof reach, "goes back to %Y-%m-%d %H:%M %Z", &date);
+        strftime(reach, sizeof reach,
+                 "goes back to %Y-%m-%d %H:%M %Z, and less far for the users who hold the most",
+                 &date);
     error_describe(&answer->refusal, "%s. It may have expired: the store %s", answer->refusal.text,
                    reach);
 }

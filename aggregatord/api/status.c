@@ -2,6 +2,8 @@
 
 #include "aggregatord/store/catalog.h"
 #include "aggregatord/store/file.h"
+#include "aggregatord/store/growth.h"
+#include "aggregatord/store/keeper.h"
 #include "common/clock.h"
 
 #include <math.h>
@@ -12,12 +14,31 @@ static json_t *reach_of(struct database *database, enum thinned level)
     return isfinite(unix_s) ? json_real(unix_s) : json_null();
 }
 
+static json_t *projection_of(struct database *database, const struct budget *budget)
+{
+    const struct growth_rates rates = growth_rates(database, keeper_clock_s(database, budget));
+    if (rates.measured_s == 0)
+        return json_null();
+    const double max_age_s = (double)budget->max_age_ns / NS_PER_S;
+    const double trace_bytes =
+        (double)database_integer(database, "SELECT trace_bytes FROM store", NULL, 0);
+    const struct history history =
+        growth_history(&rates, fmax((double)budget_room_bytes(budget) - trace_bytes, 0), max_age_s);
+    const double whole_bytes = fmin(growth_bytes_in(&rates, max_age_s) + trace_bytes, 1e18);
+    return json_pack("{sf sf sf sf sf sf sf sI}", "measured_s", rates.measured_s,
+                     "timelines_bytes_per_s", rates.timeline_bytes_per_s, "ranks_bytes_per_s",
+                     rates.table_bytes_per_s, "summaries_bytes_per_s", rates.summary_bytes_per_s,
+                     "timelines_s", history.timelines_s, "ranks_s", history.tables_s, "summaries_s",
+                     history.summaries_s, "needed_bytes",
+                     (json_int_t)budget_holding((uint64_t)whole_bytes));
+}
+
 static json_t *retention_of(const struct source *source)
 {
     struct database *database = source->reader.database;
     const struct budget *budget = &source->budget;
     return json_pack(
-        "{so so so so so sI}", "max_bytes",
+        "{so so so so so sI so}", "max_bytes",
         source->fleet ? json_integer(budget->max_bytes > INT64_MAX ? INT64_MAX
                                                                    : (json_int_t)budget->max_bytes)
                       : json_null(),
@@ -25,7 +46,8 @@ static json_t *retention_of(const struct source *source)
         "timelines_since_unix_s", reach_of(database, THINNED_NOT), "ranks_since_unix_s",
         reach_of(database, THINNED_TIMELINE), "summaries_since_unix_s",
         reach_of(database, THINNED_TO_SUMMARY), "deleted_runs",
-        (json_int_t)catalog_runs_deleted(database));
+        (json_int_t)catalog_runs_deleted(database), "projection",
+        source->fleet ? projection_of(database, budget) : json_null());
 }
 
 void answer_status(const struct source *source, struct parameters *parameters,

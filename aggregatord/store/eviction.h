@@ -21,3 +21,6 @@ enum eviction_result {
 /* Does about as much work as deleting `rows` plain rows. */
 enum eviction_result eviction_slice(struct database *database, const struct eviction *eviction,
                                     size_t rows);
+
+/* How many runs are past that age, and still there. */
+int64_t eviction_count_expired(struct database *database, double now_s, double max_age_s);

@@ -114,7 +114,7 @@ struct database *file_open_as_guest(const char *path, struct error *err)
     bool is_wal;
     const int result = read_header(fd, path, &is_wal, err);
     close(fd);
-    return result == 0 ? open_untouched(path, is_wal, SCHEMA_CURRENT, err) : NULL;
+    return result == 0 ? open_untouched(path, is_wal, SCHEMA_READABLE, err) : NULL;
 }
 
 struct database *file_open_temporary(struct error *err)
@@ -201,12 +201,13 @@ static int open_writer(struct owned_file *file, const char *path, enum file_owne
         (owner == OWNER_DAEMON && hide_from_others(file, err) != 0))
         return -1;
     database_script(file->writer, WRITER_SETTINGS "PRAGMA synchronous = FULL");
+    if (owner == OWNER_DAEMON)
+        database_script(file->writer, "PRAGMA temp_store = MEMORY");
     if (schema_upgrade(file->writer, err) != 0)
         return -1;
     /* The read creates the side files, which tell a guest that the database may change. */
     if (owner == OWNER_DAEMON) {
-        database_script(file->writer, "PRAGMA journal_mode = WAL; PRAGMA user_version;"
-                                      "PRAGMA temp_store = MEMORY");
+        database_script(file->writer, "PRAGMA journal_mode = WAL; PRAGMA user_version");
         database_watch_wal(file->writer);
     }
     return database_commit(file->writer, err);
@@ -247,7 +248,7 @@ static struct database *open_again(const struct owned_file *file, const char *qu
                                    struct error *err)
 {
     struct database *database = open_uri(file->path, query, flags, file->path, err);
-    if (database && schema_check(database, SCHEMA_CURRENT, err) == 0)
+    if (database && schema_check(database, SCHEMA_READABLE, err) == 0)
         return database;
     database_destroy(database);
     return NULL;

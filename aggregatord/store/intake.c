@@ -1,6 +1,7 @@
 #include "aggregatord/store/intake.h"
 
 #include "aggregatord/store/digests.h"
+#include "aggregatord/store/holdings.h"
 #include "aggregatord/store/meters.h"
 #include "aggregatord/store/placement.h"
 #include "aggregatord/store/summary.h"
@@ -69,6 +70,7 @@ static void store_frame(struct database *database, struct part *part, const stru
     };
     const struct frame_header *header = &frame->header;
     const int64_t sequence = (int64_t)header->sequence;
+    holdings_add_frame(database, part->run_id, part->id, frame);
     database_run(database, statements[header->kind],
                  VALUES(INTEGER(part->id), BLOB(frame->bytes, frame->size), INTEGER(sequence)));
     if (record->detail) {

@@ -3,6 +3,7 @@
 #include "aggregatord/store/keeper.h"
 
 #include "aggregatord/store/eviction.h"
+#include "aggregatord/store/growth.h"
 #include "aggregatord/store/silence.h"
 #include "common/clock.h"
 
@@ -38,17 +39,41 @@ static double boot_clock_s(void)
     return (double)clock_ns(CLOCK_BOOTTIME) / NS_PER_S;
 }
 
+double keeper_clock_s(struct database *database, const struct budget *budget)
+{
+    sqlite3_stmt *row =
+        database_query(database, "SELECT clock_s, coalesce(?1 - clock_unix_s, 0) FROM store",
+                       VALUES(REAL(silence_now_unix_s())));
+    if (!database_next(database, row))
+        return 0;
+    return sqlite3_column_double(row, 0) + budget_downtime_s(budget, sqlite3_column_double(row, 1));
+}
+
+struct budget keeper_last_budget(struct database *database)
+{
+    sqlite3_stmt *row = database_query(
+        database, "SELECT max_bytes, max_age_ns, default_max_bytes FROM store", NULL);
+    if (!database_next(database, row))
+        return (struct budget){0};
+    return (struct budget){(uint64_t)sqlite3_column_int64(row, 0),
+                           (uint64_t)sqlite3_column_int64(row, 1),
+                           (uint64_t)sqlite3_column_int64(row, 2)};
+}
+
+static void remember_budget(struct database *database, const struct budget *budget)
+{
+    database_run(database,
+                 "UPDATE store SET (max_bytes, max_age_ns, default_max_bytes) = (?1, ?2, ?3)"
+                 " WHERE (max_bytes, max_age_ns, default_max_bytes) <> (?1, ?2, ?3)",
+                 VALUES(INTEGER(budget->max_bytes), INTEGER(budget->max_age_ns),
+                        INTEGER(budget->default_bytes)));
+}
+
 struct keeper *keeper_create(struct owned_file *file, const struct budget *budget,
                              struct error *err)
 {
     struct database *database = owned_file_writer(file);
-    sqlite3_stmt *row =
-        database_query(database, "SELECT clock_s, coalesce(?1 - clock_unix_s, 0) FROM store",
-                       VALUES(REAL(silence_now_unix_s())));
-    double now_s = 0;
-    if (database_next(database, row))
-        now_s = sqlite3_column_double(row, 0) +
-                budget_downtime_s(budget, sqlite3_column_double(row, 1));
+    const double now_s = keeper_clock_s(database, budget);
     if (database_commit(database, err) != 0)
         return NULL;
     struct keeper *keeper = malloc(sizeof *keeper);
@@ -134,6 +159,8 @@ int keeper_begin(struct keeper *keeper, const struct budget *budget, struct rati
     };
     database_begin_writing(keeper->database);
     tell_time(keeper, &eviction);
+    remember_budget(keeper->database, budget);
+    growth_advance(keeper->database, now_s);
     *ration = evict(keeper, &eviction);
     return 0;
 }

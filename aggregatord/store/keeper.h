@@ -9,6 +9,11 @@ struct keeper *keeper_create(struct owned_file *file, const struct budget *budge
                              struct error *err);
 void keeper_destroy(struct keeper *keeper);
 
+/* These two are for any reader. The store's clock; and the budget of the last round, which has 0
+ * where there has been none. */
+double keeper_clock_s(struct database *database, const struct budget *budget);
+struct budget keeper_last_budget(struct database *database);
+
 /* What a round may write. */
 struct ration {
     size_t records;

@@ -27,11 +27,11 @@ int schema_check(struct database *database, enum schema_need need, struct error 
     if (application != APPLICATION_ID || version < 1)
         return error_set(err, "%s is another program's SQLite database; name one of mpiwatch's",
                          name);
-    if (version > SCHEMA_VERSION || (version < SCHEMA_VERSION && need == SCHEMA_CURRENT))
-        return error_set(
-            err, "%s has schema version %" PRId64 ", and mpiwatch %s has version %d; %s", name,
-            version, MPIWATCH_VERSION, SCHEMA_VERSION,
-            version > SCHEMA_VERSION ? "use a newer mpiwatch" : "mpiwatch-aggregatord upgrades it");
+    if (version > SCHEMA_VERSION)
+        return error_set(err,
+                         "%s has schema version %" PRId64
+                         ", and mpiwatch %s has version %d; use a newer mpiwatch",
+                         name, version, MPIWATCH_VERSION, SCHEMA_VERSION);
     return 0;
 }
 

@@ -4,11 +4,11 @@
 #include "aggregatord/store/database.h"
 
 enum schema_need {
-    SCHEMA_CURRENT,    /* to read */
-    SCHEMA_UPGRADABLE, /* to write: an older or an empty database will do */
+    SCHEMA_READABLE,   /* every version has the tables that reports are made from */
+    SCHEMA_UPGRADABLE, /* to write: an empty database will do too */
 };
 
-/* Only reads. Refuses another program's database, or one of a version that does not serve. */
+/* Only reads. Refuses another program's database, or one of a newer version. */
 int schema_check(struct database *database, enum schema_need need, struct error *err);
 
 int schema_upgrade(struct database *database, struct error *err);

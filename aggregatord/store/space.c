@@ -22,6 +22,11 @@ static struct pages count_pages(struct database *database)
     return (struct pages){size, all * size, (all - spare) * size};
 }
 
+uint64_t space_used_bytes(struct database *database)
+{
+    return count_pages(database).used_bytes;
+}
+
 static uint64_t least(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

@@ -9,6 +9,8 @@
 int space_prepare(struct owned_file *file, struct backfill *backfill, const struct shares *shares,
                   bool waiting, struct error *err);
 
+uint64_t space_used_bytes(struct database *database);
+
 /* How full the database file is. Each level leaves room for what the keeper rations to it. */
 enum fullness {
     SPACE_AMPLE,

@@ -4,6 +4,7 @@
 
 #include "aggregatord/analysis/core_time.h"
 #include "aggregatord/store/document.h"
+#include "aggregatord/store/holdings.h"
 #include "aggregatord/store/partitions.h"
 #include "aggregatord/store/silence.h"
 #include "aggregatord/store/thinning.h"
@@ -170,6 +171,9 @@ static void write_run(struct database *database, const struct summary *summary)
     const struct figures *figures = summary->figures;
     const struct group_figures *group = &figures->group;
     const struct core_time *time = &summary->core_time;
+    const bool again =
+        database_integer(database, "SELECT revision NOT NULL FROM runs WHERE id = ?1",
+                         VALUES(INTEGER(summary->run_id)), false);
     database_run(database, "UPDATE store SET revision = max(revision + 1, ?1)",
                  VALUES(INTEGER(silence_now_unix_s() * 1e6)));
     database_run(
@@ -190,6 +194,7 @@ static void write_run(struct database *database, const struct summary *summary)
                INTEGER(group->sent_bytes), INTEGER(load_collected_bytes(database, summary->run_id)),
                INTEGER(figures->ranks_expected), REAL(time->core_s), REAL(time->measured_s),
                REAL(time->mpi_lost_s), REAL(time->imbalance_lost_s), INTEGER(summary->run_id)));
+    holdings_add_rows(database, summary->run_id, again);
     partitions_credit(database, summary->run_id);
     database_run(database, "DELETE FROM due_summaries WHERE ticket = ?1",
                  VALUES(INTEGER(summary->ticket)));

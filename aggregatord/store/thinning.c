@@ -1,5 +1,6 @@
 #include "aggregatord/store/thinning.h"
 
+#include "aggregatord/store/holdings.h"
 #include "aggregatord/store/summary.h"
 
 /* In plain rows: a frame has pages of its own. Those of a marked run are scattered. */
@@ -44,16 +45,14 @@ static void order_purge(struct database *database, int64_t run_id, enum thinned 
                  VALUES(INTEGER(run_id), INTEGER(level)));
 }
 
-/* The sizes are estimates, with the indexes. They only decide what is evicted first. */
-static void weigh_summary(struct database *database, const struct value *run)
+static void thin_run(struct database *database, int64_t run_id, enum thinned level)
 {
+    const bool has_tables = level < THINNED_TO_SUMMARY;
     database_run(database,
-                 "UPDATE runs SET summary_bytes = 1100 + 80 * nodes"
-                 " + 200 * (SELECT count(*) FROM parts WHERE run_id = ?1)"
-                 " + 50 * (SELECT count(*) FROM functions WHERE run_id = ?1)"
-                 " + (SELECT sum(length(body)) * 4 / 3 FROM documents WHERE run_id = ?1)"
-                 " WHERE id = ?1",
-                 run);
+                 "UPDATE runs SET thinned = ?2, closed = state <> 'running', timeline_bytes = 0,"
+                 " table_bytes = ?3 * table_bytes, summary_bytes = ?4 WHERE id = ?1",
+                 VALUES(INTEGER(run_id), INTEGER(level), INTEGER(has_tables),
+                        INTEGER(has_tables ? 0 : holdings_summary_bytes(database, run_id))));
 }
 
 static void delete_run(struct database *database, const struct value *run)
@@ -88,17 +87,13 @@ static void forget_run(struct database *database, const struct value *run)
 
 void thinning_apply(struct database *database, int64_t run_id, enum thinned level)
 {
-    const struct value *run = VALUES(INTEGER(run_id), INTEGER(level));
+    const struct value *run = VALUES(INTEGER(run_id));
     if (level == THINNED_AWAY)
         forget_run(database, run);
     else if (level == THINNED_TO_TRACE)
         delete_run(database, run);
     else
-        database_run(database,
-                     "UPDATE runs SET thinned = ?2, closed = state <> 'running' WHERE id = ?1",
-                     run);
-    if (level == THINNED_TO_SUMMARY)
-        weigh_summary(database, run);
+        thin_run(database, run_id, level);
     if (level == THINNED_TIMELINE)
         summary_invalidate(database, run_id);
     order_purge(database, run_id, level);

@@ -137,12 +137,16 @@ static void store_records(struct writer *writer, const struct ration *ration, do
     }
 }
 
+/* A small run gets its rows even when room is short: whether it keeps them is for eviction to say,
+ * which knows whose it is. */
 static void store_summaries(struct writer *writer, struct round *round)
 {
     for (size_t rows = round->ration.summary_rows;
          rows > 0 && round->summaries_done < round->summaries; round->summaries_done++) {
         struct summary *summary = writer->summaries[round->summaries_done];
-        if (round->ration.fullness >= SPACE_SHORT)
+        if (round->ration.fullness == SPACE_NONE ||
+            (round->ration.fullness == SPACE_SHORT &&
+             summary_rows(summary) > round->ration.summary_rows))
             summary_omit_ranks(summary);
         if (!summary_write_slice(summary, writer->database, &rows))
             return;

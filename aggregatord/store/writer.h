@@ -31,7 +31,7 @@ void writer_destroy(struct writer *writer);
 /* Makes the calls that wait, here below, return false, and ends the thread. */
 void writer_stop(struct writer *writer);
 
-/* From any thread, with a budget that has passed budget_check. It applies within a second. */
+/* From any thread, with a budget from retention_plan. It applies within a second. */
 void writer_set_budget(struct writer *writer, const struct budget *budget);
 struct budget writer_budget(struct writer *writer);
 

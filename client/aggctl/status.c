@@ -14,6 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { DAY_S = 24 * 3600 };
+
 struct request {
     struct source_choice source;
     enum format format;
@@ -50,17 +52,35 @@ static json_t *troubled_first(const json_t *agents)
     return rows;
 }
 
-static void print_reach(const json_t *health, const char *what, const char *key)
+/* `kind` begins its keys. */
+static void print_reach(const json_t *retention, const char *title, const char *kind)
 {
-    if (field_get(health, key))
-        printf("%-16s back to %s\n", what, field_show(health, key, UNIT_DATE).text);
-    else
-        printf("%-16s none\n", what);
+    char since[32], fits[32], rate[48], reach[64] = "none";
+    snprintf(since, sizeof since, "%s_since_unix_s", kind);
+    snprintf(fits, sizeof fits, "projection.%s_s", kind);
+    snprintf(rate, sizeof rate, "projection.%s_bytes_per_s", kind);
+    if (field_get(retention, since))
+        snprintf(reach, sizeof reach, "back to %.40s",
+                 field_show(retention, since, UNIT_DATE).text);
+    printf("%-16s %s", title, reach);
+    if (field_get(retention, fits))
+        printf("; room for %s at %s a day",
+               units_days(json_number_value(field_get(retention, fits))).text,
+               units_size(json_number_value(field_get(retention, rate)) * DAY_S).text);
+    putchar('\n');
+}
+
+static void print_need(const json_t *retention)
+{
+    if (!field_get(retention, "projection"))
+        return;
+    printf("%-16s %s keeps every run whole for the age limit, going by the last %s\n",
+           "Size needed", field_show(retention, "projection.needed_bytes", UNIT_BYTES).text,
+           units_days(json_number_value(field_get(retention, "projection.measured_s"))).text);
 }
 
 static void print_store(const json_t *health)
 {
-    enum { DAY_S = 24 * 3600 };
     printf("mpiwatch %s: %s run%s, %s running, %s", field_show(health, "version", UNIT_TEXT).text,
            field_show(health, "store.runs", UNIT_COUNT).text,
            prose_plural(field_count(health, "store.runs")),
@@ -69,16 +89,16 @@ static void print_store(const json_t *health)
     if (field_get(health, "retention.max_bytes"))
         printf(" of %s", field_show(health, "retention.max_bytes", UNIT_BYTES).text);
     puts(" on disk");
-    const double age_s = json_number_value(field_get(health, "retention.max_age_s"));
-    if (age_s >= 2 * DAY_S)
-        printf("%-16s %.4g days\n", "Age limit", age_s / DAY_S);
-    else if (age_s > 0)
-        printf("%-16s %s\n", "Age limit", units_duration(age_s).text);
-    if (!field_get(health, "retention.summaries_since_unix_s"))
+    const json_t *retention = field_get(health, "retention");
+    if (field_get(retention, "max_age_s"))
+        printf("%-16s %s\n", "Age limit",
+               units_days(json_number_value(field_get(retention, "max_age_s"))).text);
+    if (!field_get(retention, "summaries_since_unix_s"))
         return;
-    print_reach(health, "Timelines", "retention.timelines_since_unix_s");
-    print_reach(health, "Per-rank tables", "retention.ranks_since_unix_s");
-    print_reach(health, "Summaries", "retention.summaries_since_unix_s");
+    print_reach(retention, "Timelines", "timelines");
+    print_reach(retention, "Per-rank tables", "ranks");
+    print_reach(retention, "Summaries", "summaries");
+    print_need(retention);
 }
 
 static void print_turned_away(const json_t *health)
@@ -223,8 +243,9 @@ enum exit_status command_status(int argc, char **argv, struct error *err)
     };
     const struct command_spec spec = {
         .name = "aggctl status",
-        .about = "Shows the aggregator's disk use and history, and each agent's lag and losses.\n"
-                 "Agents that are cut off or have lost data come first.",
+        .about = "Shows the aggregator's disk use, how much history it has and has room for, and\n"
+                 "each agent's lag and losses. Agents that are cut off or have lost data\n"
+                 "come first.",
         .example = "aggctl status\n"
                    "aggctl status --expect 'node[001-200]'",
         .options = options,

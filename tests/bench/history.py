@@ -22,6 +22,7 @@ VARIED = {
     "uid": "1000 + n % 200", "user": "'user' || (1000 + n % 200)",
     "account": "'project' || (n % 50)", "job_name": "'case' || (n % 5000)",
     "state": "iif(n % 20, 'finished', 'aborted')", "thinned": "2", "closed": "1",
+    "timeline_bytes": "0", "table_bytes": "0",
     "started_unix_s": f"started_unix_s - {SPAN_S} * (1 - 1.0 * n / :count)",
     "settled_s": f"-{SPAN_S} * (1 - 1.0 * n / :count)", "world_size": "1 << n % 12",
     "wall_s": "n * 7919 % 86400", "mpi_pct": "n * 7907 % 9973 / 100.0",

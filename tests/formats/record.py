@@ -13,6 +13,7 @@ from pathlib import Path
 import harness
 import wire
 from harness import AGGCTL, MPIWATCH, eventually, run
+from command_line import with_options
 from stored_formats import FOLDERS, HOME, sql, versions_of
 
 # Each line is one rank: its node, its options and its program.
@@ -51,7 +52,8 @@ def make_results():
 def make_database():
     site = harness.Site(Path.cwd())
     agents = [harness.Daemon(
-        [*site.agent.command, "--node", node, "--socket", f"{node}.sock", "--spool", node],
+        with_options(site.agent.command, "--node", node, "--socket", f"{node}.sock",
+                     "--spool", node),
         f"{node}.log", lambda node=node: harness.listens(f"{node}.sock", socket.SOCK_SEQPACKET))
         for node in ("node1", "node2")]
     for daemon in site.aggregator, *agents:

@@ -89,6 +89,15 @@ def test_a_database_opens_whole_and_takes_new_runs(kept):
     assert sql("runs.db", "PRAGMA integrity_check") == [("ok",)]
 
 
+def test_a_database_is_read_and_backed_up_as_it_is(kept):
+    shutil.copyfile(kept / "runs.db", "runs.db")
+    assert_whole("runs.db", kept / "runs.db.jsonl")
+    assert aggctl_json("status", "--from", "runs.db")["store"]["runs"] == 5
+    run(AGGCTL, "backup", "copy.db", "--db", "runs.db")
+    assert len(aggctl_json("jobs", "--from", "copy.db")["jobs"]) == 5
+    assert Path("runs.db").read_bytes() == (kept / "runs.db").read_bytes()
+
+
 def test_the_current_formats_have_a_folder(folder):
     run(AGGCTL, "run", "--dir", "results", "--", *harness.mpirun("openmpi"), "-n", 1,
         harness.program("openmpi", "known"))

@@ -13,7 +13,7 @@ from head import head_fixture  # noqa: F401
 from wire import Part
 
 PRIVATE_COLUMNS = {"own_run", "launch", "invocation", "node_started_unix_s", "closed",
-                   "summary_bytes", "settled_s"}
+                   "timeline_bytes", "table_bytes", "summary_bytes", "settled_s"}
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import random
+import re
+import shutil
 import sqlite3
 import threading
 import time
@@ -12,7 +14,9 @@ import pytest
 
 import wire
 from harness import AGGCTL, eventually, run
+from stored_formats import FOLDERS
 from test_aggregator import refused_start, sql, started
+from test_reload import reload
 from wire import Part
 
 BUDGET = 4_000_000
@@ -188,12 +192,18 @@ def test_a_stuck_reader_pauses_storing_until_it_lets_go(folder):
         assert (daemon.lines("cannot store"), daemon.lines("storing again")) == (1, 1)
 
 
-def test_a_full_file_system_deletes_nothing_and_heals(folder):
-    mount = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=6m none disk && exec "$@"', "-"]
-    os.mkdir("disk")
+def small_disk(size, then="true"):
+    """A prefix under which the folder `disk` is a file system of its own."""
+    mount = ["unshare", "-rm", "sh", "-c",
+             f'mount -t tmpfs -o size={size} none disk && {then} && exec "$@"', "-"]
+    os.makedirs("disk", exist_ok=True)
     if run(*mount, "true", status=None).returncode:
         pytest.skip("needs user namespaces")
-    with started("unix:ingest.sock", "--db", "disk/runs.db", prefix=mount) as daemon:
+    return mount
+
+
+def test_a_full_file_system_deletes_nothing_and_heals(folder):
+    with started("unix:ingest.sock", "--db", "disk/runs.db", prefix=small_disk("6m")) as daemon:
         link = daemon.link()
         hog = Path(f"/proc/{daemon.process.pid}/cwd/disk/hog")
         hog.write_bytes(bytes(5_000_000))
@@ -280,3 +290,109 @@ def test_whatever_is_stored_is_right_under_replays_and_crashes(folder, seed):
             assert report["summary"]["mpi_pct"] == pytest.approx(25)
         assert daemon.lines("cannot") == 0
     assert sql("PRAGMA integrity_check") == [("ok",)]
+
+
+def test_tiny_runs_of_one_user_take_nothing_from_another(folder):
+    with within(BUDGET) as daemon:
+        link = daemon.link()
+        link.deliver(*whole_run("only", 50_000, uid=1001, user="bob"))
+        daemon.settle()
+        before = daemon.get("query?job=only&view=all")
+        assert link.deliver(*[record for job in range(1200) for record in whole_run(
+            job, uid=1002, user="eve")]).refused == 0
+        daemon.settle()
+        assert daemon.get("query?job=only&view=all") == before
+        assert "less far for the users who hold the most" in daemon.refusal("query?job=0", 404)
+        assert thinned(1199) == [0]
+
+
+def limits_logged(text):
+    return re.findall(r": (max-.*)", text)
+
+
+def test_each_change_of_a_limit_is_logged_with_what_it_deletes(folder):
+    def reloaded(daemon, text):
+        Path("site.conf").write_text(text)
+        return reload(daemon)
+
+    Path("site.conf").write_text("max-size = 40M\n")
+    with started("unix:ingest.sock", "--config", "site.conf") as daemon:
+        daemon.link().deliver(*[record for job in range(30) for record in whole_run(job, 100_000)])
+        daemon.settle()
+        sql("UPDATE runs SET settled_s = settled_s - 86400 * 10 * (job + 0.5)")
+        for unclear in "12M", "12m":
+            assert f"line 2: max-age: '{unclear}' could mean minutes or months" in reloaded(
+                daemon, f"max-size = 40M\nmax-age = {unclear}")
+        assert limits_logged(reloaded(daemon, "max-size = 40M\nmax-age = 12 months")) == []
+        assert len(daemon.jobs()) == 30
+        assert limits_logged(reloaded(daemon, "max-size = 50M\nmax-age = 6mo")) == [
+            "max-size changes from 40.0 MB to 50.0 MB, which deletes nothing now",
+            "max-age changes from 365 days to 182 days, which deletes 12 of the 30 stored runs"]
+        eventually(lambda: len(daemon.jobs()) == 18 and not sql("SELECT 1 FROM purges"), "expiry")
+
+    Path("site.conf").write_text("max-size = 4M\nmax-age = 170d")
+    used = "SELECT (page_count - freelist_count) * 4096e-6 FROM pragma_page_count," \
+        " pragma_freelist_count"
+    [(before,)] = sql(used)
+    with started("unix:ingest.sock", "--config", "site.conf") as daemon:
+        size, age = limits_logged(daemon.log.read_text())[-2:]
+        assert age.endswith("from 182 days to 170 days, which deletes 1 of the 18 stored runs")
+        said = re.match(r"max-size changes from 50.0 MB to 4.00 MB, which deletes about (.*?) MB",
+                        size)
+        eventually(lambda: sql(used)[0][0] < 2.5, "eviction")
+    assert float(said[1]) == pytest.approx(before - sql(used)[0][0], abs=0.25)
+
+
+def max_bytes(daemon):
+    return daemon.get("status")["retention"]["max_bytes"]
+
+
+def test_the_default_size_is_half_of_the_disks_room_and_outlasts_a_full_disk(folder):
+    prefix = small_disk("64m", "fallocate -l 24M disk/other")
+    with started("unix:ingest.sock", "--db", "disk/runs.db", prefix=prefix) as daemon:
+        first = max_bytes(daemon)
+        assert first == pytest.approx(20 * 2**20, rel=0.01)
+        assert daemon.lines("(the default on this disk)") == 1
+        daemon.link().deliver(*whole_run("kept"))
+        disk = Path(f"/proc/{daemon.process.pid}/cwd/disk")
+        run("fallocate", "-l", "36M", disk / "hog")
+        assert limits_logged(reload(daemon)) == [] and max_bytes(daemon) == first
+        with open(disk / "runs.db", "rb") as file:
+            daemon.stop()
+            Path("copy.db").write_bytes(file.read())
+
+    prefix = small_disk("64m", "fallocate -l 60M disk/other && cp copy.db disk/runs.db")
+    with started("unix:ingest.sock", "--db", "disk/runs.db", prefix=prefix) as daemon:
+        assert (max_bytes(daemon), daemon.jobs()) == (first, ["kept"])
+        Path(f"/proc/{daemon.process.pid}/cwd/disk/other").unlink()
+        assert "changes from 21.0 MB to 33.6 MB" in reload(daemon)
+
+
+def test_a_database_from_before_that_default_keeps_its_10g_and_is_evicted_in_turn(folder):
+    prefix = small_disk("12G", f"cp {FOLDERS[0]}/runs.db disk")
+    with started("unix:ingest.sock", "--db", "disk/runs.db", "--max-age", "100y",
+                 prefix=prefix) as daemon:
+        assert max_bytes(daemon) == 10**10
+    shutil.copyfile(FOLDERS[0] / "runs.db", "runs.db")
+    with within(BUDGET, "--max-age", "100y") as daemon:
+        crowd_out(daemon, daemon.link(), lambda: thinned("finished") == [2])
+
+
+def test_status_says_how_many_days_fit(folder):
+    with started("unix:ingest.sock", "--max-size", "100M") as daemon:
+        assert daemon.get("status")["retention"]["projection"] is None
+        link = daemon.link()
+        for job in range(10):
+            part = Part(job=str(job), ballast=100_000)
+            link.deliver(part.detail(1), *[part.timeline(age) for age in (1, 2, 3)], part.final(3))
+        daemon.settle()
+        sql("UPDATE growth SET since_s = since_s - 80000")
+        # 3 MB of timelines and 1 MB of tables in that time, and 62.5 MB beside the WAL.
+        days = 80000 / 86400
+        projection = daemon.get("status")["retention"]["projection"]
+        assert [projection[kind + "_s"] / 86400 for kind in ("timelines", "ranks", "summaries")
+                ] == pytest.approx([11 * days, 22 * days, 365], rel=0.12)
+        assert projection["needed_bytes"] == pytest.approx(365 * 4e6 / days + 4e8, rel=0.05)
+        text = aggctl("status").stdout
+        assert re.search(r"\nTimelines +back to .*; room for [\d.]+ days at 3.2\d MB a day\n", text)
+        assert re.search(r"\nSize needed +2.0\d GB keeps every run whole", text)

@@ -50,7 +50,7 @@ static size_t deliver_detail(const struct reader *rig, const struct frame_header
     for (uint32_t i = 0; i < part->ranks; i++)
         instances[i] = (uint64_t)part->processes << 32 | (part->first + i);
     Wire__Launch launch = WIRE__LAUNCH__INIT;
-    launch.job = "1";
+    launch.job = part->job ? part->job : "1";
     launch.node = "n";
     launch.step = part->step ? part->step : "";
     launch.uid = part->uid;

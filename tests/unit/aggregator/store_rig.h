@@ -7,7 +7,7 @@
 
 enum { RIG_MOST_RANKS = 64 };
 
-/* A part of job "1" with the ranks from `first` on. Each has made as many calls as the record's
+/* A part with the ranks from `first` on. Each has made as many calls as the record's
  * sequence number. */
 struct rig_part {
     uint64_t id;
@@ -19,6 +19,7 @@ struct rig_part {
     uint64_t invocation;
     uint64_t start_s;
     char *step; /* or NULL */
+    char *job;  /* or NULL for "1" */
 };
 
 enum rig_record { RIG_TICK, RIG_DETAIL, RIG_FINAL, RIG_TIMELINE };

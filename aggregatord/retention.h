@@ -1,0 +1,22 @@
+/* retention.h - from the settings to the limits in force, at a start and at each reload. */
+#pragma once
+
+#include "aggregatord/store/budget.h"
+#include "aggregatord/store/file.h"
+
+struct retention {
+    struct budget budget;
+    struct budget last; /* 0 where it is not known */
+    bool has_default_size;
+    uint64_t used_bytes;
+    int64_t expired_runs; /* counted only if the age changes */
+    int64_t runs;         /* and this only if there are any */
+};
+
+/* Only reads. Works out the default size if none is asked for. `last` is NULL at a start, where the
+ * database remembers it. */
+int retention_plan(struct retention *plan, const struct owned_file *file,
+                   const struct budget *asked, const struct budget *last, struct error *err);
+
+/* A line for each limit that changes, with what that deletes. */
+void retention_log(const struct retention *plan);
