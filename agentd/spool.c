@@ -102,15 +102,19 @@ static void evict(struct spool *spool, struct entry *entry)
     remove_entry(spool, entry);
 }
 
-/* Totals are taken only from the user who has the most, so that nobody can push out another's. */
+/* The user who has the most gives timelines first, and totals alone, so that nobody can push out
+ * another's. */
 static struct entry *least_valuable(struct spool *spool)
 {
     const uint32_t greediest = holdings_largest(&spool->holdings);
     struct entry *entry;
-    for (enum worth worth = 0; worth < WORTHS; worth++)
+    for (enum worth worth = 0; worth < WORTHS; worth++) {
         TAILQ_FOREACH(entry, &spool->by_worth[worth], by_worth)
-            if (worth <= WORTH_TIMELINE || entry->owner == greediest)
+            if (worth == WORTH_SUPERSEDED || entry->owner == greediest)
                 return entry;
+        if (worth == WORTH_TIMELINE && !TAILQ_EMPTY(&spool->by_worth[worth]))
+            return TAILQ_FIRST(&spool->by_worth[worth]);
+    }
     return NULL;
 }
 

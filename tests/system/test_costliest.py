@@ -1,10 +1,12 @@
-"""A real run whose tables outgrow a limit keeps its costliest rows, and they still add up."""
+"""A run whose tables outgrow a limit keeps its costliest rows, and they still add up."""
 
 from pathlib import Path
 
 import pytest
 
 from harness import MPIWATCH, aggctl_json, mpirun, run
+from test_aggregator import started
+from wire import Part, field, message
 
 SITES, SIZES, SLOW_SITE = 300, 12, 290
 PROGRAM = """#include <mpi.h>
@@ -34,3 +36,18 @@ def test_a_byte_cap_keeps_the_costliest_site_and_the_sums(folder):
     for table in sites, report["sizes"], report["communicators"]:
         assert sum(row["calls"] for row in table) == SITES * SIZES
         assert sum(row["time_s"] for row in table) == pytest.approx(whole["time_s"])
+
+
+def test_of_too_many_regions_the_longest_are_listed(folder):
+    """33 ranks on as many nodes have 32 regions each, which last as many ms as their number."""
+    with started() as daemon:
+        for rank in range(33):
+            part = Part(ranks=[rank], world=33, node=f"n{rank}")
+            regions = b"".join(field(6, message(
+                number, message([0], [1], [number * 10**6], *[[0]] * 6), b"", b""))
+                for number in range(5 + 32 * rank, 37 + 32 * rank))
+            part.record = lambda kind, body, final: Part.record(
+                part, kind, body + field(4, regions), final)
+            assert daemon.link(node=f"n{rank}").deliver(part.final(3)).refused == 0
+        listed = daemon.get("query?job=1&view=regions")["regions"]
+    assert [row["region"] for row in listed] == list(range(37, 37 + 1024))

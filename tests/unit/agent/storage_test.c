@@ -4,6 +4,7 @@
 #include "scratch.h"
 
 #include <criterion/criterion.h>
+#include <criterion/redirect.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -99,6 +100,32 @@ Test(spool, one_users_flood_takes_others_timelines_but_not_their_totals)
     append(30, "d");
     assert_sends("1 3 21 22 23 24");
     cr_assert_eq(troubles.lost_records, 18);
+}
+
+Test(spool, a_flood_of_timelines_loses_its_own)
+{
+    restart(SIX_RECORDS);
+    append(1, "dl");
+    for (int i = 0; i < 10; i++) {
+        struct frame flood = *record(FRAME_TIMELINE, 2, PAYLOAD_BYTES);
+        flood.owner = 7;
+        spool_append(spool, &flood);
+    }
+    assert_sends("1 2 9 10 11 12");
+}
+
+Test(spool, a_lowered_budget_says_what_it_deletes, .init = cr_redirect_stderr)
+{
+    restart(1000000);
+    append(1, "dllllllll");
+    spool_set_budget(spool, SIX_RECORDS);
+    assert_sends("1 5 6 7 8 9");
+    fclose(stderr);
+    char said[512] = "";
+    cr_assert(fread(said, 1, sizeof said - 1, cr_get_redirected_stderr()));
+    cr_assert(
+        strstr(said, "max-spool changes from 1.00 MB to 32.0 kB, which deletes 3 undelivered"),
+        "%s", said);
 }
 
 Test(spool, records_stay_until_acknowledged_and_outlive_the_agent)
