@@ -181,7 +181,7 @@ static void note_pauses(struct sentence *note, const struct figures *figures)
 static void note_many_regions(struct sentence *note, const struct figures *figures)
 {
     if (figures->region_count >= LIMIT_REGIONS)
-        sentence_add(note, "Only the first %s regions by number are listed.",
+        sentence_add(note, "Only the %s longest regions are listed.",
                      units_count(LIMIT_REGIONS).text);
 }
 
