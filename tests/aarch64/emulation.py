@@ -31,7 +31,7 @@ LEFT_OUT = {
     "qemu 7.2 dies when a forked child starts a thread": "gcc-forks",
     "qemu keeps the address space to itself": "brief_threads|too_little_left",
     "qemu's memory counts as the rank's": "pages_that_its_ranks_share",
-    "emulated polls are slow enough to pass for work": "spinning_is_mpi_time",
+    "they time a spin, which emulation distorts": "spinning_is_mpi_time|distrusts_the_cpu_counter",
     "they read this machine's MPI and sources":
         "matches_its_prototype|left_unwrapped|is_of_mpi_3|clang_accepts",
 }
