@@ -177,6 +177,18 @@ def test_a_prefix_that_the_daemons_cannot_use_is_refused(machine, place, advice)
     assert "/opt/mpiwatch/bin/" in machine.show("mpiwatch-agentd", "ExecStart")
 
 
+@pytest.mark.parametrize("kind", ["service", "socket"])
+def test_a_unit_that_was_linked_is_copied_and_one_that_is_masked_stays_so(machine, kind):
+    setup = "systemctl reset-failed; /opt/mpiwatch/share/mpiwatch/setup-services"
+    shipped = f"/opt/mpiwatch/lib/systemd/system/mpiwatch-agentd.{kind}"
+    copy = f"/etc/systemd/system/mpiwatch-agentd.{kind}"
+    before = machine.shell(f"cat {shipped} {copy}")
+    machine.shell(f"ln -sf /dev/null {copy}; {setup}")
+    mask = machine.shell(f"readlink -f {copy}")
+    machine.shell(f"ln -sf {shipped} {copy}; {setup}")
+    assert (mask, machine.shell(f"cat {shipped} {copy}")) == ("/dev/null\n", before)
+
+
 def test_the_services_follow_a_moved_prefix_and_can_be_removed(machine):
     setup = "'/srv/my tools/share/mpiwatch/setup-services'"
     machine.shell("mkdir -p /srv; mv /opt/mpiwatch '/srv/my tools'; systemctl reset-failed")
