@@ -9,6 +9,8 @@
 #include "common/log.h"
 
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static _Noreturn void run_uncollected(char *const command[], const struct error *err, bool speaks)
 {
@@ -40,6 +42,9 @@ static _Noreturn void run_with_private_agent(struct collection *collection, char
         outcome_say(collection, command, reply.ranks_seen, failure);
     if (reply.ranks_seen == 0 && !collection_chooses_ranks())
         collection_drop_empty_folder(collection);
+    /* The destructors of other preloaded tools are for the rank, and may fail without MPI. */
+    if (WIFEXITED(wait_status))
+        _exit(WEXITSTATUS(wait_status));
     child_end_alike(wait_status);
 }
 

@@ -156,3 +156,11 @@ def test_it_works_from_a_prefix_with_a_space(folder):
         shutil.copy(source, folder / "my tools" / place)
     run("my tools/bin/mpiwatch", "--job", "../a b", program("mpich", "known"))
     assert query("mpiwatch-..%2Fa%20b")["job"] == "../a b"
+
+
+def test_another_tools_destructor_does_not_change_the_exit_status(folder):
+    (folder / "tool.c").write_text("#include <unistd.h>\n"
+                                   "__attribute__((destructor)) void end(void) { _exit(9); }")
+    run("cc", "-shared", "-fPIC", "tool.c", "-o", "tool.so")
+    run("env", f"LD_PRELOAD={folder}/tool.so", MPIWATCH, sys.executable, "-c",
+        "import os; os._exit(3)", status=3)
