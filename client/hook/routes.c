@@ -45,7 +45,8 @@ void routes_learn(struct recorder *recorder, struct route *route, enum route_kin
     route->channel = channel_of(recorder, kind, comm, rank, route->party);
     route->row = sends ? tally_peer_row(&recorder->tally, route->party.peer) : &recorder->nowhere;
     /* Perhaps it was freed before that, and the handle is to be reused. */
-    if (rank >= 0 ? route->party.peer == SEGMENT_PEER_OTHER
+    if (rank >= 0 ? route->party.peer == SEGMENT_PEER_OTHER ||
+                        !tally_row_may_be_kept(&recorder->tally, &route->row->bytes)
                   : kind != ROUTE_PUT && !communicators_known(comm))
         __atomic_store_n(&route->comm, 0, __ATOMIC_RELAXED);
 }

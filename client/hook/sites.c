@@ -42,9 +42,10 @@ void sites_choose_row(struct sites *sites, struct site *site, struct tally *tall
     sites->is_listed[slot] = true;
     const struct segment_call_key key = {
         .site = site->place, .communicator = (uint16_t)tag, .size = (uint8_t)(tag >> 16)};
-    site->tag = tag;
-    site->size_bit = sites_size_bit(key.size);
     site->row = tally_call_row(tally, key, tally->regions);
+    const bool kept = tally_row_may_be_kept(tally, &site->row->ticks);
+    site->tag = kept ? tag : SITE_NO_ROW;
+    site->size_bit = kept ? sites_size_bit(key.size) : 0;
 }
 
 void sites_forget_rows(struct sites *sites)

@@ -1,3 +1,6 @@
+/* tally.c - rows cannot be taken back, so most go to the first keys that come. The rest are earned
+ * by "sample and hold": whenever the keys without a row have cost a further share of the total, the
+ * one that tipped the balance gets a row. So a key's chance grows with its cost. */
 #include "client/hook/tally.h"
 
 #include <sys/mman.h>
@@ -10,7 +13,10 @@
 enum {
     PEER_ROWS_A_STEP = 128,
     CALL_ROWS_A_STEP = 64,
-    ROWS_WITH_COMMUNICATOR = SEGMENT_KEYED_CALL_ROWS / 4 * 3,
+    FIRST_CALL_ROWS = SEGMENT_KEYED_CALL_ROWS - SEGMENT_EARNED_ROWS,
+    FIRST_PEER_ROWS = SEGMENT_PLAIN_PEER_ROWS - SEGMENT_EARNED_ROWS - 1,
+    ROWS_WITH_COMMUNICATOR = FIRST_CALL_ROWS / 4 * 3,
+    EARNING_SHARE = 64,
 };
 
 _Static_assert((int)FUNCTION_COUNT + CALL_ROWS_A_STEP <= (int)SEGMENT_PLAIN_CALL_ROWS,
@@ -113,19 +119,44 @@ static struct segment_call_row *keyless_row(struct tally *tally, uint16_t functi
     return &tally->block->calls[tally->plain_calls[function] - 1];
 }
 
+static bool has_earned_row(struct latecomer *last, uint64_t total_cost)
+{
+    if (!last->shared_cost || *last->shared_cost <= last->cost_before)
+        return false;
+    last->unkeyed_cost += *last->shared_cost - last->cost_before;
+    last->cost_before = *last->shared_cost;
+    if (last->unkeyed_cost <= total_cost / EARNING_SHARE)
+        return false;
+    last->unkeyed_cost = 0;
+    return true;
+}
+
+static void note_latecomer(struct latecomer *last, const uint64_t *shared_cost)
+{
+    last->shared_cost = shared_cost;
+    last->cost_before = *shared_cost;
+}
+
 COLD struct segment_call_row *tally_new_call_row(struct tally *tally, struct segment_call_key key,
                                                  uint32_t regions)
 {
     struct handle_map *map = &tally->keyed_calls;
     struct segment_call_row *row = own_call_row(
-        tally, map, key.communicator ? ROWS_WITH_COMMUNICATOR : SEGMENT_KEYED_CALL_ROWS, key,
-        regions);
+        tally, map, key.communicator ? ROWS_WITH_COMMUNICATOR : FIRST_CALL_ROWS, key, regions);
     if (row)
         return row;
     TALLY_SET(tally->block->activity.lacks_keys, true);
     key.communicator = 0;
-    row = own_call_row(tally, map, SEGMENT_KEYED_CALL_ROWS, key, regions);
-    return row ? row : keyless_row(tally, key.site.function, regions);
+    if (has_earned_row(&tally->late_call, tally->block->activity.totals.ticks))
+        own_call_row(tally, map, SEGMENT_KEYED_CALL_ROWS, tally->late_call_key,
+                     tally->late_call_regions);
+    if ((row = own_call_row(tally, map, FIRST_CALL_ROWS, key, regions)))
+        return row;
+    row = keyless_row(tally, key.site.function, regions);
+    note_latecomer(&tally->late_call, &row->ticks);
+    tally->late_call_key = key;
+    tally->late_call_regions = regions;
+    return row;
 }
 
 void tally_count(struct tally *tally, struct segment_call_key key, uint32_t regions,
@@ -163,15 +194,16 @@ static bool has_room_for_peer(struct tally *tally)
     return wanted <= tally->peer_rows_backed || back_more_peers(tally);
 }
 
-/* NULL if there is no room for it. */
-static struct segment_peer_row *own_peer_row(struct tally *tally, uint32_t peer, uint32_t regions)
+/* NULL if the peer is new and its map has `most` rows. */
+static struct segment_peer_row *own_peer_row(struct tally *tally, uint32_t most, uint32_t peer,
+                                             uint32_t regions)
 {
     struct handle_map *map = regions ? &tally->region_peers : &tally->peers;
     uintptr_t key = key_of(regions, peer + 1);
     struct segment_peer_row **row = handle_map_find(map, key);
     if (row)
         return *row;
-    if (map->used == map->limit || !has_room_for_peer(tally) || !(row = handle_map_put(map, key)))
+    if (map->used >= most || !has_room_for_peer(tally) || !(row = handle_map_put(map, key)))
         return NULL;
     return *row = append_peer_row(tally, peer, regions);
 }
@@ -179,14 +211,20 @@ static struct segment_peer_row *own_peer_row(struct tally *tally, uint32_t peer,
 static struct segment_peer_row *peer_row_in(struct tally *tally, uint32_t peer, uint32_t regions)
 {
     struct segment_activity *activity = &tally->block->activity;
-    struct segment_peer_row *row = regions ? own_peer_row(tally, peer, regions) : NULL;
+    struct segment_peer_row *row =
+        regions ? own_peer_row(tally, SEGMENT_REGION_PEER_ROWS, peer, regions) : NULL;
     if (row)
         return row;
     TALLY_SET(activity->regions_lacking_peers, activity->regions_lacking_peers | regions);
-    if (peer != SEGMENT_PEER_OTHER && (row = own_peer_row(tally, peer, 0)))
+    if (has_earned_row(&tally->late_peer, activity->totals.sent_bytes) &&
+        tally->late_peer_rank != SEGMENT_PEER_OTHER)
+        own_peer_row(tally, tally->peers.limit, tally->late_peer_rank, 0);
+    if (peer != SEGMENT_PEER_OTHER && (row = own_peer_row(tally, FIRST_PEER_ROWS, peer, 0)))
         return row;
     if (!tally->other_peers)
         tally->other_peers = append_peer_row(tally, SEGMENT_PEER_OTHER, 0);
+    note_latecomer(&tally->late_peer, &tally->other_peers->bytes);
+    tally->late_peer_rank = peer;
     return tally->other_peers;
 }
 

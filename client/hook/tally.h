@@ -8,6 +8,13 @@
 
 #include <stdbool.h>
 
+/* The last key that found no row. Its cost shows in the row that it had to share. */
+struct latecomer {
+    const uint64_t *shared_cost; /* NULL until there has been one */
+    uint64_t cost_before;
+    uint64_t unkeyed_cost; /* of all, since one last earned a row */
+};
+
 struct tally {
     struct segment_thread *block;
     uint32_t regions;                     /* that are open */
@@ -17,6 +24,10 @@ struct tally {
     struct handle_map peers;
     struct handle_map region_peers;
     struct segment_peer_row *other_peers;
+    struct latecomer late_call, late_peer;
+    struct segment_call_key late_call_key;
+    uint32_t late_call_regions;
+    uint32_t late_peer_rank;
     uint32_t call_rows_backed;
     uint32_t peer_rows_backed;
 };
@@ -31,6 +42,12 @@ bool tally_back(void *start, size_t bytes);
  * block says so. */
 struct segment_call_row *tally_new_call_row(struct tally *tally, struct segment_call_key key,
                                             uint32_t regions);
+
+/* A latecomer has to ask for its row at each call, so that it can earn one of its own. */
+HOT bool tally_row_may_be_kept(const struct tally *tally, const uint64_t *cost)
+{
+    return cost != tally->late_call.shared_cost && cost != tally->late_peer.shared_cost;
+}
 
 /* Adds to a row and to the totals. */
 void tally_count(struct tally *tally, struct segment_call_key key, uint32_t regions,

@@ -103,6 +103,20 @@ static void churn(void)
     }
 }
 
+#define FOUR_TIMES(call) (call, call, call, call)
+
+/* 1,024 sites of 5 sizes fill the table. Then rank 0 waits at one more. */
+static void late_and_costly(void)
+{
+    for (int bytes = 1; bytes <= 16; bytes *= 2)
+        FOUR_TIMES(FOUR_TIMES(
+            FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(MPI_Bcast(out, bytes, MPI_BYTE, 0, MPI_COMM_SELF))))));
+    for (int i = 0; i < 50; i++) {
+        sleep_ms(rank == 1 ? 10 : 0);
+        MPI_Barrier(WORLD); /* late and costly */
+    }
+}
+
 static void plugins(void)
 {
     for (int copy = 1; copy <= 2; copy++) {
@@ -150,9 +164,13 @@ static void stuck(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(sites_and_sizes, MPI_THREAD_SINGLE), SCENARIO(communicators, MPI_THREAD_SINGLE),
-        SCENARIO(churn, MPI_THREAD_SINGLE),           SCENARIO(plugins, MPI_THREAD_MULTIPLE),
-        SCENARIO(stuck, MPI_THREAD_SINGLE),           {0},
+        SCENARIO(sites_and_sizes, MPI_THREAD_SINGLE),
+        SCENARIO(communicators, MPI_THREAD_SINGLE),
+        SCENARIO(churn, MPI_THREAD_SINGLE),
+        SCENARIO(plugins, MPI_THREAD_MULTIPLE),
+        SCENARIO(stuck, MPI_THREAD_SINGLE),
+        SCENARIO(late_and_costly, MPI_THREAD_SINGLE),
+        {0},
     };
     arguments = argv;
     return play(scenarios, argv[argc > 1]);

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import records
-from harness import MPIWATCH, PROGRAMS, ROOT, eventually, finish, mpirun, program, run, start
+from harness import (MPIWATCH, PROGRAMS, ROOT, eventually, finish, mpirun, program, query, run,
+                     start)
 from records import FUNCTIONS, breakdown, rows
 from test_hook_bindings import BUILDS
 
@@ -187,6 +188,14 @@ def test_fortran_tests_in_quick_succession_keep_their_lines(play, mpi):
     detail = play(1, *UNYIELDING, "./polls")
     assert sorted(row.calls for row in breakdown(detail.sites, detail.breakdowns.by_site)
                   if FUNCTIONS[row.function] == "Test") == [3000, 7000]
+
+
+def test_a_costly_site_gets_a_row_after_the_table_has_filled(folder, mpi):
+    finish(launch(mpi, 2, program(mpi, "tables"), "late_and_costly"))
+    report = query("results", "--ranks", 0)
+    barriers = [row for row in report["sites"] if row["function"] == "MPI_Barrier"]
+    assert sum(row["calls"] for row in barriers) == 50
+    assert sum(row["calls"] for row in barriers if row["caller"]) >= 40
 
 
 def test_short_lived_communicators_stay_bounded(play, mpi):

@@ -18,11 +18,36 @@ Test(tally, peers_past_the_table_share_a_row_and_the_totals_hold)
     for (uint32_t i = 0; i < 2 * PEERS; i++)
         tally_message(tally_peer_row(&first, i % PEERS), 3);
 
-    cr_assert_eq(blocks->activity.peer_rows_used, SEGMENT_PLAIN_PEER_ROWS);
-    const struct segment_peer_row *last = &blocks->peers[SEGMENT_PLAIN_PEER_ROWS - 1];
-    cr_assert(last[-1].peer == SEGMENT_PLAIN_PEER_ROWS - 2 && last[-1].messages == 2);
-    cr_assert_eq(last->peer, SEGMENT_PEER_OTHER);
-    cr_assert_eq(last->bytes, 6UL * (PEERS - (SEGMENT_PLAIN_PEER_ROWS - 1)));
+    const struct segment_peer_row *other = &blocks->peers[4095];
+    cr_assert(other[-1].peer == 4094 && other[-1].messages == 2);
+    cr_assert_eq(other->peer, SEGMENT_PEER_OTHER);
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < blocks->activity.peer_rows_used; i++)
+        bytes += blocks->peers[i].bytes;
+    cr_assert_eq(bytes, 6UL * PEERS);
+}
+
+/* A tenth of the cost is that of a key which first comes when 20,000 cheap ones have. */
+Test(tally, a_costly_latecomer_gets_a_row_with_most_of_its_cost)
+{
+    enum { CHEAP = 20000, COSTLY = CHEAP, STEPS = 2000000, COSTLY_STEPS = 2000 };
+    cr_assert_eq(tally_open(&first, blocks), 0);
+    uint64_t owed = 0;
+    for (uint32_t step = 0; step < STEPS; step++) {
+        const bool costly = step > STEPS / 10 && step % COSTLY_STEPS == 0;
+        const uint32_t id = costly ? COSTLY : step % CHEAP, cost = costly ? COSTLY_STEPS / 9 : 1;
+        const struct segment_call_key key = {
+            .site = {.offset = id, .module = 1, .function = FUNCTION_Send}};
+        tally_message(tally_peer_row(&first, id), cost);
+        tally_count(&first, key, 0, (struct segment_totals){1, cost, cost, 0});
+        owed += costly ? cost : 0;
+    }
+    cr_assert_gt(tally_peer_row(&first, COSTLY)->bytes, owed * 8 / 10);
+    cr_assert_eq(tally_peer_row(&first, COSTLY)->peer, COSTLY);
+    const struct segment_call_key key = {
+        .site = {.offset = COSTLY, .module = 1, .function = FUNCTION_Send}};
+    const uint64_t ticks = tally_call_row(&first, key, 0)->ticks;
+    cr_assert(ticks > owed * 8 / 10 && ticks <= owed);
 }
 
 Test(tally, moving_twice_counts_once)
@@ -40,7 +65,7 @@ Test(tally, moving_twice_counts_once)
 
 Test(tally, regions_that_find_no_room_leave_the_plain_rows_whole)
 {
-    enum { ROWS = SEGMENT_KEYED_CALL_ROWS + SEGMENT_REGION_CALL_ROWS, SETS = ROWS + 1024 };
+    enum { ROWS = 4096 + SEGMENT_REGION_CALL_ROWS, SETS = ROWS + 1024 };
     cr_assert_eq(tally_open(&first, blocks), 0);
     for (uint32_t regions = 1; regions <= SETS; regions++) {
         first.regions = regions;
@@ -77,7 +102,8 @@ Test(tally, keys_past_the_table_lose_their_communicator_and_then_their_site)
         sum.ticks += blocks->keys[i].late ? 0 : blocks->calls[i].ticks;
         sum.received_bytes += blocks->calls[i].received_bytes;
     }
-    cr_assert(with_communicator == 3072 && with_site == 4096 && blocks->activity.lacks_keys);
+    cr_assert(with_communicator == 3072 && blocks->activity.lacks_keys);
+    cr_assert(with_site > 4096 && with_site < 4096 + 128);
     cr_assert(sum.calls == KEYS / 2 && sum.ticks == 5UL * KEYS && sum.received_bytes == 8UL * KEYS);
     cr_assert_arr_eq(&sum, &blocks->activity.totals, sizeof sum);
 }
