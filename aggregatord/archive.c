@@ -4,6 +4,7 @@
 #include "aggregatord/ingest/folder.h"
 #include "aggregatord/store/catalog.h"
 #include "aggregatord/store/file.h"
+#include "aggregatord/store/growth.h"
 #include "aggregatord/store/silence.h"
 #include "aggregatord/store/summary.h"
 #include "common/text.h"
@@ -142,6 +143,7 @@ static int import_folder(struct folder *folder, const struct reader *reader,
     static const char changes[] = "SELECT total_changes()";
     const struct selection all = {0};
     database_begin_writing(reader->database);
+    growth_stop_counting(reader->database); /* old runs say nothing of the present rate */
     const int64_t runs_before = catalog_count(reader->database, &all);
     const int64_t changes_before = database_integer(reader->database, changes, NULL, 0);
     folder_feed(folder, reader->database);

@@ -24,6 +24,11 @@ enum {
 /* Up to this holding, others make room before a user's running runs and stragglers do. */
 #define SPARED_SHARE (1.0 / 4)
 
+/* Of a user's holding: beyond the first, summaries go before any detail, and beyond the second,
+ * before a running run's timeline. */
+#define MOST_SUMMARY_SHARE (1.0 / 2)
+#define LEAST_SUMMARY_SHARE (1.0 / 8)
+
 struct victim {
     int64_t id; /* 0 for none */
     double age_s;
@@ -117,10 +122,12 @@ static struct victim oldest_run(struct database *database, const struct eviction
                : complete;
 }
 
-static bool delete_oldest(struct database *database, const struct eviction *eviction,
-                          const struct holder *holder)
+/* `share` is of the holding. */
+static bool delete_beyond(struct database *database, const struct eviction *eviction,
+                          const struct holder *holder, double share)
 {
-    return holder->summary_bytes > 0 &&
+    return (double)holder->summary_bytes >
+               share * (double)(holder->summary_bytes + holder->detail_bytes) &&
            take(database,
                 oldest_run(database, eviction, holder->uid, THINNED_TO_SUMMARY, -INFINITY),
                 THINNED_TO_TRACE);
@@ -156,7 +163,7 @@ typedef enum eviction_result eviction_step(struct database *database,
 static enum eviction_result take_summary(struct database *database, const struct eviction *eviction,
                                          const struct holder *holder)
 {
-    return delete_oldest(database, eviction, holder) ? EVICTION_UNFINISHED : EVICTION_EXHAUSTED;
+    return delete_beyond(database, eviction, holder, 0) ? EVICTION_UNFINISHED : EVICTION_EXHAUSTED;
 }
 
 static enum eviction_result take_dearest(struct database *database, const struct eviction *eviction,
@@ -168,7 +175,7 @@ static enum eviction_result take_dearest(struct database *database, const struct
             VALUES(INTEGER(holder->uid)), false))
         return EVICTION_WAITING;
     return thin_ended(database, eviction, holder->uid, -INFINITY) ||
-                   delete_oldest(database, eviction, holder) ||
+                   delete_beyond(database, eviction, holder, LEAST_SUMMARY_SHARE) ||
                    thin_running(database, eviction, holder->uid)
                ? EVICTION_UNFINISHED
                : EVICTION_EXHAUSTED;
@@ -177,8 +184,7 @@ static enum eviction_result take_dearest(struct database *database, const struct
 static enum eviction_result take_usual(struct database *database, const struct eviction *eviction,
                                        const struct holder *holder)
 {
-    if ((holder->summary_bytes >= holder->detail_bytes &&
-         delete_oldest(database, eviction, holder)) ||
+    if (delete_beyond(database, eviction, holder, MOST_SUMMARY_SHARE) ||
         thin_ended(database, eviction, holder->uid, STRAGGLER_S))
         return EVICTION_UNFINISHED;
     return exceeds(eviction, holder->detail_bytes + holder->summary_bytes, SPARED_SHARE)

@@ -24,6 +24,12 @@ void growth_advance(struct database *database, double now_s)
                      VALUES(REAL(now_s - (MEASURED_DAYS + 0.5) * DAY_S)));
 }
 
+/* An empty temporary table hides the real one, and leaves the file as it is. */
+void growth_stop_counting(struct database *database)
+{
+    database_script(database, "CREATE TEMP TABLE growth AS SELECT * FROM main.growth LIMIT 0");
+}
+
 struct growth_rates growth_rates(struct database *database, double now_s)
 {
     sqlite3_stmt *row = database_query(database,

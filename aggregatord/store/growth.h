@@ -13,6 +13,9 @@ struct growth {
 void growth_add(struct database *database, struct growth added);
 void growth_advance(struct database *database, double now_s);
 
+/* What this connection adds from now on is not counted. */
+void growth_stop_counting(struct database *database);
+
 /* Over the last 7 to 8 days, or as many as there have been. */
 struct growth_rates {
     double measured_s; /* 0 until a run has ended in that time */

@@ -61,28 +61,25 @@ void holdings_add_frame(struct database *database, int64_t run_id, int64_t part_
                                        (is_new_run ? RUN_BYTES + DOCUMENTS_BYTES : 0)});
 }
 
+void holdings_drop_timeline(struct database *database, const struct frame *frame)
+{
+    growth_add(database, (struct growth){.timeline_bytes = blob_bytes((int64_t)frame->size)});
+}
+
 /* A text counts once for each table and index that has it. */
 int64_t holdings_summary_bytes(struct database *database, int64_t run_id)
 {
-#define LENGTH(texts) "length(CAST(" texts " AS BLOB))"
+    static const char rows[] =
+        "SELECT ?2 + ?3 * nodes + ?5 * (SELECT count(*) FROM functions WHERE run_id = ?1)"
+        " + (SELECT sum(?4 + ifnull(length(CAST(program || label AS BLOB)), 0))"
+        " FROM parts WHERE run_id = ?1)"
+        " + 13 * length(CAST(job AS BLOB))"
+        " + 4 * length(CAST(user || account || partition AS BLOB))"
+        " + 2 * length(CAST(raw_job || base_job || job_name AS BLOB))"
+        " + length(CAST(step || array_task || label || library || programs AS BLOB))"
+        " FROM runs WHERE id = ?1";
     return sum_blobs(database, "SELECT length(body) FROM documents WHERE run_id = ?1", run_id) +
-           database_integer(database,
-                            "SELECT ?2 + ?3 * nodes"
-                            " + (SELECT sum(?4 + ifnull(" LENGTH(
-                                "program || label") ", 0))"
-                                                    " FROM parts WHERE run_id = ?1)"
-                                                    " + ?5 * (SELECT count(*) FROM functions WHERE "
-                                                    "run_id = ?1)"
-                                                    " + 13 * " LENGTH("job") " + 4 * " LENGTH("user"
-                                                                                              " || "
-                                                                                              "acco"
-                                                                                              "unt "
-                                                                                              "|| "
-                                                                                              "part"
-                                                                                              "itio"
-                                                                                              "n") " + 2 * " LENGTH(
-                                                        "raw_job || base_job || job_name") " +"
-                                                                                           " " LENGTH("step || array_task || label || library || programs") " FROM runs WHERE id = ?1",
+           database_integer(database, rows,
                             VALUES(INTEGER(run_id), INTEGER(RUN_BYTES), INTEGER(NODE_BYTES),
                                    INTEGER(PART_BYTES), INTEGER(FUNCTION_BYTES)),
                             RUN_BYTES);

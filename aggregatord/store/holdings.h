@@ -9,6 +9,9 @@
 void holdings_add_frame(struct database *database, int64_t run_id, int64_t part_id,
                         const struct frame *frame);
 
+/* For a frame of a running run that has lost its timeline: a larger store would have kept it. */
+void holdings_drop_timeline(struct database *database, const struct frame *frame);
+
 /* Once all of an ended run's rows are written. `again` says that they had been before. */
 void holdings_add_rows(struct database *database, int64_t run_id, bool again);
 

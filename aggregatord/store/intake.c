@@ -132,6 +132,8 @@ int intake_record(struct database *database, struct codec *codec, const struct f
     if (frame->header.sequence > INT64_MAX)
         return error_set(refusal, "a record's sequence number is out of range");
     const struct part before = find_part(database, frame->header.part);
+    if (frame->header.kind == FRAME_TIMELINE && before.thinned && before.live && !before.closed)
+        holdings_drop_timeline(database, frame);
     if (!is_news(database, &before, &frame->header))
         return 0;
     if (arrival->store_is_full && !before.run_id)

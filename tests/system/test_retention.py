@@ -396,3 +396,18 @@ def test_status_says_how_many_days_fit(folder):
         text = aggctl("status").stdout
         assert re.search(r"\nTimelines +back to .*; room for [\d.]+ days at 3.2\d MB a day\n", text)
         assert re.search(r"\nSize needed +2.0\d GB keeps every run whole", text)
+
+
+def test_an_import_is_no_part_of_the_present_rate(folder):
+    def measured(daemon):
+        projection = daemon.get("status")["retention"]["projection"]
+        return [projection[kind + "_bytes_per_s"] * projection["measured_s"]
+                for kind in ("timelines", "ranks", "summaries")]
+
+    with started() as daemon:
+        daemon.link().deliver(*whole_run("live"))
+        daemon.settle()
+        before = measured(daemon)
+    run(AGGCTL, "import", FOLDERS[0] / "results", "--db", "runs.db")
+    with started() as daemon:
+        assert len(daemon.jobs()) == 6 and measured(daemon) == pytest.approx(before)

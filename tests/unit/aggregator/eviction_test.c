@@ -137,6 +137,30 @@ Test(eviction, a_running_run_that_fills_the_store_loses_its_own_timeline)
     cr_assert(whole_runs_of(ADA) == 0 && whole_runs_of(BOB) == 1 && whole_runs_of(CY) == 1);
 }
 
+Test(eviction, but_not_its_users_few_summaries_which_would_free_next_to_nothing)
+{
+    flood(ADA, 1, 10);
+    for (uint32_t uid = 100; uid < 110; uid++)
+        flood(uid, 1, 60);
+    char job[16];
+    grow_timeline(begin(ADA, 1, 1, job), 15000);
+    cr_assert_eq(whole_runs_of(ADA), 0);
+    cr_assert_eq(runs_of(ADA), 11);
+}
+
+Test(eviction, a_timeline_that_is_no_longer_kept_still_counts_towards_the_rate)
+{
+    static const char counted[] = "SELECT sum(timeline_bytes) FROM growth";
+    pass(1);
+    char job[16];
+    const struct rig_part part = begin(ADA, 1, 1, job);
+    grow_timeline(part, 1);
+    const double each_bytes = (double)rig_integer(&rig, counted);
+    grow_timeline(part, 30000);
+    cr_assert_eq(whole_runs_of(ADA), 0);
+    cr_assert(is_near((double)rig_integer(&rig, counted), 30000 * each_bytes, 0.05));
+}
+
 Test(eviction, a_running_run_and_a_straggler_of_moderate_size_outlast_ended_runs)
 {
     char job[16];
