@@ -57,6 +57,16 @@ function(mpiwatch_sanitize target)
   endif()
 endfunction()
 
+# mpiwatch_sources(VARIABLE [FILE...]): the C files in and below this folder, but for those named.
+# A name that ends in / leaves out a folder.
+function(mpiwatch_sources variable)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+  foreach(name IN LISTS ARGN)
+    list(FILTER sources EXCLUDE REGEX "^${name}")
+  endforeach()
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
 # mpiwatch_library(NAME SOURCES ... LINKS ...), and the same for an installed program.
 function(mpiwatch_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
