@@ -1,7 +1,7 @@
 #include "agentd/account.h"
 
-#include "agentd/amount.h"
 #include "common/clock.h"
+#include "common/saturating.h"
 
 #include <sys/resource.h>
 

@@ -1,6 +1,6 @@
 #include "agentd/arrivals.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 
 #include <stddef.h>
 #include <stdlib.h>

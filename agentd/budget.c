@@ -1,7 +1,7 @@
 #include "agentd/budget.h"
 
-#include "agentd/amount.h"
 #include "agentd/schedule.h"
+#include "common/saturating.h"
 
 /* Counts gain digits, and a last detail has MPI_Finalize and perhaps a notice. */
 #define DETAIL_GROWTH 1.125

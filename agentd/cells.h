@@ -3,8 +3,8 @@
 #pragma once
 
 #include "agentd/cost.h"
-#include "agentd/numbering.h"
 #include "agentd/tally.h"
+#include "common/key_index.h"
 #include "proto/segment.h"
 
 struct cell {

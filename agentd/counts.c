@@ -1,6 +1,6 @@
 #include "agentd/counts.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 #include "proto/function.h"
 
 void counts_add(struct counts *counts, uint32_t thread, const struct tally_row *row)

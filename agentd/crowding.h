@@ -1,7 +1,7 @@
 /* crowding.h - how a part with many ranks or large tables eases its schedule, to spare the CPU. */
 #pragma once
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 #include "common/units.h"
 
 #include <stddef.h>

@@ -1,6 +1,6 @@
 #include "agentd/disposal.h"
 
-#include "common/errand.h"
+#include "common/blocking_call.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "agentd/key_costs.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "agentd/labels.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 #include "common/text.h"
-#include "proto/digest.h"
+#include "proto/ids.h"
 #include "proto/limits.h"
 
 #include <stdio.h>

@@ -2,10 +2,10 @@
  * When descriptors run out, connections wait in the kernel's queue while we pause. */
 #include "agentd/listener.h"
 
-#include "agentd/amount.h"
 #include "agentd/disposal.h"
 #include "agentd/loop.h"
 #include "agentd/ring.h"
+#include "common/saturating.h"
 #include "proto/offer.h"
 
 #include <errno.h>

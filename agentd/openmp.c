@@ -1,8 +1,8 @@
 #include "agentd/openmp.h"
 
-#include "agentd/amount.h"
 #include "agentd/columns.h"
 #include "agentd/rank.h"
+#include "common/saturating.h"
 
 #include <unistd.h>
 

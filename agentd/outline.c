@@ -1,7 +1,7 @@
 #include "agentd/outline.h"
 
-#include "agentd/amount.h"
-#include "proto/pulse.h"
+#include "common/saturating.h"
+#include "proto/idle_tick.h"
 
 #define EDGE_MARGIN_NS (NS_PER_MS / 2)
 

@@ -1,9 +1,9 @@
 #include "agentd/part.h"
 
-#include "agentd/amount.h"
 #include "agentd/crowding.h"
 #include "agentd/outline.h"
 #include "agentd/schedule.h"
+#include "common/saturating.h"
 
 #include <errno.h>
 #include <stdlib.h>

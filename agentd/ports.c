@@ -1,8 +1,8 @@
 #include "agentd/ports.h"
 
-#include "agentd/amount.h"
 #include "agentd/sysfs.h"
 #include "common/clock.h"
+#include "common/saturating.h"
 #include "common/text.h"
 #include "proto/limits.h"
 

@@ -1,7 +1,7 @@
 #include "agentd/rank.h"
 
-#include "agentd/amount.h"
 #include "agentd/schedule.h"
+#include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "agentd/record.h"
 
-#include "agentd/amount.h"
 #include "agentd/columns.h"
 #include "agentd/record_tables.h"
+#include "common/saturating.h"
 #include "common/text.h"
 #include "proto/limits.h"
 

@@ -1,8 +1,8 @@
 #include "agentd/record_breakdowns.h"
 
-#include "agentd/amount.h"
 #include "agentd/columns.h"
 #include "agentd/record_keys.h"
+#include "common/saturating.h"
 #include "proto/function.h"
 #include "proto/limits.h"
 

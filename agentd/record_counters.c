@@ -1,7 +1,7 @@
 #include "agentd/record_counters.h"
 
-#include "agentd/amount.h"
 #include "agentd/columns.h"
+#include "common/saturating.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "agentd/record_samples.h"
 
-#include "agentd/amount.h"
 #include "agentd/columns.h"
+#include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 #include "agentd/record_tables.h"
 
-#include "agentd/amount.h"
 #include "agentd/columns.h"
 #include "agentd/record_arrivals.h"
 #include "agentd/record_breakdowns.h"
 #include "agentd/record_counters.h"
 #include "agentd/record_samples.h"
+#include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>

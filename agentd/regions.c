@@ -1,6 +1,6 @@
 #include "agentd/regions.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 #include "proto/function.h"
 
 #include <stdlib.h>

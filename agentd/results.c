@@ -5,7 +5,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
-#include "proto/pulse.h"
+#include "proto/idle_tick.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "agentd/ring.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 #include "proto/segment_sampling.h"
 
 #include <stdio.h>

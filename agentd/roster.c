@@ -1,8 +1,8 @@
 #include "agentd/roster.h"
 
-#include "agentd/amount.h"
 #include "agentd/loop.h"
 #include "agentd/tenant.h"
+#include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <errno.h>

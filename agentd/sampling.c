@@ -2,7 +2,7 @@
  * time from the main thread's last sample in a full ring is not counted as sampled. */
 #include "agentd/sampling.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "agentd/schedule.h"
 
-#include "agentd/amount.h"
 #include "agentd/crowding.h"
+#include "common/saturating.h"
 
 #define FIRST_STEP_NS (100 * NS_PER_MS)
 #define SLICE_NS (16 * FIRST_STEP_NS)

@@ -1,8 +1,8 @@
 #include "agentd/shelf.h"
 
-#include "agentd/amount.h"
 #include "common/clock.h"
 #include "common/path.h"
+#include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <dirent.h>

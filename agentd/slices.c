@@ -1,6 +1,6 @@
 #include "agentd/slices.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>

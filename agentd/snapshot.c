@@ -1,6 +1,6 @@
 #include "agentd/snapshot.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 #include "proto/function.h"
 
 #include <string.h>

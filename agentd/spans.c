@@ -1,7 +1,7 @@
 /* spans.c - the hook logs a call before it clears the call's start, so the start is read first. */
 #include "agentd/spans.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 
 #include <stdlib.h>
 #include <unistd.h>

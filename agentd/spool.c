@@ -4,11 +4,11 @@
  */
 #include "agentd/spool.h"
 
-#include "agentd/amount.h"
 #include "agentd/holdings.h"
 #include "agentd/shelf.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/saturating.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agentd/code_map.h"
-#include "agentd/numbering.h"
+#include "common/key_index.h"
 
 struct spot {
     struct code_place place; /* with offset 0, all of the module that has no row of its own */

@@ -1,7 +1,7 @@
 #include "agentd/tally.h"
 
-#include "agentd/amount.h"
 #include "agentd/cost.h"
+#include "common/saturating.h"
 
 #include <stdlib.h>
 

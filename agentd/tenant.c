@@ -3,8 +3,8 @@
  * in a crash: its run shows as lost, and its live ranks offer themselves again. */
 #include "agentd/tenant.h"
 
-#include "agentd/amount.h"
 #include "agentd/loop.h"
+#include "common/saturating.h"
 
 #include <stdio.h>
 #include <stdlib.h>

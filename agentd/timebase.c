@@ -1,6 +1,6 @@
 #include "agentd/timebase.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 
 #include <stdbool.h>
 

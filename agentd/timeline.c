@@ -1,7 +1,7 @@
 #include "agentd/timeline.h"
 
-#include "agentd/amount.h"
 #include "agentd/columns.h"
+#include "common/saturating.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "agentd/traffic.h"
 
-#include "agentd/amount.h"
+#include "common/saturating.h"
 #include "common/units.h"
 #include "proto/limits.h"
 

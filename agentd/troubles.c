@@ -1,8 +1,8 @@
 #include "agentd/troubles.h"
 
-#include "agentd/amount.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/saturating.h"
 #include "common/text.h"
 
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "agentd/users.h"
 
-#include "common/errand.h"
+#include "common/blocking_call.h"
 #include "common/units.h"
 
 #include <pwd.h>

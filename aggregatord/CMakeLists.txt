@@ -24,7 +24,7 @@ mpiwatch_library(aggregator
         Threads::Threads m)
 
 mpiwatch_program(mpiwatch-aggregatord COMPONENT aggregator
-  SOURCES endpoints.c listener.c main.c muster.c retention.c settings.c throttle.c
+  SOURCES endpoints.c main.c muster.c retention.c settings.c
           api/gate.c api/lobby.c api/reply.c api/server.c
           ingest/ingest.c ingest/link.c store/summariser.c store/writer.c
   LINKS aggregator service PkgConfig::libevent_openssl PkgConfig::libevent_pthreads

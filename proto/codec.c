@@ -7,7 +7,7 @@
 
 #include "proto/check.h"
 #include "proto/limits.h"
-#include "proto/sieve.h"
+#include "proto/skip_fields.h"
 
 #include <stdlib.h>
 #include <zstd.h>

@@ -1,7 +1,7 @@
 #include "aggregatord/analysis/assumptions.h"
 
 #include "aggregatord/analysis/group.h"
-#include "aggregatord/analysis/sentence.h"
+#include "common/sentence.h"
 #include "common/units.h"
 
 #define NOTABLE_SHARE 0.02 /* of the wall time */

@@ -1,8 +1,8 @@
 /* carrier.h - which interconnect carried a run, or why that cannot be told. */
 #pragma once
 
-#include "aggregatord/analysis/sentence.h"
 #include "aggregatord/analysis/timeline.h"
+#include "common/sentence.h"
 
 struct carrier {
     const char *name; /* NULL when it cannot be told */

@@ -1,6 +1,6 @@
 #include "aggregatord/analysis/changes.h"
 
-#include "aggregatord/analysis/sentence.h"
+#include "common/sentence.h"
 #include "common/text.h"
 
 #include <math.h>

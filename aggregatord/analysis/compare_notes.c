@@ -1,6 +1,6 @@
 #include "aggregatord/analysis/compare_notes.h"
 
-#include "aggregatord/analysis/sentence.h"
+#include "common/sentence.h"
 #include "common/units.h"
 
 #include <math.h>

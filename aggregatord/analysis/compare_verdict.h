@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregatord/analysis/compare_change.h"
-#include "aggregatord/analysis/sentence.h"
+#include "common/sentence.h"
 
 struct sentence verdict_of(const struct side *base, const struct side *side,
                            const struct change *change);

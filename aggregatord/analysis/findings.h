@@ -1,8 +1,8 @@
 /* findings.h - what limits a run, and what to try. docs/metrics.md gives the thresholds. */
 #pragma once
 
-#include "aggregatord/analysis/sentence.h"
 #include "aggregatord/analysis/timeline.h"
+#include "common/sentence.h"
 
 enum { FINDINGS_MOST = 5 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregatord/analysis/figures.h"
-#include "aggregatord/analysis/sentence.h"
+#include "common/sentence.h"
 
 void note_timeline_gaps(struct sentence *note, const struct figures *figures);
 void note_old_tables(struct sentence *note, const struct figures *figures);

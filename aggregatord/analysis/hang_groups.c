@@ -2,7 +2,7 @@
 #include "aggregatord/analysis/hang.h"
 
 #include "aggregatord/analysis/roster.h"
-#include "proto/digest.h"
+#include "proto/ids.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "aggregatord/analysis/compare_side.h"
 #include "aggregatord/analysis/fields.h"
 #include "aggregatord/analysis/part.h"
-#include "aggregatord/analysis/sentence.h"
+#include "common/sentence.h"
 #include "common/units.h"
 #include "proto/limits.h"
 

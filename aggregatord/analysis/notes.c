@@ -10,8 +10,8 @@
 #include "aggregatord/analysis/port_notes.h"
 #include "aggregatord/analysis/roster.h"
 #include "aggregatord/analysis/sampling.h"
-#include "aggregatord/analysis/sentence.h"
 #include "aggregatord/analysis/unseen.h"
+#include "common/sentence.h"
 #include "proto/function.h"
 #include "proto/limits.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregatord/analysis/figures.h"
-#include "aggregatord/analysis/sentence.h"
+#include "common/sentence.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "aggregatord/analysis/sampling.h"
 
-#include "aggregatord/analysis/sentence.h"
+#include "common/sentence.h"
 
 #include <inttypes.h>
 #include <string.h>

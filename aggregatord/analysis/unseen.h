@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregatord/analysis/figures.h"
-#include "aggregatord/analysis/sentence.h"
+#include "common/sentence.h"
 
 /* A rank has code that is bound to MPI past the hook, so MPI time may pass for compute. */
 bool unseen_is_bypassed(const struct figures *figures);

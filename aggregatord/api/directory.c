@@ -1,6 +1,6 @@
 #include "aggregatord/api/directory.h"
 
-#include "common/errand.h"
+#include "common/blocking_call.h"
 #include "common/units.h"
 
 #include <grp.h>

@@ -4,9 +4,9 @@
 
 #include "aggregatord/api/directory.h"
 #include "aggregatord/api/routes.h"
-#include "aggregatord/throttle.h"
 #include "common/address.h"
 #include "common/authorization.h"
+#include "common/log_throttle.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -7,7 +7,7 @@
 #include "aggregatord/api/reply.h"
 #include "aggregatord/api/routes.h"
 #include "aggregatord/api/turns.h"
-#include "aggregatord/listener.h"
+#include "common/accept_loop.h"
 
 #include <errno.h>
 #include <event2/bufferevent.h>

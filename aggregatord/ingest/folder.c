@@ -7,7 +7,7 @@
 #include "aggregatord/ingest/results_file.h"
 #include "aggregatord/store/intake.h"
 #include "aggregatord/store/silence.h"
-#include "proto/pulse.h"
+#include "proto/idle_tick.h"
 
 #include <dirent.h>
 #include <errno.h>

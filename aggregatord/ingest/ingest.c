@@ -1,8 +1,8 @@
 #include "aggregatord/ingest/ingest.h"
 
 #include "aggregatord/ingest/link.h"
-#include "aggregatord/listener.h"
 #include "aggregatord/store/summariser.h"
+#include "common/accept_loop.h"
 
 #include <event2/bufferevent_ssl.h>
 #include <netdb.h>

@@ -3,7 +3,7 @@
 
 #include "aggregatord/ingest/fleet.h"
 #include "aggregatord/store/writer.h"
-#include "aggregatord/throttle.h"
+#include "common/log_throttle.h"
 
 #include <event2/bufferevent.h>
 

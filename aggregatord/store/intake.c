@@ -5,7 +5,7 @@
 #include "aggregatord/store/meters.h"
 #include "aggregatord/store/placement.h"
 #include "aggregatord/store/summary.h"
-#include "proto/pulse.h"
+#include "proto/idle_tick.h"
 
 struct part {
     int64_t id; /* 0 if it is not stored yet */

@@ -1,6 +1,6 @@
 #include "aggregatord/store/summariser.h"
 
-#include "aggregatord/throttle.h"
+#include "common/log_throttle.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -10,9 +10,9 @@
 #include "aggregatord/store/intake.h"
 #include "aggregatord/store/keeper.h"
 #include "aggregatord/store/silence.h"
-#include "aggregatord/throttle.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/log_throttle.h"
 #include "common/text.h"
 
 #include <math.h>

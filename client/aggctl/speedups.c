@@ -1,8 +1,8 @@
 #include "client/aggctl/speedups.h"
 
 #include "aggregatord/analysis/changes.h"
-#include "aggregatord/analysis/sentence.h"
 #include "client/aggctl/field.h"
+#include "common/sentence.h"
 #include "common/text.h"
 
 #include <inttypes.h>

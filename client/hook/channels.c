@@ -1,6 +1,6 @@
 #include "client/hook/channels.h"
 
-#include "proto/digest.h"
+#include "proto/ids.h"
 
 struct channel channels[CHANNELS_LIMIT];
 

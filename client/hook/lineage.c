@@ -8,7 +8,7 @@
 #include "client/hook/handle_map.h"
 #include "client/hook/labels.h"
 #include "client/hook/timebase.h"
-#include "proto/digest.h"
+#include "proto/ids.h"
 
 enum { NO_ID, WORLD_ID };
 enum { LINEAGE_LIMIT = 8192, MEMBERS_SAMPLED = 64 };

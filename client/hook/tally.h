@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/hook/handle_map.h"
-#include "proto/digest.h"
 #include "proto/function.h"
+#include "proto/ids.h"
 #include "proto/segment.h"
 
 #include <stdbool.h>

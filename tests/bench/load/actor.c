@@ -1,8 +1,8 @@
 #include "tests/bench/load/actor.h"
 
-#include "agentd/amount.h"
 #include "agentd/crowding.h"
 #include "agentd/schedule.h"
+#include "common/saturating.h"
 #include "tests/bench/load/noise.h"
 
 #define FIRST_RECORD_NS (250 * NS_PER_MS)

@@ -2,10 +2,10 @@
  * makes it first, but one process could not make those of a thousand nodes at once. */
 #include "tests/bench/load/cluster.h"
 
-#include "agentd/amount.h"
 #include "agentd/loop.h"
 #include "agentd/schedule.h"
 #include "common/clock.h"
+#include "common/saturating.h"
 #include "tests/bench/load/noise.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* results.c - writes the results folder of simulated runs, at once, for tests/bench/scale. */
-#include "agentd/amount.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/options.h"
+#include "common/saturating.h"
 #include "common/units.h"
 #include "tests/bench/load/actor.h"
 

@@ -1,9 +1,9 @@
 #include "tests/bench/load/sender.h"
 
-#include "agentd/amount.h"
 #include "agentd/loop.h"
 #include "agentd/schedule.h"
 #include "common/clock.h"
+#include "common/saturating.h"
 #include "tests/bench/load/noise.h"
 #include "tests/bench/load/tables.h"
 

@@ -1,5 +1,5 @@
-#include "agentd/amount.h"
 #include "agentd/schedule.h"
+#include "common/saturating.h"
 #include "node.h"
 #include "proto/function.h"
 #include "scratch.h"

@@ -1,6 +1,6 @@
 /* Rank 1 sends to rank 0 on another node once a second, and is late by a known time. */
 #include "proto/arrival.h"
-#include "proto/digest.h"
+#include "proto/ids.h"
 #include "tests/unit/analysis/scene.h"
 
 #include <math.h>

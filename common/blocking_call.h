@@ -1,4 +1,5 @@
-/* errand.h - a call that may block for ever, made on a thread of its own. One thread owns it. */
+/* blocking_call.h - a call that may block for ever, made on a thread of its own. One thread owns
+ * it. */
 #pragma once
 
 #include <stddef.h>

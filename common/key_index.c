@@ -1,7 +1,7 @@
-#include "agentd/numbering.h"
+#include "common/key_index.h"
 
 #include "common/clock.h"
-#include "proto/digest.h"
+#include "proto/ids.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "aggregatord/listener.h"
+#include "common/accept_loop.h"
 
 static void resume(evutil_socket_t fd, short events, void *listener)
 {

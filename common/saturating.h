@@ -1,4 +1,4 @@
-/* amount.h - arithmetic on counts that a user may have forged: nothing wraps. */
+/* saturating.h - arithmetic on counts that a user may have forged: nothing wraps. */
 #pragma once
 
 #include <stdint.h>

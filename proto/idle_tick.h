@@ -1,5 +1,5 @@
-/* pulse.h - a tick in which no rank is being collected. It says only that the part is alive, and
- * replaces the tick before it, so it is not charged to the run's bytes. */
+/* idle_tick.h - a tick in which no rank is being collected. It says only that the part is alive,
+ * and replaces the tick before it, so it is not charged to the run's bytes. */
 #pragma once
 
 #include "common/clock.h"

@@ -1,4 +1,4 @@
-#include "aggregatord/analysis/sentence.h"
+#include "common/sentence.h"
 
 #include "common/text.h"
 

@@ -1,4 +1,4 @@
-#include "aggregatord/throttle.h"
+#include "common/log_throttle.h"
 
 #include "common/clock.h"
 #include "common/log.h"

@@ -1,4 +1,4 @@
-/* digest.h - ids that processes work out alone, and agree on. Not proof against an adversary. */
+/* ids.h - ids that processes work out alone, and agree on. Not proof against an adversary. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "proto/sieve.h"
+#include "proto/skip_fields.h"
 
 #include <stdbool.h>
 #include <string.h>

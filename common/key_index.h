@@ -1,4 +1,4 @@
-/* numbering.h - numbers keys of two words in the order in which they are first seen. */
+/* key_index.h - numbers keys of two words in the order in which they are first seen. */
 #pragma once
 
 #include <stdbool.h>

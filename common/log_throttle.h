@@ -1,4 +1,4 @@
-/* throttle.h - log one kind of trouble at most once a minute. One thread uses each throttle. */
+/* log_throttle.h - log one kind of trouble at most once a minute. One thread uses each throttle. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-/* sieve.h - takes tables out of a packed message, since protobuf-c can only unpack all of one. */
+/* skip_fields.h - takes tables out of a packed message, since protobuf-c can only unpack all of
+ * one. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>

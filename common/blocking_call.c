@@ -1,4 +1,4 @@
-#include "common/errand.h"
+#include "common/blocking_call.h"
 
 #include "common/clock.h"
 
