@@ -1,5 +1,5 @@
-#include "agentd/private.h"
-#include "agentd/site.h"
+#include "agentd/private_agent.h"
+#include "agentd/site_agent.h"
 #include "common/log.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "agentd/settings.h"
 
-#include "agentd/spool.h"
+#include "agentd/deliver/spool.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "proto/offer.h"

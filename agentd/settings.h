@@ -1,7 +1,7 @@
 /* settings.h - the agent's flags and configuration file. */
 #pragma once
 
-#include "agentd/policy.h"
+#include "agentd/attach/caps_policy.h"
 #include "common/address.h"
 #include "common/config.h"
 #include "common/tls.h"

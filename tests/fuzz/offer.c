@@ -1,7 +1,7 @@
 /* The agent's socket: any messages with any descriptors, on connections that close or linger.
  * Afterwards a sound offer is still taken, and no descriptor is left open. */
 #include "proto/offer.h"
-#include "agentd/listener.h"
+#include "agentd/attach/listener.h"
 #include "common/address.h"
 #include "tests/fuzz/support/clock.h"
 #include "tests/fuzz/support/node.h"

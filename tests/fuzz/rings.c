@@ -1,6 +1,6 @@
 /* rings.c - a rank's samplers and the logs that go with them, as its owner could forge them.
  * Files in memory stand in for the kernel's rings. */
-#include "agentd/sampling.h"
+#include "agentd/hotspots/sampler.h"
 #include "tests/fuzz/support/input.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "tests/bench/load/actor.h"
 
-#include "agentd/crowding.h"
-#include "agentd/schedule.h"
+#include "agentd/base/crowding.h"
+#include "agentd/base/schedule.h"
 #include "common/saturating.h"
 #include "tests/bench/load/noise.h"
 

@@ -2,8 +2,8 @@
  * makes it first, but one process could not make those of a thousand nodes at once. */
 #include "tests/bench/load/cluster.h"
 
-#include "agentd/loop.h"
-#include "agentd/schedule.h"
+#include "agentd/base/event_loop.h"
+#include "agentd/base/schedule.h"
 #include "common/clock.h"
 #include "common/saturating.h"
 #include "tests/bench/load/noise.h"

@@ -1,5 +1,5 @@
 /* load.c - a cluster's agents in one process, for tests/bench/scale. It sends only to loopback. */
-#include "agentd/loop.h"
+#include "agentd/base/event_loop.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "common/units.h"

@@ -1,7 +1,7 @@
 #include "tests/bench/load/sender.h"
 
-#include "agentd/loop.h"
-#include "agentd/schedule.h"
+#include "agentd/base/event_loop.h"
+#include "agentd/base/schedule.h"
 #include "common/clock.h"
 #include "common/saturating.h"
 #include "tests/bench/load/noise.h"

@@ -2,8 +2,8 @@
  * last digits. Real ranks often agree in their counts, so real records compress better. */
 #include "tests/bench/load/tables.h"
 
-#include "agentd/columns.h"
-#include "agentd/schedule.h"
+#include "agentd/base/schedule.h"
+#include "agentd/base/wire_table.h"
 #include "common/units.h"
 #include "proto/arrival.h"
 #include "proto/function.h"

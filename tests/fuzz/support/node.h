@@ -2,7 +2,7 @@
  * aggregator's check. */
 #pragma once
 
-#include "agentd/roster.h"
+#include "agentd/attach/node_ranks.h"
 #include "tests/fuzz/support/input.h"
 
 struct node {

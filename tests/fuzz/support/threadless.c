@@ -1,6 +1,6 @@
 /* threadless.c - stand-ins that do at once what the agent does on other threads or under an alarm.
  * The real ones would make an input's effect a matter of timing, and take libFuzzer's signal. */
-#include "agentd/disposal.h"
+#include "agentd/attach/fd_closer.h"
 #include "common/blocking_call.h"
 #include "tests/fuzz/support/input.h"
 

@@ -1,5 +1,5 @@
 /* At each limit on rows the costliest stay, and the tables still add up. */
-#include "agentd/spots.h"
+#include "agentd/hotspots/sample_counts.h"
 #include "node.h"
 #include "proto/function.h"
 #include "proto/limits.h"

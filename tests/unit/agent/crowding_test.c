@@ -1,4 +1,4 @@
-#include "agentd/crowding.h"
+#include "agentd/base/crowding.h"
 
 #include <criterion/criterion.h>
 

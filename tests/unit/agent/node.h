@@ -1,7 +1,7 @@
 /* node.h - a roster fed with forged segments. Every record that it makes must decode. */
 #pragma once
 
-#include "agentd/roster.h"
+#include "agentd/attach/node_ranks.h"
 
 enum { NODE_RECORDS = 1024, NODE_UID = 54321 };
 

@@ -1,5 +1,5 @@
 /* The owner of a segment can take its pages away at any time. A signal would end these tests. */
-#include "agentd/pen.h"
+#include "agentd/segment/control_block.h"
 
 #include <criterion/criterion.h>
 #include <signal.h>

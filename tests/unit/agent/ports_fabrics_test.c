@@ -1,4 +1,4 @@
-#include "agentd/traffic.h"
+#include "agentd/ports/traffic.h"
 #include "common/units.h"
 #include "scratch.h"
 

@@ -1,4 +1,4 @@
-#include "agentd/schedule.h"
+#include "agentd/base/schedule.h"
 
 #include <criterion/criterion.h>
 

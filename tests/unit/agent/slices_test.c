@@ -1,7 +1,7 @@
-#include "agentd/columns.h"
-#include "agentd/crowding.h"
-#include "agentd/schedule.h"
-#include "agentd/timeline.h"
+#include "agentd/base/crowding.h"
+#include "agentd/base/schedule.h"
+#include "agentd/base/wire_table.h"
+#include "agentd/part/timeline.h"
 #include "node.h"
 
 #include <criterion/criterion.h>

@@ -1,6 +1,6 @@
 /* The spool and the results file. A limit on file size stands for a full disk. */
-#include "agentd/results.h"
-#include "agentd/spool.h"
+#include "agentd/deliver/results_file.h"
+#include "agentd/deliver/spool.h"
 #include "scratch.h"
 
 #include <criterion/criterion.h>

@@ -1,4 +1,4 @@
-#include "agentd/timebase.h"
+#include "agentd/segment/timebase.h"
 
 #include <criterion/criterion.h>
 

@@ -1,0 +1,22 @@
+/* caps_policy.h - a site's defaults and ceilings for caps, from its options to the ranks. */
+#pragma once
+
+#include "agentd/attach/node_ranks.h"
+#include "common/caps.h"
+
+/* As they were typed; NULL if not given. */
+struct policy_options {
+    const char *default_max_time;
+    const char *default_max_bytes;
+    const char *default_start_after;
+    const char *ceiling_max_time;
+    const char *ceiling_max_bytes;
+};
+
+/* A failure names the option. */
+int policy_parse(const struct policy_options *options, struct caps_policy *policy,
+                 struct error *err);
+
+/* Puts it in force for the ranks that attach from now on. If it cannot be published beside the
+ * listening socket, that is logged, and only the default start is lost. */
+void policy_apply(const struct caps_policy *policy, struct roster *roster, int socket_fd);

@@ -1,0 +1,110 @@
+#include "agentd/attach/fd_closer.h"
+
+#include "common/blocking_call.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+enum { USER_CLOSINGS = 16, HASTE_US = 200 };
+
+struct closing {
+    LIST_ENTRY(closing) link;
+    uid_t uid;
+    int fd;
+    struct errand *errand; /* NULL until a thread can be had */
+};
+
+struct disposal {
+    LIST_HEAD(, closing) closings;
+};
+
+static void on_alarm(int signal_number)
+{
+    (void)signal_number;
+}
+
+struct disposal *disposal_create(struct error *err)
+{
+    struct disposal *disposal = calloc(1, sizeof *disposal);
+    if (!disposal) {
+        error_describe(err, "out of memory");
+        return NULL;
+    }
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+    return disposal;
+}
+
+static void forget(struct closing *closing)
+{
+    LIST_REMOVE(closing, link);
+    errand_destroy(closing->errand);
+    free(closing);
+}
+
+void disposal_destroy(struct disposal *disposal)
+{
+    if (!disposal)
+        return;
+    for (struct closing *closing = LIST_FIRST(&disposal->closings), *next; closing;
+         closing = next) {
+        next = LIST_NEXT(closing, link);
+        forget(closing);
+    }
+    free(disposal);
+}
+
+static void close_now(void *fd)
+{
+    close(*(int *)fd);
+}
+
+static bool is_done(struct closing *closing)
+{
+    if (!closing->errand)
+        closing->errand = errand_create(close_now, &closing->fd, sizeof closing->fd);
+    return closing->errand && errand_await(closing->errand, 0);
+}
+
+/* Without memory the descriptor is left open, which is better than to wait for it. */
+void disposal_close(struct disposal *disposal, uid_t uid, int fd)
+{
+    struct closing *closing = malloc(sizeof *closing);
+    if (!closing)
+        return;
+    *closing = (struct closing){.uid = uid, .fd = fd};
+    LIST_INSERT_HEAD(&disposal->closings, closing, link);
+    if (is_done(closing))
+        forget(closing);
+}
+
+bool disposal_is_clogged(struct disposal *disposal, uid_t uid)
+{
+    size_t unfinished = 0;
+    for (struct closing *closing = LIST_FIRST(&disposal->closings), *next; closing;
+         closing = next) {
+        next = LIST_NEXT(closing, link);
+        if (is_done(closing))
+            forget(closing);
+        else
+            unfinished += closing->uid == uid;
+    }
+    return unfinished >= USER_CLOSINGS;
+}
+
+/* The alarm repeats, since the first may come before the call has begun. */
+void disposal_begin_haste(void)
+{
+    setitimer(ITIMER_REAL, &(struct itimerval){{.tv_usec = HASTE_US}, {.tv_usec = HASTE_US}}, NULL);
+}
+
+void disposal_end_haste(void)
+{
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+}

@@ -1,0 +1,28 @@
+/* code_map.h - which file was at an address of a rank, and when. Zeroes make an empty one. */
+#pragma once
+
+#include "agentd/segment/segment_names.h"
+
+enum { CODE_MAP_MODULES = 1024, CODE_MAP_RANGES = 2048 };
+
+struct code_map {
+    struct module_label *modules;
+    uint32_t module_count;
+    struct code_range *ranges;
+    uint32_t range_count;
+    size_t bytes; /* that it takes */
+};
+
+/* All zeros if unknown. */
+struct code_place {
+    uint32_t module; /* counted from 1 */
+    uint64_t offset; /* in its file */
+};
+
+/* If there is no room for it, its addresses become unknown. */
+void code_map_add(struct code_map *map, const struct segment_mapping *mapping, bool knows_build_id,
+                  uint64_t at_ns);
+
+struct code_place code_map_find(const struct code_map *map, uint64_t address, uint64_t at_ns);
+
+void code_map_clear(struct code_map *map);

@@ -1,0 +1,32 @@
+/* mpi_intervals.h - when a rank's threads were lately inside MPI, and when it was paused. */
+#pragma once
+
+#include "proto/segment.h"
+
+#include <stddef.h>
+
+struct spans_source {
+    int segment_fd;
+    uint64_t (*instant_ns)(const void *context, uint64_t ticks);
+    const void *context;
+    uint64_t paused_since_ns; /* UINT64_MAX unless it is paused now */
+};
+
+/* How far each log has been dealt with. Zeroes are the start. */
+struct spans_cursor {
+    uint64_t done[SAMPLING_LOGS];
+};
+
+struct spans {
+    struct segment_span *rows; /* by thread, then by time; none overlap */
+    size_t count;
+    uint64_t known_from_ns; /* pauses before this may be missing */
+};
+
+/* Those from the cursor on, with the ones in progress. The cursor passes those that ended by
+ * `now_ns`. False when out of memory. Free the rows in either case. */
+bool spans_read(struct spans *spans, struct spans_cursor *cursor, const struct spans_source *source,
+                uint64_t now_ns);
+
+/* Thread 0 asks about pauses. */
+bool spans_hold(const struct spans *spans, uint32_t thread, uint64_t at_ns);

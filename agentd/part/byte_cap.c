@@ -1,0 +1,88 @@
+#include "agentd/part/byte_cap.h"
+
+#include "agentd/base/schedule.h"
+#include "common/saturating.h"
+
+/* Counts gain digits, and a last detail has MPI_Finalize and perhaps a notice. */
+#define DETAIL_GROWTH 1.125
+enum { DETAIL_SLACK_BYTES = 32 };
+
+/* This much may go at any pace, so that an ample budget changes nothing. */
+#define UNPACED_SHARE 0.25
+
+/* The pace aims short of the whole, or the last records before the end would find no room. */
+#define PACED_SHARE 0.95
+
+static const uint64_t details_held_back[] = {
+    [BUDGET_ROUTINE] = 3, [BUDGET_CLOSING] = 1, [BUDGET_FINAL] = 0};
+
+uint64_t budget_of_run(const struct record_source *source)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < source->rank_count; i++)
+        bytes = caps_tighter(bytes, source->ranks[i]->caps.max_bytes);
+    return amount_min(bytes, AMOUNT_MAX);
+}
+
+static uint32_t ranks_expected_of(const struct record_source *source)
+{
+    return identity_ranks_expected(&source->ranks[0]->identity);
+}
+
+static uint64_t share_of(const struct record_source *source)
+{
+    return budget_of_run(source) / ranks_expected_of(source);
+}
+
+static uint64_t unspent(const struct record_source *source)
+{
+    const uint64_t share = share_of(source);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < source->rank_count; i++)
+        bytes += amount_between(source->ranks[i]->spent_bytes, share);
+    return bytes;
+}
+
+static uint64_t held_back(const struct budget *budget, enum budget_claim claim)
+{
+    return details_held_back[claim] *
+           (amount_scaled(budget->detail_bytes, DETAIL_GROWTH) + DETAIL_SLACK_BYTES);
+}
+
+uint64_t budget_room(const struct budget *budget, const struct record_source *source,
+                     enum budget_claim claim)
+{
+    if (!budget_of_run(source))
+        return BUDGET_UNLIMITED;
+    return amount_between(held_back(budget, claim), unspent(source));
+}
+
+bool budget_is_ahead(const struct budget *budget, const struct record_source *source,
+                     uint64_t age_ns)
+{
+    if (!budget_of_run(source))
+        return false;
+    const uint32_t ranks = ranks_expected_of(source);
+    const uint64_t share = share_of(source), whole = share * source->rank_count;
+    const uint64_t end_ns =
+        caps_tighter(schedule_affordable_ns(share, ranks), source->ranks[0]->caps.max_time_ns);
+    const double progress = amount_share(0, schedule_typical_bytes(age_ns, ranks),
+                                         schedule_typical_bytes(end_ns, ranks));
+    const uint64_t routine = amount_between(held_back(budget, BUDGET_ROUTINE), whole);
+    return whole - unspent(source) >
+           amount_scaled(routine, UNPACED_SHARE + (PACED_SHARE - UNPACED_SHARE) * progress);
+}
+
+/* In proportion to what each has left, so that none runs into debt and takes it to another part. */
+void budget_charge(const struct record_source *source, uint64_t bytes)
+{
+    const uint64_t share = share_of(source);
+    uint64_t pool = unspent(source);
+    for (size_t i = 0; pool > 0 && i < source->rank_count; i++) {
+        const uint64_t left = amount_between(source->ranks[i]->spent_bytes, share);
+        const uint64_t cost = (uint64_t)((unsigned __int128)amount_min(bytes, pool) * left / pool);
+        rank_spend(source->ranks[i], cost);
+        bytes -= cost;
+        pool -= left;
+    }
+}

@@ -1,0 +1,449 @@
+#include "agentd/part/part.h"
+
+#include "agentd/base/crowding.h"
+#include "agentd/base/schedule.h"
+#include "agentd/part/windows.h"
+#include "common/saturating.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+/* Ranks that join or end within this time of the first share one detail. */
+#define GATHER_NS (250 * NS_PER_MS)
+#define LONGEST_QUIET_NS ((LIMIT_SILENCE_S - 2 * LIMIT_TICK_S) * NS_PER_S)
+#define REDISCOVERY_NS (60 * NS_PER_S)
+
+struct part {
+    const char *user;
+    struct journal journal;
+    struct rank **ranks;
+    size_t rank_count;
+    size_t live_count;
+    size_t introduced_count; /* of the ranks in the last detail */
+    size_t swept_count;      /* whose tables were read before the sweep was put off */
+    struct traffic traffic;
+    struct timeline timeline;
+    bool window_is_open;  /* that of any rank */
+    size_t ended_windows; /* of ranks, as of the last closing */
+    bool rests;           /* the window is open, but every rank has long been paused */
+    size_t resting_points;
+    bool node_shared;
+    bool paced; /* it has had to put off a record, so its budget has no room for slices */
+
+    uint64_t origin_ns;      /* age 0 */
+    uint64_t unix_offset_ns; /* taken once, so that a step of the wall clock moves nothing */
+    uint64_t start_ns;       /* the first opening of a window, from which the schedule counts */
+    uint64_t point_due_ns;
+    uint64_t slice_from_ns; /* the slice that is open; both are 0 if there is none */
+    uint64_t slice_due_ns;
+    uint64_t tick_due_ns;
+    uint64_t detail_due_ns;
+    uint64_t written_age_ns;
+    uint64_t heard_ns; /* when readers last had a sign of life */
+    bool changed;      /* since the last detail: who runs, or the window; or a record was lost */
+};
+
+struct part *part_create(const struct part_services *services, const char *user, struct error *err)
+{
+    struct part *part = calloc(1, sizeof *part);
+    if (!part) {
+        error_describe(err, "out of memory");
+        return NULL;
+    }
+    timeline_init(&part->timeline);
+    part->journal.services = services;
+    part->heard_ns = clock_ns(CLOCK_MONOTONIC);
+    part->origin_ns = part->start_ns = part->tick_due_ns = UINT64_MAX;
+    part->unix_offset_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+    part->user = user;
+    if (getrandom(&part->journal.id, sizeof part->journal.id, 0) != sizeof part->journal.id) {
+        error_describe(err, "cannot start a part: %s", strerror(errno));
+        part_destroy(part);
+        return NULL;
+    }
+    ports_discover(services->ports, amount_between(NS_PER_S, clock_ns(CLOCK_MONOTONIC)));
+    return part;
+}
+
+void part_destroy(struct part *part)
+{
+    if (!part)
+        return;
+    for (size_t i = 0; i < part->rank_count; i++)
+        rank_destroy(part->ranks[i]);
+    timeline_clear(&part->timeline);
+    traffic_clear(&part->traffic);
+    free(part->ranks);
+    free(part);
+}
+
+static uint32_t number_of(const struct rank *rank)
+{
+    return rank->identity.claimed.world_rank;
+}
+
+static uint32_t ranks_expected_of(const struct part *part)
+{
+    return identity_ranks_expected(&part->ranks[0]->identity);
+}
+
+/* The first row whose rank is not below this one. */
+static size_t row_for(const struct part *part, const struct rank *rank)
+{
+    size_t row = part->rank_count;
+    while (row > 0 && number_of(part->ranks[row - 1]) >= number_of(rank))
+        row--;
+    return row;
+}
+
+uint64_t part_distance_ns(const struct part *part, const struct rank *rank)
+{
+    if (!identity_same_launch(&part->ranks[0]->identity, &rank->identity))
+        return UINT64_MAX;
+    const size_t row = row_for(part, rank);
+    if (row < part->rank_count && number_of(part->ranks[row]) == number_of(rank))
+        return UINT64_MAX;
+    return amount_between(part->origin_ns, rank->init_end_ns) +
+           amount_between(rank->init_end_ns, part->origin_ns);
+}
+
+static void note_change(struct part *part, uint64_t now_ns)
+{
+    part->changed = true;
+    part->tick_due_ns = amount_min(part->tick_due_ns, now_ns + GATHER_NS);
+}
+
+/* We do not see when a pause begins or ends, so the ports count only between two samples from one
+ * of which to the other some rank was collected. */
+static bool was_paused(struct part *part)
+{
+    enum rank_lap best = LAP_IDLE;
+    for (size_t i = 0; i < part->rank_count; i++) {
+        const enum rank_lap lap = rank_take_lap(part->ranks[i]);
+        best = lap > best ? lap : best;
+    }
+    return best == LAP_PAUSED;
+}
+
+static void sample_ports(struct part *part, uint64_t now_ns, bool last)
+{
+    if (was_paused(part))
+        traffic_skip(&part->traffic);
+    ports_discover(part->journal.services->ports, amount_between(REDISCOVERY_NS, now_ns));
+    (last ? traffic_finish : traffic_sample)(&part->traffic, part->journal.services->ports,
+                                             clock_ns(CLOCK_MONOTONIC));
+}
+
+/* Slices fill the gap between two points, if that has room for any. */
+static void plan_slice_after(struct part *part, uint64_t at_ns)
+{
+    const uint64_t age_ns = amount_between(part->start_ns, at_ns);
+    const uint64_t length_ns = schedule_slice_ns(age_ns, ranks_expected_of(part));
+    const bool fits = !part->rests && !part->paced && age_ns % length_ns == 0 &&
+                      at_ns + length_ns <= part->point_due_ns;
+    part->slice_from_ns = fits ? at_ns : 0;
+    part->slice_due_ns = fits ? at_ns + length_ns : 0;
+}
+
+static bool slice_is_due(const struct part *part, uint64_t now_ns)
+{
+    return part->window_is_open && part->slice_due_ns && now_ns >= part->slice_due_ns;
+}
+
+/* A part that is a whole slice late has no more of them until the next point. */
+static void add_slice(struct part *part, uint64_t now_ns)
+{
+    const uint64_t from_ns = part->slice_from_ns, to_ns = part->slice_due_ns;
+    part->slice_from_ns = part->slice_due_ns = 0;
+    if (now_ns - to_ns >= to_ns - from_ns)
+        return;
+    timeline_add_slice(&part->timeline, part->origin_ns, amount_between(part->origin_ns, from_ns),
+                       amount_between(part->origin_ns, to_ns), part->ranks, part->rank_count);
+    plan_slice_after(part, to_ns);
+}
+
+static void plan_point_after(struct part *part, uint64_t at_ns)
+{
+    const uint64_t age_ns = amount_between(part->start_ns, at_ns);
+    const uint64_t next_ns = schedule_point_after(age_ns, ranks_expected_of(part));
+    const uint64_t step_ns = next_ns - schedule_point_before(age_ns, ranks_expected_of(part));
+    part->point_due_ns = part->start_ns + crowding_point_ns(next_ns, step_ns, part->live_count);
+    plan_slice_after(part, at_ns);
+}
+
+/* Of the points in a rest, only the first and the last say anything. */
+static void add_point(struct part *part, uint64_t at_ns)
+{
+    part->resting_points = part->rests ? part->resting_points + 1 : 0;
+    if (part->resting_points > 2)
+        timeline_retract(&part->timeline);
+    timeline_add(&part->timeline, part->origin_ns, amount_between(part->origin_ns, at_ns),
+                 part->ranks, part->rank_count, &part->traffic);
+    plan_point_after(part, at_ns);
+}
+
+static void open_window(struct part *part, uint64_t now_ns)
+{
+    part->window_is_open = true;
+    part->tick_due_ns =
+        amount_min(part->tick_due_ns, now_ns + schedule_tick_gap_ns(0, ranks_expected_of(part)));
+    sample_ports(part, now_ns, false);
+    plan_point_after(part, now_ns);
+}
+
+int part_add(struct part *part, struct rank *rank, uint64_t now_ns, struct error *err)
+{
+    struct rank **ranks = reallocarray(part->ranks, part->rank_count + 1, sizeof(void *));
+    if (!ranks)
+        return error_set(err, "out of memory");
+    part->ranks = ranks;
+    const size_t row = row_for(part, rank);
+    memmove(ranks + row + 1, ranks + row, (part->rank_count - row) * sizeof(void *));
+    ranks[row] = rank;
+    part->rank_count++;
+    part->swept_count = 0;
+    part->live_count += rank_is_live(rank);
+    part->origin_ns = amount_min(part->origin_ns, rank->init_end_ns);
+    part->start_ns = amount_min(part->start_ns, rank->opened_ns);
+    if (rank->window_is_open && !part->window_is_open)
+        open_window(part, now_ns);
+    note_change(part, now_ns);
+    return 0;
+}
+
+struct rank *const *part_ranks(const struct part *part, size_t *count)
+{
+    *count = part->rank_count;
+    return part->ranks;
+}
+
+bool part_has_unwritten_changes(const struct part *part)
+{
+    return part->changed;
+}
+
+size_t part_live_ranks(const struct part *part)
+{
+    return part->live_count;
+}
+
+void part_note_sharing(struct part *part)
+{
+    part->node_shared |= part->window_is_open;
+}
+
+/* Ports are read from the first opening to the last closing. The timeline has both points. */
+static void follow_window(struct part *part, uint64_t now_ns, bool sampled_all)
+{
+    const struct outline outline = outline_of(part->ranks, part->rank_count);
+    if (outline.is_open && outline.is_idle && !part->rests)
+        note_change(part, now_ns);
+    part->rests = outline.is_open && outline.is_idle;
+    if (part->window_is_open && (sampled_all || !outline.is_open))
+        sample_ports(part, now_ns, !outline.is_open);
+    if (outline.covered_until_ns && !part->timeline.last_age_us && part->start_ns > part->origin_ns)
+        add_point(part, part->start_ns);
+    if (outline.is_open && !part->window_is_open)
+        open_window(part, now_ns);
+    part->window_is_open = outline.is_open;
+    if (outline.is_open || outline.ended_windows == part->ended_windows)
+        return;
+    part->ended_windows = outline.ended_windows;
+    /* The ports were read a moment after the end, and the last point has all of their bytes. */
+    part->traffic.sampled_ns = outline.covered_until_ns;
+    add_point(part, outline.covered_until_ns);
+    note_change(part, now_ns);
+}
+
+enum sample_scope { SAMPLE_NEWS, SAMPLE_RANKS, SAMPLE_ALL }; /* the last has the ports */
+
+/* False if the rest is put off because the user is behind. Only tables take long, and they are also
+ * read as a rank ends. Each call gets on by a rank, so no number of ranks overdraws the account. */
+static bool sample(struct part *part, uint64_t now_ns, enum sample_scope scope,
+                   enum rank_depth depth, enum part_urgency urgency)
+{
+    const bool sweeps = scope == SAMPLE_ALL && depth == RANK_TABLES;
+    const bool may_wait = urgency == PART_WHEN_DUE;
+    for (size_t i = sweeps && may_wait ? part->swept_count : 0; i < part->rank_count; i++) {
+        struct rank *rank = part->ranks[i];
+        if (!rank_is_live(rank) || (scope == SAMPLE_NEWS && !rank_has_news(rank)))
+            continue;
+        rank_sample(rank, depth);
+        if (rank_stalls_unnamed(rank))
+            note_change(part, now_ns);
+        if (!rank_is_live(rank)) {
+            part->live_count--;
+            note_change(part, now_ns);
+        }
+        if (may_wait && (sweeps || !rank_is_live(rank)) && account_is_behind(rank->account)) {
+            part->swept_count = sweeps ? i + 1 : part->swept_count;
+            return false;
+        }
+    }
+    part->swept_count = sweeps ? 0 : part->swept_count;
+    follow_window(part, now_ns, scope == SAMPLE_ALL);
+    return true;
+}
+
+static struct record_source source_at(struct part *part, uint64_t at_ns)
+{
+    part->written_age_ns = amount_max(part->written_age_ns, amount_between(part->origin_ns, at_ns));
+    return (struct record_source){.ranks = part->ranks,
+                                  .rank_count = part->rank_count,
+                                  .traffic = &part->traffic,
+                                  .origin_ns = part->origin_ns,
+                                  .age_ns = part->written_age_ns,
+                                  .start_unix_ns = part->origin_ns + part->unix_offset_ns,
+                                  .node = part->journal.services->node,
+                                  .topology = part->journal.services->topology,
+                                  .user = part->user,
+                                  .node_shared = part->node_shared};
+}
+
+static bool write_state(struct part *part, const struct record_source *source, enum frame_kind kind,
+                        enum budget_claim claim)
+{
+    const enum journal_outcome outcome = journal_write_state(&part->journal, source, kind, claim);
+    if (outcome == JOURNAL_KEPT && kind == FRAME_DETAIL) {
+        part->changed = false;
+        part->introduced_count = part->rank_count;
+    }
+    part->changed |= outcome == JOURNAL_LOST;
+    return outcome != JOURNAL_NO_ROOM;
+}
+
+/* Records are put off while the part is ahead of its budget. When it can put them off no longer
+ * without looking silent, and has no room, its ranks stop. */
+static bool report_collecting(struct part *part, const struct record_source *source,
+                              uint64_t now_ns, enum frame_kind kind, bool urgent)
+{
+    const bool overdue = now_ns >= part->heard_ns + LONGEST_QUIET_NS;
+    if (!overdue && !urgent &&
+        budget_is_ahead(&part->journal.budget, source, amount_between(part->start_ns, now_ns))) {
+        part->paced = true;
+        return false;
+    }
+    const enum budget_claim claim = urgent ? BUDGET_CLOSING : BUDGET_ROUTINE;
+    if (write_state(part, source, kind, claim) ||
+        (overdue && kind == FRAME_DETAIL && !part->changed &&
+         write_state(part, source, FRAME_TICK, claim))) {
+        journal_write_timeline(&part->journal, source, &part->timeline, claim);
+        return true;
+    }
+    for (size_t i = 0; overdue && i < part->rank_count; i++)
+        rank_stop(part->ranks[i], SEGMENT_CAP_BYTES, 0);
+    return false;
+}
+
+/* Before the window, in a rest and after a cap only changes are recorded. */
+static void report_idle(struct part *part, const struct record_source *source, bool urgent)
+{
+    if (part->changed && write_state(part, source, FRAME_DETAIL, BUDGET_CLOSING))
+        journal_write_timeline(&part->journal, source, &part->timeline, BUDGET_CLOSING);
+    else if (part->introduced_count > 0)
+        journal_pulse(&part->journal, source, urgent);
+}
+
+static size_t cells_of(const struct part *part)
+{
+    size_t cells = 0;
+    for (size_t i = 0; i < part->rank_count; i++)
+        cells += part->ranks[i]->cells.used;
+    return cells;
+}
+
+static void report(struct part *part, uint64_t now_ns, bool detail, bool urgent)
+{
+    const struct record_source source = source_at(part, now_ns);
+    const uint64_t age_ns = amount_between(part->start_ns, now_ns);
+    for (size_t i = 0; i < part->rank_count; i++)
+        rank_renew(part->ranks[i]);
+    const bool idle = outline_of(part->ranks, part->rank_count).is_idle;
+    part->tick_due_ns =
+        now_ns + schedule_tick_gap_ns(idle ? source.age_ns : age_ns, ranks_expected_of(part));
+    const bool spared =
+        !detail &&
+        schedule_spares_tick(age_ns, amount_between(part->heard_ns, now_ns),
+                             amount_between(now_ns, part->detail_due_ns), ranks_expected_of(part));
+    if (idle) {
+        report_idle(part, &source, urgent);
+        part->heard_ns = now_ns;
+    } else if (!spared && report_collecting(part, &source, now_ns,
+                                            detail ? FRAME_DETAIL : FRAME_TICK, urgent)) {
+        part->heard_ns = now_ns;
+        if (detail)
+            part->detail_due_ns =
+                now_ns + amount_max(schedule_detail_gap_ns(age_ns, ranks_expected_of(part)),
+                                    crowding_detail_gap_ns(age_ns, cells_of(part)));
+    }
+}
+
+static void finish(struct part *part)
+{
+    uint64_t end_ns = part->origin_ns;
+    for (size_t i = 0; i < part->rank_count; i++)
+        end_ns = amount_max(end_ns, part->ranks[i]->init_end_ns + part->ranks[i]->since_init_ns);
+    const struct record_source source = source_at(part, end_ns);
+    journal_finish(&part->journal, &source, &part->timeline,
+                   part->introduced_count == part->rank_count);
+}
+
+/* Ranks that were offered only as they ended, to an agent that came late, arrive one by one. */
+static bool awaits_ranks(const struct part *part, uint64_t now_ns)
+{
+    return part->journal.sequence == 0 && part->rank_count < ranks_expected_of(part) &&
+           now_ns < part->tick_due_ns;
+}
+
+static uint64_t next_due_ns(const struct part *part)
+{
+    uint64_t due_ns =
+        amount_min(part->tick_due_ns, outline_of(part->ranks, part->rank_count).next_edge_ns);
+    for (size_t i = 0; i < part->rank_count; i++)
+        due_ns = amount_min(due_ns, part->ranks[i]->rings_due_ns);
+    return due_ns;
+}
+
+uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urgency)
+{
+    const bool staggered = part->swept_count > 0;
+    if (!sample(part, now_ns, SAMPLE_NEWS, staggered ? RANK_TABLES : RANK_TOTALS, urgency))
+        return now_ns;
+    const bool urgent =
+        urgency == PART_DETAIL_NOW || (urgency == PART_CHANGES_NOW && part->changed);
+    const bool point = part->window_is_open && now_ns >= part->point_due_ns;
+    const bool tick = urgent || now_ns >= part->tick_due_ns;
+    const bool detail = tick && (urgent || part->changed || now_ns >= part->detail_due_ns);
+    const bool edge = now_ns >= outline_of(part->ranks, part->rank_count).next_edge_ns;
+    const enum rank_depth depth = detail ? RANK_TABLES : tick || edge ? RANK_TOTALS : RANK_PROGRESS;
+    const bool slice = slice_is_due(part, now_ns);
+    const enum sample_scope scope = point || tick || edge ? SAMPLE_ALL : SAMPLE_RANKS;
+    if (part->live_count > 0 && (slice || scope == SAMPLE_ALL) &&
+        !sample(part, now_ns, scope, depth, urgency))
+        return now_ns;
+    if (account_is_overdrawn(part->ranks[0]->account))
+        return now_ns; /* the samples were cut short */
+    if (part->live_count == 0) {
+        if (urgency == PART_WHEN_DUE && awaits_ranks(part, now_ns))
+            return part->tick_due_ns;
+        finish(part);
+        return PART_OVER;
+    }
+    if (slice && part->window_is_open && !staggered)
+        add_slice(part, now_ns);
+    if (point && part->window_is_open && !staggered)
+        add_point(part,
+                  part->start_ns + schedule_point_before(amount_between(part->start_ns, now_ns),
+                                                         ranks_expected_of(part)));
+    /* A change that this very sample found waits for one with tables. */
+    if (tick && (detail || !part->changed))
+        report(part, now_ns, detail, urgency == PART_DETAIL_NOW);
+    /* Ranks that were read at different times look out of balance, until a tick reads them all. */
+    if (staggered && now_ns < part->detail_due_ns)
+        part->tick_due_ns = now_ns;
+    const uint64_t due_ns = next_due_ns(part);
+    const uint64_t mark_ns = part->slice_due_ns ? part->slice_due_ns : part->point_due_ns;
+    return part->window_is_open ? amount_min(due_ns, mark_ns) : due_ns;
+}

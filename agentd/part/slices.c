@@ -1,0 +1,106 @@
+#include "agentd/part/slices.h"
+
+#include "common/saturating.h"
+#include "proto/limits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_PROGRAMS = 16 };
+
+/* A program goes by its first rank. */
+struct cast {
+    size_t count;
+    const struct identity *identities[MOST_PROGRAMS];
+    uint32_t ranks[MOST_PROGRAMS];
+    uint32_t busiest_ms[MOST_PROGRAMS];
+};
+
+struct slices {
+    uint64_t from_ns;
+    uint64_t length_ns;
+    size_t count;
+    size_t program_count;
+    uint32_t ranks[MOST_PROGRAMS];
+    uint32_t busiest_ms[];
+};
+
+static bool cast_add(struct cast *cast, const struct identity *identity, uint64_t compute_ns)
+{
+    size_t row = 0;
+    while (row < cast->count && !identity_same_program(identity, cast->identities[row]))
+        row++;
+    if (row == MOST_PROGRAMS)
+        return false;
+    if (row == cast->count) {
+        cast->identities[cast->count++] = identity;
+        cast->ranks[row] = identity->claimed.world_rank;
+    }
+    cast->busiest_ms[row] = (uint32_t)amount_max(cast->busiest_ms[row], compute_ns / NS_PER_MS);
+    return true;
+}
+
+static bool continues(const struct slices *slices, uint64_t from_ns, uint64_t length_ns,
+                      const struct cast *cast)
+{
+    return slices && slices->count < LIMIT_SLICES && slices->length_ns == length_ns &&
+           slices->from_ns + slices->count * length_ns == from_ns &&
+           slices->program_count == cast->count &&
+           memcmp(slices->ranks, cast->ranks, sizeof cast->ranks) == 0;
+}
+
+static struct slices *slices_create(uint64_t from_ns, uint64_t length_ns, const struct cast *cast)
+{
+    struct slices *slices = malloc(sizeof *slices + LIMIT_SLICES * cast->count * sizeof(uint32_t));
+    if (!slices)
+        return NULL;
+    *slices =
+        (struct slices){.from_ns = from_ns, .length_ns = length_ns, .program_count = cast->count};
+    memcpy(slices->ranks, cast->ranks, sizeof cast->ranks);
+    return slices;
+}
+
+struct slices *slices_extend(struct slices *slices, uint64_t origin_ns, uint64_t from_ns,
+                             uint64_t to_ns, struct rank *const *ranks, size_t rank_count)
+{
+    const uint64_t length_ns = to_ns - from_ns;
+    struct cast cast = {0};
+    bool complete = true;
+    for (size_t i = 0; i < rank_count; i++) {
+        const struct progress before = rank_point_at(ranks[i], origin_ns + from_ns);
+        const struct progress after = rank_point_at(ranks[i], origin_ns + to_ns);
+        const uint64_t compute_ns =
+            amount_between(before.window_ns - before.mpi_ns, after.window_ns - after.mpi_ns);
+        complete &= cast_add(&cast, &ranks[i]->identity, amount_min(compute_ns, length_ns));
+    }
+    if (!complete || !continues(slices, from_ns, length_ns, &cast)) {
+        slices_destroy(slices);
+        slices = complete ? slices_create(from_ns, length_ns, &cast) : NULL;
+    }
+    if (slices)
+        memcpy(&slices->busiest_ms[slices->count++ * cast.count], cast.busiest_ms,
+               cast.count * sizeof *cast.busiest_ms);
+    return slices;
+}
+
+void slices_destroy(struct slices *slices)
+{
+    free(slices);
+}
+
+size_t slices_cells(const struct slices *slices)
+{
+    return slices && slices->count > 1 ? slices->count * slices->program_count : 0;
+}
+
+Wire__Slices slices_table(struct slices *slices)
+{
+    Wire__Slices table = WIRE__SLICES__INIT;
+    table.from_age_us = slices->from_ns / NS_PER_US;
+    table.length_us = slices->length_ns / NS_PER_US;
+    table.n_rank = slices->program_count;
+    table.rank = slices->ranks;
+    table.n_busiest_ms = slices->count * slices->program_count;
+    table.busiest_ms = slices->busiest_ms;
+    return table;
+}

@@ -1,0 +1,200 @@
+#include "agentd/part/timeline.h"
+
+#include "agentd/base/wire_table.h"
+#include "common/saturating.h"
+
+#include <stdlib.h>
+
+enum {
+    LIKELY_RECORD_BYTES = 80,
+    LIKELY_POINT_BYTES = 12,
+    LIKELY_CELL_BYTES = 12,
+    LIKELY_SLICE_BYTES = 3
+};
+
+struct timeline_point {
+    STAILQ_ENTRY(timeline_point) link;
+    uint64_t age_us;
+    struct slices *slices; /* before it; may be NULL */
+    bool has_kind[PORT_KINDS];
+    uint64_t tx_bytes[PORT_KINDS];
+    size_t rank_count; /* ranks only ever join, so equal counts mean the same ranks */
+    struct {
+        uint32_t rank;
+        struct progress progress;
+    } cells[];
+};
+
+void timeline_init(struct timeline *timeline)
+{
+    *timeline = (struct timeline){0};
+    STAILQ_INIT(&timeline->points);
+}
+
+static void drop_first(struct timeline *timeline)
+{
+    struct timeline_point *point = STAILQ_FIRST(&timeline->points);
+    STAILQ_REMOVE_HEAD(&timeline->points, link);
+    slices_destroy(point->slices);
+    free(point);
+}
+
+void timeline_clear(struct timeline *timeline)
+{
+    while (!STAILQ_EMPTY(&timeline->points))
+        drop_first(timeline);
+    slices_destroy(timeline->slices);
+    timeline->slices = NULL;
+}
+
+static void add_ports(struct timeline *timeline, struct timeline_point *point,
+                      const struct traffic *traffic, double share)
+{
+    for (size_t i = 0; i < traffic->count; i++) {
+        const struct port_traffic *port = &traffic->ports[i];
+        point->has_kind[port->kind] |= port->covered_ns > 0;
+        point->tx_bytes[port->kind] = amount_sum(point->tx_bytes[port->kind], port->moved.tx_bytes);
+    }
+    for (size_t kind = 0; kind < PORT_KINDS; kind++) {
+        point->tx_bytes[kind] =
+            amount_towards(timeline->last_tx_bytes[kind], point->tx_bytes[kind], share);
+        timeline->last_tx_bytes[kind] = point->tx_bytes[kind];
+    }
+}
+
+void timeline_add(struct timeline *timeline, uint64_t origin_ns, uint64_t age_ns,
+                  struct rank *const *ranks, size_t rank_count, const struct traffic *traffic)
+{
+    struct timeline_point *point = calloc(1, sizeof *point + rank_count * sizeof *point->cells);
+    if (!point)
+        return;
+    point->age_us = amount_max(age_ns / NS_PER_US, timeline->last_age_us + 1);
+    point->rank_count = rank_count;
+    for (size_t i = 0; i < rank_count; i++) {
+        point->cells[i].rank = ranks[i]->identity.claimed.world_rank;
+        point->cells[i].progress = rank_point_at(ranks[i], origin_ns + age_ns);
+    }
+    const uint64_t last_ns =
+        amount_max(origin_ns + timeline->last_age_us * NS_PER_US, traffic->began_ns);
+    add_ports(timeline, point, traffic,
+              amount_share(last_ns, origin_ns + age_ns, traffic->sampled_ns));
+    timeline->last_age_us = point->age_us;
+    if (slices_cells(timeline->slices) > 0)
+        point->slices = timeline->slices;
+    else
+        slices_destroy(timeline->slices);
+    timeline->slices = NULL;
+    STAILQ_INSERT_TAIL(&timeline->points, point, link);
+}
+
+void timeline_add_slice(struct timeline *timeline, uint64_t origin_ns, uint64_t from_ns,
+                        uint64_t to_ns, struct rank *const *ranks, size_t rank_count)
+{
+    timeline->slices =
+        slices_extend(timeline->slices, origin_ns, from_ns, to_ns, ranks, rank_count);
+}
+
+void timeline_retract(struct timeline *timeline)
+{
+    struct timeline_point *last = STAILQ_FIRST(&timeline->points);
+    if (!last)
+        return;
+    while (STAILQ_NEXT(last, link))
+        last = STAILQ_NEXT(last, link);
+    STAILQ_REMOVE(&timeline->points, last, timeline_point, link);
+    slices_destroy(last->slices);
+    free(last);
+}
+
+static uint64_t likely_bytes(const struct timeline *timeline)
+{
+    uint64_t likely = LIKELY_RECORD_BYTES;
+    const struct timeline_point *point;
+    STAILQ_FOREACH(point, &timeline->points, link)
+    {
+        likely += LIKELY_POINT_BYTES + point->rank_count * LIKELY_CELL_BYTES +
+                  slices_cells(point->slices) * LIKELY_SLICE_BYTES;
+    }
+    return likely;
+}
+
+static bool can_thin(const struct timeline *timeline, uint64_t bytes)
+{
+    const struct timeline_point *first = STAILQ_FIRST(&timeline->points);
+    return first && STAILQ_NEXT(first, link) && likely_bytes(timeline) > bytes;
+}
+
+void timeline_thin(struct timeline *timeline, uint64_t bytes)
+{
+    while (can_thin(timeline, bytes)) {
+        struct timeline_points kept = STAILQ_HEAD_INITIALIZER(kept);
+        while (!STAILQ_EMPTY(&timeline->points)) {
+            if (STAILQ_NEXT(STAILQ_FIRST(&timeline->points), link))
+                drop_first(timeline);
+            struct timeline_point *point = STAILQ_FIRST(&timeline->points);
+            STAILQ_REMOVE_HEAD(&timeline->points, link);
+            STAILQ_INSERT_TAIL(&kept, point, link);
+        }
+        STAILQ_CONCAT(&timeline->points, &kept);
+    }
+    /* They must not cost the last point its place. */
+    struct timeline_point *first = STAILQ_FIRST(&timeline->points);
+    if (first && likely_bytes(timeline) > bytes) {
+        slices_destroy(first->slices);
+        first->slices = NULL;
+    }
+}
+
+/* The rows are those of the last point. */
+static int shape(Wire__Timeline *table, const struct timeline_point *last, size_t points)
+{
+    if (columns_allocate(&table->base, points * amount_max(last->rank_count, PORT_KINDS)) != 0)
+        return -1;
+    table->n_age_us = points;
+    table->n_rank = last->rank_count;
+    for (size_t r = 0; r < last->rank_count; r++)
+        table->rank[r] = last->cells[r].rank;
+    table->n_window_us = table->n_mpi_us = table->n_sent_bytes = points * last->rank_count;
+    table->n_port_kind = 0;
+    for (uint32_t kind = 0; kind < PORT_KINDS; kind++)
+        if (last->has_kind[kind])
+            table->port_kind[table->n_port_kind++] = kind;
+    table->n_tx_bytes = points * table->n_port_kind;
+    return 0;
+}
+
+static void fill_point(Wire__Timeline *table, size_t p, const struct timeline_point *point)
+{
+    const size_t points = table->n_age_us;
+    table->age_us[p] = point->age_us;
+    for (size_t r = 0; r < table->n_rank; r++) {
+        const struct progress *progress = &point->cells[r].progress;
+        table->window_us[r * points + p] = progress->window_ns / NS_PER_US;
+        table->mpi_us[r * points + p] = progress->mpi_ns / NS_PER_US;
+        table->sent_bytes[r * points + p] = progress->sent_bytes;
+    }
+    for (size_t k = 0; k < table->n_port_kind; k++)
+        table->tx_bytes[k * points + p] = point->tx_bytes[table->port_kind[k]];
+}
+
+bool timeline_take(struct timeline *timeline, Wire__Timeline *table, struct slices **slices)
+{
+    struct timeline_point *last = STAILQ_FIRST(&timeline->points);
+    if (!last)
+        return false;
+    size_t points = 1;
+    for (; !last->slices && STAILQ_NEXT(last, link) &&
+           STAILQ_NEXT(last, link)->rank_count == last->rank_count;
+         points++)
+        last = STAILQ_NEXT(last, link);
+    wire__timeline__init(table);
+    if (shape(table, last, points) != 0)
+        return false;
+    *slices = last->slices;
+    last->slices = NULL;
+    for (size_t p = 0; p < points; p++) {
+        fill_point(table, p, STAILQ_FIRST(&timeline->points));
+        drop_first(timeline);
+    }
+    return true;
+}

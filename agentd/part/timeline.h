@@ -1,0 +1,36 @@
+/* timeline.h - a part's points that have not been sent yet. */
+#pragma once
+
+#include "agentd/part/slices.h"
+#include "agentd/ports/traffic.h"
+#include "agentd/rank/rank.h"
+
+#include <sys/queue.h>
+
+struct timeline {
+    STAILQ_HEAD(timeline_points, timeline_point) points;
+    struct slices *slices; /* since the last point; may be NULL */
+    uint64_t last_age_us;
+    uint64_t last_tx_bytes[PORT_KINDS];
+};
+
+void timeline_init(struct timeline *timeline);
+void timeline_clear(struct timeline *timeline);
+
+/* From the ranks' latest samples. A point that finds no memory is left to interpolation. */
+void timeline_add(struct timeline *timeline, uint64_t origin_ns, uint64_t age_ns,
+                  struct rank *const *ranks, size_t rank_count, const struct traffic *traffic);
+
+/* From the ranks' latest samples too. It goes out with the next point. */
+void timeline_add_slice(struct timeline *timeline, uint64_t origin_ns, uint64_t from_ns,
+                        uint64_t to_ns, struct rank *const *ranks, size_t rank_count);
+
+/* Takes back the newest point, unless it has been sent. */
+void timeline_retract(struct timeline *timeline);
+
+/* Drops points, evenly and never the last, until the rest should encode within `bytes`. */
+void timeline_thin(struct timeline *timeline, uint64_t bytes);
+
+/* Moves the oldest points that have the same ranks into `table`, which then needs columns_free.
+ * The caller also gets their slices, or NULL. Returns false if there are no points. */
+bool timeline_take(struct timeline *timeline, Wire__Timeline *table, struct slices **slices);

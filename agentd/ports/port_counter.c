@@ -1,0 +1,20 @@
+#include "agentd/ports/port_counter.h"
+
+bool counter_advance(struct counter *counter, struct counter_reading reading, uint64_t *rise)
+{
+    const struct counter before = *counter;
+    *counter =
+        (struct counter){.has_value = reading.state == COUNTER_VALID, .value = reading.value};
+    *rise = 0;
+    if (!before.has_value || !counter->has_value)
+        return false;
+    if (reading.value <= before.value) {
+        counter->fell_from = reading.value < before.value ? before.value : before.fell_from;
+        return reading.value == before.value;
+    }
+    /* One leap back to where it was may mean that the fall was a false reading, and no reset. */
+    if (before.fell_from && reading.value >= before.fell_from)
+        return false;
+    *rise = reading.value - before.value;
+    return true;
+}

@@ -1,0 +1,141 @@
+#include "agentd/ports/ports.h"
+
+#include "agentd/base/sysfs.h"
+#include "common/clock.h"
+#include "common/saturating.h"
+#include "common/text.h"
+#include "proto/limits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void (*const finders[])(struct ports *ports, const char *sysfs) = {netdev_find, rdma_find,
+                                                                          slingshot_find};
+
+/* When the readings were taken; 0 if they have not been. */
+struct read_times {
+    uint64_t bytes_ns;
+    uint64_t health_ns;
+};
+
+/* The readings are a cache, which those who hold a const pointer may refresh. */
+struct ports {
+    const char *sysfs;
+    uint64_t discovered_ns;
+    size_t count;
+    struct port *list;
+    struct read_times *read;
+};
+
+struct ports *ports_create(const char *sysfs, struct error *err)
+{
+    struct ports *ports = calloc(1, sizeof *ports);
+    if (ports) {
+        ports->sysfs = sysfs;
+        ports->list = calloc(LIMIT_PORTS, sizeof *ports->list);
+        ports->read = calloc(1, sizeof *ports->read);
+        if (ports->list && ports->read)
+            return ports;
+    }
+    error_describe(err, "out of memory");
+    ports_destroy(ports);
+    return NULL;
+}
+
+static void forget(struct ports *ports)
+{
+    while (ports->count > 0)
+        free(ports->list[--ports->count].folder);
+}
+
+void ports_destroy(struct ports *ports)
+{
+    if (!ports)
+        return;
+    forget(ports);
+    free(ports->list);
+    free(ports->read);
+    free(ports);
+}
+
+static int by_name(const void *left, const void *right)
+{
+    const struct port *a = left, *b = right;
+    return strcmp(a->name, b->name);
+}
+
+void ports_discover(struct ports *ports, uint64_t fresh_ns)
+{
+    if (ports->discovered_ns > fresh_ns)
+        return;
+    forget(ports);
+    *ports->read = (struct read_times){0};
+    for (size_t i = 0; i < sizeof finders / sizeof *finders; i++)
+        finders[i](ports, ports->sysfs);
+    qsort(ports->list, ports->count, sizeof *ports->list, by_name);
+    ports->discovered_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+const struct port *ports_list(const struct ports *ports, size_t *count)
+{
+    *count = ports->count;
+    return ports->list;
+}
+
+static struct counter_reading read_counter(const char *folder, const struct counter_source *source)
+{
+    struct counter_reading sum = {.state = COUNTER_UNREADABLE};
+    const size_t most = sizeof source->attributes / sizeof *source->attributes;
+    for (size_t i = 0; i < most && source->attributes[i]; i++) {
+        uint64_t value;
+        if (sysfs_read_count(folder, source->attributes[i], &value) != 0)
+            return (struct counter_reading){.state = COUNTER_UNREADABLE};
+        if (value >= AMOUNT_MAX || (source->sticks_at && value == source->sticks_at))
+            return (struct counter_reading){.state = COUNTER_STUCK};
+        sum = (struct counter_reading){.state = COUNTER_VALID, .value = sum.value + value};
+    }
+    return sum;
+}
+
+static void read_counters(const struct ports *ports, enum port_counter first,
+                          enum port_counter last)
+{
+    for (struct port *port = ports->list; port < ports->list + ports->count; port++)
+        for (size_t i = first; i <= last; i++)
+            port->readings[i] = read_counter(port->folder, &port->layout->sources[i]);
+}
+
+uint64_t ports_read_bytes(const struct ports *ports, uint64_t fresh_ns, uint64_t now_ns)
+{
+    if (ports->read->bytes_ns <= fresh_ns) {
+        read_counters(ports, PORT_TX, PORT_RX);
+        ports->read->bytes_ns = now_ns;
+    }
+    return ports->read->bytes_ns;
+}
+
+uint64_t ports_read_health(const struct ports *ports, uint64_t fresh_ns, uint64_t now_ns)
+{
+    if (ports->read->health_ns <= fresh_ns) {
+        read_counters(ports, PORT_ERRORS, PORT_XMIT_WAIT);
+        ports->read->health_ns = now_ns;
+    }
+    return ports->read->health_ns;
+}
+
+void ports_add(struct ports *ports, const char *name, const char *folder, struct port port)
+{
+    if (ports->count == LIMIT_PORTS)
+        return;
+    text_to_utf8(name, port.name, sizeof port.name);
+    port.folder = strdup(folder);
+    if (port.folder)
+        ports->list[ports->count++] = port;
+}
+
+void ports_set_carrier(struct ports *ports, const char *netdev, const char *carrier)
+{
+    for (struct port *port = ports->list; port < ports->list + ports->count; port++)
+        if (strcmp(port->name, netdev) == 0)
+            text_to_utf8(carrier, port->carrier, sizeof port->carrier);
+}

@@ -1,0 +1,222 @@
+#include "agentd/private_agent.h"
+
+#include "agentd/attach/listener.h"
+#include "agentd/base/event_loop.h"
+#include "agentd/deliver/results_file.h"
+#include "agentd/rank/fd_store.h"
+#include "common/text.h"
+#include "proto/offer.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#define FIRST_HOLD_NS (10 * NS_PER_S)
+
+/* While other ranks still run, the releases within this time share one detail. */
+#define RELEASE_GATHER_NS (50 * NS_PER_MS)
+
+struct hold {
+    LIST_ENTRY(hold) link;
+    struct agent *agent;
+    struct event *readable;
+    bool awaits_reply;
+};
+
+struct agent {
+    struct loop *loop;
+    struct results *results;
+    struct roster *roster;
+    struct listener *listener;
+    struct troubles troubles;
+    LIST_HEAD(, hold) holds;
+    struct event *first_hold; /* pending until it comes, or is given up */
+    struct event *gathered;
+    struct event *maybe_idle;
+};
+
+static void reply(const struct agent *agent, int fd)
+{
+    struct offer_reply answer = {.ranks_seen = roster_census(agent->roster).ranks_seen};
+    const char *failure = results_failure(agent->results);
+    text_to_utf8(*failure ? failure : agent->troubles.latest.text, answer.failure,
+                 sizeof answer.failure);
+    /* A launcher that has gone shows as the end of its connection. */
+    send(fd, &answer, sizeof answer, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void answer_releases(struct agent *agent)
+{
+    event_del(agent->gathered);
+    struct hold *hold;
+    LIST_FOREACH(hold, &agent->holds, link) {
+        if (hold->awaits_reply)
+            reply(agent, event_get_fd(hold->readable));
+        hold->awaits_reply = false;
+    }
+}
+
+static void on_gathered(evutil_socket_t fd, short what, void *context)
+{
+    struct agent *agent = context;
+    (void)fd;
+    (void)what;
+    roster_settle(agent->roster, PART_CHANGES_NOW);
+    answer_releases(agent);
+}
+
+static void release(struct agent *agent, struct hold *hold)
+{
+    hold->awaits_reply = true;
+    listener_drain(agent->listener);
+    roster_settle(agent->roster, PART_WHEN_DUE);
+    if (!roster_census(agent->roster).has_unwritten_changes)
+        answer_releases(agent);
+    else if (!evtimer_pending(agent->gathered, NULL))
+        loop_set_timer(agent->gathered, RELEASE_GATHER_NS);
+}
+
+static void drop(struct hold *hold)
+{
+    const int fd = event_get_fd(hold->readable);
+    LIST_REMOVE(hold, link);
+    event_free(hold->readable);
+    close(fd);
+    free(hold);
+}
+
+static void on_hold_readable(evutil_socket_t fd, short what, void *context)
+{
+    struct hold *hold = context;
+    struct agent *agent = hold->agent;
+    struct offer offer;
+    (void)what;
+    const ssize_t size = recv(fd, &offer, sizeof offer, MSG_DONTWAIT);
+    if (size == sizeof offer && offer.magic == OFFER_MAGIC && offer.kind == OFFER_RELEASE) {
+        release(agent, hold);
+    } else if (size >= 0 || errno != EAGAIN) {
+        drop(hold);
+        event_active(agent->maybe_idle, EV_TIMEOUT, 0);
+    }
+}
+
+static void on_hold(void *context, int fd)
+{
+    struct agent *agent = context;
+    struct hold *hold = malloc(sizeof *hold);
+    struct event *readable =
+        event_new(loop_base(agent->loop), fd, EV_READ | EV_PERSIST, on_hold_readable, hold);
+    if (!hold || !readable || event_add(readable, NULL) != 0) {
+        loop_free_event(readable);
+        free(hold);
+        close(fd);
+        return;
+    }
+    *hold = (struct hold){.agent = agent, .readable = readable};
+    LIST_INSERT_HEAD(&agent->holds, hold, link);
+    event_del(agent->first_hold);
+    reply(agent, fd);
+}
+
+static bool is_needed(const struct agent *agent)
+{
+    return evtimer_pending(agent->first_hold, NULL) || !LIST_EMPTY(&agent->holds) ||
+           roster_census(agent->roster).live_ranks > 0;
+}
+
+static void on_maybe_idle(evutil_socket_t fd, short what, void *context)
+{
+    struct agent *agent = context;
+    (void)fd;
+    (void)what;
+    if (!is_needed(agent))
+        listener_drain(agent->listener);
+    if (is_needed(agent))
+        return;
+    roster_settle(agent->roster, PART_DETAIL_NOW);
+    event_base_loopbreak(loop_base(agent->loop));
+}
+
+/* The job's time is up, and SIGKILL may follow. Its ranks may yet end in good order. */
+static void on_signal(evutil_socket_t signal_number, short what, void *context)
+{
+    struct agent *agent = context;
+    (void)signal_number;
+    (void)what;
+    listener_drain(agent->listener);
+    roster_settle(agent->roster, PART_DETAIL_NOW);
+}
+
+static int keep(void *context, const struct frame *frame)
+{
+    return results_append(context, frame);
+}
+
+static void touch(void *context)
+{
+    results_touch(context);
+}
+
+static int create_timers(struct agent *agent, struct error *err)
+{
+    struct event_base *base = loop_base(agent->loop);
+    agent->first_hold = evtimer_new(base, on_maybe_idle, agent);
+    agent->maybe_idle = evtimer_new(base, on_maybe_idle, agent);
+    agent->gathered = evtimer_new(base, on_gathered, agent);
+    if (!agent->first_hold || !agent->maybe_idle || !agent->gathered)
+        return error_set(err, "out of memory");
+    loop_set_timer(agent->first_hold, FIRST_HOLD_NS);
+    return 0;
+}
+
+static int start(struct agent *agent, const struct settings *settings, struct error *err)
+{
+    struct legacy *legacy = legacy_create(err);
+    if (!legacy)
+        return -1;
+    const int socket_fd = legacy_socket(legacy);
+    legacy_destroy(legacy);
+    if (socket_fd < 0)
+        return error_set(err, "--results is for the agent that the launcher starts; "
+                              "run 'mpiwatch --dir DIR PROGRAM' instead");
+    agent->loop = loop_create(on_signal, agent, err);
+    agent->results = results_create(settings->results, settings->node, err);
+    if (!agent->loop || !agent->results || create_timers(agent, err) != 0)
+        return -1;
+    const struct roster_settings roster = {.node = settings->node,
+                                           .sysfs = settings->sysfs,
+                                           .sink = {keep, agent->results, .touch = touch},
+                                           .troubles = &agent->troubles,
+                                           .emptied = agent->maybe_idle};
+    agent->roster = roster_create(loop_base(agent->loop), &roster, err);
+    if (!agent->roster)
+        return -1;
+    const struct listener_settings listener = {agent->roster, &agent->troubles, on_hold, agent};
+    agent->listener = listener_create(loop_base(agent->loop), socket_fd, &listener, err);
+    return agent->listener ? 0 : -1;
+}
+
+int private_run(const struct settings *settings, struct error *err)
+{
+    /* Schedulers send these to every process of a job, meaning the application. */
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
+
+    struct agent agent = {0};
+    const int result = start(&agent, settings, err) == 0 ? loop_run(agent.loop, err) : -1;
+    listener_destroy(agent.listener);
+    for (struct hold *hold = LIST_FIRST(&agent.holds), *next; hold; hold = next) {
+        next = LIST_NEXT(hold, link);
+        drop(hold);
+    }
+    roster_destroy(agent.roster);
+    loop_free_event(agent.first_hold);
+    loop_free_event(agent.gathered);
+    loop_free_event(agent.maybe_idle);
+    results_destroy(agent.results);
+    loop_destroy(agent.loop);
+    return result;
+}

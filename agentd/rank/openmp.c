@@ -1,0 +1,74 @@
+#include "agentd/rank/openmp.h"
+
+#include "agentd/base/wire_table.h"
+#include "agentd/rank/rank.h"
+#include "common/saturating.h"
+
+#include <unistd.h>
+
+/* Of the window. The idle time can be wrong by as much as teams without seats have run. */
+#define SLIGHT_UNSEATED_SHARE 0.01
+
+static uint64_t work_ticks(const struct segment_openmp *copy, size_t seats, uint64_t window_ticks)
+{
+    uint64_t ticks = 0;
+    for (size_t i = 0; i < seats; i++)
+        ticks = amount_sum(ticks, seat_read(copy->seats[i].work, window_ticks));
+    return ticks;
+}
+
+void openmp_read(struct openmp_times *times, int segment_fd, const struct snapshot *snapshot,
+                 const struct counts *counts, double ns_per_tick)
+{
+    const struct segment_openmp_outline outline = snapshot->openmp;
+    const Wire__OpenmpGap gap =
+        outline.gap <= SEGMENT_GAP_MANY_TASKS ? outline.gap : WIRE__OPENMP_GAP__GAP_NONE;
+    if (!outline.threads || gap == WIRE__OPENMP_GAP__GAP_OTHER_TOOL ||
+        gap == WIRE__OPENMP_GAP__GAP_TOOLS_DISABLED) {
+        *times = (struct openmp_times){.gap = gap};
+        return;
+    }
+    struct segment_openmp copy;
+    const size_t seats = amount_min(outline.threads, SEGMENT_SEATS);
+    const size_t size = offsetof(struct segment_openmp, seats) + seats * sizeof *copy.seats;
+    if (pread(segment_fd, &copy, size, offsetof(struct segment, openmp)) != (ssize_t)size)
+        return;
+
+    const uint64_t window = snapshot->clocks.window_ticks;
+    const uint64_t mpi = amount_scaled(snapshot->counts.mpi_ns, 1 / ns_per_tick);
+    const uint64_t parallel_ns = amount_min(
+        amount_scaled(stopwatch_read(copy.parallel, window), ns_per_tick), counts->window_ns);
+    const uint64_t serial_mpi_ns = amount_between(
+        amount_scaled(stopwatch_read(copy.parallel_mpi, mpi), ns_per_tick), counts->mpi_ns);
+    const bool is_crowded =
+        stopwatch_read(copy.unseated, window) > amount_scaled(window, SLIGHT_UNSEATED_SHARE);
+    *times = (struct openmp_times){
+        .threads = outline.threads,
+        .gap = is_crowded ? WIRE__OPENMP_GAP__GAP_SEVERAL_TEAMS : gap,
+        .serial_ns = amount_between(serial_mpi_ns, counts->window_ns - parallel_ns),
+        .parallel_ns = parallel_ns,
+        .idle_ns = amount_between(amount_scaled(work_ticks(&copy, seats, window), ns_per_tick),
+                                  parallel_ns),
+    };
+}
+
+int openmp_fill(Wire__Record *record, struct rank *const *ranks, size_t count)
+{
+    bool any = false;
+    for (size_t i = 0; i < count; i++)
+        any |= ranks[i]->openmp.threads || ranks[i]->openmp.gap;
+    if (!any)
+        return 0;
+    Wire__Openmp *table = record->openmp = columns_create(&wire__openmp__descriptor, count);
+    if (!table)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        const struct openmp_times *times = &ranks[i]->openmp;
+        table->threads[i] = times->threads;
+        table->gap[i] = times->gap;
+        table->serial_ns[i] = times->serial_ns;
+        table->parallel_ns[i] = times->parallel_ns;
+        table->idle_ns[i] = times->idle_ns;
+    }
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* openmp.h - a rank's time in and outside OpenMP's parallel regions. */
+#pragma once
+
+#include "agentd/segment/snapshot.h"
+
+#include <wire.pb-c.h>
+
+/* As a row of Openmp in wire.proto. */
+struct openmp_times {
+    uint32_t threads;
+    Wire__OpenmpGap gap;
+    uint64_t serial_ns;
+    uint64_t parallel_ns;
+    uint64_t idle_ns;
+};
+
+/* As of the snapshot, and within the rank's `counts`. Reads nothing of a rank without regions, and
+ * leaves the times as they were if the read fails. */
+void openmp_read(struct openmp_times *times, int segment_fd, const struct snapshot *snapshot,
+                 const struct counts *counts, double ns_per_tick);
+
+struct rank;
+
+/* Leaves the record without the table if no rank needs it. columns_destroy frees it. */
+int openmp_fill(Wire__Record *record, struct rank *const *ranks, size_t count);

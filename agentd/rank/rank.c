@@ -1,0 +1,498 @@
+#include "agentd/rank/rank.h"
+
+#include "agentd/base/schedule.h"
+#include "common/saturating.h"
+#include "proto/limits.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Counters on different cores may disagree a little. A time namespace disagrees by more. */
+#define CLOCK_SKEW_NS NS_PER_S
+
+/* Samples are never this far apart unless the agent itself was stopped. */
+#define UNWATCHED_NS (2 * NS_PER_S * LIMIT_TICK_S)
+
+/* After this, a pause costs no more bytes. Its start costs a detail, so it must outlast their gap.
+ */
+#define SHORTEST_LASTING_PAUSE_NS (LIMIT_TICK_S * NS_PER_S)
+
+#define STALL_NS (LIMIT_TICK_S * NS_PER_S)
+
+/* The smallest ring holds ten times as much. */
+#define RINGS_GAP_NS (500 * NS_PER_MS)
+
+/* Pauses that take this share of the time do not keep the ports from being counted. */
+#define SLIGHT_PAUSE_SHARE 0.01
+
+static enum ticks_source source_of(const struct rank *rank)
+{
+    return (enum ticks_source)rank->identity.claimed.ticks_source;
+}
+
+static uint64_t ns_between(const struct rank *rank, uint64_t from_ticks, uint64_t to_ticks)
+{
+    return amount_scaled(amount_between(from_ticks, to_ticks),
+                         timebase_ns_per_tick(rank->timebase, source_of(rank)));
+}
+
+uint64_t rank_instant_ns(const struct rank *rank, uint64_t ticks)
+{
+    if (source_of(rank) != TICKS_CPU)
+        return ticks;
+    const struct clock_pair anchor = rank->timebase->latest;
+    return anchor.ns + ns_between(rank, anchor.ticks, ticks) -
+           ns_between(rank, ticks, anchor.ticks);
+}
+
+static int place_in_time(struct rank *rank, struct error *err)
+{
+    const struct segment_identity *claimed = &rank->identity.claimed;
+    const struct clock_pair now = ticks_read_pair(source_of(rank));
+    if (ns_between(rank, now.ticks, claimed->init_end_ticks) > CLOCK_SKEW_NS)
+        return error_set(err, "its clock is ahead of the agent's");
+    rank->init_end_ns =
+        amount_between(ns_between(rank, claimed->init_end_ticks, now.ticks), now.ns);
+    rank->startup_ns = ns_between(rank, claimed->process_start_ticks, claimed->init_end_ticks);
+    rank->alive_ticks = claimed->init_end_ticks;
+    rank->opened_ns = rank->covered_until_ns = rank->init_end_ns;
+    rank->next_edge_ns = UINT64_MAX;
+    return 0;
+}
+
+#define WRITE_CONTROL(rank, field, value)                                                      \
+    pen_write((rank)->pen, (rank)->control, offsetof(struct segment_control, field), &(value), \
+              sizeof(value))
+
+static uint64_t ticks_after(const struct rank *rank, uint64_t ticks, uint64_t ns)
+{
+    return amount_sum(ticks,
+                      amount_scaled(ns, 1 / timebase_ns_per_tick(rank->timebase, source_of(rank))));
+}
+
+void rank_stop(struct rank *rank, enum segment_cap cap, uint64_t after_ns)
+{
+    const uint64_t wanted = ticks_after(rank, rank->identity.claimed.init_end_ticks,
+                                        amount_sum(rank->caps.start_after_ns, after_ns));
+    const uint64_t soonest = amount_between(
+        ticks_after(rank, 0, rank->paused_ns),
+        ticks_after(rank, ticks_read(source_of(rank)), SEGMENT_STOP_NOTICE_MS * NS_PER_MS));
+    const struct segment_stop stop = {cap, amount_max(wanted, soonest)};
+    if (!rank_is_live(rank) || (rank->stop.at_ticks && rank->stop.at_ticks <= stop.at_ticks))
+        return;
+    rank->stop = stop;
+    rank->next_edge_ns = 0; /* the next sample finds it */
+    WRITE_CONTROL(rank, stop, stop);
+}
+
+void rank_spend(struct rank *rank, uint64_t bytes)
+{
+    rank->spent_bytes = amount_sum(rank->spent_bytes, bytes);
+    if (rank_is_live(rank))
+        WRITE_CONTROL(rank, spent_bytes, rank->spent_bytes);
+}
+
+/* The hook may have found no policy, or an older one. The start is the hook's alone to choose. */
+static void impose_caps(struct rank *rank, const struct caps_policy *policy)
+{
+    const struct segment_identity *claimed = &rank->identity.claimed;
+    rank->caps = caps_in_force(&claimed->asked, policy);
+    rank->caps.start_after_ns = claimed->caps.start_after_ns;
+    rank->caps.max_time_ns = caps_tighter(rank->caps.max_time_ns, claimed->caps.max_time_ns);
+    WRITE_CONTROL(rank, caps, rank->caps);
+    if (rank->caps.max_time_ns != claimed->caps.max_time_ns)
+        rank_stop(rank, SEGMENT_CAP_TIME, rank->caps.max_time_ns);
+    const uint32_t ranks = identity_ranks_expected(&rank->identity);
+    if (rank->caps.max_bytes)
+        rank_stop(rank, SEGMENT_CAP_BYTES,
+                  schedule_affordable_ns(rank->caps.max_bytes / ranks, ranks));
+}
+
+static void settle_caps(struct rank *rank, const struct caps_policy *policy)
+{
+    struct segment_control control;
+    if (pread(rank->segment_fd, &control, sizeof control, offsetof(struct segment, control)) !=
+            sizeof control ||
+        !control.attached_ticks) {
+        impose_caps(rank, policy);
+        return;
+    }
+    rank->caps = control.caps;
+    rank->stop = control.stop;
+    rank->spent_bytes = control.spent_bytes;
+}
+
+struct rank *rank_create(const struct identity *identity, int segment_fd, struct process *process,
+                         const struct rank_services *services, struct error *err)
+{
+    struct rank *rank = malloc(sizeof *rank);
+    if (!rank) {
+        close(segment_fd);
+        process_destroy(process);
+        error_describe(err, "out of memory");
+        return NULL;
+    }
+    *rank = (struct rank){.identity = *identity,
+                          .account = services->account,
+                          .timebase = services->timebase,
+                          .pen = services->pen,
+                          .control = pen_map_control(segment_fd),
+                          .segment_fd = segment_fd,
+                          .rings_due_ns = UINT64_MAX,
+                          .process = process};
+    if (place_in_time(rank, err) != 0) {
+        rank_destroy(rank);
+        return NULL;
+    }
+    settle_caps(rank, services->policy);
+    rank_renew(rank);
+    rank_sample(rank, RANK_TOTALS);
+    return rank;
+}
+
+static void charge_sampling(struct rank *rank)
+{
+    const uint64_t bytes = rank->sampling ? sampling_bytes(rank->sampling) : 0;
+    rank->account->table_bytes += bytes - rank->sampling_bytes;
+    rank->sampling_bytes = bytes;
+}
+
+static void drop_rings(struct rank *rank)
+{
+    if (rank->sampling)
+        sampling_drop_rings(rank->sampling);
+    rank->rings_due_ns = UINT64_MAX;
+    charge_sampling(rank);
+}
+
+static void detach(struct rank *rank)
+{
+    drop_rings(rank);
+    if (rank->segment_fd >= 0)
+        close(rank->segment_fd);
+    process_destroy(rank->process);
+    pen_unmap_control(rank->control);
+    rank->control = NULL;
+    rank->segment_fd = -1;
+    rank->process = NULL;
+}
+
+static void hold_table_bytes(struct rank *rank, uint64_t bytes)
+{
+    rank->account->table_bytes += bytes - rank->table_bytes;
+    rank->table_bytes = bytes;
+}
+
+void rank_destroy(struct rank *rank)
+{
+    if (!rank)
+        return;
+    hold_table_bytes(rank, 0);
+    sampling_destroy(rank->sampling);
+    rank->sampling = NULL;
+    detach(rank);
+    tally_clear(&rank->functions);
+    tally_clear(&rank->peers);
+    regions_clear(&rank->regions);
+    cells_clear(&rank->cells);
+    labels_clear(&rank->labels);
+    arrivals_clear(&rank->arrivals);
+    free(rank);
+}
+
+static void raise_to(uint64_t *total, uint64_t value)
+{
+    *total = amount_max(*total, amount_min(value, AMOUNT_MAX));
+}
+
+/* Our own readings come first, since the rank may make no call near an edge of its window.
+ * Only the hook's are taken near the edges of a pause. */
+static uint64_t follow_cpu(struct rank *rank, const struct snapshot *snapshot, bool asks_kernel)
+{
+    const struct segment_status *status = &snapshot->status;
+    const struct segment_clocks *clocks = &snapshot->clocks;
+    if (!rank->cpu.read_ticks || clocks->paused_ticks > 0)
+        rank->cpu = status->cpu;
+    segment_cpu_advance(&rank->cpu, &clocks->window, status->cpu.read_ticks,
+                        status->cpu.paused_ticks, status->cpu.process_ns);
+    if (status->phase == SEGMENT_RUNNING && asks_kernel)
+        segment_cpu_advance(&rank->cpu, &clocks->window, snapshot->at_ticks, clocks->paused_ticks,
+                            process_cpu_ns(rank->process));
+    return rank->cpu.window_ns;
+}
+
+static void follow_window(struct rank *rank, const struct snapshot *snapshot)
+{
+    const struct segment_window *window = &snapshot->clocks.window;
+    const uint64_t init_end = rank->identity.claimed.init_end_ticks, now = snapshot->at_ticks;
+    const uint64_t start_ns = ns_between(rank, init_end, window->from_ticks);
+    /* The end of a paused window keeps receding. */
+    const bool waits = snapshot->clocks.paused && now >= window->from_ticks;
+    const uint64_t edge = waits ? TICKS_NEVER : segment_window_next_edge(window, now);
+    raise_to(&rank->skipped_ns, amount_min(start_ns, rank->since_init_ns - rank->counts.window_ns));
+    rank->window_is_open = segment_window_holds(window, now);
+    rank->opened_ns = rank->init_end_ns + start_ns;
+    rank->covered_until_ns =
+        rank->init_end_ns + ns_between(rank, init_end, amount_min(now, window->until_ticks));
+    rank->next_edge_ns =
+        edge == TICKS_NEVER ? UINT64_MAX : clock_ns(CLOCK_MONOTONIC) + ns_between(rank, now, edge);
+    if (snapshot->at_ticks >= window->until_ticks && window->cap != SEGMENT_CAP_NONE)
+        rank->cap = window->cap == SEGMENT_CAP_BYTES ? WIRE__CAP__CAP_BYTES : WIRE__CAP__CAP_TIME;
+}
+
+/* Before the totals are raised. */
+static void follow_pause(struct rank *rank, const struct snapshot *snapshot)
+{
+    const struct segment_clocks *clocks = &snapshot->clocks;
+    const uint64_t since = amount_max(snapshot->marks.paused_at_ticks, clocks->window.from_ticks);
+    const uint64_t lasting_ns =
+        amount_max(SHORTEST_LASTING_PAUSE_NS, schedule_detail_gap_ns(rank->since_init_ns, 1));
+    const bool lasts = ns_between(rank, since, snapshot->at_ticks) >= lasting_ns &&
+                       snapshot->counts.window_ns <= rank->counts.window_ns + NS_PER_MS;
+    raise_to(&rank->paused_ns,
+             amount_min(ns_between(rank, 0, clocks->paused_ticks), rank->since_init_ns));
+    rank->pause = !clocks->paused || clocks->paused_ticks == 0 ? WIRE__PAUSE__PAUSE_NONE
+                  : lasts                                      ? WIRE__PAUSE__PAUSE_LASTING
+                                                               : WIRE__PAUSE__PAUSE_RECENT;
+}
+
+static void follow_call(struct rank *rank, const struct snapshot *snapshot)
+{
+    const struct counts *seen = &snapshot->counts;
+    if (seen->in_call || seen->calls != rank->active_calls || !rank->active_ns ||
+        !rank->window_is_open || rank->pause) {
+        rank->active_calls = seen->calls;
+        rank->active_ns = rank->since_init_ns;
+    }
+    rank->counts.in_call = seen->in_call;
+    rank->counts.in_call_ns = seen->in_call ? amount_min(seen->in_call_ns, rank->since_init_ns)
+                                            : rank->since_init_ns - rank->active_ns;
+    rank->in_site = snapshot->in_site;
+    rank->in_party = snapshot->in_party;
+    if (rank->in_site.module > rank->labels.module_count ||
+        rank->in_party.communicator > rank->labels.communicator_count)
+        labels_read(&rank->labels, rank->segment_fd);
+}
+
+static uint64_t instant_of(const void *rank, uint64_t ticks)
+{
+    return rank_instant_ns(rank, ticks);
+}
+
+/* After the totals have been raised. */
+static void read_rings(struct rank *rank, const struct snapshot *snapshot)
+{
+    if (rank->rings_due_ns == UINT64_MAX)
+        return;
+    const struct segment_window *window = &snapshot->clocks.window;
+    const uint64_t paused_at =
+        amount_max(snapshot->marks.paused_at_ticks, rank->identity.claimed.init_end_ticks);
+    const struct sampling_moment moment = {
+        .spans = {rank->segment_fd, instant_of, rank,
+                  snapshot->clocks.paused ? rank_instant_ns(rank, paused_at) : UINT64_MAX},
+        .account = rank->account,
+        .now_ns = rank_instant_ns(rank, snapshot->at_ticks),
+        .from_ns = rank_instant_ns(rank, amount_min(window->from_ticks, snapshot->at_ticks)),
+        .until_ns = rank_instant_ns(rank, amount_min(window->until_ticks, snapshot->at_ticks)),
+        .window_ns = rank->counts.window_ns};
+    sampling_read(rank->sampling, &moment);
+    if (rank->cap)
+        drop_rings(rank);
+    charge_sampling(rank);
+}
+
+static void raise_totals(struct rank *rank, const struct snapshot *snapshot, enum rank_depth depth)
+{
+    const struct counts *seen = &snapshot->counts;
+    struct counts *counts = &rank->counts;
+    raise_to(&rank->since_init_ns,
+             ns_between(rank, rank->identity.claimed.init_end_ticks, snapshot->at_ticks));
+    follow_pause(rank, snapshot);
+    raise_to(&counts->window_ns, amount_min(seen->window_ns, rank->since_init_ns));
+    raise_to(&counts->mpi_ns, amount_min(seen->mpi_ns, counts->window_ns));
+    raise_to(&counts->calls, seen->calls);
+    raise_to(&counts->other_thread_calls, seen->other_thread_calls);
+    raise_to(&counts->sent_bytes, seen->sent_bytes);
+    raise_to(&counts->received_bytes, seen->received_bytes);
+    raise_to(&rank->cpu_ns, follow_cpu(rank, snapshot, depth != RANK_PROGRESS));
+    follow_window(rank, snapshot);
+    if (depth != RANK_PROGRESS)
+        openmp_read(&rank->openmp, rank->segment_fd, snapshot, counts,
+                    timebase_ns_per_tick(rank->timebase, source_of(rank)));
+    raise_to(&rank->peak_rss_bytes, snapshot->status.peak_rss_bytes);
+    raise_to(&rank->missed_requests, snapshot->status.missed_requests);
+    rank->overhead_ns = ns_between(rank, 0, snapshot->status.overhead_ticks);
+    follow_call(rank, snapshot);
+    read_rings(rank, snapshot);
+}
+
+static void keep_tables(struct rank *rank, const struct snapshot *snapshot)
+{
+    tally_clear(&rank->functions);
+    tally_clear(&rank->peers);
+    regions_clear(&rank->regions);
+    rank->regions = snapshot->regions;
+    rank->functions = snapshot->functions;
+    rank->peers = snapshot->peers;
+    cells_clear(&rank->cells);
+    rank->cells = snapshot->cells;
+    if (pread(rank->segment_fd, &rank->counters, sizeof rank->counters,
+              offsetof(struct segment, counters)) != sizeof rank->counters)
+        rank->counters = (struct segment_counters){0};
+    labels_read(&rank->labels, rank->segment_fd);
+    rank->labels_in_tables =
+        (struct segment_labels_used){rank->labels.module_count, rank->labels.communicator_count};
+    arrivals_read(&rank->arrivals, rank->segment_fd, identity_ranks_expected(&rank->identity));
+    hold_table_bytes(rank, rank->arrivals.count * sizeof *rank->arrivals.rows +
+                               snapshot_table_bytes(snapshot) + labels_bytes(&rank->labels));
+}
+
+static int take(const struct rank *rank, uint64_t end_ticks, bool with_tables,
+                struct snapshot *snapshot)
+{
+    const struct snapshot_request request = {
+        .segment_fd = rank->segment_fd,
+        .account = rank->account,
+        .source = source_of(rank),
+        .ns_per_tick = timebase_ns_per_tick(rank->timebase, source_of(rank)),
+        .world_size = rank->identity.claimed.world_size,
+        .end_ticks = end_ticks,
+        .stop = rank->stop,
+        .with_tables = with_tables};
+    return snapshot_take(snapshot, &request);
+}
+
+/* A death is dated when we learnt of it, since this sample may have had to wait. One that nobody
+ * watched is dated at the last sign of life. */
+static uint64_t end_ticks_of(const struct rank *rank, const struct snapshot *snapshot)
+{
+    if (snapshot->status.phase == SEGMENT_FINALIZED)
+        return snapshot->status.finalize_end_ticks;
+    const uint64_t alive = amount_max(rank->alive_ticks, snapshot->active_ticks);
+    const uint64_t noticed = amount_between(
+        ticks_after(rank, 0, process_dead_for_ns(rank->process)), snapshot->at_ticks);
+    return ns_between(rank, alive, noticed) > UNWATCHED_NS ? alive : amount_max(alive, noticed);
+}
+
+static void end(struct rank *rank, const struct snapshot *seen)
+{
+    struct snapshot last;
+    if (take(rank, end_ticks_of(rank, seen), true, &last) == 0) {
+        raise_totals(rank, &last, RANK_TABLES);
+        keep_tables(rank, &last);
+    }
+    const uint64_t phase = seen->status.phase;
+    rank->state = (phase == SEGMENT_FINALIZING && !seen->aborts) || phase == SEGMENT_FINALIZED
+                      ? WIRE__RANK_STATE__RANK_FINISHED
+                      : WIRE__RANK_STATE__RANK_ABORTED;
+    rank->window_is_open = false;
+    rank->next_edge_ns = UINT64_MAX;
+    detach(rank);
+}
+
+void rank_sample(struct rank *rank, enum rank_depth depth)
+{
+    const bool with_tables = depth == RANK_TABLES;
+    if (!rank_is_live(rank))
+        return;
+    rank->offered_again = false;
+    rank->next_edge_ns = UINT64_MAX; /* so that a sample that fails is not due again at once */
+    if (rank->rings_due_ns != UINT64_MAX)
+        rank->rings_due_ns = clock_ns(CLOCK_MONOTONIC) + RINGS_GAP_NS;
+    process_probe(rank->process, false);
+    struct snapshot snapshot;
+    const bool taken = take(rank, TICKS_NEVER, with_tables, &snapshot) == 0;
+    if (taken && with_tables)
+        keep_tables(rank, &snapshot);
+    if (process_is_dead(rank->process) || (taken && snapshot.status.phase == SEGMENT_FINALIZED)) {
+        end(rank, &snapshot);
+    } else if (taken) {
+        raise_totals(rank, &snapshot, depth);
+        rank->alive_ticks = snapshot.at_ticks;
+    }
+}
+
+void rank_renew(const struct rank *rank)
+{
+    if (!rank_is_live(rank))
+        return;
+    const uint64_t now = ticks_read(source_of(rank));
+    /* A failure costs only a repeated offer. */
+    WRITE_CONTROL(rank, attached_ticks, now);
+    if (rank->rings_due_ns != UINT64_MAX)
+        WRITE_CONTROL(rank, sampled_ticks, now);
+}
+
+void rank_take_samplers(struct rank *rank, const int *fds, size_t count)
+{
+    if (!rank_is_live(rank) || rank->cap || !rank->identity.claimed.sampling ||
+        (!rank->sampling && !(rank->sampling = sampling_create())))
+        return;
+    if (sampling_take(rank->sampling, rank->segment_fd, fds, count,
+                      account_spare_bytes(rank->account)))
+        rank->rings_due_ns = 0;
+    charge_sampling(rank);
+    rank_renew(rank);
+}
+
+void rank_note_offer(struct rank *rank)
+{
+    rank->offered_again = true;
+    rank_renew(rank);
+}
+
+void rank_probe(struct rank *rank)
+{
+    if (rank_is_live(rank))
+        process_probe(rank->process, true);
+}
+
+void rank_deposit(struct rank *rank, pid_t pid)
+{
+    if (!rank_is_live(rank))
+        return;
+    rank->ticket = depot_ticket_for(rank->identity.uid, pid, rank->identity.inode);
+    depot_keep(&rank->ticket, rank->segment_fd, process_pidfd(rank->process));
+}
+
+bool rank_stalls_unnamed(const struct rank *rank)
+{
+    const struct labels *labels = &rank->labels;
+    const uint32_t module = rank->in_site.module, communicator = rank->in_party.communicator;
+    return rank->window_is_open && rank->counts.in_call_ns > STALL_NS &&
+           ((module > rank->labels_in_tables.modules && labels_module(labels, module)) ||
+            (communicator > rank->labels_in_tables.communicators &&
+             labels_communicator(labels, communicator)));
+}
+
+bool rank_has_news(const struct rank *rank)
+{
+    return rank_is_live(rank) &&
+           (rank->offered_again || process_is_dead(rank->process) ||
+            (rank->sampling && clock_ns(CLOCK_MONOTONIC) >= rank->rings_due_ns));
+}
+
+enum rank_lap rank_take_lap(struct rank *rank)
+{
+    const uint64_t window_ns = rank->counts.window_ns - rank->lap_window_ns;
+    const uint64_t paused_ns = rank->paused_ns - rank->lap_paused_ns;
+    rank->lap_window_ns = rank->counts.window_ns;
+    rank->lap_paused_ns = rank->paused_ns;
+    if (paused_ns > amount_scaled(window_ns, SLIGHT_PAUSE_SHARE))
+        return LAP_PAUSED;
+    return window_ns > 0 ? LAP_COLLECTED : LAP_IDLE;
+}
+
+struct progress rank_point_at(struct rank *rank, uint64_t at_ns)
+{
+    struct progress *point = &rank->last_point;
+    const struct counts *counts = &rank->counts;
+    const double share =
+        amount_share(amount_max(point->at_ns, rank->opened_ns), at_ns, rank->covered_until_ns);
+    point->at_ns = amount_max(point->at_ns, at_ns);
+    point->window_ns = amount_towards(point->window_ns, counts->window_ns, share);
+    point->mpi_ns =
+        amount_min(amount_towards(point->mpi_ns, counts->mpi_ns, share), point->window_ns);
+    point->sent_bytes = amount_towards(point->sent_bytes, counts->sent_bytes, share);
+    return *point;
+}

@@ -1,0 +1,236 @@
+#include "agentd/record/breakdowns.h"
+
+#include "agentd/base/wire_table.h"
+#include "agentd/record/keys.h"
+#include "common/saturating.h"
+#include "proto/function.h"
+#include "proto/limits.h"
+
+#include <stdlib.h>
+
+/* Of all three tables, with those of regions. It leaves keys for the rows of the rest. */
+enum { MOST_ROWS = 500000 };
+_Static_assert(MOST_ROWS + FUNCTION_ID_LIMIT <= LIMIT_BREAKDOWN_KEYS, "a reader takes the keys");
+
+struct entry {
+    uint32_t key;
+    uint32_t member;
+    uint64_t calls;
+    uint64_t time_ns;
+    uint64_t bytes;
+};
+
+/* One table in the making, in the order of the members. */
+struct sheet {
+    struct entry *entries;
+    size_t used;
+    uint32_t *latest; /* by key: its last entry, counted from 1 */
+};
+
+static struct entry *entry_for(struct sheet *sheet, uint32_t key, uint32_t member)
+{
+    if (!sheet->latest[key] || sheet->entries[sheet->latest[key] - 1].member != member) {
+        sheet->entries[sheet->used++] = (struct entry){.key = key, .member = member};
+        sheet->latest[key] = (uint32_t)sheet->used;
+    }
+    return &sheet->entries[sheet->latest[key] - 1];
+}
+
+static void add_to(struct entry *entry, uint64_t calls, uint64_t time_ns, uint64_t bytes)
+{
+    entry->calls = amount_sum(entry->calls, calls);
+    entry->time_ns = amount_sum(entry->time_ns, time_ns);
+    entry->bytes = amount_sum(entry->bytes, bytes);
+}
+
+/* A message that was posted outside the window, or the region, has no call here to take over. */
+static void give_size(struct entry *unsized, struct entry *sized, const struct cell *late)
+{
+    const uint64_t calls = amount_min(late->calls, unsized->calls);
+    const uint64_t time_ns = amount_min(late->time_ns, unsized->time_ns);
+    unsized->calls -= calls;
+    unsized->time_ns -= time_ns;
+    add_to(sized, late->key.site.function == FUNCTION_Startall ? late->calls : calls, time_ns, 0);
+}
+
+/* `set` is 0 for all of the cells. */
+static void add_member(struct sheet *sheet, enum axis axis, uint32_t member,
+                       const struct cells *cells, const struct cell_keys *keys, uint32_t set)
+{
+    for (size_t i = 0; i < cells->used; i++) {
+        const struct cell *cell = &cells->rows[i];
+        if ((cell->regions & set) == set)
+            add_to(entry_for(sheet, keys[i].rows[axis], member), cell->key.late ? 0 : cell->calls,
+                   cell->key.late ? 0 : cell->time_ns, cell->bytes);
+    }
+    for (size_t i = 0; (axis == AXIS_SIZE || axis == AXIS_EVERY_SIZE) && i < cells->used; i++) {
+        const struct cell *cell = &cells->rows[i];
+        if ((cell->regions & set) == set && cell->key.late)
+            give_size(entry_for(sheet, keys[i].unsized_row, member),
+                      entry_for(sheet, keys[i].rows[axis], member), cell);
+    }
+}
+
+static bool is_empty(const struct entry *entry)
+{
+    return !entry->calls && !entry->time_ns && !entry->bytes;
+}
+
+/* A counting sort, which keeps the order of the members. */
+static Wire__Breakdown *table_of(const struct sheet *sheet, size_t key_count)
+{
+    uint32_t *next = calloc(key_count + 1, sizeof *next);
+    if (!next)
+        return NULL;
+    for (size_t i = 0; i < sheet->used; i++)
+        next[sheet->entries[i].key + 1] += !is_empty(&sheet->entries[i]);
+    for (size_t key = 0; key < key_count; key++)
+        next[key + 1] += next[key];
+    Wire__Breakdown *table = columns_create(&wire__breakdown__descriptor, next[key_count]);
+    for (size_t i = 0; table && i < sheet->used; i++) {
+        const struct entry *entry = &sheet->entries[i];
+        if (is_empty(entry))
+            continue;
+        const size_t row = next[entry->key]++;
+        table->key[row] = entry->key;
+        table->member[row] = entry->member;
+        table->calls[row] = entry->calls;
+        table->time_ns[row] = entry->time_ns;
+        table->bytes[row] = entry->bytes;
+    }
+    free(next);
+    return table;
+}
+
+struct work {
+    const struct record_source *source;
+    struct cell_keys *keys;
+    struct entry *entries;
+    size_t key_counts[AXIS_EVERY_SIZE + 1];
+    bool is_cut;
+};
+
+/* Of one region, or with NULL of the whole run. */
+static Wire__Breakdown *break_down(const struct work *work, enum axis axis,
+                                   const Wire__Region *region)
+{
+    struct sheet sheet = {work->entries, 0, calloc(work->key_counts[axis] + 1, sizeof(uint32_t))};
+    if (!sheet.latest)
+        return NULL;
+    const struct cell_keys *keys = work->keys;
+    for (uint32_t member = 0; member < work->source->rank_count; member++) {
+        const struct rank *rank = work->source->ranks[member];
+        const struct region *own = region ? regions_find(&rank->regions, region->number) : NULL;
+        if (own || !region)
+            add_member(&sheet, axis, member, &rank->cells, keys,
+                       own ? UINT32_C(1) << (own - rank->regions.rows) : 0);
+        keys += rank->cells.used;
+    }
+    free(sheet.latest);
+    return table_of(&sheet, work->key_counts[axis]);
+}
+
+static Wire__SizeSums *sum_sizes(const Wire__Breakdown *by_size, const Wire__Sizes *keys,
+                                 size_t members)
+{
+    Wire__SizeSums *sums = columns_create(&wire__size_sums__descriptor, members);
+    for (size_t i = 0; sums && i < by_size->n_key; i++) {
+        const uint32_t key = by_size->key[i], member = by_size->member[i];
+        if (keys->size_class[key] == LIMIT_SIZE_CLASS ||
+            function_class(keys->function[key]) == CLASS_FILE)
+            continue;
+        const bool small = keys->size_class[key] <= LIMIT_SMALL_SIZE_CLASS;
+        uint64_t *calls = small ? sums->small_calls : sums->large_calls;
+        uint64_t *time_ns = small ? sums->small_ns : sums->large_ns;
+        calls[member] = amount_sum(calls[member], by_size->calls[i]);
+        time_ns[member] = amount_sum(time_ns[member], by_size->time_ns[i]);
+    }
+    return sums;
+}
+
+/* Of one region, or with NULL of the whole run. */
+static int fill(Wire__Detail *detail, const struct work *work, Wire__Region *region)
+{
+    Wire__Breakdowns *tables = malloc(sizeof *tables);
+    *(region ? &region->breakdowns : &detail->breakdowns) = tables;
+    if (!tables)
+        return -1;
+    wire__breakdowns__init(tables);
+    tables->by_site = break_down(work, AXIS_SITE, region);
+    tables->by_size = break_down(work, AXIS_SIZE, region);
+    tables->by_communicator = break_down(work, AXIS_COMMUNICATOR, region);
+    if (!tables->by_site || !tables->by_size || !tables->by_communicator)
+        return -1;
+    Wire__Breakdown *uncut = work->is_cut ? break_down(work, AXIS_EVERY_SIZE, region) : NULL;
+    const Wire__Breakdown *by_size = work->is_cut ? uncut : tables->by_size;
+    Wire__SizeSums *sums =
+        by_size ? sum_sizes(by_size, detail->sizes, work->source->rank_count) : NULL;
+    columns_destroy(uncut);
+    *(region ? &region->size_sums : &detail->size_sums) = sums;
+    return sums ? 0 : -1;
+}
+
+static int fill_all(Wire__Detail *detail, struct work *work, size_t most_rows, size_t *wanted_rows)
+{
+    if (record_keys_fill(detail, work->source, work->keys, most_rows, wanted_rows) != 0)
+        return -1;
+    work->is_cut = *wanted_rows > most_rows;
+    work->key_counts[AXIS_SITE] = detail->sites->n_function;
+    work->key_counts[AXIS_SIZE] = work->key_counts[AXIS_EVERY_SIZE] = detail->sizes->n_function;
+    work->key_counts[AXIS_COMMUNICATOR] = detail->communicators->n_id;
+    for (size_t i = 0; i < detail->n_regions; i++)
+        if (fill(detail, work, detail->regions[i]) != 0)
+            return -1;
+    return fill(detail, work, NULL);
+}
+
+int record_breakdowns_fill(Wire__Detail *detail, const struct record_source *source,
+                           struct tables_outcome *outcome)
+{
+    if (source->cut.extent >= RECORD_NO_BREAKDOWNS)
+        return 0;
+    const size_t ranks = source->rank_count;
+    size_t cells = 0;
+    for (size_t member = 0; member < ranks; member++) {
+        cells += source->ranks[member]->cells.used;
+        if (source->ranks[member]->cells.lacks_keys)
+            outcome->notice = "Some ranks had no room for all their call sites, sizes and "
+                              "communicators, and count the rest as other.";
+    }
+    struct work work = {.source = source,
+                        .keys = reallocarray(NULL, cells + 1, sizeof *work.keys),
+                        .entries = reallocarray(NULL, 2 * cells + 1, sizeof *work.entries)};
+    const size_t most_rows =
+        amount_min(amount_min(record_most_rows(&source->cut), MOST_ROWS) * ranks, MOST_ROWS);
+    size_t wanted_rows = 0;
+    const int result =
+        work.keys && work.entries ? fill_all(detail, &work, most_rows, &wanted_rows) : -1;
+    free(work.keys);
+    free(work.entries);
+    if (wanted_rows > MOST_ROWS)
+        outcome->notice = "A node had too many call sites, sizes and communicators, so the "
+                          "costliest are kept and the rest count as other.";
+    outcome->longest_rows = (amount_min(wanted_rows, most_rows) + ranks - 1) / amount_max(ranks, 1);
+    return result;
+}
+
+static void destroy(Wire__Breakdowns *tables)
+{
+    if (!tables)
+        return;
+    columns_destroy(tables->by_site);
+    columns_destroy(tables->by_size);
+    columns_destroy(tables->by_communicator);
+    free(tables);
+}
+
+void record_breakdowns_free(Wire__Detail *detail)
+{
+    for (size_t i = 0; i < detail->n_regions; i++) {
+        destroy(detail->regions[i]->breakdowns);
+        columns_destroy(detail->regions[i]->size_sums);
+    }
+    columns_destroy(detail->size_sums);
+    destroy(detail->breakdowns);
+    record_keys_free(detail);
+}

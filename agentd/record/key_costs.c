@@ -1,0 +1,97 @@
+#include "agentd/record/key_costs.h"
+
+#include "common/saturating.h"
+
+#include <stdlib.h>
+
+struct key {
+    struct cost cost;
+    uint32_t rows;
+    uint32_t member;  /* the last that had it, counted from 1 */
+    uint32_t regions; /* in which that one had it */
+    bool is_cut;
+};
+
+struct key_costs {
+    size_t first[AXES];
+    size_t count;
+    struct key **by_cost;
+    struct key keys[];
+};
+
+static void add_cell(struct key *key, const struct cell *cell, uint32_t member, bool is_repeat)
+{
+    if (key->member != member + 1) {
+        key->member = member + 1;
+        key->regions = 0;
+        key->rows++;
+    }
+    if (cell->regions & ~key->regions)
+        key->rows += (uint32_t)__builtin_popcount(cell->regions & ~key->regions);
+    key->regions |= cell->regions;
+    key->cost.time_ns = amount_sum(key->cost.time_ns, is_repeat ? 0 : cell->time_ns);
+    key->cost.bytes = amount_sum(key->cost.bytes, cell->bytes);
+    key->cost.calls = amount_sum(key->cost.calls, is_repeat ? 0 : cell->calls);
+}
+
+struct key_costs *key_costs_create(const struct record_source *source, const struct cell_keys *keys,
+                                   const size_t key_counts[AXES])
+{
+    const size_t count =
+        key_counts[AXIS_SITE] + key_counts[AXIS_SIZE] + key_counts[AXIS_COMMUNICATOR];
+    struct key_costs *costs = calloc(1, sizeof *costs + count * sizeof(struct key));
+    if (costs)
+        costs->by_cost = (struct key **)calloc(count + 1, sizeof(struct key *));
+    if (!costs || !costs->by_cost) {
+        key_costs_destroy(costs);
+        return NULL;
+    }
+    for (enum axis axis = 0; axis < AXES; axis++) {
+        costs->first[axis] = costs->count;
+        costs->count += key_counts[axis];
+    }
+    for (uint32_t member = 0; member < source->rank_count; member++) {
+        const struct cells *cells = &source->ranks[member]->cells;
+        for (size_t i = 0; i < cells->used; i++, keys++)
+            for (enum axis axis = 0; axis < AXES; axis++)
+                add_cell(&costs->keys[costs->first[axis] + keys->rows[axis]], &cells->rows[i],
+                         member, cells->rows[i].key.late && axis != AXIS_SIZE);
+    }
+    return costs;
+}
+
+void key_costs_destroy(struct key_costs *costs)
+{
+    if (costs)
+        free((void *)costs->by_cost);
+    free(costs);
+}
+
+static int costliest_first(const void *left, const void *right)
+{
+    const struct key *a = *(struct key *const *)left, *b = *(struct key *const *)right;
+    const int order = cost_order(a->cost, b->cost);
+    return order ? order : (a > b) - (a < b);
+}
+
+size_t key_costs_choose(struct key_costs *costs, size_t most_rows)
+{
+    size_t all_rows = 0;
+    for (size_t i = 0; i < costs->count; i++) {
+        costs->by_cost[i] = &costs->keys[i];
+        all_rows += costs->keys[i].rows;
+    }
+    if (all_rows <= most_rows)
+        return all_rows;
+    qsort((void *)costs->by_cost, costs->count, sizeof(struct key *), costliest_first);
+    for (size_t i = 0, rows = 0; i < costs->count; i++) {
+        rows += costs->by_cost[i]->rows;
+        costs->by_cost[i]->is_cut = rows > most_rows;
+    }
+    return all_rows;
+}
+
+bool key_costs_keep(const struct key_costs *costs, enum axis axis, uint32_t key)
+{
+    return !costs->keys[costs->first[axis] + key].is_cut;
+}

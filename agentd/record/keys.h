@@ -1,0 +1,26 @@
+/* keys.h - a detail's modules, sites, sizes and communicators, which its ranks share. */
+#pragma once
+
+#include "agentd/record/record.h"
+
+enum axis {
+    AXIS_SITE,
+    AXIS_SIZE,
+    AXIS_COMMUNICATOR,
+    AXES,
+    AXIS_EVERY_SIZE = AXES, /* no table's, but the size sums': a size counts even if it is cut */
+};
+
+/* Where a cell counts. */
+struct cell_keys {
+    uint32_t rows[AXIS_EVERY_SIZE + 1];
+    uint32_t unsized_row; /* of a late cell: the size whose calls and time it takes over */
+};
+
+/* Fills in the four tables, and `keys` for each cell of each rank in turn. A key wants a row for
+ * each rank and region that has it. Past `most_rows` of those, the cheapest keys give way to their
+ * function's key for the rest, in all ranks alike. Returns -1 when out of memory. The detail needs
+ * record_keys_free even then. */
+int record_keys_fill(Wire__Detail *detail, const struct record_source *source,
+                     struct cell_keys *keys, size_t most_rows, size_t *wanted_rows);
+void record_keys_free(Wire__Detail *detail);

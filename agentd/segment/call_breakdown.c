@@ -1,0 +1,109 @@
+#include "agentd/segment/call_breakdown.h"
+
+#include "common/saturating.h"
+
+#include <stdlib.h>
+
+/* At MOST_CELLS they are sorted by cost. Past the first number a cell then loses its key, and past
+ * the second its regions too. */
+enum {
+    KEYED_CELLS = 8192,
+    REGION_CELLS = KEYED_CELLS + 2 * SEGMENT_REGION_CALL_ROWS,
+    MOST_CELLS = 2 * KEYED_CELLS,
+};
+
+static int append(struct cells *cells, struct cell cell)
+{
+    if (cells->used == cells->capacity) {
+        const size_t capacity = amount_max(2 * cells->capacity, 32);
+        struct cell *rows = reallocarray(cells->rows, capacity, sizeof *rows);
+        if (!rows)
+            return -1;
+        cells->rows = rows;
+        cells->capacity = capacity;
+    }
+    cells->rows[cells->used++] = cell;
+    return 0;
+}
+
+static struct cell without_key(struct cell cell, bool keeps_regions)
+{
+    if (cell.key.late)
+        cell.calls = cell.time_ns = 0;
+    cell.key = (struct segment_call_key){.site.function = cell.key.site.function};
+    cell.regions = keeps_regions ? cell.regions : 0;
+    return cell;
+}
+
+static int merge(struct cells *cells, struct cell cell)
+{
+    const uint64_t rest = (uint64_t)cell.regions << 32 | (uint64_t)cell.key.communicator << 16 |
+                          (uint64_t)cell.key.size << 8 | cell.key.late;
+    const uint32_t row = numbering_of(&cells->index, cell.key.site.word, rest);
+    if (row == NUMBERING_FAILED)
+        return -1;
+    if (row == cells->used)
+        return append(cells, cell);
+    struct cell *sum = &cells->rows[row];
+    sum->calls = amount_sum(sum->calls, cell.calls);
+    sum->time_ns = amount_sum(sum->time_ns, cell.time_ns);
+    sum->bytes = amount_sum(sum->bytes, cell.bytes);
+    return 0;
+}
+
+static int merge_again(struct cells *cells, size_t keyed)
+{
+    const size_t count = cells->used;
+    numbering_clear(&cells->index);
+    cells->used = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct cell cell = cells->rows[i];
+        if (merge(cells, i < keyed ? cell : without_key(cell, cells->used < REGION_CELLS)) != 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int costliest_first(const void *left, const void *right)
+{
+    return cost_order(cell_cost(left), cell_cost(right));
+}
+
+static int make_room(struct cells *cells)
+{
+    if (cells->used < MOST_CELLS)
+        return 0;
+    cells->lacks_keys = true;
+    qsort(cells->rows, cells->used, sizeof *cells->rows, costliest_first);
+    return merge_again(cells, KEYED_CELLS);
+}
+
+int cells_expect_repeats(struct cells *cells)
+{
+    if (cells->merges)
+        return 0;
+    cells->merges = true;
+    return merge_again(cells, cells->used);
+}
+
+int cells_add(struct cells *cells, struct segment_call_key key, uint32_t regions,
+              const struct tally_row *row)
+{
+    const struct cell cell = {key, regions, amount_min(row->count, AMOUNT_MAX), row->time_ns,
+                              amount_sum(row->sent_bytes, row->received_bytes)};
+    if (!cells->merges)
+        return append(cells, cell);
+    return make_room(cells) == 0 ? merge(cells, cell) : -1;
+}
+
+void cells_finish(struct cells *cells)
+{
+    numbering_clear(&cells->index);
+}
+
+void cells_clear(struct cells *cells)
+{
+    cells_finish(cells);
+    free(cells->rows);
+    *cells = (struct cells){0};
+}

@@ -1,0 +1,26 @@
+/* control_block.h - writes a segment's control block in a way that its owner can neither hold up
+ * nor turn into a signal. pwrite would wait for the file's lock, which the owner can keep for ever
+ * by writing from a page that never comes. A plain store into a hole could raise SIGBUS. So the
+ * kernel copies into a mapping of the block's page, which is all that the agent can be charged for.
+ */
+#pragma once
+
+#include "proto/segment.h"
+
+#include <stddef.h>
+
+struct pen {
+    int fd; /* a memfd of our own, through which the bytes go */
+};
+
+/* Returns -1 with errno set. */
+int pen_open(struct pen *pen);
+void pen_close(struct pen *pen);
+
+/* NULL if the segment may not be written. It must never be read or written directly. */
+struct segment_control *pen_map_control(int segment_fd);
+void pen_unmap_control(struct segment_control *control);
+
+/* `offset` is inside the block. A failure goes unnoticed. */
+void pen_write(const struct pen *pen, struct segment_control *control, size_t offset,
+               const void *bytes, size_t size);

@@ -1,0 +1,363 @@
+#include "agentd/segment/snapshot.h"
+
+#include "common/saturating.h"
+#include "proto/function.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum { ATTEMPTS = 3 };
+
+#define LONG_CALL_NS (100 * NS_PER_US)
+/* A thread that has not polled for this long has gone back to work. */
+#define SPIN_LAPSE_NS (20 * NS_PER_MS)
+
+struct thread_copy {
+    struct segment_activity activity; /* with a start only if that call spanned the whole copy */
+    uint64_t at_ticks;
+    struct segment_call_row *calls; /* NULL unless the tables are wanted */
+    struct segment_call_key *keys;
+};
+
+/* The parts of a segment that lie together, and are all that totals need of its first thread. */
+struct glance {
+    struct segment_marks marks; /* but for its regions */
+    struct segment_live live;
+    struct segment_activity activity;
+};
+_Static_assert(offsetof(struct segment, marks) + offsetof(struct glance, activity) ==
+                   offsetof(struct segment, threads),
+               "one read takes them");
+
+static int copy(const struct snapshot_request *request, void *out, size_t size, size_t offset)
+{
+    return pread(request->segment_fd, out, size, (off_t)offset) == (ssize_t)size ? 0 : -1;
+}
+
+static uint64_t ns_of(const struct snapshot_request *request, uint64_t ticks)
+{
+    return amount_scaled(ticks, request->ns_per_tick);
+}
+
+static size_t thread_offset(uint32_t thread)
+{
+    return offsetof(struct segment, threads) + thread * sizeof(struct segment_thread);
+}
+
+/* A call that ends during a copy may be in it twice, or not at all. So it counts as in progress
+ * only if it still is. Returns -1 on failure, and 1 if it was long enough to be worth a retry. */
+static int confirm_call(const struct snapshot_request *request, uint32_t thread,
+                        struct thread_copy *copied)
+{
+    uint64_t *start = &copied->activity.call_start_ticks, again = 0;
+    if (*start == 0)
+        return 0;
+    if (copy(request, &again, sizeof again,
+             thread_offset(thread) + offsetof(struct segment_activity, call_start_ticks)) != 0)
+        return -1;
+    if (again == *start)
+        return 0;
+    const uint64_t call_ticks = amount_between(*start, copied->at_ticks);
+    *start = 0;
+    return ns_of(request, call_ticks) >= LONG_CALL_NS;
+}
+
+static uint64_t now_ticks(const struct snapshot_request *request)
+{
+    return amount_min(ticks_read(request->source), request->end_ticks);
+}
+
+static int copy_rows(const struct snapshot_request *request, uint32_t thread,
+                     struct thread_copy *out)
+{
+    const size_t used = out->activity.call_rows_used =
+        (uint32_t)amount_min(out->activity.call_rows_used, SEGMENT_CALL_ROWS);
+    const size_t offset = thread_offset(thread);
+    if (copy(request, out->calls, used * sizeof *out->calls,
+             offset + offsetof(struct segment_thread, calls)) != 0)
+        return -1;
+    return copy(request, out->keys, used * sizeof *out->keys,
+                offset + offsetof(struct segment_thread, keys));
+}
+
+static int copy_thread(const struct snapshot_request *request, uint32_t thread,
+                       struct thread_copy *out)
+{
+    int outcome = 1;
+    for (int attempt = 0; attempt < ATTEMPTS && outcome > 0; attempt++) {
+        if (copy(request, &out->activity, sizeof out->activity, thread_offset(thread)) != 0 ||
+            (out->calls && copy_rows(request, thread, out) != 0))
+            return -1;
+        out->at_ticks = now_ticks(request);
+        outcome = confirm_call(request, thread, out);
+    }
+    return outcome < 0 ? -1 : 0;
+}
+
+static bool is_function(uint32_t id)
+{
+    return id != FUNCTION_NONE && id < FUNCTION_ID_LIMIT;
+}
+
+static int add_function(struct snapshot *snapshot, const struct snapshot_request *request,
+                        uint32_t thread, struct segment_call_key key, uint32_t regions,
+                        struct tally_row row)
+{
+    if (!is_function(row.key) || !(row.count | row.time_ns | row.sent_bytes | row.received_bytes))
+        return 0;
+    key.site.function = (uint16_t)row.key;
+    if (request->with_tables && cells_add(&snapshot->cells, key, regions, &row) != 0)
+        return -1;
+    if (key.late)
+        row.count = row.time_ns = 0;
+    counts_add(&snapshot->counts, thread, &row);
+    if (!request->with_tables || !(row.count | row.time_ns | row.sent_bytes | row.received_bytes))
+        return 0;
+    return tally_add(&snapshot->functions, row) == 0
+               ? regions_add_function(&snapshot->regions, regions, thread, row)
+               : -1;
+}
+
+static void note_call(struct snapshot *snapshot, const struct segment_activity *activity,
+                      uint64_t so_far_ns)
+{
+    snapshot->counts.in_call = activity->call_site.function;
+    snapshot->counts.in_call_ns = so_far_ns;
+    snapshot->in_site = activity->call_site;
+    snapshot->in_party = activity->call_party;
+}
+
+static int add_call_in_progress(struct snapshot *snapshot, const struct snapshot_request *request,
+                                uint32_t thread, const struct thread_copy *copied)
+{
+    const uint64_t start = copied->activity.call_start_ticks;
+    const uint32_t function = copied->activity.call_site.function;
+    const struct segment_call_key key = {.site = copied->activity.call_site,
+                                         .communicator = copied->activity.call_party.communicator};
+    if (start == 0 || !is_function(function))
+        return 0;
+    const uint64_t whole = amount_between(start, copied->at_ticks);
+    if (thread == 0)
+        note_call(snapshot, &copied->activity, ns_of(request, whole));
+    snapshot->active_ticks = amount_max(snapshot->active_ticks, start);
+    struct tally_row row = {.key = function, .time_ns = ns_of(request, whole)};
+    if (function_class(function) == CLASS_LIFECYCLE)
+        return add_function(snapshot, request, thread, key, 0, row);
+
+    const struct segment_activity *activity = &copied->activity;
+    row.time_ns = ns_of(request, activity->carried_ticks);
+    if (activity->carried_start_ticks == start &&
+        add_function(snapshot, request, thread, key, activity->carried_regions, row) != 0)
+        return -1;
+    const uint64_t since = amount_max(start, snapshot->marks.changed_ticks);
+    row.time_ns =
+        ns_of(request, segment_window_overlap(&snapshot->clocks.window, since, copied->at_ticks));
+    return snapshot->clocks.paused
+               ? 0
+               : add_function(snapshot, request, thread, key, snapshot->marks.open_regions, row);
+}
+
+static void note_spin(struct snapshot *snapshot, const struct snapshot_request *request,
+                      const struct thread_copy *copied)
+{
+    const struct segment_activity *activity = &copied->activity;
+    const uint64_t unseen_ticks = amount_between(activity->spin_seen_ticks, copied->at_ticks);
+    if (!activity->spin_start_ticks || !is_function(activity->call_site.function) ||
+        snapshot->counts.in_call_ns > SPIN_LAPSE_NS || ns_of(request, unseen_ticks) > SPIN_LAPSE_NS)
+        return;
+    note_call(snapshot, activity,
+              ns_of(request, amount_between(activity->spin_start_ticks, copied->at_ticks)));
+}
+
+static int add_peers(struct snapshot *snapshot, const struct snapshot_request *request,
+                     uint32_t thread, uint32_t claimed_rows)
+{
+    struct segment_peer_row peers[SEGMENT_PEER_ROWS];
+    const size_t used = amount_min(claimed_rows, SEGMENT_PEER_ROWS);
+    if (copy(request, peers, used * sizeof *peers,
+             thread_offset(thread) + offsetof(struct segment_thread, peers)) != 0)
+        return -1;
+    for (size_t i = 0; i < used; i++) {
+        const struct tally_row row = {
+            .key = peers[i].peer < request->world_size ? peers[i].peer : SEGMENT_PEER_OTHER,
+            .count = peers[i].messages,
+            .sent_bytes = peers[i].bytes};
+        if ((row.count || row.sent_bytes) &&
+            (tally_add(&snapshot->peers, row) != 0 ||
+             regions_add_peer(&snapshot->regions, peers[i].regions, row) != 0))
+            return -1;
+    }
+    return 0;
+}
+
+static int set_clocks(struct snapshot *snapshot, const struct snapshot_request *request,
+                      uint64_t at_ticks)
+{
+    const struct segment_marks *marks = &snapshot->marks;
+    snapshot->at_ticks = at_ticks;
+    snapshot->active_ticks = amount_max(snapshot->active_ticks, marks->changed_ticks);
+    snapshot->clocks =
+        segment_clocks_at(snapshot->status.window, request->stop, marks->pause, at_ticks);
+    snapshot->counts.window_ns = ns_of(request, snapshot->clocks.window_ticks);
+    return request->with_tables
+               ? regions_list(&snapshot->regions, marks, &snapshot->clocks, request->ns_per_tick)
+               : 0;
+}
+
+static int add_rows(struct snapshot *snapshot, const struct snapshot_request *request,
+                    uint32_t thread, const struct thread_copy *copied)
+{
+    if (thread > 0 && cells_expect_repeats(&snapshot->cells) != 0)
+        return -1;
+    snapshot->cells.lacks_keys |= copied->activity.lacks_keys != 0;
+    for (uint32_t i = 0; i < copied->activity.call_rows_used; i++) {
+        const struct segment_call_row *call = &copied->calls[i];
+        const struct tally_row row = {call->function, call->calls, ns_of(request, call->ticks),
+                                      call->sent_bytes, call->received_bytes};
+        if (add_function(snapshot, request, thread, copied->keys[i], call->regions, row) != 0)
+            return -1;
+    }
+    return add_peers(snapshot, request, thread, copied->activity.peer_rows_used);
+}
+
+static void add_totals(struct snapshot *snapshot, const struct snapshot_request *request,
+                       uint32_t thread, const struct segment_totals *totals)
+{
+    const struct tally_row row = {FUNCTION_NONE, totals->calls, ns_of(request, totals->ticks),
+                                  totals->sent_bytes, totals->received_bytes};
+    counts_add(&snapshot->counts, thread, &row);
+}
+
+static int add_copy(struct snapshot *snapshot, const struct snapshot_request *request,
+                    uint32_t thread, const struct thread_copy *copied)
+{
+    if (thread == 0 && set_clocks(snapshot, request, copied->at_ticks) != 0)
+        return -1;
+    if (add_call_in_progress(snapshot, request, thread, copied) != 0)
+        return -1;
+    if (thread == 0)
+        note_spin(snapshot, request, copied);
+    if (!request->with_tables) {
+        add_totals(snapshot, request, thread, &copied->activity.totals);
+        return 0;
+    }
+    if (add_rows(snapshot, request, thread, copied) != 0)
+        return -1;
+    tally_merge(&snapshot->functions, FUNCTION_ID_LIMIT, FUNCTION_ID_LIMIT);
+    tally_merge(&snapshot->peers, SEGMENT_PLAIN_PEER_ROWS, SEGMENT_PEER_OTHER);
+    regions_merge(&snapshot->regions, &copied->activity);
+    return 0;
+}
+
+static int add_thread(struct snapshot *snapshot, const struct snapshot_request *request,
+                      uint32_t thread)
+{
+    struct segment_call_row calls[SEGMENT_CALL_ROWS];
+    struct segment_call_key keys[SEGMENT_CALL_ROWS];
+    struct thread_copy copied = {.calls = request->with_tables ? calls : NULL, .keys = keys};
+    if (copy_thread(request, thread, &copied) != 0 ||
+        (thread == 0 && copy(request, &snapshot->marks, sizeof snapshot->marks,
+                             offsetof(struct segment, marks)) != 0))
+        return -1;
+    return add_copy(snapshot, request, thread, &copied);
+}
+
+static int add_threads(struct snapshot *snapshot, const struct snapshot_request *request,
+                       const struct segment_live *live, uint32_t first)
+{
+    const uint64_t threads = amount_min(amount_max(live->threads_used, 1), SEGMENT_THREADS);
+    for (uint32_t thread = first; thread < threads; thread++)
+        if (account_is_overdrawn(request->account) || add_thread(snapshot, request, thread) != 0)
+            return -1;
+    cells_finish(&snapshot->cells);
+    snapshot->aborts = live->abort_site.function == FUNCTION_Abort;
+    if (snapshot->aborts)
+        note_call(snapshot, &(struct segment_activity){.call_site = live->abort_site},
+                  ns_of(request, amount_between(live->abort_ticks, snapshot->at_ticks)));
+    return 0;
+}
+
+static void take_status(struct snapshot *snapshot, const struct segment_live *live)
+{
+    snapshot->status = live->status[live->generation % 2];
+    snapshot->openmp = live->openmp;
+    snapshot->active_ticks = snapshot->status.published_ticks;
+}
+
+/* Where both slots agree in these, even a torn copy of either tells nothing false. */
+static bool is_steady(const struct segment_live *live)
+{
+    const struct segment_status *status = live->status;
+    return status[0].phase == SEGMENT_RUNNING && status[1].phase == SEGMENT_RUNNING &&
+           memcmp(&status[0].window, &status[1].window, sizeof status->window) == 0;
+}
+
+/* The usual way to the totals: one read, and that of one word more if a call is in progress. */
+static int attempt_glance(struct snapshot *snapshot, const struct snapshot_request *request)
+{
+    struct glance glance;
+    struct thread_copy copied = {.at_ticks = now_ticks(request)};
+    const size_t skipped = offsetof(struct glance, marks.pause);
+    if (copy(request, (char *)&glance + skipped, sizeof glance - skipped,
+             offsetof(struct segment, marks.pause)) != 0 ||
+        !is_steady(&glance.live))
+        return -1;
+    take_status(snapshot, &glance.live);
+    memcpy((char *)&snapshot->marks + skipped, (char *)&glance.marks + skipped,
+           sizeof glance.marks - skipped);
+    copied.activity = glance.activity;
+    if (confirm_call(request, 0, &copied) != 0 || add_copy(snapshot, request, 0, &copied) != 0)
+        return -1;
+    return add_threads(snapshot, request, &glance.live, 1);
+}
+
+static int attempt_snapshot(struct snapshot *snapshot, const struct snapshot_request *request)
+{
+    struct segment_live live;
+    if (copy(request, &live, sizeof live, offsetof(struct segment, live)) != 0)
+        return -1;
+    take_status(snapshot, &live);
+    if (add_threads(snapshot, request, &live, 0) != 0)
+        return -1;
+
+    /* One pread may fetch the slot before the generation, so the slot is compared too. */
+    struct segment_live after;
+    if (copy(request, &after, sizeof after, offsetof(struct segment, live)) != 0 ||
+        after.generation != live.generation ||
+        memcmp(&after.status[live.generation % 2], &live.status[live.generation % 2],
+               sizeof *live.status) != 0)
+        return -1;
+    return 0;
+}
+
+int snapshot_take(struct snapshot *snapshot, const struct snapshot_request *request)
+{
+    *snapshot = (struct snapshot){0};
+    if (!request->with_tables && attempt_glance(snapshot, request) == 0)
+        return 0;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        *snapshot = (struct snapshot){0};
+        if (attempt_snapshot(snapshot, request) == 0)
+            return 0;
+        snapshot_clear_tables(snapshot);
+    }
+    return -1;
+}
+
+size_t snapshot_table_bytes(const struct snapshot *snapshot)
+{
+    const struct regions *regions = &snapshot->regions;
+    size_t rows = snapshot->functions.capacity + snapshot->peers.capacity;
+    for (size_t i = 0; i < regions->count; i++)
+        rows += regions->rows[i].functions.capacity + regions->rows[i].peers.capacity;
+    return rows * sizeof(struct tally_row) + regions->count * sizeof *regions->rows +
+           snapshot->cells.capacity * sizeof(struct cell);
+}
+
+void snapshot_clear_tables(struct snapshot *snapshot)
+{
+    tally_clear(&snapshot->functions);
+    tally_clear(&snapshot->peers);
+    regions_clear(&snapshot->regions);
+    cells_clear(&snapshot->cells);
+}

@@ -1,0 +1,28 @@
+/* sum_table.h - a rank's table of functions or of peers, summed over its threads. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct tally_row {
+    uint32_t key;
+    uint64_t count;
+    uint64_t time_ns;
+    uint64_t sent_bytes;
+    uint64_t received_bytes;
+};
+
+struct tally {
+    struct tally_row *rows;
+    size_t used;
+    size_t capacity;
+};
+
+/* Returns -1 when out of memory. */
+int tally_add(struct tally *tally, struct tally_row row);
+
+/* Leaves one row for each key, ascending. Only `most` keys keep theirs, by time, then bytes, then
+ * count. The rest are summed under `other_key`, which must be the largest. */
+void tally_merge(struct tally *tally, size_t most, uint32_t other_key);
+
+void tally_clear(struct tally *tally);

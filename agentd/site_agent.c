@@ -1,0 +1,166 @@
+#include "agentd/site_agent.h"
+
+#include "agentd/attach/listener.h"
+#include "agentd/base/event_loop.h"
+#include "agentd/deliver/uplink.h"
+#include "common/path.h"
+#include "common/service.h"
+
+#include <libgen.h>
+#include <stdio.h>
+
+enum { LAST_DELIVERY_S = 2 };
+
+struct agent {
+    const struct settings *settings; /* as they were at the start */
+    int argc;
+    char **argv;
+    int socket_fd; /* the listener's */
+    struct loop *loop;
+    struct service *service;
+    struct spool *spool;
+    struct roster *roster;
+    struct uplink *uplink;
+    struct listener *listener; /* NULL once stopping */
+    struct troubles troubles;
+};
+
+static int keep(void *context, const struct frame *frame)
+{
+    struct agent *agent = context;
+    const int result = spool_append(agent->spool, frame);
+    uplink_wake(agent->uplink);
+    return result;
+}
+
+static void hold(void *context, uint32_t world_size)
+{
+    const struct agent *agent = context;
+    uplink_hold(agent->uplink, world_size);
+}
+
+static uint64_t largest_bytes(void *context)
+{
+    const struct agent *agent = context;
+    return spool_largest_record_bytes(agent->spool);
+}
+
+static void on_signal(evutil_socket_t signal_number, short what, void *context)
+{
+    struct agent *agent = context;
+    (void)signal_number;
+    (void)what;
+    if (!agent->listener)
+        return;
+    service_say_stopping();
+    listener_drain(agent->listener);
+    listener_destroy(agent->listener);
+    agent->listener = NULL;
+    roster_settle(agent->roster, PART_DETAIL_NOW);
+    event_base_loopexit(loop_base(agent->loop), &(struct timeval){.tv_sec = LAST_DELIVERY_S});
+    uplink_finish(agent->uplink);
+}
+
+/* Every user's ranks must reach the socket, whatever our umask. */
+static int open_socket(const char *path, struct error *err)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    const mode_t usual = umask(022);
+    const bool has_folder = *path == '@' || path_make_folder(dirname(folder), 0755, err) == 0;
+    const int fd = has_folder ? address_listen_path(path, SOCK_SEQPACKET, 0666, err) : -1;
+    umask(usual);
+    return fd;
+}
+
+static int reload(void *context, struct error *err)
+{
+    struct agent *agent = context;
+    if (!agent->listener)
+        return error_set(err, "the agent is stopping");
+    const struct settings *first = agent->settings;
+    struct settings fresh;
+    enum exit_status status;
+    const bool good = settings_read(&fresh, agent->argc, agent->argv, &status, err) == 0 &&
+                      config_check_kept(first->texts, fresh.texts, err) == 0 &&
+                      uplink_load_tls(agent->uplink, &fresh.tls, err) == 0;
+    if (good) {
+        spool_set_budget(agent->spool, fresh.max_spool_bytes);
+        policy_apply(&fresh.policy, agent->roster, agent->socket_fd);
+        service_note_fixed("aggregator", first->aggregator, fresh.aggregator);
+        service_note_fixed("socket", first->socket, fresh.socket);
+        service_note_fixed("spool", first->spool, fresh.spool);
+        service_note_fixed("node", first->node, fresh.node);
+        service_note_fixed("sysfs", first->sysfs, fresh.sysfs);
+    }
+    settings_clear(&fresh);
+    return good ? 0 : -1;
+}
+
+static int start_listening(struct agent *agent, struct legacy *legacy, struct error *err)
+{
+    agent->socket_fd = legacy_socket(legacy);
+    if (agent->socket_fd < 0)
+        agent->socket_fd = open_socket(agent->settings->socket, err);
+    if (agent->socket_fd < 0)
+        return -1;
+    policy_apply(&agent->settings->policy, agent->roster, agent->socket_fd);
+    for (struct deposit deposit; legacy_next_rank(legacy, &deposit);)
+        roster_restore(agent->roster, &deposit);
+    const struct listener_settings listener = {.roster = agent->roster,
+                                               .troubles = &agent->troubles};
+    agent->listener = listener_create(loop_base(agent->loop), agent->socket_fd, &listener, err);
+    return agent->listener ? 0 : -1;
+}
+
+static int start(struct agent *agent, struct legacy *legacy, struct error *err)
+{
+    const struct settings *settings = agent->settings;
+    agent->loop = loop_create(on_signal, agent, err);
+    if (!agent->loop)
+        return -1;
+    agent->service = service_create(loop_base(agent->loop), reload, agent, err);
+    if (!agent->service)
+        return -1;
+    agent->spool = spool_create(settings->spool, settings->max_spool_bytes, &agent->troubles, err);
+    if (!agent->spool)
+        return -1;
+    const struct roster_settings roster = {
+        .node = settings->node,
+        .sysfs = settings->sysfs,
+        .sink = {.keep = keep, .context = agent, .hold = hold, .largest_bytes = largest_bytes},
+        .troubles = &agent->troubles};
+    agent->roster = roster_create(loop_base(agent->loop), &roster, err);
+    if (!agent->roster)
+        return -1;
+    roster_set_quota(agent->roster, quota_of_site());
+    const struct uplink_settings uplink = {.aggregator = settings->aggregator,
+                                           .address = settings->address,
+                                           .node = settings->node,
+                                           .spool = agent->spool,
+                                           .roster = agent->roster,
+                                           .troubles = &agent->troubles};
+    agent->uplink = uplink_create(loop_base(agent->loop), &uplink, err);
+    if (!agent->uplink || uplink_load_tls(agent->uplink, &settings->tls, err) != 0)
+        return -1;
+    return start_listening(agent, legacy, err);
+}
+
+int site_run(const struct settings *settings, int argc, char **argv, struct error *err)
+{
+    struct agent agent = {.settings = settings, .argc = argc, .argv = argv};
+    struct legacy *legacy = legacy_create(err);
+    int result = legacy ? start(&agent, legacy, err) : -1;
+    legacy_destroy(legacy);
+    if (result == 0) {
+        service_say_ready();
+        result = loop_run(agent.loop, err);
+    }
+    listener_destroy(agent.listener);
+    uplink_destroy(agent.uplink);
+    roster_destroy(agent.roster);
+    spool_destroy(agent.spool);
+    service_destroy(agent.service);
+    loop_destroy(agent.loop);
+    return result;
+}
