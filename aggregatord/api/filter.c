@@ -1,6 +1,6 @@
 #include "aggregatord/api/filter.h"
 
-#include "aggregatord/analysis/figures.h"
+#include "aggregatord/analysis/model/figures.h"
 #include "aggregatord/store/silence.h"
 #include "common/units.h"
 

@@ -2,7 +2,7 @@
  * to be worked out, so that is done only for those that are shown, unless they decide which are. */
 #include "aggregatord/api/routes.h"
 
-#include "aggregatord/analysis/figures.h"
+#include "aggregatord/analysis/model/figures.h"
 #include "aggregatord/api/filter.h"
 #include "common/units.h"
 

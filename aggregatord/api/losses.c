@@ -1,7 +1,7 @@
 /* losses.c - /v1/losses. */
 #include "aggregatord/api/routes.h"
 
-#include "aggregatord/analysis/figures.h"
+#include "aggregatord/analysis/model/figures.h"
 #include "aggregatord/api/filter.h"
 #include "aggregatord/store/ranking.h"
 #include "common/units.h"

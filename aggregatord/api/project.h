@@ -1,7 +1,7 @@
 /* project.h - what /v1/project does not share with /v1/query, which chooses the run for both. */
 #pragma once
 
-#include "aggregatord/analysis/projection.h"
+#include "aggregatord/analysis/projection/projection.h"
 #include "aggregatord/api/parameters.h"
 #include "aggregatord/store/catalog.h"
 

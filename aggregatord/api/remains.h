@@ -1,7 +1,7 @@
 /* remains.h - a run's report, from what the store still has of it. */
 #pragma once
 
-#include "aggregatord/analysis/report.h"
+#include "aggregatord/analysis/views/report.h"
 #include "aggregatord/store/catalog.h"
 
 /* As report_build, for a checked request. REPORT_NO_MATCH also refuses what has been thinned out.

@@ -1,6 +1,6 @@
 #include "aggregatord/store/digests.h"
 
-#include "aggregatord/analysis/programs.h"
+#include "aggregatord/analysis/model/programs.h"
 #include "common/text.h"
 #include "common/units.h"
 

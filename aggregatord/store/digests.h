@@ -1,7 +1,7 @@
 /* digests.h - each part's digest, kept up to date in its row. A failure fails the transaction. */
 #pragma once
 
-#include "aggregatord/analysis/digest.h"
+#include "aggregatord/analysis/figures/part_totals.h"
 #include "aggregatord/store/load.h"
 #include "proto/limits.h"
 

@@ -1,6 +1,6 @@
 #include "aggregatord/store/document.h"
 
-#include "aggregatord/analysis/report.h"
+#include "aggregatord/analysis/views/report.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * and spare working them out again. A failure here fails the transaction. */
 #pragma once
 
-#include "aggregatord/analysis/figures.h"
+#include "aggregatord/analysis/model/figures.h"
 #include "aggregatord/store/database.h"
 
 #include <jansson.h>

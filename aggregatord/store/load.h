@@ -1,7 +1,7 @@
 /* load.h - a run's stored records, handed to the analysis. */
 #pragma once
 
-#include "aggregatord/analysis/run.h"
+#include "aggregatord/analysis/model/run.h"
 #include "aggregatord/store/database.h"
 #include "proto/codec.h"
 

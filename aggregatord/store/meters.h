@@ -2,7 +2,7 @@
  * The counts never fall. A failure fails the transaction. */
 #pragma once
 
-#include "aggregatord/analysis/ports.h"
+#include "aggregatord/analysis/figures/ports.h"
 #include "aggregatord/store/intake.h"
 
 enum meter_direction { METER_TX, METER_RX, METER_DIRECTIONS };

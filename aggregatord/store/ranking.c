@@ -1,7 +1,7 @@
 /* ranking.c - a million runs take seconds to sum, so triggers keep two tables of sums. */
 #include "aggregatord/store/ranking.h"
 
-#include "aggregatord/analysis/figures.h"
+#include "aggregatord/analysis/model/figures.h"
 
 #include <math.h>
 #include <string.h>

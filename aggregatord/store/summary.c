@@ -2,7 +2,7 @@
  * covers both: each slice checks that it still stands, and only the last one removes it. */
 #include "aggregatord/store/summary.h"
 
-#include "aggregatord/analysis/core_time.h"
+#include "aggregatord/analysis/figures/core_time.h"
 #include "aggregatord/store/document.h"
 #include "aggregatord/store/holdings.h"
 #include "aggregatord/store/partitions.h"

@@ -1,5 +1,5 @@
 /* compare.c - aggctl compare: find each side's run, and show their comparison. */
-#include "aggregatord/analysis/compare.h"
+#include "aggregatord/analysis/compare/compare.h"
 #include "client/aggctl/command.h"
 #include "client/aggctl/compare_print.h"
 #include "client/aggctl/field.h"

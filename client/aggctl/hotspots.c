@@ -1,6 +1,6 @@
 #include "client/aggctl/hotspots.h"
 
-#include "aggregatord/analysis/hotspots.h"
+#include "aggregatord/analysis/hotspots/by_function.h"
 #include "client/aggctl/columns.h"
 #include "client/aggctl/demangle.h"
 #include "client/aggctl/frames.h"

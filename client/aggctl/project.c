@@ -1,5 +1,5 @@
 /* project.c - aggctl project: ask how long a run would take after some changes. */
-#include "aggregatord/analysis/changes.h"
+#include "aggregatord/analysis/projection/what_if.h"
 #include "client/aggctl/command.h"
 #include "client/aggctl/field.h"
 #include "client/aggctl/hotspots.h"

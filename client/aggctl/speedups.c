@@ -1,6 +1,6 @@
 #include "client/aggctl/speedups.h"
 
-#include "aggregatord/analysis/changes.h"
+#include "aggregatord/analysis/projection/what_if.h"
 #include "client/aggctl/field.h"
 #include "common/sentence.h"
 #include "common/text.h"

@@ -1,5 +1,5 @@
 // tables.js - the tables of a report. A view with rows needs one entry in TABLES, and `.in_page`
-// in aggregatord/analysis/report.c.
+// in aggregatord/analysis/views/report.c.
 import {html, remark, section} from "./dom.js";
 import {column, table} from "./table.js";
 import {binary, bytes, count, known, percent, rate, ratio, seconds} from "./units.js";

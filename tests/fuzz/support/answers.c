@@ -1,6 +1,6 @@
 #include "tests/fuzz/support/answers.h"
 
-#include "aggregatord/analysis/compare.h"
+#include "aggregatord/analysis/compare/compare.h"
 #include "aggregatord/store/file.h"
 #include "aggregatord/store/intake.h"
 #include "aggregatord/store/silence.h"

@@ -1,5 +1,5 @@
 /* Findings from what the kernel, the OpenMP tool and the split of MPI time say of the ranks. */
-#include "aggregatord/analysis/findings.h"
+#include "aggregatord/analysis/findings/findings.h"
 #include "tests/unit/analysis/scene.h"
 
 static struct run *run;

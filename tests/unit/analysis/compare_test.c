@@ -1,4 +1,4 @@
-#include "aggregatord/analysis/compare.h"
+#include "aggregatord/analysis/compare/compare.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Random runs in which the ranks meet after every interval, so that the truth is a plain sum. */
-#include "aggregatord/analysis/forecast.h"
+#include "aggregatord/analysis/projection/model.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -1,7 +1,7 @@
-#include "aggregatord/analysis/hotspots.h"
+#include "aggregatord/analysis/hotspots/by_function.h"
 
-#include "aggregatord/analysis/compare_side.h"
-#include "aggregatord/analysis/unsampled.h"
+#include "aggregatord/analysis/compare/side.h"
+#include "aggregatord/analysis/views/unsampled.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

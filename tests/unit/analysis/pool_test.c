@@ -1,4 +1,4 @@
-#include "aggregatord/analysis/pool.h"
+#include "aggregatord/analysis/model/arena.h"
 
 #include <criterion/criterion.h>
 #include <stdint.h>

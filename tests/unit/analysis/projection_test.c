@@ -1,6 +1,6 @@
-#include "aggregatord/analysis/projection.h"
+#include "aggregatord/analysis/projection/projection.h"
 
-#include "aggregatord/analysis/assumptions.h"
+#include "aggregatord/analysis/projection/assumptions.h"
 #include "tests/unit/analysis/scene.h"
 
 /* NULL for a refusal. */

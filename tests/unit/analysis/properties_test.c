@@ -1,5 +1,5 @@
-#include "aggregatord/analysis/digest.h"
-#include "aggregatord/analysis/part.h"
+#include "aggregatord/analysis/figures/part_totals.h"
+#include "aggregatord/analysis/model/part.h"
 #include "tests/unit/analysis/scene.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* scene.h - describe a run in seconds and bytes, and read its report as a client would. */
 #pragma once
 
-#include "aggregatord/analysis/figures.h"
-#include "aggregatord/analysis/report.h"
+#include "aggregatord/analysis/model/figures.h"
+#include "aggregatord/analysis/views/report.h"
 #include "proto/function.h"
 
 #include <criterion/criterion.h>

@@ -1,0 +1,336 @@
+#include "aggregatord/analysis/model/figures.h"
+
+#include "aggregatord/analysis/figures/caps.h"
+#include "aggregatord/analysis/figures/functions.h"
+#include "aggregatord/analysis/figures/group.h"
+#include "aggregatord/analysis/figures/openmp.h"
+#include "aggregatord/analysis/figures/outliers.h"
+#include "aggregatord/analysis/figures/peers.h"
+#include "aggregatord/analysis/figures/ports.h"
+#include "aggregatord/analysis/figures/regions.h"
+#include "aggregatord/analysis/hang/hang.h"
+#include "aggregatord/analysis/waits/waits.h"
+#include "proto/launch.h"
+
+#include <string.h>
+#include <strings.h>
+
+const char *run_state_name(enum run_state state)
+{
+    static const char *const names[RUN_STATE_COUNT] = {
+        [RUN_RUNNING] = "running",
+        [RUN_FINISHED] = "finished",
+        [RUN_ABORTED] = "aborted",
+        [RUN_LOST] = "lost",
+    };
+    return names[state];
+}
+
+enum run_state run_state_of_rank(uint32_t rank_state)
+{
+    return rank_state == WIRE__RANK_STATE__RANK_RUNNING    ? RUN_RUNNING
+           : rank_state == WIRE__RANK_STATE__RANK_FINISHED ? RUN_FINISHED
+                                                           : RUN_ABORTED;
+}
+
+enum run_state run_state_among(const bool has[RUN_STATE_COUNT])
+{
+    return has[RUN_RUNNING]   ? RUN_RUNNING
+           : has[RUN_ABORTED] ? RUN_ABORTED
+           : has[RUN_LOST]    ? RUN_LOST
+                              : RUN_FINISHED;
+}
+
+static enum run_state state_of(const struct member *member)
+{
+    const enum run_state state = run_state_of_rank(member->totals->state[member->row]);
+    return state == RUN_RUNNING && member->stint->part->silent ? RUN_LOST : state;
+}
+
+static const char *first_text(const char *so_far, const char *next)
+{
+    return so_far && *so_far ? so_far : next;
+}
+
+static void describe_run(struct figures *figures)
+{
+    const struct roster *roster = figures->roster;
+    bool has[RUN_STATE_COUNT] = {false};
+    bool job_is_derived = true;
+    for (size_t r = 0; r < roster->rank_count; r++) {
+        const Wire__Launch *launch = member_detail(roster->ranks[r])->launch;
+        has[state_of(roster->ranks[r])] = true;
+        figures->user = first_text(figures->user, launch->user);
+        /* A node that was reached by ssh may lack the scheduler's variables. */
+        if (!figures->job || (job_is_derived && !launch_job_is_derived(launch))) {
+            figures->job = launch->job;
+            job_is_derived = launch_job_is_derived(launch);
+        }
+        figures->label = first_text(figures->label, launch->label);
+        figures->library = first_text(figures->library, launch->library);
+        if (launch->world_size > figures->world_size)
+            figures->world_size = launch->world_size;
+        if (launch_ranks_expected(launch) > figures->ranks_expected) {
+            figures->ranks_expected = launch_ranks_expected(launch);
+            figures->rank_list = launch->rank_list;
+        }
+    }
+    figures->ranks_seen = (uint32_t)roster->rank_count;
+    /* The programs of a run may have been given different lists. */
+    if (figures->ranks_seen > figures->ranks_expected)
+        figures->ranks_expected = figures->ranks_seen;
+    figures->state = run_state_among(has);
+}
+
+/* For what no live process has none of: a zero there means that it was not measured. */
+static double measured_s(uint64_t ns)
+{
+    return ns ? seconds_of(ns) : NAN;
+}
+
+static struct rank_figures rank_of(const struct member *member)
+{
+    const Wire__Totals *totals = member->totals;
+    const size_t row = member->row;
+    const double since_init_s = seconds_of(totals->since_init_ns[row]);
+    return (struct rank_figures){
+        .rank = member->rank,
+        .state = state_of(member),
+        .startup_s = measured_s(member_detail(member)->members->startup_ns[member->detail_row]),
+        .since_init_s = since_init_s,
+        .skipped_s = seconds_of(totals->skipped_ns[row]),
+        .cap = totals->cap[row],
+        .collected_s = seconds_of(totals->window_ns[row]),
+        .paused_s = seconds_of(totals->paused_ns[row]),
+        .is_paused = totals->pause[row] != WIRE__PAUSE__PAUSE_NONE,
+        .wall_s = seconds_of(totals->window_ns[row]),
+        .mpi_s = seconds_of(totals->mpi_ns[row]),
+        .compute_s = seconds_of(totals->window_ns[row] - totals->mpi_ns[row]),
+        .mpi_pct = 100 * fraction((double)totals->mpi_ns[row], (double)totals->window_ns[row]),
+        .openmp = openmp_of_member(member),
+        .cpu_s = measured_s(totals->cpu_ns[row]),
+        .counters = counters_of(member),
+        .overhead_pct = 100 * fraction(measured_s(totals->overhead_ns[row]),
+                                       seconds_of(totals->window_ns[row])),
+        .missed_requests = count_sum(0, totals->missed_requests[row]),
+        .calls = count_sum(0, totals->calls[row]),
+        .other_thread_calls = count_sum(0, totals->other_thread_calls[row]),
+        .sent_bytes = count_sum(0, totals->sent_bytes[row]),
+        .received_bytes = count_sum(0, totals->received_bytes[row]),
+        .peak_rss_bytes = count_sum(0, totals->peak_rss_bytes[row]),
+        .in_call = totals->in_call[row],
+        .in_call_s = totals->in_call[row] ? seconds_of(totals->in_call_ns[row]) : NAN,
+        .as_of_s = member->stint->origin_s +
+                   (member_has_ended(member) ? since_init_s : member->totals_age_s),
+        .member = member,
+    };
+}
+
+static bool is_kept(const struct roster *roster, const struct member *member,
+                    const struct rank_filter *filter)
+{
+    return !filter ||
+           ((!filter->ranks || ranklist_has(filter->ranks, member->rank)) &&
+            (!filter->region || regions_has_member(filter->region, member)) &&
+            (!filter->node || strcasecmp(filter->node, roster->hosts[member->host].name) == 0) &&
+            (!filter->program ||
+             strcmp(filter->program, roster->programs[member->program].name) == 0));
+}
+
+static bool is_shared(const struct host *host)
+{
+    for (size_t s = 0; s < host->stint_count; s++)
+        if (part_launch(host->stints[s].part)->node_shared)
+            return true;
+    return false;
+}
+
+/* `node_rows` and `program_rows` map the roster's to the figures', counted from 1. */
+static void select_ranks(struct figures *figures, const struct rank_filter *filter,
+                         uint32_t *node_rows, uint32_t *program_rows)
+{
+    const struct roster *roster = figures->roster;
+    for (size_t r = 0; r < roster->rank_count; r++) {
+        const struct member *member = roster->ranks[r];
+        if (!is_kept(roster, member, filter))
+            continue;
+        if (!node_rows[member->host]) {
+            const struct host *host = &roster->hosts[member->host];
+            figures->nodes[figures->node_count++] =
+                (struct node_figures){.name = host->name, .host = host, .shared = is_shared(host)};
+            node_rows[member->host] = (uint32_t)figures->node_count;
+        }
+        if (!program_rows[member->program]) {
+            const struct program *program = &roster->programs[member->program];
+            figures->programs[figures->program_count++] =
+                (struct program_figures){.name = program->name, .executable = program->executable};
+            program_rows[member->program] = (uint32_t)figures->program_count;
+        }
+        struct rank_figures *rank = &figures->ranks[figures->group.ranks++];
+        *rank = rank_of(member);
+        if (figures->region)
+            regions_narrow(rank, figures->region);
+        figures->kept[member - roster->members] = rank;
+        rank->node = node_rows[member->host] - 1;
+        rank->program = program_rows[member->program] - 1;
+        figures->nodes[rank->node].group.ranks++;
+        figures->programs[rank->program].group.ranks++;
+        figures->rank_seconds += rank->wall_s;
+        figures->startup_s = fmax(figures->startup_s, rank->startup_s);
+        if (!figures->region)
+            figures->elapsed_s =
+                fmax(figures->elapsed_s, fmax(rank->startup_s, 0) + rank->since_init_s);
+    }
+}
+
+static int add_ranks(struct figures *figures, const struct rank_filter *filter, struct error *err)
+{
+    const struct roster *roster = figures->roster;
+    figures->ranks = rows_create(roster->rank_count, sizeof *figures->ranks, err);
+    figures->nodes = rows_create(roster->host_count, sizeof *figures->nodes, err);
+    figures->programs = rows_create(roster->program_count, sizeof *figures->programs, err);
+    figures->kept = rows_create(roster->member_count, sizeof(struct rank_figures *), err);
+    uint32_t *rows = rows_create(roster->host_count + roster->program_count, sizeof *rows, err);
+    const bool ready =
+        figures->ranks && figures->nodes && figures->programs && figures->kept && rows;
+    figures->startup_s = figures->elapsed_s = NAN;
+    if (ready)
+        select_ranks(figures, filter, rows, rows + roster->host_count);
+    free(rows);
+    return ready ? 0 : -1;
+}
+
+static int by_node(const void *left, const void *right)
+{
+    const struct rank_figures *a = *(const struct rank_figures *const *)left;
+    const struct rank_figures *b = *(const struct rank_figures *const *)right;
+    return a->node != b->node ? ORDER(a->node, b->node) : ORDER(a->rank, b->rank);
+}
+
+static int by_program(const void *left, const void *right)
+{
+    const struct rank_figures *a = *(const struct rank_figures *const *)left;
+    const struct rank_figures *b = *(const struct rank_figures *const *)right;
+    return a->program != b->program ? ORDER(a->program, b->program) : ORDER(a->rank, b->rank);
+}
+
+/* Ranks are usually in order already, over which qsort takes nearly as long. */
+static void put_in_order(const struct rank_figures **ranks, size_t count,
+                         int (*compare)(const void *, const void *))
+{
+    size_t ordered = 1;
+    while (ordered < count && compare(&ranks[ordered - 1], &ranks[ordered]) <= 0)
+        ordered++;
+    if (ordered < count)
+        qsort((void *)ranks, count, sizeof(const struct rank_figures *), compare);
+}
+
+/* The busiest node's mean lies between the run's mean and its slowest rank. */
+static void split_balance(struct figures *figures, const struct rank_figures *const *by_node)
+{
+    const struct group_figures *run = &figures->group;
+    double busiest_s = NAN;
+    for (size_t n = 0; n < figures->node_count; n++) {
+        double compute_s = 0, compared = 0;
+        for (uint32_t r = 0; r < figures->nodes[n].group.ranks; r++) {
+            const double own_s = group_compared_s(run, *by_node++);
+            compute_s = known_sum(compute_s, own_s);
+            compared += !isnan(own_s);
+        }
+        busiest_s = fmax(busiest_s, ratio(compute_s, compared));
+    }
+    figures->balance_within_nodes = fraction(busiest_s, run->slowest_compute_s);
+    figures->balance_between_nodes = fraction(run->load_balance, figures->balance_within_nodes);
+}
+
+static int add_groups(struct figures *figures, struct error *err)
+{
+    const size_t count = figures->group.ranks;
+    const size_t size = sizeof(const struct rank_figures *);
+    const struct rank_figures **ranks = rows_create(count, size, err);
+    if (!ranks)
+        return -1;
+    for (size_t r = 0; r < count; r++)
+        ranks[r] = &figures->ranks[r];
+    figures->group = group_of(ranks, count);
+
+    put_in_order(ranks, count, by_node);
+    for (size_t n = 0, first = 0; n < figures->node_count; first += figures->nodes[n++].group.ranks)
+        figures->nodes[n].group = group_of(ranks + first, figures->nodes[n].group.ranks);
+    split_balance(figures, ranks);
+
+    put_in_order(ranks, count, by_program);
+    for (size_t p = 0, first = 0; p < figures->program_count;
+         first += figures->programs[p++].group.ranks) {
+        struct group_figures *group = &figures->programs[p].group;
+        *group = group_of(ranks + first, group->ranks);
+        /* Programs are weighed against each other, and one may have been capped before the rest. */
+        if (group->capped_ranks > 0)
+            group->slowest_compute_s *= ratio(figures->group.collected_s, group->collected_s);
+    }
+    free(ranks);
+    return 0;
+}
+
+static int join_program_names(struct figures *figures, struct error *err)
+{
+    size_t size = 0;
+    for (size_t p = 0; p < figures->program_count; p++)
+        size += strlen(figures->programs[p].name) + 1;
+    char *end = figures->program_names = rows_create(size, 1, err);
+    if (!end)
+        return -1;
+    for (size_t p = 0; p < figures->program_count; p++)
+        end = stpcpy(stpcpy(end, p ? "+" : ""), figures->programs[p].name);
+    return 0;
+}
+
+static int figures_fill(struct figures *figures, const struct run *run,
+                        const struct rank_filter *filter, struct error *err)
+{
+    figures->region = filter ? filter->region : 0;
+    figures->filtered_by_rank = filter && filter->ranks;
+    figures->roster = roster_create(run, err);
+    if (!figures->roster || add_ranks(figures, filter, err) != 0 ||
+        join_program_names(figures, err) != 0 || functions_sum(figures, err) != 0)
+        return -1;
+    describe_run(figures);
+    if (peers_route(figures, err) != 0 || waits_split(figures, err) != 0)
+        return -1;
+    figures->caps = caps_of(figures);
+    for (size_t n = 0; n < figures->node_count && !figures->region; n++)
+        if (ports_merge(&figures->nodes[n], err) != 0)
+            return -1;
+    if (add_groups(figures, err) != 0 || outliers_find(figures, err) != 0)
+        return -1;
+    return regions_sum(figures, err);
+}
+
+struct figures *figures_create(const struct run *run, const struct rank_filter *filter,
+                               struct error *err)
+{
+    struct figures *figures = rows_create(1, sizeof *figures, err);
+    if (figures && figures_fill(figures, run, filter, err) == 0 &&
+        (filter || hang_find(figures, err) == 0))
+        return figures;
+    figures_destroy(figures);
+    return NULL;
+}
+
+void figures_destroy(struct figures *figures)
+{
+    if (!figures)
+        return;
+    for (size_t n = 0; n < figures->node_count; n++)
+        free(figures->nodes[n].ports);
+    hang_destroy(figures->hang);
+    free(figures->regions);
+    free(figures->functions);
+    free(figures->programs);
+    free(figures->nodes);
+    free(figures->ranks);
+    free(figures->kept);
+    free(figures->program_names);
+    roster_destroy(figures->roster);
+    free(figures);
+}

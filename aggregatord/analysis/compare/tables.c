@@ -1,0 +1,281 @@
+/* tables.c - each side's table is first indexed by the names of its things, so that lining up
+ * thousands of nodes takes one pass. */
+#include "aggregatord/analysis/compare/tables.h"
+
+#include "aggregatord/analysis/compare/compare.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_FIGURES = 16 };
+
+/* A thing is {"name", "detail", "row"}, under a key made of both names. */
+static int add_thing(json_t *things, json_t *name, json_t *detail, const json_t *row)
+{
+    json_t *thing = json_pack("{sO? sO? sO}", "name", name, "detail", detail, "row", row);
+    json_t *names = json_pack("[O?O?]", name, detail);
+    char *key = json_dumps(names, JSON_COMPACT);
+    const int result = json_object_set_new(things, key, thing);
+    free(key);
+    json_decref(names);
+    return result;
+}
+
+static int add_things(json_t *things, const json_t *rows, const char *name, const char *detail)
+{
+    int failed = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        failed |= add_thing(things, json_object_get(row, name), json_object_get(row, detail), row);
+    }
+    return failed;
+}
+
+static int add_figure(json_t *things, const char *name, const char *figure, double value)
+{
+    json_t *row = json_pack("{ss so}", "name", name, figure, number_or_null(value));
+    const int result = row ? add_thing(things, json_object_get(row, "name"), NULL, row) : -1;
+    json_decref(row);
+    return result;
+}
+
+struct gathering {
+    json_t *things;
+    const json_t *source; /* the report's section */
+    const struct side *side;
+    const struct change *change;
+};
+
+static int gather_summary(const struct gathering *from)
+{
+    return add_thing(from->things, NULL, NULL, from->source);
+}
+
+static int gather_node_spread(const struct gathering *from)
+{
+    const char *figure = "sent_bytes_per_s";
+    double least = NAN, most = NAN, sum = 0;
+    for (size_t i = 0; i < json_array_size(from->source); i++) {
+        const double rate = member_number(json_array_get(from->source, i), figure);
+        least = fmin(least, rate);
+        most = fmax(most, rate);
+        sum += rate;
+    }
+    int failed = add_figure(from->things, "least", figure, least);
+    failed |= add_figure(from->things, "mean", figure, sum / (double)json_array_size(from->source));
+    return failed | add_figure(from->things, "most", figure, most);
+}
+
+static int gather_node_interconnects(const struct gathering *from)
+{
+    int failed = 0;
+    for (size_t n = 0; n < json_array_size(from->source); n++) {
+        const json_t *node = json_array_get(from->source, n);
+        const json_t *rows = json_object_get(node, "interconnects");
+        for (size_t i = 0; i < json_array_size(rows); i++)
+            failed |= add_thing(from->things, json_object_get(node, "node"),
+                                json_object_get(json_array_get(rows, i), "kind"),
+                                json_array_get(rows, i));
+    }
+    return failed;
+}
+
+static int gather_functions(const struct gathering *from)
+{
+    int failed = 0;
+    for (size_t i = 0; i < json_array_size(from->source); i++) {
+        const json_t *row = json_array_get(from->source, i);
+        const double time_s = side_function_s(from->side, row);
+        if (!isnan(time_s))
+            failed |= add_figure(from->things, member_text(row, "name"), "rank_time_s",
+                                 time_s / from->change->work_ratio);
+    }
+    return failed;
+}
+
+/* By name alone, since a rebuilt program may lie elsewhere. MPI's have their own table. */
+static int gather_hotspots(const struct gathering *from)
+{
+    const double ranks =
+        (double)json_array_size(json_object_get(from->side->report, "hotspot_ranks"));
+    json_t *sums = json_object();
+    int failed = 0;
+    for (size_t i = 0; i < json_array_size(from->source); i++) {
+        const json_t *row = json_array_get(from->source, i);
+        const char *name = member_text(row, "function"), *kind = member_text(row, "kind");
+        if (name && kind && strcmp(kind, "mpi") != 0)
+            failed |=
+                json_object_set_new(sums, name,
+                                    number_or_null(json_number_value(json_object_get(sums, name)) +
+                                                   member_number(row, "time_s")));
+    }
+    const char *name;
+    json_t *sum;
+    json_object_foreach(sums, name, sum)
+        failed |= add_figure(from->things, name, "rank_time_s",
+                             json_number_value(sum) / ranks / from->change->work_ratio);
+    json_decref(sums);
+    return failed;
+}
+
+static const struct table {
+    const char *key;
+    const char *source;
+    const char *name, *detail;                   /* the members that tell the source's rows apart */
+    int (*gather)(const struct gathering *from); /* in place of those */
+    const char *figures[MOST_FIGURES];
+    bool absent_is_zero; /* in a source that has other rows */
+    bool for_equal_work; /* and the largest change first */
+} tables[] = {
+    {"summary", "summary", .gather = gather_summary,
+     .figures = {"wall_s", "compute_s", "serial_s", "openmp_imbalance_s", "mpi_s", "wait_s",
+                 "transfer_s", "unclassified_s", "mpi_pct", "load_balance", "collective_calls",
+                 "sent_bytes", "off_node_bytes", "sent_bytes_per_s", "elapsed_s"}},
+    {"interconnects", "interconnects", "kind",
+     .figures = {"tx_bytes_per_s", "peak_tx_bytes_per_s", "tx_bytes", "utilization"}},
+    {"node_spread", "nodes", .gather = gather_node_spread, .figures = {"sent_bytes_per_s"}},
+    {"nodes", "nodes", "node", .figures = {"sent_bytes_per_s", "mpi_pct", "load_balance"}},
+    {"node_interconnects", "nodes", .gather = gather_node_interconnects,
+     .figures = {"tx_bytes_per_s", "tx_bytes"}},
+    {"programs", "programs", "program",
+     .figures = {"compute_s", "mpi_s", "load_balance", "mpi_pct", "sent_bytes_per_s", "ranks"}},
+    {"program_peers", "program_peers", "from", "to", .figures = {"bytes"}, .absent_is_zero = true},
+    {"functions", "functions", .gather = gather_functions, .figures = {"rank_time_s"},
+     .absent_is_zero = true, .for_equal_work = true},
+    {"hotspots", "hotspots", .gather = gather_hotspots, .figures = {"rank_time_s"},
+     .absent_is_zero = true, .for_equal_work = true},
+};
+
+struct lineup {
+    const struct table *table;
+    size_t count;
+    json_t *things[COMPARE_MOST_SIDES];
+    bool absent_is_zero[COMPARE_MOST_SIDES];
+};
+
+static json_t *row_of(const struct lineup *lineup, const char *key, const json_t *thing,
+                      const char *figure)
+{
+    json_t *values = json_array(), *differences = json_array(), *ratios = json_array();
+    int failed = 0;
+    double base = NAN;
+    for (size_t s = 0; s < lineup->count; s++) {
+        const json_t *row = json_object_get(json_object_get(lineup->things[s], key), "row");
+        const double value = !row && lineup->absent_is_zero[s] ? 0 : member_number(row, figure);
+        json_t *exact = json_object_get(row, figure);
+        base = s == 0 ? value : base;
+        failed |= json_array_append_new(values, exact ? json_incref(exact) : number_or_null(value));
+        failed |= json_array_append_new(differences, number_or_null(value - base));
+        failed |= json_array_append_new(ratios, number_or_null(value / base));
+    }
+    json_t *row = json_pack("{sO sO ss so so so}", "name", json_object_get(thing, "name"), "detail",
+                            json_object_get(thing, "detail"), "figure", figure, "values", values,
+                            "differences", differences, "ratios", ratios);
+    if (!failed)
+        return row;
+    json_decref(row);
+    return NULL;
+}
+
+static double largest_difference(const json_t *row)
+{
+    const json_t *differences = json_object_get(row, "differences");
+    double largest = 0;
+    for (size_t s = 0; s < json_array_size(differences); s++)
+        largest = fmax(largest, fabs(json_number_value(json_array_get(differences, s))));
+    return largest;
+}
+
+static int insert(json_t *rows, json_t *row, bool by_change)
+{
+    size_t place = json_array_size(rows);
+    while (by_change && place > 0 &&
+           largest_difference(json_array_get(rows, place - 1)) < largest_difference(row))
+        place--;
+    return json_array_insert_new(rows, place, row);
+}
+
+static int add_rows(json_t *rows, const struct lineup *lineup, json_t *all)
+{
+    const char *key;
+    json_t *thing;
+    json_object_foreach(all, key, thing)
+        for (const char *const *figure = lineup->table->figures; *figure; figure++)
+            if (insert(rows, row_of(lineup, key, thing, *figure), lineup->table->for_equal_work))
+                return -1;
+    return 0;
+}
+
+static int add_table(json_t *document, const struct table *table, const struct side *sides,
+                     const struct change *changes, size_t count)
+{
+    struct lineup lineup = {.table = table, .count = count};
+    json_t *all = json_object();
+    int failed = 0;
+    for (size_t s = 0; s < count; s++) {
+        const json_t *source = json_object_get(sides[s].report, table->source);
+        json_t *things = lineup.things[s] = json_object();
+        if (source && table->gather)
+            failed |= table->gather(&(struct gathering){things, source, &sides[s], &changes[s]});
+        else
+            failed |= add_things(things, source, table->name, table->detail);
+        failed |= json_object_update_missing(all, things);
+        lineup.absent_is_zero[s] = table->absent_is_zero && json_array_size(source) > 0 &&
+                                   !(table->for_equal_work && isnan(changes[s].work_ratio));
+    }
+    json_t *rows = json_array();
+    failed |= add_rows(rows, &lineup, all);
+    failed |= json_object_set_new(document, table->key, rows);
+    for (size_t s = 0; s < count; s++)
+        json_decref(lineup.things[s]);
+    json_decref(all);
+    return failed;
+}
+
+/* The library stands among the settings, under a name that no variable has. */
+static json_t *setting_of(const struct side *side, const char *name)
+{
+    json_t *value = strcmp(name, "MPI library") == 0
+                        ? json_object_get(side->report, "library")
+                        : json_object_get(json_object_get(side->report, "network_settings"), name);
+    return value ? value : json_null();
+}
+
+static int add_if_changed(json_t *rows, const char *name, const struct side *sides, size_t count)
+{
+    json_t *values = json_array();
+    int failed = 0;
+    bool changed = false;
+    for (size_t s = 0; s < count; s++) {
+        failed |= json_array_append(values, setting_of(&sides[s], name));
+        changed |= !json_equal(setting_of(&sides[s], name), setting_of(sides, name));
+    }
+    if (changed)
+        failed |= json_array_append_new(rows, json_pack("{ss sO}", "name", name, "values", values));
+    json_decref(values);
+    return failed;
+}
+
+static int add_settings(json_t *document, const struct side *sides, size_t count)
+{
+    json_t *rows = json_array();
+    int failed = add_if_changed(rows, "MPI library", sides, count);
+    for (size_t s = 0; s < count; s++) {
+        const char *name;
+        json_t *value;
+        json_object_foreach(json_object_get(sides[s].report, "network_settings"), name, value)
+            if (!row_named(rows, "name", name))
+                failed |= add_if_changed(rows, name, sides, count);
+    }
+    return failed | json_object_set_new(document, "settings", rows);
+}
+
+int compare_add_tables(json_t *document, const struct side *sides, const struct change *changes,
+                       size_t count)
+{
+    for (size_t t = 0; t < sizeof tables / sizeof *tables; t++)
+        if (add_table(document, &tables[t], sides, changes, count) != 0)
+            return -1;
+    return add_settings(document, sides, count);
+}

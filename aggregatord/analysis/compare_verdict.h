@@ -1,8 +1,0 @@
-/* compare_verdict.h - the sentence that explains a change. */
-#pragma once
-
-#include "aggregatord/analysis/compare_change.h"
-#include "common/sentence.h"
-
-struct sentence verdict_of(const struct side *base, const struct side *side,
-                           const struct change *change);

@@ -1,0 +1,284 @@
+#include "aggregatord/analysis/figures/breakdowns.h"
+
+#include "aggregatord/analysis/figures/group.h"
+#include "aggregatord/analysis/figures/regions.h"
+#include "common/text.h"
+#include "proto/codec.h"
+#include "proto/function.h"
+#include "proto/limits.h"
+
+#include <search.h>
+
+#define RESIDUE_S 1e-5
+
+/* One part's tables, being added. */
+struct intake {
+    struct breakdowns *breakdowns;
+    const struct figures *figures;
+    const struct stint *stint;
+    const Wire__Detail *keys; /* the run's own copy, whose texts last */
+    struct lifecycle {
+        uint64_t calls;
+        uint64_t time_ns;
+    } * lifecycles; /* by member */
+};
+
+static int by_key(const void *left, const void *right)
+{
+    const struct breakdown_key *a = left, *b = right;
+    int order = ORDER(a->function, b->function);
+    if (order == 0)
+        order = ORDER(a->module, b->module);
+    return order ? order : ORDER(a->value, b->value);
+}
+
+static const char *if_any(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+/* Nodes may have the same build under different paths. */
+static struct breakdown_row describe_site(const Wire__Detail *keys, uint32_t key)
+{
+    struct breakdown_row row = {.key.function = keys->sites->function[key]};
+    const int32_t module = keys->sites->module[key];
+    if (module < 0)
+        return row;
+    row.name = keys->modules->path[module];
+    row.build_id = if_any(keys->modules->build_id[module]);
+    row.key.module = text_hash(TEXT_HASH_START, row.build_id ? row.build_id : row.name) | 1;
+    row.key.value = keys->sites->offset[key];
+    return row;
+}
+
+static struct breakdown_row describe_size(const Wire__Detail *keys, uint32_t key)
+{
+    return (struct breakdown_row){
+        .key = {.function = keys->sizes->function[key], .value = keys->sizes->size_class[key]}};
+}
+
+static struct breakdown_row describe_communicator(const Wire__Detail *keys, uint32_t key)
+{
+    const Wire__Communicators *table = keys->communicators;
+    return (struct breakdown_row){
+        .key.value = table->id[key], .name = if_any(table->name[key]), .size = table->size[key]};
+}
+
+static struct breakdown_row (*const describers[])(const Wire__Detail *keys, uint32_t key) = {
+    [BY_SITE] = describe_site,
+    [BY_SIZE] = describe_size,
+    [BY_COMMUNICATOR] = describe_communicator,
+};
+
+/* NULL if out of memory. */
+static struct breakdown_row *row_for(struct breakdown *breakdown, struct breakdown_row described,
+                                     uint32_t rank)
+{
+    described.name_rank = rank;
+    struct breakdown_row *const *found = tfind(&described, &breakdown->tree, by_key);
+    if (found) {
+        struct breakdown_row *row = *found;
+        if (described.name && (!row->name || rank < row->name_rank)) {
+            row->name = described.name;
+            row->name_rank = rank;
+        }
+        return row;
+    }
+    struct breakdown_row **rows =
+        rows_with_room(breakdown->rows, breakdown->count, sizeof(struct breakdown_row *));
+    if (!rows)
+        return NULL;
+    breakdown->rows = rows;
+    struct breakdown_row *row = malloc(sizeof *row);
+    if (row)
+        *row = described;
+    if (row && tsearch(row, &breakdown->tree, by_key))
+        return rows[breakdown->count++] = row;
+    free(row);
+    return NULL;
+}
+
+static uint64_t less(uint64_t amount, uint64_t part)
+{
+    return amount > part ? amount - part : 0;
+}
+
+/* MPI_Init and MPI_Finalize are not MPI time, and would swell the row of other communicators. */
+static int add_table(const struct intake *intake, enum breakdown_axis axis,
+                     const Wire__Breakdown *table)
+{
+    struct breakdown_row *row = NULL;
+    for (size_t i = 0; i < table->n_key; i++) {
+        const uint32_t key = table->key[i];
+        if (i > 0 && key != table->key[i - 1])
+            row = NULL;
+        const struct rank_figures *rank =
+            stint_rank(intake->stint, intake->figures, table->member[i]);
+        const struct lifecycle apart =
+            axis == BY_COMMUNICATOR && intake->keys->communicators->id[key] == 0
+                ? intake->lifecycles[table->member[i]]
+                : (struct lifecycle){0};
+        const uint64_t calls = less(table->calls[i], apart.calls);
+        const uint64_t time_ns = less(table->time_ns[i], apart.time_ns);
+        if (!rank || !(calls || time_ns || table->bytes[i]))
+            continue;
+        if (!row && !(row = row_for(&intake->breakdowns->by[axis],
+                                    describers[axis](intake->keys, key), rank->rank)))
+            return -1;
+        row->calls = count_sum(row->calls, calls);
+        row->bytes = count_sum(row->bytes, table->bytes[i]);
+        spread_add(&row->time_s, seconds_of(time_ns), rank->rank);
+    }
+    return 0;
+}
+
+static void add_totals(const struct intake *intake)
+{
+    const Wire__Functions *table = stint_functions(intake->stint, intake->figures);
+    for (size_t i = 0; i < table->n_member; i++) {
+        struct lifecycle *lifecycle = &intake->lifecycles[table->member[i]];
+        if (function_class(table->function[i]) == CLASS_LIFECYCLE) {
+            lifecycle->calls += table->calls[i];
+            lifecycle->time_ns += table->time_ns[i];
+        } else if (stint_rank(intake->stint, intake->figures, table->member[i])) {
+            intake->breakdowns->mpi_s += seconds_of(table->time_ns[i]);
+        }
+    }
+    for (uint32_t member = 0; member < intake->stint->member_count; member++)
+        intake->breakdowns->ranks += stint_rank(intake->stint, intake->figures, member) != NULL;
+}
+
+static bool has_kept_rank(const struct stint *stint, const struct figures *figures)
+{
+    for (uint32_t member = 0; member < stint->member_count; member++)
+        if (stint_rank(stint, figures, member))
+            return true;
+    return false;
+}
+
+/* A frame's annex could add keys or ranks, which the run's lean copy would then lack. */
+static bool has_same_keys(const Wire__Record *whole, const Wire__Record *lean)
+{
+    const Wire__Detail *a = whole->detail, *b = lean->detail;
+    return b->sites && whole->totals->n_rank == lean->totals->n_rank &&
+           a->sites->n_function == b->sites->n_function &&
+           a->sizes->n_function == b->sizes->n_function &&
+           a->communicators->n_id == b->communicators->n_id;
+}
+
+static int add_stint(struct breakdowns *breakdowns, const struct figures *figures,
+                     const struct stint *stint, struct codec *codec, struct error *err)
+{
+    if (!stint->part->frame.bytes || !has_kept_rank(stint, figures))
+        return 0;
+    const Wire__Record *record = codec_decode_record(codec, &stint->part->frame, err);
+    if (!record)
+        return -1;
+    const Wire__Detail *keys = stint->part->detail->detail;
+    const Wire__Region *region = detail_region(record->detail, figures->region);
+    const Wire__Breakdowns *tables = region ? region->breakdowns : record->detail->breakdowns;
+    if (!tables || (figures->region && !region) || !has_same_keys(record, stint->part->detail))
+        return 0;
+    const struct intake intake = {breakdowns, figures, stint, keys,
+                                  rows_create(stint->member_count, sizeof(struct lifecycle), err)};
+    if (!intake.lifecycles)
+        return -1;
+    add_totals(&intake);
+    const bool added = add_table(&intake, BY_SITE, tables->by_site) == 0 &&
+                       add_table(&intake, BY_SIZE, tables->by_size) == 0 &&
+                       add_table(&intake, BY_COMMUNICATOR, tables->by_communicator) == 0;
+    free(intake.lifecycles);
+    return added ? 0 : error_set(err, "out of memory for the run's call sites");
+}
+
+static int rows_by_key(const void *left, const void *right)
+{
+    return by_key(*(void *const *)left, *(void *const *)right);
+}
+
+static int most_time_first(const void *left, const void *right)
+{
+    const struct breakdown_row *a = *(void *const *)left, *b = *(void *const *)right;
+    return a->order_s != b->order_s ? ORDER(b->order_s, a->order_s) : by_key(a, b);
+}
+
+static void sort(struct breakdown *breakdown, int (*compare)(const void *, const void *))
+{
+    if (breakdown->count)
+        qsort(breakdown->rows, breakdown->count, sizeof(struct breakdown_row *), compare);
+}
+
+static void weigh_function(struct breakdown_row *const *rows, size_t count)
+{
+    double calls = 0, time_s = 0;
+    for (size_t i = 0; i < count; i++) {
+        calls += (double)rows[i]->calls;
+        time_s += rows[i]->time_s.sum;
+    }
+    for (size_t i = 0; i < count; i++) {
+        rows[i]->calls_pct = 100 * fraction((double)rows[i]->calls, calls);
+        rows[i]->order_s = time_s;
+    }
+}
+
+/* What rounding leaves in the row without a size, when receives move to the size that arrived. */
+static bool is_residue(const struct breakdown_row *row)
+{
+    return row->key.value == LIMIT_SIZE_CLASS && !row->calls && !row->bytes &&
+           row->time_s.max < RESIDUE_S;
+}
+
+/* A function none of whose calls has a size has no histogram. */
+static void make_histograms(struct breakdown *sizes)
+{
+    sort(sizes, rows_by_key);
+    size_t kept = 0;
+    for (size_t first = 0, next = 1; first < sizes->count; first = next++) {
+        struct breakdown_row **rows = sizes->rows;
+        while (next < sizes->count && rows[next]->key.function == rows[first]->key.function)
+            next++;
+        weigh_function(rows + first, next - first);
+        const bool sized = rows[first]->key.value != LIMIT_SIZE_CLASS;
+        for (size_t i = first; sized && i < next; i++)
+            if (!is_residue(rows[i]))
+                rows[kept++] = rows[i];
+    }
+    sizes->count = kept;
+}
+
+static void put_in_order(struct breakdowns *breakdowns)
+{
+    for (enum breakdown_axis axis = 0; axis < BREAKDOWN_AXES; axis++) {
+        struct breakdown *breakdown = &breakdowns->by[axis];
+        for (size_t i = 0; i < breakdown->count; i++)
+            breakdown->rows[i]->order_s = breakdown->rows[i]->time_s.sum;
+        if (axis == BY_SIZE)
+            make_histograms(breakdown);
+        sort(breakdown, most_time_first);
+    }
+}
+
+struct breakdowns *breakdowns_create(const struct figures *figures, struct error *err)
+{
+    struct breakdowns *breakdowns = rows_create(1, sizeof *breakdowns, err);
+    struct codec *codec = breakdowns ? codec_create(err) : NULL;
+    bool failed = !codec;
+    for (size_t s = 0; !failed && s < figures->roster->stint_count; s++)
+        failed = add_stint(breakdowns, figures, &figures->roster->stints[s], codec, err) != 0;
+    codec_destroy(codec);
+    if (failed) {
+        breakdowns_destroy(breakdowns);
+        return NULL;
+    }
+    put_in_order(breakdowns);
+    return breakdowns;
+}
+
+void breakdowns_destroy(struct breakdowns *breakdowns)
+{
+    for (size_t axis = 0; breakdowns && axis < BREAKDOWN_AXES; axis++) {
+        tdestroy(breakdowns->by[axis].tree, free);
+        free(breakdowns->by[axis].rows);
+    }
+    free(breakdowns);
+}

@@ -1,0 +1,139 @@
+/* group.c - nodes report at different moments, a lost one stops early, and each reaches a cap on
+ * bytes in its own time. Compared as they are, the totals of a perfectly balanced run would differ,
+ * so the balance and the rates first scale every window that was cut short to the fullest. */
+#include "aggregatord/analysis/figures/group.h"
+
+#include "aggregatord/analysis/figures/caps.h"
+#include "aggregatord/analysis/figures/openmp.h"
+#include "aggregatord/analysis/model/part.h"
+#include "aggregatord/analysis/waits/waits.h"
+
+/* Of the longest window. A smaller difference moves the balance by less than that. */
+#define NOTABLE_SPREAD 0.1
+
+double group_stretch(const struct rank_figures *rank, const struct group_figures *group,
+                     double newest_s)
+{
+    if (!window_has_opened(rank))
+        return INFINITY;
+    const double to_longest = ratio(group->collected_s, rank->collected_s);
+    if (rank->cap)
+        return to_longest;
+    const double behind_s = newest_s - rank->as_of_s;
+    if (rank->state == RUN_FINISHED || rank->state == RUN_ABORTED || behind_s <= 0)
+        return 1;
+    const double to_newest = 1 + ratio(behind_s, rank->since_init_s - rank->skipped_s);
+    /* A capped rank's newest report is from after its window. */
+    return group->capped_ranks > 0 ? fmin(to_newest, to_longest) : to_newest;
+}
+
+double group_compared_s(const struct group_figures *group, const struct rank_figures *rank)
+{
+    const double stretch = group_stretch(rank, group, group->newest_s);
+    return stretch <= GROUP_LARGEST_STRETCH ? rank->compute_s * stretch : NAN;
+}
+
+static void add_balance(struct group_figures *group, const struct rank_figures *const *ranks)
+{
+    const struct rank_figures *slowest = NULL;
+    double compared = 0, compute_s = 0, most_s = 0, wall_s = 0, sent_bytes = 0;
+    for (size_t r = 0; r < group->ranks; r++) {
+        const double stretch = group_stretch(ranks[r], group, group->newest_s);
+        const bool comparable = stretch <= GROUP_LARGEST_STRETCH;
+        const bool ran_on = comparable || (ranks[r]->cap && isfinite(stretch));
+        sent_bytes += (double)ranks[r]->sent_bytes * (ran_on ? stretch : 1);
+        if (!comparable)
+            continue;
+        compared++;
+        compute_s += ranks[r]->compute_s * stretch;
+        wall_s = fmax(wall_s, ranks[r]->wall_s * stretch);
+        if (ranks[r]->compute_s * stretch > most_s) {
+            most_s = ranks[r]->compute_s * stretch;
+            slowest = ranks[r];
+        }
+    }
+    group->sent_bytes_per_s = ratio(sent_bytes, fmax(wall_s, group->wall_s));
+    if (!slowest || !group_has_balance(group, compared))
+        return;
+    group->slowest = slowest;
+    group->slowest_compute_s = most_s;
+    group->load_balance = fraction(compute_s / compared, most_s);
+    group->communication_efficiency = fraction(most_s, wall_s);
+    group->parallel_efficiency = group->load_balance * group->communication_efficiency;
+}
+
+static void add_routes(struct routes *sum, const struct routes *routes)
+{
+    sum->on_node_bytes = count_sum(sum->on_node_bytes, routes->on_node_bytes);
+    sum->off_node_bytes = count_sum(sum->off_node_bytes, routes->off_node_bytes);
+    sum->unrouted_bytes = count_sum(sum->unrouted_bytes, routes->unrouted_bytes);
+}
+
+/* A rank that was paused for longer may have left out work or waiting, and there is no telling
+ * which. Pauses that differ only in what they leave out at the ends leave the windows alike. */
+static bool paused_differently(const struct rank_figures *const *ranks, size_t count, double wall_s)
+{
+    double shortest_s = wall_s, least_paused_s = INFINITY, most_paused_s = 0;
+    for (size_t r = 0; r < count; r++)
+        if (window_has_opened(ranks[r])) {
+            shortest_s = fmin(shortest_s, ranks[r]->wall_s);
+            least_paused_s = fmin(least_paused_s, ranks[r]->paused_s);
+            most_paused_s = fmax(most_paused_s, ranks[r]->paused_s);
+        }
+    return fmin(wall_s - shortest_s, most_paused_s - least_paused_s) > NOTABLE_SPREAD * wall_s;
+}
+
+static double mean_overhead_pct(const struct rank_figures *const *ranks, size_t count)
+{
+    double sum = NAN, known = 0;
+    for (size_t r = 0; r < count; r++) {
+        sum = known_sum(sum, ranks[r]->overhead_pct);
+        known += !isnan(ranks[r]->overhead_pct);
+    }
+    return ratio(sum, known);
+}
+
+struct group_figures group_of(const struct rank_figures *const *ranks, size_t count)
+{
+    struct group_figures group = {
+        .ranks = (uint32_t)count,
+        .wall_s = NAN,
+        .overhead_pct = mean_overhead_pct(ranks, count),
+        .openmp = openmp_of_group(ranks, count),
+        .load_balance = NAN,
+        .communication_efficiency = NAN,
+        .parallel_efficiency = NAN,
+        .slowest_compute_s = NAN,
+    };
+    double mpi_s = 0, compute_s = 0, opened = 0;
+    for (size_t r = 0; r < count; r++) {
+        const struct rank_figures *rank = ranks[r];
+        group.capped_ranks += rank->cap != WIRE__CAP__CAP_NONE;
+        group.paused_s += rank->paused_s / (double)count;
+        if (!window_has_opened(rank))
+            continue;
+        opened++;
+        group.collected_s = fmax(group.collected_s, rank->collected_s);
+        group.entries = count_sum(group.entries, rank->entries);
+        mpi_s += rank->mpi_s;
+        time_split_add(&group.split, rank->split);
+        compute_s += rank->compute_s;
+        spread_add(&group.compute_spread, rank->compute_s, rank->rank);
+        spread_add(&group.mpi_spread, rank->mpi_s, rank->rank);
+        group.newest_s = fmax(group.newest_s, rank->as_of_s);
+        group.wall_s = fmax(group.wall_s, rank->wall_s);
+        group.calls = count_sum(group.calls, rank->calls);
+        group.other_thread_calls = count_sum(group.other_thread_calls, rank->other_thread_calls);
+        group.sent_bytes = count_sum(group.sent_bytes, rank->sent_bytes);
+        group.received_bytes = count_sum(group.received_bytes, rank->received_bytes);
+        group.collective_calls = count_sum(group.collective_calls, rank->collective_calls);
+        add_routes(&group.routes, &rank->routes);
+    }
+    group.mpi_s = ratio(mpi_s, opened);
+    group.split = time_split_scaled(group.split, ratio(1, opened));
+    group.compute_s = ratio(compute_s, opened);
+    group.mpi_pct = 100 * fraction(mpi_s, mpi_s + compute_s);
+    group.paused_differently = paused_differently(ranks, count, group.wall_s);
+    add_balance(&group, ranks);
+    return group;
+}

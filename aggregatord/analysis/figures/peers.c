@@ -1,0 +1,195 @@
+#include "aggregatord/analysis/figures/peers.h"
+
+#include "aggregatord/analysis/figures/caps.h"
+#include "aggregatord/analysis/figures/regions.h"
+
+static int most_bytes_first(const void *left, const void *right)
+{
+    const struct peer_row *a = left;
+    const struct peer_row *b = right;
+    int order = ORDER(b->bytes, a->bytes);
+    if (order == 0)
+        order = ORDER(a->from, b->from);
+    return order ? order : ORDER((uint32_t)a->to, (uint32_t)b->to);
+}
+
+static struct peer_row *rows_for_all_pairs(const struct figures *figures, struct error *err)
+{
+    size_t most = 0;
+    for (size_t s = 0; s < figures->roster->stint_count; s++)
+        most += stint_peers(&figures->roster->stints[s], figures)->n_member;
+    return rows_create(most, sizeof(struct peer_row), err);
+}
+
+struct peer_row *peers_list(const struct figures *figures, size_t *count, struct error *err)
+{
+    const struct roster *roster = figures->roster;
+    struct peer_row *rows = rows_for_all_pairs(figures, err);
+    if (!rows)
+        return NULL;
+    *count = 0;
+    for (size_t s = 0; s < roster->stint_count; s++) {
+        const struct stint *stint = &roster->stints[s];
+        const Wire__Peers *table = stint_peers(stint, figures);
+        for (size_t i = 0; i < table->n_member; i++)
+            if (stint_rank(stint, figures, table->member[i]))
+                rows[(*count)++] = (struct peer_row){.from = stint->members[table->member[i]].rank,
+                                                     .to = table->peer[i],
+                                                     .messages = count_sum(0, table->messages[i]),
+                                                     .bytes = count_sum(0, table->bytes[i])};
+    }
+    qsort(rows, *count, sizeof *rows, most_bytes_first);
+    return rows;
+}
+
+/* NULL for a peer that is not listed or has not reported. */
+static const struct member *receiver_of(const struct roster *roster, int32_t peer)
+{
+    return peer < 0 ? NULL : roster_find(roster, (uint32_t)peer);
+}
+
+static int by_pair(const void *left, const void *right)
+{
+    const struct peer_row *a = left;
+    const struct peer_row *b = right;
+    return a->from != b->from ? ORDER(a->from, b->from) : ORDER(a->to, b->to);
+}
+
+/* Adds up neighbours of the same pair, and returns how many rows are left. */
+static size_t merge_pairs(struct peer_row *rows, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept == 0 || by_pair(&rows[kept - 1], &rows[i]) != 0) {
+            rows[kept++] = rows[i];
+            continue;
+        }
+        rows[kept - 1].messages = count_sum(rows[kept - 1].messages, rows[i].messages);
+        rows[kept - 1].bytes = count_sum(rows[kept - 1].bytes, rows[i].bytes);
+    }
+    return kept;
+}
+
+static uint32_t place_of(const struct member *member, enum peer_level level)
+{
+    return level == PEERS_OF_NODES ? member->host : member->program;
+}
+
+/* Most neighbours are of one pair, so that few of the rows are ever touched. */
+static size_t add_summed_rows(struct peer_row *rows, size_t count, const struct figures *figures,
+                              enum peer_level level, const struct stint *stint)
+{
+    const Wire__Peers *table = stint_peers(stint, figures);
+    for (size_t i = 0; i < table->n_member; i++) {
+        const struct rank_figures *sender = stint_rank(stint, figures, table->member[i]);
+        const struct member *receiver = receiver_of(figures->roster, table->peer[i]);
+        if (!sender)
+            continue;
+        const uint32_t from = place_of(sender->member, level);
+        const int32_t to = receiver ? (int32_t)place_of(receiver, level) : -1;
+        if (count == 0 || rows[count - 1].from != from || rows[count - 1].to != to)
+            rows[count++] = (struct peer_row){.from = from, .to = to};
+        struct peer_row *row = &rows[count - 1];
+        row->messages = count_sum(row->messages, table->messages[i]);
+        row->bytes = count_sum(row->bytes, table->bytes[i]);
+    }
+    return count;
+}
+
+struct peer_row *peers_summed(const struct figures *figures, enum peer_level level, size_t *count,
+                              struct error *err)
+{
+    struct peer_row *rows = rows_for_all_pairs(figures, err);
+    if (!rows)
+        return NULL;
+    *count = 0;
+    for (size_t s = 0; s < figures->roster->stint_count; s++)
+        *count = add_summed_rows(rows, *count, figures, level, &figures->roster->stints[s]);
+    qsort(rows, *count, sizeof *rows, by_pair);
+    *count = merge_pairs(rows, *count);
+    qsort(rows, *count, sizeof *rows, most_bytes_first);
+    return rows;
+}
+
+struct sender {
+    double peers;
+    double messages;
+    double bytes;
+};
+
+static void add_senders(struct sender *senders, const struct figures *figures,
+                        const struct stint *stint)
+{
+    const Wire__Peers *table = stint_peers(stint, figures);
+    for (size_t i = 0; i < table->n_member; i++) {
+        const struct rank_figures *rank = stint_rank(stint, figures, table->member[i]);
+        if (!rank)
+            continue;
+        struct sender *sender = &senders[rank - figures->ranks];
+        sender->peers += table->peer[i] >= 0;
+        sender->messages += (double)table->messages[i];
+        sender->bytes += (double)table->bytes[i];
+    }
+}
+
+int peers_spread(const struct figures *figures, struct peer_spreads *spreads, struct error *err)
+{
+    struct sender *senders = rows_create(figures->group.ranks, sizeof *senders, err);
+    if (!senders)
+        return -1;
+    for (size_t s = 0; s < figures->roster->stint_count; s++)
+        add_senders(senders, figures, &figures->roster->stints[s]);
+    *spreads = (struct peer_spreads){0};
+    for (size_t r = 0; r < figures->group.ranks; r++) {
+        if (!window_has_opened(&figures->ranks[r]))
+            continue;
+        spread_add(&spreads->peers, senders[r].peers, figures->ranks[r].rank);
+        spread_add(&spreads->messages, senders[r].messages, figures->ranks[r].rank);
+        spread_add(&spreads->bytes, senders[r].bytes, figures->ranks[r].rank);
+    }
+    free(senders);
+    return 0;
+}
+
+static void route_stint(const struct figures *figures, const struct stint *stint,
+                        uint64_t *inbound_bytes)
+{
+    const Wire__Peers *table = stint_peers(stint, figures);
+    for (size_t i = 0; i < table->n_member; i++) {
+        struct rank_figures *rank = stint_rank(stint, figures, table->member[i]);
+        const struct member *receiver = receiver_of(figures->roster, table->peer[i]);
+        if (!rank || !receiver)
+            continue;
+        struct routes *routes = &rank->routes;
+        /* A live rank's tables are read a moment apart from its totals. */
+        const uint64_t bytes =
+            table->bytes[i] < routes->unrouted_bytes ? table->bytes[i] : routes->unrouted_bytes;
+        routes->unrouted_bytes -= bytes;
+        if (receiver->host == rank->member->host) {
+            routes->on_node_bytes += bytes;
+        } else {
+            routes->off_node_bytes += bytes;
+            inbound_bytes[receiver->host] = count_sum(inbound_bytes[receiver->host], bytes);
+        }
+    }
+}
+
+int peers_route(struct figures *figures, struct error *err)
+{
+    const struct roster *roster = figures->roster;
+    uint64_t *inbound_bytes = rows_create(roster->host_count, sizeof *inbound_bytes, err);
+    if (!inbound_bytes)
+        return -1;
+    const bool alone = is_on_one_node(figures);
+    for (size_t r = 0; r < figures->group.ranks; r++) {
+        struct rank_figures *rank = &figures->ranks[r];
+        rank->routes = alone ? (struct routes){.on_node_bytes = rank->sent_bytes}
+                             : (struct routes){.unrouted_bytes = rank->sent_bytes};
+    }
+    for (size_t s = 0; !alone && s < roster->stint_count; s++)
+        route_stint(figures, &roster->stints[s], inbound_bytes);
+    for (size_t n = 0; n < figures->node_count; n++)
+        figures->nodes[n].inbound_bytes = inbound_bytes[figures->nodes[n].host - roster->hosts];
+    free(inbound_bytes);
+    return 0;
+}

@@ -1,0 +1,27 @@
+/* findings.h - what limits a run, and what to try. docs/metrics.md gives the thresholds. */
+#pragma once
+
+#include "aggregatord/analysis/timeline/timeline.h"
+#include "common/sentence.h"
+
+enum { FINDINGS_MOST = 5 };
+
+struct finding {
+    const char *kind;
+    const char *cause;      /* what has the cost, as a sentence's subject */
+    double cost_s;          /* NaN for how a run ended, which comes before any cost */
+    struct sentence claim;  /* a clause with the evidence; it opens with a word of ours */
+    struct sentence advice; /* whole sentences */
+};
+
+struct findings {
+    struct finding rows[FINDINGS_MOST]; /* costliest first */
+    size_t count;
+    struct sentence verdict;
+};
+
+/* `whole` is the run without a filter. */
+int findings_of(const struct figures *figures, const struct figures *whole,
+                const struct timeline *fine, struct findings *findings, struct error *err);
+
+struct sentence finding_text(const struct finding *finding);

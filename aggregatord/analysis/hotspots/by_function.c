@@ -1,0 +1,398 @@
+#include "aggregatord/analysis/hotspots/by_function.h"
+
+#include "aggregatord/analysis/compare/side.h"
+#include "aggregatord/analysis/model/part.h"
+#include "aggregatord/analysis/views/json.h"
+#include "common/sentence.h"
+#include "common/units.h"
+#include "proto/limits.h"
+
+#include <string.h>
+
+enum { ROW_KIND, ROW_NAME, ROW_MAIN, ROW_OTHERS };
+enum { MOST_ROWS = 10000, CAUSES_NAMED = 3, TELLING_SAMPLES = 5 };
+
+#define SLOWER_SHARE 0.02
+#define CAUSE_SHARE 0.1
+#define BLOCKED_SHARE 0.2
+
+/* What one rank has of a function. */
+struct share {
+    uint32_t rank; /* a row of `hotspot_ranks` */
+    double main_s;
+    double time_s;
+};
+
+struct hotspot {
+    json_t *key;          /* kind, name and module's row */
+    struct share *shares; /* in ascending order */
+    size_t share_count;
+    double time_s;
+    double main_s;
+    double extra_s; /* on the slowest rank */
+    json_t *hottest_offset;
+    double hottest_s;
+    size_t number;
+};
+
+struct fold {
+    json_t *report;
+    const json_t *ranks;
+    size_t rank_count;
+    uint32_t *programs; /* for each rank, the first one with its program */
+    bool *has_program;  /* scratch, by those */
+    json_t *numbers;    /* of the hotspots, by key */
+    struct hotspot *hotspots;
+    size_t count;
+    double time_s;
+    size_t slowest;
+    size_t peer_count; /* the other ranks of its program */
+};
+
+static double number_at(const json_t *array, size_t index)
+{
+    return json_number_value(json_array_get(array, index));
+}
+
+static const char *text_at(const json_t *array, size_t index)
+{
+    const char *value = json_string_value(json_array_get(array, index));
+    return value ? value : "";
+}
+
+static double rank_number(const struct fold *fold, size_t rank, const char *key)
+{
+    return member_number(json_array_get(fold->ranks, rank), key);
+}
+
+static struct hotspot *hotspot_for(struct fold *fold, const char *kind, const char *name,
+                                   json_t *module)
+{
+    char key[LIMIT_TEXT_BYTES + 64];
+    snprintf(key, sizeof key, "%s %" JSON_INTEGER_FORMAT " %s", kind,
+             json_is_integer(module) ? json_integer_value(module) : -1, name);
+    const json_t *known = json_object_get(fold->numbers, key);
+    if (known)
+        return &fold->hotspots[json_integer_value(known)];
+    struct hotspot *hotspots = rows_with_room(fold->hotspots, fold->count, sizeof *hotspots);
+    if (!hotspots)
+        return NULL;
+    fold->hotspots = hotspots;
+    struct hotspot *hotspot = &hotspots[fold->count];
+    *hotspot =
+        (struct hotspot){.key = json_pack("[ssO?]", kind, name, module), .number = fold->count++};
+    return hotspot->key &&
+                   json_object_set_new_nocheck(fold->numbers, key, count(hotspot->number)) == 0
+               ? hotspot
+               : NULL;
+}
+
+static int add_time(struct fold *fold, struct hotspot *hotspot, uint32_t rank, const json_t *row)
+{
+    if (!hotspot)
+        return -1;
+    if (!hotspot->share_count || hotspot->shares[hotspot->share_count - 1].rank != rank) {
+        struct share *shares =
+            rows_with_room(hotspot->shares, hotspot->share_count, sizeof *shares);
+        if (!shares)
+            return -1;
+        hotspot->shares = shares;
+        shares[hotspot->share_count++] = (struct share){.rank = rank};
+    }
+    const double main_s = number_at(row, ROW_MAIN), time_s = main_s + number_at(row, ROW_OTHERS);
+    struct share *share = &hotspot->shares[hotspot->share_count - 1];
+    share->main_s += main_s;
+    share->time_s += time_s;
+    hotspot->main_s += main_s;
+    hotspot->time_s += time_s;
+    fold->time_s += time_s;
+    return 0;
+}
+
+_Static_assert((int)ROW_MAIN == PLACE_MAIN && (int)ROW_OTHERS == PLACE_OTHERS,
+               "add_time takes both");
+
+static int add_place(struct fold *fold, uint32_t rank, const json_t *place)
+{
+    const char *name = text_at(place, PLACE_FUNCTION);
+    struct hotspot *hotspot =
+        hotspot_for(fold, *name ? "code" : "unnamed", name, json_array_get(place, PLACE_MODULE));
+    const double time_s = number_at(place, PLACE_MAIN) + number_at(place, PLACE_OTHERS);
+    if (hotspot && *name && time_s > hotspot->hottest_s) {
+        hotspot->hottest_s = time_s;
+        hotspot->hottest_offset = json_array_get(place, PLACE_OFFSET);
+    }
+    return add_time(fold, hotspot, rank, place);
+}
+
+static int add_rank(struct fold *fold, uint32_t rank)
+{
+    const json_t *own = json_array_get(fold->ranks, rank);
+    size_t i;
+    const json_t *row;
+    json_array_foreach(json_object_get(own, "rows"), i, row)
+        if (add_time(fold, hotspot_for(fold, text_at(row, ROW_KIND), text_at(row, ROW_NAME), NULL),
+                     rank, row) != 0)
+            return -1;
+    json_array_foreach(json_object_get(own, "places"), i, row)
+        if (add_place(fold, rank, row) != 0)
+            return -1;
+    uint32_t first = 0;
+    while (first < rank &&
+           !json_equal(json_object_get(json_array_get(fold->ranks, first), "program"),
+                       json_object_get(own, "program")))
+        first++;
+    fold->programs[rank] = first;
+    if (rank_number(fold, rank, "compute_s") > rank_number(fold, fold->slowest, "compute_s"))
+        fold->slowest = rank;
+    return 0;
+}
+
+static bool is_kind(const struct hotspot *hotspot, const char *kind)
+{
+    return strcmp(text_at(hotspot->key, ROW_KIND), kind) == 0;
+}
+
+static bool is_peer(const struct fold *fold, size_t rank)
+{
+    return rank != fold->slowest && fold->programs[rank] == fold->programs[fold->slowest];
+}
+
+static double extra_s_of(const struct fold *fold, const struct hotspot *hotspot)
+{
+    if (!fold->peer_count || is_kind(hotspot, "mpi"))
+        return NAN;
+    double extra_s = 0;
+    for (size_t i = 0; i < hotspot->share_count; i++) {
+        const struct share *share = &hotspot->shares[i];
+        if (share->rank == fold->slowest)
+            extra_s += share->main_s;
+        else if (is_peer(fold, share->rank))
+            extra_s -= share->main_s / (double)fold->peer_count;
+    }
+    return extra_s;
+}
+
+/* Over every rank of the programs that have the function: one with no sample has none of it. */
+static struct spread spread_of(const struct fold *fold, const struct hotspot *hotspot)
+{
+    memset(fold->has_program, 0, fold->rank_count * sizeof *fold->has_program);
+    for (size_t i = 0; i < hotspot->share_count; i++)
+        fold->has_program[fold->programs[hotspot->shares[i].rank]] = true;
+    struct spread spread = {0};
+    for (size_t rank = 0, i = 0; rank < fold->rank_count; rank++) {
+        const bool has_share = i < hotspot->share_count && hotspot->shares[i].rank == rank;
+        if (fold->has_program[fold->programs[rank]])
+            spread_add(&spread, has_share ? hotspot->shares[i].time_s : 0,
+                       (uint32_t)json_integer_value(
+                           json_object_get(json_array_get(fold->ranks, rank), "rank")));
+        i += has_share;
+    }
+    return spread;
+}
+
+static json_t *main_by_rank(const struct fold *fold, const struct hotspot *hotspot)
+{
+    json_t *times = json_array();
+    for (size_t rank = 0, i = 0; rank < fold->rank_count; rank++) {
+        const bool has_share = i < hotspot->share_count && hotspot->shares[i].rank == rank;
+        if (json_array_append_new(times, real(has_share ? hotspot->shares[i++].main_s : 0)) != 0) {
+            json_decref(times);
+            return NULL;
+        }
+    }
+    return times;
+}
+
+static json_t *module_row_of(const struct hotspot *hotspot)
+{
+    return json_array_get(hotspot->key, json_array_size(hotspot->key) - 1);
+}
+
+static const char *module_text(const struct fold *fold, const struct hotspot *hotspot,
+                               const char *key)
+{
+    const json_t *row = module_row_of(hotspot);
+    const json_t *modules = json_object_get(fold->report, "hotspot_modules");
+    return json_is_integer(row)
+               ? member_text(json_array_get(modules, (size_t)json_integer_value(row)), key)
+               : NULL;
+}
+
+static json_t *name_of(const struct fold *fold, const struct hotspot *hotspot)
+{
+    const char *path = module_text(fold, hotspot, "module");
+    if (!is_kind(hotspot, "unnamed"))
+        return json_incref(json_array_get(hotspot->key, ROW_NAME));
+    return path ? json_sprintf("(unnamed code in %s)", basename(path))
+                : json_string("(unknown code)");
+}
+
+static json_t *hotspot_json(const struct fold *fold, const struct hotspot *hotspot, bool by_rank)
+{
+    const struct spread spread = spread_of(fold, hotspot);
+    json_t *offset = hotspot->hottest_offset;
+    // clang-format off
+    json_t *row = OBJECT(
+        {"function", name_of(fold, hotspot)},
+        {"kind", json_incref(json_array_get(hotspot->key, ROW_KIND))},
+        {"module", text(module_text(fold, hotspot, "module"))},
+        {"file", json_null()},
+        {"line", json_null()},
+        {"time_s", real(hotspot->time_s)},
+        {"time_pct", real(100 * hotspot->time_s / fold->time_s)},
+        {"main_s", real(hotspot->main_s)},
+        TIME_SPREAD_FIELDS(&spread),
+        {"slowest_extra_s", real(hotspot->extra_s)},
+        {"module_row", json_incref(module_row_of(hotspot))},
+        {"offset", offset ? json_incref(offset) : json_null()});
+    // clang-format on
+    if (!by_rank || json_object_set_new(row, "main_by_rank_s", main_by_rank(fold, hotspot)) == 0)
+        return row;
+    json_decref(row);
+    return NULL;
+}
+
+static int longest_first(const void *left, const void *right)
+{
+    const struct hotspot *a = left, *b = right;
+    return a->time_s != b->time_s ? ORDER(b->time_s, a->time_s) : ORDER(a->number, b->number);
+}
+
+/* The largest `extra_s` below that of `after`, which may be NULL. */
+static const struct hotspot *next_cause(const struct fold *fold, const struct hotspot *after)
+{
+    const struct hotspot *best = NULL;
+    for (const struct hotspot *at = fold->hotspots; at < fold->hotspots + fold->count; at++) {
+        const bool follows =
+            !after || at->extra_s < after->extra_s || (at->extra_s == after->extra_s && at > after);
+        if (follows && at->extra_s > (best ? best->extra_s : 0))
+            best = at;
+    }
+    return best;
+}
+
+static int explain_slowest(const struct fold *fold, json_t *notes)
+{
+    const double compute_s = rank_number(fold, fold->slowest, "compute_s");
+    const double noise_s = TELLING_SAMPLES * rank_number(fold, fold->slowest, "period_s");
+    double gap_s = compute_s;
+    for (size_t rank = 0; rank < fold->rank_count; rank++)
+        if (is_peer(fold, rank))
+            gap_s -= rank_number(fold, rank, "compute_s") / (double)fold->peer_count;
+    if (!fold->peer_count || !(gap_s > fmax(SLOWER_SHARE * compute_s, noise_s)))
+        return 0;
+    struct sentence note = {""};
+    sentence_add(
+        &note,
+        "Rank %.0f is the slowest of those sampled. It computes %s longer than the mean of "
+        "its program's others",
+        rank_number(fold, fold->slowest, "rank"), units_duration(gap_s).text);
+    const struct hotspot *cause = next_cause(fold, NULL);
+    size_t named = 0;
+    for (; named < CAUSES_NAMED && cause && cause->extra_s >= fmax(CAUSE_SHARE * gap_s, noise_s);
+         named++, cause = next_cause(fold, cause)) {
+        json_t *name = name_of(fold, cause);
+        if (!name)
+            return -1;
+        sentence_add(&note, "%s %s more in %s", named ? "," : ":",
+                     units_duration(cause->extra_s).text, mention(json_string_value(name)).text);
+        json_decref(name);
+    }
+    sentence_add(&note, named ? "." : ", and no one function stands out.");
+    return json_array_append_new(notes, json_string(note.text));
+}
+
+static int explain_blocking(const struct fold *fold, json_t *notes)
+{
+    const struct share *worst = NULL;
+    size_t ranks = 0;
+    for (const struct hotspot *at = fold->hotspots; at < fold->hotspots + fold->count; at++)
+        for (size_t i = 0; is_kind(at, "blocked") && i < at->share_count; i++) {
+            const struct share *share = &at->shares[i];
+            if (share->main_s < fmax(BLOCKED_SHARE * rank_number(fold, share->rank, "compute_s"),
+                                     TELLING_SAMPLES * rank_number(fold, share->rank, "period_s")))
+                continue;
+            ranks++;
+            worst = !worst || share->main_s > worst->main_s ? share : worst;
+        }
+    if (!worst)
+        return 0;
+    struct sentence note = {""};
+    sentence_add(&note,
+                 "Rank %.0f is blocked outside MPI for %s of its %s of compute time: asleep, or "
+                 "waiting for I/O. Faster code would not shorten that.",
+                 rank_number(fold, worst->rank, "rank"), units_duration(worst->main_s).text,
+                 units_duration(rank_number(fold, worst->rank, "compute_s")).text);
+    if (ranks > 1)
+        sentence_add(&note, " Much the same holds for %zu more rank%s.", ranks - 1,
+                     plural(ranks - 1));
+    return json_array_append_new(notes, json_string(note.text));
+}
+
+static int explain_coverage(const struct fold *fold, json_t *notes)
+{
+    const double sampled =
+        member_number(json_object_get(fold->report, "coverage"), "ranks_sampled");
+    if (!(sampled > (double)fold->rank_count))
+        return 0;
+    return json_array_append_new(
+        notes, json_sprintf(
+                   "The hotspots are of %zu of the %.0f sampled ranks: one answer has no "
+                   "room for more, or --max-bytes left their records none. --ranks chooses others.",
+                   fold->rank_count, sampled));
+}
+
+static int add_results(struct fold *fold, bool by_rank)
+{
+    for (size_t rank = 0; rank < fold->rank_count; rank++)
+        fold->peer_count += is_peer(fold, rank);
+    for (size_t i = 0; i < fold->count; i++)
+        fold->hotspots[i].extra_s = extra_s_of(fold, &fold->hotspots[i]);
+    qsort(fold->hotspots, fold->count, sizeof *fold->hotspots, longest_first);
+    json_t *rows = json_array(), *notes = json_array();
+    const size_t given = fold->count < MOST_ROWS ? fold->count : MOST_ROWS;
+    int failed = explain_coverage(fold, notes);
+    failed |= explain_slowest(fold, notes);
+    failed |= explain_blocking(fold, notes);
+    for (size_t i = 0; i < given; i++)
+        failed |= json_array_append_new(rows, hotspot_json(fold, &fold->hotspots[i], by_rank));
+    double rest_s = 0;
+    for (size_t i = given; i < fold->count; i++)
+        rest_s += fold->hotspots[i].time_s;
+    return failed | json_object_update_new(
+                        fold->report, OBJECT({"hotspots", rows},
+                                             {"hotspots_left_out", count(fold->count - given)},
+                                             {"hotspots_rest", OBJECT({"time_s", real(rest_s)})},
+                                             {"hotspot_notes", notes}));
+}
+
+int hotspots_fold(json_t *report, bool by_rank)
+{
+    const json_t *ranks = json_object_get(report, "hotspot_ranks");
+    const size_t rank_count = json_array_size(ranks);
+    struct fold fold = {report,
+                        ranks,
+                        rank_count,
+                        calloc(rank_count + 1, sizeof *fold.programs),
+                        calloc(rank_count + 1, sizeof *fold.has_program),
+                        .hotspots = calloc(1, sizeof *fold.hotspots),
+                        .numbers = json_object()};
+    int failed = !fold.programs || !fold.has_program || !fold.hotspots;
+    for (uint32_t rank = 0; !failed && rank < rank_count; rank++)
+        failed = add_rank(&fold, rank);
+    failed = failed || add_results(&fold, by_rank);
+    for (size_t rank = 0; rank < rank_count; rank++) {
+        json_object_del(json_array_get(ranks, rank), "rows");
+        json_object_del(json_array_get(ranks, rank), "places");
+    }
+    for (size_t i = 0; i < fold.count; i++) {
+        json_decref(fold.hotspots[i].key);
+        free(fold.hotspots[i].shares);
+    }
+    free(fold.hotspots);
+    free(fold.programs);
+    free(fold.has_program);
+    json_decref(fold.numbers);
+    return failed ? -1 : 0;
+}

@@ -1,0 +1,13 @@
+/* by_function.h - time by function over ranks, from the samples of a report and the names of their
+ * places. docs/hotspots.md has both forms. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* The members of a place in `hotspot_ranks[].places`. The caller appends the name, or null. */
+enum { PLACE_MODULE, PLACE_OFFSET, PLACE_MAIN, PLACE_OTHERS, PLACE_FUNCTION };
+
+/* Adds `hotspots` and `hotspot_notes`, and removes the ranks' rows and places. A row of code has
+ * its hottest place as `module_row` and `offset`. Returns -1 when out of memory. */
+int hotspots_fold(json_t *report, bool by_rank);

@@ -1,0 +1,94 @@
+#include "aggregatord/analysis/model/arena.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum {
+    HUGE_PAGE_BYTES = 2 * 1024 * 1024,
+    /* Up to here each column is allocated alone, so that a sanitizer sees its bounds. */
+    SMALL_POOL_BYTES = 2 * HUGE_PAGE_BYTES,
+    LARGEST_BLOCK_BYTES = 16 * HUGE_PAGE_BYTES,
+};
+
+struct block {
+    struct block *older;
+    size_t size;
+    size_t mapped_bytes; /* 0 if it is from malloc */
+    uint8_t bytes[];
+};
+
+static size_t rounded_up(size_t size, size_t unit)
+{
+    return (size + unit - 1) / unit * unit;
+}
+
+static struct block *block_for(const struct pool *pool, size_t size)
+{
+    if (pool->total_bytes < SMALL_POOL_BYTES) {
+        struct block *block = malloc(sizeof *block + size);
+        if (block)
+            *block = (struct block){pool->newest, size, 0};
+        return block;
+    }
+    const size_t spare =
+        pool->total_bytes < LARGEST_BLOCK_BYTES ? pool->total_bytes : LARGEST_BLOCK_BYTES;
+    const size_t bytes = rounded_up(size + spare, HUGE_PAGE_BYTES);
+    struct block *block =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (block == MAP_FAILED)
+        return NULL;
+    madvise(block, bytes, MADV_HUGEPAGE);
+    *block = (struct block){pool->newest, bytes - sizeof *block, bytes};
+    return block;
+}
+
+void *pool_take(struct pool *pool, size_t size)
+{
+    size_t start = rounded_up(pool->used_bytes, sizeof(uint64_t));
+    if (!pool->newest || start + size > pool->newest->size) {
+        struct block *block = block_for(pool, size);
+        if (!block)
+            return NULL;
+        pool->newest = block;
+        pool->total_bytes += block->size;
+        start = 0;
+    }
+    pool->used_bytes = start + size;
+    return pool->newest->bytes + start;
+}
+
+void pool_absorb(struct pool *pool, struct pool *other)
+{
+    struct block **end = &other->newest;
+    while (*end)
+        end = &(*end)->older;
+    if (other->newest)
+        pool->used_bytes = other->used_bytes;
+    *end = pool->newest;
+    pool->newest = other->newest;
+    pool->total_bytes += other->total_bytes;
+    *other = (struct pool){0};
+}
+
+void pool_empty(struct pool *pool)
+{
+    for (struct block *block = pool->newest, *older; block; block = older) {
+        older = block->older;
+        if (block->mapped_bytes)
+            munmap(block, block->mapped_bytes);
+        else
+            free(block);
+    }
+    *pool = (struct pool){0};
+}
+
+void *pool_zeroed(size_t count, size_t size)
+{
+    uint8_t *bytes = calloc(count, size);
+    if (bytes && count * size >= SMALL_POOL_BYTES) {
+        const size_t skipped = rounded_up((uintptr_t)bytes, HUGE_PAGE_BYTES) - (uintptr_t)bytes;
+        madvise(bytes + skipped, count * size - skipped, MADV_HUGEPAGE);
+    }
+    return bytes;
+}

@@ -1,0 +1,83 @@
+/* part.h - the inside of a run, for the analysis alone. */
+#pragma once
+
+#include "aggregatord/analysis/model/arena.h"
+#include "aggregatord/analysis/model/run.h"
+#include "common/units.h"
+
+#include <stdlib.h>
+
+struct part {
+    uint64_t id;
+    uint64_t sequence; /* of the newer of the detail and the tick */
+    bool silent;
+    bool lacks_timelines;
+    const Wire__Record *detail;
+    const Wire__Record *tick; /* NULL unless it is newer than the detail */
+    const Wire__Record **timelines;
+    size_t timeline_count;
+    struct frame frame; /* of the detail; it has no bytes unless the run was given it */
+};
+
+struct run {
+    struct part *parts;
+    size_t part_count;
+    struct pool states; /* holds the details and ticks */
+    struct pool timelines;
+    struct pool frames;
+};
+
+static inline const Wire__Record *part_newest(const struct part *part)
+{
+    return part->tick ? part->tick : part->detail;
+}
+
+static inline const Wire__Launch *part_launch(const struct part *part)
+{
+    return part->detail->detail->launch;
+}
+
+static inline double seconds_of(uint64_t ns)
+{
+    return (double)ns / (double)NS_PER_S;
+}
+
+static inline uint64_t count_sum(uint64_t a, uint64_t b)
+{
+    return a > INT64_MAX || b > INT64_MAX - a ? INT64_MAX : a + b;
+}
+
+/* For qsort: negative, zero or positive. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Zeroed, and not NULL for being empty. */
+static inline void *rows_create(size_t count, size_t size, struct error *err)
+{
+    void *rows = pool_zeroed(count ? count : 1, size);
+    if (!rows)
+        error_describe(err, "out of memory for %zu rows of a run", count);
+    return rows;
+}
+
+/* An array that grows only through this has room up to the next power of two. */
+static inline void *rows_with_room(void *rows, size_t count, size_t size)
+{
+    return count & (count - 1) ? rows : reallocarray(rows, count ? 2 * count : 1, size);
+}
+
+/* The position of a rank in an ascending column, or `count` if it is not there. */
+static inline size_t rank_row(const uint32_t *ranks, size_t count, uint32_t rank)
+{
+    /* A node's ranks are mostly consecutive. */
+    if (count > 0 && rank - ranks[0] < count && ranks[rank - ranks[0]] == rank)
+        return rank - ranks[0];
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (ranks[middle] < rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count && ranks[low] == rank ? low : count;
+}

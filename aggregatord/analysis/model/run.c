@@ -1,0 +1,137 @@
+/* run.c - keep the records of a run's parts. */
+#include "aggregatord/analysis/model/part.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct run *run_create(struct error *err)
+{
+    return rows_create(1, sizeof(struct run), err);
+}
+
+static void *take(void *pool, size_t size)
+{
+    return pool_take(pool, size);
+}
+
+static void leave(void *pool, void *pointer)
+{
+    (void)pool;
+    (void)pointer;
+}
+
+ProtobufCAllocator run_allocator(struct run *run, enum frame_kind kind)
+{
+    return (ProtobufCAllocator){take, leave,
+                                kind == FRAME_TIMELINE ? &run->timelines : &run->states};
+}
+
+void run_drop_timelines(struct run *run)
+{
+    for (size_t p = 0; p < run->part_count; p++) {
+        struct part *part = &run->parts[p];
+        free(part->timelines);
+        part->timelines = NULL;
+        part->timeline_count = 0;
+        part->lacks_timelines = false;
+    }
+    pool_empty(&run->timelines);
+}
+
+void run_drop_frames(struct run *run)
+{
+    for (size_t p = 0; p < run->part_count; p++)
+        run->parts[p].frame = (struct frame){0};
+    pool_empty(&run->frames);
+}
+
+void run_destroy(struct run *run)
+{
+    if (!run)
+        return;
+    run_drop_timelines(run);
+    run_drop_frames(run);
+    pool_empty(&run->states);
+    free(run->parts);
+    free(run);
+}
+
+static bool keep_part(struct run *run, struct part part)
+{
+    struct part *parts = rows_with_room(run->parts, run->part_count, sizeof *parts);
+    if (!parts)
+        return false;
+    run->parts = parts;
+    parts[run->part_count++] = part;
+    return true;
+}
+
+static bool keep_timeline(struct part *part, const Wire__Record *record)
+{
+    const Wire__Record **timelines =
+        rows_with_room(part->timelines, part->timeline_count, sizeof(Wire__Record *));
+    if (!timelines)
+        return false;
+    part->timelines = timelines;
+    timelines[part->timeline_count++] = record;
+    return true;
+}
+
+static bool keep_record(struct part *part, const struct frame_header *header,
+                        const Wire__Record *record)
+{
+    if (header->kind == FRAME_TIMELINE)
+        return keep_timeline(part, record);
+    if (header->sequence <= part->sequence)
+        return true;
+    part->sequence = header->sequence;
+    part->tick = header->kind == FRAME_TICK ? record : NULL;
+    if (header->kind == FRAME_DETAIL)
+        part->detail = record;
+    return true;
+}
+
+int run_adopt(struct run *run, const struct frame_header *header, const Wire__Record *record,
+              bool silent, struct error *err)
+{
+    struct part *last = run->part_count ? &run->parts[run->part_count - 1] : NULL;
+    const bool known = last && last->id == header->part;
+    if (!known && header->kind != FRAME_DETAIL)
+        return error_set(err, "part %016" PRIx64 " does not begin with a detail", header->part);
+    const struct part fresh = {.id = header->part, .sequence = header->sequence, .detail = record};
+    if (!(known ? keep_record(last, header, record) : keep_part(run, fresh)))
+        return error_set(err, "out of memory for the records of a run");
+    run->parts[run->part_count - 1].silent = silent;
+    return 0;
+}
+
+int run_keep_frame(struct run *run, const struct frame *frame, struct error *err)
+{
+    uint8_t *bytes = pool_take(&run->frames, frame->size);
+    if (!bytes)
+        return error_set(err, "out of memory for the records of a run");
+    struct frame *kept = &run->parts[run->part_count - 1].frame;
+    *kept = *frame;
+    kept->bytes = memcpy(bytes, frame->bytes, frame->size);
+    return 0;
+}
+
+int run_absorb(struct run *run, struct run *other, struct error *err)
+{
+    pool_absorb(&run->states, &other->states);
+    pool_absorb(&run->timelines, &other->timelines);
+    pool_absorb(&run->frames, &other->frames);
+    for (; other->part_count > 0; other->part_count--)
+        if (!keep_part(run, other->parts[other->part_count - 1]))
+            return error_set(err, "out of memory for the records of a run");
+    return 0;
+}
+
+void run_count_timelines(struct run *run)
+{
+    for (struct part *part = run->parts; part < run->parts + run->part_count; part++) {
+        const size_t count = part->timeline_count;
+        part->lacks_timelines = part_newest(part)->timelines_before > count ||
+                                (count && part->timelines[count - 1]->timelines_before >= count);
+    }
+}

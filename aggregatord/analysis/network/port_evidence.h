@@ -1,0 +1,34 @@
+/* port_evidence.h - hold one kind of port against the payload that left a run's nodes. */
+#pragma once
+
+#include "aggregatord/analysis/timeline/timeline.h"
+
+/* What the network that carried the run must have sent. */
+struct payload {
+    double proven_bytes; /* point-to-point between nodes */
+    double least_bytes;  /* with the collectives at their thriftiest, if they span nodes */
+    double most_bytes;
+};
+
+struct payload payload_of(const struct figures *whole);
+
+/* Less is lost in a node's background traffic. */
+#define LEAST_PAYLOAD_BYTES 1e6
+
+enum standing {
+    STANDING_CLEARED,  /* it cannot have carried most of the payload */
+    STANDING_UNLIKELY, /* the same, unless collectives stayed on nodes or its counters missed it */
+    STANDING_UNREAD,
+    STANDING_BUSY,  /* it may have carried most of the payload */
+    STANDING_AMPLE, /* or all of it */
+};
+
+struct suspect {
+    enum standing standing;
+    double tx_bytes;
+    bool matches; /* it sent no more than the payload explains, and the nodes received as much */
+    bool follows; /* its traffic rose and fell with the payload */
+};
+
+struct suspect suspect_of(const struct figures *whole, const struct timeline *fine,
+                          const struct payload *payload, uint32_t kind);

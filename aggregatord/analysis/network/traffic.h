@@ -1,0 +1,20 @@
+/* traffic.h - traffic by kind of network. */
+#pragma once
+
+#include "aggregatord/analysis/timeline/timeline.h"
+
+#define SHARED_MEMORY "shared-memory"
+
+struct interconnect {
+    const char *kind;
+    struct traffic traffic;
+};
+
+struct interconnects {
+    struct interconnect rows[PORT_KIND_COUNT + 1]; /* with shared memory; most bytes first */
+    size_t count;
+};
+
+struct interconnects interconnects_of(const struct figures *figures, const struct timeline *fine);
+
+struct interconnects interconnects_of_node(const struct node_figures *node);

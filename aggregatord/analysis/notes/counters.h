@@ -1,0 +1,16 @@
+/* counters.h - the sentences that qualify the kernel's counters. */
+#pragma once
+
+#include "aggregatord/analysis/model/figures.h"
+#include "common/sentence.h"
+
+#include <jansson.h>
+
+/* For every view. */
+void note_accelerators(struct sentence *note, const struct figures *figures);
+
+/* For the view of counters: a new array of strings, or NULL when out of memory. */
+json_t *counter_notes_of(const struct figures *figures);
+
+/* Of a Wire__Hardware; NULL if unknown. */
+const char *hardware_name(uint32_t hardware);

@@ -1,0 +1,49 @@
+/* what_if.h - what a projection supposes to be different. */
+#pragma once
+
+#include "common/ranklist.h"
+
+#include <stddef.h>
+
+/* The parameters as the user typed them; NULL or false where left out. */
+struct changes_request {
+    bool balanced;
+    bool ignores_mpi;
+    const char *speedup;
+    const char *parts;
+    const char *ranks;
+};
+
+struct changes {
+    bool balanced;
+    bool ignores_mpi;
+    bool has_speedup;
+    double speedup;        /* of the compute that is in no part; 1 if there is none */
+    const char *parts;     /* the request's, checked; NULL for none */
+    const char *rank_list; /* the request's; NULL for every rank */
+    struct ranklist ranks;
+};
+
+int changes_parse(struct changes *changes, const struct changes_request *request,
+                  struct error *err);
+
+/* 2, 1.5 or 10x. */
+int changes_parse_times(const char *typed, double *times, struct error *err);
+
+/* A share of one rank's compute time that is some times as fast. */
+struct faster_part {
+    double share;
+    double times;
+};
+
+/* Adds `time_s` of a rank that computed for `compute_s`. Start from zeros. */
+void faster_part_add(struct faster_part *part, double time_s, double compute_s, double times);
+
+/* The rank's new compute time over its old, or NaN if there are parts but none for it. Ask in
+ * ascending order, with a cursor that starts as changes->parts. */
+double changes_factor(const struct changes *changes, uint32_t rank, const char **cursor);
+
+static inline bool changes_apply_to(const struct changes *changes, uint32_t rank)
+{
+    return !changes->rank_list || ranklist_has(&changes->ranks, rank);
+}

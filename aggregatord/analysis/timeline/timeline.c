@@ -1,0 +1,451 @@
+#include "aggregatord/analysis/timeline/timeline.h"
+
+#include "aggregatord/analysis/figures/caps.h"
+#include "aggregatord/analysis/figures/group.h"
+#include "aggregatord/analysis/model/membership.h"
+#include "aggregatord/analysis/timeline/slices.h"
+
+#define SHORTEST_INTERVAL_S 0.1 /* agents sample no faster */
+#define FINE_INTERVAL_S 1.0
+#define SAMPLING_JITTER 0.1 /* a point this share of an interval early still closes it */
+
+/* The values are cumulative in a point, and differences in a stretch between two. */
+struct point {
+    double at_s;
+    double window_s;
+    double mpi_s;
+    double bytes;
+};
+
+/* Spreads the stretches of one rank, or one kind of port, over the intervals. */
+struct walk {
+    const struct timeline *timeline;
+    struct point *shares; /* one an interval; at_s is how much of the interval is known */
+    size_t next;
+    struct point last;
+};
+
+/* For numbers that are never NaN. fmin and fmax are calls, and each point of each rank needs four.
+ */
+static double lesser(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static double greater(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+static double point_time(const struct stint *stint, const Wire__Timeline *table, size_t point)
+{
+    return stint->origin_s + (double)table->age_us[point] / US_PER_S;
+}
+
+static double stint_reach_s(const struct stint *stint)
+{
+    const struct part *part = stint->part;
+    if (part->timeline_count == 0)
+        return NAN;
+    const Wire__Timeline *table = part->timelines[part->timeline_count - 1]->timeline;
+    return point_time(stint, table, table->n_age_us - 1);
+}
+
+/* The points go on through MPI_Finalize or past a cap, and rates spread over that time would show a
+ * false drop. Infinite while the window is open. */
+static double window_end_s(const struct member *member)
+{
+    if (!member_has_ended(member) && !member_is_capped(member))
+        return INFINITY;
+    const struct stint *stint = member->stint;
+    const double wall_s = seconds_of(member->totals->window_ns[member->row]);
+    const double paused_s = seconds_of(member->totals->paused_ns[member->row]);
+    if (paused_s > 0)
+        return stint->origin_s + seconds_of(member->totals->skipped_ns[member->row]) + paused_s +
+               wall_s;
+    for (size_t t = stint->part->timeline_count; t-- > 0;) {
+        const Wire__Timeline *table = stint->part->timelines[t]->timeline;
+        const size_t row = rank_row(table->rank, table->n_rank, member->rank);
+        for (size_t p = table->n_age_us; row < table->n_rank && p-- > 0;) {
+            const double window_s = (double)table->window_us[row * table->n_age_us + p] / US_PER_S;
+            if (window_s > 0 && window_s < wall_s - SAME_TIME_S)
+                return point_time(stint, table, p) + wall_s - window_s;
+        }
+    }
+    /* No point lies inside the window, so its place is known only roughly. */
+    return member_is_capped(member) ? stint->collected_to_s : INFINITY;
+}
+
+static inline void walk_to(struct walk *walk, struct point point)
+{
+    const struct point last = walk->last;
+    if (point.at_s <= last.at_s)
+        return;
+    walk->last = point;
+    for (; walk->next < walk->timeline->count; walk->next++) {
+        const struct interval *interval = &walk->timeline->intervals[walk->next];
+        const double from_s = greater(last.at_s, interval->start_s);
+        const double to_s = lesser(point.at_s, interval->end_s);
+        if (to_s > from_s) {
+            const double weight = (to_s - from_s) / (point.at_s - last.at_s);
+            struct point *share = &walk->shares[walk->next];
+            share->at_s += to_s - from_s;
+            share->window_s += weight * (point.window_s - last.window_s);
+            share->mpi_s += weight * (point.mpi_s - last.mpi_s);
+            share->bytes += point.bytes > last.bytes ? weight * (point.bytes - last.bytes) : 0;
+        }
+        if (point.at_s < interval->end_s)
+            break;
+    }
+}
+
+static struct walk walk_begin(const struct timeline *timeline, struct point *shares)
+{
+    for (size_t i = 0; i < timeline->count; i++)
+        shares[i] = (struct point){0};
+    return (struct walk){.timeline = timeline, .shares = shares};
+}
+
+static void walk_member(struct walk *walk, const struct member *member, double end_s)
+{
+    const struct part *part = member->stint->part;
+    for (size_t t = 0; t < part->timeline_count; t++) {
+        const Wire__Timeline *table = part->timelines[t]->timeline;
+        const size_t row = rank_row(table->rank, table->n_rank, member->rank);
+        for (size_t p = 0; row < table->n_rank && p < table->n_age_us; p++) {
+            const size_t cell = row * table->n_age_us + p;
+            const double at_s = lesser(point_time(member->stint, table, p), end_s);
+            walk_to(walk, (struct point){.at_s = at_s,
+                                         .window_s = (double)table->window_us[cell] / US_PER_S,
+                                         .mpi_s = (double)table->mpi_us[cell] / US_PER_S,
+                                         .bytes = (double)table->sent_bytes[cell]});
+        }
+    }
+}
+
+static inline void add_share(struct interval *interval, const struct point *share, double scale)
+{
+    const double window_s = scale * greater(share->window_s, 0);
+    const double compute_s = lesser(greater(window_s - scale * share->mpi_s, 0), window_s);
+    interval->ranks++;
+    interval->window_s += window_s;
+    interval->compute_s += compute_s;
+    interval->most_compute_s = greater(interval->most_compute_s, compute_s);
+    interval->sent_bytes += scale * share->bytes;
+}
+
+/* After its last point an ended rank is known to do nothing. Of any other we know nothing, but a
+ * capped one ran on, so most of an interval stands for all of it. */
+static void add_rank(struct timeline *timeline, const struct rank_figures *rank,
+                     struct point *shares)
+{
+    struct walk walk = walk_begin(timeline, shares);
+    walk.last.at_s = rank->skipped_s;
+    const double end_s = window_end_s(rank->member);
+    for (const struct member *member = rank->member->first; member; member = member->later)
+        walk_member(&walk, member, end_s);
+    const bool complete = member_has_ended(rank->member) && !rank->cap &&
+                          walk.last.at_s > rank->skipped_s &&
+                          walk.last.window_s >= rank->wall_s - SHORTEST_INTERVAL_S;
+    for (size_t i = 0; i < timeline->count; i++) {
+        struct interval *interval = &timeline->intervals[i];
+        const double length_s = interval->end_s - interval->start_s;
+        if (rank->paused_s > 0 && shares[i].window_s < SAME_TIME_S)
+            continue;
+        if (complete || interval->end_s <= walk.last.at_s + SAME_TIME_S)
+            add_share(interval, &shares[i], 1);
+        else if (rank->cap && shares[i].at_s >= length_s / 2)
+            add_share(interval, &shares[i], length_s / shares[i].at_s);
+        else
+            break;
+    }
+}
+
+/* NaN if the table has no port of the kind. */
+static double kind_bytes(const Wire__Timeline *table, uint32_t kind, size_t point)
+{
+    double bytes = NAN;
+    for (size_t row = 0; row < table->n_port_kind; row++)
+        if (port_kind_known(table->port_kind[row]) == kind)
+            bytes = known_sum(bytes, (double)table->tx_bytes[row * table->n_age_us + point]);
+    return bytes;
+}
+
+static double ports_start_s(const struct stint *stint)
+{
+    const Wire__Record *record = part_newest(stint->part);
+    double covered_s = 0;
+    for (size_t row = 0; row < record->ports->n_name; row++)
+        covered_s = fmax(covered_s, seconds_of(record->ports->covered_ns[row]));
+    return fmax(0, stint->collected_to_s - covered_s);
+}
+
+static double ports_end_s(const struct stint *stint)
+{
+    double end_s = 0;
+    for (uint32_t row = 0; row < stint->member_count; row++)
+        end_s = fmax(end_s, window_end_s(&stint->members[row]));
+    return end_s;
+}
+
+static bool has_port(const struct stint *stint, uint32_t kind)
+{
+    const Wire__Ports *ports = part_newest(stint->part)->ports;
+    for (size_t row = 0; row < ports->n_name; row++)
+        if (port_kind_known(ports->kind[row]) == kind)
+            return true;
+    return false;
+}
+
+/* Each part counts from zero at its own start. Where the walk is already past that, the part's next
+ * point only sets the level. */
+static void walk_ports(struct walk *walk, const struct stint *stint, uint32_t kind)
+{
+    const double start_s = ports_start_s(stint);
+    const double end_s = ports_end_s(stint);
+    bool level = false, first = true;
+    for (size_t t = 0; t < stint->part->timeline_count; t++) {
+        const Wire__Timeline *table = stint->part->timelines[t]->timeline;
+        for (size_t p = 0; p < table->n_age_us; p++) {
+            const struct point point = {.at_s = fmin(point_time(stint, table, p), end_s),
+                                        .bytes = kind_bytes(table, kind, p)};
+            if (point.at_s <= start_s)
+                continue;
+            if (first && !isnan(point.bytes) && walk->last.at_s <= start_s) {
+                walk->last = (struct point){.at_s = start_s};
+                level = true;
+            }
+            first = false;
+            if (isnan(point.bytes))
+                break;
+            if (level) {
+                walk_to(walk, point);
+            } else if (point.at_s >= walk->last.at_s) {
+                walk->last = point;
+                level = true;
+            }
+        }
+    }
+}
+
+static void add_node(struct timeline *timeline, const struct host *host, struct point *shares)
+{
+    for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++) {
+        struct walk walk = walk_begin(timeline, shares);
+        for (size_t s = 0; s < host->stint_count; s++)
+            if (has_port(&host->stints[s], kind))
+                walk_ports(&walk, &host->stints[s], kind);
+        for (size_t i = 0; i < timeline->count; i++) {
+            struct interval *interval = &timeline->intervals[i];
+            /* A sliver of the interval would make a rate out of noise. */
+            if (shares[i].at_s >= (interval->end_s - interval->start_s) / 2)
+                interval->tx_bytes_per_s[kind] =
+                    known_sum(interval->tx_bytes_per_s[kind], shares[i].bytes / shares[i].at_s);
+        }
+    }
+}
+
+double timeline_node_tx_bytes_per_s(const struct node_figures *node, double from_s, double until_s)
+{
+    const struct stint *stint = &node->host->stints[node->host->stint_count - 1];
+    struct point first = {.at_s = NAN}, last = first;
+    for (size_t t = 0; t < stint->part->timeline_count; t++) {
+        const Wire__Timeline *table = stint->part->timelines[t]->timeline;
+        for (size_t p = 0; p < table->n_age_us; p++) {
+            const double at_s = point_time(stint, table, p);
+            if (at_s < from_s || at_s > until_s)
+                continue;
+            last = (struct point){.at_s = at_s, .bytes = NAN};
+            for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++)
+                last.bytes = known_sum(last.bytes, kind_bytes(table, kind, p));
+            first = isnan(first.at_s) ? last : first;
+        }
+    }
+    return last.bytes >= first.bytes ? ratio(last.bytes - first.bytes, last.at_s - first.at_s)
+                                     : NAN;
+}
+
+/* How far the timeline goes, and a rank whose points go about that far. */
+struct extent {
+    double start_s;
+    double end_s;
+    const struct member *guide;
+};
+
+/* A crowded node takes fewer points. Cut more finely than that, its ranks would seem to compute
+ * while the others rest. */
+static const struct member *sparsest_guide(const struct figures *figures, struct extent extent)
+{
+    const struct member *guide = extent.guide;
+    for (size_t r = 0; guide && r < figures->group.ranks; r++) {
+        const struct member *member = figures->ranks[r].member;
+        if (member->stint->member_count > guide->stint->member_count &&
+            stint_reach_s(member->stint) >= (1 - SAMPLING_JITTER) * extent.end_s)
+            guide = member;
+    }
+    return guide;
+}
+
+/* A running job's timeline stops where its slowest reporter has got to. A region has none. */
+static struct extent extent_of(const struct figures *figures)
+{
+    struct extent extent = {.start_s = fmax(figures->caps.window_start_s, 0)};
+    double running_s = INFINITY;
+    for (size_t r = 0; r < figures->group.ranks && !figures->region; r++) {
+        if (!window_has_opened(&figures->ranks[r]))
+            continue;
+        const struct member *newest = figures->ranks[r].member;
+        const double closed_s = window_end_s(newest);
+        const bool open = figures->ranks[r].state == RUN_RUNNING && !member_is_capped(newest);
+        double reach_s = NAN;
+        for (const struct member *member = newest; member; member = member->earlier)
+            reach_s = fmax(reach_s, stint_reach_s(member->stint));
+        if (closed_s < reach_s)
+            reach_s = closed_s;
+        if (reach_s > extent.end_s)
+            extent = (struct extent){extent.start_s, reach_s, newest};
+        if (open)
+            running_s = fmin(running_s, reach_s);
+    }
+    extent.end_s = fmin(extent.end_s, running_s);
+    extent.guide = sparsest_guide(figures, extent);
+    return extent;
+}
+
+static void close_interval(struct timeline *timeline, double end_s)
+{
+    struct interval *interval = &timeline->intervals[timeline->count];
+    interval->start_s = timeline->count ? interval[-1].end_s : timeline->start_s;
+    interval->end_s = end_s;
+    for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++)
+        interval->tx_bytes_per_s[kind] = NAN;
+    timeline->count++;
+}
+
+static void cut_evenly(struct timeline *timeline, double end_s)
+{
+    const double length_s = end_s - timeline->start_s;
+    const double count = fmax(1, fmin(READABLE_INTERVALS, round(length_s / SHORTEST_INTERVAL_S)));
+    while ((double)timeline->count + 1 < count)
+        close_interval(timeline,
+                       timeline->start_s + length_s * (double)(timeline->count + 1) / count);
+    close_interval(timeline, end_s);
+}
+
+/* Cutting at one part's own points keeps the work in proportion to the points, however long the
+ * run, and blurs nothing on that node. Returns the most intervals; makes them if there is a
+ * timeline. */
+static size_t cut_at_points(struct timeline *timeline, struct extent extent)
+{
+    const double step_s =
+        (1 - SAMPLING_JITTER) *
+        fmin(FINE_INTERVAL_S, (extent.end_s - extent.start_s) / READABLE_INTERVALS);
+    size_t count = 0;
+    double start_s = extent.start_s;
+    for (const struct member *member = extent.guide->first; member; member = member->later)
+        for (size_t t = 0; t < member->stint->part->timeline_count; t++) {
+            const Wire__Timeline *table = member->stint->part->timelines[t]->timeline;
+            for (size_t p = 0; p < table->n_age_us; p++) {
+                const double at_s = point_time(member->stint, table, p);
+                if (at_s - start_s < step_s || extent.end_s - at_s < step_s / 2)
+                    continue;
+                start_s = at_s;
+                count++;
+                if (timeline)
+                    close_interval(timeline, at_s);
+            }
+        }
+    if (timeline)
+        close_interval(timeline, extent.end_s);
+    return count + 1;
+}
+
+static struct timeline *timeline_cut(struct extent extent, enum timeline_cut cut, struct error *err)
+{
+    const bool empty = !extent.guide || extent.end_s <= extent.start_s;
+    const size_t most = empty                  ? 0
+                        : cut == TIMELINE_FINE ? cut_at_points(NULL, extent)
+                                               : READABLE_INTERVALS;
+    struct timeline *timeline =
+        rows_create(1, sizeof *timeline + most * sizeof *timeline->intervals, err);
+    if (!timeline || empty)
+        return timeline;
+    timeline->start_s = extent.start_s;
+    if (cut == TIMELINE_FINE)
+        cut_at_points(timeline, extent);
+    else
+        cut_evenly(timeline, extent.end_s);
+    return timeline;
+}
+
+/* Pauses leave gaps in the port counters, which the points do not place. */
+static bool can_place_ports(const struct figures *figures)
+{
+    return figures->group.paused_s == 0;
+}
+
+struct timeline *timeline_create_blank(const struct figures *figures, struct error *err)
+{
+    return timeline_cut(extent_of(figures), TIMELINE_READABLE, err);
+}
+
+void timeline_clear(struct timeline *blank)
+{
+    const size_t count = blank->count;
+    for (blank->count = 0; blank->count < count;) {
+        const double end_s = blank->intervals[blank->count].end_s;
+        blank->intervals[blank->count] = (struct interval){0};
+        close_interval(blank, end_s);
+    }
+}
+
+void timeline_add_rank(struct timeline *blank, const struct rank_figures *rank)
+{
+    struct point shares[READABLE_INTERVALS];
+    if (window_has_opened(rank))
+        add_rank(blank, rank, shares);
+}
+
+int timeline_keep_rank(struct timeline *timeline, const struct rank_figures *rank,
+                       struct error *err)
+{
+    struct point *shares = rows_create(timeline->count, sizeof *shares, err);
+    if (!shares)
+        return -1;
+    timeline_clear(timeline);
+    if (window_has_opened(rank))
+        add_rank(timeline, rank, shares);
+    free(shares);
+    return 0;
+}
+
+void timeline_add_ports(struct timeline *blank, const struct figures *figures,
+                        const struct node_figures *node)
+{
+    struct point shares[READABLE_INTERVALS];
+    if (can_place_ports(figures))
+        add_node(blank, node->host, shares);
+}
+
+struct timeline *timeline_create(const struct figures *figures, uint32_t program,
+                                 enum timeline_cut cut, struct error *err)
+{
+    struct timeline *timeline = timeline_cut(extent_of(figures), cut, err);
+    struct point *shares = timeline ? rows_create(timeline->count, sizeof *shares, err) : NULL;
+    if (!shares) {
+        free(timeline);
+        return NULL;
+    }
+    for (size_t r = 0; r < figures->group.ranks; r++)
+        if (window_has_opened(&figures->ranks[r]) &&
+            (program == EVERY_PROGRAM || figures->ranks[r].program == program))
+            add_rank(timeline, &figures->ranks[r], shares);
+    const bool has_ports = program == EVERY_PROGRAM && can_place_ports(figures);
+    for (size_t n = 0; has_ports && n < figures->node_count; n++)
+        add_node(timeline, figures->nodes[n].host, shares);
+    free(shares);
+    if (cut != TIMELINE_FINE || slices_sharpen(timeline, figures, program, err) == 0)
+        return timeline;
+    free(timeline);
+    return NULL;
+}

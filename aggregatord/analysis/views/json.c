@@ -1,0 +1,33 @@
+#include "aggregatord/analysis/views/json.h"
+
+json_t *object_of(const struct field *fields, size_t count)
+{
+    json_t *object = json_object();
+    bool failed = false;
+    for (size_t i = 0; i < count; i++)
+        failed |= json_object_set_new_nocheck(object, fields[i].key, fields[i].value) != 0;
+    if (!failed)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+json_t *array_of(const void *context, size_t count,
+                 json_t *(*row_of)(const void *context, size_t index))
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        if (json_array_append_new(array, row_of(context, i)) != 0) {
+            json_decref(array);
+            return NULL;
+        }
+    return array;
+}
+
+json_t *spread_object(const struct spread *spread)
+{
+    return OBJECT({"min", spread_end(spread, spread->min)},
+                  {"min_rank", spread_rank(spread, spread->min_rank)},
+                  {"mean", real(spread_mean(spread))}, {"max", spread_end(spread, spread->max)},
+                  {"max_rank", spread_rank(spread, spread->max_rank)});
+}

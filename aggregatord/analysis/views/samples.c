@@ -1,0 +1,272 @@
+/* samples.c - each rank's samples, for hotspots.h. Only the user's side has the files that
+ * tell which places are one function, so no sum or spread over ranks can be made here. */
+#include "aggregatord/analysis/views/rows.h"
+
+#include "aggregatord/analysis/figures/functions.h"
+#include "aggregatord/analysis/notes/sampling.h"
+#include "aggregatord/analysis/views/json.h"
+#include "aggregatord/analysis/views/unsampled.h"
+#include "proto/codec.h"
+#include "proto/function.h"
+
+#include <string.h>
+
+enum { MOST_RANKS = 1024, MOST_PLACES = 256 * 1024 };
+
+/* Counters that cover less of the window do not describe it. */
+#define COVERED_SHARE 0.9
+
+/* How the shared libraries' names begin. */
+static const char *const mpi_libraries[] = {
+    "libmpi.",     "libmpi_", "libmpich",  "libmpifort", "libmpicxx", "libmpiwatch.", "libopen-pal",
+    "libopen-rte", "mca_",    "libmca_",   "libpmi",     "libucp.",   "libuct",       "libucs.",
+    "libfabric.",  "libpsm",  "libhcoll.", "libucc.",    NULL};
+static const char *const openmp_libraries[] = {
+    "libgomp", "libomp.", "libomp-", "libiomp5", "libmpiwatch-openmp.", NULL};
+
+struct chosen {
+    const struct rank_figures *rank;
+    struct sampled_rank times;
+    json_t *places; /* NULL if its records have no room for samples */
+};
+
+struct gathering {
+    const struct figures *figures;
+    struct chosen *ranks;   /* one for each of the figures' ranks; `rank` is NULL unless chosen */
+    json_t *modules;        /* in the answer */
+    json_t *module_numbers; /* their rows, by build id or path */
+};
+
+static bool is_among(const char *path, const char *const *names)
+{
+    for (const char *file = basename(path); *names; names++)
+        if (strncmp(file, *names, strlen(*names)) == 0)
+            return strstr(file, ".so") != NULL;
+    return false;
+}
+
+/* Evenly spaced ones, and the slowest. */
+static void choose(struct gathering *gathering)
+{
+    const struct figures *figures = gathering->figures;
+    uint64_t count = 0, places = 0;
+    const struct rank_figures *slowest = NULL;
+    for (const struct rank_figures *rank = figures->ranks;
+         rank < figures->ranks + figures->group.ranks; rank++)
+        if (is_sampled(rank)) {
+            count++;
+            places += sampling_of(rank).places;
+            slowest = !slowest || rank->compute_s > slowest->compute_s ? rank : slowest;
+        }
+    const double share = fmin((double)MOST_RANKS / (double)count, MOST_PLACES / (double)places);
+    double credit = 1;
+    for (uint32_t i = 0; i < figures->group.ranks; i++) {
+        const struct rank_figures *rank = &figures->ranks[i];
+        if (!is_sampled(rank))
+            continue;
+        if (credit >= 1 || rank == slowest)
+            gathering->ranks[i].rank = rank;
+        credit += fmin(share, 1) - (credit >= 1);
+    }
+}
+
+static struct chosen *chosen_of(const struct gathering *gathering, const struct stint *stint,
+                                uint32_t row)
+{
+    const struct figures *figures = gathering->figures;
+    const struct member *newest = roster_find(figures->roster, stint->members[row].rank);
+    const struct rank_figures *rank = figures->kept[newest - figures->roster->members];
+    struct chosen *chosen = rank ? &gathering->ranks[rank - figures->ranks] : NULL;
+    return chosen && chosen->rank ? chosen : NULL;
+}
+
+/* Nodes may have the same build under different paths. Null for no module. */
+static json_t *module_number(struct gathering *gathering, const Wire__Modules *modules, int32_t row)
+{
+    if (row < 0)
+        return json_null();
+    const char *path = modules->path[row], *id = modules->build_id[row];
+    const char *key = *id && *id != '?' ? id : path;
+    if (!json_object_get(gathering->module_numbers, key) &&
+        (json_object_set_new(gathering->module_numbers, key,
+                             count(json_array_size(gathering->modules))) != 0 ||
+         json_array_append_new(gathering->modules,
+                               OBJECT({"module", text(path)}, {"build_id", text(id)})) != 0))
+        return NULL;
+    return json_object_get(gathering->module_numbers, key);
+}
+
+static int add_samples(struct gathering *gathering, const struct stint *stint,
+                       const Wire__Detail *detail)
+{
+    const Wire__Samples *samples = detail->breakdowns->samples;
+    const Wire__Modules *modules = detail->breakdowns->sampled_modules;
+    for (size_t i = 0; i < samples->n_member; i++) {
+        struct chosen *chosen = chosen_of(gathering, stint, samples->member[i]);
+        if (!chosen)
+            continue;
+        const double period_s = seconds_of(detail->sampling->period_ns[samples->member[i]]);
+        const struct thread_times own = {period_s * (double)samples->main[i],
+                                         period_s * (double)samples->others[i]};
+        const char *path = samples->module[i] < 0 ? "" : modules->path[samples->module[i]];
+        struct thread_times *sum = is_among(path, mpi_libraries)      ? &chosen->times.mpi_library
+                                   : is_among(path, openmp_libraries) ? &chosen->times.openmp
+                                                                      : &chosen->times.code;
+        sum->main_s += own.main_s;
+        sum->others_s += own.others_s;
+        if (sum == &chosen->times.code &&
+            json_array_append_new(chosen->places,
+                                  json_pack("[OIff]",
+                                            module_number(gathering, modules, samples->module[i]),
+                                            (json_int_t)(samples->offset[i] & INT64_MAX),
+                                            own.main_s, own.others_s)) != 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_stint(struct gathering *gathering, const struct stint *stint, struct codec *codec)
+{
+    bool wanted = false;
+    for (uint32_t row = 0; row < stint->member_count; row++)
+        wanted |= chosen_of(gathering, stint, row) != NULL;
+    if (!wanted || !stint->part->frame.bytes || !stint->part->detail->detail->sampling)
+        return 0;
+    struct error err;
+    const Wire__Record *record = codec_decode_record(codec, &stint->part->frame, &err);
+    if (!record)
+        return -1;
+    const Wire__Detail *detail = record->detail;
+    if (!detail->breakdowns || !detail->breakdowns->samples ||
+        record->totals->n_rank != stint->member_count)
+        return 0;
+    for (uint32_t row = 0; row < stint->member_count; row++) {
+        struct chosen *chosen = chosen_of(gathering, stint, row);
+        if (chosen && !chosen->places && !(chosen->places = json_array()))
+            return -1;
+        if (chosen)
+            chosen->times.sampled_share += seconds_of(detail->sampling->sampled_ns[row]);
+    }
+    return add_samples(gathering, stint, detail);
+}
+
+static double openmp_idle_s(const Wire__Record *record, size_t row)
+{
+    const Wire__Openmp *openmp = record->openmp;
+    if (!openmp || !openmp->threads[row] || openmp->gap[row])
+        return NAN;
+    const double threads = openmp->threads[row];
+    return threads * seconds_of(openmp->idle_ns[row]) +
+           (threads - 1) * seconds_of(record->totals->window_ns[row] - openmp->parallel_ns[row]);
+}
+
+/* All as of the rank's last detail. Until now, `sampled_share` has held seconds. */
+static struct sampled_rank times_of(const struct chosen *chosen)
+{
+    const struct member *member = chosen->rank->member;
+    const Wire__Record *record = member->stint->part->detail;
+    const size_t row = member->detail_row;
+    const struct rank_counters *counters = &chosen->rank->counters;
+    const struct rank_sampling sampling = sampling_of(chosen->rank);
+    const double window_s = seconds_of(record->totals->window_ns[row]);
+    const double main_cpu_s =
+        counters->covered_s >= COVERED_SHARE * window_s ? counters->main_cpu_s : NAN;
+    struct sampled_rank times = chosen->times;
+    times.compute_s = window_s - seconds_of(record->totals->mpi_ns[row]);
+    times.sampled_share = fmin(times.sampled_share / window_s, 1);
+    times.in_mpi = (struct thread_times){sampling.main_in_mpi_s, sampling.others_in_mpi_s};
+    times.cpu =
+        (struct thread_times){main_cpu_s, seconds_of(record->totals->cpu_ns[row]) - main_cpu_s -
+                                              fmax(window_s - counters->covered_s, 0)};
+    times.blocked_s = counters->blocked_s;
+    times.blocked_max_s = counters->blocked_max_s;
+    times.core_wait_s = counters->core_wait_s;
+    times.openmp_idle_s = openmp_idle_s(record, row);
+    return times;
+}
+
+static int add_row(json_t *rows, const char *kind, const char *name, struct thread_times times)
+{
+    return times.main_s + times.others_s > 0
+               ? json_array_append_new(
+                     rows, json_pack("[ssff]", kind, name, times.main_s, times.others_s))
+               : 0;
+}
+
+/* The table has all threads together, so each function gets the main thread's share of them all. */
+static int add_mpi_rows(json_t *rows, const struct member *member)
+{
+    const Wire__Functions *table = member_detail(member)->functions;
+    const Wire__Totals *totals = member->stint->part->detail->totals;
+    double all_s = 0;
+    for (size_t i = 0; i < table->n_member; i++)
+        if (table->member[i] == member->detail_row &&
+            function_class(table->function[i]) != CLASS_LIFECYCLE)
+            all_s += seconds_of(table->time_ns[i]);
+    const double share = fmin(seconds_of(totals->mpi_ns[member->detail_row]) / all_s, 1);
+    for (size_t i = 0; i < table->n_member; i++) {
+        const double time_s = seconds_of(table->time_ns[i]);
+        if (table->member[i] == member->detail_row &&
+            function_class(table->function[i]) != CLASS_LIFECYCLE &&
+            add_row(rows, "mpi", function_row(table->function[i]).name,
+                    (struct thread_times){share * time_s, (1 - share) * time_s}) != 0)
+            return -1;
+    }
+    return 0;
+}
+
+static json_t *rank_json(const struct figures *figures, const struct chosen *chosen)
+{
+    const struct rank_figures *rank = chosen->rank;
+    const struct sampled_rank times = times_of(chosen);
+    const struct unsampled rest = unsampled_of(&times);
+    json_t *rows = json_array();
+    int failed = add_mpi_rows(rows, rank->member);
+    for (size_t i = 0; i < UNSAMPLED_ROWS; i++)
+        failed |= add_row(rows, unsampled_labels[i].kind, unsampled_labels[i].name, rest.rows[i]);
+    if (failed) {
+        json_decref(rows);
+        return NULL;
+    }
+    return OBJECT(
+        {"rank", count(rank->rank)}, {"program", text(figures->programs[rank->program].name)},
+        {"compute_s", real(times.compute_s)}, {"sampled_pct", real(100 * times.sampled_share)},
+        {"lost_samples", rounded(sampling_of(rank).lost_samples)},
+        {"period_s", real(sampling_of(rank).period_s)}, {"rows", rows},
+        {"places", json_incref(chosen->places)});
+}
+
+static int gather(struct gathering *gathering, json_t *ranks)
+{
+    const struct figures *figures = gathering->figures;
+    struct error err;
+    struct codec *codec = codec_create(&err);
+    int failed = !codec;
+    choose(gathering);
+    for (size_t s = 0; !failed && s < figures->roster->stint_count; s++)
+        failed = add_stint(gathering, &figures->roster->stints[s], codec);
+    codec_destroy(codec);
+    for (uint32_t i = 0; i < figures->group.ranks; i++) {
+        if (!failed && gathering->ranks[i].places)
+            failed = json_array_append_new(ranks, rank_json(figures, &gathering->ranks[i]));
+        json_decref(gathering->ranks[i].places);
+    }
+    return failed;
+}
+
+json_t *rows_samples(const struct analysis *analysis)
+{
+    struct error err;
+    const struct figures *figures = analysis->figures;
+    struct gathering gathering = {figures,
+                                  rows_create(figures->group.ranks, sizeof(struct chosen), &err),
+                                  json_array(), json_object()};
+    json_t *ranks = json_array();
+    if (!gathering.ranks || gather(&gathering, ranks) != 0) {
+        json_decref(ranks);
+        ranks = NULL;
+    }
+    free(gathering.ranks);
+    json_decref(gathering.module_numbers);
+    return OBJECT({"hotspot_ranks", ranks}, {"hotspot_modules", gathering.modules});
+}

@@ -1,0 +1,144 @@
+/* throughput.c - what the nodes sent in each interval, by MPI's count and by each kind of
+ * port: all of them together, and in bands that keep their extremes. */
+#include "aggregatord/analysis/views/rows.h"
+
+#include "aggregatord/analysis/views/bands.h"
+#include "aggregatord/analysis/views/json.h"
+
+#include <stdlib.h>
+
+enum { MOST_BANDS = 32, PAYLOAD = PORT_KIND_COUNT, SERIES_COUNT };
+
+/* Of some nodes. A spread's ranks are rows of figures.nodes. */
+struct rates {
+    size_t first_node;
+    size_t last_node;
+    struct spread cells[SERIES_COUNT][READABLE_INTERVALS];
+};
+
+struct survey {
+    const struct figures *figures;
+    struct timeline *own; /* of the node at hand */
+    /* Each node's ranks as a list, of rows of figures.ranks counted from 1. */
+    uint32_t *first_rank;
+    uint32_t *next_rank;
+    struct rates whole;
+    struct rates band;
+};
+
+static double rate_of(const struct interval *interval, const struct node_figures *node,
+                      uint32_t series)
+{
+    if (series != PAYLOAD)
+        return interval->tx_bytes_per_s[series];
+    /* Some of a node's ranks would pass for a slow node. */
+    return interval->ranks == node->group.ranks
+               ? interval_figures(interval, &node->group).sent_bytes_per_s
+               : NAN;
+}
+
+static void add_node(struct survey *survey, uint32_t row)
+{
+    const struct figures *figures = survey->figures;
+    const struct node_figures *node = &figures->nodes[row];
+    struct timeline *own = survey->own;
+    timeline_clear(own);
+    for (uint32_t r = survey->first_rank[row]; r; r = survey->next_rank[r - 1])
+        timeline_add_rank(own, &figures->ranks[r - 1]);
+    timeline_add_ports(own, figures, node);
+    for (uint32_t series = 0; series < SERIES_COUNT; series++)
+        for (size_t i = 0; i < own->count; i++) {
+            const double rate = rate_of(&own->intervals[i], node, series);
+            if (isnan(rate))
+                continue;
+            spread_add(&survey->whole.cells[series][i], rate, row);
+            spread_add(&survey->band.cells[series][i], rate, row);
+        }
+}
+
+// clang-format off
+static json_t *cell_json(const struct survey *survey, const struct rates *rates, uint32_t series,
+                         size_t index)
+{
+    const struct node_figures *nodes = survey->figures->nodes;
+    const struct spread *cell = &rates->cells[series][index];
+    return OBJECT(
+        {"kind", text(series == PAYLOAD ? "mpi" : port_kind_name(series))},
+        {"first_node", text(nodes[rates->first_node].name)},
+        {"last_node", text(nodes[rates->last_node].name)},
+        {"start_s", real(survey->own->intervals[index].start_s)},
+        {"end_s", real(survey->own->intervals[index].end_s)},
+        {"nodes", count(cell->ranks)},
+        {"bytes_per_s", spread_end(cell, cell->sum)},
+        {"min_bytes_per_s", spread_end(cell, cell->min)},
+        {"min_node", text(cell->ranks ? nodes[cell->min_rank].name : NULL)},
+        {"max_bytes_per_s", spread_end(cell, cell->max)},
+        {"max_node", text(cell->ranks ? nodes[cell->max_rank].name : NULL)});
+}
+// clang-format on
+
+static bool is_measured(const struct rates *rates, uint32_t series)
+{
+    for (size_t i = 0; i < READABLE_INTERVALS; i++)
+        if (rates->cells[series][i].ranks)
+            return true;
+    return false;
+}
+
+/* MPI's own count comes first, and even where it is unknown, so that no node is left out. */
+static int add_rows(json_t *rows, const struct survey *survey, const struct rates *rates)
+{
+    for (uint32_t place = 0; place < SERIES_COUNT; place++) {
+        const uint32_t series = (PAYLOAD + place) % SERIES_COUNT;
+        if (series != PAYLOAD && !is_measured(rates, series))
+            continue;
+        for (size_t i = 0; i < survey->own->count; i++)
+            if (json_array_append_new(rows, cell_json(survey, rates, series, i)) != 0)
+                return -1;
+    }
+    return 0;
+}
+
+static int take_survey(struct survey *survey, json_t *of_all, json_t *of_bands)
+{
+    const struct figures *figures = survey->figures;
+    for (uint32_t r = figures->group.ranks; r > 0; r--) {
+        uint32_t *first = &survey->first_rank[figures->ranks[r - 1].node];
+        survey->next_rank[r - 1] = *first;
+        *first = r;
+    }
+    const struct bands bands = bands_of(figures->node_count, MOST_BANDS);
+    for (size_t b = 0; b < bands.count; b++) {
+        survey->band = (struct rates){.first_node = band_first(bands, b)};
+        survey->band.last_node = band_last(bands, b);
+        for (size_t n = survey->band.first_node; n <= survey->band.last_node; n++)
+            add_node(survey, (uint32_t)n);
+        if (add_rows(of_bands, survey, &survey->band) != 0)
+            return -1;
+    }
+    survey->whole.last_node = figures->node_count - 1;
+    return add_rows(of_all, survey, &survey->whole);
+}
+
+json_t *rows_throughput(const struct analysis *analysis)
+{
+    const struct figures *figures = analysis->figures;
+    struct error err;
+    struct survey survey = {
+        .figures = figures,
+        .own = timeline_create_blank(figures, &err),
+        .first_rank = calloc(figures->node_count, sizeof *survey.first_rank),
+        .next_rank = calloc(figures->group.ranks, sizeof *survey.next_rank),
+    };
+    json_t *keys = OBJECT({"throughput", json_array()}, {"node_throughput", json_array()});
+    if (!keys || !survey.own || !survey.first_rank || !survey.next_rank ||
+        take_survey(&survey, json_object_get(keys, "throughput"),
+                    json_object_get(keys, "node_throughput")) != 0) {
+        json_decref(keys);
+        keys = NULL;
+    }
+    free(survey.next_rank);
+    free(survey.first_rank);
+    free(survey.own);
+    return keys;
+}

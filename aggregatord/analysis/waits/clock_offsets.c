@@ -1,0 +1,253 @@
+/* clock_offsets.c - no rank returns with data before the rank that gave it had come. Each meeting
+ * across two clocks so bounds their offset, and a bound loosens with its distance in time, as
+ * clocks drift.
+ *
+ * Where data flows one way, only one bound is tight. The wall clocks and the return of MPI_Init
+ * each suggest an offset. One that lies near a bound, or near the other, is taken to be that near
+ * the truth: else its error would have had to cancel a delay that has nothing to do with it. */
+#include "aggregatord/analysis/waits/clock_offsets.h"
+
+#include <math.h>
+
+/* The rate at which two quartz clocks that nothing disciplines may part. */
+#define DRIFT 50e-6
+
+/* Two suggestions that agree may do so by chance, down to the usual spread of MPI_Init's return. */
+#define LEAST_SUGGESTED_ERROR_S 1e-3
+
+/* The stint through which any two are also compared, since collectives tie all to it. */
+enum { HUB = 0 };
+
+struct range {
+    double least_s;
+    double most_s;
+};
+
+/* Of the offset from the higher stint to the lower. */
+struct bound {
+    uint32_t lower;
+    uint32_t higher;
+    double age_s;
+    struct range range;
+};
+
+struct alignment {
+    const struct roster *roster;
+    struct bound *bounds; /* by pair, then age */
+    size_t count;
+    size_t *firsts; /* into those, by the lower stint, and the count */
+};
+
+static const struct range unbounded = {-INFINITY, INFINITY};
+
+static struct range reversed(struct range range)
+{
+    return (struct range){-range.most_s, -range.least_s};
+}
+
+static struct range overlap(struct range a, struct range b)
+{
+    return (struct range){a.least_s > b.least_s ? a.least_s : b.least_s,
+                          a.most_s < b.most_s ? a.most_s : b.most_s};
+}
+
+static struct range range_at(const struct bound *bound, double age_s)
+{
+    const double slack_s = DRIFT * fabs(age_s - bound->age_s);
+    return (struct range){bound->range.least_s - slack_s, bound->range.most_s + slack_s};
+}
+
+/* The members of a meeting that share a clock. */
+struct delegation {
+    uint32_t stint;
+    size_t count;
+    double given_s; /* the last that gives */
+    double taken_s; /* the first that takes */
+};
+
+static struct delegation delegation_at(struct meeting meeting, size_t first)
+{
+    struct delegation delegation = {meeting.members[first]->stint, 0, -INFINITY, INFINITY};
+    for (size_t i = first; i < meeting.count && meeting.members[i]->stint == delegation.stint;
+         i++) {
+        const struct attendee *member = meeting.members[i];
+        if (member->flags & ARRIVAL_GIVES && member->posted_s > delegation.given_s)
+            delegation.given_s = member->posted_s;
+        if (member->flags & ARRIVAL_TAKES && member->end_s < delegation.taken_s)
+            delegation.taken_s = member->end_s;
+        delegation.count++;
+    }
+    return delegation;
+}
+
+/* A root's, if there is one. */
+static struct delegation reference_of(struct meeting meeting)
+{
+    struct delegation best = {0};
+    int best_score = -1;
+    for (size_t i = 0; i < meeting.count;) {
+        const struct delegation next = delegation_at(meeting, i);
+        const int score = 2 * !isinf(next.given_s) + !isinf(next.taken_s);
+        if (score > best_score) {
+            best = next;
+            best_score = score;
+        }
+        i += next.count;
+    }
+    return best;
+}
+
+uint32_t alignment_reference(struct meeting meeting)
+{
+    return reference_of(meeting).stint;
+}
+
+static struct bound bound_of(struct delegation lower, struct delegation higher, double age_s)
+{
+    return (struct bound){lower.stint,
+                          higher.stint,
+                          age_s,
+                          {lower.given_s - higher.taken_s, lower.taken_s - higher.given_s}};
+}
+
+static void add_bounds(struct alignment *alignment, struct meeting meeting)
+{
+    if (meeting.members[0]->stint == meeting.members[meeting.count - 1]->stint)
+        return;
+    const struct delegation reference = reference_of(meeting);
+    for (size_t i = 0; i < meeting.count;) {
+        const struct delegation other = delegation_at(meeting, i);
+        const double age_s = isinf(other.taken_s) ? meeting.members[i]->posted_s : other.taken_s;
+        if (other.stint != reference.stint)
+            alignment->bounds[alignment->count++] = other.stint < reference.stint
+                                                        ? bound_of(other, reference, age_s)
+                                                        : bound_of(reference, other, age_s);
+        i += other.count;
+    }
+}
+
+static int by_pair_then_age(const void *left, const void *right)
+{
+    const struct bound *a = left, *b = right;
+    return a->lower != b->lower     ? ORDER(a->lower, b->lower)
+           : a->higher != b->higher ? ORDER(a->higher, b->higher)
+                                    : ORDER(a->age_s, b->age_s);
+}
+
+static void tighten(struct bound *bound, const struct bound *neighbour)
+{
+    if (bound->lower == neighbour->lower && bound->higher == neighbour->higher)
+        bound->range = overlap(bound->range, range_at(neighbour, bound->age_s));
+}
+
+/* Afterwards the two bounds around a moment say all that is known of it. */
+static void spread_bounds(struct alignment *alignment)
+{
+    struct bound *bounds = alignment->bounds;
+    qsort(bounds, alignment->count, sizeof *bounds, by_pair_then_age);
+    for (size_t i = 1; i < alignment->count; i++)
+        tighten(&bounds[i], &bounds[i - 1]);
+    for (size_t i = alignment->count; i-- > 1;)
+        tighten(&bounds[i - 1], &bounds[i]);
+    for (size_t i = 0; i < alignment->count; i++)
+        alignment->firsts[bounds[i].lower + 1]++;
+    for (size_t s = 0; s < alignment->roster->stint_count; s++)
+        alignment->firsts[s + 1] += alignment->firsts[s];
+}
+
+struct alignment *alignment_create(const struct roster *roster, const struct attendees *attendees,
+                                   struct error *err)
+{
+    struct alignment *alignment = rows_create(1, sizeof *alignment, err);
+    if (!alignment)
+        return NULL;
+    alignment->roster = roster;
+    alignment->bounds = rows_create(attendees->count, sizeof *alignment->bounds, err);
+    alignment->firsts = rows_create(roster->stint_count + 1, sizeof *alignment->firsts, err);
+    if (!alignment->bounds || !alignment->firsts) {
+        alignment_destroy(alignment);
+        return NULL;
+    }
+    for (size_t m = 0; m < attendees->meeting_count; m++)
+        add_bounds(alignment, attendees_meeting(attendees, m));
+    spread_bounds(alignment);
+    return alignment;
+}
+
+void alignment_destroy(struct alignment *alignment)
+{
+    if (!alignment)
+        return;
+    free(alignment->firsts);
+    free(alignment->bounds);
+    free(alignment);
+}
+
+static struct range direct_range(const struct alignment *alignment, uint32_t from, uint32_t to,
+                                 double age_s)
+{
+    const struct bound sought = {from < to ? from : to, from < to ? to : from, age_s, unbounded};
+    const size_t first = alignment->firsts[sought.lower], end = alignment->firsts[sought.lower + 1];
+    size_t low = first;
+    for (size_t high = end; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (by_pair_then_age(&alignment->bounds[middle], &sought) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct bound found = sought;
+    if (low > first)
+        tighten(&found, &alignment->bounds[low - 1]);
+    if (low < end)
+        tighten(&found, &alignment->bounds[low]);
+    return from > to ? found.range : reversed(found.range);
+}
+
+static struct range causal_range(const struct alignment *alignment, uint32_t from, uint32_t to,
+                                 double age_s)
+{
+    const struct range direct = direct_range(alignment, from, to, age_s);
+    if (from == HUB || to == HUB)
+        return direct;
+    const struct range there = direct_range(alignment, from, HUB, age_s);
+    const struct range back = direct_range(alignment, HUB, to, age_s);
+    return overlap(direct,
+                   (struct range){there.least_s + back.least_s, there.most_s + back.most_s});
+}
+
+/* Bounds that cross were wrong by at least as much. */
+static struct clock_offset middle_of(struct range range)
+{
+    if (isinf(range.least_s) || isinf(range.most_s))
+        return (struct clock_offset){0, INFINITY};
+    const double width_s = range.most_s - range.least_s;
+    return (struct clock_offset){range.least_s + width_s / 2, width_s < 0 ? -width_s : width_s / 2};
+}
+
+static void consider(struct clock_offset *best, struct range range, double offset_s, double error_s)
+{
+    const double to_bound_s = fmin(offset_s - range.least_s, range.most_s - offset_s);
+    if (to_bound_s >= 0 && fmin(error_s, to_bound_s) < best->error_s)
+        *best = (struct clock_offset){offset_s, fmin(error_s, to_bound_s)};
+}
+
+struct clock_offset alignment_offset(const struct alignment *alignment, uint32_t from, uint32_t to,
+                                     double age_s)
+{
+    if (from == to)
+        return (struct clock_offset){0};
+    const struct stint *own = &alignment->roster->stints[from];
+    const struct stint *other = &alignment->roster->stints[to];
+    const double by_wall_s = (double)(int64_t)(part_launch(own->part)->start_unix_ns -
+                                               part_launch(other->part)->start_unix_ns) /
+                             NS_PER_S;
+    const double by_init_s = own->origin_s - other->origin_s;
+    const double discord_s =
+        fabs(by_wall_s - by_init_s) + LEAST_SUGGESTED_ERROR_S + DRIFT * fabs(age_s);
+    const struct range range = causal_range(alignment, from, to, age_s);
+    struct clock_offset best = middle_of(range);
+    consider(&best, range, by_wall_s, discord_s);
+    consider(&best, range, by_init_s, discord_s);
+    return best;
+}

@@ -1,0 +1,23 @@
+/* clock_offsets.h - how the clocks of two stints differ at some moment, and how well that is known.
+ */
+#pragma once
+
+#include "aggregatord/analysis/waits/matching.h"
+
+struct alignment;
+
+struct clock_offset {
+    double offset_s;
+    double error_s; /* either way; infinite if nothing bounds it */
+};
+
+struct alignment *alignment_create(const struct roster *roster, const struct attendees *attendees,
+                                   struct error *err);
+void alignment_destroy(struct alignment *alignment);
+
+/* The stint on whose clock a meeting's members are best compared. */
+uint32_t alignment_reference(struct meeting meeting);
+
+/* What to add to an age of the stint `from` to have it on the clock of `to`. */
+struct clock_offset alignment_offset(const struct alignment *alignment, uint32_t from, uint32_t to,
+                                     double age_s);

@@ -1,0 +1,214 @@
+#include "aggregatord/analysis/waits/matching.h"
+
+#include <math.h>
+
+enum {
+    DIGIT_BITS = 11,
+    DIGITS = 3,
+    MOST_OF_A_MESSAGE = 8, /* a send, a receive, and the probes before it */
+};
+
+/* The counters of two cores may disagree a little. */
+#define CORE_SKEW_S 2e-6
+
+/* A meeting's id, and below it a row. */
+static uint64_t ticket_of(uint32_t meeting, size_t row)
+{
+    return (uint64_t)meeting << 32 | row;
+}
+
+static void add_stint(struct attendees *all, uint64_t *tickets, const struct roster *roster,
+                      uint32_t index)
+{
+    const struct stint *stint = &roster->stints[index];
+    const Wire__Arrivals *table = stint->part->detail->detail->arrivals;
+    uint64_t start_ns = 0;
+    for (size_t m = 0, i = 0; m < stint->member_count; m++) {
+        all->first_rows[&stint->members[m] - roster->members] = (uint32_t)all->count;
+        for (; table && i < table->n_member && table->member[i] == m; i++) {
+            start_ns += (uint64_t)table->step_ns[i];
+            if (stint->members[m].later)
+                continue;
+            const double start_s = (double)(int64_t)start_ns / NS_PER_S;
+            tickets[all->count] = ticket_of(table->meeting[i], all->count);
+            all->rows[all->count++] = (struct attendee){
+                .posted_s = start_s - (double)table->posted_before_ns[i] / NS_PER_S,
+                .start_s = start_s,
+                .end_s = start_s + seconds_of(table->duration_ns[i]),
+                .held_s = (float)seconds_of(table->held_ns[i]),
+                .freed_before_s = (float)((double)table->freed_before_ns[i] / NS_PER_S),
+                .stint = index,
+                .rank = stint->members[m].rank,
+                .party = table->party[i],
+                .function = (uint16_t)table->function[i],
+                .flags = (uint8_t)table->flags[i],
+                .rarity = (uint16_t)table->rarity[i]};
+        }
+    }
+}
+
+/* By the id alone, keeping the order of the rows. Returns whichever array then has them. */
+static const uint64_t *sort_tickets(uint64_t *tickets, uint64_t *spare, size_t count)
+{
+    for (uint32_t shift = 32; shift < 32 + DIGITS * DIGIT_BITS; shift += DIGIT_BITS) {
+        uint32_t starts[(1 << DIGIT_BITS) + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            starts[(tickets[i] >> shift) % (1 << DIGIT_BITS) + 1]++;
+        for (size_t digit = 0; digit < 1 << DIGIT_BITS; digit++)
+            starts[digit + 1] += starts[digit];
+        for (size_t i = 0; i < count; i++)
+            spare[starts[(tickets[i] >> shift) % (1 << DIGIT_BITS)]++] = tickets[i];
+        uint64_t *const sorted = spare;
+        spare = tickets;
+        tickets = sorted;
+    }
+    return tickets;
+}
+
+static bool is_whole_collective(struct meeting meeting)
+{
+    for (size_t i = 0; i < meeting.count; i++) {
+        const struct attendee *member = meeting.members[i];
+        if (!(member->flags & ARRIVAL_COLLECTIVE) || member->party != meeting.count ||
+            member->function != meeting.members[0]->function ||
+            (i > 0 && member->rank == meeting.members[i - 1]->rank))
+            return false;
+    }
+    return true;
+}
+
+static bool is_whole_message(struct meeting meeting)
+{
+    if (meeting.count < 2 || meeting.count > MOST_OF_A_MESSAGE)
+        return false;
+    const struct attendee *sender = NULL;
+    for (size_t i = 0; i < meeting.count; i++)
+        if (meeting.members[i]->flags & ARRIVAL_GIVES)
+            sender = meeting.members[i];
+    for (size_t i = 0; sender && i < meeting.count; i++) {
+        const struct attendee *member = meeting.members[i];
+        if (member->flags & ARRIVAL_COLLECTIVE ||
+            (member != sender && (member->flags & ARRIVAL_GIVES || member->rank != sender->party ||
+                                  member->party != sender->rank)))
+            return false;
+    }
+    return sender;
+}
+
+/* If one clock has a member return before another that it needs had come, they counted wrong. */
+static bool is_causal(struct meeting meeting)
+{
+    double given_s = -INFINITY, taken_s = INFINITY;
+    for (size_t i = 0; i < meeting.count; i++) {
+        const struct attendee *member = meeting.members[i];
+        if (i > 0 && member->stint != meeting.members[i - 1]->stint) {
+            given_s = -INFINITY;
+            taken_s = INFINITY;
+        }
+        if (member->flags & ARRIVAL_GIVES && member->posted_s > given_s)
+            given_s = member->posted_s;
+        if (member->flags & ARRIVAL_TAKES && member->end_s < taken_s)
+            taken_s = member->end_s;
+        if (given_s > taken_s + CORE_SKEW_S)
+            return false;
+    }
+    return true;
+}
+
+static bool keeps_arrivals(const struct member *member)
+{
+    return member && member_detail(member)->arrivals;
+}
+
+static enum attendee_match match_alone(const struct attendee *attendee, const struct roster *roster,
+                                       bool all_keep)
+{
+    return all_keep || (!(attendee->flags & ARRIVAL_COLLECTIVE) &&
+                        keeps_arrivals(roster_find(roster, attendee->party)))
+               ? MATCH_LOST
+               : MATCH_UNKNOWN;
+}
+
+static bool match(struct meeting meeting, const struct roster *roster, bool all_keep)
+{
+    const bool whole = is_whole_collective(meeting) || is_whole_message(meeting);
+    const bool causal = whole && is_causal(meeting);
+    uint16_t rarity = 0;
+    for (size_t i = 0; causal && i < meeting.count; i++)
+        rarity = meeting.members[i]->rarity > rarity ? meeting.members[i]->rarity : rarity;
+    for (size_t i = 0; i < meeting.count; i++) {
+        struct attendee *member = meeting.members[i];
+        member->match = causal  ? MATCH_WHOLE
+                        : whole ? MATCH_UNKNOWN
+                                : (uint8_t)match_alone(member, roster, all_keep);
+        member->rarity = causal ? rarity : member->rarity;
+    }
+    return causal;
+}
+
+static void list_meetings(struct attendees *all, const uint64_t *tickets,
+                          const struct figures *figures)
+{
+    const struct roster *roster = figures->roster;
+    bool all_keep = figures->ranks_seen == figures->world_size;
+    for (size_t r = 0; all_keep && r < roster->rank_count; r++)
+        all_keep = keeps_arrivals(roster->ranks[r]);
+    uint32_t listed = 0;
+    for (size_t first = 0, count; first < all->count; first += count) {
+        for (count = 0;
+             first + count < all->count && tickets[first + count] >> 32 == tickets[first] >> 32;
+             count++)
+            all->by_meeting[listed + count] = &all->rows[(uint32_t)tickets[first + count]];
+        if (!match((struct meeting){all->by_meeting + listed, count}, roster, all_keep))
+            continue;
+        listed += (uint32_t)count;
+        all->meeting_starts[++all->meeting_count] = listed;
+    }
+}
+
+static int attendees_fill(struct attendees *all, const struct figures *figures, struct error *err)
+{
+    const struct roster *roster = figures->roster;
+    size_t most = 0;
+    for (size_t s = 0; s < roster->stint_count; s++) {
+        const Wire__Arrivals *table = roster->stints[s].part->detail->detail->arrivals;
+        most += table ? table->n_member : 0;
+    }
+    if (most >= UINT32_MAX)
+        return error_set(err, "the run has %zu sampled calls, which is too many", most);
+    all->rows = rows_create(most, sizeof *all->rows, err);
+    all->first_rows = rows_create(roster->member_count + 1, sizeof *all->first_rows, err);
+    all->by_meeting = rows_create(most, sizeof(struct attendee *), err);
+    all->meeting_starts = rows_create(most + 1, sizeof *all->meeting_starts, err);
+    uint64_t *tickets = rows_create(2 * most, sizeof *tickets, err);
+    const bool ready =
+        all->rows && all->first_rows && all->by_meeting && all->meeting_starts && tickets;
+    if (ready) {
+        for (uint32_t s = 0; s < roster->stint_count; s++)
+            add_stint(all, tickets, roster, s);
+        all->first_rows[roster->member_count] = (uint32_t)all->count;
+        list_meetings(all, sort_tickets(tickets, tickets + most, all->count), figures);
+    }
+    free(tickets);
+    return ready ? 0 : -1;
+}
+
+struct attendees *attendees_create(const struct figures *figures, struct error *err)
+{
+    struct attendees *attendees = rows_create(1, sizeof *attendees, err);
+    if (attendees && attendees_fill(attendees, figures, err) == 0)
+        return attendees;
+    attendees_destroy(attendees);
+    return NULL;
+}
+
+void attendees_destroy(struct attendees *attendees)
+{
+    if (!attendees)
+        return;
+    free(attendees->meeting_starts);
+    free((void *)attendees->by_meeting);
+    free(attendees->first_rows);
+    free(attendees->rows);
+    free(attendees);
+}

@@ -1,0 +1,55 @@
+/* matching.h - every rank's part in the sampled meetings, and who met whom. */
+#pragma once
+
+#include "aggregatord/analysis/model/membership.h"
+#include "proto/arrival.h"
+
+enum attendee_match {
+    MATCH_LOST,    /* another member did not keep this meeting, so others stand for it */
+    MATCH_UNKNOWN, /* another member keeps none, or the rows contradict each other */
+    MATCH_WHOLE,
+};
+
+/* Instants are ages on its stint's clock. */
+struct attendee {
+    double posted_s;
+    double start_s;
+    double end_s;
+    float held_s; /* these two as in Arrivals of wire.proto */
+    float freed_before_s;
+    uint32_t stint;
+    uint32_t rank;
+    uint32_t party; /* as are these three */
+    uint16_t function;
+    uint8_t flags;
+
+    uint8_t match;   /* enum attendee_match */
+    uint16_t rarity; /* its own, or once it is matched the greatest of its meeting */
+    /* Of its call's time. They differ by what cannot be told. */
+    float least_wait_s;
+    float most_wait_s;
+    uint32_t awaited_rank;
+};
+
+struct attendees {
+    struct attendee *rows; /* by member of the roster, and for each in the order of its calls */
+    size_t count;
+    uint32_t *first_rows;         /* one for each member, and the count */
+    struct attendee **by_meeting; /* the matched ones, and within a meeting as in `rows` */
+    uint32_t *meeting_starts;     /* into that: one for each meeting, and the end */
+    size_t meeting_count;
+};
+
+struct meeting {
+    struct attendee *const *members;
+    size_t count;
+};
+
+struct attendees *attendees_create(const struct figures *figures, struct error *err);
+void attendees_destroy(struct attendees *attendees);
+
+static inline struct meeting attendees_meeting(const struct attendees *attendees, size_t index)
+{
+    const uint32_t *start = &attendees->meeting_starts[index];
+    return (struct meeting){attendees->by_meeting + start[0], start[1] - start[0]};
+}
