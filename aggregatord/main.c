@@ -1,9 +1,9 @@
 /* mpiwatch-aggregatord - stores what agents send, and answers queries. */
-#include "aggregatord/api/server.h"
-#include "aggregatord/endpoints.h"
+#include "aggregatord/http/server.h"
 #include "aggregatord/ingest/ingest.h"
-#include "aggregatord/muster.h"
+#include "aggregatord/ingest/known_nodes.h"
 #include "aggregatord/retention.h"
+#include "aggregatord/sockets.h"
 #include "common/log.h"
 #include "common/service.h"
 

@@ -1,7 +1,7 @@
 #include "aggregatord/retention.h"
 
-#include "aggregatord/store/eviction.h"
-#include "aggregatord/store/keeper.h"
+#include "aggregatord/store/retention/eviction.h"
+#include "aggregatord/store/retention/write_quota.h"
 #include "common/log.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* retention.h - from the settings to the limits in force, at a start and at each reload. */
 #pragma once
 
-#include "aggregatord/store/budget.h"
-#include "aggregatord/store/file.h"
+#include "aggregatord/store/retention/limits.h"
+#include "aggregatord/store/sqlite/open.h"
 
 struct retention {
     struct budget budget;

@@ -1,8 +1,8 @@
 /* settings.h - the aggregator's flags and configuration file. */
 #pragma once
 
-#include "aggregatord/api/gate.h"
-#include "aggregatord/store/budget.h"
+#include "aggregatord/http/authenticate.h"
+#include "aggregatord/store/retention/limits.h"
 #include "common/address.h"
 #include "common/config.h"
 #include "common/tls.h"

@@ -1,7 +1,7 @@
 /* caller.h - who is asking, and what they may do. */
 #pragma once
 
-#include "aggregatord/store/catalog.h"
+#include "aggregatord/store/runs/catalog.h"
 
 /* Left at zero, it is the reader of a file: nobody in particular, who sees all of it. */
 struct caller {

@@ -2,7 +2,7 @@
  * there is one writer, so no revision appears behind one that a reader has seen. */
 #include "aggregatord/api/routes.h"
 
-#include "aggregatord/store/catalog.h"
+#include "aggregatord/store/runs/catalog.h"
 #include "common/units.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "aggregatord/api/filter.h"
 
 #include "aggregatord/analysis/model/figures.h"
-#include "aggregatord/store/silence.h"
+#include "aggregatord/store/runs/silence.h"
 #include "common/units.h"
 
 static void select_user(const char *user, struct selection *selection)

@@ -3,7 +3,7 @@
 
 #include "aggregatord/analysis/model/figures.h"
 #include "aggregatord/api/filter.h"
-#include "aggregatord/store/ranking.h"
+#include "aggregatord/store/runs/ranking.h"
 #include "common/units.h"
 
 #include <string.h>

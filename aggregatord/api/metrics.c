@@ -1,9 +1,9 @@
 /* metrics.c - /metrics. No label is a job's or a user's, and no run is read. */
 #include "aggregatord/api/routes.h"
 
-#include "aggregatord/api/exposition.h"
-#include "aggregatord/store/file.h"
-#include "aggregatord/store/meters.h"
+#include "aggregatord/api/prometheus.h"
+#include "aggregatord/store/runs/port_totals.h"
+#include "aggregatord/store/sqlite/open.h"
 
 #include <math.h>
 

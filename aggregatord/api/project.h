@@ -3,7 +3,7 @@
 
 #include "aggregatord/analysis/projection/projection.h"
 #include "aggregatord/api/parameters.h"
-#include "aggregatord/store/catalog.h"
+#include "aggregatord/store/runs/catalog.h"
 
 /* The changes keep pointing at the parameters. */
 int project_read(struct changes *changes, struct parameters *parameters, struct error *err);

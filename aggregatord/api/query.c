@@ -3,7 +3,7 @@
 #include "aggregatord/api/routes.h"
 
 #include "aggregatord/api/project.h"
-#include "aggregatord/api/remains.h"
+#include "aggregatord/api/run_report.h"
 #include "common/text.h"
 #include "proto/batch.h"
 

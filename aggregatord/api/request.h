@@ -2,9 +2,9 @@
 #pragma once
 
 #include "aggregatord/api/caller.h"
-#include "aggregatord/ingest/fleet.h"
-#include "aggregatord/store/budget.h"
-#include "aggregatord/store/load.h"
+#include "aggregatord/ingest/agents.h"
+#include "aggregatord/store/retention/limits.h"
+#include "aggregatord/store/runs/load.h"
 
 #include <jansson.h>
 

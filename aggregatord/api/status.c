@@ -1,9 +1,9 @@
 #include "aggregatord/api/routes.h"
 
-#include "aggregatord/store/catalog.h"
-#include "aggregatord/store/file.h"
-#include "aggregatord/store/growth.h"
-#include "aggregatord/store/keeper.h"
+#include "aggregatord/store/retention/write_quota.h"
+#include "aggregatord/store/runs/catalog.h"
+#include "aggregatord/store/runs/growth.h"
+#include "aggregatord/store/sqlite/open.h"
 #include "common/clock.h"
 
 #include <math.h>

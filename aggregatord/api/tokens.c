@@ -2,8 +2,8 @@
  * random bits, so a slow hash would add nothing. A change counts only once it is on the disk. */
 #include "aggregatord/api/tokens.h"
 
-#include "aggregatord/api/directory.h"
 #include "aggregatord/api/routes.h"
+#include "aggregatord/api/user_lookup.h"
 #include "common/authorization.h"
 
 #include <errno.h>

@@ -5,8 +5,8 @@
 #include "aggregatord/ingest/folder.h"
 
 #include "aggregatord/ingest/results_file.h"
-#include "aggregatord/store/intake.h"
-#include "aggregatord/store/silence.h"
+#include "aggregatord/store/runs/intake.h"
+#include "aggregatord/store/runs/silence.h"
 #include "proto/idle_tick.h"
 
 #include <dirent.h>

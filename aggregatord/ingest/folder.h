@@ -1,8 +1,8 @@
 /* folder.h - a results folder, fed to the store as agents would have sent it. */
 #pragma once
 
-#include "aggregatord/archive.h"
-#include "aggregatord/store/database.h"
+#include "aggregatord/offline.h"
+#include "aggregatord/store/sqlite/database.h"
 #include "proto/codec.h"
 
 struct folder;

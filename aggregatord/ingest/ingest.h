@@ -1,8 +1,8 @@
 /* ingest.h - all that lies between the agents' socket and the database. */
 #pragma once
 
-#include "aggregatord/ingest/fleet.h"
-#include "aggregatord/store/file.h"
+#include "aggregatord/ingest/agents.h"
+#include "aggregatord/store/sqlite/open.h"
 #include "aggregatord/store/writer.h"
 
 #include <event2/event.h>

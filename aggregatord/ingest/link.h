@@ -1,7 +1,7 @@
 /* link.h - one agent's connection, and what all of them share. Only ingest.c and link.c see it. */
 #pragma once
 
-#include "aggregatord/ingest/fleet.h"
+#include "aggregatord/ingest/agents.h"
 #include "aggregatord/store/writer.h"
 #include "common/log_throttle.h"
 

@@ -1,7 +1,7 @@
 /* summariser.h - the thread that works out ended runs' figures, so that the writer need not. */
 #pragma once
 
-#include "aggregatord/store/file.h"
+#include "aggregatord/store/sqlite/open.h"
 #include "aggregatord/store/writer.h"
 
 struct summariser;

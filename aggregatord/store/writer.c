@@ -7,9 +7,9 @@
  * shows as a gap between two commits. Nor is there a sweep while records are still queued. */
 #include "aggregatord/store/writer.h"
 
-#include "aggregatord/store/intake.h"
-#include "aggregatord/store/keeper.h"
-#include "aggregatord/store/silence.h"
+#include "aggregatord/store/retention/write_quota.h"
+#include "aggregatord/store/runs/intake.h"
+#include "aggregatord/store/runs/silence.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/log_throttle.h"

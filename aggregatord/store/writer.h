@@ -1,9 +1,9 @@
 /* writer.h - the thread that makes all of the daemon's changes to the database. */
 #pragma once
 
-#include "aggregatord/store/budget.h"
-#include "aggregatord/store/file.h"
-#include "aggregatord/store/summary.h"
+#include "aggregatord/store/retention/limits.h"
+#include "aggregatord/store/runs/finished_run.h"
+#include "aggregatord/store/sqlite/open.h"
 
 #include <sys/queue.h>
 

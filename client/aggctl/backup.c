@@ -1,7 +1,7 @@
 /* backup.c - aggctl backup: a copy of the aggregator's database, whole or not there at all. */
-#include "aggregatord/store/backup.h"
+#include "aggregatord/store/sqlite/backup.h"
 #include "aggregatord/defaults.h"
-#include "aggregatord/store/file.h"
+#include "aggregatord/store/sqlite/open.h"
 #include "client/aggctl/command.h"
 #include "client/aggctl/csv.h"
 #include "client/aggctl/format.h"

@@ -1,5 +1,5 @@
 /* import.c - aggctl import: a results folder as a SQLite database. */
-#include "aggregatord/archive.h"
+#include "aggregatord/offline.h"
 #include "client/aggctl/command.h"
 #include "client/aggctl/csv.h"
 #include "client/aggctl/format.h"

@@ -1,7 +1,7 @@
 /* progress.h - a line on standard error while a large results folder is read. */
 #pragma once
 
-#include "aggregatord/archive.h"
+#include "aggregatord/offline.h"
 
 struct progress {
     struct archive_observer observer;

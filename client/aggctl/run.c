@@ -1,6 +1,6 @@
 /* run.c - aggctl run: the command under `mpiwatch`, then its report. Once the command has started,
  * we end as it did, whatever becomes of the report. */
-#include "aggregatord/archive.h"
+#include "aggregatord/offline.h"
 #include "client/aggctl/auto_prefix.h"
 #include "client/aggctl/command.h"
 #include "client/aggctl/hotspots.h"

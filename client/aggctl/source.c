@@ -1,6 +1,6 @@
 #include "client/aggctl/source.h"
 
-#include "aggregatord/archive.h"
+#include "aggregatord/offline.h"
 #include "client/aggctl/progress.h"
 #include "common/config.h"
 #include "common/text.h"

@@ -1,6 +1,6 @@
 /* Results folders: real records, spread over files in any order, cut, damaged and dated at will.
  * Damage to one file never hides the whole frames in it or in the others. */
-#include "aggregatord/archive.h"
+#include "aggregatord/offline.h"
 #include "proto/idle_tick.h"
 #include "tests/fuzz/support/answers.h"
 #include "tests/fuzz/support/samples.h"

@@ -1,6 +1,6 @@
 /* A real run's records, changed field by field, through the check, the store, every view and
  * aggctl's printing. Whatever is accepted can be reported and summarised, and counts only once. */
-#include "aggregatord/store/silence.h"
+#include "aggregatord/store/runs/silence.h"
 #include "tests/fuzz/support/answers.h"
 #include "tests/fuzz/support/edit.h"
 #include "tests/fuzz/support/samples.h"

@@ -1,5 +1,5 @@
-#include "aggregatord/store/backup.h"
-#include "aggregatord/store/file.h"
+#include "aggregatord/store/sqlite/backup.h"
+#include "aggregatord/store/sqlite/open.h"
 
 #include <criterion/criterion.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "aggregatord/store/budget.h"
+#include "aggregatord/store/retention/limits.h"
 
 #include <criterion/criterion.h>
 

@@ -1,7 +1,7 @@
 /* Eviction on a real store, with a clock that the test turns. */
-#include "aggregatord/store/eviction.h"
+#include "aggregatord/store/retention/eviction.h"
 
-#include "aggregatord/store/growth.h"
+#include "aggregatord/store/runs/growth.h"
 #include "tests/unit/aggregator/store_rig.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "aggregatord/ingest/fleet.h"
+#include "aggregatord/ingest/agents.h"
 #include "common/clock.h"
 
 #include <criterion/criterion.h>

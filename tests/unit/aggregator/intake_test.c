@@ -1,7 +1,7 @@
 #include "tests/unit/aggregator/store_rig.h"
 
-#include "aggregatord/store/silence.h"
-#include "aggregatord/store/summary.h"
+#include "aggregatord/store/runs/finished_run.h"
+#include "aggregatord/store/runs/silence.h"
 
 #include <stdlib.h>
 

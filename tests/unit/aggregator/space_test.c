@@ -1,4 +1,4 @@
-#include "aggregatord/store/space.h"
+#include "aggregatord/store/retention/space.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

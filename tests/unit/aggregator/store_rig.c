@@ -1,8 +1,8 @@
 #include "tests/unit/aggregator/store_rig.h"
 
-#include "aggregatord/store/file.h"
-#include "aggregatord/store/intake.h"
-#include "aggregatord/store/summary.h"
+#include "aggregatord/store/runs/finished_run.h"
+#include "aggregatord/store/runs/intake.h"
+#include "aggregatord/store/sqlite/open.h"
 #include "common/units.h"
 
 struct reader rig_open(void)

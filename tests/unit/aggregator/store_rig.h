@@ -1,7 +1,7 @@
 /* store_rig.h - a temporary store, inside one transaction, and records to give it. */
 #pragma once
 
-#include "aggregatord/store/load.h"
+#include "aggregatord/store/runs/load.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "aggregatord/api/turns.h"
+#include "aggregatord/http/request_queue.h"
 
 #include <criterion/criterion.h>
 

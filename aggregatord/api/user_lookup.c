@@ -1,0 +1,135 @@
+#include "aggregatord/api/user_lookup.h"
+
+#include "common/blocking_call.h"
+#include "common/units.h"
+
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define PATIENCE_NS (5 * NS_PER_S)
+
+/* A group's entry lists its members. */
+enum { USER_BYTES = 16 * 1024, GROUP_BYTES = 4 * 1024 * 1024 };
+
+struct inquiry {
+    char name[LOGIN_NAME_MAX];
+    uid_t uid;
+    gid_t gid;
+    bool found;
+};
+
+static void look_up_user(void *data)
+{
+    struct inquiry *inquiry = data;
+    char texts[USER_BYTES];
+    struct passwd entry;
+    struct passwd *found;
+    inquiry->found = getpwnam_r(inquiry->name, &entry, texts, sizeof texts, &found) == 0 && found;
+    if (inquiry->found)
+        inquiry->uid = entry.pw_uid;
+}
+
+static void look_up_group(void *data)
+{
+    struct inquiry *inquiry = data;
+    char *texts = malloc(GROUP_BYTES);
+    struct group entry;
+    struct group *found;
+    inquiry->found =
+        texts && getgrnam_r(inquiry->name, &entry, texts, GROUP_BYTES, &found) == 0 && found;
+    if (inquiry->found)
+        inquiry->gid = entry.gr_gid;
+    free(texts);
+}
+
+static void look_up_membership(void *data)
+{
+    struct inquiry *inquiry = data;
+    char texts[USER_BYTES];
+    struct passwd entry;
+    struct passwd *found;
+    if (getpwuid_r(inquiry->uid, &entry, texts, sizeof texts, &found) != 0 || !found)
+        return;
+    int count = NGROUPS_MAX;
+    gid_t *groups = malloc(NGROUPS_MAX * sizeof *groups);
+    if (groups && getgrouplist(entry.pw_name, entry.pw_gid, groups, &count) >= 0)
+        for (int i = 0; i < count; i++)
+            inquiry->found |= groups[i] == inquiry->gid;
+    free(groups);
+}
+
+void directory_clear(struct directory *directory)
+{
+    errand_destroy(directory->overdue);
+    directory->overdue = NULL;
+}
+
+static bool is_stuck(struct directory *directory)
+{
+    pthread_mutex_lock(&directory->lock);
+    if (directory->overdue && errand_await(directory->overdue, 0))
+        directory_clear(directory);
+    const bool stuck = directory->overdue != NULL;
+    pthread_mutex_unlock(&directory->lock);
+    return stuck;
+}
+
+static bool inquire(struct directory *directory, void (*look_up)(void *), struct inquiry *inquiry)
+{
+    struct errand *errand =
+        is_stuck(directory) ? NULL : errand_create(look_up, inquiry, sizeof *inquiry);
+    if (!errand)
+        return false;
+    const struct inquiry *answered = errand_await(errand, PATIENCE_NS);
+    if (answered) {
+        *inquiry = *answered;
+        errand_destroy(errand);
+        return inquiry->found;
+    }
+    pthread_mutex_lock(&directory->lock);
+    directory_clear(directory);
+    directory->overdue = errand;
+    pthread_mutex_unlock(&directory->lock);
+    return false;
+}
+
+static bool parse_id(const char *text, uint32_t *id)
+{
+    uint64_t number;
+    struct error ignored;
+    if (units_parse_count(text, &number, &ignored) != 0 || number >= UINT32_MAX)
+        return false;
+    *id = (uint32_t)number;
+    return true;
+}
+
+static bool set_name(struct inquiry *inquiry, const char *name)
+{
+    return snprintf(inquiry->name, sizeof inquiry->name, "%s", name) < (int)sizeof inquiry->name;
+}
+
+bool directory_find_user(struct directory *directory, const char *user, uid_t *uid)
+{
+    struct inquiry inquiry = {0};
+    const bool found = parse_id(user, &inquiry.uid) ||
+                       (set_name(&inquiry, user) && inquire(directory, look_up_user, &inquiry));
+    *uid = inquiry.uid;
+    return found;
+}
+
+bool directory_find_group(struct directory *directory, const char *group, gid_t *gid)
+{
+    struct inquiry inquiry = {0};
+    const bool found = parse_id(group, &inquiry.gid) ||
+                       (set_name(&inquiry, group) && inquire(directory, look_up_group, &inquiry));
+    *gid = inquiry.gid;
+    return found;
+}
+
+bool directory_is_member(struct directory *directory, uid_t uid, gid_t gid)
+{
+    return inquire(directory, look_up_membership, &(struct inquiry){.uid = uid, .gid = gid});
+}

@@ -1,0 +1,229 @@
+/* authenticate.c - no lock is held while munged or the directory is asked, since a reload takes it
+ * on the thread of ingest. No message repeats a credential. */
+#include "aggregatord/http/authenticate.h"
+
+#include "aggregatord/api/routes.h"
+#include "aggregatord/api/user_lookup.h"
+#include "common/address.h"
+#include "common/authorization.h"
+#include "common/log_throttle.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <munge.h>
+#include <pthread.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#ifndef SO_PEERGROUPS
+#define SO_PEERGROUPS 59 /* Linux 4.13, which may be newer than the headers */
+#endif
+
+/* An empty text is not set. */
+struct rules {
+    char admin_group[LOGIN_NAME_MAX];
+    char munge_socket[sizeof((struct address){0}.path)];
+};
+
+struct gate {
+    pthread_mutex_t lock;
+    struct rules rules;
+    SSL_CTX *tls;
+    struct directory directory;
+    struct throttle missing_group;
+};
+
+struct gate *gate_create(struct error *err)
+{
+    struct gate *gate = malloc(sizeof *gate);
+    if (gate)
+        *gate = (struct gate){.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .directory.lock = PTHREAD_MUTEX_INITIALIZER};
+    else
+        error_describe(err, "out of memory");
+    return gate;
+}
+
+void gate_destroy(struct gate *gate)
+{
+    if (!gate)
+        return;
+    SSL_CTX_free(gate->tls);
+    directory_clear(&gate->directory);
+    free(gate);
+}
+
+static int copy_rules(struct rules *copy, const struct gate_rules *rules, struct error *err)
+{
+    if (snprintf(copy->admin_group, sizeof copy->admin_group, "%s",
+                 rules->admin_group ? rules->admin_group : "") >= (int)sizeof copy->admin_group)
+        return error_set(err, "--admin-group: a name has at most %zu bytes",
+                         sizeof copy->admin_group - 1);
+    if (snprintf(copy->munge_socket, sizeof copy->munge_socket, "%s",
+                 rules->munge_socket ? rules->munge_socket : "") >= (int)sizeof copy->munge_socket)
+        return error_set(err, "--munge-socket: a socket's path has at most %zu bytes",
+                         sizeof copy->munge_socket - 1);
+    return 0;
+}
+
+int gate_check_rules(const struct gate_rules *rules, struct error *err)
+{
+    return copy_rules(&(struct rules){0}, rules, err);
+}
+
+void gate_configure(struct gate *gate, const struct gate_rules *rules, SSL_CTX *tls)
+{
+    pthread_mutex_lock(&gate->lock);
+    copy_rules(&gate->rules, rules, &(struct error){0});
+    if (tls && SSL_CTX_up_ref(tls) == 1) {
+        SSL_CTX_free(gate->tls);
+        gate->tls = tls;
+    }
+    pthread_mutex_unlock(&gate->lock);
+}
+
+SSL *gate_start_tls(struct gate *gate)
+{
+    pthread_mutex_lock(&gate->lock);
+    SSL *ssl = SSL_new(gate->tls);
+    pthread_mutex_unlock(&gate->lock);
+    return ssl;
+}
+
+static struct rules rules_of(struct gate *gate)
+{
+    pthread_mutex_lock(&gate->lock);
+    const struct rules rules = gate->rules;
+    pthread_mutex_unlock(&gate->lock);
+    return rules;
+}
+
+static bool find_admin_group(struct gate *gate, gid_t *gid)
+{
+    const struct rules rules = rules_of(gate);
+    if (!*rules.admin_group)
+        return false;
+    if (directory_find_group(&gate->directory, rules.admin_group, gid))
+        return true;
+    pthread_mutex_lock(&gate->lock);
+    throttle_log(&gate->missing_group,
+                 "cannot find the admin-group '%s', so its members see only their own jobs; "
+                 "check the name and the directory server, or give the gid",
+                 rules.admin_group);
+    pthread_mutex_unlock(&gate->lock);
+    return false;
+}
+
+/* The directory answers for a caller on another machine (fd -1), and for an older kernel. */
+static bool has_supplementary_group(struct gate *gate, int fd, uid_t uid, gid_t gid)
+{
+    socklen_t size = NGROUPS_MAX * sizeof(gid_t);
+    gid_t *groups = fd >= 0 ? malloc(size) : NULL;
+    bool member = false;
+    if (groups && getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) == 0)
+        for (size_t i = 0; i < size / sizeof *groups; i++)
+            member |= groups[i] == gid;
+    else
+        member = directory_is_member(&gate->directory, uid, gid);
+    free(groups);
+    return member;
+}
+
+/* Each machine numbers its system users itself, so elsewhere our uid may be anyone's. */
+static struct caller caller_of(struct gate *gate, const struct ucred *user, int fd)
+{
+    gid_t admins;
+    const bool admin =
+        user->uid == 0 || (fd >= 0 && user->uid == geteuid()) ||
+        (find_admin_group(gate, &admins) &&
+         (user->gid == admins || has_supplementary_group(gate, fd, user->uid, admins)));
+    return (struct caller){
+        .is_user = true, .viewer = {.confined = !admin, .uid = user->uid}, .manages_tokens = admin};
+}
+
+bool gate_admit_local(struct gate *gate, int fd, struct caller *caller, struct answer *answer)
+{
+    struct ucred user;
+    socklen_t size = sizeof user;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &size) != 0) {
+        answer_refuse(answer, STATUS_FAILED, "cannot tell who is asking: %s", strerror(errno));
+        return false;
+    }
+    *caller = caller_of(gate, &user, fd);
+    return true;
+}
+
+static void refuse_munge(munge_err_t code, struct answer *answer)
+{
+    if (code == EMUNGE_SOCKET || code == EMUNGE_TIMEOUT || code == EMUNGE_NO_MEMORY)
+        answer_refuse(answer, STATUS_UNAVAILABLE,
+                      "the aggregator gets no answer from its munged; tell an administrator, or "
+                      "use a token, in MPIWATCH_TOKEN");
+    else
+        answer_refuse(answer, STATUS_UNAUTHORIZED, "the MUNGE credential was refused: %s; %s",
+                      munge_strerror(code),
+                      code == EMUNGE_CRED_REPLAYED ? "make a new one for each request"
+                      : code == EMUNGE_CRED_EXPIRED || code == EMUNGE_CRED_REWOUND
+                          ? "check this machine's clock against the aggregator's"
+                          : "this machine needs the same MUNGE key as the aggregator's");
+}
+
+/* munged itself refuses a credential that has expired, or that it has seen before. */
+static bool decode_munge(struct gate *gate, const char *credential, struct ucred *user,
+                         struct answer *answer)
+{
+    static const char wanted[] = AUTHORIZATION_MUNGE_PAYLOAD;
+    const struct rules rules = rules_of(gate);
+    void *payload = NULL;
+    int size = 0;
+    munge_ctx_t context = munge_ctx_create();
+    munge_err_t code = context ? EMUNGE_SUCCESS : EMUNGE_NO_MEMORY;
+    if (code == EMUNGE_SUCCESS && *rules.munge_socket)
+        code = munge_ctx_set(context, MUNGE_OPT_SOCKET, rules.munge_socket);
+    if (code == EMUNGE_SUCCESS)
+        code = munge_decode(credential, context, &payload, &size, &user->uid, &user->gid);
+    const bool ours = code == EMUNGE_SUCCESS && size == sizeof wanted - 1 &&
+                      memcmp(payload, wanted, sizeof wanted - 1) == 0;
+    if (code != EMUNGE_SUCCESS)
+        refuse_munge(code, answer);
+    else if (!ours)
+        answer_refuse(answer, STATUS_UNAUTHORIZED,
+                      "the MUNGE credential was made for another service; its payload must be '%s'",
+                      wanted);
+    free(payload);
+    if (context)
+        munge_ctx_destroy(context);
+    return ours;
+}
+
+static const char *credential_of(const char *authorization, const char *scheme)
+{
+    const size_t length = strlen(scheme);
+    if (!authorization || strncasecmp(authorization, scheme, length) != 0 ||
+        authorization[length] != ' ')
+        return NULL;
+    return authorization + length + strspn(authorization + length, " ");
+}
+
+bool gate_admit_remote(struct gate *gate, struct tokens *tokens, const char *authorization,
+                       struct caller *caller, struct answer *answer)
+{
+    const char *token = credential_of(authorization, AUTHORIZATION_TOKEN);
+    const char *munge = credential_of(authorization, AUTHORIZATION_MUNGE);
+    struct ucred user;
+    if (token && tokens_identify(tokens, token, caller))
+        return true;
+    if (munge && decode_munge(gate, munge, &user, answer)) {
+        *caller = caller_of(gate, &user, -1);
+        return true;
+    }
+    if (token)
+        answer_refuse(answer, STATUS_UNAUTHORIZED,
+                      "the token is unknown, or was revoked; ask an administrator for a new one");
+    else if (!munge)
+        answer_refuse(answer, STATUS_UNAUTHORIZED,
+                      "say who you are, with 'Authorization: " AUTHORIZATION_TOKEN
+                      " TOKEN' or 'Authorization: " AUTHORIZATION_MUNGE " CREDENTIAL'");
+    return false;
+}

@@ -1,0 +1,173 @@
+#include "aggregatord/offline.h"
+
+#include "aggregatord/api/request.h"
+#include "aggregatord/ingest/folder.h"
+#include "aggregatord/store/runs/catalog.h"
+#include "aggregatord/store/runs/finished_run.h"
+#include "aggregatord/store/runs/growth.h"
+#include "aggregatord/store/runs/silence.h"
+#include "aggregatord/store/sqlite/open.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct archive {
+    struct source source;
+    struct archive_counts counts;
+    char path[];
+};
+
+static int take_note(struct archive *archive, const struct folder *folder, struct error *err)
+{
+    struct error note;
+    char text[sizeof note.text];
+    if (!folder_note(folder, &note))
+        return 0;
+    archive->source.notes = json_pack("[s]", text_to_utf8(note.text, text, sizeof text));
+    return archive->source.notes ? 0 : error_set(err, "out of memory");
+}
+
+/* It writes no summaries yet: most requests work out the figures of just the runs they show. */
+static int read_folder(struct archive *archive, const struct archive_observer *observer,
+                       struct error *err)
+{
+    struct reader *reader = &archive->source.reader;
+    struct folder *folder = folder_create(archive->path, reader->codec, observer, err);
+    reader->database = folder ? file_open_temporary(err) : NULL;
+    int result = -1;
+    if (reader->database) {
+        database_begin_writing(reader->database);
+        folder_feed(folder, reader->database);
+        archive->counts = folder_counts(folder);
+        archive->source.folder_bytes = folder_bytes(folder);
+        if (database_commit(reader->database, err) == 0)
+            result = take_note(archive, folder, err);
+    }
+    folder_destroy(folder);
+    return result;
+}
+
+static int read_path(struct archive *archive, const struct archive_observer *observer,
+                     struct error *err)
+{
+    struct stat status;
+    if (stat(archive->path, &status) != 0)
+        return error_set(err, "cannot read %s: %s; name a results folder or a database file",
+                         archive->path, strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return read_folder(archive, observer, err);
+    const char *suffix = strrchr(archive->path, '.');
+    if (suffix && strcmp(suffix, FRAME_FILE_SUFFIX) == 0)
+        return error_set(err, "%s is one file of a results folder; name the folder", archive->path);
+    struct reader *reader = &archive->source.reader;
+    reader->silent_before_unix_s = silence_deadline(silence_now_unix_s());
+    reader->database = file_open_as_guest(archive->path, err);
+    return reader->database ? 0 : -1;
+}
+
+struct archive *archive_create(const char *path, const struct archive_observer *observer,
+                               struct error *err)
+{
+    struct archive *archive = calloc(1, sizeof *archive + strlen(path) + 1);
+    if (!archive) {
+        error_describe(err, "out of memory");
+        return NULL;
+    }
+    archive->source.path = memcpy(archive->path, path, strlen(path) + 1);
+    archive->source.reader.codec = codec_create(err);
+    if (archive->source.reader.codec && read_path(archive, observer, err) == 0)
+        return archive;
+    archive_destroy(archive);
+    return NULL;
+}
+
+void archive_destroy(struct archive *archive)
+{
+    if (!archive)
+        return;
+    database_destroy(archive->source.reader.database);
+    codec_destroy(archive->source.reader.codec);
+    json_decref(archive->source.notes);
+    free(archive);
+}
+
+static void write_summaries(const struct reader *reader)
+{
+    int64_t ticket = 0;
+    for (struct summary *summary; (summary = summary_create_next(reader, &ticket));) {
+        size_t budget = INT64_MAX;
+        summary_write_slice(summary, reader->database, &budget);
+        summary_destroy(summary);
+    }
+}
+
+json_t *archive_get(struct archive *archive, const char *target, uint32_t *status,
+                    struct error *err)
+{
+    const struct reader *reader = &archive->source.reader;
+    if (archive->source.folder_bytes && request_needs_summaries(target)) {
+        database_begin_writing(reader->database);
+        write_summaries(reader);
+        *status = STATUS_FAILED;
+        if (database_commit(reader->database, err) != 0)
+            return NULL;
+    }
+    struct answer answer;
+    request_answer(&archive->source, METHOD_GET, target, &answer);
+    *status = answer.status;
+    if (!answer.document)
+        *err = answer.refusal;
+    return answer.document;
+}
+
+int archive_give_up_on_nodes(struct archive *archive, struct error *err)
+{
+    struct database *database = archive->source.reader.database;
+    database_begin_writing(database);
+    silence_sweep(database, INFINITY);
+    return database_commit(database, err);
+}
+
+struct archive_counts archive_counts(const struct archive *archive)
+{
+    return archive->counts;
+}
+
+static int import_folder(struct folder *folder, const struct reader *reader,
+                         struct archive_counts *counts, struct error *err)
+{
+    static const char changes[] = "SELECT total_changes()";
+    const struct selection all = {0};
+    database_begin_writing(reader->database);
+    growth_stop_counting(reader->database); /* old runs say nothing of the present rate */
+    const int64_t runs_before = catalog_count(reader->database, &all);
+    const int64_t changes_before = database_integer(reader->database, changes, NULL, 0);
+    folder_feed(folder, reader->database);
+    *counts = folder_counts(folder);
+    counts->added_runs = (uint64_t)(catalog_count(reader->database, &all) - runs_before);
+    counts->changed = database_integer(reader->database, changes, NULL, 0) != changes_before;
+    write_summaries(reader);
+    return database_commit(reader->database, err);
+}
+
+int archive_import(const char *folder, const char *database,
+                   const struct archive_observer *observer, struct archive_counts *counts,
+                   struct error *err)
+{
+    struct codec *codec = codec_create(err);
+    struct folder *results = codec ? folder_create(folder, codec, observer, err) : NULL;
+    struct owned_file *file = results ? owned_file_create(database, OWNER_IMPORT, err) : NULL;
+    int result = -1;
+    if (file) {
+        const struct reader reader = {.database = owned_file_writer(file), .codec = codec};
+        result = import_folder(results, &reader, counts, err);
+    }
+    owned_file_destroy(file);
+    folder_destroy(results);
+    codec_destroy(codec);
+    return result;
+}

@@ -1,0 +1,115 @@
+/* space.c - max_page_count bounds the database file, and a fence the WAL, so no estimate here can
+ * break the budget. The rest is about not running into them. A WAL cannot start over while any
+ * reader still needs it: ours are waited for, then ended; another program's pauses the writer. */
+#include "aggregatord/store/retention/space.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { PATIENT_MS = 2000, BRIEF_MS = 20 };
+
+struct pages {
+    uint64_t size;
+    uint64_t bytes; /* of the file, once the WAL is folded into it */
+    uint64_t used_bytes;
+};
+
+static struct pages count_pages(struct database *database)
+{
+    const uint64_t size = (uint64_t)database_integer(database, "PRAGMA page_size", NULL, 1);
+    const uint64_t all = (uint64_t)database_integer(database, "PRAGMA page_count", NULL, 0);
+    const uint64_t spare = (uint64_t)database_integer(database, "PRAGMA freelist_count", NULL, 0);
+    return (struct pages){size, all * size, (all - spare) * size};
+}
+
+uint64_t space_used_bytes(struct database *database)
+{
+    return count_pages(database).used_bytes;
+}
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static void set_limits(struct owned_file *file, const struct shares *shares, uint64_t page_size,
+                       uint64_t room_bytes)
+{
+    char sql[128];
+    snprintf(sql, sizeof sql,
+             "PRAGMA max_page_count = %" PRIu64 "; PRAGMA journal_size_limit = %" PRIu64,
+             least(shares->database_bytes / page_size, INT32_MAX),
+             least(shares->wal_bytes / 4, room_bytes));
+    database_script(owned_file_writer(file), sql);
+    owned_file_limit_wal(file, shares->wal_bytes);
+}
+
+static bool empty_wal(struct owned_file *file, bool waiting)
+{
+    struct database *database = owned_file_writer(file);
+    if (database_empty_wal(database, waiting ? BRIEF_MS : PATIENT_MS))
+        return true;
+    if (waiting)
+        return false;
+    owned_file_end_readers(file);
+    return database_empty_wal(database, PATIENT_MS);
+}
+
+int space_prepare(struct owned_file *file, struct backfill *backfill, const struct shares *shares,
+                  bool waiting, struct error *err)
+{
+    struct database *database = owned_file_writer(file);
+    const struct pages pages = count_pages(database);
+    set_limits(file, shares, pages.size, backfill_room_bytes(backfill));
+    if (database_commit(database, err) != 0)
+        return -1;
+    const uint64_t logged_bytes = database_wal_frames(database) * pages.size;
+    bool blocked = false;
+    if (owned_file_bytes(file, FILE_WAL) > shares->wal_bytes / 2) {
+        backfill_await(backfill);
+        blocked = !empty_wal(file, waiting);
+    } else if (owned_file_bytes(file, FILE_DATABASE) > pages.bytes) {
+        if (backfill_advance(backfill, logged_bytes))
+            database_empty_wal(database, 0);
+    } else if (backfill_is_due(backfill, logged_bytes, shares->wal_bytes) &&
+               backfill_advance(backfill, logged_bytes)) {
+        database_fold_wal(database);
+    }
+    if (database_commit(database, err) != 0)
+        return -1;
+    if (blocked)
+        return error_set(err,
+                         "a reader has kept a transaction open on %s, and its WAL would outgrow "
+                         "--max-size (end that reader, which may be an idle sqlite3)",
+                         database_name(database));
+    return 0;
+}
+
+enum fullness space_fullness(struct database *database, const struct shares *shares)
+{
+    const struct pages pages = count_pages(database);
+    /* A file that is still too large for a lowered budget can use its spare pages meanwhile. */
+    const uint64_t limit =
+        pages.bytes > shares->database_bytes ? pages.bytes : shares->database_bytes;
+    const uint64_t room = limit - pages.used_bytes;
+    if (room < shares->wal_bytes / 5)
+        return SPACE_NONE;
+    if (room < shares->wal_bytes / 3)
+        return SPACE_SHORT;
+    return pages.used_bytes + shares->wal_bytes / 2 > shares->database_bytes ? SPACE_TIGHT
+                                                                             : SPACE_AMPLE;
+}
+
+bool space_shrink(struct database *database, const struct shares *shares, size_t most_pages)
+{
+    const struct pages pages = count_pages(database);
+    const uint64_t wanted_bytes =
+        pages.used_bytes + shares->wal_bytes / (pages.bytes > shares->database_bytes ? 2 : 1);
+    if (pages.bytes <= wanted_bytes)
+        return false;
+    char sql[64];
+    snprintf(sql, sizeof sql, "PRAGMA incremental_vacuum(%" PRIu64 ")",
+             least((pages.bytes - wanted_bytes - 1) / pages.size + 1, most_pages));
+    database_script(database, sql);
+    return count_pages(database).bytes < pages.bytes;
+}

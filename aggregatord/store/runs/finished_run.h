@@ -1,0 +1,31 @@
+/* finished_run.h - the plain rows and the documents of a run that has no live part left. They can
+ * be worked out on one connection and written, a slice at a time, on another. */
+#pragma once
+
+#include "aggregatord/store/runs/load.h"
+
+/* Says that the run's parts have changed: it counts as running until its rows are written anew.
+ * A closed run stays as it is. */
+void summary_invalidate(struct database *database, int64_t run_id);
+
+struct summary;
+
+/* The first one that is due after *ticket, which it advances. NULL if none is, or on a failure,
+ * which fails the transaction. */
+struct summary *summary_create_next(const struct reader *reader, int64_t *ticket);
+void summary_destroy(struct summary *summary);
+
+/* The same in two steps. The second takes longer and needs no transaction, which holds the WAL. */
+struct summary *summary_load_next(const struct reader *reader, int64_t *ticket);
+int summary_work_out(struct summary *summary, struct error *err);
+
+size_t summary_rows(const struct summary *summary);
+
+/* Changes at most about *budget rows, and takes them off it. True once there is no more to do. */
+bool summary_write_slice(struct summary *summary, struct database *database, size_t *budget);
+
+/* For a store with no room for the ranks' rows: the run is thinned to its summary once written. */
+void summary_omit_ranks(struct summary *summary);
+
+/* Starts over, after a slice was not committed. */
+void summary_rewind(struct summary *summary);

@@ -1,0 +1,123 @@
+#include "aggregatord/store/runs/part_totals.h"
+
+#include "aggregatord/analysis/model/programs.h"
+#include "common/text.h"
+#include "common/units.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void digests_note_detail(struct database *database, int64_t part_id, const Wire__Detail *detail)
+{
+    const Wire__Programs *programs = detail->programs;
+    database_run(database,
+                 "UPDATE parts SET node = ?2, label = ?3, program = ?4, appnum = ?5,"
+                 " node_started_unix_s = ?6 WHERE id = ?1",
+                 VALUES(INTEGER(part_id), TEXT(detail->launch->node), TEXT(detail->launch->label),
+                        TEXT(programs->n_name == 1 ? programs_plain_name(programs, 0) : NULL),
+                        INTEGER(*programs->name[0] ? -1 : (int64_t)programs->appnum[0]),
+                        REAL((double)detail->launch->start_unix_ns / NS_PER_S)));
+}
+
+void digests_note_totals(struct database *database, int64_t part_id, const Wire__Record *record)
+{
+    struct digest digest;
+    const bool sound = digest_of(record, &digest);
+    database_run(database,
+                 "UPDATE parts SET (digested, state, cap, as_of_s, open_s, wall_s, mpi_s,"
+                 " compute_s, most_compute_s, calls, other_thread_calls)"
+                 " = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
+                 VALUES(INTEGER_IF(sound, digest.ranks), INTEGER(digest.state), INTEGER(digest.cap),
+                        REAL(digest.as_of_s), REAL(digest.open_s), REAL(digest.wall_s),
+                        REAL(digest.mpi_s), REAL(digest.compute_s), REAL(digest.most_compute_s),
+                        INTEGER(digest.calls), INTEGER(digest.other_thread_calls),
+                        INTEGER(part_id)));
+}
+
+/* Of a run's parts. */
+struct gathered {
+    struct digest *digests;
+    uint64_t *nodes; /* hashes of their names; a collision only costs the short cut */
+    size_t count;
+    int64_t appnum;
+};
+
+enum { NODE, PROGRAM, LABEL, APPNUM, FIRST_OF_DIGEST };
+
+static struct digest digest_in(sqlite3_stmt *row, int at)
+{
+    return (struct digest){
+        .ranks = (uint32_t)sqlite3_column_int64(row, at),
+        .state = (enum run_state)((uint32_t)sqlite3_column_int(row, at + 1) % RUN_STATE_COUNT),
+        .cap = (uint32_t)sqlite3_column_int(row, at + 2),
+        .as_of_s = sqlite3_column_double(row, at + 3),
+        .open_s = sqlite3_column_double(row, at + 4),
+        .wall_s = sqlite3_column_double(row, at + 5),
+        .mpi_s = sqlite3_column_double(row, at + 6),
+        .compute_s = sqlite3_column_double(row, at + 7),
+        .most_compute_s = sqlite3_column_double(row, at + 8),
+        .calls = (uint64_t)sqlite3_column_int64(row, at + 9),
+        .other_thread_calls = (uint64_t)sqlite3_column_int64(row, at + 10)};
+}
+
+static bool gather(struct gathered *parts, sqlite3_stmt *row, struct glimpse *glimpse)
+{
+    const char *node = (const char *)sqlite3_column_text(row, NODE);
+    const char *program = (const char *)sqlite3_column_text(row, PROGRAM);
+    const char *label = (const char *)sqlite3_column_text(row, LABEL);
+    if (!node || !program || !label)
+        return false;
+    if (parts->count == 0) {
+        snprintf(glimpse->programs, sizeof glimpse->programs, "%s", program);
+        snprintf(glimpse->label, sizeof glimpse->label, "%s", label);
+        parts->appnum = sqlite3_column_int64(row, APPNUM);
+    }
+    parts->nodes[parts->count] = text_hash(0, node);
+    parts->digests[parts->count++] = digest_in(row, FIRST_OF_DIGEST);
+    return strcmp(program, glimpse->programs) == 0 && strcmp(label, glimpse->label) == 0 &&
+           parts->appnum == sqlite3_column_int64(row, APPNUM);
+}
+
+static int ascending(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static bool all_differ(uint64_t *values, size_t count)
+{
+    qsort(values, count, sizeof *values, ascending);
+    for (size_t i = 1; i < count; i++)
+        if (values[i] == values[i - 1])
+            return false;
+    return true;
+}
+
+bool digests_glimpse(const struct reader *reader, int64_t run_id, struct glimpse *glimpse)
+{
+    const size_t count =
+        (size_t)database_integer(reader->database, "SELECT count(*) FROM parts WHERE run_id = ?1",
+                                 VALUES(INTEGER(run_id)), 0);
+    if (count == 0)
+        return false;
+    sqlite3_stmt *rows = database_query(
+        reader->database,
+        "SELECT node, program, label, appnum,"
+        " ranks, iif(state = ?3 AND (" LOAD_PART_IS_SILENT "), ?4, state), cap, as_of_s,"
+        " open_s, wall_s, mpi_s, compute_s, most_compute_s, calls, other_thread_calls"
+        " FROM parts WHERE run_id = ?1 AND digested = ranks",
+        VALUES(INTEGER(run_id), REAL(reader->silent_before_unix_s), INTEGER(RUN_RUNNING),
+               INTEGER(RUN_LOST)));
+    struct gathered parts = {.digests = calloc(count, sizeof *parts.digests),
+                             .nodes = calloc(count, sizeof *parts.nodes)};
+    bool alike = parts.digests && parts.nodes;
+    while (alike && parts.count < count)
+        alike = database_next(reader->database, rows) && gather(&parts, rows, glimpse);
+    alike = alike && all_differ(parts.nodes, count);
+    if (alike)
+        glimpse->glance = glance_of_digests(parts.digests, count);
+    free(parts.digests);
+    free(parts.nodes);
+    return alike;
+}

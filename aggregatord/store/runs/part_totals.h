@@ -1,0 +1,23 @@
+/* part_totals.h - each part's digest, kept up to date in its row. A failure fails the transaction.
+ */
+#pragma once
+
+#include "aggregatord/analysis/figures/part_totals.h"
+#include "aggregatord/store/runs/load.h"
+#include "proto/limits.h"
+
+/* For each detail that is stored. */
+void digests_note_detail(struct database *database, int64_t part_id, const Wire__Detail *detail);
+
+/* For the part's newest tick or detail. */
+void digests_note_totals(struct database *database, int64_t part_id, const Wire__Record *record);
+
+struct glimpse {
+    struct glance glance;
+    char programs[LIMIT_TEXT_BYTES];
+    char label[LIMIT_TEXT_BYTES];
+};
+
+/* False if it takes the run's records: a part has no digest, two share a node and so perhaps a
+ * rank, or they differ in program or label. */
+bool digests_glimpse(const struct reader *reader, int64_t run_id, struct glimpse *glimpse);

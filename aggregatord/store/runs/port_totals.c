@@ -1,0 +1,200 @@
+/* port_totals.c - every part on a node reports the same ports, each from its own start. So one of
+ * them leads, and the node's count is its row's plus what the leader has seen since its mark. The
+ * others keep their marks at the time up to which the leader has counted, to carry on from there.
+ *
+ * A tick thus writes only to its part's row, which it changes anyway. The node's row changes when
+ * the lead does. All of it is in the transaction of the record, so a replay or a restart adds
+ * nothing. */
+#include "aggregatord/store/runs/port_totals.h"
+
+#include "common/units.h"
+#include "proto/limits.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A live leader that is this far behind has been capped or paused. */
+enum { OVERDUE_S = 3 * LIMIT_TICK_S };
+
+struct gauge {
+    struct meter_reading mark, latest;
+};
+
+enum { GAUGE_NUMBERS = sizeof(struct gauge) / sizeof(double) };
+_Static_assert(GAUGE_NUMBERS <= 64, "each has a bit of the mask");
+
+/* A node has few kinds of port, so only the numbers that are not 0 are stored. */
+struct packed {
+    uint64_t mask;
+    double numbers[GAUGE_NUMBERS];
+};
+
+/* Returns how many bytes of *packed are in use. */
+static size_t pack(const void *readings, size_t size, struct packed *packed)
+{
+    double numbers[GAUGE_NUMBERS] = {0};
+    memcpy(numbers, readings, size);
+    size_t count = 0;
+    packed->mask = 0;
+    for (size_t i = 0; i < GAUGE_NUMBERS; i++)
+        if (numbers[i] != 0) {
+            packed->mask |= UINT64_C(1) << i;
+            packed->numbers[count++] = numbers[i];
+        }
+    return sizeof packed->mask + count * sizeof(double);
+}
+
+/* False, and all zeros, for NULL. */
+static bool unpack(sqlite3_stmt *row, int column, void *readings, size_t size)
+{
+    struct packed packed = {0};
+    const void *blob = sqlite3_column_blob(row, column);
+    const size_t stored = (size_t)sqlite3_column_bytes(row, column);
+    if (blob && stored <= sizeof packed)
+        memcpy(&packed, blob, stored);
+    double numbers[GAUGE_NUMBERS];
+    for (size_t i = 0, count = 0; i < GAUGE_NUMBERS; i++)
+        numbers[i] = packed.mask >> i & 1 ? packed.numbers[count++] : 0;
+    memcpy(readings, numbers, size);
+    return blob != NULL;
+}
+
+static void add_share(struct meter_reading *sum, const struct gauge *gauge, double share)
+{
+    for (size_t kind = 0; kind < PORT_KIND_COUNT; kind++)
+        for (size_t way = 0; way < METER_DIRECTIONS; way++)
+            sum->bytes[kind][way] +=
+                floor(share * (gauge->latest.bytes[kind][way] - gauge->mark.bytes[kind][way]));
+}
+
+static void add_gauge(struct meter_reading *count, const struct gauge *gauge)
+{
+    add_share(count, gauge, 1);
+    count->unix_s = gauge->latest.unix_s;
+}
+
+/* Between two readings the rate is taken to be even. */
+static void move_mark(struct gauge *gauge, double to_unix_s)
+{
+    const struct gauge before = *gauge;
+    const double from_unix_s = before.mark.unix_s;
+    if (to_unix_s >= before.latest.unix_s) {
+        gauge->mark = before.latest;
+    } else if (to_unix_s > from_unix_s) {
+        add_share(&gauge->mark, &before,
+                  (to_unix_s - from_unix_s) / (before.latest.unix_s - from_unix_s));
+        gauge->mark.unix_s = to_unix_s;
+    }
+}
+
+static void read_ports(struct meter_reading *latest, const Wire__Ports *ports, double unix_s)
+{
+    double sums[PORT_KIND_COUNT][METER_DIRECTIONS] = {{0}};
+    double covered_ns = 0;
+    for (size_t row = 0; row < ports->n_kind; row++) {
+        double *sum = sums[ports->kind[row] < PORT_KIND_COUNT ? ports->kind[row] : 0];
+        sum[METER_TX] += (double)ports->tx_bytes[row];
+        sum[METER_RX] += (double)ports->rx_bytes[row];
+        covered_ns += (double)ports->covered_ns[row];
+    }
+    if (covered_ns > latest->covered_ns)
+        latest->unix_s = fmax(latest->unix_s, unix_s);
+    latest->covered_ns = covered_ns;
+    for (size_t kind = 0; kind < PORT_KIND_COUNT; kind++)
+        for (size_t way = 0; way < METER_DIRECTIONS; way++)
+            latest->bytes[kind][way] = fmax(latest->bytes[kind][way], sums[kind][way]);
+}
+
+enum {
+    COLUMN_NODE,
+    COLUMN_COUNT,
+    COLUMN_LEADER,
+    COLUMN_LEADS,
+    COLUMN_LIVE,
+    COLUMN_START,
+    COLUMN_OWN
+};
+
+static struct meter_reading count_in(sqlite3_stmt *row)
+{
+    struct meter_reading count;
+    struct gauge leader;
+    unpack(row, COLUMN_COUNT, &count, sizeof count);
+    if (unpack(row, COLUMN_LEADER, &leader, sizeof leader))
+        add_gauge(&count, &leader);
+    return count;
+}
+
+static void write_node(struct database *database, int64_t leader, const struct meter_reading *count)
+{
+    struct packed packed;
+    const size_t size = pack(count, sizeof *count, &packed);
+    database_run(database, "REPLACE INTO meters SELECT node, id, ?2 FROM parts WHERE id = ?1",
+                 VALUES(INTEGER(leader), BLOB(&packed, size)));
+}
+
+static void write_gauge(struct database *database, int64_t part_id, const struct gauge *gauge)
+{
+    struct packed packed;
+    const size_t size = gauge ? pack(gauge, sizeof *gauge, &packed) : 0;
+    database_run(database, "UPDATE parts SET gauge = ?2 WHERE id = ?1",
+                 VALUES(INTEGER(part_id), BLOB(gauge ? &packed : NULL, size)));
+}
+
+void meters_note(struct database *database, int64_t part_id, const Wire__Record *record, bool final,
+                 const struct arrival *arrival)
+{
+    if (!record->ports || record->ports->n_kind == 0)
+        return;
+    sqlite3_stmt *row = database_query(
+        database,
+        "SELECT NULL, count, leader.gauge, part_id = ?1, leader.status = 'live',"
+        " own.node_started_unix_s, own.gauge FROM parts AS own LEFT JOIN meters USING (node)"
+        " LEFT JOIN parts AS leader ON leader.id = part_id WHERE own.id = ?1 AND own.node NOT NULL",
+        VALUES(INTEGER(part_id)));
+    if (!database_next(database, row))
+        return;
+    const bool led = sqlite3_column_int(row, COLUMN_LEADS);
+    const bool has_leader = sqlite3_column_int(row, COLUMN_LIVE);
+    const double start_unix_s = sqlite3_column_double(row, COLUMN_START);
+    struct gauge own;
+    if (!unpack(row, COLUMN_OWN, &own, sizeof own))
+        own.mark.unix_s = own.latest.unix_s = start_unix_s;
+    struct meter_reading count = count_in(row);
+    if (led)
+        unpack(row, COLUMN_COUNT, &count, sizeof count);
+    sqlite3_reset(row);
+
+    /* A count that reaches into the node's future is from before its clock was set back. */
+    const bool stepped =
+        !has_leader && count.unix_s > arrival->heard_unix_s + arrival->clock_offset_s + OVERDUE_S;
+    const double counted_unix_s = led || stepped ? -INFINITY : count.unix_s;
+    move_mark(&own, counted_unix_s);
+    read_ports(&own.latest, record->ports, start_unix_s + (double)record->age_ns / NS_PER_S);
+    move_mark(&own, counted_unix_s);
+    const bool leads = own.latest.unix_s > counted_unix_s + (has_leader ? OVERDUE_S : 0);
+    if (leads && final)
+        add_gauge(&count, &own);
+    if (leads && (final || !led))
+        write_node(database, part_id, &count);
+    write_gauge(database, part_id, final ? NULL : &own);
+}
+
+sqlite3_stmt *meters_query(struct database *database)
+{
+    return database_query(
+        database, "SELECT meters.node, count, gauge FROM meters LEFT JOIN parts ON id = part_id",
+        NULL);
+}
+
+bool meters_next(struct database *database, sqlite3_stmt *rows, const char **node,
+                 struct meter_reading *reading)
+{
+    if (!database_next(database, rows))
+        return false;
+    *reading = count_in(rows);
+    *node = (const char *)sqlite3_column_text(rows, COLUMN_NODE);
+    if (!*node)
+        database_fail(database, "out of memory");
+    return *node != NULL;
+}

@@ -1,0 +1,27 @@
+/* thinning.h - taking things away from a run. Readers see each step at once and as a whole; the
+ * rows go later, in slices. */
+#pragma once
+
+#include "aggregatord/store/sqlite/database.h"
+
+/* What is left of a run, as runs.thinned has it. The last two have no row there. */
+enum thinned {
+    THINNED_NOT,
+    THINNED_TIMELINE,
+    THINNED_TO_SUMMARY,
+    THINNED_TO_TRACE, /* deleted, but its late records are still known for what they are */
+    THINNED_AWAY,
+};
+
+enum thinned thinning_of(struct database *database, int64_t run_id);
+
+/* A run that has ended is closed by this: its figures stay as they are, whatever arrives later.
+ * Only the timeline can be taken from one that is running. */
+void thinning_apply(struct database *database, int64_t run_id, enum thinned level);
+
+/* Drops some silent parts that never had a detail. False if there are none. */
+bool thinning_drop_strays(struct database *database, double heard_before_unix_s);
+
+/* Deletes rows of thinned runs, and takes the work off *budget, in which a plain row counts 1.
+ * False if there were none left. */
+bool thinning_purge(struct database *database, size_t *budget);
