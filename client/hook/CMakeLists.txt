@@ -1,20 +1,10 @@
-# These need no MPI, so they have unit tests.
-set(core arrivals.c linkage.c pmu.c stretch.c
-  cfi.c modules.c stack.c
-  courier.c handle_map.c heap.c kernel.c memory_file.c network.c polls.c regions.c settings.c
-  tally.c timebase.c window.c)
-
-add_library(hook SHARED ${core}
-  chain.c communicators.c cpu_watch.c datatypes.c freed.c general.c library.c lifecycle.c
-  fortran.c labels.c lineage.c neighbours.c openmp.c overhead.c parties.c pcontrol.c rank.c recorder.c
-  requests.c routes.c sanitizer.c sessions.c sites.c stubs.c surplus.c wrappers.c
-  nesting.c resumed.c statuses.c suspended.c
-  channels.c meetings.c usage.c vigil.c cpu_clocks.c sampler.c shared_pages.c bypass.c providers.c
+mpiwatch_sources(sources)
+add_library(hook SHARED ${sources} ${MPIWATCH_PRELOAD_SOURCES}
   ${MPIWATCH_IDENTITY_SOURCES} ../../proto/function.c ${MPIWATCH_LIBC_SOURCES})
 set_target_properties(hook PROPERTIES OUTPUT_NAME mpiwatch)
 
 # The preprocessor cannot spell a name in lower case, as Fortran's symbols have it. And whatever an
-# MPI may lack starts with a hidden version: see surplus.c.
+# MPI may lack starts with a hidden version: see reveal_symbols.c.
 set(table ${PROJECT_SOURCE_DIR}/proto/functions.def)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
 file(STRINGS ${table} rows REGEX "^MPI_FUNCTION")
@@ -56,34 +46,23 @@ target_compile_options(hook PRIVATE -fno-tree-slp-vectorize)
 # Unoptimised, its own steps are long enough to make a spin pass for work.
 target_compile_options(hook PRIVATE $<$<CONFIG:Debug>:-O2>)
 # GCC takes the usual end of some wrappers for rare, and would move it to another page.
-set_source_files_properties(wrappers.c PROPERTIES
+set_source_files_properties(wrappers/wrappers.c PROPERTIES
   COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
-set_source_files_properties(stubs.c PROPERTIES COMPILE_OPTIONS -Os)
-set_property(SOURCE wrappers.c APPEND PROPERTY COMPILE_OPTIONS -includehidden_c.h)
-set_property(SOURCE stubs.c APPEND PROPERTY COMPILE_OPTIONS -includehidden_fortran.h)
+set_source_files_properties(wrappers/fortran_stubs.c PROPERTIES COMPILE_OPTIONS -Os)
+set_property(SOURCE wrappers/wrappers.c APPEND PROPERTY COMPILE_OPTIONS -includehidden_c.h)
+set_property(SOURCE wrappers/fortran_stubs.c APPEND PROPERTY COMPILE_OPTIONS -includehidden_fortran.h)
 target_include_directories(hook PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-add_library(libdl_stub SHARED libdl_stub.c)
-set_target_properties(libdl_stub PROPERTIES OUTPUT_NAME dl SOVERSION 2
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-
-# For a library that is preloaded into other people's programs.
-function(mpiwatch_guest target)
-  mpiwatch_warnings(${target})
-  # Unwind tables let a C++ exception pass through a wrapper.
-  target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections
-    -fasynchronous-unwind-tables -include ${PROJECT_SOURCE_DIR}/client/hook/old_glibc.h)
-  target_link_options(${target} PRIVATE LINKER:--gc-sections,--as-needed,-z,defs,-z,nodelete)
-  target_link_libraries(${target} PRIVATE libdl_stub)
-  set_target_properties(${target} PROPERTIES
-    C_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON INSTALL_RPATH "")
-  install(TARGETS ${target} DESTINATION lib)
-endfunction()
-
-mpiwatch_guest(hook)
-# surplus.c learns the number of our symbols from the older kind of hash table.
+mpiwatch_preloaded(hook)
+# reveal_symbols.c learns the number of our symbols from the older kind of hash table.
 target_link_options(hook PRIVATE LINKER:--hash-style=both)
 
 if(MPIWATCH_TESTS)
-  mpiwatch_library(hook_core SOURCES ${core} LINKS common)
+  # These need no MPI, so they have unit tests.
+  file(GLOB core CONFIGURE_DEPENDS base/*.c stack/*.c segment/*.c)
+  list(FILTER core EXCLUDE REGEX "/names.c$")
+  mpiwatch_library(hook_core
+    SOURCES ${core} counters/deltas.c counters/loaded_libraries.c counters/pmu.c
+            mpi/network_settings.c polls/polls.c ../preload/elf.c
+    LINKS common)
 endif()

@@ -1,10 +1,10 @@
 #include "client/hook/openmp.h"
 
-#include "client/hook/settings.h"
-#include "client/hook/tally.h"
-#include "client/hook/timebase.h"
-#include "client/hook/window.h"
-#include "client/openmp/host.h"
+#include "client/hook/base/settings.h"
+#include "client/hook/base/timebase.h"
+#include "client/hook/segment/rows.h"
+#include "client/hook/segment/window.h"
+#include "client/preload/openmp_link.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* rank.h - this process's life as a rank, from MPI_Init to MPI_Finalize. */
 #pragma once
 
-#include "client/hook/recorder.h"
+#include "client/hook/thread/recorder.h"
 
 /* Each `before` returns whether its `after` is due: not in a nested or repeated call. */
 bool rank_before_init(const void *caller);

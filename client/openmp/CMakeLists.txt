@@ -1,4 +1,4 @@
-add_library(openmp SHARED gomp_regions.c gomp_waits.c loaded.c meter.c ompt.c relays.c runtime.c
-  start.c ../hook/modules.c ../hook/sanitizer.c)
+mpiwatch_sources(sources)
+add_library(openmp SHARED ${sources} ${MPIWATCH_PRELOAD_SOURCES})
 set_target_properties(openmp PROPERTIES OUTPUT_NAME mpiwatch-openmp)
-mpiwatch_guest(openmp)
+mpiwatch_preloaded(openmp)

@@ -1,9 +1,9 @@
 /* gomp_regions.c - libgomp has no OMPT, so a region runs a function of ours around the program's.
  * No exception may leave a region, and those caught inside one never meet our frames. */
-#include "client/hook/guest.h"
-#include "client/openmp/host.h"
 #include "client/openmp/meter.h"
 #include "client/openmp/runtime.h"
+#include "client/preload/compiler.h"
+#include "client/preload/openmp_link.h"
 
 #include <stdlib.h>
 

@@ -2,10 +2,10 @@
  * A task's data is laid out by the compiler and copied by libgomp, so nothing of ours fits in it.
  * Instead each task construct is given one of a fixed number of runners, which knows its function.
  */
-#include "client/openmp/host.h"
 #include "client/openmp/meter.h"
 #include "client/openmp/numbers.h"
 #include "client/openmp/runtime.h"
+#include "client/preload/openmp_link.h"
 
 #include <stddef.h>
 

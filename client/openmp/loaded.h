@@ -2,7 +2,7 @@
  * for a dlopen in another thread, and that may be running a constructor that waits for this one. */
 #pragma once
 
-#include "client/hook/modules.h"
+#include "client/preload/elf.h"
 
 /* An empty module has no symbols, and defines nothing. */
 struct module loaded_at(const void *address);

@@ -4,8 +4,8 @@
  * it. A team beside it, or one from before MPI_Init, adds only to the parallel time. */
 #include "client/openmp/meter.h"
 
-#include "client/hook/guest.h"
-#include "client/openmp/host.h"
+#include "client/preload/compiler.h"
+#include "client/preload/openmp_link.h"
 
 #include <pthread.h>
 

@@ -4,11 +4,11 @@
  * that starts a region or a task then gets relays, each of which leads to one function. */
 #include "client/openmp/relays.h"
 
-#include "client/hook/guest.h"
 #include "client/openmp/loaded.h"
 #include "client/openmp/meter.h"
 #include "client/openmp/numbers.h"
 #include "client/openmp/runtime.h"
+#include "client/preload/compiler.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* relays.h - the waits of modules that bring their own libgomp. */
 #pragma once
 
-#include "client/hook/modules.h"
+#include "client/preload/elf.h"
 
 /* From now on the waits of `user`, which the loader has finished with, are timed on their way to
  * `provider`. Those that cannot be go there untimed. */

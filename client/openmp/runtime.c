@@ -4,10 +4,10 @@
  * look where the loader has bound those, and only if it has bound none ask where it would. */
 #include "client/openmp/runtime.h"
 
-#include "client/hook/guest.h"
 #include "client/openmp/loaded.h"
 #include "client/openmp/meter.h"
 #include "client/openmp/relays.h"
+#include "client/preload/compiler.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* runtime.h - where a call to libgomp would have gone without us. */
 #pragma once
 
-#include "client/hook/modules.h"
 #include "client/openmp/entries.h"
+#include "client/preload/elf.h"
 
 /* Only a runtime defines the first, and only one with OMPT the second. We wrap neither. */
 #define RUNTIME_PROOF "GOMP_critical_start"

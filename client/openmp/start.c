@@ -1,11 +1,11 @@
 /* start.c - a runtime takes one OMPT tool: the first ompt_start_tool in the process, else one from
  * OMP_TOOL_LIBRARIES, else LLVM's own for ThreadSanitizer. We yield to every other. */
-#include "client/hook/guest.h"
-#include "client/openmp/host.h"
 #include "client/openmp/loaded.h"
 #include "client/openmp/meter.h"
 #include "client/openmp/ompt.h"
 #include "client/openmp/runtime.h"
+#include "client/preload/compiler.h"
+#include "client/preload/openmp_link.h"
 
 #include <stdlib.h>
 

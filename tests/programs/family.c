@@ -1,5 +1,5 @@
 /* Holds the hook's description of this MPI's family against the real mpi.h and library. */
-#include "client/hook/status_layout.h"
+#include "client/hook/mpi/status_layout.h"
 #include "scenario.h"
 
 #include <dlfcn.h>

@@ -12,5 +12,5 @@ def test_other_architectures_are_refused(folder, target, known):
     for header in "errno.h", "pthread.h":
         (folder / header).touch()  # no C library is here for the others
     done = run("clang", f"--target={target}", "-E", "-ffreestanding", f"-I{folder}", f"-I{ROOT}",
-               ROOT / "client/hook/frame.h", status=0 if known else 1)
+               ROOT / "client/hook/stack/frame.h", status=0 if known else 1)
     assert ("knows the stack frames of" in done.stderr) != known

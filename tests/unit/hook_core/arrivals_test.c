@@ -1,5 +1,5 @@
-#include "client/hook/arrivals.h"
-#include "client/hook/channels.h"
+#include "client/hook/segment/arrivals.h"
+#include "client/hook/waits/channels.h"
 
 #include <criterion/criterion.h>
 

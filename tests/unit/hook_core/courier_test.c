@@ -1,6 +1,6 @@
-#include "client/hook/courier.h"
+#include "client/hook/segment/offer.h"
 
-#include "client/hook/timebase.h"
+#include "client/hook/base/timebase.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "client/hook/handle_map.h"
+#include "client/hook/base/handle_map.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

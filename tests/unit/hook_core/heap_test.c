@@ -1,4 +1,4 @@
-#include "client/hook/heap.h"
+#include "client/hook/base/heap.h"
 
 #include <criterion/criterion.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "client/hook/memory_file.h"
+#include "client/hook/segment/memory_file.h"
 
 #include <criterion/criterion.h>
 #include <sys/resource.h>

@@ -1,6 +1,6 @@
-#include "client/hook/polls.h"
+#include "client/hook/polls/polls.h"
 
-#include "client/hook/timebase.h"
+#include "client/hook/base/timebase.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "client/hook/postings.h"
+#include "client/hook/waits/request_meetings.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "client/hook/settings.h"
+#include "client/hook/base/settings.h"
 
 #include "proto/offer.h"
 

@@ -1,4 +1,4 @@
-#include "client/hook/sites.h"
+#include "client/hook/thread/sites.h"
 
 #include <criterion/criterion.h>
 

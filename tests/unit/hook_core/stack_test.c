@@ -1,4 +1,4 @@
-#include "client/hook/stack.h"
+#include "client/hook/stack/walk.h"
 
 #include <alloca.h>
 #include <criterion/criterion.h>

@@ -1,4 +1,4 @@
-#include "client/hook/streak.h"
+#include "client/hook/polls/spin.h"
 
 #include <criterion/criterion.h>
 

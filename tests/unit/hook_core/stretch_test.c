@@ -1,4 +1,4 @@
-#include "client/hook/stretch.h"
+#include "client/hook/counters/deltas.h"
 
 #include "common/clock.h"
 

@@ -1,4 +1,4 @@
-#include "client/hook/tally.h"
+#include "client/hook/segment/rows.h"
 
 #include <criterion/criterion.h>
 

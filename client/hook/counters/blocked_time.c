@@ -1,0 +1,132 @@
+#include "client/hook/counters/blocked_time.h"
+
+#include "client/hook/base/procfs.h"
+#include "client/hook/counters/deltas.h"
+#include "client/hook/segment/window.h"
+
+#include <sys/resource.h>
+
+#define SHORTEST_STRETCH_NS (500 * NS_PER_US)
+#define TELLING_SLEEP_NS NS_PER_MS
+#define FIRST_VIGIL_NS NS_PER_S
+#define VIGIL_NS (60 * NS_PER_S)
+
+/* A charge of this much is mostly somebody else's turn on the core. */
+#define LARGEST_CHARGE_NS (100 * NS_PER_US)
+#define LONGEST_SAVING_NS NS_PER_S
+
+enum { ALLOWANCE_SHARE = 500, ATTEMPTS = 3 };
+
+static const struct frame ambush;
+
+static struct {
+    struct segment_main_thread *sums;
+    struct thread_reading last; /* at_ns is 0 until there is one */
+    uint64_t tried_ns;
+    uint64_t until_ns;
+    uint64_t solvent_ns; /* when all that has been charged is paid for */
+} vigil;
+
+bool vigil_can_afford(uint64_t now)
+{
+    return __atomic_load_n(&vigil.solvent_ns, __ATOMIC_RELAXED) <= timebase_ns(now);
+}
+
+void vigil_charge(uint64_t began_ticks)
+{
+    const uint64_t now_ns = timebase_ns(timebase_now());
+    const uint64_t cost_ns = now_ns - timebase_ns(began_ticks);
+    uint64_t solvent_ns = __atomic_load_n(&vigil.solvent_ns, __ATOMIC_RELAXED);
+    if (solvent_ns + LONGEST_SAVING_NS < now_ns)
+        solvent_ns = now_ns - LONGEST_SAVING_NS;
+    solvent_ns += ALLOWANCE_SHARE * (cost_ns < LARGEST_CHARGE_NS ? cost_ns : LARGEST_CHARGE_NS);
+    __atomic_store_n(&vigil.solvent_ns, solvent_ns, __ATOMIC_RELAXED);
+}
+
+/* Returns whether the thread has left the CPU since `reading`, which it brings up to date. */
+static bool has_switched(struct thread_reading *reading)
+{
+    struct rusage usage;
+    if (getrusage(RUSAGE_THREAD, &usage) != 0)
+        return true;
+    const struct thread_reading before = *reading;
+    reading->sleeps = (uint64_t)usage.ru_nvcsw;
+    reading->preemptions = (uint64_t)usage.ru_nivcsw;
+    return reading->sleeps != before.sleeps || reading->preemptions != before.preemptions;
+}
+
+/* A switch among the readings would be in some of them only, and pass for sleep in the next. */
+static bool take_reading(const struct recorder *recorder, struct thread_reading *reading)
+{
+    *reading = vigil.last;
+    bool switched = has_switched(reading) || !reading->at_ns;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (switched && !kernel_core_wait_ns(&reading->core_wait_ns))
+            return false;
+        reading->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        const uint64_t now = timebase_now();
+        switched = has_switched(reading);
+        if (switched)
+            continue;
+        reading->at_ns = timebase_ns(now);
+        reading->window_ns = timebase_ns(window_clocks(now).window_ticks);
+        reading->mpi_ns = timebase_ns(recorder->activity->totals.ticks);
+        return true;
+    }
+    return false;
+}
+
+COLD void vigil_read(const struct recorder *recorder)
+{
+    KEEP_THREAD_STATE;
+    struct thread_reading reading;
+    vigil.tried_ns = timebase_ns(timebase_now());
+    if (!take_reading(recorder, &reading))
+        return;
+    if (!vigil.last.at_ns)
+        vigil.until_ns = reading.at_ns + FIRST_VIGIL_NS;
+    else if (stretch_add_thread(vigil.sums, &vigil.last, &reading) >= TELLING_SLEEP_NS)
+        vigil.until_ns = reading.at_ns + VIGIL_NS;
+    vigil.last = reading;
+}
+
+void vigil_start(struct segment_main_thread *sums, const struct recorder *recorder)
+{
+    vigil.sums = sums;
+    vigil_read(recorder);
+}
+
+static void read_if_long(const struct recorder *recorder, uint64_t now)
+{
+    if (timebase_ns(now) >= vigil.tried_ns + SHORTEST_STRETCH_NS)
+        vigil_read(recorder);
+}
+
+void vigil_lie_in_wait(struct recorder *recorder)
+{
+    recorder_set_frame(recorder, &ambush);
+}
+
+void vigil_after_call(struct recorder *recorder, uint64_t end_ticks)
+{
+    read_if_long(recorder, end_ticks);
+    vigil_charge(end_ticks);
+    /* The next gap is worth its one reading in any case: it may well be the long one. */
+    vigil_lie_in_wait(recorder);
+    if (!recorder->outside && timebase_ns(end_ticks) < vigil.until_ns &&
+        vigil_can_afford(end_ticks))
+        recorder_set_due(recorder, 0);
+}
+
+bool vigil_lies_in_wait(const struct recorder *recorder)
+{
+    return recorder->frame == &ambush;
+}
+
+void vigil_before_call(struct recorder *recorder)
+{
+    const uint64_t now = timebase_now();
+    recorder_set_frame(recorder, NULL);
+    read_if_long(recorder, now);
+    vigil_charge(now);
+}

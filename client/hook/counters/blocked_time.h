@@ -1,0 +1,24 @@
+/* blocked_time.h - where the main thread sleeps: in MPI, or outside it.
+ *
+ * The kernel says only how long it slept between two readings. So while it is known to sleep, and
+ * a small allowance of time lasts, its calls take the slow path at both ends, and a long call or a
+ * long gap between calls gets a reading on each side. Otherwise the bounds are merely wider. */
+#pragma once
+
+#include "client/hook/thread/recorder.h"
+
+/* All but the allowance is for the main thread alone, outside any call. */
+void vigil_start(struct segment_main_thread *sums, const struct recorder *recorder);
+void vigil_read(const struct recorder *recorder);
+
+/* At the end of the slow work after a call, which may have set the recorder's due time. */
+void vigil_after_call(struct recorder *recorder, uint64_t end_ticks);
+
+/* Makes the recorder look busy, so that the thread's next call comes to vigil_before_call. */
+void vigil_lie_in_wait(struct recorder *recorder);
+bool vigil_lies_in_wait(const struct recorder *recorder);
+void vigil_before_call(struct recorder *recorder);
+
+/* The allowance, for any thread. The time from `began_ticks` until now is charged. */
+bool vigil_can_afford(uint64_t now);
+void vigil_charge(uint64_t began_ticks);

@@ -1,0 +1,153 @@
+/* perf_events.c - the kernel gives a ring to an inherited event only if it is tied to one CPU. So
+ * threads yet to come are covered by an event of the main thread for each CPU that they may use.
+ * Each thread that exists has one of its own, for any CPU, and the main thread's comes first.
+ * A seccomp filter may kill us for asking, so under any filter we do not ask. */
+#include "client/hook/hotspots/perf_events.h"
+
+#include "client/hook/base/procfs.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { DESCRIPTOR_LIMIT_SHARE = 4, ANY_CPU = -1 };
+
+/* struct perf_event_attr as of Linux 4.1, and its flags, which older headers do not all name. */
+struct attributes {
+    uint32_t type, size;
+    uint64_t config, period_ns, sample_type, read_format, flags;
+    uint64_t unused[5];
+    uint32_t stack_bytes;
+    int32_t clock;
+};
+
+#define INHERIT (UINT64_C(1) << 1)
+#define EXCLUDE_KERNEL (UINT64_C(1) << 5)
+#define EXCLUDE_HYPERVISOR (UINT64_C(1) << 6)
+#define MMAP (UINT64_C(1) << 8)
+#define SAMPLE_ID_ALL (UINT64_C(1) << 18)
+#define MMAP2 (UINT64_C(1) << 23)
+#define USE_CLOCK (UINT64_C(1) << 25)
+#define BUILD_ID (UINT64_C(1) << 34) /* these three work from Linux 5.13 */
+#define INHERIT_THREADS_ONLY (UINT64_C(1) << 35)
+#define REMOVE_ON_EXEC (UINT64_C(1) << 36)
+
+struct opening {
+    struct cpu_clocks *clocks;
+    size_t room;
+    bool lacks_some;
+};
+
+static int open_event(pid_t thread, int cpu, uint64_t flags)
+{
+    struct attributes attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof attributes,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .period_ns = SAMPLING_PERIOD_NS,
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .flags = flags | EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR | MMAP | MMAP2 | SAMPLE_ID_ALL |
+                 USE_CLOCK | (cpu == ANY_CPU ? 0 : INHERIT),
+        .clock = CLOCK_MONOTONIC};
+    return kernel_above_streams(
+        (int)syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC));
+}
+
+/* Returns 0 or an errno. */
+static int add(struct opening *opening, pid_t thread, int cpu)
+{
+    struct cpu_clocks *clocks = opening->clocks;
+    int descriptor = -1;
+    errno = EMFILE;
+    if (clocks->count < opening->room)
+        descriptor = open_event(
+            thread, cpu, BUILD_ID | REMOVE_ON_EXEC | (cpu == ANY_CPU ? 0 : INHERIT_THREADS_ONLY));
+    if (descriptor < 0 && errno == EINVAL)
+        descriptor = open_event(thread, cpu, 0);
+    if (descriptor < 0) {
+        /* A thread that has ended, or a CPU that is offline, is no loss. */
+        opening->lacks_some |= errno != ESRCH && errno != ENODEV;
+        return errno;
+    }
+    clocks->descriptors[clocks->count++] = descriptor;
+    return 0;
+}
+
+static enum segment_sampling_state state_after(int error)
+{
+    switch (error) {
+    case EACCES:
+    case EPERM:
+        return SAMPLING_FORBIDDEN;
+    case EINVAL:
+    case E2BIG:
+    case ENOENT:
+    case ENODEV:
+    case ENOSYS:
+    case EOPNOTSUPP:
+        return SAMPLING_UNSUPPORTED;
+    case EMFILE:
+    case ENFILE:
+        return SAMPLING_NO_DESCRIPTORS;
+    default:
+        return SAMPLING_FAILED;
+    }
+}
+
+/* Then the main thread may have been given its own place already, and the others' are unknown. */
+static bool openmp_binds_threads(void)
+{
+    return getenv("OMP_PROC_BIND") || getenv("OMP_PLACES") || getenv("GOMP_CPU_AFFINITY") ||
+           getenv("KMP_AFFINITY");
+}
+
+static void add_future_threads(struct opening *opening, pid_t main_thread)
+{
+    cpu_set_t allowed = {0};
+    const bool known = syscall(SYS_sched_getaffinity, main_thread, sizeof allowed, &allowed) >= 0;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET((size_t)cpu, &allowed))
+            add(opening, main_thread, cpu);
+    const long cpus = !known || openmp_binds_threads() ? sysconf(_SC_NPROCESSORS_CONF) : 0;
+    for (int cpu = 0; cpu < cpus; cpu++)
+        if (!CPU_ISSET((size_t)cpu, &allowed))
+            add(opening, main_thread, cpu);
+}
+
+static size_t descriptors_to_spare(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const rlim_t share = limit.rlim_cur / DESCRIPTOR_LIMIT_SHARE;
+    return share < SAMPLING_MOST_EVENTS ? share : SAMPLING_MOST_EVENTS;
+}
+
+enum segment_sampling_state cpu_clocks_open(struct cpu_clocks *clocks, uint32_t main_thread)
+{
+    clocks->count = 0;
+    if (kernel_may_filter_calls())
+        return SAMPLING_SECCOMP;
+    /* Listed first, or a thread that starts meanwhile would be sampled twice. */
+    pid_t threads[SAMPLING_MOST_EVENTS];
+    const size_t count = kernel_list_threads(threads, SAMPLING_MOST_EVENTS);
+    struct opening opening = {clocks, descriptors_to_spare(), count > SAMPLING_MOST_EVENTS};
+    const int error = add(&opening, (pid_t)main_thread, ANY_CPU);
+    if (error)
+        return state_after(error);
+    add_future_threads(&opening, (pid_t)main_thread);
+    for (size_t i = 0; i < count && i < SAMPLING_MOST_EVENTS; i++)
+        if (threads[i] != (pid_t)main_thread)
+            add(&opening, threads[i], ANY_CPU);
+    return opening.lacks_some ? SAMPLING_SOME_THREADS : SAMPLING_ON;
+}
+
+void cpu_clocks_close(struct cpu_clocks *clocks, size_t kept)
+{
+    while (clocks->count > kept)
+        close(clocks->descriptors[--clocks->count]);
+}

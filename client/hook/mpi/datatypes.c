@@ -1,0 +1,33 @@
+#include "client/hook/mpi/datatypes.h"
+
+#include "client/hook/mpi/free_guard.h"
+
+uint64_t datatypes_cache[1 << DATATYPES_CACHE_BITS];
+
+static void store(mpi_word type, uint64_t entry)
+{
+    __atomic_store_n(&datatypes_cache[handle_near_hash(type, DATATYPES_CACHE_BITS)], entry,
+                     __ATOMIC_RELAXED);
+}
+
+uint64_t datatypes_learn(mpi_word type, uint64_t since_ticks)
+{
+    if (!freed_hold(type, since_ticks))
+        return 0;
+    uint64_t size = library_type_bytes(type);
+    if (size >> DATATYPES_SIZE_BITS == 0 && type >> (64 - DATATYPES_SIZE_BITS) == 0)
+        store(type, type << DATATYPES_SIZE_BITS | size);
+    freed_release(type);
+    return size;
+}
+
+void datatypes_forget(mpi_word type)
+{
+    store(type, 0);
+}
+
+void datatypes_forget_all(void)
+{
+    for (size_t i = 0; i < 1 << DATATYPES_CACHE_BITS; i++)
+        __atomic_store_n(&datatypes_cache[i], 0, __ATOMIC_RELAXED);
+}

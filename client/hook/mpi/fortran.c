@@ -1,0 +1,49 @@
+/* fortran.c - outside the global scope, two modules may each have a binding of their own, such as a
+ * real one and a serial stand-in. So those are remembered by caller, until any is unloaded. */
+#include "client/hook/mpi/fortran.h"
+
+#include <string.h>
+
+_Thread_local struct fortran_note fortran_note __attribute__((tls_model("initial-exec")));
+
+static chain_function global_next[FUNCTION_COUNT][FORTRAN_FORMS];
+
+struct spelling {
+    char text[64];
+};
+
+/* Not by tolower, which follows the program's locale. */
+static struct spelling spell(enum function_id function, enum fortran_form form)
+{
+    static const char *const suffixes[FORTRAN_FORMS] = {"_", "_f08_", "_f08ts_", "_f08ts_large_"};
+    struct spelling name;
+    stpcpy(stpcpy(name.text, function_name(function)), suffixes[form]);
+    for (char *letter = name.text; *letter; letter++) {
+        if (*letter >= 'A' && *letter <= 'Z')
+            *letter += 'a' - 'A';
+    }
+    return name;
+}
+
+static COLD chain_function resolve(enum function_id function, enum fortran_form form,
+                                   const void *caller)
+{
+    KEEP_ERRNO;
+    chain_function *place = &global_next[function][form];
+    chain_function next = chain_recall(place, caller);
+    if (next)
+        return next;
+    const struct spelling name = spell(function, form);
+    next = (chain_function)chain_global_symbol(name.text);
+    if (!next)
+        return chain_find_by_caller(place, caller, name.text);
+    __atomic_store_n(place, next, __ATOMIC_RELAXED);
+    return next;
+}
+
+chain_function fortran_enter(enum function_id function, enum fortran_form form, const void *caller)
+{
+    fortran_note = (struct fortran_note){caller, function};
+    const chain_function next = __atomic_load_n(&global_next[function][form], __ATOMIC_RELAXED);
+    return UNLIKELY(!next) ? resolve(function, form, caller) : next;
+}

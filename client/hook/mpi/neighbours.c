@@ -1,0 +1,65 @@
+#include "client/hook/mpi/neighbours.h"
+
+#include "client/hook/base/heap.h"
+#include "client/hook/mpi/library.h"
+
+/* Few programs need these, so they are looked up at each use. Every MPI-3 library has them. */
+#define ASK(name, ...) ((int (*)(__VA_ARGS__))chain_symbol("PMPI_" #name))
+
+static uint64_t find_nulls(const int *ranks, int count)
+{
+    uint64_t nulls = 0;
+    for (int i = 0; i < count && i < NEIGHBOURS_MARKED; i++)
+        nulls |= (uint64_t)(ranks[i] == library.family.proc_null) << i;
+    return nulls;
+}
+
+static struct neighbours in_grid(mpi_word comm)
+{
+    int dimensions = 0;
+    uint64_t nulls = 0;
+    ASK(Cartdim_get, mpi_word, int *)(comm, &dimensions);
+    for (int i = 0; i < dimensions && i < NEIGHBOURS_MARKED / 2; i++) {
+        int sides[2] = {0};
+        ASK(Cart_shift, mpi_word, int, int, int *, int *)(comm, i, 1, &sides[0], &sides[1]);
+        nulls |= find_nulls(sides, 2) << 2 * i;
+    }
+    return (struct neighbours){2 * dimensions, 2 * dimensions, nulls, nulls};
+}
+
+static struct neighbours in_graph(mpi_word comm)
+{
+    int degree = 0;
+    ASK(Graph_neighbors_count, mpi_word, int, int *)
+    (comm, library_communicator(comm).rank, &degree);
+    return (struct neighbours){.sources = degree, .destinations = degree};
+}
+
+/* Some libraries write all the neighbours, however few are asked for. */
+static struct neighbours in_distributed_graph(mpi_word comm)
+{
+    int in = 0, out = 0, weighted = 0;
+    ASK(Dist_graph_neighbors_count, mpi_word, int *, int *, int *)(comm, &in, &out, &weighted);
+    const size_t bytes = (2 * ((size_t)in + (size_t)out) + 1) * sizeof(int);
+    int *sources = heap_alloc(bytes);
+    if (!sources)
+        return (struct neighbours){0};
+    int *destinations = sources + in, *weights = destinations + out;
+    ASK(Dist_graph_neighbors, mpi_word, int, int *, int *, int, int *, int *)
+    (comm, in, sources, weights, out, destinations, weights + in);
+    struct neighbours near = {in, out, find_nulls(sources, in), find_nulls(destinations, out)};
+    heap_free(sources, bytes);
+    return near;
+}
+
+struct neighbours neighbours_ask(mpi_word comm)
+{
+    KEEP_ERRNO;
+    int topology = -1;
+    ASK(Topo_test, mpi_word, int *)(comm, &topology);
+    if (topology < 0)
+        return (struct neighbours){0};
+    if (topology == library.family.cartesian)
+        return in_grid(comm);
+    return topology == library.family.graph ? in_graph(comm) : in_distributed_graph(comm);
+}

@@ -1,0 +1,244 @@
+/* next_symbol.c - where a call would have gone without us. A handle must reach only the MPI that
+ * made it. Usually the call goes to the next definition in the global scope. But:
+ * - a module opened with RTLD_LOCAL, such as mpi4py, brings an MPI that the global scope lacks;
+ * - two such modules may bring different ones, or a serial stand-in. Then only the caller's own
+ *   dependencies tell;
+ * - a translation layer defines MPI_x with handles of its own, and may open the real MPI in either
+ *   scope. PMPI_x then leads to another library than MPI_x does. */
+#include "client/hook/mpi/next_symbol.h"
+
+#include "client/hook/base/handle_map.h"
+#include "client/hook/mpi/providers.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+enum { CALLER_BITS = 9 };
+
+chain_function chain_next[CHAIN_ENTRIES][FUNCTION_COUNT];
+bool chain_has_layer;
+bool chain_is_relied_on;
+
+/* The only MPI outside the global scope, if that has none. Never closed. */
+static void *private_library;
+
+/* The MPI_Init of whatever was started last, if the global scope then had none. */
+static void *private_start;
+
+static void adopt_private_library(void)
+{
+    if (__atomic_load_n(&private_library, __ATOMIC_ACQUIRE) ||
+        providers_look_up(RTLD_NEXT, PROVIDERS_MARK_OF_MPI))
+        return;
+    void *library = providers_open_sole(PROVIDERS_DEFINING, "MPI_Init");
+    if (library && providers_look_up(library, PROVIDERS_MARK_OF_MPI))
+        __atomic_store_n(&private_library, library, __ATOMIC_RELEASE);
+    else if (library)
+        dlclose(library);
+}
+
+struct symbol_name {
+    char text[64];
+};
+
+/* The MPI's own MPI_x may lead back to us: see bypass.c. It was then an alias of PMPI_x. */
+static void *look_past_us(void *scope, const char *name)
+{
+    void *address = providers_look_up(scope, name);
+    if (!providers_is_ours(address))
+        return address;
+    struct symbol_name alias = {"P"};
+    strncat(alias.text, name, sizeof alias.text - sizeof "P");
+    return providers_look_up(scope, alias.text);
+}
+
+void *chain_global_symbol(const char *name)
+{
+    return look_past_us(RTLD_NEXT, name);
+}
+
+void *chain_symbol(const char *name)
+{
+    void *address = chain_global_symbol(name);
+    void *library = __atomic_load_n(&private_library, __ATOMIC_ACQUIRE);
+    return !address && library ? look_past_us(library, name) : address;
+}
+
+static int absent(void)
+{
+    return CHAIN_ERROR_NO_MPI;
+}
+
+static struct symbol_name symbol_name(enum chain_entry entry, uint32_t function)
+{
+    static const char *const affixes[CHAIN_ENTRIES][2] = {
+        [CHAIN_MPI] = {"MPI", ""},         [CHAIN_PMPI] = {"PMPI", ""},
+        [CHAIN_MPI_LARGE] = {"MPI", "_c"}, [CHAIN_PMPI_LARGE] = {"PMPI", "_c"},
+        [CHAIN_MPIX] = {"MPIX", ""},       [CHAIN_PMPIX] = {"PMPIX", ""},
+    };
+    struct symbol_name name;
+    char *end = stpcpy(name.text, affixes[entry][0]);
+    stpcpy(stpcpy(end, function_name(function) + strlen("MPI")), affixes[entry][1]);
+    return name;
+}
+
+static void *sole_symbol(enum providers_role role, const char *name)
+{
+    void *library = providers_open_sole(role, name);
+    void *address = library ? providers_look_up(library, name) : NULL;
+    if (library)
+        dlclose(library);
+    return address;
+}
+
+/* After a tail call, the return address is not in the module that called. A tool before us sees
+ * its own definition. */
+static void *callers_symbol(const void *caller, const char *name)
+{
+    void *address = providers_seen_from(caller, name);
+    if (!address || providers_precedes_us(address))
+        address = sole_symbol(PROVIDERS_IMPORTING, name);
+    return address || chain_has_layer ? address : sole_symbol(PROVIDERS_DEFINING, name);
+}
+
+struct callers_next {
+    const void *caller;
+    const chain_function *place;
+    chain_function next;
+    uint64_t unloads;
+};
+
+/* Keeps `next`, or fetches it if it is NULL. The loader's walk has a lock, which serves as ours. */
+static int exchange(struct dl_phdr_info *loaded, size_t size, void *context)
+{
+    static struct callers_next known[1 << CALLER_BITS];
+    (void)size;
+    struct callers_next *given = context;
+    struct callers_next *kept =
+        &known[handle_hash((uintptr_t)given->caller + (uintptr_t)given->place, CALLER_BITS)];
+    given->unloads = loaded->dlpi_subs;
+    if (given->next)
+        *kept = *given;
+    else if (kept->caller == given->caller && kept->place == given->place &&
+             kept->unloads == given->unloads)
+        given->next = kept->next;
+    return 1;
+}
+
+chain_function chain_recall(const chain_function *place, const void *caller)
+{
+    struct callers_next found = {.caller = caller, .place = place};
+    dl_iterate_phdr(exchange, &found);
+    return found.next;
+}
+
+chain_function chain_find_by_caller(const chain_function *place, const void *caller,
+                                    const char *name)
+{
+    struct callers_next found = {caller, place, (chain_function)callers_symbol(caller, name), 0};
+    if (found.next)
+        dl_iterate_phdr(exchange, &found);
+    return found.next;
+}
+
+/* Whether the program started a private library that is not the MPI which we see: a stand-in, or a
+ * layer that has since opened one. */
+static bool started_another(void)
+{
+    const void *start = __atomic_load_n(&private_start, __ATOMIC_RELAXED);
+    return start && !providers_is_ours(start) && start != chain_symbol("MPI_Init");
+}
+
+static void *entry_symbol(enum chain_entry entry, const char *name)
+{
+    return chain_leads_to_layer(entry) ? chain_global_symbol(name) : chain_symbol(name);
+}
+
+static COLD chain_function resolve(enum chain_entry entry, enum function_id function,
+                                   const void *caller)
+{
+    KEEP_ERRNO;
+    chain_function *place = &chain_next[entry][function];
+    chain_function next = chain_recall(place, caller);
+    if (next)
+        return next;
+    const bool starts = function == FUNCTION_Init || function == FUNCTION_Init_thread ||
+                        function == FUNCTION_Session_init;
+    if (starts && !providers_seen_from(caller, PROVIDERS_MARK_OF_MPI))
+        __atomic_store_n(&chain_is_relied_on, true, __ATOMIC_RELAXED);
+    if (starts && entry == CHAIN_MPI)
+        __atomic_store_n(&private_start,
+                         chain_global_symbol("MPI_Init") ? NULL
+                                                         : callers_symbol(caller, "MPI_Init"),
+                         __ATOMIC_RELAXED);
+    adopt_private_library();
+    const struct symbol_name name = symbol_name(entry, function);
+    const bool by_caller = started_another();
+    if (by_caller && (next = chain_find_by_caller(place, caller, name.text)))
+        return next;
+    next = (chain_function)entry_symbol(entry, name.text);
+    if (!next)
+        next = chain_find_by_caller(place, caller, name.text);
+    else if (!by_caller)
+        __atomic_store_n(place, next, __ATOMIC_RELAXED);
+    return next ? next : (chain_function)absent;
+}
+
+chain_function chain_find(enum chain_entry entry, enum function_id function, const void *caller)
+{
+    chain_function next = __atomic_load_n(&chain_next[entry][function], __ATOMIC_RELAXED);
+    return next ? next : resolve(entry, function, caller);
+}
+
+/* The look-ups are most of what we add to MPI_Init, and few programs call many of these. */
+static bool is_found_on_first_use(uint32_t function)
+{
+    return chain_is_rare(function) || function_class(function) == CLASS_FILE ||
+           function_class(function) == CLASS_MANAGEMENT;
+}
+
+static bool is_in(const struct module *module, const void *address)
+{
+    return module_holds(&module->loaded, (uintptr_t)address);
+}
+
+/* A layer must define every function that takes a handle, and may find its MPI only as it runs. A
+ * tool can look the same, unless the program was linked to the MPI itself. Taken for a layer, it
+ * loses nothing: its calls of PMPI_x are counted. */
+static bool is_behind_layer(const struct module *mpi)
+{
+    const void *start = chain_symbol("MPI_Init");
+    const bool is_direct =
+        is_in(mpi, chain_symbol("MPI_Comm_rank")) &&
+        (is_in(mpi, start) || is_in(mpi, providers_seen_from(start, PROVIDERS_MARK_OF_MPI)));
+    return !is_direct && !is_in(mpi, providers_linked_to_program("MPI_Comm_rank"));
+}
+
+bool chain_find_mpi(struct module *mpi)
+{
+    adopt_private_library();
+    if (providers_count(PROVIDERS_MARK_OF_MPI) != 1 || started_another())
+        return false;
+    *mpi = providers_module_at(chain_symbol(PROVIDERS_MARK_OF_MPI));
+    if (!is_in(mpi, chain_symbol("PMPI_Comm_rank")))
+        return false;
+    chain_has_layer = is_behind_layer(mpi);
+    return true;
+}
+
+int chain_bind(void)
+{
+    struct module mpi;
+    if (!chain_find_mpi(&mpi))
+        return -1;
+    for (enum chain_entry entry = 0; entry <= CHAIN_PMPI; entry++) {
+        for (uint32_t function = FUNCTION_NONE + 1; function < FUNCTION_COUNT; function++) {
+            if (is_found_on_first_use(function) || chain_leads_to_layer(entry))
+                continue;
+            chain_function next = (chain_function)chain_symbol(symbol_name(entry, function).text);
+            __atomic_store_n(&chain_next[entry][function], next ? next : (chain_function)absent,
+                             __ATOMIC_RELAXED);
+        }
+    }
+    return 0;
+}

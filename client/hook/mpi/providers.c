@@ -1,0 +1,180 @@
+#include "client/hook/mpi/providers.h"
+
+#include "client/preload/compiler.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+extern INTERNAL const Elf64_Ehdr __ehdr_start;
+
+struct search {
+    uintptr_t address; /* find the module that holds this, or if it is 0... */
+    const char *name;  /* ...one that has this role for this symbol, after `skip` of them */
+    enum providers_role role;
+    unsigned skip;
+    struct module found;
+    char *path; /* PATH_MAX bytes, or NULL */
+};
+
+void *providers_look_up(void *scope, const char *name)
+{
+    void *address = dlsym(scope, name);
+    if (!address)
+        dlerror();
+    return address;
+}
+
+static bool is_sought(struct search *search, const struct dl_phdr_info *loaded)
+{
+    if (search->address)
+        return module_holds(loaded, search->address);
+    if (loaded->dlpi_addr == (uintptr_t)&__ehdr_start)
+        return false;
+    const struct module module = module_read(loaded);
+    const bool has_role = search->role == PROVIDERS_IMPORTING
+                              ? module_imports(&module, search->name)
+                              : module_find(&module, search->name, module_name_hash(search->name));
+    return has_role && search->skip-- == 0;
+}
+
+static int match(struct dl_phdr_info *loaded, size_t size, void *context)
+{
+    (void)size;
+    struct search *search = context;
+    if (!is_sought(search, loaded))
+        return 0;
+    search->found = module_read(loaded);
+    if (search->path)
+        snprintf(search->path, PATH_MAX, "%s", loaded->dlpi_name);
+    return 1;
+}
+
+struct module providers_module_at(const void *address)
+{
+    struct search search = {.address = (uintptr_t)address};
+    if (address)
+        dl_iterate_phdr(match, &search);
+    return search.found;
+}
+
+bool providers_is_ours(const void *address)
+{
+    const struct dl_phdr_info ours = {
+        .dlpi_addr = (uintptr_t)&__ehdr_start,
+        .dlpi_phdr = (const void *)((const char *)&__ehdr_start + __ehdr_start.e_phoff),
+        .dlpi_phnum = __ehdr_start.e_phnum};
+    return module_holds(&ours, (uintptr_t)address);
+}
+
+enum place { PLACE_UNKNOWN, PLACE_BEFORE_US, PLACE_FROM_US_ON };
+
+static int find_place(struct dl_phdr_info *loaded, size_t size, void *address)
+{
+    (void)size;
+    if (loaded->dlpi_addr == (uintptr_t)&__ehdr_start)
+        return PLACE_FROM_US_ON;
+    return module_holds(loaded, (uintptr_t)address) ? PLACE_BEFORE_US : PLACE_UNKNOWN;
+}
+
+bool providers_precedes_us(const void *address)
+{
+    return dl_iterate_phdr(find_place, (void *)address) == PLACE_BEFORE_US;
+}
+
+static int count_loads(struct dl_phdr_info *loaded, size_t size, void *loads)
+{
+    (void)size;
+    *(unsigned long long *)loads = loaded->dlpi_adds;
+    return 1;
+}
+
+unsigned long long providers_loads(void)
+{
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    return loads;
+}
+
+unsigned providers_count(const char *name)
+{
+    struct search search = {.name = name, .role = PROVIDERS_DEFINING, .skip = UINT_MAX};
+    dl_iterate_phdr(match, &search);
+    return UINT_MAX - search.skip;
+}
+
+/* The executable has no path. Its handle would stand for the global scope, which has us in it. */
+static void *open_loaded(const char *path)
+{
+    void *library = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!library && *path)
+        dlerror();
+    return library;
+}
+
+static void *look_up_in(const char *path, const char *name)
+{
+    void *library = open_loaded(path);
+    void *address = library ? providers_look_up(library, name) : NULL;
+    if (library)
+        dlclose(library);
+    return address;
+}
+
+/* dlopen comes after the walk: inside it, it would take the loader's locks in the wrong order. */
+void *providers_seen_from(const void *address, const char *name)
+{
+    char path[PATH_MAX];
+    struct search search = {.address = (uintptr_t)address, .path = path};
+    return address && !providers_is_ours(address) && dl_iterate_phdr(match, &search)
+               ? look_up_in(path, name)
+               : NULL;
+}
+
+static int read_first(struct dl_phdr_info *loaded, size_t size, void *module)
+{
+    (void)size;
+    *(struct module *)module = module_read(loaded);
+    return 1;
+}
+
+void *providers_linked_to_program(const char *name)
+{
+    struct module program = {0};
+    dl_iterate_phdr(read_first, &program);
+    void *address = NULL;
+    const char *needed;
+    for (size_t i = 0; !address && (needed = module_dynamic_text(&program, DT_NEEDED, i)); i++)
+        address = look_up_in(needed, name);
+    return providers_is_ours(address) ? NULL : address;
+}
+
+void *providers_open_sole(enum providers_role role, const char *name)
+{
+    const void *first = providers_look_up(RTLD_DEFAULT, name);
+    const void *next = providers_look_up(RTLD_NEXT, name);
+    void *sole = NULL, *definition = NULL;
+    bool several = false;
+    char path[PATH_MAX];
+    for (unsigned i = 0; !several; i++) {
+        struct search search = {.name = name, .role = role, .skip = i, .path = path};
+        if (!dl_iterate_phdr(match, &search))
+            return sole;
+        void *library = open_loaded(path);
+        if (!library)
+            continue;
+        void *address = providers_look_up(library, name);
+        const bool counts =
+            address && address != first && address != next && !providers_precedes_us(address);
+        if (counts && !sole) {
+            sole = library;
+            definition = address;
+            continue;
+        }
+        several = counts && address != definition;
+        dlclose(library);
+    }
+    dlclose(sole);
+    return NULL;
+}

@@ -1,0 +1,37 @@
+/* providers.h - which of the loaded modules, ours apart, define or import a symbol.
+ * None of these may be called inside a walk of the loader's, and all may change errno. */
+#pragma once
+
+#include "client/preload/elf.h"
+
+/* Tools define much of MPI, as we do, but leave this one to it. */
+#define PROVIDERS_MARK_OF_MPI "PMPI_Get_library_version"
+
+/* As dlsym, but it leaves no message for the program's next dlerror. */
+void *providers_look_up(void *scope, const char *name);
+
+/* All zeros if no module holds the address. */
+struct module providers_module_at(const void *address);
+
+bool providers_is_ours(const void *address);
+
+/* In the executable or an earlier preload. A call that is passed to one would come back to us. */
+bool providers_precedes_us(const void *address);
+
+/* How many modules have ever been loaded. */
+unsigned long long providers_loads(void);
+
+/* In any scope. */
+unsigned providers_count(const char *name);
+
+/* The definition among a library and its dependencies, or NULL. */
+void *providers_seen_from(const void *address, const char *name);
+
+/* The same for the executable, so without the preloads. */
+void *providers_linked_to_program(const char *name);
+
+enum providers_role { PROVIDERS_DEFINING, PROVIDERS_IMPORTING };
+
+/* A handle of a library in that role, if all such lead to one definition. Otherwise NULL.
+ * Definitions in the global scope do not count. */
+void *providers_open_sole(enum providers_role role, const char *name);

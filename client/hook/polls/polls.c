@@ -1,0 +1,201 @@
+#include "client/hook/polls/polls.h"
+
+#include "common/scale.h"
+
+enum {
+    RUN_LEAST = 48,
+    RUN_SPREAD = 64,
+    REMEMBERED_RUNS = 64,
+    REMEMBERED_STREAKS = 32,
+    QUICK_NS = 400, /* from one poll to the next */
+    TIGHT_NS = 100,
+    TIGHT_RUN_FACTOR = 3,
+    PACE_POLLS = 32768,
+    LONG_NS = 100000, /* for a run or a sample. A virtual machine's interrupts take up to half. */
+    TIME_PER_HIDDEN = 100,
+    CREDIT_MS = 300, /* of time gone by without doubt, which pays for a later one */
+    EXACT_LIMIT_MS = 10000,
+    COPY_NS_PER_BYTE = 1, /* a slow copy, into fresh pages */
+};
+
+/* All polls are timed until so much has passed, since `from`, that the hidden time is negligible.
+ */
+static void outweigh(struct polls *polls, uint64_t from, uint64_t hidden_ticks)
+{
+    const uint64_t limit = EXACT_LIMIT_MS * timebase.ticks_per_ms;
+    const uint64_t until =
+        from + (hidden_ticks < limit / TIME_PER_HIDDEN ? hidden_ticks * TIME_PER_HIDDEN : limit);
+    if (until > polls->exact_until_ticks)
+        polls->exact_until_ticks = until;
+}
+
+static COLD void doubt_run(struct polls *polls, uint64_t now)
+{
+    const uint64_t credit = CREDIT_MS * timebase.ticks_per_ms;
+    const uint64_t paid = polls->exact_until_ticks;
+    polls->tight = false;
+    outweigh(polls, paid + credit < now ? now - credit : paid, now - polls->read_ticks);
+}
+
+bool polls_ran_long(const struct polls *polls, uint64_t now)
+{
+    return polls_untimed(polls) && now > polls->read_ticks + timebase_ticks(LONG_NS);
+}
+
+static bool was_brief_spin(struct polls *polls, uint64_t start_ticks)
+{
+    int64_t emptiness;
+    if (!streak_weigh_brief(&polls->streak, start_ticks, timebase.read_ticks, timebase.ticks_per_ms,
+                            &emptiness))
+        return false;
+    polls->emptiness += emptiness - polls->emptiness / REMEMBERED_STREAKS;
+    return polls->emptiness >= 0;
+}
+
+/* Time off the CPU hides no long poll. It fell inside the polls as often as any other time does,
+ * so their share of it is returned. A spin has all of it already. */
+static COLD uint64_t excuse_run(struct polls *polls, uint64_t now, uint64_t lost_ticks)
+{
+    const uint64_t span = now - polls->read_ticks, lost = lost_ticks < span ? lost_ticks : span;
+    struct streak *streak = &polls->streak;
+    polls->read_ticks += lost;
+    if (was_brief_spin(polls, now - lost)) {
+        streak->spinning = true;
+        streak->excused_ticks += lost;
+    }
+    if (streak->spinning || !polls->recent_ticks)
+        return 0;
+    const uint64_t inside = scale_amount(lost, polls->recent_inside_ticks, polls->recent_ticks);
+    return inside < lost ? inside : lost;
+}
+
+static void remember_run(struct polls *polls, uint64_t span_ticks, uint64_t inside_ticks)
+{
+    polls->recent_ticks += span_ticks - polls->recent_ticks / REMEMBERED_RUNS;
+    polls->recent_inside_ticks += inside_ticks - polls->recent_inside_ticks / REMEMBERED_RUNS;
+}
+
+static void close_grant(struct polls *polls, uint64_t now)
+{
+    const uint32_t untimed = polls_untimed(polls);
+    if (polls_ran_long(polls, now))
+        doubt_run(polls, now);
+    polls->granted = polls->untimed_left = 0;
+    polls->sampling = false;
+    polls->run_left -= untimed;
+    polls->unsampled += untimed;
+}
+
+/* Seldom, or the phases of a loop would choose their own samples. */
+static void judge_pace(struct polls *polls, uint64_t now)
+{
+    polls->paced += polls->unsampled;
+    if (polls->paced < PACE_POLLS)
+        return;
+    polls->tight = now - polls->paced_ticks < timebase_ticks((uint64_t)polls->paced * TIGHT_NS);
+    polls->paced_ticks = now;
+    polls->paced = 0;
+}
+
+static uint64_t run_factor(const struct polls *polls)
+{
+    return polls->tight ? TIGHT_RUN_FACTOR : 1;
+}
+
+/* A fixed length could fall in step with the program's loop, or the library's. */
+static uint32_t draw_run(struct polls *polls)
+{
+    polls->random = polls->random * UINT64_C(6364136223846793005) + 1;
+    const uint64_t length = ((uint64_t)RUN_LEAST << 32) + (polls->random >> 32) * RUN_SPREAD;
+    return (uint32_t)(length * run_factor(polls) >> 32);
+}
+
+/* The others are left from earlier streaks. */
+static uint32_t unsampled_in_streak(const struct polls *polls)
+{
+    const uint32_t untimed = polls->streak.polls.untimed;
+    return untimed < polls->unsampled ? untimed : polls->unsampled;
+}
+
+/* Returns what has yet to be counted of it, up to the poll that ends it. */
+static uint64_t end_brief_spin(struct polls *polls, uint64_t start_ticks)
+{
+    struct streak *streak = &polls->streak;
+    const uint64_t span = start_ticks - streak->began_ticks;
+    const uint64_t counted =
+        streak->polls.timed_ticks + streak->polls.untimed_ticks + polls->overstated_ticks;
+    polls->overstated_ticks = counted > span ? counted - span : 0;
+    polls->paced += unsampled_in_streak(polls);
+    polls->unsampled -= unsampled_in_streak(polls);
+    streak_break(streak);
+    return span > counted ? span - counted : 0;
+}
+
+/* The untimed polls did not pay for the reading of the clock that lies within the sample. */
+static uint64_t stand_for_run(struct polls *polls, uint64_t sample_ticks)
+{
+    const uint64_t each =
+        sample_ticks > timebase.read_ticks ? sample_ticks - timebase.read_ticks : 0;
+    const uint64_t ticks = polls->unsampled * each;
+    polls->streak.polls.untimed_ticks += unsampled_in_streak(polls) * each;
+    judge_pace(polls, polls->read_ticks);
+    polls->unsampled = 0;
+    polls->run_left = draw_run(polls);
+    return ticks;
+}
+
+uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ticks, bool failed,
+                      uint64_t lost_ticks)
+{
+    const bool sample = polls->sampling;
+    const uint32_t untimed = polls_untimed(polls);
+    struct streak *streak = &polls->streak;
+    /* Our own steps, reckoned in readings of the clock, may well outweigh a poll. */
+    polls_excuse(polls, untimed + 2);
+    streak->polls.untimed += streak->began_ticks ? untimed : 0;
+    const uint64_t lost_inside = lost_ticks && polls_ran_long(polls, start_ticks)
+                                     ? excuse_run(polls, start_ticks, lost_ticks)
+                                     : 0;
+    if (sample || polls->granted)
+        close_grant(polls, start_ticks);
+    uint64_t ticks = end_ticks - start_ticks, waited = 0;
+    if (failed)
+        streak_note_failure(streak, ticks);
+    else if (was_brief_spin(polls, start_ticks))
+        waited = end_brief_spin(polls, start_ticks);
+    if (sample && ticks * run_factor(polls) < timebase_ticks(LONG_NS))
+        ticks += stand_for_run(polls, ticks);
+    if (end_ticks - polls->read_ticks < timebase_ticks(LONG_NS))
+        remember_run(polls, end_ticks - polls->read_ticks, ticks);
+    ticks += lost_inside;
+
+    if (failed && polls->unbroken && end_ticks >= polls->exact_until_ticks &&
+        end_ticks - polls->read_ticks < (untimed + 1) * timebase_ticks(QUICK_NS)) {
+        polls->sampling = true;
+        polls->granted = polls->untimed_left = polls->run_left;
+    }
+    polls->unbroken = failed;
+    polls->read_ticks = end_ticks;
+    return ticks + waited +
+           streak_poll(streak, start_ticks, end_ticks, ticks, failed, timebase.ticks_per_ms);
+}
+
+void polls_break(struct polls *polls, uint64_t ticks)
+{
+    close_grant(polls, ticks);
+    polls->unbroken = false;
+    streak_break(&polls->streak);
+}
+
+void polls_approach(struct polls *polls, uint64_t ticks, uint64_t edge_ticks)
+{
+    if (edge_ticks - ticks < EXACT_LIMIT_MS * timebase.ticks_per_ms &&
+        edge_ticks > polls->exact_until_ticks)
+        polls->exact_until_ticks = edge_ticks;
+}
+
+void polls_expect(struct polls *polls, uint64_t ticks, uint64_t bytes)
+{
+    const uint64_t ns = bytes < UINT32_MAX ? bytes * COPY_NS_PER_BYTE : UINT32_MAX;
+    outweigh(polls, ticks, timebase_ticks(ns));
+}

@@ -1,0 +1,109 @@
+/* spin.h - tell a thread that spins on a poll from one that polls between pieces of work.
+ *
+ * Failed polls in an unbroken streak of over 1 ms, a third or more of it inside the calls, are MPI
+ * time as a whole. A streak is judged a stretch at a time, so that work with polls in it and the
+ * spin that follows are each seen for what they are. Once a thread spins, a stretch may run longer
+ * before it is called work: losing the CPU between two polls looks like work for a while.
+ *
+ * A streak that ends in success within its first stretch may have had no sample, or a freak one. So
+ * it is judged as if each of its polls had taken a typical time. It is also the usual shape of fine
+ * work with a poll in each step, so its gaps must hold next to nothing. */
+#pragma once
+
+#include "client/preload/compiler.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { STREAK_STRETCH_MS = 1, STREAK_PATIENCE_MS = 100, STREAK_SPAN_PER_INSIDE = 3 };
+enum { STREAK_FEWEST_POLLS = 4, STREAK_WHOLE_SHARE = 1 << 20 };
+
+/* The polls of a streak. Of the timed, only those that failed. */
+struct streak_polls {
+    uint32_t timed;
+    uint32_t untimed;
+    uint64_t timed_ticks;
+    uint64_t untimed_ticks; /* as far as samples have stood for them */
+    uint64_t least_ticks;
+};
+
+struct streak {
+    uint64_t began_ticks; /* 0 outside a streak */
+    uint64_t start_ticks; /* of the stretch not yet judged */
+    uint64_t inside_ticks;
+    uint64_t excused_ticks; /* in which the program could not have worked */
+    struct streak_polls polls;
+    bool spinning;
+};
+
+HOT void streak_break(struct streak *streak)
+{
+    *streak = (struct streak){0};
+}
+
+HOT void streak_note_failure(struct streak *streak, uint64_t ticks)
+{
+    struct streak_polls *polls = &streak->polls;
+    if (!polls->timed++ || ticks < polls->least_ticks)
+        polls->least_ticks = ticks;
+    polls->timed_ticks += ticks;
+}
+
+/* A mean that a few slow polls cannot carry off. */
+HOT uint64_t streak_typical_ticks(const struct streak_polls *polls)
+{
+    const uint64_t mean = polls->timed_ticks / polls->timed, most = 2 * polls->least_ticks;
+    return mean < most ? mean : most;
+}
+
+/* For a streak that may be a brief spin, up to the start of a poll: by what share of its length, in
+ * parts of STREAK_WHOLE_SHARE, its gaps are shorter than those of an empty loop may be. One
+ * streak's figure is rough. */
+HOT bool streak_weigh_brief(const struct streak *streak, uint64_t start_ticks, uint64_t read_ticks,
+                            uint64_t ticks_per_ms, int64_t *emptiness)
+{
+    const struct streak_polls *polls = &streak->polls;
+    const uint64_t span = start_ticks - streak->began_ticks;
+    if (streak->spinning || span > STREAK_STRETCH_MS * ticks_per_ms || !polls->timed ||
+        polls->timed + polls->untimed < STREAK_FEWEST_POLLS)
+        return false;
+    /* Only a timed poll has a reading of the clock in it. */
+    const uint64_t each = streak_typical_ticks(polls), timed = polls->timed * each;
+    const uint64_t inside = timed + (each > read_ticks ? polls->untimed * (each - read_ticks) : 0);
+    const uint64_t length = span - (polls->timed_ticks - timed);
+    if (!length || inside * STREAK_SPAN_PER_INSIDE + streak->excused_ticks < length)
+        return false;
+    /* The excuses are generous, and this is what they come to in fact. */
+    const uint64_t explained = inside + inside / 16 + streak->excused_ticks * 2 / 3;
+    *emptiness = explained < 2 * length
+                     ? (int64_t)(explained * STREAK_WHOLE_SHARE / length) - STREAK_WHOLE_SHARE
+                     : STREAK_WHOLE_SHARE;
+    return true;
+}
+
+/* Takes a timed poll, and the time counted for it, which may stand for earlier polls too. Returns
+ * the time between polls that has now proved to be waiting. */
+HOT uint64_t streak_poll(struct streak *streak, uint64_t start_ticks, uint64_t end_ticks,
+                         uint64_t inside_ticks, bool failed, uint64_t ticks_per_ms)
+{
+    if (!streak->began_ticks)
+        streak->began_ticks = streak->start_ticks = start_ticks;
+    streak->inside_ticks += inside_ticks;
+
+    uint64_t span = end_ticks - streak->start_ticks, waited = 0;
+    if (UNLIKELY(span > STREAK_STRETCH_MS * ticks_per_ms || (!failed && streak->spinning))) {
+        if (streak->inside_ticks * STREAK_SPAN_PER_INSIDE + streak->excused_ticks >= span) {
+            waited = span > streak->inside_ticks ? span - streak->inside_ticks : 0;
+            /* What a sample overstated comes out of the next stretch. */
+            streak->inside_ticks = streak->inside_ticks + waited - span;
+            streak->start_ticks = end_ticks;
+            streak->excused_ticks = 0;
+            streak->spinning = true;
+        } else if (!streak->spinning || span > STREAK_PATIENCE_MS * ticks_per_ms) {
+            streak_break(streak);
+        }
+    }
+    if (!failed)
+        streak_break(streak);
+    return waited;
+}

@@ -1,0 +1,121 @@
+/* call.h - one MPI call as its rule sees it: the arguments under the roles that its row in
+ * proto/functions.def gives them. All of it is inlined into the wrapper, where `has` is constant
+ * and the struct dissolves into registers. */
+#pragma once
+
+#include "client/hook/thread/peer_cache.h"
+
+/* Handles are words as they came: pass them through library_handle.
+ * An int64_t is a count, which only a large-count form gives in full. */
+#define CALL_ROLES(X)                                                               \
+    X(mpi_word, other) /* of no concern to us */                                    \
+    X(mpi_word, comm)                                                               \
+    X(mpi_word, window)                                                             \
+    X(mpi_word, file)                                                               \
+    X(mpi_word, operation)                                                          \
+    X(int, destination)                                                             \
+    X(int, source)                                                                  \
+    X(int, tag) /* of its send if it has one, and only where no status tells it */  \
+    X(int, root)                                                                    \
+    X(int64_t, count) /* this and `type` describe both directions */                \
+    X(mpi_word, type)                                                               \
+    X(int, partitions)                                                              \
+    X(uint64_t, partition_length)                                                   \
+    X(mpi_word, send_buffer)                                                        \
+    X(int64_t, send_count)                                                          \
+    X(const void *, send_counts)                                                    \
+    X(mpi_word, send_type)                                                          \
+    X(const void *, send_types)                                                     \
+    X(mpi_word, receive_buffer)                                                     \
+    X(int64_t, receive_count)                                                       \
+    X(const void *, receive_counts)                                                 \
+    X(mpi_word, receive_type)                                                       \
+    X(const void *, receive_types)                                                  \
+    X(void *, status) /* one or many; we supply them if the program ignores them */ \
+    X(const void *, new_request)                                                    \
+    X(const void *, requests) /* one, unless there is a request_count */            \
+    X(int, request_count)                                                           \
+    X(const int *, indices)                                                         \
+    X(const int *, completed)                                                       \
+    X(const int *, flag)                                                            \
+    X(const void *, session)                                                        \
+    X(mpi_word, peeked_request)                                                     \
+    X(const void *, cancelled_request)                                              \
+    X(const void *, freed_request)                                                  \
+    X(const void *, new_comm)                                                       \
+    X(mpi_word, named_comm)                                                         \
+    X(const void *, freed_comm)                                                     \
+    X(const void *, freed_window)                                                   \
+    X(const void *, freed_type)                                                     \
+    X(const void *, changed_type)
+
+#define CALL_ARGUMENT(type, role) type role;
+#define CALL_PRESENCE(type, role) bool role;
+
+struct call {
+    CALL_ROLES(CALL_ARGUMENT)
+    struct {
+        CALL_ROLES(CALL_PRESENCE)
+    } has;
+
+    enum function_id function;
+    bool large; /* its counts, and those in its arrays, are MPI_Count */
+    struct recorder *recorder;
+    struct site *site;
+    struct route *route; /* if it has a communicator */
+    uint64_t party_word; /* as a union, it would be kept in memory */
+    uint64_t start_ticks;
+    uint64_t end_ticks;
+    mpi_word posted; /* the handle at new_request */
+    bool prepared;   /* by accounting_shortcut */
+    bool untimed;    /* a poll whose start was not read */
+    bool watching;   /* its requests may include some that we keep */
+    bool copied;     /* the recorder's `handles` are all that its end needs of them */
+
+    /* What the rule finds. */
+    uint64_t sent_bytes;
+    uint64_t received_bytes;
+    uint64_t awaited_bytes; /* the room of a receive that it posted, or the sends that it started */
+    bool sized;             /* its bytes are known now, be they none */
+    bool request_noted;
+    bool poll;
+    bool poll_failed;
+};
+
+#define CALL_ASSIGN(call, role, word)                                              \
+    (call).role = _Generic((call).role, int64_t                                    \
+                           : (call).large ? (int64_t)(word) : (int)(word), default \
+                           : (__typeof__((call).role))(word));                     \
+    (call).has.role = true;
+
+HOT int call_request_count(const struct call *call)
+{
+    return call->has.request_count ? call->request_count : 1;
+}
+
+HOT union segment_party call_party(const struct call *call)
+{
+    return (union segment_party){.word = call->party_word};
+}
+
+/* An exchange is taken to wait for its source. */
+HOT enum route_kind call_route_kind(const struct call *call)
+{
+    return call->has.destination && !call->has.source ? ROUTE_SEND : ROUTE_RECEIVE;
+}
+
+HOT int call_route_rank(const struct call *call)
+{
+    if (call->has.source)
+        return call->source;
+    return call->has.destination ? call->destination : ROUTE_NOBODY;
+}
+
+/* What a request that this call posts has to remember of it. */
+HOT struct request call_request(const struct call *call, enum request_kind kind)
+{
+    return (struct request){.communicator = call_party(call).communicator,
+                            .kind = kind,
+                            .arriving = kind == REQUEST_READ,
+                            .site = call->site->place};
+}

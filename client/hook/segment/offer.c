@@ -1,0 +1,191 @@
+#include "client/hook/segment/offer.h"
+
+#include "client/hook/base/procfs.h"
+#include "client/hook/base/timebase.h"
+#include "proto/offer.h"
+
+#include <link.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { STALE_MS = 2 * SEGMENT_RENEW_S * 1000, FIRST_DELAY_MS = 500, DOUBLINGS = 6 };
+enum { DESCRIPTOR_LIMIT_SHARE = 3, MOST_RESERVATIONS = 1024 };
+
+static bool peer_is_our_user(int connection)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           peer.uid == geteuid();
+}
+
+/* Returns its size. */
+static socklen_t address_of(const char *name, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    const size_t length = strnlen(name, sizeof address->sun_path - 1);
+    memcpy(address->sun_path, name, length);
+    if (name[0] == '@')
+        address->sun_path[0] = '\0';
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
+}
+
+/* A Unix socket that does not block connects at once, or fails if the agent's queue is full. */
+static int connect_to_agent(const char *name)
+{
+    struct sockaddr_un address;
+    const socklen_t size = address_of(name, &address);
+    int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (connection < 0)
+        return -1;
+    if (connect(connection, (const struct sockaddr *)&address, size) == 0 &&
+        (name[0] != '@' || peer_is_our_user(connection)))
+        return connection;
+    close(connection);
+    return -1;
+}
+
+/* A failure needs no handling: the segment goes unrenewed, and is offered again. */
+static bool send_offer(int connection, const int *descriptors, size_t count)
+{
+    const size_t bytes = count * sizeof(int);
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(OFFER_MOST_DESCRIPTORS * sizeof(int))] = {0};
+    struct offer offer = {.magic = OFFER_MAGIC, .kind = OFFER_SEGMENT};
+    struct iovec body = {.iov_base = &offer, .iov_len = sizeof offer};
+    struct msghdr message = {.msg_iov = &body,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = CMSG_SPACE(bytes)};
+    struct cmsghdr *rights = (struct cmsghdr *)control;
+    *rights = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), descriptors, bytes);
+    return sendmsg(connection, &message, MSG_NOSIGNAL) > 0;
+}
+
+struct caps_policy courier_fetch_policy(const char *socket)
+{
+    char path[sizeof(struct sockaddr_un) + sizeof OFFER_POLICY_SUFFIX];
+    snprintf(path, sizeof path, "%s" OFFER_POLICY_SUFFIX, socket);
+    int fd = socket[0] == '@' ? -1 : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return (struct caps_policy){0};
+    struct offer_policy file;
+    bool sound = read(fd, &file, sizeof file) == sizeof file && file.magic == OFFER_MAGIC &&
+                 file.version == SEGMENT_VERSION;
+    close(fd);
+    return sound ? file.policy : (struct caps_policy){0};
+}
+
+/* Returns 0 or an errno. Ranks begin at different places, so that few look far. */
+static int bind_any_place(int reservation, size_t places)
+{
+    const size_t first = (size_t)getpid();
+    const uid_t user = getuid();
+    for (size_t i = 0; i < places; i++) {
+        char name[sizeof(struct sockaddr_un)];
+        snprintf(name, sizeof name, "@mpiwatch-samplers-%u-%zu", user, (first + i) % places);
+        struct sockaddr_un address;
+        const socklen_t size = address_of(name, &address);
+        if (bind(reservation, (const struct sockaddr *)&address, size) == 0)
+            return 0;
+        if (errno != EADDRINUSE)
+            break;
+    }
+    return errno;
+}
+
+static size_t places_for(size_t samplers)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const rlim_t places =
+        limit.rlim_cur / DESCRIPTOR_LIMIT_SHARE / (samplers + OFFER_OTHER_DESCRIPTORS);
+    return places < 1 ? 1 : places < MOST_RESERVATIONS ? places : MOST_RESERVATIONS;
+}
+
+/* A reservation is a socket that is bound to one of a few abstract names. It keeps the name while
+ * it is in flight, and cannot outlast the message and the rank. */
+bool courier_reserve(size_t count, unsigned wait_ms, int *reservation)
+{
+    *reservation = kernel_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (*reservation < 0)
+        return true;
+    const size_t places = places_for(count);
+    const uint64_t until_ns = clock_ns(CLOCK_MONOTONIC) + wait_ms * NS_PER_MS;
+    int error;
+    while ((error = bind_any_place(*reservation, places)) == EADDRINUSE &&
+           clock_ns(CLOCK_MONOTONIC) < until_ns)
+        nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+    if (error) {
+        close(*reservation);
+        *reservation = -1;
+    }
+    return error != EADDRINUSE;
+}
+
+static int is_valgrinds(struct dl_phdr_info *loaded, size_t size, void *context)
+{
+    (void)size;
+    (void)context;
+    return strstr(loaded->dlpi_name, "/vgpreload_core-") != NULL;
+}
+
+/* Valgrind 3.19 does not know the call, and says so in the program's output. Without a pidfd the
+ * agent follows the rank by its pid. */
+static int open_pidfd(void)
+{
+    return dl_iterate_phdr(is_valgrinds, NULL) ? -1 : (int)syscall(SYS_pidfd_open, getpid(), 0);
+}
+
+bool courier_offer_with(struct courier *courier, uint64_t now_ticks, const int *samplers,
+                        size_t count, int reservation)
+{
+    courier->offered_ticks = now_ticks;
+    int memfd = memory_file_descriptor(courier->file);
+    int connection = memfd < 0 ? -1 : connect_to_agent(courier->socket);
+    if (connection < 0)
+        return false;
+    const int pidfd = open_pidfd();
+    int descriptors[OFFER_MOST_DESCRIPTORS] = {memfd, pidfd};
+    const size_t own = pidfd < 0 ? 1 : 2;
+    size_t total = own;
+    for (size_t i = 0; i < count; i++)
+        descriptors[total++] = samplers[i];
+    if (reservation >= 0)
+        descriptors[total++] = reservation;
+    const bool sent = send_offer(connection, descriptors, total);
+    if (!sent && total > own)
+        send_offer(connection, descriptors, own);
+    if (pidfd >= 0)
+        close(pidfd);
+    close(connection);
+    return sent;
+}
+
+void courier_offer(struct courier *courier, uint64_t now_ticks)
+{
+    courier_offer_with(courier, now_ticks, NULL, 0, -1);
+}
+
+void courier_tend(struct courier *courier, uint64_t now_ticks)
+{
+    uint64_t renewed =
+        __atomic_load_n(&courier->file->segment->control.attached_ticks, __ATOMIC_RELAXED);
+    if (renewed && now_ticks < renewed + STALE_MS * timebase.ticks_per_ms) {
+        courier->unanswered = 0;
+        return;
+    }
+    uint64_t delay_ms = (uint64_t)FIRST_DELAY_MS << courier->unanswered;
+    if (now_ticks < courier->offered_ticks + delay_ms * timebase.ticks_per_ms)
+        return;
+    courier->unanswered += courier->unanswered < DOUBLINGS;
+    courier_offer(courier, now_ticks);
+}

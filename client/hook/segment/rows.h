@@ -1,0 +1,145 @@
+/* rows.h - the writer of one thread's block in the segment. */
+#pragma once
+
+#include "client/hook/base/handle_map.h"
+#include "proto/function.h"
+#include "proto/ids.h"
+#include "proto/segment.h"
+
+#include <stdbool.h>
+
+/* The last key that found no row. Its cost shows in the row that it had to share. */
+struct latecomer {
+    const uint64_t *shared_cost; /* NULL until there has been one */
+    uint64_t cost_before;
+    uint64_t unkeyed_cost; /* of all, since one last earned a row */
+};
+
+struct tally {
+    struct segment_thread *block;
+    uint32_t regions;                     /* that are open */
+    uint16_t plain_calls[FUNCTION_COUNT]; /* rows with no region and no key, counted from 1 */
+    struct handle_map keyed_calls;
+    struct handle_map region_calls;
+    struct handle_map peers;
+    struct handle_map region_peers;
+    struct segment_peer_row *other_peers;
+    struct latecomer late_call, late_peer;
+    struct segment_call_key late_call_key;
+    uint32_t late_call_regions;
+    uint32_t late_peer_rank;
+    uint32_t call_rows_backed;
+    uint32_t peer_rows_backed;
+};
+
+/* Takes a zeroed tally and block. Fails if the kernel has no memory for the block. */
+int tally_open(struct tally *tally, struct segment_thread *block);
+
+/* Has the kernel back these bytes now, since a first touch that it cannot back is a SIGBUS. */
+bool tally_back(void *start, size_t bytes);
+
+/* A row that finds no room loses its communicator, then all of its key, then its regions, and the
+ * block says so. */
+struct segment_call_row *tally_new_call_row(struct tally *tally, struct segment_call_key key,
+                                            uint32_t regions);
+
+/* A latecomer has to ask for its row at each call, so that it can earn one of its own. */
+HOT bool tally_row_may_be_kept(const struct tally *tally, const uint64_t *cost)
+{
+    return cost != tally->late_call.shared_cost && cost != tally->late_peer.shared_cost;
+}
+
+/* Adds to a row and to the totals. */
+void tally_count(struct tally *tally, struct segment_call_key key, uint32_t regions,
+                 struct segment_totals amounts);
+
+struct segment_peer_row *tally_peer_row(struct tally *tally, uint32_t peer);
+
+/* Adds the counts of `from` to `to`, and zeroes them. */
+void tally_move(struct tally *to, struct tally *from);
+
+/* As function_class, but a constant for a constant. */
+HOT enum function_class tally_class(uint32_t function)
+{
+    static const uint8_t classes[FUNCTION_COUNT] = {
+#define MPI_FUNCTION(name, class, ...) [FUNCTION_##name] = CLASS_##class,
+#include "proto/functions.def"
+#undef MPI_FUNCTION
+    };
+    return classes[function];
+}
+
+/* One whole word, after all earlier stores, for the agent that copies it meanwhile. */
+#define TALLY_SET(word, value) __atomic_store_n(&(word), (value), __ATOMIC_RELEASE)
+#define TALLY_ADD(word, amount) TALLY_SET(word, (word) + (amount))
+
+/* The same for a counter. Compilers make three instructions of an atomic store that one can do. */
+// NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it
+HOT void tally_raise(uint64_t *counter, uint64_t amount)
+{
+    if (__builtin_constant_p(amount) && amount == 0)
+        return;
+#ifdef __x86_64__
+    __asm__ volatile("addq %1, %0" : "+m"(*counter) : "er"(amount) : "cc");
+#else
+    TALLY_ADD(*counter, amount);
+#endif
+}
+
+HOT void tally_message(struct segment_peer_row *row, uint64_t bytes)
+{
+    tally_raise(&row->messages, 1);
+    tally_raise(&row->bytes, bytes);
+}
+
+HOT void tally_add_to_row(struct segment_call_row *row, struct segment_totals amounts)
+{
+    tally_raise(&row->calls, amounts.calls);
+    tally_raise(&row->ticks, amounts.ticks);
+    tally_raise(&row->sent_bytes, amounts.sent_bytes);
+    tally_raise(&row->received_bytes, amounts.received_bytes);
+}
+
+HOT void tally_add_to_totals(struct tally *tally, uint32_t function, struct segment_totals amounts)
+{
+    struct segment_totals *totals = &tally->block->activity.totals;
+    if (tally_class(function) == CLASS_LIFECYCLE)
+        return;
+    tally_raise(&totals->calls, amounts.calls);
+    tally_raise(&totals->ticks, amounts.ticks);
+    if (tally_class(function) == CLASS_FILE)
+        return;
+    tally_raise(&totals->sent_bytes, amounts.sent_bytes);
+    tally_raise(&totals->received_bytes, amounts.received_bytes);
+}
+
+/* 63 bits tell a few thousand keys apart. */
+HOT uintptr_t tally_digest(struct segment_call_key key, uint32_t regions)
+{
+    const uint32_t rest = key.communicator | (uint32_t)key.size << 16 | (uint32_t)key.late << 24;
+    return digest_word(key.site.word, (uint64_t)regions << 32 | rest) | 1;
+}
+
+/* For any set of regions. Inlined, since a key that is passed by value stalls as it is packed. */
+HOT struct segment_call_row *tally_call_row(struct tally *tally, struct segment_call_key key,
+                                            uint32_t regions)
+{
+    struct segment_call_row **row =
+        handle_map_find(&tally->keyed_calls, tally_digest(key, regions));
+    return UNLIKELY(!row) ? tally_new_call_row(tally, key, regions) : *row;
+}
+
+/* As tally_count, for a late key and the regions that are open. */
+HOT void tally_count_late(struct tally *tally, struct segment_call_key key,
+                          struct segment_totals amounts)
+{
+    struct segment_call_row **row =
+        handle_map_find(&tally->keyed_calls, tally_digest(key, tally->regions));
+    if (UNLIKELY(!row)) {
+        tally_count(tally, key, tally->regions, amounts);
+        return;
+    }
+    tally_add_to_row(*row, amounts);
+    amounts.calls = amounts.ticks = 0;
+    tally_add_to_totals(tally, key.site.function, amounts);
+}

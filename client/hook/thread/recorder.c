@@ -1,0 +1,448 @@
+/* recorder.c - hand out recorders to threads.
+ * A recorder is never freed: when its thread ends, the next new thread carries on in it. Threads
+ * past the number of blocks share the last one, under the lock. */
+#include "client/hook/thread/recorder.h"
+
+#include "client/hook/hotspots/sampler.h"
+#include "client/hook/polls/allowances.h"
+#include "client/hook/segment/names.h"
+#include "client/hook/segment/regions.h"
+#include "client/hook/segment/window.h"
+#include "client/hook/thread/suspended.h"
+#include "client/hook/waits/meetings.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+enum { SHARED_BLOCK = SEGMENT_THREADS - 1 };
+
+_Thread_local struct recorder *recorder_current __attribute__((tls_model("initial-exec")));
+
+static struct {
+    pthread_mutex_t lock;
+    struct segment *segment; /* NULL unless started */
+    struct recorder *newest;
+    struct tally shared;
+    struct regions regions;
+    pthread_key_t thread_end;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static int open_next_block(struct segment *segment, struct tally *tally)
+{
+    if (tally_open(tally, &segment->threads[segment->live.threads_used]) < 0)
+        return -1;
+    TALLY_ADD(segment->live.threads_used, 1);
+    return 0;
+}
+
+static int open_tally(struct segment *segment, struct recorder *recorder)
+{
+    recorder->has_block = segment->live.threads_used < SHARED_BLOCK;
+    if (recorder->has_block)
+        return open_next_block(segment, &recorder->tally);
+    if (segment->live.threads_used == SHARED_BLOCK && open_next_block(segment, &pool.shared) < 0)
+        return -1;
+    return tally_open(&recorder->tally, &recorder->spare);
+}
+
+struct recorder *recorder_map(void)
+{
+    struct recorder *recorder = mmap(NULL, sizeof *recorder, PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (recorder == MAP_FAILED)
+        return NULL;
+    madvise(recorder, sizeof *recorder, MADV_NOHUGEPAGE);
+    return recorder;
+}
+
+static struct recorder *create(struct segment *segment)
+{
+    struct recorder *recorder = recorder_map();
+    if (!recorder)
+        return NULL;
+    if (!(recorder->statuses = statuses_take(STATUSES_LEAST)) ||
+        open_tally(segment, recorder) < 0) {
+        statuses_give_back(recorder->statuses);
+        munmap(recorder, sizeof *recorder);
+        return NULL;
+    }
+    recorder->activity = &recorder->tally.block->activity;
+    recorder->next = pool.newest;
+    __atomic_store_n(&pool.newest, recorder, __ATOMIC_RELEASE);
+    return recorder;
+}
+
+static struct recorder *take(struct segment *segment)
+{
+    pthread_mutex_lock(&pool.lock);
+    struct recorder *found = NULL;
+    for (struct recorder *recorder = pool.newest; recorder; recorder = recorder->next) {
+        if (!recorder->taken)
+            found = recorder; /* the oldest, since those have blocks */
+    }
+    if (found || (found = create(segment)))
+        found->taken = true;
+    pthread_mutex_unlock(&pool.lock);
+    return found;
+}
+
+void recorder_show_call(struct recorder *recorder, enum function_id function, const void *caller)
+{
+    union segment_site site = labels_locate(caller);
+    site.function = (uint16_t)function;
+    recorder_show(recorder, site, (union segment_party){0});
+}
+
+static struct segment_call_key key_in_progress(const struct recorder *recorder)
+{
+    return (struct segment_call_key){.site = recorder->activity->call_site,
+                                     .communicator = recorder->activity->call_party.communicator};
+}
+
+static void count_call(struct recorder *recorder, uint64_t ticks)
+{
+    if (recorder->frame && !recorder->activity->call_start_ticks) {
+        recorder_show(recorder, recorder->site->place, (union segment_party){0});
+        recorder->poll_totalled = true;
+    }
+    TALLY_SET(recorder->activity->call_start_ticks, 0);
+    tally_count(&recorder->tally, key_in_progress(recorder), recorder->tally.regions,
+                (struct segment_totals){.calls = 1, .ticks = ticks});
+}
+
+void recorder_end_call(struct recorder *recorder, uint64_t ticks)
+{
+    count_call(recorder, ticks);
+    recorder_set_frame(recorder, NULL);
+}
+
+/* When the thread left the call is unknown, so it counts with no time. With `only`, the recorder
+ * may be another thread's, whose next call waits for the lock until the frame is cleared. */
+static COLD void suspend_call(struct recorder *recorder, const struct frame *only)
+{
+    pthread_mutex_lock(&pool.lock);
+    if (recorder->frame && (!only || recorder->frame == only)) {
+        __atomic_store_n(&nesting_is_in_doubt, true, __ATOMIC_RELAXED);
+        suspended_add(recorder);
+        count_call(recorder, 0);
+        recorder_break_polls(recorder, 0);
+        __atomic_store_n(&recorder->frame, NULL, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static void give_back(void *context)
+{
+    struct recorder *recorder = context;
+    recorder_current = NULL;
+    if (!recorder_started())
+        return;
+    suspend_call(recorder, NULL);
+    recorder_break_polls(recorder, 0);
+    recorder_flush(recorder);
+    pthread_mutex_lock(&pool.lock);
+    recorder->taken = false;
+    pthread_mutex_unlock(&pool.lock);
+}
+
+struct recorder *recorder_start(struct segment *segment)
+{
+    pool.regions.marks = &segment->marks;
+    labels_open(&segment->labels);
+    /* Block 0 is never given back: its time is the rank's MPI time. */
+    if (pthread_key_create(&pool.thread_end, give_back) != 0 || !(recorder_current = take(segment)))
+        return NULL;
+    recorder_current->is_first = true;
+    meetings_open(segment);
+    __atomic_store_n(&pool.segment, segment, __ATOMIC_RELEASE);
+    return recorder_current;
+}
+
+struct recorder *recorder_newest(void)
+{
+    return __atomic_load_n(&pool.newest, __ATOMIC_ACQUIRE);
+}
+
+void recorder_stop(void)
+{
+    __atomic_store_n(&pool.segment, NULL, __ATOMIC_RELEASE);
+    recorder_current = NULL;
+}
+
+bool recorder_started(void)
+{
+    return __atomic_load_n(&pool.segment, __ATOMIC_ACQUIRE);
+}
+
+static COLD struct recorder *adopt_thread(struct segment *segment)
+{
+    KEEP_ERRNO;
+    __atomic_store_n(&nesting_is_in_doubt, true, __ATOMIC_RELAXED);
+    struct recorder *recorder = take(segment);
+    /* Should this fail, the recorder is merely not reused. */
+    if (recorder)
+        pthread_setspecific(pool.thread_end, recorder);
+    if (recorder && sampler)
+        sampler_adopt_thread(recorder);
+    return recorder_current = recorder;
+}
+
+static struct recorder *own_recorder(void)
+{
+    struct segment *segment = __atomic_load_n(&pool.segment, __ATOMIC_ACQUIRE);
+    return recorder_current || !segment ? recorder_current : adopt_thread(segment);
+}
+
+struct recorder *recorder_admit(const struct frame *frame, enum function_id function)
+{
+    struct recorder *recorder = own_recorder();
+    if (!recorder || nesting_holds(recorder, frame, function))
+        return NULL;
+    if (__atomic_load_n(&recorder->frame, __ATOMIC_ACQUIRE))
+        suspend_call(recorder, NULL);
+    return recorder;
+}
+
+/* From now on calls overlap as those of threads do, and return in an order that no peer knows. */
+static void allow_for_overlap(void)
+{
+    if (__atomic_exchange_n(&suspensions.has_resumed, true, __ATOMIC_RELAXED))
+        return;
+    if (!library.concurrent)
+        library.concurrent = true;
+    channels_spoil_for_good();
+}
+
+struct recorder *recorder_resume(struct recorder *begun_in, const struct frame *frame,
+                                 struct resumption *resumption)
+{
+    struct recorder *recorder = recorder_started() ? own_recorder() : NULL;
+    if (!recorder)
+        return NULL;
+    suspend_call(begun_in, frame);
+    suspend_call(recorder, NULL);
+    recorder_break_polls(recorder, 0);
+    allow_for_overlap();
+    return suspended_take(frame, recorder, resumption) ? recorder : NULL;
+}
+
+static struct tally *read_tally(struct recorder *recorder)
+{
+    return recorder->outside ? &recorder->set_aside : &recorder->tally;
+}
+
+static void swap_tallies(struct recorder *recorder)
+{
+    /* Private memory: if the kernel cannot back it now, it does so at the first touch. */
+    if (!recorder->set_aside.block)
+        tally_open(&recorder->set_aside, &recorder->unread);
+    const struct tally tally = recorder->tally;
+    recorder->tally = recorder->set_aside;
+    recorder->set_aside = tally;
+    recorder->outside = !recorder->outside;
+}
+
+void recorder_count(struct recorder *recorder, bool inside, uint32_t regions)
+{
+    const bool swaps = inside == recorder->outside;
+    if (!swaps && (!inside || regions == recorder->tally.regions))
+        return;
+    recorder_break_polls(recorder, 0);
+    if (swaps)
+        swap_tallies(recorder);
+    read_tally(recorder)->regions = regions;
+    sites_forget_rows(&recorder->sites);
+    for (size_t i = 0; i < 1 << RECORDER_ROUTE_BITS; i++)
+        __atomic_store_n(&recorder->routes[0][i].comm, 0, __ATOMIC_RELAXED);
+}
+
+/* Under the lock, as is all that reads or changes the marks here. */
+static void follow_marks(struct recorder *recorder, const struct segment_window *window,
+                         uint64_t ticks)
+{
+    const struct segment_marks *marks = pool.regions.marks;
+    recorder->followed_ticks = marks->changed_ticks;
+    recorder_count(recorder, segment_window_holds(window, ticks) && !window_is_paused(),
+                   marks->open_regions);
+}
+
+/* A call's time inside the window, in a stretch in which the marks did not change. */
+static uint64_t ticks_inside(const struct segment_window *window, uint64_t start_ticks,
+                             uint64_t since_ticks, uint64_t until_ticks)
+{
+    const uint64_t from = start_ticks > since_ticks ? start_ticks : since_ticks;
+    return window_is_paused() ? 0 : segment_window_overlap(window, from, until_ticks);
+}
+
+static void count_time(struct recorder *recorder, uint32_t regions, uint64_t ticks)
+{
+    if (!ticks)
+        return;
+    TALLY_SET(recorder->activity->call_start_ticks, 0);
+    tally_count(read_tally(recorder), key_in_progress(recorder), regions,
+                (struct segment_totals){.ticks = ticks});
+}
+
+COLD uint64_t recorder_cross_edges(struct recorder *recorder, uint64_t start_ticks,
+                                   uint64_t end_ticks)
+{
+    const struct segment_marks *marks = pool.regions.marks;
+    const struct segment_activity *activity = recorder->activity;
+    if (sampler)
+        sampler_note_call(recorder, start_ticks, end_ticks);
+    pthread_mutex_lock(&pool.lock);
+    const struct segment_window window = window_in_force();
+    const uint64_t inside_ticks =
+        ticks_inside(&window, start_ticks, marks->changed_ticks, end_ticks);
+    follow_marks(recorder, &window, end_ticks);
+    if (activity->carried_start_ticks == start_ticks) {
+        /* The mark may have come a moment after the call's end. */
+        const uint64_t most = end_ticks - start_ticks - inside_ticks;
+        count_time(recorder, activity->carried_regions,
+                   activity->carried_ticks < most ? activity->carried_ticks : most);
+    }
+    if (recorder->outside)
+        count_time(recorder, marks->open_regions, inside_ticks);
+    pthread_mutex_unlock(&pool.lock);
+    return end_ticks - inside_ticks;
+}
+
+/* Before a mark: sets aside the time that a call in progress has had since the mark before. */
+static void carry_call(struct segment_activity *activity, const struct segment_window *window,
+                       uint64_t since_ticks, uint64_t now)
+{
+    const uint64_t start = __atomic_load_n(&activity->call_start_ticks, __ATOMIC_ACQUIRE);
+    const uint64_t ticks = start ? ticks_inside(window, start, since_ticks, now) : 0;
+    if (!ticks)
+        return;
+    if (activity->carried_start_ticks != start) {
+        TALLY_SET(activity->carried_ticks, 0);
+        TALLY_SET(activity->carried_regions, UINT32_MAX);
+        TALLY_SET(activity->carried_start_ticks, start);
+    }
+    TALLY_SET(activity->carried_regions,
+              activity->carried_regions & pool.regions.marks->open_regions);
+    TALLY_ADD(activity->carried_ticks, ticks);
+}
+
+static void apply_mark(struct mark mark, const struct segment_clocks *clocks, uint64_t now)
+{
+    struct segment_marks *marks = pool.regions.marks;
+    const uint64_t since_ticks = marks->changed_ticks;
+    TALLY_SET(marks->changed_ticks, now);
+    /* With recorder_set_due: either it sees the change, or its time is overwritten below. */
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    for (struct recorder *recorder = pool.newest; recorder; recorder = recorder->next) {
+        carry_call(recorder->activity, &clocks->window, since_ticks, now);
+        if (recorder != recorder_current || recorder->frame)
+            __atomic_store_n(&recorder->due_ticks, 0, __ATOMIC_RELAXED);
+    }
+    if (sampler && mark.kind == MARK_RESUME && window_is_paused())
+        sampler_note_pause(marks->paused_at_ticks, now);
+    if (mark.kind == MARK_OPEN)
+        regions_open(&pool.regions, mark.region, clocks,
+                     !clocks->paused && segment_window_holds(&clocks->window, now));
+    else if (mark.kind == MARK_CLOSE)
+        regions_close(&pool.regions, mark.region, clocks);
+    else
+        window_pause(now, mark.kind == MARK_PAUSE);
+    if (recorder_current)
+        follow_marks(recorder_current, &clocks->window, now);
+}
+
+uint64_t recorder_mark(struct mark mark)
+{
+    pthread_mutex_lock(&pool.lock);
+    /* Marks keep their order, even if the counters of two cores disagree a little. */
+    const uint64_t read = timebase_now(), last = pool.regions.marks->changed_ticks;
+    const uint64_t now = read > last ? read : last + 1;
+    const struct segment_clocks clocks = window_clocks(now);
+    if (now < clocks.window.until_ticks)
+        apply_mark(mark, &clocks, now);
+    pthread_mutex_unlock(&pool.lock);
+    return now;
+}
+
+void recorder_set_due(struct recorder *recorder, uint64_t due_ticks)
+{
+    __atomic_store_n(&recorder->due_ticks, due_ticks, __ATOMIC_SEQ_CST);
+    if (__atomic_load_n(&pool.regions.marks->changed_ticks, __ATOMIC_SEQ_CST) !=
+        recorder->followed_ticks)
+        __atomic_store_n(&recorder->due_ticks, 0, __ATOMIC_RELAXED);
+}
+
+static void count_untimed(struct recorder *recorder)
+{
+    const uint32_t untimed = polls_untimed(&recorder->polls);
+    if (untimed && !recorder->outside) {
+        TALLY_ADD(recorder->untimed_polls, untimed);
+        TALLY_ADD(recorder->tally.block->activity.totals.calls, untimed - recorder->poll_totalled);
+    }
+    recorder->poll_totalled = false;
+}
+
+uint64_t recorder_untimed_polls(void)
+{
+    uint64_t polls = 0;
+    for (const struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next)
+        polls += __atomic_load_n(&recorder->untimed_polls, __ATOMIC_RELAXED);
+    return polls;
+}
+
+/* Asks the kernel every millisecond, so that an answer is about the polls at hand. */
+static uint64_t watch_cpu(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks)
+{
+    const struct polls *polls = &recorder->polls;
+    if (!UNLIKELY(end_ticks > recorder->cpu_watch.read_ticks + timebase.ticks_per_ms ||
+                  polls_ran_long(polls, start_ticks)))
+        return 0;
+    return cpu_watch_read(&recorder->cpu_watch,
+                          polls->streak.spinning ? polls->streak.began_ticks
+                                                 : polls->read_ticks - 2 * timebase.ticks_per_ms);
+}
+
+uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
+                              bool failed, int requests)
+{
+    count_untimed(recorder);
+    struct streak *streak = &recorder->polls.streak;
+    const uint64_t lost = streak->spinning || polls_untimed(&recorder->polls)
+                              ? watch_cpu(recorder, start_ticks, end_ticks)
+                              : 0;
+    if (streak->spinning)
+        streak->excused_ticks += lost;
+    streak->excused_ticks +=
+        timebase_ticks((polls_untimed(&recorder->polls) + 1) *
+                       bindings_allowance_ns(recorder->site->place, (unsigned)requests));
+    const uint64_t ticks = polls_settle(&recorder->polls, start_ticks, end_ticks, failed, lost);
+    TALLY_SET(recorder->activity->spin_seen_ticks, end_ticks);
+    TALLY_SET(recorder->activity->spin_start_ticks, streak->spinning ? streak->began_ticks : 0);
+    return ticks;
+}
+
+void recorder_break_polls(struct recorder *recorder, uint64_t ticks)
+{
+    count_untimed(recorder);
+    polls_break(&recorder->polls, ticks);
+    TALLY_SET(recorder->activity->spin_start_ticks, 0);
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    if (recorder->has_block)
+        return;
+    pthread_mutex_lock(&pool.lock);
+    tally_move(&pool.shared, read_tally(recorder));
+    pthread_mutex_unlock(&pool.lock);
+}
+
+void recorder_forget_routes(mpi_word comm)
+{
+    for (struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next) {
+        for (size_t i = 0; i < 2 << RECORDER_ROUTE_BITS; i++) {
+            mpi_word *key = &recorder->routes[i % 2][i / 2].comm;
+            if (__atomic_load_n(key, __ATOMIC_RELAXED) == comm)
+                __atomic_store_n(key, 0, __ATOMIC_RELAXED);
+        }
+    }
+}

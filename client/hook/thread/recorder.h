@@ -1,0 +1,222 @@
+/* recorder.h - one thread's private state, and the entry to and exit from a counted call. */
+#pragma once
+
+#include "client/hook/base/timebase.h"
+#include "client/hook/mpi/abi.h"
+#include "client/hook/polls/polls.h"
+#include "client/hook/polls/preemption.h"
+#include "client/hook/thread/nesting.h"
+#include "client/hook/thread/sites.h"
+#include "client/hook/thread/statuses.h"
+#include "client/hook/waits/request_meetings.h"
+
+enum { RECORDER_ROUTE_BITS = 8, RECORDER_REQUESTS = 65536 };
+
+/* A cached way from a call's arguments to its party, and to its peer's row. */
+struct route {
+    _Alignas(32) mpi_word comm; /* 0 if unused. Any thread may clear it. */
+    int rank;
+    int16_t count_mask; /* all ones, or none where nothing is moved */
+    uint16_t channel;   /* 0 for none */
+    struct segment_peer_row *row;
+    union segment_party party;
+};
+
+enum request_kind {
+    REQUEST_RECEIVE,
+    REQUEST_READ,
+    REQUEST_PERSISTENT_RECEIVE,
+    REQUEST_PERSISTENT_SEND,
+    REQUEST_PERSISTENT_COLLECTIVE,
+};
+
+/* What a request handle stands for. */
+struct request {
+    uint32_t serial;
+    uint16_t communicator;
+    enum request_kind kind : 8;
+    bool doubtful : 1; /* it may have been counted already, if it is empty */
+    bool arriving : 1; /* it is a receive or read under way */
+    bool active : 1;   /* it is persistent, and yet to complete with nothing to arrive */
+    bool cancelled : 1;
+    union {
+        uint64_t bytes; /* to send at each start, or the most to read */
+        uint64_t ticks; /* that a receive took to post */
+    };
+    union {
+        union segment_site site; /* that posted a receive or read */
+        uint32_t peer;           /* of a send */
+        uint64_t received_bytes; /* of a collective */
+    };
+};
+
+/* What a test's handles are. */
+enum repeat_shape { REPEAT_ONE_POINTER, REPEAT_POINTERS, REPEAT_INTEGERS, REPEAT_SHAPES };
+
+/* The last poll, if it was a test that failed. Its requests are in `handles`. */
+struct repeat {
+    uintptr_t keys[REPEAT_SHAPES]; /* 0 but for its own, so that one comparison tells both */
+    struct segment_call_row *row;
+    uint16_t communicator;
+    int count;
+    /* The arguments of a repetition wait here, so that its wrapper has no registers to save. */
+    const void *requests;
+    const int *indices;
+    const int *outcome; /* its flag, or how many it completed */
+    void *status;
+};
+
+struct recorder {
+    /* The call in progress, or NULL. Only an address: the thread may have left that stack. */
+    const struct frame *frame;
+    const void *return_address;
+    struct site *site;
+    uint64_t due_ticks; /* when to call rank_tend */
+    struct segment_activity *activity;
+    struct statuses *statuses;
+    size_t watched; /* how many of `handles` the last wait, test or start filled */
+    struct repeat repeat;
+    struct polls polls;
+    struct cpu_watch cpu_watch; /* while it spins, or polls untimed */
+    uint64_t untimed_polls;     /* inside the window */
+    bool poll_totalled;         /* the last of the untimed is in the totals already */
+    struct tally tally;         /* outside the window, one that nobody reads */
+
+    struct recorder *next;
+    bool taken;
+    bool is_first;  /* of the thread that initialised MPI */
+    bool has_block; /* or else it counts in `spare`, which recorder_flush empties */
+    bool outside;
+    uint64_t followed_ticks; /* the change of the marks that its rows were chosen by */
+    struct tally set_aside;  /* whichever of the two tallies is not in use */
+    struct segment_peer_row nowhere;
+    struct route routes[2][1 << RECORDER_ROUTE_BITS]; /* to destinations, and from sources */
+    struct last_stay last_stay;
+    struct nesting nesting;
+    struct sites sites;
+    struct posting postings[POSTINGS_SLOTS];
+
+    /* Only the pages that are touched take memory. */
+    mpi_word handles[RECORDER_REQUESTS];
+    struct request claims[RECORDER_REQUESTS]; /* as they were when the call began */
+    struct segment_thread spare;
+    struct segment_thread unread;
+};
+
+/* NULL before the thread's first call, and whenever the rank is not collecting. */
+extern INTERNAL _Thread_local struct recorder *recorder_current
+    __attribute__((tls_model("initial-exec")));
+
+/* Zeroed and in no list, or NULL. */
+struct recorder *recorder_map(void);
+
+/* Gives block 0 to this thread, and lets others in. Returns NULL on failure. */
+struct recorder *recorder_start(struct segment *segment);
+void recorder_stop(void);
+bool recorder_started(void);
+
+/* The first in the list of all, which only grows. */
+struct recorder *recorder_newest(void);
+
+/* For a call that finds no recorder, or may be nested. NULL if the call is not to be counted.
+ * A call in progress that this one is not part of is suspended, and counts with no time or size. */
+struct recorder *recorder_admit(const struct frame *frame, enum function_id function);
+
+/* For a call that returns to find itself suspended, or in another thread than `begun_in`'s. Makes
+ * it this thread's call in progress again. NULL if nothing more of it can be counted. */
+struct resumption;
+struct recorder *recorder_resume(struct recorder *begun_in, const struct frame *frame,
+                                 struct resumption *resumption);
+
+/* Chooses the rows for the thread's counts from now on. Requests are followed in any. */
+void recorder_count(struct recorder *recorder, bool inside, uint32_t regions);
+
+struct mark {
+    enum { MARK_PAUSE, MARK_RESUME, MARK_OPEN, MARK_CLOSE } kind;
+    uint32_t region;
+};
+
+/* Applies it to all threads, and returns when that was. The others follow as their calls end. */
+uint64_t recorder_mark(struct mark mark);
+
+/* Stays 0, as it is after a mark, until the thread has followed that mark. */
+void recorder_set_due(struct recorder *recorder, uint64_t due_ticks);
+
+/* For a call that ended when the recorder was due, before its rule. The call and its bytes count
+ * if it ended inside the window; its time counts as far as it lay inside. Returns the start to
+ * reckon from. */
+uint64_t recorder_cross_edges(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks);
+
+/* As polls_settle and polls_break, and they show the agent whether the thread spins. */
+uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
+                              bool failed, int requests);
+__attribute__((cold)) void recorder_break_polls(struct recorder *recorder, uint64_t ticks);
+
+/* Of all threads. */
+uint64_t recorder_untimed_polls(void);
+
+void recorder_flush(struct recorder *recorder);
+
+/* In every thread. */
+void recorder_forget_routes(mpi_word comm);
+
+/* As recorder_show, for MPI_Init and MPI_Finalize. */
+void recorder_show_call(struct recorder *recorder, enum function_id function, const void *caller);
+
+/* Counts the call in progress, with no size. */
+void recorder_end_call(struct recorder *recorder, uint64_t ticks);
+
+/* Other threads read it. */
+HOT void recorder_set_frame(struct recorder *recorder, const struct frame *frame)
+{
+    __atomic_store_n(&recorder->frame, frame, __ATOMIC_RELAXED);
+}
+
+FRAME_REREADS_THREAD struct recorder *recorder_of_this_thread(void)
+{
+    return recorder_current;
+}
+
+/* When a call returns. If not, it is for recorder_resume. */
+HOT bool recorder_is_in_call(const struct recorder *recorder, const struct frame *frame)
+{
+    return !UNLIKELY(recorder != recorder_of_this_thread()) && !UNLIKELY(recorder->frame != frame);
+}
+
+HOT void recorder_enter(struct recorder *recorder, struct site *site, const struct frame *frame)
+{
+    recorder_set_frame(recorder, frame);
+    __atomic_store_n(&recorder->return_address, frame_return_address(frame), __ATOMIC_RELAXED);
+    recorder->site = site;
+}
+
+/* Before its start. An untimed poll is not shown. */
+HOT void recorder_show(struct recorder *recorder, union segment_site site,
+                       union segment_party party)
+{
+    struct segment_activity *activity = recorder->activity;
+    __atomic_store_n(&activity->call_site.word, site.word, __ATOMIC_RELAXED);
+    __atomic_store_n(&activity->call_party.word, party.word, __ATOMIC_RELAXED);
+}
+
+HOT struct segment_call_row *recorder_row(struct recorder *recorder, struct site *site,
+                                          uint32_t tag)
+{
+    if (UNLIKELY(site->tag != tag))
+        sites_choose_row(&recorder->sites, site, &recorder->tally, tag);
+    return site->row;
+}
+
+/* The totals learn of it when the clock is next read. */
+HOT void recorder_leave_untimed(struct recorder *recorder, struct site *site, uint32_t tag)
+{
+    recorder_set_frame(recorder, NULL);
+    tally_add_to_row(recorder_row(recorder, site, tag), (struct segment_totals){.calls = 1});
+}
+
+HOT void recorder_leave(struct recorder *recorder)
+{
+    TALLY_SET(recorder->activity->call_start_ticks, 0);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the counters come after */
+    recorder_set_frame(recorder, NULL);
+}

@@ -1,0 +1,74 @@
+/* request_peers.h - with whom each request deals, for the wait or test that is given it.
+ * A request may lose its slot to another, and then is unknown. Threads share the slots with no
+ * lock: one that is half written fails its check. */
+#pragma once
+
+#include "client/hook/base/handle_map.h"
+#include "client/hook/mpi/library.h"
+
+enum { PARTIES_BITS = 10, PARTIES_MOST_REQUESTS = 128 };
+
+struct party_slot {
+    uint64_t check; /* the handle, exclusive-or the party */
+    uint64_t party;
+};
+
+extern INTERNAL struct party_slot parties[1 << PARTIES_BITS];
+
+HOT void parties_note(mpi_word request, union segment_party party)
+{
+    struct party_slot *slot = &parties[handle_near_hash(request, PARTIES_BITS)];
+    __atomic_store_n(&slot->party, party.word, __ATOMIC_RELAXED);
+    __atomic_store_n(&slot->check, request ^ party.word, __ATOMIC_RELAXED);
+}
+
+HOT uint64_t parties_word_of(mpi_word request)
+{
+    const struct party_slot *slot = &parties[handle_near_hash(request, PARTIES_BITS)];
+    const uint64_t word = __atomic_load_n(&slot->party, __ATOMIC_RELAXED);
+    return (__atomic_load_n(&slot->check, __ATOMIC_RELAXED) ^ word) == request ? word : 0;
+}
+
+HOT bool parties_is_receive(uint64_t word)
+{
+    return (union segment_party){.word = word}.awaited == SEGMENT_AWAITS_SOURCE;
+}
+
+HOT uint64_t parties_common(const void *requests, size_t count, mpi_word *copies,
+                            uint32_t handle_bytes)
+{
+    const mpi_word null = library.request_null;
+    uint64_t chosen = 0, in_any = 0, in_all = UINT64_MAX;
+    for (size_t i = count; i-- > 0;) {
+        const mpi_word request =
+            family_handle_at(&(struct family){.handle_bytes = handle_bytes}, requests, i);
+        copies[i] = request;
+        if (request == null)
+            continue;
+        const uint64_t word = parties_word_of(request);
+        in_any |= word;
+        in_all &= word;
+        chosen = !chosen || parties_is_receive(word) ? word : chosen;
+    }
+    const union segment_party differing = {.word = in_any ^ in_all};
+    union segment_party party = {.word = chosen};
+    if (differing.communicator)
+        party.communicator = 0;
+    if (differing.peer && party.awaited)
+        party.awaited = SEGMENT_AWAITS_SEVERAL;
+    return party.word;
+}
+
+HOT bool parties_can_tell(const void *requests, int count)
+{
+    return !UNLIKELY(!requests) && !UNLIKELY((unsigned)count - 1 >= PARTIES_MOST_REQUESTS);
+}
+
+/* A party's word: their communicator, if they have the same. If their peers differ, that of the
+ * first receive. It copies the handles as it goes. */
+HOT uint64_t parties_of(const void *requests, int count, mpi_word *copies)
+{
+    return library.family.handle_bytes == sizeof(uint32_t)
+               ? parties_common(requests, (unsigned)count, copies, sizeof(uint32_t))
+               : parties_common(requests, (unsigned)count, copies, sizeof(mpi_word));
+}

@@ -1,0 +1,388 @@
+/* requests.c - MPI may hand a completed request's handle to another thread before the wait that
+ * completed it has returned to us. So when threads run at once, a wait claims its entries before
+ * the call, and afterwards removes an entry only if its serial number is still the same. */
+#include "client/hook/thread/requests.h"
+
+#include "client/hook/base/heap.h"
+#include "client/hook/thread/request_peers.h"
+#include "client/hook/waits/meetings.h"
+
+enum { REQUESTS_LIMIT = 256 * 1024 };
+
+_Static_assert(sizeof(struct request) <= HANDLE_MAP_VALUE_BYTES, "a request fits a slot");
+
+struct pending pending = {.lock = PTHREAD_MUTEX_INITIALIZER, .map = {.limit = REQUESTS_LIMIT}};
+
+static COLD void miss(void)
+{
+    __atomic_add_fetch(&pending.missed, 1, __ATOMIC_RELAXED);
+}
+
+uint64_t requests_missed(void)
+{
+    return __atomic_load_n(&pending.missed, __ATOMIC_RELAXED);
+}
+
+void requests_keep(mpi_word handle, struct request request)
+{
+    library_lock(&pending.lock);
+    request.serial = ++pending.serial;
+    struct request *entry = handle_map_put(&pending.map, handle);
+    if (entry)
+        *entry = request;
+    else
+        miss();
+    library_unlock(&pending.lock);
+}
+
+void requests_remove(mpi_word request)
+{
+    library_lock(&pending.lock);
+    struct request *entry = handle_map_find(&pending.map, request);
+    if (entry)
+        handle_map_remove(&pending.map, entry);
+    library_unlock(&pending.lock);
+}
+
+void requests_free(mpi_word request)
+{
+    library_lock(&pending.lock);
+    struct request *entry = handle_map_find(&pending.map, request);
+    if (entry && entry->arriving && !entry->cancelled)
+        miss();
+    if (entry)
+        handle_map_remove(&pending.map, entry);
+    library_unlock(&pending.lock);
+}
+
+void requests_cancel(mpi_word request)
+{
+    library_lock(&pending.lock);
+    struct request *entry = handle_map_find(&pending.map, request);
+    if (entry)
+        entry->cancelled = true;
+    library_unlock(&pending.lock);
+}
+
+void requests_follow(struct recorder *recorder, const void *requests, int count)
+{
+    for (size_t i = 0; i < (size_t)count; i++) {
+        mpi_word handle = library_handle_at(requests, i);
+        if (handle == recorder->handles[i])
+            continue;
+        library_lock(&pending.lock);
+        struct request *entry = handle_map_find(&pending.map, recorder->handles[i]);
+        struct request request = entry ? *entry : (struct request){0};
+        if (library.concurrent)
+            request = recorder->claims[i];
+        if (entry && entry->serial == request.serial)
+            handle_map_remove(&pending.map, entry);
+        library_unlock(&pending.lock);
+        if (requests_is_persistent(&request)) {
+            requests_keep(handle, request);
+            meetings_rename(recorder, recorder->handles[i], handle);
+            parties_note(handle, (union segment_party){.communicator = request.communicator,
+                                                       .awaited = SEGMENT_AWAITS_DESTINATION,
+                                                       .peer = request.peer});
+        }
+    }
+}
+
+/* The call that posted or started it has been counted, with no size. */
+HOT void count_message(struct recorder *recorder, union segment_site site, uint16_t communicator,
+                       struct segment_totals amounts)
+{
+    const uint64_t larger =
+        amounts.sent_bytes > amounts.received_bytes ? amounts.sent_bytes : amounts.received_bytes;
+    const struct segment_call_key key = {site, communicator, (uint8_t)segment_size_of(larger),
+                                         true};
+    tally_count_late(&recorder->tally, key, amounts);
+}
+
+uint64_t requests_start(struct recorder *recorder, union segment_site site, const void *requests,
+                        int count, uint64_t start_ticks, uint64_t end_ticks)
+{
+    const uint64_t ticks = end_ticks - start_ticks;
+    uint64_t bytes = 0;
+    const uint64_t share = count > 1 ? ticks / (uint64_t)count : ticks;
+    library_lock(&pending.lock);
+    for (int i = 0; i < count; i++) {
+        const mpi_word handle = library_handle_at(requests, (size_t)i);
+        struct request *entry = handle_map_find(&pending.map, handle);
+        if (!entry || !requests_is_persistent(entry))
+            continue;
+        meetings_start(recorder, handle, entry->communicator, start_ticks);
+        if (entry->kind == REQUEST_PERSISTENT_RECEIVE) {
+            entry->site = site;
+            entry->ticks = share;
+            entry->arriving = true;
+            entry->cancelled = false;
+            continue;
+        }
+        entry->active = true;
+        const bool send = entry->kind == REQUEST_PERSISTENT_SEND;
+        if (send)
+            tally_message(tally_peer_row(&recorder->tally, entry->peer), entry->bytes);
+        count_message(
+            recorder, site, entry->communicator,
+            (struct segment_totals){1, share, entry->bytes, send ? 0 : entry->received_bytes});
+        bytes += entry->bytes;
+    }
+    library_unlock(&pending.lock);
+    return bytes;
+}
+
+__attribute__((noinline)) void requests_claim_all(struct recorder *recorder, size_t count)
+{
+    pthread_mutex_lock(&pending.lock);
+    for (size_t i = 0; i < count; i++) {
+        const struct request *entry = handle_map_find(&pending.map, recorder->handles[i]);
+        recorder->claims[i] = entry ? *entry : (struct request){0};
+    }
+    pthread_mutex_unlock(&pending.lock);
+}
+
+/* The call may complete any of them unseen. */
+static COLD void give_up(const void *requests, size_t count)
+{
+    library_lock(&pending.lock);
+    for (size_t i = 0; i < count; i++) {
+        struct request *entry = handle_map_find(&pending.map, library_handle_at(requests, i));
+        if (!entry || !entry->arriving)
+            continue;
+        miss();
+        entry->arriving = false;
+        if (!requests_is_persistent(entry))
+            handle_map_remove(&pending.map, entry);
+    }
+    library_unlock(&pending.lock);
+}
+
+static COLD bool enlarge_statuses(struct recorder *recorder, size_t count)
+{
+    struct statuses *larger = count <= RECORDER_REQUESTS ? statuses_take(count) : NULL;
+    if (!larger)
+        return false;
+    statuses_give_back(recorder->statuses);
+    recorder->statuses = larger;
+    return true;
+}
+
+bool requests_watch_many(struct recorder *recorder, const void *requests, int count)
+{
+    if (!requests || count <= 0)
+        return false;
+    if (UNLIKELY((size_t)count > recorder->statuses->room) &&
+        !enlarge_statuses(recorder, (size_t)count)) {
+        give_up(requests, (size_t)count);
+        return false;
+    }
+    for (size_t i = 0; i < (size_t)count; i++)
+        recorder->handles[i] = library_handle_at(requests, i);
+    if (UNLIKELY(library.concurrent))
+        requests_claim_all(recorder, (size_t)count);
+    return true;
+}
+
+/* One that we do not keep, such as a persistent barrier, may have been. */
+static bool was_any_active(const mpi_word *handles, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct request *entry = handle_map_find(&pending.map, handles[i]);
+        if (entry ? entry->arriving || entry->active : handles[i] != library.request_null)
+            return true;
+    }
+    return false;
+}
+
+bool requests_were_idle(const struct recorder *recorder, const void *requests, int count)
+{
+    /* Only a persistent request keeps its handle as it completes. */
+    bool all_null = true;
+    for (size_t i = 0; i < (size_t)count; i++) {
+        if (recorder->handles[i] != library_handle_at(requests, i))
+            return false;
+        all_null &= recorder->handles[i] == library.request_null;
+    }
+    if (all_null)
+        return true;
+    library_lock(&pending.lock);
+    const bool active = was_any_active(recorder->handles, (size_t)count);
+    library_unlock(&pending.lock);
+    return !active;
+}
+
+/* Returns what the request stood for. */
+HOT struct request settle(mpi_word handle, const struct request *claimed, bool freed)
+{
+    struct request *entry = handle_map_find(&pending.map, handle);
+    if (!entry && !library.concurrent)
+        return (struct request){0};
+    struct request claim = library.concurrent ? *claimed : *entry;
+    /* The handle that MPI shares among finished requests may be in one wait several times. */
+    claim.doubtful = !entry || entry->serial != claim.serial;
+    if (!claim.doubtful) {
+        entry->arriving = entry->active = false;
+        if (freed || !requests_is_persistent(entry))
+            handle_map_remove(&pending.map, entry);
+    }
+    return claim;
+}
+
+HOT void count_arrival(struct recorder *recorder, struct request request, const void *status)
+{
+    if (!request.arriving)
+        return;
+    const bool read = UNLIKELY(request.kind == REQUEST_READ);
+    const uint64_t bytes = read ? library_file_bytes(status, request.bytes)
+                                : family_received_bytes(&library.family, status);
+    if (bytes || !request.doubtful)
+        count_message(recorder, request.site, request.communicator,
+                      (struct segment_totals){1, read ? 0 : request.ticks, 0, bytes});
+}
+
+void requests_complete_alone(struct recorder *recorder, struct request *entry, const void *status)
+{
+    count_arrival(recorder, *entry, status);
+    entry->arriving = entry->active = false;
+    if (!requests_is_persistent(entry))
+        handle_map_remove(&pending.map, entry);
+}
+
+static __attribute__((noinline)) void complete_with_care(struct recorder *recorder,
+                                                         const int *indices, const void *statuses,
+                                                         int completed, bool failed)
+{
+    const struct family *family = &library.family;
+    library_lock(&pending.lock);
+    for (int i = 0; i < completed; i++) {
+        const void *status = (const char *)statuses + (size_t)i * family->status.size;
+        size_t index = (size_t)(indices ? indices[i] : i);
+        if (UNLIKELY(index >= RECORDER_REQUESTS ||
+                     (failed && family_status_field(status, family->status.error_at))))
+            continue;
+        count_arrival(recorder, settle(recorder->handles[index], &recorder->claims[index], false),
+                      status);
+    }
+    library_unlock(&pending.lock);
+}
+
+void requests_complete(struct recorder *recorder, const int *indices, const void *statuses,
+                       int completed, bool failed)
+{
+    if (UNLIKELY(library.concurrent || failed)) {
+        complete_with_care(recorder, indices, statuses, completed, failed);
+        return;
+    }
+    for (size_t i = 0; i < (size_t)completed && pending.map.used; i++) {
+        const size_t index = indices ? (size_t)indices[i] : i;
+        if (index < RECORDER_REQUESTS)
+            requests_complete_at(recorder, index, statuses, i);
+    }
+}
+
+void requests_complete_one(struct recorder *recorder, mpi_word request, const void *status)
+{
+    library_lock(&pending.lock);
+    struct request *entry = handle_map_find(&pending.map, request);
+    if (entry) {
+        count_arrival(recorder, *entry, status);
+        handle_map_remove(&pending.map, entry);
+    }
+    library_unlock(&pending.lock);
+}
+
+void requests_drop_freed(struct recorder *recorder, const void *requests, int count)
+{
+    library_lock(&pending.lock);
+    for (size_t i = 0; i < (size_t)count; i++) {
+        if (library_handle_at(requests, i) != recorder->handles[i])
+            settle(recorder->handles[i], &recorder->claims[i], true);
+    }
+    library_unlock(&pending.lock);
+}
+
+static bool keeps_any(const void *requests, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (handle_map_find(&pending.map, library_handle_at(requests, i)))
+            return true;
+    }
+    return false;
+}
+
+/* A tool or a binding passes the outer call on to PMPI_x, and the outer wrapper will see to it. */
+static bool repeats_outer_call(const struct recorder *recorder, enum function_id function,
+                               const void *requests)
+{
+    return recorder->site && recorder->site->place.function == function &&
+           recorder->handles[0] == library_handle_at(requests, 0);
+}
+
+static size_t nested_bytes(size_t count)
+{
+    return sizeof(struct nested_watch) +
+           count * (sizeof(struct watched) + FAMILY_STATUS_WORDS * sizeof(mpi_word));
+}
+
+struct nested_watch *requests_watch_nested(const struct recorder *recorder,
+                                           enum function_id function, const void *requests,
+                                           int count)
+{
+    if (!requests || count <= 0 || repeats_outer_call(recorder, function, requests))
+        return NULL;
+    library_lock(&pending.lock);
+    const bool any = keeps_any(requests, (size_t)count);
+    struct nested_watch *watch = any ? heap_alloc(nested_bytes((size_t)count)) : NULL;
+    for (size_t i = 0; watch && i < (size_t)count; i++) {
+        watch->requests[i].handle = library_handle_at(requests, i);
+        const struct request *entry = handle_map_find(&pending.map, watch->requests[i].handle);
+        watch->requests[i].claim = entry ? *entry : (struct request){0};
+    }
+    library_unlock(&pending.lock);
+    if (watch) {
+        watch->count = (size_t)count;
+        watch->statuses = &watch->requests[count];
+    } else if (any) {
+        give_up(requests, (size_t)count);
+    }
+    return watch;
+}
+
+/* The outer call may be a wait for the same request, which a tool has turned into tests. */
+static void void_outer_claim(struct recorder *recorder, uint32_t serial)
+{
+    for (size_t i = 0; i < recorder->watched; i++) {
+        if (recorder->claims[i].serial == serial)
+            recorder->claims[i].arriving = false;
+    }
+}
+
+void requests_complete_nested(struct recorder *recorder, struct nested_watch *watch,
+                              const int *indices, const void *statuses, int completed)
+{
+    library_lock(&pending.lock);
+    for (int i = 0; recorder && i < completed; i++) {
+        const size_t index = (size_t)(indices ? indices[i] : i);
+        if (index >= watch->count)
+            continue;
+        const struct watched *watched = &watch->requests[index];
+        count_arrival(recorder, settle(watched->handle, &watched->claim, false),
+                      (const char *)statuses + (size_t)i * library.family.status.size);
+        void_outer_claim(recorder, watched->claim.serial);
+    }
+    library_unlock(&pending.lock);
+    heap_free(watch, nested_bytes(watch->count));
+}
+
+void requests_peek(struct recorder *recorder, mpi_word request, const void *status)
+{
+    library_lock(&pending.lock);
+    struct request *entry = handle_map_find(&pending.map, request);
+    if (entry) {
+        count_arrival(recorder, *entry, status);
+        entry->active |= entry->arriving;
+        entry->arriving = false;
+    }
+    library_unlock(&pending.lock);
+}

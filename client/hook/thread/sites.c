@@ -1,0 +1,59 @@
+#include "client/hook/thread/sites.h"
+
+#include "client/hook/segment/names.h"
+
+void sites_follow_unloads(struct sites *sites)
+{
+    const uint64_t unloads = labels_unloads();
+    for (size_t i = 0; unloads != sites->unloads && i < SITES_SLOTS; i++) {
+        if (sites->slots[i].key)
+            sites->slots[i].key = 0;
+    }
+    sites->unloads = unloads;
+}
+
+/* In a full neighbourhood the first makes way. */
+static struct site *free_slot(struct site *home)
+{
+    for (struct site *site = home; site < home + SITES_NEIGHBOURHOOD; site++) {
+        if (!site->key)
+            return site;
+    }
+    return home;
+}
+
+COLD struct site *sites_learn(struct sites *sites, const void *caller, enum function_id function)
+{
+    sites_follow_unloads(sites);
+    struct site *site = free_slot(sites_home(sites, caller));
+    site->key = sites_key(caller, function);
+    site->place = labels_locate(caller);
+    site->place.function = (uint16_t)function;
+    site->tag = SITE_NO_ROW;
+    site->size_bit = 0;
+    return site;
+}
+
+void sites_choose_row(struct sites *sites, struct site *site, struct tally *tally, uint32_t tag)
+{
+    const uint16_t slot = (uint16_t)(site - sites->slots);
+    if (!sites->is_listed[slot])
+        sites->listed[sites->listed_count++] = slot;
+    sites->is_listed[slot] = true;
+    const struct segment_call_key key = {
+        .site = site->place, .communicator = (uint16_t)tag, .size = (uint8_t)(tag >> 16)};
+    site->row = tally_call_row(tally, key, tally->regions);
+    const bool kept = tally_row_may_be_kept(tally, &site->row->ticks);
+    site->tag = kept ? tag : SITE_NO_ROW;
+    site->size_bit = kept ? sites_size_bit(key.size) : 0;
+}
+
+void sites_forget_rows(struct sites *sites)
+{
+    while (sites->listed_count > 0) {
+        const uint16_t slot = sites->listed[--sites->listed_count];
+        sites->slots[slot].tag = SITE_NO_ROW;
+        sites->slots[slot].size_bit = 0;
+        sites->is_listed[slot] = false;
+    }
+}

@@ -1,0 +1,107 @@
+#include "client/hook/waits/channels.h"
+
+#include "proto/ids.h"
+
+struct channel channels[CHANNELS_LIMIT];
+
+static struct {
+    const struct segment *segment;
+    struct handle_map map;
+    mpi_word handles[SEGMENT_COMMUNICATORS + 1]; /* by row, as is `spoilt` */
+    bool spoilt[SEGMENT_COMMUNICATORS + 1];
+} known = {.map = {.limit = CHANNELS_LIMIT - 1}};
+
+void channels_open(const struct segment *segment)
+{
+    known.segment = segment;
+}
+
+uint16_t channels_find(enum channel_kind kind, mpi_word comm, union segment_party party)
+{
+    if (!party.communicator)
+        return 0;
+    __atomic_store_n(&known.handles[party.communicator], comm, __ATOMIC_RELAXED);
+    if (kind != CHANNEL_COLLECTIVE && party.peer >= known.segment->identity.world_size)
+        return 0;
+    const uintptr_t key = (uintptr_t)party.peer << 32 | (uint32_t)party.communicator << 8 | kind;
+    uint16_t *index = handle_map_find(&known.map, key);
+    if (index)
+        return *index;
+    if (!(index = handle_map_put(&known.map, key))) {
+        /* If memory ran out, a later call may find some, and would count from there. */
+        if (known.map.used < known.map.limit)
+            channels_spoil_communicator(party.communicator);
+        return 0;
+    }
+    struct channel *channel = &channels[ *index = (uint16_t)known.map.used];
+    *channel =
+        (struct channel){.peer = party.peer, .communicator = party.communicator, .kind = kind};
+    for (size_t i = 0; i < 1 << CHANNEL_LANE_BITS; i++)
+        channel->lanes[i].since_ticks = known.segment->identity.init_end_ticks;
+    return *index;
+}
+
+mpi_word channels_communicator(uint16_t row)
+{
+    return __atomic_load_n(&known.handles[row], __ATOMIC_RELAXED);
+}
+
+void channels_forget(mpi_word comm)
+{
+    for (uint32_t row = 1; row <= SEGMENT_COMMUNICATORS; row++) {
+        if (channels_communicator((uint16_t)row) == comm)
+            __atomic_store_n(&known.handles[row], 0, __ATOMIC_RELAXED);
+    }
+}
+
+void channels_spoil_communicator(uint16_t row)
+{
+    __atomic_store_n(&known.spoilt[row], true, __ATOMIC_RELAXED);
+}
+
+void channels_spoil_all(void)
+{
+    for (uint32_t row = 1; row <= SEGMENT_COMMUNICATORS; row++) {
+        if (channels_communicator((uint16_t)row))
+            channels_spoil_communicator((uint16_t)row);
+    }
+}
+
+void channels_spoil_for_good(void)
+{
+    for (uint32_t row = 1; row <= SEGMENT_COMMUNICATORS; row++)
+        channels_spoil_communicator((uint16_t)row);
+}
+
+bool channels_follow(uint16_t row)
+{
+    return row && !__atomic_load_n(&known.spoilt[row], __ATOMIC_RELAXED);
+}
+
+bool channels_is_sound(uint16_t channel)
+{
+    return !channels[channel].spoilt && channels_follow(channels[channel].communicator);
+}
+
+static const struct segment_communicator *label_of(const struct channel *channel)
+{
+    return &known.segment->labels.communicators[channel->communicator - 1];
+}
+
+uint32_t channels_meeting(const struct turn *turn)
+{
+    const struct channel *channel = &channels[turn->channel];
+    const uint64_t own = known.segment->identity.world_rank, peer = channel->peer;
+    const uint64_t ends = channel->kind == CHANNEL_SEND      ? own << 32 | peer
+                          : channel->kind == CHANNEL_RECEIVE ? peer << 32 | own
+                                                             : UINT64_MAX;
+    const uint64_t lane =
+        digest_word(digest_word(label_of(channel)->id, ends), (uint32_t)turn->tag);
+    return (uint32_t)digest_word(lane, turn->phase);
+}
+
+uint32_t channels_party(uint16_t channel)
+{
+    const struct channel *own = &channels[channel];
+    return own->kind == CHANNEL_COLLECTIVE ? label_of(own)->size : own->peer;
+}

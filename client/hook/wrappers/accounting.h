@@ -1,0 +1,291 @@
+/* accounting.h - the steps around every counted call, chosen by the roles that it has. */
+#pragma once
+
+#include "client/hook/mpi/communicator_id.h"
+#include "client/hook/mpi/fortran.h"
+#include "client/hook/mpi/free_guard.h"
+#include "client/hook/rank.h"
+#include "client/hook/rules/collectives.h"
+#include "client/hook/rules/files.h"
+#include "client/hook/rules/meetings.h"
+#include "client/hook/rules/one_sided.h"
+#include "client/hook/rules/point_to_point.h"
+#include "client/hook/thread/request_peers.h"
+#include "client/hook/wrappers/repeated_test.h"
+
+_Static_assert((int)PARTIES_MOST_REQUESTS <= (int)STATUSES_LEAST, "copied requests have statuses");
+
+/* For a function that moves no bytes. */
+HOT void rule_time(struct call *call)
+{
+    (void)call;
+}
+
+HOT void rule_derive(struct call *call)
+{
+    lineage_derive(library_handle(call->comm), library_handle_at(call->new_comm, 0),
+                   call->start_ticks);
+}
+
+HOT void rule_post_duplicate(struct call *call)
+{
+    lineage_post_duplicate(library_handle(call->comm), library_handle_at(call->new_comm, 0),
+                           call->start_ticks);
+}
+
+HOT void rule_convene(struct call *call)
+{
+    lineage_convene(library_handle_at(call->new_comm, 0), call->end_ticks);
+}
+
+HOT void accounting_forget_group(mpi_word handle)
+{
+    communicators_forget(handle);
+    lineage_forget(handle);
+    channels_forget(handle);
+    recorder_forget_routes(handle);
+}
+
+/* Before the call, after which another thread may be given the handle. Also in a nested call,
+ * since libraries free their handles from attribute callbacks. */
+HOT void accounting_forget_handles(const struct call *call)
+{
+    if (call->changed_type && recorder_started())
+        datatypes_forget(library_handle_at(call->changed_type, 0));
+    if (call->freed_type && recorder_started()) {
+        mpi_word type = library_handle_at(call->freed_type, 0);
+        freed_note(type);
+        datatypes_forget(type);
+    }
+    if (call->freed_request && recorder_started())
+        requests_free(library_handle_at(call->freed_request, 0));
+    const void *freed_group = call->has.freed_window ? call->freed_window : call->freed_comm;
+    if (freed_group && recorder_started())
+        accounting_forget_group(library_handle_at(freed_group, 0));
+}
+
+/* Returns false if the call is only to be passed on. */
+HOT bool accounting_admit(struct call *call, const struct frame *frame)
+{
+    accounting_forget_handles(call);
+    /* These are local, and MPICH's mpi_f08 makes them for itself around each array section. */
+    if (call->has.changed_type || call->has.freed_type)
+        return false;
+    call->recorder = recorder_current;
+    if (UNLIKELY(!call->recorder || call->recorder->frame ||
+                 __atomic_load_n(&nesting_is_in_doubt, __ATOMIC_RELAXED)))
+        call->recorder = rank_admit(frame, call->function);
+    return call->recorder;
+}
+
+HOT bool accounting_is_poll(void (*rule)(struct call *))
+{
+    return rule == rule_test || rule == rule_probe;
+}
+
+/* In place of accounting_admit, for a call that needs nothing learnt, and a poll that needs no
+ * clock. It calls nothing, so the arguments stay in their registers. If it fails it has changed
+ * nothing. Tests have repeat_begin instead. */
+HOT bool accounting_shortcut(struct call *call, void (*rule)(struct call *),
+                             const struct frame *frame)
+{
+    struct recorder *recorder = recorder_current;
+    if (UNLIKELY(!recorder) || UNLIKELY(recorder->frame))
+        return false;
+    AS_ONE_VALUE(recorder);
+    call->recorder = recorder;
+    if (!accounting_is_poll(rule) && UNLIKELY(timebase.source != TICKS_CPU))
+        return false;
+    const void *caller = fortran_likely_caller(frame_return_address(frame));
+    /* A poll goes untimed only after another, which was likely at the same site. */
+    if (accounting_is_poll(rule) && UNLIKELY(!recorder->polls.untimed_left))
+        return false;
+    call->site = accounting_is_poll(rule) &&
+                         !UNLIKELY(recorder->site->key != sites_key(caller, call->function))
+                     ? recorder->site
+                     : sites_known(&recorder->sites, caller, call->function);
+    if (UNLIKELY(!call->site))
+        return false;
+    if (call->has.comm) {
+        const mpi_word comm = library_handle(call->comm);
+        call->route = routes_slot(recorder, call_route_kind(call), comm, call_route_rank(call));
+        if (!routes_lead(call->route, comm, call_route_rank(call)))
+            return false;
+    }
+    call->untimed = accounting_is_poll(rule);
+    if (call->untimed && !polls_skip_clock(&recorder->polls))
+        return false;
+    accounting_forget_handles(call);
+    return call->prepared = true;
+}
+
+HOT void accounting_prepare(struct call *call, void (*rule)(struct call *),
+                            const struct frame *frame)
+{
+    struct recorder *recorder = call->recorder;
+    call->site =
+        sites_find(&recorder->sites, fortran_caller(frame_return_address(frame), call->function),
+                   call->function);
+    /* What we ask of MPI must pass for nested. */
+    recorder_enter(recorder, call->site, frame);
+    if (call->has.comm)
+        call->route =
+            routes_before(recorder, call_route_kind(call), call->comm, call_route_rank(call));
+    call->untimed = accounting_is_poll(rule) && polls_skip_clock(&recorder->polls);
+}
+
+HOT uint64_t accounting_now(const struct call *call)
+{
+    return call->prepared && !call->untimed ? ticks_cpu() : timebase_now();
+}
+
+HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const struct frame *frame)
+{
+    struct recorder *recorder = call->recorder;
+    if (call->prepared)
+        recorder_enter(recorder, call->site, frame);
+    else
+        accounting_prepare(call, rule, frame);
+    if (accounting_is_poll(rule))
+        repeat_forget(recorder);
+    const bool copies =
+        call->has.requests && parties_can_tell(call->requests, call_request_count(call));
+    if (call->has.comm)
+        call->party_word = call->route->party.word;
+    if (copies)
+        call->party_word = parties_of(call->requests, call_request_count(call), recorder->handles);
+    if (!call->untimed) {
+        struct segment_activity *activity = recorder->activity;
+        recorder_show(recorder, call->site->place, call_party(call));
+        call->start_ticks = accounting_now(call);
+        TALLY_SET(activity->call_start_ticks, call->start_ticks);
+    }
+    if (call->has.requests) {
+        call->copied = copies && !UNLIKELY(library.concurrent);
+        call->watching =
+            call->copied || requests_watch(recorder, call->requests, call_request_count(call));
+        recorder->watched = call->watching ? (unsigned)call_request_count(call) : 0;
+    }
+    if (call->has.status && (call->watching || !call->has.requests) &&
+        (mpi_word)call->status == library.family.status_ignore)
+        call->status = recorder->statuses->words;
+}
+
+/* It was not learnt before the call, or has been forgotten since. */
+HOT bool accounting_lacks_route(const struct call *call)
+{
+    return call->has.comm && UNLIKELY(!__atomic_load_n(&call->route->comm, __ATOMIC_RELAXED));
+}
+
+/* After the call has succeeded, and has its route. */
+HOT void accounting_apply(struct call *call, void (*rule)(struct call *))
+{
+    if (call->has.comm)
+        call->party_word = call->route->party.word;
+    if (call->has.new_request)
+        call->posted = library_handle_at(call->new_request, 0);
+    rule(call);
+    if (call->has.new_request)
+        parties_note(call->posted, call_party(call));
+    if (call->has.new_request && !call->request_noted)
+        requests_forget(call->posted);
+}
+
+HOT struct segment_call_row *accounting_row(const struct call *call)
+{
+    const uint16_t communicator = call_party(call).communicator;
+    const uint64_t larger =
+        call->sent_bytes > call->received_bytes ? call->sent_bytes : call->received_bytes;
+    if (!call->sized)
+        return recorder_row(call->recorder, call->site, sites_tag(communicator, 0));
+    if (UNLIKELY(!sites_row_suits(call->site, communicator, larger)))
+        return recorder_row(call->recorder, call->site,
+                            sites_tag(communicator, segment_size_of(larger)));
+    return call->site->row;
+}
+
+/* The call's time runs from `from_ticks`. */
+HOT void accounting_settle(struct call *call, void (*rule)(struct call *), int result,
+                           uint64_t from_ticks)
+{
+    struct recorder *recorder = call->recorder;
+    if (!UNLIKELY(result != 0)) {
+        accounting_apply(call, rule);
+        attend(call, from_ticks);
+    }
+    if (UNLIKELY(call->watching && result != 0))
+        salvage_requests(call, result);
+
+    uint64_t ticks = call->end_ticks - from_ticks;
+    if (call->poll)
+        ticks = recorder_settle_poll(recorder, from_ticks, call->end_ticks, call->poll_failed,
+                                     call->has.requests ? call_request_count(call) : 0);
+    else if (UNLIKELY(recorder->polls.unbroken))
+        recorder_break_polls(recorder, from_ticks);
+    const uint64_t posted_bytes = call->sent_bytes + call->received_bytes + call->awaited_bytes;
+    if ((call->has.new_request || rule == rule_start) &&
+        UNLIKELY(posted_bytes >= POLLS_LARGE_BYTES))
+        polls_expect(&recorder->polls, call->end_ticks, posted_bytes);
+
+    recorder_leave(recorder);
+    const struct segment_totals amounts = {1, ticks, call->sent_bytes, call->received_bytes};
+    tally_add_to_row(accounting_row(call), amounts);
+    tally_add_to_totals(&recorder->tally, call->function, amounts);
+    if (rule == rule_test && recorder->polls.untimed_left)
+        repeat_allow(call);
+}
+
+/* A recorder is due at each edge of the window, so the usual path has no other test. */
+HOT bool accounting_is_due(const struct call *call)
+{
+    return call->end_ticks >= __atomic_load_n(&call->recorder->due_ticks, __ATOMIC_RELAXED);
+}
+
+/* Once the end of a timed call has been read. If not, accounting_settle is all that is left. */
+HOT bool accounting_ends_oddly(const struct call *call, int result)
+{
+    return UNLIKELY(result != 0) || UNLIKELY(accounting_is_due(call)) ||
+           accounting_lacks_route(call);
+}
+
+/* Once the end has been read. */
+HOT void accounting_conclude(struct call *call, void (*rule)(struct call *), int result)
+{
+    struct recorder *recorder = call->recorder;
+    bool due = accounting_is_due(call);
+    AS_ONE_VALUE(due); /* or all that follows is there twice */
+    const uint64_t from_ticks =
+        UNLIKELY(due) ? recorder_cross_edges(recorder, call->start_ticks, call->end_ticks)
+                      : call->start_ticks;
+    if (result == 0 && accounting_lacks_route(call))
+        routes_learn(recorder, call->route, call_route_kind(call), library_handle(call->comm),
+                     call_route_rank(call), call->start_ticks);
+    accounting_settle(call, rule, result, from_ticks);
+    AS_ONE_VALUE(due);
+    if (UNLIKELY(due))
+        rank_tend(recorder, call->end_ticks);
+}
+
+HOT void accounting_end(struct call *call, void (*rule)(struct call *), int result)
+{
+    struct recorder *recorder = call->recorder;
+    if (call->untimed && !UNLIKELY(result != 0 || !found_nothing(call))) {
+        recorder_leave_untimed(recorder, recorder->site,
+                               sites_tag(call_party(call).communicator, 0));
+        if (rule == rule_test)
+            repeat_allow(call);
+        if (!call->prepared)
+            polls_excuse(&recorder->polls, rule == rule_test && completed_requests(call) > 0
+                                               ? POLLS_IDLE_READINGS
+                                               : POLLS_LONG_WAY_READINGS);
+        return;
+    }
+    call->end_ticks = accounting_now(call);
+    if (call->untimed) {
+        polls_cut_short(&recorder->polls);
+        call->site = recorder->site;
+        recorder->poll_totalled = true;
+        call->start_ticks = call->end_ticks;
+    }
+    accounting_conclude(call, rule, result);
+}

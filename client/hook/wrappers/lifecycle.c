@@ -1,0 +1,108 @@
+#include "client/hook/wrappers/lifecycle.h"
+
+#include "client/hook/mpi/fortran.h"
+#include "client/hook/mpi/reveal_symbols.h"
+#include "client/hook/mpi/sessions.h"
+#include "client/hook/wrappers/accounting.h"
+#include "client/hook/wrappers/generic.h"
+
+static int open_sessions; /* that of MPI_Init included */
+static bool exiting;
+
+/* A tool or a Fortran binding passes a call on to PMPI_x, which is ours too. But a callback inside
+ * MPI_Finalize may well end a session, and that is a call of its own. */
+static _Thread_local bool under_way[2][2] __attribute__((tls_model("initial-exec")));
+
+static bool *under_way_mark(const struct call *call, enum lifecycle_rule rule)
+{
+    return &under_way[rule][call->has.session];
+}
+
+static mpi_word session_of(const struct call *call)
+{
+    if (!call->has.session)
+        return SESSION_OF_MPI_INIT;
+    return call->session ? library_handle_at(call->session, 0) : SESSION_NONE;
+}
+
+static int count_open(int change)
+{
+    return __atomic_add_fetch(&open_sessions, change, __ATOMIC_SEQ_CST);
+}
+
+/* MPI has freed whatever the program left, and may give out the same handles again. */
+static void forget_handles(void)
+{
+    for (mpi_word comm; (comm = communicators_any());)
+        accounting_forget_group(comm);
+    datatypes_forget_all();
+}
+
+static void end_rank(void)
+{
+    if (rank_before_finalize(NULL))
+        rank_after_finalize(FUNCTION_NONE);
+}
+
+/* A later destructor may yet finalize a session that is still open. */
+static __attribute__((destructor)) void end_at_exit(void)
+{
+    __atomic_store_n(&exiting, true, __ATOMIC_SEQ_CST);
+    if (count_open(0) == 0)
+        end_rank();
+}
+
+enum lifecycle_part lifecycle_before(struct call *call, enum lifecycle_rule rule,
+                                     const struct frame *frame)
+{
+    if (*under_way_mark(call, rule))
+        return PART_NESTED;
+    *under_way_mark(call, rule) = true;
+    const void *caller = fortran_caller(frame_return_address(frame), call->function);
+    if (rule == LIFECYCLE_init && rank_before_init(caller))
+        return PART_FIRST;
+    if (rule == LIFECYCLE_finalize && library_is_open())
+        sessions_remove(session_of(call));
+    if (rule == LIFECYCLE_finalize && !call->has.session && count_open(0) <= 1 &&
+        rank_before_finalize(caller))
+        return PART_LAST;
+    if (!accounting_admit(call, frame))
+        return PART_UNCOUNTED;
+    accounting_begin(call, rule_time, frame);
+    return PART_COUNTED;
+}
+
+static void after_init(const struct call *call, enum lifecycle_part part, bool succeeded)
+{
+    KEEP_ERRNO;
+    count_open(succeeded);
+    const bool known = succeeded && (part == PART_FIRST ? library_open() == 0 : library_is_open());
+    if (known)
+        library_add_session(session_of(call));
+    if (succeeded)
+        surplus_withdraw();
+    if (part == PART_FIRST)
+        rank_after_init(call->function, known);
+}
+
+static void after_finalize(const struct call *call, enum lifecycle_part part, bool succeeded)
+{
+    const bool all_closed = count_open(-succeeded) == 0;
+    if (part == PART_LAST)
+        rank_after_finalize(call->function);
+    else if (all_closed && __atomic_load_n(&exiting, __ATOMIC_SEQ_CST))
+        end_rank();
+    else if (all_closed && recorder_started())
+        forget_handles();
+}
+
+void lifecycle_after(struct call *call, enum lifecycle_rule rule, enum lifecycle_part part,
+                     const struct frame *frame, int result)
+{
+    if (part == PART_NESTED)
+        return;
+    *under_way_mark(call, rule) = false;
+    if (part == PART_COUNTED)
+        general_end(call, rule_time, frame, result);
+    (rule == LIFECYCLE_init ? after_init : after_finalize)(call, part, result == 0);
+}

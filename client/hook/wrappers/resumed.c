@@ -1,0 +1,63 @@
+/* resumed.c - the calls of a thread's user-level threads overlap. Each gets only the time that no
+ * other has been given since it began, so that together they never exceed the thread's. */
+#include "client/hook/wrappers/resumed.h"
+
+#include "client/hook/counters/blocked_time.h"
+#include "client/hook/wrappers/accounting.h"
+
+bool resumed_begin(struct call *call, const struct frame *frame, struct resumption *resumption)
+{
+    if (recorder_current && vigil_lies_in_wait(recorder_current))
+        recorder_set_frame(recorder_current, NULL);
+    call->recorder = recorder_resume(call->recorder, frame, resumption);
+    return call->recorder;
+}
+
+static void apply_rule(struct call *call, void (*rule)(struct call *))
+{
+    if (call->has.comm)
+        call->route = routes_find(call->recorder, call_route_kind(call), call->comm,
+                                  call_route_rank(call), call->start_ticks);
+    accounting_apply(call, rule);
+}
+
+/* As a receive whose size is known only later. */
+static void count(const struct call *call, uint16_t communicator, uint64_t ticks)
+{
+    struct tally *tally = &call->recorder->tally;
+    struct segment_call_key key = {.site = call->site->place, .communicator = communicator};
+    tally_count(tally, key, tally->regions, (struct segment_totals){.ticks = ticks});
+    if (!call->sized)
+        return;
+    key.size = (uint8_t)segment_size_of(
+        call->sent_bytes > call->received_bytes ? call->sent_bytes : call->received_bytes);
+    key.late = true;
+    tally_count_late(tally, key,
+                     (struct segment_totals){1, ticks, call->sent_bytes, call->received_bytes});
+}
+
+void resumed_end(struct call *call, void (*rule)(struct call *),
+                 const struct resumption *resumption, int result)
+{
+    struct recorder *recorder = call->recorder;
+    call->site = recorder->site;
+    call->prepared = false;
+    call->start_ticks = resumption->start_ticks;
+    call->end_ticks = timebase_now();
+    const uint64_t elapsed =
+        call->end_ticks > call->start_ticks ? call->end_ticks - call->start_ticks : 0;
+    const uint64_t uncounted =
+        elapsed > resumption->counted_ticks ? elapsed - resumption->counted_ticks : 0;
+    const bool due = accounting_is_due(call);
+    recorder_show(recorder, call->site->place, resumption->party);
+    const uint64_t from_ticks =
+        recorder_cross_edges(recorder, call->end_ticks - uncounted, call->end_ticks);
+    if (result == 0)
+        apply_rule(call, rule);
+    else if (call->watching)
+        salvage_requests(call, result);
+    recorder_leave(recorder);
+    count(call, resumption->party.communicator, call->end_ticks - from_ticks);
+    if (due)
+        rank_tend(recorder, call->end_ticks);
+}

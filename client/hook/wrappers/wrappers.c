@@ -1,0 +1,176 @@
+/* wrappers.c - MPI_x and PMPI_x for each row of proto/functions.def.
+ * No MPI function takes a floating-point argument, so each one travels as a machine word. */
+#include "client/hook/wrappers/accounting.h"
+#include "client/hook/wrappers/each.h"
+#include "client/hook/wrappers/generic.h"
+#include "client/hook/wrappers/lifecycle.h"
+
+/* A tail call would give up the frame that the callee is told of. */
+HOT int keep_frame(int result)
+{
+    KEEP_FRAME;
+    return result;
+}
+
+/* Compilers would rather keep MPI's own zero through the whole wrapper. */
+HOT int fresh_zero(void)
+{
+    int zero = 0;
+    AS_ONE_VALUE(zero);
+    return zero;
+}
+
+/* The tests that only look at a status are too seldom used to be worth one. */
+HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const struct frame *frame)
+{
+    if (rule == rule_test)
+        return repeat_suits(call->function) && repeat_begin(call, frame);
+    return accounting_shortcut(call, rule, frame);
+}
+
+#define PARAMETER(n, role) mpi_word word##n
+#define AS_GIVEN(n, role) word##n
+#define AS_PREPARED(n, role) \
+    offsetof(struct call, role) == offsetof(struct call, status) ? (mpi_word)call.status : word##n
+#define ASSIGN(n, role) CALL_ASSIGN(call, role, word##n)
+
+/* A program enters by MPI_x or, through a Fortran binding, by PMPI_x, and seldom by the others.
+ * Each kind lies together, since the kernel maps the pages around any that is touched. */
+#define EXPORTED(symbol, entry, ...)                                             \
+    __attribute__((visibility("default"), section(".text." #entry))) int symbol( \
+        EACH(PARAMETER, COMMA, __VA_ARGS__))
+#define INVOKE(next, how, ...) \
+    ((int (*)(EACH(PARAMETER, COMMA, __VA_ARGS__)))(next))(EACH(how, COMMA, __VA_ARGS__))
+#define PASS_ON(entry, id, frame, ...) \
+    INVOKE(chain_find(entry, id, frame_return_address(frame)), AS_GIVEN, __VA_ARGS__)
+#define PASS_COMPLETION(entry, id, frame, ...)                      \
+    general_pass_completion(entry, id, frame_return_address(frame), \
+                            EACH(AS_GIVEN, COMMA, __VA_ARGS__))
+
+#define CALL_GENERAL(entry, id, frame, ...) \
+    general_call(entry, id, frame, (const mpi_word[]){EACH(AS_GIVEN, COMMA, __VA_ARGS__)})
+
+#define GENERAL(symbol, entry, id, rule, ...)                   \
+    EXPORTED(symbol, entry, __VA_ARGS__)                        \
+    {                                                           \
+        return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__); \
+    }
+
+#define COUNT(entry, id, rule, frame, ...)                                   \
+    accounting_begin(&call, rule_##rule, frame);                             \
+    int result = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__);    \
+    if (!recorder_is_in_call(call.recorder, frame)) {                        \
+        struct call copy = call; /* or `call` could not stay in registers */ \
+        general_end(&copy, rule_##rule, frame, result);                      \
+        return result;                                                       \
+    }                                                                        \
+    accounting_end(&call, rule_##rule, result);                              \
+    return result;
+
+/* An unusual end is out of line, in one copy for all functions. */
+#define ASSIGN_KEPT(n, role) CALL_ASSIGN(call, role, kept[sizeof kept / sizeof *kept - (n)])
+#define COUNT_TIMED(entry, id, rule, ...)                                                       \
+    accounting_begin(&call, rule_##rule, OUR_FRAME);                                            \
+    mpi_word kept[] = {EACH(AS_PREPARED, COMMA, __VA_ARGS__)};                                  \
+    IN_MEMORY(kept);                                                                            \
+    const int code = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__);                   \
+    call.end_ticks = ticks_cpu();                                                               \
+    if (!recorder_is_in_call(call.recorder, OUR_FRAME) || accounting_ends_oddly(&call, code)) { \
+        const struct progress progress = {call.recorder,    call.site,      call.route,         \
+                                          call.start_ticks, call.end_ticks, call.watching};     \
+        return general_conclude(id, &progress, OUR_FRAME, kept, code);                          \
+    }                                                                                           \
+    EACH(ASSIGN_KEPT, NOTHING, __VA_ARGS__)                                                     \
+    accounting_settle(&call, rule_##rule, 0, call.start_ticks);                                 \
+    return fresh_zero();
+
+#define REPEAT_TEST(entry, id, ...)                                              \
+    const int outcome = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__); \
+    return repeat_end(&call, OUR_FRAME, outcome)                                 \
+               ? outcome                                                         \
+               : keep_frame(general_end_repeat(id, call.recorder, OUR_FRAME, outcome));
+
+/* For the calls of either entry that cannot take the shortcut. Those of a poll are many. */
+#define DETOUR(name, id, rule, ...)                                                             \
+    static __attribute__((noinline, unused)) int name(                                          \
+        EACH(PARAMETER, COMMA, __VA_ARGS__), enum chain_entry entry, const struct frame *frame) \
+    {                                                                                           \
+        if (chain_leads_to_layer(entry))                                                        \
+            return CALL_GENERAL(entry, id, frame, __VA_ARGS__);                                 \
+        struct call call = {.function = (id)};                                                  \
+        EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                      \
+        if (!accounting_admit(&call, frame))                                                    \
+            return (call.has.requests || call.has.peeked_request) && call.has.status            \
+                       ? PASS_COMPLETION(entry, id, frame, __VA_ARGS__)                         \
+                       : PASS_ON(entry, id, frame, __VA_ARGS__);                                \
+        if (!accounting_is_poll(rule_##rule))                                                   \
+            return CALL_GENERAL(entry, id, frame, __VA_ARGS__);                                 \
+        COUNT(entry, id, rule, frame, __VA_ARGS__)                                              \
+    }
+
+/* The tests of `id` and `rule` are constants. The alignment keeps a short way in few lines of
+ * cache. */
+#define COUNTED(symbol, entry, id, rule, ...)                                                     \
+    __attribute__((aligned(64))) EXPORTED(symbol, entry, __VA_ARGS__)                             \
+    {                                                                                             \
+        if (chain_is_rare(id))                                                                    \
+            return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__);                               \
+        struct call call = {.function = (id)};                                                    \
+        EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                        \
+        if (UNLIKELY(chain_leads_to_layer(entry) ||                                               \
+                     !takes_short_way(&call, rule_##rule, OUR_FRAME)))                            \
+            return keep_frame(detour_##id(EACH(AS_GIVEN, COMMA, __VA_ARGS__), entry, OUR_FRAME)); \
+        if (rule_##rule == rule_test) {                                                           \
+            REPEAT_TEST(entry, id, __VA_ARGS__)                                                   \
+        }                                                                                         \
+        if (!accounting_is_poll(rule_##rule)) {                                                   \
+            COUNT_TIMED(entry, id, rule, __VA_ARGS__)                                             \
+        }                                                                                         \
+        COUNT(entry, id, rule, OUR_FRAME, __VA_ARGS__)                                            \
+    }
+
+#define LIFECYCLE(symbol, entry, id, rule, ...)                                          \
+    EXPORTED(symbol, entry, __VA_ARGS__)                                                 \
+    {                                                                                    \
+        struct call call = {.function = (id)};                                           \
+        EACH(ASSIGN, NOTHING, __VA_ARGS__)                                               \
+        enum lifecycle_part part = lifecycle_before(&call, LIFECYCLE_##rule, OUR_FRAME); \
+        int result = PASS_ON(entry, id, OUR_FRAME, __VA_ARGS__);                         \
+        lifecycle_after(&call, LIFECYCLE_##rule, part, OUR_FRAME, result);               \
+        return result;                                                                   \
+    }
+
+#define WRAPPER_LIFECYCLE LIFECYCLE
+#define WRAPPER_SESSION LIFECYCLE
+#define WRAPPER_POINT_TO_POINT COUNTED
+#define WRAPPER_COMPLETION COUNTED
+#define WRAPPER_COLLECTIVE COUNTED
+#define WRAPPER_ONE_SIDED COUNTED
+#define WRAPPER_FILE GENERAL
+#define WRAPPER_MANAGEMENT GENERAL
+
+#define DETOUR_LIFECYCLE(...)
+#define DETOUR_SESSION(...)
+#define DETOUR_POINT_TO_POINT DETOUR
+#define DETOUR_COMPLETION DETOUR
+#define DETOUR_COLLECTIVE DETOUR
+#define DETOUR_ONE_SIDED DETOUR
+#define DETOUR_FILE(...)
+#define DETOUR_MANAGEMENT(...)
+
+#define FORMS_PLAIN(name, ...)
+#define FORMS_LARGE(name, ...)                            \
+    GENERAL(MPI_##name##_c, CHAIN_MPI_LARGE, __VA_ARGS__) \
+    GENERAL(PMPI_##name##_c, CHAIN_PMPI_LARGE, __VA_ARGS__)
+#define FORMS_MPIX(name, ...)                     \
+    GENERAL(MPIX_##name, CHAIN_MPIX, __VA_ARGS__) \
+    GENERAL(PMPIX_##name, CHAIN_PMPIX, __VA_ARGS__)
+#define FORMS_LARGE_MPIX(...) FORMS_LARGE(__VA_ARGS__) FORMS_MPIX(__VA_ARGS__)
+
+/* clang-format off */
+#define MPI_FUNCTION(name, class, forms, ...)                              \
+    DETOUR_##class(detour_FUNCTION_##name, FUNCTION_##name, __VA_ARGS__)   \
+    WRAPPER_##class(MPI_##name, CHAIN_MPI, FUNCTION_##name, __VA_ARGS__)   \
+    WRAPPER_##class(PMPI_##name, CHAIN_PMPI, FUNCTION_##name, __VA_ARGS__) \
+    FORMS_##forms(name, FUNCTION_##name, __VA_ARGS__)
+#include "proto/functions.def"

@@ -1,0 +1,49 @@
+/* compiler.h - what code that runs inside another's program needs everywhere. */
+#pragma once
+
+#include <errno.h>
+#include <pthread.h>
+
+/* For the usual path. Inlined into a wrapper, whatever does not concern its function folds away. */
+#define HOT static inline __attribute__((always_inline))
+#define COLD __attribute__((cold, noinline))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* Has the compiler keep a value that it has worked out, and forget its ingredients. */
+#define AS_ONE_VALUE(value) __asm__("" : "+r"(value))
+
+/* Has it take an array for one that any call may change. */
+#define IN_MEMORY(array) __asm__ volatile("" : : "r"(array) : "memory")
+
+/* After a call, keeps it from being a tail call, which would give up the caller's frame. */
+#define KEEP_FRAME __asm__ volatile("")
+
+/* On the declaration of our own data, so that it is reached without the global offset table. */
+#define INTERNAL __attribute__((visibility("hidden")))
+
+static inline void guest_restore_errno(const int *saved)
+{
+    errno = *saved;
+}
+
+/* errno is the program's. This puts it back when the enclosing block ends. */
+#define KEEP_ERRNO \
+    const int kept_errno __attribute__((cleanup(guest_restore_errno), unused)) = errno
+
+/* Our system calls must not become the place where the program's thread is cancelled. */
+static inline int guest_hold_cancellation(void)
+{
+    int previous;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous);
+    return previous;
+}
+
+static inline void guest_restore_cancellation(const int *previous)
+{
+    pthread_setcancelstate(*previous, NULL);
+}
+
+#define KEEP_THREAD_STATE                                                                 \
+    KEEP_ERRNO;                                                                           \
+    const int cancellation __attribute__((cleanup(guest_restore_cancellation), unused)) = \
+        guest_hold_cancellation()
