@@ -1,6 +1,6 @@
 /* main.c - aggctl, the command line of mpiwatch. */
-#include "client/aggctl/choice.h"
 #include "client/aggctl/command.h"
+#include "client/aggctl/text/choice.h"
 #include "common/log.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Host lists: folding the names and expanding them again gives each of them once. */
-#include "client/aggctl/hostlist.h"
+#include "client/aggctl/admin/hostlist.h"
 #include "tests/fuzz/support/input.h"
 
 #include <stdlib.h>

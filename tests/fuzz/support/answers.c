@@ -5,9 +5,9 @@
 #include "aggregatord/store/runs/intake.h"
 #include "aggregatord/store/runs/silence.h"
 #include "aggregatord/store/sqlite/open.h"
-#include "client/aggctl/compare_print.h"
-#include "client/aggctl/hotspots.h"
-#include "client/aggctl/view.h"
+#include "client/aggctl/views/compare_print.h"
+#include "client/aggctl/views/hotspots.h"
+#include "client/aggctl/views/view.h"
 #include "common/text.h"
 #include "tests/fuzz/support/samples.h"
 

@@ -1,4 +1,4 @@
-#include "client/aggctl/demangle.h"
+#include "client/aggctl/symbols/demangle.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "client/aggctl/hostlist.h"
+#include "client/aggctl/admin/hostlist.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

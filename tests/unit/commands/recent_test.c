@@ -1,5 +1,5 @@
-#include "client/aggctl/field.h"
-#include "client/aggctl/recent.h"
+#include "client/aggctl/text/field.h"
+#include "client/aggctl/top/rates.h"
 #include "common/units.h"
 
 #include <criterion/criterion.h>

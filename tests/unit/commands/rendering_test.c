@@ -1,6 +1,6 @@
-#include "client/aggctl/csv.h"
-#include "client/aggctl/prose.h"
-#include "client/aggctl/view.h"
+#include "client/aggctl/text/csv.h"
+#include "client/aggctl/text/prose.h"
+#include "client/aggctl/views/view.h"
 
 #include <criterion/criterion.h>
 #include <locale.h>

@@ -1,4 +1,4 @@
-#include "client/aggctl/speedups.h"
+#include "client/aggctl/reports/speedups.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

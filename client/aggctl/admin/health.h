@@ -1,0 +1,10 @@
+/* health.h - what needs an administrator's attention, judged from an answer of /v1/status. */
+#pragma once
+
+#include <jansson.h>
+
+#define CHECKUP_STORE_FAILING "store_failing"
+
+/* Adds problems[] to `health`, and `expected` if that array of names is given. Returns -1 if out
+ * of memory. */
+int checkup_add(json_t *health, const json_t *expected);

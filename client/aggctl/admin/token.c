@@ -1,0 +1,140 @@
+/* token.c - aggctl token. */
+#include "client/aggctl/command.h"
+#include "client/aggctl/source/source.h"
+#include "client/aggctl/text/choice.h"
+#include "client/aggctl/text/csv.h"
+#include "client/aggctl/text/format.h"
+#include "common/log.h"
+
+struct errand {
+    struct source_choice choice;
+    const char *user, *format_name;
+    bool all, metrics;
+
+    const struct action *action;
+    const char *name;
+    enum format format;
+};
+
+static const struct column columns[] = {
+    {"name", "Name", UNIT_ID, SHOW_ALWAYS},
+    {"scope", "Scope", UNIT_TEXT, SHOW_ALWAYS},
+    {"user", "User", UNIT_TEXT, SHOW_IF_KNOWN},
+    {"uid", "Uid", UNIT_NUMBER, SHOW_IF_KNOWN},
+    {"issued_unix_s", "Issued", UNIT_DATE, SHOW_ALWAYS},
+    {0},
+};
+
+static void print_issued(const json_t *token, enum format format)
+{
+    if (format == FORMAT_CSV)
+        puts("token\r");
+    printf("%s%s\n", field_show(token, "token", UNIT_ID).text, format == FORMAT_CSV ? "\r" : "");
+    log_line("this token is shown only now; its bearer sets MPIWATCH_TOKEN or MPIWATCH_TOKEN_FILE");
+}
+
+static void print_list(const json_t *list, enum format format)
+{
+    const json_t *rows = field_get(list, "tokens");
+    if (format == FORMAT_CSV)
+        csv_print(stdout, columns, rows);
+    else if (json_array_size(rows) > 0)
+        table_print(stdout, &(struct table){.columns = columns, .rows = rows});
+    else
+        puts("There are no tokens.");
+}
+
+static void print_revoked(const json_t *token, enum format format)
+{
+    if (format == FORMAT_CSV) {
+        csv_print_header(stdout, columns);
+        csv_print_row(stdout, columns, token);
+    } else {
+        printf("Revoked %s.\n", field_show(token, "name", UNIT_ID).text);
+    }
+}
+
+static const struct action {
+    const char *name;
+    const char *method;
+    bool takes_name, takes_scope;
+    void (*print)(const json_t *document, enum format format);
+} actions[] = {
+    {"issue", "POST", true, true, print_issued},
+    {"list", "GET", false, false, print_list},
+    {"revoke", "DELETE", true, false, print_revoked},
+};
+
+static int settle(struct errand *errand, int count, char **operands, struct error *err)
+{
+    if (count == 0)
+        return error_set(err, "say what to do: issue, list or revoke; see 'aggctl help token'");
+    const struct action *action = CHOICE_FIND(actions, "action", *operands, err);
+    if (!action)
+        return -1;
+    if (count != 1 + action->takes_name)
+        return error_set(err, "'aggctl token %s' takes %s", action->name,
+                         action->takes_name ? "one name, that of the token" : "no name");
+    if (action->takes_scope && errand->all + errand->metrics + (errand->user != NULL) != 1)
+        return error_set(err, "say whose jobs the token shows, with either --user USER or --all, "
+                              "or give --metrics alone");
+    if (!action->takes_scope && (errand->all || errand->metrics || errand->user))
+        return error_set(err, "--metrics, --user and --all are for 'aggctl token issue'");
+    errand->action = action;
+    errand->name = action->takes_name ? operands[1] : NULL;
+    return format_parse(errand->format_name, &errand->format, err);
+}
+
+static enum exit_status carry_out(const struct errand *errand, struct source *source,
+                                  struct error *err)
+{
+    const char *scope = errand->metrics ? "metrics" : errand->all ? "all" : NULL;
+    const struct parameter parameters[] = {
+        {"name", errand->name}, {"user", errand->user}, {"scope", scope}, {0}};
+    struct answer answer =
+        source_request(source, errand->action->method, "/v1/tokens", parameters, err);
+    if (answer.document && errand->format != FORMAT_JSON)
+        errand->action->print(answer.document, errand->format);
+    else if (answer.document && format_print_json(stdout, answer.document, err) != 0)
+        answer.status = EXIT_FAILED;
+    json_decref(answer.document);
+    return answer.status;
+}
+
+enum exit_status command_token(int argc, char **argv, struct error *err)
+{
+    struct errand errand = {0};
+    const struct option_spec options[] = {
+        {"user", OPTION_TEXT, &errand.user, "USER", "the new token shows this user's jobs", 0},
+        {"all", OPTION_FLAG, &errand.all, NULL, "the new token shows everyone's jobs", 0},
+        {"metrics", OPTION_FLAG, &errand.metrics, NULL,
+         "the new token opens /metrics, and nothing else", 0},
+        source_server_option(&errand.choice),
+        source_timeout_option(&errand.choice),
+        format_option(&errand.format_name),
+        {0},
+    };
+    const struct command_spec spec = {
+        .name = "aggctl token",
+        .operands = "issue NAME | list | revoke NAME",
+        .about = "Manages the tokens that open the API over HTTPS without MUNGE. For "
+                 "administrators.",
+        .example = "aggctl token issue ada-laptop --user ada\n"
+                   "aggctl token issue dashboard --all\n"
+                   "aggctl token issue prometheus --metrics\n"
+                   "aggctl token revoke ada-laptop",
+        .options = options,
+    };
+    enum exit_status status;
+    const int first = options_parse(&spec, argc, argv, &status);
+    if (first < 0)
+        return status;
+    if (settle(&errand, argc - first, argv + first, err) != 0)
+        return EXIT_USAGE;
+    struct source source;
+    status = source_open(&source, &errand.choice, err);
+    if (status == EXIT_DONE)
+        status = carry_out(&errand, &source, err);
+    source_close(&source);
+    return status;
+}

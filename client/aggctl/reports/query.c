@@ -1,0 +1,148 @@
+/* query.c - aggctl query and report: show views of one run. */
+#include "client/aggctl/command.h"
+#include "client/aggctl/source/run_choice.h"
+#include "client/aggctl/symbols/sites.h"
+#include "client/aggctl/text/table.h"
+#include "client/aggctl/views/hotspots.h"
+#include "client/aggctl/views/html.h"
+#include "client/aggctl/views/view.h"
+
+enum { REPORT_ROWS = 10 };
+
+struct query {
+    struct inquiry inquiry;
+    const char *view_name;
+    const char *page; /* where to write one */
+    uint64_t limit;
+    const struct view *view;
+};
+
+/* For the summary's sparkline. It is left out where it would make a quick answer slow, and where
+ * the timeline is gone. */
+static void add_timeline(struct source *source, const struct query *query, json_t *report)
+{
+    enum { MOST_RANKS = 4096 };
+    struct error err;
+    struct inquiry inquiry = query->inquiry;
+    if (inquiry.format != FORMAT_TEXT || query->view != view_find("summary", &err) ||
+        inquiry.region || field_count(report, "coverage.ranks_seen") > MOST_RANKS ||
+        !style_of(stdout).charts)
+        return;
+    const struct shown run = field_show(report, "run", UNIT_NUMBER);
+    inquiry.job = field_text(report, "job");
+    inquiry.run = run.text;
+    json_t *more = inquiry_ask(&inquiry, source, "timeline", &err).document;
+    if (field_get(more, "timeline"))
+        json_object_set(report, "timeline", field_get(more, "timeline"));
+    json_decref(more);
+}
+
+static enum exit_status show(struct source *source, const struct query *query, struct error *err)
+{
+    struct answer answer = inquiry_ask(&query->inquiry, source, view_parameter(query->view), err);
+    if (answer.document)
+        add_timeline(source, query, answer.document);
+    if (answer.document && (sites_resolve(answer.document, err) != 0 ||
+                            hotspots_resolve(answer.document, false, err) != 0 ||
+                            view_print(stdout, query->view, answer.document, query->inquiry.format,
+                                       query->limit, err) != 0))
+        answer.status = EXIT_FAILED;
+    json_decref(answer.document);
+    return answer.status;
+}
+
+static enum exit_status write_page(struct source *source, const struct query *query,
+                                   struct error *err)
+{
+    struct answer answer = inquiry_ask(&query->inquiry, source, PAGE_VIEW, err);
+    if (answer.document && page_write_report(query->page, answer.document, err) != 0)
+        answer.status = EXIT_FAILED;
+    json_decref(answer.document);
+    return answer.status;
+}
+
+static int settle(struct query *query, char **operands, struct error *err)
+{
+    if (inquiry_settle(&query->inquiry, operands, err) != 0)
+        return -1;
+    query->view = view_find(query->view_name, err);
+    if (!query->view)
+        return -1;
+    return query->inquiry.region ? view_check_region(query->view, err) : 0;
+}
+
+static enum exit_status carry_out(struct query *query, const struct command_spec *spec, int argc,
+                                  char **argv, struct error *err)
+{
+    enum exit_status status;
+    const int first = options_parse(spec, argc, argv, &status);
+    if (first < 0)
+        return status;
+    if (settle(query, argv + first, err) != 0)
+        return EXIT_USAGE;
+    status = page_check(query->page, query->inquiry.format_name, err);
+    if (status != EXIT_DONE)
+        return status;
+    struct source source;
+    status = inquiry_open(&query->inquiry, &source, err);
+    if (status == EXIT_DONE)
+        status = (query->page ? write_page : show)(&source, query, err);
+    source_close(&source);
+    return status;
+}
+
+enum exit_status command_query(int argc, char **argv, struct error *err)
+{
+    struct query query = {.view_name = "summary", .limit = TABLE_DEFAULT_ROWS};
+    const struct option_spec options[] = {
+        INQUIRY_RUN_OPTIONS(query.inquiry),
+        {"view", OPTION_TEXT, &query.view_name, "NAME",
+         "summary (default), findings, functions, sites, sizes,\n"
+         "communicators, ranks, nodes, programs, regions, interconnects,\n"
+         "node-interconnects, settings, ports, peers, node-peers,\n"
+         "program-peers, counters, node-counters, timeline,\n"
+         "heatmap, matrix, throughput, node-throughput,\n"
+         "hotspots, late-ranks, hang or all",
+         0},
+        INQUIRY_FILTER_OPTIONS(query.inquiry),
+        {"limit", OPTION_COUNT, &query.limit, "N",
+         "rows of a table in text (default 50; 0 for all)", 0},
+        INQUIRY_LAST_OPTIONS(query.inquiry),
+        {0},
+    };
+    const struct command_spec spec = {
+        .name = "aggctl query",
+        .operands = "[JOB | PATH]",
+        .about =
+            "Reports on one run of a job, finished or still running.\n"
+            "It reads ./mpiwatch-JOB/ if that exists, and otherwise asks the site's aggregator.",
+        .example = "aggctl query 1234\n"
+                   "aggctl query --from results/ --view ranks --node node7 --format csv",
+        .options = options,
+    };
+    return carry_out(&query, &spec, argc, argv, err);
+}
+
+enum exit_status command_report(int argc, char **argv, struct error *err)
+{
+    struct query query = {.view_name = "all", .limit = REPORT_ROWS};
+    const struct option_spec options[] = {
+        INQUIRY_RUN_OPTIONS(query.inquiry),
+        page_option(&query.page),
+        INQUIRY_FILTER_OPTIONS(query.inquiry),
+        {"limit", OPTION_COUNT, &query.limit, "N",
+         "rows of a table in text (default 10; 0 for all)", 0},
+        INQUIRY_LAST_OPTIONS(query.inquiry),
+        {0},
+    };
+    const struct command_spec spec = {
+        .name = "aggctl report",
+        .operands = "[JOB | PATH]",
+        .about = "Gives the whole report of one run: the top of every table as text, or with -o "
+                 "one\nHTML page with charts, which needs no network and can be mailed.",
+        .example = "aggctl report 1234\n"
+                   "aggctl report --job 1234 -o report.html",
+        .options = options,
+    };
+    return carry_out(&query, &spec, argc, argv, err);
+}

@@ -1,0 +1,18 @@
+/* watcher.h - warns, while the command runs, of missing ranks or a full folder. It is a process
+ * of its own, so that a slow file system never delays a signal on its way to the command. */
+#pragma once
+
+#include "client/aggctl/run/missing_advice.h"
+
+struct lookout;
+
+/* Call it before the command starts. NULL if there can be none; the command runs all the same. */
+struct lookout *lookout_create(const struct request *request);
+
+struct warnings {
+    bool missing_ranks;
+    bool full_folder;
+};
+
+/* Returns what it has said. */
+struct warnings lookout_destroy(struct lookout *lookout);

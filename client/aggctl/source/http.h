@@ -1,0 +1,24 @@
+/* http.h - one request to an aggregator's API. */
+#pragma once
+
+#include "common/address.h"
+
+#include <jansson.h>
+#include <limits.h>
+
+struct server {
+    struct address address;
+    uint64_t timeout_ns;
+    /* For HTTPS. */
+    char ca[PATH_MAX];
+    char munge_socket[PATH_MAX]; /* empty for MUNGE's default */
+};
+
+int server_parse(struct server *server, const char *text, struct error *err);
+
+/* Whether there is not even a socket, as on a machine where nothing is installed. */
+bool server_is_absent(const struct server *server);
+
+/* As archive_get. The status is 0 if no answer came. */
+json_t *server_request(const struct server *server, const char *method, const char *target,
+                       uint32_t *status, struct error *err);

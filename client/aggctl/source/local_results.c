@@ -1,0 +1,94 @@
+#include "client/aggctl/source/local_results.h"
+
+#include "client/launch/collection.h"
+#include "common/units.h"
+#include "proto/frame.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+int nearby_take_operand(const char *operand, struct source_choice *choice, const char **job,
+                        const char *without_job, struct error *err)
+{
+    const bool is_path = !choice->from && !choice->server && nearby_is_path(operand);
+    if (!*operand)
+        return error_set(err, "the job's id is empty; leave it out for %s", without_job);
+    if (!is_path && *job)
+        return error_set(err, "both '%s' and '%s' name a job; give one", *job, operand);
+    *(is_path ? &choice->from : job) = operand;
+    return 0;
+}
+
+const char *nearby_folder_of(const char *job, char out[NAME_MAX + 1])
+{
+    if (is_folder(collection_default_folder(job, out)))
+        return out;
+    const char *step = strrchr(job, '.');
+    if (!step)
+        return NULL;
+    char id[SEGMENT_NAME_BYTES];
+    snprintf(id, sizeof id, "%.*s", (int)(step - job), job);
+    return is_folder(collection_default_folder(id, out)) ? out : NULL;
+}
+
+bool nearby_lacks_results(const char *folder)
+{
+    DIR *files = opendir(folder);
+    if (!files)
+        return errno == ENOENT;
+    const struct dirent *file;
+    while ((file = readdir(files)) && fnmatch("*" FRAME_FILE_SUFFIX, file->d_name, 0) != 0)
+        continue;
+    const bool lacks = !file;
+    closedir(files);
+    return lacks;
+}
+
+bool nearby_is_path(const char *argument)
+{
+    char folder[NAME_MAX + 1];
+    if (is_folder(collection_default_folder(argument, folder)))
+        return false;
+    if (strchr(argument, '/'))
+        return true;
+    if (access(argument, F_OK) != 0)
+        return false;
+    /* People name a job's output folder after its id, so a number has to prove itself. */
+    const bool is_number = *argument != '.' && !argument[strspn(argument, "0123456789._")];
+    return !is_number || (is_folder(argument) && !nearby_lacks_results(argument));
+}
+
+static uint64_t changed_ns(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    return (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec;
+}
+
+static int last_changed_first(const void *a, const void *b)
+{
+    const uint64_t first = changed_ns(*(char *const *)a);
+    const uint64_t second = changed_ns(*(char *const *)b);
+    return (first < second) - (first > second);
+}
+
+glob_t nearby_folders(void)
+{
+    glob_t folders = {0};
+    if (glob("mpiwatch-*/", 0, NULL, &folders) == 0)
+        qsort(folders.gl_pathv, folders.gl_pathc, sizeof *folders.gl_pathv, last_changed_first);
+    return folders;
+}

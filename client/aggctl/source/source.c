@@ -1,0 +1,170 @@
+#include "client/aggctl/source/source.h"
+
+#include "aggregatord/offline.h"
+#include "client/aggctl/source/progress.h"
+#include "common/config.h"
+#include "common/text.h"
+#include "common/units.h"
+
+#include <curl/curl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SITE_CONFIGURATION "/etc/mpiwatch/aggctl.conf"
+#define SERVER_VARIABLE "MPIWATCH_SERVER"
+#define DEFAULT_TIMEOUT_NS (60 * NS_PER_S)
+#define LONGEST_TIMEOUT_NS (NS_PER_S * 86400 * 7) /* libcurl refuses one past 24 days */
+
+enum { HTTP_BAD_REQUEST = 400 };
+
+struct option_spec source_from_option(struct source_choice *choice)
+{
+    return (struct option_spec){"from",
+                                OPTION_TEXT,
+                                &choice->from,
+                                "PATH",
+                                "a results folder or a database file; only ever read",
+                                0};
+}
+
+struct option_spec source_server_option(struct source_choice *choice)
+{
+    return (struct option_spec){
+        "server",
+        OPTION_TEXT,
+        &choice->server,
+        "ADDRESS",
+        "the aggregator: unix:PATH or https://HOST:PORT\n(default: " SERVER_VARIABLE
+        ", else 'server' in\n" SITE_CONFIGURATION ", else\n" ADDRESS_DEFAULT_API ")",
+        0};
+}
+
+struct option_spec source_timeout_option(struct source_choice *choice)
+{
+    return (struct option_spec){"timeout",
+                                OPTION_DURATION,
+                                &choice->timeout_ns,
+                                "DURATION",
+                                "how long to wait for the aggregator (default 60s)",
+                                0};
+}
+
+static int take_server(struct server *server, const char *origin, const char *text,
+                       struct error *err)
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", text);
+    if (server_parse(server, text_trim(copy), err) != 0)
+        return error_set(err, "%s: %s", origin, err->text);
+    return 0;
+}
+
+static const char *variable_or(const char *name, const char *otherwise)
+{
+    const char *text = getenv(name);
+    return text && *text ? text : otherwise;
+}
+
+/* The site's file is not read for a Unix socket that the user has named. */
+static int find_server(struct server *server, const char *flag, struct error *err)
+{
+    const char *named = flag ? flag : variable_or(SERVER_VARIABLE, NULL);
+    if (named && take_server(server, flag ? "--server" : SERVER_VARIABLE, named, err) != 0)
+        return -1;
+    if (named && server->address.is_unix)
+        return 0;
+    const char *site = ADDRESS_DEFAULT_API;
+    const char *ca = "/etc/mpiwatch/ca.pem";
+    const char *munge_socket = "";
+    const struct option_spec keys[] = {
+        {.name = "server", .type = OPTION_TEXT, .target = &site},
+        {.name = "tls-ca", .type = OPTION_TEXT, .target = &ca},
+        {.name = "munge-socket", .type = OPTION_TEXT, .target = &munge_socket},
+        {0}};
+    struct config *config = config_create(SITE_CONFIGURATION, false, keys, err);
+    if (!config)
+        return -1;
+    snprintf(server->ca, sizeof server->ca, "%s", variable_or("MPIWATCH_TLS_CA", ca));
+    snprintf(server->munge_socket, sizeof server->munge_socket, "%s",
+             variable_or("MPIWATCH_MUNGE_SOCKET", munge_socket));
+    const int result = named ? 0 : take_server(server, "--server", site, err);
+    if (result != 0)
+        config_blame(config, err);
+    config_destroy(config);
+    return result;
+}
+
+enum exit_status source_open(struct source *source, const struct source_choice *choice,
+                             struct error *err)
+{
+    const uint64_t timeout_ns = choice->timeout_ns ? choice->timeout_ns : DEFAULT_TIMEOUT_NS;
+    *source = (struct source){
+        .server.timeout_ns = timeout_ns < LONGEST_TIMEOUT_NS ? timeout_ns : LONGEST_TIMEOUT_NS};
+    if (choice->from && choice->server) {
+        error_describe(err, "give either a path to results or --server, not both");
+        return EXIT_USAGE;
+    }
+    if (choice->from) {
+        struct progress progress;
+        const struct archive_observer *observer = progress_begin(&progress);
+        source->archive = archive_create(choice->from, choice->is_quiet ? NULL : observer, err);
+        progress_end(&progress);
+        return source->archive ? EXIT_DONE : EXIT_FAILED;
+    }
+    return find_server(&source->server, choice->server, err) == 0 ? EXIT_DONE : EXIT_USAGE;
+}
+
+void source_close(struct source *source)
+{
+    archive_destroy(source->archive);
+    source->archive = NULL;
+}
+
+bool source_is_missing_site(const struct source *source, const struct source_choice *choice)
+{
+    return !source->archive && !choice->server && server_is_absent(&source->server);
+}
+
+/* The caller frees it. */
+static char *target_of(const char *path, const struct parameter *parameters)
+{
+    char *target = strdup(path);
+    for (; target && parameters->name; parameters++) {
+        if (!parameters->value)
+            continue;
+        char *value = curl_easy_escape(NULL, parameters->value, 0);
+        char *longer = NULL;
+        if (value && asprintf(&longer, "%s%c%s=%s", target, strchr(target, '?') ? '&' : '?',
+                              parameters->name, value) < 0)
+            longer = NULL;
+        curl_free(value);
+        free(target);
+        target = longer;
+    }
+    return target;
+}
+
+struct answer source_ask(struct source *source, const char *path,
+                         const struct parameter *parameters, struct error *err)
+{
+    return source_request(source, "GET", path, parameters, err);
+}
+
+struct answer source_request(struct source *source, const char *method, const char *path,
+                             const struct parameter *parameters, struct error *err)
+{
+    uint32_t http = 0;
+    json_t *document = NULL;
+    char *target = target_of(path, parameters);
+    if (!target)
+        error_describe(err, "out of memory");
+    else if (source->archive)
+        document = archive_get(source->archive, target, &http, err);
+    else
+        document = server_request(&source->server, method, target, &http, err);
+    free(target);
+    if (document)
+        return (struct answer){.document = document, .status = EXIT_DONE};
+    return (struct answer){.status = http == HTTP_BAD_REQUEST ? EXIT_USAGE : EXIT_FAILED};
+}

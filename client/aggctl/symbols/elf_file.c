@@ -1,0 +1,72 @@
+#include "client/aggctl/symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+/* Opening a device can have effects of its own, so the file is first held without being opened. */
+static const char *open_regular(struct binary *binary, const char *path)
+{
+    const int held = open(path, O_PATH | O_CLOEXEC);
+    if (held < 0)
+        return strerror(errno);
+    struct stat status;
+    const char *failure = "not a regular file";
+    if (fstat(held, &status) == 0 && S_ISREG(status.st_mode)) {
+        char link[32];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", held);
+        binary->fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        binary->modified_unix_s = status.st_mtime;
+        failure = binary->fd < 0 ? strerror(errno) : NULL;
+    }
+    close(held);
+    return failure;
+}
+
+void binary_write_id(char *out, size_t size, const uint8_t *id, ssize_t id_bytes)
+{
+    *out = '\0';
+    for (ssize_t i = 0; i < id_bytes && 2 * (size_t)id_bytes < size; i++)
+        snprintf(out + 2 * i, 3, "%02x", id[i]);
+}
+
+const char *binary_open(struct binary *binary, const char *path)
+{
+    *binary = (struct binary){0};
+    const char *failure = open_regular(binary, path);
+    if (failure)
+        return failure;
+    elf_version(EV_CURRENT);
+    binary->elf = elf_begin(binary->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (elf_kind(binary->elf) != ELF_K_ELF) {
+        elf_end(binary->elf);
+        close(binary->fd);
+        binary->elf = NULL;
+        return "not a program or a library";
+    }
+    const void *id = NULL;
+    const ssize_t id_bytes = dwelf_elf_gnu_build_id(binary->elf, &id);
+    binary_write_id(binary->build_id, sizeof binary->build_id, id, id_bytes);
+    return NULL;
+}
+
+void binary_close(struct binary *binary)
+{
+    if (!binary->elf)
+        return;
+    elf_end(binary->elf);
+    close(binary->fd);
+    binary->elf = NULL;
+}
+
+uint32_t binary_checksum(const struct binary *binary)
+{
+    size_t size = 0;
+    const char *bytes = elf_rawfile(binary->elf, &size);
+    return (uint32_t)crc32_z(0, (const Bytef *)bytes, size);
+}

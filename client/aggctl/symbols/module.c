@@ -1,0 +1,234 @@
+#include "client/aggctl/symbols/module.h"
+
+#include "client/aggctl/symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <gelf.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+struct symbol {
+    uint64_t start;
+    uint64_t size;
+    const char *name;
+};
+
+struct module {
+    struct binary code;
+    struct binary debug;
+    struct binary shared; /* what dwz has factored out of several debug files */
+    Dwarf *dwarf;
+    Dwarf *shared_dwarf;
+    struct symbol *symbols; /* in ascending order */
+    size_t symbol_count;
+    struct error trouble;
+};
+
+/* What proves a debug file to be the right one: its build id, or lacking that its checksum. */
+struct proof {
+    const char *build_id;
+    uint32_t checksum;
+};
+
+__attribute__((format(printf, 3, 4))) static bool
+open_if_right(struct binary *binary, struct proof proof, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    if (length >= PATH_MAX || binary_open(binary, path) != NULL)
+        return false;
+    if (*proof.build_id ? strcmp(binary->build_id, proof.build_id) != 0
+                        : binary_checksum(binary) != proof.checksum)
+        binary_close(binary);
+    return binary->elf != NULL;
+}
+
+static bool open_by_id(struct binary *binary, const char *id)
+{
+    const size_t digits = strspn(id, "0123456789abcdef");
+    const char *const folders[] = {getenv("MPIWATCH_DEBUG_DIR"), SYSTEM_DEBUG_FOLDER};
+    for (size_t i = 0; digits > 2 && !id[digits] && i < sizeof folders / sizeof *folders; i++)
+        if (folders[i] && open_if_right(binary, (struct proof){id, 0}, "%s/.build-id/%.2s/%s.debug",
+                                        folders[i], id, id + 2))
+            return true;
+    return false;
+}
+
+/* With its last slash. */
+static int folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
+static bool open_by_link(struct module *module, const char *path)
+{
+    struct proof proof = {module->code.build_id, 0};
+    const char *name = dwelf_elf_gnu_debuglink(module->code.elf, &proof.checksum);
+    const int folder = folder_length(path);
+    struct binary *debug = &module->debug;
+    return name && (open_if_right(debug, proof, "%.*s.debug/%s", folder, path, name) ||
+                    open_if_right(debug, proof, SYSTEM_DEBUG_FOLDER "%.*s%s", folder, path, name) ||
+                    open_if_right(debug, proof, "%.*s%s", folder, path, name));
+}
+
+/* Left alone, libdw would open that file itself, whatever it is. */
+static bool join_shared(struct module *module, const char *path)
+{
+    const char *name;
+    const void *id;
+    const ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(module->dwarf, &name, &id);
+    if (id_bytes <= 0)
+        return id_bytes == 0;
+    char wanted[sizeof module->shared.build_id];
+    binary_write_id(wanted, sizeof wanted, id, id_bytes);
+    if (!*wanted || !(open_by_id(&module->shared, wanted) ||
+                      open_if_right(&module->shared, (struct proof){wanted, 0}, "%.*s%s",
+                                    *name == '/' ? 0 : folder_length(path), path, name)))
+        return false;
+    module->shared_dwarf = dwarf_begin_elf(module->shared.elf, DWARF_C_READ, NULL);
+    if (!module->shared_dwarf ||
+        dwelf_dwarf_gnu_debugaltlink(module->shared_dwarf, &name, &id) != 0)
+        return false;
+    dwarf_setalt(module->dwarf, module->shared_dwarf);
+    return true;
+}
+
+static void open_code(struct module *module, const struct module_wanted *wanted)
+{
+    struct binary *code = &module->code;
+    const char *failure = binary_open(code, wanted->path);
+    if (failure)
+        error_describe(&module->trouble, "cannot be read here (%s)", failure);
+    else if (wanted->build_id && strcmp(code->build_id, wanted->build_id) != 0)
+        error_describe(&module->trouble, "has been rebuilt since the run (its build id differs)");
+    else if (!wanted->build_id && code->modified_unix_s > wanted->run_unix_s)
+        error_describe(&module->trouble, "has changed since the run began");
+    else if (wanted->build_id && !*wanted->build_id && code->modified_unix_s > wanted->run_unix_s)
+        error_describe(&module->trouble, "has no build id, and has changed since the run began");
+    else
+        return;
+    binary_close(code);
+}
+
+static void open_dwarf(struct module *module, const struct module_wanted *wanted)
+{
+    if (module->code.elf)
+        module->dwarf = dwarf_begin_elf(module->code.elf, DWARF_C_READ, NULL);
+    const char *id = wanted->build_id   ? wanted->build_id
+                     : module->code.elf ? module->code.build_id
+                                        : "";
+    if (!module->dwarf && (open_by_id(&module->debug, id) ||
+                           (module->code.elf && open_by_link(module, wanted->path))))
+        module->dwarf = dwarf_begin_elf(module->debug.elf, DWARF_C_READ, NULL);
+    if (module->dwarf && !join_shared(module, wanted->path)) {
+        dwarf_end(module->dwarf);
+        module->dwarf = NULL;
+    }
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    return a->start != b->start ? (a->start > b->start ? 1 : -1) : strcmp(a->name, b->name);
+}
+
+/* Does nothing once there are symbols. */
+static int read_symbols(struct module *module, Elf *elf, uint32_t type)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = NULL;
+    while (elf && (section = elf_nextscn(elf, section)))
+        if (gelf_getshdr(section, &header) && header.sh_type == type)
+            break;
+    Elf_Data *data = section && !module->symbols ? elf_getdata(section, NULL) : NULL;
+    if (!data)
+        return 0;
+    module->symbols = calloc(data->d_size / sizeof(Elf32_Sym) + 1, sizeof *module->symbols);
+    if (!module->symbols)
+        return -1;
+    GElf_Sym entry;
+    for (int i = 0; i < INT_MAX && gelf_getsym(data, i, &entry); i++) {
+        const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
+        if (name && *name && entry.st_size && GELF_ST_TYPE(entry.st_info) == STT_FUNC &&
+            entry.st_shndx != SHN_UNDEF)
+            module->symbols[module->symbol_count++] =
+                (struct symbol){entry.st_value, entry.st_size, name};
+    }
+    qsort(module->symbols, module->symbol_count, sizeof *module->symbols, by_start);
+    return 0;
+}
+
+struct module *module_create(const struct module_wanted *wanted)
+{
+    struct module *module = calloc(1, sizeof *module);
+    if (!module)
+        return NULL;
+    open_code(module, wanted);
+    open_dwarf(module, wanted);
+    if (read_symbols(module, module->code.elf, SHT_SYMTAB) == 0 &&
+        read_symbols(module, module->debug.elf, SHT_SYMTAB) == 0 &&
+        read_symbols(module, module->code.elf, SHT_DYNSYM) == 0)
+        return module;
+    module_destroy(module);
+    return NULL;
+}
+
+void module_destroy(struct module *module)
+{
+    if (!module)
+        return;
+    free(module->symbols);
+    dwarf_end(module->dwarf);
+    dwarf_end(module->shared_dwarf);
+    binary_close(&module->shared);
+    binary_close(&module->debug);
+    binary_close(&module->code);
+    free(module);
+}
+
+const char *module_trouble(const struct module *module)
+{
+    return module->code.elf || module->debug.elf ? NULL : module->trouble.text;
+}
+
+Dwarf *module_dwarf(const struct module *module)
+{
+    return module->dwarf;
+}
+
+/* A file of debug information has other offsets. */
+bool module_address(const struct module *module, uint64_t offset, uint64_t *address)
+{
+    GElf_Phdr part;
+    for (int i = 0; module->code.elf && gelf_getphdr(module->code.elf, i, &part); i++)
+        if (part.p_type == PT_LOAD && part.p_flags & PF_X &&
+            offset - part.p_offset < part.p_filesz) {
+            *address = offset - part.p_offset + part.p_vaddr;
+            return true;
+        }
+    return false;
+}
+
+/* The nearest symbol before an address is no answer: in a stripped file it is another function. */
+const char *module_symbol(const struct module *module, uint64_t address)
+{
+    size_t after = 0;
+    for (size_t high = module->symbol_count; after < high;) {
+        const size_t middle = after + (high - after) / 2;
+        if (module->symbols[middle].start <= address)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    const struct symbol *symbol = after ? &module->symbols[after - 1] : NULL;
+    return symbol && address - symbol->start < symbol->size ? symbol->name : NULL;
+}

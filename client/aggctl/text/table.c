@@ -1,0 +1,179 @@
+#include "client/aggctl/text/table.h"
+
+#include "client/aggctl/text/chart.h"
+#include "client/aggctl/text/prose.h"
+#include "common/units.h"
+
+#include <string.h>
+
+enum { GAP = 2, NARROWEST_TEXT = 12, NARROWEST_ID = 32, NARROWEST_BAR = 5, WIDEST_BAR = 20 };
+
+struct layout {
+    size_t count;
+    const struct column *columns[TABLE_MAX_COLUMNS];
+    size_t widths[TABLE_MAX_COLUMNS];
+    const struct column *barred; /* or NULL */
+    size_t bar_width;
+};
+
+static size_t printed_rows(const struct table *table)
+{
+    const size_t total = json_array_size(table->rows);
+    return table->limit && table->limit < total ? table->limit : total;
+}
+
+static const json_t *printed_row(const struct table *table, size_t index)
+{
+    const size_t count = printed_rows(table);
+    if (table->spread && count > 1)
+        index = index * (json_array_size(table->rows) - 1) / (count - 1);
+    return json_array_get(table->rows, index);
+}
+
+static bool is_wanted(const struct column *column, const json_t *rows)
+{
+    if (column->presence == SHOW_ALWAYS || column->presence == SHOW_NEVER)
+        return column->presence == SHOW_ALWAYS;
+    const json_t *first = field_get(json_array_get(rows, 0), column->key);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *value = field_get(json_array_get(rows, i), column->key);
+        const bool known = json_is_string(value) ? json_string_length(value) > 0 : value != NULL;
+        const json_t *usual = column->presence == SHOW_IF_UNLIKE_PREVIOUS
+                                  ? field_get(json_array_get(rows, i), column[-1].key)
+                                  : first;
+        const bool differs = value != usual && !json_equal(value, usual);
+        const bool nonzero = json_number_value(value) > 0 || json_is_true(value);
+        if (column->presence == SHOW_IF_KNOWN     ? known
+            : column->presence == SHOW_IF_NONZERO ? nonzero
+                                                  : differs)
+            return true;
+    }
+    return false;
+}
+
+static size_t natural_width(const struct table *table, const struct column *column)
+{
+    size_t widest = strlen(column->heading);
+    for (size_t i = 0; i < printed_rows(table); i++) {
+        const size_t width =
+            prose_width(field_show(printed_row(table, i), column->key, column->unit).text);
+        widest = width > widest ? width : widest;
+    }
+    return widest;
+}
+
+static bool is_text(const struct column *column)
+{
+    return column->unit == UNIT_TEXT || column->unit == UNIT_ID;
+}
+
+static size_t total_width(const struct layout *layout)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < layout->count; i++)
+        total += GAP + layout->widths[i];
+    return total;
+}
+
+/* Takes one terminal column from the text that can best spare it. Figures are never cut. */
+static bool narrow(struct layout *layout)
+{
+    size_t *best = NULL;
+    size_t most_spare = 0;
+    for (size_t i = 0; i < layout->count; i++) {
+        const size_t least = layout->columns[i]->unit == UNIT_ID ? NARROWEST_ID : NARROWEST_TEXT;
+        if (is_text(layout->columns[i]) && layout->widths[i] > least + most_spare) {
+            best = &layout->widths[i];
+            most_spare = *best - least;
+        }
+    }
+    if (best)
+        --*best;
+    return best != NULL;
+}
+
+/* Where shortening the texts is not enough, the last columns go. */
+static struct layout lay_out(const struct table *table, size_t room)
+{
+    struct layout natural = {0};
+    for (const struct column *column = table->columns; column->key; column++)
+        if (natural.count < TABLE_MAX_COLUMNS && is_wanted(column, table->rows)) {
+            natural.columns[natural.count] = column;
+            natural.widths[natural.count++] = natural_width(table, column);
+        }
+    for (;; natural.count--) {
+        struct layout layout = natural;
+        while (total_width(&layout) > room && narrow(&layout))
+            continue;
+        if (total_width(&layout) <= room)
+            return layout;
+    }
+}
+
+static bool has_figure(const struct table *table, const struct column *column)
+{
+    for (size_t i = 0; i < printed_rows(table); i++)
+        if (json_is_number(field_get(printed_row(table, i), column->key)))
+            return true;
+    return false;
+}
+
+static void add_bar(struct layout *layout, const struct table *table, size_t room)
+{
+    const size_t spare = room - total_width(layout);
+    for (size_t i = 0; i < layout->count && !layout->barred && spare > NARROWEST_BAR; i++)
+        if (layout->columns[i]->unit == UNIT_PERCENT && has_figure(table, layout->columns[i])) {
+            layout->barred = layout->columns[i];
+            layout->bar_width = spare > WIDEST_BAR ? WIDEST_BAR : spare - 1;
+        }
+}
+
+/* A NULL row stands for the headings. */
+static void print_row(FILE *out, const struct layout *layout, const struct style *style,
+                      const json_t *row)
+{
+    size_t owed = 0;
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct column *column = layout->columns[i];
+        struct shown cell = field_show(row, column->key, column->unit);
+        if (!row)
+            snprintf(cell.text, sizeof cell.text, "%s", column->heading);
+        prose_shorten(cell.text, layout->widths[i]);
+        const size_t padding = layout->widths[i] - prose_width(cell.text);
+        const bool left = is_text(column) || column->unit == UNIT_DATE;
+        fprintf(out, "%*s%s", (int)(owed + GAP + (left ? 0 : padding)), "", cell.text);
+        owed = left ? padding : 0;
+        const json_t *share = field_get(row, column->key);
+        if (column == layout->barred && json_is_number(share)) {
+            fputc(' ', out);
+            chart_bar(out, style, json_number_value(share) / 100, layout->bar_width);
+        } else if (column == layout->barred) {
+            owed = 1 + layout->bar_width;
+        }
+    }
+    fputc('\n', out);
+}
+
+size_t table_print(FILE *out, const struct table *table)
+{
+    const struct style style = style_of(out);
+    return table_print_as(out, table, &style);
+}
+
+size_t table_print_as(FILE *out, const struct table *table, const struct style *style)
+{
+    struct layout layout = lay_out(table, style->columns);
+    if (style->charts)
+        add_bar(&layout, table, style->columns);
+    print_row(out, &layout, style, NULL);
+    for (size_t i = 0; i < printed_rows(table); i++)
+        print_row(out, &layout, style, printed_row(table, i));
+    return printed_rows(table);
+}
+
+void table_print_remainder(FILE *out, uint64_t printed, uint64_t total)
+{
+    if (printed < total)
+        fprintf(out, "  %s of %s rows left out; --limit 0 shows them all.\n",
+                units_count(total - printed).text, units_count(total).text);
+}

@@ -1,0 +1,266 @@
+/* live.c - one glance at a time is under way, and keys work meanwhile. After a failure the last
+ * figures stay, with their age and the cause. */
+#include "client/aggctl/top/live.h"
+
+#include "client/aggctl/text/field.h"
+#include "client/aggctl/top/terminal.h"
+#include "common/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LATE_NS (5 * NS_PER_S)
+
+enum { FEWEST_ROWS = 4, LINES_AROUND_ROWS = 3 }; /* a gap, the headings and the foot */
+
+struct live {
+    struct page *page;
+    struct target target;
+    json_t *opened; /* the row that Enter was pressed on, which has the target's id */
+    struct shown opened_run;
+    struct glance glance;
+    uint64_t interval_ns, asked_ns, answered_ns, due_ns;
+    struct error failure; /* "" after a success */
+    size_t rows_shown;
+};
+
+static uint64_t now_ns(void)
+{
+    return clock_ns(CLOCK_BOOTTIME);
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t minus(size_t a, size_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+static struct quantity seconds(uint64_t ns)
+{
+    struct quantity text;
+    snprintf(text.text, sizeof text.text, "%ju s", (uintmax_t)(ns / NS_PER_S));
+    return text;
+}
+
+static void print_trouble(FILE *out, const struct live *live, const struct style *style)
+{
+    const bool is_late = live->glance.child && now_ns() - live->asked_ns >= LATE_NS;
+    struct prose line = {""};
+    if (*live->failure.text)
+        prose_append(&line, "Trying again: %s.", live->failure.text);
+    else if (is_late)
+        prose_append(&line, "No answer for %s; still waiting.",
+                     seconds(now_ns() - live->asked_ns).text);
+    else
+        return;
+    if (live->page->document)
+        prose_append(&line, " What follows is %s old.", seconds(now_ns() - live->answered_ns).text);
+    fputs(style_ink(style, INK_ALARM), out);
+    prose_print_within(out, style->columns, "", line.text);
+    fputs(style_ink(style, INK_PLAIN), out);
+}
+
+static void print_foot(FILE *out, const struct live *live, const struct style *style)
+{
+    struct prose line = {"q quit"};
+    prose_append(&line, live->target.job ? "  s sort  Esc jobs" : "  Enter ranks");
+    const struct prose extent = page_extent(live->page, live->rows_shown);
+    if (live->page->document)
+        prose_append(&line, " | read %s ago", seconds(now_ns() - live->answered_ns).text);
+    if (*extent.text)
+        prose_append(&line, " | %s", extent.text);
+    prose_print_line(out, style->columns, "", line.text);
+}
+
+/* Text in memory. */
+struct draft {
+    FILE *out;
+    char *text;
+    size_t size;
+};
+
+static size_t lines_in(struct draft *draft)
+{
+    size_t lines = 0;
+    fflush(draft->out);
+    for (size_t i = 0; i < draft->size; i++)
+        lines += draft->text[i] == '\n';
+    return lines;
+}
+
+static void scroll_into_view(struct page *page, size_t shown)
+{
+    const size_t total = json_array_size(page->rows);
+    if (page_is_of_jobs(page)) {
+        page->chosen = least(page->chosen, minus(total, 1));
+        page->first = least(page->first, page->chosen);
+        page->first += minus(page->chosen + 1, page->first + shown);
+    }
+    page->first = least(page->first, minus(total, shown));
+}
+
+/* Returns 1 if it has to be brief to leave room for the rows. */
+static int compose(struct draft *draft, struct live *live, const struct style *style, bool brief)
+{
+    struct page *page = live->page;
+    print_trouble(draft->out, live, style);
+    if (!page->document)
+        fputs(*live->failure.text ? "" : "Reading...\n", draft->out);
+    else if (page_print_head(draft->out, page, style, brief) != 0)
+        return -1;
+    const size_t room = minus(style->screen_lines, lines_in(draft) + LINES_AROUND_ROWS);
+    if (!brief && room < least(FEWEST_ROWS, json_array_size(page->rows)))
+        return 1;
+    live->rows_shown = least(room, json_array_size(page->rows));
+    scroll_into_view(page, live->rows_shown);
+    fputc('\n', draft->out);
+    if (page_print_rows(draft->out, page, style, live->rows_shown, true) != 0)
+        return -1;
+    for (size_t lines = lines_in(draft); lines + 1 < style->screen_lines; lines++)
+        fputc('\n', draft->out);
+    print_foot(draft->out, live, style);
+    return 0;
+}
+
+static int draw(struct live *live, bool brief)
+{
+    struct style style = style_of(stdout);
+    style.columns = least(style.columns, style.screen_columns);
+    struct draft draft = {0};
+    draft.out = open_memstream(&draft.text, &draft.size);
+    if (!draft.out)
+        return -1;
+    int result = compose(&draft, live, &style, brief);
+    if (fclose(draft.out) != 0)
+        result = -1;
+    if (result == 0) {
+        terminal_draw(draft.text, style.screen_lines);
+        fputs(style_ink(&style, INK_PLAIN), stdout);
+        fflush(stdout);
+    }
+    free(draft.text);
+    return result == 1 ? draw(live, true) : result;
+}
+
+static void ask(struct live *live)
+{
+    live->asked_ns = now_ns();
+    if (glance_start(&live->glance, &live->target, terminal_disown, &live->failure) != 0)
+        live->due_ns = live->asked_ns + live->interval_ns;
+}
+
+static int take_answer(struct live *live)
+{
+    json_t *document = glance_finish(&live->glance, &live->failure);
+    live->due_ns = now_ns() + recent_pause_ns(live->interval_ns, now_ns() - live->asked_ns);
+    if (!document)
+        return 0;
+    *live->failure.text = '\0';
+    live->answered_ns = now_ns();
+    return page_update(live->page, document);
+}
+
+static void ask_afresh(struct live *live)
+{
+    glance_cancel(&live->glance);
+    live->due_ns = 0;
+}
+
+/* A NULL row stands for the list of jobs. */
+static void turn_to(struct live *live, json_t *row)
+{
+    json_decref(live->opened);
+    live->opened = json_incref(row);
+    live->opened_run = field_show(row, "run", UNIT_NUMBER);
+    live->target = (struct target){.choice = live->target.choice,
+                                   .user = live->target.user,
+                                   .job = row ? field_text(row, "job") : NULL,
+                                   .run = row ? live->opened_run.text : NULL};
+    *live->failure.text = '\0';
+    page_release(live->page);
+    ask_afresh(live);
+}
+
+static int handle(struct live *live, enum event event)
+{
+    struct page *page = live->page;
+    size_t *place = live->target.job ? &page->first : &page->chosen;
+    switch (event) {
+    case EVENT_READABLE:
+        return take_answer(live);
+    case EVENT_RESUMED: /* the time spent stopped says nothing of the aggregator */
+        ask_afresh(live);
+        break;
+    case EVENT_REFRESH:
+        live->due_ns = 0;
+        break;
+    case EVENT_UP:
+    case EVENT_PAGE_UP:
+        *place = minus(*place, event == EVENT_UP ? 1 : live->rows_shown);
+        break;
+    case EVENT_DOWN:
+    case EVENT_PAGE_DOWN:
+        *place += event == EVENT_DOWN ? 1 : live->rows_shown;
+        break;
+    case EVENT_HOME:
+    case EVENT_END:
+        *place = event == EVENT_HOME ? 0 : json_array_size(page->rows);
+        break;
+    case EVENT_OPEN:
+        if (!live->target.job && json_array_size(page->rows) > 0)
+            turn_to(live, json_array_get(page->rows, page->chosen));
+        break;
+    case EVENT_BACK:
+        if (live->target.job)
+            turn_to(live, NULL);
+        break;
+    case EVENT_SORT:
+        if (!live->target.job || !page->document)
+            break;
+        page->first = 0;
+        return page_sort(page, (enum rank_order)((page->order + 1) % ORDER_COUNT));
+    default:
+        break;
+    }
+    return 0;
+}
+
+/* It wakes every second, for the ages on the screen. */
+static int follow(struct live *live)
+{
+    for (;;) {
+        if (!live->glance.child && now_ns() >= live->due_ns)
+            ask(live);
+        if (draw(live, false) != 0)
+            return -1;
+        const uint64_t patience_ns =
+            live->glance.child ? NS_PER_S : least(NS_PER_S, minus(live->due_ns, now_ns()));
+        const enum event event = terminal_wait(live->glance.done, patience_ns);
+        if (event == EVENT_QUIT)
+            return 0;
+        if (handle(live, event) != 0)
+            return -1;
+    }
+}
+
+int live_run(struct page *page, const struct target *target, uint64_t interval_ns, uint64_t took_ns,
+             struct error *err)
+{
+    struct live live = {.page = page,
+                        .target = *target,
+                        .glance = GLANCE_NONE,
+                        .interval_ns = interval_ns,
+                        .answered_ns = now_ns(),
+                        .due_ns = now_ns() + recent_pause_ns(interval_ns, took_ns)};
+    if (terminal_open(err) != 0)
+        return -1;
+    const int result = follow(&live);
+    glance_cancel(&live.glance);
+    json_decref(live.opened);
+    terminal_close();
+    return result == 0 ? 0 : error_set(err, "out of memory");
+}

@@ -1,0 +1,29 @@
+/* rates.h - what ranks have done lately, from one look at their totals to the next. No I/O. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+enum { RECENT_WINDOW_S = 5 };
+
+/* All zeros to begin with. */
+struct recent {
+    json_t *run; /* that the marks are of */
+    struct rank_marks *ranks;
+    size_t count;
+    json_t *history; /* a row with `recent_mpi_pct` for each of the last looks, oldest first */
+};
+
+/* Gives each of the report's ranks, which are in rank order, `doing`, `odd`, `recent_s`,
+ * `recent_mpi_pct` and `recent_compute_pct`, and gives the report `recent_s`, `recent_mpi_pct`,
+ * `mpi_pct` and `doing[]`. Another run starts afresh. Fails for lack of memory. */
+int recent_update(struct recent *recent, json_t *report);
+void recent_release(struct recent *recent);
+
+enum rank_order { ORDER_TROUBLE, ORDER_MPI, ORDER_RANK, ORDER_COUNT };
+
+/* A new array of those ranks. */
+json_t *recent_sorted(const json_t *ranks, enum rank_order order);
+
+/* How long to wait after a look that took this long. */
+uint64_t recent_pause_ns(uint64_t interval_ns, uint64_t took_ns);

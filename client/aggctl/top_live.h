@@ -1,9 +1,0 @@
-/* top_live.h - `aggctl top` on the whole screen. */
-#pragma once
-
-#include "client/aggctl/glance.h"
-#include "client/aggctl/top_page.h"
-
-/* Goes on from the page's first glance, which took `took_ns`, until the user quits. */
-int live_run(struct page *page, const struct target *target, uint64_t interval_ns, uint64_t took_ns,
-             struct error *err);

@@ -1,0 +1,315 @@
+/* compare_text.c - all tables share one grid, so that a side is one column down the page. Sides
+ * that do not fit beside A get another grid. */
+#include "client/aggctl/text/prose.h"
+#include "client/aggctl/text/table.h"
+#include "client/aggctl/views/compare_print.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    SIDES_BESIDE_BASE = 3,
+    VALUE_COLUMNS = 11,
+    CHANGE_COLUMNS = 8,
+    WIDEST_LABEL = 42,
+    INDENT = 2,
+    MOST_FIGURES = 14,
+};
+
+struct figure {
+    const char *key;
+    const char *label; /* NULL where the title says it */
+    enum unit unit;
+    bool optional; /* shown only if A and a side beside it have it */
+};
+
+static const struct block {
+    const char *table;
+    const char *title;
+    const char *joint;       /* between a row's name and its detail */
+    bool needs_many_nodes;   /* says nothing new while every node is listed */
+    bool needs_two_programs; /* would repeat the summary */
+    bool needs_basis;
+    struct figure figures[MOST_FIGURES];
+} blocks[] = {
+    {"summary", "Whole job",
+     .figures = {{"wall_s", "wall time", .unit = UNIT_SECONDS},
+                 {"compute_s", "compute, mean rank", .unit = UNIT_SECONDS},
+                 {"serial_s", "  OpenMP serial", .unit = UNIT_SECONDS, .optional = true},
+                 {"openmp_imbalance_s", "  OpenMP imbalance", .unit = UNIT_SECONDS,
+                  .optional = true},
+                 {"mpi_s", "MPI, mean rank", .unit = UNIT_SECONDS},
+                 {"wait_s", "  wait", .unit = UNIT_SECONDS, .optional = true},
+                 {"transfer_s", "  transfer", .unit = UNIT_SECONDS, .optional = true},
+                 {"unclassified_s", "  unclassified", .unit = UNIT_SECONDS, .optional = true},
+                 {"mpi_pct", "MPI share", .unit = UNIT_PERCENT},
+                 {"load_balance", "load balance", .unit = UNIT_RATIO},
+                 {"collective_calls", "collective calls", .unit = UNIT_COUNT},
+                 {"sent_bytes", "MPI payload", .unit = UNIT_BYTES},
+                 {"sent_bytes_per_s", "MPI throughput", .unit = UNIT_RATE}}},
+    {"interconnects", "Throughput by interconnect",
+     .figures = {{"tx_bytes_per_s", NULL, .unit = UNIT_RATE}}},
+    {"node_spread", "MPI throughput of a node", .needs_many_nodes = true,
+     .figures = {{"sent_bytes_per_s", NULL, .unit = UNIT_RATE}}},
+    {"nodes", "MPI throughput by node", .figures = {{"sent_bytes_per_s", NULL, .unit = UNIT_RATE}}},
+    {"node_interconnects", "Throughput by node and interconnect", " ",
+     .figures = {{"tx_bytes_per_s", NULL, .unit = UNIT_RATE}}},
+    {"programs", "Programs", .needs_two_programs = true,
+     .figures = {{"compute_s", "compute", .unit = UNIT_SECONDS},
+                 {"mpi_s", "MPI", .unit = UNIT_SECONDS},
+                 {"load_balance", "balance", .unit = UNIT_RATIO}}},
+    {"program_peers", "Bytes between programs", " to ", .needs_two_programs = true,
+     .figures = {{"bytes", NULL, .unit = UNIT_BYTES}}},
+    {"functions", "Mean rank's MPI, for A's work", .needs_basis = true,
+     .figures = {{"rank_time_s", NULL, .unit = UNIT_SECONDS}}},
+    {"hotspots", "Mean rank's hotspots, for A's work", .needs_basis = true,
+     .figures = {{"rank_time_s", NULL, .unit = UNIT_SECONDS}}},
+};
+
+struct grid {
+    FILE *out;
+    const json_t *comparison;
+    size_t first, end; /* the sides beside A */
+    size_t label_columns;
+    uint64_t limit;
+};
+
+static struct shown signed_seconds(const json_t *value)
+{
+    struct shown shown = {""};
+    snprintf(shown.text, sizeof shown.text, "%s%.32s", json_number_value(value) > 0 ? "+" : "",
+             value_show(value, UNIT_SECONDS).text);
+    return shown;
+}
+
+/* Shares change by points, and amounts by a percentage or, once doubled, by a factor. */
+static struct shown change_in(const json_t *row, size_t side, enum unit unit)
+{
+    const json_t *difference = json_array_get(field_get(row, "differences"), side);
+    const json_t *ratio = json_array_get(field_get(row, "ratios"), side);
+    const double factor = json_number_value(ratio);
+    struct shown shown = {""};
+    if (!json_is_number(difference))
+        return shown;
+    if (json_number_value(difference) == 0 || unit == UNIT_PERCENT || unit == UNIT_RATIO)
+        snprintf(shown.text, sizeof shown.text, "%+.*f", unit == UNIT_RATIO ? 2 : 1,
+                 json_number_value(difference));
+    else if (!json_is_number(ratio))
+        snprintf(shown.text, sizeof shown.text, "new");
+    else if (factor < 2)
+        snprintf(shown.text, sizeof shown.text, "%+.*f%%", fabs(factor - 1) < 0.1,
+                 100 * (factor - 1));
+    else if (factor < 1000)
+        snprintf(shown.text, sizeof shown.text, "x%.*f", factor < 100, factor);
+    else
+        snprintf(shown.text, sizeof shown.text, ">x999");
+    const bool rounds_to_nothing = !shown.text[strspn(shown.text, "+-0.%")];
+    return rounds_to_nothing ? (struct shown){"="} : shown;
+}
+
+static struct shown value_in(const json_t *row, size_t side, enum unit unit)
+{
+    const json_t *value = json_array_get(field_get(row, "values"), side);
+    struct shown shown = value_show(value, unit);
+    if (strlen(shown.text) >= VALUE_COLUMNS)
+        snprintf(shown.text, sizeof shown.text, "%.3g", json_number_value(value));
+    return shown;
+}
+
+static void add_label(struct prose *line, const struct grid *grid, size_t indent, const char *label)
+{
+    prose_append(line, "%*s%s%*s", (int)indent, "", label,
+                 (int)(grid->label_columns - indent - prose_width(label)), "");
+}
+
+static void add_cell(struct prose *line, const char *value, const char *change)
+{
+    prose_append(line, "%*s", VALUE_COLUMNS, value);
+    if (change)
+        prose_append(line, "%*s", CHANGE_COLUMNS, change);
+}
+
+static void print_line(const struct grid *grid, const struct prose *line)
+{
+    size_t length = strlen(line->text);
+    while (length > 0 && line->text[length - 1] == ' ')
+        length--;
+    fprintf(grid->out, "%.*s\n", (int)length, line->text);
+}
+
+static const char *letter_of(const json_t *comparison, size_t side)
+{
+    return field_text(json_array_get(field_get(comparison, "sides"), side), "side");
+}
+
+static void print_heading(const struct grid *grid)
+{
+    struct prose line = {"\n"};
+    add_label(&line, grid, 0, "");
+    add_cell(&line, letter_of(grid->comparison, 0), NULL);
+    for (size_t s = grid->first; s < grid->end; s++)
+        add_cell(&line, letter_of(grid->comparison, s), "vs A");
+    print_line(grid, &line);
+}
+
+/* The names give way, so that the figure's own label stays whole. */
+static struct prose label_of(const struct grid *grid, const struct block *block, const json_t *row,
+                             const struct figure *figure)
+{
+    struct prose label = {""};
+    const bool named = field_get(row, "name") || !figure->label;
+    if (named)
+        prose_append(&label, "%s", field_show(row, "name", UNIT_TEXT).text);
+    if (block->joint)
+        prose_append(&label, "%s%s", block->joint, field_show(row, "detail", UNIT_TEXT).text);
+    prose_shorten(label.text,
+                  grid->label_columns - INDENT - (figure->label ? strlen(figure->label) + 1 : 0));
+    if (figure->label)
+        prose_append(&label, "%s%s", named ? " " : "", figure->label);
+    return label;
+}
+
+static bool is_compared(const struct grid *grid, const json_t *row)
+{
+    for (size_t s = grid->first; s < grid->end; s++)
+        if (json_is_number(json_array_get(field_get(row, "differences"), s)))
+            return true;
+    return false;
+}
+
+static void print_row(const struct grid *grid, const struct block *block, const json_t *row,
+                      const struct figure *figure)
+{
+    if (figure->optional && !is_compared(grid, row))
+        return;
+    struct prose line = {""};
+    add_label(&line, grid, INDENT, label_of(grid, block, row, figure).text);
+    add_cell(&line, value_in(row, 0, figure->unit).text, NULL);
+    for (size_t s = grid->first; s < grid->end; s++)
+        add_cell(&line, value_in(row, s, figure->unit).text, change_in(row, s, figure->unit).text);
+    print_line(grid, &line);
+}
+
+static size_t count_things(const json_t *comparison, const char *table)
+{
+    const json_t *rows = field_get(comparison, table);
+    const json_t *first = field_get(json_array_get(rows, 0), "figure");
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (json_equal(field_get(json_array_get(rows, i), "figure"), first))
+            count++;
+    return count;
+}
+
+static const json_t *change_of_side(const struct grid *grid, size_t side)
+{
+    return json_array_get(field_get(grid->comparison, "changes"), side - 1);
+}
+
+static bool has_basis(const struct grid *grid)
+{
+    for (size_t s = grid->first; s < grid->end; s++)
+        if (field_get(change_of_side(grid, s), "basis"))
+            return true;
+    return false;
+}
+
+static void print_block(const struct grid *grid, const struct block *block)
+{
+    enum { MANY_NODES = 3 };
+    const size_t things = count_things(grid->comparison, block->table);
+    if (things == 0 || (block->needs_basis && !has_basis(grid)) ||
+        (block->needs_many_nodes && count_things(grid->comparison, "nodes") < MANY_NODES) ||
+        (block->needs_two_programs && count_things(grid->comparison, "programs") < 2))
+        return;
+    fprintf(grid->out, "%s\n", block->title);
+    const json_t *rows = field_get(grid->comparison, block->table);
+    const size_t shown = grid->limit && grid->limit < things ? grid->limit : things;
+    for (size_t i = 0; i < json_array_size(rows) / things * shown; i++)
+        for (const struct figure *figure = block->figures; figure->key; figure++)
+            if (strcmp(field_text(json_array_get(rows, i), "figure"), figure->key) == 0)
+                print_row(grid, block, json_array_get(rows, i), figure);
+    table_print_remainder(grid->out, shown, things);
+}
+
+static void print_split(const struct grid *grid)
+{
+    static const struct figure parts[] = {{.key = "communication_s", .label = "communication"},
+                                          {.key = "imbalance_s", .label = "imbalance"},
+                                          {.key = "compute_s", .label = "compute"},
+                                          {.key = "difference_s", .label = "in all"}};
+    fputs("Change in time, for A's work\n", grid->out);
+    for (size_t p = 0; p < sizeof parts / sizeof *parts; p++) {
+        struct prose line = {""};
+        add_label(&line, grid, INDENT, parts[p].label);
+        add_cell(&line, "", NULL);
+        for (size_t s = grid->first; s < grid->end; s++)
+            add_cell(&line, signed_seconds(field_get(change_of_side(grid, s), parts[p].key)).text,
+                     "");
+        print_line(grid, &line);
+    }
+}
+
+static void print_grid(FILE *out, const json_t *comparison, size_t first, uint64_t limit)
+{
+    const size_t left = json_array_size(field_get(comparison, "sides")) - first;
+    const size_t beside = left < SIDES_BESIDE_BASE ? left : SIDES_BESIDE_BASE;
+    const size_t room = PROSE_COLUMNS - VALUE_COLUMNS - beside * (VALUE_COLUMNS + CHANGE_COLUMNS);
+    const struct grid grid = {
+        out, comparison, first, first + beside, room < WIDEST_LABEL ? room : WIDEST_LABEL, limit};
+    print_heading(&grid);
+    for (size_t b = 0; b < sizeof blocks / sizeof *blocks; b++)
+        print_block(&grid, &blocks[b]);
+    if (has_basis(&grid))
+        print_split(&grid);
+}
+
+static void print_settings(FILE *out, const json_t *comparison)
+{
+    const json_t *rows = field_get(comparison, "settings");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *values = field_get(json_array_get(rows, i), "values");
+        struct prose line = {""};
+        prose_append(&line, "%s", field_text(json_array_get(rows, i), "name"));
+        for (size_t s = 0; s < json_array_size(values); s++) {
+            const char *value = json_string_value(json_array_get(values, s));
+            prose_append(&line, "%s %s %s", s ? ";" : ":", letter_of(comparison, s),
+                         value ? value : "(not set)");
+        }
+        fputs(i ? "" : "\nChanged settings\n", out);
+        prose_print(out, "  ", line.text);
+    }
+}
+
+void compare_print_text(FILE *out, const json_t *comparison, uint64_t limit)
+{
+    static const struct column side_columns[] = {
+        {"side", "side", .unit = UNIT_TEXT, SHOW_ALWAYS},
+        {"job", "job", .unit = UNIT_ID, SHOW_ALWAYS},
+        {"run", "run", .unit = UNIT_NUMBER, SHOW_ALWAYS},
+        {"label", "label", .unit = UNIT_TEXT, SHOW_IF_KNOWN},
+        {"state", "state", .unit = UNIT_TEXT, SHOW_ALWAYS},
+        {"coverage.world_size", "ranks", UNIT_COUNT, SHOW_ALWAYS},
+        {"coverage.nodes", "nodes", UNIT_COUNT, SHOW_ALWAYS},
+        {"interconnect", "interconnect", .unit = UNIT_TEXT, SHOW_ALWAYS},
+        {"coverage.cap", "cap", UNIT_TEXT, SHOW_IF_KNOWN},
+        {"started_unix_s", "started", .unit = UNIT_DATE, SHOW_ALWAYS},
+        {0},
+    };
+    const json_t *sides = field_get(comparison, "sides");
+    table_print(out, &(struct table){.columns = side_columns, .rows = sides});
+    for (size_t first = 1; first < json_array_size(sides); first += SIDES_BESIDE_BASE)
+        print_grid(out, comparison, first, limit);
+    print_settings(out, comparison);
+
+    const json_t *notes = field_get(comparison, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        fputs(i ? "" : "\n", out);
+        prose_print(out, "Note: ", json_string_value(json_array_get(notes, i)));
+    }
+    const json_t *changes = field_get(comparison, "changes");
+    for (size_t i = 0; i < json_array_size(changes); i++) {
+        fputc('\n', out);
+        prose_print(out, "", field_text(json_array_get(changes, i), "verdict"));
+    }
+}

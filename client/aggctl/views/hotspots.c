@@ -1,0 +1,212 @@
+#include "client/aggctl/views/hotspots.h"
+
+#include "aggregatord/analysis/hotspots/by_function.h"
+#include "client/aggctl/source/source.h"
+#include "client/aggctl/symbols/demangle.h"
+#include "client/aggctl/symbols/source_lines.h"
+#include "client/aggctl/text/prose.h"
+#include "client/aggctl/views/columns.h"
+#include "client/aggctl/views/text_cells.h"
+#include "client/aggctl/views/view_table.h"
+#include "common/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A line takes a search of its unit's debug information. */
+enum { ROWS_WITH_LINES = 500, FILES_NAMED = 3 };
+
+// clang-format off
+const struct column hotspot_columns[] = {
+    {.key = "function"}, {.key = "kind"}, {.key = "module"}, {.key = "file"}, {.key = "line"},
+    {.key = "time_s"}, {.key = "time_pct"}, {.key = "main_s"}, TIME_SPREAD_KEYS,
+    {.key = "slowest_extra_s"}, {0},
+};
+// clang-format on
+
+static const struct column text_columns[] = {
+    {"label", "Function", UNIT_TEXT, SHOW_ALWAYS},
+    {"place", "Hottest line", UNIT_TEXT, SHOW_IF_KNOWN},
+    {"time_pct", "Share", UNIT_PERCENT, SHOW_ALWAYS},
+    {"time_s", "Time", UNIT_SECONDS, SHOW_ALWAYS},
+    {"main_s", "Main thread", UNIT_SECONDS, SHOW_IF_UNLIKE_PREVIOUS},
+    {0},
+};
+
+static const struct column spread_text[] = {
+    {"label", "Function", UNIT_TEXT, SHOW_ALWAYS},  {"ranks", "Ranks", UNIT_COUNT, SHOW_IF_VARIED},
+    {"min_s", "Min", UNIT_SECONDS, SHOW_ALWAYS},    {"min_rank", "Rank", UNIT_NUMBER, SHOW_ALWAYS},
+    {"mean_s", "Mean", UNIT_SECONDS, SHOW_ALWAYS},  {"max_s", "Max", UNIT_SECONDS, SHOW_ALWAYS},
+    {"max_rank", "Rank", UNIT_NUMBER, SHOW_ALWAYS}, {0},
+};
+
+struct file {
+    struct module *module;
+    json_t *names; /* by symbol */
+};
+
+struct files {
+    struct file *rows; /* one for each of `hotspot_modules` */
+    size_t count;
+};
+
+static int open_files(struct files *files, json_t *report, json_t *troubles)
+{
+    const json_t *modules = field_get(report, "hotspot_modules");
+    files->rows = calloc(json_array_size(modules) + 1, sizeof *files->rows);
+    for (size_t i = 0; files->rows && i < json_array_size(modules); i++) {
+        const json_t *row = json_array_get(modules, i);
+        const char *id = field_text(row, "build_id");
+        const struct module_wanted wanted = {field_text(row, "module"), *id == '?' ? NULL : id,
+                                             (time_t)field_count(report, "started_unix_s")};
+        struct file *file = &files->rows[files->count++];
+        *file = (struct file){module_create(&wanted), json_object()};
+        if (!file->module || !file->names)
+            return -1;
+        /* The kernel's own code and generated code have no file to miss. */
+        const bool is_file = wanted.path[0] == '/' && wanted.path[1] != '/';
+        if (is_file && module_trouble(file->module) && json_array_size(troubles) < FILES_NAMED &&
+            json_array_append_new(troubles,
+                                  json_sprintf("%s %s, so its functions have no names.",
+                                               wanted.path, module_trouble(file->module))) != 0)
+            return -1;
+    }
+    return files->rows ? 0 : -1;
+}
+
+static void close_files(struct files *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        module_destroy(files->rows[i].module);
+        json_decref(files->rows[i].names);
+    }
+    free(files->rows);
+}
+
+/* NULL unless the place is known, and in a file that we have. */
+static const struct file *locate(const struct files *files, const json_t *row, const json_t *offset,
+                                 uint64_t *address)
+{
+    const size_t index = (size_t)json_integer_value(row);
+    return json_is_integer(row) && index < files->count && json_integer_value(offset) > 0 &&
+                   module_address(files->rows[index].module, (uint64_t)json_integer_value(offset),
+                                  address)
+               ? &files->rows[index]
+               : NULL;
+}
+
+/* A borrowed reference. */
+static json_t *name_at(const struct files *files, const json_t *place)
+{
+    uint64_t address;
+    const struct file *file = locate(files, json_array_get(place, PLACE_MODULE),
+                                     json_array_get(place, PLACE_OFFSET), &address);
+    const char *symbol = file ? module_symbol(file->module, address) : NULL;
+    if (!symbol)
+        return json_null();
+    if (!json_object_get(file->names, symbol)) {
+        char name[LIMIT_TEXT_BYTES], safe[LIMIT_TEXT_BYTES];
+        demangle(symbol, name, sizeof name);
+        json_object_set_new_nocheck(file->names, symbol,
+                                    json_string(text_to_utf8(name, safe, sizeof safe)));
+    }
+    return json_object_get(file->names, symbol);
+}
+
+static int name_places(const struct files *files, const json_t *report)
+{
+    size_t r, p;
+    json_t *rank, *place;
+    json_array_foreach(field_get(report, "hotspot_ranks"), r, rank)
+        json_array_foreach(field_get(rank, "places"), p, place)
+            if (json_array_append(place, name_at(files, place)) != 0)
+                return -1;
+    return 0;
+}
+
+/* The line is the function's own, also where it is a call of something that was inlined. */
+static int add_lines(const struct files *files, const json_t *report)
+{
+    size_t i;
+    json_t *row;
+    json_array_foreach(field_get(report, "hotspots"), i, row) {
+        uint64_t address;
+        const struct file *file =
+            locate(files, field_get(row, "module_row"), field_get(row, "offset"), &address);
+        json_object_del(row, "module_row");
+        json_object_del(row, "offset");
+        if (!file || i >= ROWS_WITH_LINES)
+            continue;
+        json_t *frames = frames_at(file->module, address);
+        json_t *own = json_array_get(frames, json_array_size(frames) - 1);
+        const int result = json_object_update_existing(row, own);
+        json_decref(frames);
+        if (result != 0)
+            return -1;
+    }
+    return 0;
+}
+
+int hotspots_resolve(json_t *report, bool by_rank, struct error *err)
+{
+    if (!field_get(report, "hotspot_modules"))
+        return 0;
+    struct files files = {0};
+    json_t *troubles = json_array();
+    const bool failed = open_files(&files, report, troubles) != 0 ||
+                        name_places(&files, report) != 0 || hotspots_fold(report, by_rank) != 0 ||
+                        add_lines(&files, report) != 0 ||
+                        json_array_extend(field_get(report, "hotspot_notes"), troubles) != 0;
+    json_object_del(report, "hotspot_modules");
+    json_decref(troubles);
+    close_files(&files);
+    return failed ? error_set(err, "out of memory for the hotspots") : 0;
+}
+
+int hotspots_fetch(struct source *source, json_t *report, struct error *err)
+{
+    if (field_count(report, "coverage.ranks_sampled") && !field_get(report, "hotspot_ranks")) {
+        const struct shown run = field_show(report, "run", UNIT_NUMBER);
+        const struct parameter parameters[] = {
+            {"job", field_text(report, "job")}, {"run", run.text}, {"view", "hotspots"}, {0}};
+        /* They may have been thinned out, and the rest is still worth showing. */
+        json_t *more = source_ask(source, "/v1/query", parameters, err).document;
+        json_object_update_missing(report, more);
+        json_decref(more);
+    }
+    return hotspots_resolve(report, false, err);
+}
+
+int hotspots_print(FILE *out, json_t *report, uint64_t limit)
+{
+    if (!field_get(report, "hotspots"))
+        return 0;
+    const size_t ranks = json_array_size(field_get(report, "hotspot_ranks"));
+    struct prose caption = {""};
+    prose_append(&caption, "Hotspots, summed over the threads of %zu sampled rank%s", ranks,
+                 prose_plural(ranks));
+    const struct sheet sheet = {caption.text,
+                                text_columns,
+                                label_hotspot,
+                                .left_out_key = "hotspots_left_out",
+                                .extremes_caption = "Time of one rank",
+                                .extremes = ranks > 1 ? spread_text : NULL};
+    const struct table table = {hotspot_columns, field_get(report, "hotspots"), limit, false};
+    if (ranks == 0 && field_count(report, "coverage.ranks_sampled") == 0)
+        fputs("\nNone of these ranks was sampled. That takes 'mpiwatch --hotspots' or 'aggctl run "
+              "--hotspots'.\n",
+              out);
+    if (ranks > 0 && sheet_print(out, &sheet, &table, report) != 0)
+        return -1;
+    const json_t *notes = field_get(report, "hotspot_notes");
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        fputc('\n', out);
+        prose_print(out, "", value_show(json_array_get(notes, i), UNIT_TEXT).text);
+    }
+    return 0;
+}
+
+int hotspots_print_any(FILE *out, json_t *report, uint64_t limit)
+{
+    return field_count(report, "coverage.ranks_sampled") ? hotspots_print(out, report, limit) : 0;
+}

@@ -1,0 +1,202 @@
+/* html.c - users' text reaches the page only inside a block of JSON with no '<' in it, and the
+ * policy lets nothing run or load but our one script and style sheet, named by their hashes. */
+#include "client/aggctl/views/html.h"
+
+#include "client/aggctl/symbols/sites.h"
+#include "client/aggctl/text/field.h"
+#include "client/aggctl/views/hotspots.h"
+#include "client/aggctl/views/html_file.h"
+
+#include <math.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_ROWS = 300,
+    MOST_HEATMAPS = 3, /* in a comparison; one takes up to a megabyte */
+    DIGITS = 12,       /* enough for a date in seconds */
+};
+
+static const unsigned char script[] = {
+#include "page_script.inc"
+    0};
+
+static const unsigned char style[] = {
+#include "page_style.inc"
+    0};
+
+struct option_spec page_option(const char **path)
+{
+    return (struct option_spec){
+        "output", OPTION_TEXT, path, "FILE", "write one HTML page; - is standard output", 'o'};
+}
+
+enum exit_status page_check(const char *path, const char *format_name, struct error *err)
+{
+    if (path && format_name) {
+        error_describe(err, "-o writes HTML; for a file of %s, leave it out and use '> FILE'",
+                       format_name);
+        return EXIT_USAGE;
+    }
+    return !path || page_file_check(path, err) == 0 ? EXIT_DONE : EXIT_FAILED;
+}
+
+static bool is_binned(const char *key)
+{
+    static const char *const keys[] = {"heatmap", "matrix", "throughput", "node_throughput"};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        if (strcmp(key, keys[i]) == 0)
+            return true;
+    return false;
+}
+
+/* How far, up or down, any side of a comparison's row is from the first. */
+static double change_of(const json_t *ratios)
+{
+    double most = 0;
+    for (size_t i = 0; i < json_array_size(ratios); i++) {
+        const json_t *ratio = json_array_get(ratios, i);
+        if (json_is_number(ratio))
+            most = fmax(most, fabs(log(json_number_value(ratio))));
+    }
+    return most;
+}
+
+/* Nodes and programs come in the order of their ranks; other tables have their top rows first. */
+static double weight_of(const char *key, const json_t *row)
+{
+    const json_t *ratios = json_object_get(row, "ratios");
+    if (!ratios)
+        return json_number_value(json_object_get(row, "compute_max_s"));
+    return strstr(key, "node") || strstr(key, "program") ? change_of(ratios) : 0;
+}
+
+struct candidate {
+    double weight;
+    size_t index;
+};
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    if (a->weight != b->weight)
+        return a->weight < b->weight ? 1 : -1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static json_t *top_rows(const char *key, const json_t *table)
+{
+    const size_t count = json_array_size(table);
+    struct candidate *rows = calloc(count, sizeof *rows);
+    if (!rows)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        rows[i] = (struct candidate){weight_of(key, json_array_get(table, i)), i};
+    qsort(rows, count, sizeof *rows, heaviest_first);
+    json_t *top = json_array();
+    for (size_t i = 0; i < MOST_ROWS; i++)
+        if (json_array_append(top, json_array_get(table, rows[i].index)) != 0) {
+            json_decref(top);
+            top = NULL;
+        }
+    free(rows);
+    return top;
+}
+
+static int cut_tables(json_t *document, struct error *err)
+{
+    json_t *changes = json_object();
+    int result = 0;
+    const char *key;
+    json_t *table;
+    json_object_foreach(document, key, table) {
+        if (json_array_size(table) <= MOST_ROWS || is_binned(key))
+            continue;
+        char count_key[64];
+        snprintf(count_key, sizeof count_key, "%s_left_out", key);
+        const uint64_t cut = field_count(document, count_key) + json_array_size(table) - MOST_ROWS;
+        result |= json_object_set_new(changes, key, top_rows(key, table));
+        result |= json_object_set_new(changes, count_key, json_integer((json_int_t)cut));
+    }
+    result |= json_object_update_new(document, changes);
+    return result == 0 ? 0 : error_set(err, "out of memory");
+}
+
+struct hash {
+    unsigned char base64[(SHA256_DIGEST_LENGTH + 2) / 3 * 4 + 1];
+};
+
+static int hash_of(const unsigned char *text, size_t length, struct hash *hash)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    if (!EVP_Digest(text, length, digest, NULL, EVP_sha256(), NULL))
+        return -1;
+    EVP_EncodeBlock(hash->base64, digest, sizeof digest);
+    return 0;
+}
+
+/* In JSON a '<' can only be inside a string, where its escape means the same. */
+static int print_inert(const char *json, size_t size, void *out)
+{
+    for (const char *bracket; (bracket = memchr(json, '<', size));) {
+        const size_t before = (size_t)(bracket - json);
+        fwrite(json, 1, before, out);
+        fputs("\\u003c", out);
+        json += before + 1;
+        size -= before + 1;
+    }
+    return fwrite(json, 1, size, out) == size ? 0 : -1;
+}
+
+static int print_page(FILE *out, const void *document)
+{
+    struct hash of_script, of_style;
+    if (hash_of(script, sizeof script - 1, &of_script) != 0 ||
+        hash_of(style, sizeof style - 1, &of_style) != 0)
+        return -1;
+    fprintf(out,
+            PAGE_FILE_START
+            "\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+            "script-src 'sha256-%s'; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'; "
+            "require-trusted-types-for 'script'\">\n"
+            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+            "<meta name=\"generator\" content=\"mpiwatch " MPIWATCH_VERSION "\">\n"
+            "<title>mpiwatch</title>\n<style>%s</style>\n</head>\n<body>\n"
+            "<p id=\"undrawn\">This mpiwatch report is drawn by a script. If it does not appear, "
+            "save the file and open it in a browser with JavaScript turned on.</p>\n"
+            "<script type=\"application/json\" id=\"data\">",
+            of_script.base64, of_style.base64, style);
+    if (json_dump_callback(document, print_inert, out,
+                           JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(DIGITS)) != 0)
+        return -1;
+    fprintf(out, "</script>\n<script type=\"module\">%s</script>\n</body>\n</html>\n", script);
+    return 0;
+}
+
+int page_write_report(const char *path, json_t *report, struct error *err)
+{
+    json_object_del(report, "run_list"); /* a page that is passed on tells of its own run alone */
+    if (hotspots_resolve(report, false, err) != 0 || cut_tables(report, err) != 0 ||
+        sites_resolve(report, err) != 0)
+        return -1;
+    return page_file_write(path, print_page, report, err);
+}
+
+int page_write_comparison(const char *path, json_t *comparison, const json_t *reports,
+                          struct error *err)
+{
+    const bool has_room = json_array_size(reports) <= MOST_HEATMAPS;
+    for (size_t i = 0; i < json_array_size(reports); i++) {
+        const json_t *report = json_array_get(reports, i);
+        json_t *pictures = json_pack("{sO* sO*}", "throughput", field_get(report, "throughput"),
+                                     "heatmap", has_room ? field_get(report, "heatmap") : NULL);
+        if (json_object_update_new(json_array_get(field_get(comparison, "sides"), i), pictures))
+            return error_set(err, "out of memory");
+    }
+    if (cut_tables(comparison, err) != 0)
+        return -1;
+    return page_file_write(path, print_page, comparison, err);
+}

@@ -1,0 +1,146 @@
+/* html_file.c - a full disk or a signal must cost neither the last page nor leave half of the new
+ * one, so it is drafted beside its place and renamed. A slip such as `-o runs.db` is refused. */
+#include "client/aggctl/views/html_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct place {
+    bool is_stream;
+    mode_t mode;
+    char file[PATH_MAX];
+    char folder[PATH_MAX];
+};
+
+struct writing {
+    int (*print)(FILE *out, const void *context);
+    const void *context;
+};
+
+static int refuse(const char *path, struct error *err)
+{
+    return error_set(err, "cannot write %s: %s", path, strerror(errno));
+}
+
+static bool holds_page(const char *path)
+{
+    const char *suffix = strrchr(path, '.');
+    if (suffix && (strcasecmp(suffix, ".html") == 0 || strcasecmp(suffix, ".htm") == 0))
+        return true;
+    char start[sizeof PAGE_FILE_START] = "";
+    FILE *file = fopen(path, "re");
+    const bool read = file && fgets(start, sizeof start, file);
+    if (file)
+        fclose(file);
+    return read && strcasecmp(start, PAGE_FILE_START) == 0;
+}
+
+static mode_t usual_mode(void)
+{
+    const mode_t mask = umask(0);
+    umask(mask);
+    return DEFFILEMODE & ~mask;
+}
+
+static int find_place(struct place *place, const char *path, struct error *err)
+{
+    *place = (struct place){.is_stream = strcmp(path, "-") == 0, .mode = usual_mode()};
+    if (place->is_stream)
+        return 0;
+    struct stat old;
+    if (stat(path, &old) != 0) {
+        if (errno != ENOENT)
+            return refuse(path, err);
+        if (lstat(path, &old) == 0)
+            return error_set(err, "cannot write %s: it is a link that leads nowhere", path);
+        if (path[strlen(path) - 1] == '/')
+            return refuse(path, err);
+        snprintf(place->file, sizeof place->file, "%s", path);
+    } else if (S_ISDIR(old.st_mode)) {
+        return error_set(err, "%s is a folder; name a file, such as report.html", path);
+    } else if (!S_ISREG(old.st_mode)) {
+        place->is_stream = true;
+        return 0;
+    } else if (access(path, W_OK) != 0 || !realpath(path, place->file)) {
+        return refuse(path, err);
+    } else if (old.st_size > 0 && !holds_page(place->file)) {
+        return error_set(err, "%s exists and is not an HTML page; remove it, or name another file",
+                         path);
+    } else {
+        place->mode = old.st_mode & ACCESSPERMS;
+    }
+    char copy[PATH_MAX];
+    memcpy(copy, place->file, sizeof copy);
+    snprintf(place->folder, sizeof place->folder, "%s", dirname(copy));
+    return access(place->folder, W_OK | X_OK) == 0 ? 0 : refuse(path, err);
+}
+
+int page_file_check(const char *path, struct error *err)
+{
+    struct place place;
+    return find_place(&place, path, err);
+}
+
+/* Takes the descriptor. After a failure, errno has the cause. */
+static int print_to(int descriptor, const struct writing *writing, bool sync)
+{
+    FILE *out = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    if (!out) {
+        if (descriptor >= 0)
+            close(descriptor);
+        return -1;
+    }
+    const bool done = writing->print(out, writing->context) == 0 && fflush(out) == 0 &&
+                      !ferror(out) && (!sync || fsync(descriptor) == 0);
+    const int cause = errno;
+    if (fclose(out) != 0)
+        return -1;
+    errno = cause;
+    return done ? 0 : -1;
+}
+
+static int replace(const struct place *place, const struct writing *writing)
+{
+    char draft[PATH_MAX + sizeof "/.aggctl-XXXXXX"];
+    snprintf(draft, sizeof draft, "%s/.aggctl-XXXXXX", place->folder);
+    const int descriptor = mkostemp(draft, O_CLOEXEC);
+    if (descriptor < 0)
+        return -1;
+    (void)fchmod(descriptor, place->mode); /* some file systems have no modes */
+    if (print_to(descriptor, writing, true) == 0 && rename(draft, place->file) == 0)
+        return 0;
+    const int cause = errno;
+    unlink(draft);
+    errno = cause;
+    return -1;
+}
+
+int page_file_write(const char *path, int (*print)(FILE *out, const void *context),
+                    const void *context, struct error *err)
+{
+    const struct writing writing = {print, context};
+    struct place place;
+    if (find_place(&place, path, err) != 0)
+        return -1;
+    if (place.is_stream) {
+        const int descriptor =
+            strcmp(path, "-") == 0 ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CLOEXEC);
+        return print_to(descriptor, &writing, false) == 0 ? 0 : refuse(path, err);
+    }
+    signal(SIGXFSZ, SIG_IGN);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const int result = replace(&place, &writing) == 0 ? 0 : refuse(path, err);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result;
+}

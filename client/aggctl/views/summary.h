@@ -1,0 +1,31 @@
+/* summary.h - the parts of a run's summary, from an answer of /v1/query. */
+#pragma once
+
+#include "client/aggctl/text/prose.h"
+#include "client/aggctl/text/style.h"
+
+#include <jansson.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Which run this is and how much of it the figures cover. Every text report begins so. */
+void summary_print_heading(FILE *out, const json_t *report);
+
+/* The parts of a summary. Each begins with a blank line, or has nothing to say. */
+void summary_print_runs(FILE *out, const json_t *report, uint64_t limit);
+void summary_print_carrier(FILE *out, const json_t *report);
+void summary_print_verdict(FILE *out, const json_t *report);
+
+/* Leaves out up to `spare` of the lines that say least. */
+void summary_print_figures(FILE *out, const json_t *report, unsigned spare);
+void summary_print_figures_as(FILE *out, const struct style *style, const json_t *report,
+                              unsigned spare);
+
+/* The first line of the heading. */
+struct prose summary_title(const json_t *report);
+
+/* Each in full, or the verdict if there is none. */
+void summary_print_findings(FILE *out, const json_t *report);
+
+/* Those after the first, which the verdict states. */
+void summary_print_lesser_findings(FILE *out, const json_t *report);
