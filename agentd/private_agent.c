@@ -28,9 +28,9 @@ struct hold {
 struct agent {
     struct loop *loop;
     struct results *results;
-    struct roster *roster;
+    struct node_ranks *node_ranks;
     struct listener *listener;
-    struct troubles troubles;
+    struct loss_log loss_log;
     LIST_HEAD(, hold) holds;
     struct event *first_hold; /* pending until it comes, or is given up */
     struct event *gathered;
@@ -39,9 +39,9 @@ struct agent {
 
 static void reply(const struct agent *agent, int fd)
 {
-    struct offer_reply answer = {.ranks_seen = roster_census(agent->roster).ranks_seen};
+    struct offer_reply answer = {.ranks_seen = node_ranks_census(agent->node_ranks).ranks_seen};
     const char *failure = results_failure(agent->results);
-    text_to_utf8(*failure ? failure : agent->troubles.latest.text, answer.failure,
+    text_to_utf8(*failure ? failure : agent->loss_log.latest.text, answer.failure,
                  sizeof answer.failure);
     /* A launcher that has gone shows as the end of its connection. */
     send(fd, &answer, sizeof answer, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -63,7 +63,7 @@ static void on_gathered(evutil_socket_t fd, short what, void *context)
     struct agent *agent = context;
     (void)fd;
     (void)what;
-    roster_settle(agent->roster, PART_CHANGES_NOW);
+    node_ranks_settle(agent->node_ranks, PART_CHANGES_NOW);
     answer_releases(agent);
 }
 
@@ -71,8 +71,8 @@ static void release(struct agent *agent, struct hold *hold)
 {
     hold->awaits_reply = true;
     listener_drain(agent->listener);
-    roster_settle(agent->roster, PART_WHEN_DUE);
-    if (!roster_census(agent->roster).has_unwritten_changes)
+    node_ranks_settle(agent->node_ranks, PART_WHEN_DUE);
+    if (!node_ranks_census(agent->node_ranks).has_unwritten_changes)
         answer_releases(agent);
     else if (!evtimer_pending(agent->gathered, NULL))
         loop_set_timer(agent->gathered, RELEASE_GATHER_NS);
@@ -123,7 +123,7 @@ static void on_hold(void *context, int fd)
 static bool is_needed(const struct agent *agent)
 {
     return evtimer_pending(agent->first_hold, NULL) || !LIST_EMPTY(&agent->holds) ||
-           roster_census(agent->roster).live_ranks > 0;
+           node_ranks_census(agent->node_ranks).live_ranks > 0;
 }
 
 static void on_maybe_idle(evutil_socket_t fd, short what, void *context)
@@ -135,7 +135,7 @@ static void on_maybe_idle(evutil_socket_t fd, short what, void *context)
         listener_drain(agent->listener);
     if (is_needed(agent))
         return;
-    roster_settle(agent->roster, PART_DETAIL_NOW);
+    node_ranks_settle(agent->node_ranks, PART_DETAIL_NOW);
     event_base_loopbreak(loop_base(agent->loop));
 }
 
@@ -146,7 +146,7 @@ static void on_signal(evutil_socket_t signal_number, short what, void *context)
     (void)signal_number;
     (void)what;
     listener_drain(agent->listener);
-    roster_settle(agent->roster, PART_DETAIL_NOW);
+    node_ranks_settle(agent->node_ranks, PART_DETAIL_NOW);
 }
 
 static int keep(void *context, const struct frame *frame)
@@ -185,15 +185,15 @@ static int start(struct agent *agent, const struct settings *settings, struct er
     agent->results = results_create(settings->results, settings->node, err);
     if (!agent->loop || !agent->results || create_timers(agent, err) != 0)
         return -1;
-    const struct roster_settings roster = {.node = settings->node,
-                                           .sysfs = settings->sysfs,
-                                           .sink = {keep, agent->results, .touch = touch},
-                                           .troubles = &agent->troubles,
-                                           .emptied = agent->maybe_idle};
-    agent->roster = roster_create(loop_base(agent->loop), &roster, err);
-    if (!agent->roster)
+    const struct node_ranks_settings node_ranks = {.node = settings->node,
+                                                   .sysfs = settings->sysfs,
+                                                   .sink = {keep, agent->results, .touch = touch},
+                                                   .loss_log = &agent->loss_log,
+                                                   .emptied = agent->maybe_idle};
+    agent->node_ranks = node_ranks_create(loop_base(agent->loop), &node_ranks, err);
+    if (!agent->node_ranks)
         return -1;
-    const struct listener_settings listener = {agent->roster, &agent->troubles, on_hold, agent};
+    const struct listener_settings listener = {agent->node_ranks, &agent->loss_log, on_hold, agent};
     agent->listener = listener_create(loop_base(agent->loop), socket_fd, &listener, err);
     return agent->listener ? 0 : -1;
 }
@@ -212,7 +212,7 @@ int private_run(const struct settings *settings, struct error *err)
         next = LIST_NEXT(hold, link);
         drop(hold);
     }
-    roster_destroy(agent.roster);
+    node_ranks_destroy(agent.node_ranks);
     loop_free_event(agent.first_hold);
     loop_free_event(agent.gathered);
     loop_free_event(agent.maybe_idle);

@@ -19,10 +19,10 @@ struct agent {
     struct loop *loop;
     struct service *service;
     struct spool *spool;
-    struct roster *roster;
+    struct node_ranks *node_ranks;
     struct uplink *uplink;
     struct listener *listener; /* NULL once stopping */
-    struct troubles troubles;
+    struct loss_log loss_log;
 };
 
 static int keep(void *context, const struct frame *frame)
@@ -56,7 +56,7 @@ static void on_signal(evutil_socket_t signal_number, short what, void *context)
     listener_drain(agent->listener);
     listener_destroy(agent->listener);
     agent->listener = NULL;
-    roster_settle(agent->roster, PART_DETAIL_NOW);
+    node_ranks_settle(agent->node_ranks, PART_DETAIL_NOW);
     event_base_loopexit(loop_base(agent->loop), &(struct timeval){.tv_sec = LAST_DELIVERY_S});
     uplink_finish(agent->uplink);
 }
@@ -86,7 +86,7 @@ static int reload(void *context, struct error *err)
                       uplink_load_tls(agent->uplink, &fresh.tls, err) == 0;
     if (good) {
         spool_set_budget(agent->spool, fresh.max_spool_bytes);
-        policy_apply(&fresh.policy, agent->roster, agent->socket_fd);
+        policy_apply(&fresh.policy, agent->node_ranks, agent->socket_fd);
         service_note_fixed("aggregator", first->aggregator, fresh.aggregator);
         service_note_fixed("socket", first->socket, fresh.socket);
         service_note_fixed("spool", first->spool, fresh.spool);
@@ -104,11 +104,11 @@ static int start_listening(struct agent *agent, struct legacy *legacy, struct er
         agent->socket_fd = open_socket(agent->settings->socket, err);
     if (agent->socket_fd < 0)
         return -1;
-    policy_apply(&agent->settings->policy, agent->roster, agent->socket_fd);
+    policy_apply(&agent->settings->policy, agent->node_ranks, agent->socket_fd);
     for (struct deposit deposit; legacy_next_rank(legacy, &deposit);)
-        roster_restore(agent->roster, &deposit);
-    const struct listener_settings listener = {.roster = agent->roster,
-                                               .troubles = &agent->troubles};
+        node_ranks_restore(agent->node_ranks, &deposit);
+    const struct listener_settings listener = {.node_ranks = agent->node_ranks,
+                                               .loss_log = &agent->loss_log};
     agent->listener = listener_create(loop_base(agent->loop), agent->socket_fd, &listener, err);
     return agent->listener ? 0 : -1;
 }
@@ -122,24 +122,24 @@ static int start(struct agent *agent, struct legacy *legacy, struct error *err)
     agent->service = service_create(loop_base(agent->loop), reload, agent, err);
     if (!agent->service)
         return -1;
-    agent->spool = spool_create(settings->spool, settings->max_spool_bytes, &agent->troubles, err);
+    agent->spool = spool_create(settings->spool, settings->max_spool_bytes, &agent->loss_log, err);
     if (!agent->spool)
         return -1;
-    const struct roster_settings roster = {
+    const struct node_ranks_settings node_ranks = {
         .node = settings->node,
         .sysfs = settings->sysfs,
         .sink = {.keep = keep, .context = agent, .hold = hold, .largest_bytes = largest_bytes},
-        .troubles = &agent->troubles};
-    agent->roster = roster_create(loop_base(agent->loop), &roster, err);
-    if (!agent->roster)
+        .loss_log = &agent->loss_log};
+    agent->node_ranks = node_ranks_create(loop_base(agent->loop), &node_ranks, err);
+    if (!agent->node_ranks)
         return -1;
-    roster_set_quota(agent->roster, quota_of_site());
+    node_ranks_set_quota(agent->node_ranks, quota_of_site());
     const struct uplink_settings uplink = {.aggregator = settings->aggregator,
                                            .address = settings->address,
                                            .node = settings->node,
                                            .spool = agent->spool,
-                                           .roster = agent->roster,
-                                           .troubles = &agent->troubles};
+                                           .node_ranks = agent->node_ranks,
+                                           .loss_log = &agent->loss_log};
     agent->uplink = uplink_create(loop_base(agent->loop), &uplink, err);
     if (!agent->uplink || uplink_load_tls(agent->uplink, &settings->tls, err) != 0)
         return -1;
@@ -158,7 +158,7 @@ int site_run(const struct settings *settings, int argc, char **argv, struct erro
     }
     listener_destroy(agent.listener);
     uplink_destroy(agent.uplink);
-    roster_destroy(agent.roster);
+    node_ranks_destroy(agent.node_ranks);
     spool_destroy(agent.spool);
     service_destroy(agent.service);
     loop_destroy(agent.loop);

@@ -15,84 +15,84 @@
 #include <string.h>
 #include <sys/stat.h>
 
-struct archive {
-    struct source source;
-    struct archive_counts counts;
+struct offline {
+    struct api_context source;
+    struct offline_counts counts;
     char path[];
 };
 
-static int take_note(struct archive *archive, const struct folder *folder, struct error *err)
+static int take_note(struct offline *offline, const struct folder *folder, struct error *err)
 {
     struct error note;
     char text[sizeof note.text];
     if (!folder_note(folder, &note))
         return 0;
-    archive->source.notes = json_pack("[s]", text_to_utf8(note.text, text, sizeof text));
-    return archive->source.notes ? 0 : error_set(err, "out of memory");
+    offline->source.notes = json_pack("[s]", text_to_utf8(note.text, text, sizeof text));
+    return offline->source.notes ? 0 : error_set(err, "out of memory");
 }
 
 /* It writes no summaries yet: most requests work out the figures of just the runs they show. */
-static int read_folder(struct archive *archive, const struct archive_observer *observer,
+static int read_folder(struct offline *offline, const struct offline_observer *observer,
                        struct error *err)
 {
-    struct reader *reader = &archive->source.reader;
-    struct folder *folder = folder_create(archive->path, reader->codec, observer, err);
+    struct reader *reader = &offline->source.reader;
+    struct folder *folder = folder_create(offline->path, reader->codec, observer, err);
     reader->database = folder ? file_open_temporary(err) : NULL;
     int result = -1;
     if (reader->database) {
         database_begin_writing(reader->database);
         folder_feed(folder, reader->database);
-        archive->counts = folder_counts(folder);
-        archive->source.folder_bytes = folder_bytes(folder);
+        offline->counts = folder_counts(folder);
+        offline->source.folder_bytes = folder_bytes(folder);
         if (database_commit(reader->database, err) == 0)
-            result = take_note(archive, folder, err);
+            result = take_note(offline, folder, err);
     }
     folder_destroy(folder);
     return result;
 }
 
-static int read_path(struct archive *archive, const struct archive_observer *observer,
+static int read_path(struct offline *offline, const struct offline_observer *observer,
                      struct error *err)
 {
     struct stat status;
-    if (stat(archive->path, &status) != 0)
+    if (stat(offline->path, &status) != 0)
         return error_set(err, "cannot read %s: %s; name a results folder or a database file",
-                         archive->path, strerror(errno));
+                         offline->path, strerror(errno));
     if (S_ISDIR(status.st_mode))
-        return read_folder(archive, observer, err);
-    const char *suffix = strrchr(archive->path, '.');
+        return read_folder(offline, observer, err);
+    const char *suffix = strrchr(offline->path, '.');
     if (suffix && strcmp(suffix, FRAME_FILE_SUFFIX) == 0)
-        return error_set(err, "%s is one file of a results folder; name the folder", archive->path);
-    struct reader *reader = &archive->source.reader;
+        return error_set(err, "%s is one file of a results folder; name the folder", offline->path);
+    struct reader *reader = &offline->source.reader;
     reader->silent_before_unix_s = silence_deadline(silence_now_unix_s());
-    reader->database = file_open_as_guest(archive->path, err);
+    reader->database = file_open_as_guest(offline->path, err);
     return reader->database ? 0 : -1;
 }
 
-struct archive *archive_create(const char *path, const struct archive_observer *observer,
+struct offline *offline_create(const char *path, const struct offline_observer *observer,
                                struct error *err)
 {
-    struct archive *archive = calloc(1, sizeof *archive + strlen(path) + 1);
-    if (!archive) {
+    struct offline *offline = calloc(1, sizeof *offline + strlen(path) + 1);
+    if (!offline) {
         error_describe(err, "out of memory");
         return NULL;
     }
-    archive->source.path = memcpy(archive->path, path, strlen(path) + 1);
-    archive->source.reader.codec = codec_create(err);
-    if (archive->source.reader.codec && read_path(archive, observer, err) == 0)
-        return archive;
-    archive_destroy(archive);
+    offline->source.path = memcpy(offline->path, path, strlen(path) + 1);
+    offline->source.reader.codec = codec_create(err);
+    if (offline->source.reader.codec && read_path(offline, observer, err) == 0)
+        return offline;
+    offline_destroy(offline);
     return NULL;
 }
 
-void archive_destroy(struct archive *archive)
+void offline_destroy(struct offline *offline)
 {
-    if (!archive)
+    if (!offline)
         return;
-    database_destroy(archive->source.reader.database);
-    codec_destroy(archive->source.reader.codec);
-    json_decref(archive->source.notes);
-    free(archive);
+    database_destroy(offline->source.reader.database);
+    codec_destroy(offline->source.reader.codec);
+    json_decref(offline->source.notes);
+    free(offline);
 }
 
 static void write_summaries(const struct reader *reader)
@@ -105,40 +105,40 @@ static void write_summaries(const struct reader *reader)
     }
 }
 
-json_t *archive_get(struct archive *archive, const char *target, uint32_t *status,
+json_t *offline_get(struct offline *offline, const char *target, uint32_t *status,
                     struct error *err)
 {
-    const struct reader *reader = &archive->source.reader;
-    if (archive->source.folder_bytes && request_needs_summaries(target)) {
+    const struct reader *reader = &offline->source.reader;
+    if (offline->source.folder_bytes && request_needs_summaries(target)) {
         database_begin_writing(reader->database);
         write_summaries(reader);
         *status = STATUS_FAILED;
         if (database_commit(reader->database, err) != 0)
             return NULL;
     }
-    struct answer answer;
-    request_answer(&archive->source, METHOD_GET, target, &answer);
+    struct api_reply answer;
+    request_answer(&offline->source, METHOD_GET, target, &answer);
     *status = answer.status;
     if (!answer.document)
         *err = answer.refusal;
     return answer.document;
 }
 
-int archive_give_up_on_nodes(struct archive *archive, struct error *err)
+int offline_give_up_on_nodes(struct offline *offline, struct error *err)
 {
-    struct database *database = archive->source.reader.database;
+    struct database *database = offline->source.reader.database;
     database_begin_writing(database);
     silence_sweep(database, INFINITY);
     return database_commit(database, err);
 }
 
-struct archive_counts archive_counts(const struct archive *archive)
+struct offline_counts offline_counts(const struct offline *offline)
 {
-    return archive->counts;
+    return offline->counts;
 }
 
 static int import_folder(struct folder *folder, const struct reader *reader,
-                         struct archive_counts *counts, struct error *err)
+                         struct offline_counts *counts, struct error *err)
 {
     static const char changes[] = "SELECT total_changes()";
     const struct selection all = {0};
@@ -154,8 +154,8 @@ static int import_folder(struct folder *folder, const struct reader *reader,
     return database_commit(reader->database, err);
 }
 
-int archive_import(const char *folder, const char *database,
-                   const struct archive_observer *observer, struct archive_counts *counts,
+int offline_import(const char *folder, const char *database,
+                   const struct offline_observer *observer, struct offline_counts *counts,
                    struct error *err)
 {
     struct codec *codec = codec_create(err);

@@ -8,28 +8,28 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct archive;
+struct offline;
 
 /* Is told often, while a folder of so many files is read, what share of that is done. */
-struct archive_observer {
+struct offline_observer {
     void (*tell)(void *context, size_t files, double share);
     void *context;
 };
 
 /* The observer may be NULL. */
-struct archive *archive_create(const char *path, const struct archive_observer *observer,
+struct offline *offline_create(const char *path, const struct offline_observer *observer,
                                struct error *err);
-void archive_destroy(struct archive *archive);
+void offline_destroy(struct offline *offline);
 
 /* Answers a request of docs/api.md, such as "/v1/query?job=1234", with a new reference.
  * A refusal is NULL, with the HTTP status that the daemon would give and its message in err. */
-json_t *archive_get(struct archive *archive, const char *target, uint32_t *status,
+json_t *offline_get(struct offline *offline, const char *target, uint32_t *status,
                     struct error *err);
 
 /* Takes a folder's nodes that have written no last record for silent, however lately they wrote. */
-int archive_give_up_on_nodes(struct archive *archive, struct error *err);
+int offline_give_up_on_nodes(struct offline *offline, struct error *err);
 
-struct archive_counts {
+struct offline_counts {
     uint64_t files;
     uint64_t runs;       /* in the folder */
     uint64_t added_runs; /* these two are an import's alone */
@@ -39,9 +39,9 @@ struct archive_counts {
 };
 
 /* What reading the folder met; zeros for a database file. */
-struct archive_counts archive_counts(const struct archive *archive);
+struct offline_counts offline_counts(const struct offline *offline);
 
 /* Adds a results folder to a database, which it creates if need be. A repeat changes nothing. */
-int archive_import(const char *folder, const char *database,
-                   const struct archive_observer *observer, struct archive_counts *counts,
+int offline_import(const char *folder, const char *database,
+                   const struct offline_observer *observer, struct offline_counts *counts,
                    struct error *err);

@@ -16,8 +16,9 @@ static void rest(struct evconnlistener *listener, void *context)
         evconnlistener_disable(listener);
 }
 
-struct evconnlistener *listener_create(struct event_base *base, int fd, evconnlistener_cb accepted,
-                                       void *context, struct error *err)
+struct evconnlistener *accept_loop_create(struct event_base *base, int fd,
+                                          evconnlistener_cb accepted, void *context,
+                                          struct error *err)
 {
     struct evconnlistener *listener =
         evconnlistener_new(base, accepted, context, LEV_OPT_CLOSE_ON_EXEC, 0, fd);

@@ -6,5 +6,6 @@
 #include <event2/listener.h>
 
 /* The socket stays the caller's. Free the result only once its loop has ended. */
-struct evconnlistener *listener_create(struct event_base *base, int fd, evconnlistener_cb accepted,
-                                       void *context, struct error *err);
+struct evconnlistener *accept_loop_create(struct event_base *base, int fd,
+                                          evconnlistener_cb accepted, void *context,
+                                          struct error *err);

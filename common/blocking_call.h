@@ -5,14 +5,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct errand;
+struct blocking_call;
 
 /* `work` gets a copy of `data`, and must touch nothing else of the caller's. NULL if no thread can
  * be had. */
-struct errand *errand_create(void (*work)(void *data), const void *data, size_t size);
+struct blocking_call *blocking_call_create(void (*work)(void *data), const void *data, size_t size);
 
 /* Does not wait: work that is still going on tidies up after itself. */
-void errand_destroy(struct errand *errand);
+void blocking_call_destroy(struct blocking_call *blocking_call);
 
 /* The copy as the work left it, which lasts as long as the errand; NULL if it is not done. */
-const void *errand_await(struct errand *errand, uint64_t patience_ns);
+const void *blocking_call_await(struct blocking_call *blocking_call, uint64_t patience_ns);

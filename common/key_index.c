@@ -7,51 +7,51 @@
 
 enum { FIRST_SLOTS = 512 };
 
-static inline uint32_t *slot_of(const struct numbering *numbering, uint64_t first, uint64_t second)
+static inline uint32_t *slot_of(const struct key_index *key_index, uint64_t first, uint64_t second)
 {
-    for (uint64_t at = digest_word(digest_word(numbering->seed, first), second);; at++) {
-        uint32_t *slot = &numbering->slots[at & (numbering->slot_count - 1)];
-        if (!*slot || (numbering->keys[*slot - 1].first == first &&
-                       numbering->keys[*slot - 1].second == second))
+    for (uint64_t at = id_mix_word(id_mix_word(key_index->seed, first), second);; at++) {
+        uint32_t *slot = &key_index->slots[at & (key_index->slot_count - 1)];
+        if (!*slot || (key_index->keys[*slot - 1].first == first &&
+                       key_index->keys[*slot - 1].second == second))
             return slot;
     }
 }
 
-static int grow(struct numbering *numbering)
+static int grow(struct key_index *key_index)
 {
-    const uint32_t slot_count = numbering->slots ? 2 * numbering->slot_count : FIRST_SLOTS;
-    struct numbering_key *keys = reallocarray(numbering->keys, slot_count / 2, sizeof *keys);
+    const uint32_t slot_count = key_index->slots ? 2 * key_index->slot_count : FIRST_SLOTS;
+    struct key_index_key *keys = reallocarray(key_index->keys, slot_count / 2, sizeof *keys);
     if (!keys)
         return -1;
-    numbering->keys = keys;
+    key_index->keys = keys;
     uint32_t *slots = calloc(slot_count, sizeof *slots);
     if (!slots)
         return -1;
-    free(numbering->slots);
-    numbering->slots = slots;
-    numbering->slot_count = slot_count;
+    free(key_index->slots);
+    key_index->slots = slots;
+    key_index->slot_count = slot_count;
     /* A forger cannot choose keys that collide. */
-    numbering->seed = clock_ns(CLOCK_MONOTONIC);
-    for (uint32_t i = 0; i < numbering->count; i++)
-        *slot_of(numbering, keys[i].first, keys[i].second) = i + 1;
+    key_index->seed = clock_ns(CLOCK_MONOTONIC);
+    for (uint32_t i = 0; i < key_index->count; i++)
+        *slot_of(key_index, keys[i].first, keys[i].second) = i + 1;
     return 0;
 }
 
-uint32_t numbering_of(struct numbering *numbering, uint64_t first, uint64_t second)
+uint32_t key_index_of(struct key_index *key_index, uint64_t first, uint64_t second)
 {
-    if (numbering->count == numbering->slot_count / 2 && grow(numbering) != 0)
-        return NUMBERING_FAILED;
-    uint32_t *slot = slot_of(numbering, first, second);
+    if (key_index->count == key_index->slot_count / 2 && grow(key_index) != 0)
+        return KEY_INDEX_FAILED;
+    uint32_t *slot = slot_of(key_index, first, second);
     if (!*slot) {
-        numbering->keys[numbering->count] = (struct numbering_key){first, second};
-        *slot = ++numbering->count;
+        key_index->keys[key_index->count] = (struct key_index_key){first, second};
+        *slot = ++key_index->count;
     }
     return *slot - 1;
 }
 
-void numbering_clear(struct numbering *numbering)
+void key_index_clear(struct key_index *key_index)
 {
-    free(numbering->keys);
-    free(numbering->slots);
-    *numbering = (struct numbering){0};
+    free(key_index->keys);
+    free(key_index->slots);
+    *key_index = (struct key_index){0};
 }

@@ -9,7 +9,7 @@
 
 enum { QUIET_S = 60 };
 
-bool throttle_log(struct throttle *throttle, const char *format, ...)
+bool log_throttled(struct log_throttle *throttle, const char *format, ...)
 {
     const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (now_ns < throttle->quiet_until_ns) {
@@ -26,6 +26,6 @@ bool throttle_log(struct throttle *throttle, const char *format, ...)
                  throttle->held_back);
     else
         log_line("%s", text);
-    *throttle = (struct throttle){.quiet_until_ns = now_ns + QUIET_S * NS_PER_S};
+    *throttle = (struct log_throttle){.quiet_until_ns = now_ns + QUIET_S * NS_PER_S};
     return true;
 }

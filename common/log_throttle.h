@@ -4,11 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct throttle {
+struct log_throttle {
     uint64_t quiet_until_ns;
     uint64_t held_back;
 };
 
 /* Whether the line was logged. */
-bool throttle_log(struct throttle *throttle, const char *format, ...)
+bool log_throttled(struct log_throttle *throttle, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

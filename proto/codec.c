@@ -235,7 +235,7 @@ const Wire__Record *codec_decode_lean(struct codec *codec, const struct frame *f
         return NULL;
     struct rationed rationed = {allocator, size * ARENA_BYTES_PER_BYTE + ARENA_SLACK_BYTES};
     if (frame->header.kind == FRAME_DETAIL)
-        size = sieve_remove(type, &wire__breakdowns__descriptor, codec->packed.bytes, size);
+        size = skip_fields(type, &wire__breakdowns__descriptor, codec->packed.bytes, size);
     const Wire__Record *record = wire__record__unpack(
         &(ProtobufCAllocator){rationed_take, arena_keep, &rationed}, size, codec->packed.bytes);
     if (!record)

@@ -8,36 +8,37 @@
 #include <time.h>
 #include <wire.pb-c.h>
 
-static inline bool pulse_suits(uint32_t state, uint32_t cap, uint32_t pause, uint64_t window_ns)
+static inline bool idle_tick_suits(uint32_t state, uint32_t cap, uint32_t pause, uint64_t window_ns)
 {
     return state != WIRE__RANK_STATE__RANK_RUNNING || cap != WIRE__CAP__CAP_NONE ||
            pause == WIRE__PAUSE__PAUSE_LASTING || window_ns == 0;
 }
 
-static inline bool pulse_is(const Wire__Record *record)
+static inline bool is_idle_tick(const Wire__Record *record)
 {
     const Wire__Totals *totals = record->totals;
-    bool pulse = totals && !record->detail;
-    for (size_t i = 0; pulse && i < totals->n_rank; i++)
-        pulse =
-            pulse_suits(totals->state[i], totals->cap[i], totals->pause[i], totals->window_ns[i]);
-    return pulse;
+    bool idle_tick = totals && !record->detail;
+    for (size_t i = 0; idle_tick && i < totals->n_rank; i++)
+        idle_tick = idle_tick_suits(totals->state[i], totals->cap[i], totals->pause[i],
+                                    totals->window_ns[i]);
+    return idle_tick;
 }
 
 /* In a results folder a pulse is the file's modification time, set from the node's clock. Its
  * digits below the millisecond tell it from a time that a file server or a copy has set. */
-enum { PULSE_STAMP_MARK_NS = 619700 };
+enum { IDLE_TICK_STAMP_MARK_NS = 619700 };
 
-static inline struct timespec pulse_stamp(uint64_t unix_ns)
+static inline struct timespec idle_tick_stamp(uint64_t unix_ns)
 {
-    const uint64_t marked_ns = unix_ns - unix_ns % NS_PER_MS + PULSE_STAMP_MARK_NS;
+    const uint64_t marked_ns = unix_ns - unix_ns % NS_PER_MS + IDLE_TICK_STAMP_MARK_NS;
     return (struct timespec){(time_t)(marked_ns / NS_PER_S), (long)(marked_ns % NS_PER_S)};
 }
 
 /* 0 if the time is not a stamp. */
-static inline uint64_t pulse_stamped_unix_ns(struct timespec modified)
+static inline uint64_t idle_tick_stamped_unix_ns(struct timespec modified)
 {
-    if (modified.tv_sec < 0 || (uint64_t)modified.tv_nsec % NS_PER_MS != PULSE_STAMP_MARK_NS)
+    if (modified.tv_sec < 0 || (uint64_t)modified.tv_nsec % NS_PER_MS != IDLE_TICK_STAMP_MARK_NS)
         return 0;
-    return (uint64_t)modified.tv_sec * NS_PER_S + (uint64_t)modified.tv_nsec - PULSE_STAMP_MARK_NS;
+    return (uint64_t)modified.tv_sec * NS_PER_S + (uint64_t)modified.tv_nsec -
+           IDLE_TICK_STAMP_MARK_NS;
 }

@@ -3,23 +3,23 @@
 
 #include <stdint.h>
 
-static inline uint64_t digest_word(uint64_t digest, uint64_t word)
+static inline uint64_t id_mix_word(uint64_t digest, uint64_t word)
 {
     const uint64_t spread = digest * UINT64_C(0x9e3779b97f4a7c15);
     const uint64_t mixed = ((spread ^ spread >> 32) + word + 1) * UINT64_C(0xd6e8feb86659fd93);
     return mixed ^ mixed >> 32;
 }
 
-static inline uint64_t digest_text(uint64_t digest, const char *text)
+static inline uint64_t id_mix_text(uint64_t digest, const char *text)
 {
     do
-        digest = digest_word(digest, (unsigned char)*text);
+        digest = id_mix_word(digest, (unsigned char)*text);
     while (*text++);
     return digest;
 }
 
 /* What Totals.in_module has for a row of Modules. Never 0. */
-static inline uint32_t digest_module(const char *path, const char *build_id)
+static inline uint32_t id_of_module(const char *path, const char *build_id)
 {
-    return (uint32_t)digest_text(digest_text(0, path), build_id) | 1;
+    return (uint32_t)id_mix_text(id_mix_text(0, path), build_id) | 1;
 }

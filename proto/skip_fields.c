@@ -62,8 +62,8 @@ static const ProtobufCMessageDescriptor *type_of(const ProtobufCMessageDescripto
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the types, whatever the bytes
-size_t sieve_remove(const ProtobufCMessageDescriptor *type,
-                    const ProtobufCMessageDescriptor *unwanted, uint8_t *bytes, size_t size)
+size_t skip_fields(const ProtobufCMessageDescriptor *type,
+                   const ProtobufCMessageDescriptor *unwanted, uint8_t *bytes, size_t size)
 {
     size_t at = 0, kept = 0;
     for (struct field field; read_field(bytes, size, at, &field); at = field.end) {
@@ -72,7 +72,7 @@ size_t sieve_remove(const ProtobufCMessageDescriptor *type,
             continue;
         size_t length = field.end - field.value_at;
         if (inner) {
-            length = sieve_remove(inner, unwanted, bytes + field.value_at, length);
+            length = skip_fields(inner, unwanted, bytes + field.value_at, length);
             overwrite_varint(bytes + field.length_at, field.value_at - field.length_at, length);
         }
         memmove(bytes + kept, bytes + at, field.value_at - at + length);

@@ -79,9 +79,9 @@ static int publish(const struct caps_policy *policy, const char *path)
     return access(path, F_OK) == 0 ? unlink(path) : 0;
 }
 
-void policy_apply(const struct caps_policy *policy, struct roster *roster, int socket_fd)
+void policy_apply(const struct caps_policy *policy, struct node_ranks *node_ranks, int socket_fd)
 {
-    roster_set_policy(roster, policy);
+    node_ranks_set_policy(node_ranks, policy);
     struct sockaddr_un address = {0};
     socklen_t size = sizeof address;
     if (getsockname(socket_fd, (struct sockaddr *)&address, &size) != 0 || !*address.sun_path)

@@ -19,4 +19,4 @@ int policy_parse(const struct policy_options *options, struct caps_policy *polic
 
 /* Puts it in force for the ranks that attach from now on. If it cannot be published beside the
  * listening socket, that is logged, and only the default start is lost. */
-void policy_apply(const struct caps_policy *policy, struct roster *roster, int socket_fd);
+void policy_apply(const struct caps_policy *policy, struct node_ranks *node_ranks, int socket_fd);

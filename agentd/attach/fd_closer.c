@@ -14,7 +14,7 @@ struct closing {
     LIST_ENTRY(closing) link;
     uid_t uid;
     int fd;
-    struct errand *errand; /* NULL until a thread can be had */
+    struct blocking_call *blocking_call; /* NULL until a thread can be had */
 };
 
 struct disposal {
@@ -44,7 +44,7 @@ struct disposal *disposal_create(struct error *err)
 static void forget(struct closing *closing)
 {
     LIST_REMOVE(closing, link);
-    errand_destroy(closing->errand);
+    blocking_call_destroy(closing->blocking_call);
     free(closing);
 }
 
@@ -67,9 +67,9 @@ static void close_now(void *fd)
 
 static bool is_done(struct closing *closing)
 {
-    if (!closing->errand)
-        closing->errand = errand_create(close_now, &closing->fd, sizeof closing->fd);
-    return closing->errand && errand_await(closing->errand, 0);
+    if (!closing->blocking_call)
+        closing->blocking_call = blocking_call_create(close_now, &closing->fd, sizeof closing->fd);
+    return closing->blocking_call && blocking_call_await(closing->blocking_call, 0);
 }
 
 /* Without memory the descriptor is left open, which is better than to wait for it. */

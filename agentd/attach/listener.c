@@ -143,15 +143,15 @@ static void close_samplers(const struct enclosures *sorted)
         close(sorted->samplers[i]);
 }
 
-static void pass_offer(struct roster *roster, const struct ucred *peer,
+static void pass_offer(struct node_ranks *node_ranks, const struct ucred *peer,
                        const struct enclosures *sorted)
 {
     struct stat segment;
     const bool has_samplers = sorted->sampler_count && fstat(sorted->segment_fd, &segment) == 0;
-    roster_offer(roster, peer, sorted->segment_fd, sorted->pidfd);
+    node_ranks_offer(node_ranks, peer, sorted->segment_fd, sorted->pidfd);
     if (has_samplers)
-        roster_offer_samplers(roster, peer->uid, segment.st_ino, sorted->samplers,
-                              sorted->sampler_count);
+        node_ranks_offer_samplers(node_ranks, peer->uid, segment.st_ino, sorted->samplers,
+                                  sorted->sampler_count);
     close_samplers(sorted);
 }
 
@@ -172,7 +172,7 @@ static void act_on(struct listener *listener, int fd, const struct ucred *peer,
     const struct enclosures sorted = sort_out(listener, peer->uid, message);
     if (is_offer(message, OFFER_SEGMENT) && sorted.segment_fd >= 0) {
         hang_up(fd);
-        pass_offer(settings->roster, peer, &sorted);
+        pass_offer(settings->node_ranks, peer, &sorted);
         return;
     }
     if (sorted.segment_fd >= 0)
@@ -186,9 +186,9 @@ static void act_on(struct listener *listener, int fd, const struct ucred *peer,
     }
     hang_up(fd);
     if (message->size > 0)
-        troubles_refuse_rank(settings->troubles, peer->uid, fault_of(message));
+        loss_log_refuse_rank(settings->loss_log, peer->uid, fault_of(message));
     else
-        roster_note_empty_connection(settings->roster, peer->uid);
+        node_ranks_note_empty_connection(settings->node_ranks, peer->uid);
 }
 
 /* Returns its descriptor. */
@@ -257,7 +257,7 @@ static void serve_new(struct listener *listener, int fd)
         act_on(listener, fd, &peer, &message);
     } else if (await_offer(listener, fd, &peer, &err) != 0) {
         hang_up(fd);
-        troubles_refuse_rank(listener->settings.troubles, peer.uid, err.text);
+        loss_log_refuse_rank(listener->settings.loss_log, peer.uid, err.text);
     }
 }
 
@@ -267,14 +267,14 @@ static void accept_some(struct listener *listener, size_t most)
         const int fd = accept4(listener->socket_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
             if (listener->starved)
-                troubles_log(listener->settings.troubles, "accepting ranks again");
+                loss_log_log(listener->settings.loss_log, "accepting ranks again");
             listener->starved = false;
             serve_new(listener, fd);
         } else if (errno == EAGAIN) {
             return;
         } else if (errno != ECONNABORTED && errno != EINTR) {
             if (!listener->starved)
-                troubles_log(listener->settings.troubles, "cannot accept ranks for now: %s",
+                loss_log_log(listener->settings.loss_log, "cannot accept ranks for now: %s",
                              strerror(errno));
             listener->starved = true;
             event_del(listener->acceptable);
@@ -314,8 +314,8 @@ struct listener *listener_create(struct event_base *base, int socket_fd,
     }
     listener->settings = *settings;
     listener->socket_fd = socket_fd;
-    listener->user_idle_limit = amount_min(
-        USER_IDLE_CONNECTIONS, loop_descriptor_limit() / DESCRIPTORS_PER_IDLE_CONNECTION);
+    listener->user_idle_limit =
+        min_u64(USER_IDLE_CONNECTIONS, loop_descriptor_limit() / DESCRIPTORS_PER_IDLE_CONNECTION);
     listener->acceptable =
         event_new(base, socket_fd, EV_READ | EV_PERSIST, on_acceptable, listener);
     listener->pause = evtimer_new(base, on_acceptable, listener);

@@ -4,8 +4,8 @@
 #include "agentd/attach/node_ranks.h"
 
 struct listener_settings {
-    struct roster *roster;
-    struct troubles *troubles;
+    struct node_ranks *node_ranks;
+    struct loss_log *loss_log;
 
     /* A private agent takes over each connection that asks for a hold, and serves only its own
      * user. NULL in a site's agent. */

@@ -16,18 +16,18 @@ enum {
     DESCRIPTORS_PER_USER_RANK = 4,
 };
 
-struct roster {
+struct node_ranks {
     struct tenancy tenancy;
     struct event *emptied;
     struct tenant **tenants;
     size_t count;
 };
 
-static struct tenant_census count_all(const struct roster *roster)
+static struct tenant_census count_all(const struct node_ranks *node_ranks)
 {
     struct tenant_census all = {0};
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct tenant_census census = tenant_census(roster->tenants[i]);
+    for (size_t i = 0; i < node_ranks->count; i++) {
+        const struct tenant_census census = tenant_census(node_ranks->tenants[i]);
         all.parts += census.parts;
         all.live_parts += census.live_parts;
         all.live_ranks += census.live_ranks;
@@ -38,143 +38,145 @@ static struct tenant_census count_all(const struct roster *roster)
 
 static void on_advanced(void *context)
 {
-    const struct roster *roster = context;
-    const struct tenant_census all = count_all(roster);
-    for (size_t i = 0; all.live_parts > 1 && i < roster->count; i++)
-        tenant_note_sharing(roster->tenants[i]);
-    if (all.parts == 0 && roster->emptied)
-        event_active(roster->emptied, EV_TIMEOUT, 0);
+    const struct node_ranks *node_ranks = context;
+    const struct tenant_census all = count_all(node_ranks);
+    for (size_t i = 0; all.live_parts > 1 && i < node_ranks->count; i++)
+        tenant_note_sharing(node_ranks->tenants[i]);
+    if (all.parts == 0 && node_ranks->emptied)
+        event_active(node_ranks->emptied, EV_TIMEOUT, 0);
 }
 
-struct roster *roster_create(struct event_base *base, const struct roster_settings *settings,
-                             struct error *err)
+struct node_ranks *node_ranks_create(struct event_base *base,
+                                     const struct node_ranks_settings *settings, struct error *err)
 {
-    struct roster *roster = calloc(1, sizeof *roster);
-    if (roster) {
-        struct tenancy *tenancy = &roster->tenancy;
-        roster->emptied = settings->emptied;
+    struct node_ranks *node_ranks = calloc(1, sizeof *node_ranks);
+    if (node_ranks) {
+        struct tenancy *tenancy = &node_ranks->tenancy;
+        node_ranks->emptied = settings->emptied;
         tenancy->base = base;
         tenancy->services = (struct part_services){.node = settings->node,
                                                    .ports = ports_create(settings->sysfs, err),
                                                    .topology = topology_create(settings->sysfs),
                                                    .codec = codec_create(err),
                                                    .sink = settings->sink,
-                                                   .troubles = settings->troubles};
+                                                   .loss_log = settings->loss_log};
         tenancy->user_rank_limit =
-            amount_min(USER_RANKS, loop_descriptor_limit() / DESCRIPTORS_PER_USER_RANK);
+            min_u64(USER_RANKS, loop_descriptor_limit() / DESCRIPTORS_PER_USER_RANK);
         tenancy->on_advanced = on_advanced;
-        tenancy->context = roster;
+        tenancy->context = node_ranks;
         timebase_start(&tenancy->timebase);
         if (pen_open(&tenancy->pen) == 0 && tenancy->services.ports && tenancy->services.codec &&
             tenancy->services.topology)
-            return roster;
+            return node_ranks;
     }
     error_describe(err, "cannot prepare for ranks: %s", strerror(errno));
-    roster_destroy(roster);
+    node_ranks_destroy(node_ranks);
     return NULL;
 }
 
-void roster_destroy(struct roster *roster)
+void node_ranks_destroy(struct node_ranks *node_ranks)
 {
-    if (!roster)
+    if (!node_ranks)
         return;
-    for (size_t i = 0; i < roster->count; i++)
-        tenant_destroy(roster->tenants[i]);
-    free(roster->tenants);
-    pen_close(&roster->tenancy.pen);
-    users_clear(&roster->tenancy.users);
-    codec_destroy(roster->tenancy.services.codec);
-    ports_destroy(roster->tenancy.services.ports);
-    topology_destroy(roster->tenancy.services.topology);
-    free(roster);
+    for (size_t i = 0; i < node_ranks->count; i++)
+        tenant_destroy(node_ranks->tenants[i]);
+    free(node_ranks->tenants);
+    pen_close(&node_ranks->tenancy.pen);
+    users_clear(&node_ranks->tenancy.users);
+    codec_destroy(node_ranks->tenancy.services.codec);
+    ports_destroy(node_ranks->tenancy.services.ports);
+    topology_destroy(node_ranks->tenancy.services.topology);
+    free(node_ranks);
 }
 
-void roster_set_policy(struct roster *roster, const struct caps_policy *policy)
+void node_ranks_set_policy(struct node_ranks *node_ranks, const struct caps_policy *policy)
 {
-    roster->tenancy.policy = *policy;
+    node_ranks->tenancy.policy = *policy;
 }
 
-void roster_set_quota(struct roster *roster, struct quota quota)
+void node_ranks_set_quota(struct node_ranks *node_ranks, struct quota quota)
 {
-    roster->tenancy.quota = quota;
+    node_ranks->tenancy.quota = quota;
 }
 
-static void forget_those_who_left(struct roster *roster)
+static void forget_those_who_left(struct node_ranks *node_ranks)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < roster->count; i++)
-        if (tenant_has_left(roster->tenants[i]))
-            tenant_destroy(roster->tenants[i]);
+    for (size_t i = 0; i < node_ranks->count; i++)
+        if (tenant_has_left(node_ranks->tenants[i]))
+            tenant_destroy(node_ranks->tenants[i]);
         else
-            roster->tenants[kept++] = roster->tenants[i];
-    roster->count = kept;
+            node_ranks->tenants[kept++] = node_ranks->tenants[i];
+    node_ranks->count = kept;
 }
 
-static struct tenant *tenant_of(struct roster *roster, uid_t uid, struct error *err)
+static struct tenant *tenant_of(struct node_ranks *node_ranks, uid_t uid, struct error *err)
 {
-    for (size_t i = 0; i < roster->count; i++)
-        if (tenant_uid(roster->tenants[i]) == uid)
-            return roster->tenants[i];
-    forget_those_who_left(roster);
-    struct tenant **tenants = reallocarray(roster->tenants, roster->count + 1, sizeof(void *));
+    for (size_t i = 0; i < node_ranks->count; i++)
+        if (tenant_uid(node_ranks->tenants[i]) == uid)
+            return node_ranks->tenants[i];
+    forget_those_who_left(node_ranks);
+    struct tenant **tenants =
+        reallocarray(node_ranks->tenants, node_ranks->count + 1, sizeof(void *));
     if (!tenants) {
         error_describe(err, "out of memory");
         return NULL;
     }
-    roster->tenants = tenants;
-    struct tenant *tenant = tenant_create(&roster->tenancy, uid, err);
+    node_ranks->tenants = tenants;
+    struct tenant *tenant = tenant_create(&node_ranks->tenancy, uid, err);
     if (tenant)
-        tenants[roster->count++] = tenant;
+        tenants[node_ranks->count++] = tenant;
     return tenant;
 }
 
-void roster_restore(struct roster *roster, struct deposit *deposit)
+void node_ranks_restore(struct node_ranks *node_ranks, struct deposit *deposit)
 {
     struct error err;
-    struct tenant *tenant = tenant_of(roster, deposit->peer.uid, &err);
+    struct tenant *tenant = tenant_of(node_ranks, deposit->peer.uid, &err);
     if (!tenant) {
         close(deposit->segment_fd);
         if (deposit->pidfd >= 0)
             close(deposit->pidfd);
     }
     if (!tenant || tenant_consider(tenant, deposit, &err) != 0)
-        troubles_refuse_rank(roster->tenancy.services.troubles, deposit->peer.uid, err.text);
+        loss_log_refuse_rank(node_ranks->tenancy.services.loss_log, deposit->peer.uid, err.text);
     depot_drop(&deposit->ticket); /* unless a rank has taken it over */
 }
 
-void roster_offer(struct roster *roster, const struct ucred *peer, int segment_fd, int pidfd)
+void node_ranks_offer(struct node_ranks *node_ranks, const struct ucred *peer, int segment_fd,
+                      int pidfd)
 {
-    roster_restore(roster,
-                   &(struct deposit){.peer = *peer, .segment_fd = segment_fd, .pidfd = pidfd});
+    node_ranks_restore(node_ranks,
+                       &(struct deposit){.peer = *peer, .segment_fd = segment_fd, .pidfd = pidfd});
 }
 
-void roster_offer_samplers(struct roster *roster, uid_t uid, uint64_t inode, const int *fds,
-                           size_t count)
+void node_ranks_offer_samplers(struct node_ranks *node_ranks, uid_t uid, uint64_t inode,
+                               const int *fds, size_t count)
 {
     struct error err;
-    struct tenant *tenant = tenant_of(roster, uid, &err);
+    struct tenant *tenant = tenant_of(node_ranks, uid, &err);
     if (tenant)
         tenant_take_samplers(tenant, inode, fds, count);
 }
 
-void roster_note_empty_connection(struct roster *roster, uid_t uid)
+void node_ranks_note_empty_connection(struct node_ranks *node_ranks, uid_t uid)
 {
     struct error err;
-    struct tenant *tenant = tenant_of(roster, uid, &err);
+    struct tenant *tenant = tenant_of(node_ranks, uid, &err);
     if (tenant && tenant_admit_empty_connection(tenant, &err) != 0)
-        troubles_refuse_rank(roster->tenancy.services.troubles, uid, err.text);
+        loss_log_refuse_rank(node_ranks->tenancy.services.loss_log, uid, err.text);
 }
 
-void roster_settle(struct roster *roster, enum part_urgency urgency)
+void node_ranks_settle(struct node_ranks *node_ranks, enum part_urgency urgency)
 {
-    for (size_t i = roster->count; i-- > 0;)
-        tenant_settle(roster->tenants[i], urgency);
-    on_advanced(roster);
+    for (size_t i = node_ranks->count; i-- > 0;)
+        tenant_settle(node_ranks->tenants[i], urgency);
+    on_advanced(node_ranks);
 }
 
-struct roster_census roster_census(const struct roster *roster)
+struct node_ranks_census node_ranks_census(const struct node_ranks *node_ranks)
 {
-    const struct tenant_census all = count_all(roster);
-    return (struct roster_census){all.live_ranks, roster->tenancy.ranks_seen,
-                                  all.has_unwritten_changes};
+    const struct tenant_census all = count_all(node_ranks);
+    return (struct node_ranks_census){all.live_ranks, node_ranks->tenancy.ranks_seen,
+                                      all.has_unwritten_changes};
 }

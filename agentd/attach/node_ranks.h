@@ -5,46 +5,47 @@
 
 #include <sys/socket.h>
 
-struct roster_settings {
+struct node_ranks_settings {
     const char *node;
     const char *sysfs;
     struct sink sink;
-    struct troubles *troubles;
+    struct loss_log *loss_log;
     struct event *emptied; /* activated when the last part is over; may be NULL */
 };
 
-struct roster_census {
+struct node_ranks_census {
     uint32_t live_ranks;
     uint32_t ranks_seen; /* since the start */
     bool has_unwritten_changes;
 };
 
-struct roster;
+struct node_ranks;
 
-struct roster *roster_create(struct event_base *base, const struct roster_settings *settings,
-                             struct error *err);
-void roster_destroy(struct roster *roster);
+struct node_ranks *node_ranks_create(struct event_base *base,
+                                     const struct node_ranks_settings *settings, struct error *err);
+void node_ranks_destroy(struct node_ranks *node_ranks);
 
 /* For the ranks that no agent has met yet. */
-void roster_set_policy(struct roster *roster, const struct caps_policy *policy);
+void node_ranks_set_policy(struct node_ranks *node_ranks, const struct caps_policy *policy);
 
 /* For each user. Without one there is no bound but that on ranks. */
-void roster_set_quota(struct roster *roster, struct quota quota);
+void node_ranks_set_quota(struct node_ranks *node_ranks, struct quota quota);
 
 /* Takes both descriptors; `pidfd` may be -1. A refusal goes to the troubles. */
-void roster_offer(struct roster *roster, const struct ucred *peer, int segment_fd, int pidfd);
+void node_ranks_offer(struct node_ranks *node_ranks, const struct ucred *peer, int segment_fd,
+                      int pidfd);
 
 /* The same for a rank of an earlier agent. */
-void roster_restore(struct roster *roster, struct deposit *deposit);
+void node_ranks_restore(struct node_ranks *node_ranks, struct deposit *deposit);
 
 /* For the user's rank whose segment has this inode. The descriptors stay the caller's. */
-void roster_offer_samplers(struct roster *roster, uid_t uid, uint64_t inode, const int *fds,
-                           size_t count);
+void node_ranks_offer_samplers(struct node_ranks *node_ranks, uid_t uid, uint64_t inode,
+                               const int *fds, size_t count);
 
 /* One that brought no message, as a probe does. A flood of them goes to the troubles. */
-void roster_note_empty_connection(struct roster *roster, uid_t uid);
+void node_ranks_note_empty_connection(struct node_ranks *node_ranks, uid_t uid);
 
 /* Looks for deaths that the event loop has not reported yet, then advances every part. */
-void roster_settle(struct roster *roster, enum part_urgency urgency);
+void node_ranks_settle(struct node_ranks *node_ranks, enum part_urgency urgency);
 
-struct roster_census roster_census(const struct roster *roster);
+struct node_ranks_census node_ranks_census(const struct node_ranks *node_ranks);

@@ -38,7 +38,8 @@ static struct user *row_for(struct users *users, uid_t uid)
 /* A name outlasts a look-up that finds none. */
 static void collect(struct users *users, uint64_t patience_ns, uint64_t now_ns)
 {
-    const struct user *found = users->lookup ? errand_await(users->lookup, patience_ns) : NULL;
+    const struct user *found =
+        users->lookup ? blocking_call_await(users->lookup, patience_ns) : NULL;
     if (!found)
         return;
     struct user *user = row_for(users, found->uid);
@@ -61,7 +62,7 @@ const char *users_name(struct users *users, uid_t uid, uint64_t now_ns)
         snprintf(user->name, sizeof user->name, "%u", uid);
     }
     if (now_ns >= user->expires_ns && !users->lookup) {
-        users->lookup = errand_create(look_up, &(struct user){.uid = uid}, sizeof *user);
+        users->lookup = blocking_call_create(look_up, &(struct user){.uid = uid}, sizeof *user);
         collect(users, is_new ? PATIENCE_NS : 0, now_ns);
     }
     return user->name;
@@ -69,6 +70,6 @@ const char *users_name(struct users *users, uid_t uid, uint64_t now_ns)
 
 void users_clear(struct users *users)
 {
-    errand_destroy(users->lookup);
+    blocking_call_destroy(users->lookup);
     users->lookup = NULL;
 }

@@ -13,7 +13,7 @@ struct users {
         uint64_t expires_ns; /* 0 in a free row */
         char name[USER_NAME_BYTES];
     } recent[USERS_REMEMBERED];
-    struct errand *lookup;
+    struct blocking_call *lookup;
 };
 
 /* The digits of `uid` until it is known to have a name. Lasts until the next call. It waits only

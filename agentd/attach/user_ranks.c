@@ -113,7 +113,7 @@ static void expel(struct tenant *tenant, struct entry *entry)
     struct rank *const *ranks = part_ranks(entry->part, &count);
     for (size_t i = 0; i < count; i++) {
         depot_drop(&ranks[i]->ticket);
-        troubles_refuse_rank(tenant->services.troubles, tenant->uid, cause.text);
+        loss_log_refuse_rank(tenant->services.loss_log, tenant->uid, cause.text);
     }
     remove_entry(tenant, entry);
 }
@@ -152,7 +152,7 @@ static uint64_t advance_parts(struct tenant *tenant, enum part_urgency urgency)
             put_first(tenant, entry);
             return clock_ns(CLOCK_MONOTONIC) + wait_ns;
         }
-        due_ns = amount_min(due_ns, advance_part(tenant, entry, urgency));
+        due_ns = min_u64(due_ns, advance_part(tenant, entry, urgency));
     }
     return due_ns;
 }
@@ -185,7 +185,7 @@ static void advance(struct tenant *tenant, enum part_urgency urgency)
         learn_name(tenant);
     const uint64_t due_ns = advance_parts(tenant, urgency);
     if (due_ns != PART_OVER)
-        loop_set_timer(tenant->timer, amount_between(clock_ns(CLOCK_MONOTONIC), due_ns));
+        loop_set_timer(tenant->timer, saturating_between(clock_ns(CLOCK_MONOTONIC), due_ns));
     take_census(tenant);
     tenancy->on_advanced(tenancy->context);
     account_end_turn(&tenant->account);
@@ -250,7 +250,7 @@ static bool recognise(struct tenant *tenant, struct segment_key key, size_t *use
                 return true;
             }
     }
-    for (size_t i = 0; i < amount_min(tenancy->past_count, TENANCY_REMEMBERED_RANKS); i++)
+    for (size_t i = 0; i < min_u64(tenancy->past_count, TENANCY_REMEMBERED_RANKS); i++)
         if (same_segment(tenancy->past[i], key))
             return true;
     return false;

@@ -49,7 +49,7 @@ uid_t tenant_uid(const struct tenant *tenant);
 /* Takes both descriptors, and the ticket if it keeps the rank. */
 int tenant_consider(struct tenant *tenant, struct deposit *deposit, struct error *err);
 
-/* As roster_offer_samplers. */
+/* As node_ranks_offer_samplers. */
 void tenant_take_samplers(struct tenant *tenant, uint64_t inode, const int *fds, size_t count);
 
 int tenant_admit_empty_connection(struct tenant *tenant, struct error *err);

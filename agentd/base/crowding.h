@@ -16,7 +16,7 @@ enum { CROWDING_RANKS = 64, CROWDING_STEPS = 4 };
 /* The least gap after a detail. Tables are never older than half of the run. */
 static inline uint64_t crowding_detail_gap_ns(uint64_t age_ns, size_t cells)
 {
-    return amount_min(amount_min(cells * CROWDING_NS_PER_CELL, CROWDING_LONGEST_GAP_NS), age_ns);
+    return min_u64(min_u64(cells * CROWDING_NS_PER_CELL, CROWDING_LONGEST_GAP_NS), age_ns);
 }
 
 /* The first point from this one on that a part takes. A crowded one takes only some of the grid's,

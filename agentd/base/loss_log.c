@@ -13,34 +13,33 @@
 #define BURST_NS (20 * LINE_COST_NS)
 #define REPEAT_NS (3600 * NS_PER_S)
 
-void troubles_log(struct troubles *troubles, const char *format, ...)
+void loss_log_log(struct loss_log *loss_log, const char *format, ...)
 {
-    char *text = troubles->latest.text;
+    char *text = loss_log->latest.text;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof troubles->latest.text, format, arguments);
+    vsnprintf(text, sizeof loss_log->latest.text, format, arguments);
     va_end(arguments);
 
     const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     const uint64_t hash = text_hash(TEXT_HASH_START, text);
-    if ((hash == troubles->logged_hash && now_ns < troubles->logged_ns + REPEAT_NS) ||
-        troubles->quota_used_until_ns > now_ns + BURST_NS)
+    if ((hash == loss_log->logged_hash && now_ns < loss_log->logged_ns + REPEAT_NS) ||
+        loss_log->quota_used_until_ns > now_ns + BURST_NS)
         return;
-    troubles->quota_used_until_ns =
-        amount_max(troubles->quota_used_until_ns, now_ns) + LINE_COST_NS;
-    troubles->logged_hash = hash;
-    troubles->logged_ns = now_ns;
+    loss_log->quota_used_until_ns = max_u64(loss_log->quota_used_until_ns, now_ns) + LINE_COST_NS;
+    loss_log->logged_hash = hash;
+    loss_log->logged_ns = now_ns;
     log_line("%s", text);
 }
 
-void troubles_refuse_rank(struct troubles *troubles, uid_t uid, const char *reason)
+void loss_log_refuse_rank(struct loss_log *loss_log, uid_t uid, const char *reason)
 {
-    troubles->refused_ranks++;
-    troubles_log(troubles, "refused a rank of user %u: %s", uid, reason);
+    loss_log->refused_ranks++;
+    loss_log_log(loss_log, "refused a rank of user %u: %s", uid, reason);
 }
 
-void troubles_lose_record(struct troubles *troubles, const char *reason)
+void loss_log_lose_record(struct loss_log *loss_log, const char *reason)
 {
-    troubles->lost_records++;
-    troubles_log(troubles, "losing records: %s", reason);
+    loss_log->lost_records++;
+    loss_log_log(loss_log, "losing records: %s", reason);
 }

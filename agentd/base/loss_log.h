@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct troubles {
+struct loss_log {
     uint64_t refused_ranks;
     uint64_t lost_records;
     struct error latest;
@@ -15,7 +15,7 @@ struct troubles {
     uint64_t logged_ns;
 };
 
-void troubles_refuse_rank(struct troubles *troubles, uid_t uid, const char *reason);
-void troubles_lose_record(struct troubles *troubles, const char *reason);
-void troubles_log(struct troubles *troubles, const char *format, ...)
+void loss_log_refuse_rank(struct loss_log *loss_log, uid_t uid, const char *reason);
+void loss_log_lose_record(struct loss_log *loss_log, const char *reason);
+void loss_log_log(struct loss_log *loss_log, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

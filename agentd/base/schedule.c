@@ -67,24 +67,24 @@ uint64_t schedule_slice_ns(uint64_t age_ns, uint32_t world_size)
 {
     const uint64_t least_ns = SLICE_NS
                               << ((world_size > CROWDING_RANKS) + grid_doublings(world_size));
-    return amount_max(least_ns, step_ns(age_ns, world_size) / (LIMIT_SLICES / CROWDING_STEPS));
+    return max_u64(least_ns, step_ns(age_ns, world_size) / (LIMIT_SLICES / CROWDING_STEPS));
 }
 
 static uint64_t gap_ns(uint64_t age_ns, uint32_t doubled)
 {
-    return amount_max(age_ns / amount_max(GAPS_PER_AGE >> doubled, FEWEST_GAPS_PER_AGE),
-                      SHORTEST_GAP_NS << doubled);
+    return max_u64(age_ns / max_u64(GAPS_PER_AGE >> doubled, FEWEST_GAPS_PER_AGE),
+                   SHORTEST_GAP_NS << doubled);
 }
 
 uint64_t schedule_detail_gap_ns(uint64_t age_ns, uint32_t world_size)
 {
     const uint32_t doubled = doublings(world_size, SMALL_WORLD_SIZE, MOST_DETAIL_DOUBLINGS);
-    return amount_min(gap_ns(age_ns, doubled), LONGEST_DETAIL_GAP_NS);
+    return min_u64(gap_ns(age_ns, doubled), LONGEST_DETAIL_GAP_NS);
 }
 
 uint64_t schedule_tick_gap_ns(uint64_t age_ns, uint32_t world_size)
 {
-    return amount_min(gap_ns(age_ns, grid_doublings(world_size)), SCHEDULE_TICK_NS);
+    return min_u64(gap_ns(age_ns, grid_doublings(world_size)), SCHEDULE_TICK_NS);
 }
 
 bool schedule_spares_tick(uint64_t age_ns, uint64_t quiet_ns, uint64_t until_detail_ns,
@@ -99,8 +99,8 @@ uint64_t schedule_hold_ns(uint32_t world_size, uint32_t entropy)
 {
     if (world_size <= DENSE_WORLD_SIZE)
         return 0;
-    return amount_scaled(amount_min(world_size * HOLD_NS_PER_RANK, LONGEST_HOLD_NS),
-                         (double)entropy / UINT32_MAX);
+    return saturating_scaled(min_u64(world_size * HOLD_NS_PER_RANK, LONGEST_HOLD_NS),
+                             (double)entropy / UINT32_MAX);
 }
 
 struct outlay {
@@ -119,7 +119,7 @@ static struct outlay outlay_within(struct outlay bound, uint32_t world_size)
             TYPICAL_DETAIL_BYTES / (double)schedule_detail_gap_ns(age_ns, world_size) +
             TYPICAL_POINT_BYTES / (double)step_ns(age_ns, world_size);
         const uint64_t stride_ns =
-            amount_min(amount_max(age_ns / GAPS_PER_AGE, FIRST_STEP_NS), bound.age_ns - age_ns);
+            min_u64(max_u64(age_ns / GAPS_PER_AGE, FIRST_STEP_NS), bound.age_ns - age_ns);
         bytes += bytes_per_ns * (double)stride_ns;
         age_ns += stride_ns;
     }
@@ -128,19 +128,20 @@ static struct outlay outlay_within(struct outlay bound, uint32_t world_size)
 
 uint64_t schedule_typical_bytes(uint64_t age_ns, uint32_t world_size)
 {
-    return outlay_within((struct outlay){amount_min(age_ns, AMOUNT_MAX), AMOUNT_MAX}, world_size)
+    return outlay_within((struct outlay){min_u64(age_ns, SATURATING_MAX), SATURATING_MAX},
+                         world_size)
         .bytes;
 }
 
 uint64_t schedule_affordable_ns(uint64_t rank_bytes, uint32_t world_size)
 {
-    const struct outlay bound = {AMOUNT_MAX, amount_between(TYPICAL_RESERVE_BYTES, rank_bytes)};
-    return amount_max(outlay_within(bound, world_size).age_ns, SHORTEST_GAP_NS);
+    const struct outlay bound = {SATURATING_MAX,
+                                 saturating_between(TYPICAL_RESERVE_BYTES, rank_bytes)};
+    return max_u64(outlay_within(bound, world_size).age_ns, SHORTEST_GAP_NS);
 }
 
 uint64_t schedule_retry_ns(uint32_t failures, uint32_t entropy)
 {
-    const uint64_t longest =
-        amount_min(FIRST_RETRY_NS << amount_min(failures, 16), LONGEST_RETRY_NS);
-    return longest / 2 + amount_scaled(longest / 2, (double)entropy / UINT32_MAX);
+    const uint64_t longest = min_u64(FIRST_RETRY_NS << min_u64(failures, 16), LONGEST_RETRY_NS);
+    return longest / 2 + saturating_scaled(longest / 2, (double)entropy / UINT32_MAX);
 }

@@ -25,7 +25,7 @@ struct quota quota_of_site(void)
                        [RESOURCE_RUNS] = {20000, 0, 10000},
                        [RESOURCE_STORED_BYTES] = {256 * MIB, 512 * MIB, 256 * MIB},
                        [RESOURCE_EMPTY_CONNECTIONS] = {1000000, 0, 10000}},
-        .table_bytes = amount_min(MOST_TABLE_BYTES, space.rlim_cur / ADDRESS_SPACE_PER_TABLE_BYTE)};
+        .table_bytes = min_u64(MOST_TABLE_BYTES, space.rlim_cur / ADDRESS_SPACE_PER_TABLE_BYTE)};
 }
 
 static double rate_per_ns(const struct account *account, enum resource resource)
@@ -35,7 +35,7 @@ static double rate_per_ns(const struct account *account, enum resource resource)
 
 void account_drain(struct account *account, uint64_t now_ns)
 {
-    const double passed_ns = (double)amount_between(account->drained_ns, now_ns);
+    const double passed_ns = (double)saturating_between(account->drained_ns, now_ns);
     for (enum resource resource = 0; resource < RESOURCES; resource++) {
         const double left = account->used[resource] - passed_ns * rate_per_ns(account, resource);
         account->used[resource] = left > 0 ? left : 0;
@@ -114,7 +114,7 @@ struct error account_overdraft(const struct account *account)
 uint64_t account_spare_bytes(const struct account *account)
 {
     const uint64_t bound = account->quota->table_bytes;
-    return amount_between(account->table_bytes, (bound ? bound : MOST_TABLE_BYTES) / 2);
+    return saturating_between(account->table_bytes, (bound ? bound : MOST_TABLE_BYTES) / 2);
 }
 
 uint64_t account_wait_ns(const struct account *account)
@@ -124,7 +124,7 @@ uint64_t account_wait_ns(const struct account *account)
         const uint64_t bound = account->quota->allowances[resource].waits_above;
         const double excess = account->used[resource] - (double)bound;
         if (bound && excess > 0)
-            wait_ns = amount_max(wait_ns, (uint64_t)(excess / rate_per_ns(account, resource)));
+            wait_ns = max_u64(wait_ns, (uint64_t)(excess / rate_per_ns(account, resource)));
     }
     return wait_ns;
 }

@@ -41,7 +41,7 @@ TAILQ_HEAD(entries, entry);
 
 struct spool {
     struct shelf *shelf;
-    struct troubles *troubles;
+    struct loss_log *loss_log;
     uint64_t max_bytes;
     uint64_t budget_bytes; /* less what the folder itself takes */
     uint64_t charged_bytes;
@@ -96,9 +96,9 @@ static void evict(struct spool *spool, struct entry *entry)
         return;
     }
     if (entry->worth != WORTH_SUPERSEDED && spool->overflow++ == 0)
-        troubles_lose_record(spool->troubles, "the spool is full; --max-spool sets its size");
+        loss_log_lose_record(spool->loss_log, "the spool is full; --max-spool sets its size");
     else if (entry->worth != WORTH_SUPERSEDED)
-        spool->troubles->lost_records++;
+        spool->loss_log->lost_records++;
     remove_entry(spool, entry);
 }
 
@@ -199,7 +199,7 @@ static int recover(void *context, uint64_t number, struct error *err)
     if (status == SHELF_TRY_LATER)
         return -1;
     if (status == SHELF_DAMAGED) {
-        troubles_lose_record(spool->troubles, err->text);
+        loss_log_lose_record(spool->loss_log, err->text);
         shelf_remove(spool->shelf, spool->next_number++);
         return 0;
     }
@@ -214,17 +214,17 @@ static void set_budget(struct spool *spool, uint64_t max_bytes)
 {
     spool->max_bytes = max_bytes;
     spool->budget_bytes =
-        amount_between(BLOCK_BYTES + max_bytes / BUDGET_PER_FOLDER_BYTE, max_bytes);
+        saturating_between(BLOCK_BYTES + max_bytes / BUDGET_PER_FOLDER_BYTE, max_bytes);
 }
 
 void spool_set_budget(struct spool *spool, uint64_t max_bytes)
 {
-    const uint64_t last_bytes = spool->max_bytes, lost_before = spool->troubles->lost_records;
+    const uint64_t last_bytes = spool->max_bytes, lost_before = spool->loss_log->lost_records;
     if (max_bytes == last_bytes)
         return;
     set_budget(spool, max_bytes);
     make_room(spool, NULL);
-    const uint64_t lost = spool->troubles->lost_records - lost_before;
+    const uint64_t lost = spool->loss_log->lost_records - lost_before;
     log_line("max-spool changes from %s to %s, which deletes %s undelivered record%s",
              units_size((double)last_bytes).text, units_size((double)max_bytes).text,
              lost ? units_count(lost).text : "no", lost == 1 ? "" : "s");
@@ -235,7 +235,7 @@ uint64_t spool_largest_record_bytes(const struct spool *spool)
     return spool->budget_bytes / BLOCK_BYTES * BLOCK_BYTES;
 }
 
-struct spool *spool_create(const char *folder, uint64_t max_bytes, struct troubles *troubles,
+struct spool *spool_create(const char *folder, uint64_t max_bytes, struct loss_log *loss_log,
                            struct error *err)
 {
     struct spool *spool = calloc(1, sizeof *spool);
@@ -243,7 +243,7 @@ struct spool *spool_create(const char *folder, uint64_t max_bytes, struct troubl
         error_describe(err, "out of memory");
         return NULL;
     }
-    spool->troubles = troubles;
+    spool->loss_log = loss_log;
     set_budget(spool, max_bytes);
     TAILQ_INIT(&spool->in_order);
     for (enum worth worth = 0; worth < WORTHS; worth++)
@@ -274,9 +274,9 @@ static int shelve(struct spool *spool, struct entry *entry, struct error *err)
 static void note_disk(struct spool *spool, const char *failure)
 {
     if (failure && !spool->disk_fails)
-        troubles_log(spool->troubles, "%s; records wait in memory", failure);
+        loss_log_log(spool->loss_log, "%s; records wait in memory", failure);
     if (!failure && spool->disk_fails)
-        troubles_log(spool->troubles, "the spool's disk takes records again");
+        loss_log_log(spool->loss_log, "the spool's disk takes records again");
     spool->disk_fails = failure != NULL;
 }
 
@@ -306,7 +306,7 @@ void spool_destroy(struct spool *spool)
         struct error err;
         next = TAILQ_NEXT(entry, in_order);
         if (entry->unshelved && shelve(spool, entry, &err) != 0)
-            troubles_lose_record(spool->troubles, err.text);
+            loss_log_lose_record(spool->loss_log, err.text);
         free(entry->unshelved);
         free(entry);
     }
@@ -322,7 +322,7 @@ int spool_append(struct spool *spool, const struct frame *frame)
     struct entry *entry = bytes ? add_entry(spool, frame, 0) : NULL;
     if (!entry) {
         free(bytes);
-        troubles_lose_record(spool->troubles, "out of memory");
+        loss_log_lose_record(spool->loss_log, "out of memory");
         return -1;
     }
     entry->unshelved = memcpy(bytes, frame->bytes, frame->size);
@@ -353,7 +353,7 @@ bool spool_next(struct spool *spool, struct frame *frame)
             spool->backlog.bytes_in_flight += entry->size;
             return true;
         }
-        troubles_lose_record(spool->troubles, err.text);
+        loss_log_lose_record(spool->loss_log, err.text);
         remove_entry(spool, entry);
     }
     return false;
@@ -368,7 +368,7 @@ void spool_acknowledge(struct spool *spool, size_t count)
         entry = next;
     }
     if (spool->overflow > 0 && spool->backlog.records == 0) {
-        troubles_log(spool->troubles, "the spool has room again; records lost: %" PRIu64,
+        loss_log_log(spool->loss_log, "the spool has room again; records lost: %" PRIu64,
                      spool->overflow);
         spool->overflow = 0;
     }

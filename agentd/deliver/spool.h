@@ -17,7 +17,7 @@ struct spool_backlog {
 struct spool;
 
 /* Makes and locks the folder, and takes up what an earlier agent left in it. */
-struct spool *spool_create(const char *folder, uint64_t max_bytes, struct troubles *troubles,
+struct spool *spool_create(const char *folder, uint64_t max_bytes, struct loss_log *loss_log,
                            struct error *err);
 void spool_destroy(struct spool *spool);
 

@@ -118,8 +118,8 @@ static ssize_t read_file(struct shelf *shelf, int fd, uint64_t *age_ns)
     struct stat file;
     if (fstat(fd, &file) != 0)
         return -1;
-    *age_ns = amount_between((uint64_t)file.st_mtime * NS_PER_S, clock_ns(CLOCK_REALTIME));
-    const size_t size = amount_min((size_t)file.st_size, FRAME_HEADER_BYTES + LIMIT_PAYLOAD_BYTES);
+    *age_ns = saturating_between((uint64_t)file.st_mtime * NS_PER_S, clock_ns(CLOCK_REALTIME));
+    const size_t size = min_u64((size_t)file.st_size, FRAME_HEADER_BYTES + LIMIT_PAYLOAD_BYTES);
     free(shelf->bytes);
     shelf->bytes = malloc(size + 1);
     return shelf->bytes ? read(fd, shelf->bytes, size) : -1;

@@ -99,11 +99,11 @@ static int send_hello(struct uplink *uplink, struct error *err)
     hello.node = (char *)settings->node;
     hello.version = MPIWATCH_VERSION;
     hello.unix_ns = clock_ns(CLOCK_REALTIME);
-    hello.ranks = roster_census(settings->roster).live_ranks;
+    hello.ranks = node_ranks_census(settings->node_ranks).live_ranks;
     hello.spool_bytes = backlog.bytes;
     hello.lag_ns = backlog.oldest_age_ns;
-    hello.lost_records = settings->troubles->lost_records;
-    hello.refused_ranks = settings->troubles->refused_ranks;
+    hello.lost_records = settings->loss_log->lost_records;
+    hello.refused_ranks = settings->loss_log->refused_ranks;
     const struct tls_expiry expiry = tls_expiry_of(uplink->tls);
     hello.certificate_expires_unix_s = expiry.certificate_unix_s;
     hello.ca_expires_unix_s = expiry.ca_unix_s;
@@ -166,7 +166,7 @@ static int take_ack(struct uplink *uplink, const Wire__Ack *ack, struct error *e
         return error_set(err, "it acknowledged records that were not sent");
     spool_acknowledge(spool, ack->records - connection->acknowledged);
     if (ack->refused > connection->refused)
-        troubles_log(uplink->settings.troubles, "the aggregator refused a record: %s", ack->reason);
+        loss_log_log(uplink->settings.loss_log, "the aggregator refused a record: %s", ack->reason);
     if (uplink->outage != OUTAGE_NONE)
         log_line("delivering to the aggregator at %s", uplink->settings.aggregator);
     uplink->outage = OUTAGE_NONE;

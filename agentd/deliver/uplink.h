@@ -11,8 +11,8 @@ struct uplink_settings {
     struct address address;
     const char *node;
     struct spool *spool;
-    const struct roster *roster;
-    struct troubles *troubles;
+    const struct node_ranks *node_ranks;
+    struct loss_log *loss_log;
 };
 
 struct uplink;

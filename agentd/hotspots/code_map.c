@@ -25,9 +25,9 @@ static uint32_t module_of(struct code_map *map, const struct segment_mapping *ma
     memcpy(raw, mapping->path, sizeof mapping->path);
     text_to_utf8(raw, path, sizeof path);
     struct module_label label = {.build_id = {knows_build_id ? '\0' : '?'}};
-    for (size_t i = 0; i < amount_min(mapping->build_id_bytes, sizeof mapping->build_id); i++)
+    for (size_t i = 0; i < min_u64(mapping->build_id_bytes, sizeof mapping->build_id); i++)
         snprintf(&label.build_id[2 * i], sizeof "ff", "%02x", mapping->build_id[i]);
-    label.digest = digest_text(digest_text(0, path), label.build_id);
+    label.digest = id_mix_text(id_mix_text(0, path), label.build_id);
     for (uint32_t i = 0; i < map->module_count; i++)
         if (map->modules[i].digest == label.digest)
             return i + 1;

@@ -41,7 +41,7 @@ static void add_calls_in_progress(struct spans *spans, const struct spans_source
 static bool add_log(struct spans *spans, const struct spans_source *source, size_t log,
                     uint64_t written, uint64_t *done, uint64_t now_ns)
 {
-    const size_t count = amount_min(amount_between(*done, written), SAFE_ROWS);
+    const size_t count = min_u64(saturating_between(*done, written), SAFE_ROWS);
     if (count == 0)
         return true;
     struct segment_span *rows = reallocarray(spans->rows, spans->count + count, sizeof *rows);
@@ -52,7 +52,7 @@ static bool add_log(struct spans *spans, const struct spans_source *source, size
     const size_t base =
         offsetof(struct segment, sampling.logs) + log * SAMPLING_LOG_ROWS * sizeof *rows;
     const size_t start = (written - count) % SAMPLING_LOG_ROWS;
-    const size_t first = amount_min(count, SAMPLING_LOG_ROWS - start);
+    const size_t first = min_u64(count, SAMPLING_LOG_ROWS - start);
     if (!copy(source, rows, first * sizeof *rows, base + start * sizeof *rows) ||
         (first < count && !copy(source, rows + first, (count - first) * sizeof *rows, base)))
         return false;
@@ -81,7 +81,7 @@ static void join_overlapping(struct spans *spans)
         const struct segment_span span = spans->rows[i];
         struct segment_span *last = &spans->rows[kept ? kept - 1 : 0];
         if (kept && last->thread == span.thread && span.from_ns <= last->until_ns)
-            last->until_ns = amount_max(last->until_ns, span.until_ns);
+            last->until_ns = max_u64(last->until_ns, span.until_ns);
         else
             spans->rows[kept++] = span;
     }

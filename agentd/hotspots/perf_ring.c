@@ -51,7 +51,7 @@ bool ring_is_full(const struct ring *ring, uint64_t head)
 static void copy(const struct ring *ring, uint64_t at, void *out, size_t bytes)
 {
     const char *data = (const char *)ring->page + getpagesize();
-    const size_t start = at % ring->data_bytes, first = amount_min(bytes, ring->data_bytes - start);
+    const size_t start = at % ring->data_bytes, first = min_u64(bytes, ring->data_bytes - start);
     memcpy(out, data + start, first);
     memcpy((char *)out + first, data, bytes - first);
 }
@@ -64,7 +64,7 @@ bool ring_next(const struct ring *ring, uint64_t *at, uint64_t head, struct ring
         *at = head;
         return false;
     }
-    copy(ring, *at, record->bytes, amount_min(header.size, sizeof record->bytes));
+    copy(ring, *at, record->bytes, min_u64(header.size, sizeof record->bytes));
     record->header = header;
     *at += header.size;
     copy(ring, *at - sizeof record->at_ns, &record->at_ns, sizeof record->at_ns);

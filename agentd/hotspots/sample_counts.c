@@ -19,8 +19,8 @@ static bool add_spot(struct spots *spots, struct spot spot)
     }
     const uint32_t count = spots->keys.count;
     const uint32_t row =
-        numbering_of(&spots->keys, spot.place.module, spot.place.offset / GRAIN_BYTES);
-    if (row == NUMBERING_FAILED)
+        key_index_of(&spots->keys, spot.place.module, spot.place.offset / GRAIN_BYTES);
+    if (row == KEY_INDEX_FAILED)
         return false;
     if (row == count)
         spots->rows[row] = (struct spot){.place = spot.place};
@@ -101,7 +101,7 @@ size_t spots_bytes(const struct spots *spots)
 
 void spots_clear(struct spots *spots)
 {
-    numbering_clear(&spots->keys);
+    key_index_clear(&spots->keys);
     free(spots->rows);
     *spots = (struct spots){0};
 }

@@ -11,7 +11,7 @@ struct spot {
 };
 
 struct spots {
-    struct numbering keys;
+    struct key_index keys;
     struct spot *rows; /* one for each key */
     uint32_t room;
 };

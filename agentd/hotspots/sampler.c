@@ -72,7 +72,7 @@ static void read_mappings(struct sampling *sampling, int segment_fd)
 {
     const struct segment_sampling_head *head = &sampling->offered.head;
     struct segment_mapping mapping;
-    for (size_t i = 0; i < amount_min(head->mapping_count, SAMPLING_MAPPINGS); i++)
+    for (size_t i = 0; i < min_u64(head->mapping_count, SAMPLING_MAPPINGS); i++)
         if (pread(segment_fd, &mapping, sizeof mapping,
                   (off_t)(offsetof(struct segment, sampling.mappings) + i * sizeof mapping)) ==
             sizeof mapping)
@@ -118,10 +118,10 @@ static void note_mapping(struct sampling *sampling, const struct ring_record *re
         .bytes = given.bytes,
         .file_offset = given.file_offset,
         .build_id_bytes =
-            knows_build_id ? (uint32_t)amount_min(given.build_id_bytes, sizeof given.build_id) : 0};
+            knows_build_id ? (uint32_t)min_u64(given.build_id_bytes, sizeof given.build_id) : 0};
     memcpy(mapping.build_id, given.build_id, sizeof given.build_id);
     memcpy(mapping.path, record->bytes + sizeof given,
-           amount_min(given.header.size - sizeof given, sizeof mapping.path));
+           min_u64(given.header.size - sizeof given, sizeof mapping.path));
     code_map_add(&sampling->map, &mapping, knows_build_id, record->at_ns);
 }
 
@@ -150,7 +150,7 @@ static void count_loss(struct sampling *sampling, const struct ring_record *reco
 {
     struct loss_record loss;
     memcpy(&loss, record->bytes, sizeof loss);
-    sampling->lost_samples = amount_sum(sampling->lost_samples, loss.count);
+    sampling->lost_samples = saturating_sum(sampling->lost_samples, loss.count);
 }
 
 static void read_mapping_records(struct sampling *sampling, const struct ring *ring)
@@ -172,14 +172,14 @@ static void read_samples(struct reading *reading, struct ring *ring, bool is_mai
             at -= header->size;
             break;
         }
-        last_ns = amount_max(last_ns, record.at_ns);
+        last_ns = max_u64(last_ns, record.at_ns);
         if (header->type == PERF_RECORD_SAMPLE && header->size == sizeof(struct sampling_record))
             count_sample(reading, &record, is_main_ring);
         else if (header->type == PERF_RECORD_LOST && header->size >= sizeof(struct loss_record))
             count_loss(reading->sampling, &record);
     }
     if (is_main_ring && ring_is_full(ring, head))
-        reading->missed_ns = amount_between(last_ns, reading->moment->until_ns);
+        reading->missed_ns = saturating_between(last_ns, reading->moment->until_ns);
     ring_release(ring, at);
 }
 
@@ -188,19 +188,19 @@ static void add_sampled_time(const struct reading *reading)
 {
     struct sampling *sampling = reading->sampling;
     const struct sampling_moment *moment = reading->moment;
-    const uint64_t since_ns = amount_max(sampling->read_ns, moment->from_ns);
-    const uint64_t seen_from_ns = amount_max(amount_max(since_ns, sampling->current.head.opened_ns),
-                                             reading->spans.known_from_ns);
-    const double unseen =
-        amount_share(since_ns, amount_sum(seen_from_ns, reading->missed_ns), moment->until_ns);
-    const uint64_t grown_ns = amount_between(sampling->read_window_ns, moment->window_ns);
-    sampling->sampled_ns += grown_ns - amount_min(amount_scaled(grown_ns, unseen), grown_ns);
+    const uint64_t since_ns = max_u64(sampling->read_ns, moment->from_ns);
+    const uint64_t seen_from_ns =
+        max_u64(max_u64(since_ns, sampling->current.head.opened_ns), reading->spans.known_from_ns);
+    const double unseen = saturating_share(
+        since_ns, saturating_sum(seen_from_ns, reading->missed_ns), moment->until_ns);
+    const uint64_t grown_ns = saturating_between(sampling->read_window_ns, moment->window_ns);
+    sampling->sampled_ns += grown_ns - min_u64(saturating_scaled(grown_ns, unseen), grown_ns);
 }
 
 static void read_rings(struct sampling *sampling, const struct sampling_moment *moment,
                        uint64_t from_ns)
 {
-    struct reading reading = {sampling, moment, .from_ns = amount_max(from_ns, moment->from_ns)};
+    struct reading reading = {sampling, moment, .from_ns = max_u64(from_ns, moment->from_ns)};
     const struct ring_set *set = &sampling->current;
     if (spans_read(&reading.spans, &sampling->cursor, &moment->spans, moment->now_ns)) {
         for (size_t i = 0; i < set->count && !account_is_overdrawn(moment->account); i++)

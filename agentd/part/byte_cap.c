@@ -21,7 +21,7 @@ uint64_t budget_of_run(const struct record_source *source)
     uint64_t bytes = 0;
     for (size_t i = 0; i < source->rank_count; i++)
         bytes = caps_tighter(bytes, source->ranks[i]->caps.max_bytes);
-    return amount_min(bytes, AMOUNT_MAX);
+    return min_u64(bytes, SATURATING_MAX);
 }
 
 static uint32_t ranks_expected_of(const struct record_source *source)
@@ -39,14 +39,14 @@ static uint64_t unspent(const struct record_source *source)
     const uint64_t share = share_of(source);
     uint64_t bytes = 0;
     for (size_t i = 0; i < source->rank_count; i++)
-        bytes += amount_between(source->ranks[i]->spent_bytes, share);
+        bytes += saturating_between(source->ranks[i]->spent_bytes, share);
     return bytes;
 }
 
 static uint64_t held_back(const struct budget *budget, enum budget_claim claim)
 {
     return details_held_back[claim] *
-           (amount_scaled(budget->detail_bytes, DETAIL_GROWTH) + DETAIL_SLACK_BYTES);
+           (saturating_scaled(budget->detail_bytes, DETAIL_GROWTH) + DETAIL_SLACK_BYTES);
 }
 
 uint64_t budget_room(const struct budget *budget, const struct record_source *source,
@@ -54,7 +54,7 @@ uint64_t budget_room(const struct budget *budget, const struct record_source *so
 {
     if (!budget_of_run(source))
         return BUDGET_UNLIMITED;
-    return amount_between(held_back(budget, claim), unspent(source));
+    return saturating_between(held_back(budget, claim), unspent(source));
 }
 
 bool budget_is_ahead(const struct budget *budget, const struct record_source *source,
@@ -66,11 +66,11 @@ bool budget_is_ahead(const struct budget *budget, const struct record_source *so
     const uint64_t share = share_of(source), whole = share * source->rank_count;
     const uint64_t end_ns =
         caps_tighter(schedule_affordable_ns(share, ranks), source->ranks[0]->caps.max_time_ns);
-    const double progress = amount_share(0, schedule_typical_bytes(age_ns, ranks),
-                                         schedule_typical_bytes(end_ns, ranks));
-    const uint64_t routine = amount_between(held_back(budget, BUDGET_ROUTINE), whole);
+    const double progress = saturating_share(0, schedule_typical_bytes(age_ns, ranks),
+                                             schedule_typical_bytes(end_ns, ranks));
+    const uint64_t routine = saturating_between(held_back(budget, BUDGET_ROUTINE), whole);
     return whole - unspent(source) >
-           amount_scaled(routine, UNPACED_SHARE + (PACED_SHARE - UNPACED_SHARE) * progress);
+           saturating_scaled(routine, UNPACED_SHARE + (PACED_SHARE - UNPACED_SHARE) * progress);
 }
 
 /* In proportion to what each has left, so that none runs into debt and takes it to another part. */
@@ -79,8 +79,8 @@ void budget_charge(const struct record_source *source, uint64_t bytes)
     const uint64_t share = share_of(source);
     uint64_t pool = unspent(source);
     for (size_t i = 0; pool > 0 && i < source->rank_count; i++) {
-        const uint64_t left = amount_between(source->ranks[i]->spent_bytes, share);
-        const uint64_t cost = (uint64_t)((unsigned __int128)amount_min(bytes, pool) * left / pool);
+        const uint64_t left = saturating_between(source->ranks[i]->spent_bytes, share);
+        const uint64_t cost = (uint64_t)((unsigned __int128)min_u64(bytes, pool) * left / pool);
         rank_spend(source->ranks[i], cost);
         bytes -= cost;
         pool -= left;

@@ -63,7 +63,7 @@ struct part *part_create(const struct part_services *services, const char *user,
         part_destroy(part);
         return NULL;
     }
-    ports_discover(services->ports, amount_between(NS_PER_S, clock_ns(CLOCK_MONOTONIC)));
+    ports_discover(services->ports, saturating_between(NS_PER_S, clock_ns(CLOCK_MONOTONIC)));
     return part;
 }
 
@@ -105,14 +105,14 @@ uint64_t part_distance_ns(const struct part *part, const struct rank *rank)
     const size_t row = row_for(part, rank);
     if (row < part->rank_count && number_of(part->ranks[row]) == number_of(rank))
         return UINT64_MAX;
-    return amount_between(part->origin_ns, rank->init_end_ns) +
-           amount_between(rank->init_end_ns, part->origin_ns);
+    return saturating_between(part->origin_ns, rank->init_end_ns) +
+           saturating_between(rank->init_end_ns, part->origin_ns);
 }
 
 static void note_change(struct part *part, uint64_t now_ns)
 {
     part->changed = true;
-    part->tick_due_ns = amount_min(part->tick_due_ns, now_ns + GATHER_NS);
+    part->tick_due_ns = min_u64(part->tick_due_ns, now_ns + GATHER_NS);
 }
 
 /* We do not see when a pause begins or ends, so the ports count only between two samples from one
@@ -131,7 +131,7 @@ static void sample_ports(struct part *part, uint64_t now_ns, bool last)
 {
     if (was_paused(part))
         traffic_skip(&part->traffic);
-    ports_discover(part->journal.services->ports, amount_between(REDISCOVERY_NS, now_ns));
+    ports_discover(part->journal.services->ports, saturating_between(REDISCOVERY_NS, now_ns));
     (last ? traffic_finish : traffic_sample)(&part->traffic, part->journal.services->ports,
                                              clock_ns(CLOCK_MONOTONIC));
 }
@@ -139,7 +139,7 @@ static void sample_ports(struct part *part, uint64_t now_ns, bool last)
 /* Slices fill the gap between two points, if that has room for any. */
 static void plan_slice_after(struct part *part, uint64_t at_ns)
 {
-    const uint64_t age_ns = amount_between(part->start_ns, at_ns);
+    const uint64_t age_ns = saturating_between(part->start_ns, at_ns);
     const uint64_t length_ns = schedule_slice_ns(age_ns, ranks_expected_of(part));
     const bool fits = !part->rests && !part->paced && age_ns % length_ns == 0 &&
                       at_ns + length_ns <= part->point_due_ns;
@@ -159,14 +159,15 @@ static void add_slice(struct part *part, uint64_t now_ns)
     part->slice_from_ns = part->slice_due_ns = 0;
     if (now_ns - to_ns >= to_ns - from_ns)
         return;
-    timeline_add_slice(&part->timeline, part->origin_ns, amount_between(part->origin_ns, from_ns),
-                       amount_between(part->origin_ns, to_ns), part->ranks, part->rank_count);
+    timeline_add_slice(&part->timeline, part->origin_ns,
+                       saturating_between(part->origin_ns, from_ns),
+                       saturating_between(part->origin_ns, to_ns), part->ranks, part->rank_count);
     plan_slice_after(part, to_ns);
 }
 
 static void plan_point_after(struct part *part, uint64_t at_ns)
 {
-    const uint64_t age_ns = amount_between(part->start_ns, at_ns);
+    const uint64_t age_ns = saturating_between(part->start_ns, at_ns);
     const uint64_t next_ns = schedule_point_after(age_ns, ranks_expected_of(part));
     const uint64_t step_ns = next_ns - schedule_point_before(age_ns, ranks_expected_of(part));
     part->point_due_ns = part->start_ns + crowding_point_ns(next_ns, step_ns, part->live_count);
@@ -179,7 +180,7 @@ static void add_point(struct part *part, uint64_t at_ns)
     part->resting_points = part->rests ? part->resting_points + 1 : 0;
     if (part->resting_points > 2)
         timeline_retract(&part->timeline);
-    timeline_add(&part->timeline, part->origin_ns, amount_between(part->origin_ns, at_ns),
+    timeline_add(&part->timeline, part->origin_ns, saturating_between(part->origin_ns, at_ns),
                  part->ranks, part->rank_count, &part->traffic);
     plan_point_after(part, at_ns);
 }
@@ -188,7 +189,7 @@ static void open_window(struct part *part, uint64_t now_ns)
 {
     part->window_is_open = true;
     part->tick_due_ns =
-        amount_min(part->tick_due_ns, now_ns + schedule_tick_gap_ns(0, ranks_expected_of(part)));
+        min_u64(part->tick_due_ns, now_ns + schedule_tick_gap_ns(0, ranks_expected_of(part)));
     sample_ports(part, now_ns, false);
     plan_point_after(part, now_ns);
 }
@@ -205,8 +206,8 @@ int part_add(struct part *part, struct rank *rank, uint64_t now_ns, struct error
     part->rank_count++;
     part->swept_count = 0;
     part->live_count += rank_is_live(rank);
-    part->origin_ns = amount_min(part->origin_ns, rank->init_end_ns);
-    part->start_ns = amount_min(part->start_ns, rank->opened_ns);
+    part->origin_ns = min_u64(part->origin_ns, rank->init_end_ns);
+    part->start_ns = min_u64(part->start_ns, rank->opened_ns);
     if (rank->window_is_open && !part->window_is_open)
         open_window(part, now_ns);
     note_change(part, now_ns);
@@ -289,7 +290,8 @@ static bool sample(struct part *part, uint64_t now_ns, enum sample_scope scope,
 
 static struct record_source source_at(struct part *part, uint64_t at_ns)
 {
-    part->written_age_ns = amount_max(part->written_age_ns, amount_between(part->origin_ns, at_ns));
+    part->written_age_ns =
+        max_u64(part->written_age_ns, saturating_between(part->origin_ns, at_ns));
     return (struct record_source){.ranks = part->ranks,
                                   .rank_count = part->rank_count,
                                   .traffic = &part->traffic,
@@ -321,7 +323,8 @@ static bool report_collecting(struct part *part, const struct record_source *sou
 {
     const bool overdue = now_ns >= part->heard_ns + LONGEST_QUIET_NS;
     if (!overdue && !urgent &&
-        budget_is_ahead(&part->journal.budget, source, amount_between(part->start_ns, now_ns))) {
+        budget_is_ahead(&part->journal.budget, source,
+                        saturating_between(part->start_ns, now_ns))) {
         part->paced = true;
         return false;
     }
@@ -343,7 +346,7 @@ static void report_idle(struct part *part, const struct record_source *source, b
     if (part->changed && write_state(part, source, FRAME_DETAIL, BUDGET_CLOSING))
         journal_write_timeline(&part->journal, source, &part->timeline, BUDGET_CLOSING);
     else if (part->introduced_count > 0)
-        journal_pulse(&part->journal, source, urgent);
+        journal_idle_tick(&part->journal, source, urgent);
 }
 
 static size_t cells_of(const struct part *part)
@@ -357,16 +360,16 @@ static size_t cells_of(const struct part *part)
 static void report(struct part *part, uint64_t now_ns, bool detail, bool urgent)
 {
     const struct record_source source = source_at(part, now_ns);
-    const uint64_t age_ns = amount_between(part->start_ns, now_ns);
+    const uint64_t age_ns = saturating_between(part->start_ns, now_ns);
     for (size_t i = 0; i < part->rank_count; i++)
         rank_renew(part->ranks[i]);
     const bool idle = outline_of(part->ranks, part->rank_count).is_idle;
     part->tick_due_ns =
         now_ns + schedule_tick_gap_ns(idle ? source.age_ns : age_ns, ranks_expected_of(part));
     const bool spared =
-        !detail &&
-        schedule_spares_tick(age_ns, amount_between(part->heard_ns, now_ns),
-                             amount_between(now_ns, part->detail_due_ns), ranks_expected_of(part));
+        !detail && schedule_spares_tick(age_ns, saturating_between(part->heard_ns, now_ns),
+                                        saturating_between(now_ns, part->detail_due_ns),
+                                        ranks_expected_of(part));
     if (idle) {
         report_idle(part, &source, urgent);
         part->heard_ns = now_ns;
@@ -375,8 +378,8 @@ static void report(struct part *part, uint64_t now_ns, bool detail, bool urgent)
         part->heard_ns = now_ns;
         if (detail)
             part->detail_due_ns =
-                now_ns + amount_max(schedule_detail_gap_ns(age_ns, ranks_expected_of(part)),
-                                    crowding_detail_gap_ns(age_ns, cells_of(part)));
+                now_ns + max_u64(schedule_detail_gap_ns(age_ns, ranks_expected_of(part)),
+                                 crowding_detail_gap_ns(age_ns, cells_of(part)));
     }
 }
 
@@ -384,7 +387,7 @@ static void finish(struct part *part)
 {
     uint64_t end_ns = part->origin_ns;
     for (size_t i = 0; i < part->rank_count; i++)
-        end_ns = amount_max(end_ns, part->ranks[i]->init_end_ns + part->ranks[i]->since_init_ns);
+        end_ns = max_u64(end_ns, part->ranks[i]->init_end_ns + part->ranks[i]->since_init_ns);
     const struct record_source source = source_at(part, end_ns);
     journal_finish(&part->journal, &source, &part->timeline,
                    part->introduced_count == part->rank_count);
@@ -400,9 +403,9 @@ static bool awaits_ranks(const struct part *part, uint64_t now_ns)
 static uint64_t next_due_ns(const struct part *part)
 {
     uint64_t due_ns =
-        amount_min(part->tick_due_ns, outline_of(part->ranks, part->rank_count).next_edge_ns);
+        min_u64(part->tick_due_ns, outline_of(part->ranks, part->rank_count).next_edge_ns);
     for (size_t i = 0; i < part->rank_count; i++)
-        due_ns = amount_min(due_ns, part->ranks[i]->rings_due_ns);
+        due_ns = min_u64(due_ns, part->ranks[i]->rings_due_ns);
     return due_ns;
 }
 
@@ -435,7 +438,7 @@ uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urge
         add_slice(part, now_ns);
     if (point && part->window_is_open && !staggered)
         add_point(part,
-                  part->start_ns + schedule_point_before(amount_between(part->start_ns, now_ns),
+                  part->start_ns + schedule_point_before(saturating_between(part->start_ns, now_ns),
                                                          ranks_expected_of(part)));
     /* A change that this very sample found waits for one with tables. */
     if (tick && (detail || !part->changed))
@@ -445,5 +448,5 @@ uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urge
         part->tick_due_ns = now_ns;
     const uint64_t due_ns = next_due_ns(part);
     const uint64_t mark_ns = part->slice_due_ns ? part->slice_due_ns : part->point_due_ns;
-    return part->window_is_open ? amount_min(due_ns, mark_ns) : due_ns;
+    return part->window_is_open ? min_u64(due_ns, mark_ns) : due_ns;
 }

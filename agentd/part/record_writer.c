@@ -43,7 +43,7 @@ static enum journal_outcome hand_over(struct journal *journal, const struct enco
     const struct part_services *services = journal->services;
     journal->sequence++;
     if (record->failed) {
-        troubles_lose_record(services->troubles, record->err.text);
+        loss_log_lose_record(services->loss_log, record->err.text);
         return JOURNAL_LOST;
     }
     return services->sink.keep(services->sink.context, &record->frame) == 0 ? JOURNAL_KEPT
@@ -63,11 +63,11 @@ static enum journal_outcome spend_on(struct journal *journal, const struct recor
 static struct error shortfall(const struct journal *journal, const struct record_source *source)
 {
     const uint64_t rank_bytes =
-        amount_scaled(journal->budget.detail_bytes, ADVICE_MARGIN) / source->rank_count;
+        saturating_scaled(journal->budget.detail_bytes, ADVICE_MARGIN) / source->rank_count;
     struct error message;
     caps_describe_shortfall(&message, budget_of_run(source),
                             identity_ranks_expected(&source->ranks[0]->identity),
-                            amount_max(rank_bytes, CAPS_LEAST_RANK_BYTES));
+                            max_u64(rank_bytes, CAPS_LEAST_RANK_BYTES));
     return message;
 }
 
@@ -120,7 +120,7 @@ static bool fits(const struct encoded *record, uint64_t room)
 static size_t fewer_rows(const struct encoded *record, uint64_t room, size_t least)
 {
     const double share = record->failed ? 0.5 : (double)room / (double)record->frame.size;
-    return amount_max(amount_scaled(record->longest_rows, fmin(share, LEAST_STEP)), least);
+    return max_u64(saturating_scaled(record->longest_rows, fmin(share, LEAST_STEP)), least);
 }
 
 /* `record` is the detail so far, and `cut` how it was cut. Gives the last attempt if none fits. */
@@ -197,7 +197,8 @@ void journal_write_timeline(struct journal *journal, const struct record_source 
     }
 }
 
-void journal_pulse(struct journal *journal, const struct record_source *source, bool may_be_last)
+void journal_idle_tick(struct journal *journal, const struct record_source *source,
+                       bool may_be_last)
 {
     const struct sink *sink = &journal->services->sink;
     if (!sink->touch) {
@@ -216,7 +217,7 @@ static void explain_shortfall(struct journal *journal, const struct record_sourc
     const struct part_services *services = journal->services;
     struct error message = shortfall(journal, source);
     if (services->sink.touch) {
-        troubles_lose_record(services->troubles, message.text);
+        loss_log_lose_record(services->loss_log, message.text);
         services->sink.touch(services->sink.context);
         return;
     }

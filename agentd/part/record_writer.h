@@ -25,7 +25,7 @@ struct part_services {
     struct ports *ports;
     struct codec *codec;
     struct sink sink;
-    struct troubles *troubles;
+    struct loss_log *loss_log;
     struct topology *topology;
 };
 
@@ -50,7 +50,8 @@ void journal_write_timeline(struct journal *journal, const struct record_source 
                             struct timeline *timeline, enum budget_claim claim);
 
 /* For a part with no rank being collected. If it may be the last, a folder gets the totals too. */
-void journal_pulse(struct journal *journal, const struct record_source *source, bool may_be_last);
+void journal_idle_tick(struct journal *journal, const struct record_source *source,
+                       bool may_be_last);
 
 /* The last records. `introduced` says that a detail has named all of the ranks. */
 void journal_finish(struct journal *journal, const struct record_source *source,

@@ -36,7 +36,7 @@ static bool cast_add(struct cast *cast, const struct identity *identity, uint64_
         cast->identities[cast->count++] = identity;
         cast->ranks[row] = identity->claimed.world_rank;
     }
-    cast->busiest_ms[row] = (uint32_t)amount_max(cast->busiest_ms[row], compute_ns / NS_PER_MS);
+    cast->busiest_ms[row] = (uint32_t)max_u64(cast->busiest_ms[row], compute_ns / NS_PER_MS);
     return true;
 }
 
@@ -70,8 +70,8 @@ struct slices *slices_extend(struct slices *slices, uint64_t origin_ns, uint64_t
         const struct progress before = rank_point_at(ranks[i], origin_ns + from_ns);
         const struct progress after = rank_point_at(ranks[i], origin_ns + to_ns);
         const uint64_t compute_ns =
-            amount_between(before.window_ns - before.mpi_ns, after.window_ns - after.mpi_ns);
-        complete &= cast_add(&cast, &ranks[i]->identity, amount_min(compute_ns, length_ns));
+            saturating_between(before.window_ns - before.mpi_ns, after.window_ns - after.mpi_ns);
+        complete &= cast_add(&cast, &ranks[i]->identity, min_u64(compute_ns, length_ns));
     }
     if (!complete || !continues(slices, from_ns, length_ns, &cast)) {
         slices_destroy(slices);

@@ -53,11 +53,12 @@ static void add_ports(struct timeline *timeline, struct timeline_point *point,
     for (size_t i = 0; i < traffic->count; i++) {
         const struct port_traffic *port = &traffic->ports[i];
         point->has_kind[port->kind] |= port->covered_ns > 0;
-        point->tx_bytes[port->kind] = amount_sum(point->tx_bytes[port->kind], port->moved.tx_bytes);
+        point->tx_bytes[port->kind] =
+            saturating_sum(point->tx_bytes[port->kind], port->moved.tx_bytes);
     }
     for (size_t kind = 0; kind < PORT_KINDS; kind++) {
         point->tx_bytes[kind] =
-            amount_towards(timeline->last_tx_bytes[kind], point->tx_bytes[kind], share);
+            saturating_towards(timeline->last_tx_bytes[kind], point->tx_bytes[kind], share);
         timeline->last_tx_bytes[kind] = point->tx_bytes[kind];
     }
 }
@@ -68,16 +69,16 @@ void timeline_add(struct timeline *timeline, uint64_t origin_ns, uint64_t age_ns
     struct timeline_point *point = calloc(1, sizeof *point + rank_count * sizeof *point->cells);
     if (!point)
         return;
-    point->age_us = amount_max(age_ns / NS_PER_US, timeline->last_age_us + 1);
+    point->age_us = max_u64(age_ns / NS_PER_US, timeline->last_age_us + 1);
     point->rank_count = rank_count;
     for (size_t i = 0; i < rank_count; i++) {
         point->cells[i].rank = ranks[i]->identity.claimed.world_rank;
         point->cells[i].progress = rank_point_at(ranks[i], origin_ns + age_ns);
     }
     const uint64_t last_ns =
-        amount_max(origin_ns + timeline->last_age_us * NS_PER_US, traffic->began_ns);
+        max_u64(origin_ns + timeline->last_age_us * NS_PER_US, traffic->began_ns);
     add_ports(timeline, point, traffic,
-              amount_share(last_ns, origin_ns + age_ns, traffic->sampled_ns));
+              saturating_share(last_ns, origin_ns + age_ns, traffic->sampled_ns));
     timeline->last_age_us = point->age_us;
     if (slices_cells(timeline->slices) > 0)
         point->slices = timeline->slices;
@@ -148,7 +149,7 @@ void timeline_thin(struct timeline *timeline, uint64_t bytes)
 /* The rows are those of the last point. */
 static int shape(Wire__Timeline *table, const struct timeline_point *last, size_t points)
 {
-    if (columns_allocate(&table->base, points * amount_max(last->rank_count, PORT_KINDS)) != 0)
+    if (columns_allocate(&table->base, points * max_u64(last->rank_count, PORT_KINDS)) != 0)
         return -1;
     table->n_age_us = points;
     table->n_rank = last->rank_count;

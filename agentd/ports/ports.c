@@ -90,7 +90,7 @@ static struct counter_reading read_counter(const char *folder, const struct coun
         uint64_t value;
         if (sysfs_read_count(folder, source->attributes[i], &value) != 0)
             return (struct counter_reading){.state = COUNTER_UNREADABLE};
-        if (value >= AMOUNT_MAX || (source->sticks_at && value == source->sticks_at))
+        if (value >= SATURATING_MAX || (source->sticks_at && value == source->sticks_at))
             return (struct counter_reading){.state = COUNTER_STUCK};
         sum = (struct counter_reading){.state = COUNTER_VALID, .value = sum.value + value};
     }

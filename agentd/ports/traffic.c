@@ -59,15 +59,15 @@ static void list_rows(struct traffic *traffic, const struct ports *ports, uint64
  * interval. An older one is dropped: it would hide traffic of a port that leaves its netdev out. */
 static uint64_t own_bytes(uint64_t counted, uint64_t carried, uint64_t *owed)
 {
-    const uint64_t due = amount_sum(carried, *owed);
-    *owed = amount_min(amount_between(counted, due), carried);
-    return amount_between(due, counted);
+    const uint64_t due = saturating_sum(carried, *owed);
+    *owed = min_u64(saturating_between(counted, due), carried);
+    return saturating_between(due, counted);
 }
 
 static struct port_bytes bytes_sum(struct port_bytes a, struct port_bytes b)
 {
-    return (struct port_bytes){amount_sum(a.tx_bytes, b.tx_bytes),
-                               amount_sum(a.rx_bytes, b.rx_bytes)};
+    return (struct port_bytes){saturating_sum(a.tx_bytes, b.tx_bytes),
+                               saturating_sum(a.rx_bytes, b.rx_bytes)};
 }
 
 static void add_interval(struct port_traffic *row, struct port_bytes counted, uint64_t interval_ns)
@@ -79,8 +79,8 @@ static void add_interval(struct port_traffic *row, struct port_bytes counted, ui
     row->moved = bytes_sum(row->moved, own);
     if (interval_ns >= SHORTEST_PEAK_NS)
         row->peak_tx_bytes_per_s =
-            amount_max(row->peak_tx_bytes_per_s,
-                       amount_scaled(own.tx_bytes, (double)NS_PER_S / (double)interval_ns));
+            max_u64(row->peak_tx_bytes_per_s,
+                    saturating_scaled(own.tx_bytes, (double)NS_PER_S / (double)interval_ns));
 }
 
 static bool is_readable(const struct port *port)
@@ -98,7 +98,7 @@ static bool add_reading(struct port_traffic *row, const struct port *port, uint6
     const bool knows_rx = counter_advance(&row->rx, port->readings[PORT_RX], &rx);
     *counted = (struct port_bytes){tx * port->layout->unit_bytes, rx * port->layout->unit_bytes};
     if (knows_tx && knows_rx)
-        add_interval(row, *counted, amount_between(row->read_ns, read_ns));
+        add_interval(row, *counted, saturating_between(row->read_ns, read_ns));
     else
         row->owed = (struct port_bytes){0};
     row->carried = (struct port_bytes){0};
@@ -144,7 +144,7 @@ static int64_t events_after(struct port_events *events, struct counter_reading r
     if (reading.state == COUNTER_UNREADABLE || events->has_gap)
         return -1;
     events->has_gap = !counter_advance(&events->counter, reading, &rise);
-    events->total = amount_sum(events->total, rise);
+    events->total = saturating_sum(events->total, rise);
     return events->has_gap ? -1 : (int64_t)events->total;
 }
 
@@ -175,7 +175,7 @@ static void sample(struct traffic *traffic, const struct ports *ports, uint64_t 
 {
     const uint64_t fresh_ns =
         at_end ? now_ns
-               : amount_max(amount_between(SHARED_READING_NS, now_ns), traffic->bytes_read_ns);
+               : max_u64(saturating_between(SHARED_READING_NS, now_ns), traffic->bytes_read_ns);
     const uint64_t read_ns = ports_read_bytes(ports, fresh_ns, now_ns);
     list_rows(traffic, ports, read_ns);
     add_bytes(traffic, ports, read_ns);

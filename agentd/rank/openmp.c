@@ -13,7 +13,7 @@ static uint64_t work_ticks(const struct segment_openmp *copy, size_t seats, uint
 {
     uint64_t ticks = 0;
     for (size_t i = 0; i < seats; i++)
-        ticks = amount_sum(ticks, seat_read(copy->seats[i].work, window_ticks));
+        ticks = saturating_sum(ticks, seat_read(copy->seats[i].work, window_ticks));
     return ticks;
 }
 
@@ -29,26 +29,26 @@ void openmp_read(struct openmp_times *times, int segment_fd, const struct snapsh
         return;
     }
     struct segment_openmp copy;
-    const size_t seats = amount_min(outline.threads, SEGMENT_SEATS);
+    const size_t seats = min_u64(outline.threads, SEGMENT_SEATS);
     const size_t size = offsetof(struct segment_openmp, seats) + seats * sizeof *copy.seats;
     if (pread(segment_fd, &copy, size, offsetof(struct segment, openmp)) != (ssize_t)size)
         return;
 
     const uint64_t window = snapshot->clocks.window_ticks;
-    const uint64_t mpi = amount_scaled(snapshot->counts.mpi_ns, 1 / ns_per_tick);
-    const uint64_t parallel_ns = amount_min(
-        amount_scaled(stopwatch_read(copy.parallel, window), ns_per_tick), counts->window_ns);
-    const uint64_t serial_mpi_ns = amount_between(
-        amount_scaled(stopwatch_read(copy.parallel_mpi, mpi), ns_per_tick), counts->mpi_ns);
+    const uint64_t mpi = saturating_scaled(snapshot->counts.mpi_ns, 1 / ns_per_tick);
+    const uint64_t parallel_ns = min_u64(
+        saturating_scaled(stopwatch_read(copy.parallel, window), ns_per_tick), counts->window_ns);
+    const uint64_t serial_mpi_ns = saturating_between(
+        saturating_scaled(stopwatch_read(copy.parallel_mpi, mpi), ns_per_tick), counts->mpi_ns);
     const bool is_crowded =
-        stopwatch_read(copy.unseated, window) > amount_scaled(window, SLIGHT_UNSEATED_SHARE);
+        stopwatch_read(copy.unseated, window) > saturating_scaled(window, SLIGHT_UNSEATED_SHARE);
     *times = (struct openmp_times){
         .threads = outline.threads,
         .gap = is_crowded ? WIRE__OPENMP_GAP__GAP_SEVERAL_TEAMS : gap,
-        .serial_ns = amount_between(serial_mpi_ns, counts->window_ns - parallel_ns),
+        .serial_ns = saturating_between(serial_mpi_ns, counts->window_ns - parallel_ns),
         .parallel_ns = parallel_ns,
-        .idle_ns = amount_between(amount_scaled(work_ticks(&copy, seats, window), ns_per_tick),
-                                  parallel_ns),
+        .idle_ns = saturating_between(
+            saturating_scaled(work_ticks(&copy, seats, window), ns_per_tick), parallel_ns),
     };
 }
 

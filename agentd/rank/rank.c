@@ -32,8 +32,8 @@ static enum ticks_source source_of(const struct rank *rank)
 
 static uint64_t ns_between(const struct rank *rank, uint64_t from_ticks, uint64_t to_ticks)
 {
-    return amount_scaled(amount_between(from_ticks, to_ticks),
-                         timebase_ns_per_tick(rank->timebase, source_of(rank)));
+    return saturating_scaled(saturating_between(from_ticks, to_ticks),
+                             timebase_ns_per_tick(rank->timebase, source_of(rank)));
 }
 
 uint64_t rank_instant_ns(const struct rank *rank, uint64_t ticks)
@@ -52,7 +52,7 @@ static int place_in_time(struct rank *rank, struct error *err)
     if (ns_between(rank, now.ticks, claimed->init_end_ticks) > CLOCK_SKEW_NS)
         return error_set(err, "its clock is ahead of the agent's");
     rank->init_end_ns =
-        amount_between(ns_between(rank, claimed->init_end_ticks, now.ticks), now.ns);
+        saturating_between(ns_between(rank, claimed->init_end_ticks, now.ticks), now.ns);
     rank->startup_ns = ns_between(rank, claimed->process_start_ticks, claimed->init_end_ticks);
     rank->alive_ticks = claimed->init_end_ticks;
     rank->opened_ns = rank->covered_until_ns = rank->init_end_ns;
@@ -66,18 +66,18 @@ static int place_in_time(struct rank *rank, struct error *err)
 
 static uint64_t ticks_after(const struct rank *rank, uint64_t ticks, uint64_t ns)
 {
-    return amount_sum(ticks,
-                      amount_scaled(ns, 1 / timebase_ns_per_tick(rank->timebase, source_of(rank))));
+    return saturating_sum(
+        ticks, saturating_scaled(ns, 1 / timebase_ns_per_tick(rank->timebase, source_of(rank))));
 }
 
 void rank_stop(struct rank *rank, enum segment_cap cap, uint64_t after_ns)
 {
     const uint64_t wanted = ticks_after(rank, rank->identity.claimed.init_end_ticks,
-                                        amount_sum(rank->caps.start_after_ns, after_ns));
-    const uint64_t soonest = amount_between(
+                                        saturating_sum(rank->caps.start_after_ns, after_ns));
+    const uint64_t soonest = saturating_between(
         ticks_after(rank, 0, rank->paused_ns),
         ticks_after(rank, ticks_read(source_of(rank)), SEGMENT_STOP_NOTICE_MS * NS_PER_MS));
-    const struct segment_stop stop = {cap, amount_max(wanted, soonest)};
+    const struct segment_stop stop = {cap, max_u64(wanted, soonest)};
     if (!rank_is_live(rank) || (rank->stop.at_ticks && rank->stop.at_ticks <= stop.at_ticks))
         return;
     rank->stop = stop;
@@ -87,7 +87,7 @@ void rank_stop(struct rank *rank, enum segment_cap cap, uint64_t after_ns)
 
 void rank_spend(struct rank *rank, uint64_t bytes)
 {
-    rank->spent_bytes = amount_sum(rank->spent_bytes, bytes);
+    rank->spent_bytes = saturating_sum(rank->spent_bytes, bytes);
     if (rank_is_live(rank))
         WRITE_CONTROL(rank, spent_bytes, rank->spent_bytes);
 }
@@ -202,7 +202,7 @@ void rank_destroy(struct rank *rank)
 
 static void raise_to(uint64_t *total, uint64_t value)
 {
-    *total = amount_max(*total, amount_min(value, AMOUNT_MAX));
+    *total = max_u64(*total, min_u64(value, SATURATING_MAX));
 }
 
 /* Our own readings come first, since the rank may make no call near an edge of its window.
@@ -229,11 +229,11 @@ static void follow_window(struct rank *rank, const struct snapshot *snapshot)
     /* The end of a paused window keeps receding. */
     const bool waits = snapshot->clocks.paused && now >= window->from_ticks;
     const uint64_t edge = waits ? TICKS_NEVER : segment_window_next_edge(window, now);
-    raise_to(&rank->skipped_ns, amount_min(start_ns, rank->since_init_ns - rank->counts.window_ns));
+    raise_to(&rank->skipped_ns, min_u64(start_ns, rank->since_init_ns - rank->counts.window_ns));
     rank->window_is_open = segment_window_holds(window, now);
     rank->opened_ns = rank->init_end_ns + start_ns;
     rank->covered_until_ns =
-        rank->init_end_ns + ns_between(rank, init_end, amount_min(now, window->until_ticks));
+        rank->init_end_ns + ns_between(rank, init_end, min_u64(now, window->until_ticks));
     rank->next_edge_ns =
         edge == TICKS_NEVER ? UINT64_MAX : clock_ns(CLOCK_MONOTONIC) + ns_between(rank, now, edge);
     if (snapshot->at_ticks >= window->until_ticks && window->cap != SEGMENT_CAP_NONE)
@@ -244,13 +244,13 @@ static void follow_window(struct rank *rank, const struct snapshot *snapshot)
 static void follow_pause(struct rank *rank, const struct snapshot *snapshot)
 {
     const struct segment_clocks *clocks = &snapshot->clocks;
-    const uint64_t since = amount_max(snapshot->marks.paused_at_ticks, clocks->window.from_ticks);
+    const uint64_t since = max_u64(snapshot->marks.paused_at_ticks, clocks->window.from_ticks);
     const uint64_t lasting_ns =
-        amount_max(SHORTEST_LASTING_PAUSE_NS, schedule_detail_gap_ns(rank->since_init_ns, 1));
+        max_u64(SHORTEST_LASTING_PAUSE_NS, schedule_detail_gap_ns(rank->since_init_ns, 1));
     const bool lasts = ns_between(rank, since, snapshot->at_ticks) >= lasting_ns &&
                        snapshot->counts.window_ns <= rank->counts.window_ns + NS_PER_MS;
     raise_to(&rank->paused_ns,
-             amount_min(ns_between(rank, 0, clocks->paused_ticks), rank->since_init_ns));
+             min_u64(ns_between(rank, 0, clocks->paused_ticks), rank->since_init_ns));
     rank->pause = !clocks->paused || clocks->paused_ticks == 0 ? WIRE__PAUSE__PAUSE_NONE
                   : lasts                                      ? WIRE__PAUSE__PAUSE_LASTING
                                                                : WIRE__PAUSE__PAUSE_RECENT;
@@ -265,7 +265,7 @@ static void follow_call(struct rank *rank, const struct snapshot *snapshot)
         rank->active_ns = rank->since_init_ns;
     }
     rank->counts.in_call = seen->in_call;
-    rank->counts.in_call_ns = seen->in_call ? amount_min(seen->in_call_ns, rank->since_init_ns)
+    rank->counts.in_call_ns = seen->in_call ? min_u64(seen->in_call_ns, rank->since_init_ns)
                                             : rank->since_init_ns - rank->active_ns;
     rank->in_site = snapshot->in_site;
     rank->in_party = snapshot->in_party;
@@ -286,14 +286,14 @@ static void read_rings(struct rank *rank, const struct snapshot *snapshot)
         return;
     const struct segment_window *window = &snapshot->clocks.window;
     const uint64_t paused_at =
-        amount_max(snapshot->marks.paused_at_ticks, rank->identity.claimed.init_end_ticks);
+        max_u64(snapshot->marks.paused_at_ticks, rank->identity.claimed.init_end_ticks);
     const struct sampling_moment moment = {
         .spans = {rank->segment_fd, instant_of, rank,
                   snapshot->clocks.paused ? rank_instant_ns(rank, paused_at) : UINT64_MAX},
         .account = rank->account,
         .now_ns = rank_instant_ns(rank, snapshot->at_ticks),
-        .from_ns = rank_instant_ns(rank, amount_min(window->from_ticks, snapshot->at_ticks)),
-        .until_ns = rank_instant_ns(rank, amount_min(window->until_ticks, snapshot->at_ticks)),
+        .from_ns = rank_instant_ns(rank, min_u64(window->from_ticks, snapshot->at_ticks)),
+        .until_ns = rank_instant_ns(rank, min_u64(window->until_ticks, snapshot->at_ticks)),
         .window_ns = rank->counts.window_ns};
     sampling_read(rank->sampling, &moment);
     if (rank->cap)
@@ -308,8 +308,8 @@ static void raise_totals(struct rank *rank, const struct snapshot *snapshot, enu
     raise_to(&rank->since_init_ns,
              ns_between(rank, rank->identity.claimed.init_end_ticks, snapshot->at_ticks));
     follow_pause(rank, snapshot);
-    raise_to(&counts->window_ns, amount_min(seen->window_ns, rank->since_init_ns));
-    raise_to(&counts->mpi_ns, amount_min(seen->mpi_ns, counts->window_ns));
+    raise_to(&counts->window_ns, min_u64(seen->window_ns, rank->since_init_ns));
+    raise_to(&counts->mpi_ns, min_u64(seen->mpi_ns, counts->window_ns));
     raise_to(&counts->calls, seen->calls);
     raise_to(&counts->other_thread_calls, seen->other_thread_calls);
     raise_to(&counts->sent_bytes, seen->sent_bytes);
@@ -368,10 +368,10 @@ static uint64_t end_ticks_of(const struct rank *rank, const struct snapshot *sna
 {
     if (snapshot->status.phase == SEGMENT_FINALIZED)
         return snapshot->status.finalize_end_ticks;
-    const uint64_t alive = amount_max(rank->alive_ticks, snapshot->active_ticks);
-    const uint64_t noticed = amount_between(
+    const uint64_t alive = max_u64(rank->alive_ticks, snapshot->active_ticks);
+    const uint64_t noticed = saturating_between(
         ticks_after(rank, 0, process_dead_for_ns(rank->process)), snapshot->at_ticks);
-    return ns_between(rank, alive, noticed) > UNWATCHED_NS ? alive : amount_max(alive, noticed);
+    return ns_between(rank, alive, noticed) > UNWATCHED_NS ? alive : max_u64(alive, noticed);
 }
 
 static void end(struct rank *rank, const struct snapshot *seen)
@@ -478,7 +478,7 @@ enum rank_lap rank_take_lap(struct rank *rank)
     const uint64_t paused_ns = rank->paused_ns - rank->lap_paused_ns;
     rank->lap_window_ns = rank->counts.window_ns;
     rank->lap_paused_ns = rank->paused_ns;
-    if (paused_ns > amount_scaled(window_ns, SLIGHT_PAUSE_SHARE))
+    if (paused_ns > saturating_scaled(window_ns, SLIGHT_PAUSE_SHARE))
         return LAP_PAUSED;
     return window_ns > 0 ? LAP_COLLECTED : LAP_IDLE;
 }
@@ -488,11 +488,11 @@ struct progress rank_point_at(struct rank *rank, uint64_t at_ns)
     struct progress *point = &rank->last_point;
     const struct counts *counts = &rank->counts;
     const double share =
-        amount_share(amount_max(point->at_ns, rank->opened_ns), at_ns, rank->covered_until_ns);
-    point->at_ns = amount_max(point->at_ns, at_ns);
-    point->window_ns = amount_towards(point->window_ns, counts->window_ns, share);
+        saturating_share(max_u64(point->at_ns, rank->opened_ns), at_ns, rank->covered_until_ns);
+    point->at_ns = max_u64(point->at_ns, at_ns);
+    point->window_ns = saturating_towards(point->window_ns, counts->window_ns, share);
     point->mpi_ns =
-        amount_min(amount_towards(point->mpi_ns, counts->mpi_ns, share), point->window_ns);
-    point->sent_bytes = amount_towards(point->sent_bytes, counts->sent_bytes, share);
+        min_u64(saturating_towards(point->mpi_ns, counts->mpi_ns, share), point->window_ns);
+    point->sent_bytes = saturating_towards(point->sent_bytes, counts->sent_bytes, share);
     return *point;
 }

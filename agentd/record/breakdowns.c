@@ -38,16 +38,16 @@ static struct entry *entry_for(struct sheet *sheet, uint32_t key, uint32_t membe
 
 static void add_to(struct entry *entry, uint64_t calls, uint64_t time_ns, uint64_t bytes)
 {
-    entry->calls = amount_sum(entry->calls, calls);
-    entry->time_ns = amount_sum(entry->time_ns, time_ns);
-    entry->bytes = amount_sum(entry->bytes, bytes);
+    entry->calls = saturating_sum(entry->calls, calls);
+    entry->time_ns = saturating_sum(entry->time_ns, time_ns);
+    entry->bytes = saturating_sum(entry->bytes, bytes);
 }
 
 /* A message that was posted outside the window, or the region, has no call here to take over. */
 static void give_size(struct entry *unsized, struct entry *sized, const struct cell *late)
 {
-    const uint64_t calls = amount_min(late->calls, unsized->calls);
-    const uint64_t time_ns = amount_min(late->time_ns, unsized->time_ns);
+    const uint64_t calls = min_u64(late->calls, unsized->calls);
+    const uint64_t time_ns = min_u64(late->time_ns, unsized->time_ns);
     unsized->calls -= calls;
     unsized->time_ns -= time_ns;
     add_to(sized, late->key.site.function == FUNCTION_Startall ? late->calls : calls, time_ns, 0);
@@ -142,8 +142,8 @@ static Wire__SizeSums *sum_sizes(const Wire__Breakdown *by_size, const Wire__Siz
         const bool small = keys->size_class[key] <= LIMIT_SMALL_SIZE_CLASS;
         uint64_t *calls = small ? sums->small_calls : sums->large_calls;
         uint64_t *time_ns = small ? sums->small_ns : sums->large_ns;
-        calls[member] = amount_sum(calls[member], by_size->calls[i]);
-        time_ns[member] = amount_sum(time_ns[member], by_size->time_ns[i]);
+        calls[member] = saturating_sum(calls[member], by_size->calls[i]);
+        time_ns[member] = saturating_sum(time_ns[member], by_size->time_ns[i]);
     }
     return sums;
 }
@@ -201,7 +201,7 @@ int record_breakdowns_fill(Wire__Detail *detail, const struct record_source *sou
                         .keys = reallocarray(NULL, cells + 1, sizeof *work.keys),
                         .entries = reallocarray(NULL, 2 * cells + 1, sizeof *work.entries)};
     const size_t most_rows =
-        amount_min(amount_min(record_most_rows(&source->cut), MOST_ROWS) * ranks, MOST_ROWS);
+        min_u64(min_u64(record_most_rows(&source->cut), MOST_ROWS) * ranks, MOST_ROWS);
     size_t wanted_rows = 0;
     const int result =
         work.keys && work.entries ? fill_all(detail, &work, most_rows, &wanted_rows) : -1;
@@ -210,7 +210,7 @@ int record_breakdowns_fill(Wire__Detail *detail, const struct record_source *sou
     if (wanted_rows > MOST_ROWS)
         outcome->notice = "A node had too many call sites, sizes and communicators, so the "
                           "costliest are kept and the rest count as other.";
-    outcome->longest_rows = (amount_min(wanted_rows, most_rows) + ranks - 1) / amount_max(ranks, 1);
+    outcome->longest_rows = (min_u64(wanted_rows, most_rows) + ranks - 1) / max_u64(ranks, 1);
     return result;
 }
 

@@ -14,17 +14,17 @@ enum { UNKNOWN = -1, MILLION = 1000000, CPU_LIST_BYTES = 512 };
 
 static int64_t count_of(uint64_t count, bool known)
 {
-    return known && count <= AMOUNT_MAX ? (int64_t)count : UNKNOWN;
+    return known && count <= SATURATING_MAX ? (int64_t)count : UNKNOWN;
 }
 
 static void fill_counts(Wire__Counters *table, size_t row, const struct rank *rank)
 {
     const struct segment_counters *counters = &rank->counters;
-    table->covered_ns[row] = amount_min(counters->covered_ns, rank->counts.window_ns);
+    table->covered_ns[row] = min_u64(counters->covered_ns, rank->counts.window_ns);
 #define FILL_COUNT(name) table->name[row] = count_of(counters->counts.name, table->covered_ns[row]);
     COUNTERS_OF_KERNEL(FILL_COUNT)
     table->accelerators[row] = counters->accelerators;
-    table->others_rss_bytes[row] = amount_min(counters->others_rss_bytes, rank->peak_rss_bytes);
+    table->others_rss_bytes[row] = min_u64(counters->others_rss_bytes, rank->peak_rss_bytes);
 }
 
 /* Time that no reading has accounted for may all have been blocked. */
@@ -32,25 +32,26 @@ static void fill_main_thread(Wire__Counters *table, size_t row, const struct ran
 {
     const struct segment_main_thread *thread = &rank->counters.main_thread;
     const uint64_t compute_ns = rank->counts.window_ns - rank->counts.mpi_ns;
-    const uint64_t least_ns = amount_min(thread->blocked_ns, compute_ns);
+    const uint64_t least_ns = min_u64(thread->blocked_ns, compute_ns);
     const bool bounded = thread->covered_ns || thread->blocked_ns || thread->awake_ns;
-    const bool known = thread->covered_ns > amount_scaled(table->covered_ns[row], LEAST_MAIN_SHARE);
+    const bool known =
+        thread->covered_ns > saturating_scaled(table->covered_ns[row], LEAST_MAIN_SHARE);
     table->blocked_ns[row] = count_of(least_ns, bounded);
     table->blocked_max_ns[row] =
-        count_of(amount_max(least_ns, amount_between(thread->awake_ns, compute_ns)), bounded);
+        count_of(max_u64(least_ns, saturating_between(thread->awake_ns, compute_ns)), bounded);
     table->core_wait_ns[row] =
-        count_of(amount_min(thread->core_wait_ns, rank->counts.window_ns), known);
-    table->main_cpu_ns[row] = count_of(amount_min(thread->cpu_ns, rank->counts.window_ns), known);
+        count_of(min_u64(thread->core_wait_ns, rank->counts.window_ns), known);
+    table->main_cpu_ns[row] = count_of(min_u64(thread->cpu_ns, rank->counts.window_ns), known);
 }
 
 static double running_share(const struct segment_event *event)
 {
-    return amount_share(0, event->running_ns, event->enabled_ns);
+    return saturating_share(0, event->running_ns, event->enabled_ns);
 }
 
 static int64_t scaled_count(const struct segment_event *event)
 {
-    return event->running_ns ? (int64_t)amount_scaled(event->count, 1 / running_share(event))
+    return event->running_ns ? (int64_t)saturating_scaled(event->count, 1 / running_share(event))
                              : UNKNOWN;
 }
 
@@ -62,13 +63,13 @@ static void fill_hardware(Wire__Counters *table, size_t row, const struct rank *
     uint32_t *least_ppm = &table->hardware_share_ppm[row];
     for (size_t i = 0; i < SEGMENT_EVENTS; i++) {
         const struct segment_event *event = &counters->events[i];
-        const uint64_t ppm = amount_max(amount_scaled(MILLION, running_share(event)), 1);
+        const uint64_t ppm = max_u64(saturating_scaled(MILLION, running_share(event)), 1);
         if (event->running_ns && (!*least_ppm || ppm < *least_ppm))
             *least_ppm = (uint32_t)ppm;
     }
     table->hardware[row] = counters->hardware <= SEGMENT_HARDWARE_FAILED ? counters->hardware : 0;
     table->hardware_covered_ns[row] =
-        amount_min(counters->hardware_covered_ns, rank->counts.window_ns);
+        min_u64(counters->hardware_covered_ns, rank->counts.window_ns);
 }
 
 static uint32_t count_cpus(const struct segment_cpus *cpus)
@@ -126,7 +127,7 @@ static void count_confined(const struct segment_cpus *sets, size_t rows, uint32_
 static int fill_bindings(Wire__Counters *table, const struct record_source *source)
 {
     const size_t rows = source->rank_count;
-    struct segment_cpus *sets = calloc(amount_max(rows, 1), sizeof *sets);
+    struct segment_cpus *sets = calloc(max_u64(rows, 1), sizeof *sets);
     if (!sets)
         return -1;
     bool listed = true;

@@ -29,9 +29,9 @@ static void add_cell(struct key *key, const struct cell *cell, uint32_t member, 
     if (cell->regions & ~key->regions)
         key->rows += (uint32_t)__builtin_popcount(cell->regions & ~key->regions);
     key->regions |= cell->regions;
-    key->cost.time_ns = amount_sum(key->cost.time_ns, is_repeat ? 0 : cell->time_ns);
-    key->cost.bytes = amount_sum(key->cost.bytes, cell->bytes);
-    key->cost.calls = amount_sum(key->cost.calls, is_repeat ? 0 : cell->calls);
+    key->cost.time_ns = saturating_sum(key->cost.time_ns, is_repeat ? 0 : cell->time_ns);
+    key->cost.bytes = saturating_sum(key->cost.bytes, cell->bytes);
+    key->cost.calls = saturating_sum(key->cost.calls, is_repeat ? 0 : cell->calls);
 }
 
 struct key_costs *key_costs_create(const struct record_source *source, const struct cell_keys *keys,

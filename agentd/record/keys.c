@@ -11,17 +11,17 @@
 #define NO_MODULE UINT32_MAX
 
 struct directory {
-    struct numbering modules;
-    struct numbering axes[AXES];
+    struct key_index modules;
+    struct key_index axes[AXES];
     const struct module_label *module_labels[LIMIT_MODULES];
     bool lacks_memory;
 };
 
-static uint32_t number(struct directory *directory, struct numbering *numbering, uint64_t first,
+static uint32_t number(struct directory *directory, struct key_index *key_index, uint64_t first,
                        uint64_t second)
 {
-    const uint32_t row = numbering_of(numbering, first, second);
-    directory->lacks_memory |= row == NUMBERING_FAILED;
+    const uint32_t row = key_index_of(key_index, first, second);
+    directory->lacks_memory |= row == KEY_INDEX_FAILED;
     return row;
 }
 
@@ -74,7 +74,7 @@ static void number_cells(struct directory *directory, const struct rank *rank,
 static void clear_axes(struct directory *directory)
 {
     for (enum axis axis = 0; axis < AXES; axis++)
-        numbering_clear(&directory->axes[axis]);
+        key_index_clear(&directory->axes[axis]);
 }
 
 static int number_all(struct directory *directory, const struct record_source *source,
@@ -117,7 +117,7 @@ static int fill_modules(Wire__Detail *detail, const struct directory *directory)
     return modules ? 0 : -1;
 }
 
-static int fill_sites(Wire__Detail *detail, const struct numbering *keys)
+static int fill_sites(Wire__Detail *detail, const struct key_index *keys)
 {
     Wire__Sites *sites = detail->sites = columns_create(&wire__sites__descriptor, keys->count);
     for (size_t i = 0; sites && i < keys->count; i++) {
@@ -128,7 +128,7 @@ static int fill_sites(Wire__Detail *detail, const struct numbering *keys)
     return sites ? 0 : -1;
 }
 
-static int fill_sizes(Wire__Detail *detail, const struct numbering *keys)
+static int fill_sizes(Wire__Detail *detail, const struct key_index *keys)
 {
     Wire__Sizes *sizes = detail->sizes = columns_create(&wire__sizes__descriptor, keys->count);
     for (size_t i = 0; sizes && i < keys->count; i++) {
@@ -139,7 +139,7 @@ static int fill_sizes(Wire__Detail *detail, const struct numbering *keys)
 }
 
 /* A name is local to a rank. That of the lowest rank that gave one is taken. */
-static int describe(Wire__Communicators *table, const struct numbering *ids, uint32_t row,
+static int describe(Wire__Communicators *table, const struct key_index *ids, uint32_t row,
                     const struct segment_communicator *label)
 {
     if (!label || !ids->keys[row].first ||
@@ -154,7 +154,7 @@ static int describe(Wire__Communicators *table, const struct numbering *ids, uin
 }
 
 static int fill_communicators(Wire__Detail *detail, const struct record_source *source,
-                              const struct cell_keys *keys, const struct numbering *ids)
+                              const struct cell_keys *keys, const struct key_index *ids)
 {
     const uint32_t count = ids->count;
     Wire__Communicators *table = detail->communicators =
@@ -185,7 +185,7 @@ int record_keys_fill(Wire__Detail *detail, const struct record_source *source,
         fill_sites(detail, &directory.axes[AXIS_SITE]) != 0 ||
         fill_sizes(detail, &directory.axes[AXIS_SIZE]) != 0 ||
         fill_communicators(detail, source, keys, &directory.axes[AXIS_COMMUNICATOR]) != 0;
-    numbering_clear(&directory.modules);
+    key_index_clear(&directory.modules);
     clear_axes(&directory);
     return failed ? -1 : 0;
 }

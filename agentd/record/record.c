@@ -166,10 +166,10 @@ static void add_caps(struct draft *draft, const struct rank *rank)
     Wire__Launch *launch = &draft->launch;
     const struct caps *caps = &rank->caps, *asked = &rank->identity.claimed.asked;
     launch->max_time_ns =
-        caps_tighter(launch->max_time_ns, amount_min(caps->max_time_ns, AMOUNT_MAX));
-    launch->max_bytes = caps_tighter(launch->max_bytes, amount_min(caps->max_bytes, AMOUNT_MAX));
+        caps_tighter(launch->max_time_ns, min_u64(caps->max_time_ns, SATURATING_MAX));
+    launch->max_bytes = caps_tighter(launch->max_bytes, min_u64(caps->max_bytes, SATURATING_MAX));
     launch->start_after_ns =
-        amount_max(launch->start_after_ns, amount_min(caps->start_after_ns, AMOUNT_MAX));
+        max_u64(launch->start_after_ns, min_u64(caps->start_after_ns, SATURATING_MAX));
     if (caps->max_time_ns && caps->max_time_ns < asked->max_time_ns)
         add_ceiling(draft, "--max-time", units_duration((double)caps->max_time_ns / NS_PER_S));
     if (caps->max_bytes && caps->max_bytes < asked->max_bytes)

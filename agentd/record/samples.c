@@ -16,7 +16,7 @@ static uint32_t state_of(const struct rank *rank)
         return SAMPLING_NO_MEMORY;
     if (sampling && sampling->lacks_other_rings && rank->identity.claimed.sampling == SAMPLING_ON)
         return SAMPLING_SOME_THREADS;
-    return (uint32_t)amount_min(rank->identity.claimed.sampling, SAMPLING_FAILED);
+    return (uint32_t)min_u64(rank->identity.claimed.sampling, SAMPLING_FAILED);
 }
 
 static int fill_sampling(Wire__Detail *detail, const struct record_source *source)
@@ -30,8 +30,8 @@ static int fill_sampling(Wire__Detail *detail, const struct record_source *sourc
             continue;
         table->period_ns[i] = SAMPLING_PERIOD_NS;
         table->sampled_ns[i] = sampling->sampled_ns;
-        table->lost_samples[i] = amount_min(sampling->lost_samples, AMOUNT_MAX);
-        table->places[i] = (uint32_t)amount_min(sampling->spots.keys.count, SAMPLES_RANK_ROWS);
+        table->lost_samples[i] = min_u64(sampling->lost_samples, SATURATING_MAX);
+        table->places[i] = (uint32_t)min_u64(sampling->spots.keys.count, SAMPLES_RANK_ROWS);
         table->main_in_mpi[i] = sampling->main_in_mpi;
         table->others_in_mpi[i] = sampling->others_in_mpi;
     }
@@ -39,11 +39,11 @@ static int fill_sampling(Wire__Detail *detail, const struct record_source *sourc
 }
 
 /* -1 if unknown, or if there is no room for it. */
-static int32_t module_row(Wire__Modules *modules, struct numbering *digests,
+static int32_t module_row(Wire__Modules *modules, struct key_index *digests,
                           const struct code_map *map, uint32_t module)
 {
     const struct module_label *label = module ? &map->modules[module - 1] : NULL;
-    const uint32_t row = label ? numbering_of(digests, label->digest, 0) : NUMBERING_FAILED;
+    const uint32_t row = label ? key_index_of(digests, label->digest, 0) : KEY_INDEX_FAILED;
     if (row >= LIMIT_MODULES)
         return -1;
     modules->path[row] = label->path;
@@ -52,7 +52,7 @@ static int32_t module_row(Wire__Modules *modules, struct numbering *digests,
 }
 
 /* Counts the rows in `n_member`. */
-static int add_rank(Wire__Breakdowns *tables, struct numbering *digests, uint32_t member,
+static int add_rank(Wire__Breakdowns *tables, struct key_index *digests, uint32_t member,
                     const struct sampling *sampling, size_t most)
 {
     Wire__Samples *samples = tables->samples;
@@ -75,13 +75,13 @@ static int add_rank(Wire__Breakdowns *tables, struct numbering *digests, uint32_
 
 static int fill_samples(Wire__Breakdowns *tables, const struct record_source *source, size_t asked)
 {
-    const size_t most = amount_min(amount_min(SAMPLES_RANK_ROWS, RECORD_ROWS / asked),
-                                   record_most_rows(&source->cut));
+    const size_t most =
+        min_u64(min_u64(SAMPLES_RANK_ROWS, RECORD_ROWS / asked), record_most_rows(&source->cut));
     size_t rows = 0;
     for (size_t i = 0; i < source->rank_count; i++) {
         const struct sampling *sampling = source->ranks[i]->sampling;
         if (sampling)
-            rows += amount_min(sampling->spots.keys.count, most + sampling->map.module_count + 1);
+            rows += min_u64(sampling->spots.keys.count, most + sampling->map.module_count + 1);
     }
     if (rows > LIMIT_BREAKDOWN_KEYS)
         return 0;
@@ -90,15 +90,15 @@ static int fill_samples(Wire__Breakdowns *tables, const struct record_source *so
         columns_create(&wire__modules__descriptor, LIMIT_MODULES);
     if (!samples || !modules)
         return -1;
-    struct numbering digests = {0};
+    struct key_index digests = {0};
     int result = 0;
     samples->n_member = 0;
     for (uint32_t i = 0; result == 0 && i < source->rank_count; i++)
         if (source->ranks[i]->sampling)
             result = add_rank(tables, &digests, i, source->ranks[i]->sampling, most);
     samples->n_module = samples->n_offset = samples->n_main = samples->n_others = samples->n_member;
-    modules->n_path = modules->n_build_id = amount_min(digests.count, LIMIT_MODULES);
-    numbering_clear(&digests);
+    modules->n_path = modules->n_build_id = min_u64(digests.count, LIMIT_MODULES);
+    key_index_clear(&digests);
     return result;
 }
 

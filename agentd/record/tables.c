@@ -81,7 +81,7 @@ static int fill_peers(Wire__Peers **table, const struct record_source *source, u
     const size_t most = record_most_rows(&source->cut);
     size_t rows = 0;
     for (size_t i = 0; i < source->rank_count; i++)
-        rows += amount_min(peers_of(source->ranks[i], number).used, most) + 1;
+        rows += min_u64(peers_of(source->ranks[i], number).used, most) + 1;
     Wire__Peers *peers = *table = columns_create(&wire__peers__descriptor, rows);
     if (!peers)
         return -1;
@@ -132,7 +132,7 @@ static int list_regions(const struct record_source *source, struct tally *number
                 return -1;
     }
     tally_merge(numbers, LIMIT_REGIONS, UINT32_MAX);
-    numbers->used = amount_min(numbers->used, LIMIT_REGIONS);
+    numbers->used = min_u64(numbers->used, LIMIT_REGIONS);
     return 0;
 }
 
@@ -167,10 +167,9 @@ static size_t longest_of_a_rank(const struct record_source *source)
     size_t rows = 0;
     for (size_t i = 0; i < source->rank_count; i++) {
         const struct rank *rank = source->ranks[i];
-        rows = amount_max(rows, rank->peers.used);
+        rows = max_u64(rows, rank->peers.used);
         if (rank->sampling && source->cut.extent < RECORD_NO_BREAKDOWNS)
-            rows =
-                amount_max(rows, amount_min(rank->sampling->spots.keys.count, SAMPLES_RANK_ROWS));
+            rows = max_u64(rows, min_u64(rank->sampling->spots.keys.count, SAMPLES_RANK_ROWS));
     }
     return rows;
 }
@@ -188,8 +187,8 @@ int record_tables_fill(Wire__Detail *detail, const struct record_source *source,
         return -1;
     if (record_breakdowns_fill(detail, source, outcome) != 0)
         return -1;
-    outcome->longest_rows = amount_min(amount_max(outcome->longest_rows, longest_of_a_rank(source)),
-                                       record_most_rows(&source->cut));
+    outcome->longest_rows = min_u64(max_u64(outcome->longest_rows, longest_of_a_rank(source)),
+                                    record_most_rows(&source->cut));
     return record_samples_fill(detail, source);
 }
 

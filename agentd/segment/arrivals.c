@@ -19,7 +19,7 @@ static bool attempt_read(struct arrivals *arrivals, int segment_fd, uint32_t mos
     struct segment_arrivals_head head, after;
     if (!copy(segment_fd, &head, sizeof head, 0) || head.generation % 2)
         return false;
-    const uint32_t count = (uint32_t)amount_min(head.used, most);
+    const uint32_t count = (uint32_t)min_u64(head.used, most);
     if (count == 0) {
         arrivals_clear(arrivals);
         return true;

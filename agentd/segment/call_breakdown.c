@@ -15,7 +15,7 @@ enum {
 static int append(struct cells *cells, struct cell cell)
 {
     if (cells->used == cells->capacity) {
-        const size_t capacity = amount_max(2 * cells->capacity, 32);
+        const size_t capacity = max_u64(2 * cells->capacity, 32);
         struct cell *rows = reallocarray(cells->rows, capacity, sizeof *rows);
         if (!rows)
             return -1;
@@ -39,22 +39,22 @@ static int merge(struct cells *cells, struct cell cell)
 {
     const uint64_t rest = (uint64_t)cell.regions << 32 | (uint64_t)cell.key.communicator << 16 |
                           (uint64_t)cell.key.size << 8 | cell.key.late;
-    const uint32_t row = numbering_of(&cells->index, cell.key.site.word, rest);
-    if (row == NUMBERING_FAILED)
+    const uint32_t row = key_index_of(&cells->index, cell.key.site.word, rest);
+    if (row == KEY_INDEX_FAILED)
         return -1;
     if (row == cells->used)
         return append(cells, cell);
     struct cell *sum = &cells->rows[row];
-    sum->calls = amount_sum(sum->calls, cell.calls);
-    sum->time_ns = amount_sum(sum->time_ns, cell.time_ns);
-    sum->bytes = amount_sum(sum->bytes, cell.bytes);
+    sum->calls = saturating_sum(sum->calls, cell.calls);
+    sum->time_ns = saturating_sum(sum->time_ns, cell.time_ns);
+    sum->bytes = saturating_sum(sum->bytes, cell.bytes);
     return 0;
 }
 
 static int merge_again(struct cells *cells, size_t keyed)
 {
     const size_t count = cells->used;
-    numbering_clear(&cells->index);
+    key_index_clear(&cells->index);
     cells->used = 0;
     for (size_t i = 0; i < count; i++) {
         const struct cell cell = cells->rows[i];
@@ -89,8 +89,8 @@ int cells_expect_repeats(struct cells *cells)
 int cells_add(struct cells *cells, struct segment_call_key key, uint32_t regions,
               const struct tally_row *row)
 {
-    const struct cell cell = {key, regions, amount_min(row->count, AMOUNT_MAX), row->time_ns,
-                              amount_sum(row->sent_bytes, row->received_bytes)};
+    const struct cell cell = {key, regions, min_u64(row->count, SATURATING_MAX), row->time_ns,
+                              saturating_sum(row->sent_bytes, row->received_bytes)};
     if (!cells->merges)
         return append(cells, cell);
     return make_room(cells) == 0 ? merge(cells, cell) : -1;
@@ -98,7 +98,7 @@ int cells_add(struct cells *cells, struct segment_call_key key, uint32_t regions
 
 void cells_finish(struct cells *cells)
 {
-    numbering_clear(&cells->index);
+    key_index_clear(&cells->index);
 }
 
 void cells_clear(struct cells *cells)

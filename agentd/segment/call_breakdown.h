@@ -27,7 +27,7 @@ struct cells {
     size_t capacity;
     bool lacks_keys; /* some calls found no room for theirs, here or in the hook */
     bool merges;     /* one thread's rows hardly repeat, so they are spared the index */
-    struct numbering index;
+    struct key_index index;
 };
 
 /* Before a thread's rows, unless it is the first. Returns -1 when out of memory, as does the next.

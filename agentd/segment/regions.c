@@ -13,7 +13,7 @@ static bool is_in(uint32_t set, size_t row)
 int regions_list(struct regions *regions, const struct segment_marks *marks,
                  const struct segment_clocks *clocks, double ns_per_tick)
 {
-    const size_t count = amount_min(marks->regions_used, SEGMENT_REGIONS);
+    const size_t count = min_u64(marks->regions_used, SEGMENT_REGIONS);
     if (count == 0)
         return 0;
     regions->rows = calloc(count, sizeof *regions->rows);
@@ -26,11 +26,11 @@ int regions_list(struct regions *regions, const struct segment_marks *marks,
         const uint64_t window = stopwatch_read(region->window, clocks->window_ticks);
         const uint64_t paused = stopwatch_read(region->paused, clocks->paused_ticks);
         regions->rows[i] = (struct region){
-            .number = (uint32_t)amount_min(region->number, INT32_MAX),
-            .entries = amount_min(region->entries, AMOUNT_MAX),
-            .paused_ns = amount_scaled(amount_min(paused, clocks->paused_ticks), ns_per_tick),
+            .number = (uint32_t)min_u64(region->number, INT32_MAX),
+            .entries = min_u64(region->entries, SATURATING_MAX),
+            .paused_ns = saturating_scaled(min_u64(paused, clocks->paused_ticks), ns_per_tick),
             .counts.window_ns =
-                amount_scaled(amount_min(window, clocks->window_ticks), ns_per_tick)};
+                saturating_scaled(min_u64(window, clocks->window_ticks), ns_per_tick)};
     }
     return 0;
 }
@@ -43,7 +43,7 @@ int regions_add_function(struct regions *regions, uint32_t set, uint32_t thread,
             continue;
         struct region *region = &regions->rows[i];
         counts_add(&region->counts, thread, &row);
-        region->counts.mpi_ns = amount_min(region->counts.mpi_ns, region->counts.window_ns);
+        region->counts.mpi_ns = min_u64(region->counts.mpi_ns, region->counts.window_ns);
         if (tally_add(&region->functions, row) != 0)
             return -1;
     }

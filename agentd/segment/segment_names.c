@@ -24,10 +24,10 @@ static bool read_module(struct module_label *label, int segment_fd, uint32_t row
     char path[LIMIT_TEXT_BYTES];
     module.path[sizeof module.path - 1] = '\0';
     *label = (struct module_label){.path = strdup(text_to_utf8(module.path, path, sizeof path))};
-    for (size_t i = 0; i < amount_min(module.build_id_bytes, sizeof module.build_id); i++)
+    for (size_t i = 0; i < min_u64(module.build_id_bytes, sizeof module.build_id); i++)
         snprintf(&label->build_id[2 * i], sizeof "ff", "%02x", module.build_id[i]);
-    label->digest = digest_text(digest_text(0, path), label->build_id);
-    label->short_digest = digest_module(path, label->build_id);
+    label->digest = id_mix_text(id_mix_text(0, path), label->build_id);
+    label->short_digest = id_of_module(path, label->build_id);
     return label->path;
 }
 
@@ -63,9 +63,9 @@ void labels_read(struct labels *labels, int segment_fd)
     struct segment_labels_used used;
     if (!copy(segment_fd, &used, sizeof used, offsetof(struct segment, labels.used)))
         return;
-    read_modules(labels, segment_fd, (uint32_t)amount_min(used.modules, SEGMENT_MODULES));
+    read_modules(labels, segment_fd, (uint32_t)min_u64(used.modules, SEGMENT_MODULES));
     read_communicators(labels, segment_fd,
-                       (uint32_t)amount_min(used.communicators, SEGMENT_COMMUNICATORS));
+                       (uint32_t)min_u64(used.communicators, SEGMENT_COMMUNICATORS));
 }
 
 size_t labels_bytes(const struct labels *labels)

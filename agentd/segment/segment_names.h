@@ -9,7 +9,7 @@ struct module_label {
     char *path; /* UTF-8 */
     char build_id[2 * SEGMENT_BUILD_ID_BYTES + 1];
     uint64_t digest;
-    uint32_t short_digest; /* digest_module */
+    uint32_t short_digest; /* id_of_module */
 };
 
 struct labels {

@@ -36,7 +36,7 @@ static int copy(const struct snapshot_request *request, void *out, size_t size, 
 
 static uint64_t ns_of(const struct snapshot_request *request, uint64_t ticks)
 {
-    return amount_scaled(ticks, request->ns_per_tick);
+    return saturating_scaled(ticks, request->ns_per_tick);
 }
 
 static size_t thread_offset(uint32_t thread)
@@ -57,21 +57,21 @@ static int confirm_call(const struct snapshot_request *request, uint32_t thread,
         return -1;
     if (again == *start)
         return 0;
-    const uint64_t call_ticks = amount_between(*start, copied->at_ticks);
+    const uint64_t call_ticks = saturating_between(*start, copied->at_ticks);
     *start = 0;
     return ns_of(request, call_ticks) >= LONG_CALL_NS;
 }
 
 static uint64_t now_ticks(const struct snapshot_request *request)
 {
-    return amount_min(ticks_read(request->source), request->end_ticks);
+    return min_u64(ticks_read(request->source), request->end_ticks);
 }
 
 static int copy_rows(const struct snapshot_request *request, uint32_t thread,
                      struct thread_copy *out)
 {
     const size_t used = out->activity.call_rows_used =
-        (uint32_t)amount_min(out->activity.call_rows_used, SEGMENT_CALL_ROWS);
+        (uint32_t)min_u64(out->activity.call_rows_used, SEGMENT_CALL_ROWS);
     const size_t offset = thread_offset(thread);
     if (copy(request, out->calls, used * sizeof *out->calls,
              offset + offsetof(struct segment_thread, calls)) != 0)
@@ -136,10 +136,10 @@ static int add_call_in_progress(struct snapshot *snapshot, const struct snapshot
                                          .communicator = copied->activity.call_party.communicator};
     if (start == 0 || !is_function(function))
         return 0;
-    const uint64_t whole = amount_between(start, copied->at_ticks);
+    const uint64_t whole = saturating_between(start, copied->at_ticks);
     if (thread == 0)
         note_call(snapshot, &copied->activity, ns_of(request, whole));
-    snapshot->active_ticks = amount_max(snapshot->active_ticks, start);
+    snapshot->active_ticks = max_u64(snapshot->active_ticks, start);
     struct tally_row row = {.key = function, .time_ns = ns_of(request, whole)};
     if (function_class(function) == CLASS_LIFECYCLE)
         return add_function(snapshot, request, thread, key, 0, row);
@@ -149,7 +149,7 @@ static int add_call_in_progress(struct snapshot *snapshot, const struct snapshot
     if (activity->carried_start_ticks == start &&
         add_function(snapshot, request, thread, key, activity->carried_regions, row) != 0)
         return -1;
-    const uint64_t since = amount_max(start, snapshot->marks.changed_ticks);
+    const uint64_t since = max_u64(start, snapshot->marks.changed_ticks);
     row.time_ns =
         ns_of(request, segment_window_overlap(&snapshot->clocks.window, since, copied->at_ticks));
     return snapshot->clocks.paused
@@ -161,19 +161,19 @@ static void note_spin(struct snapshot *snapshot, const struct snapshot_request *
                       const struct thread_copy *copied)
 {
     const struct segment_activity *activity = &copied->activity;
-    const uint64_t unseen_ticks = amount_between(activity->spin_seen_ticks, copied->at_ticks);
+    const uint64_t unseen_ticks = saturating_between(activity->spin_seen_ticks, copied->at_ticks);
     if (!activity->spin_start_ticks || !is_function(activity->call_site.function) ||
         snapshot->counts.in_call_ns > SPIN_LAPSE_NS || ns_of(request, unseen_ticks) > SPIN_LAPSE_NS)
         return;
     note_call(snapshot, activity,
-              ns_of(request, amount_between(activity->spin_start_ticks, copied->at_ticks)));
+              ns_of(request, saturating_between(activity->spin_start_ticks, copied->at_ticks)));
 }
 
 static int add_peers(struct snapshot *snapshot, const struct snapshot_request *request,
                      uint32_t thread, uint32_t claimed_rows)
 {
     struct segment_peer_row peers[SEGMENT_PEER_ROWS];
-    const size_t used = amount_min(claimed_rows, SEGMENT_PEER_ROWS);
+    const size_t used = min_u64(claimed_rows, SEGMENT_PEER_ROWS);
     if (copy(request, peers, used * sizeof *peers,
              thread_offset(thread) + offsetof(struct segment_thread, peers)) != 0)
         return -1;
@@ -195,7 +195,7 @@ static int set_clocks(struct snapshot *snapshot, const struct snapshot_request *
 {
     const struct segment_marks *marks = &snapshot->marks;
     snapshot->at_ticks = at_ticks;
-    snapshot->active_ticks = amount_max(snapshot->active_ticks, marks->changed_ticks);
+    snapshot->active_ticks = max_u64(snapshot->active_ticks, marks->changed_ticks);
     snapshot->clocks =
         segment_clocks_at(snapshot->status.window, request->stop, marks->pause, at_ticks);
     snapshot->counts.window_ns = ns_of(request, snapshot->clocks.window_ticks);
@@ -265,7 +265,7 @@ static int add_thread(struct snapshot *snapshot, const struct snapshot_request *
 static int add_threads(struct snapshot *snapshot, const struct snapshot_request *request,
                        const struct segment_live *live, uint32_t first)
 {
-    const uint64_t threads = amount_min(amount_max(live->threads_used, 1), SEGMENT_THREADS);
+    const uint64_t threads = min_u64(max_u64(live->threads_used, 1), SEGMENT_THREADS);
     for (uint32_t thread = first; thread < threads; thread++)
         if (account_is_overdrawn(request->account) || add_thread(snapshot, request, thread) != 0)
             return -1;
@@ -273,7 +273,7 @@ static int add_threads(struct snapshot *snapshot, const struct snapshot_request 
     snapshot->aborts = live->abort_site.function == FUNCTION_Abort;
     if (snapshot->aborts)
         note_call(snapshot, &(struct segment_activity){.call_site = live->abort_site},
-                  ns_of(request, amount_between(live->abort_ticks, snapshot->at_ticks)));
+                  ns_of(request, saturating_between(live->abort_ticks, snapshot->at_ticks)));
     return 0;
 }
 

@@ -10,22 +10,22 @@ enum { ROWS_SEARCHED = 24 };
 
 static void add_row(struct tally_row *sum, const struct tally_row *row)
 {
-    sum->count = amount_sum(sum->count, row->count);
-    sum->time_ns = amount_sum(sum->time_ns, row->time_ns);
-    sum->sent_bytes = amount_sum(sum->sent_bytes, row->sent_bytes);
-    sum->received_bytes = amount_sum(sum->received_bytes, row->received_bytes);
+    sum->count = saturating_sum(sum->count, row->count);
+    sum->time_ns = saturating_sum(sum->time_ns, row->time_ns);
+    sum->sent_bytes = saturating_sum(sum->sent_bytes, row->sent_bytes);
+    sum->received_bytes = saturating_sum(sum->received_bytes, row->received_bytes);
 }
 
 int tally_add(struct tally *tally, struct tally_row row)
 {
-    for (size_t i = 0; i < amount_min(tally->used, ROWS_SEARCHED); i++) {
+    for (size_t i = 0; i < min_u64(tally->used, ROWS_SEARCHED); i++) {
         if (tally->rows[i].key == row.key) {
             add_row(&tally->rows[i], &row);
             return 0;
         }
     }
     if (tally->used == tally->capacity) {
-        const size_t capacity = amount_max(2 * tally->capacity, 32);
+        const size_t capacity = max_u64(2 * tally->capacity, 32);
         struct tally_row *rows = reallocarray(tally->rows, capacity, sizeof *rows);
         if (!rows)
             return -1;

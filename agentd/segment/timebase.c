@@ -21,7 +21,7 @@ void timebase_start(struct timebase *timebase)
 
 static double rate_of(struct clock_pair interval)
 {
-    return (double)interval.ns / (double)amount_max(interval.ticks, 1);
+    return (double)interval.ns / (double)max_u64(interval.ticks, 1);
 }
 
 static bool add_if_alike(struct clock_pair *sum, struct clock_pair interval)

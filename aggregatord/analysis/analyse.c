@@ -41,10 +41,10 @@ enum run_state run_state_among(const bool has[RUN_STATE_COUNT])
                               : RUN_FINISHED;
 }
 
-static enum run_state state_of(const struct member *member)
+static enum run_state state_of(const struct part_rank *member)
 {
     const enum run_state state = run_state_of_rank(member->totals->state[member->row]);
-    return state == RUN_RUNNING && member->stint->part->silent ? RUN_LOST : state;
+    return state == RUN_RUNNING && member->placed->part->silent ? RUN_LOST : state;
 }
 
 static const char *first_text(const char *so_far, const char *next)
@@ -54,12 +54,12 @@ static const char *first_text(const char *so_far, const char *next)
 
 static void describe_run(struct figures *figures)
 {
-    const struct roster *roster = figures->roster;
+    const struct membership *membership = figures->membership;
     bool has[RUN_STATE_COUNT] = {false};
     bool job_is_derived = true;
-    for (size_t r = 0; r < roster->rank_count; r++) {
-        const Wire__Launch *launch = member_detail(roster->ranks[r])->launch;
-        has[state_of(roster->ranks[r])] = true;
+    for (size_t r = 0; r < membership->rank_count; r++) {
+        const Wire__Launch *launch = part_rank_detail(membership->ranks[r])->launch;
+        has[state_of(membership->ranks[r])] = true;
         figures->user = first_text(figures->user, launch->user);
         /* A node that was reached by ssh may lack the scheduler's variables. */
         if (!figures->job || (job_is_derived && !launch_job_is_derived(launch))) {
@@ -75,7 +75,7 @@ static void describe_run(struct figures *figures)
             figures->rank_list = launch->rank_list;
         }
     }
-    figures->ranks_seen = (uint32_t)roster->rank_count;
+    figures->ranks_seen = (uint32_t)membership->rank_count;
     /* The programs of a run may have been given different lists. */
     if (figures->ranks_seen > figures->ranks_expected)
         figures->ranks_expected = figures->ranks_seen;
@@ -88,7 +88,7 @@ static double measured_s(uint64_t ns)
     return ns ? seconds_of(ns) : NAN;
 }
 
-static struct rank_figures rank_of(const struct member *member)
+static struct rank_figures rank_of(const struct part_rank *member)
 {
     const Wire__Totals *totals = member->totals;
     const size_t row = member->row;
@@ -96,7 +96,7 @@ static struct rank_figures rank_of(const struct member *member)
     return (struct rank_figures){
         .rank = member->rank,
         .state = state_of(member),
-        .startup_s = measured_s(member_detail(member)->members->startup_ns[member->detail_row]),
+        .startup_s = measured_s(part_rank_detail(member)->members->startup_ns[member->detail_row]),
         .since_init_s = since_init_s,
         .skipped_s = seconds_of(totals->skipped_ns[row]),
         .cap = totals->cap[row],
@@ -120,27 +120,27 @@ static struct rank_figures rank_of(const struct member *member)
         .peak_rss_bytes = count_sum(0, totals->peak_rss_bytes[row]),
         .in_call = totals->in_call[row],
         .in_call_s = totals->in_call[row] ? seconds_of(totals->in_call_ns[row]) : NAN,
-        .as_of_s = member->stint->origin_s +
-                   (member_has_ended(member) ? since_init_s : member->totals_age_s),
+        .as_of_s = member->placed->origin_s +
+                   (part_rank_has_ended(member) ? since_init_s : member->totals_age_s),
         .member = member,
     };
 }
 
-static bool is_kept(const struct roster *roster, const struct member *member,
+static bool is_kept(const struct membership *membership, const struct part_rank *member,
                     const struct rank_filter *filter)
 {
-    return !filter ||
-           ((!filter->ranks || ranklist_has(filter->ranks, member->rank)) &&
-            (!filter->region || regions_has_member(filter->region, member)) &&
-            (!filter->node || strcasecmp(filter->node, roster->hosts[member->host].name) == 0) &&
-            (!filter->program ||
-             strcmp(filter->program, roster->programs[member->program].name) == 0));
+    return !filter || ((!filter->ranks || ranklist_has(filter->ranks, member->rank)) &&
+                       (!filter->region || regions_has_member(filter->region, member)) &&
+                       (!filter->node ||
+                        strcasecmp(filter->node, membership->nodes[member->host].name) == 0) &&
+                       (!filter->program ||
+                        strcmp(filter->program, membership->programs[member->program].name) == 0));
 }
 
-static bool is_shared(const struct host *host)
+static bool is_shared(const struct run_node *host)
 {
-    for (size_t s = 0; s < host->stint_count; s++)
-        if (part_launch(host->stints[s].part)->node_shared)
+    for (size_t s = 0; s < host->placed_count; s++)
+        if (part_launch(host->placed_parts[s].part)->node_shared)
             return true;
     return false;
 }
@@ -149,19 +149,19 @@ static bool is_shared(const struct host *host)
 static void select_ranks(struct figures *figures, const struct rank_filter *filter,
                          uint32_t *node_rows, uint32_t *program_rows)
 {
-    const struct roster *roster = figures->roster;
-    for (size_t r = 0; r < roster->rank_count; r++) {
-        const struct member *member = roster->ranks[r];
-        if (!is_kept(roster, member, filter))
+    const struct membership *membership = figures->membership;
+    for (size_t r = 0; r < membership->rank_count; r++) {
+        const struct part_rank *member = membership->ranks[r];
+        if (!is_kept(membership, member, filter))
             continue;
         if (!node_rows[member->host]) {
-            const struct host *host = &roster->hosts[member->host];
+            const struct run_node *host = &membership->nodes[member->host];
             figures->nodes[figures->node_count++] =
                 (struct node_figures){.name = host->name, .host = host, .shared = is_shared(host)};
             node_rows[member->host] = (uint32_t)figures->node_count;
         }
         if (!program_rows[member->program]) {
-            const struct program *program = &roster->programs[member->program];
+            const struct program *program = &membership->programs[member->program];
             figures->programs[figures->program_count++] =
                 (struct program_figures){.name = program->name, .executable = program->executable};
             program_rows[member->program] = (uint32_t)figures->program_count;
@@ -170,7 +170,7 @@ static void select_ranks(struct figures *figures, const struct rank_filter *filt
         *rank = rank_of(member);
         if (figures->region)
             regions_narrow(rank, figures->region);
-        figures->kept[member - roster->members] = rank;
+        figures->kept[member - membership->members] = rank;
         rank->node = node_rows[member->host] - 1;
         rank->program = program_rows[member->program] - 1;
         figures->nodes[rank->node].group.ranks++;
@@ -185,17 +185,18 @@ static void select_ranks(struct figures *figures, const struct rank_filter *filt
 
 static int add_ranks(struct figures *figures, const struct rank_filter *filter, struct error *err)
 {
-    const struct roster *roster = figures->roster;
-    figures->ranks = rows_create(roster->rank_count, sizeof *figures->ranks, err);
-    figures->nodes = rows_create(roster->host_count, sizeof *figures->nodes, err);
-    figures->programs = rows_create(roster->program_count, sizeof *figures->programs, err);
-    figures->kept = rows_create(roster->member_count, sizeof(struct rank_figures *), err);
-    uint32_t *rows = rows_create(roster->host_count + roster->program_count, sizeof *rows, err);
+    const struct membership *membership = figures->membership;
+    figures->ranks = rows_create(membership->rank_count, sizeof *figures->ranks, err);
+    figures->nodes = rows_create(membership->node_count, sizeof *figures->nodes, err);
+    figures->programs = rows_create(membership->program_count, sizeof *figures->programs, err);
+    figures->kept = rows_create(membership->member_count, sizeof(struct rank_figures *), err);
+    uint32_t *rows =
+        rows_create(membership->node_count + membership->program_count, sizeof *rows, err);
     const bool ready =
         figures->ranks && figures->nodes && figures->programs && figures->kept && rows;
     figures->startup_s = figures->elapsed_s = NAN;
     if (ready)
-        select_ranks(figures, filter, rows, rows + roster->host_count);
+        select_ranks(figures, filter, rows, rows + membership->node_count);
     free(rows);
     return ready ? 0 : -1;
 }
@@ -290,8 +291,8 @@ static int figures_fill(struct figures *figures, const struct run *run,
 {
     figures->region = filter ? filter->region : 0;
     figures->filtered_by_rank = filter && filter->ranks;
-    figures->roster = roster_create(run, err);
-    if (!figures->roster || add_ranks(figures, filter, err) != 0 ||
+    figures->membership = membership_create(run, err);
+    if (!figures->membership || add_ranks(figures, filter, err) != 0 ||
         join_program_names(figures, err) != 0 || functions_sum(figures, err) != 0)
         return -1;
     describe_run(figures);
@@ -331,6 +332,6 @@ void figures_destroy(struct figures *figures)
     free(figures->ranks);
     free(figures->kept);
     free(figures->program_names);
-    roster_destroy(figures->roster);
+    membership_destroy(figures->membership);
     free(figures);
 }

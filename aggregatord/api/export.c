@@ -24,16 +24,16 @@ static const char runs_after[] =
 
 /* STORE-REVISION. */
 static bool read_cursor(const char *cursor, const char *store, uint64_t *revision,
-                        struct answer *answer)
+                        struct api_reply *answer)
 {
     if (strspn(cursor, "0123456789abcdef") != STORE_DIGITS || cursor[STORE_DIGITS] != '-' ||
         units_parse_count(cursor + STORE_DIGITS + 1, revision, &answer->refusal) != 0 ||
         *revision > INT64_MAX)
-        answer_refuse(answer, STATUS_BAD_REQUEST, "'%.100s' is not a cursor that an export gave",
-                      cursor);
+        reply_refuse(answer, STATUS_BAD_REQUEST, "'%.100s' is not a cursor that an export gave",
+                     cursor);
     else if (strncmp(cursor, store, STORE_DIGITS) != 0)
-        answer_refuse(answer, STATUS_CONFLICT,
-                      "the cursor is of another database; keep one for each, or start without one");
+        reply_refuse(answer, STATUS_CONFLICT,
+                     "the cursor is of another database; keep one for each, or start without one");
     return answer->status == STATUS_OK;
 }
 
@@ -42,7 +42,7 @@ static int64_t of_store(struct database *database, const char *sql)
     return database_integer(database, sql, NULL, 0);
 }
 
-static json_t *list_runs(const struct source *source, uint64_t after, uint64_t limit)
+static json_t *list_runs(const struct api_context *source, uint64_t after, uint64_t limit)
 {
     struct database *database = source->reader.database;
     const struct viewer viewer = source->caller.viewer;
@@ -56,14 +56,14 @@ static json_t *list_runs(const struct source *source, uint64_t after, uint64_t l
     return runs;
 }
 
-void answer_export(const struct source *source, struct parameters *parameters,
-                   struct answer *answer)
+void answer_export(const struct api_context *source, struct parameters *parameters,
+                   struct api_reply *answer)
 {
     struct database *database = source->reader.database;
     uint64_t limit = DEFAULT_LIMIT, after = 0;
     if (parameters_count(parameters, "limit", &limit, &answer->refusal) != 0 || limit == 0 ||
         limit > MOST_ROWS) {
-        answer_refuse(answer, STATUS_BAD_REQUEST, "limit: give a number from 1 to %d", MOST_ROWS);
+        reply_refuse(answer, STATUS_BAD_REQUEST, "limit: give a number from 1 to %d", MOST_ROWS);
         return;
     }
     char store[STORE_DIGITS + 1];

@@ -13,8 +13,8 @@ static void select_user(const char *user, struct selection *selection)
     selection->user = selection->by_uid ? NULL : user;
 }
 
-int filter_read(const struct source *source, struct parameters *parameters, struct filter *filter,
-                struct error *err)
+int filter_read(const struct api_context *source, struct parameters *parameters,
+                struct filter *filter, struct error *err)
 {
     const char *states[RUN_STATE_COUNT + 1] = {0};
     for (size_t i = 0; i < RUN_STATE_COUNT; i++)

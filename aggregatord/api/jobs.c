@@ -86,7 +86,8 @@ static bool is_too_long(struct database *database, const struct filter *filter)
            catalog_count(database, &selection) > FILTER_MOST_ROWS;
 }
 
-void answer_jobs(const struct source *source, struct parameters *parameters, struct answer *answer)
+void answer_jobs(const struct api_context *source, struct parameters *parameters,
+                 struct api_reply *answer)
 {
     struct filter filter;
     const struct sort *sort = read_sort(parameters, &answer->refusal);
@@ -97,10 +98,10 @@ void answer_jobs(const struct source *source, struct parameters *parameters, str
     struct entries entries = {0};
     json_int_t total = 0;
     if (!filter.is_empty && is_too_long(source->reader.database, &filter)) {
-        answer_refuse(answer, STATUS_TOO_LARGE,
-                      "over %s runs match, which is the most that one listing holds; give a "
-                      "limit or a filter, or read the SQL tables",
-                      units_count(FILTER_MOST_ROWS).text);
+        reply_refuse(answer, STATUS_TOO_LARGE,
+                     "over %s runs match, which is the most that one listing holds; give a "
+                     "limit or a filter, or read the SQL tables",
+                     units_count(FILTER_MOST_ROWS).text);
         return;
     }
     if (!filter.is_empty)

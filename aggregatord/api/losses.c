@@ -16,7 +16,7 @@ static const char *const groups[] = {[RANKING_JOB] = "job",
 static const char *const keys[] = {
     [RANKING_LOST] = "lost", [RANKING_MPI] = "mpi", [RANKING_IMBALANCE] = "imbalance", NULL};
 
-static int read_ranking(const struct source *source, struct parameters *parameters,
+static int read_ranking(const struct api_context *source, struct parameters *parameters,
                         struct filter *filter, struct ranking *ranking, struct error *err)
 {
     size_t group = RANKING_JOB, key = RANKING_LOST;
@@ -33,16 +33,16 @@ static int read_ranking(const struct source *source, struct parameters *paramete
     return 0;
 }
 
-static void refuse_length(struct answer *answer)
+static void refuse_length(struct api_reply *answer)
 {
-    answer_refuse(answer, STATUS_TOO_LARGE,
-                  "over %s runs match, which is too many to rank without a limit; give a limit or "
-                  "a filter",
-                  units_count(FILTER_MOST_ROWS).text);
+    reply_refuse(answer, STATUS_TOO_LARGE,
+                 "over %s runs match, which is too many to rank without a limit; give a limit or "
+                 "a filter",
+                 units_count(FILTER_MOST_ROWS).text);
 }
 
-void answer_losses(const struct source *source, struct parameters *parameters,
-                   struct answer *answer)
+void answer_losses(const struct api_context *source, struct parameters *parameters,
+                   struct api_reply *answer)
 {
     struct database *database = source->reader.database;
     struct filter filter;

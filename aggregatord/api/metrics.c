@@ -44,7 +44,7 @@ static void add_single(struct exposition *page, const char *name, const char *he
     exposition_add(page, NULL, value);
 }
 
-static void add_store(struct exposition *page, const struct source *source)
+static void add_store(struct exposition *page, const struct api_context *source)
 {
     struct database *database = source->reader.database;
     exposition_begin_family(page, "build_info", "The aggregator's version.");
@@ -121,18 +121,18 @@ static void add_partitions(struct exposition *page, struct database *database)
     }
 }
 
-void answer_metrics(const struct source *source, struct parameters *parameters,
-                    struct answer *answer)
+void answer_metrics(const struct api_context *source, struct parameters *parameters,
+                    struct api_reply *answer)
 {
     (void)parameters;
     if (!source->fleet) {
-        answer_refuse(answer, STATUS_NOT_FOUND, "only a running aggregator has metrics");
+        reply_refuse(answer, STATUS_NOT_FOUND, "only a running aggregator has metrics");
         return;
     }
     if (source->caller.viewer.confined && !source->caller.only_scrapes) {
-        answer_refuse(answer, STATUS_FORBIDDEN,
-                      "/metrics is for administrators, and for a token from 'aggctl token issue "
-                      "NAME --metrics'");
+        reply_refuse(answer, STATUS_FORBIDDEN,
+                     "/metrics is for administrators, and for a token from 'aggctl token issue "
+                     "NAME --metrics'");
         return;
     }
     struct fleet_vitals *fleet = fleet_take_vitals(source->fleet);

@@ -9,19 +9,19 @@ static int read_flag(struct parameters *parameters, const char *name, bool *flag
     return result;
 }
 
-int project_read(struct changes *changes, struct parameters *parameters, struct error *err)
+int project_read(struct what_if *changes, struct parameters *parameters, struct error *err)
 {
-    struct changes_request request = {.speedup = parameters_text(parameters, "speedup"),
+    struct what_if_request request = {.speedup = parameters_text(parameters, "speedup"),
                                       .parts = parameters_text(parameters, "parts"),
                                       .ranks = parameters_text(parameters, "ranks")};
     if (read_flag(parameters, "balanced", &request.balanced, err) != 0 ||
         read_flag(parameters, "ignore_mpi", &request.ignores_mpi, err) != 0)
         return -1;
-    return changes_parse(changes, &request, err);
+    return what_if_parse(changes, &request, err);
 }
 
 enum report_status project_entry(const struct reader *reader, struct entry *entry,
-                                 const struct changes *changes, json_t **document,
+                                 const struct what_if *changes, json_t **document,
                                  struct error *err)
 {
     *document = NULL;

@@ -14,9 +14,9 @@
 #include <time.h>
 
 struct query {
-    const struct source *source;
+    const struct api_context *source;
     struct report_request request;
-    struct changes *changes; /* NULL but for a projection */
+    struct what_if *changes; /* NULL but for a projection */
     struct selection selection;
     uint64_t run;        /* 0 to choose one */
     const char *raw_job; /* if that is how the job was found */
@@ -54,7 +54,7 @@ static uint64_t number_of(const struct entry *entry)
 }
 
 /* Adds to a refusal, once anything has been deleted. */
-static void mention_expiry(struct database *database, struct answer *answer)
+static void mention_expiry(struct database *database, struct api_reply *answer)
 {
     if (catalog_runs_deleted(database) == 0)
         return;
@@ -69,22 +69,22 @@ static void mention_expiry(struct database *database, struct answer *answer)
                    reach);
 }
 
-static void refuse_job(const struct source *source, const char *job, struct answer *answer)
+static void refuse_job(const struct api_context *source, const char *job, struct api_reply *answer)
 {
     char word[PATH_MAX];
     if (source->fleet)
-        answer_refuse(answer, STATUS_NOT_FOUND,
-                      "there is no job '%.200s'; 'aggctl jobs' lists them", job);
+        reply_refuse(answer, STATUS_NOT_FOUND, "there is no job '%.200s'; 'aggctl jobs' lists them",
+                     job);
     else
-        answer_refuse(answer, STATUS_NOT_FOUND,
-                      "there is no job '%.200s' in %s; 'aggctl jobs --from %s' lists them", job,
-                      source->path, text_to_shell_word(source->path, word, sizeof word));
+        reply_refuse(answer, STATUS_NOT_FOUND,
+                     "there is no job '%.200s' in %s; 'aggctl jobs --from %s' lists them", job,
+                     source->path, text_to_shell_word(source->path, word, sizeof word));
     mention_expiry(source->reader.database, answer);
 }
 
-static bool choose_latest_job(struct query *query, struct answer *answer)
+static bool choose_latest_job(struct query *query, struct api_reply *answer)
 {
-    const struct source *source = query->source;
+    const struct api_context *source = query->source;
     struct selection *selection = &query->selection;
     selection->by_uid = source->caller.is_user;
     selection->uid = source->caller.viewer.uid;
@@ -93,15 +93,15 @@ static bool choose_latest_job(struct query *query, struct answer *answer)
     if (query->latest.count > 0)
         selection->job = text_of(&query->latest.items[0], "job");
     else if (selection->invocation)
-        answer_refuse(answer, STATUS_NOT_FOUND, "no run belongs to invocation %" PRIx64,
-                      selection->invocation);
+        reply_refuse(answer, STATUS_NOT_FOUND, "no run belongs to invocation %" PRIx64,
+                     selection->invocation);
     else if (source->caller.viewer.confined)
-        answer_refuse(answer, STATUS_NOT_FOUND, "you have no runs yet");
+        reply_refuse(answer, STATUS_NOT_FOUND, "you have no runs yet");
     else if (source->fleet)
-        answer_refuse(answer, STATUS_NOT_FOUND,
-                      "you have no runs yet; name a job, of those that 'aggctl jobs' lists");
+        reply_refuse(answer, STATUS_NOT_FOUND,
+                     "you have no runs yet; name a job, of those that 'aggctl jobs' lists");
     else
-        answer_refuse(answer, STATUS_NOT_FOUND, "%s holds no runs yet", source->path);
+        reply_refuse(answer, STATUS_NOT_FOUND, "%s holds no runs yet", source->path);
     return selection->job != NULL;
 }
 
@@ -124,7 +124,7 @@ static bool narrow_to_one_job(struct query *query)
     return false;
 }
 
-static bool choose_job(struct query *query, char *typed, struct answer *answer)
+static bool choose_job(struct query *query, char *typed, struct api_reply *answer)
 {
     if (!typed)
         return choose_latest_job(query, answer);
@@ -163,7 +163,7 @@ static struct entry *choose_run(struct query *query)
     return best;
 }
 
-static void refuse_run(const struct query *query, struct answer *answer)
+static void refuse_run(const struct query *query, struct api_reply *answer)
 {
     const size_t runs = query->runs.count;
     const char *job = query->selection.job;
@@ -172,15 +172,15 @@ static void refuse_run(const struct query *query, struct answer *answer)
     const uint64_t numbered = (uint64_t)catalog_runs_numbered(database, viewer, job);
     const bool stored = query->run == 0 || catalog_has_run(database, viewer, job, query->run);
     if (!stored && query->run <= numbered)
-        answer_refuse(answer, STATUS_NOT_FOUND,
-                      "run %" PRIu64 " of job %.200s has expired; 'aggctl jobs' lists those left",
-                      query->run, job);
+        reply_refuse(answer, STATUS_NOT_FOUND,
+                     "run %" PRIu64 " of job %.200s has expired; 'aggctl jobs' lists those left",
+                     query->run, job);
     else if (!stored)
-        answer_refuse(answer, STATUS_NOT_FOUND,
-                      "job %.200s has %zu run%s, so there is no run %" PRIu64, job, runs,
-                      runs == 1 ? "" : "s", query->run);
+        reply_refuse(answer, STATUS_NOT_FOUND,
+                     "job %.200s has %zu run%s, so there is no run %" PRIu64, job, runs,
+                     runs == 1 ? "" : "s", query->run);
     else
-        answer_refuse(
+        reply_refuse(
             answer, STATUS_NOT_FOUND,
             "job %.200s has %zu run%s, but no such run of that %s; 'aggctl jobs' lists them", job,
             runs, runs == 1 ? "" : "s",
@@ -205,7 +205,7 @@ static int copy_batch(json_t *document, const struct entry *chosen)
 static json_t *complete_report(const struct query *query, const struct entry *chosen,
                                int64_t collected_bytes, json_t *report)
 {
-    const struct source *source = query->source;
+    const struct api_context *source = query->source;
     json_t *document = json_pack(
         "{ss sI sI so sO}", "job", query->selection.job, "run", (json_int_t)number_of(chosen),
         "runs", (json_int_t)query->runs.count, "run_list", entries_to_json(&query->runs),
@@ -220,7 +220,7 @@ static json_t *complete_report(const struct query *query, const struct entry *ch
     return NULL;
 }
 
-static void report_run(struct query *query, struct entry *chosen, struct answer *answer)
+static void report_run(struct query *query, struct entry *chosen, struct api_reply *answer)
 {
     static const enum http_status statuses[] = {
         [REPORT_DONE] = STATUS_OK,
@@ -244,8 +244,8 @@ static void report_run(struct query *query, struct entry *chosen, struct answer 
     json_decref(report);
 }
 
-static void answer_of_run(const struct source *source, struct changes *changes,
-                          struct parameters *parameters, struct answer *answer)
+static void answer_of_run(const struct api_context *source, struct what_if *changes,
+                          struct parameters *parameters, struct api_reply *answer)
 {
     struct query query = {
         .source = source, .changes = changes, .selection.viewer = source->caller.viewer};
@@ -266,14 +266,15 @@ static void answer_of_run(const struct source *source, struct changes *changes,
     entries_release(&query.latest);
 }
 
-void answer_query(const struct source *source, struct parameters *parameters, struct answer *answer)
+void answer_query(const struct api_context *source, struct parameters *parameters,
+                  struct api_reply *answer)
 {
     answer_of_run(source, NULL, parameters, answer);
 }
 
-void answer_project(const struct source *source, struct parameters *parameters,
-                    struct answer *answer)
+void answer_project(const struct api_context *source, struct parameters *parameters,
+                    struct api_reply *answer)
 {
-    struct changes changes;
+    struct what_if changes;
     answer_of_run(source, &changes, parameters, answer);
 }

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-typedef void handler(const struct source *source, struct parameters *parameters,
-                     struct answer *answer);
+typedef void handler(const struct api_context *source, struct parameters *parameters,
+                     struct api_reply *answer);
 
 static const struct route {
     enum http_method method;
@@ -45,7 +45,7 @@ static const struct route {
 };
 
 static const struct route *find_route(enum http_method method, const char *path, size_t length,
-                                      struct answer *answer)
+                                      struct api_reply *answer)
 {
     bool known_path = false;
     for (const struct route *route = routes; route < routes + sizeof routes / sizeof *routes;
@@ -56,18 +56,18 @@ static const struct route *find_route(enum http_method method, const char *path,
             known_path = true;
         }
     if (known_path)
-        answer_refuse(answer, STATUS_BAD_METHOD,
-                      "only GET is served, and POST and DELETE for /v1/tokens");
+        reply_refuse(answer, STATUS_BAD_METHOD,
+                     "only GET is served, and POST and DELETE for /v1/tokens");
     else
-        answer_refuse(answer, STATUS_NOT_FOUND,
-                      "unknown path '%.*s'; use /v1/query, /v1/project, /v1/jobs, /v1/losses, "
-                      "/v1/export, /v1/status, /v1/tokens or /metrics",
-                      length < 100 ? (int)length : 100, path);
+        reply_refuse(answer, STATUS_NOT_FOUND,
+                     "unknown path '%.*s'; use /v1/query, /v1/project, /v1/jobs, /v1/losses, "
+                     "/v1/export, /v1/status, /v1/tokens or /metrics",
+                     length < 100 ? (int)length : 100, path);
     return NULL;
 }
 
-static void follow_route(const struct route *route, const struct source *source, const char *query,
-                         struct answer *answer)
+static void follow_route(const struct route *route, const struct api_context *source,
+                         const char *query, struct api_reply *answer)
 {
     struct parameters *parameters = parameters_create(query, route->parameters, &answer->refusal);
     if (!parameters) {
@@ -81,18 +81,18 @@ static void follow_route(const struct route *route, const struct source *source,
     if (database_commit(source->reader.database, &answer->refusal) != 0)
         answer->status = STATUS_FAILED;
     else if (answer->status == STATUS_OK && !answer->document)
-        answer_refuse(answer, STATUS_FAILED, "out of memory");
+        reply_refuse(answer, STATUS_FAILED, "out of memory");
     parameters_destroy(parameters);
 }
 
-void request_answer(const struct source *source, enum http_method method, const char *target,
-                    struct answer *answer)
+void request_answer(const struct api_context *source, enum http_method method, const char *target,
+                    struct api_reply *answer)
 {
-    *answer = (struct answer){.status = STATUS_OK};
+    *answer = (struct api_reply){.status = STATUS_OK};
     const size_t length = strcspn(target, "?");
     const struct route *route = find_route(method, target, length, answer);
     if (route && source->caller.only_scrapes && route->answer != answer_metrics)
-        answer_refuse(answer, STATUS_FORBIDDEN, "this token opens only /metrics");
+        reply_refuse(answer, STATUS_FORBIDDEN, "this token opens only /metrics");
     else if (route)
         follow_route(route, source, target + length + (target[length] == '?'), answer);
     if (answer->status == STATUS_OK)
@@ -105,7 +105,7 @@ void request_answer(const struct source *source, enum http_method method, const 
 
 bool request_needs_summaries(const char *target)
 {
-    struct answer ignored;
+    struct api_reply ignored;
     const struct route *route = find_route(METHOD_GET, target, strcspn(target, "?"), &ignored);
     return route && (route->answer == answer_losses || route->answer == answer_export);
 }

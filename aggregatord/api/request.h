@@ -26,7 +26,7 @@ enum http_status {
 
 struct tokens;
 
-struct source {
+struct api_context {
     struct reader reader;
     const char *path;      /* of the database or the folder */
     uint64_t folder_bytes; /* 0 for a database */
@@ -39,15 +39,15 @@ struct source {
     struct caller caller;
 };
 
-struct answer {
+struct api_reply {
     enum http_status status;
     json_t *document;     /* a new reference; NULL for a refusal; a string for /metrics */
     struct error refusal; /* valid UTF-8 */
 };
 
 /* `target` is a path with its query, such as "/v1/query?job=1234". */
-void request_answer(const struct source *source, enum http_method method, const char *target,
-                    struct answer *answer);
+void request_answer(const struct api_context *source, enum http_method method, const char *target,
+                    struct api_reply *answer);
 
 /* Whether the answer leaves out the runs whose summaries are still due. */
 bool request_needs_summaries(const char *target);

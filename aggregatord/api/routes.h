@@ -6,26 +6,27 @@
 #include "aggregatord/api/request.h"
 
 /* These run inside a read transaction, and find runs only as the source's caller may see them. */
-void answer_query(const struct source *source, struct parameters *parameters,
-                  struct answer *answer);
-void answer_project(const struct source *source, struct parameters *parameters,
-                    struct answer *answer);
-void answer_jobs(const struct source *source, struct parameters *parameters, struct answer *answer);
-void answer_losses(const struct source *source, struct parameters *parameters,
-                   struct answer *answer);
-void answer_export(const struct source *source, struct parameters *parameters,
-                   struct answer *answer);
-void answer_metrics(const struct source *source, struct parameters *parameters,
-                    struct answer *answer);
-void answer_status(const struct source *source, struct parameters *parameters,
-                   struct answer *answer);
+void answer_query(const struct api_context *source, struct parameters *parameters,
+                  struct api_reply *answer);
+void answer_project(const struct api_context *source, struct parameters *parameters,
+                    struct api_reply *answer);
+void answer_jobs(const struct api_context *source, struct parameters *parameters,
+                 struct api_reply *answer);
+void answer_losses(const struct api_context *source, struct parameters *parameters,
+                   struct api_reply *answer);
+void answer_export(const struct api_context *source, struct parameters *parameters,
+                   struct api_reply *answer);
+void answer_metrics(const struct api_context *source, struct parameters *parameters,
+                    struct api_reply *answer);
+void answer_status(const struct api_context *source, struct parameters *parameters,
+                   struct api_reply *answer);
 
-void answer_token_list(const struct source *source, struct parameters *parameters,
-                       struct answer *answer);
-void answer_token_issue(const struct source *source, struct parameters *parameters,
-                        struct answer *answer);
-void answer_token_revoke(const struct source *source, struct parameters *parameters,
-                         struct answer *answer);
+void answer_token_list(const struct api_context *source, struct parameters *parameters,
+                       struct api_reply *answer);
+void answer_token_issue(const struct api_context *source, struct parameters *parameters,
+                        struct api_reply *answer);
+void answer_token_revoke(const struct api_context *source, struct parameters *parameters,
+                         struct api_reply *answer);
 
-#define answer_refuse(answer, code, ...) \
+#define reply_refuse(answer, code, ...) \
     ((answer)->status = (code), error_describe(&(answer)->refusal, __VA_ARGS__))

@@ -33,7 +33,7 @@ static json_t *projection_of(struct database *database, const struct budget *bud
                      (json_int_t)budget_holding((uint64_t)whole_bytes));
 }
 
-static json_t *retention_of(const struct source *source)
+static json_t *retention_of(const struct api_context *source)
 {
     struct database *database = source->reader.database;
     const struct budget *budget = &source->budget;
@@ -50,8 +50,8 @@ static json_t *retention_of(const struct source *source)
         source->fleet ? projection_of(database, budget) : json_null());
 }
 
-void answer_status(const struct source *source, struct parameters *parameters,
-                   struct answer *answer)
+void answer_status(const struct api_context *source, struct parameters *parameters,
+                   struct api_reply *answer)
 {
     (void)parameters;
     struct database *database = source->reader.database;

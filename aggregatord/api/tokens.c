@@ -126,7 +126,7 @@ static void sync_folder_of(char *path)
 }
 
 /* Takes `rows`, and makes them the tokens unless it refuses. */
-static void replace_rows(struct tokens *tokens, json_t *rows, struct answer *answer)
+static void replace_rows(struct tokens *tokens, json_t *rows, struct api_reply *answer)
 {
     char draft[PATH_MAX + 8];
     snprintf(draft, sizeof draft, "%s.XXXXXX", tokens->path);
@@ -137,8 +137,8 @@ static void replace_rows(struct tokens *tokens, json_t *rows, struct answer *ans
         json_decref(tokens->rows);
         tokens->rows = rows;
     } else {
-        answer_refuse(answer, STATUS_FAILED, "cannot write %s: %s; no token has changed",
-                      tokens->path, strerror(errno));
+        reply_refuse(answer, STATUS_FAILED, "cannot write %s: %s; no token has changed",
+                     tokens->path, strerror(errno));
         json_decref(rows);
         if (fd >= 0)
             unlink(draft);
@@ -175,7 +175,7 @@ static json_t *mint(json_t *row, struct hexadecimal *hash)
     return NULL;
 }
 
-static void add_row(struct tokens *tokens, json_t *row, struct answer *answer)
+static void add_row(struct tokens *tokens, json_t *row, struct api_reply *answer)
 {
     struct hexadecimal hash;
     answer->document = mint(row, &hash);
@@ -185,16 +185,16 @@ static void add_row(struct tokens *tokens, json_t *row, struct answer *answer)
         return;
     }
     json_decref(rows);
-    answer_refuse(answer, STATUS_FAILED, "out of memory, or of random numbers");
+    reply_refuse(answer, STATUS_FAILED, "out of memory, or of random numbers");
 }
 
 void tokens_issue(struct tokens *tokens, const char *name, enum token_scope scope, const char *user,
-                  struct answer *answer)
+                  struct api_reply *answer)
 {
     uid_t uid = 0;
     if (user && !directory_find_user(&tokens->directory, user, &uid)) {
-        answer_refuse(answer, STATUS_NOT_FOUND,
-                      "the aggregator's machine knows no user '%.100s'; give the uid", user);
+        reply_refuse(answer, STATUS_NOT_FOUND,
+                     "the aggregator's machine knows no user '%.100s'; give the uid", user);
         return;
     }
     json_t *row = json_pack("{ss ss ss? so sI}", "name", name, "scope", token_scopes[scope], "user",
@@ -202,15 +202,15 @@ void tokens_issue(struct tokens *tokens, const char *name, enum token_scope scop
                             (json_int_t)time(NULL));
     pthread_mutex_lock(&tokens->lock);
     if (hash_named(tokens, name))
-        answer_refuse(answer, STATUS_CONFLICT,
-                      "there is a token '%s' already; revoke it, or choose another name", name);
+        reply_refuse(answer, STATUS_CONFLICT,
+                     "there is a token '%s' already; revoke it, or choose another name", name);
     else
         add_row(tokens, row, answer);
     pthread_mutex_unlock(&tokens->lock);
     json_decref(row);
 }
 
-void tokens_revoke(struct tokens *tokens, const char *name, struct answer *answer)
+void tokens_revoke(struct tokens *tokens, const char *name, struct api_reply *answer)
 {
     pthread_mutex_lock(&tokens->lock);
     const char *hash = hash_named(tokens, name);
@@ -221,15 +221,15 @@ void tokens_revoke(struct tokens *tokens, const char *name, struct answer *answe
         json_object_del(rows, hash);
         replace_rows(tokens, rows, answer);
     } else if (hash) {
-        answer_refuse(answer, STATUS_FAILED, "out of memory");
+        reply_refuse(answer, STATUS_FAILED, "out of memory");
     } else {
-        answer_refuse(answer, STATUS_NOT_FOUND,
-                      "there is no token of that name; 'aggctl token list' lists them");
+        reply_refuse(answer, STATUS_NOT_FOUND,
+                     "there is no token of that name; 'aggctl token list' lists them");
     }
     pthread_mutex_unlock(&tokens->lock);
 }
 
-void tokens_list(struct tokens *tokens, struct answer *answer)
+void tokens_list(struct tokens *tokens, struct api_reply *answer)
 {
     json_t *list = json_array();
     bool whole = true;
@@ -242,5 +242,5 @@ void tokens_list(struct tokens *tokens, struct answer *answer)
     pthread_mutex_unlock(&tokens->lock);
     answer->document = json_pack("{so}", "tokens", list);
     if (!whole)
-        answer_refuse(answer, STATUS_FAILED, "out of memory");
+        reply_refuse(answer, STATUS_FAILED, "out of memory");
 }

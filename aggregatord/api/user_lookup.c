@@ -63,14 +63,14 @@ static void look_up_membership(void *data)
 
 void directory_clear(struct directory *directory)
 {
-    errand_destroy(directory->overdue);
+    blocking_call_destroy(directory->overdue);
     directory->overdue = NULL;
 }
 
 static bool is_stuck(struct directory *directory)
 {
     pthread_mutex_lock(&directory->lock);
-    if (directory->overdue && errand_await(directory->overdue, 0))
+    if (directory->overdue && blocking_call_await(directory->overdue, 0))
         directory_clear(directory);
     const bool stuck = directory->overdue != NULL;
     pthread_mutex_unlock(&directory->lock);
@@ -79,19 +79,19 @@ static bool is_stuck(struct directory *directory)
 
 static bool inquire(struct directory *directory, void (*look_up)(void *), struct inquiry *inquiry)
 {
-    struct errand *errand =
-        is_stuck(directory) ? NULL : errand_create(look_up, inquiry, sizeof *inquiry);
-    if (!errand)
+    struct blocking_call *blocking_call =
+        is_stuck(directory) ? NULL : blocking_call_create(look_up, inquiry, sizeof *inquiry);
+    if (!blocking_call)
         return false;
-    const struct inquiry *answered = errand_await(errand, PATIENCE_NS);
+    const struct inquiry *answered = blocking_call_await(blocking_call, PATIENCE_NS);
     if (answered) {
         *inquiry = *answered;
-        errand_destroy(errand);
+        blocking_call_destroy(blocking_call);
         return inquiry->found;
     }
     pthread_mutex_lock(&directory->lock);
     directory_clear(directory);
-    directory->overdue = errand;
+    directory->overdue = blocking_call;
     pthread_mutex_unlock(&directory->lock);
     return false;
 }

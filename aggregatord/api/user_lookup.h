@@ -9,7 +9,7 @@
 /* To start with, only the lock is set. */
 struct directory {
     pthread_mutex_t lock;
-    struct errand *overdue; /* until it ends, no lookup is made */
+    struct blocking_call *overdue; /* until it ends, no lookup is made */
 };
 
 void directory_clear(struct directory *directory);

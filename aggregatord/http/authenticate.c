@@ -31,7 +31,7 @@ struct gate {
     struct rules rules;
     SSL_CTX *tls;
     struct directory directory;
-    struct throttle missing_group;
+    struct log_throttle missing_group;
 };
 
 struct gate *gate_create(struct error *err)
@@ -107,10 +107,10 @@ static bool find_admin_group(struct gate *gate, gid_t *gid)
     if (directory_find_group(&gate->directory, rules.admin_group, gid))
         return true;
     pthread_mutex_lock(&gate->lock);
-    throttle_log(&gate->missing_group,
-                 "cannot find the admin-group '%s', so its members see only their own jobs; "
-                 "check the name and the directory server, or give the gid",
-                 rules.admin_group);
+    log_throttled(&gate->missing_group,
+                  "cannot find the admin-group '%s', so its members see only their own jobs; "
+                  "check the name and the directory server, or give the gid",
+                  rules.admin_group);
     pthread_mutex_unlock(&gate->lock);
     return false;
 }
@@ -142,36 +142,36 @@ static struct caller caller_of(struct gate *gate, const struct ucred *user, int 
         .is_user = true, .viewer = {.confined = !admin, .uid = user->uid}, .manages_tokens = admin};
 }
 
-bool gate_admit_local(struct gate *gate, int fd, struct caller *caller, struct answer *answer)
+bool gate_admit_local(struct gate *gate, int fd, struct caller *caller, struct api_reply *answer)
 {
     struct ucred user;
     socklen_t size = sizeof user;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &size) != 0) {
-        answer_refuse(answer, STATUS_FAILED, "cannot tell who is asking: %s", strerror(errno));
+        reply_refuse(answer, STATUS_FAILED, "cannot tell who is asking: %s", strerror(errno));
         return false;
     }
     *caller = caller_of(gate, &user, fd);
     return true;
 }
 
-static void refuse_munge(munge_err_t code, struct answer *answer)
+static void refuse_munge(munge_err_t code, struct api_reply *answer)
 {
     if (code == EMUNGE_SOCKET || code == EMUNGE_TIMEOUT || code == EMUNGE_NO_MEMORY)
-        answer_refuse(answer, STATUS_UNAVAILABLE,
-                      "the aggregator gets no answer from its munged; tell an administrator, or "
-                      "use a token, in MPIWATCH_TOKEN");
+        reply_refuse(answer, STATUS_UNAVAILABLE,
+                     "the aggregator gets no answer from its munged; tell an administrator, or "
+                     "use a token, in MPIWATCH_TOKEN");
     else
-        answer_refuse(answer, STATUS_UNAUTHORIZED, "the MUNGE credential was refused: %s; %s",
-                      munge_strerror(code),
-                      code == EMUNGE_CRED_REPLAYED ? "make a new one for each request"
-                      : code == EMUNGE_CRED_EXPIRED || code == EMUNGE_CRED_REWOUND
-                          ? "check this machine's clock against the aggregator's"
-                          : "this machine needs the same MUNGE key as the aggregator's");
+        reply_refuse(answer, STATUS_UNAUTHORIZED, "the MUNGE credential was refused: %s; %s",
+                     munge_strerror(code),
+                     code == EMUNGE_CRED_REPLAYED ? "make a new one for each request"
+                     : code == EMUNGE_CRED_EXPIRED || code == EMUNGE_CRED_REWOUND
+                         ? "check this machine's clock against the aggregator's"
+                         : "this machine needs the same MUNGE key as the aggregator's");
 }
 
 /* munged itself refuses a credential that has expired, or that it has seen before. */
 static bool decode_munge(struct gate *gate, const char *credential, struct ucred *user,
-                         struct answer *answer)
+                         struct api_reply *answer)
 {
     static const char wanted[] = AUTHORIZATION_MUNGE_PAYLOAD;
     const struct rules rules = rules_of(gate);
@@ -188,9 +188,9 @@ static bool decode_munge(struct gate *gate, const char *credential, struct ucred
     if (code != EMUNGE_SUCCESS)
         refuse_munge(code, answer);
     else if (!ours)
-        answer_refuse(answer, STATUS_UNAUTHORIZED,
-                      "the MUNGE credential was made for another service; its payload must be '%s'",
-                      wanted);
+        reply_refuse(answer, STATUS_UNAUTHORIZED,
+                     "the MUNGE credential was made for another service; its payload must be '%s'",
+                     wanted);
     free(payload);
     if (context)
         munge_ctx_destroy(context);
@@ -207,7 +207,7 @@ static const char *credential_of(const char *authorization, const char *scheme)
 }
 
 bool gate_admit_remote(struct gate *gate, struct tokens *tokens, const char *authorization,
-                       struct caller *caller, struct answer *answer)
+                       struct caller *caller, struct api_reply *answer)
 {
     const char *token = credential_of(authorization, AUTHORIZATION_TOKEN);
     const char *munge = credential_of(authorization, AUTHORIZATION_MUNGE);
@@ -219,11 +219,11 @@ bool gate_admit_remote(struct gate *gate, struct tokens *tokens, const char *aut
         return true;
     }
     if (token)
-        answer_refuse(answer, STATUS_UNAUTHORIZED,
-                      "the token is unknown, or was revoked; ask an administrator for a new one");
+        reply_refuse(answer, STATUS_UNAUTHORIZED,
+                     "the token is unknown, or was revoked; ask an administrator for a new one");
     else if (!munge)
-        answer_refuse(answer, STATUS_UNAUTHORIZED,
-                      "say who you are, with 'Authorization: " AUTHORIZATION_TOKEN
-                      " TOKEN' or 'Authorization: " AUTHORIZATION_MUNGE " CREDENTIAL'");
+        reply_refuse(answer, STATUS_UNAUTHORIZED,
+                     "say who you are, with 'Authorization: " AUTHORIZATION_TOKEN
+                     " TOKEN' or 'Authorization: " AUTHORIZATION_MUNGE " CREDENTIAL'");
     return false;
 }

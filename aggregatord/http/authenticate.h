@@ -25,6 +25,6 @@ void gate_configure(struct gate *gate, const struct gate_rules *rules, SSL_CTX *
 SSL *gate_start_tls(struct gate *gate);
 
 /* These either set *caller, or refuse and return false. `authorization` may be NULL. */
-bool gate_admit_local(struct gate *gate, int fd, struct caller *caller, struct answer *answer);
+bool gate_admit_local(struct gate *gate, int fd, struct caller *caller, struct api_reply *answer);
 bool gate_admit_remote(struct gate *gate, struct tokens *tokens, const char *authorization,
-                       struct caller *caller, struct answer *answer);
+                       struct caller *caller, struct api_reply *answer);

@@ -18,7 +18,7 @@ static int append_text(const char *text, size_t size, void *body)
     return evbuffer_add(body, text, size) == 0 && !is_too_large(body) ? 0 : -1;
 }
 
-static bool fill_body(struct evbuffer *body, struct answer *answer)
+static bool fill_body(struct evbuffer *body, struct api_reply *answer)
 {
     json_t *document =
         answer->document ? answer->document : json_pack("{ss}", "error", answer->refusal.text);
@@ -43,15 +43,15 @@ static bool add_headers(struct evkeyvalq *headers, enum http_status status, bool
                               AUTHORIZATION_TOKEN ", " AUTHORIZATION_MUNGE) == 0);
 }
 
-size_t reply_send(struct evhttp_request *request, struct answer *answer)
+size_t reply_send(struct evhttp_request *request, struct api_reply *answer)
 {
     struct evbuffer *body = evhttp_request_get_output_buffer(request);
     const bool is_text = json_is_string(answer->document);
     bool filled = fill_body(body, answer);
     if (is_too_large(body)) {
-        answer_refuse(answer, STATUS_TOO_LARGE,
-                      "the answer is over the limit of %d MiB; ask for fewer views, ranks or jobs",
-                      MOST_BODY_MIB);
+        reply_refuse(answer, STATUS_TOO_LARGE,
+                     "the answer is over the limit of %d MiB; ask for fewer views, ranks or jobs",
+                     MOST_BODY_MIB);
         filled = fill_body(body, answer);
     }
     const size_t bytes = evbuffer_get_length(body);

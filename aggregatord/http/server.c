@@ -39,7 +39,7 @@ struct visit {
 
 struct worker {
     struct server *server;
-    struct source source;
+    struct api_context source;
     struct event_base *base;
     struct evhttp *http;
     struct evconnlistener *listener;
@@ -137,7 +137,7 @@ static size_t count_headers(const struct evkeyvalq *headers, const char *name)
 }
 
 static bool admit(struct worker *worker, struct evhttp_request *request, struct caller *caller,
-                  struct answer *answer)
+                  struct api_reply *answer)
 {
     const struct server_setup *setup = &worker->server->setup;
     struct evhttp_connection *connection = evhttp_request_get_connection(request);
@@ -145,12 +145,12 @@ static bool admit(struct worker *worker, struct evhttp_request *request, struct 
         return gate_admit_local(setup->gate, fd_of(connection), caller, answer);
     /* Where open_stream has failed, libevent falls back on plain HTTP. */
     if (!bufferevent_openssl_get_ssl(evhttp_connection_get_bufferevent(connection))) {
-        answer_refuse(answer, STATUS_FAILED, "out of memory");
+        reply_refuse(answer, STATUS_FAILED, "out of memory");
         return false;
     }
     const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
     if (count_headers(headers, "Authorization") > 1) {
-        answer_refuse(answer, STATUS_BAD_REQUEST, "the Authorization header is given twice");
+        reply_refuse(answer, STATUS_BAD_REQUEST, "the Authorization header is given twice");
         return false;
     }
     const char *authorization = evhttp_find_header(headers, "Authorization");
@@ -172,7 +172,7 @@ static enum http_method method_of(const struct evhttp_request *request)
 }
 
 static size_t reply(const struct worker *worker, struct evhttp_request *request,
-                    struct answer *answer)
+                    struct api_reply *answer)
 {
     const size_t bytes = reply_send(request, answer);
     if (answer->status == STATUS_TOO_LARGE || answer->status == STATUS_TOO_MANY)
@@ -192,7 +192,7 @@ static bool serve_in_turn(struct visit *visit)
     struct evhttp_request *request = visit->request;
     if (turns_take(&worker->server->turns, &visit->turn) != 0)
         return false;
-    struct answer answer;
+    struct api_reply answer;
     struct writer *writer = worker->server->setup.writer;
     worker->source.budget = writer_budget(writer);
     worker->source.store_failure = writer_failure(writer);
@@ -240,11 +240,11 @@ static void on_retry(evutil_socket_t unused, short events, void *context)
 }
 
 static struct visit *begin_visit(struct worker *worker, struct evhttp_request *request,
-                                 const struct caller *caller, struct answer *answer)
+                                 const struct caller *caller, struct api_reply *answer)
 {
     struct visit *visit = malloc(sizeof *visit);
     if (!visit) {
-        answer_refuse(answer, STATUS_FAILED, "out of memory");
+        reply_refuse(answer, STATUS_FAILED, "out of memory");
         return NULL;
     }
     *visit = (struct visit){.worker = worker,
@@ -258,9 +258,9 @@ static struct visit *begin_visit(struct worker *worker, struct evhttp_request *r
         TAILQ_INSERT_TAIL(&worker->visits, visit, link);
         return visit;
     }
-    answer_refuse(answer, STATUS_TOO_MANY,
-                  "you have %d requests waiting, which is the limit; read their answers first",
-                  TURNS_USER_WAITING);
+    reply_refuse(answer, STATUS_TOO_MANY,
+                 "you have %d requests waiting, which is the limit; read their answers first",
+                 TURNS_USER_WAITING);
     free(visit);
     return NULL;
 }
@@ -268,7 +268,7 @@ static struct visit *begin_visit(struct worker *worker, struct evhttp_request *r
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct worker *worker = context;
-    struct answer answer = {0};
+    struct api_reply answer = {0};
     struct caller caller = {0};
     struct visit *visit = admit(worker, request, &caller, &answer)
                               ? begin_visit(worker, request, &caller, &answer)
@@ -313,7 +313,7 @@ static int start_http(struct worker *worker, int listening_fd, struct error *err
     evhttp_set_timeout(worker->http, IDLE_TIMEOUT_S);
     evhttp_set_max_headers_size(worker->http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(worker->http, 0);
-    worker->listener = listener_create(worker->base, listening_fd, NULL, NULL, err);
+    worker->listener = accept_loop_create(worker->base, listening_fd, NULL, NULL, err);
     if (!worker->listener)
         return -1;
     if (evhttp_bind_listener(worker->http, worker->listener))
@@ -328,7 +328,7 @@ static int start_worker(struct worker *worker, struct server *server, struct err
     worker->server = server;
     TAILQ_INIT(&worker->visits);
     worker->source =
-        (struct source){.path = setup->path, .fleet = setup->fleet, .tokens = setup->tokens};
+        (struct api_context){.path = setup->path, .fleet = setup->fleet, .tokens = setup->tokens};
     struct reader *reader = &worker->source.reader;
     reader->database = owned_file_open_reader(setup->file, err);
     reader->codec = reader->database ? codec_create(err) : NULL;

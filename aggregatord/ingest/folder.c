@@ -22,7 +22,7 @@ struct location {
     struct frame_header header;
     size_t file;
     double written_unix_s;
-    uint64_t pulse_unix_ns; /* of its file, on the node's clock; 0 for none */
+    uint64_t idle_tick_unix_ns; /* of its file, on the node's clock; 0 for none */
     uint64_t offset;
     size_t size;
 };
@@ -36,7 +36,7 @@ struct part {
 
 struct folder {
     struct codec *codec;
-    const struct archive_observer *observer;
+    const struct offline_observer *observer;
     int fd;
     double now_unix_s;
     struct dirent **files;
@@ -50,11 +50,11 @@ struct folder {
     int open_fd;
     uint64_t open_bytes;
     double open_written_unix_s;
-    uint64_t open_pulse_unix_ns;
+    uint64_t open_idle_tick_unix_ns;
     uint8_t *buffer; /* holds the largest frame */
     size_t buffer_size;
 
-    struct archive_counts counts;
+    struct offline_counts counts;
     uint64_t bytes;
     struct error first_damage;
 };
@@ -105,9 +105,12 @@ static int index_frame(void *context, const struct frame *frame, uint64_t offset
         folder->locations = grown;
         folder->location_capacity = capacity;
     }
-    folder->locations[folder->location_count++] = (struct location){
-        frame->header, folder->open_file, folder->open_written_unix_s, folder->open_pulse_unix_ns,
-        offset,        frame->size};
+    folder->locations[folder->location_count++] = (struct location){frame->header,
+                                                                    folder->open_file,
+                                                                    folder->open_written_unix_s,
+                                                                    folder->open_idle_tick_unix_ns,
+                                                                    offset,
+                                                                    frame->size};
     if (frame->size > folder->buffer_size)
         folder->buffer_size = frame->size;
     return 0;
@@ -120,10 +123,10 @@ static int index_file(struct folder *folder, size_t file, struct error *err)
         return -1;
     if (fstat(folder->open_fd, &status) != 0 || !S_ISREG(status.st_mode))
         return error_set(err, "not a regular file");
-    folder->open_pulse_unix_ns = pulse_stamped_unix_ns(status.st_mtim);
+    folder->open_idle_tick_unix_ns = idle_tick_stamped_unix_ns(status.st_mtim);
     /* Silence is judged by the file server's clock alone, so that a node's may be wrong. */
     folder->open_written_unix_s =
-        (double)(folder->open_pulse_unix_ns ? status.st_ctime : status.st_mtime);
+        (double)(folder->open_idle_tick_unix_ns ? status.st_ctime : status.st_mtime);
     folder->open_bytes = (uint64_t)status.st_size;
     folder->bytes += folder->open_bytes;
     folder->counts.files++;
@@ -258,7 +261,7 @@ static int find_parts(struct folder *folder, const char *path, struct error *err
 }
 
 struct folder *folder_create(const char *path, struct codec *codec,
-                             const struct archive_observer *observer, struct error *err)
+                             const struct offline_observer *observer, struct error *err)
 {
     struct folder *folder = malloc(sizeof *folder);
     if (!folder) {
@@ -309,7 +312,7 @@ static bool feed_record(struct folder *folder, struct database *database,
 /* Moves an idle record on to a later age. False if it is not idle, or is that old already. */
 static bool advance_idle(Wire__Record *tick, uint64_t age_ns)
 {
-    if (!pulse_is(tick) || age_ns <= tick->age_ns)
+    if (!is_idle_tick(tick) || age_ns <= tick->age_ns)
         return false;
     const uint64_t passed_ns = age_ns - tick->age_ns;
     Wire__Totals *totals = tick->totals;
@@ -327,12 +330,12 @@ static bool advance_idle(Wire__Record *tick, uint64_t age_ns)
 }
 
 /* Makes the tick that a site's agent would have sent when this one stamped its file. */
-static void feed_pulse(struct folder *folder, struct database *database, const struct part *part,
-                       const struct location *newest)
+static void feed_idle_tick(struct folder *folder, struct database *database,
+                           const struct part *part, const struct location *newest)
 {
     struct frame frame;
     struct error err;
-    if (newest->header.final || newest->pulse_unix_ns <= part->start_unix_ns ||
+    if (newest->header.final || newest->idle_tick_unix_ns <= part->start_unix_ns ||
         read_frame(folder, newest, &frame, &err) != 0)
         return;
     const Wire__Record *record = codec_decode_record(folder->codec, &frame, &err);
@@ -344,7 +347,7 @@ static void feed_pulse(struct folder *folder, struct database *database, const s
                                         .part = newest->header.part,
                                         .sequence = part->end[-1].header.sequence + 1};
     const struct arrival arrival = {.heard_unix_s = newest->written_unix_s};
-    if (advance_idle(&tick, newest->pulse_unix_ns - part->start_unix_ns) &&
+    if (advance_idle(&tick, newest->idle_tick_unix_ns - part->start_unix_ns) &&
         (codec_encode(folder->codec, &header, &tick.base, &frame, &err) != 0 ||
          intake_record(database, folder->codec, &frame, &arrival, &err) != 0))
         count_damage(folder, newest->file, 1, err.text);
@@ -361,7 +364,7 @@ static void feed_part(struct folder *folder, struct database *database, struct p
             break;
         }
     if (part->detail)
-        feed_pulse(folder, database, part, newest);
+        feed_idle_tick(folder, database, part, newest);
     uint64_t bytes = 0;
     bool silent = true;
     for (const struct location *at = part->first; at < part->end; at++) {
@@ -389,7 +392,7 @@ void folder_feed(struct folder *folder, struct database *database)
         folder->counts.runs += folder->parts[i].run_id != (i ? folder->parts[i - 1].run_id : 0);
 }
 
-struct archive_counts folder_counts(const struct folder *folder)
+struct offline_counts folder_counts(const struct folder *folder)
 {
     return folder->counts;
 }

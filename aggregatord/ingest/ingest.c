@@ -22,7 +22,7 @@ struct ingest {
     struct evconnlistener *listener;
     struct event *next_turn;
     size_t accepted;
-    struct throttle turned_away;
+    struct log_throttle turned_away;
 };
 
 static struct bufferevent *open_stream(const struct ingest_setup *setup, int fd)
@@ -54,9 +54,9 @@ static void on_accepted(struct evconnlistener *listener, evutil_socket_t fd,
         return;
     }
     fleet_count_turned_away(ingest->setup.fleet, TURNED_LINK);
-    throttle_log(&ingest->turned_away, "turned %s away, with %zu links open: %s", peer,
-                 ingest->links.open_count,
-                 full ? "raise the limit on open files (ulimit -Hn)" : "out of memory");
+    log_throttled(&ingest->turned_away, "turned %s away, with %zu links open: %s", peer,
+                  ingest->links.open_count,
+                  full ? "raise the limit on open files (ulimit -Hn)" : "out of memory");
     close(fd);
 }
 
@@ -98,7 +98,8 @@ static int start(struct ingest *ingest, struct error *err)
     ingest->summariser = summariser_create(setup->file, links->writer, err);
     if (!ingest->summariser)
         return -1;
-    ingest->listener = listener_create(setup->base, setup->listening_fd, on_accepted, ingest, err);
+    ingest->listener =
+        accept_loop_create(setup->base, setup->listening_fd, on_accepted, ingest, err);
     return ingest->listener ? 0 : -1;
 }
 

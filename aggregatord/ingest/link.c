@@ -114,8 +114,8 @@ static int send_ack(struct link *link, struct error *err)
 static void drop(struct link *link, const char *reason)
 {
     struct error ignored;
-    throttle_log(&link->links->dropped_links, "dropped the link from %s: %s", name_of(link),
-                 reason);
+    log_throttled(&link->links->dropped_links, "dropped the link from %s: %s", name_of(link),
+                  reason);
     fleet_count_turned_away(link->links->fleet, TURNED_LINK);
     text_to_utf8(reason, link->reason, sizeof link->reason);
     send_ack(link, &ignored);
@@ -255,8 +255,8 @@ static void end_link(struct link *link)
 static void note_failed_handshake(struct link *link, const SSL *ssl, unsigned long code)
 {
     const char *cause = tls_failure(ssl, code);
-    throttle_log(&link->links->failed_handshakes, "no TLS handshake with %s: %s", link->peer,
-                 cause);
+    log_throttled(&link->links->failed_handshakes, "no TLS handshake with %s: %s", link->peer,
+                  cause);
     const char *node = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
     const bool we_refused = SSL_get_verify_result(ssl) != X509_V_OK;
     const bool alerted = ERR_GET_LIB(code) == ERR_LIB_SSL &&
@@ -287,8 +287,8 @@ static void on_deadline(evutil_socket_t fd, short events, void *context)
     (void)events;
     struct link *link = context;
     if (!link->dropped)
-        throttle_log(&link->links->failed_handshakes, "%s did not greet us within %d s", link->peer,
-                     GREETING_TIMEOUT_S);
+        log_throttled(&link->links->failed_handshakes, "%s did not greet us within %d s",
+                      link->peer, GREETING_TIMEOUT_S);
     end_link(link);
 }
 
@@ -298,7 +298,7 @@ void link_open(struct links *links, struct bufferevent *stream, const char *peer
     if (link)
         link->deadline = evtimer_new(bufferevent_get_base(stream), on_deadline, link);
     if (!link || !link->deadline) {
-        throttle_log(&links->dropped_links, "dropped the link from %s: out of memory", peer);
+        log_throttled(&links->dropped_links, "dropped the link from %s: out of memory", peer);
         bufferevent_free(stream);
         free(link);
         return;
@@ -327,8 +327,8 @@ static void count_delivery(struct link *link, const struct delivery *delivery)
     if (!link->dropped)
         memcpy(link->reason, delivery->reason, sizeof link->reason);
     fleet_count_refusal(links->fleet, link->agent);
-    throttle_log(&links->refused_records, "refused a record from %s: %s", name_of(link),
-                 delivery->reason);
+    log_throttled(&links->refused_records, "refused a record from %s: %s", name_of(link),
+                  delivery->reason);
 }
 
 void links_acknowledge(struct links *links)

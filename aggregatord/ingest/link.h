@@ -24,9 +24,9 @@ struct links {
     size_t open_count;
     struct allowance queued;     /* whole frames that the writer has */
     struct allowance assembling; /* large frames that are still arriving */
-    struct throttle failed_handshakes;
-    struct throttle dropped_links;
-    struct throttle refused_records;
+    struct log_throttle failed_handshakes;
+    struct log_throttle dropped_links;
+    struct log_throttle refused_records;
 };
 
 /* Takes the stream, whose TLS handshake, if any, is still to come. */

@@ -12,7 +12,7 @@ struct summariser {
     pthread_t thread;
     bool started;
     int64_t ticket;
-    struct throttle failures;
+    struct log_throttle failures;
 };
 
 /* False when there is no more to do for now. A run that fails keeps its ticket for the next start.
@@ -26,7 +26,7 @@ static bool summarise_next(struct summariser *summariser)
     if (database_commit(summariser->reader.database, &err) == 0 &&
         (!summary || summary_work_out(summary, &err) == 0))
         return summary && writer_submit_summary(summariser->writer, summary);
-    throttle_log(&summariser->failures, "cannot sum up a run: %s", err.text);
+    log_throttled(&summariser->failures, "cannot sum up a run: %s", err.text);
     summary_destroy(summary);
     return summariser->ticket != before;
 }

@@ -58,7 +58,7 @@ struct writer {
     struct deliveries round;
     double listened_unix_s;
     double swept_unix_s;
-    struct throttle failures;
+    struct log_throttle failures;
     bool failure_logged;
 };
 
@@ -207,7 +207,7 @@ static void log_outcome(struct writer *writer, enum round_outcome outcome, const
     if (outcome == ROUND_WRITTEN)
         writer->failure_logged = false;
     else if (outcome == ROUND_FAILED && !writer->failure_logged)
-        writer->failure_logged = throttle_log(
+        writer->failure_logged = log_throttled(
             &writer->failures, "cannot store: %s; agents keep their records while we try again",
             err->text);
 }

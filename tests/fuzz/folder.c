@@ -44,7 +44,7 @@ static void change(struct file *file, struct input *input)
     if (choice == DAMAGE)
         file->size = samples_damage(file->bytes, file->size, sizeof file->bytes, input);
     else if (choice == STAMP)
-        file->modified = pulse_stamp(input_number(input, now_ns));
+        file->modified = idle_tick_stamp(input_number(input, now_ns));
     else if (choice == DATE)
         file->modified.tv_sec = (time_t)input_number(input, now_ns / NS_PER_S);
     else if (choice != ADD_JOB)
@@ -81,11 +81,11 @@ static uint64_t whole_records(const struct file *file)
     return records;
 }
 
-static void check_answer(struct archive *archive, const char *target)
+static void check_answer(struct offline *offline, const char *target)
 {
     uint32_t status;
     struct error err;
-    json_t *document = archive_get(archive, target, &status, &err);
+    json_t *document = offline_get(offline, target, &status, &err);
     REQUIRE(document, "%s: %s", target, err.text);
     answers_check(document);
     json_decref(document);
@@ -106,15 +106,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         records += whole_records(&files[i]);
     }
     struct error err = {""};
-    struct archive *archive = archive_create(fuzz_scratch(), NULL, &err);
-    if (!archive) {
+    struct offline *offline = offline_create(fuzz_scratch(), NULL, &err);
+    if (!offline) {
         REQUIRE(strstr(err.text, "holds no results"), "%s", err.text);
         return 0;
     }
-    REQUIRE(archive_counts(archive).records == records, "a whole record was passed over");
-    check_answer(archive, "/v1/jobs");
-    if (archive_counts(archive).runs > 0)
-        check_answer(archive, "/v1/query?view=all");
-    archive_destroy(archive);
+    REQUIRE(offline_counts(offline).records == records, "a whole record was passed over");
+    check_answer(offline, "/v1/jobs");
+    if (offline_counts(offline).runs > 0)
+        check_answer(offline, "/v1/query?view=all");
+    offline_destroy(offline);
     return 0;
 }

@@ -89,16 +89,16 @@ static void pester(struct listener *listener, const char *path, int *connections
 
 static void check_sound_offer(struct node *node, struct listener *listener, const char *path)
 {
-    const uint32_t before = roster_census(node->roster).ranks_seen;
+    const uint32_t before = node_ranks_census(node->node_ranks).ranks_seen;
     const struct offer offer = {OFFER_MAGIC, OFFER_SEGMENT};
     const int connection = connect_to(path);
     send_message(connection, (struct input){(const uint8_t *)&offer, sizeof offer},
                  &(int){segment_of(WORLD_SIZE - 1, true)}, 1);
     close(connection);
     listener_drain(listener);
-    roster_settle(node->roster, PART_DETAIL_NOW);
-    REQUIRE(roster_census(node->roster).ranks_seen == before + 1 && node->records > 0, "%s",
-            node->troubles.latest.text);
+    node_ranks_settle(node->node_ranks, PART_DETAIL_NOW);
+    REQUIRE(node_ranks_census(node->node_ranks).ranks_seen == before + 1 && node->records > 0, "%s",
+            node->loss_log.latest.text);
 }
 
 static size_t open_descriptors(void)
@@ -120,7 +120,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_clock_reset();
     node_start(&node);
     const int socket_fd = address_listen_path(path, SOCK_SEQPACKET, 0600, &err);
-    const struct listener_settings settings = {.roster = node.roster, .troubles = &node.troubles};
+    const struct listener_settings settings = {.node_ranks = node.node_ranks,
+                                               .loss_log = &node.loss_log};
     struct listener *listener =
         socket_fd < 0 ? NULL : listener_create(node.base, socket_fd, &settings, &err);
     REQUIRE(listener, "%s", err.text);

@@ -79,7 +79,7 @@ static void change(struct script *script, struct input *input)
     }
 }
 
-static void play(const struct script *script, const struct source *source)
+static void play(const struct script *script, const struct api_context *source)
 {
     for (const struct record *at = script->records; at < script->records + script->count; at++) {
         struct frame frame;
@@ -92,7 +92,7 @@ static void play(const struct script *script, const struct source *source)
     }
 }
 
-static void check_filters(const struct source *source, json_t *whole, size_t choice)
+static void check_filters(const struct api_context *source, json_t *whole, size_t choice)
 {
     static const char *const targets[] = {WHOLE_REPORT "&ranks=0",    WHOLE_REPORT "&ranks=1-3",
                                           WHOLE_REPORT "&node=node2", WHOLE_REPORT "&program=air",
@@ -106,7 +106,7 @@ static void check_filters(const struct source *source, json_t *whole, size_t cho
 
 static void check(const struct script *script, bool falls_silent, size_t filter)
 {
-    const struct source source = answers_open();
+    const struct api_context source = answers_open();
     struct error err;
     play(script, &source);
     if (falls_silent)

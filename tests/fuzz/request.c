@@ -9,9 +9,9 @@
 
 enum { STRANGER_UID = 54321 };
 
-static struct source sample_source(void)
+static struct api_context sample_source(void)
 {
-    static struct source source;
+    static struct api_context source;
     if (source.reader.database)
         return source;
     source = answers_open();
@@ -22,7 +22,7 @@ static struct source sample_source(void)
     return source;
 }
 
-static void check_stranger(struct source source, const char *target)
+static void check_stranger(struct api_context source, const char *target)
 {
     source.caller = (struct caller){.is_user = true, .viewer = {true, STRANGER_UID}};
     json_t *document = answers_ask(&source, METHOD_GET, target);
@@ -35,7 +35,7 @@ static void check_stranger(struct source source, const char *target)
 }
 
 /* Each input starts with no tokens. */
-static void check_other_methods(struct source source, const char *target)
+static void check_other_methods(struct api_context source, const char *target)
 {
     char database[PATH_MAX], file[PATH_MAX + 8];
     snprintf(database, sizeof database, "%s/runs.db", fuzz_scratch());

@@ -125,7 +125,7 @@ static void finalize(struct segment_live *live)
 
 static void offer(struct node *node, struct forged rank, int pidfd)
 {
-    roster_offer(node->roster, &(struct ucred){getpid(), UID, 0}, dup(rank.fd), pidfd);
+    node_ranks_offer(node->node_ranks, &(struct ucred){getpid(), UID, 0}, dup(rank.fd), pidfd);
 }
 
 static void act(struct node *node, struct forged rank, struct input *input)
@@ -147,7 +147,7 @@ static void act(struct node *node, struct forged rank, struct input *input)
         offer(node, rank, action == OFFER ? -1 : node_dead_pidfd());
     } else if (action == WAIT) {
         fuzz_clock_advance(input_number(input, NS_PER_S) % LONGEST_WAIT_NS);
-        roster_settle(node->roster, PART_WHEN_DUE);
+        node_ranks_settle(node->node_ranks, PART_WHEN_DUE);
     } else {
         node_stop(node);
         node_start(node);
@@ -167,8 +167,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (uint32_t i = 0; i < RANKS; i++)
         offer(&node, ranks[i], -1);
     fuzz_clock_advance(NS_PER_S);
-    roster_settle(node.roster, PART_DETAIL_NOW);
-    REQUIRE(roster_census(node.roster).ranks_seen + node.troubles.refused_ranks >= RANKS,
+    node_ranks_settle(node.node_ranks, PART_DETAIL_NOW);
+    REQUIRE(node_ranks_census(node.node_ranks).ranks_seen + node.loss_log.refused_ranks >= RANKS,
             "a rank was neither taken nor counted as refused");
     node_stop(&node);
     for (uint32_t i = 0; i < RANKS; i++)

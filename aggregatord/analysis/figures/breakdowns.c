@@ -15,7 +15,7 @@
 struct intake {
     struct breakdowns *breakdowns;
     const struct figures *figures;
-    const struct stint *stint;
+    const struct placed_part *placed;
     const Wire__Detail *keys; /* the run's own copy, whose texts last */
     struct lifecycle {
         uint64_t calls;
@@ -113,7 +113,7 @@ static int add_table(const struct intake *intake, enum breakdown_axis axis,
         if (i > 0 && key != table->key[i - 1])
             row = NULL;
         const struct rank_figures *rank =
-            stint_rank(intake->stint, intake->figures, table->member[i]);
+            placed_part_rank(intake->placed, intake->figures, table->member[i]);
         const struct lifecycle apart =
             axis == BY_COMMUNICATOR && intake->keys->communicators->id[key] == 0
                 ? intake->lifecycles[table->member[i]]
@@ -134,24 +134,25 @@ static int add_table(const struct intake *intake, enum breakdown_axis axis,
 
 static void add_totals(const struct intake *intake)
 {
-    const Wire__Functions *table = stint_functions(intake->stint, intake->figures);
+    const Wire__Functions *table = placed_functions(intake->placed, intake->figures);
     for (size_t i = 0; i < table->n_member; i++) {
         struct lifecycle *lifecycle = &intake->lifecycles[table->member[i]];
         if (function_class(table->function[i]) == CLASS_LIFECYCLE) {
             lifecycle->calls += table->calls[i];
             lifecycle->time_ns += table->time_ns[i];
-        } else if (stint_rank(intake->stint, intake->figures, table->member[i])) {
+        } else if (placed_part_rank(intake->placed, intake->figures, table->member[i])) {
             intake->breakdowns->mpi_s += seconds_of(table->time_ns[i]);
         }
     }
-    for (uint32_t member = 0; member < intake->stint->member_count; member++)
-        intake->breakdowns->ranks += stint_rank(intake->stint, intake->figures, member) != NULL;
+    for (uint32_t member = 0; member < intake->placed->member_count; member++)
+        intake->breakdowns->ranks +=
+            placed_part_rank(intake->placed, intake->figures, member) != NULL;
 }
 
-static bool has_kept_rank(const struct stint *stint, const struct figures *figures)
+static bool has_kept_rank(const struct placed_part *placed, const struct figures *figures)
 {
-    for (uint32_t member = 0; member < stint->member_count; member++)
-        if (stint_rank(stint, figures, member))
+    for (uint32_t member = 0; member < placed->member_count; member++)
+        if (placed_part_rank(placed, figures, member))
             return true;
     return false;
 }
@@ -166,21 +167,21 @@ static bool has_same_keys(const Wire__Record *whole, const Wire__Record *lean)
            a->communicators->n_id == b->communicators->n_id;
 }
 
-static int add_stint(struct breakdowns *breakdowns, const struct figures *figures,
-                     const struct stint *stint, struct codec *codec, struct error *err)
+static int add_placed(struct breakdowns *breakdowns, const struct figures *figures,
+                      const struct placed_part *placed, struct codec *codec, struct error *err)
 {
-    if (!stint->part->frame.bytes || !has_kept_rank(stint, figures))
+    if (!placed->part->frame.bytes || !has_kept_rank(placed, figures))
         return 0;
-    const Wire__Record *record = codec_decode_record(codec, &stint->part->frame, err);
+    const Wire__Record *record = codec_decode_record(codec, &placed->part->frame, err);
     if (!record)
         return -1;
-    const Wire__Detail *keys = stint->part->detail->detail;
+    const Wire__Detail *keys = placed->part->detail->detail;
     const Wire__Region *region = detail_region(record->detail, figures->region);
     const Wire__Breakdowns *tables = region ? region->breakdowns : record->detail->breakdowns;
-    if (!tables || (figures->region && !region) || !has_same_keys(record, stint->part->detail))
+    if (!tables || (figures->region && !region) || !has_same_keys(record, placed->part->detail))
         return 0;
-    const struct intake intake = {breakdowns, figures, stint, keys,
-                                  rows_create(stint->member_count, sizeof(struct lifecycle), err)};
+    const struct intake intake = {breakdowns, figures, placed, keys,
+                                  rows_create(placed->member_count, sizeof(struct lifecycle), err)};
     if (!intake.lifecycles)
         return -1;
     add_totals(&intake);
@@ -263,8 +264,9 @@ struct breakdowns *breakdowns_create(const struct figures *figures, struct error
     struct breakdowns *breakdowns = rows_create(1, sizeof *breakdowns, err);
     struct codec *codec = breakdowns ? codec_create(err) : NULL;
     bool failed = !codec;
-    for (size_t s = 0; !failed && s < figures->roster->stint_count; s++)
-        failed = add_stint(breakdowns, figures, &figures->roster->stints[s], codec, err) != 0;
+    for (size_t s = 0; !failed && s < figures->membership->placed_count; s++)
+        failed =
+            add_placed(breakdowns, figures, &figures->membership->placed_parts[s], codec, err) != 0;
     codec_destroy(codec);
     if (failed) {
         breakdowns_destroy(breakdowns);

@@ -13,14 +13,14 @@ static double tightest(double so_far, double next)
     return next > 0 ? fmin(so_far, next) : so_far;
 }
 
-struct caps caps_of(const struct figures *figures)
+struct cap_figures caps_of(const struct figures *figures)
 {
-    struct caps caps = {
+    struct cap_figures caps = {
         .max_time_s = NAN, .max_bytes = NAN, .start_after_s = NAN, .window_start_s = NAN};
     double shortest_s = INFINITY;
     for (size_t r = 0; r < figures->group.ranks; r++) {
         const struct rank_figures *rank = &figures->ranks[r];
-        const Wire__Launch *launch = member_detail(rank->member)->launch;
+        const Wire__Launch *launch = part_rank_detail(rank->member)->launch;
         caps.max_time_s = tightest(caps.max_time_s, seconds_of(launch->max_time_ns));
         caps.max_bytes = tightest(caps.max_bytes, (double)launch->max_bytes);
         caps.start_after_s = tightest(caps.start_after_s, seconds_of(launch->start_after_ns));

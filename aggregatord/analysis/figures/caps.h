@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-struct caps caps_of(const struct figures *figures);
+struct cap_figures caps_of(const struct figures *figures);
 
 /* "time" or "bytes"; NULL for none. */
 const char *cap_name(uint32_t cap);

@@ -46,11 +46,12 @@ const char *function_class_name(uint32_t id)
     return names[function_class(id)];
 }
 
-static void add_stint(struct sums *by_id, const struct figures *figures, const struct stint *stint)
+static void add_placed(struct sums *by_id, const struct figures *figures,
+                       const struct placed_part *placed)
 {
-    const Wire__Functions *table = stint_functions(stint, figures);
+    const Wire__Functions *table = placed_functions(placed, figures);
     for (size_t i = 0; i < table->n_member; i++) {
-        struct rank_figures *rank = stint_rank(stint, figures, table->member[i]);
+        struct rank_figures *rank = placed_part_rank(placed, figures, table->member[i]);
         if (!rank)
             continue;
         if (function_class(table->function[i]) == CLASS_COLLECTIVE)
@@ -116,8 +117,8 @@ int functions_sum(struct figures *figures, struct error *err)
     struct sums *by_id = rows_create(FUNCTION_ID_LIMIT, sizeof *by_id, err);
     if (!by_id)
         return -1;
-    for (size_t s = 0; s < figures->roster->stint_count; s++)
-        add_stint(by_id, figures, &figures->roster->stints[s]);
+    for (size_t s = 0; s < figures->membership->placed_count; s++)
+        add_placed(by_id, figures, &figures->membership->placed_parts[s]);
     const int result = list_used(figures, by_id, err);
     free(by_id);
     return result;
@@ -126,7 +127,7 @@ int functions_sum(struct figures *figures, struct error *err)
 struct function_figures functions_longest(const struct figures *figures,
                                           const struct rank_figures *rank)
 {
-    const Wire__Functions *table = stint_functions(rank->member->stint, figures);
+    const Wire__Functions *table = placed_functions(rank->member->placed, figures);
     struct function_figures longest = {0};
     double mpi_s = 0;
     for (size_t i = 0; i < table->n_member; i++) {

@@ -20,7 +20,7 @@ static const struct {
                                           "the program has too many task constructs to follow"},
 };
 
-struct openmp_figures openmp_of_member(const struct member *member)
+struct openmp_figures openmp_of_member(const struct part_rank *member)
 {
     const Wire__Openmp *table = member->openmp;
     const size_t row = member->row;
@@ -56,7 +56,7 @@ void note_openmp_gaps(struct sentence *note, const struct figures *figures)
 {
     uint32_t ranks[GAP_COUNT] = {0};
     for (size_t r = 0; r < figures->group.ranks && !figures->region; r++) {
-        const struct member *member = figures->ranks[r].member;
+        const struct part_rank *member = figures->ranks[r].member;
         if (member->openmp)
             ranks[member->openmp->gap[member->row]]++;
     }

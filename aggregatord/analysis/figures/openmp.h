@@ -8,7 +8,7 @@
 
 #define OPENMP_UNKNOWN ((struct openmp_figures){NAN, NAN, NAN, NAN})
 
-struct openmp_figures openmp_of_member(const struct member *member);
+struct openmp_figures openmp_of_member(const struct part_rank *member);
 struct openmp_figures openmp_of_group(const struct rank_figures *const *ranks, size_t count);
 
 /* Why some ranks that use OpenMP lack a figure. */

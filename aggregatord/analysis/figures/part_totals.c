@@ -9,12 +9,12 @@ static bool is_like_first(const Wire__Totals *totals, size_t row)
            totals->paused_ns[row] == 0 && totals->window_ns[row] > 0;
 }
 
-bool digest_of(const Wire__Record *record, struct digest *digest)
+bool part_totals_of(const Wire__Record *record, struct part_totals *digest)
 {
     const Wire__Totals *totals = record->totals;
-    *digest = (struct digest){.ranks = (uint32_t)totals->n_rank,
-                              .state = run_state_of_rank(totals->state[0]),
-                              .cap = totals->cap[0]};
+    *digest = (struct part_totals){.ranks = (uint32_t)totals->n_rank,
+                                   .state = run_state_of_rank(totals->state[0]),
+                                   .cap = totals->cap[0]};
     for (size_t row = 0; row < totals->n_rank; row++) {
         if (!is_like_first(totals, row))
             return false;
@@ -37,22 +37,22 @@ bool digest_of(const Wire__Record *record, struct digest *digest)
     return true;
 }
 
-struct glance glance_of_figures(const struct figures *figures)
+struct listing listing_of_figures(const struct figures *figures)
 {
-    return (struct glance){.state = figures->state,
-                           .ranks_seen = figures->ranks_seen,
-                           .nodes = (uint32_t)figures->node_count,
-                           .rank_seconds = figures->rank_seconds,
-                           .wall_s = figures->group.wall_s,
-                           .mpi_pct = figures->group.mpi_pct,
-                           .load_balance = figures->group.load_balance};
+    return (struct listing){.state = figures->state,
+                            .ranks_seen = figures->ranks_seen,
+                            .nodes = (uint32_t)figures->node_count,
+                            .rank_seconds = figures->rank_seconds,
+                            .wall_s = figures->group.wall_s,
+                            .mpi_pct = figures->group.mpi_pct,
+                            .load_balance = figures->group.load_balance};
 }
 
-static double balance_of(const struct digest *parts, size_t count,
+static double balance_of(const struct part_totals *parts, size_t count,
                          const struct group_figures *group, double newest_s)
 {
     double compared = 0, compute_s = 0, most_s = 0;
-    for (const struct digest *part = parts; part < parts + count; part++) {
+    for (const struct part_totals *part = parts; part < parts + count; part++) {
         const struct rank_figures typical = {.state = part->state,
                                              .cap = part->cap,
                                              .as_of_s = part->as_of_s,
@@ -69,12 +69,12 @@ static double balance_of(const struct digest *parts, size_t count,
     return group_has_balance(group, compared) ? fraction(compute_s / compared, most_s) : NAN;
 }
 
-struct glance glance_of_digests(const struct digest *parts, size_t count)
+struct listing listing_of_totals(const struct part_totals *parts, size_t count)
 {
     struct group_figures sums = {0};
     bool has[RUN_STATE_COUNT] = {false};
     double mpi_s = 0, compute_s = 0, newest_s = 0;
-    for (const struct digest *part = parts; part < parts + count; part++) {
+    for (const struct part_totals *part = parts; part < parts + count; part++) {
         has[part->state] = true;
         sums.ranks += part->ranks;
         sums.capped_ranks += part->cap ? part->ranks : 0;
@@ -85,11 +85,11 @@ struct glance glance_of_digests(const struct digest *parts, size_t count)
         compute_s += part->compute_s;
         newest_s = fmax(newest_s, part->as_of_s);
     }
-    return (struct glance){.state = run_state_among(has),
-                           .ranks_seen = sums.ranks,
-                           .nodes = (uint32_t)count,
-                           .rank_seconds = mpi_s + compute_s,
-                           .wall_s = sums.collected_s,
-                           .mpi_pct = 100 * fraction(mpi_s, mpi_s + compute_s),
-                           .load_balance = balance_of(parts, count, &sums, newest_s)};
+    return (struct listing){.state = run_state_among(has),
+                            .ranks_seen = sums.ranks,
+                            .nodes = (uint32_t)count,
+                            .rank_seconds = mpi_s + compute_s,
+                            .wall_s = sums.collected_s,
+                            .mpi_pct = 100 * fraction(mpi_s, mpi_s + compute_s),
+                            .load_balance = balance_of(parts, count, &sums, newest_s)};
 }

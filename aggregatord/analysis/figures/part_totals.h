@@ -4,7 +4,7 @@
 
 #include "aggregatord/analysis/model/figures.h"
 
-struct digest {
+struct part_totals {
     uint32_t ranks;
     enum run_state state;
     uint32_t cap;
@@ -20,10 +20,10 @@ struct digest {
 
 /* False if sums cannot stand for the ranks: they differ in state or cap, or some have been paused
  * or wait for their window. */
-bool digest_of(const Wire__Record *record, struct digest *digest);
+bool part_totals_of(const Wire__Record *record, struct part_totals *digest);
 
 /* What /v1/jobs shows of a run. */
-struct glance {
+struct listing {
     enum run_state state;
     uint32_t ranks_seen;
     uint32_t nodes;
@@ -33,8 +33,8 @@ struct glance {
     double load_balance;
 };
 
-struct glance glance_of_figures(const struct figures *figures);
+struct listing listing_of_figures(const struct figures *figures);
 
 /* Each part must be on a node of its own. One that is behind the others is scaled as a whole, where
  * the figures scale each rank, so the load balance may differ in its last digits. */
-struct glance glance_of_digests(const struct digest *parts, size_t count);
+struct listing listing_of_totals(const struct part_totals *parts, size_t count);

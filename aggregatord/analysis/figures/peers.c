@@ -16,24 +16,24 @@ static int most_bytes_first(const void *left, const void *right)
 static struct peer_row *rows_for_all_pairs(const struct figures *figures, struct error *err)
 {
     size_t most = 0;
-    for (size_t s = 0; s < figures->roster->stint_count; s++)
-        most += stint_peers(&figures->roster->stints[s], figures)->n_member;
+    for (size_t s = 0; s < figures->membership->placed_count; s++)
+        most += placed_peers(&figures->membership->placed_parts[s], figures)->n_member;
     return rows_create(most, sizeof(struct peer_row), err);
 }
 
 struct peer_row *peers_list(const struct figures *figures, size_t *count, struct error *err)
 {
-    const struct roster *roster = figures->roster;
+    const struct membership *membership = figures->membership;
     struct peer_row *rows = rows_for_all_pairs(figures, err);
     if (!rows)
         return NULL;
     *count = 0;
-    for (size_t s = 0; s < roster->stint_count; s++) {
-        const struct stint *stint = &roster->stints[s];
-        const Wire__Peers *table = stint_peers(stint, figures);
+    for (size_t s = 0; s < membership->placed_count; s++) {
+        const struct placed_part *placed = &membership->placed_parts[s];
+        const Wire__Peers *table = placed_peers(placed, figures);
         for (size_t i = 0; i < table->n_member; i++)
-            if (stint_rank(stint, figures, table->member[i]))
-                rows[(*count)++] = (struct peer_row){.from = stint->members[table->member[i]].rank,
+            if (placed_part_rank(placed, figures, table->member[i]))
+                rows[(*count)++] = (struct peer_row){.from = placed->members[table->member[i]].rank,
                                                      .to = table->peer[i],
                                                      .messages = count_sum(0, table->messages[i]),
                                                      .bytes = count_sum(0, table->bytes[i])};
@@ -43,9 +43,9 @@ struct peer_row *peers_list(const struct figures *figures, size_t *count, struct
 }
 
 /* NULL for a peer that is not listed or has not reported. */
-static const struct member *receiver_of(const struct roster *roster, int32_t peer)
+static const struct part_rank *receiver_of(const struct membership *membership, int32_t peer)
 {
-    return peer < 0 ? NULL : roster_find(roster, (uint32_t)peer);
+    return peer < 0 ? NULL : membership_find(membership, (uint32_t)peer);
 }
 
 static int by_pair(const void *left, const void *right)
@@ -70,19 +70,19 @@ static size_t merge_pairs(struct peer_row *rows, size_t count)
     return kept;
 }
 
-static uint32_t place_of(const struct member *member, enum peer_level level)
+static uint32_t place_of(const struct part_rank *member, enum peer_level level)
 {
     return level == PEERS_OF_NODES ? member->host : member->program;
 }
 
 /* Most neighbours are of one pair, so that few of the rows are ever touched. */
 static size_t add_summed_rows(struct peer_row *rows, size_t count, const struct figures *figures,
-                              enum peer_level level, const struct stint *stint)
+                              enum peer_level level, const struct placed_part *placed)
 {
-    const Wire__Peers *table = stint_peers(stint, figures);
+    const Wire__Peers *table = placed_peers(placed, figures);
     for (size_t i = 0; i < table->n_member; i++) {
-        const struct rank_figures *sender = stint_rank(stint, figures, table->member[i]);
-        const struct member *receiver = receiver_of(figures->roster, table->peer[i]);
+        const struct rank_figures *sender = placed_part_rank(placed, figures, table->member[i]);
+        const struct part_rank *receiver = receiver_of(figures->membership, table->peer[i]);
         if (!sender)
             continue;
         const uint32_t from = place_of(sender->member, level);
@@ -103,8 +103,9 @@ struct peer_row *peers_summed(const struct figures *figures, enum peer_level lev
     if (!rows)
         return NULL;
     *count = 0;
-    for (size_t s = 0; s < figures->roster->stint_count; s++)
-        *count = add_summed_rows(rows, *count, figures, level, &figures->roster->stints[s]);
+    for (size_t s = 0; s < figures->membership->placed_count; s++)
+        *count =
+            add_summed_rows(rows, *count, figures, level, &figures->membership->placed_parts[s]);
     qsort(rows, *count, sizeof *rows, by_pair);
     *count = merge_pairs(rows, *count);
     qsort(rows, *count, sizeof *rows, most_bytes_first);
@@ -118,11 +119,11 @@ struct sender {
 };
 
 static void add_senders(struct sender *senders, const struct figures *figures,
-                        const struct stint *stint)
+                        const struct placed_part *placed)
 {
-    const Wire__Peers *table = stint_peers(stint, figures);
+    const Wire__Peers *table = placed_peers(placed, figures);
     for (size_t i = 0; i < table->n_member; i++) {
-        const struct rank_figures *rank = stint_rank(stint, figures, table->member[i]);
+        const struct rank_figures *rank = placed_part_rank(placed, figures, table->member[i]);
         if (!rank)
             continue;
         struct sender *sender = &senders[rank - figures->ranks];
@@ -137,8 +138,8 @@ int peers_spread(const struct figures *figures, struct peer_spreads *spreads, st
     struct sender *senders = rows_create(figures->group.ranks, sizeof *senders, err);
     if (!senders)
         return -1;
-    for (size_t s = 0; s < figures->roster->stint_count; s++)
-        add_senders(senders, figures, &figures->roster->stints[s]);
+    for (size_t s = 0; s < figures->membership->placed_count; s++)
+        add_senders(senders, figures, &figures->membership->placed_parts[s]);
     *spreads = (struct peer_spreads){0};
     for (size_t r = 0; r < figures->group.ranks; r++) {
         if (!window_has_opened(&figures->ranks[r]))
@@ -151,13 +152,13 @@ int peers_spread(const struct figures *figures, struct peer_spreads *spreads, st
     return 0;
 }
 
-static void route_stint(const struct figures *figures, const struct stint *stint,
-                        uint64_t *inbound_bytes)
+static void route_placed(const struct figures *figures, const struct placed_part *placed,
+                         uint64_t *inbound_bytes)
 {
-    const Wire__Peers *table = stint_peers(stint, figures);
+    const Wire__Peers *table = placed_peers(placed, figures);
     for (size_t i = 0; i < table->n_member; i++) {
-        struct rank_figures *rank = stint_rank(stint, figures, table->member[i]);
-        const struct member *receiver = receiver_of(figures->roster, table->peer[i]);
+        struct rank_figures *rank = placed_part_rank(placed, figures, table->member[i]);
+        const struct part_rank *receiver = receiver_of(figures->membership, table->peer[i]);
         if (!rank || !receiver)
             continue;
         struct routes *routes = &rank->routes;
@@ -176,8 +177,8 @@ static void route_stint(const struct figures *figures, const struct stint *stint
 
 int peers_route(struct figures *figures, struct error *err)
 {
-    const struct roster *roster = figures->roster;
-    uint64_t *inbound_bytes = rows_create(roster->host_count, sizeof *inbound_bytes, err);
+    const struct membership *membership = figures->membership;
+    uint64_t *inbound_bytes = rows_create(membership->node_count, sizeof *inbound_bytes, err);
     if (!inbound_bytes)
         return -1;
     const bool alone = is_on_one_node(figures);
@@ -186,10 +187,10 @@ int peers_route(struct figures *figures, struct error *err)
         rank->routes = alone ? (struct routes){.on_node_bytes = rank->sent_bytes}
                              : (struct routes){.unrouted_bytes = rank->sent_bytes};
     }
-    for (size_t s = 0; !alone && s < roster->stint_count; s++)
-        route_stint(figures, &roster->stints[s], inbound_bytes);
+    for (size_t s = 0; !alone && s < membership->placed_count; s++)
+        route_placed(figures, &membership->placed_parts[s], inbound_bytes);
     for (size_t n = 0; n < figures->node_count; n++)
-        figures->nodes[n].inbound_bytes = inbound_bytes[figures->nodes[n].host - roster->hosts];
+        figures->nodes[n].inbound_bytes = inbound_bytes[figures->nodes[n].host - membership->nodes];
     free(inbound_bytes);
     return 0;
 }

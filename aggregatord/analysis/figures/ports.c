@@ -34,9 +34,9 @@ const char *port_kind_name(uint32_t kind)
     return names[port_kind_known(kind)];
 }
 
-struct traffic traffic_unknown(void)
+struct traffic_figures traffic_unknown(void)
 {
-    return (struct traffic){NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+    return (struct traffic_figures){NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
 }
 
 static const char *name_of(const struct reading *reading)
@@ -91,7 +91,7 @@ static struct port_figures port_of(const struct reading *readings, size_t count)
         return port;
     const double rate = tx_bytes / port.covered_s;
     const double utilization = ratio(fmax(tx_bytes, rx_bytes) / port.covered_s, link_bytes_per_s);
-    port.traffic = (struct traffic){
+    port.traffic = (struct traffic_figures){
         .tx_bytes = round(tx_bytes),
         .rx_bytes = round(rx_bytes),
         .tx_bytes_per_s = rate,
@@ -104,12 +104,12 @@ static struct port_figures port_of(const struct reading *readings, size_t count)
     return port;
 }
 
-static void list_readings(const struct host *host, struct reading *readings)
+static void list_readings(const struct run_node *host, struct reading *readings)
 {
     size_t count = 0;
-    for (size_t s = 0; s < host->stint_count; s++) {
-        const Wire__Record *record = part_newest(host->stints[s].part);
-        const double end_s = host->stints[s].collected_to_s;
+    for (size_t s = 0; s < host->placed_count; s++) {
+        const Wire__Record *record = part_newest(host->placed_parts[s].part);
+        const double end_s = host->placed_parts[s].collected_to_s;
         for (size_t row = 0; row < record->ports->n_name; row++, count++)
             readings[count] = (struct reading){
                 .ports = record->ports,
@@ -125,8 +125,8 @@ static void list_readings(const struct host *host, struct reading *readings)
 int ports_merge(struct node_figures *node, struct error *err)
 {
     size_t count = 0;
-    for (size_t s = 0; s < node->host->stint_count; s++)
-        count += part_newest(node->host->stints[s].part)->ports->n_name;
+    for (size_t s = 0; s < node->host->placed_count; s++)
+        count += part_newest(node->host->placed_parts[s].part)->ports->n_name;
     node->ports = rows_create(count, sizeof *node->ports, err);
     struct reading *readings = node->ports ? rows_create(count, sizeof *readings, err) : NULL;
     if (!readings)

@@ -13,7 +13,7 @@ static inline uint32_t port_kind_known(uint32_t kind)
 
 const char *port_kind_name(uint32_t kind);
 
-struct traffic traffic_unknown(void);
+struct traffic_figures traffic_unknown(void);
 
 /* Fills node->ports, in order of name. */
 int ports_merge(struct node_figures *node, struct error *err);

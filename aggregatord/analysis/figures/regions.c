@@ -18,46 +18,47 @@ const Wire__Region *detail_region(const Wire__Detail *detail, uint32_t number)
     return found ? *found : NULL;
 }
 
-static const Wire__Region *region_of(const struct stint *stint, uint32_t number)
+static const Wire__Region *region_of(const struct placed_part *placed, uint32_t number)
 {
-    return detail_region(stint->part->detail->detail, number);
+    return detail_region(placed->part->detail->detail, number);
 }
 
-const Wire__Functions *stint_functions(const struct stint *stint, const struct figures *figures)
+const Wire__Functions *placed_functions(const struct placed_part *placed,
+                                        const struct figures *figures)
 {
     static const Wire__Functions none = WIRE__FUNCTIONS__INIT;
     if (!figures->region)
-        return stint->part->detail->detail->functions;
-    const Wire__Region *region = region_of(stint, figures->region);
+        return placed->part->detail->detail->functions;
+    const Wire__Region *region = region_of(placed, figures->region);
     return region ? region->functions : &none;
 }
 
-const Wire__Peers *stint_peers(const struct stint *stint, const struct figures *figures)
+const Wire__Peers *placed_peers(const struct placed_part *placed, const struct figures *figures)
 {
     static const Wire__Peers none = WIRE__PEERS__INIT;
     if (!figures->region)
-        return stint->part->detail->detail->peers;
-    const Wire__Region *region = region_of(stint, figures->region);
+        return placed->part->detail->detail->peers;
+    const Wire__Region *region = region_of(placed, figures->region);
     return region ? region->peers : &none;
 }
 
-static size_t row_of(const Wire__RegionTotals *totals, const struct member *member)
+static size_t row_of(const Wire__RegionTotals *totals, const struct part_rank *member)
 {
     return rank_row(totals->member, totals->n_member, member->detail_row);
 }
 
-bool regions_has_member(uint32_t number, const struct member *member)
+bool regions_has_member(uint32_t number, const struct part_rank *member)
 {
-    const Wire__Region *region = region_of(member->stint, number);
+    const Wire__Region *region = region_of(member->placed, number);
     return region && row_of(region->totals, member) < region->totals->n_member;
 }
 
 /* Built afresh, so that nothing of the whole run passes for the region's. */
 void regions_narrow(struct rank_figures *rank, uint32_t number)
 {
-    const struct member *member = rank->member;
-    const Wire__Record *detail = member->stint->part->detail;
-    const Wire__RegionTotals *totals = region_of(member->stint, number)->totals;
+    const struct part_rank *member = rank->member;
+    const Wire__Record *detail = member->placed->part->detail;
+    const Wire__RegionTotals *totals = region_of(member->placed, number)->totals;
     const size_t row = row_of(totals, member);
     const double lag_s = member->totals_age_s - seconds_of(detail->age_ns);
     struct rank_counters counters = counters_unknown();
@@ -88,7 +89,7 @@ void regions_narrow(struct rank_figures *rank, uint32_t number)
         .sent_bytes = count_sum(0, totals->sent_bytes[row]),
         .received_bytes = count_sum(0, totals->received_bytes[row]),
         .in_call_s = NAN,
-        .as_of_s = rank->as_of_s - (member_has_ended(member) ? 0 : lag_s),
+        .as_of_s = rank->as_of_s - (part_rank_has_ended(member) ? 0 : lag_s),
         .member = member,
     };
 }
@@ -110,14 +111,14 @@ static int by_number_then_rank(const void *left, const void *right)
 static size_t list_visits(const struct figures *figures, struct visit *visits)
 {
     size_t count = 0;
-    for (size_t s = 0; s < figures->roster->stint_count; s++) {
-        const struct stint *stint = &figures->roster->stints[s];
-        const Wire__Detail *detail = stint->part->detail->detail;
+    for (size_t s = 0; s < figures->membership->placed_count; s++) {
+        const struct placed_part *placed = &figures->membership->placed_parts[s];
+        const Wire__Detail *detail = placed->part->detail->detail;
         for (size_t i = 0; i < detail->n_regions; i++) {
             const Wire__Region *region = detail->regions[i];
             for (size_t row = 0; row < region->totals->n_member; row++) {
                 const struct rank_figures *rank =
-                    stint_rank(stint, figures, region->totals->member[row]);
+                    placed_part_rank(placed, figures, region->totals->member[row]);
                 if (rank && visits)
                     visits[count] = (struct visit){region->number, rank};
                 count += rank != NULL;

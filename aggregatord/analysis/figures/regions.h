@@ -7,10 +7,11 @@
 const Wire__Region *detail_region(const Wire__Detail *detail, uint32_t number);
 
 /* The tables of the stint that the figures are made of: those of their region, if they have one. */
-const Wire__Functions *stint_functions(const struct stint *stint, const struct figures *figures);
-const Wire__Peers *stint_peers(const struct stint *stint, const struct figures *figures);
+const Wire__Functions *placed_functions(const struct placed_part *placed,
+                                        const struct figures *figures);
+const Wire__Peers *placed_peers(const struct placed_part *placed, const struct figures *figures);
 
-bool regions_has_member(uint32_t number, const struct member *member);
+bool regions_has_member(uint32_t number, const struct part_rank *member);
 
 /* Narrows the figures of a rank to a region that it has entered. */
 void regions_narrow(struct rank_figures *rank, uint32_t number);

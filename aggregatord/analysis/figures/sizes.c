@@ -14,7 +14,7 @@ static double most_small_bytes(const Wire__Sizes *keys)
 
 struct message_sizes sizes_of_rank(const struct figures *figures, const struct rank_figures *rank)
 {
-    const Wire__Detail *detail = member_detail(rank->member);
+    const Wire__Detail *detail = part_rank_detail(rank->member);
     const Wire__SizeSums *sums =
         figures->region ? detail_region(detail, figures->region)->size_sums : detail->size_sums;
     if (!sums)
@@ -31,7 +31,7 @@ struct message_sizes sizes_of_rank(const struct figures *figures, const struct r
 
 bool sizes_are_all_large(const struct rank_figures *rank, uint32_t function)
 {
-    const Wire__Sizes *keys = member_detail(rank->member)->sizes;
+    const Wire__Sizes *keys = part_rank_detail(rank->member)->sizes;
     bool any = false;
     for (size_t i = 0; keys && i < keys->n_size_class; i++) {
         if (keys->function[i] != function)

@@ -6,8 +6,8 @@
 
 bool unseen_is_bypassed(const struct figures *figures)
 {
-    for (size_t s = 0; s < figures->roster->stint_count; s++)
-        if (part_launch(figures->roster->stints[s].part)->bypassed)
+    for (size_t s = 0; s < figures->membership->placed_count; s++)
+        if (part_launch(figures->membership->placed_parts[s].part)->bypassed)
             return true;
     return false;
 }

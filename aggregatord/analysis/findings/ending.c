@@ -138,7 +138,7 @@ static void say_others(struct sentence *sentence, const struct figures *whole,
         sentence_add(sentence, " and elsewhere");
 }
 
-bool fate_aborted(const struct figures *whole, struct finding *finding)
+bool ending_aborted(const struct figures *whole, struct finding *finding)
 {
     const struct rank_figures *first = earliest(whole, RUN_ABORTED);
     if (!first)
@@ -192,7 +192,7 @@ bool fate_aborted(const struct figures *whole, struct finding *finding)
     return true;
 }
 
-bool fate_lost(const struct figures *whole, struct finding *finding)
+bool ending_lost(const struct figures *whole, struct finding *finding)
 {
     const struct rank_figures *first = earliest(whole, RUN_LOST);
     if (!first)
@@ -215,7 +215,7 @@ bool fate_lost(const struct figures *whole, struct finding *finding)
     return true;
 }
 
-double fate_aftermath_s(const struct figures *whole)
+double ending_aftermath_s(const struct figures *whole)
 {
     const struct rank_figures *first = earliest(whole, RUN_ABORTED);
     double aftermath_s = whole->hang ? whole->hang->stalled_s : 0;

@@ -6,24 +6,24 @@
 
 #define LONGEST_AFTERMATH_SHARE 0.1
 
-static inline bool fate_aborted_at_once(const struct figures *whole)
+static inline bool ending_aborted_at_once(const struct figures *whole)
 {
     return whole->state == RUN_ABORTED && whole->group.newest_s < LAUNCH_AT_ONCE_S;
 }
 
-bool fate_hung(const struct figures *whole, struct finding *finding);
-bool fate_aborted(const struct figures *whole, struct finding *finding);
-bool fate_lost(const struct figures *whole, struct finding *finding);
+bool ending_hung(const struct figures *whole, struct finding *finding);
+bool ending_aborted(const struct figures *whole, struct finding *finding);
+bool ending_lost(const struct figures *whole, struct finding *finding);
 
 /* Whether the run is at a standstill that may be one long transfer. Only its timeline can rule that
  * out. */
-bool fate_may_be_transfer(const struct figures *whole);
+bool ending_may_be_transfer(const struct figures *whole);
 
 /* How long the ranks' windows went on after the first death, or in a hang; 0 without either. */
-double fate_aftermath_s(const struct figures *whole);
+double ending_aftermath_s(const struct figures *whole);
 
 /* Whether that is little of this wall time. It would pass for imbalance or communication. */
-static inline bool fate_is_undisturbed(const struct figures *whole, double wall_s)
+static inline bool ending_is_undisturbed(const struct figures *whole, double wall_s)
 {
-    return fate_aftermath_s(whole) <= LONGEST_AFTERMATH_SHARE * wall_s;
+    return ending_aftermath_s(whole) <= LONGEST_AFTERMATH_SHARE * wall_s;
 }

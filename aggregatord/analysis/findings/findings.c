@@ -7,17 +7,17 @@
 
 static bool find_hung(struct evidence *evidence, struct finding *finding)
 {
-    return fate_hung(evidence->whole, finding);
+    return ending_hung(evidence->whole, finding);
 }
 
 static bool find_aborted(struct evidence *evidence, struct finding *finding)
 {
-    return fate_aborted(evidence->whole, finding);
+    return ending_aborted(evidence->whole, finding);
 }
 
 static bool find_lost(struct evidence *evidence, struct finding *finding)
 {
-    return fate_lost(evidence->whole, finding);
+    return ending_lost(evidence->whole, finding);
 }
 
 /* Each takes its cost from what those above it have left, so causes come before their symptoms. */

@@ -165,16 +165,16 @@ static void say_undecided(struct finding *finding, const struct figures *whole)
                  wire.busiest ? "that traffic is the run's" : "these calls move that much data");
 }
 
-bool fate_may_be_transfer(const struct figures *whole)
+bool ending_may_be_transfer(const struct figures *whole)
 {
     return whole->hang && whole->hang->may_be_transfer && !wire_of(whole).is_idle;
 }
 
-bool fate_hung(const struct figures *whole, struct finding *finding)
+bool ending_hung(const struct figures *whole, struct finding *finding)
 {
     if (!whole->hang)
         return false;
-    if (fate_may_be_transfer(whole))
+    if (ending_may_be_transfer(whole))
         say_undecided(finding, whole);
     else
         say_hung(finding, whole);

@@ -123,9 +123,9 @@ static bool is_message(uint32_t function)
 
 /* Then a start's bytes out and in may be one transfer's. A region may lack the call that made it.
  */
-static bool has_persistent_collective(const struct member *member)
+static bool has_persistent_collective(const struct part_rank *member)
 {
-    const Wire__Functions *table = member_detail(member)->functions;
+    const Wire__Functions *table = part_rank_detail(member)->functions;
     for (size_t i = 0; i < table->n_member; i++) {
         const uint32_t function = table->function[i];
         if (table->member[i] == member->detail_row && function != FUNCTION_Barrier_init &&
@@ -137,7 +137,7 @@ static bool has_persistent_collective(const struct member *member)
 
 static struct exchanges exchanges_of(const struct figures *figures, const struct rank_figures *rank)
 {
-    const Wire__Functions *table = stint_functions(rank->member->stint, figures);
+    const Wire__Functions *table = placed_functions(rank->member->placed, figures);
     struct exchanges exchanges = {0};
     struct exchange all = {0}, blocking = {0}, posted = {0};
     double startalls = 0, barriers = 0, large_blocking_calls = 0;

@@ -80,12 +80,12 @@ static void say_until_cap(struct findings *findings, const struct evidence *evid
 void verdict_give(struct findings *findings, const struct evidence *evidence)
 {
     struct sentence *verdict = &findings->verdict;
-    const bool fate = findings->count > 0 && isnan(findings->rows[0].cost_s);
-    const struct figures *figures = fate ? evidence->whole : evidence->figures;
+    const bool ending = findings->count > 0 && isnan(findings->rows[0].cost_s);
+    const struct figures *figures = ending ? evidence->whole : evidence->figures;
     const bool capped = evidence->figures->group.capped_ranks == evidence->figures->group.ranks;
-    if (capped && !fate)
+    if (capped && !ending)
         sentence_add(verdict, "until the cap, ");
-    else if (figures->state == RUN_RUNNING && !fate)
+    else if (figures->state == RUN_RUNNING && !ending)
         sentence_add(verdict, "so far, ");
     if (figures->region)
         sentence_add(verdict, "in region %" PRIu32 ", ", figures->region);
@@ -97,7 +97,7 @@ void verdict_give(struct findings *findings, const struct evidence *evidence)
         sentence_add(verdict, "%s", findings->rows[0].claim.text);
     else
         say_no_finding(verdict, evidence);
-    if (capped && fate && evidence->undisturbed)
+    if (capped && ending && evidence->undisturbed)
         say_until_cap(findings, evidence);
     sentence_finish(verdict);
 }

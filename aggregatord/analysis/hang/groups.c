@@ -37,7 +37,7 @@ static struct rank_ranges ranges_of(uint32_t *ranks, size_t count)
     return list;
 }
 
-static int by_place(const struct stance *a, const struct stance *b)
+static int by_place(const struct rank_position *a, const struct rank_position *b)
 {
     const int orders[] = {ORDER(b->odd, a->odd), ORDER(a->place, b->place),
                           ORDER(a->function, b->function), ORDER(a->module, b->module),
@@ -50,7 +50,7 @@ static int by_place(const struct stance *a, const struct stance *b)
 
 static int by_place_then_rank(const void *left, const void *right)
 {
-    const struct stance *a = left, *b = right;
+    const struct rank_position *a = left, *b = right;
     const int order = by_place(a, b);
     return order ? order : ORDER(a->rank->rank, b->rank->rank);
 }
@@ -67,10 +67,10 @@ static int odd_then_largest(const void *left, const void *right)
 /* A tick has only ids. The names are in the rank's detail. */
 static void find_names(struct hang_group *group)
 {
-    const Wire__Detail *detail = member_detail(group->first.rank->member);
+    const Wire__Detail *detail = part_rank_detail(group->first.rank->member);
     const Wire__Modules *modules = detail->modules;
     for (size_t i = 0; modules && i < modules->n_path; i++)
-        if (digest_module(modules->path[i], modules->build_id[i]) == group->first.module) {
+        if (id_of_module(modules->path[i], modules->build_id[i]) == group->first.module) {
             group->module = modules->path[i];
             group->build_id = modules->build_id[i];
         }
@@ -83,12 +83,13 @@ static void find_names(struct hang_group *group)
 }
 
 /* `ranks` has room for one a stance. */
-static struct hang_group group_from(const struct stance *stances, size_t count, uint32_t *ranks)
+static struct hang_group group_from(const struct rank_position *stances, size_t count,
+                                    uint32_t *ranks)
 {
     struct hang_group group = {
         .first = *stances, .ranks = (uint32_t)count, .communicator = stances->communicator};
     size_t awaited = 0;
-    for (const struct stance *at = stances; at < stances + count; at++) {
+    for (const struct rank_position *at = stances; at < stances + count; at++) {
         if (!isnan(at->for_s))
             spread_add(&group.for_s, at->for_s, at->rank->rank);
         if (at->communicator != stances->communicator)
@@ -106,7 +107,8 @@ static struct hang_group group_from(const struct stance *stances, size_t count, 
     return group;
 }
 
-int hang_group_ranks(struct hang *hang, struct stance *stances, size_t count, struct error *err)
+int hang_group_ranks(struct hang *hang, struct rank_position *stances, size_t count,
+                     struct error *err)
 {
     qsort(stances, count, sizeof *stances, by_place_then_rank);
     size_t groups = 0;

@@ -17,7 +17,7 @@
 
 struct scene {
     const struct figures *figures;
-    struct stance *stances; /* one for each of its ranks */
+    struct rank_position *stances; /* one for each of its ranks */
     size_t count;
 };
 
@@ -42,11 +42,11 @@ static enum hang_place place_of(const struct rank_figures *rank, double newest_s
                                                                      : PLACE_UNWATCHED;
 }
 
-static struct stance stance_of(const struct rank_figures *rank, double newest_s)
+static struct rank_position stance_of(const struct rank_figures *rank, double newest_s)
 {
     const Wire__Totals *totals = rank->member->totals;
     const size_t row = rank->member->row;
-    struct stance stance = {
+    struct rank_position stance = {
         .rank = rank, .place = place_of(rank, newest_s), .for_s = NAN, .awaited_rank = -1};
     if (stance.place == PLACE_IN_CALL || stance.place == PLACE_OUTSIDE)
         stance.for_s = seconds_of(totals->in_call_ns[row]);
@@ -63,32 +63,32 @@ static struct stance stance_of(const struct rank_figures *rank, double newest_s)
     return stance;
 }
 
-static bool is_working(const struct stance *stance)
+static bool is_working(const struct rank_position *stance)
 {
     return stance->place == PLACE_OUTSIDE || function_class(stance->function) == CLASS_FILE;
 }
 
-static bool is_dead(const struct stance *stance)
+static bool is_dead(const struct rank_position *stance)
 {
     return stance->place == PLACE_DEAD;
 }
 
-static bool has_left(const struct stance *stance)
+static bool has_left(const struct rank_position *stance)
 {
     return stance->place == PLACE_FINISHED || stance->function == FUNCTION_Finalize;
 }
 
-static bool is_waiting(const struct stance *stance)
+static bool is_waiting(const struct rank_position *stance)
 {
     return stance->place == PLACE_IN_CALL && !is_working(stance) && !has_left(stance);
 }
 
-static bool is_watched(const struct stance *stance)
+static bool is_watched(const struct rank_position *stance)
 {
     return stance->place != PLACE_UNWATCHED;
 }
 
-static size_t count_if(const struct scene *scene, bool (*test)(const struct stance *))
+static size_t count_if(const struct scene *scene, bool (*test)(const struct rank_position *))
 {
     size_t count = 0;
     for (size_t r = 0; r < scene->count; r++)
@@ -96,7 +96,7 @@ static size_t count_if(const struct scene *scene, bool (*test)(const struct stan
     return count;
 }
 
-static bool mark_if(const struct scene *scene, bool (*test)(const struct stance *))
+static bool mark_if(const struct scene *scene, bool (*test)(const struct rank_position *))
 {
     for (size_t r = 0; r < scene->count; r++)
         scene->stances[r].odd = test(&scene->stances[r]);
@@ -109,7 +109,7 @@ struct stall {
     double until_s;
 };
 
-static void narrow(struct stall *stall, const struct stance *stance)
+static void narrow(struct stall *stall, const struct rank_position *stance)
 {
     if (isnan(stance->for_s))
         return;
@@ -118,11 +118,11 @@ static void narrow(struct stall *stall, const struct stance *stance)
 }
 
 /* The mean of the rank's earlier calls of the function that it is in; 0 if it has made none. */
-static double usual_call_s(const struct stance *stance)
+static double usual_call_s(const struct rank_position *stance)
 {
-    const struct member *member = stance->rank->member;
-    const Wire__Totals *then = member->stint->part->detail->totals;
-    const Wire__Functions *table = member_detail(member)->functions;
+    const struct part_rank *member = stance->rank->member;
+    const Wire__Totals *then = member->placed->part->detail->totals;
+    const Wire__Functions *table = part_rank_detail(member)->functions;
     const uint32_t row = member->detail_row;
     const double so_far_s =
         then->in_call[row] == stance->function ? seconds_of(then->in_call_ns[row]) : 0;
@@ -132,37 +132,39 @@ static double usual_call_s(const struct stance *stance)
     return 0;
 }
 
-static struct stance *awaited_by(const struct scene *scene, const struct stance *stance)
+static struct rank_position *awaited_by(const struct scene *scene,
+                                        const struct rank_position *stance)
 {
     const bool one_peer = stance->awaited == WIRE__AWAITED__AWAITED_SOURCE ||
                           stance->awaited == WIRE__AWAITED__AWAITED_DESTINATION;
-    const struct roster *roster = scene->figures->roster;
-    const struct member *peer = one_peer && stance->awaited_rank >= 0
-                                    ? roster_find(roster, (uint32_t)stance->awaited_rank)
-                                    : NULL;
-    return peer ? &scene->stances[scene->figures->kept[peer - roster->members] -
+    const struct membership *membership = scene->figures->membership;
+    const struct part_rank *peer = one_peer && stance->awaited_rank >= 0
+                                       ? membership_find(membership, (uint32_t)stance->awaited_rank)
+                                       : NULL;
+    return peer ? &scene->stances[scene->figures->kept[peer - membership->members] -
                                   scene->figures->ranks]
                 : NULL;
 }
 
-static bool is_met(const struct scene *scene, const struct stance *stance)
+static bool is_met(const struct scene *scene, const struct rank_position *stance)
 {
-    const struct stance *peer = awaited_by(scene, stance);
+    const struct rank_position *peer = awaited_by(scene, stance);
     return peer && peer->awaited != stance->awaited && awaited_by(scene, peer) == stance;
 }
 
 /* The rank without which this one cannot go on, or NULL. An exchange may be waiting for its other
  * half, another thread may yet send, and a send that meets its receive may be under way. */
-static struct stance *blocker_of(const struct scene *scene, const struct stance *stance)
+static struct rank_position *blocker_of(const struct scene *scene,
+                                        const struct rank_position *stance)
 {
-    struct stance *peer = awaited_by(scene, stance);
+    struct rank_position *peer = awaited_by(scene, stance);
     if (!peer || stance->for_s < SHORTEST_STALL_S || stance->rank->other_thread_calls > 0 ||
         stance->function == FUNCTION_Sendrecv || stance->function == FUNCTION_Sendrecv_replace)
         return NULL;
     return is_met(scene, stance) ? NULL : peer;
 }
 
-static bool is_receiving(const struct stance *stance)
+static bool is_receiving(const struct rank_position *stance)
 {
     return stance->function == FUNCTION_Recv || stance->function == FUNCTION_Probe ||
            stance->function == FUNCTION_Mprobe;
@@ -170,9 +172,9 @@ static bool is_receiving(const struct stance *stance)
 
 /* Whether the rank's tables, which can be minutes older than its totals, have all of its calls
  * before the one that it is in. */
-static bool has_current_tables(const struct member *member)
+static bool has_current_tables(const struct part_rank *member)
 {
-    const Wire__Totals *then = member->stint->part->detail->totals, *now = member->totals;
+    const Wire__Totals *then = member->placed->part->detail->totals, *now = member->totals;
     const size_t then_row = member->detail_row, row = member->row;
     return then->calls[then_row] == now->calls[row] ||
            (then->since_init_ns[then_row] + now->in_call_ns[row] >= now->since_init_ns[row] &&
@@ -180,7 +182,7 @@ static bool has_current_tables(const struct member *member)
 }
 
 /* Whether the rank may have made a send that can go on after its call. */
-static bool may_post_sends(const struct stance *stance)
+static bool may_post_sends(const struct rank_position *stance)
 {
     static const bool posts[FUNCTION_ID_LIMIT] = {[FUNCTION_Isend] = true,
                                                   [FUNCTION_Issend] = true,
@@ -191,8 +193,8 @@ static bool may_post_sends(const struct stance *stance)
                                                   [FUNCTION_Startall] = true,
                                                   [FUNCTION_Isendrecv] = true,
                                                   [FUNCTION_Isendrecv_replace] = true};
-    const struct member *member = stance->rank->member;
-    const Wire__Functions *table = member_detail(member)->functions;
+    const struct part_rank *member = stance->rank->member;
+    const Wire__Functions *table = part_rank_detail(member)->functions;
     for (size_t i = 0; i < table->n_member; i++)
         if (table->member[i] == member->detail_row && posts[table->function[i]])
             return true;
@@ -200,23 +202,23 @@ static bool may_post_sends(const struct stance *stance)
 }
 
 /* Whether it is in a blocking receive from a rank that cannot be sending to it. */
-static bool receives_nothing(const struct scene *scene, const struct stance *stance)
+static bool receives_nothing(const struct scene *scene, const struct rank_position *stance)
 {
-    const struct stance *peer = awaited_by(scene, stance);
+    const struct rank_position *peer = awaited_by(scene, stance);
     return is_receiving(stance) && peer && !is_met(scene, stance) && !may_post_sends(peer);
 }
 
 /* Between nodes, a nonblocking transfer may be what the ranks of a cycle are busy with. */
-static bool is_proven(const struct scene *scene, const struct stance *stance)
+static bool is_proven(const struct scene *scene, const struct rank_position *stance)
 {
     return is_on_one_node(scene->figures) || receives_nothing(scene, stance);
 }
 
-static void judge_cycle(struct hang *hang, const struct scene *scene, struct stance *start)
+static void judge_cycle(struct hang *hang, const struct scene *scene, struct rank_position *start)
 {
     struct stall stall = {-INFINITY, INFINITY};
     bool proven = true;
-    struct stance *at = start;
+    struct rank_position *at = start;
     do {
         narrow(&stall, at);
         proven = proven && is_proven(scene, at);
@@ -244,7 +246,7 @@ static int find_cycles(struct hang *hang, const struct scene *scene, struct erro
     if (!trails)
         return -1;
     for (size_t walk = 1; walk <= scene->count; walk++) {
-        struct stance *at = &scene->stances[walk - 1];
+        struct rank_position *at = &scene->stances[walk - 1];
         for (; at && !trails[at - scene->stances]; at = blocker_of(scene, at))
             trails[at - scene->stances] = walk;
         if (at && trails[at - scene->stances] == walk)
@@ -284,12 +286,13 @@ static uint64_t commonest_communicator(const struct scene *scene, uint32_t funct
 {
     uint64_t candidate = 0;
     size_t lead = 0, votes = 0, voters = 0;
-    for (const struct stance *at = scene->stances; at < scene->stances + scene->count; at++)
+    for (const struct rank_position *at = scene->stances; at < scene->stances + scene->count; at++)
         if (at->function == function) {
             candidate = lead ? candidate : at->communicator;
             lead = at->communicator == candidate ? lead + 1 : lead - 1;
         }
-    for (const struct stance *at = scene->stances; at < scene->stances + scene->count; at++) {
+    for (const struct rank_position *at = scene->stances; at < scene->stances + scene->count;
+         at++) {
         voters += at->function == function;
         votes += at->function == function && at->communicator == candidate;
     }
@@ -302,7 +305,8 @@ static enum hang_cause mark_minority(const struct scene *scene)
     const uint64_t communicator =
         is_collective(function) ? commonest_communicator(scene, function) : 0;
     bool any = false;
-    for (struct stance *at = scene->stances; function && at < scene->stances + scene->count; at++) {
+    for (struct rank_position *at = scene->stances; function && at < scene->stances + scene->count;
+         at++) {
         at->odd = is_waiting(at) &&
                   (at->function != function || (communicator && at->communicator != communicator));
         any |= at->odd;
@@ -326,7 +330,7 @@ static bool may_be_transfer(const struct scene *scene, enum hang_cause cause)
     if (cause >= HANG_ELSEWHERE)
         return true;
     size_t busy = 0;
-    for (const struct stance *at = scene->stances; at < scene->stances + scene->count; at++)
+    for (const struct rank_position *at = scene->stances; at < scene->stances + scene->count; at++)
         busy += is_waiting(at) && (cause == HANG_FINALIZED || (cause == HANG_ABSENT && at->odd)) &&
                 !receives_nothing(scene, at);
     return busy > 1;
@@ -350,8 +354,9 @@ static double least_stall_s(const struct scene *scene, enum hang_cause cause, st
     double least_s = unproven ? UNPROVEN_STALL_S : SHORTEST_STALL_S;
     if (unproven || cause == HANG_OUTSIDE)
         least_s = fmax(least_s, fmin(AGE_SHARE * stall.from_s, LONGEST_AGE_STALL_S));
-    const struct stance *waiter = NULL;
-    for (const struct stance *at = scene->stances; at < scene->stances + scene->count; at++) {
+    const struct rank_position *waiter = NULL;
+    for (const struct rank_position *at = scene->stances; at < scene->stances + scene->count;
+         at++) {
         waiter = !waiter && is_waiting(at) ? at : waiter;
         /* Until it has taken twice as long as the others, it is only the last to finish a phase. */
         if (is_working(at))
@@ -392,7 +397,8 @@ int hang_find(struct figures *whole, struct error *err)
     if (!has_long_call(whole) || group_is_threaded(&whole->group))
         return 0;
     const size_t count = whole->group.ranks;
-    const struct scene scene = {whole, rows_create(count, sizeof(struct stance), err), count};
+    const struct scene scene = {whole, rows_create(count, sizeof(struct rank_position), err),
+                                count};
     if (!scene.stances)
         return -1;
     double newest_s = 0;

@@ -18,7 +18,7 @@ enum hang_cause {
 enum hang_place { PLACE_IN_CALL, PLACE_OUTSIDE, PLACE_DEAD, PLACE_FINISHED, PLACE_UNWATCHED };
 
 /* Where one rank is. What follows `function` is 0 outside a call. */
-struct stance {
+struct rank_position {
     const struct rank_figures *rank;
     enum hang_place place;
     bool odd;
@@ -38,7 +38,7 @@ struct rank_ranges {
 
 /* The ranks that are in one call from one site, or in one other place. */
 struct hang_group {
-    struct stance first;
+    struct rank_position first;
     uint32_t ranks;
     struct rank_ranges rank_list;
     struct spread for_s;
@@ -72,4 +72,5 @@ int hang_find(struct figures *whole, struct error *err);
 void hang_destroy(struct hang *hang);
 
 /* Fills in the hang's groups and odd ranks. It reorders the stances. */
-int hang_group_ranks(struct hang *hang, struct stance *stances, size_t count, struct error *err);
+int hang_group_ranks(struct hang *hang, struct rank_position *stances, size_t count,
+                     struct error *err);

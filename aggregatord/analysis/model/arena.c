@@ -23,7 +23,7 @@ static size_t rounded_up(size_t size, size_t unit)
     return (size + unit - 1) / unit * unit;
 }
 
-static struct block *block_for(const struct pool *pool, size_t size)
+static struct block *block_for(const struct arena *pool, size_t size)
 {
     if (pool->total_bytes < SMALL_POOL_BYTES) {
         struct block *block = malloc(sizeof *block + size);
@@ -43,7 +43,7 @@ static struct block *block_for(const struct pool *pool, size_t size)
     return block;
 }
 
-void *pool_take(struct pool *pool, size_t size)
+void *arena_take(struct arena *pool, size_t size)
 {
     size_t start = rounded_up(pool->used_bytes, sizeof(uint64_t));
     if (!pool->newest || start + size > pool->newest->size) {
@@ -58,7 +58,7 @@ void *pool_take(struct pool *pool, size_t size)
     return pool->newest->bytes + start;
 }
 
-void pool_absorb(struct pool *pool, struct pool *other)
+void arena_absorb(struct arena *pool, struct arena *other)
 {
     struct block **end = &other->newest;
     while (*end)
@@ -68,10 +68,10 @@ void pool_absorb(struct pool *pool, struct pool *other)
     *end = pool->newest;
     pool->newest = other->newest;
     pool->total_bytes += other->total_bytes;
-    *other = (struct pool){0};
+    *other = (struct arena){0};
 }
 
-void pool_empty(struct pool *pool)
+void arena_empty(struct arena *pool)
 {
     for (struct block *block = pool->newest, *older; block; block = older) {
         older = block->older;
@@ -80,10 +80,10 @@ void pool_empty(struct pool *pool)
         else
             free(block);
     }
-    *pool = (struct pool){0};
+    *pool = (struct arena){0};
 }
 
-void *pool_zeroed(size_t count, size_t size)
+void *arena_calloc(size_t count, size_t size)
 {
     uint8_t *bytes = calloc(count, size);
     if (bytes && count * size >= SMALL_POOL_BYTES) {

@@ -5,19 +5,19 @@
 #include <stddef.h>
 
 /* Starts zeroed. */
-struct pool {
+struct arena {
     struct block *newest;
     size_t used_bytes; /* of the newest block */
     size_t total_bytes;
 };
 
 /* NULL if out of memory. */
-void *pool_take(struct pool *pool, size_t size);
+void *arena_take(struct arena *pool, size_t size);
 
 /* Moves all of `other` into the pool. */
-void pool_absorb(struct pool *pool, struct pool *other);
+void arena_absorb(struct arena *pool, struct arena *other);
 
-void pool_empty(struct pool *pool);
+void arena_empty(struct arena *pool);
 
 /* calloc, with few page faults if it is large. */
-void *pool_zeroed(size_t count, size_t size);
+void *arena_calloc(size_t count, size_t size);

@@ -41,9 +41,9 @@ struct rank_counters counters_unknown(void)
     return counters;
 }
 
-struct rank_counters counters_of(const struct member *member)
+struct rank_counters counters_of(const struct part_rank *member)
 {
-    const Wire__Counters *table = member_detail(member)->counters;
+    const Wire__Counters *table = part_rank_detail(member)->counters;
     const size_t row = member->detail_row;
     if (!table)
         return counters_unknown();

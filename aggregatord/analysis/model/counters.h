@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct member;
+struct part_rank;
 
 /* The CPUs on which the main thread was last allowed. A core has one CPU for each hyperthread. */
 struct binding {
@@ -44,5 +44,5 @@ struct rank_counters {
     struct binding binding;
 };
 
-struct rank_counters counters_of(const struct member *member);
+struct rank_counters counters_of(const struct part_rank *member);
 struct rank_counters counters_unknown(void);

@@ -84,7 +84,7 @@ struct rank_figures {
     uint32_t in_call;        /* a function's id; 0 for none */
     double in_call_s;
     double as_of_s; /* the run's age when the rank ended or last reported */
-    const struct member *member;
+    const struct part_rank *member;
 };
 
 /* Of some ranks: the run's, a node's or a program's. */
@@ -120,7 +120,7 @@ struct group_figures {
 };
 
 /* Of one port, or of all ports of a kind. */
-struct traffic {
+struct traffic_figures {
     double tx_bytes;
     double rx_bytes;
     double tx_bytes_per_s;
@@ -135,7 +135,7 @@ struct port_figures {
     const char *name;
     uint32_t kind; /* a Wire__PortKind that we know */
     double covered_s;
-    struct traffic traffic;
+    struct traffic_figures traffic;
 };
 
 struct node_figures {
@@ -146,7 +146,7 @@ struct node_figures {
     uint64_t inbound_bytes; /* point-to-point, from the ranks of other nodes */
     bool shared;            /* with another run */
     enum outlier_side outlier;
-    const struct host *host;
+    const struct run_node *host;
 };
 
 /* Nodes on which most of a program's ranks compute longer. The rest is unset if there is none. */
@@ -224,7 +224,7 @@ struct waits {
 };
 
 /* What bounded the collection. A setting that was not made is NaN. */
-struct caps {
+struct cap_figures {
     uint32_t reached; /* the Wire__Cap that closed a window first */
     double max_time_s;
     double max_bytes;
@@ -248,7 +248,7 @@ struct figures {
     uint32_t region; /* all else is then of this region alone; 0 for the whole run */
     bool filtered_by_rank;
     struct group_figures group;
-    struct caps caps;
+    struct cap_figures caps;
     struct waits waits;
     double elapsed_s;
     double startup_s;
@@ -271,7 +271,7 @@ struct figures {
 
     struct hang *hang; /* NULL if the run shows none, and with a filter */
 
-    struct roster *roster;
+    struct membership *membership;
     struct rank_figures **kept; /* for each of the roster's members: its row of `ranks`, or NULL */
 };
 

@@ -7,8 +7,8 @@
 
 static int by_node_then_age(const void *left, const void *right)
 {
-    const struct part *a = ((const struct stint *)left)->part;
-    const struct part *b = ((const struct stint *)right)->part;
+    const struct part *a = ((const struct placed_part *)left)->part;
+    const struct part *b = ((const struct placed_part *)right)->part;
     int order = strcmp(part_launch(a)->node, part_launch(b)->node);
     if (order == 0)
         order = ORDER(part_newest(a)->age_ns, part_newest(b)->age_ns);
@@ -17,169 +17,173 @@ static int by_node_then_age(const void *left, const void *right)
 
 static int by_rank_then_newness(const void *left, const void *right)
 {
-    const struct member *a = *(struct member *const *)left;
-    const struct member *b = *(struct member *const *)right;
+    const struct part_rank *a = *(struct part_rank *const *)left;
+    const struct part_rank *b = *(struct part_rank *const *)right;
     int order = ORDER(a->rank, b->rank);
     if (order == 0)
-        order = ORDER(member_has_ended(a), member_has_ended(b));
+        order = ORDER(part_rank_has_ended(a), part_rank_has_ended(b));
     if (order == 0)
         order = ORDER(a->totals->since_init_ns[a->row], b->totals->since_init_ns[b->row]);
     if (order == 0)
-        order = ORDER(b->stint->part->silent, a->stint->part->silent);
-    return order ? order : ORDER(a->stint, b->stint);
+        order = ORDER(b->placed->part->silent, a->placed->part->silent);
+    return order ? order : ORDER(a->placed, b->placed);
 }
 
-static struct member member_of(const struct stint *stint, uint32_t host, uint32_t detail_row)
+static struct part_rank member_of(const struct placed_part *placed, uint32_t host,
+                                  uint32_t detail_row)
 {
-    const Wire__Record *record = part_newest(stint->part);
-    const uint32_t rank = stint->part->detail->totals->rank[detail_row];
+    const Wire__Record *record = part_newest(placed->part);
+    const uint32_t rank = placed->part->detail->totals->rank[detail_row];
     size_t row = rank_row(record->totals->rank, record->totals->n_rank, rank);
     if (row == record->totals->n_rank) {
-        record = stint->part->detail;
+        record = placed->part->detail;
         row = detail_row;
     }
-    return (struct member){.rank = rank,
-                           .host = host,
-                           .detail_row = detail_row,
-                           .totals = record->totals,
-                           .openmp = record->openmp,
-                           .row = row,
-                           .totals_age_s = seconds_of(record->age_ns),
-                           .stint = stint};
+    return (struct part_rank){.rank = rank,
+                              .host = host,
+                              .detail_row = detail_row,
+                              .totals = record->totals,
+                              .openmp = record->openmp,
+                              .row = row,
+                              .totals_age_s = seconds_of(record->age_ns),
+                              .placed = placed};
 }
 
-static void list_members(struct roster *roster)
+static void list_members(struct membership *membership)
 {
-    struct member *next = roster->members;
-    for (size_t s = 0; s < roster->stint_count; s++) {
-        struct stint *stint = &roster->stints[s];
-        const char *node = part_launch(stint->part)->node;
-        if (s == 0 || strcmp(node, roster->hosts[roster->host_count - 1].name) != 0)
-            roster->hosts[roster->host_count++] = (struct host){.name = node, .stints = stint};
-        roster->hosts[roster->host_count - 1].stint_count++;
-        stint->members = next;
-        stint->member_count = (uint32_t)stint->part->detail->totals->n_rank;
-        for (uint32_t row = 0; row < stint->member_count; row++)
-            *next++ = member_of(stint, (uint32_t)roster->host_count - 1, row);
+    struct part_rank *next = membership->members;
+    for (size_t s = 0; s < membership->placed_count; s++) {
+        struct placed_part *placed = &membership->placed_parts[s];
+        const char *node = part_launch(placed->part)->node;
+        if (s == 0 || strcmp(node, membership->nodes[membership->node_count - 1].name) != 0)
+            membership->nodes[membership->node_count++] =
+                (struct run_node){.name = node, .placed_parts = placed};
+        membership->nodes[membership->node_count - 1].placed_count++;
+        placed->members = next;
+        placed->member_count = (uint32_t)placed->part->detail->totals->n_rank;
+        for (uint32_t row = 0; row < placed->member_count; row++)
+            *next++ = member_of(placed, (uint32_t)membership->node_count - 1, row);
     }
 }
 
-static void keep_newest(struct roster *roster)
+static void keep_newest(struct membership *membership)
 {
-    struct member **ranks = roster->ranks;
-    for (size_t i = 0; i < roster->member_count; i++)
-        ranks[i] = &roster->members[i];
-    qsort(ranks, roster->member_count, sizeof(struct member *), by_rank_then_newness);
+    struct part_rank **ranks = membership->ranks;
+    for (size_t i = 0; i < membership->member_count; i++)
+        ranks[i] = &membership->members[i];
+    qsort(ranks, membership->member_count, sizeof(struct part_rank *), by_rank_then_newness);
     size_t kept = 0;
-    for (size_t i = 0; i < roster->member_count; i++) {
-        struct member *member = ranks[i];
+    for (size_t i = 0; i < membership->member_count; i++) {
+        struct part_rank *member = ranks[i];
         member->first = member;
         if (kept > 0 && ranks[kept - 1]->rank == member->rank) {
-            struct member *earlier = ranks[--kept];
+            struct part_rank *earlier = ranks[--kept];
             earlier->later = member;
             member->earlier = earlier;
             member->first = earlier->first;
         }
         ranks[kept++] = member;
     }
-    roster->rank_count = kept;
+    membership->rank_count = kept;
 }
 
 /* Only the totals of a running rank tell this; for an ended one it is the least possible. */
-static double init_age_s(const struct member *member)
+static double init_age_s(const struct part_rank *member)
 {
-    if (member_has_ended(member))
+    if (part_rank_has_ended(member))
         return 0;
     return member->totals_age_s - seconds_of(member->totals->since_init_ns[member->row]);
 }
 
 /* A rank that two parts share left MPI_Init once, which ties their clocks together. Parts that
  * share none count from the same moment, as MPI_Init returns everywhere at about the same time. */
-static double origin_of(const struct stint *stint)
+static double origin_of(const struct placed_part *placed)
 {
     double origin_s = NAN;
-    for (uint32_t row = 0; row < stint->member_count; row++) {
-        const struct member *member = &stint->members[row];
-        const struct member *earlier = member->earlier;
-        if (earlier && !member_has_ended(earlier))
-            origin_s =
-                fmin(origin_s, earlier->stint->origin_s + init_age_s(earlier) - init_age_s(member));
+    for (uint32_t row = 0; row < placed->member_count; row++) {
+        const struct part_rank *member = &placed->members[row];
+        const struct part_rank *earlier = member->earlier;
+        if (earlier && !part_rank_has_ended(earlier))
+            origin_s = fmin(origin_s,
+                            earlier->placed->origin_s + init_age_s(earlier) - init_age_s(member));
     }
     return isnan(origin_s) ? 0 : origin_s;
 }
 
-static double collected_to_s(const struct stint *stint)
+static double collected_to_s(const struct placed_part *placed)
 {
     double age_s = 0;
-    for (uint32_t row = 0; row < stint->member_count; row++) {
-        const struct member *member = &stint->members[row];
+    for (uint32_t row = 0; row < placed->member_count; row++) {
+        const struct part_rank *member = &placed->members[row];
         age_s =
             fmax(age_s, init_age_s(member) + seconds_of(member->totals->skipped_ns[member->row]) +
                             seconds_of(member->totals->paused_ns[member->row]) +
                             seconds_of(member->totals->window_ns[member->row]));
     }
-    return stint->origin_s + age_s;
+    return placed->origin_s + age_s;
 }
 
-static int roster_fill(struct roster *roster, const struct run *run, struct error *err)
+static int membership_fill(struct membership *membership, const struct run *run, struct error *err)
 {
     if (run->part_count == 0)
         return error_set(err, "no rank of the run has reported yet");
     for (size_t p = 0; p < run->part_count; p++)
-        roster->member_count += run->parts[p].detail->totals->n_rank;
-    roster->stints = rows_create(run->part_count, sizeof *roster->stints, err);
-    roster->hosts = rows_create(run->part_count, sizeof *roster->hosts, err);
-    roster->members = rows_create(roster->member_count, sizeof *roster->members, err);
-    roster->ranks = rows_create(roster->member_count, sizeof(struct member *), err);
-    if (!roster->stints || !roster->hosts || !roster->members || !roster->ranks)
+        membership->member_count += run->parts[p].detail->totals->n_rank;
+    membership->placed_parts = rows_create(run->part_count, sizeof *membership->placed_parts, err);
+    membership->nodes = rows_create(run->part_count, sizeof *membership->nodes, err);
+    membership->members = rows_create(membership->member_count, sizeof *membership->members, err);
+    membership->ranks = rows_create(membership->member_count, sizeof(struct part_rank *), err);
+    if (!membership->placed_parts || !membership->nodes || !membership->members ||
+        !membership->ranks)
         return -1;
 
-    roster->stint_count = run->part_count;
+    membership->placed_count = run->part_count;
     for (size_t p = 0; p < run->part_count; p++)
-        roster->stints[p].part = &run->parts[p];
-    qsort(roster->stints, roster->stint_count, sizeof *roster->stints, by_node_then_age);
-    list_members(roster);
-    keep_newest(roster);
-    for (size_t s = 0; s < roster->stint_count; s++) {
-        roster->stints[s].origin_s = origin_of(&roster->stints[s]);
-        roster->stints[s].collected_to_s = collected_to_s(&roster->stints[s]);
+        membership->placed_parts[p].part = &run->parts[p];
+    qsort(membership->placed_parts, membership->placed_count, sizeof *membership->placed_parts,
+          by_node_then_age);
+    list_members(membership);
+    keep_newest(membership);
+    for (size_t s = 0; s < membership->placed_count; s++) {
+        membership->placed_parts[s].origin_s = origin_of(&membership->placed_parts[s]);
+        membership->placed_parts[s].collected_to_s = collected_to_s(&membership->placed_parts[s]);
     }
-    return programs_name(roster, err);
+    return programs_name(membership, err);
 }
 
-struct roster *roster_create(const struct run *run, struct error *err)
+struct membership *membership_create(const struct run *run, struct error *err)
 {
-    struct roster *roster = rows_create(1, sizeof *roster, err);
-    if (roster && roster_fill(roster, run, err) == 0)
-        return roster;
-    roster_destroy(roster);
+    struct membership *membership = rows_create(1, sizeof *membership, err);
+    if (membership && membership_fill(membership, run, err) == 0)
+        return membership;
+    membership_destroy(membership);
     return NULL;
 }
 
-void roster_destroy(struct roster *roster)
+void membership_destroy(struct membership *membership)
 {
-    if (!roster)
+    if (!membership)
         return;
-    for (size_t p = 0; p < roster->program_count; p++)
-        free(roster->programs[p].name);
-    free(roster->programs);
-    free(roster->ranks);
-    free(roster->members);
-    free(roster->hosts);
-    free(roster->stints);
-    free(roster);
+    for (size_t p = 0; p < membership->program_count; p++)
+        free(membership->programs[p].name);
+    free(membership->programs);
+    free(membership->ranks);
+    free(membership->members);
+    free(membership->nodes);
+    free(membership->placed_parts);
+    free(membership);
 }
 
 static int by_rank(const void *rank, const void *member)
 {
-    return ORDER(*(const uint32_t *)rank, (*(struct member *const *)member)->rank);
+    return ORDER(*(const uint32_t *)rank, (*(struct part_rank *const *)member)->rank);
 }
 
-const struct member *roster_find(const struct roster *roster, uint32_t rank)
+const struct part_rank *membership_find(const struct membership *membership, uint32_t rank)
 {
-    if (rank < roster->rank_count && roster->ranks[rank]->rank == rank)
-        return roster->ranks[rank];
-    struct member *const *found =
-        bsearch(&rank, roster->ranks, roster->rank_count, sizeof(struct member *), by_rank);
+    if (rank < membership->rank_count && membership->ranks[rank]->rank == rank)
+        return membership->ranks[rank];
+    struct part_rank *const *found = bsearch(&rank, membership->ranks, membership->rank_count,
+                                             sizeof(struct part_rank *), by_rank);
     return found ? *found : NULL;
 }

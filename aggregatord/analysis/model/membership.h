@@ -6,23 +6,23 @@
 #include "aggregatord/analysis/model/part.h"
 
 /* A part, placed on the run's clock. */
-struct stint {
+struct placed_part {
     const struct part *part;
-    double origin_s;        /* the part's age 0 */
-    double collected_to_s;  /* where its longest window has got to, on a clock that stops with it */
-    struct member *members; /* one for each row of its detail */
+    double origin_s;       /* the part's age 0 */
+    double collected_to_s; /* where its longest window has got to, on a clock that stops with it */
+    struct part_rank *members; /* one for each row of its detail */
     uint32_t member_count;
 };
 
 /* The stints of one node, which are adjacent, in the order in which they ended. */
-struct host {
+struct run_node {
     const char *name;
-    const struct stint *stints;
-    size_t stint_count;
+    const struct placed_part *placed_parts;
+    size_t placed_count;
 };
 
 /* A rank as one part saw it. */
-struct member {
+struct part_rank {
     uint32_t rank;
     uint32_t host;
     uint32_t program; /* set only in a rank's newest member */
@@ -31,11 +31,11 @@ struct member {
     const Wire__Openmp *openmp; /* of the same record, or NULL */
     size_t row;
     double totals_age_s;
-    const struct stint *stint;
+    const struct placed_part *placed;
     /* The same rank, before and after a restart of its agent. */
-    const struct member *first;
-    const struct member *earlier;
-    const struct member *later;
+    const struct part_rank *first;
+    const struct part_rank *earlier;
+    const struct part_rank *later;
 };
 
 struct program {
@@ -43,48 +43,49 @@ struct program {
     const char *executable;
 };
 
-struct roster {
-    struct stint *stints;
-    size_t stint_count;
-    struct host *hosts;
-    size_t host_count;
-    struct member *members;
+struct membership {
+    struct placed_part *placed_parts;
+    size_t placed_count;
+    struct run_node *nodes;
+    size_t node_count;
+    struct part_rank *members;
     size_t member_count;
-    struct member **ranks; /* the newest member of each rank, ascending */
+    struct part_rank **ranks; /* the newest member of each rank, ascending */
     size_t rank_count;
     struct program *programs; /* in the order of their lowest ranks */
     size_t program_count;
 };
 
-struct roster *roster_create(const struct run *run, struct error *err);
-void roster_destroy(struct roster *roster);
+struct membership *membership_create(const struct run *run, struct error *err);
+void membership_destroy(struct membership *membership);
 
 /* NULL for a rank that has not reported. */
-const struct member *roster_find(const struct roster *roster, uint32_t rank);
+const struct part_rank *membership_find(const struct membership *membership, uint32_t rank);
 
-static inline bool member_has_ended(const struct member *member)
+static inline bool part_rank_has_ended(const struct part_rank *member)
 {
     return member->totals->state[member->row] != WIRE__RANK_STATE__RANK_RUNNING;
 }
 
-static inline bool member_is_capped(const struct member *member)
+static inline bool part_rank_is_capped(const struct part_rank *member)
 {
     return member->totals->cap[member->row] != WIRE__CAP__CAP_NONE;
 }
 
-static inline const Wire__Detail *member_detail(const struct member *member)
+static inline const Wire__Detail *part_rank_detail(const struct part_rank *member)
 {
-    return member->stint->part->detail->detail;
+    return member->placed->part->detail->detail;
 }
 
 /* The rank of a row of the stint's detail, or NULL if the figures do not count that row. */
-static inline struct rank_figures *stint_rank(const struct stint *stint,
-                                              const struct figures *figures, uint32_t detail_row)
+static inline struct rank_figures *placed_part_rank(const struct placed_part *placed,
+                                                    const struct figures *figures,
+                                                    uint32_t detail_row)
 {
-    return figures->kept[stint->members - figures->roster->members + detail_row];
+    return figures->kept[placed->members - figures->membership->members + detail_row];
 }
 
 static inline bool is_on_one_node(const struct figures *figures)
 {
-    return figures->roster->host_count == 1 && figures->ranks_seen == figures->world_size;
+    return figures->membership->node_count == 1 && figures->ranks_seen == figures->world_size;
 }

@@ -22,9 +22,9 @@ struct part {
 struct run {
     struct part *parts;
     size_t part_count;
-    struct pool states; /* holds the details and ticks */
-    struct pool timelines;
-    struct pool frames;
+    struct arena states; /* holds the details and ticks */
+    struct arena timelines;
+    struct arena frames;
 };
 
 static inline const Wire__Record *part_newest(const struct part *part)
@@ -53,7 +53,7 @@ static inline uint64_t count_sum(uint64_t a, uint64_t b)
 /* Zeroed, and not NULL for being empty. */
 static inline void *rows_create(size_t count, size_t size, struct error *err)
 {
-    void *rows = pool_zeroed(count ? count : 1, size);
+    void *rows = arena_calloc(count ? count : 1, size);
     if (!rows)
         error_describe(err, "out of memory for %zu rows of a run", count);
     return rows;

@@ -30,10 +30,10 @@ const char *programs_plain_name(const Wire__Programs *programs, uint32_t row)
     return *programs->name[row] ? programs->name[row] : *base ? base : "unknown";
 }
 
-static struct identity identity_of(const struct member *member)
+static struct identity identity_of(const struct part_rank *member)
 {
-    const Wire__Programs *programs = member_detail(member)->programs;
-    const uint32_t row = member_detail(member)->members->program[member->detail_row];
+    const Wire__Programs *programs = part_rank_detail(member)->programs;
+    const uint32_t row = part_rank_detail(member)->members->program[member->detail_row];
     const bool chosen = *programs->name[row];
     return (struct identity){.name = programs_plain_name(programs, row),
                              .chosen = chosen,
@@ -51,7 +51,7 @@ static bool add_user(struct naming *naming, const char *name)
     return json_object_set_new(naming->users, name, json_integer(users_of(naming, name) + 1)) == 0;
 }
 
-static bool assign(struct naming *naming, struct member *member)
+static bool assign(struct naming *naming, struct part_rank *member)
 {
     const struct identity identity = identity_of(member);
     char key[LIMIT_TEXT_BYTES + 16];
@@ -77,33 +77,33 @@ static char *distinct_name(struct naming *naming, struct identity identity)
     return add_user(naming, name) ? strdup(name) : NULL;
 }
 
-static bool name_all(struct naming *naming, struct roster *roster)
+static bool name_all(struct naming *naming, struct membership *membership)
 {
-    for (size_t r = 0; r < roster->rank_count; r++)
-        if (!assign(naming, roster->ranks[r]))
+    for (size_t r = 0; r < membership->rank_count; r++)
+        if (!assign(naming, membership->ranks[r]))
             return false;
-    roster->programs = calloc(naming->count + 1, sizeof *roster->programs);
-    if (!roster->programs)
+    membership->programs = calloc(naming->count + 1, sizeof *membership->programs);
+    if (!membership->programs)
         return false;
     for (size_t p = 0; p < naming->count; p++) {
         char *name = distinct_name(naming, naming->identities[p]);
         if (!name)
             return false;
-        roster->programs[roster->program_count++] =
+        membership->programs[membership->program_count++] =
             (struct program){name, naming->identities[p].executable};
     }
     return true;
 }
 
-int programs_name(struct roster *roster, struct error *err)
+int programs_name(struct membership *membership, struct error *err)
 {
     struct naming naming = {
-        .identities = rows_create(roster->rank_count, sizeof *naming.identities, err),
+        .identities = rows_create(membership->rank_count, sizeof *naming.identities, err),
         .rows = json_object(),
         .users = json_object(),
     };
     const bool named =
-        naming.identities && naming.rows && naming.users && name_all(&naming, roster);
+        naming.identities && naming.rows && naming.users && name_all(&naming, membership);
     free(naming.identities);
     json_decref(naming.rows);
     json_decref(naming.users);

@@ -11,7 +11,7 @@ struct run *run_create(struct error *err)
 
 static void *take(void *pool, size_t size)
 {
-    return pool_take(pool, size);
+    return arena_take(pool, size);
 }
 
 static void leave(void *pool, void *pointer)
@@ -35,14 +35,14 @@ void run_drop_timelines(struct run *run)
         part->timeline_count = 0;
         part->lacks_timelines = false;
     }
-    pool_empty(&run->timelines);
+    arena_empty(&run->timelines);
 }
 
 void run_drop_frames(struct run *run)
 {
     for (size_t p = 0; p < run->part_count; p++)
         run->parts[p].frame = (struct frame){0};
-    pool_empty(&run->frames);
+    arena_empty(&run->frames);
 }
 
 void run_destroy(struct run *run)
@@ -51,7 +51,7 @@ void run_destroy(struct run *run)
         return;
     run_drop_timelines(run);
     run_drop_frames(run);
-    pool_empty(&run->states);
+    arena_empty(&run->states);
     free(run->parts);
     free(run);
 }
@@ -107,7 +107,7 @@ int run_adopt(struct run *run, const struct frame_header *header, const Wire__Re
 
 int run_keep_frame(struct run *run, const struct frame *frame, struct error *err)
 {
-    uint8_t *bytes = pool_take(&run->frames, frame->size);
+    uint8_t *bytes = arena_take(&run->frames, frame->size);
     if (!bytes)
         return error_set(err, "out of memory for the records of a run");
     struct frame *kept = &run->parts[run->part_count - 1].frame;
@@ -118,9 +118,9 @@ int run_keep_frame(struct run *run, const struct frame *frame, struct error *err
 
 int run_absorb(struct run *run, struct run *other, struct error *err)
 {
-    pool_absorb(&run->states, &other->states);
-    pool_absorb(&run->timelines, &other->timelines);
-    pool_absorb(&run->frames, &other->frames);
+    arena_absorb(&run->states, &other->states);
+    arena_absorb(&run->timelines, &other->timelines);
+    arena_absorb(&run->frames, &other->frames);
     for (; other->part_count > 0; other->part_count--)
         if (!keep_part(run, other->parts[other->part_count - 1]))
             return error_set(err, "out of memory for the records of a run");

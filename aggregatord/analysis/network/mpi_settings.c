@@ -23,7 +23,7 @@ json_t *settings_of(const struct figures *figures)
     json_t *settings = json_object();
     const Wire__Launch *previous = NULL;
     for (size_t r = 0; settings && r < figures->group.ranks; r++) {
-        const Wire__Launch *launch = member_detail(figures->ranks[r].member)->launch;
+        const Wire__Launch *launch = part_rank_detail(figures->ranks[r].member)->launch;
         if (launch != previous && add_launch(settings, launch) != 0) {
             json_decref(settings);
             return NULL;
@@ -84,7 +84,7 @@ struct choice settings_choice(const struct figures *whole)
 {
     struct choice choice = {0};
     for (size_t n = 0; n < whole->node_count; n++) {
-        const Wire__Launch *launch = part_launch(whole->nodes[n].host->stints->part);
+        const Wire__Launch *launch = part_launch(whole->nodes[n].host->placed_parts->part);
         const char *variable = port_variable(launch);
         const uint32_t kind = variable ? kind_of_list(&whole->nodes[n], value_of(launch, variable))
                                        : WIRE__PORT_KIND__PORT_UNKNOWN;

@@ -23,8 +23,9 @@ static double growth_of(const struct figures *whole)
 {
     double tabled_bytes = 0;
     for (size_t r = 0; r < whole->group.ranks; r++) {
-        const struct member *member = whole->ranks[r].member;
-        tabled_bytes += (double)member->stint->part->detail->totals->sent_bytes[member->detail_row];
+        const struct part_rank *member = whole->ranks[r].member;
+        tabled_bytes +=
+            (double)member->placed->part->detail->totals->sent_bytes[member->detail_row];
     }
     return fmax(ratio((double)whole->group.sent_bytes, tabled_bytes), 1);
 }

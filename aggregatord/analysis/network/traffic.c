@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static void add_port(struct traffic *sum, const struct traffic *port)
+static void add_port(struct traffic_figures *sum, const struct traffic_figures *port)
 {
     sum->tx_bytes = known_sum(sum->tx_bytes, port->tx_bytes);
     sum->rx_bytes = known_sum(sum->rx_bytes, port->rx_bytes);
@@ -19,7 +19,7 @@ static void add_port(struct traffic *sum, const struct traffic *port)
 
 /* Returns whether there is a port of the kind. */
 static bool sum_kind(const struct node_figures *nodes, size_t count, uint32_t kind,
-                     struct traffic *sum)
+                     struct traffic_figures *sum)
 {
     bool present = false;
     *sum = traffic_unknown();
@@ -33,7 +33,7 @@ static bool sum_kind(const struct node_figures *nodes, size_t count, uint32_t ki
 }
 
 /* The ports' peaks came at different times, so they do not add up; the timeline's rates do. */
-static double peak_of(const struct traffic *sum, const struct timeline *fine, uint32_t kind)
+static double peak_of(const struct traffic_figures *sum, const struct timeline *fine, uint32_t kind)
 {
     if (isnan(sum->peak_tx_bytes_per_s))
         return NAN;
@@ -43,9 +43,9 @@ static double peak_of(const struct traffic *sum, const struct timeline *fine, ui
     return peak;
 }
 
-static struct traffic shared_memory_of(const struct group_figures *group)
+static struct traffic_figures shared_memory_of(const struct group_figures *group)
 {
-    struct traffic traffic = traffic_unknown();
+    struct traffic_figures traffic = traffic_unknown();
     traffic.tx_bytes = (double)group->routes.on_node_bytes;
     traffic.tx_bytes_per_s = group->sent_bytes_per_s;
     if (group->routes.on_node_bytes < group->sent_bytes)
@@ -62,11 +62,12 @@ static int most_bytes_first(const void *left, const void *right)
 }
 
 static struct interconnects list_kinds(const struct node_figures *nodes, size_t count,
-                                       const struct timeline *fine, const struct traffic *shared)
+                                       const struct timeline *fine,
+                                       const struct traffic_figures *shared)
 {
     struct interconnects all = {0};
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++) {
-        struct traffic sum;
+        struct traffic_figures sum;
         if (!sum_kind(nodes, count, kind, &sum))
             continue;
         const bool timed = count == 1 || (fine && fine->count > 0);
@@ -81,7 +82,7 @@ static struct interconnects list_kinds(const struct node_figures *nodes, size_t 
 
 struct interconnects interconnects_of(const struct figures *figures, const struct timeline *fine)
 {
-    struct traffic shared = shared_memory_of(&figures->group);
+    struct traffic_figures shared = shared_memory_of(&figures->group);
     if (is_on_one_node(figures))
         shared.rx_bytes = (double)figures->group.received_bytes;
     const bool used = shared.tx_bytes > 0 || (is_on_one_node(figures) && figures->group.wall_s > 0);
@@ -91,6 +92,6 @@ struct interconnects interconnects_of(const struct figures *figures, const struc
 
 struct interconnects interconnects_of_node(const struct node_figures *node)
 {
-    const struct traffic shared = shared_memory_of(&node->group);
+    const struct traffic_figures shared = shared_memory_of(&node->group);
     return list_kinds(node, 1, NULL, shared.tx_bytes > 0 ? &shared : NULL);
 }

@@ -7,7 +7,7 @@
 
 struct interconnect {
     const char *kind;
-    struct traffic traffic;
+    struct traffic_figures traffic;
 };
 
 struct interconnects {

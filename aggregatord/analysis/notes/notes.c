@@ -21,9 +21,10 @@ enum { RANGES_NAMED = 4, MOST_NOTES = 64 };
 
 #define NOTABLE_WINDOW_SHARE 0.9
 
-static bool is_missing(const struct roster *roster, const struct ranklist *chosen, uint32_t rank)
+static bool is_missing(const struct membership *membership, const struct ranklist *chosen,
+                       uint32_t rank)
 {
-    return ranklist_has(chosen, rank) && !roster_find(roster, rank);
+    return ranklist_has(chosen, rank) && !membership_find(membership, rank);
 }
 
 static void say_missing_ranks(struct sentence *note, const struct figures *figures)
@@ -35,7 +36,7 @@ static void say_missing_ranks(struct sentence *note, const struct figures *figur
     size_t named = 0;
     for (uint32_t rank = ranklist_next(&chosen, 0); rank < figures->world_size;
          rank = ranklist_next(&chosen, rank + 1)) {
-        if (!is_missing(figures->roster, &chosen, rank))
+        if (!is_missing(figures->membership, &chosen, rank))
             continue;
         if (named == RANGES_NAMED) {
             sentence_add(note, ",...");
@@ -43,7 +44,7 @@ static void say_missing_ranks(struct sentence *note, const struct figures *figur
         }
         sentence_add(note, "%s%" PRIu32, named++ ? "," : "", rank);
         const uint32_t first = rank;
-        while (rank + 1 < figures->world_size && is_missing(figures->roster, &chosen, rank + 1))
+        while (rank + 1 < figures->world_size && is_missing(figures->membership, &chosen, rank + 1))
             rank++;
         if (rank > first)
             sentence_add(note, "-%" PRIu32, rank);
@@ -58,7 +59,7 @@ static void note_missing(struct sentence *note, const struct figures *figures)
                  units_count(figures->ranks_seen).text, units_count(figures->ranks_expected).text,
                  figures->state == RUN_RUNNING ? " so far" : "");
     say_missing_ranks(note, figures);
-    if (fate_aborted_at_once(figures)) {
+    if (ending_aborted_at_once(figures)) {
         sentence_add(note,
                      "). The run aborted at once, so they may not have got through MPI_Init.");
         return;
@@ -90,7 +91,7 @@ static void note_filter(struct sentence *note, const struct figures *figures)
                      units_count(figures->group.ranks).text, plural(figures->group.ranks));
 }
 
-static void say_cap(struct sentence *note, const struct caps *caps)
+static void say_cap(struct sentence *note, const struct cap_figures *caps)
 {
     const bool timed = caps->reached == WIRE__CAP__CAP_TIME;
     const double limit = timed ? caps->max_time_s : caps->max_bytes;
@@ -129,7 +130,7 @@ static void note_no_window(struct sentence *note, const struct figures *figures)
 
 static void note_window(struct sentence *note, const struct figures *figures)
 {
-    const struct caps *caps = &figures->caps;
+    const struct cap_figures *caps = &figures->caps;
     if (!is_collected(&figures->group) || (!caps->reached && caps->window_start_s == 0))
         return;
     sentence_add(note, figures->region ? "Regions were collected for %s" : "The figures are of %s",
@@ -271,8 +272,8 @@ static void note_programs(struct sentence *note, const struct figures *figures)
 static void note_guess(struct sentence *note, const struct figures *figures)
 {
     bool guessed = false;
-    for (size_t s = 0; s < figures->roster->stint_count; s++)
-        guessed |= part_launch(figures->roster->stints[s].part)->guessed;
+    for (size_t s = 0; s < figures->membership->placed_count; s++)
+        guessed |= part_launch(figures->membership->placed_parts[s].part)->guessed;
     if (guessed && figures->ranks_expected > 1)
         sentence_add(note, "The launcher did not identify this launch, so its ranks were grouped "
                            "by a guess. Give launches that overlap a --job each.");
@@ -299,10 +300,10 @@ static int add_once(json_t *notes, const char *prefix, const char *text)
     return 0;
 }
 
-static int add_agents_notes(json_t *notes, const struct roster *roster)
+static int add_agents_notes(json_t *notes, const struct membership *membership)
 {
-    for (size_t s = 0; s < roster->stint_count; s++) {
-        const Wire__Launch *launch = part_launch(roster->stints[s].part);
+    for (size_t s = 0; s < membership->placed_count; s++) {
+        const Wire__Launch *launch = part_launch(membership->placed_parts[s].part);
         for (size_t i = 0; i < launch->n_notices; i++)
             if (add_once(notes, "", launch->notices[i]) != 0)
                 return -1;
@@ -333,7 +334,7 @@ json_t *notes_of(const struct figures *figures, const struct figures *whole,
         note_faster_port(&note, whole, carrier);
         failed = add_note(notes, &note) != 0;
     }
-    if (!failed && add_agents_notes(notes, figures->roster) == 0 &&
+    if (!failed && add_agents_notes(notes, figures->membership) == 0 &&
         sampling_add_notes(notes, figures) == 0)
         return notes;
     json_decref(notes);

@@ -34,8 +34,8 @@ static const char *const troubles[STATES] = {
 struct rank_sampling sampling_of(const struct rank_figures *rank)
 {
     struct rank_sampling sum = {0};
-    for (const struct member *member = rank->member; member; member = member->earlier) {
-        const Wire__Sampling *table = member_detail(member)->sampling;
+    for (const struct part_rank *member = rank->member; member; member = member->earlier) {
+        const Wire__Sampling *table = part_rank_detail(member)->sampling;
         const size_t row = member->detail_row;
         if (!table)
             continue;
@@ -97,9 +97,9 @@ int sampling_add_notes(json_t *notes, const struct figures *figures)
         const struct rank_sampling sampling = sampling_of(rank);
         if (!sampling.state)
             continue;
-        const struct member *member = rank->member;
+        const struct part_rank *member = rank->member;
         const double window_s =
-            seconds_of(member->stint->part->detail->totals->window_ns[member->detail_row]);
+            seconds_of(member->placed->part->detail->totals->window_ns[member->detail_row]);
         if (sampling.state != WIRE__SAMPLING_STATE__SAMPLING_ON ||
             (sampling.sampled_s == 0 && window_s > 0))
             blame(&by_state[sampling.state], rank);

@@ -12,11 +12,11 @@
 #define UNWATCHED_SHARE_OF_AGE 0.5
 
 /* Going by the window leaves out pauses, in which no points are taken. */
-static bool went_unwatched(const struct member *first)
+static bool went_unwatched(const struct part_rank *first)
 {
     double window_us = 0;
-    for (const struct member *member = first; member; member = member->later) {
-        const struct part *part = member->stint->part;
+    for (const struct part_rank *member = first; member; member = member->later) {
+        const struct part *part = member->placed->part;
         for (size_t t = 0; t < part->timeline_count; t++) {
             const Wire__Timeline *table = part->timelines[t]->timeline;
             const size_t row = rank_row(table->rank, table->n_rank, member->rank);
@@ -32,13 +32,13 @@ static bool went_unwatched(const struct member *first)
     return false;
 }
 
-static bool has_gaps(const struct host *host, bool *lost_points)
+static bool has_gaps(const struct run_node *host, bool *lost_points)
 {
     bool found = false;
-    for (const struct stint *stint = host->stints; stint < host->stints + host->stint_count;
-         stint++) {
-        *lost_points |= stint->part->lacks_timelines;
-        found |= stint->part->lacks_timelines || went_unwatched(stint->members->first);
+    for (const struct placed_part *placed = host->placed_parts;
+         placed < host->placed_parts + host->placed_count; placed++) {
+        *lost_points |= placed->part->lacks_timelines;
+        found |= placed->part->lacks_timelines || went_unwatched(placed->members->first);
     }
     return found;
 }
@@ -70,11 +70,11 @@ void note_old_tables(struct sentence *note, const struct figures *figures)
     double lag_s = 0;
     bool lasting = false;
     for (size_t r = 0; r < figures->group.ranks; r++) {
-        const struct member *member = figures->ranks[r].member;
-        const Wire__Totals *then = member->stint->part->detail->totals;
+        const struct part_rank *member = figures->ranks[r].member;
+        const Wire__Totals *then = member->placed->part->detail->totals;
         lag_s = fmax(lag_s, seconds_of(member->totals->window_ns[member->row]) -
                                 seconds_of(then->window_ns[member->detail_row]));
-        lasting |= member_has_ended(member) &&
+        lasting |= part_rank_has_ended(member) &&
                    member->totals->calls[member->row] > then->calls[member->detail_row];
     }
     if (lag_s >= NOTABLE_LAG_S || lasting)

@@ -23,16 +23,16 @@ static int check_times(const struct figures *figures, struct error *err)
         return error_set(err, "the ranks' pauses differ, so their times cannot be compared");
     if (!group->slowest)
         return error_set(err, "too few of the ranks have a compute time to compare");
-    if (!fate_is_undisturbed(figures, group->wall_s))
+    if (!ending_is_undisturbed(figures, group->wall_s))
         return error_set(
-            err, "its ranks spent %s %s", units_duration(fate_aftermath_s(figures)).text,
-            fate_may_be_transfer(figures) ? "either in one long transfer or hung"
-                                          : "in a hang or waiting for one that had died");
+            err, "its ranks spent %s %s", units_duration(ending_aftermath_s(figures)).text,
+            ending_may_be_transfer(figures) ? "either in one long transfer or hung"
+                                            : "in a hang or waiting for one that had died");
     return 0;
 }
 
 /* Any rank that is left out may be the straggler, unless nobody is to wait for it. */
-static int check_ranks(const struct figures *figures, const struct changes *changes,
+static int check_ranks(const struct figures *figures, const struct what_if *changes,
                        uint32_t *chosen_ranks, struct error *err)
 {
     uint32_t known = 0;
@@ -40,11 +40,11 @@ static int check_ranks(const struct figures *figures, const struct changes *chan
     for (size_t r = 0; r < figures->group.ranks; r++) {
         const struct rank_figures *rank = &figures->ranks[r];
         const bool is_known = !isnan(group_compared_s(&figures->group, rank));
-        const bool is_chosen = changes_apply_to(changes, rank->rank);
+        const bool is_chosen = what_if_applies_to(changes, rank->rank);
         if (is_chosen && !is_known)
             return error_set(err, "rank %" PRIu32 " was heard of for under half of the run",
                              rank->rank);
-        if (is_chosen && isnan(changes_factor(changes, rank->rank, &cursor)))
+        if (is_chosen && isnan(what_if_factor(changes, rank->rank, &cursor)))
             return error_set(
                 err,
                 "rank %" PRIu32
@@ -72,7 +72,7 @@ static int add_forecast(struct projection *projection, struct forecast_rank *ran
                         struct error *err)
 {
     const struct figures *figures = projection->figures;
-    const struct changes *changes = projection->changes;
+    const struct what_if *changes = projection->changes;
     struct workload *workload = workload_create(figures, err);
     if (!workload)
         return -1;
@@ -97,12 +97,12 @@ static struct forecast_rank *ranks_create(const struct projection *projection, s
     struct forecast_rank *ranks = rows_create(figures->group.ranks, sizeof *ranks, err);
     const char *cursor = projection->changes->parts;
     for (size_t r = 0; ranks && r < figures->group.ranks; r++) {
-        const bool is_chosen = changes_apply_to(projection->changes, figures->ranks[r].rank);
+        const bool is_chosen = what_if_applies_to(projection->changes, figures->ranks[r].rank);
         ranks[r] = (struct forecast_rank){
             .program = figures->ranks[r].program,
             .is_chosen = is_chosen,
             .factor = is_chosen
-                          ? changes_factor(projection->changes, figures->ranks[r].rank, &cursor)
+                          ? what_if_factor(projection->changes, figures->ranks[r].rank, &cursor)
                           : 1};
     }
     return ranks;
@@ -140,7 +140,7 @@ static json_t *document_of(const struct projection *projection)
 }
 // clang-format on
 
-static enum report_status project(const struct figures *figures, const struct changes *changes,
+static enum report_status project(const struct figures *figures, const struct what_if *changes,
                                   json_t **document, struct error *err)
 {
     struct projection projection = {.figures = figures, .changes = changes};
@@ -159,7 +159,7 @@ static enum report_status project(const struct figures *figures, const struct ch
     return *document ? REPORT_DONE : REPORT_FAILED;
 }
 
-enum report_status projection_build(const struct run *run, const struct changes *changes,
+enum report_status projection_build(const struct run *run, const struct what_if *changes,
                                     json_t **document, struct error *err)
 {
     *document = NULL;

@@ -8,12 +8,12 @@
 
 struct projection {
     const struct figures *figures;
-    const struct changes *changes;
+    const struct what_if *changes;
     uint32_t chosen_ranks;
     double interval_s; /* NaN without a timeline */
     struct forecast forecast;
 };
 
 /* As report_build. REPORT_NO_MATCH also refuses a run whose figures would not bear a projection. */
-enum report_status projection_build(const struct run *run, const struct changes *changes,
+enum report_status projection_build(const struct run *run, const struct what_if *changes,
                                     json_t **document, struct error *err);

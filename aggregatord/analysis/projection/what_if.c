@@ -11,7 +11,7 @@
 #define MOST_SPEEDUP 1e6
 
 /* strtod alone would also take "nan" and "0x10". */
-int changes_parse_times(const char *typed, double *times, struct error *err)
+int what_if_parse_times(const char *typed, double *times, struct error *err)
 {
     const char *start = text_skip_space(typed);
     char *end;
@@ -69,7 +69,7 @@ static int check_parts(const char *text, struct error *err)
     return 0;
 }
 
-double changes_factor(const struct changes *changes, uint32_t rank, const char **cursor)
+double what_if_factor(const struct what_if *changes, uint32_t rank, const char **cursor)
 {
     if (!changes->parts)
         return 1 / changes->speedup;
@@ -81,9 +81,9 @@ double changes_factor(const struct changes *changes, uint32_t rank, const char *
     return NAN;
 }
 
-int changes_parse(struct changes *changes, const struct changes_request *request, struct error *err)
+int what_if_parse(struct what_if *changes, const struct what_if_request *request, struct error *err)
 {
-    *changes = (struct changes){.balanced = request->balanced,
+    *changes = (struct what_if){.balanced = request->balanced,
                                 .ignores_mpi = request->ignores_mpi,
                                 .has_speedup = request->speedup != NULL,
                                 .speedup = 1,
@@ -93,7 +93,7 @@ int changes_parse(struct changes *changes, const struct changes_request *request
         return error_set(err, "say what would change: --balanced, --ignore-mpi or --speedup X");
     if (request->ranks && ranklist_parse(&changes->ranks, request->ranks, err) != 0)
         return -1;
-    if (request->speedup && changes_parse_times(request->speedup, &changes->speedup, err) != 0)
+    if (request->speedup && what_if_parse_times(request->speedup, &changes->speedup, err) != 0)
         return -1;
     return check_parts(request->parts, err);
 }

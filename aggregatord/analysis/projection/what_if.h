@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 /* The parameters as the user typed them; NULL or false where left out. */
-struct changes_request {
+struct what_if_request {
     bool balanced;
     bool ignores_mpi;
     const char *speedup;
@@ -14,7 +14,7 @@ struct changes_request {
     const char *ranks;
 };
 
-struct changes {
+struct what_if {
     bool balanced;
     bool ignores_mpi;
     bool has_speedup;
@@ -24,11 +24,11 @@ struct changes {
     struct ranklist ranks;
 };
 
-int changes_parse(struct changes *changes, const struct changes_request *request,
+int what_if_parse(struct what_if *changes, const struct what_if_request *request,
                   struct error *err);
 
 /* 2, 1.5 or 10x. */
-int changes_parse_times(const char *typed, double *times, struct error *err);
+int what_if_parse_times(const char *typed, double *times, struct error *err);
 
 /* A share of one rank's compute time that is some times as fast. */
 struct faster_part {
@@ -41,9 +41,9 @@ void faster_part_add(struct faster_part *part, double time_s, double compute_s, 
 
 /* The rank's new compute time over its old, or NaN if there are parts but none for it. Ask in
  * ascending order, with a cursor that starts as changes->parts. */
-double changes_factor(const struct changes *changes, uint32_t rank, const char **cursor);
+double what_if_factor(const struct what_if *changes, uint32_t rank, const char **cursor);
 
-static inline bool changes_apply_to(const struct changes *changes, uint32_t rank)
+static inline bool what_if_applies_to(const struct what_if *changes, uint32_t rank)
 {
     return !changes->rank_list || ranklist_has(&changes->ranks, rank);
 }

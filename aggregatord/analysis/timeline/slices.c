@@ -26,12 +26,12 @@ static size_t interval_at(const struct timeline *timeline, double at_s)
     return low;
 }
 
-static void add_row(const struct grid *grid, const struct stint *stint, const Wire__Slices *table,
-                    size_t row)
+static void add_row(const struct grid *grid, const struct placed_part *placed,
+                    const Wire__Slices *table, size_t row)
 {
     struct timeline *timeline = grid->timeline;
     const double length_s = (double)table->length_us / US_PER_S;
-    double middle_s = stint->origin_s + (double)table->from_age_us / US_PER_S + length_s / 2;
+    double middle_s = placed->origin_s + (double)table->from_age_us / US_PER_S + length_s / 2;
     size_t i = interval_at(timeline, middle_s);
     for (size_t cell = row; cell < table->n_busiest_ms; cell += table->n_rank) {
         while (i < timeline->count && timeline->intervals[i].end_s <= middle_s)
@@ -52,17 +52,17 @@ static void add_row(const struct grid *grid, const struct stint *stint, const Wi
 
 static bool is_wanted(const struct figures *figures, uint32_t rank, uint32_t program)
 {
-    const struct member *member = roster_find(figures->roster, rank);
+    const struct part_rank *member = membership_find(figures->membership, rank);
     const struct rank_figures *kept =
-        member ? figures->kept[member - figures->roster->members] : NULL;
+        member ? figures->kept[member - figures->membership->members] : NULL;
     return kept && (program == EVERY_PROGRAM || kept->program == program);
 }
 
-static int add_stint(struct grid *grid, const struct figures *figures, const struct stint *stint,
-                     uint32_t program, struct error *err)
+static int add_placed(struct grid *grid, const struct figures *figures,
+                      const struct placed_part *placed, uint32_t program, struct error *err)
 {
-    for (size_t t = 0; t < stint->part->timeline_count; t++) {
-        const Wire__Slices *table = stint->part->timelines[t]->slices;
+    for (size_t t = 0; t < placed->part->timeline_count; t++) {
+        const Wire__Slices *table = placed->part->timelines[t]->slices;
         if (!table)
             continue;
         if (!grid->busiest_s)
@@ -71,7 +71,7 @@ static int add_stint(struct grid *grid, const struct figures *figures, const str
             return -1;
         for (size_t row = 0; row < table->n_rank; row++)
             if (is_wanted(figures, table->rank[row], program))
-                add_row(grid, stint, table, row);
+                add_row(grid, placed, table, row);
     }
     return 0;
 }
@@ -83,8 +83,8 @@ int slices_sharpen(struct timeline *timeline, const struct figures *figures, uin
     if (figures->filtered_by_rank)
         return 0;
     struct grid grid = {.timeline = timeline};
-    for (size_t s = 0; s < figures->roster->stint_count; s++)
-        if (add_stint(&grid, figures, &figures->roster->stints[s], program, err) != 0)
+    for (size_t s = 0; s < figures->membership->placed_count; s++)
+        if (add_placed(&grid, figures, &figures->membership->placed_parts[s], program, err) != 0)
             return -1;
     for (size_t i = 0; grid.busiest_s && i < timeline->count; i++) {
         struct interval *interval = &timeline->intervals[i];

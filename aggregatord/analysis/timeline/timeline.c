@@ -37,43 +37,44 @@ static double greater(double a, double b)
     return a > b ? a : b;
 }
 
-static double point_time(const struct stint *stint, const Wire__Timeline *table, size_t point)
+static double point_time(const struct placed_part *placed, const Wire__Timeline *table,
+                         size_t point)
 {
-    return stint->origin_s + (double)table->age_us[point] / US_PER_S;
+    return placed->origin_s + (double)table->age_us[point] / US_PER_S;
 }
 
-static double stint_reach_s(const struct stint *stint)
+static double placed_reach_s(const struct placed_part *placed)
 {
-    const struct part *part = stint->part;
+    const struct part *part = placed->part;
     if (part->timeline_count == 0)
         return NAN;
     const Wire__Timeline *table = part->timelines[part->timeline_count - 1]->timeline;
-    return point_time(stint, table, table->n_age_us - 1);
+    return point_time(placed, table, table->n_age_us - 1);
 }
 
 /* The points go on through MPI_Finalize or past a cap, and rates spread over that time would show a
  * false drop. Infinite while the window is open. */
-static double window_end_s(const struct member *member)
+static double window_end_s(const struct part_rank *member)
 {
-    if (!member_has_ended(member) && !member_is_capped(member))
+    if (!part_rank_has_ended(member) && !part_rank_is_capped(member))
         return INFINITY;
-    const struct stint *stint = member->stint;
+    const struct placed_part *placed = member->placed;
     const double wall_s = seconds_of(member->totals->window_ns[member->row]);
     const double paused_s = seconds_of(member->totals->paused_ns[member->row]);
     if (paused_s > 0)
-        return stint->origin_s + seconds_of(member->totals->skipped_ns[member->row]) + paused_s +
+        return placed->origin_s + seconds_of(member->totals->skipped_ns[member->row]) + paused_s +
                wall_s;
-    for (size_t t = stint->part->timeline_count; t-- > 0;) {
-        const Wire__Timeline *table = stint->part->timelines[t]->timeline;
+    for (size_t t = placed->part->timeline_count; t-- > 0;) {
+        const Wire__Timeline *table = placed->part->timelines[t]->timeline;
         const size_t row = rank_row(table->rank, table->n_rank, member->rank);
         for (size_t p = table->n_age_us; row < table->n_rank && p-- > 0;) {
             const double window_s = (double)table->window_us[row * table->n_age_us + p] / US_PER_S;
             if (window_s > 0 && window_s < wall_s - SAME_TIME_S)
-                return point_time(stint, table, p) + wall_s - window_s;
+                return point_time(placed, table, p) + wall_s - window_s;
         }
     }
     /* No point lies inside the window, so its place is known only roughly. */
-    return member_is_capped(member) ? stint->collected_to_s : INFINITY;
+    return part_rank_is_capped(member) ? placed->collected_to_s : INFINITY;
 }
 
 static inline void walk_to(struct walk *walk, struct point point)
@@ -106,15 +107,15 @@ static struct walk walk_begin(const struct timeline *timeline, struct point *sha
     return (struct walk){.timeline = timeline, .shares = shares};
 }
 
-static void walk_member(struct walk *walk, const struct member *member, double end_s)
+static void walk_member(struct walk *walk, const struct part_rank *member, double end_s)
 {
-    const struct part *part = member->stint->part;
+    const struct part *part = member->placed->part;
     for (size_t t = 0; t < part->timeline_count; t++) {
         const Wire__Timeline *table = part->timelines[t]->timeline;
         const size_t row = rank_row(table->rank, table->n_rank, member->rank);
         for (size_t p = 0; row < table->n_rank && p < table->n_age_us; p++) {
             const size_t cell = row * table->n_age_us + p;
-            const double at_s = lesser(point_time(member->stint, table, p), end_s);
+            const double at_s = lesser(point_time(member->placed, table, p), end_s);
             walk_to(walk, (struct point){.at_s = at_s,
                                          .window_s = (double)table->window_us[cell] / US_PER_S,
                                          .mpi_s = (double)table->mpi_us[cell] / US_PER_S,
@@ -142,9 +143,9 @@ static void add_rank(struct timeline *timeline, const struct rank_figures *rank,
     struct walk walk = walk_begin(timeline, shares);
     walk.last.at_s = rank->skipped_s;
     const double end_s = window_end_s(rank->member);
-    for (const struct member *member = rank->member->first; member; member = member->later)
+    for (const struct part_rank *member = rank->member->first; member; member = member->later)
         walk_member(&walk, member, end_s);
-    const bool complete = member_has_ended(rank->member) && !rank->cap &&
+    const bool complete = part_rank_has_ended(rank->member) && !rank->cap &&
                           walk.last.at_s > rank->skipped_s &&
                           walk.last.window_s >= rank->wall_s - SHORTEST_INTERVAL_S;
     for (size_t i = 0; i < timeline->count; i++) {
@@ -171,26 +172,26 @@ static double kind_bytes(const Wire__Timeline *table, uint32_t kind, size_t poin
     return bytes;
 }
 
-static double ports_start_s(const struct stint *stint)
+static double ports_start_s(const struct placed_part *placed)
 {
-    const Wire__Record *record = part_newest(stint->part);
+    const Wire__Record *record = part_newest(placed->part);
     double covered_s = 0;
     for (size_t row = 0; row < record->ports->n_name; row++)
         covered_s = fmax(covered_s, seconds_of(record->ports->covered_ns[row]));
-    return fmax(0, stint->collected_to_s - covered_s);
+    return fmax(0, placed->collected_to_s - covered_s);
 }
 
-static double ports_end_s(const struct stint *stint)
+static double ports_end_s(const struct placed_part *placed)
 {
     double end_s = 0;
-    for (uint32_t row = 0; row < stint->member_count; row++)
-        end_s = fmax(end_s, window_end_s(&stint->members[row]));
+    for (uint32_t row = 0; row < placed->member_count; row++)
+        end_s = fmax(end_s, window_end_s(&placed->members[row]));
     return end_s;
 }
 
-static bool has_port(const struct stint *stint, uint32_t kind)
+static bool has_port(const struct placed_part *placed, uint32_t kind)
 {
-    const Wire__Ports *ports = part_newest(stint->part)->ports;
+    const Wire__Ports *ports = part_newest(placed->part)->ports;
     for (size_t row = 0; row < ports->n_name; row++)
         if (port_kind_known(ports->kind[row]) == kind)
             return true;
@@ -199,15 +200,15 @@ static bool has_port(const struct stint *stint, uint32_t kind)
 
 /* Each part counts from zero at its own start. Where the walk is already past that, the part's next
  * point only sets the level. */
-static void walk_ports(struct walk *walk, const struct stint *stint, uint32_t kind)
+static void walk_ports(struct walk *walk, const struct placed_part *placed, uint32_t kind)
 {
-    const double start_s = ports_start_s(stint);
-    const double end_s = ports_end_s(stint);
+    const double start_s = ports_start_s(placed);
+    const double end_s = ports_end_s(placed);
     bool level = false, first = true;
-    for (size_t t = 0; t < stint->part->timeline_count; t++) {
-        const Wire__Timeline *table = stint->part->timelines[t]->timeline;
+    for (size_t t = 0; t < placed->part->timeline_count; t++) {
+        const Wire__Timeline *table = placed->part->timelines[t]->timeline;
         for (size_t p = 0; p < table->n_age_us; p++) {
-            const struct point point = {.at_s = fmin(point_time(stint, table, p), end_s),
+            const struct point point = {.at_s = fmin(point_time(placed, table, p), end_s),
                                         .bytes = kind_bytes(table, kind, p)};
             if (point.at_s <= start_s)
                 continue;
@@ -228,13 +229,13 @@ static void walk_ports(struct walk *walk, const struct stint *stint, uint32_t ki
     }
 }
 
-static void add_node(struct timeline *timeline, const struct host *host, struct point *shares)
+static void add_node(struct timeline *timeline, const struct run_node *host, struct point *shares)
 {
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++) {
         struct walk walk = walk_begin(timeline, shares);
-        for (size_t s = 0; s < host->stint_count; s++)
-            if (has_port(&host->stints[s], kind))
-                walk_ports(&walk, &host->stints[s], kind);
+        for (size_t s = 0; s < host->placed_count; s++)
+            if (has_port(&host->placed_parts[s], kind))
+                walk_ports(&walk, &host->placed_parts[s], kind);
         for (size_t i = 0; i < timeline->count; i++) {
             struct interval *interval = &timeline->intervals[i];
             /* A sliver of the interval would make a rate out of noise. */
@@ -247,12 +248,12 @@ static void add_node(struct timeline *timeline, const struct host *host, struct 
 
 double timeline_node_tx_bytes_per_s(const struct node_figures *node, double from_s, double until_s)
 {
-    const struct stint *stint = &node->host->stints[node->host->stint_count - 1];
+    const struct placed_part *placed = &node->host->placed_parts[node->host->placed_count - 1];
     struct point first = {.at_s = NAN}, last = first;
-    for (size_t t = 0; t < stint->part->timeline_count; t++) {
-        const Wire__Timeline *table = stint->part->timelines[t]->timeline;
+    for (size_t t = 0; t < placed->part->timeline_count; t++) {
+        const Wire__Timeline *table = placed->part->timelines[t]->timeline;
         for (size_t p = 0; p < table->n_age_us; p++) {
-            const double at_s = point_time(stint, table, p);
+            const double at_s = point_time(placed, table, p);
             if (at_s < from_s || at_s > until_s)
                 continue;
             last = (struct point){.at_s = at_s, .bytes = NAN};
@@ -269,18 +270,18 @@ double timeline_node_tx_bytes_per_s(const struct node_figures *node, double from
 struct extent {
     double start_s;
     double end_s;
-    const struct member *guide;
+    const struct part_rank *guide;
 };
 
 /* A crowded node takes fewer points. Cut more finely than that, its ranks would seem to compute
  * while the others rest. */
-static const struct member *sparsest_guide(const struct figures *figures, struct extent extent)
+static const struct part_rank *sparsest_guide(const struct figures *figures, struct extent extent)
 {
-    const struct member *guide = extent.guide;
+    const struct part_rank *guide = extent.guide;
     for (size_t r = 0; guide && r < figures->group.ranks; r++) {
-        const struct member *member = figures->ranks[r].member;
-        if (member->stint->member_count > guide->stint->member_count &&
-            stint_reach_s(member->stint) >= (1 - SAMPLING_JITTER) * extent.end_s)
+        const struct part_rank *member = figures->ranks[r].member;
+        if (member->placed->member_count > guide->placed->member_count &&
+            placed_reach_s(member->placed) >= (1 - SAMPLING_JITTER) * extent.end_s)
             guide = member;
     }
     return guide;
@@ -294,12 +295,12 @@ static struct extent extent_of(const struct figures *figures)
     for (size_t r = 0; r < figures->group.ranks && !figures->region; r++) {
         if (!window_has_opened(&figures->ranks[r]))
             continue;
-        const struct member *newest = figures->ranks[r].member;
+        const struct part_rank *newest = figures->ranks[r].member;
         const double closed_s = window_end_s(newest);
-        const bool open = figures->ranks[r].state == RUN_RUNNING && !member_is_capped(newest);
+        const bool open = figures->ranks[r].state == RUN_RUNNING && !part_rank_is_capped(newest);
         double reach_s = NAN;
-        for (const struct member *member = newest; member; member = member->earlier)
-            reach_s = fmax(reach_s, stint_reach_s(member->stint));
+        for (const struct part_rank *member = newest; member; member = member->earlier)
+            reach_s = fmax(reach_s, placed_reach_s(member->placed));
         if (closed_s < reach_s)
             reach_s = closed_s;
         if (reach_s > extent.end_s)
@@ -342,11 +343,11 @@ static size_t cut_at_points(struct timeline *timeline, struct extent extent)
         fmin(FINE_INTERVAL_S, (extent.end_s - extent.start_s) / READABLE_INTERVALS);
     size_t count = 0;
     double start_s = extent.start_s;
-    for (const struct member *member = extent.guide->first; member; member = member->later)
-        for (size_t t = 0; t < member->stint->part->timeline_count; t++) {
-            const Wire__Timeline *table = member->stint->part->timelines[t]->timeline;
+    for (const struct part_rank *member = extent.guide->first; member; member = member->later)
+        for (size_t t = 0; t < member->placed->part->timeline_count; t++) {
+            const Wire__Timeline *table = member->placed->part->timelines[t]->timeline;
             for (size_t p = 0; p < table->n_age_us; p++) {
-                const double at_s = point_time(member->stint, table, p);
+                const double at_s = point_time(member->placed, table, p);
                 if (at_s - start_s < step_s || extent.end_s - at_s < step_s / 2)
                     continue;
                 start_s = at_s;

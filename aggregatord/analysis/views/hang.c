@@ -24,7 +24,7 @@ static json_t *group_json(const void *context, size_t index)
 {
     const struct figures *whole = context;
     const struct hang_group *group = &whole->hang->groups[index];
-    const struct stance *first = &group->first;
+    const struct rank_position *first = &group->first;
     return OBJECT(
         {"odd", json_boolean(first->odd)},
         {"ranks", count(group->ranks)},
@@ -50,7 +50,7 @@ static json_t *hang_json(const struct figures *whole)
     return OBJECT(
         {"cause", text(cause_names[hang->cause])},
         {"stalled_s", real(hang->stalled_s)},
-        {"may_be_transfer", json_boolean(fate_may_be_transfer(whole))},
+        {"may_be_transfer", json_boolean(ending_may_be_transfer(whole))},
         {"odd_ranks", text(hang->odd_list.text)},
         {"groups", array_of(whole, given, group_json)},
         {"groups_left_out", count(hang->group_count - given)});

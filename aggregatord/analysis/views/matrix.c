@@ -39,13 +39,13 @@ static void add_pair(struct cell *cell, uint32_t from, uint32_t to, uint64_t mes
     cell->bytes = count_sum(cell->bytes, bytes);
 }
 
-static void add_stint(struct matrix *matrix, const struct figures *figures,
-                      const struct stint *stint)
+static void add_placed(struct matrix *matrix, const struct figures *figures,
+                       const struct placed_part *placed)
 {
     const struct bands bands = matrix->bands;
-    const Wire__Peers *table = stint_peers(stint, figures);
+    const Wire__Peers *table = placed_peers(placed, figures);
     for (size_t i = 0; i < table->n_member; i++) {
-        const struct rank_figures *sender = stint_rank(stint, figures, table->member[i]);
+        const struct rank_figures *sender = placed_part_rank(placed, figures, table->member[i]);
         if (!sender)
             continue;
         const uint32_t to = (uint32_t)table->peer[i];
@@ -108,8 +108,8 @@ json_t *rows_matrix(const struct analysis *analysis)
     for (size_t r = 0; r < figures->group.ranks; r++)
         if (window_has_opened(&figures->ranks[r]))
             matrix->senders[figures->ranks[r].rank / matrix->bands.width]++;
-    for (size_t s = 0; s < figures->roster->stint_count; s++)
-        add_stint(matrix, figures, &figures->roster->stints[s]);
+    for (size_t s = 0; s < figures->membership->placed_count; s++)
+        add_placed(matrix, figures, &figures->membership->placed_parts[s]);
     json_t *keys = OBJECT({"matrix", cells_json(matrix)},
                           {"matrix_bands", array_of(matrix, matrix->bands.count, band_json)});
     free(matrix);

@@ -22,14 +22,14 @@ static json_t *peer_json(const void *context, size_t index)
 
 struct summed_peers {
     const struct peer_row *rows;
-    const struct roster *roster;
+    const struct membership *membership;
     enum peer_level level;
 };
 
 static const char *name_of(const struct summed_peers *peers, size_t row)
 {
-    return peers->level == PEERS_OF_NODES ? peers->roster->hosts[row].name
-                                          : peers->roster->programs[row].name;
+    return peers->level == PEERS_OF_NODES ? peers->membership->nodes[row].name
+                                          : peers->membership->programs[row].name;
 }
 
 static json_t *summed_peer_json(const void *context, size_t index)
@@ -78,7 +78,7 @@ static json_t *summed_json(const struct figures *figures, enum peer_level level,
     struct error err;
     *total = 0;
     struct peer_row *rows = peers_summed(figures, level, total, &err);
-    const struct summed_peers peers = {rows, figures->roster, level};
+    const struct summed_peers peers = {rows, figures->membership, level};
     json_t *array = rows ? array_of(&peers, rows_given(*total), summed_peer_json) : NULL;
     if (rest)
         *rest = rows ? rest_json(rows, *total) : NULL;

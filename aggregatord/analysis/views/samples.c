@@ -70,12 +70,13 @@ static void choose(struct gathering *gathering)
     }
 }
 
-static struct chosen *chosen_of(const struct gathering *gathering, const struct stint *stint,
+static struct chosen *chosen_of(const struct gathering *gathering, const struct placed_part *placed,
                                 uint32_t row)
 {
     const struct figures *figures = gathering->figures;
-    const struct member *newest = roster_find(figures->roster, stint->members[row].rank);
-    const struct rank_figures *rank = figures->kept[newest - figures->roster->members];
+    const struct part_rank *newest =
+        membership_find(figures->membership, placed->members[row].rank);
+    const struct rank_figures *rank = figures->kept[newest - figures->membership->members];
     struct chosen *chosen = rank ? &gathering->ranks[rank - figures->ranks] : NULL;
     return chosen && chosen->rank ? chosen : NULL;
 }
@@ -96,13 +97,13 @@ static json_t *module_number(struct gathering *gathering, const Wire__Modules *m
     return json_object_get(gathering->module_numbers, key);
 }
 
-static int add_samples(struct gathering *gathering, const struct stint *stint,
+static int add_samples(struct gathering *gathering, const struct placed_part *placed,
                        const Wire__Detail *detail)
 {
     const Wire__Samples *samples = detail->breakdowns->samples;
     const Wire__Modules *modules = detail->breakdowns->sampled_modules;
     for (size_t i = 0; i < samples->n_member; i++) {
-        struct chosen *chosen = chosen_of(gathering, stint, samples->member[i]);
+        struct chosen *chosen = chosen_of(gathering, placed, samples->member[i]);
         if (!chosen)
             continue;
         const double period_s = seconds_of(detail->sampling->period_ns[samples->member[i]]);
@@ -125,29 +126,30 @@ static int add_samples(struct gathering *gathering, const struct stint *stint,
     return 0;
 }
 
-static int add_stint(struct gathering *gathering, const struct stint *stint, struct codec *codec)
+static int add_placed(struct gathering *gathering, const struct placed_part *placed,
+                      struct codec *codec)
 {
     bool wanted = false;
-    for (uint32_t row = 0; row < stint->member_count; row++)
-        wanted |= chosen_of(gathering, stint, row) != NULL;
-    if (!wanted || !stint->part->frame.bytes || !stint->part->detail->detail->sampling)
+    for (uint32_t row = 0; row < placed->member_count; row++)
+        wanted |= chosen_of(gathering, placed, row) != NULL;
+    if (!wanted || !placed->part->frame.bytes || !placed->part->detail->detail->sampling)
         return 0;
     struct error err;
-    const Wire__Record *record = codec_decode_record(codec, &stint->part->frame, &err);
+    const Wire__Record *record = codec_decode_record(codec, &placed->part->frame, &err);
     if (!record)
         return -1;
     const Wire__Detail *detail = record->detail;
     if (!detail->breakdowns || !detail->breakdowns->samples ||
-        record->totals->n_rank != stint->member_count)
+        record->totals->n_rank != placed->member_count)
         return 0;
-    for (uint32_t row = 0; row < stint->member_count; row++) {
-        struct chosen *chosen = chosen_of(gathering, stint, row);
+    for (uint32_t row = 0; row < placed->member_count; row++) {
+        struct chosen *chosen = chosen_of(gathering, placed, row);
         if (chosen && !chosen->places && !(chosen->places = json_array()))
             return -1;
         if (chosen)
             chosen->times.sampled_share += seconds_of(detail->sampling->sampled_ns[row]);
     }
-    return add_samples(gathering, stint, detail);
+    return add_samples(gathering, placed, detail);
 }
 
 static double openmp_idle_s(const Wire__Record *record, size_t row)
@@ -163,8 +165,8 @@ static double openmp_idle_s(const Wire__Record *record, size_t row)
 /* All as of the rank's last detail. Until now, `sampled_share` has held seconds. */
 static struct sampled_rank times_of(const struct chosen *chosen)
 {
-    const struct member *member = chosen->rank->member;
-    const Wire__Record *record = member->stint->part->detail;
+    const struct part_rank *member = chosen->rank->member;
+    const Wire__Record *record = member->placed->part->detail;
     const size_t row = member->detail_row;
     const struct rank_counters *counters = &chosen->rank->counters;
     const struct rank_sampling sampling = sampling_of(chosen->rank);
@@ -194,10 +196,10 @@ static int add_row(json_t *rows, const char *kind, const char *name, struct thre
 }
 
 /* The table has all threads together, so each function gets the main thread's share of them all. */
-static int add_mpi_rows(json_t *rows, const struct member *member)
+static int add_mpi_rows(json_t *rows, const struct part_rank *member)
 {
-    const Wire__Functions *table = member_detail(member)->functions;
-    const Wire__Totals *totals = member->stint->part->detail->totals;
+    const Wire__Functions *table = part_rank_detail(member)->functions;
+    const Wire__Totals *totals = member->placed->part->detail->totals;
     double all_s = 0;
     for (size_t i = 0; i < table->n_member; i++)
         if (table->member[i] == member->detail_row &&
@@ -243,8 +245,8 @@ static int gather(struct gathering *gathering, json_t *ranks)
     struct codec *codec = codec_create(&err);
     int failed = !codec;
     choose(gathering);
-    for (size_t s = 0; !failed && s < figures->roster->stint_count; s++)
-        failed = add_stint(gathering, &figures->roster->stints[s], codec);
+    for (size_t s = 0; !failed && s < figures->membership->placed_count; s++)
+        failed = add_placed(gathering, &figures->membership->placed_parts[s], codec);
     codec_destroy(codec);
     for (uint32_t i = 0; i < figures->group.ranks; i++) {
         if (!failed && gathering->ranks[i].places)

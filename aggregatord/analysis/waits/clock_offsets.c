@@ -32,7 +32,7 @@ struct bound {
 };
 
 struct alignment {
-    const struct roster *roster;
+    const struct membership *membership;
     struct bound *bounds; /* by pair, then age */
     size_t count;
     size_t *firsts; /* into those, by the lower stint, and the count */
@@ -59,7 +59,7 @@ static struct range range_at(const struct bound *bound, double age_s)
 
 /* The members of a meeting that share a clock. */
 struct delegation {
-    uint32_t stint;
+    uint32_t placed;
     size_t count;
     double given_s; /* the last that gives */
     double taken_s; /* the first that takes */
@@ -67,8 +67,8 @@ struct delegation {
 
 static struct delegation delegation_at(struct meeting meeting, size_t first)
 {
-    struct delegation delegation = {meeting.members[first]->stint, 0, -INFINITY, INFINITY};
-    for (size_t i = first; i < meeting.count && meeting.members[i]->stint == delegation.stint;
+    struct delegation delegation = {meeting.members[first]->placed, 0, -INFINITY, INFINITY};
+    for (size_t i = first; i < meeting.count && meeting.members[i]->placed == delegation.placed;
          i++) {
         const struct attendee *member = meeting.members[i];
         if (member->flags & ARRIVAL_GIVES && member->posted_s > delegation.given_s)
@@ -99,27 +99,27 @@ static struct delegation reference_of(struct meeting meeting)
 
 uint32_t alignment_reference(struct meeting meeting)
 {
-    return reference_of(meeting).stint;
+    return reference_of(meeting).placed;
 }
 
 static struct bound bound_of(struct delegation lower, struct delegation higher, double age_s)
 {
-    return (struct bound){lower.stint,
-                          higher.stint,
+    return (struct bound){lower.placed,
+                          higher.placed,
                           age_s,
                           {lower.given_s - higher.taken_s, lower.taken_s - higher.given_s}};
 }
 
 static void add_bounds(struct alignment *alignment, struct meeting meeting)
 {
-    if (meeting.members[0]->stint == meeting.members[meeting.count - 1]->stint)
+    if (meeting.members[0]->placed == meeting.members[meeting.count - 1]->placed)
         return;
     const struct delegation reference = reference_of(meeting);
     for (size_t i = 0; i < meeting.count;) {
         const struct delegation other = delegation_at(meeting, i);
         const double age_s = isinf(other.taken_s) ? meeting.members[i]->posted_s : other.taken_s;
-        if (other.stint != reference.stint)
-            alignment->bounds[alignment->count++] = other.stint < reference.stint
+        if (other.placed != reference.placed)
+            alignment->bounds[alignment->count++] = other.placed < reference.placed
                                                         ? bound_of(other, reference, age_s)
                                                         : bound_of(reference, other, age_s);
         i += other.count;
@@ -151,19 +151,19 @@ static void spread_bounds(struct alignment *alignment)
         tighten(&bounds[i - 1], &bounds[i]);
     for (size_t i = 0; i < alignment->count; i++)
         alignment->firsts[bounds[i].lower + 1]++;
-    for (size_t s = 0; s < alignment->roster->stint_count; s++)
+    for (size_t s = 0; s < alignment->membership->placed_count; s++)
         alignment->firsts[s + 1] += alignment->firsts[s];
 }
 
-struct alignment *alignment_create(const struct roster *roster, const struct attendees *attendees,
-                                   struct error *err)
+struct alignment *alignment_create(const struct membership *membership,
+                                   const struct attendees *attendees, struct error *err)
 {
     struct alignment *alignment = rows_create(1, sizeof *alignment, err);
     if (!alignment)
         return NULL;
-    alignment->roster = roster;
+    alignment->membership = membership;
     alignment->bounds = rows_create(attendees->count, sizeof *alignment->bounds, err);
-    alignment->firsts = rows_create(roster->stint_count + 1, sizeof *alignment->firsts, err);
+    alignment->firsts = rows_create(membership->placed_count + 1, sizeof *alignment->firsts, err);
     if (!alignment->bounds || !alignment->firsts) {
         alignment_destroy(alignment);
         return NULL;
@@ -237,8 +237,8 @@ struct clock_offset alignment_offset(const struct alignment *alignment, uint32_t
 {
     if (from == to)
         return (struct clock_offset){0};
-    const struct stint *own = &alignment->roster->stints[from];
-    const struct stint *other = &alignment->roster->stints[to];
+    const struct placed_part *own = &alignment->membership->placed_parts[from];
+    const struct placed_part *other = &alignment->membership->placed_parts[to];
     const double by_wall_s = (double)(int64_t)(part_launch(own->part)->start_unix_ns -
                                                part_launch(other->part)->start_unix_ns) /
                              NS_PER_S;

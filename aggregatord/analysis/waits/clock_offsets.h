@@ -11,8 +11,8 @@ struct clock_offset {
     double error_s; /* either way; infinite if nothing bounds it */
 };
 
-struct alignment *alignment_create(const struct roster *roster, const struct attendees *attendees,
-                                   struct error *err);
+struct alignment *alignment_create(const struct membership *membership,
+                                   const struct attendees *attendees, struct error *err);
 void alignment_destroy(struct alignment *alignment);
 
 /* The stint on whose clock a meeting's members are best compared. */

@@ -74,10 +74,10 @@ static struct table lay_table(struct seat *seats, struct meeting meeting,
     struct clock_offset clock = {0};
     for (size_t i = 0; i < meeting.count; i++) {
         struct attendee *member = meeting.members[i];
-        if (i == 0 || member->stint != meeting.members[i - 1]->stint) {
-            clock = alignment_offset(alignment, member->stint, reference, member->end_s);
+        if (i == 0 || member->placed != meeting.members[i - 1]->placed) {
+            clock = alignment_offset(alignment, member->placed, reference, member->end_s);
             errors->sum_s += clock.error_s;
-            errors->count += member->stint != reference;
+            errors->count += member->placed != reference;
             table.largest_error_s = fmax(table.largest_error_s, clock.error_s);
             table.spans_clocks |= i > 0;
         }
@@ -139,7 +139,7 @@ static void judge(const struct table *table, const struct seat *seat)
     if (!other)
         return;
     const double error_s =
-        other->attendee->stint == own->stint ? 0 : seat->clock.error_s + other->clock.error_s;
+        other->attendee->placed == own->placed ? 0 : seat->clock.error_s + other->clock.error_s;
     double least_s = wait_s(own, start_s + error_s, other, other->posted_s);
     double most_s = wait_s(own, start_s - doubt_s, other, latest_arrival_s(other, by_s));
     most_s = fmax(most_s, least_s);
@@ -153,7 +153,7 @@ static void judge(const struct table *table, const struct seat *seat)
     own->most_wait_s = (float)most_s;
 }
 
-int lateness_judge(const struct roster *roster, const struct attendees *attendees,
+int lateness_judge(const struct membership *membership, const struct attendees *attendees,
                    double *clock_error_s, struct error *err)
 {
     size_t most = 0;
@@ -162,7 +162,7 @@ int lateness_judge(const struct roster *roster, const struct attendees *attendee
         most = count > most ? count : most;
     }
     struct seat *seats = rows_create(most, sizeof *seats, err);
-    struct alignment *alignment = seats ? alignment_create(roster, attendees, err) : NULL;
+    struct alignment *alignment = seats ? alignment_create(membership, attendees, err) : NULL;
     struct errors errors = {0};
     for (size_t m = 0; alignment && m < attendees->meeting_count; m++) {
         const struct table table =

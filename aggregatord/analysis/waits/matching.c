@@ -17,17 +17,17 @@ static uint64_t ticket_of(uint32_t meeting, size_t row)
     return (uint64_t)meeting << 32 | row;
 }
 
-static void add_stint(struct attendees *all, uint64_t *tickets, const struct roster *roster,
-                      uint32_t index)
+static void add_placed(struct attendees *all, uint64_t *tickets,
+                       const struct membership *membership, uint32_t index)
 {
-    const struct stint *stint = &roster->stints[index];
-    const Wire__Arrivals *table = stint->part->detail->detail->arrivals;
+    const struct placed_part *placed = &membership->placed_parts[index];
+    const Wire__Arrivals *table = placed->part->detail->detail->arrivals;
     uint64_t start_ns = 0;
-    for (size_t m = 0, i = 0; m < stint->member_count; m++) {
-        all->first_rows[&stint->members[m] - roster->members] = (uint32_t)all->count;
+    for (size_t m = 0, i = 0; m < placed->member_count; m++) {
+        all->first_rows[&placed->members[m] - membership->members] = (uint32_t)all->count;
         for (; table && i < table->n_member && table->member[i] == m; i++) {
             start_ns += (uint64_t)table->step_ns[i];
-            if (stint->members[m].later)
+            if (placed->members[m].later)
                 continue;
             const double start_s = (double)(int64_t)start_ns / NS_PER_S;
             tickets[all->count] = ticket_of(table->meeting[i], all->count);
@@ -37,8 +37,8 @@ static void add_stint(struct attendees *all, uint64_t *tickets, const struct ros
                 .end_s = start_s + seconds_of(table->duration_ns[i]),
                 .held_s = (float)seconds_of(table->held_ns[i]),
                 .freed_before_s = (float)((double)table->freed_before_ns[i] / NS_PER_S),
-                .stint = index,
-                .rank = stint->members[m].rank,
+                .placed = index,
+                .rank = placed->members[m].rank,
                 .party = table->party[i],
                 .function = (uint16_t)table->function[i],
                 .flags = (uint8_t)table->flags[i],
@@ -101,7 +101,7 @@ static bool is_causal(struct meeting meeting)
     double given_s = -INFINITY, taken_s = INFINITY;
     for (size_t i = 0; i < meeting.count; i++) {
         const struct attendee *member = meeting.members[i];
-        if (i > 0 && member->stint != meeting.members[i - 1]->stint) {
+        if (i > 0 && member->placed != meeting.members[i - 1]->placed) {
             given_s = -INFINITY;
             taken_s = INFINITY;
         }
@@ -115,21 +115,21 @@ static bool is_causal(struct meeting meeting)
     return true;
 }
 
-static bool keeps_arrivals(const struct member *member)
+static bool keeps_arrivals(const struct part_rank *member)
 {
-    return member && member_detail(member)->arrivals;
+    return member && part_rank_detail(member)->arrivals;
 }
 
-static enum attendee_match match_alone(const struct attendee *attendee, const struct roster *roster,
-                                       bool all_keep)
+static enum attendee_match match_alone(const struct attendee *attendee,
+                                       const struct membership *membership, bool all_keep)
 {
     return all_keep || (!(attendee->flags & ARRIVAL_COLLECTIVE) &&
-                        keeps_arrivals(roster_find(roster, attendee->party)))
+                        keeps_arrivals(membership_find(membership, attendee->party)))
                ? MATCH_LOST
                : MATCH_UNKNOWN;
 }
 
-static bool match(struct meeting meeting, const struct roster *roster, bool all_keep)
+static bool match(struct meeting meeting, const struct membership *membership, bool all_keep)
 {
     const bool whole = is_whole_collective(meeting) || is_whole_message(meeting);
     const bool causal = whole && is_causal(meeting);
@@ -140,7 +140,7 @@ static bool match(struct meeting meeting, const struct roster *roster, bool all_
         struct attendee *member = meeting.members[i];
         member->match = causal  ? MATCH_WHOLE
                         : whole ? MATCH_UNKNOWN
-                                : (uint8_t)match_alone(member, roster, all_keep);
+                                : (uint8_t)match_alone(member, membership, all_keep);
         member->rarity = causal ? rarity : member->rarity;
     }
     return causal;
@@ -149,17 +149,17 @@ static bool match(struct meeting meeting, const struct roster *roster, bool all_
 static void list_meetings(struct attendees *all, const uint64_t *tickets,
                           const struct figures *figures)
 {
-    const struct roster *roster = figures->roster;
+    const struct membership *membership = figures->membership;
     bool all_keep = figures->ranks_seen == figures->world_size;
-    for (size_t r = 0; all_keep && r < roster->rank_count; r++)
-        all_keep = keeps_arrivals(roster->ranks[r]);
+    for (size_t r = 0; all_keep && r < membership->rank_count; r++)
+        all_keep = keeps_arrivals(membership->ranks[r]);
     uint32_t listed = 0;
     for (size_t first = 0, count; first < all->count; first += count) {
         for (count = 0;
              first + count < all->count && tickets[first + count] >> 32 == tickets[first] >> 32;
              count++)
             all->by_meeting[listed + count] = &all->rows[(uint32_t)tickets[first + count]];
-        if (!match((struct meeting){all->by_meeting + listed, count}, roster, all_keep))
+        if (!match((struct meeting){all->by_meeting + listed, count}, membership, all_keep))
             continue;
         listed += (uint32_t)count;
         all->meeting_starts[++all->meeting_count] = listed;
@@ -168,25 +168,25 @@ static void list_meetings(struct attendees *all, const uint64_t *tickets,
 
 static int attendees_fill(struct attendees *all, const struct figures *figures, struct error *err)
 {
-    const struct roster *roster = figures->roster;
+    const struct membership *membership = figures->membership;
     size_t most = 0;
-    for (size_t s = 0; s < roster->stint_count; s++) {
-        const Wire__Arrivals *table = roster->stints[s].part->detail->detail->arrivals;
+    for (size_t s = 0; s < membership->placed_count; s++) {
+        const Wire__Arrivals *table = membership->placed_parts[s].part->detail->detail->arrivals;
         most += table ? table->n_member : 0;
     }
     if (most >= UINT32_MAX)
         return error_set(err, "the run has %zu sampled calls, which is too many", most);
     all->rows = rows_create(most, sizeof *all->rows, err);
-    all->first_rows = rows_create(roster->member_count + 1, sizeof *all->first_rows, err);
+    all->first_rows = rows_create(membership->member_count + 1, sizeof *all->first_rows, err);
     all->by_meeting = rows_create(most, sizeof(struct attendee *), err);
     all->meeting_starts = rows_create(most + 1, sizeof *all->meeting_starts, err);
     uint64_t *tickets = rows_create(2 * most, sizeof *tickets, err);
     const bool ready =
         all->rows && all->first_rows && all->by_meeting && all->meeting_starts && tickets;
     if (ready) {
-        for (uint32_t s = 0; s < roster->stint_count; s++)
-            add_stint(all, tickets, roster, s);
-        all->first_rows[roster->member_count] = (uint32_t)all->count;
+        for (uint32_t s = 0; s < membership->placed_count; s++)
+            add_placed(all, tickets, membership, s);
+        all->first_rows[membership->member_count] = (uint32_t)all->count;
         list_meetings(all, sort_tickets(tickets, tickets + most, all->count), figures);
     }
     free(tickets);

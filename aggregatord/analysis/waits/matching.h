@@ -17,7 +17,7 @@ struct attendee {
     double end_s;
     float held_s; /* these two as in Arrivals of wire.proto */
     float freed_before_s;
-    uint32_t stint;
+    uint32_t placed;
     uint32_t rank;
     uint32_t party; /* as are these three */
     uint16_t function;

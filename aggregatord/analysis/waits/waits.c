@@ -40,9 +40,9 @@ static void mark_local_functions(bool *is_local)
     }
 }
 
-static bool is_of_one_thread(const struct member *member, size_t first, size_t end)
+static bool is_of_one_thread(const struct part_rank *member, size_t first, size_t end)
 {
-    const Wire__Record *record = member->stint->part->detail;
+    const Wire__Record *record = member->placed->part->detail;
     const Wire__Functions *table = record->detail->functions;
     if (record->totals->other_thread_calls[member->detail_row] == 0)
         return true;
@@ -55,9 +55,9 @@ static bool is_of_one_thread(const struct member *member, size_t first, size_t e
 }
 
 /* Without the call that was in progress, of which nothing is known yet. */
-static double completed_s(const struct member *member, size_t row)
+static double completed_s(const struct part_rank *member, size_t row)
 {
-    const Wire__Record *record = member->stint->part->detail;
+    const Wire__Record *record = member->placed->part->detail;
     const Wire__Functions *table = record->detail->functions;
     const uint64_t so_far_ns = record->totals->in_call[member->detail_row] == table->function[row]
                                    ? record->totals->in_call_ns[member->detail_row]
@@ -67,7 +67,7 @@ static double completed_s(const struct member *member, size_t row)
 
 static void blame_for(struct books *books, size_t count, uint32_t function)
 {
-    const struct roster *roster = books->figures->roster;
+    const struct membership *membership = books->figures->membership;
     for (const struct sampled_call *call = books->calls; call < books->calls + count; call++) {
         if (call->function != function)
             continue;
@@ -75,7 +75,7 @@ static void blame_for(struct books *books, size_t count, uint32_t function)
         if (call->split.wait_s <= 0)
             continue;
         struct blame *blame =
-            &books->blames[roster_find(roster, call->awaited_rank) - roster->members];
+            &books->blames[membership_find(membership, call->awaited_rank) - membership->members];
         blame->wait_s += call->weight * call->split.wait_s;
         const double stands_for = fmax(call->weight, 1);
         blame->calls += stands_for;
@@ -98,9 +98,10 @@ static void count_completions(struct rank_figures *rank, const struct sampled_ca
 /* Rows `first` to `end` of the stint's functions are the rank's. */
 static void split_rank(struct books *books, struct rank_figures *rank, size_t first, size_t end)
 {
-    const struct member *member = rank->member;
-    const Wire__Functions *table = member_detail(member)->functions;
-    const uint32_t *rows = &books->attendees->first_rows[member - books->figures->roster->members];
+    const struct part_rank *member = rank->member;
+    const Wire__Functions *table = part_rank_detail(member)->functions;
+    const uint32_t *rows =
+        &books->attendees->first_rows[member - books->figures->membership->members];
     const size_t count =
         estimate_list_calls(books->attendees->rows + rows[0], rows[1] - rows[0], books->calls);
     const bool one_thread = is_of_one_thread(member, first, end);
@@ -123,15 +124,15 @@ static void split_rank(struct books *books, struct rank_figures *rank, size_t fi
 }
 
 /* An agent writes rows in the order of members. Any others stay unclassified. */
-static void split_stint(struct books *books, const struct stint *stint)
+static void split_placed(struct books *books, const struct placed_part *placed)
 {
-    const Wire__Functions *table = stint->part->detail->detail->functions;
+    const Wire__Functions *table = placed->part->detail->detail->functions;
     for (size_t first = 0, end; first < table->n_member; first = end) {
         if (first > 0 && table->member[first] <= table->member[first - 1])
             return;
         for (end = first + 1; end < table->n_member && table->member[end] == table->member[first];)
             end++;
-        struct rank_figures *rank = stint_rank(stint, books->figures, table->member[first]);
+        struct rank_figures *rank = placed_part_rank(placed, books->figures, table->member[first]);
         if (rank)
             split_rank(books, rank, first, end);
     }
@@ -151,14 +152,14 @@ static void rank_among_late(struct waits *waits, struct late_rank late)
 static void list_late_ranks(const struct books *books)
 {
     struct figures *figures = books->figures;
-    const struct roster *roster = figures->roster;
+    const struct membership *membership = figures->membership;
     double wait_s = 0;
-    for (size_t m = 0; m < roster->member_count; m++)
+    for (size_t m = 0; m < membership->member_count; m++)
         wait_s += books->blames[m].wait_s;
-    for (size_t r = 0; r < roster->rank_count; r++) {
-        const struct member *member = roster->ranks[r];
-        const struct blame *blame = &books->blames[member - roster->members];
-        struct rank_figures *kept = figures->kept[member - roster->members];
+    for (size_t r = 0; r < membership->rank_count; r++) {
+        const struct part_rank *member = membership->ranks[r];
+        const struct blame *blame = &books->blames[member - membership->members];
+        struct rank_figures *kept = figures->kept[member - membership->members];
         if (kept)
             kept->caused_wait_s = blame->wait_s;
         if (blame->wait_s <= 0)
@@ -166,8 +167,8 @@ static void list_late_ranks(const struct books *books)
         figures->waits.late_ranks_in_all++;
         rank_among_late(&figures->waits,
                         (struct late_rank){.rank = member->rank,
-                                           .node = roster->hosts[member->host].name,
-                                           .program = roster->programs[member->program].name,
+                                           .node = membership->nodes[member->host].name,
+                                           .program = membership->programs[member->program].name,
                                            .caused_wait_s = blame->wait_s,
                                            .wait_pct = 100 * blame->wait_s / wait_s,
                                            .last_pct = 100 * blame->calls / books->waiting_calls});
@@ -192,17 +193,17 @@ static void close_books(const struct books *books)
 
 static int split_all(struct figures *figures, const struct attendees *attendees, struct error *err)
 {
-    const struct roster *roster = figures->roster;
+    const struct membership *membership = figures->membership;
     struct books *books = rows_create(1, sizeof *books, err);
-    struct blame *blames = rows_create(roster->member_count, sizeof *blames, err);
+    struct blame *blames = rows_create(membership->member_count, sizeof *blames, err);
     const bool ready = books && blames;
     if (ready) {
         books->figures = figures;
         books->attendees = attendees;
         books->blames = blames;
         mark_local_functions(books->is_local);
-        for (size_t s = 0; s < roster->stint_count; s++)
-            split_stint(books, &roster->stints[s]);
+        for (size_t s = 0; s < membership->placed_count; s++)
+            split_placed(books, &membership->placed_parts[s]);
         close_books(books);
     }
     free(blames);
@@ -230,7 +231,7 @@ int waits_split(struct figures *figures, struct error *err)
         return 0;
     }
     struct attendees *attendees = attendees_create(figures, err);
-    const bool judged = attendees && lateness_judge(figures->roster, attendees,
+    const bool judged = attendees && lateness_judge(figures->membership, attendees,
                                                     &figures->waits.clock_error_s, err) == 0;
     const int result = judged ? split_all(figures, attendees, err) : -1;
     attendees_destroy(attendees);

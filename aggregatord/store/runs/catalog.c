@@ -233,7 +233,7 @@ int64_t catalog_count_running(const struct reader *reader, struct viewer viewer)
         VALUES(REAL(reader->silent_before_unix_s), INTEGER_IF(viewer.confined, viewer.uid)), 0);
 }
 
-static int take_glance(struct entry *entry, const struct glance *glance, const char *programs,
+static int take_glance(struct entry *entry, const struct listing *glance, const char *programs,
                        const char *label)
 {
     entry->stale = false;
@@ -251,7 +251,7 @@ static void refresh_from(struct database *database, struct entry *entry, const s
 {
     struct error err = {"out of memory"};
     struct figures *figures = figures_create(run, NULL, &err);
-    const struct glance glance = figures ? glance_of_figures(figures) : (struct glance){0};
+    const struct listing glance = figures ? listing_of_figures(figures) : (struct listing){0};
     if (!figures || take_glance(entry, &glance, figures->program_names, figures->label) != 0)
         database_fail(database, err.text);
     figures_destroy(figures);

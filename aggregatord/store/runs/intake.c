@@ -160,7 +160,7 @@ int intake_record(struct database *database, struct codec *codec, const struct f
         }
     }
     store_frame(database, &part, frame, record, arrival);
-    update_part(database, &before, &part, pulse_is(record) ? 0 : frame->size,
+    update_part(database, &before, &part, is_idle_tick(record) ? 0 : frame->size,
                 arrival->heard_unix_s);
     return 0;
 }

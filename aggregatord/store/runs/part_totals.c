@@ -22,8 +22,8 @@ void digests_note_detail(struct database *database, int64_t part_id, const Wire_
 
 void digests_note_totals(struct database *database, int64_t part_id, const Wire__Record *record)
 {
-    struct digest digest;
-    const bool sound = digest_of(record, &digest);
+    struct part_totals digest;
+    const bool sound = part_totals_of(record, &digest);
     database_run(database,
                  "UPDATE parts SET (digested, state, cap, as_of_s, open_s, wall_s, mpi_s,"
                  " compute_s, most_compute_s, calls, other_thread_calls)"
@@ -37,7 +37,7 @@ void digests_note_totals(struct database *database, int64_t part_id, const Wire_
 
 /* Of a run's parts. */
 struct gathered {
-    struct digest *digests;
+    struct part_totals *digests;
     uint64_t *nodes; /* hashes of their names; a collision only costs the short cut */
     size_t count;
     int64_t appnum;
@@ -45,9 +45,9 @@ struct gathered {
 
 enum { NODE, PROGRAM, LABEL, APPNUM, FIRST_OF_DIGEST };
 
-static struct digest digest_in(sqlite3_stmt *row, int at)
+static struct part_totals digest_in(sqlite3_stmt *row, int at)
 {
-    return (struct digest){
+    return (struct part_totals){
         .ranks = (uint32_t)sqlite3_column_int64(row, at),
         .state = (enum run_state)((uint32_t)sqlite3_column_int(row, at + 1) % RUN_STATE_COUNT),
         .cap = (uint32_t)sqlite3_column_int(row, at + 2),
@@ -116,7 +116,7 @@ bool digests_glimpse(const struct reader *reader, int64_t run_id, struct glimpse
         alike = database_next(reader->database, rows) && gather(&parts, rows, glimpse);
     alike = alike && all_differ(parts.nodes, count);
     if (alike)
-        glimpse->glance = glance_of_digests(parts.digests, count);
+        glimpse->glance = listing_of_totals(parts.digests, count);
     free(parts.digests);
     free(parts.nodes);
     return alike;

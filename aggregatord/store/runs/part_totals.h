@@ -13,7 +13,7 @@ void digests_note_detail(struct database *database, int64_t part_id, const Wire_
 void digests_note_totals(struct database *database, int64_t part_id, const Wire__Record *record);
 
 struct glimpse {
-    struct glance glance;
+    struct listing glance;
     char programs[LIMIT_TEXT_BYTES];
     char label[LIMIT_TEXT_BYTES];
 };

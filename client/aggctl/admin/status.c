@@ -214,10 +214,10 @@ static enum exit_status ask(const struct request *request, struct error *err)
     struct answer answer = {.status = source_open(&source, &request->source, err)};
     if (answer.status == EXIT_DONE)
         answer = source_ask(&source, "/v1/status", &(struct parameter){0}, err);
-    if (answer.document && request->expected && source.archive) {
+    if (answer.document && request->expected && source.offline) {
         error_describe(err, "--expect needs an aggregator; results on disk have no agents");
         answer.status = request->source.from ? EXIT_USAGE : EXIT_FAILED;
-    } else if (answer.document && report(answer.document, request, !source.archive, err) != 0)
+    } else if (answer.document && report(answer.document, request, !source.offline, err) != 0)
         answer.status = EXIT_FAILED;
     json_decref(answer.document);
     source_close(&source);

@@ -6,7 +6,7 @@
 #include "client/aggctl/text/format.h"
 #include "common/log.h"
 
-struct errand {
+struct blocking_call {
     struct source_choice choice;
     const char *user, *format_name;
     bool all, metrics;
@@ -65,7 +65,8 @@ static const struct action {
     {"revoke", "DELETE", true, false, print_revoked},
 };
 
-static int settle(struct errand *errand, int count, char **operands, struct error *err)
+static int settle(struct blocking_call *blocking_call, int count, char **operands,
+                  struct error *err)
 {
     if (count == 0)
         return error_set(err, "say what to do: issue, list or revoke; see 'aggctl help token'");
@@ -75,26 +76,28 @@ static int settle(struct errand *errand, int count, char **operands, struct erro
     if (count != 1 + action->takes_name)
         return error_set(err, "'aggctl token %s' takes %s", action->name,
                          action->takes_name ? "one name, that of the token" : "no name");
-    if (action->takes_scope && errand->all + errand->metrics + (errand->user != NULL) != 1)
+    if (action->takes_scope &&
+        blocking_call->all + blocking_call->metrics + (blocking_call->user != NULL) != 1)
         return error_set(err, "say whose jobs the token shows, with either --user USER or --all, "
                               "or give --metrics alone");
-    if (!action->takes_scope && (errand->all || errand->metrics || errand->user))
+    if (!action->takes_scope &&
+        (blocking_call->all || blocking_call->metrics || blocking_call->user))
         return error_set(err, "--metrics, --user and --all are for 'aggctl token issue'");
-    errand->action = action;
-    errand->name = action->takes_name ? operands[1] : NULL;
-    return format_parse(errand->format_name, &errand->format, err);
+    blocking_call->action = action;
+    blocking_call->name = action->takes_name ? operands[1] : NULL;
+    return format_parse(blocking_call->format_name, &blocking_call->format, err);
 }
 
-static enum exit_status carry_out(const struct errand *errand, struct source *source,
+static enum exit_status carry_out(const struct blocking_call *blocking_call, struct source *source,
                                   struct error *err)
 {
-    const char *scope = errand->metrics ? "metrics" : errand->all ? "all" : NULL;
+    const char *scope = blocking_call->metrics ? "metrics" : blocking_call->all ? "all" : NULL;
     const struct parameter parameters[] = {
-        {"name", errand->name}, {"user", errand->user}, {"scope", scope}, {0}};
+        {"name", blocking_call->name}, {"user", blocking_call->user}, {"scope", scope}, {0}};
     struct answer answer =
-        source_request(source, errand->action->method, "/v1/tokens", parameters, err);
-    if (answer.document && errand->format != FORMAT_JSON)
-        errand->action->print(answer.document, errand->format);
+        source_request(source, blocking_call->action->method, "/v1/tokens", parameters, err);
+    if (answer.document && blocking_call->format != FORMAT_JSON)
+        blocking_call->action->print(answer.document, blocking_call->format);
     else if (answer.document && format_print_json(stdout, answer.document, err) != 0)
         answer.status = EXIT_FAILED;
     json_decref(answer.document);
@@ -103,15 +106,16 @@ static enum exit_status carry_out(const struct errand *errand, struct source *so
 
 enum exit_status command_token(int argc, char **argv, struct error *err)
 {
-    struct errand errand = {0};
+    struct blocking_call blocking_call = {0};
     const struct option_spec options[] = {
-        {"user", OPTION_TEXT, &errand.user, "USER", "the new token shows this user's jobs", 0},
-        {"all", OPTION_FLAG, &errand.all, NULL, "the new token shows everyone's jobs", 0},
-        {"metrics", OPTION_FLAG, &errand.metrics, NULL,
+        {"user", OPTION_TEXT, &blocking_call.user, "USER", "the new token shows this user's jobs",
+         0},
+        {"all", OPTION_FLAG, &blocking_call.all, NULL, "the new token shows everyone's jobs", 0},
+        {"metrics", OPTION_FLAG, &blocking_call.metrics, NULL,
          "the new token opens /metrics, and nothing else", 0},
-        source_server_option(&errand.choice),
-        source_timeout_option(&errand.choice),
-        format_option(&errand.format_name),
+        source_server_option(&blocking_call.choice),
+        source_timeout_option(&blocking_call.choice),
+        format_option(&blocking_call.format_name),
         {0},
     };
     const struct command_spec spec = {
@@ -129,12 +133,12 @@ enum exit_status command_token(int argc, char **argv, struct error *err)
     const int first = options_parse(&spec, argc, argv, &status);
     if (first < 0)
         return status;
-    if (settle(&errand, argc - first, argv + first, err) != 0)
+    if (settle(&blocking_call, argc - first, argv + first, err) != 0)
         return EXIT_USAGE;
     struct source source;
-    status = source_open(&source, &errand.choice, err);
+    status = source_open(&source, &blocking_call.choice, err);
     if (status == EXIT_DONE)
-        status = carry_out(&errand, &source, err);
+        status = carry_out(&blocking_call, &source, err);
     source_close(&source);
     return status;
 }

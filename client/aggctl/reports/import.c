@@ -16,7 +16,7 @@ static const struct column count_columns[] = {
     {.key = "damaged"}, {.key = "added_runs"}, {0},
 };
 
-static void print_text(const struct archive_counts *counts, const char *database)
+static void print_text(const struct offline_counts *counts, const char *database)
 {
     char word[PATH_MAX];
     if (counts->added_runs)
@@ -30,7 +30,7 @@ static void print_text(const struct archive_counts *counts, const char *database
            text_to_shell_word(database, word, sizeof word));
 }
 
-static int print_data(const struct archive_counts *counts, enum format format, struct error *err)
+static int print_data(const struct offline_counts *counts, enum format format, struct error *err)
 {
     json_t *row =
         json_pack("{sI sI sI sI sI}", "files", (json_int_t)counts->files, "runs",
@@ -66,10 +66,10 @@ enum exit_status command_import(int argc, char **argv, struct error *err)
     }
     if (format_parse(format_name, &format, err) != 0)
         return EXIT_USAGE;
-    struct archive_counts counts;
+    struct offline_counts counts;
     struct progress progress;
     const int result =
-        archive_import(argv[first], database, progress_begin(&progress), &counts, err);
+        offline_import(argv[first], database, progress_begin(&progress), &counts, err);
     progress_end(&progress);
     if (result != 0)
         return EXIT_FAILED;

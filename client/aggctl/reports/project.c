@@ -11,7 +11,7 @@
 
 struct query {
     struct inquiry inquiry;
-    struct changes_request changes;
+    struct what_if_request changes;
     struct option_texts typed_speedups;
     struct speedups speedups;
 };
@@ -23,8 +23,8 @@ static int settle_changes(struct query *query, struct error *err)
         return -1;
     query->changes.speedup = query->speedups.of_all;
     query->changes.parts = query->speedups.count ? "" : NULL; /* until the samples are read */
-    struct changes changes;
-    return changes_parse(&changes, &query->changes, err);
+    struct what_if changes;
+    return what_if_parse(&changes, &query->changes, err);
 }
 
 static enum exit_status show_projection(struct source *source, const struct query *query,

@@ -29,7 +29,7 @@ static int add_speedup(struct speedups *speedups, const char *typed, struct erro
     snprintf(speedup->name, sizeof speedup->name, "%.*s", (int)(equals - name), name);
     if (!*text_trim(speedup->name))
         return error_set(err, "'%s' names no function; write FUNCTION=X", mention(typed).text);
-    return changes_parse_times(equals + 1, &speedup->times, err);
+    return what_if_parse_times(equals + 1, &speedup->times, err);
 }
 
 int speedups_parse(struct speedups *speedups, const struct option_texts *typed, struct error *err)

@@ -256,7 +256,7 @@ static int report_runs(struct source *source, const struct invocation *invocatio
     }
     if (unended) {
         json_decref(*list);
-        *list = archive_give_up_on_nodes(source->archive, err) == 0
+        *list = offline_give_up_on_nodes(source->offline, err) == 0
                     ? ask_runs(source, invocation, err)
                     : NULL;
     }

@@ -19,6 +19,6 @@ int server_parse(struct server *server, const char *text, struct error *err);
 /* Whether there is not even a socket, as on a machine where nothing is installed. */
 bool server_is_absent(const struct server *server);
 
-/* As archive_get. The status is 0 if no answer came. */
+/* As offline_get. The status is 0 if no answer came. */
 json_t *server_request(const struct server *server, const char *method, const char *target,
                        uint32_t *status, struct error *err);

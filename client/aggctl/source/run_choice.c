@@ -72,7 +72,7 @@ enum exit_status inquiry_open(struct inquiry *inquiry, struct source *source, st
     if (status == EXIT_DONE && source_is_missing_site(source, &inquiry->choice))
         status = open_latest_nearby(source, inquiry, err);
     /* Results on disk are often older than the allocation that the user happens to be in. */
-    if (status == EXIT_DONE && inquiry->job_is_implied && source->archive &&
+    if (status == EXIT_DONE && inquiry->job_is_implied && source->offline &&
         lacks_job(source, inquiry->job))
         inquiry->job = NULL;
     return status;

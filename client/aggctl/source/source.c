@@ -107,23 +107,23 @@ enum exit_status source_open(struct source *source, const struct source_choice *
     }
     if (choice->from) {
         struct progress progress;
-        const struct archive_observer *observer = progress_begin(&progress);
-        source->archive = archive_create(choice->from, choice->is_quiet ? NULL : observer, err);
+        const struct offline_observer *observer = progress_begin(&progress);
+        source->offline = offline_create(choice->from, choice->is_quiet ? NULL : observer, err);
         progress_end(&progress);
-        return source->archive ? EXIT_DONE : EXIT_FAILED;
+        return source->offline ? EXIT_DONE : EXIT_FAILED;
     }
     return find_server(&source->server, choice->server, err) == 0 ? EXIT_DONE : EXIT_USAGE;
 }
 
 void source_close(struct source *source)
 {
-    archive_destroy(source->archive);
-    source->archive = NULL;
+    offline_destroy(source->offline);
+    source->offline = NULL;
 }
 
 bool source_is_missing_site(const struct source *source, const struct source_choice *choice)
 {
-    return !source->archive && !choice->server && server_is_absent(&source->server);
+    return !source->offline && !choice->server && server_is_absent(&source->server);
 }
 
 /* The caller frees it. */
@@ -159,8 +159,8 @@ struct answer source_request(struct source *source, const char *method, const ch
     char *target = target_of(path, parameters);
     if (!target)
         error_describe(err, "out of memory");
-    else if (source->archive)
-        document = archive_get(source->archive, target, &http, err);
+    else if (source->offline)
+        document = offline_get(source->offline, target, &http, err);
     else
         document = server_request(&source->server, method, target, &http, err);
     free(target);

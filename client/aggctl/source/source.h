@@ -4,7 +4,7 @@
 #include "client/aggctl/source/http.h"
 #include "common/options.h"
 
-struct archive;
+struct offline;
 
 /* What the user said. */
 struct source_choice {
@@ -19,7 +19,7 @@ struct option_spec source_server_option(struct source_choice *choice);
 struct option_spec source_timeout_option(struct source_choice *choice);
 
 struct source {
-    struct archive *archive; /* NULL for the server */
+    struct offline *offline; /* NULL for the server */
     struct server server;
 };
 

@@ -31,7 +31,7 @@ static struct {
 
 static uint64_t id_of(uint64_t digest, uint64_t word)
 {
-    return digest == NO_ID ? NO_ID : digest_word(digest, word) | UINT64_C(1) << 63;
+    return digest == NO_ID ? NO_ID : id_mix_word(digest, word) | UINT64_C(1) << 63;
 }
 
 /* By its size and evenly spaced members. NO_ID if one of those is of another world. */

@@ -117,7 +117,7 @@ HOT void tally_add_to_totals(struct tally *tally, uint32_t function, struct segm
 HOT uintptr_t tally_digest(struct segment_call_key key, uint32_t regions)
 {
     const uint32_t rest = key.communicator | (uint32_t)key.size << 16 | (uint32_t)key.late << 24;
-    return digest_word(key.site.word, (uint64_t)regions << 32 | rest) | 1;
+    return id_mix_word(key.site.word, (uint64_t)regions << 32 | rest) | 1;
 }
 
 /* For any set of regions. Inlined, since a key that is passed by value stalls as it is packed. */

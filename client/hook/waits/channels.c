@@ -96,8 +96,8 @@ uint32_t channels_meeting(const struct turn *turn)
                           : channel->kind == CHANNEL_RECEIVE ? peer << 32 | own
                                                              : UINT64_MAX;
     const uint64_t lane =
-        digest_word(digest_word(label_of(channel)->id, ends), (uint32_t)turn->tag);
-    return (uint32_t)digest_word(lane, turn->phase);
+        id_mix_word(id_mix_word(label_of(channel)->id, ends), (uint32_t)turn->tag);
+    return (uint32_t)id_mix_word(lane, turn->phase);
 }
 
 uint32_t channels_party(uint16_t channel)

@@ -13,7 +13,7 @@ void actor_init(struct actor *actor, const struct subject *subject, uint64_t age
     *actor = (struct actor){
         .subject = *subject,
         .context = actor->context,
-        .due_ns = amount_min(age_ns + FIRST_RECORD_NS, end_ns),
+        .due_ns = min_u64(age_ns + FIRST_RECORD_NS, end_ns),
         .point_ns = past ? 0 : age_ns,
         .end_ns = end_ns,
     };
@@ -21,13 +21,13 @@ void actor_init(struct actor *actor, const struct subject *subject, uint64_t age
 
 void actor_end_at(struct actor *actor, uint64_t end_ns)
 {
-    actor->end_ns = amount_max(end_ns, actor->age_ns + NS_PER_MS);
-    actor->due_ns = amount_min(actor->due_ns, actor->end_ns);
+    actor->end_ns = max_u64(end_ns, actor->age_ns + NS_PER_MS);
+    actor->due_ns = min_u64(actor->due_ns, actor->end_ns);
 }
 
 bool actor_owes_detail(const struct actor *actor)
 {
-    return actor->due_ns >= amount_min(actor->detail_due_ns, actor->end_ns);
+    return actor->due_ns >= min_u64(actor->detail_due_ns, actor->end_ns);
 }
 
 static struct frame_header next_header(struct actor *actor, enum frame_kind kind)
@@ -91,10 +91,10 @@ static int emit_points(struct actor *actor, const struct stage *stage, struct er
 static uint64_t detail_gap_ns(const struct actor *actor, bool first)
 {
     const uint64_t gap_ns =
-        amount_max(schedule_detail_gap_ns(actor->age_ns, actor->subject.world_size),
-                   crowding_detail_gap_ns(actor->age_ns, (size_t)actor->subject.ranks * SITES));
+        max_u64(schedule_detail_gap_ns(actor->age_ns, actor->subject.world_size),
+                crowding_detail_gap_ns(actor->age_ns, (size_t)actor->subject.ranks * SITES));
     return first && actor->age_ns > FIRST_RECORD_NS
-               ? amount_scaled(gap_ns, noise_share(actor->subject.job, UINT32_MAX - 1))
+               ? saturating_scaled(gap_ns, noise_share(actor->subject.job, UINT32_MAX - 1))
                : gap_ns;
 }
 
@@ -105,7 +105,7 @@ static uint64_t next_record_ns(const struct actor *actor)
     do
         due_ns += schedule_tick_gap_ns(due_ns, world_size);
     while (schedule_spares_tick(due_ns, due_ns - actor->age_ns,
-                                amount_between(due_ns, actor->detail_due_ns), world_size));
+                                saturating_between(due_ns, actor->detail_due_ns), world_size));
     return due_ns;
 }
 
@@ -119,7 +119,7 @@ int actor_step(struct actor *actor, const struct stage *stage, struct error *err
                                                    : -1;
     if (detail)
         actor->detail_due_ns = actor->age_ns + detail_gap_ns(actor, actor->sequence == 0);
-    actor->due_ns = amount_min(next_record_ns(actor), actor->end_ns);
+    actor->due_ns = min_u64(next_record_ns(actor), actor->end_ns);
     return emit_state(actor, stage, detail ? FRAME_DETAIL : FRAME_TICK, err) == 0
                ? emit_points(actor, stage, err)
                : -1;

@@ -81,7 +81,7 @@ static void wake_at(struct node *node, uint64_t wake_ns)
 {
     node->wake_ns = wake_ns;
     node->planned_ns = clock_ns(CLOCK_MONOTONIC);
-    loop_set_timer(node->timer, amount_between(node->planned_ns, wake_ns));
+    loop_set_timer(node->timer, saturating_between(node->planned_ns, wake_ns));
 }
 
 static void plan_step(struct node *node)
@@ -104,7 +104,7 @@ static void begin_run(struct node *node, int64_t origin_ns, uint64_t age_ns)
         .job = allocation->number + node->turn++ * cluster->node_count,
         .world_size = allocation->ranks,
         .first_rank = first_rank,
-        .ranks = (uint32_t)amount_min(NODE_RANKS, allocation->ranks - first_rank),
+        .ranks = (uint32_t)min_u64(NODE_RANKS, allocation->ranks - first_rank),
         .start_unix_ns = cluster->began_unix_ns + (uint64_t)origin_ns,
         .node = node->name};
     node->origin_ns = origin_ns;
@@ -151,9 +151,9 @@ static void on_due(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct node *node = context;
     struct readings *readings = &node->cluster->network->readings;
-    readings->latest_record_ns = amount_max(
+    readings->latest_record_ns = max_u64(
         readings->latest_record_ns,
-        amount_between(amount_max(node->wake_ns, node->planned_ns), clock_ns(CLOCK_MONOTONIC)));
+        saturating_between(max_u64(node->wake_ns, node->planned_ns), clock_ns(CLOCK_MONOTONIC)));
     if (step(node, &node->cluster->failure) != 0)
         event_base_loopbreak(node->cluster->network->base);
 }
@@ -189,7 +189,8 @@ static uint64_t duration_ns_of(uint32_t number)
 
 static void allocate_all(struct cluster *cluster, const struct cluster_plan *plan)
 {
-    struct allocation next = {.number = 1, .ranks = plan->large_ranks, .duration_ns = AMOUNT_MAX};
+    struct allocation next = {
+        .number = 1, .ranks = plan->large_ranks, .duration_ns = SATURATING_MAX};
     allocate(cluster, &next, plan->large_age_ns, plan->ramp_ns);
     next.first_node = nodes_for(plan->large_ranks);
     const uint32_t others = plan->nodes - next.first_node;
@@ -200,9 +201,10 @@ static void allocate_all(struct cluster *cluster, const struct cluster_plan *pla
         for (; next.first_node + size <= bound; next.first_node += size) {
             next.ranks = size * NODE_RANKS;
             next.duration_ns = duration_ns_of(++next.number);
-            allocate(cluster, &next,
-                     amount_scaled(next.duration_ns - plan->ramp_ns, noise_share(0, next.number)),
-                     plan->ramp_ns);
+            allocate(
+                cluster, &next,
+                saturating_scaled(next.duration_ns - plan->ramp_ns, noise_share(0, next.number)),
+                plan->ramp_ns);
         }
     }
 }
@@ -295,8 +297,8 @@ uint64_t cluster_lag_ns(const struct cluster *cluster)
     uint64_t lag_ns = 0;
     for (const struct node *node = cluster->nodes; node < cluster->nodes + cluster->node_count;
          node++)
-        lag_ns = amount_max(amount_max(lag_ns, sender_lag_ns(node->sender)),
-                            cluster->halted ? 0 : amount_between(node->wake_ns, now_ns));
+        lag_ns = max_u64(max_u64(lag_ns, sender_lag_ns(node->sender)),
+                         cluster->halted ? 0 : saturating_between(node->wake_ns, now_ns));
     return lag_ns;
 }
 

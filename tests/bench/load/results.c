@@ -52,7 +52,7 @@ static int write_runs(const struct stage *stage, const struct settings *settings
         for (uint32_t first = 0; first < subject.world_size; first += NODE_RANKS) {
             snprintf(node, sizeof node, "node%05" PRIu32, first / NODE_RANKS);
             subject.first_rank = first;
-            subject.ranks = (uint32_t)amount_min(NODE_RANKS, subject.world_size - first);
+            subject.ranks = (uint32_t)min_u64(NODE_RANKS, subject.world_size - first);
             if (write_part(stage, &subject, settings->duration_ns, err) != 0)
                 return -1;
         }
@@ -77,7 +77,7 @@ int main(int argc, char **argv)
     enum exit_status status;
     if (options_parse(&command, argc, argv, &status) < 0)
         return (int)status;
-    const double hours = (double)amount_max(settings.duration_ns / NS_PER_S, 600) / 3600;
+    const double hours = (double)max_u64(settings.duration_ns / NS_PER_S, 600) / 3600;
     if (settings.duration_ns < NS_PER_S ||
         (double)settings.runs * (double)settings.ranks * hours > MOST_RANK_HOURS) {
         log_line("give a --duration of 1s or more, and at most %.0f rank-hours", MOST_RANK_HOURS);

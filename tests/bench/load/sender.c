@@ -92,7 +92,7 @@ static void send_records(struct sender *sender)
 uint64_t sender_lag_ns(const struct sender *sender)
 {
     const struct spooled *oldest = STAILQ_FIRST(&sender->spool);
-    return oldest ? amount_between(oldest->kept_ns, clock_ns(CLOCK_MONOTONIC)) : 0;
+    return oldest ? saturating_between(oldest->kept_ns, clock_ns(CLOCK_MONOTONIC)) : 0;
 }
 
 static void send_hello(struct sender *sender)
@@ -119,11 +119,11 @@ static void release_oldest(struct sender *sender, uint64_t now_ns)
     STAILQ_REMOVE_HEAD(&sender->spool, next);
     readings->records++;
     readings->bytes += record->size;
-    readings->slowest_ack_ns = amount_max(readings->slowest_ack_ns, now_ns - record->sent_ns);
+    readings->slowest_ack_ns = max_u64(readings->slowest_ack_ns, now_ns - record->sent_ns);
     if (record->header.kind != FRAME_TIMELINE) {
         const uint64_t stale_since_ns = sender->stored_ns ? sender->stored_ns : record->made_ns;
         readings->oldest_tick_ns =
-            amount_max(readings->oldest_tick_ns, amount_between(stale_since_ns, now_ns));
+            max_u64(readings->oldest_tick_ns, saturating_between(stale_since_ns, now_ns));
         sender->stored_ns = record->header.final ? 0 : record->made_ns;
     }
     sender->connection.acknowledged++;
@@ -210,7 +210,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct sender *sender = context;
     const struct connection *connection = &sender->connection;
-    loop_set_timer(sender->timer, amount_scaled(SCHEDULE_TICK_NS, 1 / sender->network->speed));
+    loop_set_timer(sender->timer, saturating_scaled(SCHEDULE_TICK_NS, 1 / sender->network->speed));
     if (!connection->stream)
         dial(sender);
     else if (clock_ns(CLOCK_MONOTONIC) - connection->heard_ns > LIMIT_SILENCE_S * NS_PER_S)

@@ -65,9 +65,9 @@ void answers_check(const json_t *document)
     check_value("", document);
 }
 
-json_t *answers_ask(const struct source *source, enum http_method method, const char *target)
+json_t *answers_ask(const struct api_context *source, enum http_method method, const char *target)
 {
-    struct answer answer;
+    struct api_reply answer;
     request_answer(source, method, target, &answer);
     REQUIRE(answer.status < STATUS_FAILED, "%s: %s", target, answer.refusal.text);
     REQUIRE((answer.status == STATUS_OK) == (answer.document != NULL), "%s", target);
@@ -112,10 +112,10 @@ void answers_render(json_t *report, json_t *other)
     free(shown);
 }
 
-struct source answers_open(void)
+struct api_context answers_open(void)
 {
     struct error err;
-    const struct source source = {
+    const struct api_context source = {
         .reader = {.database = file_open_temporary(&err), .codec = samples_get()->codec},
         .path = "results"};
     REQUIRE(source.reader.database, "%s", err.text);
@@ -123,12 +123,12 @@ struct source answers_open(void)
     return source;
 }
 
-void answers_close(const struct source *source)
+void answers_close(const struct api_context *source)
 {
     database_destroy(source->reader.database);
 }
 
-bool answers_feed(const struct source *source, const struct frame *frame)
+bool answers_feed(const struct api_context *source, const struct frame *frame)
 {
     struct error err = {""};
     const struct arrival arrival = {.heard_unix_s = silence_now_unix_s()};
@@ -137,7 +137,7 @@ bool answers_feed(const struct source *source, const struct frame *frame)
         &err);
 }
 
-void answers_settle(const struct source *source)
+void answers_settle(const struct api_context *source)
 {
     int64_t ticket = 0;
     for (struct summary *summary; (summary = summary_create_next(&source->reader, &ticket));) {

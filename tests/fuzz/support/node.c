@@ -20,18 +20,18 @@ void node_start(struct node *node)
 {
     struct error err;
     *node = (struct node){.base = event_base_new()};
-    const struct roster_settings settings = {.node = "node1",
-                                             .sysfs = fuzz_scratch(),
-                                             .sink = {.keep = keep, .context = node},
-                                             .troubles = &node->troubles};
-    node->roster = roster_create(node->base, &settings, &err);
-    REQUIRE(node->roster, "%s", err.text);
+    const struct node_ranks_settings settings = {.node = "node1",
+                                                 .sysfs = fuzz_scratch(),
+                                                 .sink = {.keep = keep, .context = node},
+                                                 .loss_log = &node->loss_log};
+    node->node_ranks = node_ranks_create(node->base, &settings, &err);
+    REQUIRE(node->node_ranks, "%s", err.text);
 }
 
 void node_stop(struct node *node)
 {
-    REQUIRE(node->troubles.lost_records == 0, "%s", node->troubles.latest.text);
-    roster_destroy(node->roster);
+    REQUIRE(node->loss_log.lost_records == 0, "%s", node->loss_log.latest.text);
+    node_ranks_destroy(node->node_ranks);
     event_base_free(node->base);
 }
 

@@ -7,8 +7,8 @@
 
 struct node {
     struct event_base *base;
-    struct roster *roster;
-    struct troubles troubles;
+    struct node_ranks *node_ranks;
+    struct loss_log loss_log;
     size_t records;
 };
 

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-struct errand *errand_create(void (*work)(void *data), const void *data, size_t size)
+struct blocking_call *blocking_call_create(void (*work)(void *data), const void *data, size_t size)
 {
     void *copy = malloc(size);
     REQUIRE(copy, "out of memory");
@@ -16,15 +16,15 @@ struct errand *errand_create(void (*work)(void *data), const void *data, size_t 
     return copy;
 }
 
-void errand_destroy(struct errand *errand)
+void blocking_call_destroy(struct blocking_call *blocking_call)
 {
-    free(errand);
+    free(blocking_call);
 }
 
-const void *errand_await(struct errand *errand, uint64_t patience_ns)
+const void *blocking_call_await(struct blocking_call *blocking_call, uint64_t patience_ns)
 {
     (void)patience_ns;
-    return errand;
+    return blocking_call;
 }
 
 struct disposal *disposal_create(struct error *err)

@@ -79,7 +79,7 @@ Test(caps, tables_that_outgrow_the_budget_are_folded_and_totals_stay_exact)
     for (size_t i = 0; i < peers->n_peer; i++) {
         messages += peers->messages[i];
         peer_bytes += peers->bytes[i];
-        least_kept = amount_min(least_kept, peers->bytes[i]);
+        least_kept = min_u64(least_kept, peers->bytes[i]);
     }
     for (uint32_t peer = 0; peer < WORLD; peer++)
         as_large += rank.segment->threads[0].peers[peer].bytes >= least_kept;
@@ -101,12 +101,12 @@ Test(caps, a_part_never_passes_its_share_and_always_ends)
             ranks[i] = forge(i, WORLD, NS_PER_S);
             ranks[i].segment->identity.asked.max_bytes = share * WORLD;
             node_offer(ranks[i].fd);
-            roster_settle(node.roster, PART_DETAIL_NOW);
+            node_ranks_settle(node.node_ranks, PART_DETAIL_NOW);
         }
         for (uint32_t i = 0; i < count; i++) {
             forge_sends(ranks[i], (uint32_t)rand_r(&seed) % WORLD, &seed);
             forge_finalize(ranks[i], NS_PER_S);
-            roster_settle(node.roster, PART_DETAIL_NOW);
+            node_ranks_settle(node.node_ranks, PART_DETAIL_NOW);
         }
         cr_assert(node.records[node.record_count - 1].header.final, "round %u", round);
         cr_assert_leq(written_bytes() - before, share * count, "round %u", round);
@@ -135,7 +135,7 @@ static struct rehearsal rehearse(uint32_t peers)
     for (; now_ns < planned_ns && !seen.stopped_early; now_ns += NS_PER_S) {
         const size_t records = node.record_count;
         part_advance(part, now_ns, PART_WHEN_DUE);
-        seen.longest_quiet_ns = amount_max(seen.longest_quiet_ns, now_ns - heard_ns);
+        seen.longest_quiet_ns = max_u64(seen.longest_quiet_ns, now_ns - heard_ns);
         heard_ns = node.record_count > records ? now_ns : heard_ns;
         seen.stopped_early = *stop_ns < planned_ns;
     }
@@ -164,7 +164,7 @@ Test(caps, a_part_that_cannot_last_stops_before_it_looks_silent)
 Test(caps, the_next_agent_finds_what_was_spent_and_keeps_the_caps)
 {
     const struct forged rank = forge(0, 1, 0);
-    roster_set_policy(node.roster, &(struct caps_policy){.defaults.max_bytes = 50000});
+    node_ranks_set_policy(node.node_ranks, &(struct caps_policy){.defaults.max_bytes = 50000});
     node_offer(rank.fd);
     node_detail_now();
     const uint64_t spent = written_bytes();

@@ -31,15 +31,15 @@ void node_restart(void)
     static char sysfs[256];
     struct error err;
     snprintf(sysfs, sizeof sysfs, "%s", scratch_path(""));
-    roster_destroy(node.roster);
-    const struct roster_settings settings = {
+    node_ranks_destroy(node.node_ranks);
+    const struct node_ranks_settings settings = {
         "node1",
         sysfs,
         {.keep = node_keep, .largest_bytes = node_largest_bytes},
-        &node.troubles,
+        &node.loss_log,
         NULL};
-    node.roster = roster_create(node.base, &settings, &err);
-    cr_assert(node.roster);
+    node.node_ranks = node_ranks_create(node.base, &settings, &err);
+    cr_assert(node.node_ranks);
 }
 
 void node_start(void)
@@ -54,7 +54,7 @@ void node_start(void)
 
 void node_stop(void)
 {
-    roster_destroy(node.roster);
+    node_ranks_destroy(node.node_ranks);
     codec_destroy(node.codec);
     event_base_free(node.base);
     for (size_t i = 0; i < node.record_count; i++)
@@ -130,7 +130,7 @@ struct part *node_part_start(struct forged forged)
                                            ports_create(scratch_path(""), &err),
                                            codec_create(&err),
                                            {.keep = node_keep},
-                                           &node.troubles,
+                                           &node.loss_log,
                                            topology_create("/sys")};
     lone.wake = evtimer_new(node.base, NULL, NULL);
     lone.account = (struct account){.quota = &lone.quota};
@@ -155,7 +155,7 @@ void node_part_stop(struct part *part)
 
 void node_offer(int segment_fd)
 {
-    roster_offer(node.roster, &(struct ucred){getpid(), NODE_UID, 0}, dup(segment_fd), -1);
+    node_ranks_offer(node.node_ranks, &(struct ucred){getpid(), NODE_UID, 0}, dup(segment_fd), -1);
 }
 
 size_t node_count(enum frame_kind kind)
@@ -188,7 +188,7 @@ const Wire__Record *node_await(enum frame_kind kind, size_t count)
 const Wire__Record *node_detail_now(void)
 {
     const size_t before = node_count(FRAME_DETAIL);
-    roster_settle(node.roster, PART_DETAIL_NOW);
+    node_ranks_settle(node.node_ranks, PART_DETAIL_NOW);
     cr_assert_gt(node_count(FRAME_DETAIL), before);
     return node_await(FRAME_DETAIL, 1);
 }

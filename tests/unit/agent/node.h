@@ -7,8 +7,8 @@ enum { NODE_RECORDS = 1024, NODE_UID = 54321 };
 
 struct node {
     struct event_base *base;
-    struct roster *roster;
-    struct troubles troubles;
+    struct node_ranks *node_ranks;
+    struct loss_log loss_log;
     struct codec *codec;
     struct frame records[NODE_RECORDS];
     size_t record_count;

@@ -16,7 +16,7 @@ TestSuite(quota, .init = node_start, .fini = node_stop, .timeout = 60);
 
 static void offer_greedily(struct forged rank)
 {
-    roster_offer(node.roster, &(struct ucred){getpid(), GREEDY_UID, 0}, dup(rank.fd), -1);
+    node_ranks_offer(node.node_ranks, &(struct ucred){getpid(), GREEDY_UID, 0}, dup(rank.fd), -1);
 }
 
 static struct forged forge_talkative(uint32_t number, uint32_t threads)
@@ -42,8 +42,8 @@ static size_t records_of(uint32_t uid)
 
 static void assert_refused(uint64_t ranks, const char *cause)
 {
-    cr_assert_eq(node.troubles.refused_ranks, ranks);
-    cr_assert(strstr(node.troubles.latest.text, cause), "%s", node.troubles.latest.text);
+    cr_assert_eq(node.loss_log.refused_ranks, ranks);
+    cr_assert(strstr(node.loss_log.latest.text, cause), "%s", node.loss_log.latest.text);
 }
 
 static void assert_another_user_is_served(void)
@@ -94,13 +94,13 @@ Test(quota, a_second_of_cpu_time_past_the_burst_costs_four_of_waiting)
 
 Test(quota, runs_past_the_allowance_are_refused_but_not_the_ranks_of_one_that_is_in)
 {
-    roster_set_quota(node.roster, (struct quota){.allowances[RESOURCE_RUNS] = {1, 0, 3}});
+    node_ranks_set_quota(node.node_ranks, (struct quota){.allowances[RESOURCE_RUNS] = {1, 0, 3}});
     for (int run = 0; run < 10; run++)
         offer_greedily(forge(0, 2, 0));
     offer_greedily(forge(1, 2, 0));
     /* A trace of the first has drained by the time of the fourth. */
     assert_refused(6, "runs an hour");
-    cr_assert_eq(roster_census(node.roster).live_ranks, 5);
+    cr_assert_eq(node_ranks_census(node.node_ranks).live_ranks, 5);
     assert_another_user_is_served();
 }
 
@@ -110,8 +110,8 @@ Test(quota, a_detail_is_charged_for_its_growth_and_no_run_starts_past_the_allowa
     node_detail_now();
     const size_t detail_bytes = node.records[0].size;
     node_restart();
-    roster_set_quota(node.roster, (struct quota){.allowances[RESOURCE_STORED_BYTES] = {
-                                                     1, 0, 5 * detail_bytes / 2}});
+    node_ranks_set_quota(node.node_ranks, (struct quota){.allowances[RESOURCE_STORED_BYTES] = {
+                                                             1, 0, 5 * detail_bytes / 2}});
     for (int run = 0; run < 4; run++) {
         offer_greedily(forge_talkative(0, 1));
         for (int repeat = 0; repeat < 3; repeat++)
@@ -123,13 +123,13 @@ Test(quota, a_detail_is_charged_for_its_growth_and_no_run_starts_past_the_allowa
 
 Test(quota, a_part_whose_tables_pass_the_limit_is_dropped_with_no_record_and_may_come_again)
 {
-    roster_set_quota(node.roster, (struct quota){.table_bytes = 1000000});
+    node_ranks_set_quota(node.node_ranks, (struct quota){.table_bytes = 1000000});
     struct forged ranks[16];
     for (uint32_t i = 0; i < 16; i++)
         offer_greedily(ranks[i] = forge_talkative(i, 1));
-    roster_settle(node.roster, PART_DETAIL_NOW);
+    node_ranks_settle(node.node_ranks, PART_DETAIL_NOW);
     assert_refused(16, "1.00 MB of memory");
-    cr_assert(node.record_count == 0 && roster_census(node.roster).live_ranks == 0);
+    cr_assert(node.record_count == 0 && node_ranks_census(node.node_ranks).live_ranks == 0);
     assert_another_user_is_served();
     offer_greedily(ranks[0]);
     cr_assert_eq(node_detail_now()->detail->peers->n_peer, SEGMENT_PLAIN_PEER_ROWS);
@@ -139,9 +139,10 @@ Test(quota, sampling_that_overdraws_is_cut_short_and_gives_no_record)
 {
     const struct forged rank = forge_talkative(0, SEGMENT_THREADS);
     offer_greedily(rank);
-    roster_set_quota(node.roster, (struct quota){.allowances[RESOURCE_CPU_NS] = {1, 0, NS_PER_MS}});
+    node_ranks_set_quota(node.node_ranks,
+                         (struct quota){.allowances[RESOURCE_CPU_NS] = {1, 0, NS_PER_MS}});
     forge_finalize(rank, NS_PER_MS);
-    roster_settle(node.roster, PART_DETAIL_NOW);
+    node_ranks_settle(node.node_ranks, PART_DETAIL_NOW);
     assert_refused(1, "share of CPU time");
     offer_greedily(forge(0, 1, 0));
     assert_refused(2, "share of CPU time");
@@ -150,16 +151,16 @@ Test(quota, sampling_that_overdraws_is_cut_short_and_gives_no_record)
 
 Test(quota, a_user_who_is_behind_waits_while_others_go_on)
 {
-    roster_set_quota(node.roster,
-                     (struct quota){.allowances[RESOURCE_STORED_BYTES] = {1, 5000, 0}});
+    node_ranks_set_quota(node.node_ranks,
+                         (struct quota){.allowances[RESOURCE_STORED_BYTES] = {1, 5000, 0}});
     offer_greedily(forge_talkative(0, 1));
     node_await(FRAME_DETAIL, 1);
     const size_t before = records_of(GREEDY_UID);
     node_offer(forge(0, 1, 0).fd);
     node_await(FRAME_DETAIL, 3);
     cr_assert_eq(records_of(GREEDY_UID), before);
-    roster_settle(node.roster, PART_DETAIL_NOW);
-    cr_assert(records_of(GREEDY_UID) > before && node.troubles.refused_ranks == 0);
+    node_ranks_settle(node.node_ranks, PART_DETAIL_NOW);
+    cr_assert(records_of(GREEDY_UID) > before && node.loss_log.refused_ranks == 0);
 }
 
 /* The first rank's tables put the user behind for good, until the quota is lifted. */
@@ -172,16 +173,16 @@ static void read_tables_in_two_turns(uint32_t ranks, bool finished)
         if (finished)
             forge_finalize(rank, NS_PER_MS);
     }
-    roster_set_quota(node.roster,
-                     (struct quota){.allowances[RESOURCE_CPU_NS] = {NS_PER_MS, NS_PER_MS, 0}});
+    node_ranks_set_quota(node.node_ranks,
+                         (struct quota){.allowances[RESOURCE_CPU_NS] = {NS_PER_MS, NS_PER_MS, 0}});
     nanosleep(&(struct timespec){.tv_nsec = 300 * NS_PER_MS}, NULL);
     event_base_loop(node.base, EVLOOP_NONBLOCK);
     cr_assert_eq(node.record_count, 0);
-    roster_set_quota(node.roster, (struct quota){0});
+    node_ranks_set_quota(node.node_ranks, (struct quota){0});
     offer_greedily(rank); /* wakes the user's timer */
     const Wire__Peers *peers = node_await(FRAME_DETAIL, 1)->detail->peers;
     cr_assert_eq(peers->n_peer, (size_t)ranks * SEGMENT_PLAIN_PEER_ROWS);
-    cr_assert_eq(node.troubles.refused_ranks, 0);
+    cr_assert_eq(node.loss_log.refused_ranks, 0);
 }
 
 Test(quota, large_tables_are_read_a_few_ranks_at_a_time_and_a_tick_follows)
@@ -194,7 +195,7 @@ Test(quota, large_tables_are_read_a_few_ranks_at_a_time_and_a_tick_follows)
 Test(quota, ranks_that_end_with_large_tables_are_read_a_few_at_a_time)
 {
     read_tables_in_two_turns(3, true);
-    cr_assert_eq(roster_census(node.roster).live_ranks, 0);
+    cr_assert_eq(node_ranks_census(node.node_ranks).live_ranks, 0);
 }
 
 static pid_t start_sleeper(void)
@@ -210,17 +211,17 @@ static pid_t start_sleeper(void)
 
 Test(quota, a_rank_that_dies_while_its_user_waits_lasts_no_longer_for_that)
 {
-    roster_set_quota(node.roster, (struct quota){.allowances[RESOURCE_RUNS] = {1, 1, 0}});
+    node_ranks_set_quota(node.node_ranks, (struct quota){.allowances[RESOURCE_RUNS] = {1, 1, 0}});
     offer_greedily(forge(0, 2, 0));
     const pid_t child = start_sleeper();
     const struct forged rank = forge(0, 1, NS_PER_S);
-    roster_offer(node.roster, &(struct ucred){child, GREEDY_UID, 0}, rank.fd, -1);
+    node_ranks_offer(node.node_ranks, &(struct ucred){child, GREEDY_UID, 0}, rank.fd, -1);
     cr_assert(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
     event_base_loop(node.base, EVLOOP_NONBLOCK);
     const uint64_t lived_ns = clock_ns(CLOCK_MONOTONIC) - rank.segment->identity.init_end_ticks;
     nanosleep(&(struct timespec){.tv_nsec = 50 * NS_PER_MS}, NULL);
     cr_assert_eq(node.record_count, 0);
-    roster_settle(node.roster, PART_DETAIL_NOW);
+    node_ranks_settle(node.node_ranks, PART_DETAIL_NOW);
     size_t final = 0;
     while (!node.records[final].header.final)
         final++;
@@ -230,8 +231,8 @@ Test(quota, a_rank_that_dies_while_its_user_waits_lasts_no_longer_for_that)
 Test(quota, a_pidfd_of_another_process_does_not_keep_a_rank_alive)
 {
     const pid_t child = start_sleeper();
-    roster_offer(node.roster, &(struct ucred){child, GREEDY_UID, 0}, forge(0, 1, 0).fd,
-                 (int)syscall(SYS_pidfd_open, getpid(), 0));
+    node_ranks_offer(node.node_ranks, &(struct ucred){child, GREEDY_UID, 0}, forge(0, 1, 0).fd,
+                     (int)syscall(SYS_pidfd_open, getpid(), 0));
     cr_assert_eq(node_detail_now()->totals->state[0], WIRE__RANK_STATE__RANK_RUNNING);
     cr_assert(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
     cr_assert_eq(node_detail_now()->totals->state[0], WIRE__RANK_STATE__RANK_ABORTED);

@@ -11,14 +11,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-TestSuite(roster, .init = node_start, .fini = node_stop, .timeout = 60);
+TestSuite(node_ranks, .init = node_start, .fini = node_stop, .timeout = 60);
 
 static bool last_is_final(void)
 {
     return node.records[node.record_count - 1].header.final;
 }
 
-Test(roster, totals_leave_out_lifecycle_time_file_bytes_and_other_threads_time)
+Test(node_ranks, totals_leave_out_lifecycle_time_file_bytes_and_other_threads_time)
 {
     const struct forged rank = forge(0, 2, NS_PER_S);
     forge_call(rank, 0, (struct segment_call_row){FUNCTION_Init, 0, 1, 9000, 0, 0});
@@ -50,7 +50,7 @@ Test(roster, totals_leave_out_lifecycle_time_file_bytes_and_other_threads_time)
     cr_assert_str_eq(record->detail->launch->user, "54321");
 }
 
-Test(roster, a_call_in_progress_counts_inside_the_window_only)
+Test(node_ranks, a_call_in_progress_counts_inside_the_window_only)
 {
     const struct forged rank = forge(0, 1, NS_PER_S);
     const uint64_t start = rank.segment->identity.init_end_ticks;
@@ -68,7 +68,7 @@ Test(roster, a_call_in_progress_counts_inside_the_window_only)
     cr_assert_gt(rank.segment->control.attached_ticks, start);
 }
 
-Test(roster, totals_never_go_back)
+Test(node_ranks, totals_never_go_back)
 {
     const struct forged rank = forge(0, 1, NS_PER_S);
     forge_call(rank, 0, (struct segment_call_row){FUNCTION_Send, 0, 10, 100, 80, 0});
@@ -78,7 +78,7 @@ Test(roster, totals_never_go_back)
     cr_assert(totals->calls[0] == 10 && totals->mpi_ns[0] == 100 && totals->sent_bytes[0] == 80);
 }
 
-Test(roster, the_cpus_counter_gives_the_same_window_as_the_clock)
+Test(node_ranks, the_cpus_counter_gives_the_same_window_as_the_clock)
 {
     const struct forged rank = forge(0, 1, 0);
     const struct clock_pair from = ticks_read_pair(TICKS_CPU);
@@ -103,7 +103,8 @@ static void kill_a_rank(bool offer_pidfd)
     }
     const struct forged rank = forge(0, 1, NS_PER_S);
     const int pidfd = offer_pidfd ? (int)syscall(SYS_pidfd_open, child, 0) : dup(rank.fd);
-    roster_offer(node.roster, &(struct ucred){offer_pidfd ? 0 : child, 0, 0}, dup(rank.fd), pidfd);
+    node_ranks_offer(node.node_ranks, &(struct ucred){offer_pidfd ? 0 : child, 0, 0}, dup(rank.fd),
+                     pidfd);
     cr_assert_eq(node_detail_now()->totals->state[0], WIRE__RANK_STATE__RANK_RUNNING);
     forge_call(rank, 0, (struct segment_call_row){FUNCTION_Send, 0, 42, 100, 0, 0});
     cr_assert(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
@@ -114,17 +115,17 @@ static void kill_a_rank(bool offer_pidfd)
     cr_assert_str_eq(record->detail->launch->user, "root");
 }
 
-Test(roster, a_killed_rank_in_another_pid_namespace_keeps_its_counts)
+Test(node_ranks, a_killed_rank_in_another_pid_namespace_keeps_its_counts)
 {
     kill_a_rank(true);
 }
 
-Test(roster, a_false_pidfd_gives_way_to_the_peers_pid)
+Test(node_ranks, a_false_pidfd_gives_way_to_the_peers_pid)
 {
     kill_a_rank(false);
 }
 
-Test(roster, ranks_share_one_first_detail_and_repeated_offers_add_nothing)
+Test(node_ranks, ranks_share_one_first_detail_and_repeated_offers_add_nothing)
 {
     struct forged ranks[128];
     for (uint32_t i = 0; i < 128; i++) {
@@ -141,17 +142,17 @@ Test(roster, ranks_share_one_first_detail_and_repeated_offers_add_nothing)
         forge_finalize(ranks[i], NS_PER_MS);
     node_detail_now();
     node_offer(ranks[0].fd);
-    const struct roster_census census = roster_census(node.roster);
+    const struct node_ranks_census census = node_ranks_census(node.node_ranks);
     cr_assert(last_is_final() && census.ranks_seen == 128 && !census.has_unwritten_changes);
 }
 
-Test(roster, other_users_and_a_recurring_launch_get_their_own_parts)
+Test(node_ranks, other_users_and_a_recurring_launch_get_their_own_parts)
 {
     const uint64_t old_ns = 20 * NS_PER_S;
     node_offer(forge(0, 2, old_ns).fd);
     node_offer(forge(0, 2, 0).fd);
     node_offer(forge(1, 2, 0).fd);
-    roster_offer(node.roster, &(struct ucred){getpid(), 7, 0}, forge(1, 2, old_ns).fd, -1);
+    node_ranks_offer(node.node_ranks, &(struct ucred){getpid(), 7, 0}, forge(1, 2, old_ns).fd, -1);
     node_detail_now();
     cr_assert_eq(node_count(FRAME_DETAIL), 3);
     for (size_t i = 0; i < node.record_count; i++) {
@@ -161,7 +162,7 @@ Test(roster, other_users_and_a_recurring_launch_get_their_own_parts)
     }
 }
 
-Test(roster, timeline_points_are_on_the_grid_and_the_last_has_every_byte)
+Test(node_ranks, timeline_points_are_on_the_grid_and_the_last_has_every_byte)
 {
     scratch_write("class/net/eth0/type", "1");
     scratch_write("class/net/eth0/statistics/tx_bytes", "1000");
@@ -189,13 +190,13 @@ Test(roster, timeline_points_are_on_the_grid_and_the_last_has_every_byte)
 
 static void assert_refused(int fd, const char *reason)
 {
-    const uint64_t before = node.troubles.refused_ranks;
+    const uint64_t before = node.loss_log.refused_ranks;
     node_offer(fd);
-    cr_assert_eq(node.troubles.refused_ranks, before + 1, "%s", reason);
-    cr_assert(strstr(node.troubles.latest.text, reason), "%s", node.troubles.latest.text);
+    cr_assert_eq(node.loss_log.refused_ranks, before + 1, "%s", reason);
+    cr_assert(strstr(node.loss_log.latest.text, reason), "%s", node.loss_log.latest.text);
 }
 
-Test(roster, what_is_not_a_sound_segment_is_refused_with_the_reason)
+Test(node_ranks, what_is_not_a_sound_segment_is_refused_with_the_reason)
 {
     assert_refused(open("/dev/null", O_RDWR), "not a sealed memfd");
     const int small = memfd_create("small", MFD_ALLOW_SEALING);
@@ -217,7 +218,7 @@ Test(roster, what_is_not_a_sound_segment_is_refused_with_the_reason)
     assert_refused(rank.fd, "not a segment");
     assert_refused(forge(4, 4, 0).fd, "rank 4 of 4");
     assert_refused(forge(0, LIMIT_WORLD_SIZE + 1, 0).fd, "the limit is");
-    cr_assert_eq(roster_census(node.roster).ranks_seen, 0);
+    cr_assert_eq(node_ranks_census(node.node_ranks).ranks_seen, 0);
 }
 
 static void start_with_few_descriptors(void)
@@ -230,10 +231,10 @@ Test(crowding, one_user_cannot_take_every_descriptor, .init = start_with_few_des
      .fini = node_stop)
 {
     for (uint32_t i = 0; i < 150; i++)
-        roster_offer(node.roster, &(struct ucred){getpid(), 7, 0}, forge(i, 150, 0).fd, -1);
+        node_ranks_offer(node.node_ranks, &(struct ucred){getpid(), 7, 0}, forge(i, 150, 0).fd, -1);
     node_offer(forge(0, 1, 0).fd);
-    cr_assert_eq(node.troubles.refused_ranks, 100);
-    cr_assert_eq(roster_census(node.roster).live_ranks, 51);
+    cr_assert_eq(node.loss_log.refused_ranks, 100);
+    cr_assert_eq(node_ranks_census(node.node_ranks).live_ranks, 51);
 }
 
 static void scribble(void *memory, size_t size, unsigned *seed)
@@ -243,7 +244,7 @@ static void scribble(void *memory, size_t size, unsigned *seed)
         ((uint8_t *)memory)[i] = (uint8_t)(rand_r(seed) & kept_bits);
 }
 
-Test(roster, rubbish_in_a_segment_gives_valid_records_and_spares_other_parts)
+Test(node_ranks, rubbish_in_a_segment_gives_valid_records_and_spares_other_parts)
 {
     const struct forged honest = forge(0, 1, NS_PER_S);
     forge_call(honest, 0, (struct segment_call_row){FUNCTION_Send, 0, 42, 100, 0, 0});
@@ -260,7 +261,7 @@ Test(roster, rubbish_in_a_segment_gives_valid_records_and_spares_other_parts)
             for (size_t i = 0; i < SEGMENT_CALL_ROWS; i += 2)
                 segment->threads[0].calls[i].function %= FUNCTION_ID_LIMIT + 2;
             segment->live.status[0].phase %= 4;
-            roster_offer(node.roster, &(struct ucred){getpid(), 7, 0}, dup(rank.fd), -1);
+            node_ranks_offer(node.node_ranks, &(struct ucred){getpid(), 7, 0}, dup(rank.fd), -1);
         }
         if (round % 8 == 7)
             node_detail_now();
@@ -268,5 +269,6 @@ Test(roster, rubbish_in_a_segment_gives_valid_records_and_spares_other_parts)
     forge_finalize(honest, NS_PER_S);
     const Wire__Record *record = node_detail_now();
     cr_assert(record->detail->launch->uid == NODE_UID && record->totals->calls[0] == 42);
-    cr_assert(roster_census(node.roster).ranks_seen == 25 && node.troubles.lost_records == 0);
+    cr_assert(node_ranks_census(node.node_ranks).ranks_seen == 25 &&
+              node.loss_log.lost_records == 0);
 }

@@ -16,7 +16,7 @@
 
 enum { SIX_RECORDS = SPOOL_SMALLEST_BYTES, PAYLOAD_BYTES = 3000 };
 
-static struct troubles troubles;
+static struct loss_log loss_log;
 static struct spool *spool;
 static struct results *results;
 static char folder[PATH_MAX];
@@ -42,7 +42,7 @@ static void restart(uint64_t max_bytes)
 {
     struct error err;
     spool_destroy(spool);
-    spool = spool_create(folder, max_bytes, &troubles, &err);
+    spool = spool_create(folder, max_bytes, &loss_log, &err);
     cr_assert(spool, "%s", err.text);
 }
 
@@ -99,7 +99,7 @@ Test(spool, one_users_flood_takes_others_timelines_but_not_their_totals)
     }
     append(30, "d");
     assert_sends("1 3 21 22 23 24");
-    cr_assert_eq(troubles.lost_records, 18);
+    cr_assert_eq(loss_log.lost_records, 18);
 }
 
 Test(spool, a_flood_of_timelines_loses_its_own)
@@ -151,7 +151,7 @@ Test(spool, a_second_agent_is_kept_out)
 {
     struct error err;
     restart(SIX_RECORDS);
-    cr_assert_null(spool_create(folder, SIX_RECORDS, &troubles, &err));
+    cr_assert_null(spool_create(folder, SIX_RECORDS, &loss_log, &err));
     cr_assert(strstr(err.text, "another agent"));
 }
 
@@ -165,7 +165,7 @@ Test(spool, a_torn_record_is_counted_and_the_rest_arrives)
     cr_assert_eq(truncate(scratch_last_file("folder"), 0), 0);
     append(1, "d");
     assert_sends("1 4");
-    cr_assert_eq(troubles.lost_records, 2);
+    cr_assert_eq(loss_log.lost_records, 2);
 }
 
 Test(spool, superseded_records_go_first_then_timelines_and_newest_details_last)
@@ -175,7 +175,7 @@ Test(spool, superseded_records_go_first_then_timelines_and_newest_details_last)
     assert_sends("1 2 4 6 7 8");
     spool_rewind(spool);
     append(2, "d");
-    cr_assert_eq(troubles.lost_records, 0);
+    cr_assert_eq(loss_log.lost_records, 0);
     append(3, "d");
     append(4, "d");
     append(5, "d");
@@ -183,7 +183,7 @@ Test(spool, superseded_records_go_first_then_timelines_and_newest_details_last)
     spool_rewind(spool);
     append(6, "dlt");
     assert_sends("6 9 10 11 12 13");
-    cr_assert_eq(troubles.lost_records, 6);
+    cr_assert_eq(loss_log.lost_records, 6);
 }
 
 Test(spool, a_record_evicted_in_flight_is_lost_only_if_the_link_is)
@@ -193,9 +193,9 @@ Test(spool, a_record_evicted_in_flight_is_lost_only_if_the_link_is)
     send_all();
     append(1, "ll");
     spool_acknowledge(spool, 1);
-    cr_assert_eq(troubles.lost_records, 0);
+    cr_assert_eq(loss_log.lost_records, 0);
     spool_rewind(spool);
-    cr_assert_eq(troubles.lost_records, 1);
+    cr_assert_eq(loss_log.lost_records, 1);
     assert_sends("3 4 5 6 7 8");
 }
 
@@ -224,14 +224,14 @@ Test(spool, records_go_to_a_disk_that_has_healed_and_that_is_logged)
     restart(SIX_RECORDS);
     limit_file_size(1000);
     append(1, "d");
-    cr_assert(strstr(troubles.latest.text, "records wait in memory"));
-    *troubles.latest.text = '\0';
+    cr_assert(strstr(loss_log.latest.text, "records wait in memory"));
+    *loss_log.latest.text = '\0';
     append(1, "l");
     spool_rewind(spool);
-    cr_assert_str_empty(troubles.latest.text);
+    cr_assert_str_empty(loss_log.latest.text);
     limit_file_size(RLIM_INFINITY);
     spool_rewind(spool);
-    cr_assert(strstr(troubles.latest.text, "takes records again"));
+    cr_assert(strstr(loss_log.latest.text, "takes records again"));
     cr_assert_eq(access(scratch_path("folder/0000000000000000.mpw"), F_OK), 0);
     cr_assert_eq(access(scratch_path("folder/0000000000000001.mpw"), F_OK), 0);
 }

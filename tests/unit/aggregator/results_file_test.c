@@ -29,10 +29,10 @@ static void check_scan(unsigned seed, uint32_t most_payload_bytes)
         size_t size = FRAME_HEADER_BYTES + payload_bytes;
         memset(bytes, 'x', size);
         frame_seal(bytes, &(struct frame_header){FRAME_TICK, false, 1, i}, payload_bytes);
-        const int fate = rand_r(&seed) % 5;
-        if (fate == 0)
+        const int ending = rand_r(&seed) % 5;
+        if (ending == 0)
             size = (size_t)rand_r(&seed) % (size - 1) + 1;
-        else if (fate == 1)
+        else if (ending == 1)
             bytes[(size_t)rand_r(&seed) % size] ^= 0x40;
         else
             expected[i] = file_size + 1;

@@ -15,19 +15,19 @@ static void expect(struct scene_part part, const char *verdict, const char *advi
     json_decref(report);
 }
 
-Test(fate, a_rank_that_ends_outside_mpi_may_have_been_cancelled)
+Test(ending, a_rank_that_ends_outside_mpi_may_have_been_cancelled)
 {
     expect((struct scene_part){"a", RANKS(DEAD(0, 1, 0), DEAD(1, 1, 1, .in_call = FUNCTION_Recv))},
            "rank 0 on a ended first", "cancelled");
 }
 
-Test(fate, the_kernel_log_to_read_is_that_of_the_first_death)
+Test(ending, the_kernel_log_to_read_is_that_of_the_first_death)
 {
     expect((struct scene_part){"a", RANKS(DEAD(0, 1, 0), DEAD(1, 1, 1, .in_call = FUNCTION_Recv))},
            "rank 0 on a ended first", "the kernel log of a.");
 }
 
-Test(fate, a_call_just_made_while_the_others_waited_is_suspected_of_an_error)
+Test(ending, a_call_just_made_while_the_others_waited_is_suspected_of_an_error)
 {
     expect(
         (struct scene_part){"a",
@@ -36,7 +36,7 @@ Test(fate, a_call_just_made_while_the_others_waited_is_suspected_of_an_error)
         "rank 1 on a probably ended first", "an error from MPI_Send");
 }
 
-Test(fate, ranks_that_all_had_just_made_a_call_are_not_told_apart)
+Test(ending, ranks_that_all_had_just_made_a_call_are_not_told_apart)
 {
     expect((struct scene_part){"a",
                                RANKS(DEAD(0, 1, 1, .in_call = FUNCTION_Recv, .in_call_s = 0.01),
@@ -44,7 +44,7 @@ Test(fate, ranks_that_all_had_just_made_a_call_are_not_told_apart)
            "2 ranks that ended together", "cancelled");
 }
 
-Test(fate, an_abort_counts_though_its_rank_is_killed_last)
+Test(ending, an_abort_counts_though_its_rank_is_killed_last)
 {
     expect(
         (struct scene_part){"a",
@@ -53,7 +53,7 @@ Test(fate, an_abort_counts_though_its_rank_is_killed_last)
         "rank 1 on a called MPI_Abort", "its reason");
 }
 
-Test(fate, an_abort_after_a_death_is_not_its_cause)
+Test(ending, an_abort_after_a_death_is_not_its_cause)
 {
     expect((struct scene_part){"a", RANKS(DEAD(0, 1, 0), DEAD(1, 2, 0.1, .in_call = FUNCTION_Abort,
                                                               .in_call_s = 0.1))},

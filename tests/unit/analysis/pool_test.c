@@ -7,14 +7,14 @@
 Test(pool, columns_are_aligned_and_never_overlap_as_it_grows)
 {
     enum { COLUMNS = 200, STEP_BYTES = 1021 };
-    struct pool pool = {0};
+    struct arena pool = {0};
     uint8_t *columns[COLUMNS];
     for (size_t i = 0; i < COLUMNS; i++) {
-        columns[i] = pool_take(&pool, i * STEP_BYTES);
+        columns[i] = arena_take(&pool, i * STEP_BYTES);
         cr_assert(columns[i] && (uintptr_t)columns[i] % sizeof(uint64_t) == 0);
         memset(columns[i], (int)i, i * STEP_BYTES);
     }
     for (size_t i = 1; i < COLUMNS; i++)
         cr_assert(columns[i][0] == i && columns[i][i * STEP_BYTES - 1] == i);
-    pool_empty(&pool);
+    arena_empty(&pool);
 }

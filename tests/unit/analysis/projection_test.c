@@ -4,11 +4,11 @@
 #include "tests/unit/analysis/scene.h"
 
 /* NULL for a refusal. */
-static json_t *ask(const struct scene_part *parts, size_t count, struct changes_request request,
+static json_t *ask(const struct scene_part *parts, size_t count, struct what_if_request request,
                    struct error *err)
 {
-    struct changes changes;
-    cr_assert_eq(changes_parse(&changes, &request, err), 0, "%s", err->text);
+    struct what_if changes;
+    cr_assert_eq(what_if_parse(&changes, &request, err), 0, "%s", err->text);
     struct run *run = scene_run(parts, count);
     json_t *document;
     const enum report_status status = projection_build(run, &changes, &document, err);
@@ -18,7 +18,7 @@ static json_t *ask(const struct scene_part *parts, size_t count, struct changes_
 }
 
 static void expect_wall(const struct scene_part *parts, size_t count, double wall_s,
-                        const char *assumed, struct changes_request request)
+                        const char *assumed, struct what_if_request request)
 {
     struct error err;
     json_t *document = ask(parts, count, request, &err);
@@ -32,7 +32,7 @@ static void expect_wall(const struct scene_part *parts, size_t count, double wal
 }
 
 static void expect_refusal(const struct scene_part *parts, size_t count, const char *words,
-                           struct changes_request request)
+                           struct what_if_request request)
 {
     struct error err;
     cr_assert_null(ask(parts, count, request, &err));
@@ -40,9 +40,9 @@ static void expect_refusal(const struct scene_part *parts, size_t count, const c
 }
 
 #define EXPECT_WALL(parts, wall_s, assumed, ...) \
-    expect_wall(parts, COUNT_OF(parts), wall_s, assumed, (struct changes_request){__VA_ARGS__})
+    expect_wall(parts, COUNT_OF(parts), wall_s, assumed, (struct what_if_request){__VA_ARGS__})
 #define EXPECT_REFUSAL(parts, words, ...) \
-    expect_refusal(parts, COUNT_OF(parts), words, (struct changes_request){__VA_ARGS__})
+    expect_refusal(parts, COUNT_OF(parts), words, (struct what_if_request){__VA_ARGS__})
 
 Test(projection, each_change_and_their_combinations_with_and_without_a_timeline)
 {
@@ -148,7 +148,7 @@ Test(projection, a_long_wait_for_a_core_is_among_the_assumptions)
     struct run *run = scene_run(parts, COUNT_OF(parts));
     struct figures *figures = figures_create(run, NULL, &err);
     cr_assert_not_null(figures, "%s", err.text);
-    const struct projection projection = {.figures = figures, .changes = &(struct changes){0}};
+    const struct projection projection = {.figures = figures, .changes = &(struct what_if){0}};
     const double waits_s[] = {NAN, 0.9, 6};
     for (size_t i = 0; i < COUNT_OF(waits_s); i++) {
         figures->ranks[0].counters.core_wait_s = waits_s[i];
@@ -197,11 +197,11 @@ Test(projection, refuses_what_is_no_speedup)
 {
     const char *const typed[] = {"0", "-2", "nan", "inf", "0x10", "2y",
                                  "x", " ",  "1e7", "2;3", "1,5"};
-    struct changes changes;
+    struct what_if changes;
     struct error err;
     for (size_t i = 0; i < COUNT_OF(typed); i++) {
-        const struct changes_request request = {.speedup = typed[i]};
-        cr_expect(changes_parse(&changes, &request, &err) != 0 && strstr(err.text, "speed-up"),
+        const struct what_if_request request = {.speedup = typed[i]};
+        cr_expect(what_if_parse(&changes, &request, &err) != 0 && strstr(err.text, "speed-up"),
                   "%s", typed[i]);
     }
 }

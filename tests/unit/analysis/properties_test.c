@@ -238,10 +238,10 @@ Test(properties, a_filter_agrees_with_a_run_of_only_those_ranks)
     }
 }
 
-static bool digest_all(const struct run *run, struct digest *digests)
+static bool digest_all(const struct run *run, struct part_totals *digests)
 {
     for (size_t p = 0; p < run->part_count; p++) {
-        if (!digest_of(part_newest(&run->parts[p]), &digests[p]))
+        if (!part_totals_of(part_newest(&run->parts[p]), &digests[p]))
             return false;
         if (run->parts[p].silent && digests[p].state == RUN_RUNNING)
             digests[p].state = RUN_LOST;
@@ -262,10 +262,10 @@ Test(properties, the_digests_of_a_runs_parts_give_its_figures)
         struct run *run = scene_run(scene.parts, scene.count);
         struct error err;
         struct figures *figures = figures_create(run, NULL, &err);
-        struct digest digests[MOST_PARTS];
+        struct part_totals digests[MOST_PARTS];
         if (figures->node_count == scene.count && digest_all(run, digests)) {
-            const struct glance quick = glance_of_digests(digests, scene.count);
-            const struct glance full = glance_of_figures(figures);
+            const struct listing quick = listing_of_totals(digests, scene.count);
+            const struct listing full = listing_of_figures(figures);
             cr_expect(quick.state == full.state && quick.ranks_seen == full.ranks_seen &&
                           quick.nodes == full.nodes && agree(quick.wall_s, full.wall_s) &&
                           agree(quick.rank_seconds, full.rank_seconds) &&

@@ -8,7 +8,7 @@ enum { ROWS = 200, ROOM = 2048 };
 
 static size_t sieve(uint8_t *bytes, size_t size)
 {
-    return sieve_remove(&wire__record__descriptor, &wire__breakdowns__descriptor, bytes, size);
+    return skip_fields(&wire__record__descriptor, &wire__breakdowns__descriptor, bytes, size);
 }
 
 static size_t pack_record(uint8_t *bytes)
