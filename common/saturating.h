@@ -15,9 +15,21 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+static inline uint64_t saturating_sum_to(uint64_t most, uint64_t a, uint64_t b)
+{
+    return min_u64(min_u64(a, most) + min_u64(b, most), most);
+}
+
+/* Leaves room for a few plain additions after it. */
 static inline uint64_t saturating_sum(uint64_t a, uint64_t b)
 {
-    return min_u64(min_u64(a, SATURATING_MAX) + min_u64(b, SATURATING_MAX), SATURATING_MAX);
+    return saturating_sum_to(SATURATING_MAX, a, b);
+}
+
+/* Stops at the largest integer of JSON and SQLite. */
+static inline uint64_t count_sum(uint64_t a, uint64_t b)
+{
+    return saturating_sum_to(INT64_MAX, a, b);
 }
 
 /* 0 if `to` comes first. */

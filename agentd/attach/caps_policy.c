@@ -1,5 +1,6 @@
 #include "agentd/attach/caps_policy.h"
 
+#include "common/atomic_file.h"
 #include "common/log.h"
 #include "proto/offer.h"
 
@@ -52,30 +53,12 @@ int policy_parse(const struct policy_options *options, struct caps_policy *polic
     return 0;
 }
 
-/* A rank reads the old file or the new, whole. */
-static int replace_file(const char *path, const struct offer_policy *content)
-{
-    char draft[PATH_MAX];
-    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    const int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
-        return -1;
-    errno = ENOSPC; /* a short write sets none */
-    const bool whole =
-        write(fd, content, sizeof *content) == sizeof *content && fchmod(fd, 0644) == 0;
-    if (close(fd) == 0 && whole && rename(draft, path) == 0)
-        return 0;
-    const int cause = errno;
-    unlink(draft);
-    errno = cause;
-    return -1;
-}
-
 static int publish(const struct caps_policy *policy, const char *path)
 {
     const struct caps usual = caps_in_force(&(struct caps){0}, policy);
+    const struct offer_policy content = {OFFER_MAGIC, SEGMENT_VERSION, *policy};
     if (usual.max_time_ns || usual.max_bytes || usual.start_after_ns)
-        return replace_file(path, &(struct offer_policy){OFFER_MAGIC, SEGMENT_VERSION, *policy});
+        return atomic_file_write(path, 0644, &content, sizeof content, 0);
     return access(path, F_OK) == 0 ? unlink(path) : 0;
 }
 

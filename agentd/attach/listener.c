@@ -267,15 +267,15 @@ static void accept_some(struct listener *listener, size_t most)
         const int fd = accept4(listener->socket_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
             if (listener->starved)
-                loss_log_log(listener->settings.loss_log, "accepting ranks again");
+                loss_log_line(listener->settings.loss_log, "accepting ranks again");
             listener->starved = false;
             serve_new(listener, fd);
         } else if (errno == EAGAIN) {
             return;
         } else if (errno != ECONNABORTED && errno != EINTR) {
             if (!listener->starved)
-                loss_log_log(listener->settings.loss_log, "cannot accept ranks for now: %s",
-                             strerror(errno));
+                loss_log_line(listener->settings.loss_log, "cannot accept ranks for now: %s",
+                              strerror(errno));
             listener->starved = true;
             event_del(listener->acceptable);
             loop_set_timer(listener->pause, PAUSE_NS);

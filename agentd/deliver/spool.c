@@ -274,9 +274,9 @@ static int shelve(struct spool *spool, struct entry *entry, struct error *err)
 static void note_disk(struct spool *spool, const char *failure)
 {
     if (failure && !spool->disk_fails)
-        loss_log_log(spool->loss_log, "%s; records wait in memory", failure);
+        loss_log_line(spool->loss_log, "%s; records wait in memory", failure);
     if (!failure && spool->disk_fails)
-        loss_log_log(spool->loss_log, "the spool's disk takes records again");
+        loss_log_line(spool->loss_log, "the spool's disk takes records again");
     spool->disk_fails = failure != NULL;
 }
 
@@ -368,8 +368,8 @@ void spool_acknowledge(struct spool *spool, size_t count)
         entry = next;
     }
     if (spool->overflow > 0 && spool->backlog.records == 0) {
-        loss_log_log(spool->loss_log, "the spool has room again; records lost: %" PRIu64,
-                     spool->overflow);
+        loss_log_line(spool->loss_log, "the spool has room again; records lost: %" PRIu64,
+                      spool->overflow);
         spool->overflow = 0;
     }
 }

@@ -166,7 +166,8 @@ static int take_ack(struct uplink *uplink, const Wire__Ack *ack, struct error *e
         return error_set(err, "it acknowledged records that were not sent");
     spool_acknowledge(spool, ack->records - connection->acknowledged);
     if (ack->refused > connection->refused)
-        loss_log_log(uplink->settings.loss_log, "the aggregator refused a record: %s", ack->reason);
+        loss_log_line(uplink->settings.loss_log, "the aggregator refused a record: %s",
+                      ack->reason);
     if (uplink->outage != OUTAGE_NONE)
         log_line("delivering to the aggregator at %s", uplink->settings.aggregator);
     uplink->outage = OUTAGE_NONE;

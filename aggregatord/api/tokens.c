@@ -4,6 +4,7 @@
 
 #include "aggregatord/api/routes.h"
 #include "aggregatord/api/user_lookup.h"
+#include "common/atomic_file.h"
 #include "common/authorization.h"
 
 #include <errno.h>
@@ -115,36 +116,20 @@ bool tokens_identify(struct tokens *tokens, const char *secret, struct caller *c
     return for_all || for_user || caller->only_scrapes;
 }
 
-/* The new file is in place whether or not this works, so a failure is not reported. */
-static void sync_folder_of(char *path)
-{
-    const int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0) {
-        fsync(fd);
-        close(fd);
-    }
-}
-
 /* Takes `rows`, and makes them the tokens unless it refuses. */
 static void replace_rows(struct tokens *tokens, json_t *rows, struct api_reply *answer)
 {
-    char draft[PATH_MAX + 8];
-    snprintf(draft, sizeof draft, "%s.XXXXXX", tokens->path);
-    const int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd >= 0 && json_dumpfd(rows, fd, JSON_INDENT(1)) == 0 && fsync(fd) == 0 &&
-        rename(draft, tokens->path) == 0) {
-        sync_folder_of(draft);
+    struct atomic_file file;
+    if (atomic_file_open(&file, tokens->path, 0600) == 0 &&
+        atomic_file_close(&file, json_dumpfd(rows, file.fd, JSON_INDENT(1)) == 0,
+                          ATOMIC_FILE_SYNC) == 0) {
         json_decref(tokens->rows);
         tokens->rows = rows;
     } else {
         reply_refuse(answer, STATUS_FAILED, "cannot write %s: %s; no token has changed",
                      tokens->path, strerror(errno));
         json_decref(rows);
-        if (fd >= 0)
-            unlink(draft);
     }
-    if (fd >= 0)
-        close(fd);
 }
 
 static const char *hash_named(const struct tokens *tokens, const char *name)

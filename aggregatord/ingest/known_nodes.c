@@ -4,6 +4,7 @@
  * daemon. */
 #include "aggregatord/ingest/known_nodes.h"
 
+#include "common/atomic_file.h"
 #include "common/clock.h"
 #include "common/log.h"
 
@@ -51,22 +52,15 @@ static void recall(struct muster *muster)
 
 static void save(struct muster *muster)
 {
-    char draft[PATH_MAX + 8];
-    snprintf(draft, sizeof draft, "%s.new", muster->path);
     json_t *nodes = fleet_last_heard(muster->fleet, clock_ns(CLOCK_MONOTONIC));
     char *text = json_dumps(nodes, JSON_COMPACT);
-    const int fd = text ? open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
-    muster->unsaved = fd < 0 || dprintf(fd, "%s\n", text) < 0 || rename(draft, muster->path) != 0;
+    muster->unsaved = !text || atomic_file_write(muster->path, 0600, text, strlen(text), 0) != 0;
     if (muster->unsaved && !muster->failing)
         log_line("cannot write %s: %s; a restart would forget nodes", muster->path,
                  strerror(errno));
     if (!muster->unsaved && muster->failing)
         log_line("writing %s again", muster->path);
     muster->failing = muster->unsaved;
-    if (fd >= 0)
-        close(fd);
-    if (muster->unsaved)
-        unlink(draft);
     free(text);
     json_decref(nodes);
 }

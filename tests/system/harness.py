@@ -96,8 +96,8 @@ def eventually(probe, what):
 
 
 def lasting_files(folder):
-    """Without the drafts that a running daemon may rename at any moment."""
-    return [path for path in Path(folder).iterdir() if path.suffix != ".new"]
+    """Without the temporary files that a running daemon may rename at any moment."""
+    return [path for path in Path(folder).iterdir() if ".unfinished-" not in path.name]
 
 
 def listens(path, kind=socket.SOCK_STREAM):

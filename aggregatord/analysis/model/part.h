@@ -3,6 +3,7 @@
 
 #include "aggregatord/analysis/model/arena.h"
 #include "aggregatord/analysis/model/run.h"
+#include "common/saturating.h"
 #include "common/units.h"
 
 #include <stdlib.h>
@@ -40,11 +41,6 @@ static inline const Wire__Launch *part_launch(const struct part *part)
 static inline double seconds_of(uint64_t ns)
 {
     return (double)ns / (double)NS_PER_S;
-}
-
-static inline uint64_t count_sum(uint64_t a, uint64_t b)
-{
-    return a > INT64_MAX || b > INT64_MAX - a ? INT64_MAX : a + b;
 }
 
 /* For qsort: negative, zero or positive. */

@@ -6,6 +6,7 @@
 #include "client/aggctl/text/csv.h"
 #include "client/aggctl/text/format.h"
 #include "client/aggctl/text/prose.h"
+#include "common/atomic_file.h"
 #include "common/config.h"
 #include "common/units.h"
 
@@ -24,16 +25,15 @@ enum { STEP_PAGES = 256, COPY_MODE = 0600, SPARED_BYTES = 256 * 1024 * 1024 };
 
 struct copy {
     const char *database, *path;
-    int fd, folder_fd;
     int64_t runs, bytes;
 };
 
 /* For the signal handler. */
-static char unfinished[PATH_MAX];
+static struct atomic_file unfinished;
 
 static void abandon(int number)
 {
-    unlink(unfinished);
+    unlink(unfinished.temporary);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -83,6 +83,7 @@ static int check_room(const struct copy *copy, struct error *err)
 {
     struct stat database, folder;
     struct statvfs disk;
+    const char *folder_path = dirname(strdupa(copy->path));
     if (stat(copy->database, &database) != 0)
         return error_set(err, "cannot read %s: %s; %s", copy->database, strerror(errno),
                          errno == EACCES ? "run this as root or as the aggregator's user"
@@ -90,7 +91,7 @@ static int check_room(const struct copy *copy, struct error *err)
     if (S_ISDIR(database.st_mode))
         return error_set(err, "%s is a folder; copy results with cp, or use 'aggctl import'",
                          copy->database);
-    if (fstat(copy->folder_fd, &folder) != 0 || fstatvfs(copy->folder_fd, &disk) != 0)
+    if (stat(folder_path, &folder) != 0 || statvfs(folder_path, &disk) != 0)
         return cannot_write(copy, err);
     uint64_t needed = file_disk_bytes(copy->database);
     if (folder.st_dev == database.st_dev)
@@ -103,65 +104,35 @@ static int check_room(const struct copy *copy, struct error *err)
     return 0;
 }
 
-static int open_copy(struct copy *copy, struct error *err)
-{
-    char folder[PATH_MAX];
-    if (snprintf(unfinished, sizeof unfinished, "%s.unfinished-XXXXXX", copy->path) >= PATH_MAX)
-        return error_set(err, "the path %.80s... is too long", copy->path);
-    memcpy(folder, unfinished, sizeof folder);
-    copy->folder_fd = open(dirname(folder), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (copy->folder_fd < 0)
-        return cannot_write(copy, err);
-    if (check_name(copy, err) != 0 || check_room(copy, err) != 0)
-        return -1;
-    handle_signals();
-    copy->fd = mkostemp(unfinished, O_CLOEXEC);
-    return copy->fd >= 0 ? 0 : cannot_write(copy, err);
-}
-
 static int fill_copy(struct copy *copy, struct error *err)
 {
-    struct backup *backup = backup_create(copy->database, copy->fd, copy->path, err);
+    struct backup *backup = backup_create(copy->database, unfinished.fd, copy->path, err);
     enum backup_progress progress = backup ? BACKUP_UNFINISHED : BACKUP_FAILED;
     while (progress == BACKUP_UNFINISHED)
         progress = backup_step(backup, STEP_PAGES, err);
     backup_destroy(backup);
     if (progress == BACKUP_FAILED)
         return -1;
-    copy->bytes = lseek(copy->fd, 0, SEEK_END);
-    if (fsync(copy->fd) != 0)
+    copy->bytes = lseek(unfinished.fd, 0, SEEK_END);
+    if (fsync(unfinished.fd) != 0)
         return cannot_write(copy, err);
-    if (backup_verify(unfinished, &copy->runs, err) != 0)
+    if (backup_verify(unfinished.temporary, &copy->runs, err) != 0)
         return error_set(err, "the copy of %s is damaged, so that may be too: %s", copy->database,
                          err->text);
     return 0;
 }
 
-/* Claims the name first, since NFS has no rename that refuses to replace. */
-static int name_copy(const struct copy *copy, struct error *err)
-{
-    const int claim = open(copy->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, COPY_MODE);
-    if (claim < 0)
-        return cannot_write(copy, err);
-    close(claim);
-    if (rename(unfinished, copy->path) == 0 && (fsync(copy->folder_fd) == 0 || errno == EINVAL))
-        return 0;
-    cannot_write(copy, err);
-    unlink(copy->path);
-    return -1;
-}
-
 static int make_copy(struct copy *copy, struct error *err)
 {
-    const bool made =
-        open_copy(copy, err) == 0 && fill_copy(copy, err) == 0 && name_copy(copy, err) == 0;
-    if (copy->fd >= 0 && !made)
-        unlink(unfinished);
-    if (copy->fd >= 0)
-        close(copy->fd);
-    if (copy->folder_fd >= 0)
-        close(copy->folder_fd);
-    return made ? 0 : -1;
+    if (check_name(copy, err) != 0 || check_room(copy, err) != 0)
+        return -1;
+    handle_signals();
+    if (atomic_file_open(&unfinished, copy->path, COPY_MODE) != 0)
+        return cannot_write(copy, err);
+    const bool filled = fill_copy(copy, err) == 0;
+    if (atomic_file_close(&unfinished, filled, ATOMIC_FILE_SYNC | ATOMIC_FILE_NO_REPLACE) == 0)
+        return 0;
+    return filled ? cannot_write(copy, err) : -1;
 }
 
 static int print_outcome(const struct copy *copy, enum format format, struct error *err)
@@ -184,7 +155,7 @@ static int print_outcome(const struct copy *copy, enum format format, struct err
 static enum exit_status back_up(const char *database, const char *configuration, const char *path,
                                 enum format format, struct error *err)
 {
-    struct copy copy = {database ? database : AGGREGATOR_DEFAULT_DATABASE, path, -1, -1, 0, 0};
+    struct copy copy = {database ? database : AGGREGATOR_DEFAULT_DATABASE, path, 0, 0};
     const struct option_spec keys[] = {
         {.name = "db", .type = OPTION_TEXT, .target = &copy.database}, {0}};
     struct config *config = NULL;

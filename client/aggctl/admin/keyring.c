@@ -1,5 +1,6 @@
 #include "client/aggctl/admin/keyring.h"
 
+#include "common/atomic_file.h"
 #include "common/path.h"
 
 #include <errno.h>
@@ -55,41 +56,30 @@ int keyring_load(const char *folder, const char *stem, struct credential *creden
                : -1;
 }
 
-/* Closes fd. Exactly one of `key` and `certificate` is given. */
+/* Exactly one of `key` and `certificate` is given. */
 static bool write_pem(int fd, const EVP_PKEY *key, const X509 *certificate)
 {
     BIO *file = BIO_new_fd(fd, BIO_NOCLOSE);
-    const bool written = file && fchmod(fd, key ? 0600 : 0644) == 0 &&
-                         (key ? PEM_write_bio_PrivateKey(file, key, NULL, NULL, 0, NULL, NULL)
-                              : PEM_write_bio_X509(file, certificate)) == 1 &&
-                         fsync(fd) == 0;
+    const bool written =
+        file && (key ? PEM_write_bio_PrivateKey(file, key, NULL, NULL, 0, NULL, NULL)
+                     : PEM_write_bio_X509(file, certificate)) == 1;
     BIO_free(file);
-    return close(fd) == 0 && written;
-}
-
-/* Unlike rename, link never replaces. */
-static int place(const char *draft, const char *path, bool is_key)
-{
-    return is_key ? link(draft, path) : rename(draft, path);
+    return written;
 }
 
 static int save(const char *folder, const char *stem, const EVP_PKEY *key, const X509 *certificate,
                 struct error *err)
 {
     char path[PATH_MAX];
-    char draft[PATH_MAX];
-    if (path_of(path, folder, stem, key ? ".key" : ".pem", err) != 0 ||
-        path_of(draft, folder, stem, ".XXXXXX", err) != 0)
+    struct atomic_file file;
+    if (path_of(path, folder, stem, key ? ".key" : ".pem", err) != 0)
         return -1;
-    const int fd = mkostemp(draft, O_CLOEXEC);
-    const bool saved =
-        fd >= 0 && write_pem(fd, key, certificate) && place(draft, path, key != NULL) == 0;
-    const int cause = errno;
-    if (fd >= 0)
-        unlink(draft);
-    return saved ? 0
-                 : error_set(err, "cannot write %s: %s; put that right, or choose another --dir",
-                             path, strerror(cause));
+    if (atomic_file_open(&file, path, key ? 0600 : 0644) == 0 &&
+        atomic_file_close(&file, write_pem(file.fd, key, certificate),
+                          ATOMIC_FILE_SYNC | (key ? ATOMIC_FILE_NO_REPLACE : 0)) == 0)
+        return 0;
+    return error_set(err, "cannot write %s: %s; put that right, or choose another --dir", path,
+                     strerror(errno));
 }
 
 int keyring_save_key(const char *folder, const char *stem, const EVP_PKEY *key, struct error *err)

@@ -3,6 +3,7 @@
 #include "client/aggctl/command.h"
 #include "client/aggctl/source/source.h"
 #include "client/aggctl/text/field.h"
+#include "common/atomic_file.h"
 #include "common/log.h"
 #include "common/text.h"
 
@@ -17,7 +18,6 @@
 struct cursor {
     const char *path; /* or NULL */
     char text[128];   /* empty at the beginning */
-    char draft[PATH_MAX];
 };
 
 static int read_cursor(struct cursor *cursor, struct error *err)
@@ -35,43 +35,27 @@ static int read_cursor(struct cursor *cursor, struct error *err)
     return failed ? -1 : 0;
 }
 
-static int open_draft(struct cursor *cursor, struct error *err)
-{
-    snprintf(cursor->draft, sizeof cursor->draft, "%s.XXXXXX", cursor->path);
-    const int fd = mkostemp(cursor->draft, O_CLOEXEC);
-    return fd >= 0
-               ? fd
-               : error_set(err, "cannot keep a cursor in %s: %s", cursor->path, strerror(errno));
-}
-
 /* Before any output, which would be of no use without its cursor. */
 static int check_writable(struct cursor *cursor, struct error *err)
 {
     struct stat file;
     if (stat(cursor->path, &file) == 0 && !S_ISREG(file.st_mode))
         return error_set(err, "cannot keep a cursor in %s: it is not a file", cursor->path);
-    const int fd = open_draft(cursor, err);
-    if (fd < 0)
-        return -1;
-    close(fd);
-    unlink(cursor->draft);
+    struct atomic_file trial;
+    if (atomic_file_open(&trial, cursor->path, 0600) != 0)
+        return error_set(err, "cannot keep a cursor in %s: %s", cursor->path, strerror(errno));
+    atomic_file_close(&trial, false, 0);
     return 0;
 }
 
-static int save_cursor(struct cursor *cursor, struct error *err)
+static int save_cursor(const struct cursor *cursor, struct error *err)
 {
-    const int fd = open_draft(cursor, err);
-    if (fd < 0)
-        return -1;
-    const bool saved = dprintf(fd, "%s\n", cursor->text) > 0 && fsync(fd) == 0 &&
-                       rename(cursor->draft, cursor->path) == 0;
-    if (!saved) {
-        error_describe(err, "cannot keep a cursor in %s: %s; the next export repeats these runs",
-                       cursor->path, strerror(errno));
-        unlink(cursor->draft);
-    }
-    close(fd);
-    return saved ? 0 : -1;
+    struct atomic_file file;
+    if (atomic_file_open(&file, cursor->path, 0600) == 0 &&
+        atomic_file_close(&file, dprintf(file.fd, "%s\n", cursor->text) > 0, ATOMIC_FILE_SYNC) == 0)
+        return 0;
+    return error_set(err, "cannot keep a cursor in %s: %s; the next export repeats these runs",
+                     cursor->path, strerror(errno));
 }
 
 /* ASCII, since some readers end a line at other characters than the line feed. */

@@ -1,6 +1,8 @@
 /* html_file.c - a full disk or a signal must cost neither the last page nor leave half of the new
- * one, so it is drafted beside its place and renamed. A slip such as `-o runs.db` is refused. */
+ * one, so it replaces the old one atomically. A slip such as `-o runs.db` is refused. */
 #include "client/aggctl/views/html_file.h"
+
+#include "common/atomic_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +20,6 @@ struct place {
     bool is_stream;
     mode_t mode;
     char file[PATH_MAX];
-    char folder[PATH_MAX];
 };
 
 struct writing {
@@ -78,10 +79,7 @@ static int find_place(struct place *place, const char *path, struct error *err)
     } else {
         place->mode = old.st_mode & ACCESSPERMS;
     }
-    char copy[PATH_MAX];
-    memcpy(copy, place->file, sizeof copy);
-    snprintf(place->folder, sizeof place->folder, "%s", dirname(copy));
-    return access(place->folder, W_OK | X_OK) == 0 ? 0 : refuse(path, err);
+    return access(dirname(strdupa(place->file)), W_OK | X_OK) == 0 ? 0 : refuse(path, err);
 }
 
 int page_file_check(const char *path, struct error *err)
@@ -91,7 +89,7 @@ int page_file_check(const char *path, struct error *err)
 }
 
 /* Takes the descriptor. After a failure, errno has the cause. */
-static int print_to(int descriptor, const struct writing *writing, bool sync)
+static int print_to(int descriptor, const struct writing *writing)
 {
     FILE *out = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (!out) {
@@ -99,8 +97,8 @@ static int print_to(int descriptor, const struct writing *writing, bool sync)
             close(descriptor);
         return -1;
     }
-    const bool done = writing->print(out, writing->context) == 0 && fflush(out) == 0 &&
-                      !ferror(out) && (!sync || fsync(descriptor) == 0);
+    const bool done =
+        writing->print(out, writing->context) == 0 && fflush(out) == 0 && !ferror(out);
     const int cause = errno;
     if (fclose(out) != 0)
         return -1;
@@ -110,18 +108,10 @@ static int print_to(int descriptor, const struct writing *writing, bool sync)
 
 static int replace(const struct place *place, const struct writing *writing)
 {
-    char draft[PATH_MAX + sizeof "/.aggctl-XXXXXX"];
-    snprintf(draft, sizeof draft, "%s/.aggctl-XXXXXX", place->folder);
-    const int descriptor = mkostemp(draft, O_CLOEXEC);
-    if (descriptor < 0)
+    struct atomic_file file;
+    if (atomic_file_open(&file, place->file, place->mode) != 0)
         return -1;
-    (void)fchmod(descriptor, place->mode); /* some file systems have no modes */
-    if (print_to(descriptor, writing, true) == 0 && rename(draft, place->file) == 0)
-        return 0;
-    const int cause = errno;
-    unlink(draft);
-    errno = cause;
-    return -1;
+    return atomic_file_close(&file, print_to(dup(file.fd), writing) == 0, ATOMIC_FILE_SYNC);
 }
 
 int page_file_write(const char *path, int (*print)(FILE *out, const void *context),
@@ -134,7 +124,7 @@ int page_file_write(const char *path, int (*print)(FILE *out, const void *contex
     if (place.is_stream) {
         const int descriptor =
             strcmp(path, "-") == 0 ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CLOEXEC);
-        return print_to(descriptor, &writing, false) == 0 ? 0 : refuse(path, err);
+        return print_to(descriptor, &writing) == 0 ? 0 : refuse(path, err);
     }
     signal(SIGXFSZ, SIG_IGN);
     sigset_t all, before;

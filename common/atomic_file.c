@@ -1,0 +1,75 @@
+#include "common/atomic_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char suffix[] = ".unfinished-XXXXXX";
+
+int atomic_file_open(struct atomic_file *file, const char *path, mode_t mode)
+{
+    *file = (struct atomic_file){.path = path, .fd = -1};
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const size_t kept = (size_t)(name - path) + strnlen(name, NAME_MAX - strlen(suffix));
+    errno = ENAMETOOLONG;
+    if (snprintf(file->temporary, PATH_MAX, "%.*s%s", (int)kept, path, suffix) < PATH_MAX)
+        file->fd = mkostemp(file->temporary, O_CLOEXEC);
+    if (file->fd < 0)
+        return -1;
+    (void)fchmod(file->fd, mode); /* some file systems have no modes */
+    return 0;
+}
+
+/* The new file is in place whether or not this works, so a failure is not reported. */
+static void sync_folder(struct atomic_file *file)
+{
+    const int fd = open(dirname(file->temporary), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+}
+
+/* NFS has no rename that refuses to replace, so an empty file takes the name first. */
+static bool reserve_name(const char *path)
+{
+    const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd >= 0 && close(fd) == 0;
+}
+
+int atomic_file_close(struct atomic_file *file, bool written, enum atomic_file_flags flags)
+{
+    if (file->fd < 0)
+        return -1;
+    written = written && (!(flags & ATOMIC_FILE_SYNC) || fsync(file->fd) == 0);
+    written = close(file->fd) == 0 && written;
+    file->fd = -1;
+    const bool reserves = flags & ATOMIC_FILE_NO_REPLACE;
+    const bool may_rename = written && (!reserves || reserve_name(file->path));
+    if (may_rename && rename(file->temporary, file->path) == 0) {
+        if (flags & ATOMIC_FILE_SYNC)
+            sync_folder(file);
+        return 0;
+    }
+    const int cause = errno;
+    if (may_rename && reserves)
+        unlink(file->path);
+    unlink(file->temporary);
+    errno = cause;
+    return -1;
+}
+
+int atomic_file_write(const char *path, mode_t mode, const void *content, size_t size,
+                      enum atomic_file_flags flags)
+{
+    struct atomic_file file;
+    if (atomic_file_open(&file, path, mode) != 0)
+        return -1;
+    errno = ENOSPC; /* a short write sets none */
+    return atomic_file_close(&file, write(file.fd, content, size) == (ssize_t)size, flags);
+}
