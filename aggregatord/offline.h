@@ -21,7 +21,7 @@ struct offline *offline_create(const char *path, const struct offline_observer *
                                struct error *err);
 void offline_destroy(struct offline *offline);
 
-/* Answers a request of docs/api.md, such as "/v1/query?job=1234", with a new reference.
+/* Answers a request of docs/reference/api.md, such as "/v1/query?job=1234", with a new reference.
  * A refusal is NULL, with the HTTP status that the daemon would give and its message in err. */
 json_t *offline_get(struct offline *offline, const char *target, uint32_t *status,
                     struct error *err);

@@ -1,4 +1,4 @@
-/* request.h - the requests of docs/api.md, apart from how they arrive. */
+/* request.h - the requests of docs/reference/api.md, apart from how they arrive. */
 #pragma once
 
 #include "aggregatord/api/caller.h"

@@ -17,7 +17,7 @@ void tokens_destroy(struct tokens *tokens);
 /* Whether `secret` is that of a token; if so, *caller is its bearer. */
 bool tokens_identify(struct tokens *tokens, const char *secret, struct caller *caller);
 
-/* These answer as docs/api.md says. `user` is NULL unless the token is for one. */
+/* These answer as docs/reference/api.md says. `user` is NULL unless the token is for one. */
 void tokens_issue(struct tokens *tokens, const char *name, enum token_scope scope, const char *user,
                   struct api_reply *answer);
 void tokens_revoke(struct tokens *tokens, const char *name, struct api_reply *answer);

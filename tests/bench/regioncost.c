@@ -1,5 +1,5 @@
 /* regioncost.c - nanoseconds for an empty parallel region, a barrier and a task: the best of many
- * short rounds. docs/openmp.md has the commands. */
+ * short rounds. docs/using/openmp.md has the commands. */
 #include <math.h>
 #include <mpi.h>
 #include <omp.h>

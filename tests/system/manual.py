@@ -7,7 +7,8 @@ from harness import ROOT
 
 
 def page(name):
-    return (ROOT / "docs" / name).read_text()
+    [path] = (ROOT / "docs").glob(f"*/{name}")
+    return path.read_text()
 
 
 def examples(name, language):

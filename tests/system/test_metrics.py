@@ -283,5 +283,5 @@ def test_prometheus_scrapes_it_and_answers_every_query_of_the_dashboard(head, pr
     used = {name for rule in group["rules"] for name in re.findall(r"mpiwatch_\w+", rule["query"])}
     served = set(re.findall(r"^# TYPE (\w+)", page(), re.M))
     assert used and used <= served <= set(prometheus("label/__name__/values"))
-    assert served == set(re.findall(r"`(mpiwatch_\w+)`", (ROOT / "docs/monitoring.md").read_text()))
+    assert served == set(re.findall(r"`(mpiwatch_\w+)`", (ROOT / "docs/running/monitoring.md").read_text()))
     finish(start("promtool", "check", "metrics", stdin=subprocess.PIPE), stdin=page())

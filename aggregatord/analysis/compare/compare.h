@@ -1,4 +1,4 @@
-/* compare.h - the document of docs/compare.md, from reports of /v1/query. */
+/* compare.h - the document of docs/using/compare.md, from reports of /v1/query. */
 #pragma once
 
 #include "common/error.h"

@@ -1,4 +1,4 @@
-/* core_time.h - the core-seconds that a run took and lost; docs/metrics.md defines them. */
+/* core_time.h - the core-seconds that a run took and lost; docs/using/metrics.md defines them. */
 #pragma once
 
 #include "aggregatord/analysis/model/figures.h"

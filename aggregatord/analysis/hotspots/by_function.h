@@ -1,5 +1,5 @@
 /* by_function.h - time by function over ranks, from the samples of a report and the names of their
- * places. docs/hotspots.md has both forms. */
+ * places. docs/using/hotspots.md has both forms. */
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-/* counters.h - what the kernel has counted of a rank; docs/counters.md defines each figure.
+/* counters.h - what the kernel has counted of a rank; docs/using/counters.md defines each figure.
  * They are as of the rank's last detail, and are not kept by region. An unknown figure is NaN. */
 #pragma once
 

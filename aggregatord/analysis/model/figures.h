@@ -1,4 +1,4 @@
-/* figures.h - what a run's records come to; docs/metrics.md defines each figure.
+/* figures.h - what a run's records come to; docs/using/metrics.md defines each figure.
  * An unknown figure is NaN. Counts stop at INT64_MAX, the most that JSON readers and SQLite hold.
  */
 #pragma once

@@ -1,5 +1,5 @@
 /* model.h - the wall time of a run whose ranks compute for other lengths of time.
- * Arithmetic alone; docs/project.md gives the model. */
+ * Arithmetic alone; docs/using/what-if.md gives the model. */
 #pragma once
 
 #include "common/error.h"

@@ -1,4 +1,5 @@
-/* projection.h - the document of /v1/project in docs/api.md, but for what only the store knows. */
+/* projection.h - the document of /v1/project in docs/reference/api.md, but for what only the store
+ * knows. */
 #pragma once
 
 #include "aggregatord/analysis/model/figures.h"

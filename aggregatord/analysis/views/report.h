@@ -1,4 +1,4 @@
-/* report.h - the document of /v1/query in docs/api.md, but for what only the store knows:
+/* report.h - the document of /v1/query in docs/reference/api.md, but for what only the store knows:
  * run, runs, run_list, started_unix_s and coverage.collected_bytes. */
 #pragma once
 

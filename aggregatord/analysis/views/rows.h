@@ -1,4 +1,4 @@
-/* rows.h - the keys of docs/api.md, from the figures.
+/* rows.h - the keys of docs/reference/api.md, from the figures.
  * Each function returns a new object with the keys that it adds, or NULL when out of memory. */
 #pragma once
 

@@ -1,4 +1,4 @@
-// comparison.js - the page of runs side by side, from the document of docs/compare.md.
+// comparison.js - the page of runs side by side, from the document of docs/using/compare.md.
 import {HALF} from "./axes.js";
 import {sized, splitBar, splitKey, timeOf} from "./bars.js";
 import {abreast, groupBy, html, masthead, notes, section} from "./dom.js";

@@ -41,7 +41,7 @@ struct answer {
     enum exit_status status;
 };
 
-/* `path` is one of docs/api.md, such as "/v1/query". */
+/* `path` is one of docs/reference/api.md, such as "/v1/query". */
 struct answer source_ask(struct source *source, const char *path,
                          const struct parameter *parameters, struct error *err);
 

@@ -1,4 +1,5 @@
-/* columns.h - the columns of each table in docs/api.md. Text drops the last ones first. */
+/* columns.h - the columns of each table in docs/reference/api.md. Text drops the last ones first.
+ */
 #pragma once
 
 #include "client/aggctl/text/table.h"

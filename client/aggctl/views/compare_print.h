@@ -1,4 +1,4 @@
-/* compare_print.h - the document of docs/compare.md for people and for spreadsheets. */
+/* compare_print.h - the document of docs/using/compare.md for people and for spreadsheets. */
 #pragma once
 
 #include "common/error.h"

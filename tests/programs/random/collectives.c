@@ -1,4 +1,4 @@
-/* collectives.c - the bytes are those of the table in docs/hook.md. */
+/* collectives.c - the bytes are those of the table in docs/reference/hook.md. */
 #include "random.h"
 
 enum { MAX_COUNT = 12 };
