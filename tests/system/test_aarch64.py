@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from bindings import check
 from harness import HOOK, OPENMP, ROOT, known_answers, program, run
-from test_hook_bindings import check
 
 pytestmark = pytest.mark.usefixtures("folder")
 

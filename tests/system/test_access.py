@@ -22,11 +22,8 @@ import harness
 import wire
 from harness import (AGGCTL, AGGREGATORD, Daemon, eventually, finish, lasting_files, listens, run,
                      spare_port, start)
+from users import ADA, ADMINS, BOB, EVE, acting_as, needs_root
 from wire import Part
-
-ADA, BOB, EVE, ADMINS = 5001, 5002, 5003, 5100
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="acting as other users needs root")
 
 
 def user(uid, *groups):
@@ -404,15 +401,6 @@ def test_a_login_node_needs_only_the_servers_name_and_the_ca(head, munge):
                "setpriv", f"--reuid={BOB}", f"--regid={BOB}", "--clear-groups", head.aggctl_path,
                "query", "--format", "json", env={"MPIWATCH_SERVER": ""})
     assert json.loads(done.stdout)["job"] == "8"
-
-
-@contextlib.contextmanager
-def acting_as(uid):
-    os.seteuid(uid)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
 
 
 @needs_root

@@ -16,58 +16,15 @@ import pytest
 
 import harness
 import wire
-from command_line import with_options
+from aggregatord import Aggregator, refused_start, started
 from harness import AGGCTL, AGGREGATORD, by, eventually, lasting_files, run, spare_port, sql
 from wire import Part
-
-
-class Aggregator(harness.Daemon):
-    def __init__(self, ingest="unix:ingest.sock", *options, prefix=()):
-        command = [AGGREGATORD, "--config", os.devnull, "--db", "runs.db", "--ingest", ingest,
-                   "--api", "unix:api.sock"]
-        super().__init__([*prefix, *with_options(command, *options)],
-                         "aggregator.log", lambda: harness.listens("api.sock"))
-
-    def link(self, **hello):
-        return wire.Link(wire.connect("ingest.sock")).greet(**hello)
-
-    def get(self, target, **options):
-        return wire.get("api.sock", "/v1/" + target, **options)
-
-    def refusal(self, target, status):
-        return self.get(target, status=status)["error"]
-
-    def jobs(self, query=""):
-        listing = self.get("jobs?" + query)
-        assert "limit" in query or listing["total"] == len(listing["jobs"])
-        return [row["job"] for row in listing["jobs"]]
-
-    def settle(self):
-        eventually(lambda: not sql("SELECT 1 FROM runs WHERE state = 'running'"), "the summaries")
-
-    def lines(self, text):
-        return sum(text in line for line in self.log.read_text().splitlines())
-
-
-@contextlib.contextmanager
-def started(*arguments, **options):
-    daemon = Aggregator(*arguments, **options).start()
-    try:
-        yield daemon
-    finally:
-        daemon.stop()
 
 
 @pytest.fixture
 def aggregator(folder):
     with started() as daemon:
         yield daemon
-
-
-def refused_start(*options, status=1):
-    done = run(*with_options(Aggregator().command, *options), status=status)
-    assert done.stderr.count("\n") == 1
-    return done.stderr
 
 
 def test_a_run_from_two_nodes_is_reported_live_and_then_written_as_rows(aggregator):

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import wire
-from harness import AGGCTL, aggctl_json, query, run
-from test_aggregator import sql, started
+from aggregatord import started
+from harness import AGGCTL, aggctl_json, query, run, sql
 from wire import Part
 
 

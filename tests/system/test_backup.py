@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 import wire
-from harness import AGGCTL, aggctl_json, run
-from test_aggregator import sql, started
-from test_retention import whole_run, within
+from aggregatord import started, whole_run, within
+from harness import AGGCTL, aggctl_json, run, sql
 
 
 def refusal(*arguments, prefix=(), status=1):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from aggregatord import started
 from harness import MPIWATCH, aggctl_json, mpirun, run
-from test_aggregator import started
 from wire import Part, field, message
 
 SITES, SIZES, SLOW_SITE = 300, 12, 290

@@ -3,29 +3,18 @@
 import csv
 import errno
 import io
-import os
 import resource
 import shutil
-from pathlib import Path
 
-import pytest
 from pytest import approx
 
 from harness import (AGGCTL, HOOK, PROGRAMS, aggctl_json, finish, known_answers, mpirun, program,
                      run, start)
+from machine import SOFT_PMU, needs_perf
 
 MIB = 1 << 20
-SOFT_PMU = PROGRAMS / "libraries/libsoft-pmu.so"
 # What MPI and the hook may sleep themselves, and a hypervisor steal meanwhile.
 SLACK_S = 0.08
-
-PARANOIA = Path("/proc/sys/kernel/perf_event_paranoid")
-ROOT_HAS_PERF = PARANOIA.exists() and "Seccomp:\t0" in Path("/proc/self/status").read_text()
-USERS_HAVE_PERF = ROOT_HAS_PERF and int(PARANOIA.read_text()) <= 2
-needs_perf = pytest.mark.skipif(not (ROOT_HAS_PERF if os.geteuid() == 0 else USERS_HAVE_PERF),
-                                reason="this machine forbids perf_event_open")
-needs_users_perf = pytest.mark.skipif(not USERS_HAVE_PERF,
-                                      reason="this machine forbids its users perf_event_open")
 
 
 def launch(site, scenario, mpi="mpich", ranks=1, job="1", preload=(), **env):

@@ -12,9 +12,9 @@ import pytest
 
 import harness
 import wire
+from aggregatord import refused_start, started
 from harness import AGGCTL, aggctl_json, by, run
 from stored_formats import AT_FRAME_VERSION, FOLDERS, sql, versions_of
-from test_aggregator import refused_start, started
 
 REMEDY = "; until a format is released, tests/formats/make brings its folder up to date"
 

@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 import records
-from harness import (MPIWATCH, PROGRAMS, ROOT, eventually, finish, mpirun, program, query, run,
-                     start)
+from bindings import BUILDS
+from harness import MPIWATCH, PROGRAMS, ROOT, eventually, finish, mpirun, program, query, run, start
 from records import FUNCTIONS, breakdown, rows
-from test_hook_bindings import BUILDS
 
 NO_SIZE = 65
 SOURCE, ANY_SOURCE = 1, 3

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import HOOK, OPENMP, by, program, run
-from test_counters import SOFT_PMU
+from machine import SOFT_PMU
 
 
 @pytest.mark.parametrize("settings", [

@@ -13,8 +13,7 @@ from pytest import approx
 
 from harness import (AGGCTL, BUILD, HOOK, MPIWATCH, PROGRAMS, ROOT, aggctl_json, by, compared,
                      eventually, finish, known_answers, mpirun, program, query, run, start)
-from test_counters import needs_perf, needs_users_perf
-from test_limits import SANITIZED
+from machine import SANITIZED, needs_perf, needs_users_perf
 
 pytestmark = [needs_perf, pytest.mark.usefixtures("folder")]
 

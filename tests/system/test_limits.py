@@ -19,14 +19,14 @@ import pytest
 import harness
 import wire
 from harness import AGGCTL, eventually, finish, run, start
-from test_access import ADA, EVE, acting_as, needs_root
+from machine import SANITIZED
+from users import ADA, EVE, acting_as, needs_root
 from wire import Part
 
 pytestmark = needs_root
 
 OFFER = struct.pack("II", 0x6f77706d, 1)
 MIB = 2**20
-SANITIZED = b"__asan_init" in harness.AGENTD.read_bytes()
 
 
 def capped(mib):

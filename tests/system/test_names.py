@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from aggregatord import started
 from harness import AGGCTL, MPIWATCH, PROGRAMS, aggctl_json, by, mpirun, program, query, run, sql
-from test_aggregator import started
-from test_counters import needs_perf
+from machine import needs_perf
 from wire import Part
 
 pytestmark = pytest.mark.usefixtures("folder")

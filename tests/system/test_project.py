@@ -10,7 +10,7 @@ import manual
 import wire
 from harness import AGGCTL, PROGRAMS, aggctl_json, known_answers, mpirun, program, run
 from head import head_fixture  # noqa: F401
-from test_counters import needs_perf
+from machine import needs_perf
 from wire import Part
 
 MPI = "openmpi"

@@ -1,13 +1,13 @@
 """SIGHUP: new certificates and limits are taken up, and a bad reload changes nothing."""
 
 import shutil
-import signal
 import socket
 import ssl
 from pathlib import Path
 
 import pytest
 
+from aggregatord import reload
 from harness import (AGENTD, AGGCTL, AGGREGATORD, Daemon, aggctl_json, eventually, listens, run,
                      spare_port)
 
@@ -15,14 +15,6 @@ from harness import (AGENTD, AGGCTL, AGGREGATORD, Daemon, aggctl_json, eventuall
 def install_certificates(source, names):
     for name in names:
         shutil.copy(Path(source) / name, name)
-
-
-def reload(daemon):
-    """Returns what the daemon logged of it."""
-    before = len(daemon.log.read_text())
-    daemon.process.send_signal(signal.SIGHUP)
-    eventually(lambda: "reload" in daemon.log.read_text()[before:], "the reload")
-    return daemon.log.read_text()[before:]
 
 
 @pytest.fixture

@@ -6,54 +6,19 @@ import random
 import re
 import shutil
 import sqlite3
-import threading
 import time
 from pathlib import Path
 
 import pytest
 
 import wire
-from harness import AGGCTL, eventually, run
+from aggregatord import disk_bytes, refused_start, reload, started, whole_run, within
+from harness import AGGCTL, eventually, run, sql
 from stored_formats import FOLDERS
-from test_aggregator import refused_start, sql, started
-from test_reload import reload
 from wire import Part
 
 BUDGET = 4_000_000
 KEPT_VIEWS = ["summary", "functions", "programs", "interconnects", "nodes"]
-
-
-def disk_bytes():
-    total = 0
-    for path in Path().glob("runs.db*"):
-        with contextlib.suppress(FileNotFoundError):
-            total += path.stat().st_size
-    return total
-
-
-@contextlib.contextmanager
-def within(budget, *options, **keywords):
-    done, sizes = threading.Event(), []
-
-    def sample():
-        while not done.wait(0.002):
-            sizes.append(disk_bytes())
-
-    sampler = threading.Thread(target=sample)
-    sampler.start()
-    try:
-        with started("unix:ingest.sock", "--max-size", f"{budget}B", *options,
-                     **keywords) as daemon:
-            yield daemon
-    finally:
-        done.set()
-        sampler.join()
-    assert 0 < max(sizes) <= budget
-
-
-def whole_run(job, ballast=0, **fields):
-    part = Part(job=str(job), ballast=ballast, **fields)
-    return [part.detail(1), part.timeline(1, 2, 3), part.final(3)]
 
 
 def thinned(job):

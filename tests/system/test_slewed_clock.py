@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import HOOK, ROOT, program, run
-from test_limits import SANITIZED
+from machine import SANITIZED
 
 CLOCK_SOURCE = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
 

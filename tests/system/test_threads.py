@@ -4,8 +4,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import wire
-from test_aggregator import started
-from test_retention import whole_run
+from aggregatord import started, whole_run
 
 ROUNDS = 12
 

@@ -10,8 +10,8 @@ import pytest
 
 import manual
 from harness import PROGRAMS, ROOT, Daemon, by, eventually, known_answers, run
+from machine import needs_users_perf
 from rig import NODES, USER_UID, Cluster, as_user, install, on
-from test_counters import needs_users_perf
 
 SRUN = {"openmpi": "srun --mpi=pmix", "mpich": "srun --mpi=pmi2"}
 MPIRUN = {"openmpi": "mpirun.openmpi --bind-to none --map-by node",
