@@ -19,10 +19,6 @@ def pytest_collection_modifyitems(items):
     items[:] = filter(wanted, items)
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "alone: its ranks spin or compute, and need the cores")
-
-
 @pytest.fixture(autouse=True, scope="module")
 def release_ports():
     yield

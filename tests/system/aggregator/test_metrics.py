@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import manual
 import wire
 from harness import (MPIWATCH, ROOT, Daemon, Site, eventually, finish, mpirun, pass_silence,
                      program, run, spare_port, sql, start)
@@ -221,7 +222,7 @@ def test_the_token_opens_metrics_and_nothing_else(head):
 
 def test_promtool_accepts_the_rules_and_each_fires_when_it_should():
     run("promtool", "check", "rules", "--lint-fatal", MONITORING / "alerts.yml")
-    cases = ROOT / "tests/system/alerts_test.yml"
+    cases = ROOT / "tests/system/aggregator/alerts_test.yml"
     run("promtool", "test", "rules", cases)
     assert (set(re.findall(r"alert: (\w+)", (MONITORING / "alerts.yml").read_text()))
             == set(re.findall(r"- alertname: (\w+)", cases.read_text())))
@@ -283,5 +284,5 @@ def test_prometheus_scrapes_it_and_answers_every_query_of_the_dashboard(head, pr
     used = {name for rule in group["rules"] for name in re.findall(r"mpiwatch_\w+", rule["query"])}
     served = set(re.findall(r"^# TYPE (\w+)", page(), re.M))
     assert used and used <= served <= set(prometheus("label/__name__/values"))
-    assert served == set(re.findall(r"`(mpiwatch_\w+)`", (ROOT / "docs/running/monitoring.md").read_text()))
+    assert served == set(re.findall(r"`(mpiwatch_\w+)`", manual.page("monitoring.md")))
     finish(start("promtool", "check", "metrics", stdin=subprocess.PIPE), stdin=page())

@@ -15,7 +15,7 @@ from installed import build, check_main_job, check_stubs, scratch_machine, tasks
 OUT = BUILD / "portable"
 TOOLCHAIN = os.path.realpath(os.environ.get("MPIWATCH_TOOLCHAIN", OUT / "toolchain"))
 GLIBC = re.compile(r"(lib(c|m|dl|rt|pthread|resolv)|ld-linux-x86-64)\.so\.\d")
-OLD_KERNEL = [sys.executable, ROOT / "tests/system/old_kernel.py"]
+OLD_KERNEL = [sys.executable, ROOT / "tests/system/support/old_kernel.py"]
 # Stands in for the systemctl of Enterprise Linux 7.
 OLD_SYSTEMCTL = '#!/bin/sh\n[ "$1" != --version ] || echo systemd 219\n'
 YUM = 'yum() { rpm -U --replacepkgs --nodeps --force-debian "${@:2}"; }'

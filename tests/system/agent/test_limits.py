@@ -27,6 +27,7 @@ pytestmark = needs_root
 
 OFFER = struct.pack("II", 0x6f77706d, 1)
 MIB = 2**20
+STUCK_FILE = harness.ROOT / "tests/system/support/stuck_file.py"
 
 
 def capped(mib):
@@ -243,7 +244,7 @@ def test_files_that_never_close_shut_out_only_their_sender(site, forger):
     needs_mounts()
     if not os.access("/dev/fuse", os.W_OK):
         pytest.skip("no FUSE")
-    sender = start("unshare", "--mount", sys.executable, Path(__file__).with_name("stuck_file.py"),
+    sender = start("unshare", "--mount", sys.executable, STUCK_FILE,
                    "agent.sock", 50, stdin=-1)
     try:
         said(site, "will not close")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import other_mpis
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("MPIWATCH_BUILD", ROOT / "build")).resolve()
 # The sanitizer build has the daemons and aggctl, and borrows the plain build's MPI programs.
 PROGRAMS = Path(os.environ.get("MPIWATCH_PROGRAMS", BUILD / "tests/programs")).resolve()
