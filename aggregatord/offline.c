@@ -1,11 +1,11 @@
 #include "aggregatord/offline.h"
 
 #include "aggregatord/api/request.h"
-#include "aggregatord/ingest/folder.h"
 #include "aggregatord/store/runs/catalog.h"
 #include "aggregatord/store/runs/finished_run.h"
 #include "aggregatord/store/runs/growth.h"
 #include "aggregatord/store/runs/silence.h"
+#include "aggregatord/store/sqlite/backup.h"
 #include "aggregatord/store/sqlite/open.h"
 #include "common/text.h"
 
@@ -32,7 +32,7 @@ static int take_note(struct offline *offline, const struct folder *folder, struc
 }
 
 /* It writes no summaries yet: most requests work out the figures of just the runs they show. */
-static int read_folder(struct offline *offline, const struct offline_observer *observer,
+static int read_folder(struct offline *offline, const struct folder_observer *observer,
                        struct error *err)
 {
     struct reader *reader = &offline->source.reader;
@@ -51,7 +51,7 @@ static int read_folder(struct offline *offline, const struct offline_observer *o
     return result;
 }
 
-static int read_path(struct offline *offline, const struct offline_observer *observer,
+static int read_path(struct offline *offline, const struct folder_observer *observer,
                      struct error *err)
 {
     struct stat status;
@@ -69,7 +69,7 @@ static int read_path(struct offline *offline, const struct offline_observer *obs
     return reader->database ? 0 : -1;
 }
 
-struct offline *offline_create(const char *path, const struct offline_observer *observer,
+struct offline *offline_create(const char *path, const struct folder_observer *observer,
                                struct error *err)
 {
     struct offline *offline = calloc(1, sizeof *offline + strlen(path) + 1);
@@ -154,9 +154,8 @@ static int import_folder(struct folder *folder, const struct reader *reader,
     return database_commit(reader->database, err);
 }
 
-int offline_import(const char *folder, const char *database,
-                   const struct offline_observer *observer, struct offline_counts *counts,
-                   struct error *err)
+int offline_import(const char *folder, const char *database, const struct folder_observer *observer,
+                   struct offline_counts *counts, struct error *err)
 {
     struct codec *codec = codec_create(err);
     struct folder *results = codec ? folder_create(folder, codec, observer, err) : NULL;
@@ -169,5 +168,37 @@ int offline_import(const char *folder, const char *database,
     owned_file_destroy(file);
     folder_destroy(results);
     codec_destroy(codec);
+    return result;
+}
+
+uint64_t offline_database_bytes(const char *database)
+{
+    return file_disk_bytes(database);
+}
+
+int offline_backup(const char *database, int copy_fd, const char *copy_name, struct error *err)
+{
+    enum { STEP_PAGES = 256 };
+    struct backup *backup = backup_create(database, copy_fd, copy_name, err);
+    enum backup_progress progress = backup ? BACKUP_UNFINISHED : BACKUP_FAILED;
+    while (progress == BACKUP_UNFINISHED)
+        progress = backup_step(backup, STEP_PAGES, err);
+    backup_destroy(backup);
+    return progress == BACKUP_WHOLE ? 0 : -1;
+}
+
+int offline_verify_backup(const char *copy, int64_t *runs, struct error *err)
+{
+    struct database *database = file_open_as_guest(copy, err);
+    if (!database)
+        return -1;
+    sqlite3_stmt *verdict = database_query(database, "PRAGMA quick_check(1)", NULL);
+    const char *text =
+        database_next(database, verdict) ? (const char *)sqlite3_column_text(verdict, 0) : NULL;
+    if (!text || strcmp(text, "ok") != 0)
+        database_fail(database, text ? text : "out of memory");
+    *runs = database_integer(database, "SELECT count(*) FROM runs", NULL, 0);
+    const int result = database_commit(database, err);
+    database_destroy(database);
     return result;
 }

@@ -4,10 +4,10 @@
  */
 #include "aggregatord/ingest/folder.h"
 
-#include "aggregatord/ingest/results_file.h"
 #include "aggregatord/store/runs/intake.h"
 #include "aggregatord/store/runs/silence.h"
 #include "proto/idle_tick.h"
+#include "proto/results_file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -36,7 +36,7 @@ struct part {
 
 struct folder {
     struct codec *codec;
-    const struct offline_observer *observer;
+    const struct folder_observer *observer;
     int fd;
     double now_unix_s;
     struct dirent **files;
@@ -261,7 +261,7 @@ static int find_parts(struct folder *folder, const char *path, struct error *err
 }
 
 struct folder *folder_create(const char *path, struct codec *codec,
-                             const struct offline_observer *observer, struct error *err)
+                             const struct folder_observer *observer, struct error *err)
 {
     struct folder *folder = malloc(sizeof *folder);
     if (!folder) {

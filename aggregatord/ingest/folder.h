@@ -1,16 +1,35 @@
 /* folder.h - a results folder, fed to the store as agents would have sent it. */
 #pragma once
 
-#include "aggregatord/offline.h"
-#include "aggregatord/store/sqlite/database.h"
-#include "proto/codec.h"
+#include "common/error.h"
 
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct codec;
+struct database;
 struct folder;
+
+/* Called often while a folder is read, with its number of files and the share that is done. */
+struct folder_observer {
+    void (*tell)(void *context, size_t files, double share);
+    void *context;
+};
+
+struct offline_counts {
+    uint64_t files;
+    uint64_t runs;       /* in the folder */
+    uint64_t added_runs; /* these two are an import's alone */
+    bool changed;
+    uint64_t records;
+    uint64_t damaged; /* stretches of a file, or records, that had to be passed over */
+};
 
 /* Finds the records as they are now. Fails unless the folder holds a run. The observer may be NULL.
  */
 struct folder *folder_create(const char *path, struct codec *codec,
-                             const struct offline_observer *observer, struct error *err);
+                             const struct folder_observer *observer, struct error *err);
 void folder_destroy(struct folder *folder);
 
 /* Call it once, inside a transaction. */

@@ -322,19 +322,3 @@ void backup_destroy(struct backup *backup)
     free(backup->page);
     free(backup);
 }
-
-int backup_verify(const char *copy, int64_t *runs, struct error *err)
-{
-    struct database *database = file_open_as_guest(copy, err);
-    if (!database)
-        return -1;
-    sqlite3_stmt *verdict = database_query(database, "PRAGMA quick_check(1)", NULL);
-    const char *text =
-        database_next(database, verdict) ? (const char *)sqlite3_column_text(verdict, 0) : NULL;
-    if (!text || strcmp(text, "ok") != 0)
-        database_fail(database, text ? text : "out of memory");
-    *runs = database_integer(database, "SELECT count(*) FROM runs", NULL, 0);
-    const int result = database_commit(database, err);
-    database_destroy(database);
-    return result;
-}

@@ -18,6 +18,3 @@ enum backup_progress { BACKUP_FAILED = -1, BACKUP_UNFINISHED, BACKUP_WHOLE };
  * to wait for the next few steps, so do not rest between them. Once whole, the copy is the database
  * as of the last step, in one file that is not in WAL mode and is not yet synced. */
 enum backup_progress backup_step(struct backup *backup, uint32_t pages, struct error *err);
-
-/* Reads all of a whole copy, checks its structure, and counts its runs. */
-int backup_verify(const char *copy, int64_t *runs, struct error *err);

@@ -1,7 +1,5 @@
 /* backup.c - aggctl backup: a copy of the aggregator's database, whole or not there at all. */
-#include "aggregatord/store/sqlite/backup.h"
-#include "aggregatord/defaults.h"
-#include "aggregatord/store/sqlite/open.h"
+#include "aggregatord/offline.h"
 #include "client/aggctl/command.h"
 #include "client/aggctl/text/csv.h"
 #include "client/aggctl/text/format.h"
@@ -21,7 +19,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { STEP_PAGES = 256, COPY_MODE = 0600, SPARED_BYTES = 256 * 1024 * 1024 };
+enum { COPY_MODE = 0600, SPARED_BYTES = 256 * 1024 * 1024 };
 
 struct copy {
     const char *database, *path;
@@ -93,7 +91,7 @@ static int check_room(const struct copy *copy, struct error *err)
                          copy->database);
     if (stat(folder_path, &folder) != 0 || statvfs(folder_path, &disk) != 0)
         return cannot_write(copy, err);
-    uint64_t needed = file_disk_bytes(copy->database);
+    uint64_t needed = offline_database_bytes(copy->database);
     if (folder.st_dev == database.st_dev)
         needed += needed < SPARED_BYTES ? needed : SPARED_BYTES;
     const uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
@@ -106,17 +104,12 @@ static int check_room(const struct copy *copy, struct error *err)
 
 static int fill_copy(struct copy *copy, struct error *err)
 {
-    struct backup *backup = backup_create(copy->database, unfinished.fd, copy->path, err);
-    enum backup_progress progress = backup ? BACKUP_UNFINISHED : BACKUP_FAILED;
-    while (progress == BACKUP_UNFINISHED)
-        progress = backup_step(backup, STEP_PAGES, err);
-    backup_destroy(backup);
-    if (progress == BACKUP_FAILED)
+    if (offline_backup(copy->database, unfinished.fd, copy->path, err) != 0)
         return -1;
     copy->bytes = lseek(unfinished.fd, 0, SEEK_END);
     if (fsync(unfinished.fd) != 0)
         return cannot_write(copy, err);
-    if (backup_verify(unfinished.temporary, &copy->runs, err) != 0)
+    if (offline_verify_backup(unfinished.temporary, &copy->runs, err) != 0)
         return error_set(err, "the copy of %s is damaged, so that may be too: %s", copy->database,
                          err->text);
     return 0;

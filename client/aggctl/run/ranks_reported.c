@@ -2,10 +2,10 @@
  * no run lacks ranks, other nodes' files are not even opened: a new launch there makes new ones. */
 #include "client/aggctl/run/ranks_reported.h"
 
-#include "aggregatord/ingest/results_file.h"
 #include "client/launch/shared_folder.h"
 #include "proto/codec.h"
 #include "proto/launch.h"
+#include "proto/results_file.h"
 
 #include <dirent.h>
 #include <fcntl.h>

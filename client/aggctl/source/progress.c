@@ -34,7 +34,7 @@ static void show(void *context, size_t files, double share)
     fflush(stderr);
 }
 
-const struct offline_observer *progress_begin(struct progress *progress)
+const struct folder_observer *progress_begin(struct progress *progress)
 {
     *progress = (struct progress){.observer = {show, progress},
                                   .next_ns = clock_ns(CLOCK_MONOTONIC) + DELAY_NS};

@@ -4,11 +4,11 @@
 #include "aggregatord/offline.h"
 
 struct progress {
-    struct offline_observer observer;
+    struct folder_observer observer;
     uint64_t next_ns;
     bool is_shown;
 };
 
 /* NULL unless standard error is a terminal that can erase the line again. */
-const struct offline_observer *progress_begin(struct progress *progress);
+const struct folder_observer *progress_begin(struct progress *progress);
 void progress_end(const struct progress *progress);

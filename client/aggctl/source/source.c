@@ -107,7 +107,7 @@ enum exit_status source_open(struct source *source, const struct source_choice *
     }
     if (choice->from) {
         struct progress progress;
-        const struct offline_observer *observer = progress_begin(&progress);
+        const struct folder_observer *observer = progress_begin(&progress);
         source->offline = offline_create(choice->from, choice->is_quiet ? NULL : observer, err);
         progress_end(&progress);
         return source->offline ? EXIT_DONE : EXIT_FAILED;

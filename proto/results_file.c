@@ -1,6 +1,6 @@
 /* results_file.c - reads through a window that always holds the largest frame, or the rest of the
  * file. Not through mmap, which kills a reader whose file shrinks. */
-#include "aggregatord/ingest/results_file.h"
+#include "proto/results_file.h"
 
 #include "proto/limits.h"
 

@@ -1,5 +1,5 @@
-#include "aggregatord/ingest/results_file.h"
 #include "proto/limits.h"
+#include "proto/results_file.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
