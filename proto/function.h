@@ -2,6 +2,7 @@
  * An id is a row's position in functions.def. Records store ids, so rows are only ever appended. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum function_id {
@@ -26,6 +27,41 @@ enum function_class {
     CLASS_SESSION,
     CLASS_MANAGEMENT,
 };
+
+enum function_trait {
+    TRAIT_POLL = 1 << 0,        /* a test or probe that returns at once, found or not */
+    TRAIT_NONBLOCKING = 1 << 1, /* posts, starts, cancels or frees a request, and does not wait */
+    TRAIT_PERSISTENT = 1 << 2,  /* makes a request for MPI_Start, and moves nothing itself */
+    TRAIT_LOCAL = 1 << 3,       /* of messages or a collective, yet never waits for another rank */
+    TRAIT_POSTS_SEND = 1 << 4,  /* may start a message that is still to be sent as it returns */
+    TRAIT_NEIGHBOURS = 1 << 5,  /* a collective of neighbours, not of the whole communicator */
+    TRAIT_MPI4 = 1 << 6,        /* newer than MPI 3.1, so a library may lack it */
+    /* Seldom called, so worth neither an inlined wrapper nor a look-up in MPI_Init. It must not
+     * complete a request. The classes FILE and MANAGEMENT are treated so without it. */
+    TRAIT_RARE = 1 << 7,
+};
+
+/* Whether it has any of `traits`; an unknown id has none. For constants this is a constant. */
+static inline __attribute__((always_inline)) bool function_has(uint32_t id, unsigned traits)
+{
+    enum {
+        NONE = 0,
+        POLL = TRAIT_POLL,
+        NONBLOCKING = TRAIT_NONBLOCKING,
+        PERSISTENT = TRAIT_PERSISTENT,
+        LOCAL = TRAIT_LOCAL,
+        POSTS_SEND = TRAIT_POSTS_SEND,
+        NEIGHBOURS = TRAIT_NEIGHBOURS,
+        MPI4 = TRAIT_MPI4,
+        RARE = TRAIT_RARE,
+    };
+    static const uint16_t table[FUNCTION_COUNT] = {
+#define MPI_FUNCTION(name, class, traits, ...) [FUNCTION_##name] = (traits),
+#include "proto/functions.def"
+#undef MPI_FUNCTION
+    };
+    return id < FUNCTION_COUNT && (table[id] & traits);
+}
 
 /* "MPI_Send", or NULL for an id that this version does not know. */
 const char *function_name(uint32_t id);

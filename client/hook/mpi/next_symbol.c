@@ -193,7 +193,7 @@ chain_function chain_find(enum chain_entry entry, enum function_id function, con
 /* The look-ups are most of what we add to MPI_Init, and few programs call many of these. */
 static bool is_found_on_first_use(uint32_t function)
 {
-    return chain_is_rare(function) || function_class(function) == CLASS_FILE ||
+    return function_has(function, TRAIT_RARE) || function_class(function) == CLASS_FILE ||
            function_class(function) == CLASS_MANAGEMENT;
 }
 

@@ -23,46 +23,6 @@ enum { CHAIN_ERROR_NO_MPI = 16 };
 
 typedef void (*chain_function)(void);
 
-/* Few programs call these often, so they are worth neither an inlined wrapper nor a look-up in
- * MPI_Init. None may complete a request. */
-HOT bool chain_is_rare(enum function_id function)
-{
-    switch (function) {
-    case FUNCTION_Send_init:
-    case FUNCTION_Bsend_init:
-    case FUNCTION_Ssend_init:
-    case FUNCTION_Rsend_init:
-    case FUNCTION_Recv_init:
-    case FUNCTION_Psend_init:
-    case FUNCTION_Precv_init:
-    case FUNCTION_Buffer_detach:
-    case FUNCTION_Buffer_flush:
-    case FUNCTION_Buffer_iflush:
-    case FUNCTION_Comm_detach_buffer:
-    case FUNCTION_Comm_flush_buffer:
-    case FUNCTION_Comm_iflush_buffer:
-    case FUNCTION_Session_detach_buffer:
-    case FUNCTION_Session_flush_buffer:
-    case FUNCTION_Session_iflush_buffer:
-    case FUNCTION_Ibsend:
-    case FUNCTION_Irsend:
-    case FUNCTION_Isendrecv_replace:
-    case FUNCTION_Igather:
-    case FUNCTION_Igatherv:
-    case FUNCTION_Iscatter:
-    case FUNCTION_Iscatterv:
-    case FUNCTION_Iallgatherv:
-    case FUNCTION_Ialltoallw:
-    case FUNCTION_Ireduce_scatter:
-    case FUNCTION_Ireduce_scatter_block:
-    case FUNCTION_Iscan:
-    case FUNCTION_Iexscan:
-        return true;
-    default:
-        return function >= FUNCTION_Neighbor_allgather && function <= FUNCTION_Exscan_init;
-    }
-}
-
 /* Once chain_bind has succeeded, it has CHAIN_MPI and CHAIN_PMPI of every function but the rare
  * ones and the classes FILE and MANAGEMENT. Those wrappers use chain_find, as
  * does an entry that leads to a layer. */

@@ -17,11 +17,10 @@ HOT bool is_null_process(int rank)
     return rank == library.family.proc_null;
 }
 
-HOT bool is_persistent_post(enum function_id function)
+/* Partitioned and collective requests, which have no tag here, are not matched as messages. */
+HOT bool is_persistent_post(const struct call *call)
 {
-    return function == FUNCTION_Send_init || function == FUNCTION_Bsend_init ||
-           function == FUNCTION_Ssend_init || function == FUNCTION_Rsend_init ||
-           function == FUNCTION_Recv_init;
+    return call->has.tag && function_has(call->function, TRAIT_PERSISTENT);
 }
 
 HOT enum posting_state posting_state_of(const struct call *call)
@@ -44,7 +43,7 @@ HOT void attend_post(const struct call *call)
     posting->peer = call_party(call).peer;
     if (call->has.source && call->has.destination)
         channels_spoil_communicator(call_party(call).communicator);
-    if (state == POSTING_OPEN && !is_persistent_post(call->function)) {
+    if (state == POSTING_OPEN && !is_persistent_post(call)) {
         posting->turn = channels_take_turn(call->route->channel, call->tag, call->start_ticks);
         posting->state = POSTING_OPEN;
         return;
@@ -54,7 +53,7 @@ HOT void attend_post(const struct call *call)
     posting->turn.channel = call->has.tag ? call->route->channel : 0;
     posting->communicator = call_party(call).communicator;
     posting->started = (uint8_t)state;
-    posting->state = is_persistent_post(call->function) ? POSTING_IDLE : (uint8_t)state;
+    posting->state = is_persistent_post(call) ? POSTING_IDLE : (uint8_t)state;
 }
 
 HOT struct turn turn_of_send(const struct call *call)
@@ -154,7 +153,7 @@ HOT bool gathers_all_members(const struct call *call)
 {
     const enum function_id id = call->function;
     if (tally_class(id) == CLASS_COLLECTIVE)
-        return id < FUNCTION_Neighbor_allgather || id > FUNCTION_Neighbor_alltoallw;
+        return !function_has(id, TRAIT_NEIGHBOURS);
     return call->has.comm && call->has.new_comm && id != FUNCTION_Comm_create_group &&
            id != FUNCTION_Intercomm_create;
 }

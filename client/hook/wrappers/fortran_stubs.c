@@ -85,7 +85,7 @@ BODY(a, b, c, d, e, f, g, h, i, j, k, l, m)
 #define FORMS_LARGE_MPIX FORMS_LARGE
 
 /* clang-format off */
-#define MPI_FUNCTION(name, class, forms, rule, ...)                       \
+#define MPI_FUNCTION(name, class, traits, forms, rule, ...)               \
     STUB(LOWER_##name, _, FORTRAN_PLAIN, FUNCTION_##name, __VA_ARGS__)    \
     STUB(LOWER_##name, _f08_, FORTRAN_F08, FUNCTION_##name, __VA_ARGS__)  \
     FORMS_##forms(LOWER_##name, FUNCTION_##name, __VA_ARGS__)

@@ -27,7 +27,7 @@ struct row {
 #define ROW_MANAGEMENT ROW
 
 static const struct row rows[FUNCTION_COUNT] = {
-#define MPI_FUNCTION(name, class, forms, ...) ROW_##class(name, __VA_ARGS__)
+#define MPI_FUNCTION(name, class, traits, forms, ...) ROW_##class(name, __VA_ARGS__)
 #include "proto/functions.def"
 #undef MPI_FUNCTION
 };

@@ -113,7 +113,7 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
 #define COUNTED(symbol, entry, id, rule, ...)                                                     \
     __attribute__((aligned(64))) EXPORTED(symbol, entry, __VA_ARGS__)                             \
     {                                                                                             \
-        if (chain_is_rare(id))                                                                    \
+        if (function_has(id, TRAIT_RARE))                                                         \
             return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__);                               \
         struct call call = {.function = (id)};                                                    \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                        \
@@ -168,7 +168,7 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
 #define FORMS_LARGE_MPIX(...) FORMS_LARGE(__VA_ARGS__) FORMS_MPIX(__VA_ARGS__)
 
 /* clang-format off */
-#define MPI_FUNCTION(name, class, forms, ...)                              \
+#define MPI_FUNCTION(name, class, traits, forms, ...)                      \
     DETOUR_##class(detour_FUNCTION_##name, FUNCTION_##name, __VA_ARGS__)   \
     WRAPPER_##class(MPI_##name, CHAIN_MPI, FUNCTION_##name, __VA_ARGS__)   \
     WRAPPER_##class(PMPI_##name, CHAIN_PMPI, FUNCTION_##name, __VA_ARGS__) \

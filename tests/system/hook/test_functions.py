@@ -8,7 +8,8 @@ import pytest
 from harness import HOOK, PROGRAMS, ROOT, mpirun, program, run
 
 TABLE = (ROOT / "proto/functions.def").read_text()
-ROWS = re.findall(r"^MPI_FUNCTION\((\w+), \w+, (\w+), \w+, (.*)\)$", TABLE, re.M)
+ROWS = re.findall(r"^MPI_FUNCTION\((\w+), \w+, [\w |]+, (\w+), \w+, (.*)\)$", TABLE, re.M)
+TRAITS = re.findall(r"^MPI_FUNCTION\((\w+), (\w+), ([\w |]+),", TABLE, re.M)
 
 # The declarations that each role may stand for, without `const` and with arrays as pointers.
 DECLARATIONS = {
@@ -92,10 +93,14 @@ def library_of(mpi):
     return re.search(r"libmpi(ch)?\.so\S* => (\S+)", run("ldd", program(mpi, "host")).stdout)[2]
 
 
-def test_every_row_matches_its_prototype(mpi):
+def prototypes_of(mpi):
     extensions = ["-include", "mpi-ext.h"] * (mpi == "openmpi")
     header = run(f"mpicc.{mpi}", "-E", "-P", "-include", "mpi.h", *extensions, "-xc", "/dev/null")
-    prototypes = dict(re.findall(r"\bint\s+(MPIX?_\w+)\s*\(([^()]*)\)", header.stdout))
+    return dict(re.findall(r"\bint\s+(MPIX?_\w+)\s*\(([^()]*)\)", header.stdout))
+
+
+def test_every_row_matches_its_prototype(mpi):
+    prototypes = prototypes_of(mpi)
     assert len(ROWS) == TABLE.count("\nMPI_FUNCTION")
     present, wrong = exported(library_of(mpi)), []
     for name, forms, row in ROWS:
@@ -107,6 +112,46 @@ def test_every_row_matches_its_prototype(mpi):
                     for role, parameter in zip(roles, parameters)):
                 wrong.append((symbol, roles, parameters))
     assert not wrong
+
+
+def having(trait):
+    return {name for name, _, traits in TRAITS if trait in traits.split(" | ")}
+
+
+def named(pattern, classes=r"\w+"):
+    return {name for name, its_class, _ in TRAITS
+            if re.fullmatch(pattern, name) and re.fullmatch(classes, its_class)}
+
+
+def test_traits_follow_the_standards_names():
+    on_requests = "Start|Startall|Cancel|Request_free"
+    assert having("POLL") == named(r"Test\w*|Win_test|Im?probe|Parrived|Request_get_status\w*")
+    assert having("PERSISTENT") == named(r"\w+_init") - {"Session_init"}
+    assert having("LOCAL") == named(rf"I\w+|Bsend|{on_requests}", "POINT_TO_POINT|COLLECTIVE")
+    assert having("NONBLOCKING") == having("LOCAL") - {"Bsend"} | named(
+        r"R(put|get|accumulate|get_accumulate)|\w+_i(read|write|dup|flush)\w*")
+    assert having("POSTS_SEND") == named(r"I[bsr]?send\w*|Bsend|Start|Startall")
+    assert having("NEIGHBOURS") == named(r"(N|In)eighbor_\w+")
+    assert not having("RARE") & named(r"\w+", "COMPLETION")
+
+
+def test_traits_follow_the_prototypes(mpi):
+    prototypes = prototypes_of(mpi)
+    declared = {name: prototypes[f"MPI_{name}"] for name, *_ in ROWS if f"MPI_{name}" in prototypes}
+
+    def taking(pattern):
+        return {name for name, parameters in declared.items() if re.search(pattern, parameters)}
+
+    assert having("POLL") & set(declared) == taking(r"int \*flag|int \*outcount") - {"Waitsome"}
+    with_request = taking(r"MPI_Request (\*|array)") - named(r"(Wait|Test|Request_get_status)\w*")
+    assert (having("NONBLOCKING") | having("PERSISTENT")) & set(declared) == with_request
+
+
+def test_only_functions_of_mpi_4_are_missing_from_mpi_3():
+    header = run("mpicc.openmpi", "-E", "-dM", "-include", "mpi.h", "-xc", "/dev/null").stdout
+    present = exported(library_of("openmpi"))
+    missing = {name for name, *_ in ROWS if f"MPI_{name}" not in present}
+    assert missing == having("MPI4") if "MPI_VERSION 3" in header else missing <= having("MPI4")
 
 
 def test_the_hook_exports_each_form_of_each_row():
