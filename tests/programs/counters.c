@@ -1,4 +1,5 @@
 /* Ranks that sleep, fault, write and share a core, and say what they measured of themselves. */
+#include "held_up.h"
 #include "scenario.h"
 
 #include <dlfcn.h>
@@ -131,7 +132,7 @@ static void dies(void)
     const double slept_s = timed_sleep(1100);
     MPI_Barrier(WORLD);
     printf("known rank=%d slept_s=%f\n", rank, slept_s);
-    fflush(stdout);
+    say_held_up();
     sleep_ms(1200);
     raise(SIGKILL);
 }
@@ -246,5 +247,6 @@ int main(int argc, char **argv)
                                                 {NULL, NULL, 0}};
     if (getenv("FILTER"))
         forbid_counters();
+    say_held_up_at_exit();
     return play(scenarios, argc > 1 ? argv[1] : NULL);
 }

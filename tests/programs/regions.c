@@ -1,4 +1,5 @@
 /* regions.c - programs that pause and mark regions. Every message has 100 bytes. */
+#include "held_up.h"
 #include "scenario.h"
 
 #include <limits.h>
@@ -150,6 +151,7 @@ static void *pause_meanwhile(void *paused_s)
     }
     MPI_Pcontrol(5);
     MPI_Send(NULL, 0, MPI_BYTE, 1, 0, WORLD);
+    say_held_up();
     return NULL;
 }
 
@@ -190,5 +192,6 @@ int main(int argc, char **argv)
         SCENARIO(threads, MPI_THREAD_MULTIPLE),
         {0},
     };
+    say_held_up_at_exit();
     return play(scenarios, argc > 1 ? argv[1] : NULL);
 }

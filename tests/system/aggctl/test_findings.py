@@ -2,14 +2,15 @@
 
 import contextlib
 import os
+import shutil
 import socket
 
 import pytest
 from pytest import approx
 
-from diagnosis import findings_of, the
-from harness import (AGENTD, AGGCTL, MPIWATCH, Daemon, finish, known_answers, listens, mpirun,
-                     program, query, run, start)
+from diagnosis import findings_of
+from harness import (AGENTD, AGGCTL, MPIWATCH, Daemon, eventually, finish, known_answers, listens,
+                     mpirun, program, query, run, start)
 
 MPI = "openmpi"
 DISKS = ["ext2/ext3", "xfs"]
@@ -20,10 +21,26 @@ def launch(ranks, *command, results="out"):
     return start(AGGCTL, "run", "--dir", results, "--", *mpirun(MPI), "-n", ranks, *command)
 
 
-def diagnose(ranks, *command):
-    done = finish(launch(ranks, *command))
-    report = query("out")
-    return findings_of(report), report, known_answers(done.stdout)
+def had_cores(findings, report, _):
+    return findings.get("shared_core", {"cost_s": 0})["cost_s"] <= report["summary"]["wall_s"] / 2
+
+
+def diagnose(ranks, *command, until=had_cores):
+    """A busy machine can be a run's true fault, so it is repeated until it had only its own."""
+    def attempt():
+        shutil.rmtree("out", ignore_errors=True)
+        done = finish(launch(ranks, *command))
+        report = query("out")
+        diagnosis = findings_of(report), report, known_answers(done.stdout)
+        return until(*diagnosis) and diagnosis
+    return eventually(attempt, "a run that the machine left alone")
+
+
+def on_time(*work_s):
+    """Whether the ranks, by their own clocks, took no longer than they meant to."""
+    return lambda findings, report, answers: all(
+        answer["compute_s"] < meant_s + 0.05 and answer["wall_s"] < max(work_s) + 0.25
+        for answer, meant_s in zip(answers, work_s, strict=True))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -37,33 +54,31 @@ def slow_starter(tmp_path_factory):
 
 
 def test_a_healthy_run_raises_none_although_its_ranks_sleep(folder):
-    findings, report, answers = diagnose(3, KNOWN, "--work=1500", "--messages=2", "--bytes=1000")
-    compute_s = [answer["compute_s"] for answer in answers]
-    if max(compute_s) > 1.55 or max(answer["wall_s"] for answer in answers) > 1.75:
-        pytest.skip("the machine held the ranks up, so the run was not healthy")
+    findings, report, _ = diagnose(3, KNOWN, "--work=1500", "--messages=2", "--bytes=1000",
+                                   until=on_time(1.5, 1.5, 1.5))
     assert not findings and "healthy" in report["summary"]["verdict"]
 
 
 def test_imbalance_and_its_outlier(folder):
-    findings, report, answers = diagnose(3, KNOWN, "--work=200,1200,200")
+    findings, report, answers = diagnose(3, KNOWN, "--work=200,1200,200",
+                                         until=on_time(0.2, 1.2, 0.2))
     first_s, slow_s, last_s = (answer["compute_s"] for answer in answers)
     held_up_s = findings.get("shared_core", {"cost_s": 0})["cost_s"]
     assert "blocked_io" not in findings
-    assert the(findings, "imbalance", report)["cost_s"] == approx(
+    assert findings["imbalance"]["cost_s"] == approx(
         slow_s - (first_s + slow_s + last_s) / 3, abs=0.15 + held_up_s)
-    if abs(first_s - last_s) < 0.1:
-        assert [row["rank"] for row in report["outlier_ranks"]["top"]] == [1]
+    assert [row["rank"] for row in report["outlier_ranks"]["top"]] == [1]
 
 
 def test_a_moving_straggler(folder):
     findings, report, _ = diagnose(2, KNOWN, "--work=50,800", "--rotate", "--rounds=2")
-    assert "keeps changing" in the(findings, "moving_straggler", report)["text"]
+    assert "keeps changing" in findings["moving_straggler"]["text"]
     assert report["summary"]["balance_interval_s"] > 0
 
 
 def test_a_straggler_that_moves_faster_than_the_timeline(folder):
     findings, report, _ = diagnose(2, KNOWN, "--work=1,20", "--rotate", "--rounds=30")
-    assert "keeps changing" in the(findings, "moving_straggler", report)["text"]
+    assert "keeps changing" in findings["moving_straggler"]["text"]
 
 
 def test_a_slow_node(site):
@@ -78,14 +93,14 @@ def test_a_slow_node(site):
             env=site.env)
         report = site.report("1")
     findings = findings_of(report)
-    assert "on tortoise" in the(findings, "slow_node", report)["text"]
+    assert "on tortoise" in findings["slow_node"]["text"]
     summary = report["summary"]
     assert summary["load_balance_between_nodes"] < summary["load_balance_within_nodes"]
 
 
 def test_ranks_that_share_a_core(folder):
     cpu = min(os.sched_getaffinity(0))
-    findings, _, _ = diagnose(3, "taskset", "-c", cpu, AILMENTS, "compute")
+    findings, _, _ = diagnose(3, "taskset", "-c", cpu, AILMENTS, "compute", until=lambda *_: True)
     assert f"3 ranks share CPU {cpu}" in findings["shared_core"]["text"]
 
 
@@ -93,19 +108,19 @@ def test_file_output_is_named_in_place_of_the_imbalance(folder):
     if run("stat", "--file-system", "--format=%T", ".").stdout.strip() not in DISKS:
         pytest.skip("the temporary folder is not on a local disk")
     findings, report, _ = diagnose(2, AILMENTS, "write_file")
-    assert "rank 0" in the(findings, "blocked_io", report)["text"]
+    assert "rank 0" in findings["blocked_io"]["text"]
     excess_s = report["summary"]["slowest_compute_s"] - report["summary"]["compute_s"]
     assert findings.get("imbalance", {"cost_s": 0})["cost_s"] < excess_s
 
 
 def test_output_through_mpi(folder):
     findings, report, _ = diagnose(2, AILMENTS, "write_through_mpi")
-    assert "rank 0" in the(findings, "mpi_io", report)["text"] and "blocked_io" not in findings
+    assert "rank 0" in findings["mpi_io"]["text"] and "blocked_io" not in findings
 
 
 def test_small_messages(folder):
     findings, report, _ = diagnose(2, AILMENTS, "chatter")
-    assert "under 4 KiB" in the(findings, "latency", report)["text"]
+    assert "under 4 KiB" in findings["latency"]["text"]
     assert "bandwidth" not in findings
 
 

@@ -5,7 +5,7 @@ import shutil
 import signal
 from contextlib import contextmanager
 
-from diagnosis import findings_of, the
+from diagnosis import findings_of
 from fabric import shaped
 from harness import eventually, finish, program, run, start
 from rig import mpirun_across
@@ -18,7 +18,7 @@ def test_an_exchange_over_a_slow_link_is_bound_by_bandwidth(cluster):
             env=cluster.env)
     report = cluster.report("1")
     findings = findings_of(report)
-    assert "1.00 MB on average" in the(findings, "bandwidth", report)["text"]
+    assert "1.00 MB on average" in findings["bandwidth"]["text"]
     assert "latency" not in findings
 
 
@@ -28,7 +28,7 @@ def test_many_small_messages_do_not_hide_the_large_ones(cluster):
         run(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1, ailments,
             "mixed_sizes", env=cluster.env)
     report = cluster.report("1")
-    assert "8 transfers of 1.00 MB" in the(findings_of(report), "bandwidth", report)["text"]
+    assert "8 transfers of 1.00 MB" in findings_of(report)["bandwidth"]["text"]
 
 
 def test_long_waits_for_large_messages_are_not_the_small_ones_latency(cluster):

@@ -8,13 +8,13 @@ import shutil
 
 from pytest import approx
 
-from harness import (AGGCTL, HOOK, PROGRAMS, aggctl_json, finish, known_answers, mpirun, program,
-                     run, start)
+from harness import (AGGCTL, HOOK, PROGRAMS, aggctl_json, finish, held_up_s, known_answers, mpirun,
+                     program, run, start)
 from machine import SOFT_PMU, needs_perf
 
 MIB = 1 << 20
-# What MPI and the hook may sleep themselves, and a hypervisor steal meanwhile.
-SLACK_S = 0.08
+# What MPI and the hook may sleep themselves.
+OWN_SLEEP_S = 0.04
 
 
 def launch(site, scenario, mpi="mpich", ranks=1, job="1", preload=(), **env):
@@ -25,8 +25,9 @@ def launch(site, scenario, mpi="mpich", ranks=1, job="1", preload=(), **env):
 
 
 def collect(site, scenario, status=0, **options):
-    known = known_answers(finish(launch(site, scenario, **options), status).stdout)
-    return site.report("1"), known
+    """The report, the ranks' own figures, and by how much those may differ."""
+    output = finish(launch(site, scenario, **options), status).stdout
+    return site.report("1"), known_answers(output), OWN_SLEEP_S + held_up_s(output, "stolen")
 
 
 def stand_in(folder, name):
@@ -34,24 +35,25 @@ def stand_in(folder, name):
 
 
 def test_sleep_outside_mpi_is_blocked(site, mpi):
-    report, known = collect(site, "sleeps_by_turns", mpi=mpi, ranks=2)
+    report, known, slack_s = collect(site, "sleeps_by_turns", mpi=mpi, ranks=2)
     for row, own in zip(report["counters"], known, strict=True):
-        assert 0.6 - SLACK_S < row["blocked_s"] < own["slept_s"] + SLACK_S
-        assert 0.6 - 0.01 < row["blocked_max_s"] < own["slept_s"] + SLACK_S
+        assert 0.6 - slack_s < row["blocked_s"] < own["slept_s"] + slack_s
+        assert 0.6 - 0.01 < row["blocked_max_s"] < own["slept_s"] + slack_s
 
 
 def test_sleep_inside_mpi_is_not(site):
-    [row] = collect(site, "sleeps_in_mpi")[0]["counters"]
+    report, _, slack_s = collect(site, "sleeps_in_mpi")
+    [row] = report["counters"]
     assert row["wall_s"] - row["compute_s"] > 0.3
-    assert row["blocked_s"] <= row["blocked_max_s"] < SLACK_S
+    assert row["blocked_s"] <= row["blocked_max_s"] < slack_s
     assert 0.19 < row["main_cpu_s"] <= row["cpu_s"] + 0.01
 
 
 def test_ranks_on_one_core_wait_for_it_and_are_not_blocked(site):
-    report, known = collect(site, "shares_a_core", ranks=2, MPIWATCH_HARDWARE_COUNTERS=0)
+    report, known, slack_s = collect(site, "shares_a_core", ranks=2, MPIWATCH_HARDWARE_COUNTERS=0)
     for row, own in zip(report["counters"], known, strict=True):
-        assert own["lost_s"] / 2 - SLACK_S < row["core_wait_s"] < row["wall_s"] - 0.19
-        assert row["blocked_s"] < SLACK_S and row["involuntary_switches"] > 0
+        assert own["lost_s"] / 2 - slack_s < row["core_wait_s"] < row["wall_s"] - 0.19
+        assert row["blocked_s"] < slack_s and row["involuntary_switches"] > 0
         assert (row["cpus"], row["cpu_count"]) == (str(int(own["cpu"])), 1)
         assert (row["ranks_on_cpus"], row["rebound"]) == (2, own["had"] > 1)
 
@@ -76,7 +78,8 @@ def test_ranks_on_one_core_wait_for_it_and_are_not_blocked(site):
 
 
 def test_files_count_and_pipes_sockets_and_pauses_do_not(site):
-    [row] = collect(site, "moves_bytes")[0]["counters"]
+    report, _, slack_s = collect(site, "moves_bytes")
+    [row] = report["counters"]
     on_storage = run("stat", "-f", "-c", "%T", ".").stdout.strip() != "tmpfs"
     assert row["file_written_bytes"] == approx(4 * MIB * on_storage, abs=MIB)
     assert row["file_read_bytes"] == approx(4 * MIB * on_storage, abs=MIB)
@@ -84,14 +87,14 @@ def test_files_count_and_pipes_sockets_and_pauses_do_not(site):
     assert row["syscall_written_bytes"] == approx(20 * MIB, abs=100)
     assert 0 < row["minor_faults"] - 4 * MIB / resource.getpagesize() + 1 < 500
     assert row["voluntary_switches"] >= 50
-    assert 0.045 < row["blocked_s"] <= row["wall_s"] == approx(row["covered_s"], abs=SLACK_S)
+    assert 0.045 < row["blocked_s"] <= row["wall_s"] == approx(row["covered_s"], abs=slack_s)
 
 
 def test_a_killed_rank_says_how_far_its_counters_reach(site):
-    report, [own] = collect(site, "dies", status=None)
+    report, [own], slack_s = collect(site, "dies", status=None)
     [row] = report["counters"]
     assert 1.1 <= row["covered_s"] < row["wall_s"] - 1.1
-    assert 1.1 - SLACK_S < row["blocked_s"] < own["slept_s"] + SLACK_S
+    assert 1.1 - slack_s < row["blocked_s"] < own["slept_s"] + slack_s
     assert row["blocked_max_s"] > 2.29
     assert "The counters of rank 0 cover" in report["counter_notes"][0]
 
@@ -112,10 +115,11 @@ def test_hardware_is_counted_late_in_all_threads_unless_the_job_counts(site, fol
                        LIBRARY=stand_in(folder, "libpapi.so.7"))
     process = launch(site, "counts_late", preload=[SOFT_PMU])
     finish(with_papi)
-    [own] = known_answers(finish(process).stdout)
+    output = finish(process).stdout
+    [own], slack_s = known_answers(output), OWN_SLEEP_S + held_up_s(output, "stolen")
     [row] = site.report("1")["counters"]
     # The stand-in counts nanoseconds on the CPU, stolen ones too.
-    assert 0.19e9 < row["cycles"] < (row["cpu_s"] + SLACK_S + own["threads_s"]) * 1e9
+    assert 0.19e9 < row["cycles"] < (row["cpu_s"] + slack_s + own["threads_s"]) * 1e9
     assert row["instructions_per_cycle"] == approx(1, abs=0.1) and row["cache_misses"] is None
     assert own["threads_s"] < row["hardware_s"] < row["wall_s"] - 5
     assert site.report("2")["counters"][0]["hardware"] == "other-tool"
@@ -123,8 +127,8 @@ def test_hardware_is_counted_late_in_all_threads_unless_the_job_counts(site, fol
 
 @needs_perf
 def test_descriptors_that_the_program_has_reused_are_left_alone(site):
-    report, _ = collect(site, "reuses_descriptors", preload=[SOFT_PMU],
-                        MPIWATCH_HARDWARE_COUNTERS=1)
+    report, _, _ = collect(site, "reuses_descriptors", preload=[SOFT_PMU],
+                           MPIWATCH_HARDWARE_COUNTERS=1)
     assert (report["counters"][0]["hardware"], report["counters"][0]["cycles"]) == ("closed", None)
 
 

@@ -3,11 +3,14 @@
 import pytest
 from pytest import approx
 
-from harness import (AGGCTL, HOOK, MPIWATCH, aggctl_json, by, eventually, finish, known_answers,
-                     mpirun, program, query, run, start)
+from harness import (AGGCTL, HOOK, MPIWATCH, aggctl_json, by, eventually, finish, held_up_s,
+                     known_answers, mpirun, program, query, run, start)
 
-# Between a mark and the program's own reading of the clock, a busy machine may run others.
-SLACK_S = 0.06
+
+def own(done, seconds):
+    """Between a mark and the program's own reading of the clock, the hook works for a moment, and a
+    busy machine may run others."""
+    return approx(seconds, abs=0.02 + held_up_s(done.stdout, "queued", "stolen"))
 
 
 def collect(mpi, scenario, *options, ranks=2, status=0):
@@ -31,8 +34,8 @@ def test_a_pause_is_out_of_the_window(folder, mpi):
     assert by("name", report["functions"])["MPI_Irecv"]["received_bytes"] == 100
     assert sum(row["bytes"] for row in report["peers"]) == report["summary"]["sent_bytes"] == 700
     for rank, known in zip(report["ranks"], known_answers(done.stdout), strict=True):
-        assert rank["wall_s"] == approx(known["wall_s"], abs=SLACK_S)
-        assert rank["paused_s"] == approx(known["paused_s"], abs=SLACK_S)
+        assert rank["wall_s"] == own(done, known["wall_s"])
+        assert rank["paused_s"] == own(done, known["paused_s"])
         assert (rank["cpu_s"] or 0) < known["paused_cpu_s"] / 2
     assert "was paused by MPI_Pcontrol" in notes(report)
     paused = [row for row in report["timeline"] if row["ranks"] == 0]
@@ -102,9 +105,9 @@ def test_regions_overlap_repeat_and_stay_open(folder, mpi):
     assert query("out", "--region", 6, "--ranks", 1)["summary"]["calls"] == 36
 
     seven, known = query("out", "--region", 7), known_answers(done.stdout)
-    for rank, own in zip(seven["ranks"], known, strict=True):
-        assert rank["wall_s"] == approx(own["wall_s"], abs=SLACK_S)
-        assert rank["compute_s"] == approx(own["compute_s"], abs=SLACK_S)
+    for rank, timed in zip(seven["ranks"], known, strict=True):
+        assert rank["wall_s"] == own(done, timed["wall_s"])
+        assert rank["compute_s"] == own(done, timed["compute_s"])
     assert seven["summary"]["slowest_rank"] == 1
     assert seven["summary"]["load_balance"] == report["regions"][2]["load_balance"]
     assert seven["summary"]["verdict"].startswith("In region 7, ")
@@ -153,7 +156,7 @@ def test_marks_from_another_thread_cut_a_call_in_progress(folder, mpi):
     _, done = collect(mpi, "threads")
     waits = by("name", query("out", "--ranks", 0)["functions"])["MPI_Recv"]
     [known] = known_answers(done.stdout)
-    assert waits["time_s"] == approx(known["waited_s"], abs=SLACK_S)
+    assert waits["time_s"] == own(done, known["waited_s"])
     assert calls(query("out", "--region", 5)) == {"MPI_Recv": 1, "MPI_Send": 1, "MPI_Sendrecv": 2}
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import sqlite3
@@ -220,6 +221,11 @@ def known_answers(output):
     rows = [{key: float(value) for key, value in (word.split("=") for word in line.split()[1:])}
             for line in output.splitlines() if line.startswith("known ")]
     return sorted(rows, key=lambda row: row["rank"])
+
+
+def held_up_s(output, *causes):
+    """The longest that a thread said it was `queued` or `stolen`: tests/programs/held_up.h."""
+    return sum(max(map(float, re.findall(rf"\b{cause}_s=([\d.]+)", output))) for cause in causes)
 
 
 def compared(comparison, table, figure, name=None, detail=None):
