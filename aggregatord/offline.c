@@ -43,7 +43,7 @@ static int read_folder(struct offline *offline, const struct folder_observer *ob
         database_begin_writing(reader->database);
         folder_feed(folder, reader->database);
         offline->counts = folder_counts(folder);
-        offline->source.folder_bytes = folder_bytes(folder);
+        offline->source.folder_bytes = offline->counts.bytes;
         if (database_commit(reader->database, err) == 0)
             result = take_note(offline, folder, err);
     }

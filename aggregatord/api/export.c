@@ -42,20 +42,6 @@ static int64_t of_store(struct database *database, const char *sql)
     return database_integer(database, sql, NULL, 0);
 }
 
-static json_t *list_runs(const struct api_context *source, uint64_t after, uint64_t limit)
-{
-    struct database *database = source->reader.database;
-    const struct viewer viewer = source->caller.viewer;
-    sqlite3_stmt *rows = database_query(
-        database, runs_after,
-        VALUES(INTEGER(after), INTEGER(limit), INTEGER(viewer.confined), INTEGER(viewer.uid)));
-    json_t *runs = json_array();
-    for (json_t *row; (row = catalog_next_row(database, rows));)
-        if (json_array_append_new(runs, row) != 0)
-            database_fail(database, "out of memory");
-    return runs;
-}
-
 void answer_export(const struct api_context *source, struct parameters *parameters,
                    struct api_reply *answer)
 {
@@ -72,7 +58,11 @@ void answer_export(const struct api_context *source, struct parameters *paramete
     const char *cursor = parameters_text(parameters, "cursor");
     if (cursor && !read_cursor(cursor, store, &after, answer))
         return;
-    json_t *runs = list_runs(source, after, limit + 1);
+    const struct viewer viewer = source->caller.viewer;
+    sqlite3_stmt *rows = database_query(
+        database, runs_after,
+        VALUES(INTEGER(after), INTEGER(limit + 1), INTEGER(viewer.confined), INTEGER(viewer.uid)));
+    json_t *runs = catalog_rows(database, rows);
     const bool more = json_array_remove(runs, limit) == 0;
     const int64_t reached =
         more ? json_integer_value(json_object_get(json_array_get(runs, limit - 1), "revision"))

@@ -33,14 +33,6 @@ static int read_ranking(const struct api_context *source, struct parameters *par
     return 0;
 }
 
-static void refuse_length(struct api_reply *answer)
-{
-    reply_refuse(answer, STATUS_TOO_LARGE,
-                 "over %s runs match, which is too many to rank without a limit; give a limit or "
-                 "a filter",
-                 units_count(FILTER_MOST_ROWS).text);
-}
-
 void answer_losses(const struct api_context *source, struct parameters *parameters,
                    struct api_reply *answer)
 {
@@ -56,7 +48,10 @@ void answer_losses(const struct api_context *source, struct parameters *paramete
     const bool unlimited = filter.limit == 0 || filter.limit > FILTER_MOST_ROWS;
     if (unlimited && ranking.group == RANKING_JOB && runs > FILTER_MOST_ROWS) {
         json_decref(all);
-        refuse_length(answer);
+        reply_refuse(answer, STATUS_TOO_LARGE,
+                     "over %s runs match, which is too many to rank without a limit; give a limit "
+                     "or a filter",
+                     units_count(FILTER_MOST_ROWS).text);
         return;
     }
     const size_t limit = unlimited ? FILTER_MOST_ROWS : (size_t)filter.limit;

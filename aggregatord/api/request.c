@@ -4,14 +4,11 @@
 
 #include <string.h>
 
-typedef void handler(const struct api_context *source, struct parameters *parameters,
-                     struct api_reply *answer);
-
 static const struct route {
     enum http_method method;
     const char *path;
     const char *parameters[13];
-    handler *answer;
+    route_handler *answer;
     bool reads_runs;
 } routes[] = {
     {METHOD_GET,

@@ -45,6 +45,9 @@ struct api_reply {
     struct error refusal; /* valid UTF-8 */
 };
 
+#define reply_refuse(answer, code, ...) \
+    ((answer)->status = (code), error_describe(&(answer)->refusal, __VA_ARGS__))
+
 /* `target` is a path with its query, such as "/v1/query?job=1234". */
 void request_answer(const struct api_context *source, enum http_method method, const char *target,
                     struct api_reply *answer);

@@ -5,28 +5,11 @@
 #include "aggregatord/api/parameters.h"
 #include "aggregatord/api/request.h"
 
-/* These run inside a read transaction, and find runs only as the source's caller may see them. */
-void answer_query(const struct api_context *source, struct parameters *parameters,
-                  struct api_reply *answer);
-void answer_project(const struct api_context *source, struct parameters *parameters,
-                    struct api_reply *answer);
-void answer_jobs(const struct api_context *source, struct parameters *parameters,
-                 struct api_reply *answer);
-void answer_losses(const struct api_context *source, struct parameters *parameters,
-                   struct api_reply *answer);
-void answer_export(const struct api_context *source, struct parameters *parameters,
-                   struct api_reply *answer);
-void answer_metrics(const struct api_context *source, struct parameters *parameters,
-                    struct api_reply *answer);
-void answer_status(const struct api_context *source, struct parameters *parameters,
-                   struct api_reply *answer);
+typedef void route_handler(const struct api_context *source, struct parameters *parameters,
+                           struct api_reply *answer);
 
-void answer_token_list(const struct api_context *source, struct parameters *parameters,
-                       struct api_reply *answer);
-void answer_token_issue(const struct api_context *source, struct parameters *parameters,
-                        struct api_reply *answer);
-void answer_token_revoke(const struct api_context *source, struct parameters *parameters,
-                         struct api_reply *answer);
+/* These run inside a read transaction, and find only the runs that the caller may see. */
+route_handler answer_query, answer_project, answer_jobs, answer_losses, answer_export;
+route_handler answer_metrics, answer_status;
 
-#define reply_refuse(answer, code, ...) \
-    ((answer)->status = (code), error_describe(&(answer)->refusal, __VA_ARGS__))
+route_handler answer_token_list, answer_token_issue, answer_token_revoke;

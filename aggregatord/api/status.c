@@ -5,6 +5,7 @@
 #include "aggregatord/store/runs/growth.h"
 #include "aggregatord/store/sqlite/open.h"
 #include "common/clock.h"
+#include "common/saturating.h"
 
 #include <math.h>
 
@@ -37,17 +38,16 @@ static json_t *retention_of(const struct api_context *source)
 {
     struct database *database = source->reader.database;
     const struct budget *budget = &source->budget;
-    return json_pack(
-        "{so so so so so sI so}", "max_bytes",
-        source->fleet ? json_integer(budget->max_bytes > INT64_MAX ? INT64_MAX
-                                                                   : (json_int_t)budget->max_bytes)
-                      : json_null(),
-        "max_age_s", source->fleet ? json_real((double)budget->max_age_ns / NS_PER_S) : json_null(),
-        "timelines_since_unix_s", reach_of(database, THINNED_NOT), "ranks_since_unix_s",
-        reach_of(database, THINNED_TIMELINE), "summaries_since_unix_s",
-        reach_of(database, THINNED_TO_SUMMARY), "deleted_runs",
-        (json_int_t)catalog_runs_deleted(database), "projection",
-        source->fleet ? projection_of(database, budget) : json_null());
+    return json_pack("{so so so so so sI so}", "max_bytes",
+                     source->fleet ? json_integer((json_int_t)min_u64(budget->max_bytes, INT64_MAX))
+                                   : json_null(),
+                     "max_age_s",
+                     source->fleet ? json_real((double)budget->max_age_ns / NS_PER_S) : json_null(),
+                     "timelines_since_unix_s", reach_of(database, THINNED_NOT),
+                     "ranks_since_unix_s", reach_of(database, THINNED_TIMELINE),
+                     "summaries_since_unix_s", reach_of(database, THINNED_TO_SUMMARY),
+                     "deleted_runs", (json_int_t)catalog_runs_deleted(database), "projection",
+                     source->fleet ? projection_of(database, budget) : json_null());
 }
 
 void answer_status(const struct api_context *source, struct parameters *parameters,

@@ -2,21 +2,17 @@
  * random bits, so a slow hash would add nothing. A change counts only once it is on the disk. */
 #include "aggregatord/api/tokens.h"
 
-#include "aggregatord/api/routes.h"
 #include "aggregatord/api/user_lookup.h"
 #include "common/atomic_file.h"
 #include "common/authorization.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 #include <pthread.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 const char *const token_scopes[] = {
     [TOKEN_FOR_USER] = "user", [TOKEN_FOR_ALL] = "all", [TOKEN_FOR_METRICS] = "metrics", NULL};

@@ -16,8 +16,8 @@ enum { USER_BYTES = 16 * 1024, GROUP_BYTES = 4 * 1024 * 1024 };
 
 struct inquiry {
     char name[LOGIN_NAME_MAX];
-    uid_t uid;
-    gid_t gid;
+    id_t id;   /* that the name has, or the user whose membership is asked */
+    gid_t gid; /* the group of that membership */
     bool found;
 };
 
@@ -29,7 +29,7 @@ static void look_up_user(void *data)
     struct passwd *found;
     inquiry->found = getpwnam_r(inquiry->name, &entry, texts, sizeof texts, &found) == 0 && found;
     if (inquiry->found)
-        inquiry->uid = entry.pw_uid;
+        inquiry->id = entry.pw_uid;
 }
 
 static void look_up_group(void *data)
@@ -41,7 +41,7 @@ static void look_up_group(void *data)
     inquiry->found =
         texts && getgrnam_r(inquiry->name, &entry, texts, GROUP_BYTES, &found) == 0 && found;
     if (inquiry->found)
-        inquiry->gid = entry.gr_gid;
+        inquiry->id = entry.gr_gid;
     free(texts);
 }
 
@@ -51,7 +51,7 @@ static void look_up_membership(void *data)
     char texts[USER_BYTES];
     struct passwd entry;
     struct passwd *found;
-    if (getpwuid_r(inquiry->uid, &entry, texts, sizeof texts, &found) != 0 || !found)
+    if (getpwuid_r(inquiry->id, &entry, texts, sizeof texts, &found) != 0 || !found)
         return;
     int count = NGROUPS_MAX;
     gid_t *groups = malloc(NGROUPS_MAX * sizeof *groups);
@@ -96,40 +96,35 @@ static bool inquire(struct directory *directory, void (*look_up)(void *), struct
     return false;
 }
 
-static bool parse_id(const char *text, uint32_t *id)
+/* A number is taken as it is, with no lookup. */
+static bool find_id(struct directory *directory, void (*look_up)(void *), const char *name,
+                    id_t *id)
 {
+    struct inquiry inquiry = {0};
     uint64_t number;
     struct error ignored;
-    if (units_parse_count(text, &number, &ignored) != 0 || number >= UINT32_MAX)
-        return false;
-    *id = (uint32_t)number;
-    return true;
-}
-
-static bool set_name(struct inquiry *inquiry, const char *name)
-{
-    return snprintf(inquiry->name, sizeof inquiry->name, "%s", name) < (int)sizeof inquiry->name;
+    if (units_parse_count(name, &number, &ignored) == 0 && number < UINT32_MAX) {
+        *id = (id_t)number;
+        return true;
+    }
+    const bool found =
+        snprintf(inquiry.name, sizeof inquiry.name, "%s", name) < (int)sizeof inquiry.name &&
+        inquire(directory, look_up, &inquiry);
+    *id = inquiry.id;
+    return found;
 }
 
 bool directory_find_user(struct directory *directory, const char *user, uid_t *uid)
 {
-    struct inquiry inquiry = {0};
-    const bool found = parse_id(user, &inquiry.uid) ||
-                       (set_name(&inquiry, user) && inquire(directory, look_up_user, &inquiry));
-    *uid = inquiry.uid;
-    return found;
+    return find_id(directory, look_up_user, user, uid);
 }
 
 bool directory_find_group(struct directory *directory, const char *group, gid_t *gid)
 {
-    struct inquiry inquiry = {0};
-    const bool found = parse_id(group, &inquiry.gid) ||
-                       (set_name(&inquiry, group) && inquire(directory, look_up_group, &inquiry));
-    *gid = inquiry.gid;
-    return found;
+    return find_id(directory, look_up_group, group, gid);
 }
 
 bool directory_is_member(struct directory *directory, uid_t uid, gid_t gid)
 {
-    return inquire(directory, look_up_membership, &(struct inquiry){.uid = uid, .gid = gid});
+    return inquire(directory, look_up_membership, &(struct inquiry){.id = uid, .gid = gid});
 }

@@ -2,7 +2,6 @@
  * on the thread of ingest. No message repeats a credential. */
 #include "aggregatord/http/authenticate.h"
 
-#include "aggregatord/api/routes.h"
 #include "aggregatord/api/user_lookup.h"
 #include "common/address.h"
 #include "common/authorization.h"

@@ -1,7 +1,6 @@
 #include "aggregatord/http/reply.h"
 
 #include "aggregatord/api/prometheus.h"
-#include "aggregatord/api/routes.h"
 #include "common/authorization.h"
 
 #include <event2/buffer.h>

@@ -3,7 +3,7 @@
  * their share waits without holding up its thread. */
 #include "aggregatord/http/server.h"
 
-#include "aggregatord/api/routes.h"
+#include "aggregatord/api/parameters.h"
 #include "aggregatord/http/connection_limit.h"
 #include "aggregatord/http/reply.h"
 #include "aggregatord/http/request_queue.h"

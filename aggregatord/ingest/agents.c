@@ -1,6 +1,7 @@
 #include "aggregatord/ingest/agents.h"
 
 #include "common/clock.h"
+#include "common/saturating.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -248,7 +249,7 @@ const char *agent_node(const struct agent *agent)
 
 static json_int_t count_to_json(uint64_t count)
 {
-    return count > INT64_MAX ? INT64_MAX : (json_int_t)count;
+    return (json_int_t)min_u64(count, INT64_MAX);
 }
 
 static json_t *expiry_to_json(uint64_t unix_s)
@@ -258,7 +259,7 @@ static json_t *expiry_to_json(uint64_t unix_s)
 
 static double ago_s(uint64_t then_ns, uint64_t now_ns)
 {
-    return now_ns > then_ns ? (double)(now_ns - then_ns) / NS_PER_S : 0;
+    return (double)saturating_between(then_ns, now_ns) / NS_PER_S;
 }
 
 static double silence_s(const struct agent *agent, uint64_t now_ns)

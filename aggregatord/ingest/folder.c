@@ -6,6 +6,8 @@
 
 #include "aggregatord/store/runs/intake.h"
 #include "aggregatord/store/runs/silence.h"
+#include "common/array.h"
+#include "common/saturating.h"
 #include "proto/idle_tick.h"
 #include "proto/results_file.h"
 
@@ -18,11 +20,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+struct file {
+    size_t number; /* in the folder's listing */
+    double written_unix_s;
+    uint64_t idle_tick_unix_ns; /* on the node's clock; 0 for none */
+};
+
 struct location {
     struct frame_header header;
-    size_t file;
-    double written_unix_s;
-    uint64_t idle_tick_unix_ns; /* of its file, on the node's clock; 0 for none */
+    struct file file;
     uint64_t offset;
     size_t size;
 };
@@ -42,20 +48,18 @@ struct folder {
     struct dirent **files;
     size_t file_count;
     struct location *locations;
-    size_t location_count, location_capacity;
+    size_t location_count;
     struct part *parts;
     size_t part_count;
 
+    struct file indexed; /* the file that is being indexed */
+    uint64_t indexed_bytes;
     size_t open_file;
     int open_fd;
-    uint64_t open_bytes;
-    double open_written_unix_s;
-    uint64_t open_idle_tick_unix_ns;
     uint8_t *buffer; /* holds the largest frame */
     size_t buffer_size;
 
     struct offline_counts counts;
-    uint64_t bytes;
     struct error first_damage;
 };
 
@@ -90,29 +94,19 @@ static int open_file(struct folder *folder, size_t file, struct error *err)
 static int index_frame(void *context, const struct frame *frame, uint64_t offset, struct error *err)
 {
     struct folder *folder = context;
+    const struct file *file = &folder->indexed;
     tell_progress(folder, STAGE_INDEX,
-                  (double)folder->open_file + (double)offset / (double)folder->open_bytes,
+                  (double)file->number + (double)offset / (double)folder->indexed_bytes,
                   folder->file_count);
     if (!frame_is_record(frame->header.kind)) {
-        count_damage(folder, folder->open_file, 1, "a frame is not a record");
+        count_damage(folder, file->number, 1, "a frame is not a record");
         return 0;
     }
-    if (folder->location_count == folder->location_capacity) {
-        const size_t capacity = 2 * folder->location_capacity + 256;
-        struct location *grown = reallocarray(folder->locations, capacity, sizeof *grown);
-        if (!grown)
-            return error_set(err, "out of memory");
-        folder->locations = grown;
-        folder->location_capacity = capacity;
-    }
-    folder->locations[folder->location_count++] = (struct location){frame->header,
-                                                                    folder->open_file,
-                                                                    folder->open_written_unix_s,
-                                                                    folder->open_idle_tick_unix_ns,
-                                                                    offset,
-                                                                    frame->size};
-    if (frame->size > folder->buffer_size)
-        folder->buffer_size = frame->size;
+    if (!ARRAY_RESERVE(folder->locations, folder->location_count, 1))
+        return error_set(err, "out of memory");
+    folder->locations[folder->location_count++] =
+        (struct location){frame->header, *file, offset, frame->size};
+    folder->buffer_size = max_u64(folder->buffer_size, frame->size);
     return 0;
 }
 
@@ -123,12 +117,12 @@ static int index_file(struct folder *folder, size_t file, struct error *err)
         return -1;
     if (fstat(folder->open_fd, &status) != 0 || !S_ISREG(status.st_mode))
         return error_set(err, "not a regular file");
-    folder->open_idle_tick_unix_ns = idle_tick_stamped_unix_ns(status.st_mtim);
+    const uint64_t idle_tick_unix_ns = idle_tick_stamped_unix_ns(status.st_mtim);
     /* Silence is judged by the file server's clock alone, so that a node's may be wrong. */
-    folder->open_written_unix_s =
-        (double)(folder->open_idle_tick_unix_ns ? status.st_ctime : status.st_mtime);
-    folder->open_bytes = (uint64_t)status.st_size;
-    folder->bytes += folder->open_bytes;
+    const double written_unix_s = (double)(idle_tick_unix_ns ? status.st_ctime : status.st_mtime);
+    folder->indexed = (struct file){file, written_unix_s, idle_tick_unix_ns};
+    folder->indexed_bytes = (uint64_t)status.st_size;
+    folder->counts.bytes += folder->indexed_bytes;
     folder->counts.files++;
     struct results_scan scan;
     if (results_file_scan(folder->open_fd, (uint64_t)status.st_size, index_frame, folder, &scan,
@@ -137,7 +131,7 @@ static int index_file(struct folder *folder, size_t file, struct error *err)
     if (scan.damaged)
         count_damage(folder, file, scan.damaged, scan.cause.text);
     /* In a file that is still being written, the rest of the frame is on its way. */
-    if (scan.cut && folder->open_written_unix_s < silence_deadline(folder->now_unix_s))
+    if (scan.cut && written_unix_s < silence_deadline(folder->now_unix_s))
         count_damage(folder, file, 1, "its last record is cut short");
     return 0;
 }
@@ -168,7 +162,7 @@ static int read_frame(struct folder *folder, const struct location *location, st
                       struct error *err)
 {
     size_t size = location->size;
-    if (open_file(folder, location->file, err) != 0 ||
+    if (open_file(folder, location->file.number, err) != 0 ||
         results_file_read(folder->open_fd, folder->buffer, &size, location->offset, err) != 0)
         return -1;
     if (frame_parse(folder->buffer, size, frame, err) != FRAME_WHOLE ||
@@ -191,7 +185,7 @@ static void find_detail(struct folder *folder, struct part *part)
             part->detail = at;
             part->start_unix_ns = record->detail->launch->start_unix_ns;
         } else {
-            count_damage(folder, at->file, 1, err.text);
+            count_damage(folder, at->file.number, 1, err.text);
         }
     }
 }
@@ -299,13 +293,13 @@ void folder_destroy(struct folder *folder)
 static bool feed_record(struct folder *folder, struct database *database,
                         const struct location *location)
 {
-    const struct arrival arrival = {.heard_unix_s = location->written_unix_s};
+    const struct arrival arrival = {.heard_unix_s = location->file.written_unix_s};
     struct frame frame;
     struct error err;
     if (read_frame(folder, location, &frame, &err) == 0 &&
         intake_record(database, folder->codec, &frame, &arrival, &err) == 0)
         return true;
-    count_damage(folder, location->file, 1, err.text);
+    count_damage(folder, location->file.number, 1, err.text);
     return false;
 }
 
@@ -335,7 +329,7 @@ static void feed_idle_tick(struct folder *folder, struct database *database,
 {
     struct frame frame;
     struct error err;
-    if (newest->header.final || newest->idle_tick_unix_ns <= part->start_unix_ns ||
+    if (newest->header.final || newest->file.idle_tick_unix_ns <= part->start_unix_ns ||
         read_frame(folder, newest, &frame, &err) != 0)
         return;
     const Wire__Record *record = codec_decode_record(folder->codec, &frame, &err);
@@ -346,11 +340,11 @@ static void feed_idle_tick(struct folder *folder, struct database *database,
     const struct frame_header header = {.kind = FRAME_TICK,
                                         .part = newest->header.part,
                                         .sequence = part->end[-1].header.sequence + 1};
-    const struct arrival arrival = {.heard_unix_s = newest->written_unix_s};
-    if (advance_idle(&tick, newest->idle_tick_unix_ns - part->start_unix_ns) &&
+    const struct arrival arrival = {.heard_unix_s = newest->file.written_unix_s};
+    if (advance_idle(&tick, newest->file.idle_tick_unix_ns - part->start_unix_ns) &&
         (codec_encode(folder->codec, &header, &tick.base, &frame, &err) != 0 ||
          intake_record(database, folder->codec, &frame, &arrival, &err) != 0))
-        count_damage(folder, newest->file, 1, err.text);
+        count_damage(folder, newest->file.number, 1, err.text);
 }
 
 static void feed_part(struct folder *folder, struct database *database, struct part *part)
@@ -372,7 +366,7 @@ static void feed_part(struct folder *folder, struct database *database, struct p
             feed_record(folder, database, at);
         if (at == part->first || at->header.sequence != at[-1].header.sequence)
             bytes += at->size;
-        silent &= at->written_unix_s < silence_deadline(folder->now_unix_s);
+        silent &= at->file.written_unix_s < silence_deadline(folder->now_unix_s);
     }
     const uint64_t id = part->first->header.part;
     intake_credit_bytes(database, id, bytes);
@@ -395,11 +389,6 @@ void folder_feed(struct folder *folder, struct database *database)
 struct offline_counts folder_counts(const struct folder *folder)
 {
     return folder->counts;
-}
-
-uint64_t folder_bytes(const struct folder *folder)
-{
-    return folder->bytes;
 }
 
 bool folder_note(const struct folder *folder, struct error *note)

@@ -18,7 +18,7 @@ struct folder_observer {
 };
 
 struct offline_counts {
-    uint64_t files;
+    uint64_t files, bytes;
     uint64_t runs;       /* in the folder */
     uint64_t added_runs; /* these two are an import's alone */
     bool changed;
@@ -37,6 +37,5 @@ void folder_feed(struct folder *folder, struct database *database);
 
 /* These describe the folder once it has been fed. */
 struct offline_counts folder_counts(const struct folder *folder);
-uint64_t folder_bytes(const struct folder *folder);
 /* A sentence on what had to be passed over; false if nothing was. */
 bool folder_note(const struct folder *folder, struct error *note);

@@ -1,5 +1,7 @@
 #include "aggregatord/store/retention/limits.h"
 
+#include "common/saturating.h"
+
 #include <math.h>
 #include <stdbool.h>
 
@@ -14,16 +16,6 @@ enum {
 
 /* Within the pages that space.c lets a database have. */
 #define MOST_DEFAULT_BYTES UINT64_C(8000000000000)
-
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t most(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
 
 int budget_check(const struct budget *budget, struct error *err)
 {
@@ -42,8 +34,8 @@ struct shares budget_shares(const struct budget *budget, uint64_t index_bytes)
         fmin(fmax((double)budget->max_bytes / 10, USUAL_WAL_BYTES), MOST_WAL_BYTES);
     const uint64_t wal_bytes = (uint64_t)fmin((double)quarter, ample);
     const uint64_t needed = (wal_bytes / WAL_BYTES_PER_INDEX_BLOCK + 1) * INDEX_BLOCK_BYTES;
-    const uint64_t present = least(index_bytes, quarter);
-    return (struct shares){budget->max_bytes - wal_bytes - most(needed, present), wal_bytes};
+    const uint64_t present = min_u64(index_bytes, quarter);
+    return (struct shares){budget->max_bytes - wal_bytes - max_u64(needed, present), wal_bytes};
 }
 
 uint64_t budget_room_bytes(const struct budget *budget)
@@ -54,7 +46,7 @@ uint64_t budget_room_bytes(const struct budget *budget)
 
 uint64_t budget_holding(uint64_t used_bytes)
 {
-    struct budget budget = {.max_bytes = most(used_bytes, LEAST_BYTES)};
+    struct budget budget = {.max_bytes = max_u64(used_bytes, LEAST_BYTES)};
     while (budget_room_bytes(&budget) < used_bytes)
         budget.max_bytes += budget.max_bytes / 100;
     return budget.max_bytes;
@@ -63,13 +55,14 @@ uint64_t budget_holding(uint64_t used_bytes)
 void budget_follow_disk(struct budget *budget, const struct budget *last, const struct disk *disk,
                         uint64_t used_bytes)
 {
-    const uint64_t half = least(disk->room_bytes / 2, MOST_DEFAULT_BYTES);
+    const uint64_t half = min_u64(disk->room_bytes / 2, MOST_DEFAULT_BYTES);
     const bool has_grown = half > last->default_bytes + last->default_bytes / 10;
     budget->default_bytes = has_grown ? half : last->default_bytes;
     /* The database may have been moved to a smaller disk. */
-    const uint64_t fitting = least(budget->default_bytes, disk->total_bytes / 10 * 9);
+    const uint64_t fitting = min_u64(budget->default_bytes, disk->total_bytes / 10 * 9);
     const uint64_t holding = budget_holding(used_bytes);
-    budget->max_bytes = most(fitting, last->max_bytes ? least(holding, last->max_bytes) : holding);
+    budget->max_bytes =
+        max_u64(fitting, last->max_bytes ? min_u64(holding, last->max_bytes) : holding);
 }
 
 double budget_downtime_s(const struct budget *budget, double apparent_s)

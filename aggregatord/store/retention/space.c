@@ -3,6 +3,8 @@
  * reader still needs it: ours are waited for, then ended; another program's pauses the writer. */
 #include "aggregatord/store/retention/space.h"
 
+#include "common/saturating.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -27,19 +29,14 @@ uint64_t space_used_bytes(struct database *database)
     return count_pages(database).used_bytes;
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static void set_limits(struct owned_file *file, const struct shares *shares, uint64_t page_size,
                        uint64_t room_bytes)
 {
     char sql[128];
     snprintf(sql, sizeof sql,
              "PRAGMA max_page_count = %" PRIu64 "; PRAGMA journal_size_limit = %" PRIu64,
-             least(shares->database_bytes / page_size, INT32_MAX),
-             least(shares->wal_bytes / 4, room_bytes));
+             min_u64(shares->database_bytes / page_size, INT32_MAX),
+             min_u64(shares->wal_bytes / 4, room_bytes));
     database_script(owned_file_writer(file), sql);
     owned_file_limit_wal(file, shares->wal_bytes);
 }
@@ -89,9 +86,7 @@ enum fullness space_fullness(struct database *database, const struct shares *sha
 {
     const struct pages pages = count_pages(database);
     /* A file that is still too large for a lowered budget can use its spare pages meanwhile. */
-    const uint64_t limit =
-        pages.bytes > shares->database_bytes ? pages.bytes : shares->database_bytes;
-    const uint64_t room = limit - pages.used_bytes;
+    const uint64_t room = max_u64(pages.bytes, shares->database_bytes) - pages.used_bytes;
     if (room < shares->wal_bytes / 5)
         return SPACE_NONE;
     if (room < shares->wal_bytes / 3)
@@ -109,7 +104,7 @@ bool space_shrink(struct database *database, const struct shares *shares, size_t
         return false;
     char sql[64];
     snprintf(sql, sizeof sql, "PRAGMA incremental_vacuum(%" PRIu64 ")",
-             least((pages.bytes - wanted_bytes - 1) / pages.size + 1, most_pages));
+             min_u64((pages.bytes - wanted_bytes - 1) / pages.size + 1, most_pages));
     database_script(database, sql);
     return count_pages(database).bytes < pages.bytes;
 }

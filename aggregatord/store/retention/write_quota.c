@@ -6,6 +6,7 @@
 #include "aggregatord/store/runs/growth.h"
 #include "aggregatord/store/runs/silence.h"
 #include "common/clock.h"
+#include "common/saturating.h"
 
 #include <stdlib.h>
 
@@ -102,8 +103,7 @@ void keeper_destroy(struct keeper *keeper)
 
 static size_t portion(const struct keeper *keeper, uint64_t fitting, size_t most)
 {
-    const size_t halved = (fitting < most ? fitting : most) >> keeper->halvings;
-    return halved ? halved : 1;
+    return max_u64(min_u64(fitting, most) >> keeper->halvings, 1);
 }
 
 /* An idle store writes its clock only now and then. */

@@ -1,6 +1,7 @@
 #include "aggregatord/store/runs/catalog.h"
 
 #include "aggregatord/store/runs/part_totals.h"
+#include "common/array.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -132,26 +133,23 @@ static json_t *columns_to_json(sqlite3_stmt *row, int first)
     return object;
 }
 
-json_t *catalog_next_row(struct database *database, sqlite3_stmt *rows)
+json_t *catalog_rows(struct database *database, sqlite3_stmt *rows)
 {
-    if (!database_next(database, rows))
-        return NULL;
-    json_t *row = columns_to_json(rows, 0);
-    if (!row)
-        database_fail(database, "out of memory, or a stored text is not UTF-8");
-    return row;
+    json_t *array = json_array();
+    while (database_next(database, rows)) {
+        json_t *row = columns_to_json(rows, 0);
+        if (!row)
+            database_fail(database, "out of memory, or a stored text is not UTF-8");
+        else if (json_array_append_new(array, row) != 0)
+            database_fail(database, "out of memory");
+    }
+    return array;
 }
 
 static int append_entry(struct entries *entries, sqlite3_stmt *row)
 {
-    if (entries->count == entries->capacity) {
-        const size_t capacity = 2 * entries->capacity + 16;
-        struct entry *grown = reallocarray(entries->items, capacity, sizeof *grown);
-        if (!grown)
-            return -1;
-        entries->items = grown;
-        entries->capacity = capacity;
-    }
+    if (!ARRAY_RESERVE(entries->items, entries->count, 1))
+        return -1;
     json_t *object = columns_to_json(row, FIRST_OF_ROW);
     if (!object)
         return -1;

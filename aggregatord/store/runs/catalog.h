@@ -53,7 +53,6 @@ struct entry {
 struct entries {
     struct entry *items;
     size_t count;
-    size_t capacity;
 };
 
 /* Appends the first `limit` runs, or all if that is 0. */
@@ -82,8 +81,8 @@ struct catalog_values {
 sqlite3_stmt *catalog_query(struct database *database, sqlite3_str *text,
                             const struct selection *selection, struct catalog_values values);
 
-/* A new object with the columns by name; NULL after the last row. */
-json_t *catalog_next_row(struct database *database, sqlite3_stmt *rows);
+/* A new array, with an object of each row's columns by name. */
+json_t *catalog_rows(struct database *database, sqlite3_stmt *rows);
 
 /* Gives a stale entry its state and figures as of now. `run` is its run if that is at hand. */
 void catalog_refresh(const struct reader *reader, struct entry *entry, struct run *run);

@@ -7,9 +7,8 @@
 #include "aggregatord/store/runs/placement.h"
 
 #include "aggregatord/store/runs/finished_run.h"
-#include "proto/launch.h"
-
 #include "common/units.h"
+#include "proto/launch.h"
 
 enum { MOST_CANDIDATES = 256 };
 
@@ -39,7 +38,7 @@ bool placement_is_closed(struct database *database, int64_t run_id)
 
 static double node_start_s(const struct newcomer *part)
 {
-    return (double)part->detail->detail->launch->start_unix_ns / NS_PER_S;
+    return (double)part->record->detail->launch->start_unix_ns / NS_PER_S;
 }
 
 static double start_s(const struct newcomer *part)
@@ -49,8 +48,8 @@ static double start_s(const struct newcomer *part)
 
 static enum kinship kinship(struct database *database, const struct newcomer *part, int64_t run_id)
 {
-    const Wire__Totals *totals = part->detail->totals;
-    const uint64_t *instances = part->detail->detail->members->instance;
+    const Wire__Totals *totals = part->record->totals;
+    const uint64_t *instances = part->record->detail->members->instance;
     enum kinship found = KIN_UNKNOWN;
     for (size_t i = 0; i < totals->n_rank && found != KIN_RULED_OUT; i++)
         found = (enum kinship)database_integer(database,
@@ -68,7 +67,7 @@ static enum kinship kinship(struct database *database, const struct newcomer *pa
  * part left to rule a stranger out, so one that had all its ranks takes proven parts alone. */
 static int64_t find_run(struct database *database, const struct newcomer *part)
 {
-    const Wire__Launch *launch = part->detail->detail->launch;
+    const Wire__Launch *launch = part->record->detail->launch;
     sqlite3_stmt *candidates = database_query(
         database,
         "SELECT id, min(abs(started_unix_s - ?6), abs(node_started_unix_s - ?7)) AS gap, complete"
@@ -96,9 +95,9 @@ static int64_t find_run(struct database *database, const struct newcomer *part)
 /* The run of the same launch in which only the other side knows the scheduler's job. */
 static int64_t find_run_of_other_job(struct database *database, const struct newcomer *part)
 {
-    const Wire__Launch *launch = part->detail->detail->launch;
+    const Wire__Launch *launch = part->record->detail->launch;
     const bool is_derived = launch_job_is_derived(launch);
-    if (!launch->launch || part->detail->totals->n_rank >= launch_ranks_expected(launch) ||
+    if (!launch->launch || part->record->totals->n_rank >= launch_ranks_expected(launch) ||
         (!is_derived && !*launch->raw_job))
         return 0;
     sqlite3_stmt *candidates = database_query(
@@ -144,7 +143,7 @@ static void move_to_job(struct database *database, const Wire__Launch *launch, i
 
 static int64_t start_run(struct database *database, const struct newcomer *part)
 {
-    const Wire__Launch *launch = part->detail->detail->launch;
+    const Wire__Launch *launch = part->record->detail->launch;
     count_run(database, launch);
     return database_insert(database,
                            "INSERT INTO runs (job, launch, uid, restart, world_size, user, label,"
@@ -161,7 +160,7 @@ static int64_t start_run(struct database *database, const struct newcomer *part)
 /* A node may lack what another has: the environment of `aggctl run`. */
 static void join_run(struct database *database, const struct newcomer *part, int64_t run_id)
 {
-    const Wire__Launch *launch = part->detail->detail->launch;
+    const Wire__Launch *launch = part->record->detail->launch;
     database_run(database,
                  "UPDATE runs SET started_unix_s = min(started_unix_s, ?2),"
                  " invocation = coalesce(invocation, nullif(?3, 0)),"
@@ -188,11 +187,11 @@ static void describe_batch(struct database *database, const Wire__Launch *launch
 static void for_each_member(struct database *database, const char *sql, const struct newcomer *part,
                             int64_t run_id)
 {
-    const Wire__Totals *totals = part->detail->totals;
+    const Wire__Totals *totals = part->record->totals;
     for (size_t i = 0; i < totals->n_rank; i++)
         database_run(database, sql,
                      VALUES(INTEGER(run_id), INTEGER(totals->rank[i]), INTEGER(part->part_id),
-                            INTEGER(part->detail->detail->members->instance[i]), INTEGER(i == 0)));
+                            INTEGER(part->record->detail->members->instance[i]), INTEGER(i == 0)));
 }
 
 void placement_name_user(struct database *database, int64_t run_id, const Wire__Launch *launch)
@@ -215,15 +214,15 @@ int64_t placement_enrol(struct database *database, const struct newcomer *part)
     if (!run_id)
         run_id = find_run(database, part);
     if (!run_id && (run_id = find_run_of_other_job(database, part)) &&
-        *part->detail->detail->launch->raw_job)
-        move_to_job(database, part->detail->detail->launch, run_id);
+        *part->record->detail->launch->raw_job)
+        move_to_job(database, part->record->detail->launch, run_id);
     if (run_id && placement_is_closed(database, run_id))
         return run_id;
     if (run_id)
         join_run(database, part, run_id);
     else
         run_id = start_run(database, part);
-    describe_batch(database, part->detail->detail->launch, run_id);
+    describe_batch(database, part->record->detail->launch, run_id);
     for_each_member(database,
                     "INSERT OR IGNORE INTO members (run_id, rank, part_id, instance, witness)"
                     " VALUES (?1, ?2, ?3, ?4, ?5)",

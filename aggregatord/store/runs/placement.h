@@ -11,9 +11,9 @@ enum { PLACEMENT_START_GAP_S = 15 * 60 };
 
 struct newcomer {
     int64_t part_id;
-    int64_t run_id; /* where its earlier details put it, or 0 */
-    const Wire__Record *detail;
-    double clock_offset_s; /* how far its node's clock is ahead of ours */
+    int64_t run_id;             /* where its earlier details put it, or 0 */
+    const Wire__Record *record; /* a detail */
+    double clock_offset_s;      /* how far its node's clock is ahead of ours */
 };
 
 /* Whether the detail's launch is that of the run. */

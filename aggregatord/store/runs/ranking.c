@@ -67,8 +67,7 @@ static void write_periods(sqlite3_str *sql, const struct selection *selection)
     sqlite3_str_appendf(sql, " AND started_unix_s < ?14 * %d", DAY_S);
 }
 
-static sqlite3_stmt *select_sums(struct database *database, const struct ranking *ranking,
-                                 size_t limit)
+static json_t *select_sums(struct database *database, const struct ranking *ranking, size_t limit)
 {
     const struct group *group = &groups[ranking->group];
     struct selection selection = ranking->selection;
@@ -88,20 +87,24 @@ static sqlite3_stmt *select_sums(struct database *database, const struct ranking
     const double day = ceil(fmax(selection.since_unix_s, 0) / DAY_S);
     const struct catalog_values values = {(int64_t)limit, (int64_t)day,
                                           (int64_t)ceil(day / LONG_PERIOD_DAYS) * LONG_PERIOD_DAYS};
-    return catalog_query(database, sql, &selection, values);
+    json_t *rows = catalog_rows(database, catalog_query(database, sql, &selection, values));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        json_object_del(json_array_get(rows, i), "largest");
+    return rows;
 }
 
-static json_t *next_row(struct database *database, sqlite3_stmt *rows)
+static json_t *select_one_sum(struct database *database, const struct ranking *ranking)
 {
-    json_t *row = catalog_next_row(database, rows);
-    json_object_del(row, "largest");
+    json_t *rows = select_sums(database, ranking, 1);
+    json_t *row = json_incref(json_array_get(rows, 0));
+    json_decref(rows);
     return row;
 }
 
 json_t *ranking_sums(struct database *database, const struct selection *selection)
 {
-    const struct ranking all = {.selection = *selection, .group = RANKING_ALL};
-    return next_row(database, select_sums(database, &all, 1));
+    return select_one_sum(database,
+                          &(struct ranking){.selection = *selection, .group = RANKING_ALL});
 }
 
 static double cost_of(const json_t *row, enum ranking_key key)
@@ -171,8 +174,7 @@ static void walk_jobs(struct database *database, const struct ranking *ranking, 
             continue;
         one.selection.job = (const char *)sqlite3_column_text(jobs, 0);
         one.selection.uid = (uint32_t)sqlite3_column_int64(jobs, 1);
-        insert_in_order(database, rows, next_row(database, select_sums(database, &one, 1)),
-                        one.key);
+        insert_in_order(database, rows, select_one_sum(database, &one), one.key);
         json_array_remove(rows, limit);
     }
 }
@@ -193,17 +195,12 @@ static bool is_walk_shorter(struct database *database, const struct ranking *ran
 json_t *ranking_rows(struct database *database, const struct ranking *ranking, uint64_t runs,
                      size_t limit)
 {
+    if (!is_walk_shorter(database, ranking, runs, limit))
+        return select_sums(database, ranking, limit);
     json_t *rows = json_array();
-    if (is_walk_shorter(database, ranking, runs, limit)) {
-        const struct slice slice = slice_of(&ranking->selection);
-        walk_jobs(database, ranking, slice.alike, limit, rows);
-        if (slice.mixed)
-            walk_jobs(database, ranking, slice.mixed, limit, rows);
-        return rows;
-    }
-    sqlite3_stmt *found = select_sums(database, ranking, limit);
-    for (json_t *row; (row = next_row(database, found));)
-        if (json_array_append_new(rows, row) != 0)
-            database_fail(database, "out of memory");
+    const struct slice slice = slice_of(&ranking->selection);
+    walk_jobs(database, ranking, slice.alike, limit, rows);
+    if (slice.mixed)
+        walk_jobs(database, ranking, slice.mixed, limit, rows);
     return rows;
 }

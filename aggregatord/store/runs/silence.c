@@ -14,9 +14,13 @@ double silence_deadline(double now_unix_s)
     return now_unix_s - LIMIT_SILENCE_S;
 }
 
+#define SILENCE_WHERE(condition) \
+    "UPDATE parts SET status = 'silent' WHERE status = 'live' AND " condition " RETURNING run_id"
+
 /* SQLite makes all of an UPDATE's changes before it returns the first row. */
-static void invalidate_runs(struct database *database, sqlite3_stmt *run_ids)
+static void silence(struct database *database, const char *update, const struct value *values)
 {
+    sqlite3_stmt *run_ids = database_query(database, update, values);
     while (database_next(database, run_ids))
         if (sqlite3_column_type(run_ids, 0) != SQLITE_NULL)
             summary_invalidate(database, sqlite3_column_int64(run_ids, 0));
@@ -24,18 +28,13 @@ static void invalidate_runs(struct database *database, sqlite3_stmt *run_ids)
 
 void silence_sweep(struct database *database, double now_unix_s)
 {
-    invalidate_runs(database, database_query(database,
-                                             "UPDATE parts SET status = 'silent' WHERE status = "
-                                             "'live' AND heard_unix_s < ?1 RETURNING run_id",
-                                             VALUES(REAL(silence_deadline(now_unix_s)))));
+    silence(database, SILENCE_WHERE("heard_unix_s < ?1"),
+            VALUES(REAL(silence_deadline(now_unix_s))));
 }
 
 void silence_part(struct database *database, uint64_t part)
 {
-    invalidate_runs(database, database_query(database,
-                                             "UPDATE parts SET status = 'silent' WHERE status = "
-                                             "'live' AND wire_id = ?1 RETURNING run_id",
-                                             VALUES(INTEGER(part))));
+    silence(database, SILENCE_WHERE("wire_id = ?1"), VALUES(INTEGER(part)));
 }
 
 void silence_excuse(struct database *database, double now_unix_s)

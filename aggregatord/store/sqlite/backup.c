@@ -223,17 +223,14 @@ static int open_beside(const char *real_path, const char *suffix, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
-static struct database *open_follower(const char *real_path, const char *name, struct error *err)
-{
-    return database_create(real_path, SQLITE_OPEN_READONLY, name, err);
-}
-
 /* A guest cannot move its mark in the index, so it would never get out of the writer's way. */
 static int become_follower(struct backup *backup, const char *real_path, struct error *err)
 {
     database_destroy(backup->holding);
-    backup->holding = open_follower(real_path, backup->name, err);
-    backup->spare = backup->holding ? open_follower(real_path, backup->name, err) : NULL;
+    backup->holding = database_create(real_path, SQLITE_OPEN_READONLY, backup->name, err);
+    backup->spare = backup->holding
+                        ? database_create(real_path, SQLITE_OPEN_READONLY, backup->name, err)
+                        : NULL;
     if (!backup->spare)
         return -1;
     begin_reading(backup->holding);

@@ -1,6 +1,7 @@
 #include "aggregatord/store/sqlite/checkpoint.h"
 
 #include "common/clock.h"
+#include "common/saturating.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -116,9 +117,8 @@ bool backfill_advance(struct backfill *backfill, uint64_t logged_bytes)
         return false;
     backfill->folded_ns = clock_ns(CLOCK_MONOTONIC);
     /* It forgets a burst slowly, so that the file is not cut and grown in turn. */
-    backfill->folded_bytes -= backfill->folded_bytes / 16;
-    if (logged_bytes > backfill->folded_bytes)
-        backfill->folded_bytes = logged_bytes;
+    backfill->folded_bytes =
+        max_u64(backfill->folded_bytes - backfill->folded_bytes / 16, logged_bytes);
     return true;
 }
 

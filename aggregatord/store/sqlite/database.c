@@ -1,5 +1,7 @@
 #include "aggregatord/store/sqlite/database.h"
 
+#include "common/array.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,18 +89,15 @@ static sqlite3_stmt *prepare(struct database *database, const char *sql)
     for (size_t i = 0; i < database->statement_count; i++)
         if (strcmp(sqlite3_sql(database->statements[i]), sql) == 0)
             return database->statements[i];
-    sqlite3_stmt **grown =
-        reallocarray(database->statements, database->statement_count + 1, sizeof(sqlite3_stmt *));
-    if (!grown) {
+    if (!ARRAY_RESERVE(database->statements, database->statement_count, 1)) {
         database_fail(database, "out of memory");
         return NULL;
     }
-    database->statements = grown;
     sqlite3_stmt *statement;
     check(database, sqlite3_prepare_v3(database->connection, sql, -1, SQLITE_PREPARE_PERSISTENT,
                                        &statement, NULL));
     if (statement)
-        grown[database->statement_count++] = statement;
+        database->statements[database->statement_count++] = statement;
     return statement;
 }
 

@@ -57,6 +57,15 @@ static struct database *open_uri(const char *real_path, const char *query, int f
     return database;
 }
 
+/* Returns the database, which may be NULL, or destroys it if its schema will not do. */
+static struct database *checked(struct database *database, enum schema_need need, struct error *err)
+{
+    if (database && schema_check(database, need, err) == 0)
+        return database;
+    database_destroy(database);
+    return NULL;
+}
+
 /* Reads the header that https://sqlite.org/fileformat.html describes. */
 static int read_header(int fd, const char *path, bool *is_wal, struct error *err)
 {
@@ -98,10 +107,7 @@ static struct database *open_untouched(const char *path, bool is_wal, enum schem
     struct database *database = open_uri(real_path, query, SQLITE_OPEN_READONLY, path, err);
     if (database && strcmp(query, "vfs=unix-none") == 0)
         database_script(database, "PRAGMA locking_mode = EXCLUSIVE");
-    if (database && schema_check(database, need, err) == 0)
-        return database;
-    database_destroy(database);
-    return NULL;
+    return checked(database, need, err);
 }
 
 struct database *file_open_as_guest(const char *path, struct error *err)
@@ -244,25 +250,18 @@ struct database *owned_file_writer(struct owned_file *file)
     return file->writer;
 }
 
-static struct database *open_again(const struct owned_file *file, const char *query, int flags,
-                                   struct error *err)
-{
-    struct database *database = open_uri(file->path, query, flags, file->path, err);
-    if (database && schema_check(database, SCHEMA_READABLE, err) == 0)
-        return database;
-    database_destroy(database);
-    return NULL;
-}
-
 struct database *owned_file_open_reader(const struct owned_file *file, struct error *err)
 {
-    return open_again(file, "", SQLITE_OPEN_READONLY, err);
+    return checked(open_uri(file->path, "", SQLITE_OPEN_READONLY, file->path, err), SCHEMA_READABLE,
+                   err);
 }
 
 struct database *owned_file_open_assistant(const struct owned_file *file,
                                            const struct write_shim *shim, struct error *err)
 {
-    return open_again(file, write_shim_query(shim), SQLITE_OPEN_READWRITE, err);
+    return checked(
+        open_uri(file->path, write_shim_query(shim), SQLITE_OPEN_READWRITE, file->path, err),
+        SCHEMA_READABLE, err);
 }
 
 void owned_file_enlist_reader(const struct owned_file *file, struct database *reader)

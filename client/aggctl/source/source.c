@@ -20,33 +20,22 @@ enum { HTTP_BAD_REQUEST = 400 };
 
 struct option_spec source_from_option(struct source_choice *choice)
 {
-    return (struct option_spec){"from",
-                                OPTION_TEXT,
-                                &choice->from,
-                                "PATH",
-                                "a results folder or a database file; only ever read",
-                                0};
+    static const char help[] = "a results folder or a database file; only ever read";
+    return (struct option_spec){"from", OPTION_TEXT, &choice->from, "PATH", help, 0};
 }
 
 struct option_spec source_server_option(struct source_choice *choice)
 {
-    return (struct option_spec){
-        "server",
-        OPTION_TEXT,
-        &choice->server,
-        "ADDRESS",
+    static const char help[] =
         "the aggregator: unix:PATH or https://HOST:PORT\n(default: " SERVER_VARIABLE
-        ", else 'server' in\n" SITE_CONFIGURATION ", else\n" ADDRESS_DEFAULT_API ")",
-        0};
+        ", else 'server' in\n" SITE_CONFIGURATION ", else\n" ADDRESS_DEFAULT_API ")";
+    return (struct option_spec){"server", OPTION_TEXT, &choice->server, "ADDRESS", help, 0};
 }
 
 struct option_spec source_timeout_option(struct source_choice *choice)
 {
-    return (struct option_spec){"timeout",
-                                OPTION_DURATION,
-                                &choice->timeout_ns,
-                                "DURATION",
-                                "how long to wait for the aggregator (default 60s)",
+    static const char help[] = "how long to wait for the aggregator (default 60s)";
+    return (struct option_spec){"timeout", OPTION_DURATION, &choice->timeout_ns, "DURATION", help,
                                 0};
 }
 

@@ -5,6 +5,7 @@
 #include "client/aggctl/text/field.h"
 #include "client/aggctl/top/terminal.h"
 #include "common/clock.h"
+#include "common/saturating.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,16 +28,6 @@ struct live {
 static uint64_t now_ns(void)
 {
     return clock_ns(CLOCK_BOOTTIME);
-}
-
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-static size_t minus(size_t a, size_t b)
-{
-    return a > b ? a - b : 0;
 }
 
 static struct quantity seconds(uint64_t ns)
@@ -96,11 +87,11 @@ static void scroll_into_view(struct page *page, size_t shown)
 {
     const size_t total = json_array_size(page->rows);
     if (page_is_of_jobs(page)) {
-        page->chosen = least(page->chosen, minus(total, 1));
-        page->first = least(page->first, page->chosen);
-        page->first += minus(page->chosen + 1, page->first + shown);
+        page->chosen = min_u64(page->chosen, saturating_between(1, total));
+        page->first = min_u64(page->first, page->chosen);
+        page->first += saturating_between(page->first + shown, page->chosen + 1);
     }
-    page->first = least(page->first, minus(total, shown));
+    page->first = min_u64(page->first, saturating_between(shown, total));
 }
 
 /* Returns 1 if it has to be brief to leave room for the rows. */
@@ -112,10 +103,11 @@ static int compose(struct draft *draft, struct live *live, const struct style *s
         fputs(*live->failure.text ? "" : "Reading...\n", draft->out);
     else if (page_print_head(draft->out, page, style, brief) != 0)
         return -1;
-    const size_t room = minus(style->screen_lines, lines_in(draft) + LINES_AROUND_ROWS);
-    if (!brief && room < least(FEWEST_ROWS, json_array_size(page->rows)))
+    const size_t room =
+        saturating_between(lines_in(draft) + LINES_AROUND_ROWS, style->screen_lines);
+    if (!brief && room < min_u64(FEWEST_ROWS, json_array_size(page->rows)))
         return 1;
-    live->rows_shown = least(room, json_array_size(page->rows));
+    live->rows_shown = min_u64(room, json_array_size(page->rows));
     scroll_into_view(page, live->rows_shown);
     fputc('\n', draft->out);
     if (page_print_rows(draft->out, page, style, live->rows_shown, true) != 0)
@@ -129,7 +121,7 @@ static int compose(struct draft *draft, struct live *live, const struct style *s
 static int draw(struct live *live, bool brief)
 {
     struct style style = style_of(stdout);
-    style.columns = least(style.columns, style.screen_columns);
+    style.columns = min_u64(style.columns, style.screen_columns);
     struct draft draft = {0};
     draft.out = open_memstream(&draft.text, &draft.size);
     if (!draft.out)
@@ -200,7 +192,7 @@ static int handle(struct live *live, enum event event)
         break;
     case EVENT_UP:
     case EVENT_PAGE_UP:
-        *place = minus(*place, event == EVENT_UP ? 1 : live->rows_shown);
+        *place = saturating_between(event == EVENT_UP ? 1 : live->rows_shown, *place);
         break;
     case EVENT_DOWN:
     case EVENT_PAGE_DOWN:
@@ -238,7 +230,8 @@ static int follow(struct live *live)
         if (draw(live, false) != 0)
             return -1;
         const uint64_t patience_ns =
-            live->glance.child ? NS_PER_S : least(NS_PER_S, minus(live->due_ns, now_ns()));
+            live->glance.child ? NS_PER_S
+                               : min_u64(NS_PER_S, saturating_between(now_ns(), live->due_ns));
         const enum event event = terminal_wait(live->glance.done, patience_ns);
         if (event == EVENT_QUIT)
             return 0;

@@ -3,6 +3,7 @@
 #include "client/aggctl/top/rates.h"
 
 #include "client/aggctl/text/field.h"
+#include "common/saturating.h"
 #include "common/units.h"
 
 #include <math.h>
@@ -197,9 +198,7 @@ void recent_release(struct recent *recent)
     json_decref(recent->run);
     json_decref(recent->history);
     free(recent->ranks);
-    recent->run = recent->history = NULL;
-    recent->ranks = NULL;
-    recent->count = 0;
+    *recent = (struct recent){0};
 }
 
 struct entry {
@@ -258,7 +257,7 @@ json_t *recent_sorted(const json_t *ranks, enum rank_order order)
 /* One viewer takes a tenth of the aggregator's time at most, and less when it is busy. */
 uint64_t recent_pause_ns(uint64_t interval_ns, uint64_t took_ns)
 {
-    const uint64_t polite_ns =
-        took_ns < LONGEST_PAUSE_NS / PAUSE_PER_LOOK ? PAUSE_PER_LOOK * took_ns : LONGEST_PAUSE_NS;
-    return polite_ns > interval_ns ? polite_ns : interval_ns;
+    return max_u64(interval_ns, took_ns < LONGEST_PAUSE_NS / PAUSE_PER_LOOK
+                                    ? PAUSE_PER_LOOK * took_ns
+                                    : LONGEST_PAUSE_NS);
 }

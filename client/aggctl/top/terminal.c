@@ -160,41 +160,29 @@ static void read_sequence(char *key, size_t size)
 
 static enum event read_key(void)
 {
-    static const struct {
-        const char *key;
-        enum event event;
-    } keys[] = {
-        {"q", EVENT_QUIT},
-        {"Q", EVENT_QUIT},
-        {"k", EVENT_UP},
-        {"\033[A", EVENT_UP},
-        {"j", EVENT_DOWN},
-        {"\033[B", EVENT_DOWN},
-        {" ", EVENT_PAGE_DOWN},
-        {"\033[6~", EVENT_PAGE_DOWN},
-        {"\033[5~", EVENT_PAGE_UP},
-        {"g", EVENT_HOME},
-        {"\033[H", EVENT_HOME},
-        {"\033[1~", EVENT_HOME},
-        {"G", EVENT_END},
-        {"\033[F", EVENT_END},
-        {"\033[4~", EVENT_END},
-        {"\n", EVENT_OPEN},
-        {"\r", EVENT_OPEN},
-        {"\033[C", EVENT_OPEN},
-        {"\033", EVENT_BACK},
-        {"\033[D", EVENT_BACK},
-        {"s", EVENT_SORT},
-        {"r", EVENT_REFRESH},
+    enum { KEYS_PER_EVENT = 3 };
+    static const char *const keys[][KEYS_PER_EVENT] = {
+        [EVENT_QUIT] = {"q", "Q"},
+        [EVENT_UP] = {"k", "\033[A"},
+        [EVENT_DOWN] = {"j", "\033[B"},
+        [EVENT_PAGE_UP] = {"\033[5~"},
+        [EVENT_PAGE_DOWN] = {" ", "\033[6~"},
+        [EVENT_HOME] = {"g", "\033[H", "\033[1~"},
+        [EVENT_END] = {"G", "\033[F", "\033[4~"},
+        [EVENT_OPEN] = {"\n", "\r", "\033[C"},
+        [EVENT_BACK] = {"\033", "\033[D"},
+        [EVENT_SORT] = {"s"},
+        [EVENT_REFRESH] = {"r"},
     };
     char key[16] = "";
     if (read(STDIN_FILENO, key, 1) != 1)
         return EVENT_QUIT;
     if (*key == ESCAPE)
         read_sequence(key, sizeof key);
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
-        if (strcmp(key, keys[i].key) == 0)
-            return keys[i].event;
+    for (size_t event = 0; event < sizeof keys / sizeof *keys; event++)
+        for (size_t i = 0; i < KEYS_PER_EVENT && keys[event][i]; i++)
+            if (strcmp(key, keys[event][i]) == 0)
+                return (enum event)event;
     return EVENT_NONE;
 }
 
