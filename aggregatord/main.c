@@ -23,18 +23,18 @@ enum { STOP_SIGNALS = sizeof stop_signals / sizeof *stop_signals };
 struct daemon {
     int argc;
     char **argv;
-    struct settings settings; /* as they were at the start */
-    struct endpoints endpoints;
+    struct aggregator_settings settings; /* as they were at the start */
+    struct sockets sockets;
     struct event_base *base;
     struct event *stops[STOP_SIGNALS];
     struct service *service;
     SSL_CTX *tls;
     struct owned_file *file;
-    struct fleet *fleet;
-    struct muster *muster;
+    struct agents *agents;
+    struct known_nodes *known_nodes;
     struct ingest *ingest;
     struct tokens *tokens;
-    struct gate *gate;
+    struct authenticator *auth;
     struct server *local_server;
     struct server *https_server;
 };
@@ -77,41 +77,43 @@ static int prepare_loop(struct daemon *daemon, struct error *err)
 }
 
 /* Connections that are open carry on with the certificate that they began with. */
-static int load_access(struct daemon *daemon, const struct settings *settings, struct error *err)
+static int load_access(struct daemon *daemon, const struct aggregator_settings *settings,
+                       struct error *err)
 {
-    const bool for_agents = !daemon->endpoints.agents.is_unix;
-    const bool for_api = daemon->settings.https || daemon->endpoints.https.fd >= 0;
-    SSL_CTX *api = for_api ? tls_context_create(TLS_API, &settings->tls, err) : NULL;
-    if (for_api && !api)
+    const bool for_agents = !daemon->sockets.agents.is_unix;
+    const bool for_api = daemon->settings.https || daemon->sockets.https.fd >= 0;
+    SSL_CTX *api_tls = for_api ? tls_context_create(TLS_API, &settings->tls, err) : NULL;
+    if (for_api && !api_tls)
         return -1;
-    SSL_CTX *agents = for_agents ? tls_context_create(TLS_AGGREGATOR, &settings->tls, err) : NULL;
-    const bool good = agents || !for_agents;
+    SSL_CTX *ingest_tls =
+        for_agents ? tls_context_create(TLS_AGGREGATOR, &settings->tls, err) : NULL;
+    const bool good = ingest_tls || !for_agents;
     if (good) {
         SSL_CTX_free(daemon->tls);
-        daemon->tls = agents;
-        fleet_set_expiry(daemon->fleet, tls_expiry_of(agents ? agents : api));
-        gate_configure(daemon->gate, &settings->rules, api);
+        daemon->tls = ingest_tls;
+        agents_set_expiry(daemon->agents, tls_expiry_of(ingest_tls ? ingest_tls : api_tls));
+        authenticate_configure(daemon->auth, &settings->rules, api_tls);
     }
-    SSL_CTX_free(api);
+    SSL_CTX_free(api_tls);
     return good ? 0 : -1;
 }
 
 static int reload(void *context, struct error *err)
 {
     struct daemon *daemon = context;
-    struct settings fresh;
+    struct aggregator_settings fresh;
     enum exit_status status;
     struct writer *writer = ingest_writer(daemon->ingest);
-    const struct budget before = writer_budget(writer);
+    const struct store_limits before = writer_limits(writer);
     struct retention retention;
     const bool good = settings_read(&fresh, daemon->argc, daemon->argv, &status, err) == 0 &&
                       config_check_kept(daemon->settings.texts, fresh.texts, err) == 0 &&
-                      retention_plan(&retention, daemon->file, &fresh.budget, &before, err) == 0 &&
+                      retention_plan(&retention, daemon->file, &fresh.limits, &before, err) == 0 &&
                       load_access(daemon, &fresh, err) == 0;
     if (good) {
         ingest_set_tls(daemon->ingest, daemon->tls);
         retention_log(&retention);
-        writer_set_budget(writer, &retention.budget);
+        writer_set_limits(writer, &retention.limits);
         service_note_fixed("db", daemon->settings.database, fresh.database);
         service_note_fixed("ingest", daemon->settings.ingest, fresh.ingest);
         service_note_fixed("api", daemon->settings.api, fresh.api);
@@ -123,20 +125,20 @@ static int reload(void *context, struct error *err)
 
 static int start_api(struct daemon *daemon, size_t most_connections, struct error *err)
 {
-    struct server_setup setup = {.listening_fd = daemon->endpoints.api.fd,
+    struct server_setup setup = {.listening_fd = daemon->sockets.api.fd,
                                  .most_connections = most_connections,
                                  .file = daemon->file,
                                  .path = daemon->settings.database,
-                                 .fleet = daemon->fleet,
+                                 .agents = daemon->agents,
                                  .writer = ingest_writer(daemon->ingest),
-                                 .gate = daemon->gate,
+                                 .auth = daemon->auth,
                                  .tokens = daemon->tokens};
     daemon->local_server = server_create(&setup, err);
     if (!daemon->local_server)
         return -1;
-    if (daemon->endpoints.https.fd < 0)
+    if (daemon->sockets.https.fd < 0)
         return 0;
-    setup.listening_fd = daemon->endpoints.https.fd;
+    setup.listening_fd = daemon->sockets.https.fd;
     setup.is_https = true;
     daemon->https_server = server_create(&setup, err);
     return daemon->https_server ? 0 : -1;
@@ -144,32 +146,32 @@ static int start_api(struct daemon *daemon, size_t most_connections, struct erro
 
 static int start(struct daemon *daemon, struct error *err)
 {
-    const struct settings *settings = &daemon->settings;
+    const struct aggregator_settings *settings = &daemon->settings;
     const struct file_shares shares = raise_file_limit();
     if (prepare_loop(daemon, err) != 0)
         return -1;
     daemon->service = service_create(daemon->base, reload, daemon, err);
-    daemon->gate = daemon->service ? gate_create(err) : NULL;
-    daemon->fleet = daemon->gate ? fleet_create(err) : NULL;
-    if (!daemon->fleet || load_access(daemon, settings, err) != 0)
+    daemon->auth = daemon->service ? authenticate_create(err) : NULL;
+    daemon->agents = daemon->auth ? agents_create(err) : NULL;
+    if (!daemon->agents || load_access(daemon, settings, err) != 0)
         return -1;
     daemon->file = owned_file_create(settings->database, OWNER_DAEMON, err);
     daemon->tokens = daemon->file ? tokens_create(settings->database, err) : NULL;
-    if (!daemon->tokens || endpoints_open(&daemon->endpoints, settings, err) != 0)
+    if (!daemon->tokens || sockets_open(&daemon->sockets, settings, err) != 0)
         return -1;
-    daemon->muster = muster_create(daemon->base, daemon->fleet, settings->database, err);
+    daemon->known_nodes = known_nodes_create(daemon->base, daemon->agents, settings->database, err);
     struct retention retention;
-    if (!daemon->muster ||
-        retention_plan(&retention, daemon->file, &settings->budget, NULL, err) != 0)
+    if (!daemon->known_nodes ||
+        retention_plan(&retention, daemon->file, &settings->limits, NULL, err) != 0)
         return -1;
     retention_log(&retention);
     const struct ingest_setup ingest = {.base = daemon->base,
-                                        .listening_fd = daemon->endpoints.agents.fd,
+                                        .listening_fd = daemon->sockets.agents.fd,
                                         .tls = daemon->tls,
                                         .most_links = shares.links,
                                         .file = daemon->file,
-                                        .fleet = daemon->fleet,
-                                        .budget = retention.budget};
+                                        .agents = daemon->agents,
+                                        .limits = retention.limits};
     daemon->ingest = ingest_create(&ingest, err);
     return daemon->ingest ? start_api(daemon, shares.api_connections, err) : -1;
 }
@@ -178,12 +180,12 @@ static void stop(struct daemon *daemon)
 {
     server_destroy(daemon->https_server);
     server_destroy(daemon->local_server);
-    gate_destroy(daemon->gate);
+    authenticate_destroy(daemon->auth);
     tokens_destroy(daemon->tokens);
-    muster_destroy(daemon->muster);
+    known_nodes_destroy(daemon->known_nodes);
     ingest_destroy(daemon->ingest);
-    endpoints_close(&daemon->endpoints);
-    fleet_destroy(daemon->fleet);
+    sockets_close(&daemon->sockets);
+    agents_destroy(daemon->agents);
     owned_file_destroy(daemon->file);
     service_destroy(daemon->service);
     for (size_t i = 0; i < STOP_SIGNALS; i++)
@@ -196,8 +198,8 @@ static void stop(struct daemon *daemon)
 
 static enum exit_status serve(struct daemon *daemon, struct error *err)
 {
-    const struct settings *settings = &daemon->settings;
-    if (endpoints_inherit(&daemon->endpoints, settings, err) != 0)
+    const struct aggregator_settings *settings = &daemon->settings;
+    if (sockets_inherit(&daemon->sockets, settings, err) != 0)
         return EXIT_USAGE;
     int result = start(daemon, err);
     if (result == 0) {

@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 
 struct offline {
-    struct api_context source;
+    struct api_context api;
     struct offline_counts counts;
     char path[];
 };
@@ -27,15 +27,15 @@ static int take_note(struct offline *offline, const struct folder *folder, struc
     char text[sizeof note.text];
     if (!folder_note(folder, &note))
         return 0;
-    offline->source.notes = json_pack("[s]", text_to_utf8(note.text, text, sizeof text));
-    return offline->source.notes ? 0 : error_set(err, "out of memory");
+    offline->api.notes = json_pack("[s]", text_to_utf8(note.text, text, sizeof text));
+    return offline->api.notes ? 0 : error_set(err, "out of memory");
 }
 
 /* It writes no summaries yet: most requests work out the figures of just the runs they show. */
 static int read_folder(struct offline *offline, const struct folder_observer *observer,
                        struct error *err)
 {
-    struct reader *reader = &offline->source.reader;
+    struct reader *reader = &offline->api.reader;
     struct folder *folder = folder_create(offline->path, reader->codec, observer, err);
     reader->database = folder ? file_open_temporary(err) : NULL;
     int result = -1;
@@ -43,7 +43,7 @@ static int read_folder(struct offline *offline, const struct folder_observer *ob
         database_begin_writing(reader->database);
         folder_feed(folder, reader->database);
         offline->counts = folder_counts(folder);
-        offline->source.folder_bytes = offline->counts.bytes;
+        offline->api.folder_bytes = offline->counts.bytes;
         if (database_commit(reader->database, err) == 0)
             result = take_note(offline, folder, err);
     }
@@ -63,9 +63,9 @@ static int read_path(struct offline *offline, const struct folder_observer *obse
     const char *suffix = strrchr(offline->path, '.');
     if (suffix && strcmp(suffix, FRAME_FILE_SUFFIX) == 0)
         return error_set(err, "%s is one file of a results folder; name the folder", offline->path);
-    struct reader *reader = &offline->source.reader;
+    struct reader *reader = &offline->api.reader;
     reader->silent_before_unix_s = silence_deadline(silence_now_unix_s());
-    reader->database = file_open_as_guest(offline->path, err);
+    reader->database = open_read_only(offline->path, err);
     return reader->database ? 0 : -1;
 }
 
@@ -77,9 +77,9 @@ struct offline *offline_create(const char *path, const struct folder_observer *o
         error_describe(err, "out of memory");
         return NULL;
     }
-    offline->source.path = memcpy(offline->path, path, strlen(path) + 1);
-    offline->source.reader.codec = codec_create(err);
-    if (offline->source.reader.codec && read_path(offline, observer, err) == 0)
+    offline->api.path = memcpy(offline->path, path, strlen(path) + 1);
+    offline->api.reader.codec = codec_create(err);
+    if (offline->api.reader.codec && read_path(offline, observer, err) == 0)
         return offline;
     offline_destroy(offline);
     return NULL;
@@ -89,9 +89,9 @@ void offline_destroy(struct offline *offline)
 {
     if (!offline)
         return;
-    database_destroy(offline->source.reader.database);
-    codec_destroy(offline->source.reader.codec);
-    json_decref(offline->source.notes);
+    database_destroy(offline->api.reader.database);
+    codec_destroy(offline->api.reader.codec);
+    json_decref(offline->api.notes);
     free(offline);
 }
 
@@ -99,8 +99,8 @@ static void write_summaries(const struct reader *reader)
 {
     int64_t ticket = 0;
     for (struct summary *summary; (summary = summary_create_next(reader, &ticket));) {
-        size_t budget = INT64_MAX;
-        summary_write_slice(summary, reader->database, &budget);
+        size_t rows_left = INT64_MAX;
+        summary_write_slice(summary, reader->database, &rows_left);
         summary_destroy(summary);
     }
 }
@@ -108,25 +108,25 @@ static void write_summaries(const struct reader *reader)
 json_t *offline_get(struct offline *offline, const char *target, uint32_t *status,
                     struct error *err)
 {
-    const struct reader *reader = &offline->source.reader;
-    if (offline->source.folder_bytes && request_needs_summaries(target)) {
+    const struct reader *reader = &offline->api.reader;
+    if (offline->api.folder_bytes && request_needs_summaries(target)) {
         database_begin_writing(reader->database);
         write_summaries(reader);
         *status = STATUS_FAILED;
         if (database_commit(reader->database, err) != 0)
             return NULL;
     }
-    struct api_reply answer;
-    request_answer(&offline->source, METHOD_GET, target, &answer);
-    *status = answer.status;
-    if (!answer.document)
-        *err = answer.refusal;
-    return answer.document;
+    struct api_reply reply;
+    request_answer(&offline->api, METHOD_GET, target, &reply);
+    *status = reply.status;
+    if (!reply.document)
+        *err = reply.refusal;
+    return reply.document;
 }
 
 int offline_give_up_on_nodes(struct offline *offline, struct error *err)
 {
-    struct database *database = offline->source.reader.database;
+    struct database *database = offline->api.reader.database;
     database_begin_writing(database);
     silence_sweep(database, INFINITY);
     return database_commit(database, err);
@@ -173,7 +173,7 @@ int offline_import(const char *folder, const char *database, const struct folder
 
 uint64_t offline_database_bytes(const char *database)
 {
-    return file_disk_bytes(database);
+    return database_files_bytes(database);
 }
 
 int offline_backup(const char *database, int copy_fd, const char *copy_name, struct error *err)
@@ -189,7 +189,7 @@ int offline_backup(const char *database, int copy_fd, const char *copy_name, str
 
 int offline_verify_backup(const char *copy, int64_t *runs, struct error *err)
 {
-    struct database *database = file_open_as_guest(copy, err);
+    struct database *database = open_read_only(copy, err);
     if (!database)
         return -1;
     sqlite3_stmt *verdict = database_query(database, "PRAGMA quick_check(1)", NULL);

@@ -15,7 +15,7 @@ static int measure_disk(const char *path, struct disk *disk, struct error *err)
         return error_set(err, "cannot tell the size of the disk that has %s: %s; set --max-size",
                          path, strerror(errno));
     disk->total_bytes = (uint64_t)status.f_blocks * status.f_frsize;
-    disk->room_bytes = (uint64_t)status.f_bavail * status.f_frsize + file_disk_bytes(path);
+    disk->room_bytes = (uint64_t)status.f_bavail * status.f_frsize + database_files_bytes(path);
     return 0;
 }
 
@@ -30,8 +30,8 @@ static void log_limit(const char *key, const char *from, const char *to, const c
 
 static void log_size(const struct retention *plan)
 {
-    const struct budget *before = &plan->last, *after = &plan->budget;
-    const uint64_t used_bytes = plan->used_bytes, room_bytes = budget_room_bytes(after);
+    const struct store_limits *before = &plan->last, *after = &plan->limits;
+    const uint64_t used_bytes = plan->used_bytes, room_bytes = limits_room_bytes(after);
     const bool deletes = used_bytes > room_bytes;
     if (before->max_bytes ? before->max_bytes == after->max_bytes
                           : !deletes && !plan->has_default_size)
@@ -49,14 +49,14 @@ static void log_size(const struct retention *plan)
               to.text, effect.text);
 }
 
-static struct quantity age_of(const struct budget *budget)
+static struct quantity age_of(const struct store_limits *limits)
 {
-    return units_days((double)budget->max_age_ns / NS_PER_S);
+    return units_days((double)limits->max_age_ns / NS_PER_S);
 }
 
 static void log_age(const struct retention *plan)
 {
-    const struct budget *before = &plan->last, *after = &plan->budget;
+    const struct store_limits *before = &plan->last, *after = &plan->limits;
     if (before->max_age_ns ? before->max_age_ns == after->max_age_ns : plan->expired_runs == 0)
         return;
     struct error effect = {"nothing now"};
@@ -74,34 +74,35 @@ void retention_log(const struct retention *plan)
     log_age(plan);
 }
 
-static int read_store(struct retention *plan, struct database *database, const struct budget *last,
-                      struct error *err)
+static int read_store(struct retention *plan, struct database *database,
+                      const struct store_limits *last, struct error *err)
 {
     database_begin_reading(database);
-    plan->last = last ? *last : keeper_last_budget(database);
+    plan->last = last ? *last : write_quota_last_limits(database);
     plan->used_bytes = space_used_bytes(database);
-    if (plan->last.max_age_ns != plan->budget.max_age_ns)
+    if (plan->last.max_age_ns != plan->limits.max_age_ns)
         plan->expired_runs =
-            eviction_count_expired(database, keeper_clock_s(database, &plan->budget),
-                                   (double)plan->budget.max_age_ns / NS_PER_S);
+            eviction_count_expired(database, write_quota_clock_s(database, &plan->limits),
+                                   (double)plan->limits.max_age_ns / NS_PER_S);
     if (plan->expired_runs > 0)
         plan->runs = database_integer(database, "SELECT count(*) FROM runs", NULL, 0);
     return database_commit(database, err);
 }
 
 int retention_plan(struct retention *plan, const struct owned_file *file,
-                   const struct budget *asked, const struct budget *last, struct error *err)
+                   const struct store_limits *asked, const struct store_limits *last,
+                   struct error *err)
 {
-    *plan = (struct retention){.budget = *asked,
-                               .has_default_size = asked->max_bytes == BUDGET_BY_DISK};
+    *plan = (struct retention){.limits = *asked,
+                               .has_default_size = asked->max_bytes == LIMITS_SIZE_BY_DISK};
     struct disk disk = {0};
     struct database *database = owned_file_open_reader(file, err);
     const bool good =
         database && read_store(plan, database, last, err) == 0 &&
         (!plan->has_default_size || measure_disk(database_name(database), &disk, err) == 0);
     database_destroy(database);
-    plan->budget.default_bytes = plan->last.default_bytes;
+    plan->limits.default_bytes = plan->last.default_bytes;
     if (good && plan->has_default_size)
-        budget_follow_disk(&plan->budget, &plan->last, &disk, plan->used_bytes);
+        limits_follow_disk(&plan->limits, &plan->last, &disk, plan->used_bytes);
     return good ? 0 : -1;
 }

@@ -5,8 +5,8 @@
 #include "aggregatord/store/sqlite/open.h"
 
 struct retention {
-    struct budget budget;
-    struct budget last; /* 0 where it is not known */
+    struct store_limits limits;
+    struct store_limits last; /* 0 where it is not known */
     bool has_default_size;
     uint64_t used_bytes;
     int64_t expired_runs; /* counted only if the age changes */
@@ -16,7 +16,8 @@ struct retention {
 /* Only reads. Works out the default size if none is asked for. `last` is NULL at a start, where the
  * database remembers it. */
 int retention_plan(struct retention *plan, const struct owned_file *file,
-                   const struct budget *asked, const struct budget *last, struct error *err);
+                   const struct store_limits *asked, const struct store_limits *last,
+                   struct error *err);
 
 /* A line for each limit that changes, with what that deletes. */
 void retention_log(const struct retention *plan);

@@ -15,7 +15,7 @@ static int parse_address(const char *option, const char *text, struct address *a
 }
 
 /* `chosen` has the HTTPS address and the Unix socket that the same source gave before. */
-static int choose_api(struct settings *settings, const char *text, const char *chosen[2],
+static int choose_api(struct aggregator_settings *settings, const char *text, const char *chosen[2],
                       struct error *err)
 {
     struct address address;
@@ -32,8 +32,8 @@ static int choose_api(struct settings *settings, const char *text, const char *c
 
 /* `apis` has the file's, then the `flags` that override those of their kind. A bad one is left as
  * the last, where config_blame looks. */
-static int choose_apis(struct settings *settings, struct option_texts *apis, size_t flags,
-                       struct error *err)
+static int choose_apis(struct aggregator_settings *settings, struct option_texts *apis,
+                       size_t flags, struct error *err)
 {
     const char *of_default[2] = {0}, *of_file[2] = {0}, *of_flags[2] = {0};
     settings->https_address.port = ADDRESS_DEFAULT_HTTPS_PORT;
@@ -46,28 +46,28 @@ static int choose_apis(struct settings *settings, struct option_texts *apis, siz
     return settings->api ? 0 : choose_api(settings, ADDRESS_DEFAULT_API, of_default, err);
 }
 
-static int check(struct settings *settings, struct option_texts *apis, size_t api_flags,
+static int check(struct aggregator_settings *settings, struct option_texts *apis, size_t api_flags,
                  struct error *err)
 {
     if ((settings->ingest &&
          parse_address("ingest", settings->ingest, &settings->ingest_address, err) != 0) ||
         choose_apis(settings, apis, api_flags, err) != 0 ||
-        gate_check_rules(&settings->rules, err) != 0)
+        authenticate_check_rules(&settings->rules, err) != 0)
         return -1;
     if (settings->max_age &&
-        units_parse_long_duration(settings->max_age, &settings->budget.max_age_ns, err) != 0)
+        units_parse_long_duration(settings->max_age, &settings->limits.max_age_ns, err) != 0)
         return error_set(err, "--max-age: %s", err->text);
-    return budget_check(&settings->budget, err);
+    return limits_check(&settings->limits, err);
 }
 
-int settings_read(struct settings *settings, int argc, char **argv, enum exit_status *status,
-                  struct error *err)
+int settings_read(struct aggregator_settings *settings, int argc, char **argv,
+                  enum exit_status *status, struct error *err)
 {
-    *settings = (struct settings){
+    *settings = (struct aggregator_settings){
         .database = AGGREGATOR_DEFAULT_DATABASE,
         .tls = {"/etc/mpiwatch/ca.pem", "/etc/mpiwatch/aggregator.pem",
                 "/etc/mpiwatch/aggregator.key"},
-        .budget = BUDGET_DEFAULT,
+        .limits = LIMITS_DEFAULT,
     };
     struct option_texts apis = {0};
     const struct option_spec options[] = {
@@ -83,7 +83,7 @@ int settings_read(struct settings *settings, int argc, char **argv, enum exit_st
          "where munged listens (default: MUNGE's own)", 0},
         {"db", OPTION_TEXT, &settings->database, "FILE",
          "the database, on a local disk\n(default " AGGREGATOR_DEFAULT_DATABASE ")", 0},
-        {"max-size", OPTION_SIZE, &settings->budget.max_bytes, "SIZE",
+        {"max-size", OPTION_SIZE, &settings->limits.max_bytes, "SIZE",
          "the most that the database's files take together, at\n"
          "least 4M (default: half of the room on their disk)",
          0},
@@ -120,8 +120,8 @@ int settings_read(struct settings *settings, int argc, char **argv, enum exit_st
     return *status == EXIT_DONE ? 0 : -1;
 }
 
-void settings_clear(struct settings *settings)
+void settings_clear(struct aggregator_settings *settings)
 {
     config_destroy(settings->texts);
-    *settings = (struct settings){0};
+    *settings = (struct aggregator_settings){0};
 }

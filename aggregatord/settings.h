@@ -7,16 +7,16 @@
 #include "common/config.h"
 #include "common/tls.h"
 
-struct settings {
+struct aggregator_settings {
     const char *config;
     const char *database;
     const char *ingest; /* NULL if only a service manager says where agents connect */
     const char *api;
     const char *https;   /* NULL unless 'api' names a HOST:PORT too */
     const char *max_age; /* as typed, or NULL */
-    struct gate_rules rules;
+    struct authenticate_rules rules;
     struct tls_files tls;
-    struct budget budget;
+    struct store_limits limits;
 
     struct address ingest_address;
     struct address api_address;
@@ -26,6 +26,6 @@ struct settings {
 
 /* On failure the caller exits with *status, and logs the error unless it is empty: what concerns
  * the flags, such as --help, has been answered. Clear the settings either way. */
-int settings_read(struct settings *settings, int argc, char **argv, enum exit_status *status,
-                  struct error *err);
-void settings_clear(struct settings *settings);
+int settings_read(struct aggregator_settings *settings, int argc, char **argv,
+                  enum exit_status *status, struct error *err);
+void settings_clear(struct aggregator_settings *settings);

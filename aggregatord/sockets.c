@@ -15,86 +15,88 @@ static bool listens_at(int fd, const struct address *address)
                             : sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, 1, address->port) > 0;
 }
 
-static struct endpoint *endpoint_of(struct endpoints *endpoints, int fd,
-                                    const struct settings *settings)
+static struct listening_socket *socket_of(struct sockets *sockets, int fd,
+                                          const struct aggregator_settings *settings)
 {
     if (listens_at(fd, &settings->api_address))
-        return &endpoints->api;
+        return &sockets->api;
     if (settings->ingest && listens_at(fd, &settings->ingest_address))
-        return &endpoints->agents;
+        return &sockets->agents;
     if (listens_at(fd, &settings->https_address))
-        return &endpoints->https;
+        return &sockets->https;
     /* Unset, it matches any port. */
-    return listens_at(fd, &settings->ingest_address) ? &endpoints->agents : NULL;
+    return listens_at(fd, &settings->ingest_address) ? &sockets->agents : NULL;
 }
 
-static int inherit(struct endpoints *endpoints, int fd, const struct settings *settings,
+static int inherit(struct sockets *sockets, int fd, const struct aggregator_settings *settings,
                    struct error *err)
 {
-    struct endpoint *endpoint = endpoint_of(endpoints, fd, settings);
-    if (!endpoint || endpoint->fd >= 0)
+    struct listening_socket *listening = socket_of(sockets, fd, settings);
+    if (!listening || listening->fd >= 0)
         return error_set(
             err,
             "the service manager passed a socket other than one for 'ingest' (%s) and "
             "those for 'api' (%s, port %u); make ListenStream= in the socket unit agree",
             settings->ingest ? settings->ingest : "any port", settings->api,
             settings->https_address.port);
-    *endpoint = (struct endpoint){.fd = fd, .is_unix = sd_is_socket(fd, AF_UNIX, 0, -1) > 0};
+    *listening =
+        (struct listening_socket){.fd = fd, .is_unix = sd_is_socket(fd, AF_UNIX, 0, -1) > 0};
     if (evutil_make_socket_nonblocking(fd) != 0)
         return error_set(err, "cannot use a passed socket: %s", strerror(errno));
     return 0;
 }
 
-int endpoints_inherit(struct endpoints *endpoints, const struct settings *settings,
-                      struct error *err)
+int sockets_inherit(struct sockets *sockets, const struct aggregator_settings *settings,
+                    struct error *err)
 {
-    *endpoints = (struct endpoints){{.fd = -1, .is_unix = settings->ingest_address.is_unix},
-                                    {.fd = -1, .is_unix = true},
-                                    {.fd = -1}};
+    *sockets = (struct sockets){{.fd = -1, .is_unix = settings->ingest_address.is_unix},
+                                {.fd = -1, .is_unix = true},
+                                {.fd = -1}};
     const int count = sd_listen_fds(true);
     if (count < 0)
         return error_set(err, "cannot take the sockets in LISTEN_FDS: %s", strerror(-count));
     for (int i = 0; i < count; i++)
-        if (inherit(endpoints, SD_LISTEN_FDS_START + i, settings, err) != 0)
+        if (inherit(sockets, SD_LISTEN_FDS_START + i, settings, err) != 0)
             return -1;
-    if (endpoints->agents.fd < 0 && !settings->ingest)
+    if (sockets->agents.fd < 0 && !settings->ingest)
         return error_set(err, "say where agents connect, with --ingest HOST:PORT or unix:PATH, or "
                               "with 'ingest =' in the configuration file");
     return 0;
 }
 
-static int open_one(struct endpoint *endpoint, const struct address *address, mode_t mode,
+static int open_one(struct listening_socket *listening, const struct address *address, mode_t mode,
                     struct error *err)
 {
-    if (endpoint->fd >= 0)
+    if (listening->fd >= 0)
         return 0;
-    endpoint->fd = address_listen(address, mode, err);
-    if (endpoint->fd < 0)
+    listening->fd = address_listen(address, mode, err);
+    if (listening->fd < 0)
         return -1;
-    endpoint->made_path = address->is_unix ? address->path : NULL;
+    listening->made_path = address->is_unix ? address->path : NULL;
     return 0;
 }
 
-int endpoints_open(struct endpoints *endpoints, const struct settings *settings, struct error *err)
+int sockets_open(struct sockets *sockets, const struct aggregator_settings *settings,
+                 struct error *err)
 {
-    if (open_one(&endpoints->agents, &settings->ingest_address, INGEST_MODE, err) != 0)
+    if (open_one(&sockets->agents, &settings->ingest_address, INGEST_MODE, err) != 0)
         return -1;
-    if (settings->https && open_one(&endpoints->https, &settings->https_address, 0, err) != 0)
+    if (settings->https && open_one(&sockets->https, &settings->https_address, 0, err) != 0)
         return -1;
-    return open_one(&endpoints->api, &settings->api_address, API_MODE, err);
+    return open_one(&sockets->api, &settings->api_address, API_MODE, err);
 }
 
-static void close_one(const struct endpoint *endpoint)
+static void close_one(const struct listening_socket *listening)
 {
-    if (endpoint->made_path)
-        unlink(endpoint->made_path);
-    if (endpoint->fd >= 0)
-        close(endpoint->fd);
+    if (listening->made_path)
+        unlink(listening->made_path);
+    if (listening->fd >= 0)
+        close(listening->fd);
 }
 
-void endpoints_close(const struct endpoints *endpoints)
+void sockets_close(const struct sockets *sockets)
 {
-    close_one(&endpoints->https);
-    close_one(&endpoints->api);
-    close_one(&endpoints->agents);
+    close_one(&sockets->https);
+    close_one(&sockets->api);
+    close_one(&sockets->agents);
 }

@@ -24,17 +24,17 @@ static const char runs_after[] =
 
 /* STORE-REVISION. */
 static bool read_cursor(const char *cursor, const char *store, uint64_t *revision,
-                        struct api_reply *answer)
+                        struct api_reply *reply)
 {
     if (strspn(cursor, "0123456789abcdef") != STORE_DIGITS || cursor[STORE_DIGITS] != '-' ||
-        units_parse_count(cursor + STORE_DIGITS + 1, revision, &answer->refusal) != 0 ||
+        units_parse_count(cursor + STORE_DIGITS + 1, revision, &reply->refusal) != 0 ||
         *revision > INT64_MAX)
-        reply_refuse(answer, STATUS_BAD_REQUEST, "'%.100s' is not a cursor that an export gave",
+        reply_refuse(reply, STATUS_BAD_REQUEST, "'%.100s' is not a cursor that an export gave",
                      cursor);
     else if (strncmp(cursor, store, STORE_DIGITS) != 0)
-        reply_refuse(answer, STATUS_CONFLICT,
+        reply_refuse(reply, STATUS_CONFLICT,
                      "the cursor is of another database; keep one for each, or start without one");
-    return answer->status == STATUS_OK;
+    return reply->status == STATUS_OK;
 }
 
 static int64_t of_store(struct database *database, const char *sql)
@@ -42,23 +42,23 @@ static int64_t of_store(struct database *database, const char *sql)
     return database_integer(database, sql, NULL, 0);
 }
 
-void answer_export(const struct api_context *source, struct parameters *parameters,
-                   struct api_reply *answer)
+void answer_export(const struct api_context *api, struct parameters *parameters,
+                   struct api_reply *reply)
 {
-    struct database *database = source->reader.database;
+    struct database *database = api->reader.database;
     uint64_t limit = DEFAULT_LIMIT, after = 0;
-    if (parameters_count(parameters, "limit", &limit, &answer->refusal) != 0 || limit == 0 ||
+    if (parameters_count(parameters, "limit", &limit, &reply->refusal) != 0 || limit == 0 ||
         limit > MOST_ROWS) {
-        reply_refuse(answer, STATUS_BAD_REQUEST, "limit: give a number from 1 to %d", MOST_ROWS);
+        reply_refuse(reply, STATUS_BAD_REQUEST, "limit: give a number from 1 to %d", MOST_ROWS);
         return;
     }
     char store[STORE_DIGITS + 1];
     snprintf(store, sizeof store, "%016" PRIx64,
              (uint64_t)of_store(database, "SELECT key FROM store"));
     const char *cursor = parameters_text(parameters, "cursor");
-    if (cursor && !read_cursor(cursor, store, &after, answer))
+    if (cursor && !read_cursor(cursor, store, &after, reply))
         return;
-    const struct viewer viewer = source->caller.viewer;
+    const struct viewer viewer = api->caller.viewer;
     sqlite3_stmt *rows = database_query(
         database, runs_after,
         VALUES(INTEGER(after), INTEGER(limit + 1), INTEGER(viewer.confined), INTEGER(viewer.uid)));
@@ -69,7 +69,7 @@ void answer_export(const struct api_context *source, struct parameters *paramete
              : of_store(database, "SELECT revision FROM store");
     const bool missed =
         cursor && of_store(database, "SELECT deleted_revision FROM store") > (int64_t)after;
-    answer->document =
+    reply->document =
         json_pack("{so sb sb so}", "cursor", json_sprintf("%s-%" PRId64, store, reached), "more",
                   more, "missed", missed, "runs", runs);
 }

@@ -13,8 +13,8 @@ static void select_user(const char *user, struct selection *selection)
     selection->user = selection->by_uid ? NULL : user;
 }
 
-int filter_read(const struct api_context *source, struct parameters *parameters,
-                struct filter *filter, struct error *err)
+int filter_read(const struct api_context *api, struct parameters *parameters, struct filter *filter,
+                struct error *err)
 {
     const char *states[RUN_STATE_COUNT + 1] = {0};
     for (size_t i = 0; i < RUN_STATE_COUNT; i++)
@@ -22,7 +22,7 @@ int filter_read(const struct api_context *source, struct parameters *parameters,
     size_t state = RUN_STATE_COUNT;
     uint64_t since_ns = UINT64_MAX;
     *filter =
-        (struct filter){.selection.viewer = source->caller.viewer, .limit = FILTER_DEFAULT_LIMIT};
+        (struct filter){.selection.viewer = api->caller.viewer, .limit = FILTER_DEFAULT_LIMIT};
     struct selection *selection = &filter->selection;
     if (parameters_choice(parameters, "state", states, &state, err) != 0 ||
         parameters_count(parameters, "limit", &filter->limit, err) != 0 ||
@@ -37,6 +37,6 @@ int filter_read(const struct api_context *source, struct parameters *parameters,
     selection->partition = parameters_text(parameters, "partition");
     select_user(parameters_text(parameters, "user"), selection);
     char *job = parameters_text(parameters, "job");
-    filter->is_empty = job && !catalog_select_job(source->reader.database, job, selection);
+    filter->is_empty = job && !catalog_select_job(api->reader.database, job, selection);
     return 0;
 }

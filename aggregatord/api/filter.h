@@ -14,5 +14,5 @@ struct filter {
     bool is_empty; /* it names a job that the caller cannot find */
 };
 
-int filter_read(const struct api_context *source, struct parameters *parameters,
-                struct filter *filter, struct error *err);
+int filter_read(const struct api_context *api, struct parameters *parameters, struct filter *filter,
+                struct error *err);

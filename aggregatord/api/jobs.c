@@ -86,26 +86,26 @@ static bool is_too_long(struct database *database, const struct filter *filter)
            catalog_count(database, &selection) > FILTER_MOST_ROWS;
 }
 
-void answer_jobs(const struct api_context *source, struct parameters *parameters,
-                 struct api_reply *answer)
+void answer_jobs(const struct api_context *api, struct parameters *parameters,
+                 struct api_reply *reply)
 {
     struct filter filter;
-    const struct sort *sort = read_sort(parameters, &answer->refusal);
-    if (!sort || filter_read(source, parameters, &filter, &answer->refusal) != 0) {
-        answer->status = STATUS_BAD_REQUEST;
+    const struct sort *sort = read_sort(parameters, &reply->refusal);
+    if (!sort || filter_read(api, parameters, &filter, &reply->refusal) != 0) {
+        reply->status = STATUS_BAD_REQUEST;
         return;
     }
     struct entries entries = {0};
     json_int_t total = 0;
-    if (!filter.is_empty && is_too_long(source->reader.database, &filter)) {
-        reply_refuse(answer, STATUS_TOO_LARGE,
+    if (!filter.is_empty && is_too_long(api->reader.database, &filter)) {
+        reply_refuse(reply, STATUS_TOO_LARGE,
                      "over %s runs match, which is the most that one listing holds; give a "
                      "limit or a filter, or read the SQL tables",
                      units_count(FILTER_MOST_ROWS).text);
         return;
     }
     if (!filter.is_empty)
-        total = list_runs(&source->reader, &filter, sort, &entries);
-    answer->document = json_pack("{sI so}", "total", total, "jobs", entries_to_json(&entries));
+        total = list_runs(&api->reader, &filter, sort, &entries);
+    reply->document = json_pack("{sI so}", "total", total, "jobs", entries_to_json(&entries));
     entries_release(&entries);
 }

@@ -9,7 +9,7 @@ static int read_flag(struct parameters *parameters, const char *name, bool *flag
     return result;
 }
 
-int project_read(struct what_if *changes, struct parameters *parameters, struct error *err)
+int project_read(struct what_if *what_if, struct parameters *parameters, struct error *err)
 {
     struct what_if_request request = {.speedup = parameters_text(parameters, "speedup"),
                                       .parts = parameters_text(parameters, "parts"),
@@ -17,11 +17,11 @@ int project_read(struct what_if *changes, struct parameters *parameters, struct 
     if (read_flag(parameters, "balanced", &request.balanced, err) != 0 ||
         read_flag(parameters, "ignore_mpi", &request.ignores_mpi, err) != 0)
         return -1;
-    return what_if_parse(changes, &request, err);
+    return what_if_parse(what_if, &request, err);
 }
 
 enum report_status project_entry(const struct reader *reader, struct entry *entry,
-                                 const struct what_if *changes, json_t **document,
+                                 const struct what_if *what_if, json_t **document,
                                  struct error *err)
 {
     *document = NULL;
@@ -37,7 +37,7 @@ enum report_status project_entry(const struct reader *reader, struct entry *entr
         return REPORT_FAILED;
     catalog_refresh(reader, entry, run);
     database_renew_reading(reader->database);
-    const enum report_status status = projection_build(run, changes, document, err);
+    const enum report_status status = projection_build(run, what_if, document, err);
     run_destroy(run);
     return status;
 }

@@ -6,9 +6,9 @@
 #include "aggregatord/store/runs/catalog.h"
 
 /* The changes keep pointing at the parameters. */
-int project_read(struct what_if *changes, struct parameters *parameters, struct error *err);
+int project_read(struct what_if *what_if, struct parameters *parameters, struct error *err);
 
 /* As projection_build, from what the store still has of the run. It refreshes the entry. */
 enum report_status project_entry(const struct reader *reader, struct entry *entry,
-                                 const struct what_if *changes, json_t **document,
+                                 const struct what_if *what_if, json_t **document,
                                  struct error *err);

@@ -6,7 +6,7 @@
 #define PREFIX "mpiwatch_"
 #define LARGEST_EXACT 0x1p53
 
-void exposition_begin_family(struct exposition *page, const char *name, const char *help)
+void prometheus_begin_family(struct prometheus_page *page, const char *name, const char *help)
 {
     if (!page->text)
         page->text = sqlite3_str_new(NULL);
@@ -29,7 +29,7 @@ static void append_escaped(sqlite3_str *text, const char *value)
     }
 }
 
-void exposition_add(struct exposition *page, const char *const *labels, double value)
+void prometheus_add(struct prometheus_page *page, const char *const *labels, double value)
 {
     if (!isfinite(value))
         return;
@@ -49,12 +49,12 @@ void exposition_add(struct exposition *page, const char *const *labels, double v
         sqlite3_str_appendf(text, " %.16g\n", value);
 }
 
-json_t *exposition_finish(struct exposition *page)
+json_t *prometheus_finish(struct prometheus_page *page)
 {
     const size_t length = (size_t)sqlite3_str_length(page->text);
     char *text = sqlite3_str_finish(page->text);
     json_t *string = text ? json_stringn_nocheck(text, length) : NULL;
     sqlite3_free(text);
-    *page = (struct exposition){0};
+    *page = (struct prometheus_page){0};
     return string;
 }

@@ -4,21 +4,21 @@
 #include <jansson.h>
 #include <sqlite3.h>
 
-#define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
+#define PROMETHEUS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 /* Start it at zero. Names are given without their prefix. */
-struct exposition {
+struct prometheus_page {
     sqlite3_str *text;
     const char *family;
 };
 
 /* One whose name ends in _total is a counter, and any other a gauge. */
-void exposition_begin_family(struct exposition *page, const char *name, const char *help);
+void prometheus_begin_family(struct prometheus_page *page, const char *name, const char *help);
 
 /* `labels` has names and values in turn, up to a NULL; it may be NULL itself. The values may be any
  * UTF-8. A value that is NaN is left out. */
-void exposition_add(struct exposition *page, const char *const *labels, double value);
+void prometheus_add(struct prometheus_page *page, const char *const *labels, double value);
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* The page as a JSON string; NULL if out of memory. */
-json_t *exposition_finish(struct exposition *page);
+json_t *prometheus_finish(struct prometheus_page *page);

@@ -8,7 +8,7 @@ static const struct route {
     enum http_method method;
     const char *path;
     const char *parameters[13];
-    route_handler *answer;
+    route_handler *handler;
     bool reads_runs;
 } routes[] = {
     {METHOD_GET,
@@ -42,7 +42,7 @@ static const struct route {
 };
 
 static const struct route *find_route(enum http_method method, const char *path, size_t length,
-                                      struct api_reply *answer)
+                                      struct api_reply *reply)
 {
     bool known_path = false;
     for (const struct route *route = routes; route < routes + sizeof routes / sizeof *routes;
@@ -53,56 +53,56 @@ static const struct route *find_route(enum http_method method, const char *path,
             known_path = true;
         }
     if (known_path)
-        reply_refuse(answer, STATUS_BAD_METHOD,
+        reply_refuse(reply, STATUS_BAD_METHOD,
                      "only GET is served, and POST and DELETE for /v1/tokens");
     else
-        reply_refuse(answer, STATUS_NOT_FOUND,
+        reply_refuse(reply, STATUS_NOT_FOUND,
                      "unknown path '%.*s'; use /v1/query, /v1/project, /v1/jobs, /v1/losses, "
                      "/v1/export, /v1/status, /v1/tokens or /metrics",
                      length < 100 ? (int)length : 100, path);
     return NULL;
 }
 
-static void follow_route(const struct route *route, const struct api_context *source,
-                         const char *query, struct api_reply *answer)
+static void follow_route(const struct route *route, const struct api_context *api,
+                         const char *query, struct api_reply *reply)
 {
-    struct parameters *parameters = parameters_create(query, route->parameters, &answer->refusal);
+    struct parameters *parameters = parameters_create(query, route->parameters, &reply->refusal);
     if (!parameters) {
-        answer->status =
+        reply->status =
             strlen(query) > PARAMETERS_MOST_BYTES ? STATUS_TOO_LARGE : STATUS_BAD_REQUEST;
         return;
     }
     if (route->reads_runs)
-        database_begin_reading(source->reader.database);
-    route->answer(source, parameters, answer);
-    if (database_commit(source->reader.database, &answer->refusal) != 0)
-        answer->status = STATUS_FAILED;
-    else if (answer->status == STATUS_OK && !answer->document)
-        reply_refuse(answer, STATUS_FAILED, "out of memory");
+        database_begin_reading(api->reader.database);
+    route->handler(api, parameters, reply);
+    if (database_commit(api->reader.database, &reply->refusal) != 0)
+        reply->status = STATUS_FAILED;
+    else if (reply->status == STATUS_OK && !reply->document)
+        reply_refuse(reply, STATUS_FAILED, "out of memory");
     parameters_destroy(parameters);
 }
 
-void request_answer(const struct api_context *source, enum http_method method, const char *target,
-                    struct api_reply *answer)
+void request_answer(const struct api_context *api, enum http_method method, const char *target,
+                    struct api_reply *reply)
 {
-    *answer = (struct api_reply){.status = STATUS_OK};
+    *reply = (struct api_reply){.status = STATUS_OK};
     const size_t length = strcspn(target, "?");
-    const struct route *route = find_route(method, target, length, answer);
-    if (route && source->caller.only_scrapes && route->answer != answer_metrics)
-        reply_refuse(answer, STATUS_FORBIDDEN, "this token opens only /metrics");
+    const struct route *route = find_route(method, target, length, reply);
+    if (route && api->caller.only_scrapes && route->handler != answer_metrics)
+        reply_refuse(reply, STATUS_FORBIDDEN, "this token opens only /metrics");
     else if (route)
-        follow_route(route, source, target + length + (target[length] == '?'), answer);
-    if (answer->status == STATUS_OK)
+        follow_route(route, api, target + length + (target[length] == '?'), reply);
+    if (reply->status == STATUS_OK)
         return;
-    json_decref(answer->document);
-    answer->document = NULL;
-    const struct error raw = answer->refusal;
-    text_to_utf8(raw.text, answer->refusal.text, sizeof answer->refusal.text);
+    json_decref(reply->document);
+    reply->document = NULL;
+    const struct error raw = reply->refusal;
+    text_to_utf8(raw.text, reply->refusal.text, sizeof reply->refusal.text);
 }
 
 bool request_needs_summaries(const char *target)
 {
     struct api_reply ignored;
     const struct route *route = find_route(METHOD_GET, target, strcspn(target, "?"), &ignored);
-    return route && (route->answer == answer_losses || route->answer == answer_export);
+    return route && (route->handler == answer_losses || route->handler == answer_export);
 }

@@ -32,8 +32,8 @@ struct api_context {
     uint64_t folder_bytes; /* 0 for a database */
     json_t *notes;         /* to add to every report; may be NULL */
     /* These are the daemon's alone. */
-    struct fleet *fleet;
-    struct budget budget;
+    struct agents *fleet;
+    struct store_limits limits;
     struct error store_failure; /* empty while the database can be written */
     struct tokens *tokens;
     struct caller caller;
@@ -45,12 +45,12 @@ struct api_reply {
     struct error refusal; /* valid UTF-8 */
 };
 
-#define reply_refuse(answer, code, ...) \
-    ((answer)->status = (code), error_describe(&(answer)->refusal, __VA_ARGS__))
+#define reply_refuse(reply, code, ...) \
+    ((reply)->status = (code), error_describe(&(reply)->refusal, __VA_ARGS__))
 
 /* `target` is a path with its query, such as "/v1/query?job=1234". */
-void request_answer(const struct api_context *source, enum http_method method, const char *target,
-                    struct api_reply *answer);
+void request_answer(const struct api_context *api, enum http_method method, const char *target,
+                    struct api_reply *reply);
 
 /* Whether the answer leaves out the runs whose summaries are still due. */
 bool request_needs_summaries(const char *target);

@@ -5,8 +5,8 @@
 #include "aggregatord/api/parameters.h"
 #include "aggregatord/api/request.h"
 
-typedef void route_handler(const struct api_context *source, struct parameters *parameters,
-                           struct api_reply *answer);
+typedef void route_handler(const struct api_context *api, struct parameters *parameters,
+                           struct api_reply *reply);
 
 /* These run inside a read transaction, and find only the runs that the caller may see. */
 route_handler answer_query, answer_project, answer_jobs, answer_losses, answer_export;

@@ -21,7 +21,7 @@ struct tokens {
     char path[PATH_MAX];
     pthread_mutex_t lock;
     json_t *rows;
-    struct directory directory;
+    struct user_lookup lookup;
 };
 
 struct hexadecimal {
@@ -69,7 +69,7 @@ struct tokens *tokens_create(const char *database, struct error *err)
         return NULL;
     }
     *tokens = (struct tokens){.lock = PTHREAD_MUTEX_INITIALIZER,
-                              .directory.lock = PTHREAD_MUTEX_INITIALIZER};
+                              .lookup.lock = PTHREAD_MUTEX_INITIALIZER};
     if (snprintf(tokens->path, sizeof tokens->path, "%s.tokens", database) >= PATH_MAX)
         error_describe(err, "the path %.80s... is too long", database);
     else if (load(tokens, err) == 0)
@@ -83,7 +83,7 @@ void tokens_destroy(struct tokens *tokens)
     if (!tokens)
         return;
     json_decref(tokens->rows);
-    directory_clear(&tokens->directory);
+    user_lookup_clear(&tokens->lookup);
     free(tokens);
 }
 
@@ -113,7 +113,7 @@ bool tokens_identify(struct tokens *tokens, const char *secret, struct caller *c
 }
 
 /* Takes `rows`, and makes them the tokens unless it refuses. */
-static void replace_rows(struct tokens *tokens, json_t *rows, struct api_reply *answer)
+static void replace_rows(struct tokens *tokens, json_t *rows, struct api_reply *reply)
 {
     struct atomic_file file;
     if (atomic_file_open(&file, tokens->path, 0600) == 0 &&
@@ -122,7 +122,7 @@ static void replace_rows(struct tokens *tokens, json_t *rows, struct api_reply *
         json_decref(tokens->rows);
         tokens->rows = rows;
     } else {
-        reply_refuse(answer, STATUS_FAILED, "cannot write %s: %s; no token has changed",
+        reply_refuse(reply, STATUS_FAILED, "cannot write %s: %s; no token has changed",
                      tokens->path, strerror(errno));
         json_decref(rows);
     }
@@ -141,7 +141,7 @@ static const char *hash_named(const struct tokens *tokens, const char *name)
 }
 
 /* Returns the row with its secret, and sets *hash. */
-static json_t *mint(json_t *row, struct hexadecimal *hash)
+static json_t *make_secret(json_t *row, struct hexadecimal *hash)
 {
     unsigned char random[SHA256_DIGEST_LENGTH];
     if (RAND_bytes(random, sizeof random) != 1)
@@ -156,25 +156,25 @@ static json_t *mint(json_t *row, struct hexadecimal *hash)
     return NULL;
 }
 
-static void add_row(struct tokens *tokens, json_t *row, struct api_reply *answer)
+static void add_row(struct tokens *tokens, json_t *row, struct api_reply *reply)
 {
     struct hexadecimal hash;
-    answer->document = mint(row, &hash);
-    json_t *rows = answer->document ? json_copy(tokens->rows) : NULL;
+    reply->document = make_secret(row, &hash);
+    json_t *rows = reply->document ? json_copy(tokens->rows) : NULL;
     if (rows && json_object_set(rows, hash.text, row) == 0) {
-        replace_rows(tokens, rows, answer);
+        replace_rows(tokens, rows, reply);
         return;
     }
     json_decref(rows);
-    reply_refuse(answer, STATUS_FAILED, "out of memory, or of random numbers");
+    reply_refuse(reply, STATUS_FAILED, "out of memory, or of random numbers");
 }
 
 void tokens_issue(struct tokens *tokens, const char *name, enum token_scope scope, const char *user,
-                  struct api_reply *answer)
+                  struct api_reply *reply)
 {
     uid_t uid = 0;
-    if (user && !directory_find_user(&tokens->directory, user, &uid)) {
-        reply_refuse(answer, STATUS_NOT_FOUND,
+    if (user && !user_lookup_uid(&tokens->lookup, user, &uid)) {
+        reply_refuse(reply, STATUS_NOT_FOUND,
                      "the aggregator's machine knows no user '%.100s'; give the uid", user);
         return;
     }
@@ -183,34 +183,34 @@ void tokens_issue(struct tokens *tokens, const char *name, enum token_scope scop
                             (json_int_t)time(NULL));
     pthread_mutex_lock(&tokens->lock);
     if (hash_named(tokens, name))
-        reply_refuse(answer, STATUS_CONFLICT,
+        reply_refuse(reply, STATUS_CONFLICT,
                      "there is a token '%s' already; revoke it, or choose another name", name);
     else
-        add_row(tokens, row, answer);
+        add_row(tokens, row, reply);
     pthread_mutex_unlock(&tokens->lock);
     json_decref(row);
 }
 
-void tokens_revoke(struct tokens *tokens, const char *name, struct api_reply *answer)
+void tokens_revoke(struct tokens *tokens, const char *name, struct api_reply *reply)
 {
     pthread_mutex_lock(&tokens->lock);
     const char *hash = hash_named(tokens, name);
     if (hash)
-        answer->document = json_deep_copy(json_object_get(tokens->rows, hash));
-    json_t *rows = answer->document ? json_copy(tokens->rows) : NULL;
+        reply->document = json_deep_copy(json_object_get(tokens->rows, hash));
+    json_t *rows = reply->document ? json_copy(tokens->rows) : NULL;
     if (rows) {
         json_object_del(rows, hash);
-        replace_rows(tokens, rows, answer);
+        replace_rows(tokens, rows, reply);
     } else if (hash) {
-        reply_refuse(answer, STATUS_FAILED, "out of memory");
+        reply_refuse(reply, STATUS_FAILED, "out of memory");
     } else {
-        reply_refuse(answer, STATUS_NOT_FOUND,
+        reply_refuse(reply, STATUS_NOT_FOUND,
                      "there is no token of that name; 'aggctl token list' lists them");
     }
     pthread_mutex_unlock(&tokens->lock);
 }
 
-void tokens_list(struct tokens *tokens, struct api_reply *answer)
+void tokens_list(struct tokens *tokens, struct api_reply *reply)
 {
     json_t *list = json_array();
     bool whole = true;
@@ -221,7 +221,7 @@ void tokens_list(struct tokens *tokens, struct api_reply *answer)
         whole &= json_array_append_new(list, json_deep_copy(row)) == 0;
     }
     pthread_mutex_unlock(&tokens->lock);
-    answer->document = json_pack("{so}", "tokens", list);
+    reply->document = json_pack("{so}", "tokens", list);
     if (!whole)
-        reply_refuse(answer, STATUS_FAILED, "out of memory");
+        reply_refuse(reply, STATUS_FAILED, "out of memory");
 }

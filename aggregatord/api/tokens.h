@@ -19,6 +19,6 @@ bool tokens_identify(struct tokens *tokens, const char *secret, struct caller *c
 
 /* These answer as docs/reference/api.md says. `user` is NULL unless the token is for one. */
 void tokens_issue(struct tokens *tokens, const char *name, enum token_scope scope, const char *user,
-                  struct api_reply *answer);
-void tokens_revoke(struct tokens *tokens, const char *name, struct api_reply *answer);
-void tokens_list(struct tokens *tokens, struct api_reply *answer);
+                  struct api_reply *reply);
+void tokens_revoke(struct tokens *tokens, const char *name, struct api_reply *reply);
+void tokens_list(struct tokens *tokens, struct api_reply *reply);

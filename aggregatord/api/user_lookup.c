@@ -9,12 +9,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define PATIENCE_NS (5 * NS_PER_S)
+#define TIMEOUT_NS (5 * NS_PER_S)
 
 /* A group's entry lists its members. */
 enum { USER_BYTES = 16 * 1024, GROUP_BYTES = 4 * 1024 * 1024 };
 
-struct inquiry {
+struct question {
     char name[LOGIN_NAME_MAX];
     id_t id;   /* that the name has, or the user whose membership is asked */
     gid_t gid; /* the group of that membership */
@@ -23,84 +23,83 @@ struct inquiry {
 
 static void look_up_user(void *data)
 {
-    struct inquiry *inquiry = data;
+    struct question *question = data;
     char texts[USER_BYTES];
     struct passwd entry;
     struct passwd *found;
-    inquiry->found = getpwnam_r(inquiry->name, &entry, texts, sizeof texts, &found) == 0 && found;
-    if (inquiry->found)
-        inquiry->id = entry.pw_uid;
+    question->found = getpwnam_r(question->name, &entry, texts, sizeof texts, &found) == 0 && found;
+    if (question->found)
+        question->id = entry.pw_uid;
 }
 
 static void look_up_group(void *data)
 {
-    struct inquiry *inquiry = data;
+    struct question *question = data;
     char *texts = malloc(GROUP_BYTES);
     struct group entry;
     struct group *found;
-    inquiry->found =
-        texts && getgrnam_r(inquiry->name, &entry, texts, GROUP_BYTES, &found) == 0 && found;
-    if (inquiry->found)
-        inquiry->id = entry.gr_gid;
+    question->found =
+        texts && getgrnam_r(question->name, &entry, texts, GROUP_BYTES, &found) == 0 && found;
+    if (question->found)
+        question->id = entry.gr_gid;
     free(texts);
 }
 
 static void look_up_membership(void *data)
 {
-    struct inquiry *inquiry = data;
+    struct question *question = data;
     char texts[USER_BYTES];
     struct passwd entry;
     struct passwd *found;
-    if (getpwuid_r(inquiry->id, &entry, texts, sizeof texts, &found) != 0 || !found)
+    if (getpwuid_r(question->id, &entry, texts, sizeof texts, &found) != 0 || !found)
         return;
     int count = NGROUPS_MAX;
     gid_t *groups = malloc(NGROUPS_MAX * sizeof *groups);
     if (groups && getgrouplist(entry.pw_name, entry.pw_gid, groups, &count) >= 0)
         for (int i = 0; i < count; i++)
-            inquiry->found |= groups[i] == inquiry->gid;
+            question->found |= groups[i] == question->gid;
     free(groups);
 }
 
-void directory_clear(struct directory *directory)
+void user_lookup_clear(struct user_lookup *lookup)
 {
-    blocking_call_destroy(directory->overdue);
-    directory->overdue = NULL;
+    blocking_call_destroy(lookup->overdue);
+    lookup->overdue = NULL;
 }
 
-static bool is_stuck(struct directory *directory)
+static bool is_stuck(struct user_lookup *lookup)
 {
-    pthread_mutex_lock(&directory->lock);
-    if (directory->overdue && blocking_call_await(directory->overdue, 0))
-        directory_clear(directory);
-    const bool stuck = directory->overdue != NULL;
-    pthread_mutex_unlock(&directory->lock);
+    pthread_mutex_lock(&lookup->lock);
+    if (lookup->overdue && blocking_call_await(lookup->overdue, 0))
+        user_lookup_clear(lookup);
+    const bool stuck = lookup->overdue != NULL;
+    pthread_mutex_unlock(&lookup->lock);
     return stuck;
 }
 
-static bool inquire(struct directory *directory, void (*look_up)(void *), struct inquiry *inquiry)
+static bool ask(struct user_lookup *lookup, void (*look_up)(void *), struct question *question)
 {
     struct blocking_call *blocking_call =
-        is_stuck(directory) ? NULL : blocking_call_create(look_up, inquiry, sizeof *inquiry);
+        is_stuck(lookup) ? NULL : blocking_call_create(look_up, question, sizeof *question);
     if (!blocking_call)
         return false;
-    const struct inquiry *answered = blocking_call_await(blocking_call, PATIENCE_NS);
+    const struct question *answered = blocking_call_await(blocking_call, TIMEOUT_NS);
     if (answered) {
-        *inquiry = *answered;
+        *question = *answered;
         blocking_call_destroy(blocking_call);
-        return inquiry->found;
+        return question->found;
     }
-    pthread_mutex_lock(&directory->lock);
-    directory_clear(directory);
-    directory->overdue = blocking_call;
-    pthread_mutex_unlock(&directory->lock);
+    pthread_mutex_lock(&lookup->lock);
+    user_lookup_clear(lookup);
+    lookup->overdue = blocking_call;
+    pthread_mutex_unlock(&lookup->lock);
     return false;
 }
 
 /* A number is taken as it is, with no lookup. */
-static bool find_id(struct directory *directory, void (*look_up)(void *), const char *name,
-                    id_t *id)
+static bool find_id(struct user_lookup *lookup, void (*look_up)(void *), const char *name, id_t *id)
 {
-    struct inquiry inquiry = {0};
+    struct question question = {0};
     uint64_t number;
     struct error ignored;
     if (units_parse_count(name, &number, &ignored) == 0 && number < UINT32_MAX) {
@@ -108,23 +107,23 @@ static bool find_id(struct directory *directory, void (*look_up)(void *), const 
         return true;
     }
     const bool found =
-        snprintf(inquiry.name, sizeof inquiry.name, "%s", name) < (int)sizeof inquiry.name &&
-        inquire(directory, look_up, &inquiry);
-    *id = inquiry.id;
+        snprintf(question.name, sizeof question.name, "%s", name) < (int)sizeof question.name &&
+        ask(lookup, look_up, &question);
+    *id = question.id;
     return found;
 }
 
-bool directory_find_user(struct directory *directory, const char *user, uid_t *uid)
+bool user_lookup_uid(struct user_lookup *lookup, const char *user, uid_t *uid)
 {
-    return find_id(directory, look_up_user, user, uid);
+    return find_id(lookup, look_up_user, user, uid);
 }
 
-bool directory_find_group(struct directory *directory, const char *group, gid_t *gid)
+bool user_lookup_gid(struct user_lookup *lookup, const char *group, gid_t *gid)
 {
-    return find_id(directory, look_up_group, group, gid);
+    return find_id(lookup, look_up_group, group, gid);
 }
 
-bool directory_is_member(struct directory *directory, uid_t uid, gid_t gid)
+bool user_lookup_is_member(struct user_lookup *lookup, uid_t uid, gid_t gid)
 {
-    return inquire(directory, look_up_membership, &(struct inquiry){.id = uid, .gid = gid});
+    return ask(lookup, look_up_membership, &(struct question){.id = uid, .gid = gid});
 }

@@ -7,13 +7,13 @@
 #include <sys/types.h>
 
 /* To start with, only the lock is set. */
-struct directory {
+struct user_lookup {
     pthread_mutex_t lock;
     struct blocking_call *overdue; /* until it ends, no lookup is made */
 };
 
-void directory_clear(struct directory *directory);
+void user_lookup_clear(struct user_lookup *lookup);
 
-bool directory_find_user(struct directory *directory, const char *user, uid_t *uid);
-bool directory_find_group(struct directory *directory, const char *group, gid_t *gid);
-bool directory_is_member(struct directory *directory, uid_t uid, gid_t gid);
+bool user_lookup_uid(struct user_lookup *lookup, const char *user, uid_t *uid);
+bool user_lookup_gid(struct user_lookup *lookup, const char *group, gid_t *gid);
+bool user_lookup_is_member(struct user_lookup *lookup, uid_t uid, gid_t gid);

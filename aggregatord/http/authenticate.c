@@ -25,35 +25,35 @@ struct rules {
     char munge_socket[sizeof((struct address){0}.path)];
 };
 
-struct gate {
+struct authenticator {
     pthread_mutex_t lock;
     struct rules rules;
     SSL_CTX *tls;
-    struct directory directory;
+    struct user_lookup lookup;
     struct log_throttle missing_group;
 };
 
-struct gate *gate_create(struct error *err)
+struct authenticator *authenticate_create(struct error *err)
 {
-    struct gate *gate = malloc(sizeof *gate);
-    if (gate)
-        *gate = (struct gate){.lock = PTHREAD_MUTEX_INITIALIZER,
-                              .directory.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct authenticator *auth = malloc(sizeof *auth);
+    if (auth)
+        *auth = (struct authenticator){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                       .lookup.lock = PTHREAD_MUTEX_INITIALIZER};
     else
         error_describe(err, "out of memory");
-    return gate;
+    return auth;
 }
 
-void gate_destroy(struct gate *gate)
+void authenticate_destroy(struct authenticator *auth)
 {
-    if (!gate)
+    if (!auth)
         return;
-    SSL_CTX_free(gate->tls);
-    directory_clear(&gate->directory);
-    free(gate);
+    SSL_CTX_free(auth->tls);
+    user_lookup_clear(&auth->lookup);
+    free(auth);
 }
 
-static int copy_rules(struct rules *copy, const struct gate_rules *rules, struct error *err)
+static int copy_rules(struct rules *copy, const struct authenticate_rules *rules, struct error *err)
 {
     if (snprintf(copy->admin_group, sizeof copy->admin_group, "%s",
                  rules->admin_group ? rules->admin_group : "") >= (int)sizeof copy->admin_group)
@@ -66,56 +66,57 @@ static int copy_rules(struct rules *copy, const struct gate_rules *rules, struct
     return 0;
 }
 
-int gate_check_rules(const struct gate_rules *rules, struct error *err)
+int authenticate_check_rules(const struct authenticate_rules *rules, struct error *err)
 {
     return copy_rules(&(struct rules){0}, rules, err);
 }
 
-void gate_configure(struct gate *gate, const struct gate_rules *rules, SSL_CTX *tls)
+void authenticate_configure(struct authenticator *auth, const struct authenticate_rules *rules,
+                            SSL_CTX *tls)
 {
-    pthread_mutex_lock(&gate->lock);
-    copy_rules(&gate->rules, rules, &(struct error){0});
+    pthread_mutex_lock(&auth->lock);
+    copy_rules(&auth->rules, rules, &(struct error){0});
     if (tls && SSL_CTX_up_ref(tls) == 1) {
-        SSL_CTX_free(gate->tls);
-        gate->tls = tls;
+        SSL_CTX_free(auth->tls);
+        auth->tls = tls;
     }
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_unlock(&auth->lock);
 }
 
-SSL *gate_start_tls(struct gate *gate)
+SSL *authenticate_start_tls(struct authenticator *auth)
 {
-    pthread_mutex_lock(&gate->lock);
-    SSL *ssl = SSL_new(gate->tls);
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_lock(&auth->lock);
+    SSL *ssl = SSL_new(auth->tls);
+    pthread_mutex_unlock(&auth->lock);
     return ssl;
 }
 
-static struct rules rules_of(struct gate *gate)
+static struct rules rules_of(struct authenticator *auth)
 {
-    pthread_mutex_lock(&gate->lock);
-    const struct rules rules = gate->rules;
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_lock(&auth->lock);
+    const struct rules rules = auth->rules;
+    pthread_mutex_unlock(&auth->lock);
     return rules;
 }
 
-static bool find_admin_group(struct gate *gate, gid_t *gid)
+static bool find_admin_group(struct authenticator *auth, gid_t *gid)
 {
-    const struct rules rules = rules_of(gate);
+    const struct rules rules = rules_of(auth);
     if (!*rules.admin_group)
         return false;
-    if (directory_find_group(&gate->directory, rules.admin_group, gid))
+    if (user_lookup_gid(&auth->lookup, rules.admin_group, gid))
         return true;
-    pthread_mutex_lock(&gate->lock);
-    log_throttled(&gate->missing_group,
+    pthread_mutex_lock(&auth->lock);
+    log_throttled(&auth->missing_group,
                   "cannot find the admin-group '%s', so its members see only their own jobs; "
                   "check the name and the directory server, or give the gid",
                   rules.admin_group);
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_unlock(&auth->lock);
     return false;
 }
 
 /* The directory answers for a caller on another machine (fd -1), and for an older kernel. */
-static bool has_supplementary_group(struct gate *gate, int fd, uid_t uid, gid_t gid)
+static bool has_supplementary_group(struct authenticator *auth, int fd, uid_t uid, gid_t gid)
 {
     socklen_t size = NGROUPS_MAX * sizeof(gid_t);
     gid_t *groups = fd >= 0 ? malloc(size) : NULL;
@@ -124,43 +125,44 @@ static bool has_supplementary_group(struct gate *gate, int fd, uid_t uid, gid_t 
         for (size_t i = 0; i < size / sizeof *groups; i++)
             member |= groups[i] == gid;
     else
-        member = directory_is_member(&gate->directory, uid, gid);
+        member = user_lookup_is_member(&auth->lookup, uid, gid);
     free(groups);
     return member;
 }
 
 /* Each machine numbers its system users itself, so elsewhere our uid may be anyone's. */
-static struct caller caller_of(struct gate *gate, const struct ucred *user, int fd)
+static struct caller caller_of(struct authenticator *auth, const struct ucred *user, int fd)
 {
     gid_t admins;
     const bool admin =
         user->uid == 0 || (fd >= 0 && user->uid == geteuid()) ||
-        (find_admin_group(gate, &admins) &&
-         (user->gid == admins || has_supplementary_group(gate, fd, user->uid, admins)));
+        (find_admin_group(auth, &admins) &&
+         (user->gid == admins || has_supplementary_group(auth, fd, user->uid, admins)));
     return (struct caller){
         .is_user = true, .viewer = {.confined = !admin, .uid = user->uid}, .manages_tokens = admin};
 }
 
-bool gate_admit_local(struct gate *gate, int fd, struct caller *caller, struct api_reply *answer)
+bool authenticate_local(struct authenticator *auth, int fd, struct caller *caller,
+                        struct api_reply *reply)
 {
     struct ucred user;
     socklen_t size = sizeof user;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &size) != 0) {
-        reply_refuse(answer, STATUS_FAILED, "cannot tell who is asking: %s", strerror(errno));
+        reply_refuse(reply, STATUS_FAILED, "cannot tell who is asking: %s", strerror(errno));
         return false;
     }
-    *caller = caller_of(gate, &user, fd);
+    *caller = caller_of(auth, &user, fd);
     return true;
 }
 
-static void refuse_munge(munge_err_t code, struct api_reply *answer)
+static void refuse_munge(munge_err_t code, struct api_reply *reply)
 {
     if (code == EMUNGE_SOCKET || code == EMUNGE_TIMEOUT || code == EMUNGE_NO_MEMORY)
-        reply_refuse(answer, STATUS_UNAVAILABLE,
+        reply_refuse(reply, STATUS_UNAVAILABLE,
                      "the aggregator gets no answer from its munged; tell an administrator, or "
                      "use a token, in MPIWATCH_TOKEN");
     else
-        reply_refuse(answer, STATUS_UNAUTHORIZED, "the MUNGE credential was refused: %s; %s",
+        reply_refuse(reply, STATUS_UNAUTHORIZED, "the MUNGE credential was refused: %s; %s",
                      munge_strerror(code),
                      code == EMUNGE_CRED_REPLAYED ? "make a new one for each request"
                      : code == EMUNGE_CRED_EXPIRED || code == EMUNGE_CRED_REWOUND
@@ -169,11 +171,11 @@ static void refuse_munge(munge_err_t code, struct api_reply *answer)
 }
 
 /* munged itself refuses a credential that has expired, or that it has seen before. */
-static bool decode_munge(struct gate *gate, const char *credential, struct ucred *user,
-                         struct api_reply *answer)
+static bool decode_munge(struct authenticator *auth, const char *credential, struct ucred *user,
+                         struct api_reply *reply)
 {
     static const char wanted[] = AUTHORIZATION_MUNGE_PAYLOAD;
-    const struct rules rules = rules_of(gate);
+    const struct rules rules = rules_of(auth);
     void *payload = NULL;
     int size = 0;
     munge_ctx_t context = munge_ctx_create();
@@ -185,9 +187,9 @@ static bool decode_munge(struct gate *gate, const char *credential, struct ucred
     const bool ours = code == EMUNGE_SUCCESS && size == sizeof wanted - 1 &&
                       memcmp(payload, wanted, sizeof wanted - 1) == 0;
     if (code != EMUNGE_SUCCESS)
-        refuse_munge(code, answer);
+        refuse_munge(code, reply);
     else if (!ours)
-        reply_refuse(answer, STATUS_UNAUTHORIZED,
+        reply_refuse(reply, STATUS_UNAUTHORIZED,
                      "the MUNGE credential was made for another service; its payload must be '%s'",
                      wanted);
     free(payload);
@@ -205,23 +207,23 @@ static const char *credential_of(const char *authorization, const char *scheme)
     return authorization + length + strspn(authorization + length, " ");
 }
 
-bool gate_admit_remote(struct gate *gate, struct tokens *tokens, const char *authorization,
-                       struct caller *caller, struct api_reply *answer)
+bool authenticate_remote(struct authenticator *auth, struct tokens *tokens,
+                         const char *authorization, struct caller *caller, struct api_reply *reply)
 {
     const char *token = credential_of(authorization, AUTHORIZATION_TOKEN);
     const char *munge = credential_of(authorization, AUTHORIZATION_MUNGE);
     struct ucred user;
     if (token && tokens_identify(tokens, token, caller))
         return true;
-    if (munge && decode_munge(gate, munge, &user, answer)) {
-        *caller = caller_of(gate, &user, -1);
+    if (munge && decode_munge(auth, munge, &user, reply)) {
+        *caller = caller_of(auth, &user, -1);
         return true;
     }
     if (token)
-        reply_refuse(answer, STATUS_UNAUTHORIZED,
+        reply_refuse(reply, STATUS_UNAUTHORIZED,
                      "the token is unknown, or was revoked; ask an administrator for a new one");
     else if (!munge)
-        reply_refuse(answer, STATUS_UNAUTHORIZED,
+        reply_refuse(reply, STATUS_UNAUTHORIZED,
                      "say who you are, with 'Authorization: " AUTHORIZATION_TOKEN
                      " TOKEN' or 'Authorization: " AUTHORIZATION_MUNGE " CREDENTIAL'");
     return false;

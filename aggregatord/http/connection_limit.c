@@ -7,93 +7,96 @@
 #include <sys/socket.h>
 
 /* A user on the Unix socket, a host on the network. */
-struct party {
+struct peer {
     unsigned char bytes[sizeof(struct in6_addr)];
 };
 
-struct seat {
+struct connection {
     int fd;
-    struct party party;
+    struct peer peer;
     size_t later; /* how many newer seats the party has */
 };
 
-struct lobby {
+struct connection_limit {
     pthread_mutex_t lock;
     size_t count;
     size_t capacity;
-    struct seat seats[]; /* oldest first */
+    struct connection connections[]; /* oldest first */
 };
 
-struct lobby *lobby_create(size_t seats, struct error *err)
+struct connection_limit *connection_limit_create(size_t capacity, struct error *err)
 {
-    struct lobby *lobby = malloc(sizeof *lobby + (seats + 1) * sizeof *lobby->seats);
-    if (lobby)
-        *lobby = (struct lobby){.lock = PTHREAD_MUTEX_INITIALIZER, .capacity = seats};
+    struct connection_limit *limit =
+        malloc(sizeof *limit + (capacity + 1) * sizeof *limit->connections);
+    if (limit)
+        *limit = (struct connection_limit){.lock = PTHREAD_MUTEX_INITIALIZER, .capacity = capacity};
     else
         error_describe(err, "out of memory");
-    return lobby;
+    return limit;
 }
 
-void lobby_destroy(struct lobby *lobby)
+void connection_limit_destroy(struct connection_limit *limit)
 {
-    free(lobby);
+    free(limit);
 }
 
-static struct party party_of(int fd)
+static struct peer peer_of(int fd)
 {
-    struct party party = {0};
-    struct sockaddr_storage peer = {0};
+    struct peer peer = {0};
+    struct sockaddr_storage address = {0};
     struct ucred user;
-    getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer});
-    if (peer.ss_family == AF_INET)
-        memcpy(party.bytes, &((struct sockaddr_in *)&peer)->sin_addr, sizeof(struct in_addr));
-    else if (peer.ss_family == AF_INET6)
-        memcpy(party.bytes, &((struct sockaddr_in6 *)&peer)->sin6_addr, sizeof(struct in6_addr));
+    getpeername(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    if (address.ss_family == AF_INET)
+        memcpy(peer.bytes, &((struct sockaddr_in *)&address)->sin_addr, sizeof(struct in_addr));
+    else if (address.ss_family == AF_INET6)
+        memcpy(peer.bytes, &((struct sockaddr_in6 *)&address)->sin6_addr, sizeof(struct in6_addr));
     else if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &(socklen_t){sizeof user}) == 0)
-        memcpy(party.bytes, &user.uid, sizeof user.uid);
-    return party;
+        memcpy(peer.bytes, &user.uid, sizeof user.uid);
+    return peer;
 }
 
-static bool same_party(const struct seat *a, const struct seat *b)
+static bool same_peer(const struct connection *a, const struct connection *b)
 {
-    return memcmp(&a->party, &b->party, sizeof a->party) == 0;
+    return memcmp(&a->peer, &b->peer, sizeof a->peer) == 0;
 }
 
-static void vacate(struct lobby *lobby, struct seat *seat)
+static void forget(struct connection_limit *limit, struct connection *connection)
 {
-    for (struct seat *older = lobby->seats; older < seat; older++)
-        older->later -= same_party(older, seat);
-    lobby->count--;
-    memmove(seat, seat + 1, (size_t)(lobby->seats + lobby->count - seat) * sizeof *seat);
+    for (struct connection *older = limit->connections; older < connection; older++)
+        older->later -= same_peer(older, connection);
+    limit->count--;
+    memmove(connection, connection + 1,
+            (size_t)(limit->connections + limit->count - connection) * sizeof *connection);
 }
 
-bool lobby_enter(struct lobby *lobby, int fd)
+bool connection_limit_add(struct connection_limit *limit, int fd)
 {
-    const struct seat newcomer = {.fd = fd, .party = party_of(fd)};
-    pthread_mutex_lock(&lobby->lock);
-    struct seat *greediest = lobby->seats;
-    for (struct seat *seat = lobby->seats; seat < lobby->seats + lobby->count; seat++) {
-        seat->later += same_party(seat, &newcomer);
-        if (seat->later > greediest->later)
-            greediest = seat;
+    const struct connection added = {.fd = fd, .peer = peer_of(fd)};
+    pthread_mutex_lock(&limit->lock);
+    struct connection *victim = limit->connections;
+    for (struct connection *connection = limit->connections;
+         connection < limit->connections + limit->count; connection++) {
+        connection->later += same_peer(connection, &added);
+        if (connection->later > victim->later)
+            victim = connection;
     }
-    lobby->seats[lobby->count++] = newcomer;
-    const bool overfull = lobby->count > lobby->capacity;
+    limit->connections[limit->count++] = added;
+    const bool overfull = limit->count > limit->capacity;
     if (overfull) {
-        shutdown(greediest->fd, SHUT_RDWR);
-        vacate(lobby, greediest);
+        shutdown(victim->fd, SHUT_RDWR);
+        forget(limit, victim);
     }
-    pthread_mutex_unlock(&lobby->lock);
+    pthread_mutex_unlock(&limit->lock);
     return overfull;
 }
 
-void lobby_leave(struct lobby *lobby, int fd)
+void connection_limit_remove(struct connection_limit *limit, int fd)
 {
-    pthread_mutex_lock(&lobby->lock);
-    for (size_t i = 0; i < lobby->count; i++)
-        if (lobby->seats[i].fd == fd) {
-            vacate(lobby, &lobby->seats[i]);
+    pthread_mutex_lock(&limit->lock);
+    for (size_t i = 0; i < limit->count; i++)
+        if (limit->connections[i].fd == fd) {
+            forget(limit, &limit->connections[i]);
             break;
         }
-    pthread_mutex_unlock(&lobby->lock);
+    pthread_mutex_unlock(&limit->lock);
 }

@@ -7,13 +7,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct lobby;
+struct connection_limit;
 
-struct lobby *lobby_create(size_t seats, struct error *err);
-void lobby_destroy(struct lobby *lobby);
+struct connection_limit *connection_limit_create(size_t capacity, struct error *err);
+void connection_limit_destroy(struct connection_limit *limit);
 
 /* A connection that loses its seat is shut down; its owner then sees the end, and closes it.
  * Returns whether one did. */
-bool lobby_enter(struct lobby *lobby, int fd);
+bool connection_limit_add(struct connection_limit *limit, int fd);
 /* Before the descriptor is closed. */
-void lobby_leave(struct lobby *lobby, int fd);
+void connection_limit_remove(struct connection_limit *limit, int fd);

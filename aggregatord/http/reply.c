@@ -17,11 +17,11 @@ static int append_text(const char *text, size_t size, void *body)
     return evbuffer_add(body, text, size) == 0 && !is_too_large(body) ? 0 : -1;
 }
 
-static bool fill_body(struct evbuffer *body, struct api_reply *answer)
+static bool fill_body(struct evbuffer *body, struct api_reply *reply)
 {
     json_t *document =
-        answer->document ? answer->document : json_pack("{ss}", "error", answer->refusal.text);
-    answer->document = NULL;
+        reply->document ? reply->document : json_pack("{ss}", "error", reply->refusal.text);
+    reply->document = NULL;
     evbuffer_drain(body, evbuffer_get_length(body));
     const bool filled =
         json_is_string(document)
@@ -34,7 +34,7 @@ static bool fill_body(struct evbuffer *body, struct api_reply *answer)
 
 static bool add_headers(struct evkeyvalq *headers, enum http_status status, bool is_text)
 {
-    const char *type = is_text && status == STATUS_OK ? EXPOSITION_TYPE : "application/json";
+    const char *type = is_text && status == STATUS_OK ? PROMETHEUS_TYPE : "application/json";
     return evhttp_add_header(headers, "Content-Type", type) == 0 &&
            evhttp_add_header(headers, "Cache-Control", "no-store") == 0 &&
            (status != STATUS_UNAUTHORIZED ||
@@ -42,21 +42,20 @@ static bool add_headers(struct evkeyvalq *headers, enum http_status status, bool
                               AUTHORIZATION_TOKEN ", " AUTHORIZATION_MUNGE) == 0);
 }
 
-size_t reply_send(struct evhttp_request *request, struct api_reply *answer)
+size_t reply_send(struct evhttp_request *request, struct api_reply *reply)
 {
     struct evbuffer *body = evhttp_request_get_output_buffer(request);
-    const bool is_text = json_is_string(answer->document);
-    bool filled = fill_body(body, answer);
+    const bool is_text = json_is_string(reply->document);
+    bool filled = fill_body(body, reply);
     if (is_too_large(body)) {
-        reply_refuse(answer, STATUS_TOO_LARGE,
+        reply_refuse(reply, STATUS_TOO_LARGE,
                      "the answer is over the limit of %d MiB; ask for fewer views, ranks or jobs",
                      MOST_BODY_MIB);
-        filled = fill_body(body, answer);
+        filled = fill_body(body, reply);
     }
     const size_t bytes = evbuffer_get_length(body);
-    if (filled &&
-        add_headers(evhttp_request_get_output_headers(request), answer->status, is_text)) {
-        evhttp_send_reply(request, (int)answer->status, NULL, NULL);
+    if (filled && add_headers(evhttp_request_get_output_headers(request), reply->status, is_text)) {
+        evhttp_send_reply(request, (int)reply->status, NULL, NULL);
         return bytes;
     }
     evbuffer_drain(body, bytes);

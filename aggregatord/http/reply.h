@@ -7,4 +7,4 @@
 
 /* Takes the document, and returns the size of the body. One that would be too large becomes a
  * refusal, in `answer` too. */
-size_t reply_send(struct evhttp_request *request, struct api_reply *answer);
+size_t reply_send(struct evhttp_request *request, struct api_reply *reply);

@@ -3,56 +3,58 @@
 #include <stdbool.h>
 
 struct load {
-    size_t requests[TURN_ANSWERED + 1];
+    size_t requests[REQUEST_ANSWERED + 1];
     size_t unread_bytes;
 };
 
-static struct load load_of(const struct turns *turns, uint32_t user)
+static struct load load_of(const struct request_queue *queue, uint32_t user)
 {
     struct load load = {0};
-    const struct turn *turn;
-    LIST_FOREACH(turn, &turns->all, link)
-        if (turn->user == user) {
-            load.requests[turn->stage]++;
-            load.unread_bytes += turn->answer_bytes;
+    const struct queued_request *request;
+    LIST_FOREACH(request, &queue->all, link)
+        if (request->user == user) {
+            load.requests[request->stage]++;
+            load.unread_bytes += request->answer_bytes;
         }
     return load;
 }
 
-int turns_join(struct turns *turns, struct turn *turn, uint32_t user)
+int request_queue_add(struct request_queue *queue, struct queued_request *request, uint32_t user)
 {
-    *turn = (struct turn){.user = user, .stage = TURN_WAITING};
-    pthread_mutex_lock(&turns->lock);
-    const bool has_room = load_of(turns, user).requests[TURN_WAITING] < TURNS_USER_WAITING;
+    *request = (struct queued_request){.user = user, .stage = REQUEST_WAITING};
+    pthread_mutex_lock(&queue->lock);
+    const bool has_room =
+        load_of(queue, user).requests[REQUEST_WAITING] < REQUEST_QUEUE_USER_WAITING;
     if (has_room)
-        LIST_INSERT_HEAD(&turns->all, turn, link);
-    pthread_mutex_unlock(&turns->lock);
+        LIST_INSERT_HEAD(&queue->all, request, link);
+    pthread_mutex_unlock(&queue->lock);
     return has_room ? 0 : -1;
 }
 
-int turns_take(struct turns *turns, struct turn *turn)
+int request_queue_start(struct request_queue *queue, struct queued_request *request)
 {
-    pthread_mutex_lock(&turns->lock);
-    const struct load load = load_of(turns, turn->user);
-    const bool may = load.requests[TURN_WORKING] < TURNS_USER_WORKERS &&
-                     load.unread_bytes < TURNS_USER_UNREAD_BYTES;
+    pthread_mutex_lock(&queue->lock);
+    const struct load load = load_of(queue, request->user);
+    const bool may = load.requests[REQUEST_WORKING] < REQUEST_QUEUE_USER_WORKERS &&
+                     load.unread_bytes < REQUEST_QUEUE_USER_UNREAD_BYTES;
     if (may)
-        turn->stage = TURN_WORKING;
-    pthread_mutex_unlock(&turns->lock);
+        request->stage = REQUEST_WORKING;
+    pthread_mutex_unlock(&queue->lock);
     return may ? 0 : -1;
 }
 
-void turns_answer(struct turns *turns, struct turn *turn, size_t answer_bytes)
+void request_queue_answered(struct request_queue *queue, struct queued_request *request,
+                            size_t answer_bytes)
 {
-    pthread_mutex_lock(&turns->lock);
-    turn->stage = TURN_ANSWERED;
-    turn->answer_bytes = answer_bytes;
-    pthread_mutex_unlock(&turns->lock);
+    pthread_mutex_lock(&queue->lock);
+    request->stage = REQUEST_ANSWERED;
+    request->answer_bytes = answer_bytes;
+    pthread_mutex_unlock(&queue->lock);
 }
 
-void turns_leave(struct turns *turns, struct turn *turn)
+void request_queue_remove(struct request_queue *queue, struct queued_request *request)
 {
-    pthread_mutex_lock(&turns->lock);
-    LIST_REMOVE(turn, link);
-    pthread_mutex_unlock(&turns->lock);
+    pthread_mutex_lock(&queue->lock);
+    LIST_REMOVE(request, link);
+    pthread_mutex_unlock(&queue->lock);
 }

@@ -8,32 +8,33 @@
 #include <sys/queue.h>
 
 enum {
-    TURNS_USER_WORKERS = 2,
-    TURNS_USER_WAITING = 64,
-    TURNS_USER_UNREAD_BYTES = 64 * 1024 * 1024,
+    REQUEST_QUEUE_USER_WORKERS = 2,
+    REQUEST_QUEUE_USER_WAITING = 64,
+    REQUEST_QUEUE_USER_UNREAD_BYTES = 64 * 1024 * 1024,
 };
 
-/* A request, from turns_join to turns_leave. Its holder must not move it. */
-struct turn {
-    LIST_ENTRY(turn) link;
+/* A request, from request_queue_add to request_queue_remove. Its holder must not move it. */
+struct queued_request {
+    LIST_ENTRY(queued_request) link;
     uint32_t user;
-    enum turn_stage { TURN_WAITING, TURN_WORKING, TURN_ANSWERED } stage;
+    enum request_stage { REQUEST_WAITING, REQUEST_WORKING, REQUEST_ANSWERED } stage;
     size_t answer_bytes;
 };
 
 /* To start with, only the lock is set. */
-struct turns {
+struct request_queue {
     pthread_mutex_t lock;
-    LIST_HEAD(, turn) all;
+    LIST_HEAD(, queued_request) all;
 };
 
 /* Returns -1 if too many of the user's requests wait already. */
-int turns_join(struct turns *turns, struct turn *turn, uint32_t user);
+int request_queue_add(struct request_queue *queue, struct queued_request *request, uint32_t user);
 
 /* Returns -1 if it must wait on. */
-int turns_take(struct turns *turns, struct turn *turn);
+int request_queue_start(struct request_queue *queue, struct queued_request *request);
 
-void turns_answer(struct turns *turns, struct turn *turn, size_t answer_bytes);
+void request_queue_answered(struct request_queue *queue, struct queued_request *request,
+                            size_t answer_bytes);
 
 /* The answer has been read, or never will be. */
-void turns_leave(struct turns *turns, struct turn *turn);
+void request_queue_remove(struct request_queue *queue, struct queued_request *request);

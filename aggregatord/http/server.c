@@ -28,33 +28,33 @@ enum {
 };
 
 /* A request, from its admission until its answer has been sent. */
-struct visit {
-    TAILQ_ENTRY(visit) link;
+struct exchange {
+    TAILQ_ENTRY(exchange) link;
     struct worker *worker;
     struct evhttp_connection *connection;
     struct evhttp_request *request; /* NULL once it has been answered */
     struct caller caller;
-    struct turn turn;
+    struct queued_request queued;
 };
 
 struct worker {
     struct server *server;
-    struct api_context source;
+    struct api_context api;
     struct event_base *base;
     struct evhttp *http;
     struct evconnlistener *listener;
     struct event *arrived;
     struct event *retry;
-    TAILQ_HEAD(, visit) visits;
-    struct bufferevent *newcomer; /* accepted, and not yet in the lobby */
+    TAILQ_HEAD(, exchange) exchanges;
+    struct bufferevent *accepted; /* accepted, and not yet in the lobby */
     pthread_t thread;
     bool started;
 };
 
 struct server {
     struct server_setup setup;
-    struct lobby *lobby;
-    struct turns turns;
+    struct connection_limit *connections;
+    struct request_queue queue;
     struct worker workers[WORKERS];
 };
 
@@ -63,22 +63,22 @@ static int fd_of(struct evhttp_connection *connection)
     return bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
 }
 
-static void end_visit(struct visit *visit)
+static void end_exchange(struct exchange *exchange)
 {
-    turns_leave(&visit->worker->server->turns, &visit->turn);
-    TAILQ_REMOVE(&visit->worker->visits, visit, link);
-    free(visit);
+    request_queue_remove(&exchange->worker->server->queue, &exchange->queued);
+    TAILQ_REMOVE(&exchange->worker->exchanges, exchange, link);
+    free(exchange);
 }
 
 static void on_closed(struct evhttp_connection *connection, void *context)
 {
     struct worker *worker = context;
-    lobby_leave(worker->server->lobby, fd_of(connection));
-    struct visit *visit = TAILQ_FIRST(&worker->visits);
-    while (visit && (visit->connection != connection || visit->request))
-        visit = TAILQ_NEXT(visit, link);
-    if (visit)
-        end_visit(visit);
+    connection_limit_remove(worker->server->connections, fd_of(connection));
+    struct exchange *exchange = TAILQ_FIRST(&worker->exchanges);
+    while (exchange && (exchange->connection != connection || exchange->request))
+        exchange = TAILQ_NEXT(exchange, link);
+    if (exchange)
+        end_exchange(exchange);
 }
 
 /* libevent 2.1 tells of a connection only once it has sent a request. Until then the way to it is
@@ -90,16 +90,16 @@ static void on_arrived(evutil_socket_t unused, short events, void *context)
     struct worker *worker = context;
     const struct server *server = worker->server;
     void *connection = NULL;
-    bufferevent_getcb(worker->newcomer, NULL, NULL, NULL, &connection);
+    bufferevent_getcb(worker->accepted, NULL, NULL, NULL, &connection);
     if (connection) {
         if (server->setup.is_https)
             setsockopt(fd_of(connection), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
         evhttp_connection_set_closecb(connection, on_closed, worker);
-        if (lobby_enter(server->lobby, fd_of(connection)))
-            fleet_count_turned_away(server->setup.fleet, TURNED_CONNECTION);
+        if (connection_limit_add(server->connections, fd_of(connection)))
+            agents_count_turned_away(server->setup.agents, TURNED_CONNECTION);
     }
-    bufferevent_decref(worker->newcomer);
-    worker->newcomer = NULL;
+    bufferevent_decref(worker->accepted);
+    worker->accepted = NULL;
     evconnlistener_enable(worker->listener);
 }
 
@@ -107,7 +107,7 @@ static struct bufferevent *open_stream(struct event_base *base, const struct ser
 {
     if (!setup->is_https)
         return bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
-    SSL *ssl = gate_start_tls(setup->gate);
+    SSL *ssl = authenticate_start_tls(setup->auth);
     return ssl ? bufferevent_openssl_socket_new(base, -1, ssl, BUFFEREVENT_SSL_ACCEPTING,
                                                 BEV_OPT_CLOSE_ON_FREE)
                : NULL;
@@ -117,15 +117,15 @@ static struct bufferevent *open_stream(struct event_base *base, const struct ser
 static struct bufferevent *on_accepted(struct event_base *base, void *context)
 {
     struct worker *worker = context;
-    worker->newcomer = open_stream(base, &worker->server->setup);
-    if (worker->newcomer) {
+    worker->accepted = open_stream(base, &worker->server->setup);
+    if (worker->accepted) {
         /* A caller may go on sending while we wait for them to read. */
-        bufferevent_setwatermark(worker->newcomer, EV_READ, 0, 2 * (size_t)MOST_HEADER_BYTES);
-        bufferevent_incref(worker->newcomer);
+        bufferevent_setwatermark(worker->accepted, EV_READ, 0, 2 * (size_t)MOST_HEADER_BYTES);
+        bufferevent_incref(worker->accepted);
         evconnlistener_disable(worker->listener);
         event_active(worker->arrived, EV_READ, 0);
     }
-    return worker->newcomer;
+    return worker->accepted;
 }
 
 static size_t count_headers(const struct evkeyvalq *headers, const char *name)
@@ -137,24 +137,24 @@ static size_t count_headers(const struct evkeyvalq *headers, const char *name)
 }
 
 static bool admit(struct worker *worker, struct evhttp_request *request, struct caller *caller,
-                  struct api_reply *answer)
+                  struct api_reply *reply)
 {
     const struct server_setup *setup = &worker->server->setup;
     struct evhttp_connection *connection = evhttp_request_get_connection(request);
     if (!setup->is_https)
-        return gate_admit_local(setup->gate, fd_of(connection), caller, answer);
+        return authenticate_local(setup->auth, fd_of(connection), caller, reply);
     /* Where open_stream has failed, libevent falls back on plain HTTP. */
     if (!bufferevent_openssl_get_ssl(evhttp_connection_get_bufferevent(connection))) {
-        reply_refuse(answer, STATUS_FAILED, "out of memory");
+        reply_refuse(reply, STATUS_FAILED, "out of memory");
         return false;
     }
     const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
     if (count_headers(headers, "Authorization") > 1) {
-        reply_refuse(answer, STATUS_BAD_REQUEST, "the Authorization header is given twice");
+        reply_refuse(reply, STATUS_BAD_REQUEST, "the Authorization header is given twice");
         return false;
     }
     const char *authorization = evhttp_find_header(headers, "Authorization");
-    return gate_admit_remote(setup->gate, setup->tokens, authorization, caller, answer);
+    return authenticate_remote(setup->auth, setup->tokens, authorization, caller, reply);
 }
 
 static enum http_method method_of(const struct evhttp_request *request)
@@ -171,50 +171,51 @@ static enum http_method method_of(const struct evhttp_request *request)
     }
 }
 
-static size_t reply(const struct worker *worker, struct evhttp_request *request,
-                    struct api_reply *answer)
+static size_t send_reply(const struct worker *worker, struct evhttp_request *request,
+                         struct api_reply *reply)
 {
-    const size_t bytes = reply_send(request, answer);
-    if (answer->status == STATUS_TOO_LARGE || answer->status == STATUS_TOO_MANY)
-        fleet_count_turned_away(worker->server->setup.fleet, TURNED_REQUEST);
+    const size_t bytes = reply_send(request, reply);
+    if (reply->status == STATUS_TOO_LARGE || reply->status == STATUS_TOO_MANY)
+        agents_count_turned_away(worker->server->setup.agents, TURNED_REQUEST);
     return bytes;
 }
 
-static void on_sent(struct evhttp_request *request, void *visit)
+static void on_sent(struct evhttp_request *request, void *exchange)
 {
     (void)request;
-    end_visit(visit);
+    end_exchange(exchange);
 }
 
-static bool serve_in_turn(struct visit *visit)
+static bool try_to_serve(struct exchange *exchange)
 {
-    struct worker *worker = visit->worker;
-    struct evhttp_request *request = visit->request;
-    if (turns_take(&worker->server->turns, &visit->turn) != 0)
+    struct worker *worker = exchange->worker;
+    struct evhttp_request *request = exchange->request;
+    if (request_queue_start(&worker->server->queue, &exchange->queued) != 0)
         return false;
-    struct api_reply answer;
+    struct api_reply reply;
     struct writer *writer = worker->server->setup.writer;
-    worker->source.budget = writer_budget(writer);
-    worker->source.store_failure = writer_failure(writer);
-    worker->source.caller = visit->caller;
-    request_answer(&worker->source, method_of(request), evhttp_request_get_uri(request), &answer);
-    visit->request = NULL;
-    evhttp_request_set_on_complete_cb(request, on_sent, visit);
-    turns_answer(&worker->server->turns, &visit->turn, reply(worker, request, &answer));
+    worker->api.limits = writer_limits(writer);
+    worker->api.store_failure = writer_failure(writer);
+    worker->api.caller = exchange->caller;
+    request_answer(&worker->api, method_of(request), evhttp_request_get_uri(request), &reply);
+    exchange->request = NULL;
+    evhttp_request_set_on_complete_cb(request, on_sent, exchange);
+    request_queue_answered(&worker->server->queue, &exchange->queued,
+                           send_reply(worker, request, &reply));
     return true;
 }
 
 /* libevent frees a request only once it has been answered. */
-static void abandon(struct visit *visit)
+static void abandon(struct exchange *exchange)
 {
-    evhttp_send_reply(visit->request, STATUS_UNAVAILABLE, NULL, NULL);
-    end_visit(visit);
+    evhttp_send_reply(exchange->request, STATUS_UNAVAILABLE, NULL, NULL);
+    end_exchange(exchange);
 }
 
-static bool has_hung_up(const struct visit *visit)
+static bool has_hung_up(const struct exchange *exchange)
 {
-    return !evhttp_request_get_connection(visit->request) ||
-           poll(&(struct pollfd){.fd = fd_of(visit->connection)}, 1, 0) > 0;
+    return !evhttp_request_get_connection(exchange->request) ||
+           poll(&(struct pollfd){.fd = fd_of(exchange->connection)}, 1, 0) > 0;
 }
 
 /* Answers one at most, so that the loop gets to other callers in between. */
@@ -224,58 +225,58 @@ static void on_retry(evutil_socket_t unused, short events, void *context)
     (void)events;
     struct worker *worker = context;
     bool waits = false, served = false;
-    for (struct visit *visit = TAILQ_FIRST(&worker->visits), *next; visit && !served;
-         visit = next) {
-        next = TAILQ_NEXT(visit, link);
-        if (!visit->request)
+    for (struct exchange *exchange = TAILQ_FIRST(&worker->exchanges), *next; exchange && !served;
+         exchange = next) {
+        next = TAILQ_NEXT(exchange, link);
+        if (!exchange->request)
             continue;
         waits = true;
-        if (has_hung_up(visit))
-            abandon(visit);
+        if (has_hung_up(exchange))
+            abandon(exchange);
         else
-            served = serve_in_turn(visit);
+            served = try_to_serve(exchange);
     }
     if (waits)
         evtimer_add(worker->retry, &(struct timeval){.tv_usec = served ? 0 : RETRY_US});
 }
 
-static struct visit *begin_visit(struct worker *worker, struct evhttp_request *request,
-                                 const struct caller *caller, struct api_reply *answer)
+static struct exchange *begin_exchange(struct worker *worker, struct evhttp_request *request,
+                                       const struct caller *caller, struct api_reply *reply)
 {
-    struct visit *visit = malloc(sizeof *visit);
-    if (!visit) {
-        reply_refuse(answer, STATUS_FAILED, "out of memory");
+    struct exchange *exchange = malloc(sizeof *exchange);
+    if (!exchange) {
+        reply_refuse(reply, STATUS_FAILED, "out of memory");
         return NULL;
     }
-    *visit = (struct visit){.worker = worker,
-                            .connection = evhttp_request_get_connection(request),
-                            .request = request,
-                            .caller = *caller};
+    *exchange = (struct exchange){.worker = worker,
+                                  .connection = evhttp_request_get_connection(request),
+                                  .request = request,
+                                  .caller = *caller};
     /* The tokens that see everything count as one user, and those for metrics as another. */
     const uint32_t nobody = UINT32_MAX - caller->only_scrapes;
-    if (turns_join(&worker->server->turns, &visit->turn,
-                   caller->is_user ? caller->viewer.uid : nobody) == 0) {
-        TAILQ_INSERT_TAIL(&worker->visits, visit, link);
-        return visit;
+    if (request_queue_add(&worker->server->queue, &exchange->queued,
+                          caller->is_user ? caller->viewer.uid : nobody) == 0) {
+        TAILQ_INSERT_TAIL(&worker->exchanges, exchange, link);
+        return exchange;
     }
-    reply_refuse(answer, STATUS_TOO_MANY,
+    reply_refuse(reply, STATUS_TOO_MANY,
                  "you have %d requests waiting, which is the limit; read their answers first",
-                 TURNS_USER_WAITING);
-    free(visit);
+                 REQUEST_QUEUE_USER_WAITING);
+    free(exchange);
     return NULL;
 }
 
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct worker *worker = context;
-    struct api_reply answer = {0};
+    struct api_reply reply = {0};
     struct caller caller = {0};
-    struct visit *visit = admit(worker, request, &caller, &answer)
-                              ? begin_visit(worker, request, &caller, &answer)
-                              : NULL;
-    if (!visit)
-        reply(worker, request, &answer);
-    else if (!serve_in_turn(visit) && !evtimer_pending(worker->retry, NULL))
+    struct exchange *exchange = admit(worker, request, &caller, &reply)
+                                    ? begin_exchange(worker, request, &caller, &reply)
+                                    : NULL;
+    if (!exchange)
+        send_reply(worker, request, &reply);
+    else if (!try_to_serve(exchange) && !evtimer_pending(worker->retry, NULL))
         evtimer_add(worker->retry, &(struct timeval){.tv_usec = RETRY_US});
 }
 
@@ -326,15 +327,15 @@ static int start_worker(struct worker *worker, struct server *server, struct err
 {
     const struct server_setup *setup = &server->setup;
     worker->server = server;
-    TAILQ_INIT(&worker->visits);
-    worker->source =
-        (struct api_context){.path = setup->path, .fleet = setup->fleet, .tokens = setup->tokens};
-    struct reader *reader = &worker->source.reader;
+    TAILQ_INIT(&worker->exchanges);
+    worker->api =
+        (struct api_context){.path = setup->path, .fleet = setup->agents, .tokens = setup->tokens};
+    struct reader *reader = &worker->api.reader;
     reader->database = owned_file_open_reader(setup->file, err);
     reader->codec = reader->database ? codec_create(err) : NULL;
     if (!reader->codec || start_http(worker, setup->listening_fd, err) != 0)
         return -1;
-    owned_file_enlist_reader(setup->file, reader->database);
+    owned_file_register_reader(setup->file, reader->database);
     const int code = pthread_create(&worker->thread, NULL, serve, worker);
     worker->started = code == 0;
     return code == 0 ? 0 : error_set(err, "cannot start a thread: %s", strerror(code));
@@ -346,23 +347,24 @@ static void stop_worker(struct worker *worker)
         event_base_loopexit(worker->base, NULL);
         pthread_join(worker->thread, NULL);
     }
-    for (struct visit *visit = TAILQ_FIRST(&worker->visits), *next; visit; visit = next) {
-        next = TAILQ_NEXT(visit, link);
-        if (visit->request)
-            abandon(visit);
+    for (struct exchange *exchange = TAILQ_FIRST(&worker->exchanges), *next; exchange;
+         exchange = next) {
+        next = TAILQ_NEXT(exchange, link);
+        if (exchange->request)
+            abandon(exchange);
     }
     if (worker->retry)
         event_free(worker->retry);
-    if (worker->newcomer)
-        bufferevent_decref(worker->newcomer);
+    if (worker->accepted)
+        bufferevent_decref(worker->accepted);
     if (worker->arrived)
         event_free(worker->arrived);
     if (worker->http)
         evhttp_free(worker->http);
     if (worker->base)
         event_base_free(worker->base);
-    codec_destroy(worker->source.reader.codec);
-    database_destroy(worker->source.reader.database);
+    codec_destroy(worker->api.reader.codec);
+    database_destroy(worker->api.reader.database);
 }
 
 struct server *server_create(const struct server_setup *setup, struct error *err)
@@ -373,9 +375,9 @@ struct server *server_create(const struct server_setup *setup, struct error *err
         return NULL;
     }
     server->setup = *setup;
-    server->turns = (struct turns){.lock = PTHREAD_MUTEX_INITIALIZER};
-    server->lobby = lobby_create(setup->most_connections, err);
-    bool good = server->lobby != NULL;
+    server->queue = (struct request_queue){.lock = PTHREAD_MUTEX_INITIALIZER};
+    server->connections = connection_limit_create(setup->most_connections, err);
+    bool good = server->connections != NULL;
     for (size_t i = 0; good && i < WORKERS; i++)
         good = start_worker(&server->workers[i], server, err) == 0;
     if (good)
@@ -390,6 +392,6 @@ void server_destroy(struct server *server)
         return;
     for (size_t i = 0; i < WORKERS; i++)
         stop_worker(&server->workers[i]);
-    lobby_destroy(server->lobby);
+    connection_limit_destroy(server->connections);
     free(server);
 }

@@ -15,9 +15,9 @@ struct server_setup {
     size_t most_connections;
     const struct owned_file *file;
     const char *path;
-    struct fleet *fleet;
+    struct agents *agents;
     struct writer *writer;
-    struct gate *gate;
+    struct authenticator *auth;
     struct tokens *tokens;
 };
 

@@ -12,12 +12,12 @@
 /* Agents retry at least every 30 s, so after a start of ours they have this long to come back. */
 #define RETURN_NS (60 * NS_PER_S)
 
-/* As of the last fleet_take_moves. */
+/* As of the last agents_take_changes. */
 enum presence { PRESENCE_NEW, PRESENCE_AWAITED, PRESENCE_HERE, PRESENCE_GONE };
 
 struct agent {
     enum presence presence;
-    bool recalled;    /* from before our start, and not heard since */
+    bool restored;    /* from before our start, and not heard since */
     double earlier_s; /* how long before heard_ns it was heard, if it is recalled */
     char version[64];
     uint32_t links;
@@ -35,49 +35,49 @@ struct agent {
     char node[];
 };
 
-struct fleet {
+struct agents {
     pthread_mutex_t lock;
     uint64_t started_ns;
     struct tls_expiry expiry;
     uint64_t turned_away[TURNED_KINDS];
     json_t *refused; /* by node, the oldest first */
     size_t count;
-    struct agent *agents[FLEET_MOST_NODES]; /* by name */
+    struct agent *by_name[AGENTS_MOST_NODES]; /* by name */
 };
 
-struct fleet *fleet_create(struct error *err)
+struct agents *agents_create(struct error *err)
 {
-    struct fleet *fleet = calloc(1, sizeof *fleet);
-    if (fleet)
-        fleet->refused = json_object();
-    if (!fleet || !fleet->refused) {
+    struct agents *agents = calloc(1, sizeof *agents);
+    if (agents)
+        agents->refused = json_object();
+    if (!agents || !agents->refused) {
         error_describe(err, "out of memory");
-        free(fleet);
+        free(agents);
         return NULL;
     }
-    pthread_mutex_init(&fleet->lock, NULL);
-    fleet->started_ns = clock_ns(CLOCK_REALTIME);
-    return fleet;
+    pthread_mutex_init(&agents->lock, NULL);
+    agents->started_ns = clock_ns(CLOCK_REALTIME);
+    return agents;
 }
 
-void fleet_destroy(struct fleet *fleet)
+void agents_destroy(struct agents *agents)
 {
-    if (!fleet)
+    if (!agents)
         return;
-    for (size_t i = 0; i < fleet->count; i++)
-        free(fleet->agents[i]);
-    json_decref(fleet->refused);
-    pthread_mutex_destroy(&fleet->lock);
-    free(fleet);
+    for (size_t i = 0; i < agents->count; i++)
+        free(agents->by_name[i]);
+    json_decref(agents->refused);
+    pthread_mutex_destroy(&agents->lock);
+    free(agents);
 }
 
 /* Where the node is, or would go. */
-static size_t place_of(const struct fleet *fleet, const char *node)
+static size_t place_of(const struct agents *agents, const char *node)
 {
     size_t low = 0;
-    for (size_t high = fleet->count; low < high;) {
+    for (size_t high = agents->count; low < high;) {
         const size_t middle = (low + high) / 2;
-        if (strverscmp(fleet->agents[middle]->node, node) < 0)
+        if (strverscmp(agents->by_name[middle]->node, node) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -85,30 +85,30 @@ static size_t place_of(const struct fleet *fleet, const char *node)
     return low;
 }
 
-static bool make_room(struct fleet *fleet)
+static bool make_room(struct agents *agents)
 {
-    if (fleet->count < FLEET_MOST_NODES)
+    if (agents->count < AGENTS_MOST_NODES)
         return true;
-    struct agent **end = fleet->agents + fleet->count;
+    struct agent **end = agents->by_name + agents->count;
     struct agent **oldest = NULL;
-    for (struct agent **agent = fleet->agents; agent < end; agent++)
+    for (struct agent **agent = agents->by_name; agent < end; agent++)
         if ((*agent)->links == 0 && (!oldest || (*agent)->heard_ns < (*oldest)->heard_ns))
             oldest = agent;
     if (!oldest)
         return false;
     free(*oldest);
     memmove(oldest, oldest + 1, (size_t)(end - oldest - 1) * sizeof(struct agent *));
-    fleet->count--;
+    agents->count--;
     return true;
 }
 
-static struct agent *find_or_add(struct fleet *fleet, const char *node, struct error *err)
+static struct agent *find_or_add(struct agents *agents, const char *node, struct error *err)
 {
-    size_t place = place_of(fleet, node);
-    if (place < fleet->count && strcmp(fleet->agents[place]->node, node) == 0)
-        return fleet->agents[place];
-    if (!make_room(fleet)) {
-        error_describe(err, "%d nodes are connected, which is the limit", FLEET_MOST_NODES);
+    size_t place = place_of(agents, node);
+    if (place < agents->count && strcmp(agents->by_name[place]->node, node) == 0)
+        return agents->by_name[place];
+    if (!make_room(agents)) {
+        error_describe(err, "%d nodes are connected, which is the limit", AGENTS_MOST_NODES);
         return NULL;
     }
     struct agent *agent = calloc(1, sizeof *agent + strlen(node) + 1);
@@ -117,38 +117,38 @@ static struct agent *find_or_add(struct fleet *fleet, const char *node, struct e
         return NULL;
     }
     memcpy(agent->node, node, strlen(node) + 1);
-    place = place_of(fleet, node);
-    memmove(fleet->agents + place + 1, fleet->agents + place,
-            (fleet->count++ - place) * sizeof(struct agent *));
-    return fleet->agents[place] = agent;
+    place = place_of(agents, node);
+    memmove(agents->by_name + place + 1, agents->by_name + place,
+            (agents->count++ - place) * sizeof(struct agent *));
+    return agents->by_name[place] = agent;
 }
 
-struct agent *fleet_connect(struct fleet *fleet, const Wire__Hello *hello, struct error *err)
+struct agent *agents_connect(struct agents *agents, const Wire__Hello *hello, struct error *err)
 {
-    pthread_mutex_lock(&fleet->lock);
-    struct agent *agent = find_or_add(fleet, hello->node, err);
+    pthread_mutex_lock(&agents->lock);
+    struct agent *agent = find_or_add(agents, hello->node, err);
     if (agent)
         agent->links++;
-    json_object_del(fleet->refused, hello->node);
-    pthread_mutex_unlock(&fleet->lock);
+    json_object_del(agents->refused, hello->node);
+    pthread_mutex_unlock(&agents->lock);
     return agent;
 }
 
-void fleet_disconnect(struct fleet *fleet, struct agent *agent)
+void agents_disconnect(struct agents *agents, struct agent *agent)
 {
-    pthread_mutex_lock(&fleet->lock);
+    pthread_mutex_lock(&agents->lock);
     agent->links--;
-    pthread_mutex_unlock(&fleet->lock);
+    pthread_mutex_unlock(&agents->lock);
 }
 
-void fleet_hear(struct fleet *fleet, struct agent *agent, const Wire__Hello *hello,
-                double clock_offset_s, uint64_t now_ns)
+void agents_note_hello(struct agents *agents, struct agent *agent, const Wire__Hello *hello,
+                       double clock_offset_s, uint64_t now_ns)
 {
-    pthread_mutex_lock(&fleet->lock);
+    pthread_mutex_lock(&agents->lock);
     text_to_utf8(hello->version, agent->version, sizeof agent->version);
     agent->ranks = hello->ranks;
     agent->heard_ns = now_ns;
-    agent->recalled = false;
+    agent->restored = false;
     agent->earlier_s = 0;
     agent->lag_ns = hello->lag_ns;
     agent->spool_bytes = hello->spool_bytes;
@@ -161,21 +161,21 @@ void fleet_hear(struct fleet *fleet, struct agent *agent, const Wire__Hello *hel
         agent->refusal_noticed_ns = now_ns;
     agent->refused_ranks = hello->refused_ranks;
     agent->clock_offset_s = clock_offset_s;
-    pthread_mutex_unlock(&fleet->lock);
+    pthread_mutex_unlock(&agents->lock);
 }
 
-void fleet_recall(struct fleet *fleet, const char *node, double ago_s, bool was_gone)
+void agents_restore(struct agents *agents, const char *node, double ago_s, bool was_gone)
 {
     struct error err;
-    pthread_mutex_lock(&fleet->lock);
-    struct agent *agent = find_or_add(fleet, node, &err);
+    pthread_mutex_lock(&agents->lock);
+    struct agent *agent = find_or_add(agents, node, &err);
     if (agent) {
         agent->presence = was_gone ? PRESENCE_GONE : PRESENCE_AWAITED;
-        agent->recalled = true;
+        agent->restored = true;
         agent->heard_ns = clock_ns(CLOCK_MONOTONIC);
         agent->earlier_s = ago_s;
     }
-    pthread_mutex_unlock(&fleet->lock);
+    pthread_mutex_unlock(&agents->lock);
 }
 
 static enum presence presence_of(const struct agent *agent, uint64_t now_ns)
@@ -187,59 +187,59 @@ static enum presence presence_of(const struct agent *agent, uint64_t now_ns)
                : PRESENCE_GONE;
 }
 
-struct fleet_moves fleet_take_moves(struct fleet *fleet, uint64_t now_ns)
+struct agents_changes agents_take_changes(struct agents *agents, uint64_t now_ns)
 {
-    struct fleet_moves moves = {0};
-    pthread_mutex_lock(&fleet->lock);
-    for (size_t i = 0; i < fleet->count; i++) {
-        struct agent *agent = fleet->agents[i];
+    struct agents_changes changes = {0};
+    pthread_mutex_lock(&agents->lock);
+    for (size_t i = 0; i < agents->count; i++) {
+        struct agent *agent = agents->by_name[i];
         const enum presence before = agent->presence;
         agent->presence = presence_of(agent, now_ns);
-        moves.linked |= agent->presence == PRESENCE_HERE;
-        moves.any |= agent->presence != before;
+        changes.linked |= agent->presence == PRESENCE_HERE;
+        changes.any |= agent->presence != before;
         if ((agent->presence == PRESENCE_GONE) == (before == PRESENCE_GONE))
             continue;
-        struct fleet_movers *movers = before == PRESENCE_GONE ? &moves.back : &moves.gone;
-        if (movers->count++ == 0)
-            text_to_utf8(agent->node, movers->first, sizeof movers->first);
+        struct changed_nodes *nodes = before == PRESENCE_GONE ? &changes.back : &changes.gone;
+        if (nodes->count++ == 0)
+            text_to_utf8(agent->node, nodes->first, sizeof nodes->first);
     }
-    pthread_mutex_unlock(&fleet->lock);
-    return moves;
+    pthread_mutex_unlock(&agents->lock);
+    return changes;
 }
 
-void fleet_count_refusal(struct fleet *fleet, struct agent *agent)
+void agents_count_refusal(struct agents *agents, struct agent *agent)
 {
-    pthread_mutex_lock(&fleet->lock);
+    pthread_mutex_lock(&agents->lock);
     agent->refused_records++;
     agent->loss_noticed_ns = clock_ns(CLOCK_MONOTONIC);
-    pthread_mutex_unlock(&fleet->lock);
+    pthread_mutex_unlock(&agents->lock);
 }
 
-void fleet_note_refused(struct fleet *fleet, const char *node, const char *address,
-                        const char *reason, uint64_t now_ns)
+void agents_note_refused(struct agents *agents, const char *node, const char *address,
+                         const char *reason, uint64_t now_ns)
 {
-    pthread_mutex_lock(&fleet->lock);
-    json_t *refused = fleet->refused;
+    pthread_mutex_lock(&agents->lock);
+    json_t *refused = agents->refused;
     json_object_del(refused, node);
-    if (json_object_size(refused) == FLEET_MOST_REFUSED)
+    if (json_object_size(refused) == AGENTS_MOST_REFUSED)
         json_object_del(refused, json_object_iter_key(json_object_iter(refused)));
     /* A name that is not UTF-8, and so no agent's, fails here and is left out. */
     json_object_set_new(refused, node, json_pack("[ssI]", address, reason, (json_int_t)now_ns));
-    pthread_mutex_unlock(&fleet->lock);
+    pthread_mutex_unlock(&agents->lock);
 }
 
-void fleet_count_turned_away(struct fleet *fleet, enum turned_away kind)
+void agents_count_turned_away(struct agents *agents, enum turned_away kind)
 {
-    pthread_mutex_lock(&fleet->lock);
-    fleet->turned_away[kind]++;
-    pthread_mutex_unlock(&fleet->lock);
+    pthread_mutex_lock(&agents->lock);
+    agents->turned_away[kind]++;
+    pthread_mutex_unlock(&agents->lock);
 }
 
-void fleet_set_expiry(struct fleet *fleet, struct tls_expiry expiry)
+void agents_set_expiry(struct agents *agents, struct tls_expiry expiry)
 {
-    pthread_mutex_lock(&fleet->lock);
-    fleet->expiry = expiry;
-    pthread_mutex_unlock(&fleet->lock);
+    pthread_mutex_lock(&agents->lock);
+    agents->expiry = expiry;
+    pthread_mutex_unlock(&agents->lock);
 }
 
 const char *agent_node(const struct agent *agent)
@@ -267,19 +267,19 @@ static double silence_s(const struct agent *agent, uint64_t now_ns)
     return ago_s(agent->heard_ns, now_ns) + agent->earlier_s;
 }
 
-json_t *fleet_last_heard(struct fleet *fleet, uint64_t now_ns)
+json_t *agents_last_heard(struct agents *agents, uint64_t now_ns)
 {
     const double now_unix_s = (double)clock_ns(CLOCK_REALTIME) / NS_PER_S;
     json_t *nodes = json_object();
     int result = 0;
-    pthread_mutex_lock(&fleet->lock);
-    for (size_t i = 0; i < fleet->count; i++) {
-        const struct agent *agent = fleet->agents[i];
+    pthread_mutex_lock(&agents->lock);
+    for (size_t i = 0; i < agents->count; i++) {
+        const struct agent *agent = agents->by_name[i];
         const json_int_t heard_unix_s = (json_int_t)(now_unix_s - silence_s(agent, now_ns));
         result |= json_object_set_new(nodes, agent->node,
                                       agent->links > 0 ? json_null() : json_integer(heard_unix_s));
     }
-    pthread_mutex_unlock(&fleet->lock);
+    pthread_mutex_unlock(&agents->lock);
     if (result == 0)
         return nodes;
     json_decref(nodes);
@@ -293,7 +293,7 @@ static json_t *notice_to_json(uint64_t noticed_ns, uint64_t now_ns)
 
 static json_t *agent_to_json(const struct agent *agent, uint64_t now_ns)
 {
-    if (agent->recalled)
+    if (agent->restored)
         return json_pack("{ss sn sb sf sn sn sn sn sn sn sn sn sn sn sn}", "node", agent->node,
                          "version", "connected", false, "last_seen_s", silence_s(agent, now_ns),
                          "lag_s", "ranks", "spool_bytes", "lost_records", "refused_ranks",
@@ -321,28 +321,28 @@ static json_t *refusal_to_json(void *entry, uint64_t now_ns)
                      "reason", reason, "last_seen_s", ago_s((uint64_t)then_ns, now_ns));
 }
 
-json_t *fleet_to_json(struct fleet *fleet, uint64_t now_ns)
+json_t *agents_to_json(struct agents *agents, uint64_t now_ns)
 {
-    json_t *agents = json_array(), *refused = json_array();
+    json_t *rows = json_array(), *refused = json_array();
     int result = 0;
-    pthread_mutex_lock(&fleet->lock);
-    for (size_t i = 0; i < fleet->count; i++)
-        result |= json_array_append_new(agents, agent_to_json(fleet->agents[i], now_ns));
-    for (void *entry = json_object_iter(fleet->refused); entry;
-         entry = json_object_iter_next(fleet->refused, entry))
+    pthread_mutex_lock(&agents->lock);
+    for (size_t i = 0; i < agents->count; i++)
+        result |= json_array_append_new(rows, agent_to_json(agents->by_name[i], now_ns));
+    for (void *entry = json_object_iter(agents->refused); entry;
+         entry = json_object_iter_next(agents->refused, entry))
         result |= json_array_append_new(refused, refusal_to_json(entry, now_ns));
-    const struct tls_expiry expiry = fleet->expiry;
-    const uint64_t *counts = fleet->turned_away;
+    const struct tls_expiry expiry = agents->expiry;
+    const uint64_t *counts = agents->turned_away;
     json_t *turned_away = json_pack("{sI sI sI}", "links", count_to_json(counts[TURNED_LINK]),
                                     "connections", count_to_json(counts[TURNED_CONNECTION]),
                                     "requests", count_to_json(counts[TURNED_REQUEST]));
-    pthread_mutex_unlock(&fleet->lock);
+    pthread_mutex_unlock(&agents->lock);
     json_t *members = json_pack("{sf sf so so so so so}", "now_unix_s",
                                 (double)clock_ns(CLOCK_REALTIME) / NS_PER_S, "started_unix_s",
-                                (double)fleet->started_ns / NS_PER_S, "certificate_expires_unix_s",
+                                (double)agents->started_ns / NS_PER_S, "certificate_expires_unix_s",
                                 expiry_to_json(expiry.certificate_unix_s), "ca_expires_unix_s",
-                                expiry_to_json(expiry.ca_unix_s), "agents", agents,
-                                "refused_agents", refused, "turned_away", turned_away);
+                                expiry_to_json(expiry.ca_unix_s), "agents", rows, "refused_agents",
+                                refused, "turned_away", turned_away);
     if (result == 0)
         return members;
     json_decref(members);
@@ -350,21 +350,21 @@ json_t *fleet_to_json(struct fleet *fleet, uint64_t now_ns)
 }
 
 /* What an agent last said of its state is out of date once it is gone. Its counts stand. */
-static struct agent_vitals vitals_of(const struct agent *agent)
+static struct agent_metrics metrics_of(const struct agent *agent)
 {
-    const double if_heard = agent->recalled || !agent->heard_ns ? NAN : 1;
+    const double if_heard = agent->restored || !agent->heard_ns ? NAN : 1;
     const double if_here = agent->links > 0 ? if_heard : NAN;
-    return (struct agent_vitals){
+    return (struct agent_metrics){
         strdup(agent->node),
         {
-            [VITAL_CONNECTED] = agent->links > 0,
-            [VITAL_LAG_S] = if_here * (double)agent->lag_ns / NS_PER_S,
-            [VITAL_SPOOL_BYTES] = if_here * (double)agent->spool_bytes,
-            [VITAL_RANKS] = if_here * agent->ranks,
-            [VITAL_CLOCK_OFFSET_S] = if_here * agent->clock_offset_s,
-            [VITAL_LOST_RECORDS] = if_heard * (double)agent->lost_records,
-            [VITAL_REFUSED_RANKS] = if_heard * (double)agent->refused_ranks,
-            [VITAL_REFUSED_RECORDS] = (double)agent->refused_records,
+            [METRIC_CONNECTED] = agent->links > 0,
+            [METRIC_LAG_S] = if_here * (double)agent->lag_ns / NS_PER_S,
+            [METRIC_SPOOL_BYTES] = if_here * (double)agent->spool_bytes,
+            [METRIC_RANKS] = if_here * agent->ranks,
+            [METRIC_CLOCK_OFFSET_S] = if_here * agent->clock_offset_s,
+            [METRIC_LOST_RECORDS] = if_heard * (double)agent->lost_records,
+            [METRIC_REFUSED_RANKS] = if_heard * (double)agent->refused_ranks,
+            [METRIC_REFUSED_RECORDS] = (double)agent->refused_records,
         }};
 }
 
@@ -373,39 +373,40 @@ static uint64_t sooner(uint64_t a_unix_s, uint64_t b_unix_s)
     return a_unix_s && (!b_unix_s || a_unix_s < b_unix_s) ? a_unix_s : b_unix_s;
 }
 
-static bool copy_vitals(const struct fleet *fleet, struct fleet_vitals *vitals)
+static bool copy_metrics(const struct agents *agents, struct agents_metrics *metrics)
 {
-    *vitals = (struct fleet_vitals){.expiry = fleet->expiry,
-                                    .refused_agents = json_object_size(fleet->refused)};
-    memcpy(vitals->turned_away, fleet->turned_away, sizeof vitals->turned_away);
-    for (; vitals->count < fleet->count; vitals->count++) {
-        const struct agent *agent = fleet->agents[vitals->count];
-        vitals->agents[vitals->count] = vitals_of(agent);
-        if (!vitals->agents[vitals->count].node)
+    *metrics = (struct agents_metrics){.expiry = agents->expiry,
+                                       .refused_agents = json_object_size(agents->refused)};
+    memcpy(metrics->turned_away, agents->turned_away, sizeof metrics->turned_away);
+    for (; metrics->count < agents->count; metrics->count++) {
+        const struct agent *agent = agents->by_name[metrics->count];
+        metrics->agents[metrics->count] = metrics_of(agent);
+        if (!metrics->agents[metrics->count].node)
             return false;
         if (agent->links > 0)
-            vitals->agents_expire_unix_s =
-                sooner(vitals->agents_expire_unix_s,
+            metrics->agents_expire_unix_s =
+                sooner(metrics->agents_expire_unix_s,
                        sooner(agent->expiry.certificate_unix_s, agent->expiry.ca_unix_s));
     }
     return true;
 }
 
-struct fleet_vitals *fleet_take_vitals(struct fleet *fleet)
+struct agents_metrics *agents_copy_metrics(struct agents *agents)
 {
-    pthread_mutex_lock(&fleet->lock);
-    struct fleet_vitals *vitals = malloc(sizeof *vitals + fleet->count * sizeof *vitals->agents);
-    const bool whole = vitals && copy_vitals(fleet, vitals);
-    pthread_mutex_unlock(&fleet->lock);
+    pthread_mutex_lock(&agents->lock);
+    struct agents_metrics *metrics =
+        malloc(sizeof *metrics + agents->count * sizeof *metrics->agents);
+    const bool whole = metrics && copy_metrics(agents, metrics);
+    pthread_mutex_unlock(&agents->lock);
     if (whole)
-        return vitals;
-    fleet_vitals_destroy(vitals);
+        return metrics;
+    agents_metrics_destroy(metrics);
     return NULL;
 }
 
-void fleet_vitals_destroy(struct fleet_vitals *vitals)
+void agents_metrics_destroy(struct agents_metrics *metrics)
 {
-    for (size_t i = 0; vitals && i < vitals->count; i++)
-        free(vitals->agents[i].node);
-    free(vitals);
+    for (size_t i = 0; metrics && i < metrics->count; i++)
+        free(metrics->agents[i].node);
+    free(metrics);
 }

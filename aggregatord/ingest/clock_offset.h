@@ -4,14 +4,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { CLOCK_OFFSET_SAMPLES = 4 };
+enum { CLOCK_OFFSET_READINGS = 4 };
 
-struct clock_offset {
-    double samples_s[CLOCK_OFFSET_SAMPLES];
+struct clock_readings {
+    double readings_s[CLOCK_OFFSET_READINGS];
     size_t count;
 };
 
-void clock_offset_add(struct clock_offset *offset, uint64_t theirs_ns, uint64_t ours_ns);
+void clock_offset_add(struct clock_readings *offset, uint64_t theirs_ns, uint64_t ours_ns);
 
 /* A Hello's time on its way only ever lowers a sample, so this is the highest of the last few. */
-double clock_offset_s(const struct clock_offset *offset);
+double clock_offset_s(const struct clock_readings *offset);

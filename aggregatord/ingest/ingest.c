@@ -12,7 +12,7 @@
 
 /* When all nodes connect at once, most wait in the kernel's queue. Handshakes that were all begun
  * together would end together, after their deadline, and hold up the links that are open. */
-enum { ACCEPTS_PER_TURN = 32 };
+enum { ACCEPTS_PER_ITERATION = 32 };
 
 struct ingest {
     struct ingest_setup setup;
@@ -20,7 +20,7 @@ struct ingest {
     struct event *committed;
     struct summariser *summariser;
     struct evconnlistener *listener;
-    struct event *next_turn;
+    struct event *resume_accepting;
     size_t accepted;
     struct log_throttle turned_away;
 };
@@ -41,8 +41,8 @@ static void on_accepted(struct evconnlistener *listener, evutil_socket_t fd,
                         struct sockaddr *address, int length, void *context)
 {
     struct ingest *ingest = context;
-    if (++ingest->accepted % ACCEPTS_PER_TURN == 0 &&
-        evtimer_add(ingest->next_turn, &(struct timeval){0}) == 0)
+    if (++ingest->accepted % ACCEPTS_PER_ITERATION == 0 &&
+        evtimer_add(ingest->resume_accepting, &(struct timeval){0}) == 0)
         evconnlistener_disable(listener);
     char peer[INET6_ADDRSTRLEN] = "a local process";
     if (ingest->setup.tls)
@@ -53,14 +53,14 @@ static void on_accepted(struct evconnlistener *listener, evutil_socket_t fd,
         link_open(&ingest->links, stream, peer);
         return;
     }
-    fleet_count_turned_away(ingest->setup.fleet, TURNED_LINK);
+    agents_count_turned_away(ingest->setup.agents, TURNED_LINK);
     log_throttled(&ingest->turned_away, "turned %s away, with %zu links open: %s", peer,
                   ingest->links.open_count,
                   full ? "raise the limit on open files (ulimit -Hn)" : "out of memory");
     close(fd);
 }
 
-static void on_next_turn(evutil_socket_t fd, short events, void *context)
+static void on_resume_accepting(evutil_socket_t fd, short events, void *context)
 {
     (void)fd;
     (void)events;
@@ -85,14 +85,14 @@ static int start(struct ingest *ingest, struct error *err)
     const struct ingest_setup *setup = &ingest->setup;
     struct links *links = &ingest->links;
     ingest->committed = event_new(setup->base, -1, 0, on_commit, links);
-    ingest->next_turn = evtimer_new(setup->base, on_next_turn, ingest);
-    if (!ingest->committed || !ingest->next_turn)
+    ingest->resume_accepting = evtimer_new(setup->base, on_resume_accepting, ingest);
+    if (!ingest->committed || !ingest->resume_accepting)
         return error_set(err, "out of memory");
     links->codec = codec_create(err);
     if (!links->codec)
         return -1;
     links->writer =
-        writer_create(setup->file, &setup->budget, signal_commit, ingest->committed, err);
+        writer_create(setup->file, &setup->limits, signal_commit, ingest->committed, err);
     if (!links->writer)
         return -1;
     ingest->summariser = summariser_create(setup->file, links->writer, err);
@@ -111,7 +111,7 @@ struct ingest *ingest_create(const struct ingest_setup *setup, struct error *err
         return NULL;
     }
     ingest->setup = *setup;
-    ingest->links.fleet = setup->fleet;
+    ingest->links.agents = setup->agents;
     TAILQ_INIT(&ingest->links.all);
     TAILQ_INIT(&ingest->links.queued.waiting);
     TAILQ_INIT(&ingest->links.assembling.waiting);
@@ -135,8 +135,8 @@ void ingest_destroy(struct ingest *ingest)
     codec_destroy(ingest->links.codec);
     if (ingest->committed)
         event_free(ingest->committed);
-    if (ingest->next_turn)
-        event_free(ingest->next_turn);
+    if (ingest->resume_accepting)
+        event_free(ingest->resume_accepting);
     free(ingest);
 }
 

@@ -17,8 +17,8 @@ struct ingest_setup {
     SSL_CTX *tls; /* NULL on a Unix socket */
     size_t most_links;
     struct owned_file *file;
-    struct fleet *fleet;
-    struct budget budget;
+    struct agents *agents;
+    struct store_limits limits;
 };
 
 struct ingest *ingest_create(const struct ingest_setup *setup, struct error *err);

@@ -17,24 +17,24 @@
 #include <sys/stat.h>
 #include <sys/time.h>
 
-enum { CALL_EVERY_S = 2, FORGET_AFTER_S = 30 * 24 * 3600 };
+enum { CHECK_EVERY_S = 2, FORGET_AFTER_S = 30 * 24 * 3600 };
 
-struct muster {
-    struct fleet *fleet;
+struct known_nodes {
+    struct agents *agents;
     struct event *timer;
     char path[PATH_MAX];
     bool unsaved;
     bool failing;
 };
 
-static void recall(struct muster *muster)
+static void restore(struct known_nodes *known)
 {
     struct stat status;
-    if (stat(muster->path, &status) != 0)
+    if (stat(known->path, &status) != 0)
         return;
-    json_t *nodes = json_load_file(muster->path, 0, NULL);
+    json_t *nodes = json_load_file(known->path, 0, NULL);
     if (!json_is_object(nodes))
-        log_line("%s is unreadable, so nodes are listed only once they connect", muster->path);
+        log_line("%s is unreadable, so nodes are listed only once they connect", known->path);
     const double now_unix_s = (double)clock_ns(CLOCK_REALTIME) / NS_PER_S;
     const char *node;
     json_t *heard;
@@ -43,82 +43,82 @@ static void recall(struct muster *muster)
         const double ago_s =
             now_unix_s - (was_gone ? json_number_value(heard) : (double)status.st_mtime);
         if (ago_s < FORGET_AFTER_S)
-            fleet_recall(muster->fleet, node, fmax(ago_s, 0), was_gone);
+            agents_restore(known->agents, node, fmax(ago_s, 0), was_gone);
     }
     json_decref(nodes);
 }
 
-static void save(struct muster *muster)
+static void save(struct known_nodes *known)
 {
-    json_t *nodes = fleet_last_heard(muster->fleet, clock_ns(CLOCK_MONOTONIC));
+    json_t *nodes = agents_last_heard(known->agents, clock_ns(CLOCK_MONOTONIC));
     char *text = json_dumps(nodes, JSON_COMPACT);
-    muster->unsaved = !text || atomic_file_write(muster->path, 0600, text, strlen(text), 0) != 0;
-    if (muster->unsaved && !muster->failing)
-        log_line("cannot write %s: %s; a restart would forget nodes", muster->path,
-                 strerror(errno));
-    if (!muster->unsaved && muster->failing)
-        log_line("writing %s again", muster->path);
-    muster->failing = muster->unsaved;
+    known->unsaved = !text || atomic_file_write(known->path, 0600, text, strlen(text), 0) != 0;
+    if (known->unsaved && !known->failing)
+        log_line("cannot write %s: %s; a restart would forget nodes", known->path, strerror(errno));
+    if (!known->unsaved && known->failing)
+        log_line("writing %s again", known->path);
+    known->failing = known->unsaved;
     free(text);
     json_decref(nodes);
 }
 
-static void announce(const struct fleet_movers *movers, const char *what)
+static void log_change(const struct changed_nodes *nodes, const char *what)
 {
-    if (movers->count == 1)
-        log_line("node %s %s", movers->first, what);
-    else if (movers->count > 1)
-        log_line("node %s %s (and %zu more)", movers->first, what, movers->count - 1);
+    if (nodes->count == 1)
+        log_line("node %s %s", nodes->first, what);
+    else if (nodes->count > 1)
+        log_line("node %s %s (and %zu more)", nodes->first, what, nodes->count - 1);
 }
 
-static void call_roll(struct muster *muster)
+static void check_nodes(struct known_nodes *known)
 {
-    const struct fleet_moves moves = fleet_take_moves(muster->fleet, clock_ns(CLOCK_MONOTONIC));
-    announce(&moves.gone, "has disconnected");
-    announce(&moves.back, "is back");
-    if (muster->unsaved || moves.any || (moves.linked && utimes(muster->path, NULL) != 0))
-        save(muster);
+    const struct agents_changes changes =
+        agents_take_changes(known->agents, clock_ns(CLOCK_MONOTONIC));
+    log_change(&changes.gone, "has disconnected");
+    log_change(&changes.back, "is back");
+    if (known->unsaved || changes.any || (changes.linked && utimes(known->path, NULL) != 0))
+        save(known);
 }
 
-static void on_timer(evutil_socket_t fd, short events, void *muster)
+static void on_timer(evutil_socket_t fd, short events, void *known)
 {
     (void)fd;
     (void)events;
-    call_roll(muster);
+    check_nodes(known);
 }
 
-static int start(struct muster *muster, struct event_base *base, const char *database,
+static int start(struct known_nodes *known, struct event_base *base, const char *database,
                  struct error *err)
 {
-    if (snprintf(muster->path, sizeof muster->path, "%s.nodes", database) >= PATH_MAX)
+    if (snprintf(known->path, sizeof known->path, "%s.nodes", database) >= PATH_MAX)
         return error_set(err, "the path %.80s... is too long", database);
-    muster->timer = event_new(base, -1, EV_PERSIST, on_timer, muster);
-    if (!muster->timer || event_add(muster->timer, &(struct timeval){.tv_sec = CALL_EVERY_S}) != 0)
+    known->timer = event_new(base, -1, EV_PERSIST, on_timer, known);
+    if (!known->timer || event_add(known->timer, &(struct timeval){.tv_sec = CHECK_EVERY_S}) != 0)
         return error_set(err, "out of memory");
-    recall(muster);
+    restore(known);
     return 0;
 }
 
-struct muster *muster_create(struct event_base *base, struct fleet *fleet, const char *database,
-                             struct error *err)
+struct known_nodes *known_nodes_create(struct event_base *base, struct agents *agents,
+                                       const char *database, struct error *err)
 {
-    struct muster *muster = malloc(sizeof *muster);
-    if (!muster) {
+    struct known_nodes *known = malloc(sizeof *known);
+    if (!known) {
         error_describe(err, "out of memory");
         return NULL;
     }
-    *muster = (struct muster){.fleet = fleet};
-    if (start(muster, base, database, err) == 0)
-        return muster;
-    muster_destroy(muster);
+    *known = (struct known_nodes){.agents = agents};
+    if (start(known, base, database, err) == 0)
+        return known;
+    known_nodes_destroy(known);
     return NULL;
 }
 
-void muster_destroy(struct muster *muster)
+void known_nodes_destroy(struct known_nodes *known)
 {
-    if (muster && muster->timer) {
-        event_free(muster->timer);
-        call_roll(muster);
+    if (known && known->timer) {
+        event_free(known->timer);
+        check_nodes(known);
     }
-    free(muster);
+    free(known);
 }

@@ -5,11 +5,11 @@
 
 #include <event2/event.h>
 
-struct muster;
+struct known_nodes;
 
 /* Puts the nodes that an earlier daemon of this database knew into the fleet. */
-struct muster *muster_create(struct event_base *base, struct fleet *fleet, const char *database,
-                             struct error *err);
+struct known_nodes *known_nodes_create(struct event_base *base, struct agents *agents,
+                                       const char *database, struct error *err);
 
 /* Before the links are closed, so that their nodes are not remembered as gone. */
-void muster_destroy(struct muster *muster);
+void known_nodes_destroy(struct known_nodes *known_nodes);

@@ -27,10 +27,10 @@
 
 enum {
     WINDOW_BYTES = 32 * 1024,
-    ALLOWANCE_BYTES = 64 * 1024 * 1024,
+    POOL_BYTES = 64 * 1024 * 1024,
     MOST_UNSENT_BYTES = 256 * 1024,
-    GREETING_TIMEOUT_S = 20,
-    FAREWELL_TIMEOUT_S = 1,
+    HELLO_TIMEOUT_S = 20,
+    CLOSE_TIMEOUT_S = 1,
     MANY_LINKS = 256,
 };
 
@@ -41,10 +41,10 @@ struct link {
     struct event *deadline;     /* for the first Hello, or for the farewell to be sent */
     char peer[64];
     struct agent *agent; /* NULL until the first Hello */
-    struct clock_offset offset;
+    struct clock_readings offset;
     bool dropped;
 
-    struct allowance *awaited;
+    struct link_pool *awaited;
     TAILQ_ENTRY(link) in_waiting;
     size_t assembling_bytes;
 
@@ -82,7 +82,7 @@ static void close_link(struct link *link)
     if (link->with_writer > 0)
         return;
     if (link->agent)
-        fleet_disconnect(links->fleet, link->agent);
+        agents_disconnect(links->agents, link->agent);
     TAILQ_REMOVE(&links->all, link, in_all);
     free(link);
 }
@@ -116,29 +116,29 @@ static void drop(struct link *link, const char *reason)
     struct error ignored;
     log_throttled(&link->links->dropped_links, "dropped the link from %s: %s", name_of(link),
                   reason);
-    fleet_count_turned_away(link->links->fleet, TURNED_LINK);
+    agents_count_turned_away(link->links->agents, TURNED_LINK);
     text_to_utf8(reason, link->reason, sizeof link->reason);
     send_ack(link, &ignored);
     link->dropped = true;
     stop_waiting(link);
     bufferevent_disable(link->stream, EV_READ);
-    evtimer_add(link->deadline, &(struct timeval){.tv_sec = FAREWELL_TIMEOUT_S});
+    evtimer_add(link->deadline, &(struct timeval){.tv_sec = CLOSE_TIMEOUT_S});
 }
 
-static bool has_room(const struct allowance *allowance)
+static bool has_room(const struct link_pool *pool)
 {
-    return allowance->used_bytes < ALLOWANCE_BYTES;
+    return pool->used_bytes < POOL_BYTES;
 }
 
-static bool take_share(struct link *link, struct allowance *allowance, size_t bytes)
+static bool take_share(struct link *link, struct link_pool *pool, size_t bytes)
 {
-    if (has_room(allowance)) {
-        allowance->used_bytes += bytes;
+    if (has_room(pool)) {
+        pool->used_bytes += bytes;
         return true;
     }
     bufferevent_disable(link->stream, EV_READ);
-    link->awaited = allowance;
-    TAILQ_INSERT_TAIL(&allowance->waiting, link, in_waiting);
+    link->awaited = pool;
+    TAILQ_INSERT_TAIL(&pool->waiting, link, in_waiting);
     return false;
 }
 
@@ -155,13 +155,13 @@ static int take_hello(struct link *link, struct evbuffer *input, size_t size, st
         return -1;
     const Wire__Hello *hello = codec_decode_hello(links->codec, &frame, err);
     if (hello && !link->agent)
-        link->agent = fleet_connect(links->fleet, hello, err);
+        link->agent = agents_connect(links->agents, hello, err);
     if (!hello || !link->agent)
         return -1;
     evtimer_del(link->deadline);
     clock_offset_add(&link->offset, hello->unix_ns, clock_ns(CLOCK_REALTIME));
-    fleet_hear(links->fleet, link->agent, hello, clock_offset_s(&link->offset),
-               clock_ns(CLOCK_MONOTONIC));
+    agents_note_hello(links->agents, link->agent, hello, clock_offset_s(&link->offset),
+                      clock_ns(CLOCK_MONOTONIC));
     evbuffer_drain(input, size);
     /* The acknowledgements of its records tell the agent as much, and answers add up. */
     const bool needless = links->open_count > MANY_LINKS && link->answered_ns &&
@@ -171,7 +171,7 @@ static int take_hello(struct link *link, struct evbuffer *input, size_t size, st
 
 static int take_record(struct link *link, struct evbuffer *input, size_t size, struct error *err)
 {
-    struct allowance *queued = &link->links->queued;
+    struct link_pool *queued = &link->links->queued;
     if (!take_share(link, queued, sizeof(struct delivery) + size))
         return 0;
     struct delivery *delivery = malloc(sizeof *delivery + size);
@@ -267,7 +267,7 @@ static void note_failed_handshake(struct link *link, const SSL *ssl, unsigned lo
     char reason[256];
     snprintf(reason, sizeof reason, "%s: %s",
              we_refused ? "certificate refused" : "refusing the aggregator's certificate", cause);
-    fleet_note_refused(link->links->fleet, node, link->peer, reason, clock_ns(CLOCK_MONOTONIC));
+    agents_note_refused(link->links->agents, node, link->peer, reason, clock_ns(CLOCK_MONOTONIC));
 }
 
 static void on_event(struct bufferevent *stream, short events, void *context)
@@ -288,7 +288,7 @@ static void on_deadline(evutil_socket_t fd, short events, void *context)
     struct link *link = context;
     if (!link->dropped)
         log_throttled(&link->links->failed_handshakes, "%s did not greet us within %d s",
-                      link->peer, GREETING_TIMEOUT_S);
+                      link->peer, HELLO_TIMEOUT_S);
     end_link(link);
 }
 
@@ -311,7 +311,7 @@ void link_open(struct links *links, struct bufferevent *stream, const char *peer
     const struct timeval silence = {.tv_sec = LIMIT_SILENCE_S};
     bufferevent_setcb(stream, on_readable, NULL, on_event, link);
     if (bufferevent_set_timeouts(stream, &silence, &silence) != 0 ||
-        evtimer_add(link->deadline, &(struct timeval){.tv_sec = GREETING_TIMEOUT_S}) != 0 ||
+        evtimer_add(link->deadline, &(struct timeval){.tv_sec = HELLO_TIMEOUT_S}) != 0 ||
         bufferevent_enable(stream, EV_READ) != 0)
         close_link(link);
 }
@@ -326,7 +326,7 @@ static void count_delivery(struct link *link, const struct delivery *delivery)
     link->refused++;
     if (!link->dropped)
         memcpy(link->reason, delivery->reason, sizeof link->reason);
-    fleet_count_refusal(links->fleet, link->agent);
+    agents_count_refusal(links->agents, link->agent);
     log_throttled(&links->refused_records, "refused a record from %s: %s", name_of(link),
                   delivery->reason);
 }

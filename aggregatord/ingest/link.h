@@ -11,19 +11,19 @@ struct link;
 TAILQ_HEAD(link_queue, link);
 
 /* Memory that links take turns at. It can be overdrawn by one frame. */
-struct allowance {
+struct link_pool {
     size_t used_bytes;
     struct link_queue waiting;
 };
 
 struct links {
-    struct fleet *fleet;
+    struct agents *agents;
     struct writer *writer;
     struct codec *codec;
     struct link_queue all;
     size_t open_count;
-    struct allowance queued;     /* whole frames that the writer has */
-    struct allowance assembling; /* large frames that are still arriving */
+    struct link_pool queued;     /* whole frames that the writer has */
+    struct link_pool assembling; /* large frames that are still arriving */
     struct log_throttle failed_handshakes;
     struct log_throttle dropped_links;
     struct log_throttle refused_records;

@@ -29,7 +29,7 @@ enum {
     IDLE_MS = 1000,
     RETRY_MS = 1000,
     SWEEP_S = 1,
-    DEAF_S = 5,
+    LONGEST_GAP_S = 5,
 };
 
 struct writer {
@@ -42,7 +42,7 @@ struct writer {
     pthread_cond_t work_arrived;
     pthread_cond_t round_ended;
     bool stopping;
-    struct budget budget;
+    struct store_limits limits;
     uint64_t commits;
     struct error failure; /* of the last round; empty if that was written */
     struct deliveries waiting;
@@ -53,7 +53,7 @@ struct writer {
 
     /* The thread's own. */
     struct database *database;
-    struct keeper *keeper;
+    struct write_quota *quota;
     struct codec *codec;
     struct deliveries round;
     double listened_unix_s;
@@ -82,8 +82,8 @@ static void await_work(struct writer *writer, uint64_t pause_ms)
 }
 
 struct round {
-    struct budget budget;
-    struct ration ration;
+    struct store_limits limits;
+    struct round_quota allowed;
     size_t summaries; /* that may be worked on */
     size_t senders;
     bool caught_up;
@@ -95,7 +95,7 @@ static void take_records(struct writer *writer, struct round *round)
     pthread_mutex_lock(&writer->lock);
     size_t bytes = 0;
     const void *sender = NULL;
-    for (size_t count = 0; count < round->ration.records && bytes < round->ration.bytes &&
+    for (size_t count = 0; count < round->allowed.records && bytes < round->allowed.bytes &&
                            !STAILQ_EMPTY(&writer->waiting);
          count++) {
         struct delivery *delivery = STAILQ_FIRST(&writer->waiting);
@@ -111,27 +111,28 @@ static void take_records(struct writer *writer, struct round *round)
 
 /* A record that cannot fit is refused, since it would hold up for ever those that make room. */
 static int admit(struct writer *writer, const struct delivery *delivery,
-                 const struct ration *ration, double now_unix_s, struct error *refusal)
+                 const struct round_quota *allowed, double now_unix_s, struct error *refusal)
 {
-    if (delivery->size > ration->largest_record_bytes)
+    if (delivery->size > allowed->largest_record_bytes)
         return error_set(refusal, "a record of %s is too large for the aggregator's --max-size",
                          units_size((double)delivery->size).text);
     struct frame frame;
     if (frame_parse(delivery->frame, delivery->size, &frame, refusal) != FRAME_WHOLE)
         return -1;
-    if (ration->fullness == SPACE_NONE)
+    if (allowed->fullness == SPACE_NONE)
         return error_set(refusal, INTAKE_FULL);
     const struct arrival arrival = {now_unix_s, delivery->clock_offset_s,
-                                    ration->fullness == SPACE_SHORT};
+                                    allowed->fullness == SPACE_SHORT};
     return intake_record(writer->database, writer->codec, &frame, &arrival, refusal);
 }
 
-static void store_records(struct writer *writer, const struct ration *ration, double now_unix_s)
+static void store_records(struct writer *writer, const struct round_quota *allowed,
+                          double now_unix_s)
 {
     for (struct delivery *delivery = STAILQ_FIRST(&writer->round); delivery;
          delivery = STAILQ_NEXT(delivery, next)) {
         struct error refusal;
-        delivery->refused = admit(writer, delivery, ration, now_unix_s, &refusal) != 0;
+        delivery->refused = admit(writer, delivery, allowed, now_unix_s, &refusal) != 0;
         if (delivery->refused)
             text_to_utf8(refusal.text, delivery->reason, sizeof delivery->reason);
     }
@@ -141,13 +142,13 @@ static void store_records(struct writer *writer, const struct ration *ration, do
  * which knows whose it is. */
 static void store_summaries(struct writer *writer, struct round *round)
 {
-    for (size_t rows = round->ration.summary_rows;
+    for (size_t rows = round->allowed.summary_rows;
          rows > 0 && round->summaries_done < round->summaries; round->summaries_done++) {
         struct summary *summary = writer->summaries[round->summaries_done];
-        if (round->ration.fullness == SPACE_NONE ||
-            (round->ration.fullness == SPACE_SHORT &&
-             summary_rows(summary) > round->ration.summary_rows))
-            summary_omit_ranks(summary);
+        if (round->allowed.fullness == SPACE_NONE ||
+            (round->allowed.fullness == SPACE_SHORT &&
+             finished_run_rows(summary) > round->allowed.summary_rows))
+            finished_run_omit_ranks(summary);
         if (!summary_write_slice(summary, writer->database, &rows))
             return;
     }
@@ -155,20 +156,20 @@ static void store_summaries(struct writer *writer, struct round *round)
 
 static enum round_outcome write_round(struct writer *writer, struct round *round, struct error *err)
 {
-    if (keeper_begin(writer->keeper, &round->budget, &round->ration, err) != 0)
+    if (write_quota_begin(writer->quota, &round->limits, &round->allowed, err) != 0)
         return ROUND_FAILED;
     take_records(writer, round);
     const double now_unix_s = silence_now_unix_s();
-    if (fabs(now_unix_s - writer->listened_unix_s) > DEAF_S)
-        silence_excuse(writer->database, now_unix_s);
-    store_records(writer, &round->ration, now_unix_s);
+    if (fabs(now_unix_s - writer->listened_unix_s) > LONGEST_GAP_S)
+        silence_restart(writer->database, now_unix_s);
+    store_records(writer, &round->allowed, now_unix_s);
     if (round->caught_up && fabs(now_unix_s - writer->swept_unix_s) >= SWEEP_S) {
         silence_sweep(writer->database, now_unix_s);
         writer->swept_unix_s = now_unix_s;
     }
     store_summaries(writer, round);
-    const enum round_outcome outcome = keeper_commit(writer->keeper, err);
-    if (outcome == ROUND_WRITTEN && round->ration.records > 0)
+    const enum round_outcome outcome = write_quota_commit(writer->quota, err);
+    if (outcome == ROUND_WRITTEN && round->allowed.records > 0)
         writer->listened_unix_s = now_unix_s;
     return outcome;
 }
@@ -177,7 +178,7 @@ static enum round_outcome write_round(struct writer *writer, struct round *round
 static void hand_back(struct writer *writer, size_t summaries_done)
 {
     for (size_t i = 0; i < summaries_done; i++) {
-        writer->summary_rows -= summary_rows(writer->summaries[i]);
+        writer->summary_rows -= finished_run_rows(writer->summaries[i]);
         summary_destroy(writer->summaries[i]);
     }
     writer->summary_count -= summaries_done;
@@ -197,7 +198,7 @@ static void put_back(struct writer *writer, size_t summaries)
     STAILQ_CONCAT(&writer->round, &writer->waiting);
     STAILQ_CONCAT(&writer->waiting, &writer->round);
     for (size_t i = 0; i < summaries; i++)
-        summary_rewind(writer->summaries[i]);
+        finished_run_rewind(writer->summaries[i]);
 }
 
 static void log_outcome(struct writer *writer, enum round_outcome outcome, const struct error *err)
@@ -226,10 +227,10 @@ static void end_round(struct writer *writer, const struct round *round, enum rou
     }
     *writer->failure.text = '\0';
     hand_back(writer, round->summaries_done);
-    const bool behind = (!round->caught_up && round->ration.records > 0) ||
+    const bool behind = (!round->caught_up && round->allowed.records > 0) ||
                         round->summaries_done < round->summaries;
     const uint64_t gather_ms = round->senders < BUSY_SENDERS ? GATHER_MS : BUSY_GATHER_MS;
-    if (!round->ration.evicting)
+    if (!round->allowed.evicting)
         await_work(writer, behind ? 0 : gather_ms);
 }
 
@@ -238,7 +239,7 @@ static void *write_rounds(void *context)
     struct writer *writer = context;
     pthread_mutex_lock(&writer->lock);
     while (!writer->stopping) {
-        struct round round = {.budget = writer->budget, .summaries = writer->summary_count};
+        struct round round = {.limits = writer->limits, .summaries = writer->summary_count};
         pthread_mutex_unlock(&writer->lock);
         struct error err;
         const enum round_outcome outcome = write_round(writer, &round, &err);
@@ -250,7 +251,7 @@ static void *write_rounds(void *context)
     return NULL;
 }
 
-struct writer *writer_create(struct owned_file *file, const struct budget *budget,
+struct writer *writer_create(struct owned_file *file, const struct store_limits *limits,
                              void (*committed)(void *context), void *context, struct error *err)
 {
     struct writer *writer = malloc(sizeof *writer);
@@ -260,7 +261,7 @@ struct writer *writer_create(struct owned_file *file, const struct budget *budge
     }
     *writer = (struct writer){.committed = committed,
                               .context = context,
-                              .budget = *budget,
+                              .limits = *limits,
                               .database = owned_file_writer(file)};
     STAILQ_INIT(&writer->waiting);
     STAILQ_INIT(&writer->done);
@@ -273,8 +274,8 @@ struct writer *writer_create(struct owned_file *file, const struct budget *budge
     pthread_cond_init(&writer->round_ended, NULL);
     pthread_condattr_destroy(&monotonic);
 
-    writer->keeper = keeper_create(file, budget, err);
-    writer->codec = writer->keeper ? codec_create(err) : NULL;
+    writer->quota = write_quota_create(file, limits, err);
+    writer->codec = writer->quota ? codec_create(err) : NULL;
     const int code =
         writer->codec ? pthread_create(&writer->thread, NULL, write_rounds, writer) : 0;
     if (code != 0)
@@ -313,26 +314,26 @@ void writer_destroy(struct writer *writer)
     for (size_t i = 0; i < writer->summary_count; i++)
         summary_destroy(writer->summaries[i]);
     codec_destroy(writer->codec);
-    keeper_destroy(writer->keeper);
+    write_quota_destroy(writer->quota);
     pthread_cond_destroy(&writer->round_ended);
     pthread_cond_destroy(&writer->work_arrived);
     pthread_mutex_destroy(&writer->lock);
     free(writer);
 }
 
-void writer_set_budget(struct writer *writer, const struct budget *budget)
+void writer_set_limits(struct writer *writer, const struct store_limits *limits)
 {
     pthread_mutex_lock(&writer->lock);
-    writer->budget = *budget;
+    writer->limits = *limits;
     pthread_mutex_unlock(&writer->lock);
 }
 
-struct budget writer_budget(struct writer *writer)
+struct store_limits writer_limits(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    const struct budget budget = writer->budget;
+    const struct store_limits limits = writer->limits;
     pthread_mutex_unlock(&writer->lock);
-    return budget;
+    return limits;
 }
 
 void writer_submit(struct writer *writer, struct delivery *delivery)
@@ -368,7 +369,7 @@ bool writer_submit_summary(struct writer *writer, struct summary *summary)
     const bool taken = !writer->stopping;
     if (taken) {
         writer->summaries[writer->summary_count++] = summary;
-        writer->summary_rows += summary_rows(summary);
+        writer->summary_rows += finished_run_rows(summary);
         pthread_cond_signal(&writer->work_arrived);
     }
     pthread_mutex_unlock(&writer->lock);

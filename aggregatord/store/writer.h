@@ -23,7 +23,7 @@ STAILQ_HEAD(deliveries, delivery);
 struct writer;
 
 /* `committed` is called on the writer's thread, when there are deliveries to collect. */
-struct writer *writer_create(struct owned_file *file, const struct budget *budget,
+struct writer *writer_create(struct owned_file *file, const struct store_limits *limits,
                              void (*committed)(void *context), void *context, struct error *err);
 /* Frees the deliveries that it still has; none of them was acknowledged. */
 void writer_destroy(struct writer *writer);
@@ -32,8 +32,8 @@ void writer_destroy(struct writer *writer);
 void writer_stop(struct writer *writer);
 
 /* From any thread, with a budget from retention_plan. It applies within a second. */
-void writer_set_budget(struct writer *writer, const struct budget *budget);
-struct budget writer_budget(struct writer *writer);
+void writer_set_limits(struct writer *writer, const struct store_limits *limits);
+struct store_limits writer_limits(struct writer *writer);
 
 void writer_submit(struct writer *writer, struct delivery *delivery);
 /* Appends those that are now durable or refused, in the order of their submission. */

@@ -14,15 +14,15 @@
 
 enum {
     DAY_S = 24 * 3600,
-    TRACE_LIFE_S = 30 * DAY_S,
-    STRAGGLER_S = DAY_S, /* for which a lost or partial run may well be heard from again */
+    DELETED_RUN_LIFE_S = 30 * DAY_S,
+    GRACE_S = DAY_S, /* for which a lost or partial run may well be heard from again */
 };
 
 /* Of the database. */
-#define MOST_TRACE_SHARE (1.0 / 16)
+#define MOST_DELETED_SHARE (1.0 / 16)
 #define FREE_SUMMARY_SHARE (1.0 / 8)
 /* Up to this holding, others make room before a user's running runs and stragglers do. */
-#define SPARED_SHARE (1.0 / 4)
+#define PROTECTED_SHARE (1.0 / 4)
 
 /* Of a user's holding: beyond the first, summaries go before any detail, and beyond the second,
  * before a running run's timeline. */
@@ -34,7 +34,7 @@ struct victim {
     double age_s;
 };
 
-struct holder {
+struct user_usage {
     int64_t uid;
     int64_t detail_bytes;
     int64_t summary_bytes; /* 0 while summaries are free */
@@ -50,7 +50,7 @@ static struct victim first_of(struct database *database, const char *sql,
                            eviction->now_s - sqlite3_column_double(row, 1)};
 }
 
-static bool take(struct database *database, struct victim victim, enum thinned level)
+static bool evict(struct database *database, struct victim victim, enum thinned level)
 {
     if (victim.id)
         thinning_apply(database, victim.id, level);
@@ -66,12 +66,12 @@ static bool expire(struct database *database, const struct eviction *eviction)
                      " WHERE thinned = ?1 AND state <> 'running' ORDER BY settled_s, id LIMIT 1",
                      VALUES(INTEGER(level)), eviction);
         if (run.age_s > eviction->max_age_s)
-            return take(database, run, THINNED_TO_TRACE);
+            return evict(database, run, THINNED_TO_DELETED);
     }
-    const struct victim trace = first_of(
+    const struct victim deleted = first_of(
         database, "SELECT id, deleted_s FROM traces ORDER BY deleted_s LIMIT 1", NULL, eviction);
-    return (trace.age_s > TRACE_LIFE_S && take(database, trace, THINNED_AWAY)) ||
-           thinning_drop_strays(database, eviction->now_unix_s - STRAGGLER_S);
+    return (deleted.age_s > DELETED_RUN_LIFE_S && evict(database, deleted, THINNED_AWAY)) ||
+           thinning_drop_strays(database, eviction->now_unix_s - GRACE_S);
 }
 
 int64_t eviction_count_expired(struct database *database, double now_s, double max_age_s)
@@ -91,13 +91,13 @@ static bool forget_beyond(struct database *database, const struct eviction *evic
 {
     return exceeds(eviction, database_integer(database, "SELECT trace_bytes FROM store", NULL, 0),
                    share) &&
-           take(database,
-                first_of(database,
-                         "SELECT id, deleted_s FROM traces WHERE uid ="
-                         " (SELECT uid FROM holdings ORDER BY trace_bytes DESC LIMIT 1)"
-                         " ORDER BY deleted_s LIMIT 1",
-                         NULL, eviction),
-                THINNED_AWAY);
+           evict(database,
+                 first_of(database,
+                          "SELECT id, deleted_s FROM traces WHERE uid ="
+                          " (SELECT uid FROM holdings ORDER BY trace_bytes DESC LIMIT 1)"
+                          " ORDER BY deleted_s LIMIT 1",
+                          NULL, eviction),
+                 THINNED_AWAY);
 }
 
 static struct victim oldest_of_kind(struct database *database, const struct eviction *eviction,
@@ -124,13 +124,12 @@ static struct victim oldest_run(struct database *database, const struct eviction
 
 /* `share` is of the holding. */
 static bool delete_beyond(struct database *database, const struct eviction *eviction,
-                          const struct holder *holder, double share)
+                          const struct user_usage *user, double share)
 {
-    return (double)holder->summary_bytes >
-               share * (double)(holder->summary_bytes + holder->detail_bytes) &&
-           take(database,
-                oldest_run(database, eviction, holder->uid, THINNED_TO_SUMMARY, -INFINITY),
-                THINNED_TO_TRACE);
+    return (double)user->summary_bytes >
+               share * (double)(user->summary_bytes + user->detail_bytes) &&
+           evict(database, oldest_run(database, eviction, user->uid, THINNED_TO_SUMMARY, -INFINITY),
+                 THINNED_TO_DELETED);
 }
 
 /* Timelines go back half as far as the ranks' tables. */
@@ -140,61 +139,64 @@ static bool thin_ended(struct database *database, const struct eviction *evictio
     const struct victim whole = oldest_run(database, eviction, uid, THINNED_NOT, grace_s);
     const struct victim tables = oldest_run(database, eviction, uid, THINNED_TIMELINE, grace_s);
     if (whole.id && (!tables.id || whole.age_s >= tables.age_s / 2))
-        return take(database, whole, THINNED_TIMELINE);
-    return take(database, tables, THINNED_TO_SUMMARY);
+        return evict(database, whole, THINNED_TIMELINE);
+    return evict(database, tables, THINNED_TO_SUMMARY);
 }
 
 static bool thin_running(struct database *database, const struct eviction *eviction, int64_t uid)
 {
-    return take(database,
-                first_of(database,
-                         "SELECT id, 0 FROM runs INDEXED BY running_runs_by_uid"
-                         " WHERE uid = ?1 AND thinned = ?2 AND state = 'running'"
-                         " AND timeline_bytes > 0 ORDER BY started_unix_s LIMIT 1",
-                         VALUES(INTEGER(uid), INTEGER(THINNED_NOT)), eviction),
-                THINNED_TIMELINE);
+    return evict(database,
+                 first_of(database,
+                          "SELECT id, 0 FROM runs INDEXED BY running_runs_by_uid"
+                          " WHERE uid = ?1 AND thinned = ?2 AND state = 'running'"
+                          " AND timeline_bytes > 0 ORDER BY started_unix_s LIMIT 1",
+                          VALUES(INTEGER(uid), INTEGER(THINNED_NOT)), eviction),
+                 THINNED_TIMELINE);
 }
 
 /* The next three give EVICTION_EXHAUSTED if the holder has nothing of the kind. */
 typedef enum eviction_result eviction_step(struct database *database,
                                            const struct eviction *eviction,
-                                           const struct holder *holder);
+                                           const struct user_usage *user);
 
-static enum eviction_result take_summary(struct database *database, const struct eviction *eviction,
-                                         const struct holder *holder)
+static enum eviction_result evict_summary(struct database *database,
+                                          const struct eviction *eviction,
+                                          const struct user_usage *user)
 {
-    return delete_beyond(database, eviction, holder, 0) ? EVICTION_UNFINISHED : EVICTION_EXHAUSTED;
+    return delete_beyond(database, eviction, user, 0) ? EVICTION_UNFINISHED : EVICTION_EXHAUSTED;
 }
 
-static enum eviction_result take_dearest(struct database *database, const struct eviction *eviction,
-                                         const struct holder *holder)
+static enum eviction_result evict_protected(struct database *database,
+                                            const struct eviction *eviction,
+                                            const struct user_usage *user)
 {
     if (eviction->await_summaries &&
         database_integer(
             database, "SELECT 1 FROM due_summaries CROSS JOIN runs ON id = run_id WHERE uid = ?1",
-            VALUES(INTEGER(holder->uid)), false))
+            VALUES(INTEGER(user->uid)), false))
         return EVICTION_WAITING;
-    return thin_ended(database, eviction, holder->uid, -INFINITY) ||
-                   delete_beyond(database, eviction, holder, LEAST_SUMMARY_SHARE) ||
-                   thin_running(database, eviction, holder->uid)
+    return thin_ended(database, eviction, user->uid, -INFINITY) ||
+                   delete_beyond(database, eviction, user, LEAST_SUMMARY_SHARE) ||
+                   thin_running(database, eviction, user->uid)
                ? EVICTION_UNFINISHED
                : EVICTION_EXHAUSTED;
 }
 
-static enum eviction_result take_usual(struct database *database, const struct eviction *eviction,
-                                       const struct holder *holder)
+static enum eviction_result evict_unprotected(struct database *database,
+                                              const struct eviction *eviction,
+                                              const struct user_usage *user)
 {
-    if (delete_beyond(database, eviction, holder, MOST_SUMMARY_SHARE) ||
-        thin_ended(database, eviction, holder->uid, STRAGGLER_S))
+    if (delete_beyond(database, eviction, user, MOST_SUMMARY_SHARE) ||
+        thin_ended(database, eviction, user->uid, GRACE_S))
         return EVICTION_UNFINISHED;
-    return exceeds(eviction, holder->detail_bytes + holder->summary_bytes, SPARED_SHARE)
-               ? take_dearest(database, eviction, holder)
+    return exceeds(eviction, user->detail_bytes + user->summary_bytes, PROTECTED_SHARE)
+               ? evict_protected(database, eviction, user)
                : EVICTION_EXHAUSTED;
 }
 
 /* Summaries are free while they are within `free_share`. */
-static enum eviction_result try_holders(struct database *database, const struct eviction *eviction,
-                                        eviction_step *step, double free_share)
+static enum eviction_result try_users(struct database *database, const struct eviction *eviction,
+                                      eviction_step *step, double free_share)
 {
     const int64_t summary_bytes =
         database_integer(database, "SELECT summary_bytes FROM store", NULL, 0);
@@ -208,26 +210,28 @@ static enum eviction_result try_holders(struct database *database, const struct 
         NULL);
     enum eviction_result result = EVICTION_EXHAUSTED;
     while (result == EVICTION_EXHAUSTED && database_next(database, rows)) {
-        const struct holder holder = {sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1),
-                                      sqlite3_column_int64(rows, 2)};
-        result = step(database, eviction, &holder);
+        const struct user_usage user = {sqlite3_column_int64(rows, 0),
+                                        sqlite3_column_int64(rows, 1),
+                                        sqlite3_column_int64(rows, 2)};
+        result = step(database, eviction, &user);
     }
     return result;
 }
 
 static enum eviction_result make_room(struct database *database, const struct eviction *eviction)
 {
-    if (forget_beyond(database, eviction, MOST_TRACE_SHARE))
+    if (forget_beyond(database, eviction, MOST_DELETED_SHARE))
         return EVICTION_UNFINISHED;
-    enum eviction_result result = try_holders(database, eviction, take_usual, FREE_SUMMARY_SHARE);
+    enum eviction_result result =
+        try_users(database, eviction, evict_unprotected, FREE_SUMMARY_SHARE);
     if (result != EVICTION_EXHAUSTED)
         return result;
     if (thinning_drop_strays(database, INFINITY))
         return EVICTION_UNFINISHED;
-    result = try_holders(database, eviction, take_dearest, FREE_SUMMARY_SHARE);
+    result = try_users(database, eviction, evict_protected, FREE_SUMMARY_SHARE);
     if (result != EVICTION_EXHAUSTED || space_fullness(database, &eviction->shares) < SPACE_SHORT)
         return result;
-    return try_holders(database, eviction, take_summary, 0) == EVICTION_UNFINISHED ||
+    return try_users(database, eviction, evict_summary, 0) == EVICTION_UNFINISHED ||
                    forget_beyond(database, eviction, 0)
                ? EVICTION_UNFINISHED
                : EVICTION_EXHAUSTED;

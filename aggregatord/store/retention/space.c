@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { PATIENT_MS = 2000, BRIEF_MS = 20 };
+enum { LONG_WAIT_MS = 2000, SHORT_WAIT_MS = 20 };
 
 struct pages {
     uint64_t size;
@@ -41,36 +41,36 @@ static void set_limits(struct owned_file *file, const struct shares *shares, uin
     owned_file_limit_wal(file, shares->wal_bytes);
 }
 
-static bool empty_wal(struct owned_file *file, bool waiting)
+static bool truncate_wal(struct owned_file *file, bool waiting)
 {
     struct database *database = owned_file_writer(file);
-    if (database_empty_wal(database, waiting ? BRIEF_MS : PATIENT_MS))
+    if (database_truncate_wal(database, waiting ? SHORT_WAIT_MS : LONG_WAIT_MS))
         return true;
     if (waiting)
         return false;
-    owned_file_end_readers(file);
-    return database_empty_wal(database, PATIENT_MS);
+    owned_file_interrupt_readers(file);
+    return database_truncate_wal(database, LONG_WAIT_MS);
 }
 
-int space_prepare(struct owned_file *file, struct backfill *backfill, const struct shares *shares,
-                  bool waiting, struct error *err)
+int space_prepare(struct owned_file *file, struct checkpoint *checkpoint,
+                  const struct shares *shares, bool waiting, struct error *err)
 {
     struct database *database = owned_file_writer(file);
     const struct pages pages = count_pages(database);
-    set_limits(file, shares, pages.size, backfill_room_bytes(backfill));
+    set_limits(file, shares, pages.size, checkpoint_room_bytes(checkpoint));
     if (database_commit(database, err) != 0)
         return -1;
     const uint64_t logged_bytes = database_wal_frames(database) * pages.size;
     bool blocked = false;
     if (owned_file_bytes(file, FILE_WAL) > shares->wal_bytes / 2) {
-        backfill_await(backfill);
-        blocked = !empty_wal(file, waiting);
+        checkpoint_await(checkpoint);
+        blocked = !truncate_wal(file, waiting);
     } else if (owned_file_bytes(file, FILE_DATABASE) > pages.bytes) {
-        if (backfill_advance(backfill, logged_bytes))
-            database_empty_wal(database, 0);
-    } else if (backfill_is_due(backfill, logged_bytes, shares->wal_bytes) &&
-               backfill_advance(backfill, logged_bytes)) {
-        database_fold_wal(database);
+        if (checkpoint_advance(checkpoint, logged_bytes))
+            database_truncate_wal(database, 0);
+    } else if (checkpoint_is_due(checkpoint, logged_bytes, shares->wal_bytes) &&
+               checkpoint_advance(checkpoint, logged_bytes)) {
+        database_checkpoint(database);
     }
     if (database_commit(database, err) != 0)
         return -1;

@@ -6,8 +6,8 @@
 
 /* Between transactions: sets the hard limits, and has the WAL folded when that is due. Fails if the
  * next transaction has to wait. `waiting` says that the last one did. */
-int space_prepare(struct owned_file *file, struct backfill *backfill, const struct shares *shares,
-                  bool waiting, struct error *err);
+int space_prepare(struct owned_file *file, struct checkpoint *checkpoint,
+                  const struct shares *shares, bool waiting, struct error *err);
 
 uint64_t space_used_bytes(struct database *database);
 

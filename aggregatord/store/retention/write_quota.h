@@ -3,19 +3,19 @@
 
 #include "aggregatord/store/retention/space.h"
 
-struct keeper;
+struct write_quota;
 
-struct keeper *keeper_create(struct owned_file *file, const struct budget *budget,
-                             struct error *err);
-void keeper_destroy(struct keeper *keeper);
+struct write_quota *write_quota_create(struct owned_file *file, const struct store_limits *limits,
+                                       struct error *err);
+void write_quota_destroy(struct write_quota *quota);
 
 /* These two are for any reader. The store's clock; and the budget of the last round, which has 0
  * where there has been none. */
-double keeper_clock_s(struct database *database, const struct budget *budget);
-struct budget keeper_last_budget(struct database *database);
+double write_quota_clock_s(struct database *database, const struct store_limits *limits);
+struct store_limits write_quota_last_limits(struct database *database);
 
 /* What a round may write. */
-struct ration {
+struct round_quota {
     size_t records;
     size_t bytes; /* the last record may go past it */
     size_t largest_record_bytes;
@@ -26,8 +26,8 @@ struct ration {
 };
 
 /* Begins the round's transaction with a slice of eviction. On failure there is no transaction. */
-int keeper_begin(struct keeper *keeper, const struct budget *budget, struct ration *ration,
-                 struct error *err);
+int write_quota_begin(struct write_quota *quota, const struct store_limits *limits,
+                      struct round_quota *allowed, struct error *err);
 
 enum round_outcome {
     ROUND_WRITTEN,
@@ -35,4 +35,4 @@ enum round_outcome {
     ROUND_FAILED,
 };
 
-enum round_outcome keeper_commit(struct keeper *keeper, struct error *err);
+enum round_outcome write_quota_commit(struct write_quota *quota, struct error *err);

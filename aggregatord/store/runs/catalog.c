@@ -231,26 +231,26 @@ int64_t catalog_count_running(const struct reader *reader, struct viewer viewer)
         VALUES(REAL(reader->silent_before_unix_s), INTEGER_IF(viewer.confined, viewer.uid)), 0);
 }
 
-static int take_glance(struct entry *entry, const struct listing *glance, const char *programs,
+static int set_listing(struct entry *entry, const struct listing *listing, const char *programs,
                        const char *label)
 {
     entry->stale = false;
-    entry->rank_seconds = glance->rank_seconds;
+    entry->rank_seconds = listing->rank_seconds;
     return json_object_update_new(
         entry->row,
         json_pack("{ss? ss ss sI sI so so so}", "label", *label ? label : NULL, "programs",
-                  programs, "state", run_state_name(glance->state), "ranks_seen",
-                  (json_int_t)glance->ranks_seen, "nodes", (json_int_t)glance->nodes, "wall_s",
-                  figure_to_json(glance->wall_s), "mpi_pct", figure_to_json(glance->mpi_pct),
-                  "load_balance", figure_to_json(glance->load_balance)));
+                  programs, "state", run_state_name(listing->state), "ranks_seen",
+                  (json_int_t)listing->ranks_seen, "nodes", (json_int_t)listing->nodes, "wall_s",
+                  figure_to_json(listing->wall_s), "mpi_pct", figure_to_json(listing->mpi_pct),
+                  "load_balance", figure_to_json(listing->load_balance)));
 }
 
 static void refresh_from(struct database *database, struct entry *entry, const struct run *run)
 {
     struct error err = {"out of memory"};
     struct figures *figures = figures_create(run, NULL, &err);
-    const struct listing glance = figures ? listing_of_figures(figures) : (struct listing){0};
-    if (!figures || take_glance(entry, &glance, figures->program_names, figures->label) != 0)
+    const struct listing listing = figures ? listing_of_figures(figures) : (struct listing){0};
+    if (!figures || set_listing(entry, &listing, figures->program_names, figures->label) != 0)
         database_fail(database, err.text);
     figures_destroy(figures);
 }
@@ -259,9 +259,9 @@ void catalog_refresh(const struct reader *reader, struct entry *entry, struct ru
 {
     if (!entry->stale)
         return;
-    struct glimpse glimpse;
-    if (digests_glimpse(reader, entry->id, &glimpse)) {
-        if (take_glance(entry, &glimpse.glance, glimpse.programs, glimpse.label) != 0)
+    struct stored_listing stored;
+    if (part_totals_load_listing(reader, entry->id, &stored)) {
+        if (set_listing(entry, &stored.listing, stored.programs, stored.label) != 0)
             database_fail(reader->database, "out of memory, or a stored text is not UTF-8");
         return;
     }

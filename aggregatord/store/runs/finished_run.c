@@ -18,16 +18,16 @@ struct summary {
     struct figures *figures;
     struct core_time core_time;
     struct document documents[DOCUMENT_COUNT];
-    bool lean;
-    struct progress {
+    bool omits_ranks;
+    struct write_position {
         size_t table;
         bool cleared;
         size_t row;
         bool done;
-    } progress;
+    } position;
 };
 
-void summary_invalidate(struct database *database, int64_t run_id)
+void finished_run_invalidate(struct database *database, int64_t run_id)
 {
     const struct value *run = VALUES(INTEGER(run_id));
     if (database_integer(database, "SELECT closed FROM runs WHERE id = ?1", run, true))
@@ -41,7 +41,7 @@ void summary_invalidate(struct database *database, int64_t run_id)
                  run);
 }
 
-struct summary *summary_load_next(const struct reader *reader, int64_t *ticket)
+struct summary *finished_run_load_next(const struct reader *reader, int64_t *ticket)
 {
     sqlite3_stmt *due = database_query(
         reader->database,
@@ -65,7 +65,7 @@ struct summary *summary_load_next(const struct reader *reader, int64_t *ticket)
 }
 
 /* A queued summary holds no timeline. */
-int summary_work_out(struct summary *summary, struct error *err)
+int finished_run_work_out(struct summary *summary, struct error *err)
 {
     summary->figures = figures_create(summary->run, NULL, err);
     if (!summary->figures)
@@ -82,8 +82,8 @@ int summary_work_out(struct summary *summary, struct error *err)
 struct summary *summary_create_next(const struct reader *reader, int64_t *ticket)
 {
     struct error err = {"out of memory"};
-    struct summary *summary = summary_load_next(reader, ticket);
-    if (!summary || summary_work_out(summary, &err) == 0)
+    struct summary *summary = finished_run_load_next(reader, ticket);
+    if (!summary || finished_run_work_out(summary, &err) == 0)
         return summary;
     database_fail(reader->database, err.text);
     summary_destroy(summary);
@@ -101,7 +101,7 @@ void summary_destroy(struct summary *summary)
     free(summary);
 }
 
-size_t summary_rows(const struct summary *summary)
+size_t finished_run_rows(const struct summary *summary)
 {
     const struct figures *figures = summary->figures;
     return 1 + figures->node_count + figures->group.ranks + figures->function_count;
@@ -128,7 +128,7 @@ static bool write_node(struct database *database, const struct summary *summary,
 static bool write_rank(struct database *database, const struct summary *summary, size_t row)
 {
     const struct figures *figures = summary->figures;
-    if (row == figures->group.ranks || summary->lean)
+    if (row == figures->group.ranks || summary->omits_ranks)
         return false;
     const struct rank_figures *rank = &figures->ranks[row];
     database_run(
@@ -194,11 +194,11 @@ static void write_run(struct database *database, const struct summary *summary)
                INTEGER(group->sent_bytes), INTEGER(load_collected_bytes(database, summary->run_id)),
                INTEGER(figures->ranks_expected), REAL(time->core_s), REAL(time->measured_s),
                REAL(time->mpi_lost_s), REAL(time->imbalance_lost_s), INTEGER(summary->run_id)));
-    holdings_add_rows(database, summary->run_id, again);
+    user_usage_add_rows(database, summary->run_id, again);
     partitions_credit(database, summary->run_id);
     database_run(database, "DELETE FROM due_summaries WHERE ticket = ?1",
                  VALUES(INTEGER(summary->ticket)));
-    if (summary->lean)
+    if (summary->omits_ranks)
         thinning_apply(database, summary->run_id, THINNED_TO_SUMMARY);
 }
 
@@ -215,41 +215,41 @@ static const struct table {
 /* Returns how many rows it changed, `most` at most. */
 static size_t advance(struct summary *summary, struct database *database, size_t most)
 {
-    struct progress *progress = &summary->progress;
-    if (progress->table == sizeof tables / sizeof *tables) {
+    struct write_position *position = &summary->position;
+    if (position->table == sizeof tables / sizeof *tables) {
         write_run(database, summary);
-        progress->done = true;
+        position->done = true;
         return 1;
     }
-    const struct table *table = &tables[progress->table];
-    if (!progress->cleared) {
+    const struct table *table = &tables[position->table];
+    if (!position->cleared) {
         const size_t deleted = database_run(database, table->clear_some,
                                             VALUES(INTEGER(summary->run_id), INTEGER(most)));
-        progress->cleared = deleted < most;
+        position->cleared = deleted < most;
         return deleted;
     }
-    if (table->write_row(database, summary, progress->row++))
+    if (table->write_row(database, summary, position->row++))
         return 1;
-    *progress = (struct progress){.table = progress->table + 1};
+    *position = (struct write_position){.table = position->table + 1};
     return 0;
 }
 
-bool summary_write_slice(struct summary *summary, struct database *database, size_t *budget)
+bool summary_write_slice(struct summary *summary, struct database *database, size_t *rows_left)
 {
     if (!database_integer(database, "SELECT 1 FROM due_summaries WHERE ticket = ?1",
                           VALUES(INTEGER(summary->ticket)), false))
         return true;
-    while (*budget > 0 && !summary->progress.done)
-        *budget -= advance(summary, database, *budget);
-    return summary->progress.done;
+    while (*rows_left > 0 && !summary->position.done)
+        *rows_left -= advance(summary, database, *rows_left);
+    return summary->position.done;
 }
 
-void summary_omit_ranks(struct summary *summary)
+void finished_run_omit_ranks(struct summary *summary)
 {
-    summary->lean = true;
+    summary->omits_ranks = true;
 }
 
-void summary_rewind(struct summary *summary)
+void finished_run_rewind(struct summary *summary)
 {
-    summary->progress = (struct progress){0};
+    summary->position = (struct write_position){0};
 }

@@ -6,7 +6,7 @@
 
 /* Says that the run's parts have changed: it counts as running until its rows are written anew.
  * A closed run stays as it is. */
-void summary_invalidate(struct database *database, int64_t run_id);
+void finished_run_invalidate(struct database *database, int64_t run_id);
 
 struct summary;
 
@@ -16,16 +16,16 @@ struct summary *summary_create_next(const struct reader *reader, int64_t *ticket
 void summary_destroy(struct summary *summary);
 
 /* The same in two steps. The second takes longer and needs no transaction, which holds the WAL. */
-struct summary *summary_load_next(const struct reader *reader, int64_t *ticket);
-int summary_work_out(struct summary *summary, struct error *err);
+struct summary *finished_run_load_next(const struct reader *reader, int64_t *ticket);
+int finished_run_work_out(struct summary *summary, struct error *err);
 
-size_t summary_rows(const struct summary *summary);
+size_t finished_run_rows(const struct summary *summary);
 
 /* Changes at most about *budget rows, and takes them off it. True once there is no more to do. */
-bool summary_write_slice(struct summary *summary, struct database *database, size_t *budget);
+bool summary_write_slice(struct summary *summary, struct database *database, size_t *rows_left);
 
 /* For a store with no room for the ranks' rows: the run is thinned to its summary once written. */
-void summary_omit_ranks(struct summary *summary);
+void finished_run_omit_ranks(struct summary *summary);
 
 /* Starts over, after a slice was not committed. */
-void summary_rewind(struct summary *summary);
+void finished_run_rewind(struct summary *summary);

@@ -70,20 +70,20 @@ static void store_frame(struct database *database, struct part *part, const stru
     };
     const struct frame_header *header = &frame->header;
     const int64_t sequence = (int64_t)header->sequence;
-    holdings_add_frame(database, part->run_id, part->id, frame);
+    user_usage_add_frame(database, part->run_id, part->id, frame);
     database_run(database, statements[header->kind],
                  VALUES(INTEGER(part->id), BLOB(frame->bytes, frame->size), INTEGER(sequence)));
     if (record->detail) {
         part->detail_sequence = sequence;
         part->ended = header->final;
         placement_name_user(database, part->run_id, record->detail->launch);
-        digests_note_detail(database, part->id, record->detail);
+        part_totals_store_names(database, part->id, record->detail);
     }
     if (!record->totals || (!header->final && sequence < part->totals_sequence))
         return;
     part->totals_sequence = sequence;
-    digests_note_totals(database, part->id, record);
-    meters_note(database, part->id, record, header->final, arrival);
+    part_totals_store(database, part->id, record);
+    port_totals_store(database, part->id, record, header->final, arrival);
     if (record->detail)
         database_run(database, "DELETE FROM ticks WHERE part_id = ?1", VALUES(INTEGER(part->id)));
 }
@@ -105,9 +105,9 @@ static void update_part(struct database *database, const struct part *before,
         database, "UPDATE parts SET run_id = nullif(?2, 0), status = ?3 WHERE id = ?1",
         VALUES(INTEGER(after->id), INTEGER(after->run_id), TEXT(after->ended ? "ended" : "live")));
     if (before->run_id && before->run_id != after->run_id)
-        summary_invalidate(database, before->run_id);
+        finished_run_invalidate(database, before->run_id);
     if (after->run_id)
-        summary_invalidate(database, after->run_id);
+        finished_run_invalidate(database, after->run_id);
 }
 
 /* A part that turns out to be of a closed run leaves only the row by which it is known again. */
@@ -123,7 +123,7 @@ static void close_part(struct database *database, const struct part *before,
         "UPDATE parts SET run_id = ?2, status = 'ended', collected_bytes = 0 WHERE id = ?1",
         values);
     if (before->run_id)
-        summary_invalidate(database, before->run_id);
+        finished_run_invalidate(database, before->run_id);
 }
 
 int intake_record(struct database *database, struct codec *codec, const struct frame *frame,
@@ -133,7 +133,7 @@ int intake_record(struct database *database, struct codec *codec, const struct f
         return error_set(refusal, "a record's sequence number is out of range");
     const struct part before = find_part(database, frame->header.part);
     if (frame->header.kind == FRAME_TIMELINE && before.thinned && before.live && !before.closed)
-        holdings_drop_timeline(database, frame);
+        user_usage_drop_timeline(database, frame);
     if (!is_news(database, &before, &frame->header))
         return 0;
     if (arrival->store_is_full && !before.run_id)
@@ -151,8 +151,9 @@ int intake_record(struct database *database, struct codec *codec, const struct f
             database_insert(database, "INSERT INTO parts (wire_id, heard_unix_s) VALUES (?1, 0)",
                             VALUES(INTEGER(frame->header.part)));
     if (record->detail && record->totals->n_rank != part.ranks) {
-        const struct newcomer newcomer = {part.id, part.run_id, record, arrival->clock_offset_s};
-        part.run_id = placement_enrol(database, &newcomer);
+        const struct unplaced_part unplaced = {part.id, part.run_id, record,
+                                               arrival->clock_offset_s};
+        part.run_id = placement_assign(database, &unplaced);
         part.ranks = record->totals->n_rank;
         if (placement_is_closed(database, part.run_id)) {
             close_part(database, &before, &part);
@@ -175,7 +176,7 @@ void intake_credit_bytes(struct database *database, uint64_t part, uint64_t coll
         VALUES(INTEGER(part), INTEGER(collected_bytes)));
     const int64_t run_id = changed ? intake_run_of(database, part) : 0;
     if (run_id)
-        summary_invalidate(database, run_id);
+        finished_run_invalidate(database, run_id);
 }
 
 int64_t intake_run_of(struct database *database, uint64_t part)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-void digests_note_detail(struct database *database, int64_t part_id, const Wire__Detail *detail)
+void part_totals_store_names(struct database *database, int64_t part_id, const Wire__Detail *detail)
 {
     const Wire__Programs *programs = detail->programs;
     database_run(database,
@@ -20,32 +20,32 @@ void digests_note_detail(struct database *database, int64_t part_id, const Wire_
                         REAL((double)detail->launch->start_unix_ns / NS_PER_S)));
 }
 
-void digests_note_totals(struct database *database, int64_t part_id, const Wire__Record *record)
+void part_totals_store(struct database *database, int64_t part_id, const Wire__Record *record)
 {
-    struct part_totals digest;
-    const bool sound = part_totals_of(record, &digest);
+    struct part_totals totals;
+    const bool sound = part_totals_of(record, &totals);
     database_run(database,
                  "UPDATE parts SET (digested, state, cap, as_of_s, open_s, wall_s, mpi_s,"
                  " compute_s, most_compute_s, calls, other_thread_calls)"
                  " = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
-                 VALUES(INTEGER_IF(sound, digest.ranks), INTEGER(digest.state), INTEGER(digest.cap),
-                        REAL(digest.as_of_s), REAL(digest.open_s), REAL(digest.wall_s),
-                        REAL(digest.mpi_s), REAL(digest.compute_s), REAL(digest.most_compute_s),
-                        INTEGER(digest.calls), INTEGER(digest.other_thread_calls),
+                 VALUES(INTEGER_IF(sound, totals.ranks), INTEGER(totals.state), INTEGER(totals.cap),
+                        REAL(totals.as_of_s), REAL(totals.open_s), REAL(totals.wall_s),
+                        REAL(totals.mpi_s), REAL(totals.compute_s), REAL(totals.most_compute_s),
+                        INTEGER(totals.calls), INTEGER(totals.other_thread_calls),
                         INTEGER(part_id)));
 }
 
 /* Of a run's parts. */
 struct gathered {
-    struct part_totals *digests;
+    struct part_totals *totals;
     uint64_t *nodes; /* hashes of their names; a collision only costs the short cut */
     size_t count;
     int64_t appnum;
 };
 
-enum { NODE, PROGRAM, LABEL, APPNUM, FIRST_OF_DIGEST };
+enum { NODE, PROGRAM, LABEL, APPNUM, FIRST_OF_TOTALS };
 
-static struct part_totals digest_in(sqlite3_stmt *row, int at)
+static struct part_totals totals_in(sqlite3_stmt *row, int at)
 {
     return (struct part_totals){
         .ranks = (uint32_t)sqlite3_column_int64(row, at),
@@ -61,7 +61,7 @@ static struct part_totals digest_in(sqlite3_stmt *row, int at)
         .other_thread_calls = (uint64_t)sqlite3_column_int64(row, at + 10)};
 }
 
-static bool gather(struct gathered *parts, sqlite3_stmt *row, struct glimpse *glimpse)
+static bool gather(struct gathered *parts, sqlite3_stmt *row, struct stored_listing *stored)
 {
     const char *node = (const char *)sqlite3_column_text(row, NODE);
     const char *program = (const char *)sqlite3_column_text(row, PROGRAM);
@@ -69,13 +69,13 @@ static bool gather(struct gathered *parts, sqlite3_stmt *row, struct glimpse *gl
     if (!node || !program || !label)
         return false;
     if (parts->count == 0) {
-        snprintf(glimpse->programs, sizeof glimpse->programs, "%s", program);
-        snprintf(glimpse->label, sizeof glimpse->label, "%s", label);
+        snprintf(stored->programs, sizeof stored->programs, "%s", program);
+        snprintf(stored->label, sizeof stored->label, "%s", label);
         parts->appnum = sqlite3_column_int64(row, APPNUM);
     }
     parts->nodes[parts->count] = text_hash(0, node);
-    parts->digests[parts->count++] = digest_in(row, FIRST_OF_DIGEST);
-    return strcmp(program, glimpse->programs) == 0 && strcmp(label, glimpse->label) == 0 &&
+    parts->totals[parts->count++] = totals_in(row, FIRST_OF_TOTALS);
+    return strcmp(program, stored->programs) == 0 && strcmp(label, stored->label) == 0 &&
            parts->appnum == sqlite3_column_int64(row, APPNUM);
 }
 
@@ -94,7 +94,8 @@ static bool all_differ(uint64_t *values, size_t count)
     return true;
 }
 
-bool digests_glimpse(const struct reader *reader, int64_t run_id, struct glimpse *glimpse)
+bool part_totals_load_listing(const struct reader *reader, int64_t run_id,
+                              struct stored_listing *stored)
 {
     const size_t count =
         (size_t)database_integer(reader->database, "SELECT count(*) FROM parts WHERE run_id = ?1",
@@ -109,15 +110,15 @@ bool digests_glimpse(const struct reader *reader, int64_t run_id, struct glimpse
         " FROM parts WHERE run_id = ?1 AND digested = ranks",
         VALUES(INTEGER(run_id), REAL(reader->silent_before_unix_s), INTEGER(RUN_RUNNING),
                INTEGER(RUN_LOST)));
-    struct gathered parts = {.digests = calloc(count, sizeof *parts.digests),
+    struct gathered parts = {.totals = calloc(count, sizeof *parts.totals),
                              .nodes = calloc(count, sizeof *parts.nodes)};
-    bool alike = parts.digests && parts.nodes;
+    bool alike = parts.totals && parts.nodes;
     while (alike && parts.count < count)
-        alike = database_next(reader->database, rows) && gather(&parts, rows, glimpse);
+        alike = database_next(reader->database, rows) && gather(&parts, rows, stored);
     alike = alike && all_differ(parts.nodes, count);
     if (alike)
-        glimpse->glance = listing_of_totals(parts.digests, count);
-    free(parts.digests);
+        stored->listing = listing_of_totals(parts.totals, count);
+    free(parts.totals);
     free(parts.nodes);
     return alike;
 }

@@ -7,17 +7,19 @@
 #include "proto/limits.h"
 
 /* For each detail that is stored. */
-void digests_note_detail(struct database *database, int64_t part_id, const Wire__Detail *detail);
+void part_totals_store_names(struct database *database, int64_t part_id,
+                             const Wire__Detail *detail);
 
 /* For the part's newest tick or detail. */
-void digests_note_totals(struct database *database, int64_t part_id, const Wire__Record *record);
+void part_totals_store(struct database *database, int64_t part_id, const Wire__Record *record);
 
-struct glimpse {
-    struct listing glance;
+struct stored_listing {
+    struct listing listing;
     char programs[LIMIT_TEXT_BYTES];
     char label[LIMIT_TEXT_BYTES];
 };
 
 /* False if it takes the run's records: a part has no digest, two share a node and so perhaps a
  * rank, or they differ in program or label. */
-bool digests_glimpse(const struct reader *reader, int64_t run_id, struct glimpse *glimpse);
+bool part_totals_load_listing(const struct reader *reader, int64_t run_id,
+                              struct stored_listing *stored);

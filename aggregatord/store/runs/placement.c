@@ -12,7 +12,7 @@
 
 enum { MOST_CANDIDATES = 256 };
 
-enum kinship { KIN_UNKNOWN, KIN_PROVEN, KIN_RULED_OUT };
+enum match { MATCH_UNKNOWN, MATCH_PROVEN, MATCH_RULED_OUT };
 
 #define SAME_LAUNCH "job = ?1 AND launch = ?2 AND uid = ?3 AND restart = ?4 AND world_size = ?5"
 #define SAME_WORLD "launch = ?2 AND uid = ?3 AND world_size = ?5"
@@ -36,36 +36,37 @@ bool placement_is_closed(struct database *database, int64_t run_id)
                             VALUES(INTEGER(run_id)), true);
 }
 
-static double node_start_s(const struct newcomer *part)
+static double node_start_s(const struct unplaced_part *part)
 {
     return (double)part->record->detail->launch->start_unix_ns / NS_PER_S;
 }
 
-static double start_s(const struct newcomer *part)
+static double start_s(const struct unplaced_part *part)
 {
     return node_start_s(part) - part->clock_offset_s;
 }
 
-static enum kinship kinship(struct database *database, const struct newcomer *part, int64_t run_id)
+static enum match match_of(struct database *database, const struct unplaced_part *part,
+                           int64_t run_id)
 {
     const Wire__Totals *totals = part->record->totals;
     const uint64_t *instances = part->record->detail->members->instance;
-    enum kinship found = KIN_UNKNOWN;
-    for (size_t i = 0; i < totals->n_rank && found != KIN_RULED_OUT; i++)
-        found = (enum kinship)database_integer(database,
-                                               "SELECT iif(instance = ?4, ?5, ?6) FROM members"
-                                               " WHERE run_id = ?1 AND rank = ?2 AND part_id <> ?3",
-                                               VALUES(INTEGER(run_id), INTEGER(totals->rank[i]),
-                                                      INTEGER(part->part_id), INTEGER(instances[i]),
-                                                      INTEGER(KIN_PROVEN), INTEGER(KIN_RULED_OUT)),
-                                               found);
+    enum match found = MATCH_UNKNOWN;
+    for (size_t i = 0; i < totals->n_rank && found != MATCH_RULED_OUT; i++)
+        found = (enum match)database_integer(
+            database,
+            "SELECT iif(instance = ?4, ?5, ?6) FROM members"
+            " WHERE run_id = ?1 AND rank = ?2 AND part_id <> ?3",
+            VALUES(INTEGER(run_id), INTEGER(totals->rank[i]), INTEGER(part->part_id),
+                   INTEGER(instances[i]), INTEGER(MATCH_PROVEN), INTEGER(MATCH_RULED_OUT)),
+            found);
     return found;
 }
 
 /* The corrected starts can be wrong too: a Hello that waited in a queue looks like a slow clock.
  * So it is enough for the nodes' own clocks to agree. A closed run may have only a witness of each
  * part left to rule a stranger out, so one that had all its ranks takes proven parts alone. */
-static int64_t find_run(struct database *database, const struct newcomer *part)
+static int64_t find_run(struct database *database, const struct unplaced_part *part)
 {
     const Wire__Launch *launch = part->record->detail->launch;
     sqlite3_stmt *candidates = database_query(
@@ -82,10 +83,10 @@ static int64_t find_run(struct database *database, const struct newcomer *part)
     int64_t nearest = 0;
     while (database_next(database, candidates)) {
         const int64_t run_id = sqlite3_column_int64(candidates, 0);
-        const enum kinship kin = kinship(database, part, run_id);
-        if (kin == KIN_PROVEN)
+        const enum match found = match_of(database, part, run_id);
+        if (found == MATCH_PROVEN)
             return run_id;
-        if (kin == KIN_UNKNOWN && !nearest && !sqlite3_column_int(candidates, 2) &&
+        if (found == MATCH_UNKNOWN && !nearest && !sqlite3_column_int(candidates, 2) &&
             sqlite3_column_double(candidates, 1) <= PLACEMENT_START_GAP_S)
             nearest = run_id;
     }
@@ -93,7 +94,7 @@ static int64_t find_run(struct database *database, const struct newcomer *part)
 }
 
 /* The run of the same launch in which only the other side knows the scheduler's job. */
-static int64_t find_run_of_other_job(struct database *database, const struct newcomer *part)
+static int64_t find_run_of_other_job(struct database *database, const struct unplaced_part *part)
 {
     const Wire__Launch *launch = part->record->detail->launch;
     const bool is_derived = launch_job_is_derived(launch);
@@ -108,7 +109,7 @@ static int64_t find_run_of_other_job(struct database *database, const struct new
         VALUES(LAUNCH_VALUES(launch), REAL(start_s(part)), INTEGER(PLACEMENT_START_GAP_S),
                INTEGER(is_derived)));
     while (database_next(database, candidates))
-        if (kinship(database, part, sqlite3_column_int64(candidates, 0)) != KIN_RULED_OUT)
+        if (match_of(database, part, sqlite3_column_int64(candidates, 0)) != MATCH_RULED_OUT)
             return sqlite3_column_int64(candidates, 0);
     return 0;
 }
@@ -128,7 +129,7 @@ static void count_run(struct database *database, const Wire__Launch *launch)
 /* A run that has ended is taken off its old job's sums as its summary is withdrawn. */
 static void move_to_job(struct database *database, const Wire__Launch *launch, int64_t run_id)
 {
-    summary_invalidate(database, run_id);
+    finished_run_invalidate(database, run_id);
     database_run(database,
                  "DELETE FROM jobs WHERE job = (SELECT job FROM runs WHERE id = ?1)"
                  " AND NOT EXISTS (SELECT 1 FROM runs WHERE job = jobs.job AND id <> ?1)"
@@ -141,7 +142,7 @@ static void move_to_job(struct database *database, const Wire__Launch *launch, i
                  VALUES(LAUNCH_VALUES(launch), INTEGER(run_id)));
 }
 
-static int64_t start_run(struct database *database, const struct newcomer *part)
+static int64_t start_run(struct database *database, const struct unplaced_part *part)
 {
     const Wire__Launch *launch = part->record->detail->launch;
     count_run(database, launch);
@@ -158,7 +159,7 @@ static int64_t start_run(struct database *database, const struct newcomer *part)
 }
 
 /* A node may lack what another has: the environment of `aggctl run`. */
-static void join_run(struct database *database, const struct newcomer *part, int64_t run_id)
+static void join_run(struct database *database, const struct unplaced_part *part, int64_t run_id)
 {
     const Wire__Launch *launch = part->record->detail->launch;
     database_run(database,
@@ -184,8 +185,8 @@ static void describe_batch(struct database *database, const Wire__Launch *launch
                         TEXT(launch->account), TEXT(launch->partition)));
 }
 
-static void for_each_member(struct database *database, const char *sql, const struct newcomer *part,
-                            int64_t run_id)
+static void for_each_member(struct database *database, const char *sql,
+                            const struct unplaced_part *part, int64_t run_id)
 {
     const Wire__Totals *totals = part->record->totals;
     for (size_t i = 0; i < totals->n_rank; i++)
@@ -202,10 +203,10 @@ void placement_name_user(struct database *database, int64_t run_id, const Wire__
                  VALUES(INTEGER(run_id), TEXT(launch->user)));
 }
 
-int64_t placement_enrol(struct database *database, const struct newcomer *part)
+int64_t placement_assign(struct database *database, const struct unplaced_part *part)
 {
     int64_t run_id = part->run_id;
-    if (run_id && kinship(database, part, run_id) == KIN_RULED_OUT) {
+    if (run_id && match_of(database, part, run_id) == MATCH_RULED_OUT) {
         for_each_member(database,
                         "DELETE FROM members WHERE run_id = ?1 AND rank = ?2 AND part_id = ?3",
                         part, run_id);

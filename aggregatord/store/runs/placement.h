@@ -9,7 +9,7 @@
  * allows for a wrong clock and a slow MPI_Init together. */
 enum { PLACEMENT_START_GAP_S = 15 * 60 };
 
-struct newcomer {
+struct unplaced_part {
     int64_t part_id;
     int64_t run_id;             /* where its earlier details put it, or 0 */
     const Wire__Record *record; /* a detail */
@@ -27,4 +27,4 @@ void placement_name_user(struct database *database, int64_t run_id, const Wire__
 
 /* Enrols the part's ranks in a run, a new one if need be, and returns its id. A part moves if its
  * newest ranks show that it was put in the wrong run. A closed or deleted run is only named. */
-int64_t placement_enrol(struct database *database, const struct newcomer *part);
+int64_t placement_assign(struct database *database, const struct unplaced_part *part);

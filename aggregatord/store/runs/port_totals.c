@@ -16,27 +16,27 @@
 /* A live leader that is this far behind has been capped or paused. */
 enum { OVERDUE_S = 3 * LIMIT_TICK_S };
 
-struct gauge {
-    struct meter_reading mark, latest;
+struct interval {
+    struct port_totals start, latest;
 };
 
-enum { GAUGE_NUMBERS = sizeof(struct gauge) / sizeof(double) };
-_Static_assert(GAUGE_NUMBERS <= 64, "each has a bit of the mask");
+enum { INTERVAL_NUMBERS = sizeof(struct interval) / sizeof(double) };
+_Static_assert(INTERVAL_NUMBERS <= 64, "each has a bit of the mask");
 
 /* A node has few kinds of port, so only the numbers that are not 0 are stored. */
 struct packed {
     uint64_t mask;
-    double numbers[GAUGE_NUMBERS];
+    double numbers[INTERVAL_NUMBERS];
 };
 
 /* Returns how many bytes of *packed are in use. */
 static size_t pack(const void *readings, size_t size, struct packed *packed)
 {
-    double numbers[GAUGE_NUMBERS] = {0};
+    double numbers[INTERVAL_NUMBERS] = {0};
     memcpy(numbers, readings, size);
     size_t count = 0;
     packed->mask = 0;
-    for (size_t i = 0; i < GAUGE_NUMBERS; i++)
+    for (size_t i = 0; i < INTERVAL_NUMBERS; i++)
         if (numbers[i] != 0) {
             packed->mask |= UINT64_C(1) << i;
             packed->numbers[count++] = numbers[i];
@@ -52,56 +52,56 @@ static bool unpack(sqlite3_stmt *row, int column, void *readings, size_t size)
     const size_t stored = (size_t)sqlite3_column_bytes(row, column);
     if (blob && stored <= sizeof packed)
         memcpy(&packed, blob, stored);
-    double numbers[GAUGE_NUMBERS];
-    for (size_t i = 0, count = 0; i < GAUGE_NUMBERS; i++)
+    double numbers[INTERVAL_NUMBERS];
+    for (size_t i = 0, count = 0; i < INTERVAL_NUMBERS; i++)
         numbers[i] = packed.mask >> i & 1 ? packed.numbers[count++] : 0;
     memcpy(readings, numbers, size);
     return blob != NULL;
 }
 
-static void add_share(struct meter_reading *sum, const struct gauge *gauge, double share)
+static void add_share(struct port_totals *sum, const struct interval *interval, double share)
 {
     for (size_t kind = 0; kind < PORT_KIND_COUNT; kind++)
-        for (size_t way = 0; way < METER_DIRECTIONS; way++)
-            sum->bytes[kind][way] +=
-                floor(share * (gauge->latest.bytes[kind][way] - gauge->mark.bytes[kind][way]));
+        for (size_t way = 0; way < DIRECTION_COUNT; way++)
+            sum->bytes[kind][way] += floor(
+                share * (interval->latest.bytes[kind][way] - interval->start.bytes[kind][way]));
 }
 
-static void add_gauge(struct meter_reading *count, const struct gauge *gauge)
+static void add_interval(struct port_totals *count, const struct interval *interval)
 {
-    add_share(count, gauge, 1);
-    count->unix_s = gauge->latest.unix_s;
+    add_share(count, interval, 1);
+    count->unix_s = interval->latest.unix_s;
 }
 
 /* Between two readings the rate is taken to be even. */
-static void move_mark(struct gauge *gauge, double to_unix_s)
+static void move_start(struct interval *interval, double to_unix_s)
 {
-    const struct gauge before = *gauge;
-    const double from_unix_s = before.mark.unix_s;
+    const struct interval before = *interval;
+    const double from_unix_s = before.start.unix_s;
     if (to_unix_s >= before.latest.unix_s) {
-        gauge->mark = before.latest;
+        interval->start = before.latest;
     } else if (to_unix_s > from_unix_s) {
-        add_share(&gauge->mark, &before,
+        add_share(&interval->start, &before,
                   (to_unix_s - from_unix_s) / (before.latest.unix_s - from_unix_s));
-        gauge->mark.unix_s = to_unix_s;
+        interval->start.unix_s = to_unix_s;
     }
 }
 
-static void read_ports(struct meter_reading *latest, const Wire__Ports *ports, double unix_s)
+static void read_ports(struct port_totals *latest, const Wire__Ports *ports, double unix_s)
 {
-    double sums[PORT_KIND_COUNT][METER_DIRECTIONS] = {{0}};
+    double sums[PORT_KIND_COUNT][DIRECTION_COUNT] = {{0}};
     double covered_ns = 0;
     for (size_t row = 0; row < ports->n_kind; row++) {
         double *sum = sums[ports->kind[row] < PORT_KIND_COUNT ? ports->kind[row] : 0];
-        sum[METER_TX] += (double)ports->tx_bytes[row];
-        sum[METER_RX] += (double)ports->rx_bytes[row];
+        sum[DIRECTION_TX] += (double)ports->tx_bytes[row];
+        sum[DIRECTION_RX] += (double)ports->rx_bytes[row];
         covered_ns += (double)ports->covered_ns[row];
     }
     if (covered_ns > latest->covered_ns)
         latest->unix_s = fmax(latest->unix_s, unix_s);
     latest->covered_ns = covered_ns;
     for (size_t kind = 0; kind < PORT_KIND_COUNT; kind++)
-        for (size_t way = 0; way < METER_DIRECTIONS; way++)
+        for (size_t way = 0; way < DIRECTION_COUNT; way++)
             latest->bytes[kind][way] = fmax(latest->bytes[kind][way], sums[kind][way]);
 }
 
@@ -115,17 +115,17 @@ enum {
     COLUMN_OWN
 };
 
-static struct meter_reading count_in(sqlite3_stmt *row)
+static struct port_totals count_in(sqlite3_stmt *row)
 {
-    struct meter_reading count;
-    struct gauge leader;
+    struct port_totals count;
+    struct interval leader;
     unpack(row, COLUMN_COUNT, &count, sizeof count);
     if (unpack(row, COLUMN_LEADER, &leader, sizeof leader))
-        add_gauge(&count, &leader);
+        add_interval(&count, &leader);
     return count;
 }
 
-static void write_node(struct database *database, int64_t leader, const struct meter_reading *count)
+static void write_node(struct database *database, int64_t leader, const struct port_totals *count)
 {
     struct packed packed;
     const size_t size = pack(count, sizeof *count, &packed);
@@ -133,16 +133,17 @@ static void write_node(struct database *database, int64_t leader, const struct m
                  VALUES(INTEGER(leader), BLOB(&packed, size)));
 }
 
-static void write_gauge(struct database *database, int64_t part_id, const struct gauge *gauge)
+static void write_interval(struct database *database, int64_t part_id,
+                           const struct interval *interval)
 {
     struct packed packed;
-    const size_t size = gauge ? pack(gauge, sizeof *gauge, &packed) : 0;
+    const size_t size = interval ? pack(interval, sizeof *interval, &packed) : 0;
     database_run(database, "UPDATE parts SET gauge = ?2 WHERE id = ?1",
-                 VALUES(INTEGER(part_id), BLOB(gauge ? &packed : NULL, size)));
+                 VALUES(INTEGER(part_id), BLOB(interval ? &packed : NULL, size)));
 }
 
-void meters_note(struct database *database, int64_t part_id, const Wire__Record *record, bool final,
-                 const struct arrival *arrival)
+void port_totals_store(struct database *database, int64_t part_id, const Wire__Record *record,
+                       bool final, const struct arrival *arrival)
 {
     if (!record->ports || record->ports->n_kind == 0)
         return;
@@ -157,10 +158,10 @@ void meters_note(struct database *database, int64_t part_id, const Wire__Record 
     const bool led = sqlite3_column_int(row, COLUMN_LEADS);
     const bool has_leader = sqlite3_column_int(row, COLUMN_LIVE);
     const double start_unix_s = sqlite3_column_double(row, COLUMN_START);
-    struct gauge own;
+    struct interval own;
     if (!unpack(row, COLUMN_OWN, &own, sizeof own))
-        own.mark.unix_s = own.latest.unix_s = start_unix_s;
-    struct meter_reading count = count_in(row);
+        own.start.unix_s = own.latest.unix_s = start_unix_s;
+    struct port_totals count = count_in(row);
     if (led)
         unpack(row, COLUMN_COUNT, &count, sizeof count);
     sqlite3_reset(row);
@@ -169,26 +170,26 @@ void meters_note(struct database *database, int64_t part_id, const Wire__Record 
     const bool stepped =
         !has_leader && count.unix_s > arrival->heard_unix_s + arrival->clock_offset_s + OVERDUE_S;
     const double counted_unix_s = led || stepped ? -INFINITY : count.unix_s;
-    move_mark(&own, counted_unix_s);
+    move_start(&own, counted_unix_s);
     read_ports(&own.latest, record->ports, start_unix_s + (double)record->age_ns / NS_PER_S);
-    move_mark(&own, counted_unix_s);
+    move_start(&own, counted_unix_s);
     const bool leads = own.latest.unix_s > counted_unix_s + (has_leader ? OVERDUE_S : 0);
     if (leads && final)
-        add_gauge(&count, &own);
+        add_interval(&count, &own);
     if (leads && (final || !led))
         write_node(database, part_id, &count);
-    write_gauge(database, part_id, final ? NULL : &own);
+    write_interval(database, part_id, final ? NULL : &own);
 }
 
-sqlite3_stmt *meters_query(struct database *database)
+sqlite3_stmt *port_totals_query(struct database *database)
 {
     return database_query(
         database, "SELECT meters.node, count, gauge FROM meters LEFT JOIN parts ON id = part_id",
         NULL);
 }
 
-bool meters_next(struct database *database, sqlite3_stmt *rows, const char **node,
-                 struct meter_reading *reading)
+bool port_totals_next(struct database *database, sqlite3_stmt *rows, const char **node,
+                      struct port_totals *reading)
 {
     if (!database_next(database, rows))
         return false;

@@ -5,19 +5,19 @@
 #include "aggregatord/analysis/figures/ports.h"
 #include "aggregatord/store/runs/intake.h"
 
-enum meter_direction { METER_TX, METER_RX, METER_DIRECTIONS };
+enum port_direction { DIRECTION_TX, DIRECTION_RX, DIRECTION_COUNT };
 
-struct meter_reading {
+struct port_totals {
     double unix_s;     /* up to when the ports were read, on the node's clock */
     double covered_ns; /* summed over the ports; it stops at a cap and in a pause */
-    double bytes[PORT_KIND_COUNT][METER_DIRECTIONS];
+    double bytes[PORT_KIND_COUNT][DIRECTION_COUNT];
 };
 
 /* For the part's newest tick or detail, after its digest. */
-void meters_note(struct database *database, int64_t part_id, const Wire__Record *record, bool final,
-                 const struct arrival *arrival);
+void port_totals_store(struct database *database, int64_t part_id, const Wire__Record *record,
+                       bool final, const struct arrival *arrival);
 
-sqlite3_stmt *meters_query(struct database *database);
+sqlite3_stmt *port_totals_query(struct database *database);
 /* The next of those rows. *node lasts until the one after. */
-bool meters_next(struct database *database, sqlite3_stmt *rows, const char **node,
-                 struct meter_reading *reading);
+bool port_totals_next(struct database *database, sqlite3_stmt *rows, const char **node,
+                      struct port_totals *reading);

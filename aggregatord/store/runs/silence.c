@@ -23,7 +23,7 @@ static void silence(struct database *database, const char *update, const struct 
     sqlite3_stmt *run_ids = database_query(database, update, values);
     while (database_next(database, run_ids))
         if (sqlite3_column_type(run_ids, 0) != SQLITE_NULL)
-            summary_invalidate(database, sqlite3_column_int64(run_ids, 0));
+            finished_run_invalidate(database, sqlite3_column_int64(run_ids, 0));
 }
 
 void silence_sweep(struct database *database, double now_unix_s)
@@ -37,7 +37,7 @@ void silence_part(struct database *database, uint64_t part)
     silence(database, SILENCE_WHERE("wire_id = ?1"), VALUES(INTEGER(part)));
 }
 
-void silence_excuse(struct database *database, double now_unix_s)
+void silence_restart(struct database *database, double now_unix_s)
 {
     database_run(database, "UPDATE parts SET heard_unix_s = ?1 WHERE status = 'live'",
                  VALUES(REAL(now_unix_s)));

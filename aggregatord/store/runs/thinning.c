@@ -26,9 +26,9 @@ static const struct purge {
     {THINNED_TO_SUMMARY, FRAME_COST, OF_PARTS("details")},
     {THINNED_TO_SUMMARY, 1, DELETE_SOME("ranks", "rank")},
     {THINNED_TO_SUMMARY, 1, MEMBERS("NOT witness")},
-    {THINNED_TO_TRACE, 1, DELETE_SOME("nodes", "node")},
-    {THINNED_TO_TRACE, 1, DELETE_SOME("functions", "name")},
-    {THINNED_TO_TRACE, FRAME_COST, DELETE_SOME("documents", "view")},
+    {THINNED_TO_DELETED, 1, DELETE_SOME("nodes", "node")},
+    {THINNED_TO_DELETED, 1, DELETE_SOME("functions", "name")},
+    {THINNED_TO_DELETED, FRAME_COST, DELETE_SOME("documents", "view")},
     {THINNED_AWAY, 1, MEMBERS("witness")},
     {THINNED_AWAY, PART_COST, DELETE_SOME("parts", "id")},
 };
@@ -36,7 +36,7 @@ static const struct purge {
 enum thinned thinning_of(struct database *database, int64_t run_id)
 {
     return (enum thinned)database_integer(database, "SELECT thinned FROM runs WHERE id = ?1",
-                                          VALUES(INTEGER(run_id)), THINNED_TO_TRACE);
+                                          VALUES(INTEGER(run_id)), THINNED_TO_DELETED);
 }
 
 static void order_purge(struct database *database, int64_t run_id, enum thinned level)
@@ -52,7 +52,7 @@ static void thin_run(struct database *database, int64_t run_id, enum thinned lev
                  "UPDATE runs SET thinned = ?2, closed = state <> 'running', timeline_bytes = 0,"
                  " table_bytes = ?3 * table_bytes, summary_bytes = ?4 WHERE id = ?1",
                  VALUES(INTEGER(run_id), INTEGER(level), INTEGER(has_tables),
-                        INTEGER(has_tables ? 0 : holdings_summary_bytes(database, run_id))));
+                        INTEGER(has_tables ? 0 : user_usage_summary_bytes(database, run_id))));
 }
 
 static void delete_run(struct database *database, const struct value *run)
@@ -90,12 +90,12 @@ void thinning_apply(struct database *database, int64_t run_id, enum thinned leve
     const struct value *run = VALUES(INTEGER(run_id));
     if (level == THINNED_AWAY)
         forget_run(database, run);
-    else if (level == THINNED_TO_TRACE)
+    else if (level == THINNED_TO_DELETED)
         delete_run(database, run);
     else
         thin_run(database, run_id, level);
     if (level == THINNED_TIMELINE)
-        summary_invalidate(database, run_id);
+        finished_run_invalidate(database, run_id);
     order_purge(database, run_id, level);
 }
 
@@ -110,12 +110,12 @@ bool thinning_drop_strays(struct database *database, double heard_before_unix_s)
     return true;
 }
 
-static void spend(size_t *budget, size_t cost)
+static void spend(size_t *rows_left, size_t cost)
 {
-    *budget -= cost < *budget ? cost : *budget;
+    *rows_left -= cost < *rows_left ? cost : *rows_left;
 }
 
-bool thinning_purge(struct database *database, size_t *budget)
+bool thinning_purge(struct database *database, size_t *rows_left)
 {
     sqlite3_stmt *row = database_query(database, "SELECT run_id, level FROM purges LIMIT 1", NULL);
     if (!database_next(database, row))
@@ -123,14 +123,14 @@ bool thinning_purge(struct database *database, size_t *budget)
     const int64_t run_id = sqlite3_column_int64(row, 0);
     const enum thinned level = (enum thinned)sqlite3_column_int(row, 1);
     for (size_t i = 0; i < sizeof purges / sizeof *purges && purges[i].from <= level; i++) {
-        const size_t most = *budget / purges[i].cost + 1;
+        const size_t most = *rows_left / purges[i].cost + 1;
         const size_t deleted =
             database_run(database, purges[i].delete_some, VALUES(INTEGER(run_id), INTEGER(most)));
-        spend(budget, deleted * purges[i].cost);
+        spend(rows_left, deleted * purges[i].cost);
         if (deleted == most)
             return true;
     }
     database_run(database, "DELETE FROM purges WHERE run_id = ?1", VALUES(INTEGER(run_id)));
-    spend(budget, MARK_COST);
+    spend(rows_left, MARK_COST);
     return true;
 }

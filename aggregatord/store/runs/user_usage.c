@@ -43,8 +43,8 @@ static void add(struct database *database, int64_t run_id, struct growth added)
 }
 
 /* A burst of runs counts before it is summed up. A tick only takes the last one's place. */
-void holdings_add_frame(struct database *database, int64_t run_id, int64_t part_id,
-                        const struct frame *frame)
+void user_usage_add_frame(struct database *database, int64_t run_id, int64_t part_id,
+                          const struct frame *frame)
 {
     const int64_t bytes = blob_bytes((int64_t)frame->size);
     if (run_id && frame->header.kind == FRAME_TIMELINE)
@@ -61,13 +61,13 @@ void holdings_add_frame(struct database *database, int64_t run_id, int64_t part_
                                        (is_new_run ? RUN_BYTES + DOCUMENTS_BYTES : 0)});
 }
 
-void holdings_drop_timeline(struct database *database, const struct frame *frame)
+void user_usage_drop_timeline(struct database *database, const struct frame *frame)
 {
     growth_add(database, (struct growth){.timeline_bytes = blob_bytes((int64_t)frame->size)});
 }
 
 /* A text counts once for each table and index that has it. */
-int64_t holdings_summary_bytes(struct database *database, int64_t run_id)
+int64_t user_usage_summary_bytes(struct database *database, int64_t run_id)
 {
     static const char rows[] =
         "SELECT ?2 + ?3 * nodes + ?5 * (SELECT count(*) FROM functions WHERE run_id = ?1)"
@@ -85,9 +85,9 @@ int64_t holdings_summary_bytes(struct database *database, int64_t run_id)
                             RUN_BYTES);
 }
 
-void holdings_add_rows(struct database *database, int64_t run_id, bool again)
+void user_usage_add_rows(struct database *database, int64_t run_id, bool again)
 {
-    const int64_t summary_bytes = holdings_summary_bytes(database, run_id);
+    const int64_t summary_bytes = user_usage_summary_bytes(database, run_id);
     const int64_t frame_bytes =
         sum_blobs(database,
                   "SELECT length(frame) FROM parts JOIN details ON part_id = id WHERE run_id = ?1"

@@ -6,14 +6,14 @@
 #include "proto/frame.h"
 
 /* Before the frame of a run's part is stored. */
-void holdings_add_frame(struct database *database, int64_t run_id, int64_t part_id,
-                        const struct frame *frame);
+void user_usage_add_frame(struct database *database, int64_t run_id, int64_t part_id,
+                          const struct frame *frame);
 
 /* For a frame of a running run that has lost its timeline: a larger store would have kept it. */
-void holdings_drop_timeline(struct database *database, const struct frame *frame);
+void user_usage_drop_timeline(struct database *database, const struct frame *frame);
 
 /* Once all of an ended run's rows are written. `again` says that they had been before. */
-void holdings_add_rows(struct database *database, int64_t run_id, bool again);
+void user_usage_add_rows(struct database *database, int64_t run_id, bool again);
 
 /* What the run takes once only its summary is left. */
-int64_t holdings_summary_bytes(struct database *database, int64_t run_id);
+int64_t user_usage_summary_bytes(struct database *database, int64_t run_id);

@@ -35,7 +35,7 @@ struct index_header {
 
 struct wal_index {
     struct index_header copies[2];
-    uint32_t folded_frames;
+    uint32_t checkpointed_frames;
 };
 
 struct wal_frame {
@@ -49,7 +49,7 @@ struct backup {
     const char *name, *copy_name;
     int file_fd, wal_fd, index_fd, copy_fd;
     struct stat file_at_start;
-    struct database *holding, *spare; /* there is no spare without a WAL */
+    struct database *older, *next; /* there is no spare without a WAL */
 
     uint32_t page_bytes;
     uint32_t pages;      /* of the database, as of the latest frame */
@@ -57,7 +57,7 @@ struct backup {
     uint32_t pages_passed;
     bool *was_in_wal; /* for each of the file's pages */
     uint64_t salt;
-    uint32_t frames_copied;
+    uint32_t wal_frames_copied;
     uint8_t *page;
 };
 
@@ -122,7 +122,7 @@ static int read_index(const struct backup *backup, struct wal_index *index, stru
     return error_set(err, "cannot make sense of %s-shm; try again", backup->name);
 }
 
-static int copy_frame(struct backup *backup, uint32_t frame, struct error *err)
+static int copy_wal_frame(struct backup *backup, uint32_t frame, struct error *err)
 {
     struct wal_frame header;
     const off_t offset = WAL_HEADER_BYTES + frame * (off_t)(sizeof header + backup->page_bytes);
@@ -148,7 +148,7 @@ static int64_t begin_reading(struct database *reader)
 
 static int follow_wal(struct backup *backup, struct error *err)
 {
-    struct database *newer = backup->spare;
+    struct database *newer = backup->next;
     struct wal_index index;
     if (begin_reading(newer) == 0) {
         database_fail(newer, "it has no pages");
@@ -157,14 +157,14 @@ static int follow_wal(struct backup *backup, struct error *err)
     if (read_index(backup, &index, err) != 0)
         return -1;
     if (index.copies->salt != backup->salt)
-        backup->frames_copied = 0;
+        backup->wal_frames_copied = 0;
     backup->salt = index.copies->salt;
-    for (; backup->frames_copied < index.copies->frames; backup->frames_copied++)
-        if (copy_frame(backup, backup->frames_copied, err) != 0)
+    for (; backup->wal_frames_copied < index.copies->frames; backup->wal_frames_copied++)
+        if (copy_wal_frame(backup, backup->wal_frames_copied, err) != 0)
             return -1;
-    backup->spare = backup->holding;
-    backup->holding = newer;
-    return database_commit(backup->spare, err);
+    backup->next = backup->older;
+    backup->older = newer;
+    return database_commit(backup->next, err);
 }
 
 static int copy_pages(struct backup *backup, uint32_t most, struct error *err)
@@ -199,8 +199,8 @@ static int check_unchanged(const struct backup *backup, struct error *err)
 static int finish(struct backup *backup, struct error *err)
 {
     static const uint8_t rollback_journal[2] = {1, 1};
-    if (database_commit(backup->holding, err) != 0 ||
-        (!backup->spare && check_unchanged(backup, err) != 0))
+    if (database_commit(backup->older, err) != 0 ||
+        (!backup->next && check_unchanged(backup, err) != 0))
         return -1;
     if (ftruncate(backup->copy_fd, bytes_of(backup, backup->pages)) != 0)
         return cannot_write(backup, err);
@@ -209,7 +209,7 @@ static int finish(struct backup *backup, struct error *err)
 
 enum backup_progress backup_step(struct backup *backup, uint32_t pages, struct error *err)
 {
-    if ((backup->spare && follow_wal(backup, err) != 0) || copy_pages(backup, pages, err) != 0)
+    if ((backup->next && follow_wal(backup, err) != 0) || copy_pages(backup, pages, err) != 0)
         return BACKUP_FAILED;
     if (backup->pages_passed < backup->file_pages)
         return BACKUP_UNFINISHED;
@@ -224,16 +224,15 @@ static int open_beside(const char *real_path, const char *suffix, int flags)
 }
 
 /* A guest cannot move its mark in the index, so it would never get out of the writer's way. */
-static int become_follower(struct backup *backup, const char *real_path, struct error *err)
+static int start_following(struct backup *backup, const char *real_path, struct error *err)
 {
-    database_destroy(backup->holding);
-    backup->holding = database_create(real_path, SQLITE_OPEN_READONLY, backup->name, err);
-    backup->spare = backup->holding
-                        ? database_create(real_path, SQLITE_OPEN_READONLY, backup->name, err)
-                        : NULL;
-    if (!backup->spare)
+    database_destroy(backup->older);
+    backup->older = database_create(real_path, SQLITE_OPEN_READONLY, backup->name, err);
+    backup->next =
+        backup->older ? database_create(real_path, SQLITE_OPEN_READONLY, backup->name, err) : NULL;
+    if (!backup->next)
         return -1;
-    begin_reading(backup->holding);
+    begin_reading(backup->older);
     backup->index_fd = open_beside(real_path, "-shm", O_RDWR);
     if (backup->index_fd < 0)
         return error_set(err, "cannot write %s-shm: %s; run this as root or as its owner",
@@ -247,8 +246,9 @@ static int become_follower(struct backup *backup, const char *real_path, struct 
     if (read_index(backup, &index, err) != 0)
         return -1;
     backup->salt = index.copies->salt;
-    backup->frames_copied =
-        index.folded_frames < index.copies->frames ? index.folded_frames : index.copies->frames;
+    backup->wal_frames_copied = index.checkpointed_frames < index.copies->frames
+                                    ? index.checkpointed_frames
+                                    : index.copies->frames;
     return 0;
 }
 
@@ -259,25 +259,25 @@ static int open_source(struct backup *backup, struct error *err)
     if (backup->file_fd < 0 || fstat(backup->file_fd, &backup->file_at_start) != 0 ||
         !realpath(backup->name, real_path))
         return cannot_read(backup, err);
-    backup->holding = file_open_as_guest(backup->name, err);
-    if (!backup->holding)
+    backup->older = open_read_only(backup->name, err);
+    if (!backup->older)
         return -1;
     backup->wal_fd = open_beside(real_path, "-wal", O_RDONLY);
     if (backup->wal_fd >= 0)
-        return become_follower(backup, real_path, err);
+        return start_following(backup, real_path, err);
     if (errno != ENOENT)
         return cannot_read(backup, err);
-    begin_reading(backup->holding);
+    begin_reading(backup->older);
     return 0;
 }
 
 static int measure(struct backup *backup, struct error *err)
 {
-    backup->page_bytes = (uint32_t)database_integer(backup->holding, "PRAGMA page_size", NULL, 0);
-    backup->pages = (uint32_t)database_integer(backup->holding, "PRAGMA page_count", NULL, 0);
+    backup->page_bytes = (uint32_t)database_integer(backup->older, "PRAGMA page_size", NULL, 0);
+    backup->pages = (uint32_t)database_integer(backup->older, "PRAGMA page_count", NULL, 0);
     if (backup->page_bytes == 0 || backup->pages == 0) {
-        database_fail(backup->holding, "it has no pages");
-        return database_commit(backup->holding, err);
+        database_fail(backup->older, "it has no pages");
+        return database_commit(backup->older, err);
     }
     backup->file_pages = backup->pages;
     backup->was_in_wal = calloc(backup->file_pages, sizeof *backup->was_in_wal);
@@ -309,8 +309,8 @@ void backup_destroy(struct backup *backup)
 {
     if (!backup)
         return;
-    database_destroy(backup->holding);
-    database_destroy(backup->spare);
+    database_destroy(backup->older);
+    database_destroy(backup->next);
     const int fds[] = {backup->file_fd, backup->wal_fd, backup->index_fd};
     for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
         if (fds[i] >= 0)

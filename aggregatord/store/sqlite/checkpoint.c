@@ -10,119 +10,120 @@
 enum { MOST_PASSES = 8, FEW_FRAMES = 2048 };
 
 enum { LEAST_BYTES = 4 * 1024 * 1024, SHORT_BYTES = 2 * LEAST_BYTES };
-enum { STRIDE_BYTES = 8 * 1024 * 1024 };
+enum { SYNC_BYTES = 8 * 1024 * 1024 };
 
 /* A page that is written many times between two folds goes into the file once. */
 #define GAP_NS (2 * NS_PER_S)
 
-struct backfill {
-    struct write_shim *pacer;
+struct checkpoint {
+    struct write_shim *shim;
     size_t unsynced_bytes;
     struct database *database;
     pthread_t thread;
     bool started;
     atomic_bool ended;
     bool caught_up;
-    uint64_t folded_ns;
-    uint64_t folded_bytes;
+    uint64_t last_ns;
+    uint64_t usual_wal_bytes;
 };
 
 /* One sync after a long fold would fill the disk's queue, and commits would wait behind it. */
-static int write_in_strides(void *context, const sqlite3_io_methods *plain, sqlite3_file *file,
-                            const void *bytes, int size, sqlite3_int64 offset)
+static int write_and_sync(void *context, const sqlite3_io_methods *plain, sqlite3_file *file,
+                          const void *bytes, int size, sqlite3_int64 offset)
 {
-    struct backfill *backfill = context;
+    struct checkpoint *checkpoint = context;
     const int code = plain->xWrite(file, bytes, size, offset);
-    backfill->unsynced_bytes += (size_t)size;
-    if (code != SQLITE_OK || backfill->unsynced_bytes < STRIDE_BYTES)
+    checkpoint->unsynced_bytes += (size_t)size;
+    if (code != SQLITE_OK || checkpoint->unsynced_bytes < SYNC_BYTES)
         return code;
-    backfill->unsynced_bytes = 0;
+    checkpoint->unsynced_bytes = 0;
     return plain->xSync(file, SQLITE_SYNC_NORMAL | SQLITE_SYNC_DATAONLY);
 }
 
-struct backfill *backfill_create(const struct owned_file *file, struct error *err)
+struct checkpoint *checkpoint_create(const struct owned_file *file, struct error *err)
 {
-    struct backfill *backfill = calloc(1, sizeof *backfill);
-    if (!backfill) {
+    struct checkpoint *checkpoint = calloc(1, sizeof *checkpoint);
+    if (!checkpoint) {
         error_describe(err, "out of memory");
         return NULL;
     }
-    backfill->pacer = write_shim_create(SQLITE_OPEN_MAIN_DB, write_in_strides, backfill, err);
-    if (backfill->pacer)
-        backfill->database = owned_file_open_assistant(file, backfill->pacer, err);
-    if (backfill->database)
-        return backfill;
-    backfill_destroy(backfill);
+    checkpoint->shim = write_shim_create(SQLITE_OPEN_MAIN_DB, write_and_sync, checkpoint, err);
+    if (checkpoint->shim)
+        checkpoint->database = owned_file_open_checkpointer(file, checkpoint->shim, err);
+    if (checkpoint->database)
+        return checkpoint;
+    checkpoint_destroy(checkpoint);
     return NULL;
 }
 
-void backfill_destroy(struct backfill *backfill)
+void checkpoint_destroy(struct checkpoint *checkpoint)
 {
-    if (!backfill)
+    if (!checkpoint)
         return;
-    backfill_await(backfill);
-    database_destroy(backfill->database);
-    write_shim_destroy(backfill->pacer);
-    free(backfill);
+    checkpoint_await(checkpoint);
+    database_destroy(checkpoint->database);
+    write_shim_destroy(checkpoint->shim);
+    free(checkpoint);
 }
 
-static void *fold(void *context)
+static void *run_passes(void *context)
 {
-    struct backfill *backfill = context;
+    struct checkpoint *checkpoint = context;
     int64_t before = 0;
-    for (int pass = 0; pass < MOST_PASSES && !backfill->caught_up; pass++) {
-        const int64_t frames = database_fold_wal(backfill->database);
+    for (int pass = 0; pass < MOST_PASSES && !checkpoint->caught_up; pass++) {
+        const int64_t frames = database_checkpoint(checkpoint->database);
         if (frames < 0)
             break;
-        backfill->caught_up = frames - before < FEW_FRAMES;
+        checkpoint->caught_up = frames - before < FEW_FRAMES;
         before = frames;
     }
-    backfill->ended = true;
+    checkpoint->ended = true;
     return NULL;
 }
 
-void backfill_await(struct backfill *backfill)
+void checkpoint_await(struct checkpoint *checkpoint)
 {
-    if (backfill->started)
-        pthread_join(backfill->thread, NULL);
-    backfill->started = false;
+    if (checkpoint->started)
+        pthread_join(checkpoint->thread, NULL);
+    checkpoint->started = false;
 }
 
-bool backfill_is_due(const struct backfill *backfill, uint64_t logged_bytes, uint64_t share_bytes)
+bool checkpoint_is_due(const struct checkpoint *checkpoint, uint64_t logged_bytes,
+                       uint64_t share_bytes)
 {
-    return backfill->started || logged_bytes >= share_bytes / 8 ||
+    return checkpoint->started || logged_bytes >= share_bytes / 8 ||
            (logged_bytes >= LEAST_BYTES &&
-            clock_ns(CLOCK_MONOTONIC) - backfill->folded_ns >= GAP_NS);
+            clock_ns(CLOCK_MONOTONIC) - checkpoint->last_ns >= GAP_NS);
 }
 
-static bool leaves_little(struct backfill *backfill, uint64_t logged_bytes)
+static bool is_nearly_done(struct checkpoint *checkpoint, uint64_t logged_bytes)
 {
-    if (backfill->started) {
-        if (!backfill->ended)
+    if (checkpoint->started) {
+        if (!checkpoint->ended)
             return false;
-        backfill_await(backfill);
-        if (backfill->caught_up)
+        checkpoint_await(checkpoint);
+        if (checkpoint->caught_up)
             return true;
     }
     if (logged_bytes <= SHORT_BYTES)
         return true;
-    backfill->ended = backfill->caught_up = false;
-    backfill->started = pthread_create(&backfill->thread, NULL, fold, backfill) == 0;
-    return !backfill->started;
+    checkpoint->ended = checkpoint->caught_up = false;
+    checkpoint->started = pthread_create(&checkpoint->thread, NULL, run_passes, checkpoint) == 0;
+    return !checkpoint->started;
 }
 
-bool backfill_advance(struct backfill *backfill, uint64_t logged_bytes)
+bool checkpoint_advance(struct checkpoint *checkpoint, uint64_t logged_bytes)
 {
-    if (!leaves_little(backfill, logged_bytes))
+    if (!is_nearly_done(checkpoint, logged_bytes))
         return false;
-    backfill->folded_ns = clock_ns(CLOCK_MONOTONIC);
+    checkpoint->last_ns = clock_ns(CLOCK_MONOTONIC);
     /* It forgets a burst slowly, so that the file is not cut and grown in turn. */
-    backfill->folded_bytes =
-        max_u64(backfill->folded_bytes - backfill->folded_bytes / 16, logged_bytes);
+    checkpoint->usual_wal_bytes =
+        max_u64(checkpoint->usual_wal_bytes - checkpoint->usual_wal_bytes / 16, logged_bytes);
     return true;
 }
 
-uint64_t backfill_room_bytes(const struct backfill *backfill)
+uint64_t checkpoint_room_bytes(const struct checkpoint *checkpoint)
 {
-    return backfill->folded_bytes + SHORT_BYTES;
+    return checkpoint->usual_wal_bytes + SHORT_BYTES;
 }

@@ -12,8 +12,8 @@ struct database {
     char *name;
     sqlite3_stmt **statements;
     size_t statement_count;
-    const atomic_uint *endings; /* or NULL */
-    unsigned endings_at_begin;
+    const atomic_uint *interrupts; /* or NULL */
+    unsigned interrupts_at_begin;
     uint64_t wal_frames;
     bool failed;
     bool full;
@@ -131,7 +131,7 @@ sqlite3_stmt *database_query(struct database *database, const char *sql, const s
 
 bool database_next(struct database *database, sqlite3_stmt *rows)
 {
-    if (database->endings && *database->endings != database->endings_at_begin)
+    if (database->interrupts && *database->interrupts != database->interrupts_at_begin)
         database_fail(database, "the request was ended, since it held up the storing of new "
                                 "records; ask again, or for less");
     if (database->failed)
@@ -178,8 +178,8 @@ static void reset_statements(struct database *database)
 
 void database_begin_reading(struct database *database)
 {
-    if (database->endings)
-        database->endings_at_begin = *database->endings;
+    if (database->interrupts)
+        database->interrupts_at_begin = *database->interrupts;
     database_run(database, "BEGIN", NULL);
 }
 
@@ -197,9 +197,9 @@ void database_begin_writing(struct database *database)
     database_run(database, "BEGIN IMMEDIATE", NULL);
 }
 
-void database_yield_to(struct database *database, const atomic_uint *endings)
+void database_watch_interrupts(struct database *database, const atomic_uint *interrupts)
 {
-    database->endings = endings;
+    database->interrupts = interrupts;
 }
 
 static int note_wal(void *context, sqlite3 *connection, const char *name, int frames)
@@ -221,9 +221,9 @@ uint64_t database_wal_frames(const struct database *database)
     return database->wal_frames;
 }
 
-bool database_empty_wal(struct database *database, int patience_ms)
+bool database_truncate_wal(struct database *database, int timeout_ms)
 {
-    sqlite3_busy_timeout(database->connection, patience_ms);
+    sqlite3_busy_timeout(database->connection, timeout_ms);
     const int code = sqlite3_wal_checkpoint_v2(database->connection, NULL,
                                                SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     if (code != SQLITE_BUSY)
@@ -234,12 +234,12 @@ bool database_empty_wal(struct database *database, int patience_ms)
     return code == SQLITE_OK;
 }
 
-int64_t database_fold_wal(struct database *database)
+int64_t database_checkpoint(struct database *database)
 {
-    int frames, folded;
+    int frames, checkpointed;
     const int code = sqlite3_wal_checkpoint_v2(database->connection, NULL,
-                                               SQLITE_CHECKPOINT_PASSIVE, &frames, &folded);
-    if (code != SQLITE_OK || folded != frames)
+                                               SQLITE_CHECKPOINT_PASSIVE, &frames, &checkpointed);
+    if (code != SQLITE_OK || checkpointed != frames)
         return -1;
     database->wal_frames = 0;
     return frames;

@@ -83,7 +83,7 @@ void database_begin_writing(struct database *database);
 void database_renew_reading(struct database *database);
 
 /* From now on a read transaction fails at its next row if *endings changes while it is open. */
-void database_yield_to(struct database *database, const atomic_uint *endings);
+void database_watch_interrupts(struct database *database, const atomic_uint *interrupts);
 
 /* From now on no commit folds the WAL by itself. */
 void database_watch_wal(struct database *database);
@@ -92,12 +92,12 @@ void database_watch_wal(struct database *database);
 uint64_t database_wal_frames(const struct database *database);
 
 /* Between transactions: folds the WAL into the file and truncates it. False if a reader, or
- * another writer, was still in the way after `patience_ms`. */
-bool database_empty_wal(struct database *database, int patience_ms);
+ * another writer, was still in the way after `timeout_ms`. */
+bool database_truncate_wal(struct database *database, int timeout_ms);
 
 /* Folds what it can of the WAL into the file, in nobody's way. Returns the frames that the WAL had,
  * or -1 if a reader or a failure kept some back. */
-int64_t database_fold_wal(struct database *database);
+int64_t database_checkpoint(struct database *database);
 
 /* Whether the last failure was for lack of room, on the disk or within a limit. */
 bool database_was_full(const struct database *database);

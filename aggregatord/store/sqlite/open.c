@@ -27,10 +27,10 @@ static const char *const suffixes[] = {
 struct owned_file {
     char path[PATH_MAX];
     int fd;
-    struct write_shim *fence;
+    struct write_shim *wal_limit;
     uint64_t most_wal_bytes;
     struct database *writer;
-    atomic_uint reader_endings;
+    atomic_uint reader_interrupts;
 };
 
 struct side_path {
@@ -84,7 +84,7 @@ static int read_header(int fd, const char *path, bool *is_wal, struct error *err
     return 0;
 }
 
-static const char *guest_query(const char *real_path, bool is_wal)
+static const char *read_only_query(const char *real_path, bool is_wal)
 {
     if (!is_wal)
         return "";
@@ -95,7 +95,7 @@ static const char *guest_query(const char *real_path, bool is_wal)
     return "vfs=unix-none";      /* a copy: we index the WAL in our own memory */
 }
 
-static struct database *open_untouched(const char *path, bool is_wal, enum schema_need need,
+static struct database *open_unchanged(const char *path, bool is_wal, enum schema_need need,
                                        struct error *err)
 {
     char real_path[PATH_MAX];
@@ -103,14 +103,14 @@ static struct database *open_untouched(const char *path, bool is_wal, enum schem
         error_describe(err, "cannot read %s: %s", path, strerror(errno));
         return NULL;
     }
-    const char *query = guest_query(real_path, is_wal);
+    const char *query = read_only_query(real_path, is_wal);
     struct database *database = open_uri(real_path, query, SQLITE_OPEN_READONLY, path, err);
     if (database && strcmp(query, "vfs=unix-none") == 0)
         database_script(database, "PRAGMA locking_mode = EXCLUSIVE");
     return checked(database, need, err);
 }
 
-struct database *file_open_as_guest(const char *path, struct error *err)
+struct database *open_read_only(const char *path, struct error *err)
 {
     const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) {
@@ -120,7 +120,7 @@ struct database *file_open_as_guest(const char *path, struct error *err)
     bool is_wal;
     const int result = read_header(fd, path, &is_wal, err);
     close(fd);
-    return result == 0 ? open_untouched(path, is_wal, SCHEMA_READABLE, err) : NULL;
+    return result == 0 ? open_unchanged(path, is_wal, SCHEMA_READABLE, err) : NULL;
 }
 
 struct database *file_open_temporary(struct error *err)
@@ -166,7 +166,7 @@ static int check_before_writing(const struct owned_file *file, const char *path,
         return -1;
     if (!is_wal)
         return 0;
-    struct database *database = open_untouched(path, is_wal, SCHEMA_UPGRADABLE, err);
+    struct database *database = open_unchanged(path, is_wal, SCHEMA_UPGRADABLE, err);
     const int result = database ? 0 : -1;
     database_destroy(database);
     return result;
@@ -198,11 +198,11 @@ static int open_writer(struct owned_file *file, const char *path, enum file_owne
                        struct error *err)
 {
     file->most_wal_bytes = UINT64_MAX;
-    file->fence = write_shim_create(SQLITE_OPEN_WAL, write_within, file, err);
-    if (!file->fence)
+    file->wal_limit = write_shim_create(SQLITE_OPEN_WAL, write_within, file, err);
+    if (!file->wal_limit)
         return -1;
     file->writer =
-        open_uri(file->path, write_shim_query(file->fence), SQLITE_OPEN_READWRITE, path, err);
+        open_uri(file->path, write_shim_query(file->wal_limit), SQLITE_OPEN_READWRITE, path, err);
     if (!file->writer || schema_check(file->writer, SCHEMA_UPGRADABLE, err) != 0 ||
         (owner == OWNER_DAEMON && hide_from_others(file, err) != 0))
         return -1;
@@ -239,7 +239,7 @@ void owned_file_destroy(struct owned_file *file)
     if (!file)
         return;
     database_destroy(file->writer);
-    write_shim_destroy(file->fence);
+    write_shim_destroy(file->wal_limit);
     if (file->fd >= 0)
         close(file->fd);
     free(file);
@@ -256,22 +256,22 @@ struct database *owned_file_open_reader(const struct owned_file *file, struct er
                    err);
 }
 
-struct database *owned_file_open_assistant(const struct owned_file *file,
-                                           const struct write_shim *shim, struct error *err)
+struct database *owned_file_open_checkpointer(const struct owned_file *file,
+                                              const struct write_shim *shim, struct error *err)
 {
     return checked(
         open_uri(file->path, write_shim_query(shim), SQLITE_OPEN_READWRITE, file->path, err),
         SCHEMA_READABLE, err);
 }
 
-void owned_file_enlist_reader(const struct owned_file *file, struct database *reader)
+void owned_file_register_reader(const struct owned_file *file, struct database *reader)
 {
-    database_yield_to(reader, &file->reader_endings);
+    database_watch_interrupts(reader, &file->reader_interrupts);
 }
 
-void owned_file_end_readers(struct owned_file *file)
+void owned_file_interrupt_readers(struct owned_file *file)
 {
-    file->reader_endings++;
+    file->reader_interrupts++;
 }
 
 void owned_file_limit_wal(struct owned_file *file, uint64_t most_bytes)
@@ -291,7 +291,7 @@ uint64_t owned_file_bytes(const struct owned_file *file, enum file_role role)
     return bytes_of(file->path, role);
 }
 
-uint64_t file_disk_bytes(const char *path)
+uint64_t database_files_bytes(const char *path)
 {
     char real_path[PATH_MAX];
     if (!realpath(path, real_path))

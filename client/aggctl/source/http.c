@@ -19,7 +19,7 @@ struct name {
     char text[sizeof(struct address) + 16];
 };
 
-static struct name name_of(const struct server *server)
+static struct name name_of(const struct http_server *server)
 {
     const struct address *address = &server->address;
     struct name name;
@@ -48,7 +48,7 @@ static int parse_https(struct address *address, const char *rest, struct error *
     return error_set(err, "write " HTTPS "HOST:PORT, with no user, path or query");
 }
 
-int server_parse(struct server *server, const char *text, struct error *err)
+int http_parse_server(struct http_server *server, const char *text, struct error *err)
 {
     if (strncasecmp(text, "unix:", 5) == 0)
         return address_parse(&server->address, text, err);
@@ -60,7 +60,7 @@ int server_parse(struct server *server, const char *text, struct error *err)
                      text);
 }
 
-bool server_is_absent(const struct server *server)
+bool http_server_is_absent(const struct http_server *server)
 {
     return server->address.is_unix && *server->address.path != '@' &&
            access(server->address.path, F_OK) != 0 && errno == ENOENT;
@@ -68,7 +68,7 @@ bool server_is_absent(const struct server *server)
 
 /* libcurl checks the certificate and its name before it sends a header, and follows no redirect.
  * Without the empty CAPATH it would trust the system's CAs too. */
-static CURLcode aim(CURL *curl, const struct server *server)
+static CURLcode set_destination(CURL *curl, const struct http_server *server)
 {
     const char *path = server->address.path;
     const bool abstract = *path == '@';
@@ -89,10 +89,10 @@ struct exchange {
     char failure[CURL_ERROR_SIZE];
 };
 
-static CURLcode transfer(CURL *curl, const struct server *server, struct exchange *exchange)
+static CURLcode transfer(CURL *curl, const struct http_server *server, struct exchange *exchange)
 {
     const long timeout_ms = (long)((server->timeout_ns + NS_PER_MS - 1) / NS_PER_MS);
-    CURLcode code = aim(curl, server);
+    CURLcode code = set_destination(curl, server);
     code = code ? code : curl_easy_setopt(curl, CURLOPT_URL, exchange->url);
     code = code ? code : curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, exchange->method);
     code = code ? code : curl_easy_setopt(curl, CURLOPT_HTTPHEADER, exchange->headers);
@@ -103,7 +103,7 @@ static CURLcode transfer(CURL *curl, const struct server *server, struct exchang
     return code ? code : curl_easy_perform(curl);
 }
 
-static int describe_failure(CURL *curl, CURLcode code, const struct server *server,
+static int describe_failure(CURL *curl, CURLcode code, const struct http_server *server,
                             const char *failure, struct error *err)
 {
     const struct name name = name_of(server);
@@ -136,7 +136,7 @@ static int describe_failure(CURL *curl, CURLcode code, const struct server *serv
                          : "start mpiwatch-aggregatord, or give its address with --server");
 }
 
-static json_t *read_answer(const struct server *server, uint32_t status, const char *body,
+static json_t *read_answer(const struct http_server *server, uint32_t status, const char *body,
                            size_t size, struct error *err)
 {
     json_t *answer = json_loadb(body, size, 0, NULL);
@@ -152,7 +152,7 @@ static json_t *read_answer(const struct server *server, uint32_t status, const c
     return NULL;
 }
 
-static int prepare(struct exchange *exchange, const struct server *server, const char *target,
+static int prepare(struct exchange *exchange, const struct http_server *server, const char *target,
                    struct error *err)
 {
     const bool is_unix = server->address.is_unix;
@@ -171,7 +171,7 @@ static int prepare(struct exchange *exchange, const struct server *server, const
     return exchange->headers ? 0 : error_set(err, "out of memory");
 }
 
-static int download(CURL *curl, const struct server *server, struct exchange *exchange,
+static int download(CURL *curl, const struct http_server *server, struct exchange *exchange,
                     uint32_t *status, struct error *err)
 {
     const CURLcode code = transfer(curl, server, exchange);
@@ -183,8 +183,8 @@ static int download(CURL *curl, const struct server *server, struct exchange *ex
     return fflush(exchange->body) == 0 ? 0 : error_set(err, "out of memory");
 }
 
-json_t *server_request(const struct server *server, const char *method, const char *target,
-                       uint32_t *status, struct error *err)
+json_t *http_request(const struct http_server *server, const char *method, const char *target,
+                     uint32_t *status, struct error *err)
 {
     *status = 0;
     char *text = NULL;

@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <limits.h>
 
-struct server {
+struct http_server {
     struct address address;
     uint64_t timeout_ns;
     /* For HTTPS. */
@@ -14,11 +14,11 @@ struct server {
     char munge_socket[PATH_MAX]; /* empty for MUNGE's default */
 };
 
-int server_parse(struct server *server, const char *text, struct error *err);
+int http_parse_server(struct http_server *server, const char *text, struct error *err);
 
 /* Whether there is not even a socket, as on a machine where nothing is installed. */
-bool server_is_absent(const struct server *server);
+bool http_server_is_absent(const struct http_server *server);
 
 /* As offline_get. The status is 0 if no answer came. */
-json_t *server_request(const struct server *server, const char *method, const char *target,
-                       uint32_t *status, struct error *err);
+json_t *http_request(const struct http_server *server, const char *method, const char *target,
+                     uint32_t *status, struct error *err);

@@ -19,8 +19,8 @@ static bool is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-int nearby_take_operand(const char *operand, struct source_choice *choice, const char **job,
-                        const char *without_job, struct error *err)
+int local_results_take_operand(const char *operand, struct source_choice *choice, const char **job,
+                               const char *without_job, struct error *err)
 {
     const bool is_path = !choice->from && !choice->server && nearby_is_path(operand);
     if (!*operand)

@@ -15,8 +15,8 @@ bool nearby_is_path(const char *argument);
 
 /* Puts a bare argument in `choice` or in `job`. `without_job` says what is shown if none is given.
  */
-int nearby_take_operand(const char *operand, struct source_choice *choice, const char **job,
-                        const char *without_job, struct error *err);
+int local_results_take_operand(const char *operand, struct source_choice *choice, const char **job,
+                               const char *without_job, struct error *err);
 
 /* ./mpiwatch-JOB, or NULL if there is none. The job may have a step. */
 const char *nearby_folder_of(const char *job, char out[NAME_MAX + 1]);

@@ -10,8 +10,8 @@
 int inquiry_settle(struct inquiry *inquiry, char **operands, struct error *err)
 {
     for (; *operands; operands++)
-        if (nearby_take_operand(*operands, &inquiry->choice, &inquiry->job, "the latest job",
-                                err) != 0)
+        if (local_results_take_operand(*operands, &inquiry->choice, &inquiry->job, "the latest job",
+                                       err) != 0)
             return -1;
     struct scheduler_job scheduled;
     if (scheduler_identify(&scheduled) && !inquiry->job) {
@@ -39,10 +39,10 @@ static bool lacks_job(struct source *source, const char *job)
 }
 
 /* A folder is named after one of a job's ids, so only its contents tell of the others. */
-static enum exit_status open_latest_nearby(struct source *source, const struct inquiry *inquiry,
-                                           struct error *err)
+static enum exit_status open_latest_local(struct source *source, const struct inquiry *inquiry,
+                                          struct error *err)
 {
-    const struct address site = source->server.address;
+    const struct address configured = source->server.address;
     glob_t folders = nearby_folders();
     enum exit_status status = EXIT_FAILED;
     const bool any_job = !inquiry->job || inquiry->job_is_implied;
@@ -53,12 +53,12 @@ static enum exit_status open_latest_nearby(struct source *source, const struct i
             status = EXIT_FAILED;
         }
         if (status == EXIT_DONE)
-            log_line("no aggregator at unix:%s, so this is from %s", site.path,
+            log_line("no aggregator at unix:%s, so this is from %s", configured.path,
                      folders.gl_pathv[i]);
     }
     if (status != EXIT_DONE)
         error_describe(err, "no results%s%s in this folder, and no aggregator at unix:%s; %s",
-                       any_job ? "" : " of job ", any_job ? "" : inquiry->job, site.path,
+                       any_job ? "" : " of job ", any_job ? "" : inquiry->job, configured.path,
                        folders.gl_pathc && !any_job
                            ? "'aggctl jobs' lists the jobs here"
                            : "say where they are with --from PATH or --server unix:PATH");
@@ -70,7 +70,7 @@ enum exit_status inquiry_open(struct inquiry *inquiry, struct source *source, st
 {
     enum exit_status status = source_open(source, &inquiry->choice, err);
     if (status == EXIT_DONE && source_is_missing_site(source, &inquiry->choice))
-        status = open_latest_nearby(source, inquiry, err);
+        status = open_latest_local(source, inquiry, err);
     /* Results on disk are often older than the allocation that the user happens to be in. */
     if (status == EXIT_DONE && inquiry->job_is_implied && source->offline &&
         lacks_job(source, inquiry->job))

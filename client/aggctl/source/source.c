@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SITE_CONFIGURATION "/etc/mpiwatch/aggctl.conf"
+#define CLUSTER_CONFIGURATION "/etc/mpiwatch/aggctl.conf"
 #define SERVER_VARIABLE "MPIWATCH_SERVER"
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_S)
 #define LONGEST_TIMEOUT_NS (NS_PER_S * 86400 * 7) /* libcurl refuses one past 24 days */
@@ -28,7 +28,7 @@ struct option_spec source_server_option(struct source_choice *choice)
 {
     static const char help[] =
         "the aggregator: unix:PATH or https://HOST:PORT\n(default: " SERVER_VARIABLE
-        ", else 'server' in\n" SITE_CONFIGURATION ", else\n" ADDRESS_DEFAULT_API ")";
+        ", else 'server' in\n" CLUSTER_CONFIGURATION ", else\n" ADDRESS_DEFAULT_API ")";
     return (struct option_spec){"server", OPTION_TEXT, &choice->server, "ADDRESS", help, 0};
 }
 
@@ -39,12 +39,12 @@ struct option_spec source_timeout_option(struct source_choice *choice)
                                 0};
 }
 
-static int take_server(struct server *server, const char *origin, const char *text,
+static int take_server(struct http_server *server, const char *origin, const char *text,
                        struct error *err)
 {
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", text);
-    if (server_parse(server, text_trim(copy), err) != 0)
+    if (http_parse_server(server, text_trim(copy), err) != 0)
         return error_set(err, "%s: %s", origin, err->text);
     return 0;
 }
@@ -56,28 +56,28 @@ static const char *variable_or(const char *name, const char *otherwise)
 }
 
 /* The site's file is not read for a Unix socket that the user has named. */
-static int find_server(struct server *server, const char *flag, struct error *err)
+static int find_server(struct http_server *server, const char *flag, struct error *err)
 {
     const char *named = flag ? flag : variable_or(SERVER_VARIABLE, NULL);
     if (named && take_server(server, flag ? "--server" : SERVER_VARIABLE, named, err) != 0)
         return -1;
     if (named && server->address.is_unix)
         return 0;
-    const char *site = ADDRESS_DEFAULT_API;
+    const char *configured = ADDRESS_DEFAULT_API;
     const char *ca = "/etc/mpiwatch/ca.pem";
     const char *munge_socket = "";
     const struct option_spec keys[] = {
-        {.name = "server", .type = OPTION_TEXT, .target = &site},
+        {.name = "server", .type = OPTION_TEXT, .target = &configured},
         {.name = "tls-ca", .type = OPTION_TEXT, .target = &ca},
         {.name = "munge-socket", .type = OPTION_TEXT, .target = &munge_socket},
         {0}};
-    struct config *config = config_create(SITE_CONFIGURATION, false, keys, err);
+    struct config *config = config_create(CLUSTER_CONFIGURATION, false, keys, err);
     if (!config)
         return -1;
     snprintf(server->ca, sizeof server->ca, "%s", variable_or("MPIWATCH_TLS_CA", ca));
     snprintf(server->munge_socket, sizeof server->munge_socket, "%s",
              variable_or("MPIWATCH_MUNGE_SOCKET", munge_socket));
-    const int result = named ? 0 : take_server(server, "--server", site, err);
+    const int result = named ? 0 : take_server(server, "--server", configured, err);
     if (result != 0)
         config_blame(config, err);
     config_destroy(config);
@@ -112,7 +112,7 @@ void source_close(struct source *source)
 
 bool source_is_missing_site(const struct source *source, const struct source_choice *choice)
 {
-    return !source->offline && !choice->server && server_is_absent(&source->server);
+    return !source->offline && !choice->server && http_server_is_absent(&source->server);
 }
 
 /* The caller frees it. */
@@ -151,7 +151,7 @@ struct answer source_request(struct source *source, const char *method, const ch
     else if (source->offline)
         document = offline_get(source->offline, target, &http, err);
     else
-        document = server_request(&source->server, method, target, &http, err);
+        document = http_request(&source->server, method, target, &http, err);
     free(target);
     if (document)
         return (struct answer){.document = document, .status = EXIT_DONE};

@@ -20,7 +20,7 @@ struct option_spec source_timeout_option(struct source_choice *choice);
 
 struct source {
     struct offline *offline; /* NULL for the server */
-    struct server server;
+    struct http_server server;
 };
 
 /* With neither --from nor --server, it is the site's aggregator. Close it after a failure too. */

@@ -14,8 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static struct answer ask_runs(struct source *source, const struct target *target, const char *state,
-                              struct error *err)
+static struct answer ask_runs(struct source *source, const struct fetch_target *target,
+                              const char *state, struct error *err)
 {
     const struct parameter parameters[] = {
         {"job", target->job},
@@ -49,7 +49,7 @@ static void drop_unused_fields(json_t *report)
 }
 
 /* Where there is no such job, it is the query that says so. */
-static struct answer ask_ranks(struct source *source, const struct target *target,
+static struct answer ask_ranks(struct source *source, const struct fetch_target *target,
                                struct error *err)
 {
     struct answer runs = {0};
@@ -82,7 +82,7 @@ static struct answer ask_ranks(struct source *source, const struct target *targe
     return (struct answer){.status = EXIT_FAILED};
 }
 
-struct answer glance_take(const struct target *target, struct error *err)
+struct answer fetch_now(const struct fetch_target *target, struct error *err)
 {
     struct source source;
     struct answer answer = {.status = source_open(&source, &target->choice, err)};
@@ -93,23 +93,23 @@ struct answer glance_take(const struct target *target, struct error *err)
     return answer;
 }
 
-static _Noreturn void answer_parent(struct target target, int fd)
+static _Noreturn void answer_parent(struct fetch_target target, int fd)
 {
     struct error err = {""};
     char text[sizeof err.text];
     target.choice.is_quiet = true;
-    json_t *document = glance_take(&target, &err).document;
+    json_t *document = fetch_now(&target, &err).document;
     if (!document)
         document = json_pack("{ss}", "error", text_to_utf8(err.text, text, sizeof text));
     FILE *out = fdopen(fd, "w");
     _exit(!out || json_dumpf(document, out, JSON_COMPACT) != 0 || fflush(out) != 0);
 }
 
-int glance_start(struct glance *glance, const struct target *target, void (*prepare)(void),
-                 struct error *err)
+int fetch_start(struct fetch *fetch, const struct fetch_target *target, void (*prepare)(void),
+                struct error *err)
 {
     int ends[2] = {-1, -1};
-    const int answer = (int)syscall(SYS_memfd_create, "glance", MFD_CLOEXEC);
+    const int answer = (int)syscall(SYS_memfd_create, "top", MFD_CLOEXEC);
     const pid_t child = answer >= 0 && pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -120,23 +120,23 @@ int glance_start(struct glance *glance, const struct target *target, void (*prep
         error_describe(err, "cannot start a process: %s", strerror(errno));
     if (ends[1] >= 0)
         close(ends[1]);
-    *glance = (struct glance){child < 0 ? 0 : child, ends[0], answer};
+    *fetch = (struct fetch){child < 0 ? 0 : child, ends[0], answer};
     if (child < 0)
-        glance_cancel(glance);
+        fetch_cancel(fetch);
     return child < 0 ? -1 : 0;
 }
 
-json_t *glance_finish(struct glance *glance, struct error *err)
+json_t *fetch_finish(struct fetch *fetch, struct error *err)
 {
-    waitpid(glance->child, NULL, 0);
-    glance->child = 0;
-    FILE *in = lseek(glance->answer, 0, SEEK_SET) == 0 ? fdopen(glance->answer, "r") : NULL;
+    waitpid(fetch->child, NULL, 0);
+    fetch->child = 0;
+    FILE *in = lseek(fetch->answer, 0, SEEK_SET) == 0 ? fdopen(fetch->answer, "r") : NULL;
     json_t *document = in ? json_loadf(in, 0, NULL) : NULL;
     if (in) {
         fclose(in);
-        glance->answer = -1;
+        fetch->answer = -1;
     }
-    glance_cancel(glance);
+    fetch_cancel(fetch);
     if (document && !field_get(document, "error"))
         return document;
     error_describe(err, "%s",
@@ -147,15 +147,15 @@ json_t *glance_finish(struct glance *glance, struct error *err)
 }
 
 /* It does not wait for this child, which a dead file server may hold, but reaps earlier ones. */
-void glance_cancel(struct glance *glance)
+void fetch_cancel(struct fetch *fetch)
 {
-    if (glance->child)
-        kill(glance->child, SIGKILL);
+    if (fetch->child)
+        kill(fetch->child, SIGKILL);
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
-    if (glance->done >= 0)
-        close(glance->done);
-    if (glance->answer >= 0)
-        close(glance->answer);
-    *glance = GLANCE_NONE;
+    if (fetch->done >= 0)
+        close(fetch->done);
+    if (fetch->answer >= 0)
+        close(fetch->answer);
+    *fetch = FETCH_NONE;
 }

@@ -15,11 +15,11 @@
 enum { FEWEST_ROWS = 4, LINES_AROUND_ROWS = 3 }; /* a gap, the headings and the foot */
 
 struct live {
-    struct page *page;
-    struct target target;
+    struct screen *screen;
+    struct fetch_target target;
     json_t *opened; /* the row that Enter was pressed on, which has the target's id */
     struct shown opened_run;
-    struct glance glance;
+    struct fetch fetch;
     uint64_t interval_ns, asked_ns, answered_ns, due_ns;
     struct error failure; /* "" after a success */
     size_t rows_shown;
@@ -39,7 +39,7 @@ static struct quantity seconds(uint64_t ns)
 
 static void print_trouble(FILE *out, const struct live *live, const struct style *style)
 {
-    const bool is_late = live->glance.child && now_ns() - live->asked_ns >= LATE_NS;
+    const bool is_late = live->fetch.child && now_ns() - live->asked_ns >= LATE_NS;
     struct prose line = {""};
     if (*live->failure.text)
         prose_append(&line, "Trying again: %s.", live->failure.text);
@@ -48,7 +48,7 @@ static void print_trouble(FILE *out, const struct live *live, const struct style
                      seconds(now_ns() - live->asked_ns).text);
     else
         return;
-    if (live->page->document)
+    if (live->screen->document)
         prose_append(&line, " What follows is %s old.", seconds(now_ns() - live->answered_ns).text);
     fputs(style_ink(style, INK_ALARM), out);
     prose_print_within(out, style->columns, "", line.text);
@@ -59,8 +59,8 @@ static void print_foot(FILE *out, const struct live *live, const struct style *s
 {
     struct prose line = {"q quit"};
     prose_append(&line, live->target.job ? "  s sort  Esc jobs" : "  Enter ranks");
-    const struct prose extent = page_extent(live->page, live->rows_shown);
-    if (live->page->document)
+    const struct prose extent = screen_extent(live->screen, live->rows_shown);
+    if (live->screen->document)
         prose_append(&line, " | read %s ago", seconds(now_ns() - live->answered_ns).text);
     if (*extent.text)
         prose_append(&line, " | %s", extent.text);
@@ -83,34 +83,34 @@ static size_t lines_in(struct draft *draft)
     return lines;
 }
 
-static void scroll_into_view(struct page *page, size_t shown)
+static void scroll_into_view(struct screen *screen, size_t shown)
 {
-    const size_t total = json_array_size(page->rows);
-    if (page_is_of_jobs(page)) {
-        page->chosen = min_u64(page->chosen, saturating_between(1, total));
-        page->first = min_u64(page->first, page->chosen);
-        page->first += saturating_between(page->first + shown, page->chosen + 1);
+    const size_t total = json_array_size(screen->rows);
+    if (screen_is_of_jobs(screen)) {
+        screen->chosen = min_u64(screen->chosen, saturating_between(1, total));
+        screen->first = min_u64(screen->first, screen->chosen);
+        screen->first += saturating_between(screen->first + shown, screen->chosen + 1);
     }
-    page->first = min_u64(page->first, saturating_between(shown, total));
+    screen->first = min_u64(screen->first, saturating_between(shown, total));
 }
 
 /* Returns 1 if it has to be brief to leave room for the rows. */
 static int compose(struct draft *draft, struct live *live, const struct style *style, bool brief)
 {
-    struct page *page = live->page;
+    struct screen *screen = live->screen;
     print_trouble(draft->out, live, style);
-    if (!page->document)
+    if (!screen->document)
         fputs(*live->failure.text ? "" : "Reading...\n", draft->out);
-    else if (page_print_head(draft->out, page, style, brief) != 0)
+    else if (screen_print_head(draft->out, screen, style, brief) != 0)
         return -1;
     const size_t room =
         saturating_between(lines_in(draft) + LINES_AROUND_ROWS, style->screen_lines);
-    if (!brief && room < min_u64(FEWEST_ROWS, json_array_size(page->rows)))
+    if (!brief && room < min_u64(FEWEST_ROWS, json_array_size(screen->rows)))
         return 1;
-    live->rows_shown = min_u64(room, json_array_size(page->rows));
-    scroll_into_view(page, live->rows_shown);
+    live->rows_shown = min_u64(room, json_array_size(screen->rows));
+    scroll_into_view(screen, live->rows_shown);
     fputc('\n', draft->out);
-    if (page_print_rows(draft->out, page, style, live->rows_shown, true) != 0)
+    if (screen_print_rows(draft->out, screen, style, live->rows_shown, true) != 0)
         return -1;
     for (size_t lines = lines_in(draft); lines + 1 < style->screen_lines; lines++)
         fputc('\n', draft->out);
@@ -141,46 +141,46 @@ static int draw(struct live *live, bool brief)
 static void ask(struct live *live)
 {
     live->asked_ns = now_ns();
-    if (glance_start(&live->glance, &live->target, terminal_disown, &live->failure) != 0)
+    if (fetch_start(&live->fetch, &live->target, terminal_disown, &live->failure) != 0)
         live->due_ns = live->asked_ns + live->interval_ns;
 }
 
 static int take_answer(struct live *live)
 {
-    json_t *document = glance_finish(&live->glance, &live->failure);
-    live->due_ns = now_ns() + recent_pause_ns(live->interval_ns, now_ns() - live->asked_ns);
+    json_t *document = fetch_finish(&live->fetch, &live->failure);
+    live->due_ns = now_ns() + rates_pause_ns(live->interval_ns, now_ns() - live->asked_ns);
     if (!document)
         return 0;
     *live->failure.text = '\0';
     live->answered_ns = now_ns();
-    return page_update(live->page, document);
+    return screen_update(live->screen, document);
 }
 
 static void ask_afresh(struct live *live)
 {
-    glance_cancel(&live->glance);
+    fetch_cancel(&live->fetch);
     live->due_ns = 0;
 }
 
 /* A NULL row stands for the list of jobs. */
-static void turn_to(struct live *live, json_t *row)
+static void switch_to(struct live *live, json_t *row)
 {
     json_decref(live->opened);
     live->opened = json_incref(row);
     live->opened_run = field_show(row, "run", UNIT_NUMBER);
-    live->target = (struct target){.choice = live->target.choice,
-                                   .user = live->target.user,
-                                   .job = row ? field_text(row, "job") : NULL,
-                                   .run = row ? live->opened_run.text : NULL};
+    live->target = (struct fetch_target){.choice = live->target.choice,
+                                         .user = live->target.user,
+                                         .job = row ? field_text(row, "job") : NULL,
+                                         .run = row ? live->opened_run.text : NULL};
     *live->failure.text = '\0';
-    page_release(live->page);
+    screen_release(live->screen);
     ask_afresh(live);
 }
 
-static int handle(struct live *live, enum event event)
+static int handle(struct live *live, enum terminal_event event)
 {
-    struct page *page = live->page;
-    size_t *place = live->target.job ? &page->first : &page->chosen;
+    struct screen *screen = live->screen;
+    size_t *place = live->target.job ? &screen->first : &screen->chosen;
     switch (event) {
     case EVENT_READABLE:
         return take_answer(live);
@@ -200,21 +200,21 @@ static int handle(struct live *live, enum event event)
         break;
     case EVENT_HOME:
     case EVENT_END:
-        *place = event == EVENT_HOME ? 0 : json_array_size(page->rows);
+        *place = event == EVENT_HOME ? 0 : json_array_size(screen->rows);
         break;
     case EVENT_OPEN:
-        if (!live->target.job && json_array_size(page->rows) > 0)
-            turn_to(live, json_array_get(page->rows, page->chosen));
+        if (!live->target.job && json_array_size(screen->rows) > 0)
+            switch_to(live, json_array_get(screen->rows, screen->chosen));
         break;
     case EVENT_BACK:
         if (live->target.job)
-            turn_to(live, NULL);
+            switch_to(live, NULL);
         break;
     case EVENT_SORT:
-        if (!live->target.job || !page->document)
+        if (!live->target.job || !screen->document)
             break;
-        page->first = 0;
-        return page_sort(page, (enum rank_order)((page->order + 1) % ORDER_COUNT));
+        screen->first = 0;
+        return screen_sort(screen, (enum rank_order)((screen->order + 1) % ORDER_COUNT));
     default:
         break;
     }
@@ -225,14 +225,14 @@ static int handle(struct live *live, enum event event)
 static int follow(struct live *live)
 {
     for (;;) {
-        if (!live->glance.child && now_ns() >= live->due_ns)
+        if (!live->fetch.child && now_ns() >= live->due_ns)
             ask(live);
         if (draw(live, false) != 0)
             return -1;
-        const uint64_t patience_ns =
-            live->glance.child ? NS_PER_S
-                               : min_u64(NS_PER_S, saturating_between(now_ns(), live->due_ns));
-        const enum event event = terminal_wait(live->glance.done, patience_ns);
+        const uint64_t timeout_ns =
+            live->fetch.child ? NS_PER_S
+                              : min_u64(NS_PER_S, saturating_between(now_ns(), live->due_ns));
+        const enum terminal_event event = terminal_wait(live->fetch.done, timeout_ns);
         if (event == EVENT_QUIT)
             return 0;
         if (handle(live, event) != 0)
@@ -240,19 +240,19 @@ static int follow(struct live *live)
     }
 }
 
-int live_run(struct page *page, const struct target *target, uint64_t interval_ns, uint64_t took_ns,
-             struct error *err)
+int live_run(struct screen *screen, const struct fetch_target *target, uint64_t interval_ns,
+             uint64_t took_ns, struct error *err)
 {
-    struct live live = {.page = page,
+    struct live live = {.screen = screen,
                         .target = *target,
-                        .glance = GLANCE_NONE,
+                        .fetch = FETCH_NONE,
                         .interval_ns = interval_ns,
                         .answered_ns = now_ns(),
-                        .due_ns = now_ns() + recent_pause_ns(interval_ns, took_ns)};
+                        .due_ns = now_ns() + rates_pause_ns(interval_ns, took_ns)};
     if (terminal_open(err) != 0)
         return -1;
     const int result = follow(&live);
-    glance_cancel(&live.glance);
+    fetch_cancel(&live.fetch);
     json_decref(live.opened);
     terminal_close();
     return result == 0 ? 0 : error_set(err, "out of memory");

@@ -5,5 +5,5 @@
 #include "client/aggctl/top/screen.h"
 
 /* Goes on from the page's first glance, which took `took_ns`, until the user quits. */
-int live_run(struct page *page, const struct target *target, uint64_t interval_ns, uint64_t took_ns,
-             struct error *err);
+int live_run(struct screen *screen, const struct fetch_target *target, uint64_t interval_ns,
+             uint64_t took_ns, struct error *err);

@@ -13,16 +13,16 @@
 
 #define LONGEST_PAUSE_NS (600 * NS_PER_S)
 
-enum { HISTORY_LOOKS = 60, PAUSE_PER_LOOK = 9 };
+enum { HISTORY_REFRESHES = 60, BACKOFF_FACTOR = 9 };
 
-struct mark {
+struct reading {
     double wall_s, mpi_s, paused_s;
 };
 
-struct rank_marks {
+struct rank_readings {
     uint64_t rank;
-    struct mark older, newer; /* the window opens at the older one */
-    struct mark last;
+    struct reading older, newer; /* the window opens at the older one */
+    struct reading last;
     enum { PAUSE_UNKNOWN, PAUSE_OFF, PAUSE_ON } pause;
 };
 
@@ -47,23 +47,24 @@ static bool has_state(const json_t *row, const char *state)
 }
 
 /* Totals that go back are those of another process. */
-static struct rank_marks advance(const struct rank_marks *known, const json_t *row)
+static struct rank_readings advance(const struct rank_readings *known, const json_t *row)
 {
-    const struct mark now = {number(row, "wall_s"), number(row, "mpi_s"), number(row, "paused_s")};
+    const struct reading now = {number(row, "wall_s"), number(row, "mpi_s"),
+                                number(row, "paused_s")};
     if (!known || now.wall_s < known->last.wall_s)
-        return (struct rank_marks){field_count(row, "rank"), now, now, now,
-                                   now.paused_s > 0 ? PAUSE_UNKNOWN : PAUSE_OFF};
-    struct rank_marks marks = *known;
-    if (now.wall_s > marks.last.wall_s)
-        marks.pause = now.paused_s > marks.last.paused_s ? PAUSE_UNKNOWN : PAUSE_OFF;
-    else if (now.paused_s > marks.last.paused_s)
-        marks.pause = PAUSE_ON;
-    if (now.wall_s - marks.newer.wall_s >= RECENT_WINDOW_S) {
-        marks.older = marks.newer;
-        marks.newer = now;
+        return (struct rank_readings){field_count(row, "rank"), now, now, now,
+                                      now.paused_s > 0 ? PAUSE_UNKNOWN : PAUSE_OFF};
+    struct rank_readings readings = *known;
+    if (now.wall_s > readings.last.wall_s)
+        readings.pause = now.paused_s > readings.last.paused_s ? PAUSE_UNKNOWN : PAUSE_OFF;
+    else if (now.paused_s > readings.last.paused_s)
+        readings.pause = PAUSE_ON;
+    if (now.wall_s - readings.newer.wall_s >= RATES_WINDOW_S) {
+        readings.older = readings.newer;
+        readings.newer = now;
     }
-    marks.last = now;
-    return marks;
+    readings.last = now;
+    return readings;
 }
 
 static bool is_watched(const json_t *row)
@@ -71,17 +72,17 @@ static bool is_watched(const json_t *row)
     return has_state(row, "running") && !field_get(row, "cap") && field_get(row, "wall_s");
 }
 
-static const char *doing_of(const json_t *row, const struct rank_marks *marks)
+static const char *doing_of(const json_t *row, const struct rank_readings *readings)
 {
     if (!has_state(row, "running"))
         return field_text(row, "state");
-    if (marks->pause == PAUSE_ON && !field_get(row, "cap"))
+    if (readings->pause == PAUSE_ON && !field_get(row, "cap"))
         return "paused";
     if (!is_watched(row))
         return "not collected";
     if (field_get(row, "in_call"))
         return field_text(row, "in_call");
-    return marks->pause == PAUSE_OFF ? "outside MPI" : "outside MPI or paused";
+    return readings->pause == PAUSE_OFF ? "outside MPI" : "outside MPI or paused";
 }
 
 /* Of a list such as "0-15,35,...". */
@@ -96,20 +97,20 @@ static bool is_listed(const char *list, uint64_t rank)
     return false;
 }
 
-static int describe(json_t *row, const struct rank_marks *marks, const char *odd_ranks,
+static int describe(json_t *row, const struct rank_readings *readings, const char *odd_ranks,
                     struct sums *sums)
 {
-    const bool is_live = is_watched(row) && marks->pause != PAUSE_ON;
-    const double span_s = is_live ? marks->last.wall_s - marks->older.wall_s : 0;
-    const double mpi_s = is_live ? marks->last.mpi_s - marks->older.mpi_s : 0;
-    sums->wall_s += marks->last.wall_s;
-    sums->mpi_s += marks->last.mpi_s;
+    const bool is_live = is_watched(row) && readings->pause != PAUSE_ON;
+    const double span_s = is_live ? readings->last.wall_s - readings->older.wall_s : 0;
+    const double mpi_s = is_live ? readings->last.mpi_s - readings->older.mpi_s : 0;
+    sums->wall_s += readings->last.wall_s;
+    sums->mpi_s += readings->last.mpi_s;
     sums->recent_s += span_s;
     sums->recent_mpi_s += mpi_s;
     sums->recent_ranks += span_s > 0;
     return json_object_update_new(row,
-                                  json_pack("{ss sb so so so}", "doing", doing_of(row, marks),
-                                            "odd", is_listed(odd_ranks, marks->rank), "recent_s",
+                                  json_pack("{ss sb so so so}", "doing", doing_of(row, readings),
+                                            "odd", is_listed(odd_ranks, readings->rank), "recent_s",
                                             span_s > 0 ? json_real(span_s) : json_null(),
                                             "recent_mpi_pct", percent(mpi_s, span_s),
                                             "recent_compute_pct", percent(span_s - mpi_s, span_s)));
@@ -135,20 +136,20 @@ static int count_doing(json_t *counts, const json_t *row)
     return json_array_insert(counts, place, entry) == 0 ? json_array_remove(counts, at + 1) : -1;
 }
 
-static int follow_run(struct recent *recent, const json_t *report)
+static int follow_run(struct rates *rates, const json_t *report)
 {
     json_t *run =
         json_pack("[sI]", field_text(report, "job"), (json_int_t)field_count(report, "run"));
-    if (!json_equal(run, recent->run)) {
-        recent_release(recent);
-        recent->run = json_incref(run);
-        recent->history = json_array();
+    if (!json_equal(run, rates->run)) {
+        rates_release(rates);
+        rates->run = json_incref(run);
+        rates->history = json_array();
     }
     json_decref(run);
-    return recent->run && recent->history ? 0 : -1;
+    return rates->run && rates->history ? 0 : -1;
 }
 
-static int sum_up(struct recent *recent, json_t *report, const struct sums *sums)
+static int sum_up(struct rates *rates, json_t *report, const struct sums *sums)
 {
     json_t *span_s =
         sums->recent_ranks ? json_real(sums->recent_s / (double)sums->recent_ranks) : json_null();
@@ -159,49 +160,49 @@ static int sum_up(struct recent *recent, json_t *report, const struct sums *sums
         return -1;
     if (!sums->recent_ranks)
         return 0;
-    if (json_array_size(recent->history) == HISTORY_LOOKS)
-        json_array_remove(recent->history, 0);
+    if (json_array_size(rates->history) == HISTORY_REFRESHES)
+        json_array_remove(rates->history, 0);
     return json_array_append_new(
-        recent->history, json_pack("{sO}", "recent_mpi_pct", field_get(report, "recent_mpi_pct")));
+        rates->history, json_pack("{sO}", "recent_mpi_pct", field_get(report, "recent_mpi_pct")));
 }
 
-int recent_update(struct recent *recent, json_t *report)
+int rates_update(struct rates *rates, json_t *report)
 {
     const json_t *rows = field_get(report, "ranks");
     const size_t count = json_array_size(rows);
-    if (follow_run(recent, report) != 0 || json_object_set_new(report, "doing", json_array()) != 0)
+    if (follow_run(rates, report) != 0 || json_object_set_new(report, "doing", json_array()) != 0)
         return -1;
-    struct rank_marks *marks = calloc(count + 1, sizeof *marks);
-    if (!marks)
+    struct rank_readings *readings = calloc(count + 1, sizeof *readings);
+    if (!readings)
         return -1;
     struct sums sums = {0};
     int result = 0;
     for (size_t i = 0, old = 0; i < count; i++) {
         json_t *row = json_array_get(rows, i);
         const uint64_t rank = field_count(row, "rank");
-        while (old < recent->count && recent->ranks[old].rank < rank)
+        while (old < rates->count && rates->ranks[old].rank < rank)
             old++;
-        const bool is_known = old < recent->count && recent->ranks[old].rank == rank;
-        marks[i] = advance(is_known ? &recent->ranks[old] : NULL, row);
-        if (describe(row, &marks[i], field_text(report, "hang.odd_ranks"), &sums) != 0 ||
+        const bool is_known = old < rates->count && rates->ranks[old].rank == rank;
+        readings[i] = advance(is_known ? &rates->ranks[old] : NULL, row);
+        if (describe(row, &readings[i], field_text(report, "hang.odd_ranks"), &sums) != 0 ||
             count_doing(field_get(report, "doing"), row) != 0)
             result = -1;
     }
-    free(recent->ranks);
-    recent->ranks = marks;
-    recent->count = count;
-    return result == 0 ? sum_up(recent, report, &sums) : -1;
+    free(rates->ranks);
+    rates->ranks = readings;
+    rates->count = count;
+    return result == 0 ? sum_up(rates, report, &sums) : -1;
 }
 
-void recent_release(struct recent *recent)
+void rates_release(struct rates *rates)
 {
-    json_decref(recent->run);
-    json_decref(recent->history);
-    free(recent->ranks);
-    *recent = (struct recent){0};
+    json_decref(rates->run);
+    json_decref(rates->history);
+    free(rates->ranks);
+    *rates = (struct rates){0};
 }
 
-struct entry {
+struct sort_key {
     json_t *row;
     enum { ODD, FAILED, LIVE, IDLE } urgency;
     double share;
@@ -209,9 +210,9 @@ struct entry {
 };
 
 /* The rank that spends least time in MPI is the one that the others wait for. */
-static struct entry entry_of(json_t *row, size_t index, enum rank_order order)
+static struct sort_key entry_of(json_t *row, size_t index, enum rank_order order)
 {
-    struct entry entry = {.row = row, .urgency = LIVE, .index = index};
+    struct sort_key entry = {.row = row, .urgency = LIVE, .index = index};
     if (order == ORDER_RANK)
         return entry;
     const bool has_failed = has_state(row, "aborted") || has_state(row, "lost");
@@ -227,7 +228,7 @@ static struct entry entry_of(json_t *row, size_t index, enum rank_order order)
 
 static int by_urgency(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct sort_key *a = left, *b = right;
     if (a->urgency != b->urgency)
         return a->urgency < b->urgency ? -1 : 1;
     if (a->share != b->share)
@@ -235,10 +236,10 @@ static int by_urgency(const void *left, const void *right)
     return a->index < b->index ? -1 : a->index > b->index;
 }
 
-json_t *recent_sorted(const json_t *ranks, enum rank_order order)
+json_t *rates_sorted(const json_t *ranks, enum rank_order order)
 {
     const size_t count = json_array_size(ranks);
-    struct entry *entries = calloc(count + 1, sizeof *entries);
+    struct sort_key *entries = calloc(count + 1, sizeof *entries);
     if (!entries)
         return NULL;
     for (size_t i = 0; i < count; i++)
@@ -255,9 +256,9 @@ json_t *recent_sorted(const json_t *ranks, enum rank_order order)
 }
 
 /* One viewer takes a tenth of the aggregator's time at most, and less when it is busy. */
-uint64_t recent_pause_ns(uint64_t interval_ns, uint64_t took_ns)
+uint64_t rates_pause_ns(uint64_t interval_ns, uint64_t took_ns)
 {
-    return max_u64(interval_ns, took_ns < LONGEST_PAUSE_NS / PAUSE_PER_LOOK
-                                    ? PAUSE_PER_LOOK * took_ns
+    return max_u64(interval_ns, took_ns < LONGEST_PAUSE_NS / BACKOFF_FACTOR
+                                    ? BACKOFF_FACTOR * took_ns
                                     : LONGEST_PAUSE_NS);
 }

@@ -4,12 +4,12 @@
 #include <jansson.h>
 #include <stdint.h>
 
-enum { RECENT_WINDOW_S = 5 };
+enum { RATES_WINDOW_S = 5 };
 
 /* All zeros to begin with. */
-struct recent {
+struct rates {
     json_t *run; /* that the marks are of */
-    struct rank_marks *ranks;
+    struct rank_readings *ranks;
     size_t count;
     json_t *history; /* a row with `recent_mpi_pct` for each of the last looks, oldest first */
 };
@@ -17,13 +17,13 @@ struct recent {
 /* Gives each of the report's ranks, which are in rank order, `doing`, `odd`, `recent_s`,
  * `recent_mpi_pct` and `recent_compute_pct`, and gives the report `recent_s`, `recent_mpi_pct`,
  * `mpi_pct` and `doing[]`. Another run starts afresh. Fails for lack of memory. */
-int recent_update(struct recent *recent, json_t *report);
-void recent_release(struct recent *recent);
+int rates_update(struct rates *rates, json_t *report);
+void rates_release(struct rates *rates);
 
 enum rank_order { ORDER_TROUBLE, ORDER_MPI, ORDER_RANK, ORDER_COUNT };
 
 /* A new array of those ranks. */
-json_t *recent_sorted(const json_t *ranks, enum rank_order order);
+json_t *rates_sorted(const json_t *ranks, enum rank_order order);
 
 /* How long to wait after a look that took this long. */
-uint64_t recent_pause_ns(uint64_t interval_ns, uint64_t took_ns);
+uint64_t rates_pause_ns(uint64_t interval_ns, uint64_t took_ns);

@@ -56,47 +56,48 @@ static const struct column running_fields[] = {
 };
 // clang-format on
 
-bool page_is_of_jobs(const struct page *page)
+bool screen_is_of_jobs(const struct screen *screen)
 {
-    return field_get(page->document, "jobs") != NULL;
+    return field_get(screen->document, "jobs") != NULL;
 }
 
-int page_sort(struct page *page, enum rank_order order)
+int screen_sort(struct screen *screen, enum rank_order order)
 {
-    json_decref(page->rows);
-    page->order = order;
-    page->rows = page_is_of_jobs(page) ? json_incref(field_get(page->document, "jobs"))
-                                       : recent_sorted(field_get(page->document, "ranks"), order);
-    return page->rows ? 0 : -1;
+    json_decref(screen->rows);
+    screen->order = order;
+    screen->rows = screen_is_of_jobs(screen)
+                       ? json_incref(field_get(screen->document, "jobs"))
+                       : rates_sorted(field_get(screen->document, "ranks"), order);
+    return screen->rows ? 0 : -1;
 }
 
 /* The choice stays with its job while others start and end. */
-static void follow_chosen(struct page *page, const json_t *jobs)
+static void follow_chosen(struct screen *screen, const json_t *jobs)
 {
-    const json_t *chosen = json_array_get(page->rows, page->chosen);
+    const json_t *chosen = json_array_get(screen->rows, screen->chosen);
     for (size_t i = 0; i < json_array_size(jobs); i++)
         if (json_equal(field_get(chosen, "job"), field_get(json_array_get(jobs, i), "job")) &&
             json_equal(field_get(chosen, "run"), field_get(json_array_get(jobs, i), "run")))
-            page->chosen = i;
+            screen->chosen = i;
 }
 
-int page_update(struct page *page, json_t *document)
+int screen_update(struct screen *screen, json_t *document)
 {
-    follow_chosen(page, field_get(document, "jobs"));
-    json_decref(page->document);
-    page->document = document;
+    follow_chosen(screen, field_get(document, "jobs"));
+    json_decref(screen->document);
+    screen->document = document;
     if (json_object_set_new(document, "time_unix_s", json_integer(time(NULL))) != 0 ||
-        (!page_is_of_jobs(page) && recent_update(&page->recent, document) != 0))
+        (!screen_is_of_jobs(screen) && rates_update(&screen->rates, document) != 0))
         return -1;
-    return page_sort(page, page->order);
+    return screen_sort(screen, screen->order);
 }
 
-void page_release(struct page *page)
+void screen_release(struct screen *screen)
 {
-    json_decref(page->document);
-    json_decref(page->rows);
-    recent_release(&page->recent);
-    *page = (struct page){0};
+    json_decref(screen->document);
+    json_decref(screen->rows);
+    rates_release(&screen->rates);
+    *screen = (struct screen){0};
 }
 
 static void print_title(FILE *out, const struct style *style, enum ink ink, const char *text)
@@ -106,12 +107,12 @@ static void print_title(FILE *out, const struct style *style, enum ink ink, cons
     fputs(style_ink(style, INK_PLAIN), out);
 }
 
-static void print_jobs_head(FILE *out, const struct page *page, const struct style *style)
+static void print_jobs_head(FILE *out, const struct screen *screen, const struct style *style)
 {
-    const size_t runs = json_array_size(page->rows);
+    const size_t runs = json_array_size(screen->rows);
     uint64_t ranks = 0;
     for (size_t i = 0; i < runs; i++)
-        ranks += field_count(json_array_get(page->rows, i), "world_size");
+        ranks += field_count(json_array_get(screen->rows, i), "world_size");
     struct prose line = {""};
     if (runs)
         prose_append(&line, "%s running, with %s rank%s; figures are since each one's start",
@@ -141,19 +142,19 @@ static void print_figures(FILE *out, const json_t *report, const struct style *s
     prose_print_line(out, style->columns, "  In MPI        ", share.text);
 }
 
-static void print_charts(FILE *out, const struct page *page, const struct style *style)
+static void print_charts(FILE *out, const struct screen *screen, const struct style *style)
 {
     if (!style->charts || style->columns < LABEL_COLUMNS + 2 * KEY_COLUMNS)
         return;
     const size_t left = style->columns - LABEL_COLUMNS - KEY_COLUMNS;
     const size_t room = left < CHART_COLUMNS ? left : CHART_COLUMNS;
-    const json_t *history = page->recent.history, *ranks = field_get(page->document, "ranks");
-    const size_t looks = json_array_size(history);
-    if (!field_get(page->document, "recent_s"))
+    const json_t *history = screen->rates.history, *ranks = field_get(screen->document, "ranks");
+    const size_t refreshes = json_array_size(history);
+    if (!field_get(screen->document, "recent_s"))
         return;
     fputs("  MPI by time   ", out);
     chart_sparkline(out, style, &(struct series){history, "recent_mpi_pct", 100, INK_MPI},
-                    looks < room ? looks : room);
+                    refreshes < room ? refreshes : room);
     fputs("  0 to 100%\n  Work by rank  ", out);
     chart_sparkline(out, style, &(struct series){ranks, "recent_compute_pct", 100, INK_COMPUTE},
                     chart_width(ranks, room));
@@ -195,31 +196,33 @@ static void print_notes(FILE *out, const json_t *report, const struct style *sty
                 out, style->columns, "Note: ", json_string_value(json_array_get(notes, i)));
 }
 
-int page_print_head(FILE *out, const struct page *page, const struct style *style, bool brief)
+int screen_print_head(FILE *out, const struct screen *screen, const struct style *style, bool brief)
 {
-    if (page_is_of_jobs(page)) {
-        print_jobs_head(out, page, style);
+    if (screen_is_of_jobs(screen)) {
+        print_jobs_head(out, screen, style);
         return 0;
     }
-    print_title(out, style, INK_STRONG, summary_title(page->document).text);
-    print_notes(out, page->document, style, brief);
-    print_figures(out, page->document, style);
+    print_title(out, style, INK_STRONG, summary_title(screen->document).text);
+    print_notes(out, screen->document, style, brief);
+    print_figures(out, screen->document, style);
     if (!brief)
-        print_charts(out, page, style);
-    return field_get(page->document, "hang") ? print_hang(out, page->document, style, brief) : 0;
+        print_charts(out, screen, style);
+    return field_get(screen->document, "hang") ? print_hang(out, screen->document, style, brief)
+                                               : 0;
 }
 
-int page_print_rows(FILE *out, const struct page *page, const struct style *style, size_t count,
-                    bool marks_chosen)
+int screen_print_rows(FILE *out, const struct screen *screen, const struct style *style,
+                      size_t count, bool marks_chosen)
 {
-    const bool of_jobs = page_is_of_jobs(page);
+    const bool of_jobs = screen_is_of_jobs(screen);
     json_t *shown = json_array();
     int result = shown ? 0 : -1;
     bool has_marks = false;
-    for (size_t i = page->first; i < json_array_size(page->rows) && i - page->first < count; i++) {
-        json_t *row = json_copy(json_array_get(page->rows, i));
+    for (size_t i = screen->first; i < json_array_size(screen->rows) && i - screen->first < count;
+         i++) {
+        json_t *row = json_copy(json_array_get(screen->rows, i));
         const bool marked =
-            of_jobs ? marks_chosen && i == page->chosen : json_is_true(field_get(row, "odd"));
+            of_jobs ? marks_chosen && i == screen->chosen : json_is_true(field_get(row, "odd"));
         has_marks |= marked;
         if (!json_equal(field_get(row, "doing"), field_get(row, "in_call")))
             json_object_del(row, "in_call_s");
@@ -234,35 +237,35 @@ int page_print_rows(FILE *out, const struct page *page, const struct style *styl
     return result;
 }
 
-struct prose page_extent(const struct page *page, size_t count)
+struct prose screen_extent(const struct screen *screen, size_t count)
 {
     static const char *const orders[] = {[ORDER_TROUBLE] = "least MPI first",
                                          [ORDER_MPI] = "most MPI first",
                                          [ORDER_RANK] = "in rank order"};
-    const size_t total = json_array_size(page->rows);
+    const size_t total = json_array_size(screen->rows);
     struct prose text = {""};
     if (total == 0)
         return text;
     if (count < total)
-        prose_append(&text, "%s-%s of ", units_count(page->first + 1).text,
-                     units_count(page->first + count).text);
-    const bool of_jobs = page_is_of_jobs(page);
+        prose_append(&text, "%s-%s of ", units_count(screen->first + 1).text,
+                     units_count(screen->first + count).text);
+    const bool of_jobs = screen_is_of_jobs(screen);
     prose_append(&text, "%s %s%s, %s", units_count(total).text, of_jobs ? "run" : "rank",
-                 prose_plural(total), of_jobs ? "largest first" : orders[page->order]);
+                 prose_plural(total), of_jobs ? "largest first" : orders[screen->order]);
     return text;
 }
 
-void page_print_csv(FILE *out, const struct page *page, bool with_header)
+void screen_print_csv(FILE *out, const struct screen *screen, bool with_header)
 {
     static const char *const shared[] = {"time_unix_s", "job", "run"};
-    const struct column *columns = page_is_of_jobs(page) ? running_fields : rank_fields;
+    const struct column *columns = screen_is_of_jobs(screen) ? running_fields : rank_fields;
     if (with_header)
         csv_print_header(out, columns);
-    for (size_t i = 0; i < json_array_size(page->rows); i++) {
-        json_t *row = json_array_get(page->rows, i);
+    for (size_t i = 0; i < json_array_size(screen->rows); i++) {
+        json_t *row = json_array_get(screen->rows, i);
         for (size_t k = 0; k < sizeof shared / sizeof *shared; k++)
-            if (field_get(page->document, shared[k]))
-                json_object_set(row, shared[k], field_get(page->document, shared[k]));
+            if (field_get(screen->document, shared[k]))
+                json_object_set(row, shared[k], field_get(screen->document, shared[k]));
         csv_print_row(out, columns, row);
     }
 }

@@ -88,8 +88,8 @@ static void on_crash(int number)
 
 int terminal_open(struct error *err)
 {
-    static char frame[1 << 16];
-    setvbuf(stdout, frame, _IOFBF, sizeof frame);
+    static char buffer[1 << 16];
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < sizeof awaited / sizeof *awaited; i++) {
@@ -127,7 +127,7 @@ void terminal_close(void)
         raise(terminal.ending_signal);
 }
 
-static enum event read_signal(void)
+static enum terminal_event read_signal(void)
 {
     struct signalfd_siginfo info;
     if (read(terminal.signals, &info, sizeof info) != sizeof info || info.ssi_signo == SIGWINCH)
@@ -158,7 +158,7 @@ static void read_sequence(char *key, size_t size)
         continue;
 }
 
-static enum event read_key(void)
+static enum terminal_event read_key(void)
 {
     enum { KEYS_PER_EVENT = 3 };
     static const char *const keys[][KEYS_PER_EVENT] = {
@@ -182,17 +182,17 @@ static enum event read_key(void)
     for (size_t event = 0; event < sizeof keys / sizeof *keys; event++)
         for (size_t i = 0; i < KEYS_PER_EVENT && keys[event][i]; i++)
             if (strcmp(key, keys[event][i]) == 0)
-                return (enum event)event;
+                return (enum terminal_event)event;
     return EVENT_NONE;
 }
 
-enum event terminal_wait(int fd, uint64_t patience_ns)
+enum terminal_event terminal_wait(int fd, uint64_t timeout_ns)
 {
     struct pollfd watched[] = {
         {terminal.signals, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}, {fd, POLLIN, 0}};
-    const struct timespec patience = {(time_t)(patience_ns / NS_PER_S),
-                                      (long)(patience_ns % NS_PER_S)};
-    if (ppoll(watched, sizeof watched / sizeof *watched, &patience, NULL) <= 0)
+    const struct timespec timeout = {(time_t)(timeout_ns / NS_PER_S),
+                                     (long)(timeout_ns % NS_PER_S)};
+    if (ppoll(watched, sizeof watched / sizeof *watched, &timeout, NULL) <= 0)
         return EVENT_NONE;
     return watched[0].revents ? read_signal() : watched[1].revents ? read_key() : EVENT_READABLE;
 }

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum event {
+enum terminal_event {
     EVENT_NONE,     /* the time has passed, or the screen needs drawing again */
     EVENT_READABLE, /* the caller's descriptor */
     EVENT_RESUMED,  /* after Ctrl-Z */
@@ -32,7 +32,7 @@ void terminal_close(void);
 void terminal_disown(void);
 
 /* `fd` may be -1. */
-enum event terminal_wait(int fd, uint64_t patience_ns);
+enum terminal_event terminal_wait(int fd, uint64_t timeout_ns);
 
 /* Replaces what the screen shows by the first `lines` lines of the text. */
 void terminal_draw(const char *text, size_t lines);

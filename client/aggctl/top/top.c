@@ -16,7 +16,7 @@
 #define LONGEST_INTERVAL_NS (86400 * NS_PER_S)
 
 struct top {
-    struct target target;
+    struct fetch_target target;
     const char *format_name;
     uint64_t interval_ns, count, limit;
 
@@ -26,10 +26,10 @@ struct top {
 
 static int settle(struct top *top, char **operands, struct error *err)
 {
-    struct target *target = &top->target;
+    struct fetch_target *target = &top->target;
     for (; *operands; operands++)
-        if (nearby_take_operand(*operands, &target->choice, &target->job, "all running jobs",
-                                err) != 0)
+        if (local_results_take_operand(*operands, &target->choice, &target->job, "all running jobs",
+                                       err) != 0)
             return -1;
     if (!target->job && (target->run || target->node || target->program || target->ranks))
         return error_set(err, "--run, --ranks, --node and --program need a job; add --job ID");
@@ -40,7 +40,7 @@ static int settle(struct top *top, char **operands, struct error *err)
     return format_parse(top->format_name, &top->format, err);
 }
 
-static void fall_back_on_nearby(struct top *top)
+static void fall_back_on_local_results(struct top *top)
 {
     struct source_choice *choice = &top->target.choice;
     if (choice->from)
@@ -59,63 +59,64 @@ static void fall_back_on_nearby(struct top *top)
     globfree(&folders);
 }
 
-static enum exit_status look(const struct top *top, struct page *page, uint64_t *took_ns,
-                             struct error *err)
+static enum exit_status refresh(const struct top *top, struct screen *screen, uint64_t *took_ns,
+                                struct error *err)
 {
     const uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-    const struct answer answer = glance_take(&top->target, err);
+    const struct answer answer = fetch_now(&top->target, err);
     *took_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
-    if (!answer.document || page_update(page, answer.document) == 0)
+    if (!answer.document || screen_update(screen, answer.document) == 0)
         return answer.status;
     error_describe(err, "out of memory");
     return EXIT_FAILED;
 }
 
-static int print_text(const struct top *top, const struct page *page, bool is_first)
+static int print_text(const struct top *top, const struct screen *screen, bool is_first)
 {
     const struct style style = style_of(stdout);
-    const size_t total = json_array_size(page->rows);
+    const size_t total = json_array_size(screen->rows);
     const size_t count = top->limit && top->limit < total ? top->limit : total;
     fputs(is_first ? "" : "\n", stdout);
-    if (page_print_head(stdout, page, &style, false) != 0)
+    if (screen_print_head(stdout, screen, &style, false) != 0)
         return -1;
     if (total > 0)
-        printf("\n%s:\n", page_extent(page, count).text);
-    return page_print_rows(stdout, page, &style, count, false);
+        printf("\n%s:\n", screen_extent(screen, count).text);
+    return screen_print_rows(stdout, screen, &style, count, false);
 }
 
-static int print(const struct top *top, const struct page *page, bool is_first, struct error *err)
+static int print(const struct top *top, const struct screen *screen, bool is_first,
+                 struct error *err)
 {
-    const json_t *notes = field_get(page->document, "notes");
-    if (top->format == FORMAT_TEXT && print_text(top, page, is_first) != 0)
+    const json_t *notes = field_get(screen->document, "notes");
+    if (top->format == FORMAT_TEXT && print_text(top, screen, is_first) != 0)
         return error_set(err, "out of memory");
-    if (top->format == FORMAT_JSON && format_print_json_line(stdout, page->document, err) != 0)
+    if (top->format == FORMAT_JSON && format_print_json_line(stdout, screen->document, err) != 0)
         return -1;
     if (top->format == FORMAT_CSV) {
         for (size_t i = 0; is_first && i < json_array_size(notes); i++)
             log_line("%s", value_show(json_array_get(notes, i), UNIT_TEXT).text);
-        page_print_csv(stdout, page, is_first);
+        screen_print_csv(stdout, screen, is_first);
     }
     return fflush(stdout) == 0 ? 0 : error_set(err, "cannot write the output: %s", strerror(errno));
 }
 
 /* A look that fails is said once and counts, and the last one decides the status. */
-static enum exit_status print_each(const struct top *top, struct page *page, uint64_t took_ns,
+static enum exit_status print_each(const struct top *top, struct screen *screen, uint64_t took_ns,
                                    struct error *err)
 {
     const uint64_t count = top->count == COUNT_NOT_GIVEN ? 1 : top->count;
     enum exit_status status = EXIT_DONE;
-    for (uint64_t looks = 1;; looks++) {
-        if (status == EXIT_DONE && print(top, page, looks == 1, err) != 0)
+    for (uint64_t refreshes = 1;; refreshes++) {
+        if (status == EXIT_DONE && print(top, screen, refreshes == 1, err) != 0)
             return EXIT_FAILED;
-        if (looks == count)
+        if (refreshes == count)
             return status;
-        const uint64_t pause_ns = recent_pause_ns(top->interval_ns, took_ns);
+        const uint64_t pause_ns = rates_pause_ns(top->interval_ns, took_ns);
         nanosleep(&(struct timespec){(time_t)(pause_ns / NS_PER_S), (long)(pause_ns % NS_PER_S)},
                   NULL);
         const bool was_well = status == EXIT_DONE;
-        status = look(top, page, &took_ns, err);
-        if (was_well && status != EXIT_DONE && looks + 1 != count)
+        status = refresh(top, screen, &took_ns, err);
+        if (was_well && status != EXIT_DONE && refreshes + 1 != count)
             log_line("%s. Trying again", err->text);
     }
 }
@@ -124,15 +125,15 @@ static enum exit_status watch(const struct top *top, struct error *err)
 {
     const bool is_live = top->format == FORMAT_TEXT && top->count == COUNT_NOT_GIVEN &&
                          style_of(stdout).cursor && isatty(STDIN_FILENO);
-    struct page page = {0};
+    struct screen screen = {0};
     uint64_t took_ns;
-    enum exit_status status = look(top, &page, &took_ns, err);
+    enum exit_status status = refresh(top, &screen, &took_ns, err);
     if (status == EXIT_DONE && !is_live)
-        status = print_each(top, &page, took_ns, err);
+        status = print_each(top, &screen, took_ns, err);
     else if (status == EXIT_DONE &&
-             live_run(&page, &top->target, top->interval_ns, took_ns, err) != 0)
+             live_run(&screen, &top->target, top->interval_ns, took_ns, err) != 0)
         status = EXIT_FAILED;
-    page_release(&page);
+    screen_release(&screen);
     return status;
 }
 
@@ -140,7 +141,7 @@ enum exit_status command_top(int argc, char **argv, struct error *err)
 {
     struct top top = {
         .interval_ns = 2 * NS_PER_S, .count = COUNT_NOT_GIVEN, .limit = TABLE_DEFAULT_ROWS};
-    struct target *target = &top.target;
+    struct fetch_target *target = &top.target;
     const struct option_spec options[] = {
         {"job", OPTION_TEXT, &target->job, "ID", "show this job's ranks", 'j'},
         {"run", OPTION_TEXT, &target->run, "N", "which of its runs (default: the one running)", 0},
@@ -176,6 +177,6 @@ enum exit_status command_top(int argc, char **argv, struct error *err)
         return status;
     if (settle(&top, argv + first, err) != 0)
         return EXIT_USAGE;
-    fall_back_on_nearby(&top);
+    fall_back_on_local_results(&top);
     return watch(&top, err);
 }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DIGEST "SELECT count(*) + sum(id * length(body) * unicode(hex(body))) FROM ballast"
+#define CHECKSUM "SELECT count(*) + sum(id * length(body) * unicode(hex(body))) FROM ballast"
 
 enum { STEP_PAGES = 4, STEPS_TO_MAKE_WAY = 3 };
 
@@ -68,7 +68,7 @@ static void change_at_random(unsigned *seed)
     else if (choice == 2)
         database_script(writer, "PRAGMA wal_checkpoint(PASSIVE)");
     else if (choice == 3)
-        database_empty_wal(writer, 0);
+        database_truncate_wal(writer, 0);
     else if (choice == 4) /* leaves frames in the WAL that were never committed */
         database_script(writer, "PRAGMA cache_size = 1; BEGIN; UPDATE ballast SET body = "
                                 "randomblob(9000) WHERE id % 16 = 0; ROLLBACK");
@@ -78,13 +78,13 @@ static void change_at_random(unsigned *seed)
 
 static void check_copy(void)
 {
-    struct database *copy = file_open_as_guest("copy.db", &err);
+    struct database *copy = open_read_only("copy.db", &err);
     cr_assert(copy, "%s", err.text);
     sqlite3_stmt *verdict = database_query(copy, "PRAGMA integrity_check", NULL);
     cr_assert(database_next(copy, verdict));
     cr_assert_str_eq((const char *)sqlite3_column_text(verdict, 0), "ok");
-    cr_assert_eq(database_integer(copy, DIGEST, NULL, -1),
-                 database_integer(writer, DIGEST, NULL, -2));
+    cr_assert_eq(database_integer(copy, CHECKSUM, NULL, -1),
+                 database_integer(writer, CHECKSUM, NULL, -2));
     database_destroy(copy);
 }
 
@@ -115,14 +115,14 @@ Test(backup, the_copy_is_the_database_at_the_last_step_whatever_happens_between_
     }
 }
 
-Test(backup, the_writer_can_always_empty_its_wal_within_a_few_steps)
+Test(backup, the_writer_can_always_truncate_its_wal_within_a_few_steps)
 {
     unsigned seed = 1;
     struct backup *backup = start(&seed);
     for (int round = 0; round < 20; round++) {
         add_row(&seed);
         int steps = 0;
-        for (; !database_empty_wal(writer, 0); steps++) {
+        for (; !database_truncate_wal(writer, 0); steps++) {
             cr_assert_lt(steps, STEPS_TO_MAKE_WAY);
             cr_assert_eq(backup_step(backup, 1, &err), BACKUP_UNFINISHED, "%s", err.text);
         }
@@ -142,7 +142,7 @@ Test(backup, a_daemon_that_starts_meanwhile_is_noticed)
     cr_assert(backup, "%s", err.text);
     open_writer();
     add_row(&(unsigned){1});
-    cr_assert(database_empty_wal(writer, 0));
+    cr_assert(database_truncate_wal(writer, 0));
     cr_assert_eq(backup_step(backup, UINT32_MAX, &err), BACKUP_FAILED);
     cr_assert(strstr(err.text, "started on runs.db during the backup"), "%s", err.text);
     backup_destroy(backup);

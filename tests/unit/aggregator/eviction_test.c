@@ -10,15 +10,15 @@
 enum { HOUR_S = 3600, DAY_S = 24 * HOUR_S, ADA = 1, BOB = 2, CY = 3 };
 
 static struct reader rig;
-static struct budget budget;
+static struct store_limits limits;
 static double now_s;
 static uint32_t parts;
 
 static void start(void)
 {
     rig = rig_open();
-    budget = BUDGET_DEFAULT;
-    budget.max_bytes = 2000000;
+    limits = LIMITS_DEFAULT;
+    limits.max_bytes = 2000000;
 }
 
 static void stop(void)
@@ -38,9 +38,9 @@ static void pass(double seconds)
     now_s += seconds;
     database_run(rig.database, "UPDATE store SET clock_s = ?1", VALUES(REAL(now_s)));
     growth_advance(rig.database, now_s);
-    const struct eviction eviction = {.shares = budget_shares(&budget, 0),
+    const struct eviction eviction = {.shares = limits_shares(&limits, 0),
                                       .now_s = now_s,
-                                      .max_age_s = (double)budget.max_age_ns / NS_PER_S};
+                                      .max_age_s = (double)limits.max_age_ns / NS_PER_S};
     cr_assert_eq(eviction_slice(rig.database, &eviction, INT32_MAX), EVICTION_DONE);
 }
 
@@ -106,9 +106,9 @@ Test(eviction, a_flood_of_tiny_runs_takes_nothing_from_a_user_who_holds_less)
                  runs_of(ADA));
 }
 
-Test(eviction, nor_does_a_flood_of_partial_runs_or_of_their_traces)
+Test(eviction, nor_does_a_flood_of_partial_runs_or_of_deleted_ones)
 {
-    budget.max_age_ns = NS_PER_S * 2 * DAY_S;
+    limits.max_age_ns = NS_PER_S * 2 * DAY_S;
     add_run(BOB, 1, 1, 0);
     pass(3.0 * DAY_S);
     add_run(BOB, 8, 8, 100);
@@ -161,7 +161,7 @@ Test(eviction, a_timeline_that_is_no_longer_kept_still_counts_towards_the_rate)
     cr_assert(is_near((double)rig_integer(&rig, counted), 30000 * each_bytes, 0.05));
 }
 
-Test(eviction, a_running_run_and_a_straggler_of_moderate_size_outlast_ended_runs)
+Test(eviction, a_running_run_and_a_partial_one_of_moderate_size_outlast_ended_runs)
 {
     char job[16];
     grow_timeline(begin(ADA, 1, 1, job), 1500);
@@ -187,7 +187,7 @@ Test(eviction, users_who_all_want_more_get_alike)
 static void check_estimate(uint32_t ranks, uint64_t timelines, int count)
 {
     static const char held[] = "SELECT total(detail_bytes + summary_bytes) FROM holdings";
-    budget.max_bytes = 1000000000;
+    limits.max_bytes = 1000000000;
     const double used_before = (double)space_used_bytes(rig.database);
     const double held_before = (double)rig_integer(&rig, held);
     for (int i = 0; i < count; i++)
@@ -198,7 +198,7 @@ static void check_estimate(uint32_t ranks, uint64_t timelines, int count)
               used / count);
 }
 
-Test(eviction, a_holding_is_about_what_its_runs_take)
+Test(eviction, a_users_usage_is_about_what_their_runs_take)
 {
     flood(ADA, 1, 100); /* which fills the pages that an empty database has */
     check_estimate(1, 0, 400);
@@ -214,7 +214,7 @@ Test(eviction, the_projected_history_is_what_eviction_leaves)
     }
     const struct growth_rates rates = growth_rates(rig.database, now_s);
     cr_assert(rates.measured_s >= 7 * DAY_S && rates.measured_s <= 8 * DAY_S);
-    const double room_bytes = (double)budget_room_bytes(&budget) -
+    const double room_bytes = (double)limits_room_bytes(&limits) -
                               (double)rig_integer(&rig, "SELECT trace_bytes FROM store");
     const struct history history = growth_history(&rates, room_bytes, 365.0 * DAY_S);
     const double projected_s[] = {history.timelines_s, history.tables_s, history.summaries_s};

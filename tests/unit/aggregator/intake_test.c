@@ -81,12 +81,12 @@ Test(intake, a_final_stays_and_bytes_count_once)
     rig_close(&rig);
 }
 
-Test(silence, begins_at_the_limit_and_not_while_excused)
+Test(silence, begins_at_the_limit_and_counts_from_a_restart)
 {
     const struct reader rig = rig_open();
     rig_send(&rig, part_number(0), RIG_DETAIL, 1);
     silence_sweep(rig.database, 1029);
-    silence_excuse(rig.database, 5000);
+    silence_restart(rig.database, 5000);
     silence_sweep(rig.database, 5029);
     rig_write_summaries(&rig);
     cr_assert_eq(rig_integer(&rig, "SELECT state = 'running' FROM runs"), 1);
@@ -96,19 +96,19 @@ Test(silence, begins_at_the_limit_and_not_while_excused)
     rig_close(&rig);
 }
 
-Test(summary, figures_overtaken_between_slices_are_never_completed)
+Test(finished_run, figures_overtaken_between_slices_are_never_completed)
 {
     const struct reader rig = rig_open();
     rig_place(&rig, part_number(0));
     int64_t ticket = 0;
     struct summary *overtaken = summary_create_next(&rig, &ticket);
-    size_t budget = 3;
-    cr_assert_not(summary_write_slice(overtaken, rig.database, &budget));
+    size_t rows_left = 3;
+    cr_assert_not(summary_write_slice(overtaken, rig.database, &rows_left));
     cr_assert_eq(rig_integer(&rig, "SELECT count(*) FROM ranks"), 2);
 
     rig_place(&rig, part_number(1));
-    budget = 100;
-    cr_assert(summary_write_slice(overtaken, rig.database, &budget));
+    rows_left = 100;
+    cr_assert(summary_write_slice(overtaken, rig.database, &rows_left));
     summary_destroy(overtaken);
     cr_assert_eq(rig_integer(&rig, "SELECT state = 'running' FROM runs"), 1);
     rig_write_summaries(&rig);
@@ -117,18 +117,18 @@ Test(summary, figures_overtaken_between_slices_are_never_completed)
     rig_close(&rig);
 }
 
-Test(summary, half_written_rows_are_redone)
+Test(finished_run, half_written_rows_are_redone)
 {
     const struct reader rig = rig_open();
     rig_place(&rig, part_number(0));
     int64_t ticket = 0;
     struct summary *summary = summary_create_next(&rig, &ticket);
-    size_t budget = 4;
-    cr_assert_not(summary_write_slice(summary, rig.database, &budget));
+    size_t rows_left = 4;
+    cr_assert_not(summary_write_slice(summary, rig.database, &rows_left));
     database_script(rig.database, "DELETE FROM ranks WHERE rank > 0");
-    summary_rewind(summary);
-    budget = 100;
-    cr_assert(summary_write_slice(summary, rig.database, &budget));
+    finished_run_rewind(summary);
+    rows_left = 100;
+    cr_assert(summary_write_slice(summary, rig.database, &rows_left));
     summary_destroy(summary);
     cr_assert_eq(rig_integer(&rig, "SELECT count(*) FROM ranks"), RANKS);
     rig_close(&rig);

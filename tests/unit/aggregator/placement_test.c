@@ -78,11 +78,11 @@ Test(placement, a_part_moves_when_a_later_rank_shows_it_to_be_misplaced)
 
 Test(clock_offset, ignores_a_delayed_hello_and_follows_a_step)
 {
-    struct clock_offset offset = {0};
+    struct clock_readings offset = {0};
     clock_offset_add(&offset, 700 * NS_PER_S, 1000 * NS_PER_S);
     clock_offset_add(&offset, 705 * NS_PER_S, 1020 * NS_PER_S);
     cr_assert_float_eq(clock_offset_s(&offset), -300, 1e-9);
-    for (int i = 0; i < CLOCK_OFFSET_SAMPLES; i++)
+    for (int i = 0; i < CLOCK_OFFSET_READINGS; i++)
         clock_offset_add(&offset, 100 * NS_PER_S, 1100 * NS_PER_S);
     cr_assert_float_eq(clock_offset_s(&offset), -1000, 1e-9);
 }

@@ -124,8 +124,9 @@ void rig_write_summaries(const struct reader *rig)
 {
     int64_t ticket = 0;
     for (struct summary *summary; (summary = summary_create_next(rig, &ticket));) {
-        for (size_t budget = 3; !summary_write_slice(summary, rig->database, &budget); budget = 3)
-            cr_assert_eq(budget, 0);
+        for (size_t rows_left = 3; !summary_write_slice(summary, rig->database, &rows_left);
+             rows_left = 3)
+            cr_assert_eq(rows_left, 0);
         summary_destroy(summary);
     }
 }
