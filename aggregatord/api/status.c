@@ -22,7 +22,7 @@ static json_t *projection_of(struct database *database, const struct store_limit
         return json_null();
     const double max_age_s = (double)limits->max_age_ns / NS_PER_S;
     const double deleted_run_bytes =
-        (double)database_integer(database, "SELECT trace_bytes FROM store", NULL, 0);
+        (double)database_integer(database, "SELECT deleted_run_bytes FROM store", NULL, 0);
     const struct history history = growth_history(
         &rates, fmax((double)limits_room_bytes(limits) - deleted_run_bytes, 0), max_age_s);
     const double whole_bytes = fmin(growth_bytes_in(&rates, max_age_s) + deleted_run_bytes, 1e18);

@@ -68,8 +68,9 @@ static bool expire(struct database *database, const struct eviction *eviction)
         if (run.age_s > eviction->max_age_s)
             return evict(database, run, THINNED_TO_DELETED);
     }
-    const struct victim deleted = first_of(
-        database, "SELECT id, deleted_s FROM traces ORDER BY deleted_s LIMIT 1", NULL, eviction);
+    const struct victim deleted =
+        first_of(database, "SELECT id, deleted_s FROM deleted_runs ORDER BY deleted_s LIMIT 1",
+                 NULL, eviction);
     return (deleted.age_s > DELETED_RUN_LIFE_S && evict(database, deleted, THINNED_AWAY)) ||
            thinning_drop_strays(database, eviction->now_unix_s - GRACE_S);
 }
@@ -89,12 +90,13 @@ static bool exceeds(const struct eviction *eviction, int64_t bytes, double share
 
 static bool forget_beyond(struct database *database, const struct eviction *eviction, double share)
 {
-    return exceeds(eviction, database_integer(database, "SELECT trace_bytes FROM store", NULL, 0),
+    return exceeds(eviction,
+                   database_integer(database, "SELECT deleted_run_bytes FROM store", NULL, 0),
                    share) &&
            evict(database,
                  first_of(database,
-                          "SELECT id, deleted_s FROM traces WHERE uid ="
-                          " (SELECT uid FROM holdings ORDER BY trace_bytes DESC LIMIT 1)"
+                          "SELECT id, deleted_s FROM deleted_runs WHERE uid ="
+                          " (SELECT uid FROM user_usage ORDER BY deleted_run_bytes DESC LIMIT 1)"
                           " ORDER BY deleted_s LIMIT 1",
                           NULL, eviction),
                  THINNED_AWAY);
@@ -203,9 +205,9 @@ static enum eviction_result try_users(struct database *database, const struct ev
     sqlite3_stmt *rows = database_query(
         database,
         exceeds(eviction, summary_bytes, free_share)
-            ? "SELECT uid, detail_bytes, summary_bytes FROM holdings"
+            ? "SELECT uid, detail_bytes, summary_bytes FROM user_usage"
               " WHERE detail_bytes + summary_bytes > 0 ORDER BY detail_bytes + summary_bytes DESC"
-            : "SELECT uid, detail_bytes, 0 FROM holdings"
+            : "SELECT uid, detail_bytes, 0 FROM user_usage"
               " WHERE detail_bytes > 0 ORDER BY detail_bytes DESC",
         NULL);
     enum eviction_result result = EVICTION_EXHAUSTED;

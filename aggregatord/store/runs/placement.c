@@ -75,7 +75,7 @@ static int64_t find_run(struct database *database, const struct unplaced_part *p
         " FROM (SELECT id, started_unix_s, node_started_unix_s, invocation,"
         " closed AND ranks_seen = ranks_expected AS complete FROM runs WHERE " SAME_LAUNCH
         " UNION ALL SELECT id, started_unix_s, node_started_unix_s, invocation,"
-        " ranks_seen = ranks_expected FROM traces WHERE " SAME_LAUNCH ")"
+        " ranks_seen = ranks_expected FROM deleted_runs WHERE " SAME_LAUNCH ")"
         " ORDER BY gap > ?8, invocation IS ?9 DESC, abs(started_unix_s - ?6) LIMIT ?10",
         VALUES(LAUNCH_VALUES(launch), REAL(start_s(part)), REAL(node_start_s(part)),
                INTEGER(PLACEMENT_START_GAP_S), INTEGER(launch->invocation),
@@ -133,7 +133,7 @@ static void move_to_job(struct database *database, const Wire__Launch *launch, i
     database_run(database,
                  "DELETE FROM jobs WHERE job = (SELECT job FROM runs WHERE id = ?1)"
                  " AND NOT EXISTS (SELECT 1 FROM runs WHERE job = jobs.job AND id <> ?1)"
-                 " AND NOT EXISTS (SELECT 1 FROM traces WHERE job = jobs.job)",
+                 " AND NOT EXISTS (SELECT 1 FROM deleted_runs WHERE job = jobs.job)",
                  VALUES(INTEGER(run_id)));
     count_run(database, launch);
     database_run(database,

@@ -58,7 +58,7 @@ static void thin_run(struct database *database, int64_t run_id, enum thinned lev
 static void delete_run(struct database *database, const struct value *run)
 {
     database_run(database,
-                 "INSERT INTO traces SELECT id, job, launch, uid, restart, world_size,"
+                 "INSERT INTO deleted_runs SELECT id, job, launch, uid, restart, world_size,"
                  " ranks_expected,"
                  " ranks_seen, invocation, started_unix_s, node_started_unix_s,"
                  " (SELECT clock_s FROM store),"
@@ -72,17 +72,17 @@ static void forget_run(struct database *database, const struct value *run)
 {
     database_run(database,
                  "UPDATE jobs SET own_runs = 0"
-                 " WHERE (job, uid) = (SELECT job, uid FROM traces WHERE id = ?1)"
+                 " WHERE (job, uid) = (SELECT job, uid FROM deleted_runs WHERE id = ?1)"
                  " AND NOT EXISTS (SELECT 1 FROM runs WHERE job = jobs.job AND +uid = jobs.uid)"
-                 " AND NOT EXISTS (SELECT 1 FROM traces"
+                 " AND NOT EXISTS (SELECT 1 FROM deleted_runs"
                  " WHERE job = jobs.job AND uid = jobs.uid AND id <> ?1)",
                  run);
     database_run(database,
-                 "DELETE FROM jobs WHERE job = (SELECT job FROM traces WHERE id = ?1)"
+                 "DELETE FROM jobs WHERE job = (SELECT job FROM deleted_runs WHERE id = ?1)"
                  " AND NOT EXISTS (SELECT 1 FROM runs WHERE job = jobs.job)"
-                 " AND NOT EXISTS (SELECT 1 FROM traces WHERE job = jobs.job AND id <> ?1)",
+                 " AND NOT EXISTS (SELECT 1 FROM deleted_runs WHERE job = jobs.job AND id <> ?1)",
                  run);
-    database_run(database, "DELETE FROM traces WHERE id = ?1", run);
+    database_run(database, "DELETE FROM deleted_runs WHERE id = ?1", run);
 }
 
 void thinning_apply(struct database *database, int64_t run_id, enum thinned level)

@@ -26,7 +26,7 @@ static void stop(void)
     cr_assert_eq(rig_integer(&rig,
                              "SELECT count(*) FROM (SELECT uid, sum(timeline_bytes + table_bytes),"
                              " sum(summary_bytes) FROM runs GROUP BY uid"
-                             " EXCEPT SELECT uid, detail_bytes, summary_bytes FROM holdings)"),
+                             " EXCEPT SELECT uid, detail_bytes, summary_bytes FROM user_usage)"),
                  0);
     rig_close(&rig);
 }
@@ -114,9 +114,9 @@ Test(eviction, nor_does_a_flood_of_partial_runs_or_of_deleted_ones)
     add_run(BOB, 8, 8, 100);
     flood(ADA, 2, 800);
     cr_assert_eq(whole_runs_of(BOB), 1);
-    const char traces[] = "SELECT count(*) FROM traces WHERE uid = ?1";
-    cr_assert_lt(runs_of(ADA) + of_user(traces, ADA), 800);
-    cr_assert_eq(of_user(traces, BOB), 1);
+    const char deleted[] = "SELECT count(*) FROM deleted_runs WHERE uid = ?1";
+    cr_assert_lt(runs_of(ADA) + of_user(deleted, ADA), 800);
+    cr_assert_eq(of_user(deleted, BOB), 1);
 }
 
 static void grow_timeline(struct rig_part part, uint64_t records)
@@ -186,7 +186,7 @@ Test(eviction, users_who_all_want_more_get_alike)
 /* Against SQLite's count of pages. */
 static void check_estimate(uint32_t ranks, uint64_t timelines, int count)
 {
-    static const char held[] = "SELECT total(detail_bytes + summary_bytes) FROM holdings";
+    static const char held[] = "SELECT total(detail_bytes + summary_bytes) FROM user_usage";
     limits.max_bytes = 1000000000;
     const double used_before = (double)space_used_bytes(rig.database);
     const double held_before = (double)rig_integer(&rig, held);
@@ -215,7 +215,7 @@ Test(eviction, the_projected_history_is_what_eviction_leaves)
     const struct growth_rates rates = growth_rates(rig.database, now_s);
     cr_assert(rates.measured_s >= 7 * DAY_S && rates.measured_s <= 8 * DAY_S);
     const double room_bytes = (double)limits_room_bytes(&limits) -
-                              (double)rig_integer(&rig, "SELECT trace_bytes FROM store");
+                              (double)rig_integer(&rig, "SELECT deleted_run_bytes FROM store");
     const struct history history = growth_history(&rates, room_bytes, 365.0 * DAY_S);
     const double projected_s[] = {history.timelines_s, history.tables_s, history.summaries_s};
     for (uint32_t level = 0; level < 3; level++) {
