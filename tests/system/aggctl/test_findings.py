@@ -124,6 +124,7 @@ def test_small_messages(folder):
     assert "bandwidth" not in findings
 
 
+@pytest.mark.unsanitized
 def test_a_slow_start(slow_starter):
     job, results = slow_starter
     finish(job)

@@ -64,6 +64,7 @@ def test_ranks_that_take_turns_gain_from_balance_although_their_totals_are_equal
 
 
 @needs_perf
+@pytest.mark.unsanitized
 def test_functions_are_sped_up_by_the_time_that_they_measured(folder):
     done = run(AGGCTL, "run", "--dir", "out", "--hotspots=1", "--", *mpirun(MPI), "-n", 2,
                program(MPI, "hotspots"), "shares", env={"LIBRARIES": PROGRAMS / "libraries"})

@@ -280,6 +280,7 @@ def test_exported_shell_options_reach_a_ranks_script(folder):
         "(exit 3); true", env={"SHELLOPTS": "errexit"}, status=3)
 
 
+@pytest.mark.unsanitized
 def test_a_rank_that_is_slow_to_reach_mpi_raises_no_alarm(folder):
     said = run(AGGCTL, "run", "--", *mpirun("mpich"), "-hosts", "localhost", "-n", 1,
                "sh", "-c", 'sleep 5; exec "$0"', program("mpich", "known")).stderr

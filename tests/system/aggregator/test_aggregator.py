@@ -156,6 +156,7 @@ def test_the_links_clock_corrects_the_start(aggregator):
                "the links to close")
 
 
+@pytest.mark.unsanitized
 def test_silence_loses_a_run_and_ends_idle_links(aggregator):
     """The one test that waits out the real limit."""
     gone, before, after = Part(job="gone"), Part(job="restarted"), Part(job="restarted")

@@ -254,6 +254,7 @@ def prometheus(head):
     daemon.kill()
 
 
+@pytest.mark.unsanitized
 def test_prometheus_scrapes_it_and_answers_every_query_of_the_dashboard(head, prometheus):
     def query(expression):
         return prometheus("query", query=expression)["result"]

@@ -6,6 +6,7 @@ import io
 import resource
 import shutil
 
+import pytest
 from pytest import approx
 
 from harness import (AGGCTL, HOOK, PROGRAMS, aggctl_json, finish, held_up_s, known_answers, mpirun,
@@ -110,6 +111,7 @@ def test_a_library_for_accelerators_is_noted_though_loaded_late(site, folder):
 
 
 @needs_perf
+@pytest.mark.unsanitized
 def test_hardware_is_counted_late_in_all_threads_unless_the_job_counts(site, folder):
     with_papi = launch(site, "gives_way", job="2", preload=[SOFT_PMU],
                        LIBRARY=stand_in(folder, "libpapi.so.7"))

@@ -13,6 +13,8 @@ import pytest
 from harness import (HOOK, OPENMP, PROGRAMS, ROOT, by, eventually, finish, mpirun, program, run,
                      start)
 
+pytestmark = pytest.mark.unsanitized
+
 LIBRARIES = PROGRAMS / "libraries"
 
 

@@ -131,6 +131,7 @@ def test_a_killed_rank_keeps_what_it_did_with_no_call(site):
     assert not any("--hotspots" in note for note in report["notes"])
 
 
+@pytest.mark.unsanitized
 def test_what_a_stopped_agent_misses_is_shown(site):
     """The ring holds 10.3 s of samples."""
     process = start_at(site, "killed", OUTLASTS_RING=1)

@@ -65,6 +65,7 @@ def test_ranks_that_pause_differently_are_not_unbalanced(folder):
     assert "pauses differ" in notes(report)
 
 
+@pytest.mark.unsanitized
 def test_a_long_pause_costs_no_bytes_and_the_run_goes_on(folder):
     job = start(*mpirun("openmpi"), "-n", 1, MPIWATCH, "--dir", "out",
                 program("openmpi", "regions"), "rests")
