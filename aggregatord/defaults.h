@@ -1,4 +1,4 @@
-/* defaults.h - where a site's aggregator has its files, unless it is told otherwise. */
+/* defaults.h - where the cluster's aggregator has its files, unless it is told otherwise. */
 #pragma once
 
 #define AGGREGATOR_DEFAULT_CONFIG "/etc/mpiwatch/aggregatord.conf"

@@ -31,7 +31,7 @@ static int take_note(struct offline *offline, const struct folder *folder, struc
     return offline->api.notes ? 0 : error_set(err, "out of memory");
 }
 
-/* It writes no summaries yet: most requests work out the figures of just the runs they show. */
+/* No summaries are written yet: most requests work out the figures of just the runs they show. */
 static int read_folder(struct offline *offline, const struct folder_observer *observer,
                        struct error *err)
 {

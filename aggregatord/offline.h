@@ -19,7 +19,7 @@ void offline_destroy(struct offline *offline);
 json_t *offline_get(struct offline *offline, const char *target, uint32_t *status,
                     struct error *err);
 
-/* Takes a folder's nodes that have written no last record for silent, however lately they wrote. */
+/* Marks as silent each node of a folder that has no final record, however lately it wrote. */
 int offline_give_up_on_nodes(struct offline *offline, struct error *err);
 
 /* What reading the folder met; zeros for a database file. */

@@ -30,8 +30,8 @@ static int choose_api(struct aggregator_settings *settings, const char *text, co
     return 0;
 }
 
-/* `apis` has the file's, then the `flags` that override those of their kind. A bad one is left as
- * the last, where config_blame looks. */
+/* `apis` has the file's values, then `flags` values from the command line, which override those of
+ * the same kind. A bad value is left last, where config_blame looks. */
 static int choose_apis(struct aggregator_settings *settings, struct option_texts *apis,
                        size_t flags, struct error *err)
 {

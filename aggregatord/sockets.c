@@ -24,7 +24,7 @@ static struct listening_socket *socket_of(struct sockets *sockets, int fd,
         return &sockets->agents;
     if (listens_at(fd, &settings->https_address))
         return &sockets->https;
-    /* Unset, it matches any port. */
+    /* An address that was not set matches any port. */
     return listens_at(fd, &settings->ingest_address) ? &sockets->agents : NULL;
 }
 

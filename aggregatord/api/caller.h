@@ -3,7 +3,7 @@
 
 #include "aggregatord/store/runs/catalog.h"
 
-/* Left at zero, it is the reader of a file: nobody in particular, who sees all of it. */
+/* All zeros stands for someone who reads a file directly, and so sees every run. */
 struct caller {
     bool is_user; /* the viewer's uid is its own, confined or not */
     struct viewer viewer;

@@ -22,7 +22,7 @@ static const char runs_after[] =
     " FROM runs INDEXED BY runs_by_revision WHERE revision > ?1 AND (NOT ?3 OR uid = ?4)"
     " AND state <> 'running' ORDER BY revision LIMIT ?2";
 
-/* STORE-REVISION. */
+/* A cursor is the store's key in hexadecimal, a hyphen, and a revision. */
 static bool read_cursor(const char *cursor, const char *store, uint64_t *revision,
                         struct api_reply *reply)
 {

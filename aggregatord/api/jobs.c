@@ -1,5 +1,6 @@
-/* jobs.c - /v1/jobs. Settled runs come straight from an index. The others' states and figures have
- * to be worked out, so that is done only for those that are shown, unless they decide which are. */
+/* jobs.c - /v1/jobs. Runs with a stored summary come straight from an index. The others' states and
+ * figures have to be worked out, so that is done only for the runs that are shown, unless the
+ * filter or the order depends on them. */
 #include "aggregatord/api/routes.h"
 
 #include "aggregatord/analysis/model/figures.h"
@@ -77,7 +78,7 @@ static int64_t list_runs(const struct reader *reader, const struct filter *filte
                          : catalog_count(database, &filter->selection);
 }
 
-/* Goes by the stored states, so a few runs that have not settled may come on top. */
+/* Goes by the stored states, so a few runs whose summaries are still due may come on top. */
 static bool is_too_long(struct database *database, const struct filter *filter)
 {
     struct selection selection = filter->selection;

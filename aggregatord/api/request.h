@@ -31,7 +31,7 @@ struct api_context {
     const char *path;      /* of the database or the folder */
     uint64_t folder_bytes; /* 0 for a database */
     json_t *notes;         /* to add to every report; may be NULL */
-    /* These are the daemon's alone. */
+    /* Only the daemon sets these. */
     struct agents *fleet;
     struct store_limits limits;
     struct error store_failure; /* empty while the database can be written */

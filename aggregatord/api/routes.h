@@ -1,5 +1,5 @@
-/* routes.h - one handler for each path. It either sets the answer's
- * document or refuses; doing neither means that memory ran out. */
+/* routes.h - one handler for each path. A handler either sets the reply's document or refuses;
+ * doing neither means that memory ran out. */
 #pragma once
 
 #include "aggregatord/api/parameters.h"

@@ -6,10 +6,10 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* To start with, only the lock is set. */
+/* Initialise the lock, and zero the rest. */
 struct user_lookup {
     pthread_mutex_t lock;
-    struct blocking_call *overdue; /* until it ends, no lookup is made */
+    struct blocking_call *overdue; /* a lookup that timed out; none starts until it ends */
 };
 
 void user_lookup_clear(struct user_lookup *lookup);

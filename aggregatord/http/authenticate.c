@@ -1,5 +1,5 @@
-/* authenticate.c - no lock is held while munged or the directory is asked, since a reload takes it
- * on the thread of ingest. No message repeats a credential. */
+/* authenticate.c - no lock is held while munged or NSS is asked, since a reload takes the lock on
+ * the ingest thread. No message repeats a credential. */
 #include "aggregatord/http/authenticate.h"
 
 #include "aggregatord/api/user_lookup.h"
@@ -115,7 +115,7 @@ static bool find_admin_group(struct authenticator *auth, gid_t *gid)
     return false;
 }
 
-/* The directory answers for a caller on another machine (fd -1), and for an older kernel. */
+/* NSS answers for a caller on another machine (fd -1), and for an older kernel. */
 static bool has_supplementary_group(struct authenticator *auth, int fd, uid_t uid, gid_t gid)
 {
     socklen_t size = NGROUPS_MAX * sizeof(gid_t);

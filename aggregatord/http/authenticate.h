@@ -1,5 +1,4 @@
-/* authenticate.h - tells who a caller is. Safe across threads; it may wait for munged or the
- * directory. */
+/* authenticate.h - tells who a caller is. Safe across threads; it may wait for munged or NSS. */
 #pragma once
 
 #include "aggregatord/api/tokens.h"

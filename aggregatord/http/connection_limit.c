@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-/* A user on the Unix socket, a host on the network. */
+/* Who connects: a uid on the Unix socket, an IP address on the network. */
 struct peer {
     unsigned char bytes[sizeof(struct in6_addr)];
 };
@@ -14,7 +14,7 @@ struct peer {
 struct connection {
     int fd;
     struct peer peer;
-    size_t later; /* how many newer seats the party has */
+    size_t later; /* how many newer connections the same peer has */
 };
 
 struct connection_limit {

@@ -12,8 +12,7 @@ struct connection_limit;
 struct connection_limit *connection_limit_create(size_t capacity, struct error *err);
 void connection_limit_destroy(struct connection_limit *limit);
 
-/* A connection that loses its seat is shut down; its owner then sees the end, and closes it.
- * Returns whether one did. */
+/* True if a connection was shut down to make room. Its owner then reads EOF, and closes it. */
 bool connection_limit_add(struct connection_limit *limit, int fd);
 /* Before the descriptor is closed. */
 void connection_limit_remove(struct connection_limit *limit, int fd);

@@ -1,4 +1,4 @@
-/* reply.h - an answer as an HTTP response. */
+/* reply.h - an API reply as an HTTP response. */
 #pragma once
 
 #include "aggregatord/api/request.h"
@@ -6,5 +6,5 @@
 #include <event2/http.h>
 
 /* Takes the document, and returns the size of the body. One that would be too large becomes a
- * refusal, in `answer` too. */
+ * refusal, in `reply` too. */
 size_t reply_send(struct evhttp_request *request, struct api_reply *reply);

@@ -13,7 +13,7 @@ enum {
     REQUEST_QUEUE_USER_UNREAD_BYTES = 64 * 1024 * 1024,
 };
 
-/* A request, from request_queue_add to request_queue_remove. Its holder must not move it. */
+/* A request, from request_queue_add to request_queue_remove. Its address must not change. */
 struct queued_request {
     LIST_ENTRY(queued_request) link;
     uint32_t user;
@@ -21,7 +21,7 @@ struct queued_request {
     size_t answer_bytes;
 };
 
-/* To start with, only the lock is set. */
+/* Initialise the lock, and zero the rest. */
 struct request_queue {
     pthread_mutex_t lock;
     LIST_HEAD(, queued_request) all;
@@ -30,7 +30,7 @@ struct request_queue {
 /* Returns -1 if too many of the user's requests wait already. */
 int request_queue_add(struct request_queue *queue, struct queued_request *request, uint32_t user);
 
-/* Returns -1 if it must wait on. */
+/* Returns -1 if the request must go on waiting. */
 int request_queue_start(struct request_queue *queue, struct queued_request *request);
 
 void request_queue_answered(struct request_queue *queue, struct queued_request *request,

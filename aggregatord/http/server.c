@@ -1,6 +1,6 @@
 /* server.c - each thread has its own event loop on the one socket. A thread that is busy with a
- * request accepts nothing meanwhile, so new callers go to the others. A request whose user has had
- * their share waits without holding up its thread. */
+ * request accepts nothing meanwhile, so new callers go to the others. A request whose user is at
+ * their limit is queued, and does not hold up its thread. */
 #include "aggregatord/http/server.h"
 
 #include "aggregatord/api/parameters.h"
@@ -46,7 +46,7 @@ struct worker {
     struct event *arrived;
     struct event *retry;
     TAILQ_HEAD(, exchange) exchanges;
-    struct bufferevent *accepted; /* accepted, and not yet in the lobby */
+    struct bufferevent *accepted; /* accepted, and not yet counted against the limit */
     pthread_t thread;
     bool started;
 };
@@ -81,8 +81,8 @@ static void on_closed(struct evhttp_connection *connection, void *context)
         end_exchange(exchange);
 }
 
-/* libevent 2.1 tells of a connection only once it has sent a request. Until then the way to it is
- * the argument of its stream's callbacks, which are cleared if it has been closed already. */
+/* libevent 2.1 tells of a connection only once it has sent a request. Until then we find it as the
+ * argument of its stream's callbacks, which are cleared if it has been closed already. */
 static void on_arrived(evutil_socket_t unused, short events, void *context)
 {
     (void)unused;
@@ -113,7 +113,7 @@ static struct bufferevent *open_stream(struct event_base *base, const struct ser
                : NULL;
 }
 
-/* One connection is accepted in each turn of the loop, so none goes uncounted. */
+/* One connection is accepted in each iteration of the loop, so none goes uncounted. */
 static struct bufferevent *on_accepted(struct event_base *base, void *context)
 {
     struct worker *worker = context;

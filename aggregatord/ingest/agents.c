@@ -17,8 +17,8 @@ enum presence { PRESENCE_NEW, PRESENCE_AWAITED, PRESENCE_HERE, PRESENCE_GONE };
 
 struct agent {
     enum presence presence;
-    bool restored;    /* from before our start, and not heard since */
-    double earlier_s; /* how long before heard_ns it was heard, if it is recalled */
+    bool restored;    /* known from before our start, and not heard since */
+    double earlier_s; /* if restored, how long before heard_ns it was heard */
     char version[64];
     uint32_t links;
     uint32_t ranks;

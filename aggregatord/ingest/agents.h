@@ -16,8 +16,8 @@ struct agent;
 struct agents *agents_create(struct error *err);
 void agents_destroy(struct agents *agents);
 
-/* The result lasts until the matching agents_disconnect. In a full fleet it takes the place of
- * the agent that has been gone longest. */
+/* The result lasts until the matching agents_disconnect. In a full table it takes the place of the
+ * agent that has been gone longest. */
 struct agent *agents_connect(struct agents *agents, const Wire__Hello *hello, struct error *err);
 void agents_disconnect(struct agents *agents, struct agent *agent);
 
@@ -44,8 +44,7 @@ struct agents_changes agents_take_changes(struct agents *agents, uint64_t now_ns
 /* The Unix time by node, or null for one that is connected; NULL if out of memory. */
 json_t *agents_last_heard(struct agents *agents, uint64_t now_ns);
 
-/* The node's name is only a claim, so it is kept apart from the agents, until that node connects.
- */
+/* An unverified name is kept apart from the agents, until that node connects. */
 void agents_note_refused(struct agents *agents, const char *node, const char *address,
                          const char *reason, uint64_t now_ns);
 
@@ -58,7 +57,7 @@ void agents_set_expiry(struct agents *agents, struct tls_expiry expiry);
 
 const char *agent_node(const struct agent *agent);
 
-/* The members of /v1/status that it knows, with the agents by name; NULL if out of memory. */
+/* The members of /v1/status on agents, which are sorted by name; NULL if out of memory. */
 json_t *agents_to_json(struct agents *agents, uint64_t now_ns);
 
 enum agent_metric {

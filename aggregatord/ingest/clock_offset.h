@@ -13,5 +13,5 @@ struct clock_readings {
 
 void clock_offset_add(struct clock_readings *offset, uint64_t theirs_ns, uint64_t ours_ns);
 
-/* A Hello's time on its way only ever lowers a sample, so this is the highest of the last few. */
+/* A Hello's transit time can only lower a reading, so this is the highest of the last few. */
 double clock_offset_s(const struct clock_readings *offset);

@@ -323,7 +323,7 @@ static bool advance_idle(Wire__Record *tick, uint64_t age_ns)
     return true;
 }
 
-/* Makes the tick that a site's agent would have sent when this one stamped its file. */
+/* Makes the tick that a site agent would have sent when the private agent set its file's mtime. */
 static void feed_idle_tick(struct folder *folder, struct database *database,
                            const struct part *part, const struct location *newest)
 {

@@ -20,14 +20,13 @@ struct folder_observer {
 struct offline_counts {
     uint64_t files, bytes;
     uint64_t runs;       /* in the folder */
-    uint64_t added_runs; /* these two are an import's alone */
+    uint64_t added_runs; /* these two are set only by an import */
     bool changed;
     uint64_t records;
     uint64_t damaged; /* stretches of a file, or records, that had to be passed over */
 };
 
-/* Finds the records as they are now. Fails unless the folder holds a run. The observer may be NULL.
- */
+/* Indexes the present records. Fails unless the folder holds a run. The observer may be NULL. */
 struct folder *folder_create(const char *path, struct codec *codec,
                              const struct folder_observer *observer, struct error *err);
 void folder_destroy(struct folder *folder);

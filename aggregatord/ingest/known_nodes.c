@@ -1,5 +1,5 @@
 /* known_nodes.c - the file is a JSON object from a node's name to when it was last heard. A
- * connected node has null, which stands for the file's own time, so a steady site never rewrites
+ * connected node has null, which stands for the file's own time, so a steady cluster never rewrites
  * it. Losing the file costs only that list, so it is not synced and no fault of it stops the
  * daemon. */
 #include "aggregatord/ingest/known_nodes.h"

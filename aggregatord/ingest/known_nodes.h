@@ -7,7 +7,7 @@
 
 struct known_nodes;
 
-/* Puts the nodes that an earlier daemon of this database knew into the fleet. */
+/* Restores to `agents` the nodes that an earlier daemon of this database knew. */
 struct known_nodes *known_nodes_create(struct event_base *base, struct agents *agents,
                                        const char *database, struct error *err);
 

@@ -1,12 +1,13 @@
 /* link.c - frames in, acknowledgements out.
  *
- * Memory: a link reads ahead by a small window. A larger frame needs a share of one allowance to
- * arrive, and any frame a share of another to be queued; a link that gets none stops reading, and
- * its agent spools. They are two so that a stalled large frame holds up only other large ones.
- * There is no watermark: at one, libevent leaves the rest of a TLS record unread until more comes.
+ * Memory: a link reads ahead by a small window. A larger frame needs memory from one pool while it
+ * arrives, and any frame needs memory from another to be queued; a link that gets none stops
+ * reading, and its agent spools. There are two pools so that a stalled large frame holds up only
+ * other large ones. No read watermark is set: on reaching one, libevent leaves the rest of a TLS
+ * record unread until more comes.
  *
- * A bad payload costs one record. After a bad header the next frame cannot be found, so the link
- * is dropped. A closed link lives on until the writer has returned its records. */
+ * A bad payload costs one record. After a bad header the next frame cannot be found, so the link is
+ * dropped. A closed link lives on until the writer has returned its records. */
 #include "aggregatord/ingest/link.h"
 
 #include "aggregatord/ingest/clock_offset.h"
@@ -38,7 +39,7 @@ struct link {
     struct links *links;
     TAILQ_ENTRY(link) in_all;
     struct bufferevent *stream; /* NULL once closed */
-    struct event *deadline;     /* for the first Hello, or for the farewell to be sent */
+    struct event *deadline;     /* for the first Hello, or for closing a dropped link */
     char peer[64];
     struct agent *agent; /* NULL until the first Hello */
     struct clock_readings offset;
@@ -163,7 +164,8 @@ static int take_hello(struct link *link, struct evbuffer *input, size_t size, st
     agents_note_hello(links->agents, link->agent, hello, clock_offset_s(&link->offset),
                       clock_ns(CLOCK_MONOTONIC));
     evbuffer_drain(input, size);
-    /* The acknowledgements of its records tell the agent as much, and answers add up. */
+    /* With many links, skip the answer to a Hello if a recent acknowledgement has already shown the
+     * agent that we are alive. */
     const bool needless = links->open_count > MANY_LINKS && link->answered_ns &&
                           clock_ns(CLOCK_MONOTONIC) - link->answered_ns < FRESH_ANSWER_NS;
     return needless || send_ack(link, err) == 0 ? 1 : -1;

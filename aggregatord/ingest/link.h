@@ -10,7 +10,7 @@
 struct link;
 TAILQ_HEAD(link_queue, link);
 
-/* Memory that links take turns at. It can be overdrawn by one frame. */
+/* Memory that all links share. It can be overdrawn by one frame. */
 struct link_pool {
     size_t used_bytes;
     struct link_queue waiting;

@@ -15,8 +15,7 @@ struct summariser {
     struct log_throttle failures;
 };
 
-/* False when there is no more to do for now. A run that fails keeps its ticket for the next start.
- */
+/* False when there is no more to do for now. A run that fails stays due until the next start. */
 static bool summarise_next(struct summariser *summariser)
 {
     const int64_t before = summariser->ticket;

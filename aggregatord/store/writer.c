@@ -2,9 +2,9 @@
  * sweep for silent parts and a slice of summary rows. A round that fails puts its records back and
  * is tried again, so nothing is acknowledged, and the links stop reading once the queue is full.
  *
- * A part must not be blamed for time in which we could not have heard it: before we started, while
- * commits failed, while this process was stopped, or across a step of the wall clock. Each of these
- * shows as a gap between two commits. Nor is there a sweep while records are still queued. */
+ * A part must not be marked silent for time in which we could not have heard it: before we started,
+ * while commits failed, while this process was stopped, or across a step of the wall clock. Each of
+ * these shows as a gap between two commits. Nor is there a sweep while records are still queued. */
 #include "aggregatord/store/writer.h"
 
 #include "aggregatord/store/retention/write_quota.h"
@@ -23,7 +23,7 @@
 enum {
     MOST_SUMMARIES = 256,
     MOST_SUMMARY_ROWS = 100000,
-    GATHER_MS = 25,       /* between commits, so that a busy site's records share their syncs */
+    GATHER_MS = 25,       /* between commits, so that a busy cluster's records share their syncs */
     BUSY_GATHER_MS = 150, /* and, after a round of BUSY_SENDERS, also their pages */
     BUSY_SENDERS = 32,
     IDLE_MS = 1000,
@@ -138,8 +138,8 @@ static void store_records(struct writer *writer, const struct round_quota *allow
     }
 }
 
-/* A small run gets its rows even when room is short: whether it keeps them is for eviction to say,
- * which knows whose it is. */
+/* A small run gets its rows even when room is short: eviction, which knows each user's usage,
+ * decides whether it keeps them. */
 static void store_summaries(struct writer *writer, struct round *round)
 {
     for (size_t rows = round->allowed.summary_rows;

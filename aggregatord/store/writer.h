@@ -28,10 +28,10 @@ struct writer *writer_create(struct owned_file *file, const struct store_limits 
 /* Frees the deliveries that it still has; none of them was acknowledged. */
 void writer_destroy(struct writer *writer);
 
-/* Makes the calls that wait, here below, return false, and ends the thread. */
+/* Ends the thread, and makes the blocking calls below return false. */
 void writer_stop(struct writer *writer);
 
-/* From any thread, with a budget from retention_plan. It applies within a second. */
+/* From any thread, with limits from retention_plan. They apply within a second. */
 void writer_set_limits(struct writer *writer, const struct store_limits *limits);
 struct store_limits writer_limits(struct writer *writer);
 

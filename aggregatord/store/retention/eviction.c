@@ -1,9 +1,9 @@
-/* eviction.c - room is taken from the user who holds the most, so that nobody's runs push out those
- * of someone who has fewer. Within one user's holding, the oldest go first.
+/* eviction.c - room is taken from the user whose usage is highest, so that nobody's runs push out
+ * those of someone who has fewer. Of one user's runs, the oldest go first.
  *
- * Summaries get half of that holding, or in time they would fill it, and no new run would keep its
- * detail. Up to a share of the file they are free of charge, or timelines would push out history
- * that costs next to nothing.
+ * Summaries get half of a user's usage, or in time they would take all of it, and no new run would
+ * keep its detail. Up to a share of the file they are not counted, or timelines would push out
+ * history that costs next to nothing.
  *
  * Each step is a few probes of indexes, however many runs there are. */
 #include "aggregatord/store/retention/eviction.h"
@@ -18,14 +18,15 @@ enum {
     GRACE_S = DAY_S, /* for which a lost or partial run may well be heard from again */
 };
 
-/* Of the database. */
+/* Shares of the database. */
 #define MOST_DELETED_SHARE (1.0 / 16)
 #define FREE_SUMMARY_SHARE (1.0 / 8)
-/* Up to this holding, others make room before a user's running runs and stragglers do. */
+/* While a user's usage is below this, their running runs and their recent lost or partial runs are
+ * protected: other users' data goes first. */
 #define PROTECTED_SHARE (1.0 / 4)
 
-/* Of a user's holding: beyond the first, summaries go before any detail, and beyond the second,
- * before a running run's timeline. */
+/* Shares of a user's usage: beyond the first, summaries go before any detail, and beyond the
+ * second, before a running run's timeline. */
 #define MOST_SUMMARY_SHARE (1.0 / 2)
 #define LEAST_SUMMARY_SHARE (1.0 / 8)
 
@@ -37,7 +38,7 @@ struct victim {
 struct user_usage {
     int64_t uid;
     int64_t detail_bytes;
-    int64_t summary_bytes; /* 0 while summaries are free */
+    int64_t summary_bytes; /* 0 while summaries are not counted */
 };
 
 static struct victim first_of(struct database *database, const char *sql,
@@ -124,7 +125,7 @@ static struct victim oldest_run(struct database *database, const struct eviction
                : complete;
 }
 
-/* `share` is of the holding. */
+/* `share` is of the user's usage. */
 static bool delete_beyond(struct database *database, const struct eviction *eviction,
                           const struct user_usage *user, double share)
 {
@@ -156,7 +157,7 @@ static bool thin_running(struct database *database, const struct eviction *evict
                  THINNED_TIMELINE);
 }
 
-/* The next three give EVICTION_EXHAUSTED if the holder has nothing of the kind. */
+/* The next three give EVICTION_EXHAUSTED if the user has nothing of the kind. */
 typedef enum eviction_result eviction_step(struct database *database,
                                            const struct eviction *eviction,
                                            const struct user_usage *user);
@@ -196,7 +197,7 @@ static enum eviction_result evict_unprotected(struct database *database,
                : EVICTION_EXHAUSTED;
 }
 
-/* Summaries are free while they are within `free_share`. */
+/* Summaries are not counted while they are within `free_share` of the database. */
 static enum eviction_result try_users(struct database *database, const struct eviction *eviction,
                                       eviction_step *step, double free_share)
 {

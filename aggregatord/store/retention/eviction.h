@@ -8,7 +8,7 @@ struct eviction {
     double now_s; /* on the store's clock */
     double now_unix_s;
     double max_age_s;
-    bool await_summaries; /* rather than take from what is dearer than an ended run's detail */
+    bool await_summaries; /* wait for due summaries, rather than evict protected runs */
 };
 
 enum eviction_result {

@@ -8,7 +8,7 @@
 enum {
     LEAST_BYTES = 4000000,
     USUAL_WAL_BYTES = 256 * 1024 * 1024,
-    MOST_WAL_BYTES = 1024 * 1024 * 1024, /* a large site fills the usual in one long query */
+    MOST_WAL_BYTES = 1024 * 1024 * 1024, /* a large cluster fills the usual in one long query */
     INDEX_BLOCK_BYTES = 32 * 1024,
     WAL_BYTES_PER_INDEX_BLOCK = 4000 * 4096, /* a block indexes at least 4,062 pages */
     TRUSTED_DOWNTIME_S = 120,

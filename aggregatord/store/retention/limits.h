@@ -18,7 +18,7 @@ struct store_limits {
 /* Fails, naming the option, on a value that is out of range. */
 int limits_check(const struct store_limits *limits, struct error *err);
 
-/* The most that each file may take. With the WAL's index they fit the budget. */
+/* The most that each file may take. With the WAL's index they fit in max_bytes. */
 struct shares {
     uint64_t database_bytes;
     uint64_t wal_bytes;
@@ -45,5 +45,5 @@ void limits_follow_disk(struct store_limits *limits, const struct store_limits *
                         const struct disk *disk, uint64_t used_bytes);
 
 /* How much of the time for which the daemon was down counts towards its runs' ages. The wall clock
- * alone tells that time, so it is believed only up to a point. */
+ * alone tells that time, so it is trusted only up to a point. */
 double limits_downtime_s(const struct store_limits *limits, double apparent_s);

@@ -1,6 +1,7 @@
-/* space.c - max_page_count bounds the database file, and a fence the WAL, so no estimate here can
- * break the budget. The rest is about not running into them. A WAL cannot start over while any
- * reader still needs it: ours are waited for, then ended; another program's pauses the writer. */
+/* space.c - max_page_count bounds the database file, and a VFS shim bounds the WAL, so no estimate
+ * here can break --max-size. The rest is about not running into those bounds. A WAL cannot start
+ * over while any reader still needs it: ours are waited for, then interrupted; another program's
+ * pauses the writer. */
 #include "aggregatord/store/retention/space.h"
 
 #include "common/saturating.h"
@@ -12,7 +13,7 @@ enum { LONG_WAIT_MS = 2000, SHORT_WAIT_MS = 20 };
 
 struct pages {
     uint64_t size;
-    uint64_t bytes; /* of the file, once the WAL is folded into it */
+    uint64_t bytes; /* of the file, after a checkpoint */
     uint64_t used_bytes;
 };
 
@@ -85,7 +86,7 @@ int space_prepare(struct owned_file *file, struct checkpoint *checkpoint,
 enum fullness space_fullness(struct database *database, const struct shares *shares)
 {
     const struct pages pages = count_pages(database);
-    /* A file that is still too large for a lowered budget can use its spare pages meanwhile. */
+    /* A file that is still too large for a lowered limit can use its free pages meanwhile. */
     const uint64_t room = max_u64(pages.bytes, shares->database_bytes) - pages.used_bytes;
     if (room < shares->wal_bytes / 5)
         return SPACE_NONE;

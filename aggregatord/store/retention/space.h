@@ -1,17 +1,17 @@
-/* space.h - keeps the daemon's files within their shares of the budget. For the writer's thread. */
+/* space.h - keeps the daemon's files within their shares of --max-size. For the writer's thread. */
 #pragma once
 
 #include "aggregatord/store/retention/limits.h"
 #include "aggregatord/store/sqlite/checkpoint.h"
 
-/* Between transactions: sets the hard limits, and has the WAL folded when that is due. Fails if the
+/* Between transactions: sets the hard limits, and starts a checkpoint when one is due. Fails if the
  * next transaction has to wait. `waiting` says that the last one did. */
 int space_prepare(struct owned_file *file, struct checkpoint *checkpoint,
                   const struct shares *shares, bool waiting, struct error *err);
 
 uint64_t space_used_bytes(struct database *database);
 
-/* How full the database file is. Each level leaves room for what the keeper rations to it. */
+/* How full the database file is. Each level leaves room for what write_quota.c then allows. */
 enum fullness {
     SPACE_AMPLE,
     SPACE_TIGHT, /* time to evict */
@@ -21,5 +21,5 @@ enum fullness {
 
 enum fullness space_fullness(struct database *database, const struct shares *shares);
 
-/* Gives up to `most_pages` spare pages back to the file system. False if there were none. */
+/* Gives up to `most_pages` free pages back to the file system. False if there were none. */
 bool space_shrink(struct database *database, const struct shares *shares, size_t most_pages);

@@ -1,4 +1,5 @@
-/* write_quota.h - the budget's part in each of the writer's rounds. For the writer's thread. */
+/* write_quota.h - begins and commits each of the writer's rounds, and says how much the round may
+ * write within the store's limits. For the writer's thread. */
 #pragma once
 
 #include "aggregatord/store/retention/space.h"
@@ -9,8 +10,7 @@ struct write_quota *write_quota_create(struct owned_file *file, const struct sto
                                        struct error *err);
 void write_quota_destroy(struct write_quota *quota);
 
-/* These two are for any reader. The store's clock; and the budget of the last round, which has 0
- * where there has been none. */
+/* Any connection may read these: the store's clock, and the last round's limits (0 if none). */
 double write_quota_clock_s(struct database *database, const struct store_limits *limits);
 struct store_limits write_quota_last_limits(struct database *database);
 
@@ -31,7 +31,7 @@ int write_quota_begin(struct write_quota *quota, const struct store_limits *limi
 
 enum round_outcome {
     ROUND_WRITTEN,
-    ROUND_TOO_LARGE, /* try again at once: the next ration is smaller */
+    ROUND_TOO_LARGE, /* try again at once: the next quota is smaller */
     ROUND_FAILED,
 };
 

@@ -59,7 +59,7 @@ static void write_conditions(sqlite3_str *sql, const struct selection *selection
             sqlite3_str_appendf(sql, first ? " WHERE %s" : " AND +%s", conditions[i].text);
             first = false;
         }
-    /* It is the second column of most of those indexes. */
+    /* The start time is the second column of most of those indexes. */
     if (selection->since_unix_s > 0)
         sqlite3_str_appendall(sql,
                               first ? " WHERE started_unix_s >= ?6" : " AND started_unix_s >= ?6");
@@ -203,7 +203,7 @@ static int64_t count_all(struct database *database)
         0);
 }
 
-/* SQLite counts row by row. Most runs are finished, so those are counted by the others. */
+/* SQLite counts row by row. Most runs are finished, so count the others and subtract. */
 int64_t catalog_count(struct database *database, const struct selection *selection)
 {
     if (keeps_every_run(selection))

@@ -7,10 +7,10 @@
 
 #include <jansson.h>
 
-/* Which of a run's ids the selection's job is held against, the most exact first. */
+/* Which of a run's ids the selection's job is compared with, the most exact first. */
 enum job_key { JOB_BY_ID, JOB_BY_RAW_ID, JOB_BY_ANY_ID };
 
-/* To one who is confined, other users' runs do not exist, and take up no run number. */
+/* A confined viewer sees only their own runs, numbered as if no other user's existed. */
 struct viewer {
     bool confined;
     uint32_t uid;
@@ -77,7 +77,7 @@ struct catalog_values {
     int64_t from, to; /* ?14 and ?15 */
 };
 
-/* Takes the text. */
+/* Frees `text`. */
 sqlite3_stmt *catalog_query(struct database *database, sqlite3_str *text,
                             const struct selection *selection, struct catalog_values values);
 

@@ -1,5 +1,6 @@
 /* finished_run.c - between two slices a late record may arrive, or the daemon may die. The run's
- * ticket covers both: each slice checks that it still stands, and only the last one removes it. */
+ * ticket, its row in due_summaries, covers both: each slice checks that it is still there, and only
+ * the last one removes it. */
 #include "aggregatord/store/runs/finished_run.h"
 
 #include "aggregatord/analysis/figures/core_time.h"

@@ -21,7 +21,7 @@ int finished_run_work_out(struct summary *summary, struct error *err);
 
 size_t finished_run_rows(const struct summary *summary);
 
-/* Changes at most about *budget rows, and takes them off it. True once there is no more to do. */
+/* Changes at most about *rows_left rows, and subtracts them. True once there is no more to do. */
 bool summary_write_slice(struct summary *summary, struct database *database, size_t *rows_left);
 
 /* For a store with no room for the ranks' rows: the run is thinned to its summary once written. */

@@ -50,8 +50,8 @@ double growth_bytes_in(const struct growth_rates *rates, double seconds)
            (rates->timeline_bytes_per_s + rates->table_bytes_per_s + rates->summary_bytes_per_s);
 }
 
-/* By eviction.c's rules, tables go back twice as far as timelines, and the runs before those have
- * up to half of the room. */
+/* By eviction.c's rules, tables go back twice as far as timelines, and the summaries of older runs
+ * have up to half of the room. */
 static struct history history_with(const struct growth_rates *rates, double room_bytes,
                                    double max_age_s, double timelines_s)
 {

@@ -110,7 +110,8 @@ static void update_part(struct database *database, const struct part *before,
         finished_run_invalidate(database, after->run_id);
 }
 
-/* A part that turns out to be of a closed run leaves only the row by which it is known again. */
+/* A part that turns out to be of a closed run keeps only its row in parts, by which its later
+ * records are recognised. */
 static void close_part(struct database *database, const struct part *before,
                        const struct part *after)
 {

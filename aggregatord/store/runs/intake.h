@@ -1,5 +1,4 @@
-/* intake.h - records into the database, from a link or a folder, within the caller's transaction.
- */
+/* intake.h - stores records from a link or a folder, within the caller's transaction. */
 #pragma once
 
 #include "aggregatord/store/sqlite/database.h"
@@ -13,8 +12,8 @@ struct arrival {
     bool store_is_full;    /* so that a part that has no run yet is refused */
 };
 
-/* Fails only to refuse the record; a fault of the database shows at the commit. A record that is
- * no news, or is of a closed run, is accepted unopened, and changes nothing. */
+/* Fails only to refuse the record; a fault of the database shows at the commit. A record that is a
+ * repeat, is superseded or is of a closed run is accepted undecoded, and changes nothing. */
 int intake_record(struct database *database, struct codec *codec, const struct frame *frame,
                   const struct arrival *arrival, struct error *refusal);
 

@@ -156,7 +156,7 @@ static void add_parts(struct loader *loader)
 
 struct run *load_run(const struct reader *reader, int64_t run_id, unsigned extras)
 {
-    /* Some of its rows may still be there. */
+    /* A thinned timeline's rows may not all be deleted yet. */
     if (thinning_of(reader->database, run_id) != THINNED_NOT)
         extras &= ~(unsigned)LOAD_TIMELINE;
     struct part_queue queue = {

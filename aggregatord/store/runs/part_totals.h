@@ -1,5 +1,5 @@
-/* part_totals.h - each part's digest, kept up to date in its row. A failure fails the transaction.
- */
+/* part_totals.h - each part's sums, kept in its row so that a run can be listed without decoding
+ * its records. A failure fails the transaction. */
 #pragma once
 
 #include "aggregatord/analysis/figures/part_totals.h"
@@ -19,7 +19,7 @@ struct stored_listing {
     char label[LIMIT_TEXT_BYTES];
 };
 
-/* False if it takes the run's records: a part has no digest, two share a node and so perhaps a
+/* False if the run's records are needed: a part has no sums, two share a node and so perhaps a
  * rank, or they differ in program or label. */
 bool part_totals_load_listing(const struct reader *reader, int64_t run_id,
                               struct stored_listing *stored);

@@ -63,9 +63,10 @@ static enum match match_of(struct database *database, const struct unplaced_part
     return found;
 }
 
-/* The corrected starts can be wrong too: a Hello that waited in a queue looks like a slow clock.
- * So it is enough for the nodes' own clocks to agree. A closed run may have only a witness of each
- * part left to rule a stranger out, so one that had all its ranks takes proven parts alone. */
+/* The corrected starts can be wrong too: a Hello that waited in a queue looks like a slow clock. So
+ * it is enough for the nodes' own clocks to agree. A closed run may have only each part's first
+ * rank left in members, too few to rule out another launch's part. So one that had all its ranks
+ * takes only a part that shares a process with it. */
 static int64_t find_run(struct database *database, const struct unplaced_part *part)
 {
     const Wire__Launch *launch = part->record->detail->launch;

@@ -22,9 +22,9 @@ bool placement_agrees(struct database *database, int64_t run_id, const Wire__Lau
 /* Whether the run takes no more records, having been thinned after its end, or deleted. */
 bool placement_is_closed(struct database *database, int64_t run_id);
 
-/* The uid stands for the name until any node's directory has answered. */
+/* A run's user is the uid in digits until any node has looked up the name. */
 void placement_name_user(struct database *database, int64_t run_id, const Wire__Launch *launch);
 
-/* Enrols the part's ranks in a run, a new one if need be, and returns its id. A part moves if its
- * newest ranks show that it was put in the wrong run. A closed or deleted run is only named. */
+/* Adds the part's ranks to a run, a new one if need be, and returns its id. A part moves if its
+ * newest ranks show that it was put in the wrong run. A closed or deleted run is not changed. */
 int64_t placement_assign(struct database *database, const struct unplaced_part *part);

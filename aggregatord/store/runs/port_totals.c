@@ -1,9 +1,10 @@
-/* port_totals.c - every part on a node reports the same ports, each from its own start. So one of
- * them leads, and the node's count is its row's plus what the leader has seen since its mark. The
- * others keep their marks at the time up to which the leader has counted, to carry on from there.
+/* port_totals.c - every part on a node reports the same ports, each from its own start. So one part
+ * is the leader, and the node's count is its row in `meters` plus the leader's interval: the bytes
+ * between two readings, kept in parts.gauge. The other parts' intervals start where the leader has
+ * counted to, so that any of them can take over.
  *
  * A tick thus writes only to its part's row, which it changes anyway. The node's row changes when
- * the lead does. All of it is in the transaction of the record, so a replay or a restart adds
+ * the leader does. All of it is in the transaction of the record, so a replay or a restart adds
  * nothing. */
 #include "aggregatord/store/runs/port_totals.h"
 

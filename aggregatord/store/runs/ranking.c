@@ -49,7 +49,8 @@ static bool needs_runs(const struct selection *selection)
     return selection->job || selection->job_name || selection->array_task || selection->invocation;
 }
 
-/* `since` cuts through a long period, which is made up of days, and through a day, of runs. */
+/* Sums whole long periods, then whole days of the period that `since` falls in, then single runs of
+ * the day that it falls in. */
 static void write_periods(sqlite3_str *sql, const struct selection *selection)
 {
     struct selection timeless = *selection;
@@ -146,8 +147,9 @@ static struct slice slice_of(const struct selection *selection)
     return (struct slice){NULL, NULL};
 }
 
-/* The selected runs of a job lose no more than all of its runs. So the jobs are taken in the order
- * of that, until the next one cannot get in. Those of a slice are indexed by their whole loss. */
+/* A job's whole loss bounds that of its selected runs. So jobs are taken in the order of that
+ * bound, until the next one cannot enter the ranking. Those of a slice are indexed by their whole
+ * loss. */
 static void walk_jobs(struct database *database, const struct ranking *ranking, const char *slice,
                       size_t limit, json_t *rows)
 {

@@ -12,5 +12,5 @@ double silence_deadline(double now_unix_s);
 void silence_sweep(struct database *database, double now_unix_s);
 void silence_part(struct database *database, uint64_t part);
 
-/* Starts every live part's time anew, after a spell in which we could not have heard it. */
+/* Restarts every live part's timeout, after a time in which we could not have heard it. */
 void silence_restart(struct database *database, double now_unix_s);

@@ -3,10 +3,10 @@
 #include "aggregatord/store/runs/finished_run.h"
 #include "aggregatord/store/runs/user_usage.h"
 
-/* In plain rows: a frame has pages of its own. Those of a marked run are scattered. */
+/* Costs, in plain rows. A frame has pages of its own, and a run's index entries are scattered. */
 enum { FRAME_COST = 32, PART_COST = 8, MARK_COST = 64 };
 
-/* Strays are purged as the parts of this run, which does not exist. */
+/* Parts that never had a detail are purged as the parts of this run, which does not exist. */
 enum { STRAYS = 0, STRAYS_AT_ONCE = 16 };
 
 #define OF_PARTS(table)                                                                   \

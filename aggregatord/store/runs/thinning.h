@@ -9,7 +9,7 @@ enum thinned {
     THINNED_NOT,
     THINNED_TIMELINE,
     THINNED_TO_SUMMARY,
-    THINNED_TO_DELETED, /* deleted, but its late records are still known for what they are */
+    THINNED_TO_DELETED, /* deleted, but its late records are still recognised */
     THINNED_AWAY,
 };
 
@@ -22,6 +22,6 @@ void thinning_apply(struct database *database, int64_t run_id, enum thinned leve
 /* Drops some silent parts that never had a detail. False if there are none. */
 bool thinning_drop_strays(struct database *database, double heard_before_unix_s);
 
-/* Deletes rows of thinned runs, and takes the work off *budget, in which a plain row counts 1.
- * False if there were none left. */
+/* Deletes rows of thinned runs, and subtracts the work from *rows_left, in which a plain row counts
+ * 1. False if there were none left. */
 bool thinning_purge(struct database *database, size_t *rows_left);

@@ -1,10 +1,11 @@
 /* backup.c - SQLite's own ways do not serve here. One long read transaction keeps the WAL from
- * being emptied, which pauses the writer, and sqlite3_backup starts over at each foreign commit.
+ * being truncated, which pauses the writer, and sqlite3_backup starts over at each foreign commit.
  *
  * So we copy the file's pages, and follow the WAL meanwhile (https://sqlite.org/walformat.html).
- * Each step begins a read transaction, copies the new frames, and only then ends the transaction of
- * the step before. No frame is folded into the file, or overwritten, while a reader older than it
- * remains. Hence we see every frame, and a page that was in none holds still in the file.
+ * Each step begins a read transaction, copies the new WAL frames, and only then ends the
+ * transaction of the step before. No WAL frame is checkpointed, or overwritten, while a reader
+ * older than it remains. Hence we see every one, and a page that was in none holds still in the
+ * file.
  *
  * Closing a descriptor drops the process's POSIX locks on its file, so ours outlive SQLite's. */
 #include "aggregatord/store/sqlite/backup.h"
@@ -103,7 +104,7 @@ static off_t bytes_of(const struct backup *backup, uint32_t pages)
     return (off_t)pages * backup->page_bytes;
 }
 
-/* The writer takes no lock to change it, so it is read until it holds still. */
+/* The writer changes the WAL index without a lock, so it is read until two reads agree. */
 static int read_index(const struct backup *backup, struct wal_index *index, struct error *err)
 {
     enum { ATTEMPTS = 5000 };
@@ -223,7 +224,8 @@ static int open_beside(const char *real_path, const char *suffix, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
-/* A guest cannot move its mark in the index, so it would never get out of the writer's way. */
+/* open_read_only's connection cannot move its read mark in the WAL index, so it would block the
+ * writer's checkpoints. These connections can. */
 static int start_following(struct backup *backup, const char *real_path, struct error *err)
 {
     database_destroy(backup->older);
@@ -237,7 +239,7 @@ static int start_following(struct backup *backup, const char *real_path, struct 
     if (backup->index_fd < 0)
         return error_set(err, "cannot write %s-shm: %s; run this as root or as its owner",
                          backup->name, strerror(errno));
-    /* Now that it is held, it is not one that a stopping daemon has deleted. */
+    /* Reopened under our read lock: a stopping daemon may have deleted the one opened before. */
     close(backup->wal_fd);
     backup->wal_fd = open_beside(real_path, "-wal", O_RDONLY);
     if (backup->wal_fd < 0)

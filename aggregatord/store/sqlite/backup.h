@@ -15,6 +15,6 @@ void backup_destroy(struct backup *backup);
 enum backup_progress { BACKUP_FAILED = -1, BACKUP_UNFINISHED, BACKUP_WHOLE };
 
 /* Copies what has been committed since the last step, and up to `pages` more. The writer may have
- * to wait for the next few steps, so do not rest between them. Once whole, the copy is the database
- * as of the last step, in one file that is not in WAL mode and is not yet synced. */
+ * to wait for the next few steps, so do not sleep between them. Once whole, the copy is the
+ * database as of the last step, in one file that is not in WAL mode and is not yet synced. */
 enum backup_progress backup_step(struct backup *backup, uint32_t pages, struct error *err);

@@ -6,13 +6,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* Each pass folds what was written during the one before. */
+/* Each pass checkpoints what was written during the one before. */
 enum { MOST_PASSES = 8, FEW_FRAMES = 2048 };
 
 enum { LEAST_BYTES = 4 * 1024 * 1024, SHORT_BYTES = 2 * LEAST_BYTES };
 enum { SYNC_BYTES = 8 * 1024 * 1024 };
 
-/* A page that is written many times between two folds goes into the file once. */
+/* A page that is written many times between two checkpoints goes into the file once. */
 #define GAP_NS (2 * NS_PER_S)
 
 struct checkpoint {
@@ -27,7 +27,7 @@ struct checkpoint {
     uint64_t usual_wal_bytes;
 };
 
-/* One sync after a long fold would fill the disk's queue, and commits would wait behind it. */
+/* One sync after a long checkpoint would fill the disk's queue, and hold up commits. */
 static int write_and_sync(void *context, const sqlite3_io_methods *plain, sqlite3_file *file,
                           const void *bytes, int size, sqlite3_int64 offset)
 {
@@ -117,7 +117,7 @@ bool checkpoint_advance(struct checkpoint *checkpoint, uint64_t logged_bytes)
     if (!is_nearly_done(checkpoint, logged_bytes))
         return false;
     checkpoint->last_ns = clock_ns(CLOCK_MONOTONIC);
-    /* It forgets a burst slowly, so that the file is not cut and grown in turn. */
+    /* The peak decays slowly, so that the WAL is not truncated and grown again in turn. */
     checkpoint->usual_wal_bytes =
         max_u64(checkpoint->usual_wal_bytes - checkpoint->usual_wal_bytes / 16, logged_bytes);
     return true;

@@ -1,6 +1,5 @@
-/* checkpoint.h - when to fold the WAL into the file, and a thread that does most of it. A busy
- * writer that did it alone would spend longer on that than on its records. For the writer's thread.
- */
+/* checkpoint.h - when to checkpoint the WAL, and a thread that does most of the work. A busy writer
+ * that did it alone would spend longer on that than on its records. For the writer's thread. */
 #pragma once
 
 #include "aggregatord/store/sqlite/open.h"
@@ -14,11 +13,11 @@ void checkpoint_destroy(struct checkpoint *checkpoint);
 bool checkpoint_is_due(const struct checkpoint *checkpoint, uint64_t logged_bytes,
                        uint64_t share_bytes);
 
-/* Starts folding, unless that is under way. True if so little is left that the writer may do it. */
+/* Starts a checkpoint unless one is under way. True if the writer may do the little left. */
 bool checkpoint_advance(struct checkpoint *checkpoint, uint64_t logged_bytes);
 
 /* The length of file that is worth keeping when the WAL starts over, since growing one is slow. */
 uint64_t checkpoint_room_bytes(const struct checkpoint *checkpoint);
 
-/* Only one connection can fold at a time. */
+/* Joins the thread, since only one connection can checkpoint at a time. */
 void checkpoint_await(struct checkpoint *checkpoint);

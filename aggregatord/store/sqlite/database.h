@@ -79,24 +79,23 @@ void database_fail(struct database *database, const char *reason);
 void database_begin_reading(struct database *database);
 void database_begin_writing(struct database *database);
 
-/* In a read transaction, before long work: lets go of the WAL. Later reads may see newer rows. */
+/* In a read transaction, before long work: takes a new snapshot, so that the WAL can be
+ * checkpointed. Later reads may see newer rows. */
 void database_renew_reading(struct database *database);
 
-/* From now on a read transaction fails at its next row if *endings changes while it is open. */
+/* From now on a read transaction fails at its next row if *interrupts changes while it is open. */
 void database_watch_interrupts(struct database *database, const atomic_uint *interrupts);
 
-/* From now on no commit folds the WAL by itself. */
+/* Turns off automatic checkpoints, and has database_wal_frames kept up to date. */
 void database_watch_wal(struct database *database);
-/* After that: the pages in the WAL at the last commit, or 0 if this connection has folded it since.
- */
+/* The WAL's frames at the last commit, or 0 if this connection has checkpointed since. */
 uint64_t database_wal_frames(const struct database *database);
 
-/* Between transactions: folds the WAL into the file and truncates it. False if a reader, or
- * another writer, was still in the way after `timeout_ms`. */
+/* Between transactions: a TRUNCATE checkpoint. False if a reader, or another writer, was still in
+ * the way after `timeout_ms`. */
 bool database_truncate_wal(struct database *database, int timeout_ms);
 
-/* Folds what it can of the WAL into the file, in nobody's way. Returns the frames that the WAL had,
- * or -1 if a reader or a failure kept some back. */
+/* A PASSIVE checkpoint. Returns the WAL's frames, or -1 if a reader or a failure kept any back. */
 int64_t database_checkpoint(struct database *database);
 
 /* Whether the last failure was for lack of room, on the disk or within a limit. */

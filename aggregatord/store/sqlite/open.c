@@ -158,7 +158,7 @@ static int take_ownership(struct owned_file *file, const char *path, struct erro
                      strerror(errno));
 }
 
-/* A writer that closes folds the WAL into the file, so it must not be the one to look first. */
+/* A writer checkpoints when it closes, so a file that we may refuse is first checked read-only. */
 static int check_before_writing(const struct owned_file *file, const char *path, struct error *err)
 {
     bool is_wal;
@@ -211,7 +211,7 @@ static int open_writer(struct owned_file *file, const char *path, enum file_owne
         database_script(file->writer, "PRAGMA temp_store = MEMORY");
     if (schema_upgrade(file->writer, err) != 0)
         return -1;
-    /* The read creates the side files, which tell a guest that the database may change. */
+    /* The read creates the side files, which tell open_read_only that the database may change. */
     if (owner == OWNER_DAEMON) {
         database_script(file->writer, "PRAGMA journal_mode = WAL; PRAGMA user_version");
         database_watch_wal(file->writer);

@@ -18,7 +18,7 @@ void owned_file_destroy(struct owned_file *file);
 
 struct database *owned_file_writer(struct owned_file *file);
 struct database *owned_file_open_reader(const struct owned_file *file, struct error *err);
-/* A reader that may also fold the WAL. */
+/* A reader that may also checkpoint. */
 struct database *owned_file_open_checkpointer(const struct owned_file *file,
                                               const struct write_shim *shim, struct error *err);
 

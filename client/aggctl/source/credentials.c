@@ -25,8 +25,7 @@ static char *header_of(const char *scheme, const char *credential, struct error 
     return NULL;
 }
 
-/* Nothing but a token is sent, and what was given instead is not shown: it may be another secret.
- */
+/* Only a well-formed token is sent. Anything else is not shown: it may be another secret. */
 static char *token_header(const char *origin, const char *typed, struct error *err)
 {
     const size_t prefix = strlen(AUTHORIZATION_TOKEN_PREFIX);

@@ -65,7 +65,7 @@ bool nearby_is_path(const char *argument)
         return true;
     if (access(argument, F_OK) != 0)
         return false;
-    /* People name a job's output folder after its id, so a number has to prove itself. */
+    /* People name a job's output folder after its id, so a number must hold results. */
     const bool is_number = *argument != '.' && !argument[strspn(argument, "0123456789._")];
     return !is_number || (is_folder(argument) && !nearby_lacks_results(argument));
 }

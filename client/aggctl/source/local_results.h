@@ -13,8 +13,7 @@ bool nearby_lacks_results(const char *folder);
 /* Whether a bare argument means a path to results. Otherwise it is a job's id. */
 bool nearby_is_path(const char *argument);
 
-/* Puts a bare argument in `choice` or in `job`. `without_job` says what is shown if none is given.
- */
+/* Puts a bare argument in `choice` or `job`. `without_job` says what is shown if there is none. */
 int local_results_take_operand(const char *operand, struct source_choice *choice, const char **job,
                                const char *without_job, struct error *err);
 

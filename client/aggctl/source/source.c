@@ -55,7 +55,7 @@ static const char *variable_or(const char *name, const char *otherwise)
     return text && *text ? text : otherwise;
 }
 
-/* The site's file is not read for a Unix socket that the user has named. */
+/* The cluster's aggctl.conf is not read for a Unix socket that the user has named. */
 static int find_server(struct http_server *server, const char *flag, struct error *err)
 {
     const char *named = flag ? flag : variable_or(SERVER_VARIABLE, NULL);

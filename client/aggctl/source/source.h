@@ -23,12 +23,12 @@ struct source {
     struct http_server server;
 };
 
-/* With neither --from nor --server, it is the site's aggregator. Close it after a failure too. */
+/* With neither --from nor --server, opens the cluster's aggregator. Close it on failure too. */
 enum exit_status source_open(struct source *source, const struct source_choice *choice,
                              struct error *err);
 void source_close(struct source *source);
 
-/* Whether nothing was chosen and the site's aggregator turns out not to exist. */
+/* Whether nothing was chosen and the cluster's aggregator turns out not to exist. */
 bool source_is_missing_site(const struct source *source, const struct source_choice *choice);
 
 struct parameter {

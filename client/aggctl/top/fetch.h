@@ -1,4 +1,4 @@
-/* fetch.h - one look at the running jobs, or at one job's ranks. */
+/* fetch.h - one request for the running jobs, or for one job's ranks. */
 #pragma once
 
 #include "client/aggctl/source/source.h"

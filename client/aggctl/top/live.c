@@ -1,4 +1,4 @@
-/* live.c - one glance at a time is under way, and keys work meanwhile. After a failure the last
+/* live.c - one fetch at a time is under way, and keys work meanwhile. After a failure the last
  * figures stay, with their age and the cause. */
 #include "client/aggctl/top/live.h"
 
@@ -94,7 +94,7 @@ static void scroll_into_view(struct screen *screen, size_t shown)
     screen->first = min_u64(screen->first, saturating_between(shown, total));
 }
 
-/* Returns 1 if it has to be brief to leave room for the rows. */
+/* Returns 1 if the head has to be brief to leave room for the rows. */
 static int compose(struct draft *draft, struct live *live, const struct style *style, bool brief)
 {
     struct screen *screen = live->screen;

@@ -1,4 +1,4 @@
-/* rates.h - what ranks have done lately, from one look at their totals to the next. No I/O. */
+/* rates.h - what ranks have done lately, from one refresh to the next. No I/O. */
 #pragma once
 
 #include <jansson.h>
@@ -8,10 +8,10 @@ enum { RATES_WINDOW_S = 5 };
 
 /* All zeros to begin with. */
 struct rates {
-    json_t *run; /* that the marks are of */
+    json_t *run; /* that the readings are of */
     struct rank_readings *ranks;
     size_t count;
-    json_t *history; /* a row with `recent_mpi_pct` for each of the last looks, oldest first */
+    json_t *history; /* a row with `recent_mpi_pct` for each of the last refreshes, oldest first */
 };
 
 /* Gives each of the report's ranks, which are in rank order, `doing`, `odd`, `recent_s`,
@@ -25,5 +25,5 @@ enum rank_order { ORDER_TROUBLE, ORDER_MPI, ORDER_RANK, ORDER_COUNT };
 /* A new array of those ranks. */
 json_t *rates_sorted(const json_t *ranks, enum rank_order order);
 
-/* How long to wait after a look that took this long. */
+/* How long to wait after a fetch that took this long. */
 uint64_t rates_pause_ns(uint64_t interval_ns, uint64_t took_ns);

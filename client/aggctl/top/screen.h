@@ -1,4 +1,4 @@
-/* screen.h - what `aggctl top` shows of one glance. */
+/* screen.h - what `aggctl top` shows of one fetch. */
 #pragma once
 
 #include "client/aggctl/text/prose.h"
@@ -6,7 +6,7 @@
 #include "client/aggctl/top/rates.h"
 
 struct screen {
-    json_t *document; /* a glance; that of a job has been through rates_update */
+    json_t *document; /* as fetched; that of a job has been through rates_update */
     json_t *rows;     /* its jobs, or its ranks in order */
     struct rates rates;
     enum rank_order order;

@@ -1,7 +1,7 @@
 /* terminal.c - the terminal must be put back however we end or stop.
- * Signals that ask for that are blocked and read from a descriptor, so they wait for a whole frame.
- * A crash restores it from the handler. In the background, setting the modes stops us (SIGTTOU)
- * before anything is drawn. */
+ * Signals that ask for that are blocked and read from a descriptor, so they wait for a whole
+ * redraw. A crash restores it from the handler. In the background, setting the modes stops us
+ * (SIGTTOU) before anything is drawn. */
 #include "client/aggctl/top/terminal.h"
 
 #include "common/units.h"
@@ -16,7 +16,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-/* The other screen, no cursor, and no wrapping of long lines. */
+/* The alternate screen, no cursor, and no wrapping of long lines. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[?7h\033[?25h\033[?1049l"
 

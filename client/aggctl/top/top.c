@@ -100,7 +100,7 @@ static int print(const struct top *top, const struct screen *screen, bool is_fir
     return fflush(stdout) == 0 ? 0 : error_set(err, "cannot write the output: %s", strerror(errno));
 }
 
-/* A look that fails is said once and counts, and the last one decides the status. */
+/* A failed refresh is logged once and counts towards --count. The last one decides the status. */
 static enum exit_status print_each(const struct top *top, struct screen *screen, uint64_t took_ns,
                                    struct error *err)
 {
