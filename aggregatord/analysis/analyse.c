@@ -15,32 +15,6 @@
 #include <string.h>
 #include <strings.h>
 
-const char *run_state_name(enum run_state state)
-{
-    static const char *const names[RUN_STATE_COUNT] = {
-        [RUN_RUNNING] = "running",
-        [RUN_FINISHED] = "finished",
-        [RUN_ABORTED] = "aborted",
-        [RUN_LOST] = "lost",
-    };
-    return names[state];
-}
-
-enum run_state run_state_of_rank(uint32_t rank_state)
-{
-    return rank_state == WIRE__RANK_STATE__RANK_RUNNING    ? RUN_RUNNING
-           : rank_state == WIRE__RANK_STATE__RANK_FINISHED ? RUN_FINISHED
-                                                           : RUN_ABORTED;
-}
-
-enum run_state run_state_among(const bool has[RUN_STATE_COUNT])
-{
-    return has[RUN_RUNNING]   ? RUN_RUNNING
-           : has[RUN_ABORTED] ? RUN_ABORTED
-           : has[RUN_LOST]    ? RUN_LOST
-                              : RUN_FINISHED;
-}
-
 static enum run_state state_of(const struct part_rank *member)
 {
     const enum run_state state = run_state_of_rank(member->totals->state[member->row]);

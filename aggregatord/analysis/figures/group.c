@@ -6,7 +6,6 @@
 #include "aggregatord/analysis/figures/caps.h"
 #include "aggregatord/analysis/figures/openmp.h"
 #include "aggregatord/analysis/model/part.h"
-#include "aggregatord/analysis/waits/waits.h"
 
 /* Of the longest window. A smaller difference moves the balance by less than that. */
 #define NOTABLE_SPREAD 0.1

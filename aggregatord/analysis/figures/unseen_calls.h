@@ -2,12 +2,9 @@
 #pragma once
 
 #include "aggregatord/analysis/model/figures.h"
-#include "common/sentence.h"
 
 /* A rank has code that is bound to MPI past the hook, so MPI time may pass for compute. */
 bool unseen_is_bypassed(const struct figures *figures);
 
 /* Those of several that were never seen in MPI. A region may well have no calls, so it has none. */
 uint32_t unseen_silent_ranks(const struct figures *figures);
-
-void note_unseen_calls(struct sentence *note, const struct figures *figures);

@@ -2,14 +2,8 @@
 #pragma once
 
 #include "aggregatord/analysis/findings/findings.h"
-#include "proto/launch.h"
 
 #define LONGEST_AFTERMATH_SHARE 0.1
-
-static inline bool ending_aborted_at_once(const struct figures *whole)
-{
-    return whole->state == RUN_ABORTED && whole->group.newest_s < LAUNCH_AT_ONCE_S;
-}
 
 bool ending_hung(const struct figures *whole, struct finding *finding);
 bool ending_aborted(const struct figures *whole, struct finding *finding);

@@ -3,19 +3,12 @@
  */
 #pragma once
 
+#include "aggregatord/analysis/model/arena.h"
 #include "aggregatord/analysis/model/counters.h"
 #include "aggregatord/analysis/model/run.h"
 #include "aggregatord/analysis/model/spread.h"
+#include "aggregatord/analysis/model/time_split.h"
 #include "common/ranklist.h"
-
-/* Of a run or of a rank. */
-enum run_state { RUN_RUNNING, RUN_FINISHED, RUN_ABORTED, RUN_LOST, RUN_STATE_COUNT };
-
-const char *run_state_name(enum run_state state);
-/* From a Wire__RankState, for a part that is not silent. */
-enum run_state run_state_of_rank(uint32_t rank_state);
-/* A run's, given which states its ranks have. */
-enum run_state run_state_among(const bool has[RUN_STATE_COUNT]);
 
 /* Sent bytes by where they went. */
 struct routes {
@@ -23,13 +16,6 @@ struct routes {
     uint64_t off_node_bytes;
     uint64_t
         unrouted_bytes; /* the rest: collectives, unlisted peers, bytes newer than the tables */
-};
-
-/* The three parts of some MPI time, which add up to it. All are NaN where they are not kept. */
-struct time_split {
-    double wait_s; /* before the other rank arrived */
-    double transfer_s;
-    double unclassified_s;
 };
 
 #define LONGEST_LATENCY_S 1e-3

@@ -135,3 +135,29 @@ void run_count_timelines(struct run *run)
                                 (count && part->timelines[count - 1]->timelines_before >= count);
     }
 }
+
+const char *run_state_name(enum run_state state)
+{
+    static const char *const names[RUN_STATE_COUNT] = {
+        [RUN_RUNNING] = "running",
+        [RUN_FINISHED] = "finished",
+        [RUN_ABORTED] = "aborted",
+        [RUN_LOST] = "lost",
+    };
+    return names[state];
+}
+
+enum run_state run_state_of_rank(uint32_t rank_state)
+{
+    return rank_state == WIRE__RANK_STATE__RANK_RUNNING    ? RUN_RUNNING
+           : rank_state == WIRE__RANK_STATE__RANK_FINISHED ? RUN_FINISHED
+                                                           : RUN_ABORTED;
+}
+
+enum run_state run_state_among(const bool has[RUN_STATE_COUNT])
+{
+    return has[RUN_RUNNING]   ? RUN_RUNNING
+           : has[RUN_ABORTED] ? RUN_ABORTED
+           : has[RUN_LOST]    ? RUN_LOST
+                              : RUN_FINISHED;
+}

@@ -34,3 +34,12 @@ void run_count_timelines(struct run *run);
 
 /* Leaves the run as if it had been given none. */
 void run_drop_timelines(struct run *run);
+
+/* Of a run or of a rank. */
+enum run_state { RUN_RUNNING, RUN_FINISHED, RUN_ABORTED, RUN_LOST, RUN_STATE_COUNT };
+
+const char *run_state_name(enum run_state state);
+/* From a Wire__RankState, for a part that is not silent. */
+enum run_state run_state_of_rank(uint32_t rank_state);
+/* A run's, given which states its ranks have. */
+enum run_state run_state_among(const bool has[RUN_STATE_COUNT]);

@@ -1,8 +1,7 @@
 #include "aggregatord/analysis/notes/counters.h"
 
+#include "aggregatord/analysis/notes/kinds.h"
 #include "common/units.h"
-
-#include <math.h>
 
 /* Less than this is left to the column of covered time. */
 #define NOTABLE_GAP_S 0.5
@@ -119,8 +118,7 @@ json_t *counter_notes_of(const struct figures *figures)
         note_hardware(&sentences[1 + state], figures, state);
     json_t *notes = json_array();
     for (size_t i = 0; i < sizeof sentences / sizeof *sentences; i++)
-        if (*sentences[i].text &&
-            json_array_append_new(notes, json_string(sentences[i].text)) != 0) {
+        if (notes_add(notes, &sentences[i]) != 0) {
             json_decref(notes);
             return NULL;
         }

@@ -2,12 +2,8 @@
 #pragma once
 
 #include "aggregatord/analysis/model/figures.h"
-#include "common/sentence.h"
 
 #include <jansson.h>
-
-/* For every view. */
-void note_accelerators(struct sentence *note, const struct figures *figures);
 
 /* For the view of counters: a new array of strings, or NULL when out of memory. */
 json_t *counter_notes_of(const struct figures *figures);

@@ -1,18 +1,12 @@
 #include "aggregatord/analysis/notes/notes.h"
 
 #include "aggregatord/analysis/figures/caps.h"
-#include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/figures/group.h"
-#include "aggregatord/analysis/figures/openmp.h"
 #include "aggregatord/analysis/figures/unseen_calls.h"
-#include "aggregatord/analysis/findings/ending.h"
 #include "aggregatord/analysis/model/membership.h"
-#include "aggregatord/analysis/notes/counters.h"
-#include "aggregatord/analysis/notes/ports.h"
-#include "aggregatord/analysis/notes/sampling.h"
-#include "aggregatord/analysis/notes/timeline.h"
-#include "common/sentence.h"
+#include "aggregatord/analysis/notes/kinds.h"
 #include "proto/function.h"
+#include "proto/launch.h"
 #include "proto/limits.h"
 
 #include <inttypes.h>
@@ -59,13 +53,28 @@ static void note_missing(struct sentence *note, const struct figures *figures)
                  units_count(figures->ranks_seen).text, units_count(figures->ranks_expected).text,
                  figures->state == RUN_RUNNING ? " so far" : "");
     say_missing_ranks(note, figures);
-    if (ending_aborted_at_once(figures)) {
+    if (figures->state == RUN_ABORTED && figures->group.newest_s < LAUNCH_AT_ONCE_S) {
         sentence_add(note,
                      "). The run aborted at once, so they may not have got through MPI_Init.");
         return;
     }
     sentence_add(note, "). Put mpiwatch before every program on the launch line, and check that "
                        "each node's agent is running or that all nodes share the results folder.");
+}
+
+static void note_unseen_calls(struct sentence *note, const struct figures *figures)
+{
+    const uint32_t silent = unseen_silent_ranks(figures);
+    if (unseen_is_bypassed(figures))
+        sentence_add(note, "Some MPI calls were not seen, and their time counts as compute: a "
+                           "library is bound to MPI past the hook, as RTLD_DEEPBIND does to the "
+                           "Fortran binding or to other callers of PMPI functions.");
+    else if (silent > 0 && figures->state == RUN_FINISHED)
+        sentence_add(note,
+                     "%s of %s ranks showed no MPI call while collected. Either they made none, or "
+                     "their calls were not seen and count as compute, as when a program or a "
+                     "translation layer opens MPI and looks up its functions by itself.",
+                     units_count(silent).text, units_count(figures->group.ranks).text);
 }
 
 static void note_choice(struct sentence *note, const struct figures *figures)
@@ -279,7 +288,7 @@ static void note_guess(struct sentence *note, const struct figures *figures)
                            "by a guess. Give launches that overlap a --job each.");
 }
 
-static void (*const noters[])(struct sentence *note, const struct figures *figures) = {
+static note_writer *const writers[] = {
     note_missing,         note_unseen_calls, note_choice,          note_filter,
     note_no_window,       note_window,       note_pauses,          note_many_regions,
     note_unequal_windows, note_lost,         note_old_tables,      note_threads,
@@ -314,7 +323,7 @@ static int add_agents_notes(json_t *notes, const struct membership *membership)
     return 0;
 }
 
-static int add_note(json_t *notes, const struct sentence *note)
+int notes_add(json_t *notes, const struct sentence *note)
 {
     return *note->text ? json_array_append_new(notes, json_string(note->text)) : 0;
 }
@@ -324,18 +333,17 @@ json_t *notes_of(const struct figures *figures, const struct figures *whole,
 {
     json_t *notes = json_array();
     bool failed = !notes;
-    for (size_t i = 0; !failed && i < sizeof noters / sizeof *noters; i++) {
+    for (size_t i = 0; !failed && i < sizeof writers / sizeof *writers; i++) {
         struct sentence note = {""};
-        noters[i](&note, figures);
-        failed = add_note(notes, &note) != 0;
+        writers[i](&note, figures);
+        failed = notes_add(notes, &note) != 0;
     }
-    if (!failed && carrier) {
-        struct sentence note = {""};
-        note_faster_port(&note, whole, carrier);
-        failed = add_note(notes, &note) != 0;
-    }
-    if (!failed && add_agents_notes(notes, figures->membership) == 0 &&
-        sampling_add_notes(notes, figures) == 0)
+    struct sentence faster_port = {""};
+    if (carrier)
+        note_faster_port(&faster_port, whole, carrier);
+    if (!failed && notes_add(notes, &faster_port) == 0 &&
+        add_agents_notes(notes, figures->membership) == 0 &&
+        notes_add_sampling(notes, figures) == 0)
         return notes;
     json_decref(notes);
     return NULL;

@@ -1,6 +1,7 @@
-#include "aggregatord/analysis/notes/ports.h"
 
+/* ports.c - what a reader should know about the ports. */
 #include "aggregatord/analysis/figures/group.h"
+#include "aggregatord/analysis/notes/kinds.h"
 #include "common/units.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "aggregatord/analysis/notes/sampling.h"
 
-#include "common/sentence.h"
+#include "aggregatord/analysis/notes/kinds.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -88,7 +88,7 @@ static int add_trouble(json_t *notes, const char *trouble, struct culprits culpr
                                                      trouble, named(culprits).text, gap + 2));
 }
 
-int sampling_add_notes(json_t *notes, const struct figures *figures)
+int notes_add_sampling(json_t *notes, const struct figures *figures)
 {
     struct culprits by_state[STATES] = {0}, losers = {0};
     double lost_samples = 0, missed_s = 0;

@@ -3,8 +3,6 @@
 
 #include "aggregatord/analysis/model/membership.h"
 
-#include <jansson.h>
-
 /* Over all of a rank's parts, as of their last details. */
 struct rank_sampling {
     uint32_t state; /* a Wire__SamplingState */
@@ -24,6 +22,3 @@ static inline bool is_sampled(const struct rank_figures *rank)
 }
 
 uint32_t sampling_count_ranks(const struct figures *figures);
-
-/* Appends why ranks that asked have no samples, or not all. Returns -1 when out of memory. */
-int sampling_add_notes(json_t *notes, const struct figures *figures);

@@ -1,9 +1,8 @@
-#include "aggregatord/analysis/notes/timeline.h"
 
+/* timeline.c - where the report is coarser or older than an undisturbed run's would be. */
 #include "aggregatord/analysis/model/membership.h"
+#include "aggregatord/analysis/notes/kinds.h"
 #include "proto/limits.h"
-
-#include <math.h>
 
 #define NOTABLE_LAG_S 0.5
 

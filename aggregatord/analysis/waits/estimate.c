@@ -1,6 +1,5 @@
 #include "aggregatord/analysis/waits/estimate.h"
 
-#include "aggregatord/analysis/waits/waits.h"
 #include "proto/function.h"
 
 #include <math.h>
