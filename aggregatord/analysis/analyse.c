@@ -160,19 +160,18 @@ static void select_ranks(struct figures *figures, const struct rank_filter *filt
 static int add_ranks(struct figures *figures, const struct rank_filter *filter, struct error *err)
 {
     const struct membership *membership = figures->membership;
-    figures->ranks = rows_create(membership->rank_count, sizeof *figures->ranks, err);
-    figures->nodes = rows_create(membership->node_count, sizeof *figures->nodes, err);
-    figures->programs = rows_create(membership->program_count, sizeof *figures->programs, err);
-    figures->kept = rows_create(membership->member_count, sizeof(struct rank_figures *), err);
-    uint32_t *rows =
-        rows_create(membership->node_count + membership->program_count, sizeof *rows, err);
-    const bool ready =
-        figures->ranks && figures->nodes && figures->programs && figures->kept && rows;
+    struct arena *arena = &figures->arena;
+    uint32_t *node_rows, *program_rows;
+    if (!ARENA_ROWS(arena, figures->ranks, membership->rank_count, err) ||
+        !ARENA_ROWS(arena, figures->nodes, membership->node_count, err) ||
+        !ARENA_ROWS(arena, figures->programs, membership->program_count, err) ||
+        !ARENA_ROWS(arena, figures->kept, membership->member_count, err) ||
+        !ARENA_ROWS(arena, node_rows, membership->node_count, err) ||
+        !ARENA_ROWS(arena, program_rows, membership->program_count, err))
+        return -1;
     figures->startup_s = figures->elapsed_s = NAN;
-    if (ready)
-        select_ranks(figures, filter, rows, rows + membership->node_count);
-    free(rows);
-    return ready ? 0 : -1;
+    select_ranks(figures, filter, node_rows, program_rows);
+    return 0;
 }
 
 static int by_node(const void *left, const void *right)
@@ -221,9 +220,8 @@ static void split_balance(struct figures *figures, const struct rank_figures *co
 static int add_groups(struct figures *figures, struct error *err)
 {
     const size_t count = figures->group.ranks;
-    const size_t size = sizeof(const struct rank_figures *);
-    const struct rank_figures **ranks = rows_create(count, size, err);
-    if (!ranks)
+    const struct rank_figures **ranks;
+    if (!ARENA_ROWS(&figures->arena, ranks, count, err))
         return -1;
     for (size_t r = 0; r < count; r++)
         ranks[r] = &figures->ranks[r];
@@ -243,7 +241,6 @@ static int add_groups(struct figures *figures, struct error *err)
         if (group->capped_ranks > 0)
             group->slowest_compute_s *= ratio(figures->group.collected_s, group->collected_s);
     }
-    free(ranks);
     return 0;
 }
 
@@ -252,7 +249,7 @@ static int join_program_names(struct figures *figures, struct error *err)
     size_t size = 0;
     for (size_t p = 0; p < figures->program_count; p++)
         size += strlen(figures->programs[p].name) + 1;
-    char *end = figures->program_names = rows_create(size, 1, err);
+    char *end = ARENA_ROWS(&figures->arena, figures->program_names, size, err);
     if (!end)
         return -1;
     for (size_t p = 0; p < figures->program_count; p++)
@@ -265,7 +262,7 @@ static int figures_fill(struct figures *figures, const struct run *run,
 {
     figures->region = filter ? filter->region : 0;
     figures->filtered_by_rank = filter && filter->ranks;
-    figures->membership = membership_create(run, err);
+    figures->membership = membership_create(run, &figures->arena, err);
     if (!figures->membership || add_ranks(figures, filter, err) != 0 ||
         join_program_names(figures, err) != 0 || functions_sum(figures, err) != 0)
         return -1;
@@ -274,7 +271,7 @@ static int figures_fill(struct figures *figures, const struct run *run,
         return -1;
     figures->caps = caps_of(figures);
     for (size_t n = 0; n < figures->node_count && !figures->region; n++)
-        if (ports_merge(&figures->nodes[n], err) != 0)
+        if (ports_merge(&figures->nodes[n], &figures->arena, err) != 0)
             return -1;
     if (add_groups(figures, err) != 0 || outliers_find(figures, err) != 0)
         return -1;
@@ -294,18 +291,7 @@ struct figures *figures_create(const struct run *run, const struct rank_filter *
 
 void figures_destroy(struct figures *figures)
 {
-    if (!figures)
-        return;
-    for (size_t n = 0; n < figures->node_count; n++)
-        free(figures->nodes[n].ports);
-    hang_destroy(figures->hang);
-    free(figures->regions);
-    free(figures->functions);
-    free(figures->programs);
-    free(figures->nodes);
-    free(figures->ranks);
-    free(figures->kept);
-    free(figures->program_names);
-    membership_destroy(figures->membership);
+    if (figures)
+        arena_empty(&figures->arena);
     free(figures);
 }

@@ -84,23 +84,15 @@ static struct breakdown_row *row_for(struct breakdown *breakdown, struct breakdo
         }
         return row;
     }
-    struct breakdown_row **rows =
-        rows_with_room(breakdown->rows, breakdown->count, sizeof(struct breakdown_row *));
-    if (!rows)
+    if (!ARRAY_RESERVE(breakdown->rows, breakdown->count, 1))
         return NULL;
-    breakdown->rows = rows;
     struct breakdown_row *row = malloc(sizeof *row);
     if (row)
         *row = described;
     if (row && tsearch(row, &breakdown->tree, by_key))
-        return rows[breakdown->count++] = row;
+        return breakdown->rows[breakdown->count++] = row;
     free(row);
     return NULL;
-}
-
-static uint64_t less(uint64_t amount, uint64_t part)
-{
-    return amount > part ? amount - part : 0;
 }
 
 /* MPI_Init and MPI_Finalize are not MPI time, and would swell the row of other communicators. */
@@ -118,8 +110,8 @@ static int add_table(const struct intake *intake, enum breakdown_axis axis,
             axis == BY_COMMUNICATOR && intake->keys->communicators->id[key] == 0
                 ? intake->lifecycles[table->member[i]]
                 : (struct lifecycle){0};
-        const uint64_t calls = less(table->calls[i], apart.calls);
-        const uint64_t time_ns = less(table->time_ns[i], apart.time_ns);
+        const uint64_t calls = saturating_between(apart.calls, table->calls[i]);
+        const uint64_t time_ns = saturating_between(apart.time_ns, table->time_ns[i]);
         if (!rank || !(calls || time_ns || table->bytes[i]))
             continue;
         if (!row && !(row = row_for(&intake->breakdowns->by[axis],
@@ -144,17 +136,14 @@ static void add_totals(const struct intake *intake)
             intake->breakdowns->mpi_s += seconds_of(table->time_ns[i]);
         }
     }
-    for (uint32_t member = 0; member < intake->placed->member_count; member++)
-        intake->breakdowns->ranks +=
-            placed_part_rank(intake->placed, intake->figures, member) != NULL;
 }
 
-static bool has_kept_rank(const struct placed_part *placed, const struct figures *figures)
+static uint32_t count_kept_ranks(const struct placed_part *placed, const struct figures *figures)
 {
+    uint32_t count = 0;
     for (uint32_t member = 0; member < placed->member_count; member++)
-        if (placed_part_rank(placed, figures, member))
-            return true;
-    return false;
+        count += placed_part_rank(placed, figures, member) != NULL;
+    return count;
 }
 
 /* A frame's annex could add keys or ranks, which the run's lean copy would then lack. */
@@ -170,7 +159,8 @@ static bool has_same_keys(const Wire__Record *whole, const Wire__Record *lean)
 static int add_placed(struct breakdowns *breakdowns, const struct figures *figures,
                       const struct placed_part *placed, struct codec *codec, struct error *err)
 {
-    if (!placed->part->frame.bytes || !has_kept_rank(placed, figures))
+    const uint32_t ranks = count_kept_ranks(placed, figures);
+    if (!placed->part->frame.bytes || ranks == 0)
         return 0;
     const Wire__Record *record = codec_decode_record(codec, &placed->part->frame, err);
     if (!record)
@@ -184,6 +174,7 @@ static int add_placed(struct breakdowns *breakdowns, const struct figures *figur
                                   rows_create(placed->member_count, sizeof(struct lifecycle), err)};
     if (!intake.lifecycles)
         return -1;
+    breakdowns->ranks += ranks;
     add_totals(&intake);
     const bool added = add_table(&intake, BY_SITE, tables->by_site) == 0 &&
                        add_table(&intake, BY_SIZE, tables->by_size) == 0 &&

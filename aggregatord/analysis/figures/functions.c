@@ -92,8 +92,7 @@ static int list_used(struct figures *figures, const struct sums *by_id, struct e
             used++;
             mpi_ns += is_mpi_time(id) ? by_id[id].time_ns : 0;
         }
-    figures->functions = rows_create(used, sizeof *figures->functions, err);
-    if (!figures->functions)
+    if (!ARENA_ROWS(&figures->arena, figures->functions, used, err))
         return -1;
     for (uint32_t id = 0; id < FUNCTION_ID_LIMIT; id++) {
         if (!is_used(&by_id[id]))

@@ -151,7 +151,7 @@ static void search_program(const struct search *search, struct sample *ranks, si
 int outliers_find(struct figures *figures, struct error *err)
 {
     const size_t most = figures->group.ranks;
-    struct sample *ranks = rows_create(3 * most, sizeof *ranks, err);
+    struct sample *ranks = arena_rows(&figures->arena, 3 * most, sizeof *ranks, err);
     if (!ranks)
         return -1;
     const struct search search = {
@@ -171,6 +171,5 @@ int outliers_find(struct figures *figures, struct error *err)
             end++;
         search_program(&search, ranks + first, end - first);
     }
-    free(ranks);
     return 0;
 }

@@ -163,8 +163,7 @@ static void route_placed(const struct figures *figures, const struct placed_part
             continue;
         struct routes *routes = &rank->routes;
         /* A live rank's tables are read a moment apart from its totals. */
-        const uint64_t bytes =
-            table->bytes[i] < routes->unrouted_bytes ? table->bytes[i] : routes->unrouted_bytes;
+        const uint64_t bytes = min_u64(table->bytes[i], routes->unrouted_bytes);
         routes->unrouted_bytes -= bytes;
         if (receiver->host == rank->member->host) {
             routes->on_node_bytes += bytes;
@@ -178,8 +177,8 @@ static void route_placed(const struct figures *figures, const struct placed_part
 int peers_route(struct figures *figures, struct error *err)
 {
     const struct membership *membership = figures->membership;
-    uint64_t *inbound_bytes = rows_create(membership->node_count, sizeof *inbound_bytes, err);
-    if (!inbound_bytes)
+    uint64_t *inbound_bytes;
+    if (!ARENA_ROWS(&figures->arena, inbound_bytes, membership->node_count, err))
         return -1;
     const bool alone = is_on_one_node(figures);
     for (size_t r = 0; r < figures->group.ranks; r++) {
@@ -191,6 +190,5 @@ int peers_route(struct figures *figures, struct error *err)
         route_placed(figures, &membership->placed_parts[s], inbound_bytes);
     for (size_t n = 0; n < figures->node_count; n++)
         figures->nodes[n].inbound_bytes = inbound_bytes[figures->nodes[n].host - membership->nodes];
-    free(inbound_bytes);
     return 0;
 }

@@ -122,14 +122,13 @@ static void list_readings(const struct run_node *host, struct reading *readings)
     qsort(readings, count, sizeof *readings, by_name_then_start);
 }
 
-int ports_merge(struct node_figures *node, struct error *err)
+int ports_merge(struct node_figures *node, struct arena *arena, struct error *err)
 {
     size_t count = 0;
     for (size_t s = 0; s < node->host->placed_count; s++)
         count += part_newest(node->host->placed_parts[s].part)->ports->n_name;
-    node->ports = rows_create(count, sizeof *node->ports, err);
-    struct reading *readings = node->ports ? rows_create(count, sizeof *readings, err) : NULL;
-    if (!readings)
+    struct reading *readings;
+    if (!ARENA_ROWS(arena, node->ports, count, err) || !ARENA_ROWS(arena, readings, count, err))
         return -1;
     list_readings(node->host, readings);
     for (size_t first = 0, next = 1; first < count; first = next++) {
@@ -137,6 +136,5 @@ int ports_merge(struct node_figures *node, struct error *err)
             next++;
         node->ports[node->port_count++] = port_of(readings + first, next - first);
     }
-    free(readings);
     return 0;
 }

@@ -16,4 +16,4 @@ const char *port_kind_name(uint32_t kind);
 struct traffic_figures traffic_unknown(void);
 
 /* Fills node->ports, in order of name. */
-int ports_merge(struct node_figures *node, struct error *err);
+int ports_merge(struct node_figures *node, struct arena *arena, struct error *err);

@@ -47,10 +47,14 @@ static size_t row_of(const Wire__RegionTotals *totals, const struct part_rank *m
     return rank_row(totals->member, totals->n_member, member->detail_row);
 }
 
+static bool has_entered(const Wire__Region *region, const struct part_rank *member)
+{
+    return region && row_of(region->totals, member) < region->totals->n_member;
+}
+
 bool regions_has_member(uint32_t number, const struct part_rank *member)
 {
-    const Wire__Region *region = region_of(member->placed, number);
-    return region && row_of(region->totals, member) < region->totals->n_member;
+    return has_entered(region_of(member->placed, number), member);
 }
 
 /* Built afresh, so that nothing of the whole run passes for the region's. */
@@ -107,70 +111,50 @@ static int by_number_then_rank(const void *left, const void *right)
                                   : ORDER(a->rank->rank, b->rank->rank);
 }
 
-/* Returns how many there are, and lists them if there is a list. */
-static size_t list_visits(const struct figures *figures, struct visit *visits)
+/* Sorted. Returns false when out of memory. */
+static bool list_visits(const struct figures *figures, struct visit **visits, size_t *count)
 {
-    size_t count = 0;
-    for (size_t s = 0; s < figures->membership->placed_count; s++) {
-        const struct placed_part *placed = &figures->membership->placed_parts[s];
-        const Wire__Detail *detail = placed->part->detail->detail;
-        for (size_t i = 0; i < detail->n_regions; i++) {
-            const Wire__Region *region = detail->regions[i];
-            for (size_t row = 0; row < region->totals->n_member; row++) {
-                const struct rank_figures *rank =
-                    placed_part_rank(placed, figures, region->totals->member[row]);
-                if (rank && visits)
-                    visits[count] = (struct visit){region->number, rank};
-                count += rank != NULL;
-            }
-        }
+    for (size_t r = 0; r < figures->group.ranks; r++) {
+        const struct rank_figures *rank = &figures->ranks[r];
+        const Wire__Detail *detail = part_rank_detail(rank->member);
+        if (!ARRAY_RESERVE(*visits, *count, detail->n_regions))
+            return false;
+        for (size_t i = 0; i < detail->n_regions; i++)
+            if (has_entered(detail->regions[i], rank->member))
+                (*visits)[(*count)++] = (struct visit){detail->regions[i]->number, rank};
     }
-    return count;
+    if (*count > 0)
+        qsort(*visits, *count, sizeof **visits, by_number_then_rank);
+    return true;
 }
 
-static struct region_figures region_from(uint32_t number, struct group_figures group)
+static void add_region(struct figures *figures, uint32_t number, struct group_figures group)
 {
     const double slowest_rank = group.slowest ? (double)group.slowest->rank : NAN;
     group.slowest = NULL;
-    return (struct region_figures){number, group, slowest_rank};
+    figures->regions[figures->region_count++] =
+        (struct region_figures){number, group, slowest_rank};
 }
 
-static int add_region(struct figures *figures, const struct visit *visits, size_t count,
-                      struct error *err)
+static int add_regions(struct figures *figures, const struct visit *visits, size_t count,
+                       struct arena *scratch, struct error *err)
 {
-    struct rank_figures *narrowed = rows_create(count, sizeof *narrowed, err);
-    const struct rank_figures **ranks =
-        narrowed ? rows_create(count, sizeof(const struct rank_figures *), err) : NULL;
-    for (size_t r = 0; ranks && r < count; r++) {
-        narrowed[r] = *visits[r].rank;
-        regions_narrow(&narrowed[r], visits->number);
-        ranks[r] = &narrowed[r];
-    }
-    if (ranks)
-        figures->regions[figures->region_count++] =
-            region_from(visits->number, group_of(ranks, count));
-    const int result = ranks ? 0 : -1;
-    free(ranks);
-    free(narrowed);
-    return result;
-}
-
-static int add_regions(struct figures *figures, struct visit *visits, size_t count,
-                       struct error *err)
-{
-    list_visits(figures, visits);
-    qsort(visits, count, sizeof *visits, by_number_then_rank);
     size_t regions = 0;
     for (size_t i = 0; i < count; i++)
         regions += i == 0 || visits[i].number != visits[i - 1].number;
-    figures->regions = rows_create(regions, sizeof *figures->regions, err);
-    if (!figures->regions)
+    const size_t most = count > 0 ? figures->group.ranks : 0;
+    struct rank_figures *narrowed;
+    const struct rank_figures **ranks;
+    if (!ARENA_ROWS(&figures->arena, figures->regions, regions, err) ||
+        !ARENA_ROWS(scratch, narrowed, most, err) || !ARENA_ROWS(scratch, ranks, most, err))
         return -1;
-    for (size_t first = 0, next = 1; first < count; first = next++) {
-        while (next < count && visits[next].number == visits[first].number)
-            next++;
-        if (add_region(figures, visits + first, next - first, err) != 0)
-            return -1;
+    for (size_t first = 0, r; first < count; first += r) {
+        for (r = 0; first + r < count && visits[first + r].number == visits[first].number; r++) {
+            narrowed[r] = *visits[first + r].rank;
+            regions_narrow(&narrowed[r], visits[first].number);
+            ranks[r] = &narrowed[r];
+        }
+        add_region(figures, visits[first].number, group_of(ranks, r));
     }
     return 0;
 }
@@ -178,15 +162,18 @@ static int add_regions(struct figures *figures, struct visit *visits, size_t cou
 int regions_sum(struct figures *figures, struct error *err)
 {
     if (figures->region) {
-        figures->regions = rows_create(1, sizeof *figures->regions, err);
-        if (!figures->regions)
+        if (!ARENA_ROWS(&figures->arena, figures->regions, 1, err))
             return -1;
-        figures->regions[figures->region_count++] = region_from(figures->region, figures->group);
+        add_region(figures, figures->region, figures->group);
         return 0;
     }
-    const size_t count = list_visits(figures, NULL);
-    struct visit *visits = rows_create(count, sizeof *visits, err);
-    const int result = visits ? add_regions(figures, visits, count, err) : -1;
+    struct visit *visits = NULL;
+    size_t count = 0;
+    struct arena scratch = {0};
+    const int result = list_visits(figures, &visits, &count)
+                           ? add_regions(figures, visits, count, &scratch, err)
+                           : error_set(err, "out of memory for the regions of a run");
+    arena_empty(&scratch);
     free(visits);
     return result;
 }

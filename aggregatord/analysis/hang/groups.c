@@ -108,15 +108,14 @@ static struct hang_group group_from(const struct rank_position *stances, size_t 
 }
 
 int hang_group_ranks(struct hang *hang, struct rank_position *stances, size_t count,
-                     struct error *err)
+                     struct arena *arena, struct error *err)
 {
     qsort(stances, count, sizeof *stances, by_place_then_rank);
     size_t groups = 0;
     for (size_t i = 0; i < count; i++)
         groups += i == 0 || by_place(&stances[i - 1], &stances[i]) != 0;
-    hang->groups = rows_create(groups, sizeof *hang->groups, err);
-    uint32_t *ranks = hang->groups ? rows_create(count, sizeof *ranks, err) : NULL;
-    if (!ranks)
+    uint32_t *ranks;
+    if (!ARENA_ROWS(arena, hang->groups, groups, err) || !ARENA_ROWS(arena, ranks, count, err))
         return -1;
     for (size_t first = 0, next = 1; first < count; first = next++) {
         while (next < count && by_place(&stances[first], &stances[next]) == 0)
@@ -127,6 +126,5 @@ int hang_group_ranks(struct hang *hang, struct rank_position *stances, size_t co
     for (; hang->odd_ranks < count && stances[hang->odd_ranks].odd; hang->odd_ranks++)
         ranks[hang->odd_ranks] = stances[hang->odd_ranks].rank->rank;
     hang->odd_list = ranges_of(ranks, hang->odd_ranks);
-    free(ranks);
     return 0;
 }

@@ -7,8 +7,6 @@
 #include "aggregatord/analysis/model/membership.h"
 #include "proto/function.h"
 
-#include <stdlib.h>
-
 #define SHORTEST_STALL_S 5.0
 #define UNPROVEN_STALL_S 20.0 /* where a transfer, or a rank that we do not see, may explain it */
 #define USUAL_CALL_FACTOR 4.0
@@ -239,12 +237,9 @@ static void judge_cycle(struct hang *hang, const struct scene *scene, struct ran
     } while ((at = blocker_of(scene, at)) != start);
 }
 
-/* A walk that meets its own trail has found a cycle. */
-static int find_cycles(struct hang *hang, const struct scene *scene, struct error *err)
+/* A walk that meets its own trail has found a cycle. `trails` has a zero for each rank. */
+static void find_cycles(struct hang *hang, const struct scene *scene, size_t *trails)
 {
-    size_t *trails = rows_create(scene->count, sizeof *trails, err);
-    if (!trails)
-        return -1;
     for (size_t walk = 1; walk <= scene->count; walk++) {
         struct rank_position *at = &scene->stances[walk - 1];
         for (; at && !trails[at - scene->stances]; at = blocker_of(scene, at))
@@ -252,8 +247,6 @@ static int find_cycles(struct hang *hang, const struct scene *scene, struct erro
         if (at && trails[at - scene->stances] == walk)
             judge_cycle(hang, scene, at);
     }
-    free(trails);
-    return 0;
 }
 
 /* Creating a communicator or a window is collective too. */
@@ -379,41 +372,27 @@ static bool find_standstill(struct hang *hang, const struct scene *scene)
     return isfinite(hang->stalled_s) && hang->stalled_s >= least_stall_s(scene, hang->cause, stall);
 }
 
-static int judge(struct figures *whole, const struct scene *scene, struct error *err)
-{
-    struct hang hang = {.cause = HANG_CYCLE};
-    if (find_cycles(&hang, scene, err) != 0)
-        return -1;
-    if (hang.cycle_length == 0 && !find_standstill(&hang, scene))
-        return 0;
-    if (!(whole->hang = rows_create(1, sizeof hang, err)))
-        return -1;
-    *whole->hang = hang;
-    return hang_group_ranks(whole->hang, scene->stances, scene->count, err);
-}
-
 int hang_find(struct figures *whole, struct error *err)
 {
     if (!has_long_call(whole) || group_is_threaded(&whole->group))
         return 0;
-    const size_t count = whole->group.ranks;
-    const struct scene scene = {whole, rows_create(count, sizeof(struct rank_position), err),
-                                count};
-    if (!scene.stances)
+    struct arena *arena = &whole->arena;
+    struct scene scene = {.figures = whole, .count = whole->group.ranks};
+    size_t *trails;
+    if (!ARENA_ROWS(arena, scene.stances, scene.count, err) ||
+        !ARENA_ROWS(arena, trails, scene.count, err))
         return -1;
     double newest_s = 0;
-    for (size_t r = 0; r < count; r++)
+    for (size_t r = 0; r < scene.count; r++)
         newest_s = fmax(newest_s, whole->ranks[r].as_of_s);
-    for (size_t r = 0; r < count; r++)
+    for (size_t r = 0; r < scene.count; r++)
         scene.stances[r] = stance_of(&whole->ranks[r], newest_s);
-    const int result = judge(whole, &scene, err);
-    free(scene.stances);
-    return result;
-}
-
-void hang_destroy(struct hang *hang)
-{
-    if (hang)
-        free(hang->groups);
-    free(hang);
+    struct hang hang = {.cause = HANG_CYCLE};
+    find_cycles(&hang, &scene, trails);
+    if (hang.cycle_length == 0 && !find_standstill(&hang, &scene))
+        return 0;
+    if (!ARENA_ROWS(arena, whole->hang, 1, err))
+        return -1;
+    *whole->hang = hang;
+    return hang_group_ranks(whole->hang, scene.stances, scene.count, arena, err);
 }

@@ -69,8 +69,7 @@ struct hang {
 
 /* Sets figures->hang if there is one. The figures are those of the whole run. */
 int hang_find(struct figures *whole, struct error *err);
-void hang_destroy(struct hang *hang);
 
 /* Fills in the hang's groups and odd ranks. It reorders the stances. */
 int hang_group_ranks(struct hang *hang, struct rank_position *stances, size_t count,
-                     struct error *err);
+                     struct arena *arena, struct error *err);

@@ -74,11 +74,9 @@ static struct hotspot *hotspot_for(struct fold *fold, const char *kind, const ch
     const json_t *known = json_object_get(fold->numbers, key);
     if (known)
         return &fold->hotspots[json_integer_value(known)];
-    struct hotspot *hotspots = rows_with_room(fold->hotspots, fold->count, sizeof *hotspots);
-    if (!hotspots)
+    if (!ARRAY_RESERVE(fold->hotspots, fold->count, 1))
         return NULL;
-    fold->hotspots = hotspots;
-    struct hotspot *hotspot = &hotspots[fold->count];
+    struct hotspot *hotspot = &fold->hotspots[fold->count];
     *hotspot =
         (struct hotspot){.key = json_pack("[ssO?]", kind, name, module), .number = fold->count++};
     return hotspot->key &&
@@ -92,12 +90,9 @@ static int add_time(struct fold *fold, struct hotspot *hotspot, uint32_t rank, c
     if (!hotspot)
         return -1;
     if (!hotspot->share_count || hotspot->shares[hotspot->share_count - 1].rank != rank) {
-        struct share *shares =
-            rows_with_room(hotspot->shares, hotspot->share_count, sizeof *shares);
-        if (!shares)
+        if (!ARRAY_RESERVE(hotspot->shares, hotspot->share_count, 1))
             return -1;
-        hotspot->shares = shares;
-        shares[hotspot->share_count++] = (struct share){.rank = rank};
+        hotspot->shares[hotspot->share_count++] = (struct share){.rank = rank};
     }
     const double main_s = number_at(row, ROW_MAIN), time_s = main_s + number_at(row, ROW_OTHERS);
     struct share *share = &hotspot->shares[hotspot->share_count - 1];

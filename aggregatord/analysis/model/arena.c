@@ -1,5 +1,7 @@
 #include "aggregatord/analysis/model/arena.h"
 
+#include "common/saturating.h"
+
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -83,12 +85,25 @@ void arena_empty(struct arena *pool)
     *pool = (struct arena){0};
 }
 
-void *arena_calloc(size_t count, size_t size)
+void *rows_create(size_t count, size_t size, struct error *err)
 {
-    uint8_t *bytes = calloc(count, size);
-    if (bytes && count * size >= SMALL_POOL_BYTES) {
+    uint8_t *bytes = calloc(count ? count : 1, size);
+    if (!bytes) {
+        error_describe(err, "out of memory for %zu rows of a run", count);
+    } else if (count * size >= SMALL_POOL_BYTES) {
         const size_t skipped = rounded_up((uintptr_t)bytes, HUGE_PAGE_BYTES) - (uintptr_t)bytes;
         madvise(bytes + skipped, count * size - skipped, MADV_HUGEPAGE);
     }
     return bytes;
+}
+
+void *arena_rows(struct arena *pool, size_t count, size_t size, struct error *err)
+{
+    const size_t header_rows = rounded_up(sizeof(struct block), size) / size;
+    struct block *block = rows_create(saturating_sum(count, header_rows), size, err);
+    if (!block)
+        return NULL;
+    block->older = pool->newest; /* its size stays 0, so that arena_take finds no room in it */
+    pool->newest = block;
+    return block->bytes;
 }

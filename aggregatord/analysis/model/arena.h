@@ -1,6 +1,8 @@
-/* arena.h - memory for unpacked records, which is all given back at once. A large run has a million
- * columns, and malloc, free and page faults took a fifth of the time of its summary. */
+/* arena.h - memory that is all freed at once. A large run's records have a million columns, for
+ * which malloc, free and page faults would take a fifth of the time of its summary. */
 #pragma once
+
+#include "common/error.h"
 
 #include <stddef.h>
 
@@ -19,5 +21,11 @@ void arena_absorb(struct arena *pool, struct arena *other);
 
 void arena_empty(struct arena *pool);
 
-/* calloc, with few page faults if it is large. */
-void *arena_calloc(size_t count, size_t size);
+/* As calloc, with few page faults if it is large, and not NULL for a count of 0. */
+void *rows_create(size_t count, size_t size, struct error *err);
+
+/* The same, but the rows belong to the arena. The macro sets the pointer `rows`, and yields it. */
+void *arena_rows(struct arena *pool, size_t count, size_t size, struct error *err);
+#define ARENA_ROWS(pool, rows, count, err)                                                        \
+    ((rows) = arena_rows(pool, count, sizeof *(rows), err)) /* NOLINT(bugprone-sizeof-expression) \
+                                                             */

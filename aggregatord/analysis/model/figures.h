@@ -257,6 +257,7 @@ struct figures {
 
     struct hang *hang; /* NULL if the run shows none, and with a filter */
 
+    struct arena arena; /* holds all that the figures point to, but for the run's texts */
     struct membership *membership;
     struct rank_figures **kept; /* for each of the roster's members: its row of `ranks`, or NULL */
 };

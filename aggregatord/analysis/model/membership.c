@@ -123,18 +123,17 @@ static double collected_to_s(const struct placed_part *placed)
     return placed->origin_s + age_s;
 }
 
-static int membership_fill(struct membership *membership, const struct run *run, struct error *err)
+static int membership_fill(struct membership *membership, const struct run *run,
+                           struct arena *arena, struct error *err)
 {
     if (run->part_count == 0)
         return error_set(err, "no rank of the run has reported yet");
     for (size_t p = 0; p < run->part_count; p++)
         membership->member_count += run->parts[p].detail->totals->n_rank;
-    membership->placed_parts = rows_create(run->part_count, sizeof *membership->placed_parts, err);
-    membership->nodes = rows_create(run->part_count, sizeof *membership->nodes, err);
-    membership->members = rows_create(membership->member_count, sizeof *membership->members, err);
-    membership->ranks = rows_create(membership->member_count, sizeof(struct part_rank *), err);
-    if (!membership->placed_parts || !membership->nodes || !membership->members ||
-        !membership->ranks)
+    if (!ARENA_ROWS(arena, membership->placed_parts, run->part_count, err) ||
+        !ARENA_ROWS(arena, membership->nodes, run->part_count, err) ||
+        !ARENA_ROWS(arena, membership->members, membership->member_count, err) ||
+        !ARENA_ROWS(arena, membership->ranks, membership->member_count, err))
         return -1;
 
     membership->placed_count = run->part_count;
@@ -148,30 +147,13 @@ static int membership_fill(struct membership *membership, const struct run *run,
         membership->placed_parts[s].origin_s = origin_of(&membership->placed_parts[s]);
         membership->placed_parts[s].collected_to_s = collected_to_s(&membership->placed_parts[s]);
     }
-    return programs_name(membership, err);
+    return programs_name(membership, arena, err);
 }
 
-struct membership *membership_create(const struct run *run, struct error *err)
+struct membership *membership_create(const struct run *run, struct arena *arena, struct error *err)
 {
-    struct membership *membership = rows_create(1, sizeof *membership, err);
-    if (membership && membership_fill(membership, run, err) == 0)
-        return membership;
-    membership_destroy(membership);
-    return NULL;
-}
-
-void membership_destroy(struct membership *membership)
-{
-    if (!membership)
-        return;
-    for (size_t p = 0; p < membership->program_count; p++)
-        free(membership->programs[p].name);
-    free(membership->programs);
-    free(membership->ranks);
-    free(membership->members);
-    free(membership->nodes);
-    free(membership->placed_parts);
-    free(membership);
+    struct membership *membership = arena_rows(arena, 1, sizeof *membership, err);
+    return membership && membership_fill(membership, run, arena, err) == 0 ? membership : NULL;
 }
 
 static int by_rank(const void *rank, const void *member)

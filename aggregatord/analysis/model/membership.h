@@ -56,8 +56,7 @@ struct membership {
     size_t program_count;
 };
 
-struct membership *membership_create(const struct run *run, struct error *err);
-void membership_destroy(struct membership *membership);
+struct membership *membership_create(const struct run *run, struct arena *arena, struct error *err);
 
 /* NULL for a rank that has not reported. */
 const struct part_rank *membership_find(const struct membership *membership, uint32_t rank);

@@ -3,6 +3,7 @@
 
 #include "aggregatord/analysis/model/arena.h"
 #include "aggregatord/analysis/model/run.h"
+#include "common/array.h"
 #include "common/saturating.h"
 #include "common/units.h"
 
@@ -45,21 +46,6 @@ static inline double seconds_of(uint64_t ns)
 
 /* For qsort: negative, zero or positive. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
-/* Zeroed, and not NULL for being empty. */
-static inline void *rows_create(size_t count, size_t size, struct error *err)
-{
-    void *rows = arena_calloc(count ? count : 1, size);
-    if (!rows)
-        error_describe(err, "out of memory for %zu rows of a run", count);
-    return rows;
-}
-
-/* An array that grows only through this has room up to the next power of two. */
-static inline void *rows_with_room(void *rows, size_t count, size_t size)
-{
-    return count & (count - 1) ? rows : reallocarray(rows, count ? 2 * count : 1, size);
-}
 
 /* The position of a rank in an ascending column, or `count` if it is not there. */
 static inline size_t rank_row(const uint32_t *ranks, size_t count, uint32_t rank)

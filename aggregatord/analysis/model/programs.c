@@ -60,50 +60,41 @@ static bool assign(struct naming *naming, struct part_rank *member)
     member->program = (uint32_t)(row ? (size_t)json_integer_value(row) : naming->count);
     if (row)
         return true;
+    if (!ARRAY_RESERVE(naming->identities, naming->count, 1))
+        return false;
     naming->identities[naming->count++] = identity;
     return json_object_set_new(naming->rows, key, json_integer(member->program)) == 0 &&
            add_user(naming, identity.name);
 }
 
-static char *distinct_name(struct naming *naming, struct identity identity)
+static char *distinct_name(struct naming *naming, struct identity identity, struct arena *arena)
 {
+    const size_t size = strlen(identity.name) + sizeof "#4294967295.4294967295";
+    char *name = arena_take(arena, size);
+    if (!name)
+        return NULL;
+    snprintf(name, size, "%s", identity.name);
     if (identity.chosen || users_of(naming, identity.name) == 1)
-        return strdup(identity.name);
-    char name[LIMIT_TEXT_BYTES + 32];
-    snprintf(name, sizeof name, "%s#%" PRIu32, identity.name, identity.appnum);
+        return name;
+    snprintf(name, size, "%s#%" PRIu32, identity.name, identity.appnum);
     for (uint32_t again = 2; users_of(naming, name) > 0; again++)
-        snprintf(name, sizeof name, "%s#%" PRIu32 ".%" PRIu32, identity.name, identity.appnum,
-                 again);
-    return add_user(naming, name) ? strdup(name) : NULL;
+        snprintf(name, size, "%s#%" PRIu32 ".%" PRIu32, identity.name, identity.appnum, again);
+    return add_user(naming, name) ? name : NULL;
 }
 
-static bool name_all(struct naming *naming, struct membership *membership)
+int programs_name(struct membership *membership, struct arena *arena, struct error *err)
 {
-    for (size_t r = 0; r < membership->rank_count; r++)
-        if (!assign(naming, membership->ranks[r]))
-            return false;
-    membership->programs = calloc(naming->count + 1, sizeof *membership->programs);
-    if (!membership->programs)
-        return false;
-    for (size_t p = 0; p < naming->count; p++) {
-        char *name = distinct_name(naming, naming->identities[p]);
-        if (!name)
-            return false;
+    struct naming naming = {.rows = json_object(), .users = json_object()};
+    bool named = naming.rows && naming.users;
+    for (size_t r = 0; named && r < membership->rank_count; r++)
+        named = assign(&naming, membership->ranks[r]);
+    named = named && ARENA_ROWS(arena, membership->programs, naming.count, err);
+    for (size_t p = 0; named && p < naming.count; p++) {
+        char *name = distinct_name(&naming, naming.identities[p], arena);
         membership->programs[membership->program_count++] =
-            (struct program){name, naming->identities[p].executable};
+            (struct program){name, naming.identities[p].executable};
+        named = name != NULL;
     }
-    return true;
-}
-
-int programs_name(struct membership *membership, struct error *err)
-{
-    struct naming naming = {
-        .identities = rows_create(membership->rank_count, sizeof *naming.identities, err),
-        .rows = json_object(),
-        .users = json_object(),
-    };
-    const bool named =
-        naming.identities && naming.rows && naming.users && name_all(&naming, membership);
     free(naming.identities);
     json_decref(naming.rows);
     json_decref(naming.users);

@@ -4,7 +4,7 @@
 #include "aggregatord/analysis/model/membership.h"
 
 /* Fills roster->programs, and the program of each of roster->ranks. */
-int programs_name(struct membership *membership, struct error *err);
+int programs_name(struct membership *membership, struct arena *arena, struct error *err);
 
 /* The name of a row's program, unless another in the run has the same. */
 const char *programs_plain_name(const Wire__Programs *programs, uint32_t row);

@@ -58,22 +58,17 @@ void run_destroy(struct run *run)
 
 static bool keep_part(struct run *run, struct part part)
 {
-    struct part *parts = rows_with_room(run->parts, run->part_count, sizeof *parts);
-    if (!parts)
+    if (!ARRAY_RESERVE(run->parts, run->part_count, 1))
         return false;
-    run->parts = parts;
-    parts[run->part_count++] = part;
+    run->parts[run->part_count++] = part;
     return true;
 }
 
 static bool keep_timeline(struct part *part, const Wire__Record *record)
 {
-    const Wire__Record **timelines =
-        rows_with_room(part->timelines, part->timeline_count, sizeof(Wire__Record *));
-    if (!timelines)
+    if (!ARRAY_RESERVE(part->timelines, part->timeline_count, 1))
         return false;
-    part->timelines = timelines;
-    timelines[part->timeline_count++] = record;
+    part->timelines[part->timeline_count++] = record;
     return true;
 }
 

@@ -241,20 +241,16 @@ static struct forecast forecast_with(const struct model *model)
 int forecast_of(const struct forecast_input *input, struct forecast *forecast, struct error *err)
 {
     const size_t count = input->rank_count;
-    struct model model = {.input = input,
-                          .phases_s =
-                              rows_create(input->interval_count * count, sizeof(double), err),
-                          .total_s = rows_create(count, sizeof(double), err),
-                          .changed_s = rows_create(count, sizeof(double), err),
-                          .pots = rows_create(input->program_count, sizeof(struct pot), err)};
-    const bool ready = model.phases_s && model.total_s && model.changed_s && model.pots;
+    struct arena scratch = {0};
+    struct model model = {.input = input};
+    const bool ready = ARENA_ROWS(&scratch, model.phases_s, input->interval_count * count, err) &&
+                       ARENA_ROWS(&scratch, model.total_s, count, err) &&
+                       ARENA_ROWS(&scratch, model.changed_s, count, err) &&
+                       ARENA_ROWS(&scratch, model.pots, input->program_count, err);
     if (ready) {
         find_phases(&model);
         *forecast = forecast_with(&model);
     }
-    free(model.pots);
-    free(model.changed_s);
-    free(model.total_s);
-    free(model.phases_s);
+    arena_empty(&scratch);
     return ready ? 0 : -1;
 }

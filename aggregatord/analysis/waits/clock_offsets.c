@@ -156,31 +156,19 @@ static void spread_bounds(struct alignment *alignment)
 }
 
 struct alignment *alignment_create(const struct membership *membership,
-                                   const struct attendees *attendees, struct error *err)
+                                   const struct attendees *attendees, struct arena *arena,
+                                   struct error *err)
 {
-    struct alignment *alignment = rows_create(1, sizeof *alignment, err);
-    if (!alignment)
+    struct alignment *alignment;
+    if (!ARENA_ROWS(arena, alignment, 1, err) ||
+        !ARENA_ROWS(arena, alignment->bounds, attendees->count, err) ||
+        !ARENA_ROWS(arena, alignment->firsts, membership->placed_count + 1, err))
         return NULL;
     alignment->membership = membership;
-    alignment->bounds = rows_create(attendees->count, sizeof *alignment->bounds, err);
-    alignment->firsts = rows_create(membership->placed_count + 1, sizeof *alignment->firsts, err);
-    if (!alignment->bounds || !alignment->firsts) {
-        alignment_destroy(alignment);
-        return NULL;
-    }
     for (size_t m = 0; m < attendees->meeting_count; m++)
         add_bounds(alignment, attendees_meeting(attendees, m));
     spread_bounds(alignment);
     return alignment;
-}
-
-void alignment_destroy(struct alignment *alignment)
-{
-    if (!alignment)
-        return;
-    free(alignment->firsts);
-    free(alignment->bounds);
-    free(alignment);
 }
 
 static struct range direct_range(const struct alignment *alignment, uint32_t from, uint32_t to,

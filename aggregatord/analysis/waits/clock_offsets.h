@@ -12,8 +12,8 @@ struct clock_offset {
 };
 
 struct alignment *alignment_create(const struct membership *membership,
-                                   const struct attendees *attendees, struct error *err);
-void alignment_destroy(struct alignment *alignment);
+                                   const struct attendees *attendees, struct arena *arena,
+                                   struct error *err);
 
 /* The stint on whose clock a meeting's members are best compared. */
 uint32_t alignment_reference(struct meeting meeting);

@@ -154,25 +154,22 @@ static void judge(const struct table *table, const struct seat *seat)
 }
 
 int lateness_judge(const struct membership *membership, const struct attendees *attendees,
-                   double *clock_error_s, struct error *err)
+                   double *clock_error_s, struct arena *scratch, struct error *err)
 {
     size_t most = 0;
-    for (size_t m = 0; m < attendees->meeting_count; m++) {
-        const size_t count = attendees_meeting(attendees, m).count;
-        most = count > most ? count : most;
-    }
-    struct seat *seats = rows_create(most, sizeof *seats, err);
-    struct alignment *alignment = seats ? alignment_create(membership, attendees, err) : NULL;
+    for (size_t m = 0; m < attendees->meeting_count; m++)
+        most = max_u64(most, attendees_meeting(attendees, m).count);
+    const struct alignment *alignment = alignment_create(membership, attendees, scratch, err);
+    struct seat *seats;
+    if (!alignment || !ARENA_ROWS(scratch, seats, most, err))
+        return -1;
     struct errors errors = {0};
-    for (size_t m = 0; alignment && m < attendees->meeting_count; m++) {
+    for (size_t m = 0; m < attendees->meeting_count; m++) {
         const struct table table =
             lay_table(seats, attendees_meeting(attendees, m), alignment, &errors);
         for (size_t i = 0; i < table.count; i++)
             judge(&table, &seats[i]);
     }
     *clock_error_s = errors.count > 0 ? errors.sum_s / errors.count : 0;
-    const int result = alignment ? 0 : -1;
-    alignment_destroy(alignment);
-    free(seats);
-    return result;
+    return 0;
 }

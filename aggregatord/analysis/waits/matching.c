@@ -166,7 +166,8 @@ static void list_meetings(struct attendees *all, const uint64_t *tickets,
     }
 }
 
-static int attendees_fill(struct attendees *all, const struct figures *figures, struct error *err)
+int attendees_fill(struct attendees *all, const struct figures *figures, struct arena *arena,
+                   struct error *err)
 {
     const struct membership *membership = figures->membership;
     size_t most = 0;
@@ -176,39 +177,19 @@ static int attendees_fill(struct attendees *all, const struct figures *figures, 
     }
     if (most >= UINT32_MAX)
         return error_set(err, "the run has %zu sampled calls, which is too many", most);
-    all->rows = rows_create(most, sizeof *all->rows, err);
-    all->first_rows = rows_create(membership->member_count + 1, sizeof *all->first_rows, err);
-    all->by_meeting = rows_create(most, sizeof(struct attendee *), err);
-    all->meeting_starts = rows_create(most + 1, sizeof *all->meeting_starts, err);
+    *all = (struct attendees){0};
+    if (!ARENA_ROWS(arena, all->rows, most, err) ||
+        !ARENA_ROWS(arena, all->first_rows, membership->member_count + 1, err) ||
+        !ARENA_ROWS(arena, all->by_meeting, most, err) ||
+        !ARENA_ROWS(arena, all->meeting_starts, most + 1, err))
+        return -1;
     uint64_t *tickets = rows_create(2 * most, sizeof *tickets, err);
-    const bool ready =
-        all->rows && all->first_rows && all->by_meeting && all->meeting_starts && tickets;
-    if (ready) {
-        for (uint32_t s = 0; s < membership->placed_count; s++)
-            add_placed(all, tickets, membership, s);
-        all->first_rows[membership->member_count] = (uint32_t)all->count;
-        list_meetings(all, sort_tickets(tickets, tickets + most, all->count), figures);
-    }
+    if (!tickets)
+        return -1;
+    for (uint32_t s = 0; s < membership->placed_count; s++)
+        add_placed(all, tickets, membership, s);
+    all->first_rows[membership->member_count] = (uint32_t)all->count;
+    list_meetings(all, sort_tickets(tickets, tickets + most, all->count), figures);
     free(tickets);
-    return ready ? 0 : -1;
-}
-
-struct attendees *attendees_create(const struct figures *figures, struct error *err)
-{
-    struct attendees *attendees = rows_create(1, sizeof *attendees, err);
-    if (attendees && attendees_fill(attendees, figures, err) == 0)
-        return attendees;
-    attendees_destroy(attendees);
-    return NULL;
-}
-
-void attendees_destroy(struct attendees *attendees)
-{
-    if (!attendees)
-        return;
-    free(attendees->meeting_starts);
-    free((void *)attendees->by_meeting);
-    free(attendees->first_rows);
-    free(attendees->rows);
-    free(attendees);
+    return 0;
 }

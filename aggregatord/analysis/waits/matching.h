@@ -45,8 +45,8 @@ struct meeting {
     size_t count;
 };
 
-struct attendees *attendees_create(const struct figures *figures, struct error *err);
-void attendees_destroy(struct attendees *attendees);
+int attendees_fill(struct attendees *all, const struct figures *figures, struct arena *arena,
+                   struct error *err);
 
 static inline struct meeting attendees_meeting(const struct attendees *attendees, size_t index)
 {

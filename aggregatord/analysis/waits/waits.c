@@ -17,7 +17,7 @@ struct blame {
 
 struct books {
     struct figures *figures;
-    const struct attendees *attendees;
+    struct attendees attendees;
     struct blame *blames; /* by member of the roster */
     double waiting_calls;
     struct time_split by_function[FUNCTION_ID_LIMIT];
@@ -101,9 +101,9 @@ static void split_rank(struct books *books, struct rank_figures *rank, size_t fi
     const struct part_rank *member = rank->member;
     const Wire__Functions *table = part_rank_detail(member)->functions;
     const uint32_t *rows =
-        &books->attendees->first_rows[member - books->figures->membership->members];
+        &books->attendees.first_rows[member - books->figures->membership->members];
     const size_t count =
-        estimate_list_calls(books->attendees->rows + rows[0], rows[1] - rows[0], books->calls);
+        estimate_list_calls(books->attendees.rows + rows[0], rows[1] - rows[0], books->calls);
     const bool one_thread = is_of_one_thread(member, first, end);
     for (size_t i = 0; i < count; i++)
         books->sampled_by[books->calls[i].function] = rank;
@@ -191,24 +191,22 @@ static void close_books(const struct books *books)
     list_late_ranks(books);
 }
 
-static int split_all(struct figures *figures, const struct attendees *attendees, struct error *err)
+static int split_all(struct figures *figures, struct arena *scratch, struct error *err)
 {
     const struct membership *membership = figures->membership;
-    struct books *books = rows_create(1, sizeof *books, err);
-    struct blame *blames = rows_create(membership->member_count, sizeof *blames, err);
-    const bool ready = books && blames;
-    if (ready) {
-        books->figures = figures;
-        books->attendees = attendees;
-        books->blames = blames;
-        mark_local_functions(books->is_local);
-        for (size_t s = 0; s < membership->placed_count; s++)
-            split_placed(books, &membership->placed_parts[s]);
-        close_books(books);
-    }
-    free(blames);
-    free(books);
-    return ready ? 0 : -1;
+    struct books *books;
+    if (!ARENA_ROWS(scratch, books, 1, err) ||
+        !ARENA_ROWS(scratch, books->blames, membership->member_count, err) ||
+        attendees_fill(&books->attendees, figures, scratch, err) != 0 ||
+        lateness_judge(membership, &books->attendees, &figures->waits.clock_error_s, scratch,
+                       err) != 0)
+        return -1;
+    books->figures = figures;
+    mark_local_functions(books->is_local);
+    for (size_t s = 0; s < membership->placed_count; s++)
+        split_placed(books, &membership->placed_parts[s]);
+    close_books(books);
+    return 0;
 }
 
 static void leave_unknown(struct figures *figures)
@@ -230,10 +228,8 @@ int waits_split(struct figures *figures, struct error *err)
         leave_unknown(figures);
         return 0;
     }
-    struct attendees *attendees = attendees_create(figures, err);
-    const bool judged = attendees && lateness_judge(figures->membership, attendees,
-                                                    &figures->waits.clock_error_s, err) == 0;
-    const int result = judged ? split_all(figures, attendees, err) : -1;
-    attendees_destroy(attendees);
+    struct arena scratch = {0};
+    const int result = split_all(figures, &scratch, err);
+    arena_empty(&scratch);
     return result;
 }

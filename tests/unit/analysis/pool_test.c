@@ -18,3 +18,16 @@ Test(pool, columns_are_aligned_and_never_overlap_as_it_grows)
         cr_assert(columns[i][0] == i && columns[i][i * STEP_BYTES - 1] == i);
     arena_empty(&pool);
 }
+
+Test(pool, rows_are_zeroed_and_lie_apart_from_columns)
+{
+    enum { ROWS = 100 };
+    struct arena pool = {0};
+    struct error err;
+    uint32_t *none, *rows;
+    cr_assert(ARENA_ROWS(&pool, none, 0, &err) && ARENA_ROWS(&pool, rows, ROWS, &err));
+    memset(arena_take(&pool, ROWS), 0xff, ROWS);
+    for (size_t i = 0; i < ROWS; i++)
+        cr_assert_eq(rows[i], 0);
+    arena_empty(&pool);
+}
