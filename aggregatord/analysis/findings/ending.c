@@ -2,13 +2,11 @@
 
 #include "aggregatord/analysis/figures/caps.h"
 #include "aggregatord/analysis/figures/functions.h"
+#include "aggregatord/analysis/findings/kinds.h"
 #include "aggregatord/analysis/hang/hang.h"
-#include "common/units.h"
 #include "proto/function.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
 
 /* Ranks count from their own return of MPI_Init, so closer deaths cannot be put in order. */
 #define SAME_MOMENT_S 0.02
@@ -28,8 +26,7 @@ static const struct rank_figures *earliest(const struct figures *whole, enum run
 
 static bool called_abort(const struct rank_figures *rank)
 {
-    const char *name = function_name(rank->in_call);
-    return name && strcmp(name, "MPI_Abort") == 0;
+    return rank->in_call == FUNCTION_Abort;
 }
 
 /* Outside its window a rank does not say which call it is in. */
@@ -138,8 +135,9 @@ static void say_others(struct sentence *sentence, const struct figures *whole,
         sentence_add(sentence, " and elsewhere");
 }
 
-bool ending_aborted(const struct figures *whole, struct finding *finding)
+bool find_aborted(struct evidence *evidence, struct finding *finding)
 {
+    const struct figures *whole = evidence->whole;
     const struct rank_figures *first = earliest(whole, RUN_ABORTED);
     if (!first)
         return false;
@@ -192,8 +190,9 @@ bool ending_aborted(const struct figures *whole, struct finding *finding)
     return true;
 }
 
-bool ending_lost(const struct figures *whole, struct finding *finding)
+bool find_lost(struct evidence *evidence, struct finding *finding)
 {
+    const struct figures *whole = evidence->whole;
     const struct rank_figures *first = earliest(whole, RUN_LOST);
     if (!first)
         return false;

@@ -1,13 +1,9 @@
-/* ending.h - say how a run that did not finish came to its end. Each returns whether it applies. */
+/* ending.h - how a run that did not finish came to its end, and what that does to its figures. */
 #pragma once
 
-#include "aggregatord/analysis/findings/findings.h"
+#include "aggregatord/analysis/model/figures.h"
 
 #define LONGEST_AFTERMATH_SHARE 0.1
-
-bool ending_hung(const struct figures *whole, struct finding *finding);
-bool ending_aborted(const struct figures *whole, struct finding *finding);
-bool ending_lost(const struct figures *whole, struct finding *finding);
 
 /* Whether the run is at a standstill that may be one long transfer. Only its timeline can rule that
  * out. */

@@ -1,48 +1,16 @@
-/* findings.c - a new kind of finding is a function of find.h and a row of `kinds`. */
 #include "aggregatord/analysis/findings/findings.h"
 
-#include "aggregatord/analysis/findings/ending.h"
 #include "aggregatord/analysis/findings/kinds.h"
 #include "aggregatord/analysis/findings/verdict.h"
 
-static bool find_hung(struct evidence *evidence, struct finding *finding)
-{
-    return ending_hung(evidence->whole, finding);
-}
-
-static bool find_aborted(struct evidence *evidence, struct finding *finding)
-{
-    return ending_aborted(evidence->whole, finding);
-}
-
-static bool find_lost(struct evidence *evidence, struct finding *finding)
-{
-    return ending_lost(evidence->whole, finding);
-}
-
-/* Each takes its cost from what those above it have left, so causes come before their symptoms. */
 static const struct kind {
     const char *name;
     bool (*find)(struct evidence *evidence, struct finding *finding);
-    bool of_window;   /* its cost is part of the wall time; it can count on costs.lead */
-    bool needs_cores; /* ranks or threads that take turns on a core show the same signs */
+    enum finding_scope scope;
 } kinds[] = {
-    {"hang", find_hung, .of_window = false},
-    {"aborted", find_aborted, .of_window = false},
-    {"lost", find_lost, .of_window = false},
-    {"slow_startup", find_slow_startup, .of_window = false},
-    {"shared_core", find_shared_core, .of_window = true},
-    {"blocked_io", find_blocked_io, .of_window = true},
-    {"mpi_io", find_mpi_io, .of_window = true},
-    {"openmp_serial", find_openmp_serial, .of_window = true},
-    {"openmp_imbalance", find_openmp_imbalance, .of_window = true, .needs_cores = true},
-    {"slow_node", find_slow_node, .of_window = true},
-    {"imbalance", find_imbalance, .of_window = true},
-    {"coupling", find_coupling, .of_window = true},
-    {"moving_straggler", find_moving_straggler, .of_window = true, .needs_cores = true},
-    {"bandwidth", find_bandwidth, .of_window = true, .needs_cores = true},
-    {"latency", find_latency, .of_window = true, .needs_cores = true},
-    {"communication", find_communication, .of_window = true},
+#define FINDING(kind, scope) {#kind, find_##kind, scope},
+#include "aggregatord/analysis/findings/kinds.def"
+#undef FINDING
 };
 
 static void keep_if_costly(struct findings *findings, const struct finding *finding)
@@ -62,9 +30,9 @@ static void find_each(struct findings *findings, struct evidence *evidence, bool
 {
     for (const struct kind *kind = kinds; kind < kinds + sizeof kinds / sizeof *kinds; kind++) {
         struct finding finding = {.kind = kind->name, .cost_s = NAN};
-        if (kind->needs_cores && evidence->starved)
+        if (kind->scope == SCOPE_WINDOW_WITH_CORES && evidence->starved)
             continue;
-        if (kind->of_window == of_window && kind->find(evidence, &finding))
+        if ((kind->scope != SCOPE_RUN) == of_window && kind->find(evidence, &finding))
             keep_if_costly(findings, &finding);
     }
 }

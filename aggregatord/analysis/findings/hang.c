@@ -2,10 +2,10 @@
 #include "aggregatord/analysis/findings/ending.h"
 
 #include "aggregatord/analysis/figures/functions.h"
+#include "aggregatord/analysis/findings/kinds.h"
 #include "aggregatord/analysis/hang/hang.h"
 #include "aggregatord/analysis/model/membership.h"
 #include "aggregatord/analysis/timeline/timeline.h"
-#include "common/units.h"
 
 #include <inttypes.h>
 
@@ -170,8 +170,9 @@ bool ending_may_be_transfer(const struct figures *whole)
     return whole->hang && whole->hang->may_be_transfer && !wire_of(whole).is_idle;
 }
 
-bool ending_hung(const struct figures *whole, struct finding *finding)
+bool find_hang(struct evidence *evidence, struct finding *finding)
 {
+    const struct figures *whole = evidence->whole;
     if (!whole->hang)
         return false;
     if (ending_may_be_transfer(whole))
