@@ -111,14 +111,6 @@ static bool is_kept(const struct membership *membership, const struct part_rank 
                         strcmp(filter->program, membership->programs[member->program].name) == 0));
 }
 
-static bool is_shared(const struct run_node *host)
-{
-    for (size_t s = 0; s < host->placed_count; s++)
-        if (part_launch(host->placed_parts[s].part)->node_shared)
-            return true;
-    return false;
-}
-
 /* `node_rows` and `program_rows` map the roster's to the figures', counted from 1. */
 static void select_ranks(struct figures *figures, const struct rank_filter *filter,
                          uint32_t *node_rows, uint32_t *program_rows)
@@ -131,7 +123,7 @@ static void select_ranks(struct figures *figures, const struct rank_filter *filt
         if (!node_rows[member->host]) {
             const struct run_node *host = &membership->nodes[member->host];
             figures->nodes[figures->node_count++] =
-                (struct node_figures){.name = host->name, .host = host, .shared = is_shared(host)};
+                (struct node_figures){.name = host->name, .host = host, .shared = host->shared};
             node_rows[member->host] = (uint32_t)figures->node_count;
         }
         if (!program_rows[member->program]) {

@@ -20,3 +20,10 @@ static inline bool is_collected(const struct group_figures *group)
 {
     return !isnan(group->wall_s);
 }
+
+/* Whether the figures are of less than the ranks' time between MPI_Init and MPI_Finalize. */
+static inline bool caps_leave_time_out(const struct figures *figures)
+{
+    return figures->group.capped_ranks > 0 || figures->caps.window_start_s > 0 ||
+           figures->group.paused_s > 0;
+}

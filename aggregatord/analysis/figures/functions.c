@@ -143,3 +143,15 @@ struct function_figures functions_longest(const struct figures *figures,
     longest.mpi_time_pct = 100 * fraction(longest.time_s, mpi_s);
     return longest;
 }
+
+uint32_t functions_silent_ranks(const struct figures *figures)
+{
+    if (figures->region || figures->world_size == 1)
+        return 0;
+    uint32_t silent = 0;
+    for (size_t r = 0; r < figures->group.ranks; r++) {
+        const struct rank_figures *rank = &figures->ranks[r];
+        silent += rank->wall_s > 0 && rank->calls == 0 && rank->mpi_s == 0;
+    }
+    return silent;
+}

@@ -82,33 +82,24 @@ static bool paused_differently(const struct rank_figures *const *ranks, size_t c
     return fmin(wall_s - shortest_s, most_paused_s - least_paused_s) > NOTABLE_SPREAD * wall_s;
 }
 
-static double mean_overhead_pct(const struct rank_figures *const *ranks, size_t count)
-{
-    double sum = NAN, known = 0;
-    for (size_t r = 0; r < count; r++) {
-        sum = known_sum(sum, ranks[r]->overhead_pct);
-        known += !isnan(ranks[r]->overhead_pct);
-    }
-    return ratio(sum, known);
-}
-
 struct group_figures group_of(const struct rank_figures *const *ranks, size_t count)
 {
     struct group_figures group = {
         .ranks = (uint32_t)count,
         .wall_s = NAN,
-        .overhead_pct = mean_overhead_pct(ranks, count),
         .openmp = openmp_of_group(ranks, count),
         .load_balance = NAN,
         .communication_efficiency = NAN,
         .parallel_efficiency = NAN,
         .slowest_compute_s = NAN,
     };
-    double mpi_s = 0, compute_s = 0, opened = 0;
+    double mpi_s = 0, compute_s = 0, opened = 0, overhead_pct = NAN, with_overhead = 0;
     for (size_t r = 0; r < count; r++) {
         const struct rank_figures *rank = ranks[r];
         group.capped_ranks += rank->cap != WIRE__CAP__CAP_NONE;
         group.paused_s += rank->paused_s / (double)count;
+        overhead_pct = known_sum(overhead_pct, rank->overhead_pct);
+        with_overhead += !isnan(rank->overhead_pct);
         if (!window_has_opened(rank))
             continue;
         opened++;
@@ -128,6 +119,7 @@ struct group_figures group_of(const struct rank_figures *const *ranks, size_t co
         group.collective_calls = count_sum(group.collective_calls, rank->collective_calls);
         add_routes(&group.routes, &rank->routes);
     }
+    group.overhead_pct = ratio(overhead_pct, with_overhead);
     group.mpi_s = ratio(mpi_s, opened);
     group.split = time_split_scaled(group.split, ratio(1, opened));
     group.compute_s = ratio(compute_s, opened);

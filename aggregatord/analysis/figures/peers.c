@@ -3,14 +3,17 @@
 #include "aggregatord/analysis/figures/caps.h"
 #include "aggregatord/analysis/figures/regions.h"
 
+/* The row for all other peers, -1, comes last. */
+static int by_pair(const void *left, const void *right)
+{
+    const struct peer_row *a = left, *b = right;
+    return a->from != b->from ? ORDER(a->from, b->from) : ORDER((uint32_t)a->to, (uint32_t)b->to);
+}
+
 static int most_bytes_first(const void *left, const void *right)
 {
-    const struct peer_row *a = left;
-    const struct peer_row *b = right;
-    int order = ORDER(b->bytes, a->bytes);
-    if (order == 0)
-        order = ORDER(a->from, b->from);
-    return order ? order : ORDER((uint32_t)a->to, (uint32_t)b->to);
+    const struct peer_row *a = left, *b = right;
+    return a->bytes != b->bytes ? ORDER(b->bytes, a->bytes) : by_pair(a, b);
 }
 
 static struct peer_row *rows_for_all_pairs(const struct figures *figures, struct error *err)
@@ -46,13 +49,6 @@ struct peer_row *peers_list(const struct figures *figures, size_t *count, struct
 static const struct part_rank *receiver_of(const struct membership *membership, int32_t peer)
 {
     return peer < 0 ? NULL : membership_find(membership, (uint32_t)peer);
-}
-
-static int by_pair(const void *left, const void *right)
-{
-    const struct peer_row *a = left;
-    const struct peer_row *b = right;
-    return a->from != b->from ? ORDER(a->from, b->from) : ORDER(a->to, b->to);
 }
 
 /* Adds up neighbours of the same pair, and returns how many rows are left. */

@@ -3,19 +3,11 @@
 #include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/figures/openmp.h"
 
-static int by_number(const void *number, const void *region)
-{
-    return ORDER(*(const uint32_t *)number, (*(Wire__Region *const *)region)->number);
-}
-
 const Wire__Region *detail_region(const Wire__Detail *detail, uint32_t number)
 {
-    if (detail->n_regions == 0)
-        return NULL;
-    Wire__Region *const *found =
-        (Wire__Region *const *)bsearch(&number, (const void *)detail->regions, detail->n_regions,
-                                       sizeof(Wire__Region *), by_number);
-    return found ? *found : NULL;
+    const size_t at = BISECT(i, 0, detail->n_regions, detail->regions[i]->number < number);
+    return at < detail->n_regions && detail->regions[at]->number == number ? detail->regions[at]
+                                                                           : NULL;
 }
 
 static const Wire__Region *region_of(const struct placed_part *placed, uint32_t number)

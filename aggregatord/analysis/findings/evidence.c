@@ -1,7 +1,8 @@
 #include "aggregatord/analysis/findings/evidence.h"
 
-#include "aggregatord/analysis/figures/unseen_calls.h"
+#include "aggregatord/analysis/figures/caps.h"
 #include "aggregatord/analysis/findings/ending.h"
+#include "aggregatord/analysis/model/membership.h"
 
 #include <inttypes.h>
 
@@ -31,7 +32,7 @@ int evidence_gather(struct evidence *evidence, const struct figures *figures,
 bool evidence_can_be_judged(const struct evidence *evidence)
 {
     return evidence->costs.lead && evidence->undisturbed &&
-           !unseen_is_bypassed(evidence->figures) &&
+           !evidence->figures->membership->bypassed &&
            evidence->figures->group.wall_s >= SHORTEST_JUDGED_S;
 }
 
@@ -65,13 +66,6 @@ struct charge evidence_outside_mpi(const struct evidence *evidence,
     return (struct charge){{[LOSS_COMPUTE] = shared_s, [LOSS_IMBALANCE] = own_s - shared_s}};
 }
 
-/* Whether the figures are of less than the ranks' time between MPI_Init and MPI_Finalize. */
-static bool is_window(const struct figures *figures)
-{
-    return figures->group.capped_ranks > 0 || figures->caps.window_start_s > 0 ||
-           figures->group.paused_s > 0;
-}
-
 bool evidence_charge(struct evidence *evidence, struct finding *finding, struct charge charge,
                      const char *cause)
 {
@@ -89,9 +83,9 @@ bool evidence_charge(struct evidence *evidence, struct finding *finding, struct 
     finding->cost_s = cost_s;
     sentence_add(&finding->claim, "%s costs %s (%.0f%% of the %s): ", cause,
                  units_duration(cost_s).text, evidence_percent(evidence, cost_s),
-                 evidence->figures->region      ? "region"
-                 : is_window(evidence->figures) ? "window"
-                                                : "run");
+                 evidence->figures->region                ? "region"
+                 : caps_leave_time_out(evidence->figures) ? "window"
+                                                          : "run");
     return true;
 }
 

@@ -1,7 +1,8 @@
 #include "aggregatord/analysis/findings/verdict.h"
 
 #include "aggregatord/analysis/figures/caps.h"
-#include "aggregatord/analysis/figures/unseen_calls.h"
+#include "aggregatord/analysis/figures/functions.h"
+#include "aggregatord/analysis/model/membership.h"
 
 #include <inttypes.h>
 
@@ -31,14 +32,14 @@ static void say_healthy(struct sentence *verdict, const struct evidence *evidenc
 static void say_no_finding(struct sentence *verdict, const struct evidence *evidence)
 {
     const struct group_figures *group = &evidence->figures->group;
-    const uint32_t silent = unseen_silent_ranks(evidence->figures);
+    const uint32_t silent = functions_silent_ranks(evidence->figures);
     if (!is_collected(group))
         sentence_add(verdict, "nothing was collected, so there is nothing to judge");
     else if (group->wall_s < SHORTEST_JUDGED_S)
         sentence_add(verdict, "the %s measured%s are too short to judge",
                      units_duration(group->wall_s).text,
                      evidence->figures->region ? "" : " after MPI_Init");
-    else if (unseen_is_bypassed(evidence->figures))
+    else if (evidence->figures->membership->bypassed)
         sentence_add(verdict,
                      "what limits the run cannot be told, because some MPI calls were not seen");
     else if (silent > 0)

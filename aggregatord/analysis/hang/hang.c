@@ -135,13 +135,11 @@ static struct rank_position *awaited_by(const struct scene *scene,
 {
     const bool one_peer = stance->awaited == WIRE__AWAITED__AWAITED_SOURCE ||
                           stance->awaited == WIRE__AWAITED__AWAITED_DESTINATION;
-    const struct membership *membership = scene->figures->membership;
-    const struct part_rank *peer = one_peer && stance->awaited_rank >= 0
-                                       ? membership_find(membership, (uint32_t)stance->awaited_rank)
-                                       : NULL;
-    return peer ? &scene->stances[scene->figures->kept[peer - membership->members] -
-                                  scene->figures->ranks]
-                : NULL;
+    const struct rank_figures *peer =
+        one_peer && stance->awaited_rank >= 0
+            ? figures_find_rank(scene->figures, (uint32_t)stance->awaited_rank)
+            : NULL;
+    return peer ? &scene->stances[peer - scene->figures->ranks] : NULL;
 }
 
 static bool is_met(const struct scene *scene, const struct rank_position *stance)

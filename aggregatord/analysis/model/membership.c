@@ -52,13 +52,18 @@ static struct part_rank member_of(const struct placed_part *placed, uint32_t hos
 static void list_members(struct membership *membership)
 {
     struct part_rank *next = membership->members;
+    struct run_node *node = NULL;
     for (size_t s = 0; s < membership->placed_count; s++) {
         struct placed_part *placed = &membership->placed_parts[s];
-        const char *node = part_launch(placed->part)->node;
-        if (s == 0 || strcmp(node, membership->nodes[membership->node_count - 1].name) != 0)
-            membership->nodes[membership->node_count++] =
-                (struct run_node){.name = node, .placed_parts = placed};
-        membership->nodes[membership->node_count - 1].placed_count++;
+        const Wire__Launch *launch = part_launch(placed->part);
+        if (!node || strcmp(launch->node, node->name) != 0) {
+            node = &membership->nodes[membership->node_count++];
+            *node = (struct run_node){.name = launch->node, .placed_parts = placed};
+        }
+        node->placed_count++;
+        node->shared |= launch->node_shared;
+        membership->guessed |= launch->guessed;
+        membership->bypassed |= launch->bypassed;
         placed->members = next;
         placed->member_count = (uint32_t)placed->part->detail->totals->n_rank;
         for (uint32_t row = 0; row < placed->member_count; row++)
@@ -156,16 +161,12 @@ struct membership *membership_create(const struct run *run, struct arena *arena,
     return membership && membership_fill(membership, run, arena, err) == 0 ? membership : NULL;
 }
 
-static int by_rank(const void *rank, const void *member)
-{
-    return ORDER(*(const uint32_t *)rank, (*(struct part_rank *const *)member)->rank);
-}
-
 const struct part_rank *membership_find(const struct membership *membership, uint32_t rank)
 {
     if (rank < membership->rank_count && membership->ranks[rank]->rank == rank)
         return membership->ranks[rank];
-    struct part_rank *const *found = bsearch(&rank, membership->ranks, membership->rank_count,
-                                             sizeof(struct part_rank *), by_rank);
-    return found ? *found : NULL;
+    const size_t at = BISECT(i, 0, membership->rank_count, membership->ranks[i]->rank < rank);
+    return at < membership->rank_count && membership->ranks[at]->rank == rank
+               ? membership->ranks[at]
+               : NULL;
 }

@@ -19,6 +19,7 @@ struct run_node {
     const char *name;
     const struct placed_part *placed_parts;
     size_t placed_count;
+    bool shared; /* with another run */
 };
 
 /* A rank as one part saw it. */
@@ -54,6 +55,8 @@ struct membership {
     size_t rank_count;
     struct program *programs; /* in the order of their lowest ranks */
     size_t program_count;
+    bool guessed;  /* some ranks were put in the run by a guess */
+    bool bypassed; /* a rank has code that is bound to MPI past the hook */
 };
 
 struct membership *membership_create(const struct run *run, struct arena *arena, struct error *err);
@@ -82,6 +85,14 @@ static inline struct rank_figures *placed_part_rank(const struct placed_part *pl
                                                     uint32_t detail_row)
 {
     return figures->kept[placed->members - figures->membership->members + detail_row];
+}
+
+/* NULL unless the rank has reported and the filter keeps it. */
+static inline const struct rank_figures *figures_find_rank(const struct figures *figures,
+                                                           uint32_t rank)
+{
+    const struct part_rank *member = membership_find(figures->membership, rank);
+    return member ? figures->kept[member - figures->membership->members] : NULL;
 }
 
 static inline bool is_on_one_node(const struct figures *figures)

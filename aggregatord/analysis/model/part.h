@@ -4,6 +4,7 @@
 #include "aggregatord/analysis/model/arena.h"
 #include "aggregatord/analysis/model/run.h"
 #include "common/array.h"
+#include "common/bisect.h"
 #include "common/saturating.h"
 #include "common/units.h"
 
@@ -53,13 +54,6 @@ static inline size_t rank_row(const uint32_t *ranks, size_t count, uint32_t rank
     /* A node's ranks are mostly consecutive. */
     if (count > 0 && rank - ranks[0] < count && ranks[rank - ranks[0]] == rank)
         return rank - ranks[0];
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (ranks[middle] < rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < count && ranks[low] == rank ? low : count;
+    const size_t row = BISECT(i, 0, count, ranks[i] < rank);
+    return row < count && ranks[row] == rank ? row : count;
 }

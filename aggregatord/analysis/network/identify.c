@@ -15,15 +15,6 @@ struct lineup {
     struct choice choice;
 };
 
-static bool has_kind(const struct figures *whole, uint32_t kind)
-{
-    for (size_t n = 0; n < whole->node_count; n++)
-        for (size_t p = 0; p < whole->nodes[n].port_count; p++)
-            if (whole->nodes[n].ports[p].kind == kind)
-                return true;
-    return false;
-}
-
 /* Why this kind and no other, as the end of a sentence; empty if that cannot be said. */
 static struct sentence case_for(const struct lineup *lineup, uint32_t kind)
 {
@@ -69,6 +60,7 @@ static void say_kinds(struct sentence *sentence, const struct lineup *lineup, en
 {
     const size_t count = count_standing(lineup, least, most);
     size_t said = 0;
+    sentence_add(sentence, "The ");
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++)
         if (lineup->suspects[kind].standing >= least && lineup->suspects[kind].standing <= most)
             sentence_add(sentence, "%s%s", sentence_joint(said++, count), port_kind_name(kind));
@@ -77,17 +69,14 @@ static void say_kinds(struct sentence *sentence, const struct lineup *lineup, en
 static void say_doubt(struct sentence *reason, const struct lineup *lineup)
 {
     if (count_standing(lineup, STANDING_UNREAD, STANDING_UNREAD) > 0) {
-        sentence_add(reason, "The ");
         say_kinds(reason, lineup, STANDING_UNREAD, STANDING_UNREAD);
         sentence_add(reason, " ports could not be read throughout, and may have carried the run.");
     } else if (count_standing(lineup, STANDING_BUSY, STANDING_AMPLE) > 1) {
-        sentence_add(reason, "The ");
         say_kinds(reason, lineup, STANDING_BUSY, STANDING_AMPLE);
         sentence_add(reason, " ports were each busy enough to have carried the run.");
     } else if (lineup->suspects[WIRE__PORT_KIND__PORT_UNKNOWN].standing == STANDING_AMPLE) {
         sentence_add(reason, "The only ports that were busy enough are of an unknown kind.");
     } else if (count_standing(lineup, STANDING_AMPLE, STANDING_AMPLE) > 0) {
-        sentence_add(reason, "The ");
         say_kinds(reason, lineup, STANDING_AMPLE, STANDING_AMPLE);
         sentence_add(reason, " ports were busy, but nothing ties their traffic to this run.");
     } else {
@@ -127,7 +116,8 @@ struct carrier carrier_of(const struct figures *whole, const struct timeline *fi
                      units_size(LEAST_PAYLOAD_BYTES).text);
     } else {
         for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++)
-            if (has_kind(whole, kind))
+            if (traffic_sum_kind(whole->nodes, whole->node_count, kind,
+                                 &(struct traffic_figures){0}))
                 lineup.suspects[kind] = suspect_of(whole, fine, &lineup.payload, kind);
         judge(&carrier, &lineup);
     }

@@ -17,9 +17,8 @@ static void add_port(struct traffic_figures *sum, const struct traffic_figures *
     sum->xmit_wait = known_sum(sum->xmit_wait, port->xmit_wait);
 }
 
-/* Returns whether there is a port of the kind. */
-static bool sum_kind(const struct node_figures *nodes, size_t count, uint32_t kind,
-                     struct traffic_figures *sum)
+bool traffic_sum_kind(const struct node_figures *nodes, size_t count, uint32_t kind,
+                      struct traffic_figures *sum)
 {
     bool present = false;
     *sum = traffic_unknown();
@@ -68,7 +67,7 @@ static struct interconnects list_kinds(const struct node_figures *nodes, size_t 
     struct interconnects all = {0};
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++) {
         struct traffic_figures sum;
-        if (!sum_kind(nodes, count, kind, &sum))
+        if (!traffic_sum_kind(nodes, count, kind, &sum))
             continue;
         const bool timed = count == 1 || (fine && fine->count > 0);
         sum.peak_tx_bytes_per_s = timed ? peak_of(&sum, fine, kind) : NAN;

@@ -18,3 +18,7 @@ struct interconnects {
 struct interconnects interconnects_of(const struct figures *figures, const struct timeline *fine);
 
 struct interconnects interconnects_of_node(const struct node_figures *node);
+
+/* Returns whether the nodes have a port of the kind. */
+bool traffic_sum_kind(const struct node_figures *nodes, size_t count, uint32_t kind,
+                      struct traffic_figures *sum);

@@ -1,8 +1,8 @@
 #include "aggregatord/analysis/notes/notes.h"
 
 #include "aggregatord/analysis/figures/caps.h"
+#include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/figures/group.h"
-#include "aggregatord/analysis/figures/unseen_calls.h"
 #include "aggregatord/analysis/model/membership.h"
 #include "aggregatord/analysis/notes/kinds.h"
 #include "proto/function.h"
@@ -64,8 +64,8 @@ static void note_missing(struct sentence *note, const struct figures *figures)
 
 static void note_unseen_calls(struct sentence *note, const struct figures *figures)
 {
-    const uint32_t silent = unseen_silent_ranks(figures);
-    if (unseen_is_bypassed(figures))
+    const uint32_t silent = functions_silent_ranks(figures);
+    if (figures->membership->bypassed)
         sentence_add(note, "Some MPI calls were not seen, and their time counts as compute: a "
                            "library is bound to MPI past the hook, as RTLD_DEEPBIND does to the "
                            "Fortran binding or to other callers of PMPI functions.");
@@ -280,10 +280,7 @@ static void note_programs(struct sentence *note, const struct figures *figures)
 
 static void note_guess(struct sentence *note, const struct figures *figures)
 {
-    bool guessed = false;
-    for (size_t s = 0; s < figures->membership->placed_count; s++)
-        guessed |= part_launch(figures->membership->placed_parts[s].part)->guessed;
-    if (guessed && figures->ranks_expected > 1)
+    if (figures->membership->guessed && figures->ranks_expected > 1)
         sentence_add(note, "The launcher did not identify this launch, so its ranks were grouped "
                            "by a guess. Give launches that overlap a --job each.");
 }

@@ -1,6 +1,6 @@
 #include "aggregatord/analysis/projection/assumptions.h"
 
-#include "aggregatord/analysis/figures/group.h"
+#include "aggregatord/analysis/figures/caps.h"
 #include "common/sentence.h"
 #include "common/units.h"
 
@@ -133,9 +133,7 @@ static void assume_cores(struct sentence *sentence, const struct projection *pro
 static void assume_window(struct sentence *sentence, const struct projection *projection)
 {
     const struct figures *figures = projection->figures;
-    const bool is_part = figures->state != RUN_FINISHED || figures->group.capped_ranks > 0 ||
-                         figures->group.paused_s > 0 || figures->caps.window_start_s > 0;
-    if (is_part)
+    if (figures->state != RUN_FINISHED || caps_leave_time_out(figures))
         sentence_add(
             sentence,
             "Both times are of the %s collected%s. Nothing is said of the rest of the run.",

@@ -32,9 +32,11 @@ static int check_times(const struct figures *figures, struct error *err)
 }
 
 /* Any rank that is left out may be the straggler, unless nobody is to wait for it. */
-static int check_ranks(const struct figures *figures, const struct what_if *changes,
-                       uint32_t *chosen_ranks, struct error *err)
+static int choose_ranks(struct projection *projection, struct forecast_rank *ranks,
+                        struct error *err)
 {
+    const struct figures *figures = projection->figures;
+    const struct what_if *changes = projection->changes;
     uint32_t known = 0;
     const char *cursor = changes->parts;
     for (size_t r = 0; r < figures->group.ranks; r++) {
@@ -44,7 +46,8 @@ static int check_ranks(const struct figures *figures, const struct what_if *chan
         if (is_chosen && !is_known)
             return error_set(err, "rank %" PRIu32 " was heard of for under half of the run",
                              rank->rank);
-        if (is_chosen && isnan(what_if_factor(changes, rank->rank, &cursor)))
+        const double factor = is_chosen ? what_if_factor(changes, rank->rank, &cursor) : 1;
+        if (isnan(factor))
             return error_set(
                 err,
                 "rank %" PRIu32
@@ -52,9 +55,11 @@ static int check_ranks(const struct figures *figures, const struct what_if *chan
                 "with --hotspots, or change only the sampled ranks with --ranks",
                 rank->rank);
         known += is_known;
-        *chosen_ranks += is_chosen;
+        projection->chosen_ranks += is_chosen;
+        ranks[r] = (struct forecast_rank){rank->program, is_chosen, factor};
     }
-    if (changes->rank_list && *chosen_ranks < ranklist_count(&changes->ranks, UINT32_MAX))
+    if (changes->rank_list &&
+        projection->chosen_ranks < ranklist_count(&changes->ranks, UINT32_MAX))
         return error_set(err,
                          "--ranks %s has ranks that were not collected; %" PRIu32
                          " were, from rank %" PRIu32 " to %" PRIu32,
@@ -87,25 +92,9 @@ static int add_forecast(struct projection *projection, struct forecast_rank *ran
                                          .balanced = changes->balanced,
                                          .ignores_mpi = changes->ignores_mpi};
     const int result = forecast_of(&input, &projection->forecast, err);
+    projection->forecast.measured.wall_s = input.wall_s; /* to the last digit */
     free(workload);
     return result;
-}
-
-static struct forecast_rank *ranks_create(const struct projection *projection, struct error *err)
-{
-    const struct figures *figures = projection->figures;
-    struct forecast_rank *ranks = rows_create(figures->group.ranks, sizeof *ranks, err);
-    const char *cursor = projection->changes->parts;
-    for (size_t r = 0; ranks && r < figures->group.ranks; r++) {
-        const bool is_chosen = what_if_applies_to(projection->changes, figures->ranks[r].rank);
-        ranks[r] = (struct forecast_rank){
-            .program = figures->ranks[r].program,
-            .is_chosen = is_chosen,
-            .factor = is_chosen
-                          ? what_if_factor(projection->changes, figures->ranks[r].rank, &cursor)
-                          : 1};
-    }
-    return ranks;
 }
 
 // clang-format off
@@ -140,22 +129,16 @@ static json_t *document_of(const struct projection *projection)
 }
 // clang-format on
 
-static enum report_status project(const struct figures *figures, const struct what_if *changes,
+static enum report_status project(struct projection *projection, struct forecast_rank *ranks,
                                   json_t **document, struct error *err)
 {
-    struct projection projection = {.figures = figures, .changes = changes};
-    if (check_times(figures, err) != 0 ||
-        check_ranks(figures, changes, &projection.chosen_ranks, err) != 0) {
+    if (check_times(projection->figures, err) != 0 || choose_ranks(projection, ranks, err) != 0) {
         error_describe(err, "cannot project this run: %s", err->text);
         return REPORT_NO_MATCH;
     }
     error_describe(err, "out of memory for the projection");
-    struct forecast_rank *ranks = ranks_create(&projection, err);
-    if (ranks && add_forecast(&projection, ranks, err) == 0) {
-        projection.forecast.measured.wall_s = figures->group.wall_s; /* to the last digit */
-        *document = document_of(&projection);
-    }
-    free(ranks);
+    if (add_forecast(projection, ranks, err) == 0)
+        *document = document_of(projection);
     return *document ? REPORT_DONE : REPORT_FAILED;
 }
 
@@ -164,8 +147,11 @@ enum report_status projection_build(const struct run *run, const struct what_if 
 {
     *document = NULL;
     struct figures *figures = figures_create(run, NULL, err);
+    struct projection projection = {.figures = figures, .changes = changes};
+    struct forecast_rank *ranks;
+    const bool ready = figures && ARENA_ROWS(&figures->arena, ranks, figures->group.ranks, err);
     const enum report_status status =
-        figures ? project(figures, changes, document, err) : REPORT_FAILED;
+        ready ? project(&projection, ranks, document, err) : REPORT_FAILED;
     figures_destroy(figures);
     return status;
 }

@@ -36,17 +36,16 @@ static void fill_column(struct workload *workload, const struct figures *figures
 }
 
 /* Overwrites the timeline's sums. */
-static int fill_over_time(struct workload *workload, const struct figures *figures,
-                          struct timeline *fine, struct error *err)
+static void fill_over_time(struct workload *workload, const struct figures *figures,
+                           struct timeline *fine)
 {
     workload->interval_s =
         (fine->intervals[fine->count - 1].end_s - fine->start_s) / (double)workload->interval_count;
     for (size_t r = 0; r < figures->group.ranks; r++) {
-        if (timeline_keep_rank(fine, &figures->ranks[r], err) != 0)
-            return -1;
+        timeline_clear(fine);
+        timeline_add_rank(fine, &figures->ranks[r]);
         fill_column(workload, figures, r, fine);
     }
-    return 0;
 }
 
 static struct workload *workload_from(const struct figures *figures, struct timeline *fine,
@@ -66,10 +65,9 @@ static struct workload *workload_from(const struct figures *figures, struct time
                              ratio(costs_mean_s(group), balance) - group->slowest_compute_s);
     for (size_t r = 0; isnan(balance) && r < group->ranks; r++)
         workload->compute_s[r] = total_of(group, &figures->ranks[r]);
-    if (isnan(balance) || fill_over_time(workload, figures, fine, err) == 0)
-        return workload;
-    free(workload);
-    return NULL;
+    if (!isnan(balance))
+        fill_over_time(workload, figures, fine);
+    return workload;
 }
 
 struct workload *workload_create(const struct figures *figures, struct error *err)

@@ -1,8 +1,7 @@
 /* slices.c - every node cuts its slices on the same grid. One that is missing can only lower a sum
  * of maxima, so the sum never overstates an imbalance. */
-#include "aggregatord/analysis/timeline/slices.h"
-
 #include "aggregatord/analysis/model/membership.h"
+#include "aggregatord/analysis/timeline/timeline.h"
 #include "proto/limits.h"
 
 #include <math.h>
@@ -12,27 +11,13 @@ struct grid {
     float (*busiest_s)[LIMIT_SLICES]; /* a row an interval, made when the first is needed */
 };
 
-/* The first interval that ends after this time. */
-static size_t interval_at(const struct timeline *timeline, double at_s)
-{
-    size_t low = 0;
-    for (size_t high = timeline->count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (timeline->intervals[middle].end_s <= at_s)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void add_row(const struct grid *grid, const struct placed_part *placed,
                     const Wire__Slices *table, size_t row)
 {
     struct timeline *timeline = grid->timeline;
     const double length_s = (double)table->length_us / US_PER_S;
     double middle_s = placed->origin_s + (double)table->from_age_us / US_PER_S + length_s / 2;
-    size_t i = interval_at(timeline, middle_s);
+    size_t i = BISECT(at, 0, timeline->count, timeline->intervals[at].end_s <= middle_s);
     for (size_t cell = row; cell < table->n_busiest_ms; cell += table->n_rank) {
         while (i < timeline->count && timeline->intervals[i].end_s <= middle_s)
             i++;
@@ -52,9 +37,7 @@ static void add_row(const struct grid *grid, const struct placed_part *placed,
 
 static bool is_wanted(const struct figures *figures, uint32_t rank, uint32_t program)
 {
-    const struct part_rank *member = membership_find(figures->membership, rank);
-    const struct rank_figures *kept =
-        member ? figures->kept[member - figures->membership->members] : NULL;
+    const struct rank_figures *kept = figures_find_rank(figures, rank);
     return kept && (program == EVERY_PROGRAM || kept->program == program);
 }
 

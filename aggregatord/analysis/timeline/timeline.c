@@ -3,7 +3,6 @@
 #include "aggregatord/analysis/figures/caps.h"
 #include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/model/membership.h"
-#include "aggregatord/analysis/timeline/slices.h"
 
 #define SHORTEST_INTERVAL_S 0.1 /* agents sample no faster */
 #define FINE_INTERVAL_S 1.0
@@ -100,11 +99,11 @@ static inline void walk_to(struct walk *walk, struct point point)
     }
 }
 
-static struct walk walk_begin(const struct timeline *timeline, struct point *shares)
+static struct walk walk_begin(const struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->count; i++)
-        shares[i] = (struct point){0};
-    return (struct walk){.timeline = timeline, .shares = shares};
+        timeline->shares[i] = (struct point){0};
+    return (struct walk){.timeline = timeline, .shares = timeline->shares};
 }
 
 static void walk_member(struct walk *walk, const struct part_rank *member, double end_s)
@@ -137,10 +136,12 @@ static inline void add_share(struct interval *interval, const struct point *shar
 
 /* After its last point an ended rank is known to do nothing. Of any other we know nothing, but a
  * capped one ran on, so most of an interval stands for all of it. */
-static void add_rank(struct timeline *timeline, const struct rank_figures *rank,
-                     struct point *shares)
+void timeline_add_rank(struct timeline *timeline, const struct rank_figures *rank)
 {
-    struct walk walk = walk_begin(timeline, shares);
+    if (!window_has_opened(rank))
+        return;
+    const struct point *shares = timeline->shares;
+    struct walk walk = walk_begin(timeline);
     walk.last.at_s = rank->skipped_s;
     const double end_s = window_end_s(rank->member);
     for (const struct part_rank *member = rank->member->first; member; member = member->later)
@@ -229,10 +230,16 @@ static void walk_ports(struct walk *walk, const struct placed_part *placed, uint
     }
 }
 
-static void add_node(struct timeline *timeline, const struct run_node *host, struct point *shares)
+void timeline_add_ports(struct timeline *timeline, const struct figures *figures,
+                        const struct node_figures *node)
 {
+    /* Pauses leave gaps in the port counters, which the points do not place. */
+    if (figures->group.paused_s != 0)
+        return;
+    const struct run_node *host = node->host;
+    const struct point *shares = timeline->shares;
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++) {
-        struct walk walk = walk_begin(timeline, shares);
+        struct walk walk = walk_begin(timeline);
         for (size_t s = 0; s < host->placed_count; s++)
             if (has_port(&host->placed_parts[s], kind))
                 walk_ports(&walk, &host->placed_parts[s], kind);
@@ -367,11 +374,12 @@ static struct timeline *timeline_cut(struct extent extent, enum timeline_cut cut
     const size_t most = empty                  ? 0
                         : cut == TIMELINE_FINE ? cut_at_points(NULL, extent)
                                                : READABLE_INTERVALS;
-    struct timeline *timeline =
-        rows_create(1, sizeof *timeline + most * sizeof *timeline->intervals, err);
+    struct timeline *timeline = rows_create(
+        1, sizeof *timeline + most * (sizeof(struct interval) + sizeof(struct point)), err);
     if (!timeline || empty)
         return timeline;
     timeline->start_s = extent.start_s;
+    timeline->shares = (struct point *)(timeline->intervals + most);
     if (cut == TIMELINE_FINE)
         cut_at_points(timeline, extent);
     else
@@ -379,72 +387,32 @@ static struct timeline *timeline_cut(struct extent extent, enum timeline_cut cut
     return timeline;
 }
 
-/* Pauses leave gaps in the port counters, which the points do not place. */
-static bool can_place_ports(const struct figures *figures)
-{
-    return figures->group.paused_s == 0;
-}
-
 struct timeline *timeline_create_blank(const struct figures *figures, struct error *err)
 {
     return timeline_cut(extent_of(figures), TIMELINE_READABLE, err);
 }
 
-void timeline_clear(struct timeline *blank)
+void timeline_clear(struct timeline *timeline)
 {
-    const size_t count = blank->count;
-    for (blank->count = 0; blank->count < count;) {
-        const double end_s = blank->intervals[blank->count].end_s;
-        blank->intervals[blank->count] = (struct interval){0};
-        close_interval(blank, end_s);
+    const size_t count = timeline->count;
+    for (timeline->count = 0; timeline->count < count;) {
+        const double end_s = timeline->intervals[timeline->count].end_s;
+        timeline->intervals[timeline->count] = (struct interval){0};
+        close_interval(timeline, end_s);
     }
-}
-
-void timeline_add_rank(struct timeline *blank, const struct rank_figures *rank)
-{
-    struct point shares[READABLE_INTERVALS];
-    if (window_has_opened(rank))
-        add_rank(blank, rank, shares);
-}
-
-int timeline_keep_rank(struct timeline *timeline, const struct rank_figures *rank,
-                       struct error *err)
-{
-    struct point *shares = rows_create(timeline->count, sizeof *shares, err);
-    if (!shares)
-        return -1;
-    timeline_clear(timeline);
-    if (window_has_opened(rank))
-        add_rank(timeline, rank, shares);
-    free(shares);
-    return 0;
-}
-
-void timeline_add_ports(struct timeline *blank, const struct figures *figures,
-                        const struct node_figures *node)
-{
-    struct point shares[READABLE_INTERVALS];
-    if (can_place_ports(figures))
-        add_node(blank, node->host, shares);
 }
 
 struct timeline *timeline_create(const struct figures *figures, uint32_t program,
                                  enum timeline_cut cut, struct error *err)
 {
     struct timeline *timeline = timeline_cut(extent_of(figures), cut, err);
-    struct point *shares = timeline ? rows_create(timeline->count, sizeof *shares, err) : NULL;
-    if (!shares) {
-        free(timeline);
+    if (!timeline)
         return NULL;
-    }
     for (size_t r = 0; r < figures->group.ranks; r++)
-        if (window_has_opened(&figures->ranks[r]) &&
-            (program == EVERY_PROGRAM || figures->ranks[r].program == program))
-            add_rank(timeline, &figures->ranks[r], shares);
-    const bool has_ports = program == EVERY_PROGRAM && can_place_ports(figures);
-    for (size_t n = 0; has_ports && n < figures->node_count; n++)
-        add_node(timeline, figures->nodes[n].host, shares);
-    free(shares);
+        if (program == EVERY_PROGRAM || figures->ranks[r].program == program)
+            timeline_add_rank(timeline, &figures->ranks[r]);
+    for (size_t n = 0; program == EVERY_PROGRAM && n < figures->node_count; n++)
+        timeline_add_ports(timeline, figures, &figures->nodes[n]);
     if (cut != TIMELINE_FINE || slices_sharpen(timeline, figures, program, err) == 0)
         return timeline;
     free(timeline);

@@ -23,6 +23,7 @@ struct interval {
 struct timeline {
     double start_s; /* when the first window opened */
     size_t count;
+    struct point *shares; /* scratch, one for each interval, in the same allocation */
     struct interval intervals[];
 };
 
@@ -38,16 +39,17 @@ enum timeline_cut {
 struct timeline *timeline_create(const struct figures *figures, uint32_t program,
                                  enum timeline_cut cut, struct error *err);
 
-/* The readable intervals with nothing in them yet, to be given some ranks or ports at a time. */
+/* The readable intervals with nothing in them yet. Any timeline can be cleared, and given some
+ * ranks or ports at a time. */
 struct timeline *timeline_create_blank(const struct figures *figures, struct error *err);
-void timeline_clear(struct timeline *blank);
-void timeline_add_rank(struct timeline *blank, const struct rank_figures *rank);
-void timeline_add_ports(struct timeline *blank, const struct figures *figures,
+void timeline_clear(struct timeline *timeline);
+void timeline_add_rank(struct timeline *timeline, const struct rank_figures *rank);
+void timeline_add_ports(struct timeline *timeline, const struct figures *figures,
                         const struct node_figures *node);
 
-/* Leaves any timeline with the doings of one rank alone. */
-int timeline_keep_rank(struct timeline *timeline, const struct rank_figures *rank,
-                       struct error *err);
+/* Raises the intervals' most_compute_s to the sum over their slices, and sets their slice_s. */
+int slices_sharpen(struct timeline *timeline, const struct figures *figures, uint32_t program,
+                   struct error *err);
 
 /* The load balance over time of the group whose timeline it is. */
 double timeline_balance(const struct timeline *timeline, const struct group_figures *group);

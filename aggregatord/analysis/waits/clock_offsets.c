@@ -57,29 +57,6 @@ static struct range range_at(const struct bound *bound, double age_s)
     return (struct range){bound->range.least_s - slack_s, bound->range.most_s + slack_s};
 }
 
-/* The members of a meeting that share a clock. */
-struct delegation {
-    uint32_t placed;
-    size_t count;
-    double given_s; /* the last that gives */
-    double taken_s; /* the first that takes */
-};
-
-static struct delegation delegation_at(struct meeting meeting, size_t first)
-{
-    struct delegation delegation = {meeting.members[first]->placed, 0, -INFINITY, INFINITY};
-    for (size_t i = first; i < meeting.count && meeting.members[i]->placed == delegation.placed;
-         i++) {
-        const struct attendee *member = meeting.members[i];
-        if (member->flags & ARRIVAL_GIVES && member->posted_s > delegation.given_s)
-            delegation.given_s = member->posted_s;
-        if (member->flags & ARRIVAL_TAKES && member->end_s < delegation.taken_s)
-            delegation.taken_s = member->end_s;
-        delegation.count++;
-    }
-    return delegation;
-}
-
 /* A root's, if there is one. */
 static struct delegation reference_of(struct meeting meeting)
 {
@@ -176,14 +153,7 @@ static struct range direct_range(const struct alignment *alignment, uint32_t fro
 {
     const struct bound sought = {from < to ? from : to, from < to ? to : from, age_s, unbounded};
     const size_t first = alignment->firsts[sought.lower], end = alignment->firsts[sought.lower + 1];
-    size_t low = first;
-    for (size_t high = end; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (by_pair_then_age(&alignment->bounds[middle], &sought) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    const size_t low = BISECT(i, first, end, by_pair_then_age(&alignment->bounds[i], &sought) < 0);
     struct bound found = sought;
     if (low > first)
         tighten(&found, &alignment->bounds[low - 1]);

@@ -96,14 +96,8 @@ static struct table lay_table(struct seat *seats, struct meeting meeting,
 /* NULL if no other rank had come by then. */
 static const struct seat *last_other(const struct table *table, uint32_t rank, double by_s)
 {
-    size_t come = table->is_sorted ? 0 : table->count;
-    for (size_t high = table->count; come < high;) {
-        const size_t middle = come + (high - come) / 2;
-        if (table->seats[middle].posted_s <= by_s)
-            come = middle + 1;
-        else
-            high = middle;
-    }
+    size_t come = table->is_sorted ? BISECT(i, 0, table->count, table->seats[i].posted_s <= by_s)
+                                   : table->count;
     while (come > 0 && table->seats[come - 1].attendee->rank == rank)
         come--;
     return come > 0 ? &table->seats[come - 1] : NULL;

@@ -98,19 +98,11 @@ static bool is_whole_message(struct meeting meeting)
 /* If one clock has a member return before another that it needs had come, they counted wrong. */
 static bool is_causal(struct meeting meeting)
 {
-    double given_s = -INFINITY, taken_s = INFINITY;
-    for (size_t i = 0; i < meeting.count; i++) {
-        const struct attendee *member = meeting.members[i];
-        if (i > 0 && member->placed != meeting.members[i - 1]->placed) {
-            given_s = -INFINITY;
-            taken_s = INFINITY;
-        }
-        if (member->flags & ARRIVAL_GIVES && member->posted_s > given_s)
-            given_s = member->posted_s;
-        if (member->flags & ARRIVAL_TAKES && member->end_s < taken_s)
-            taken_s = member->end_s;
-        if (given_s > taken_s + CORE_SKEW_S)
+    for (size_t i = 0; i < meeting.count;) {
+        const struct delegation next = delegation_at(meeting, i);
+        if (next.given_s > next.taken_s + CORE_SKEW_S)
             return false;
+        i += next.count;
     }
     return true;
 }

@@ -53,3 +53,26 @@ static inline struct meeting attendees_meeting(const struct attendees *attendees
     const uint32_t *start = &attendees->meeting_starts[index];
     return (struct meeting){attendees->by_meeting + start[0], start[1] - start[0]};
 }
+
+/* The members of a meeting that share a clock. */
+struct delegation {
+    uint32_t placed;
+    size_t count;
+    double given_s; /* the last that gives */
+    double taken_s; /* the first that takes */
+};
+
+static inline struct delegation delegation_at(struct meeting meeting, size_t first)
+{
+    struct delegation delegation = {meeting.members[first]->placed, 0, -INFINITY, INFINITY};
+    for (size_t i = first; i < meeting.count && meeting.members[i]->placed == delegation.placed;
+         i++) {
+        const struct attendee *member = meeting.members[i];
+        if (member->flags & ARRIVAL_GIVES && member->posted_s > delegation.given_s)
+            delegation.given_s = member->posted_s;
+        if (member->flags & ARRIVAL_TAKES && member->end_s < delegation.taken_s)
+            delegation.taken_s = member->end_s;
+        delegation.count++;
+    }
+    return delegation;
+}

@@ -1,6 +1,7 @@
 #include "client/aggctl/symbols/module.h"
 
 #include "client/aggctl/symbols/elf_file.h"
+#include "common/bisect.h"
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
@@ -221,14 +222,7 @@ bool module_address(const struct module *module, uint64_t offset, uint64_t *addr
 /* The nearest symbol before an address is no answer: in a stripped file it is another function. */
 const char *module_symbol(const struct module *module, uint64_t address)
 {
-    size_t after = 0;
-    for (size_t high = module->symbol_count; after < high;) {
-        const size_t middle = after + (high - after) / 2;
-        if (module->symbols[middle].start <= address)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    const size_t after = BISECT(i, 0, module->symbol_count, module->symbols[i].start <= address);
     const struct symbol *symbol = after ? &module->symbols[after - 1] : NULL;
     return symbol && address - symbol->start < symbol->size ? symbol->name : NULL;
 }
