@@ -9,7 +9,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 
 enum {
@@ -134,7 +133,7 @@ static struct prose describe(struct checkup *checkup, enum ailment ailment, cons
     return line;
 }
 
-static bool is_connected(const json_t *agent)
+bool health_is_connected(const json_t *agent)
 {
     return json_is_true(field_get(agent, "connected"));
 }
@@ -149,7 +148,7 @@ static enum ailment ailment_of(const json_t *row)
 {
     if (!row)
         return NEVER_SEEN;
-    if (!is_connected(row))
+    if (!health_is_connected(row))
         return field_get(row, "reason") ? REFUSED : DISCONNECTED;
     if (number_at(row, "lag_s") > MOST_LAG_S)
         return LAGGING;
@@ -165,8 +164,8 @@ static json_t *fresher(json_t *a, json_t *b)
 {
     if (!a || !b)
         return a ? a : b;
-    if (is_connected(a) != is_connected(b))
-        return is_connected(a) ? a : b;
+    if (health_is_connected(a) != health_is_connected(b))
+        return health_is_connected(a) ? a : b;
     return number_at(a, "last_seen_s") <= number_at(b, "last_seen_s") ? a : b;
 }
 
@@ -217,14 +216,6 @@ static json_t *look_up(const struct directory *directory, const struct host *hos
                    json_object_getn(directory->by_name, host->name, host->short_length));
 }
 
-static void add_ailments(struct checkup *checkup, enum ailment ailment, json_t *groups)
-{
-    for (void *at = json_object_iter(groups); at; at = json_object_iter_next(groups, at)) {
-        const json_t *group = json_object_iter_value(at);
-        add_problem(checkup, ailment_names[ailment], group, describe(checkup, ailment, group).text);
-    }
-}
-
 /* Returns the counts. */
 static json_t *check_nodes(struct checkup *checkup, const json_t *names)
 {
@@ -250,7 +241,11 @@ static json_t *check_nodes(struct checkup *checkup, const json_t *names)
             join_group(checkup, groups[ailment], field_text(row, "reason"), name, row);
     }
     for (enum ailment ailment = 0; ailment < WELL; ailment++) {
-        add_ailments(checkup, ailment, groups[ailment]);
+        const char *reason;
+        const json_t *group;
+        json_object_foreach(groups[ailment], reason, group)
+            add_problem(checkup, ailment_names[ailment], group,
+                        describe(checkup, ailment, group).text);
         json_decref(groups[ailment]);
     }
     json_t *counts =
@@ -286,7 +281,7 @@ static void check_expiry(struct checkup *checkup, const char *key, const char *p
         json_t *agent = json_array_get(agents, i);
         const struct prose line = describe_expiry(checkup, agent, key, agents_own);
         json_t *name = field_get(agent, "node");
-        if (*line.text && is_connected(agent) && json_is_string(name))
+        if (*line.text && health_is_connected(agent) && json_is_string(name))
             join_group(checkup, groups, line.text, name, agent);
     }
     for (void *at = json_object_iter(groups); at; at = json_object_iter_next(groups, at))

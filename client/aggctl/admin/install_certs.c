@@ -2,10 +2,10 @@
 
 #include "client/aggctl/admin/keyring.h"
 #include "common/address.h"
+#include "common/atomic_file.h"
 #include "common/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <grp.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -58,18 +58,14 @@ static int write_address(const char *folder, const char *name, const char *setti
     snprintf(first, sizeof first, "%.*s", (int)strcspn(hosts, ","), hosts);
     const char *host = text_trim(first);
     const bool needs_brackets = strchr(host, ':') && *host != '[';
-    const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    if (fd < 0 && errno == EEXIST)
+    struct stat status;
+    if (lstat(path, &status) == 0)
         return 0;
-    const bool written = fd >= 0 && fchmod(fd, 0644) == 0 &&
-                         dprintf(fd, "%s%s%s%s:%d\n", setting, needs_brackets ? "[" : "", host,
-                                 needs_brackets ? "]" : "", port) > 0;
-    if (fd >= 0 && close(fd) == 0 && written)
+    char line[2 * PATH_MAX];
+    snprintf(line, sizeof line, needs_brackets ? "%s[%s]:%d\n" : "%s%s:%d\n", setting, host, port);
+    if (atomic_file_write(path, 0644, line, strlen(line), ATOMIC_FILE_NO_REPLACE) == 0)
         return 1;
-    error_describe(err, "cannot write %s: %s", path, strerror(errno));
-    if (fd >= 0)
-        unlink(path);
-    return -1;
+    return errno == EEXIST ? 0 : error_set(err, "cannot write %s: %s", path, strerror(errno));
 }
 
 int installation_configure_agent(const char *folder, const char *hosts, struct error *err)

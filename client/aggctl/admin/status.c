@@ -27,14 +27,9 @@ static const struct column problem_columns[] = {
     {.key = "problem"}, {.key = "count"}, {.key = "nodes"}, {.key = "detail"}, {0},
 };
 
-static bool is_connected(const json_t *agent)
-{
-    return json_is_true(field_get(agent, "connected"));
-}
-
 static bool is_troubled(const json_t *agent)
 {
-    return !is_connected(agent) || field_count(agent, "lost_records") ||
+    return !health_is_connected(agent) || field_count(agent, "lost_records") ||
            field_count(agent, "refused_records") || field_count(agent, "refused_ranks");
 }
 
@@ -123,7 +118,7 @@ static int print_agents(const json_t *health, uint64_t limit, struct error *err)
     const size_t total = json_array_size(agents);
     size_t connected = 0;
     for (size_t i = 0; i < total; i++)
-        connected += is_connected(json_array_get(agents, i));
+        connected += health_is_connected(json_array_get(agents, i));
     if (total == 0)
         puts("No agent is connected.");
     else {

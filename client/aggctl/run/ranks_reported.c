@@ -3,6 +3,7 @@
 #include "client/aggctl/run/ranks_reported.h"
 
 #include "client/launch/shared_folder.h"
+#include "common/array.h"
 #include "proto/codec.h"
 #include "proto/launch.h"
 #include "proto/results_file.h"
@@ -12,19 +13,18 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
+#define NOT_OUR_RUN SIZE_MAX
+
 struct run {
-    STAILQ_ENTRY(run) link;
     uint64_t launch;
     struct attendance attendance;
 };
 
 struct part {
-    SLIST_ENTRY(part) link;
     uint64_t id;
-    struct run *run; /* NULL if it is not ours */
+    size_t run; /* an index into the runs, or NOT_OUR_RUN */
     uint64_t ranks;
 };
 
@@ -32,15 +32,17 @@ struct file {
     char name[NAME_MAX + 1]; /* first, so that a file compares as its name */
     bool is_old;
     uint64_t offset;
-    SLIST_HEAD(, part) parts;
+    struct part *parts;
+    size_t part_count;
 };
 
 struct roll_call {
     const char *folder;
     uint64_t invocation;
     struct codec *codec;
-    void *files; /* a tsearch tree */
-    STAILQ_HEAD(, run) runs;
+    void *files;      /* a tsearch tree */
+    struct run *runs; /* oldest first */
+    size_t run_count;
 };
 
 static int by_name(const void *left, const void *right)
@@ -66,56 +68,49 @@ static struct file *file_named(struct roll_call *roll_call, const char *name)
 static void free_file(void *node)
 {
     struct file *file = node;
-    for (struct part *part = SLIST_FIRST(&file->parts), *next; part; part = next) {
-        next = SLIST_NEXT(part, link);
-        free(part);
-    }
+    free(file->parts);
     free(file);
 }
 
-static struct run *run_of(struct roll_call *roll_call, const Wire__Launch *launch)
+static size_t run_of(struct roll_call *roll_call, const Wire__Launch *launch)
 {
-    struct run *run;
-    STAILQ_FOREACH(run, &roll_call->runs, link)
-    if (run->launch == launch->launch && run->attendance.expected == launch_ranks_expected(launch))
-        return run;
-    run = malloc(sizeof *run);
-    if (run) {
-        *run = (struct run){.launch = launch->launch,
-                            .attendance.expected = launch_ranks_expected(launch)};
-        STAILQ_INSERT_TAIL(&roll_call->runs, run, link);
-    }
-    return run;
+    if (launch->invocation != roll_call->invocation)
+        return NOT_OUR_RUN;
+    const uint64_t expected = launch_ranks_expected(launch);
+    for (size_t i = 0; i < roll_call->run_count; i++)
+        if (roll_call->runs[i].launch == launch->launch &&
+            roll_call->runs[i].attendance.expected == expected)
+            return i;
+    if (!ARRAY_RESERVE(roll_call->runs, roll_call->run_count, 1))
+        return NOT_OUR_RUN;
+    roll_call->runs[roll_call->run_count] = (struct run){launch->launch, {.expected = expected}};
+    return roll_call->run_count++;
 }
 
-static bool lacks_ranks(const struct run *run)
+static bool lacks_ranks(const struct roll_call *roll_call, size_t run)
 {
-    return run && run->attendance.seen < run->attendance.expected;
+    return run != NOT_OUR_RUN &&
+           roll_call->runs[run].attendance.seen < roll_call->runs[run].attendance.expected;
 }
 
 static void count_detail(struct roll_call *roll_call, struct file *file, const struct frame *frame)
 {
-    struct part *part;
-    SLIST_FOREACH(part, &file->parts, link)
-    if (part->id == frame->header.part)
-        break;
-    if (part && !lacks_ranks(part->run))
+    size_t at = 0;
+    while (at < file->part_count && file->parts[at].id != frame->header.part)
+        at++;
+    const bool is_new = at == file->part_count;
+    if (is_new ? !ARRAY_RESERVE(file->parts, at, 1) : !lacks_ranks(roll_call, file->parts[at].run))
         return;
     struct error err;
     const Wire__Record *record = codec_decode_record(roll_call->codec, frame, &err);
     if (!record)
         return;
-    if (!part) {
-        part = calloc(1, sizeof *part);
-        if (!part)
-            return;
-        part->id = frame->header.part;
-        if (record->detail->launch->invocation == roll_call->invocation)
-            part->run = run_of(roll_call, record->detail->launch);
-        SLIST_INSERT_HEAD(&file->parts, part, link);
-    }
-    if (part->run && record->totals->n_rank > part->ranks) {
-        part->run->attendance.seen += record->totals->n_rank - part->ranks;
+    if (is_new)
+        file->parts[file->part_count++] =
+            (struct part){frame->header.part, run_of(roll_call, record->detail->launch), 0};
+    struct part *part = &file->parts[at];
+    if (part->run != NOT_OUR_RUN && record->totals->n_rank > part->ranks) {
+        roll_call->runs[part->run].attendance.seen += record->totals->n_rank - part->ranks;
         part->ranks = record->totals->n_rank;
     }
 }
@@ -141,15 +136,14 @@ static bool read_frame(struct roll_call *roll_call, struct file *file, int fd)
     return whole;
 }
 
-static bool may_have_news(const struct file *file)
+static bool may_have_news(const struct roll_call *roll_call, const struct file *file)
 {
     if (file->is_old)
         return false;
-    const struct part *part;
-    SLIST_FOREACH(part, &file->parts, link)
-    if (lacks_ranks(part->run))
-        return true;
-    return SLIST_EMPTY(&file->parts) || shared_folder_origin(file->name) == FILE_OF_THIS_NODE;
+    for (size_t i = 0; i < file->part_count; i++)
+        if (lacks_ranks(roll_call, file->parts[i].run))
+            return true;
+    return file->part_count == 0 || shared_folder_origin(file->name) == FILE_OF_THIS_NODE;
 }
 
 static void read_news(struct roll_call *roll_call, struct file *file, int folder_fd)
@@ -173,7 +167,7 @@ static void visit_files(struct roll_call *roll_call, bool are_old)
         struct file *file = file_named(roll_call, entry->d_name);
         if (file && are_old)
             file->is_old = true;
-        else if (file && may_have_news(file))
+        else if (file && may_have_news(roll_call, file))
             read_news(roll_call, file, dirfd(folder));
     }
     closedir(folder);
@@ -187,7 +181,6 @@ struct roll_call *roll_call_create(const char *folder, uint64_t invocation)
         return NULL;
     *roll_call =
         (struct roll_call){.folder = folder, .invocation = invocation, .codec = codec_create(&err)};
-    STAILQ_INIT(&roll_call->runs);
     if (!roll_call->codec) {
         roll_call_destroy(roll_call);
         return NULL;
@@ -201,10 +194,7 @@ void roll_call_destroy(struct roll_call *roll_call)
     if (!roll_call)
         return;
     tdestroy(roll_call->files, free_file);
-    for (struct run *run = STAILQ_FIRST(&roll_call->runs), *next; run; run = next) {
-        next = STAILQ_NEXT(run, link);
-        free(run);
-    }
+    free(roll_call->runs);
     codec_destroy(roll_call->codec);
     free(roll_call);
 }
@@ -212,13 +202,8 @@ void roll_call_destroy(struct roll_call *roll_call)
 struct attendance roll_call_take(struct roll_call *roll_call)
 {
     visit_files(roll_call, false);
-    struct attendance attendance = {0};
-    const struct run *run;
-    STAILQ_FOREACH(run, &roll_call->runs, link)
-    {
-        attendance = run->attendance;
-        if (lacks_ranks(run))
-            break;
-    }
-    return attendance;
+    size_t run = 0;
+    while (run + 1 < roll_call->run_count && !lacks_ranks(roll_call, run))
+        run++;
+    return roll_call->run_count ? roll_call->runs[run].attendance : (struct attendance){0};
 }
