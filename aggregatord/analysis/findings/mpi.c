@@ -6,8 +6,6 @@
 #include "aggregatord/analysis/findings/kinds.h"
 #include "proto/function.h"
 
-#include <string.h>
-
 #define LARGE_MESSAGE_BYTES 65536.0
 #define SLIGHT_SHARE 0.005
 
@@ -49,14 +47,9 @@ static void sort_by_size(struct exchanges *exchanges, struct exchange exchange)
 /* Else one call has the bytes and a later one the time. */
 static bool is_blocking(uint32_t function)
 {
-    static const char *const roles[FUNCTION_COUNT] = {
-#define MPI_FUNCTION(name, ...) [FUNCTION_##name] = #__VA_ARGS__,
-#include "proto/functions.def"
-#undef MPI_FUNCTION
-    };
     const enum function_class class = function_class(function);
     return (class == CLASS_COLLECTIVE || class == CLASS_POINT_TO_POINT) &&
-           !strstr(roles[function], "request");
+           !function_has(function, TRAIT_NONBLOCKING | TRAIT_PERSISTENT);
 }
 
 static bool moves_messages(uint32_t function)
@@ -109,16 +102,11 @@ static void look_into_waits(struct exchanges *exchanges, struct message_sizes si
         fmin(exchanges->small.time_s, exchanges->mpi_s - fmax(sure_s, rank->long_completing_s));
 }
 
-static bool makes_persistent_request(uint32_t function, enum function_class class)
-{
-    return function_class(function) == class && strstr(function_name(function), "_init");
-}
-
 /* A persistent request's messages count when they are started. */
 static bool is_message(uint32_t function)
 {
     return function_class(function) == CLASS_POINT_TO_POINT &&
-           !makes_persistent_request(function, CLASS_POINT_TO_POINT);
+           !function_has(function, TRAIT_PERSISTENT);
 }
 
 /* Then a start's bytes out and in may be one transfer's. A region may lack the call that made it.
@@ -129,7 +117,8 @@ static bool has_persistent_collective(const struct part_rank *member)
     for (size_t i = 0; i < table->n_member; i++) {
         const uint32_t function = table->function[i];
         if (table->member[i] == member->detail_row && function != FUNCTION_Barrier_init &&
-            makes_persistent_request(function, CLASS_COLLECTIVE))
+            function_class(function) == CLASS_COLLECTIVE &&
+            function_has(function, TRAIT_PERSISTENT))
             return true;
     }
     return false;

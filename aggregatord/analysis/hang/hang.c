@@ -180,19 +180,11 @@ static bool has_current_tables(const struct part_rank *member)
 /* Whether the rank may have made a send that can go on after its call. */
 static bool may_post_sends(const struct rank_position *stance)
 {
-    static const bool posts[FUNCTION_ID_LIMIT] = {[FUNCTION_Isend] = true,
-                                                  [FUNCTION_Issend] = true,
-                                                  [FUNCTION_Irsend] = true,
-                                                  [FUNCTION_Ibsend] = true,
-                                                  [FUNCTION_Bsend] = true,
-                                                  [FUNCTION_Start] = true,
-                                                  [FUNCTION_Startall] = true,
-                                                  [FUNCTION_Isendrecv] = true,
-                                                  [FUNCTION_Isendrecv_replace] = true};
     const struct part_rank *member = stance->rank->member;
     const Wire__Functions *table = part_rank_detail(member)->functions;
     for (size_t i = 0; i < table->n_member; i++)
-        if (table->member[i] == member->detail_row && posts[table->function[i]])
+        if (table->member[i] == member->detail_row &&
+            function_has(table->function[i], TRAIT_POSTS_SEND))
             return true;
     return !has_current_tables(member);
 }

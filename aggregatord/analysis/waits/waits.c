@@ -21,24 +21,9 @@ struct books {
     struct blame *blames; /* by member of the roster */
     double waiting_calls;
     struct time_split by_function[FUNCTION_ID_LIMIT];
-    bool is_local[FUNCTION_ID_LIMIT];
     const struct rank_figures *sampled_by[FUNCTION_ID_LIMIT]; /* until it has been fitted */
     struct sampled_call calls[ARRIVALS_MOST];
 };
-
-/* MPI has these return whatever other ranks do: they post a request, or copy to a buffer. */
-static void mark_local_functions(bool *is_local)
-{
-    static const enum function_id others[] = {FUNCTION_Bsend, FUNCTION_Start, FUNCTION_Startall,
-                                              FUNCTION_Cancel, FUNCTION_Request_free};
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-        is_local[others[i]] = true;
-    for (uint32_t id = FUNCTION_NONE + 1; id < FUNCTION_COUNT; id++) {
-        const bool posts = function_name(id)[sizeof "MPI_" - 1] == 'I';
-        is_local[id] |= posts && (function_class(id) == CLASS_POINT_TO_POINT ||
-                                  function_class(id) == CLASS_COLLECTIVE);
-    }
-}
 
 static bool is_of_one_thread(const struct part_rank *member, size_t first, size_t end)
 {
@@ -109,7 +94,7 @@ static void split_rank(struct books *books, struct rank_figures *rank, size_t fi
         books->sampled_by[books->calls[i].function] = rank;
     for (size_t i = first; i < end; i++) {
         const uint32_t function = table->function[i];
-        const bool is_local = books->is_local[function];
+        const bool is_local = function_has(function, TRAIT_LOCAL);
         struct time_split split = {.transfer_s = is_local ? completed_s(member, i) : 0};
         if (!is_local && books->sampled_by[function] == rank) {
             books->sampled_by[function] = NULL;
@@ -202,7 +187,6 @@ static int split_all(struct figures *figures, struct arena *scratch, struct erro
                        err) != 0)
         return -1;
     books->figures = figures;
-    mark_local_functions(books->is_local);
     for (size_t s = 0; s < membership->placed_count; s++)
         split_placed(books, &membership->placed_parts[s]);
     close_books(books);
