@@ -252,16 +252,9 @@ struct remedy {
     bool may_be_straggler;
 };
 
-static bool is_poll(uint32_t function)
-{
-    return function == FUNCTION_Test || function == FUNCTION_Testany ||
-           function == FUNCTION_Testall || function == FUNCTION_Testsome ||
-           function == FUNCTION_Iprobe || function == FUNCTION_Improbe;
-}
-
 static struct remedy remedy_for(uint32_t function)
 {
-    if (is_poll(function))
+    if (function_has(function, TRAIT_POLL))
         return (struct remedy){"polling",
                                "If it has other work, test less often; if it has none, it is "
                                "waiting for its messages (--view sites).",

@@ -303,6 +303,27 @@ Test(causes, the_advice_on_communication_fits_what_is_known)
     expect(0, "communication", 8, "Polling costs");
 }
 
+Test(causes, time_in_any_test_or_nonblocking_probe_is_polling)
+{
+    static const uint32_t polls[] = {FUNCTION_Test,
+                                     FUNCTION_Testall,
+                                     FUNCTION_Testany,
+                                     FUNCTION_Testsome,
+                                     FUNCTION_Iprobe,
+                                     FUNCTION_Improbe,
+                                     FUNCTION_Parrived,
+                                     FUNCTION_Win_test,
+                                     FUNCTION_Request_get_status,
+                                     FUNCTION_Request_get_status_all,
+                                     FUNCTION_Request_get_status_any,
+                                     FUNCTION_Request_get_status_some};
+    for (size_t i = 0; i < COUNT_OF(polls); i++) {
+        STAGE({0, 2, 8, .function = polls[i], .calls = 100000000}, {1, 2, 8});
+        cr_assert_eq(judge(), 1);
+        expect(0, "communication", 8, "Polling costs");
+    }
+}
+
 Test(causes, small_messages_are_bound_by_latency_only_if_each_is_quick)
 {
     struct rank_figures *ranks =
