@@ -106,7 +106,7 @@ static bool is_kept(const struct membership *membership, const struct part_rank 
     return !filter || ((!filter->ranks || ranklist_has(filter->ranks, member->rank)) &&
                        (!filter->region || regions_has_member(filter->region, member)) &&
                        (!filter->node ||
-                        strcasecmp(filter->node, membership->nodes[member->host].name) == 0) &&
+                        strcasecmp(filter->node, membership->nodes[member->node].name) == 0) &&
                        (!filter->program ||
                         strcmp(filter->program, membership->programs[member->program].name) == 0));
 }
@@ -120,11 +120,11 @@ static void select_ranks(struct figures *figures, const struct rank_filter *filt
         const struct part_rank *member = membership->ranks[r];
         if (!is_kept(membership, member, filter))
             continue;
-        if (!node_rows[member->host]) {
-            const struct run_node *host = &membership->nodes[member->host];
-            figures->nodes[figures->node_count++] =
-                (struct node_figures){.name = host->name, .host = host, .shared = host->shared};
-            node_rows[member->host] = (uint32_t)figures->node_count;
+        if (!node_rows[member->node]) {
+            const struct run_node *run_node = &membership->nodes[member->node];
+            figures->nodes[figures->node_count++] = (struct node_figures){
+                .name = run_node->name, .run_node = run_node, .shared = run_node->shared};
+            node_rows[member->node] = (uint32_t)figures->node_count;
         }
         if (!program_rows[member->program]) {
             const struct program *program = &membership->programs[member->program];
@@ -137,7 +137,7 @@ static void select_ranks(struct figures *figures, const struct rank_filter *filt
         if (figures->region)
             regions_narrow(rank, figures->region);
         figures->kept[member - membership->members] = rank;
-        rank->node = node_rows[member->host] - 1;
+        rank->node = node_rows[member->node] - 1;
         rank->program = program_rows[member->program] - 1;
         figures->nodes[rank->node].group.ranks++;
         figures->programs[rank->program].group.ranks++;
@@ -275,7 +275,7 @@ struct figures *figures_create(const struct run *run, const struct rank_filter *
 {
     struct figures *figures = rows_create(1, sizeof *figures, err);
     if (figures && figures_fill(figures, run, filter, err) == 0 &&
-        (filter || hang_find(figures, err) == 0))
+        (filter || hang_detect(figures, err) == 0))
         return figures;
     figures_destroy(figures);
     return NULL;

@@ -12,7 +12,7 @@
 #define RESIDUE_S 1e-5
 
 /* One part's tables, being added. */
-struct intake {
+struct part_tables {
     struct breakdowns *breakdowns;
     const struct figures *figures;
     const struct placed_part *placed;
@@ -96,7 +96,7 @@ static struct breakdown_row *row_for(struct breakdown *breakdown, struct breakdo
 }
 
 /* MPI_Init and MPI_Finalize are not MPI time, and would swell the row of other communicators. */
-static int add_table(const struct intake *intake, enum breakdown_axis axis,
+static int add_table(const struct part_tables *part, enum breakdown_axis axis,
                      const Wire__Breakdown *table)
 {
     struct breakdown_row *row = NULL;
@@ -105,17 +105,17 @@ static int add_table(const struct intake *intake, enum breakdown_axis axis,
         if (i > 0 && key != table->key[i - 1])
             row = NULL;
         const struct rank_figures *rank =
-            placed_part_rank(intake->placed, intake->figures, table->member[i]);
+            placed_part_rank(part->placed, part->figures, table->member[i]);
         const struct lifecycle apart =
-            axis == BY_COMMUNICATOR && intake->keys->communicators->id[key] == 0
-                ? intake->lifecycles[table->member[i]]
+            axis == BY_COMMUNICATOR && part->keys->communicators->id[key] == 0
+                ? part->lifecycles[table->member[i]]
                 : (struct lifecycle){0};
         const uint64_t calls = saturating_between(apart.calls, table->calls[i]);
         const uint64_t time_ns = saturating_between(apart.time_ns, table->time_ns[i]);
         if (!rank || !(calls || time_ns || table->bytes[i]))
             continue;
-        if (!row && !(row = row_for(&intake->breakdowns->by[axis],
-                                    describers[axis](intake->keys, key), rank->rank)))
+        if (!row && !(row = row_for(&part->breakdowns->by[axis], describers[axis](part->keys, key),
+                                    rank->rank)))
             return -1;
         row->calls = count_sum(row->calls, calls);
         row->bytes = count_sum(row->bytes, table->bytes[i]);
@@ -124,16 +124,16 @@ static int add_table(const struct intake *intake, enum breakdown_axis axis,
     return 0;
 }
 
-static void add_totals(const struct intake *intake)
+static void add_totals(const struct part_tables *part)
 {
-    const Wire__Functions *table = placed_functions(intake->placed, intake->figures);
+    const Wire__Functions *table = placed_functions(part->placed, part->figures);
     for (size_t i = 0; i < table->n_member; i++) {
-        struct lifecycle *lifecycle = &intake->lifecycles[table->member[i]];
+        struct lifecycle *lifecycle = &part->lifecycles[table->member[i]];
         if (function_class(table->function[i]) == CLASS_LIFECYCLE) {
             lifecycle->calls += table->calls[i];
             lifecycle->time_ns += table->time_ns[i];
-        } else if (placed_part_rank(intake->placed, intake->figures, table->member[i])) {
-            intake->breakdowns->mpi_s += seconds_of(table->time_ns[i]);
+        } else if (placed_part_rank(part->placed, part->figures, table->member[i])) {
+            part->breakdowns->mpi_s += seconds_of(table->time_ns[i]);
         }
     }
 }
@@ -170,16 +170,17 @@ static int add_placed(struct breakdowns *breakdowns, const struct figures *figur
     const Wire__Breakdowns *tables = region ? region->breakdowns : record->detail->breakdowns;
     if (!tables || (figures->region && !region) || !has_same_keys(record, placed->part->detail))
         return 0;
-    const struct intake intake = {breakdowns, figures, placed, keys,
-                                  rows_create(placed->member_count, sizeof(struct lifecycle), err)};
-    if (!intake.lifecycles)
+    const struct part_tables part = {
+        breakdowns, figures, placed, keys,
+        rows_create(placed->member_count, sizeof(struct lifecycle), err)};
+    if (!part.lifecycles)
         return -1;
     breakdowns->ranks += ranks;
-    add_totals(&intake);
-    const bool added = add_table(&intake, BY_SITE, tables->by_site) == 0 &&
-                       add_table(&intake, BY_SIZE, tables->by_size) == 0 &&
-                       add_table(&intake, BY_COMMUNICATOR, tables->by_communicator) == 0;
-    free(intake.lifecycles);
+    add_totals(&part);
+    const bool added = add_table(&part, BY_SITE, tables->by_site) == 0 &&
+                       add_table(&part, BY_SIZE, tables->by_size) == 0 &&
+                       add_table(&part, BY_COMMUNICATOR, tables->by_communicator) == 0;
+    free(part.lifecycles);
     return added ? 0 : error_set(err, "out of memory for the run's call sites");
 }
 

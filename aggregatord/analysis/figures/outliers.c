@@ -12,7 +12,7 @@
 #define LEAST_DEVIATION_S 0.01
 
 /* A rank, or a node's ranks of one program. */
-struct sample {
+struct observation {
     double compute_s;
     struct rank_figures *rank; /* the median one */
     uint32_t ranks;
@@ -21,8 +21,8 @@ struct sample {
 struct search {
     struct figures *figures;
     double least_s;
-    struct sample *nodes; /* these two have room for every rank */
-    struct sample *deviations;
+    struct observation *nodes; /* these two have room for every rank */
+    struct observation *deviations;
 };
 
 struct norm {
@@ -37,35 +37,36 @@ const char *outlier_side_name(enum outlier_side side)
 
 static int by_compute(const void *left, const void *right)
 {
-    const struct sample *a = left, *b = right;
+    const struct observation *a = left, *b = right;
     return a->compute_s != b->compute_s ? ORDER(a->compute_s, b->compute_s)
                                         : ORDER(b->rank->rank, a->rank->rank);
 }
 
 static int by_place(const void *left, const void *right)
 {
-    const struct rank_figures *a = ((const struct sample *)left)->rank;
-    const struct rank_figures *b = ((const struct sample *)right)->rank;
+    const struct rank_figures *a = ((const struct observation *)left)->rank;
+    const struct rank_figures *b = ((const struct observation *)right)->rank;
     return a->program != b->program ? ORDER(a->program, b->program)
            : a->node != b->node     ? ORDER(a->node, b->node)
                                     : by_compute(left, right);
 }
 
-static double median_s(const struct sample *sorted, size_t count)
+static double median_s(const struct observation *sorted, size_t count)
 {
     return (sorted[(count - 1) / 2].compute_s + sorted[count / 2].compute_s) / 2;
 }
 
 /* Sorts the samples. */
-static struct norm norm_of(const struct search *search, struct sample *samples, size_t count)
+static struct norm norm_of(const struct search *search, struct observation *observations,
+                           size_t count)
 {
-    qsort(samples, count, sizeof *samples, by_compute);
-    const double middle_s = median_s(samples, count);
+    qsort(observations, count, sizeof *observations, by_compute);
+    const double middle_s = median_s(observations, count);
     for (size_t i = 0; i < count; i++) {
-        search->deviations[i] = samples[i];
-        search->deviations[i].compute_s = fabs(samples[i].compute_s - middle_s);
+        search->deviations[i] = observations[i];
+        search->deviations[i].compute_s = fabs(observations[i].compute_s - middle_s);
     }
-    qsort(search->deviations, count, sizeof *samples, by_compute);
+    qsort(search->deviations, count, sizeof *observations, by_compute);
     const double sigma_s = MADS_PER_SIGMA * median_s(search->deviations, count);
     return (struct norm){middle_s, fmax(OUTLYING_SIGMAS * sigma_s, search->least_s)};
 }
@@ -81,12 +82,12 @@ static bool comes_before(const struct outlier *a, const struct outlier *b)
     return a->side != b->side ? a->side == OUTLIER_SLOW : deviation_s(a) > deviation_s(b);
 }
 
-static enum outlier_side judge(struct outliers *outliers, const struct sample *sample,
+static enum outlier_side judge(struct outliers *outliers, const struct observation *observation,
                                struct norm norm)
 {
-    const struct outlier outlier = {sample->rank, sample->compute_s, norm.median_s,
-                                    sample->compute_s > norm.median_s ? OUTLIER_SLOW
-                                                                      : OUTLIER_LIGHT};
+    const struct outlier outlier = {observation->rank, observation->compute_s, norm.median_s,
+                                    observation->compute_s > norm.median_s ? OUTLIER_SLOW
+                                                                           : OUTLIER_LIGHT};
     if (deviation_s(&outlier) <= norm.margin_s)
         return OUTLIER_NONE;
     size_t row = outliers_listed(outliers);
@@ -100,7 +101,8 @@ static enum outlier_side judge(struct outliers *outliers, const struct sample *s
 }
 
 /* A node stands by its lower median, so that it is slow only if most of its ranks are. */
-static size_t gather_nodes(struct sample *nodes, const struct sample *by_node, size_t count)
+static size_t gather_nodes(struct observation *nodes, const struct observation *by_node,
+                           size_t count)
 {
     size_t node_count = 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -113,7 +115,7 @@ static size_t gather_nodes(struct sample *nodes, const struct sample *by_node, s
 }
 
 /* Of two nodes neither is an outlier, but one can be slow. A node with one rank is only a rank. */
-static struct slow_nodes slow_among(const struct search *search, const struct sample *sorted,
+static struct slow_nodes slow_among(const struct search *search, const struct observation *sorted,
                                     size_t count, struct norm norm)
 {
     if (count < 2 || sorted[count - 1].ranks < 2)
@@ -129,7 +131,7 @@ static struct slow_nodes slow_among(const struct search *search, const struct sa
     return slow;
 }
 
-static void search_program(const struct search *search, struct sample *ranks, size_t count)
+static void search_program(const struct search *search, struct observation *ranks, size_t count)
 {
     struct figures *figures = search->figures;
     struct program_figures *program = &figures->programs[ranks->rank->program];
@@ -138,7 +140,8 @@ static void search_program(const struct search *search, struct sample *ranks, si
     const size_t node_count = gather_nodes(search->nodes, ranks, count);
     const struct norm of_nodes = norm_of(search, search->nodes, node_count);
     program->slow_nodes = slow_among(search, search->nodes, node_count, of_nodes);
-    for (const struct sample *node = search->nodes; node < search->nodes + node_count; node++) {
+    for (const struct observation *node = search->nodes; node < search->nodes + node_count;
+         node++) {
         const enum outlier_side side = judge(&figures->outlier_nodes, node, of_nodes);
         if (side > figures->nodes[node->rank->node].outlier)
             figures->nodes[node->rank->node].outlier = side;
@@ -151,7 +154,7 @@ static void search_program(const struct search *search, struct sample *ranks, si
 int outliers_find(struct figures *figures, struct error *err)
 {
     const size_t most = figures->group.ranks;
-    struct sample *ranks = arena_rows(&figures->arena, 3 * most, sizeof *ranks, err);
+    struct observation *ranks = arena_rows(&figures->arena, 3 * most, sizeof *ranks, err);
     if (!ranks)
         return -1;
     const struct search search = {
@@ -163,7 +166,7 @@ int outliers_find(struct figures *figures, struct error *err)
     for (struct rank_figures *rank = figures->ranks; rank < figures->ranks + most; rank++) {
         const double compute_s = group_compared_s(&figures->group, rank);
         if (!isnan(compute_s))
-            ranks[count++] = (struct sample){compute_s, rank, 1};
+            ranks[count++] = (struct observation){compute_s, rank, 1};
     }
     qsort(ranks, count, sizeof *ranks, by_place);
     for (size_t first = 0, end = 0; first < count; first = end) {

@@ -9,31 +9,31 @@ static bool is_like_first(const Wire__Totals *totals, size_t row)
            totals->paused_ns[row] == 0 && totals->window_ns[row] > 0;
 }
 
-bool part_totals_of(const Wire__Record *record, struct part_totals *digest)
+bool part_totals_of(const Wire__Record *record, struct part_totals *sums)
 {
     const Wire__Totals *totals = record->totals;
-    *digest = (struct part_totals){.ranks = (uint32_t)totals->n_rank,
-                                   .state = run_state_of_rank(totals->state[0]),
-                                   .cap = totals->cap[0]};
+    *sums = (struct part_totals){.ranks = (uint32_t)totals->n_rank,
+                                 .state = run_state_of_rank(totals->state[0]),
+                                 .cap = totals->cap[0]};
     for (size_t row = 0; row < totals->n_rank; row++) {
         if (!is_like_first(totals, row))
             return false;
         const double since_init_s = seconds_of(totals->since_init_ns[row]);
         const double compute_s = seconds_of(totals->window_ns[row] - totals->mpi_ns[row]);
-        if (compute_s >= digest->most_compute_s) {
-            digest->most_compute_s = compute_s;
-            digest->open_s = since_init_s - seconds_of(totals->skipped_ns[row]);
+        if (compute_s >= sums->most_compute_s) {
+            sums->most_compute_s = compute_s;
+            sums->open_s = since_init_s - seconds_of(totals->skipped_ns[row]);
         }
-        digest->as_of_s = fmax(digest->as_of_s, since_init_s);
-        digest->wall_s = fmax(digest->wall_s, seconds_of(totals->window_ns[row]));
-        digest->mpi_s += seconds_of(totals->mpi_ns[row]);
-        digest->compute_s += compute_s;
-        digest->calls = count_sum(digest->calls, totals->calls[row]);
-        digest->other_thread_calls =
-            count_sum(digest->other_thread_calls, totals->other_thread_calls[row]);
+        sums->as_of_s = fmax(sums->as_of_s, since_init_s);
+        sums->wall_s = fmax(sums->wall_s, seconds_of(totals->window_ns[row]));
+        sums->mpi_s += seconds_of(totals->mpi_ns[row]);
+        sums->compute_s += compute_s;
+        sums->calls = count_sum(sums->calls, totals->calls[row]);
+        sums->other_thread_calls =
+            count_sum(sums->other_thread_calls, totals->other_thread_calls[row]);
     }
-    if (digest->state == RUN_RUNNING)
-        digest->as_of_s = seconds_of(record->age_ns);
+    if (sums->state == RUN_RUNNING)
+        sums->as_of_s = seconds_of(record->age_ns);
     return true;
 }
 

@@ -20,7 +20,7 @@ struct part_totals {
 
 /* False if sums cannot stand for the ranks: they differ in state or cap, or some have been paused
  * or wait for their window. */
-bool part_totals_of(const Wire__Record *record, struct part_totals *digest);
+bool part_totals_of(const Wire__Record *record, struct part_totals *sums);
 
 /* What /v1/jobs shows of a run. */
 struct listing {

@@ -68,7 +68,7 @@ static size_t merge_pairs(struct peer_row *rows, size_t count)
 
 static uint32_t place_of(const struct part_rank *member, enum peer_level level)
 {
-    return level == PEERS_OF_NODES ? member->host : member->program;
+    return level == PEERS_OF_NODES ? member->node : member->program;
 }
 
 /* Most neighbours are of one pair, so that few of the rows are ever touched. */
@@ -161,11 +161,11 @@ static void route_placed(const struct figures *figures, const struct placed_part
         /* A live rank's tables are read a moment apart from its totals. */
         const uint64_t bytes = min_u64(table->bytes[i], routes->unrouted_bytes);
         routes->unrouted_bytes -= bytes;
-        if (receiver->host == rank->member->host) {
+        if (receiver->node == rank->member->node) {
             routes->on_node_bytes += bytes;
         } else {
             routes->off_node_bytes += bytes;
-            inbound_bytes[receiver->host] = count_sum(inbound_bytes[receiver->host], bytes);
+            inbound_bytes[receiver->node] = count_sum(inbound_bytes[receiver->node], bytes);
         }
     }
 }
@@ -185,6 +185,7 @@ int peers_route(struct figures *figures, struct error *err)
     for (size_t s = 0; !alone && s < membership->placed_count; s++)
         route_placed(figures, &membership->placed_parts[s], inbound_bytes);
     for (size_t n = 0; n < figures->node_count; n++)
-        figures->nodes[n].inbound_bytes = inbound_bytes[figures->nodes[n].host - membership->nodes];
+        figures->nodes[n].inbound_bytes =
+            inbound_bytes[figures->nodes[n].run_node - membership->nodes];
     return 0;
 }

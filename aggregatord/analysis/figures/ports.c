@@ -104,12 +104,12 @@ static struct port_figures port_of(const struct reading *readings, size_t count)
     return port;
 }
 
-static void list_readings(const struct run_node *host, struct reading *readings)
+static void list_readings(const struct run_node *run_node, struct reading *readings)
 {
     size_t count = 0;
-    for (size_t s = 0; s < host->placed_count; s++) {
-        const Wire__Record *record = part_newest(host->placed_parts[s].part);
-        const double end_s = host->placed_parts[s].collected_to_s;
+    for (size_t s = 0; s < run_node->placed_count; s++) {
+        const Wire__Record *record = part_newest(run_node->placed_parts[s].part);
+        const double end_s = run_node->placed_parts[s].collected_to_s;
         for (size_t row = 0; row < record->ports->n_name; row++, count++)
             readings[count] = (struct reading){
                 .ports = record->ports,
@@ -125,12 +125,12 @@ static void list_readings(const struct run_node *host, struct reading *readings)
 int ports_merge(struct node_figures *node, struct arena *arena, struct error *err)
 {
     size_t count = 0;
-    for (size_t s = 0; s < node->host->placed_count; s++)
-        count += part_newest(node->host->placed_parts[s].part)->ports->n_name;
+    for (size_t s = 0; s < node->run_node->placed_count; s++)
+        count += part_newest(node->run_node->placed_parts[s].part)->ports->n_name;
     struct reading *readings;
     if (!ARENA_ROWS(arena, node->ports, count, err) || !ARENA_ROWS(arena, readings, count, err))
         return -1;
-    list_readings(node->host, readings);
+    list_readings(node->run_node, readings);
     for (size_t first = 0, next = 1; first < count; first = next++) {
         while (next < count && strcmp(name_of(&readings[first]), name_of(&readings[next])) == 0)
             next++;

@@ -91,32 +91,33 @@ void regions_narrow(struct rank_figures *rank, uint32_t number)
 }
 
 /* A rank in a region. */
-struct visit {
+struct region_rank {
     uint32_t number;
     const struct rank_figures *rank;
 };
 
 static int by_number_then_rank(const void *left, const void *right)
 {
-    const struct visit *a = left, *b = right;
+    const struct region_rank *a = left, *b = right;
     return a->number != b->number ? ORDER(a->number, b->number)
                                   : ORDER(a->rank->rank, b->rank->rank);
 }
 
 /* Sorted. Returns false when out of memory. */
-static bool list_visits(const struct figures *figures, struct visit **visits, size_t *count)
+static bool list_region_ranks(const struct figures *figures, struct region_rank **entered,
+                              size_t *count)
 {
     for (size_t r = 0; r < figures->group.ranks; r++) {
         const struct rank_figures *rank = &figures->ranks[r];
         const Wire__Detail *detail = part_rank_detail(rank->member);
-        if (!ARRAY_RESERVE(*visits, *count, detail->n_regions))
+        if (!ARRAY_RESERVE(*entered, *count, detail->n_regions))
             return false;
         for (size_t i = 0; i < detail->n_regions; i++)
             if (has_entered(detail->regions[i], rank->member))
-                (*visits)[(*count)++] = (struct visit){detail->regions[i]->number, rank};
+                (*entered)[(*count)++] = (struct region_rank){detail->regions[i]->number, rank};
     }
     if (*count > 0)
-        qsort(*visits, *count, sizeof **visits, by_number_then_rank);
+        qsort(*entered, *count, sizeof **entered, by_number_then_rank);
     return true;
 }
 
@@ -128,12 +129,12 @@ static void add_region(struct figures *figures, uint32_t number, struct group_fi
         (struct region_figures){number, group, slowest_rank};
 }
 
-static int add_regions(struct figures *figures, const struct visit *visits, size_t count,
+static int add_regions(struct figures *figures, const struct region_rank *entered, size_t count,
                        struct arena *scratch, struct error *err)
 {
     size_t regions = 0;
     for (size_t i = 0; i < count; i++)
-        regions += i == 0 || visits[i].number != visits[i - 1].number;
+        regions += i == 0 || entered[i].number != entered[i - 1].number;
     const size_t most = count > 0 ? figures->group.ranks : 0;
     struct rank_figures *narrowed;
     const struct rank_figures **ranks;
@@ -141,12 +142,12 @@ static int add_regions(struct figures *figures, const struct visit *visits, size
         !ARENA_ROWS(scratch, narrowed, most, err) || !ARENA_ROWS(scratch, ranks, most, err))
         return -1;
     for (size_t first = 0, r; first < count; first += r) {
-        for (r = 0; first + r < count && visits[first + r].number == visits[first].number; r++) {
-            narrowed[r] = *visits[first + r].rank;
-            regions_narrow(&narrowed[r], visits[first].number);
+        for (r = 0; first + r < count && entered[first + r].number == entered[first].number; r++) {
+            narrowed[r] = *entered[first + r].rank;
+            regions_narrow(&narrowed[r], entered[first].number);
             ranks[r] = &narrowed[r];
         }
-        add_region(figures, visits[first].number, group_of(ranks, r));
+        add_region(figures, entered[first].number, group_of(ranks, r));
     }
     return 0;
 }
@@ -159,13 +160,13 @@ int regions_sum(struct figures *figures, struct error *err)
         add_region(figures, figures->region, figures->group);
         return 0;
     }
-    struct visit *visits = NULL;
+    struct region_rank *entered = NULL;
     size_t count = 0;
     struct arena scratch = {0};
-    const int result = list_visits(figures, &visits, &count)
-                           ? add_regions(figures, visits, count, &scratch, err)
+    const int result = list_region_ranks(figures, &entered, &count)
+                           ? add_regions(figures, entered, count, &scratch, err)
                            : error_set(err, "out of memory for the regions of a run");
     arena_empty(&scratch);
-    free(visits);
+    free(entered);
     return result;
 }

@@ -83,16 +83,16 @@ static void find_names(struct hang_group *group)
 }
 
 /* `ranks` has room for one a stance. */
-static struct hang_group group_from(const struct rank_position *stances, size_t count,
+static struct hang_group group_from(const struct rank_position *positions, size_t count,
                                     uint32_t *ranks)
 {
     struct hang_group group = {
-        .first = *stances, .ranks = (uint32_t)count, .communicator = stances->communicator};
+        .first = *positions, .ranks = (uint32_t)count, .communicator = positions->communicator};
     size_t awaited = 0;
-    for (const struct rank_position *at = stances; at < stances + count; at++) {
+    for (const struct rank_position *at = positions; at < positions + count; at++) {
         if (!isnan(at->for_s))
             spread_add(&group.for_s, at->for_s, at->rank->rank);
-        if (at->communicator != stances->communicator)
+        if (at->communicator != positions->communicator)
             group.communicator = 0;
         group.awaits_any |= at->awaited == WIRE__AWAITED__AWAITED_ANY_SOURCE;
         group.awaits_several |= at->awaited == WIRE__AWAITED__AWAITED_SEVERAL;
@@ -101,30 +101,30 @@ static struct hang_group group_from(const struct rank_position *stances, size_t 
     }
     group.awaited_list = ranges_of(ranks, awaited);
     for (size_t i = 0; i < count; i++)
-        ranks[i] = stances[i].rank->rank;
+        ranks[i] = positions[i].rank->rank;
     group.rank_list = ranges_of(ranks, count);
     find_names(&group);
     return group;
 }
 
-int hang_group_ranks(struct hang *hang, struct rank_position *stances, size_t count,
+int hang_group_ranks(struct hang *hang, struct rank_position *positions, size_t count,
                      struct arena *arena, struct error *err)
 {
-    qsort(stances, count, sizeof *stances, by_place_then_rank);
+    qsort(positions, count, sizeof *positions, by_place_then_rank);
     size_t groups = 0;
     for (size_t i = 0; i < count; i++)
-        groups += i == 0 || by_place(&stances[i - 1], &stances[i]) != 0;
+        groups += i == 0 || by_place(&positions[i - 1], &positions[i]) != 0;
     uint32_t *ranks;
     if (!ARENA_ROWS(arena, hang->groups, groups, err) || !ARENA_ROWS(arena, ranks, count, err))
         return -1;
     for (size_t first = 0, next = 1; first < count; first = next++) {
-        while (next < count && by_place(&stances[first], &stances[next]) == 0)
+        while (next < count && by_place(&positions[first], &positions[next]) == 0)
             next++;
-        hang->groups[hang->group_count++] = group_from(stances + first, next - first, ranks);
+        hang->groups[hang->group_count++] = group_from(positions + first, next - first, ranks);
     }
     qsort(hang->groups, groups, sizeof *hang->groups, odd_then_largest);
-    for (; hang->odd_ranks < count && stances[hang->odd_ranks].odd; hang->odd_ranks++)
-        ranks[hang->odd_ranks] = stances[hang->odd_ranks].rank->rank;
+    for (; hang->odd_ranks < count && positions[hang->odd_ranks].odd; hang->odd_ranks++)
+        ranks[hang->odd_ranks] = positions[hang->odd_ranks].rank->rank;
     hang->odd_list = ranges_of(ranks, hang->odd_ranks);
     return 0;
 }

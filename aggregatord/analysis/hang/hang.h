@@ -68,8 +68,8 @@ struct hang {
 };
 
 /* Sets figures->hang if there is one. The figures are those of the whole run. */
-int hang_find(struct figures *whole, struct error *err);
+int hang_detect(struct figures *whole, struct error *err);
 
 /* Fills in the hang's groups and odd ranks. It reorders the stances. */
-int hang_group_ranks(struct hang *hang, struct rank_position *stances, size_t count,
+int hang_group_ranks(struct hang *hang, struct rank_position *positions, size_t count,
                      struct arena *arena, struct error *err);

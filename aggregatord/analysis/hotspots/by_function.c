@@ -35,7 +35,7 @@ struct hotspot {
     size_t number;
 };
 
-struct fold {
+struct function_table {
     json_t *report;
     const json_t *ranks;
     size_t rank_count;
@@ -60,32 +60,33 @@ static const char *text_at(const json_t *array, size_t index)
     return value ? value : "";
 }
 
-static double rank_number(const struct fold *fold, size_t rank, const char *key)
+static double rank_number(const struct function_table *table, size_t rank, const char *key)
 {
-    return member_number(json_array_get(fold->ranks, rank), key);
+    return member_number(json_array_get(table->ranks, rank), key);
 }
 
-static struct hotspot *hotspot_for(struct fold *fold, const char *kind, const char *name,
+static struct hotspot *hotspot_for(struct function_table *table, const char *kind, const char *name,
                                    json_t *module)
 {
     char key[LIMIT_TEXT_BYTES + 64];
     snprintf(key, sizeof key, "%s %" JSON_INTEGER_FORMAT " %s", kind,
              json_is_integer(module) ? json_integer_value(module) : -1, name);
-    const json_t *known = json_object_get(fold->numbers, key);
+    const json_t *known = json_object_get(table->numbers, key);
     if (known)
-        return &fold->hotspots[json_integer_value(known)];
-    if (!ARRAY_RESERVE(fold->hotspots, fold->count, 1))
+        return &table->hotspots[json_integer_value(known)];
+    if (!ARRAY_RESERVE(table->hotspots, table->count, 1))
         return NULL;
-    struct hotspot *hotspot = &fold->hotspots[fold->count];
+    struct hotspot *hotspot = &table->hotspots[table->count];
     *hotspot =
-        (struct hotspot){.key = json_pack("[ssO?]", kind, name, module), .number = fold->count++};
+        (struct hotspot){.key = json_pack("[ssO?]", kind, name, module), .number = table->count++};
     return hotspot->key &&
-                   json_object_set_new_nocheck(fold->numbers, key, count(hotspot->number)) == 0
+                   json_object_set_new_nocheck(table->numbers, key, count(hotspot->number)) == 0
                ? hotspot
                : NULL;
 }
 
-static int add_time(struct fold *fold, struct hotspot *hotspot, uint32_t rank, const json_t *row)
+static int add_time(struct function_table *table, struct hotspot *hotspot, uint32_t rank,
+                    const json_t *row)
 {
     if (!hotspot)
         return -1;
@@ -100,46 +101,47 @@ static int add_time(struct fold *fold, struct hotspot *hotspot, uint32_t rank, c
     share->time_s += time_s;
     hotspot->main_s += main_s;
     hotspot->time_s += time_s;
-    fold->time_s += time_s;
+    table->time_s += time_s;
     return 0;
 }
 
 _Static_assert((int)ROW_MAIN == PLACE_MAIN && (int)ROW_OTHERS == PLACE_OTHERS,
                "add_time takes both");
 
-static int add_place(struct fold *fold, uint32_t rank, const json_t *place)
+static int add_place(struct function_table *table, uint32_t rank, const json_t *place)
 {
     const char *name = text_at(place, PLACE_FUNCTION);
     struct hotspot *hotspot =
-        hotspot_for(fold, *name ? "code" : "unnamed", name, json_array_get(place, PLACE_MODULE));
+        hotspot_for(table, *name ? "code" : "unnamed", name, json_array_get(place, PLACE_MODULE));
     const double time_s = number_at(place, PLACE_MAIN) + number_at(place, PLACE_OTHERS);
     if (hotspot && *name && time_s > hotspot->hottest_s) {
         hotspot->hottest_s = time_s;
         hotspot->hottest_offset = json_array_get(place, PLACE_OFFSET);
     }
-    return add_time(fold, hotspot, rank, place);
+    return add_time(table, hotspot, rank, place);
 }
 
-static int add_rank(struct fold *fold, uint32_t rank)
+static int add_rank(struct function_table *table, uint32_t rank)
 {
-    const json_t *own = json_array_get(fold->ranks, rank);
+    const json_t *own = json_array_get(table->ranks, rank);
     size_t i;
     const json_t *row;
     json_array_foreach(json_object_get(own, "rows"), i, row)
-        if (add_time(fold, hotspot_for(fold, text_at(row, ROW_KIND), text_at(row, ROW_NAME), NULL),
-                     rank, row) != 0)
+        if (add_time(table,
+                     hotspot_for(table, text_at(row, ROW_KIND), text_at(row, ROW_NAME), NULL), rank,
+                     row) != 0)
             return -1;
     json_array_foreach(json_object_get(own, "places"), i, row)
-        if (add_place(fold, rank, row) != 0)
+        if (add_place(table, rank, row) != 0)
             return -1;
     uint32_t first = 0;
     while (first < rank &&
-           !json_equal(json_object_get(json_array_get(fold->ranks, first), "program"),
+           !json_equal(json_object_get(json_array_get(table->ranks, first), "program"),
                        json_object_get(own, "program")))
         first++;
-    fold->programs[rank] = first;
-    if (rank_number(fold, rank, "compute_s") > rank_number(fold, fold->slowest, "compute_s"))
-        fold->slowest = rank;
+    table->programs[rank] = first;
+    if (rank_number(table, rank, "compute_s") > rank_number(table, table->slowest, "compute_s"))
+        table->slowest = rank;
     return 0;
 }
 
@@ -148,48 +150,48 @@ static bool is_kind(const struct hotspot *hotspot, const char *kind)
     return strcmp(text_at(hotspot->key, ROW_KIND), kind) == 0;
 }
 
-static bool is_peer(const struct fold *fold, size_t rank)
+static bool is_peer(const struct function_table *table, size_t rank)
 {
-    return rank != fold->slowest && fold->programs[rank] == fold->programs[fold->slowest];
+    return rank != table->slowest && table->programs[rank] == table->programs[table->slowest];
 }
 
-static double extra_s_of(const struct fold *fold, const struct hotspot *hotspot)
+static double extra_s_of(const struct function_table *table, const struct hotspot *hotspot)
 {
-    if (!fold->peer_count || is_kind(hotspot, "mpi"))
+    if (!table->peer_count || is_kind(hotspot, "mpi"))
         return NAN;
     double extra_s = 0;
     for (size_t i = 0; i < hotspot->share_count; i++) {
         const struct share *share = &hotspot->shares[i];
-        if (share->rank == fold->slowest)
+        if (share->rank == table->slowest)
             extra_s += share->main_s;
-        else if (is_peer(fold, share->rank))
-            extra_s -= share->main_s / (double)fold->peer_count;
+        else if (is_peer(table, share->rank))
+            extra_s -= share->main_s / (double)table->peer_count;
     }
     return extra_s;
 }
 
 /* Over every rank of the programs that have the function: one with no sample has none of it. */
-static struct spread spread_of(const struct fold *fold, const struct hotspot *hotspot)
+static struct spread spread_of(const struct function_table *table, const struct hotspot *hotspot)
 {
-    memset(fold->has_program, 0, fold->rank_count * sizeof *fold->has_program);
+    memset(table->has_program, 0, table->rank_count * sizeof *table->has_program);
     for (size_t i = 0; i < hotspot->share_count; i++)
-        fold->has_program[fold->programs[hotspot->shares[i].rank]] = true;
+        table->has_program[table->programs[hotspot->shares[i].rank]] = true;
     struct spread spread = {0};
-    for (size_t rank = 0, i = 0; rank < fold->rank_count; rank++) {
+    for (size_t rank = 0, i = 0; rank < table->rank_count; rank++) {
         const bool has_share = i < hotspot->share_count && hotspot->shares[i].rank == rank;
-        if (fold->has_program[fold->programs[rank]])
+        if (table->has_program[table->programs[rank]])
             spread_add(&spread, has_share ? hotspot->shares[i].time_s : 0,
                        (uint32_t)json_integer_value(
-                           json_object_get(json_array_get(fold->ranks, rank), "rank")));
+                           json_object_get(json_array_get(table->ranks, rank), "rank")));
         i += has_share;
     }
     return spread;
 }
 
-static json_t *main_by_rank(const struct fold *fold, const struct hotspot *hotspot)
+static json_t *main_by_rank(const struct function_table *table, const struct hotspot *hotspot)
 {
     json_t *times = json_array();
-    for (size_t rank = 0, i = 0; rank < fold->rank_count; rank++) {
+    for (size_t rank = 0, i = 0; rank < table->rank_count; rank++) {
         const bool has_share = i < hotspot->share_count && hotspot->shares[i].rank == rank;
         if (json_array_append_new(times, real(has_share ? hotspot->shares[i++].main_s : 0)) != 0) {
             json_decref(times);
@@ -204,45 +206,46 @@ static json_t *module_row_of(const struct hotspot *hotspot)
     return json_array_get(hotspot->key, json_array_size(hotspot->key) - 1);
 }
 
-static const char *module_text(const struct fold *fold, const struct hotspot *hotspot,
+static const char *module_text(const struct function_table *table, const struct hotspot *hotspot,
                                const char *key)
 {
     const json_t *row = module_row_of(hotspot);
-    const json_t *modules = json_object_get(fold->report, "hotspot_modules");
+    const json_t *modules = json_object_get(table->report, "hotspot_modules");
     return json_is_integer(row)
                ? member_text(json_array_get(modules, (size_t)json_integer_value(row)), key)
                : NULL;
 }
 
-static json_t *name_of(const struct fold *fold, const struct hotspot *hotspot)
+static json_t *name_of(const struct function_table *table, const struct hotspot *hotspot)
 {
-    const char *path = module_text(fold, hotspot, "module");
+    const char *path = module_text(table, hotspot, "module");
     if (!is_kind(hotspot, "unnamed"))
         return json_incref(json_array_get(hotspot->key, ROW_NAME));
     return path ? json_sprintf("(unnamed code in %s)", basename(path))
                 : json_string("(unknown code)");
 }
 
-static json_t *hotspot_json(const struct fold *fold, const struct hotspot *hotspot, bool by_rank)
+static json_t *hotspot_json(const struct function_table *table, const struct hotspot *hotspot,
+                            bool by_rank)
 {
-    const struct spread spread = spread_of(fold, hotspot);
+    const struct spread spread = spread_of(table, hotspot);
     json_t *offset = hotspot->hottest_offset;
     // clang-format off
     json_t *row = OBJECT(
-        {"function", name_of(fold, hotspot)},
+        {"function", name_of(table, hotspot)},
         {"kind", json_incref(json_array_get(hotspot->key, ROW_KIND))},
-        {"module", text(module_text(fold, hotspot, "module"))},
+        {"module", text(module_text(table, hotspot, "module"))},
         {"file", json_null()},
         {"line", json_null()},
         {"time_s", real(hotspot->time_s)},
-        {"time_pct", real(100 * hotspot->time_s / fold->time_s)},
+        {"time_pct", real(100 * hotspot->time_s / table->time_s)},
         {"main_s", real(hotspot->main_s)},
         TIME_SPREAD_FIELDS(&spread),
         {"slowest_extra_s", real(hotspot->extra_s)},
         {"module_row", json_incref(module_row_of(hotspot))},
         {"offset", offset ? json_incref(offset) : json_null()});
     // clang-format on
-    if (!by_rank || json_object_set_new(row, "main_by_rank_s", main_by_rank(fold, hotspot)) == 0)
+    if (!by_rank || json_object_set_new(row, "main_by_rank_s", main_by_rank(table, hotspot)) == 0)
         return row;
     json_decref(row);
     return NULL;
@@ -255,10 +258,11 @@ static int longest_first(const void *left, const void *right)
 }
 
 /* The largest `extra_s` below that of `after`, which may be NULL. */
-static const struct hotspot *next_cause(const struct fold *fold, const struct hotspot *after)
+static const struct hotspot *next_cause(const struct function_table *table,
+                                        const struct hotspot *after)
 {
     const struct hotspot *best = NULL;
-    for (const struct hotspot *at = fold->hotspots; at < fold->hotspots + fold->count; at++) {
+    for (const struct hotspot *at = table->hotspots; at < table->hotspots + table->count; at++) {
         const bool follows =
             !after || at->extra_s < after->extra_s || (at->extra_s == after->extra_s && at > after);
         if (follows && at->extra_s > (best ? best->extra_s : 0))
@@ -267,27 +271,27 @@ static const struct hotspot *next_cause(const struct fold *fold, const struct ho
     return best;
 }
 
-static int explain_slowest(const struct fold *fold, json_t *notes)
+static int explain_slowest(const struct function_table *table, json_t *notes)
 {
-    const double compute_s = rank_number(fold, fold->slowest, "compute_s");
-    const double noise_s = TELLING_SAMPLES * rank_number(fold, fold->slowest, "period_s");
+    const double compute_s = rank_number(table, table->slowest, "compute_s");
+    const double noise_s = TELLING_SAMPLES * rank_number(table, table->slowest, "period_s");
     double gap_s = compute_s;
-    for (size_t rank = 0; rank < fold->rank_count; rank++)
-        if (is_peer(fold, rank))
-            gap_s -= rank_number(fold, rank, "compute_s") / (double)fold->peer_count;
-    if (!fold->peer_count || !(gap_s > fmax(SLOWER_SHARE * compute_s, noise_s)))
+    for (size_t rank = 0; rank < table->rank_count; rank++)
+        if (is_peer(table, rank))
+            gap_s -= rank_number(table, rank, "compute_s") / (double)table->peer_count;
+    if (!table->peer_count || !(gap_s > fmax(SLOWER_SHARE * compute_s, noise_s)))
         return 0;
     struct sentence note = {""};
     sentence_add(
         &note,
         "Rank %.0f is the slowest of those sampled. It computes %s longer than the mean of "
         "its program's others",
-        rank_number(fold, fold->slowest, "rank"), units_duration(gap_s).text);
-    const struct hotspot *cause = next_cause(fold, NULL);
+        rank_number(table, table->slowest, "rank"), units_duration(gap_s).text);
+    const struct hotspot *cause = next_cause(table, NULL);
     size_t named = 0;
     for (; named < CAUSES_NAMED && cause && cause->extra_s >= fmax(CAUSE_SHARE * gap_s, noise_s);
-         named++, cause = next_cause(fold, cause)) {
-        json_t *name = name_of(fold, cause);
+         named++, cause = next_cause(table, cause)) {
+        json_t *name = name_of(table, cause);
         if (!name)
             return -1;
         sentence_add(&note, "%s %s more in %s", named ? "," : ":",
@@ -298,15 +302,15 @@ static int explain_slowest(const struct fold *fold, json_t *notes)
     return json_array_append_new(notes, json_string(note.text));
 }
 
-static int explain_blocking(const struct fold *fold, json_t *notes)
+static int explain_blocking(const struct function_table *table, json_t *notes)
 {
     const struct share *worst = NULL;
     size_t ranks = 0;
-    for (const struct hotspot *at = fold->hotspots; at < fold->hotspots + fold->count; at++)
+    for (const struct hotspot *at = table->hotspots; at < table->hotspots + table->count; at++)
         for (size_t i = 0; is_kind(at, "blocked") && i < at->share_count; i++) {
             const struct share *share = &at->shares[i];
-            if (share->main_s < fmax(BLOCKED_SHARE * rank_number(fold, share->rank, "compute_s"),
-                                     TELLING_SAMPLES * rank_number(fold, share->rank, "period_s")))
+            if (share->main_s < fmax(BLOCKED_SHARE * rank_number(table, share->rank, "compute_s"),
+                                     TELLING_SAMPLES * rank_number(table, share->rank, "period_s")))
                 continue;
             ranks++;
             worst = !worst || share->main_s > worst->main_s ? share : worst;
@@ -317,77 +321,77 @@ static int explain_blocking(const struct fold *fold, json_t *notes)
     sentence_add(&note,
                  "Rank %.0f is blocked outside MPI for %s of its %s of compute time: asleep, or "
                  "waiting for I/O. Faster code would not shorten that.",
-                 rank_number(fold, worst->rank, "rank"), units_duration(worst->main_s).text,
-                 units_duration(rank_number(fold, worst->rank, "compute_s")).text);
+                 rank_number(table, worst->rank, "rank"), units_duration(worst->main_s).text,
+                 units_duration(rank_number(table, worst->rank, "compute_s")).text);
     if (ranks > 1)
         sentence_add(&note, " Much the same holds for %zu more rank%s.", ranks - 1,
                      plural(ranks - 1));
     return json_array_append_new(notes, json_string(note.text));
 }
 
-static int explain_coverage(const struct fold *fold, json_t *notes)
+static int explain_coverage(const struct function_table *table, json_t *notes)
 {
     const double sampled =
-        member_number(json_object_get(fold->report, "coverage"), "ranks_sampled");
-    if (!(sampled > (double)fold->rank_count))
+        member_number(json_object_get(table->report, "coverage"), "ranks_sampled");
+    if (!(sampled > (double)table->rank_count))
         return 0;
     return json_array_append_new(
         notes, json_sprintf(
                    "The hotspots are of %zu of the %.0f sampled ranks: one answer has no "
                    "room for more, or --max-bytes left their records none. --ranks chooses others.",
-                   fold->rank_count, sampled));
+                   table->rank_count, sampled));
 }
 
-static int add_results(struct fold *fold, bool by_rank)
+static int add_results(struct function_table *table, bool by_rank)
 {
-    for (size_t rank = 0; rank < fold->rank_count; rank++)
-        fold->peer_count += is_peer(fold, rank);
-    for (size_t i = 0; i < fold->count; i++)
-        fold->hotspots[i].extra_s = extra_s_of(fold, &fold->hotspots[i]);
-    qsort(fold->hotspots, fold->count, sizeof *fold->hotspots, longest_first);
+    for (size_t rank = 0; rank < table->rank_count; rank++)
+        table->peer_count += is_peer(table, rank);
+    for (size_t i = 0; i < table->count; i++)
+        table->hotspots[i].extra_s = extra_s_of(table, &table->hotspots[i]);
+    qsort(table->hotspots, table->count, sizeof *table->hotspots, longest_first);
     json_t *rows = json_array(), *notes = json_array();
-    const size_t given = fold->count < MOST_ROWS ? fold->count : MOST_ROWS;
-    int failed = explain_coverage(fold, notes);
-    failed |= explain_slowest(fold, notes);
-    failed |= explain_blocking(fold, notes);
+    const size_t given = table->count < MOST_ROWS ? table->count : MOST_ROWS;
+    int failed = explain_coverage(table, notes);
+    failed |= explain_slowest(table, notes);
+    failed |= explain_blocking(table, notes);
     for (size_t i = 0; i < given; i++)
-        failed |= json_array_append_new(rows, hotspot_json(fold, &fold->hotspots[i], by_rank));
+        failed |= json_array_append_new(rows, hotspot_json(table, &table->hotspots[i], by_rank));
     double rest_s = 0;
-    for (size_t i = given; i < fold->count; i++)
-        rest_s += fold->hotspots[i].time_s;
+    for (size_t i = given; i < table->count; i++)
+        rest_s += table->hotspots[i].time_s;
     return failed | json_object_update_new(
-                        fold->report, OBJECT({"hotspots", rows},
-                                             {"hotspots_left_out", count(fold->count - given)},
-                                             {"hotspots_rest", OBJECT({"time_s", real(rest_s)})},
-                                             {"hotspot_notes", notes}));
+                        table->report, OBJECT({"hotspots", rows},
+                                              {"hotspots_left_out", count(table->count - given)},
+                                              {"hotspots_rest", OBJECT({"time_s", real(rest_s)})},
+                                              {"hotspot_notes", notes}));
 }
 
 int hotspots_fold(json_t *report, bool by_rank)
 {
     const json_t *ranks = json_object_get(report, "hotspot_ranks");
     const size_t rank_count = json_array_size(ranks);
-    struct fold fold = {report,
-                        ranks,
-                        rank_count,
-                        calloc(rank_count + 1, sizeof *fold.programs),
-                        calloc(rank_count + 1, sizeof *fold.has_program),
-                        .hotspots = calloc(1, sizeof *fold.hotspots),
-                        .numbers = json_object()};
-    int failed = !fold.programs || !fold.has_program || !fold.hotspots;
+    struct function_table table = {report,
+                                   ranks,
+                                   rank_count,
+                                   calloc(rank_count + 1, sizeof *table.programs),
+                                   calloc(rank_count + 1, sizeof *table.has_program),
+                                   .hotspots = calloc(1, sizeof *table.hotspots),
+                                   .numbers = json_object()};
+    int failed = !table.programs || !table.has_program || !table.hotspots;
     for (uint32_t rank = 0; !failed && rank < rank_count; rank++)
-        failed = add_rank(&fold, rank);
-    failed = failed || add_results(&fold, by_rank);
+        failed = add_rank(&table, rank);
+    failed = failed || add_results(&table, by_rank);
     for (size_t rank = 0; rank < rank_count; rank++) {
         json_object_del(json_array_get(ranks, rank), "rows");
         json_object_del(json_array_get(ranks, rank), "places");
     }
-    for (size_t i = 0; i < fold.count; i++) {
-        json_decref(fold.hotspots[i].key);
-        free(fold.hotspots[i].shares);
+    for (size_t i = 0; i < table.count; i++) {
+        json_decref(table.hotspots[i].key);
+        free(table.hotspots[i].shares);
     }
-    free(fold.hotspots);
-    free(fold.programs);
-    free(fold.has_program);
-    json_decref(fold.numbers);
+    free(table.hotspots);
+    free(table.programs);
+    free(table.has_program);
+    json_decref(table.numbers);
     return failed ? -1 : 0;
 }

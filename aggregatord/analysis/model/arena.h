@@ -14,18 +14,18 @@ struct arena {
 };
 
 /* NULL if out of memory. */
-void *arena_take(struct arena *pool, size_t size);
+void *arena_take(struct arena *arena, size_t size);
 
 /* Moves all of `other` into the pool. */
-void arena_absorb(struct arena *pool, struct arena *other);
+void arena_absorb(struct arena *arena, struct arena *other);
 
-void arena_empty(struct arena *pool);
+void arena_empty(struct arena *arena);
 
 /* As calloc, with few page faults if it is large, and not NULL for a count of 0. */
 void *rows_create(size_t count, size_t size, struct error *err);
 
 /* The same, but the rows belong to the arena. The macro sets the pointer `rows`, and yields it. */
-void *arena_rows(struct arena *pool, size_t count, size_t size, struct error *err);
-#define ARENA_ROWS(pool, rows, count, err)                                                        \
-    ((rows) = arena_rows(pool, count, sizeof *(rows), err)) /* NOLINT(bugprone-sizeof-expression) \
-                                                             */
+void *arena_rows(struct arena *arena, size_t count, size_t size, struct error *err);
+#define ARENA_ROWS(arena, rows, count, err)                                                        \
+    ((rows) = arena_rows(arena, count, sizeof *(rows), err)) /* NOLINT(bugprone-sizeof-expression) \
+                                                              */

@@ -132,7 +132,7 @@ struct node_figures {
     uint64_t inbound_bytes; /* point-to-point, from the ranks of other nodes */
     bool shared;            /* with another run */
     enum outlier_side outlier;
-    const struct run_node *host;
+    const struct run_node *run_node;
 };
 
 /* Nodes on which most of a program's ranks compute longer. The rest is unset if there is none. */

@@ -29,7 +29,7 @@ static int by_rank_then_newness(const void *left, const void *right)
     return order ? order : ORDER(a->placed, b->placed);
 }
 
-static struct part_rank member_of(const struct placed_part *placed, uint32_t host,
+static struct part_rank member_of(const struct placed_part *placed, uint32_t node,
                                   uint32_t detail_row)
 {
     const Wire__Record *record = part_newest(placed->part);
@@ -40,7 +40,7 @@ static struct part_rank member_of(const struct placed_part *placed, uint32_t hos
         row = detail_row;
     }
     return (struct part_rank){.rank = rank,
-                              .host = host,
+                              .node = node,
                               .detail_row = detail_row,
                               .totals = record->totals,
                               .openmp = record->openmp,

@@ -25,7 +25,7 @@ struct run_node {
 /* A rank as one part saw it. */
 struct part_rank {
     uint32_t rank;
-    uint32_t host;
+    uint32_t node;
     uint32_t program; /* set only in a rank's newest member */
     uint32_t detail_row;
     const Wire__Totals *totals; /* the part's newest that has the rank */

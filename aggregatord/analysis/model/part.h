@@ -16,7 +16,7 @@ struct part {
     bool silent;
     bool lacks_timelines;
     const Wire__Record *detail;
-    const Wire__Record *tick; /* NULL unless it is newer than the detail */
+    const Wire__Record *totals_record; /* NULL unless it is newer than the detail */
     const Wire__Record **timelines;
     size_t timeline_count;
     struct frame frame; /* of the detail; it has no bytes unless the run was given it */
@@ -32,7 +32,7 @@ struct run {
 
 static inline const Wire__Record *part_newest(const struct part *part)
 {
-    return part->tick ? part->tick : part->detail;
+    return part->totals_record ? part->totals_record : part->detail;
 }
 
 static inline const Wire__Launch *part_launch(const struct part *part)

@@ -9,14 +9,14 @@ struct run *run_create(struct error *err)
     return rows_create(1, sizeof(struct run), err);
 }
 
-static void *take(void *pool, size_t size)
+static void *take(void *arena, size_t size)
 {
-    return arena_take(pool, size);
+    return arena_take(arena, size);
 }
 
-static void leave(void *pool, void *pointer)
+static void leave(void *arena, void *pointer)
 {
-    (void)pool;
+    (void)arena;
     (void)pointer;
 }
 
@@ -80,7 +80,7 @@ static bool keep_record(struct part *part, const struct frame_header *header,
     if (header->sequence <= part->sequence)
         return true;
     part->sequence = header->sequence;
-    part->tick = header->kind == FRAME_TICK ? record : NULL;
+    part->totals_record = header->kind == FRAME_TICK ? record : NULL;
     if (header->kind == FRAME_DETAIL)
         part->detail = record;
     return true;

@@ -9,117 +9,117 @@
 #include "aggregatord/analysis/network/port_evidence.h"
 #include "aggregatord/analysis/network/traffic.h"
 
-struct lineup {
+struct candidates {
     struct payload payload;
-    struct suspect suspects[PORT_KIND_COUNT]; /* a kind that no node has is cleared */
-    struct choice choice;
+    struct port_evidence kinds[PORT_KIND_COUNT]; /* a kind that no node has is cleared */
+    struct port_choice choice;
 };
 
 /* Why this kind and no other, as the end of a sentence; empty if that cannot be said. */
-static struct sentence case_for(const struct lineup *lineup, uint32_t kind)
+static struct sentence grounds_for(const struct candidates *candidates, uint32_t kind)
 {
-    const struct suspect *suspect = &lineup->suspects[kind];
-    enum standing rival = STANDING_CLEARED;
+    const struct port_evidence *evidence = &candidates->kinds[kind];
+    enum rating rival = RATING_RULED_OUT;
     bool rival_follows = false;
     for (uint32_t other = 0; other < PORT_KIND_COUNT; other++) {
-        const struct suspect *next = &lineup->suspects[other];
-        if (other == kind || next->standing == STANDING_CLEARED)
+        const struct port_evidence *next = &candidates->kinds[other];
+        if (other == kind || next->rating == RATING_RULED_OUT)
             continue;
-        rival = next->standing > rival ? next->standing : rival;
+        rival = next->rating > rival ? next->rating : rival;
         rival_follows |= next->follows;
     }
-    const bool follows = suspect->follows && !rival_follows;
-    const bool chosen = lineup->choice.kind == kind && !rival_follows;
-    const bool unchosen = lineup->choice.variable && lineup->choice.kind != kind;
+    const bool follows = evidence->follows && !rival_follows;
+    const bool chosen = candidates->choice.kind == kind && !rival_follows;
+    const bool unchosen = candidates->choice.variable && candidates->choice.kind != kind;
 
     struct sentence grounds = {""};
-    if (kind == WIRE__PORT_KIND__PORT_UNKNOWN || suspect->standing != STANDING_AMPLE ||
-        (unchosen && rival != STANDING_CLEARED))
+    if (kind == WIRE__PORT_KIND__PORT_UNKNOWN || evidence->rating != RATING_AMPLE ||
+        (unchosen && rival != RATING_RULED_OUT))
         return grounds;
-    if (rival == STANDING_CLEARED ||
-        (rival == STANDING_UNLIKELY && (suspect->matches || follows || chosen)))
+    if (rival == RATING_RULED_OUT ||
+        (rival == RATING_UNLIKELY && (evidence->matches || follows || chosen)))
         sentence_add(&grounds, "no other kind moved enough to have carried it");
-    else if (suspect->matches && follows)
+    else if (evidence->matches && follows)
         sentence_add(&grounds, "only their traffic rose and fell with it");
-    else if (suspect->matches && chosen)
-        sentence_add(&grounds, "%s names them", lineup->choice.variable);
+    else if (evidence->matches && chosen)
+        sentence_add(&grounds, "%s names them", candidates->choice.variable);
     return grounds;
 }
 
-static size_t count_standing(const struct lineup *lineup, enum standing least, enum standing most)
+static size_t count_rated(const struct candidates *candidates, enum rating least, enum rating most)
 {
     size_t count = 0;
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++)
-        count +=
-            lineup->suspects[kind].standing >= least && lineup->suspects[kind].standing <= most;
+        count += candidates->kinds[kind].rating >= least && candidates->kinds[kind].rating <= most;
     return count;
 }
 
-static void say_kinds(struct sentence *sentence, const struct lineup *lineup, enum standing least,
-                      enum standing most)
+static void say_kinds(struct sentence *sentence, const struct candidates *candidates,
+                      enum rating least, enum rating most)
 {
-    const size_t count = count_standing(lineup, least, most);
+    const size_t count = count_rated(candidates, least, most);
     size_t said = 0;
     sentence_add(sentence, "The ");
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++)
-        if (lineup->suspects[kind].standing >= least && lineup->suspects[kind].standing <= most)
+        if (candidates->kinds[kind].rating >= least && candidates->kinds[kind].rating <= most)
             sentence_add(sentence, "%s%s", sentence_joint(said++, count), port_kind_name(kind));
 }
 
-static void say_doubt(struct sentence *reason, const struct lineup *lineup)
+static void say_doubt(struct sentence *reason, const struct candidates *candidates)
 {
-    if (count_standing(lineup, STANDING_UNREAD, STANDING_UNREAD) > 0) {
-        say_kinds(reason, lineup, STANDING_UNREAD, STANDING_UNREAD);
+    if (count_rated(candidates, RATING_UNREAD, RATING_UNREAD) > 0) {
+        say_kinds(reason, candidates, RATING_UNREAD, RATING_UNREAD);
         sentence_add(reason, " ports could not be read throughout, and may have carried the run.");
-    } else if (count_standing(lineup, STANDING_BUSY, STANDING_AMPLE) > 1) {
-        say_kinds(reason, lineup, STANDING_BUSY, STANDING_AMPLE);
+    } else if (count_rated(candidates, RATING_BUSY, RATING_AMPLE) > 1) {
+        say_kinds(reason, candidates, RATING_BUSY, RATING_AMPLE);
         sentence_add(reason, " ports were each busy enough to have carried the run.");
-    } else if (lineup->suspects[WIRE__PORT_KIND__PORT_UNKNOWN].standing == STANDING_AMPLE) {
+    } else if (candidates->kinds[WIRE__PORT_KIND__PORT_UNKNOWN].rating == RATING_AMPLE) {
         sentence_add(reason, "The only ports that were busy enough are of an unknown kind.");
-    } else if (count_standing(lineup, STANDING_AMPLE, STANDING_AMPLE) > 0) {
-        say_kinds(reason, lineup, STANDING_AMPLE, STANDING_AMPLE);
+    } else if (count_rated(candidates, RATING_AMPLE, RATING_AMPLE) > 0) {
+        say_kinds(reason, candidates, RATING_AMPLE, RATING_AMPLE);
         sentence_add(reason, " ports were busy, but nothing ties their traffic to this run.");
     } else {
         sentence_add(reason, "No kind of port that was read moved the %s that left the nodes.",
-                     units_size(lineup->payload.least_bytes).text);
+                     units_size(candidates->payload.least_bytes).text);
     }
 }
 
-static void judge(struct carrier *carrier, const struct lineup *lineup)
+static void judge(struct carrier *carrier, const struct candidates *candidates)
 {
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++) {
-        const struct sentence grounds = case_for(lineup, kind);
+        const struct sentence grounds = grounds_for(candidates, kind);
         if (!*grounds.text)
             continue;
         carrier->name = port_kind_name(kind);
         carrier->kind = kind;
         sentence_add(&carrier->reason,
                      "The %s ports sent %s for at least %s of payload between nodes, and %s.",
-                     carrier->name, units_size(lineup->suspects[kind].tx_bytes).text,
-                     units_size(lineup->payload.least_bytes).text, grounds.text);
+                     carrier->name, units_size(candidates->kinds[kind].tx_bytes).text,
+                     units_size(candidates->payload.least_bytes).text, grounds.text);
         return;
     }
-    say_doubt(&carrier->reason, lineup);
+    say_doubt(&carrier->reason, candidates);
 }
 
 struct carrier carrier_of(const struct figures *whole, const struct timeline *fine)
 {
     struct carrier carrier = {0};
-    struct lineup lineup = {.payload = payload_of(whole), .choice = settings_choice(whole)};
+    struct candidates candidates = {.payload = port_evidence_payload(whole),
+                                    .choice = mpi_settings_port_choice(whole)};
     if (is_on_one_node(whole)) {
         carrier.name = SHARED_MEMORY;
         sentence_add(&carrier.reason, "All ranks are on one node.");
     } else if (!is_collected(&whole->group)) {
         sentence_add(&carrier.reason, "Nothing was collected.");
-    } else if (lineup.payload.least_bytes < LEAST_PAYLOAD_BYTES) {
+    } else if (candidates.payload.least_bytes < LEAST_PAYLOAD_BYTES) {
         sentence_add(&carrier.reason, "Under %s is known to have gone between nodes.",
                      units_size(LEAST_PAYLOAD_BYTES).text);
     } else {
         for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++)
             if (traffic_sum_kind(whole->nodes, whole->node_count, kind,
                                  &(struct traffic_figures){0}))
-                lineup.suspects[kind] = suspect_of(whole, fine, &lineup.payload, kind);
-        judge(&carrier, &lineup);
+                candidates.kinds[kind] = port_evidence_of(whole, fine, &candidates.payload, kind);
+        judge(&carrier, &candidates);
     }
     return carrier;
 }

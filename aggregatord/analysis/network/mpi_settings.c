@@ -80,17 +80,17 @@ static uint32_t kind_of_list(const struct node_figures *node, const char *list)
     return kind;
 }
 
-struct choice settings_choice(const struct figures *whole)
+struct port_choice mpi_settings_port_choice(const struct figures *whole)
 {
-    struct choice choice = {0};
+    struct port_choice choice = {0};
     for (size_t n = 0; n < whole->node_count; n++) {
-        const Wire__Launch *launch = part_launch(whole->nodes[n].host->placed_parts->part);
+        const Wire__Launch *launch = part_launch(whole->nodes[n].run_node->placed_parts->part);
         const char *variable = port_variable(launch);
         const uint32_t kind = variable ? kind_of_list(&whole->nodes[n], value_of(launch, variable))
                                        : WIRE__PORT_KIND__PORT_UNKNOWN;
         if (kind == WIRE__PORT_KIND__PORT_UNKNOWN || (n > 0 && kind != choice.kind))
-            return (struct choice){0};
-        choice = (struct choice){variable, kind};
+            return (struct port_choice){0};
+        choice = (struct port_choice){variable, kind};
     }
     return choice;
 }

@@ -10,9 +10,9 @@
 json_t *settings_of(const struct figures *figures);
 
 /* The kind of the ports to which a variable confines MPI. */
-struct choice {
+struct port_choice {
     const char *variable; /* NULL if none does */
     uint32_t kind;        /* a Wire__PortKind; then unknown */
 };
 
-struct choice settings_choice(const struct figures *whole);
+struct port_choice mpi_settings_port_choice(const struct figures *whole);

@@ -30,7 +30,7 @@ static double growth_of(const struct figures *whole)
     return fmax(ratio((double)whole->group.sent_bytes, tabled_bytes), 1);
 }
 
-struct payload payload_of(const struct figures *whole)
+struct payload port_evidence_payload(const struct figures *whole)
 {
     const struct group_figures *group = &whole->group;
     const double growth = growth_of(whole);
@@ -40,10 +40,11 @@ struct payload payload_of(const struct figures *whole)
     /* A broadcast is sent once and received everywhere. */
     const double spread = fmax(unrouted, (double)group->received_bytes - routed);
     /* At its thriftiest a collective sends one rank's data from half of the nodes. */
-    const double thrift = whole->node_count > 1 ? (double)whole->node_count / group->ranks / 2 : 0;
+    const double least_share =
+        whole->node_count > 1 ? (double)whole->node_count / group->ranks / 2 : 0;
     return (struct payload){
         .proven_bytes = (double)group->routes.off_node_bytes,
-        .least_bytes = off_node + thrift * unrouted,
+        .least_bytes = off_node + least_share * unrouted,
         .most_bytes = FRAMING * (off_node + COLLECTIVE_FANOUT * spread) +
                       BYTES_PER_CALL * (double)group->calls,
     };
@@ -77,31 +78,32 @@ static struct wire wire_of(const struct node_figures *node, uint32_t kind)
 
 /* Point-to-point bytes in one direction, and how many of them each node's own ports can account
  * for: a flood on one node does not make up for silence on another. */
-struct account {
-    double due_bytes;
-    double met_bytes;
+struct byte_check {
+    double expected_bytes;
+    double seen_bytes;
 };
 
-static void account_add(struct account *account, double due_bytes, double wire_bytes, bool unread)
+static void byte_check_add(struct byte_check *check, double expected_bytes, double wire_bytes,
+                           bool unread)
 {
-    if (unread && wire_bytes < due_bytes)
+    if (unread && wire_bytes < expected_bytes)
         return;
-    account->due_bytes += due_bytes;
-    account->met_bytes += fmin(due_bytes, wire_bytes);
+    check->expected_bytes += expected_bytes;
+    check->seen_bytes += fmin(expected_bytes, wire_bytes);
 }
 
-struct tally {
-    struct account sent;
-    struct account received;
+struct kind_sums {
+    struct byte_check sent;
+    struct byte_check received;
     struct wire wire;
     double tx_bytes_per_s; /* nodes' windows may differ, so the directions are compared as rates */
     double rx_bytes_per_s;
     double read_nodes;
 };
 
-static struct tally tally_of(const struct figures *whole, uint32_t kind)
+static struct kind_sums sum_nodes(const struct figures *whole, uint32_t kind)
 {
-    struct tally tally = {0};
+    struct kind_sums sums = {0};
     for (const struct node_figures *node = whole->nodes; node < whole->nodes + whole->node_count;
          node++) {
         if (!(node->group.wall_s > 0))
@@ -109,48 +111,48 @@ static struct tally tally_of(const struct figures *whole, uint32_t kind)
         const struct wire wire = wire_of(node, kind);
         /* The senders' windows may have outlasted this node's. */
         const double watched = fraction(node->group.wall_s, whole->group.wall_s);
-        account_add(&tally.sent, (double)node->group.routes.off_node_bytes, wire.tx_bytes,
-                    wire.unread);
-        account_add(&tally.received, watched * (double)node->inbound_bytes, wire.rx_bytes,
-                    wire.unread);
-        tally.wire.tx_bytes += wire.tx_bytes;
-        tally.wire.rx_bytes += wire.rx_bytes;
-        tally.wire.unread |= wire.unread;
-        tally.wire.gaps |= wire.gaps && !wire.unread;
-        tally.tx_bytes_per_s += wire.tx_bytes / node->group.wall_s;
-        tally.rx_bytes_per_s += wire.rx_bytes / node->group.wall_s;
-        tally.read_nodes += !wire.unread;
+        byte_check_add(&sums.sent, (double)node->group.routes.off_node_bytes, wire.tx_bytes,
+                       wire.unread);
+        byte_check_add(&sums.received, watched * (double)node->inbound_bytes, wire.rx_bytes,
+                       wire.unread);
+        sums.wire.tx_bytes += wire.tx_bytes;
+        sums.wire.rx_bytes += wire.rx_bytes;
+        sums.wire.unread |= wire.unread;
+        sums.wire.gaps |= wire.gaps && !wire.unread;
+        sums.tx_bytes_per_s += wire.tx_bytes / node->group.wall_s;
+        sums.rx_bytes_per_s += wire.rx_bytes / node->group.wall_s;
+        sums.read_nodes += !wire.unread;
     }
-    return tally;
+    return sums;
 }
 
 /* NaN if too few of the bytes were due at ports that could be read. */
-static double met_share(const struct account *account, const struct payload *payload)
+static double seen_share(const struct byte_check *check, const struct payload *payload)
 {
     const bool telling = payload->proven_bytes >= LEAST_PAYLOAD_BYTES &&
-                         account->due_bytes >= TELLING_SHARE * payload->proven_bytes;
-    return telling ? account->met_bytes / account->due_bytes : NAN;
+                         check->expected_bytes >= TELLING_SHARE * payload->proven_bytes;
+    return telling ? check->seen_bytes / check->expected_bytes : NAN;
 }
 
-static enum standing standing_of(const struct figures *whole, const struct tally *tally,
-                                 const struct payload *payload)
+static enum rating rating_of(const struct figures *whole, const struct kind_sums *sums,
+                             const struct payload *payload)
 {
     const double proven_share =
-        fmin(met_share(&tally->sent, payload), met_share(&tally->received, payload));
+        fmin(seen_share(&sums->sent, payload), seen_share(&sums->received, payload));
     if (proven_share < MOST_SHARE)
-        return tally->wire.gaps ? STANDING_UNLIKELY : STANDING_CLEARED;
-    const double read = tally->read_nodes / (double)whole->node_count;
-    const double share = fmin(tally->wire.tx_bytes, tally->wire.rx_bytes) / payload->least_bytes;
+        return sums->wire.gaps ? RATING_UNLIKELY : RATING_RULED_OUT;
+    const double read = sums->read_nodes / (double)whole->node_count;
+    const double share = fmin(sums->wire.tx_bytes, sums->wire.rx_bytes) / payload->least_bytes;
     if (!(proven_share < WHOLE_SHARE) && share >= WHOLE_SHARE * fmax(read, TELLING_SHARE))
-        return STANDING_AMPLE;
-    if (tally->wire.unread)
-        return STANDING_UNREAD;
+        return RATING_AMPLE;
+    if (sums->wire.unread)
+        return RATING_UNREAD;
     if (share >= MOST_SHARE ||
         (!isnan(proven_share) && payload->proven_bytes >= NOTABLE_SHARE * payload->least_bytes))
-        return STANDING_BUSY;
+        return RATING_BUSY;
     /* With a rank a node, no collective stays on one. */
-    const bool certain = whole->node_count == whole->world_size && !tally->wire.gaps;
-    return certain ? STANDING_CLEARED : STANDING_UNLIKELY;
+    const bool certain = whole->node_count == whole->world_size && !sums->wire.gaps;
+    return certain ? RATING_RULED_OUT : RATING_UNLIKELY;
 }
 
 /* Steady traffic beside the payload does not lower the correlation, and a steady payload has no
@@ -179,16 +181,16 @@ static bool follows(const struct timeline *fine, uint32_t kind, double least_slo
            together > LEAST_CORRELATION * sqrt(sent_spread * wire_spread);
 }
 
-struct suspect suspect_of(const struct figures *whole, const struct timeline *fine,
-                          const struct payload *payload, uint32_t kind)
+struct port_evidence port_evidence_of(const struct figures *whole, const struct timeline *fine,
+                                      const struct payload *payload, uint32_t kind)
 {
-    const struct tally tally = tally_of(whole, kind);
-    const double closure = ratio(fmin(tally.tx_bytes_per_s, tally.rx_bytes_per_s),
-                                 fmax(tally.tx_bytes_per_s, tally.rx_bytes_per_s));
-    return (struct suspect){
-        .standing = standing_of(whole, &tally, payload),
-        .tx_bytes = tally.wire.tx_bytes,
-        .matches = tally.wire.tx_bytes <= payload->most_bytes && closure >= CLOSED_SHARE,
+    const struct kind_sums sums = sum_nodes(whole, kind);
+    const double closure = ratio(fmin(sums.tx_bytes_per_s, sums.rx_bytes_per_s),
+                                 fmax(sums.tx_bytes_per_s, sums.rx_bytes_per_s));
+    return (struct port_evidence){
+        .rating = rating_of(whole, &sums, payload),
+        .tx_bytes = sums.wire.tx_bytes,
+        .matches = sums.wire.tx_bytes <= payload->most_bytes && closure >= CLOSED_SHARE,
         .follows = follows(fine, kind,
                            MOST_SHARE * payload->least_bytes / (double)whole->group.sent_bytes),
     };

@@ -10,25 +10,25 @@ struct payload {
     double most_bytes;
 };
 
-struct payload payload_of(const struct figures *whole);
+struct payload port_evidence_payload(const struct figures *whole);
 
 /* Less is lost in a node's background traffic. */
 #define LEAST_PAYLOAD_BYTES 1e6
 
-enum standing {
-    STANDING_CLEARED,  /* it cannot have carried most of the payload */
-    STANDING_UNLIKELY, /* the same, unless collectives stayed on nodes or its counters missed it */
-    STANDING_UNREAD,
-    STANDING_BUSY,  /* it may have carried most of the payload */
-    STANDING_AMPLE, /* or all of it */
+enum rating {
+    RATING_RULED_OUT, /* it cannot have carried most of the payload */
+    RATING_UNLIKELY,  /* the same, unless collectives stayed on nodes or its counters missed it */
+    RATING_UNREAD,
+    RATING_BUSY,  /* it may have carried most of the payload */
+    RATING_AMPLE, /* or all of it */
 };
 
-struct suspect {
-    enum standing standing;
+struct port_evidence {
+    enum rating rating;
     double tx_bytes;
     bool matches; /* it sent no more than the payload explains, and the nodes received as much */
     bool follows; /* its traffic rose and fell with the payload */
 };
 
-struct suspect suspect_of(const struct figures *whole, const struct timeline *fine,
-                          const struct payload *payload, uint32_t kind);
+struct port_evidence port_evidence_of(const struct figures *whole, const struct timeline *fine,
+                                      const struct payload *payload, uint32_t kind);

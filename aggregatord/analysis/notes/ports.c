@@ -11,8 +11,8 @@
 #define IDLE_SHARE 0.1 /* of the bytes of the port that MPI used */
 #define BYTES_PER_WORD 4
 /* A tick is the device's own, and lasts about as long as sending a word, or longer. */
-#define NOTABLE_TICKS_PER_WORD 0.1
-#define NOTABLE_TICKS 1e6
+#define NOTABLE_XMIT_WAIT_PER_WORD 0.1
+#define NOTABLE_XMIT_WAIT 1e6
 
 static double moved_bytes(const struct port_figures *port)
 {
@@ -180,8 +180,8 @@ static double congestion_of(const struct node_figures *node, const struct port_f
 {
     (void)node;
     const double words = port->traffic.tx_bytes / BYTES_PER_WORD;
-    const double ticks = port->traffic.xmit_wait;
-    return ticks >= fmax(NOTABLE_TICKS, NOTABLE_TICKS_PER_WORD * words) ? ticks : 0;
+    const double xmit_wait = port->traffic.xmit_wait;
+    return xmit_wait >= fmax(NOTABLE_XMIT_WAIT, NOTABLE_XMIT_WAIT_PER_WORD * words) ? xmit_wait : 0;
 }
 
 void note_congestion(struct sentence *note, const struct figures *figures)

@@ -9,7 +9,7 @@ enum { STATES = WIRE__SAMPLING_STATE__SAMPLING_FAILED + 1 };
 
 #define WHOLE_SHARE 0.99
 
-static const char *const troubles[STATES] = {
+static const char *const problems[STATES] = {
     [WIRE__SAMPLING_STATE__SAMPLING_ON] =
         "has no samples of %s: no agent was there in time to take them",
     [WIRE__SAMPLING_STATE__SAMPLING_SOME_THREADS] =
@@ -59,38 +59,38 @@ uint32_t sampling_count_ranks(const struct figures *figures)
     return count;
 }
 
-struct culprits {
+struct affected_ranks {
     uint32_t count;
     uint32_t first;
 };
 
-static void blame(struct culprits *culprits, const struct rank_figures *rank)
+static void add_rank(struct affected_ranks *affected, const struct rank_figures *rank)
 {
-    if (culprits->count++ == 0)
-        culprits->first = rank->rank;
+    if (affected->count++ == 0)
+        affected->first = rank->rank;
 }
 
-static struct sentence named(struct culprits culprits)
+static struct sentence named(struct affected_ranks affected)
 {
     struct sentence who = {""};
-    sentence_add(&who, "rank %" PRIu32, culprits.first);
-    if (culprits.count > 1)
-        sentence_add(&who, " and %" PRIu32 " more", culprits.count - 1);
+    sentence_add(&who, "rank %" PRIu32, affected.first);
+    if (affected.count > 1)
+        sentence_add(&who, " and %" PRIu32 " more", affected.count - 1);
     return who;
 }
 
-static int add_trouble(json_t *notes, const char *trouble, struct culprits culprits)
+static int add_problem(json_t *notes, const char *problem, struct affected_ranks affected)
 {
-    if (!trouble || culprits.count == 0)
+    if (!problem || affected.count == 0)
         return 0;
-    const char *gap = strstr(trouble, "%s");
-    return json_array_append_new(notes, json_sprintf("--hotspots %.*s%s%s.", (int)(gap - trouble),
-                                                     trouble, named(culprits).text, gap + 2));
+    const char *gap = strstr(problem, "%s");
+    return json_array_append_new(notes, json_sprintf("--hotspots %.*s%s%s.", (int)(gap - problem),
+                                                     problem, named(affected).text, gap + 2));
 }
 
 int notes_add_sampling(json_t *notes, const struct figures *figures)
 {
-    struct culprits by_state[STATES] = {0}, losers = {0};
+    struct affected_ranks by_state[STATES] = {0}, incomplete = {0};
     double lost_samples = 0, missed_s = 0;
     for (uint32_t i = 0; i < figures->group.ranks; i++) {
         const struct rank_figures *rank = &figures->ranks[i];
@@ -102,21 +102,21 @@ int notes_add_sampling(json_t *notes, const struct figures *figures)
             seconds_of(member->placed->part->detail->totals->window_ns[member->detail_row]);
         if (sampling.state != WIRE__SAMPLING_STATE__SAMPLING_ON ||
             (sampling.sampled_s == 0 && window_s > 0))
-            blame(&by_state[sampling.state], rank);
+            add_rank(&by_state[sampling.state], rank);
         if (sampling.sampled_s > 0 &&
             (sampling.lost_samples > 0 || sampling.sampled_s < WHOLE_SHARE * window_s)) {
-            blame(&losers, rank);
+            add_rank(&incomplete, rank);
             lost_samples += sampling.lost_samples;
             missed_s += fmax(window_s - sampling.sampled_s, 0);
         }
     }
     for (size_t state = 0; state < STATES; state++)
-        if (add_trouble(notes, troubles[state], by_state[state]) != 0)
+        if (add_problem(notes, problems[state], by_state[state]) != 0)
             return -1;
-    if (losers.count == 0)
+    if (incomplete.count == 0)
         return 0;
     return json_array_append_new(
         notes, json_sprintf("--hotspots missed %s of %s, and at least %.0f samples were lost: the "
                             "agent was absent or behind.",
-                            units_duration(missed_s).text, named(losers).text, lost_samples));
+                            units_duration(missed_s).text, named(incomplete).text, lost_samples));
 }

@@ -31,11 +31,11 @@ static bool went_unwatched(const struct part_rank *first)
     return false;
 }
 
-static bool has_gaps(const struct run_node *host, bool *lost_points)
+static bool has_gaps(const struct run_node *run_node, bool *lost_points)
 {
     bool found = false;
-    for (const struct placed_part *placed = host->placed_parts;
-         placed < host->placed_parts + host->placed_count; placed++) {
+    for (const struct placed_part *placed = run_node->placed_parts;
+         placed < run_node->placed_parts + run_node->placed_count; placed++) {
         *lost_points |= placed->part->lacks_timelines;
         found |= placed->part->lacks_timelines || went_unwatched(placed->members->first);
     }
@@ -48,7 +48,7 @@ void note_timeline_gaps(struct sentence *note, const struct figures *figures)
     uint32_t others = 0;
     bool lost_points = false;
     for (size_t n = 0; n < figures->node_count && !figures->region; n++) {
-        if (!has_gaps(figures->nodes[n].host, &lost_points))
+        if (!has_gaps(figures->nodes[n].run_node, &lost_points))
             continue;
         others += first != NULL;
         first = first ? first : figures->nodes[n].name;

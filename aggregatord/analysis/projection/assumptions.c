@@ -14,7 +14,7 @@ static bool is_notable(const struct projection *projection, double time_s)
 
 static void say_whose(struct sentence *sentence, const struct projection *projection)
 {
-    const char *list = projection->changes->rank_list;
+    const char *list = projection->what_if->rank_list;
     if (list)
         sentence_add(sentence, "rank%s %s", plural(projection->chosen_ranks), mention(list).text);
     else
@@ -23,7 +23,7 @@ static void say_whose(struct sentence *sentence, const struct projection *projec
 
 static void assume_parts(struct sentence *sentence, const struct projection *projection)
 {
-    if (!projection->changes->parts)
+    if (!projection->what_if->parts)
         return;
     sentence_add(sentence, "On ");
     say_whose(sentence, projection);
@@ -35,19 +35,19 @@ static void assume_parts(struct sentence *sentence, const struct projection *pro
 
 static void assume_speedup(struct sentence *sentence, const struct projection *projection)
 {
-    if (!projection->changes->has_speedup)
+    if (!projection->what_if->has_speedup)
         return;
-    sentence_add(sentence, projection->changes->parts ? "All other compute on " : "Compute on ");
+    sentence_add(sentence, projection->what_if->parts ? "All other compute on " : "Compute on ");
     say_whose(sentence, projection);
     sentence_add(sentence,
                  " is %g times as fast. That is all time outside MPI, with file I/O and sleep, and "
                  "nothing is added for moving data to a device.",
-                 projection->changes->speedup);
+                 projection->what_if->speedup);
 }
 
 static void assume_balance(struct sentence *sentence, const struct projection *projection)
 {
-    if (!projection->changes->balanced)
+    if (!projection->what_if->balanced)
         return;
     sentence_add(sentence, "At every moment the work is spread evenly over ");
     say_whose(sentence, projection);
@@ -58,7 +58,7 @@ static void assume_balance(struct sentence *sentence, const struct projection *p
 
 static void assume_mpi(struct sentence *sentence, const struct projection *projection)
 {
-    if (!projection->changes->ignores_mpi) {
+    if (!projection->what_if->ignores_mpi) {
         sentence_add(sentence,
                      "Communication takes %s as before, and overlaps with no more compute.",
                      units_duration(projection->forecast.measured.communication_s).text);
@@ -66,7 +66,7 @@ static void assume_mpi(struct sentence *sentence, const struct projection *proje
     }
     sentence_add(sentence, "All time in MPI is left out, waiting and MPI-IO too, so no rank holds "
                            "up another. The result is the longest compute time");
-    if (projection->changes->rank_list) {
+    if (projection->what_if->rank_list) {
         sentence_add(sentence, " of ");
         say_whose(sentence, projection);
     } else if (projection->figures->group.ranks < projection->figures->world_size) {
@@ -77,7 +77,7 @@ static void assume_mpi(struct sentence *sentence, const struct projection *proje
 
 static void assume_phases(struct sentence *sentence, const struct projection *projection)
 {
-    if (projection->changes->ignores_mpi || projection->figures->group.ranks == 1)
+    if (projection->what_if->ignores_mpi || projection->figures->group.ranks == 1)
         return;
     if (isnan(projection->interval_s))
         sentence_add(sentence, "With too little of a timeline, the ranks are compared by their "
@@ -98,12 +98,12 @@ static void assume_phases(struct sentence *sentence, const struct projection *pr
 static void assume_quick_wait(struct sentence *sentence, const struct projection *projection)
 {
     const struct forecast *forecast = &projection->forecast;
-    if (projection->changes->ignores_mpi ||
+    if (projection->what_if->ignores_mpi ||
         !is_notable(projection, forecast->measured.quick_wait_s))
         return;
     sentence_add(sentence, "Even the busiest rank waits %s for others, in turns too quick to see. ",
                  units_duration(forecast->measured.quick_wait_s).text);
-    sentence_add(sentence, projection->changes->balanced && forecast->projected.quick_wait_s == 0
+    sentence_add(sentence, projection->what_if->balanced && forecast->projected.quick_wait_s == 0
                                ? "Balance removes that, as it would not in a pipeline."
                                : "Every rank is taken to have its turn at being late.");
 }
@@ -112,7 +112,7 @@ static void assume_unclassified(struct sentence *sentence, const struct projecti
 {
     const double unclassified_s = fmin(projection->figures->group.slowest->split.unclassified_s,
                                        projection->forecast.measured.communication_s);
-    if (!projection->changes->ignores_mpi && is_notable(projection, unclassified_s))
+    if (!projection->what_if->ignores_mpi && is_notable(projection, unclassified_s))
         sentence_add(sentence,
                      "Up to %s of the communication is unclassified. If that is really waiting, "
                      "the gain is larger.",
@@ -146,14 +146,14 @@ static void assume_window(struct sentence *sentence, const struct projection *pr
 
 json_t *assumptions_of(const struct projection *projection)
 {
-    static void (*const assumers[])(struct sentence *, const struct projection *) = {
+    static void (*const writers[])(struct sentence *, const struct projection *) = {
         assume_parts,      assume_speedup,      assume_balance, assume_mpi,    assume_phases,
         assume_quick_wait, assume_unclassified, assume_cores,   assume_window,
     };
     json_t *list = json_array();
-    for (size_t i = 0; list && i < sizeof assumers / sizeof *assumers; i++) {
+    for (size_t i = 0; list && i < sizeof writers / sizeof *writers; i++) {
         struct sentence sentence = {""};
-        assumers[i](&sentence, projection);
+        writers[i](&sentence, projection);
         if (*sentence.text && json_array_append_new(list, json_string(sentence.text)) != 0) {
             json_decref(list);
             return NULL;

@@ -20,18 +20,18 @@
 
 enum { BISECTIONS = 48 };
 
-struct pot {
+struct shared_work {
     double compute_s;
     double ranks;
 };
 
 struct model {
-    const struct forecast_input *input;
+    const struct model_input *input;
     double *phases_s; /* a row for each phase, with each rank's compute time */
     size_t phase_count;
-    double *total_s;   /* one such row for the whole run */
-    double *changed_s; /* and one as change() last left it */
-    struct pot *pots;  /* for each program: the work that its chosen ranks share */
+    double *total_s;                 /* one such row for the whole run */
+    double *changed_s;               /* and one as change() last left it */
+    struct shared_work *shared_work; /* for each program: the work that its chosen ranks share */
 };
 
 static double longest(const double *values, size_t count)
@@ -44,20 +44,20 @@ static double longest(const double *values, size_t count)
 
 static const double *change(const struct model *model, const double *compute_s)
 {
-    const struct forecast_input *input = model->input;
-    memset(model->pots, 0, input->program_count * sizeof *model->pots);
+    const struct model_input *input = model->input;
+    memset(model->shared_work, 0, input->program_count * sizeof *model->shared_work);
     for (size_t r = 0; r < input->rank_count; r++) {
-        const struct forecast_rank *rank = &input->ranks[r];
+        const struct model_rank *rank = &input->ranks[r];
         model->changed_s[r] = compute_s[r] * rank->factor;
         if (rank->is_chosen) {
-            model->pots[rank->program].compute_s += model->changed_s[r];
-            model->pots[rank->program].ranks++;
+            model->shared_work[rank->program].compute_s += model->changed_s[r];
+            model->shared_work[rank->program].ranks++;
         }
     }
     for (size_t r = 0; input->balanced && r < input->rank_count; r++) {
-        const struct pot *pot = &model->pots[input->ranks[r].program];
+        const struct shared_work *work = &model->shared_work[input->ranks[r].program];
         if (input->ranks[r].is_chosen)
-            model->changed_s[r] = pot->compute_s / pot->ranks;
+            model->changed_s[r] = work->compute_s / work->ranks;
     }
     return model->changed_s;
 }
@@ -138,7 +138,7 @@ static void find_phases(struct model *model)
 }
 
 /* The run as it would be if no rank waited for another. */
-static struct forecast_side side_of(const struct forecast_input *input, const double *total_s,
+static struct forecast_side side_of(const struct model_input *input, const double *total_s,
                                     bool only_chosen)
 {
     struct forecast_side side = {0};
@@ -189,7 +189,7 @@ static double wait_in_turns_s(const struct model *model, double measured_s)
 
 static struct quick_wait quick_wait_of(const struct model *model, double measured_s)
 {
-    const struct forecast_input *input = model->input;
+    const struct model_input *input = model->input;
     double least = INFINITY, most = 0;
     bool all_share = input->balanced && input->program_count == 1;
     for (size_t r = 0; r < input->rank_count; r++) {
@@ -209,7 +209,7 @@ static struct quick_wait quick_wait_of(const struct model *model, double measure
 
 static struct forecast forecast_with(const struct model *model)
 {
-    const struct forecast_input *input = model->input;
+    const struct model_input *input = model->input;
     struct forecast forecast = {
         .measured = side_of(input, model->total_s, false),
         .projected = side_of(input, change(model, model->total_s), input->ignores_mpi),
@@ -238,7 +238,7 @@ static struct forecast forecast_with(const struct model *model)
     return forecast;
 }
 
-int forecast_of(const struct forecast_input *input, struct forecast *forecast, struct error *err)
+int model_forecast(const struct model_input *input, struct forecast *forecast, struct error *err)
 {
     const size_t count = input->rank_count;
     struct arena scratch = {0};
@@ -246,7 +246,7 @@ int forecast_of(const struct forecast_input *input, struct forecast *forecast, s
     const bool ready = ARENA_ROWS(&scratch, model.phases_s, input->interval_count * count, err) &&
                        ARENA_ROWS(&scratch, model.total_s, count, err) &&
                        ARENA_ROWS(&scratch, model.changed_s, count, err) &&
-                       ARENA_ROWS(&scratch, model.pots, input->program_count, err);
+                       ARENA_ROWS(&scratch, model.shared_work, input->program_count, err);
     if (ready) {
         find_phases(&model);
         *forecast = forecast_with(&model);

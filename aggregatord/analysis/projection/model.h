@@ -8,17 +8,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct forecast_rank {
+struct model_rank {
     uint32_t program; /* below the count of programs */
     bool is_chosen;   /* the changes apply to it */
     double factor;    /* its new compute time over its old; 1 unless it is chosen */
 };
 
-struct forecast_input {
+struct model_input {
     size_t rank_count; /* none of these three is 0, and some rank is chosen */
     size_t program_count;
     size_t interval_count;
-    const struct forecast_rank *ranks;
+    const struct model_rank *ranks;
     const double *compute_s; /* for each interval, a row with each rank's */
     double wall_s;           /* no less than any rank's sum */
     double turns_s;          /* how long the slowest rank waited for others to compute */
@@ -44,4 +44,4 @@ struct forecast {
 };
 
 /* Fails only for lack of memory. */
-int forecast_of(const struct forecast_input *input, struct forecast *forecast, struct error *err);
+int model_forecast(const struct model_input *input, struct forecast *forecast, struct error *err);

@@ -32,21 +32,20 @@ static int check_times(const struct figures *figures, struct error *err)
 }
 
 /* Any rank that is left out may be the straggler, unless nobody is to wait for it. */
-static int choose_ranks(struct projection *projection, struct forecast_rank *ranks,
-                        struct error *err)
+static int choose_ranks(struct projection *projection, struct model_rank *ranks, struct error *err)
 {
     const struct figures *figures = projection->figures;
-    const struct what_if *changes = projection->changes;
+    const struct what_if *what_if = projection->what_if;
     uint32_t known = 0;
-    const char *cursor = changes->parts;
+    const char *cursor = what_if->parts;
     for (size_t r = 0; r < figures->group.ranks; r++) {
         const struct rank_figures *rank = &figures->ranks[r];
         const bool is_known = !isnan(group_compared_s(&figures->group, rank));
-        const bool is_chosen = what_if_applies_to(changes, rank->rank);
+        const bool is_chosen = what_if_applies_to(what_if, rank->rank);
         if (is_chosen && !is_known)
             return error_set(err, "rank %" PRIu32 " was heard of for under half of the run",
                              rank->rank);
-        const double factor = is_chosen ? what_if_factor(changes, rank->rank, &cursor) : 1;
+        const double factor = is_chosen ? what_if_factor(what_if, rank->rank, &cursor) : 1;
         if (isnan(factor))
             return error_set(
                 err,
@@ -56,16 +55,16 @@ static int choose_ranks(struct projection *projection, struct forecast_rank *ran
                 rank->rank);
         known += is_known;
         projection->chosen_ranks += is_chosen;
-        ranks[r] = (struct forecast_rank){rank->program, is_chosen, factor};
+        ranks[r] = (struct model_rank){rank->program, is_chosen, factor};
     }
-    if (changes->rank_list &&
-        projection->chosen_ranks < ranklist_count(&changes->ranks, UINT32_MAX))
+    if (what_if->rank_list &&
+        projection->chosen_ranks < ranklist_count(&what_if->ranks, UINT32_MAX))
         return error_set(err,
                          "--ranks %s has ranks that were not collected; %" PRIu32
                          " were, from rank %" PRIu32 " to %" PRIu32,
-                         mention(changes->rank_list).text, figures->ranks_seen,
+                         mention(what_if->rank_list).text, figures->ranks_seen,
                          figures->ranks[0].rank, figures->ranks[figures->group.ranks - 1].rank);
-    if (known < figures->world_size && !changes->ignores_mpi)
+    if (known < figures->world_size && !what_if->ignores_mpi)
         return error_set(err,
                          "the times of %s of its %s ranks are known, and any other may be the "
                          "slowest. Collect them all, or add --ignore-mpi for these alone",
@@ -73,25 +72,24 @@ static int choose_ranks(struct projection *projection, struct forecast_rank *ran
     return 0;
 }
 
-static int add_forecast(struct projection *projection, struct forecast_rank *ranks,
-                        struct error *err)
+static int add_forecast(struct projection *projection, struct model_rank *ranks, struct error *err)
 {
     const struct figures *figures = projection->figures;
-    const struct what_if *changes = projection->changes;
+    const struct what_if *what_if = projection->what_if;
     struct workload *workload = workload_create(figures, err);
     if (!workload)
         return -1;
     projection->interval_s = workload->interval_s;
-    const struct forecast_input input = {.rank_count = figures->group.ranks,
-                                         .program_count = figures->program_count,
-                                         .interval_count = workload->interval_count,
-                                         .ranks = ranks,
-                                         .compute_s = workload->compute_s,
-                                         .wall_s = figures->group.wall_s,
-                                         .turns_s = workload->turns_s,
-                                         .balanced = changes->balanced,
-                                         .ignores_mpi = changes->ignores_mpi};
-    const int result = forecast_of(&input, &projection->forecast, err);
+    const struct model_input input = {.rank_count = figures->group.ranks,
+                                      .program_count = figures->program_count,
+                                      .interval_count = workload->interval_count,
+                                      .ranks = ranks,
+                                      .compute_s = workload->compute_s,
+                                      .wall_s = figures->group.wall_s,
+                                      .turns_s = workload->turns_s,
+                                      .balanced = what_if->balanced,
+                                      .ignores_mpi = what_if->ignores_mpi};
+    const int result = model_forecast(&input, &projection->forecast, err);
     projection->forecast.measured.wall_s = input.wall_s; /* to the last digit */
     free(workload);
     return result;
@@ -129,7 +127,7 @@ static json_t *document_of(const struct projection *projection)
 }
 // clang-format on
 
-static enum report_status project(struct projection *projection, struct forecast_rank *ranks,
+static enum report_status project(struct projection *projection, struct model_rank *ranks,
                                   json_t **document, struct error *err)
 {
     if (check_times(projection->figures, err) != 0 || choose_ranks(projection, ranks, err) != 0) {
@@ -142,13 +140,13 @@ static enum report_status project(struct projection *projection, struct forecast
     return *document ? REPORT_DONE : REPORT_FAILED;
 }
 
-enum report_status projection_build(const struct run *run, const struct what_if *changes,
+enum report_status projection_build(const struct run *run, const struct what_if *what_if,
                                     json_t **document, struct error *err)
 {
     *document = NULL;
     struct figures *figures = figures_create(run, NULL, err);
-    struct projection projection = {.figures = figures, .changes = changes};
-    struct forecast_rank *ranks;
+    struct projection projection = {.figures = figures, .what_if = what_if};
+    struct model_rank *ranks;
     const bool ready = figures && ARENA_ROWS(&figures->arena, ranks, figures->group.ranks, err);
     const enum report_status status =
         ready ? project(&projection, ranks, document, err) : REPORT_FAILED;

@@ -9,12 +9,12 @@
 
 struct projection {
     const struct figures *figures;
-    const struct what_if *changes;
+    const struct what_if *what_if;
     uint32_t chosen_ranks;
     double interval_s; /* NaN without a timeline */
     struct forecast forecast;
 };
 
 /* As report_build. REPORT_NO_MATCH also refuses a run whose figures would not bear a projection. */
-enum report_status projection_build(const struct run *run, const struct what_if *changes,
+enum report_status projection_build(const struct run *run, const struct what_if *what_if,
                                     json_t **document, struct error *err);

@@ -69,21 +69,21 @@ static int check_parts(const char *text, struct error *err)
     return 0;
 }
 
-double what_if_factor(const struct what_if *changes, uint32_t rank, const char **cursor)
+double what_if_factor(const struct what_if *what_if, uint32_t rank, const char **cursor)
 {
-    if (!changes->parts)
-        return 1 / changes->speedup;
+    if (!what_if->parts)
+        return 1 / what_if->speedup;
     double next;
     struct faster_part part;
     for (const char *text = *cursor; read_part(&text, &next, &part) && next <= rank; *cursor = text)
         if (next == rank)
-            return part.share / part.times + (1 - part.share) / changes->speedup;
+            return part.share / part.times + (1 - part.share) / what_if->speedup;
     return NAN;
 }
 
-int what_if_parse(struct what_if *changes, const struct what_if_request *request, struct error *err)
+int what_if_parse(struct what_if *what_if, const struct what_if_request *request, struct error *err)
 {
-    *changes = (struct what_if){.balanced = request->balanced,
+    *what_if = (struct what_if){.balanced = request->balanced,
                                 .ignores_mpi = request->ignores_mpi,
                                 .has_speedup = request->speedup != NULL,
                                 .speedup = 1,
@@ -91,9 +91,9 @@ int what_if_parse(struct what_if *changes, const struct what_if_request *request
                                 .rank_list = request->ranks};
     if (!request->balanced && !request->ignores_mpi && !request->speedup && !request->parts)
         return error_set(err, "say what would change: --balanced, --ignore-mpi or --speedup X");
-    if (request->ranks && ranklist_parse(&changes->ranks, request->ranks, err) != 0)
+    if (request->ranks && ranklist_parse(&what_if->ranks, request->ranks, err) != 0)
         return -1;
-    if (request->speedup && what_if_parse_times(request->speedup, &changes->speedup, err) != 0)
+    if (request->speedup && what_if_parse_times(request->speedup, &what_if->speedup, err) != 0)
         return -1;
     return check_parts(request->parts, err);
 }

@@ -24,7 +24,7 @@ struct what_if {
     struct ranklist ranks;
 };
 
-int what_if_parse(struct what_if *changes, const struct what_if_request *request,
+int what_if_parse(struct what_if *what_if, const struct what_if_request *request,
                   struct error *err);
 
 /* 2, 1.5 or 10x. */
@@ -41,9 +41,9 @@ void faster_part_add(struct faster_part *part, double time_s, double compute_s, 
 
 /* The rank's new compute time over its old, or NaN if there are parts but none for it. Ask in
  * ascending order, with a cursor that starts as changes->parts. */
-double what_if_factor(const struct what_if *changes, uint32_t rank, const char **cursor);
+double what_if_factor(const struct what_if *what_if, uint32_t rank, const char **cursor);
 
-static inline bool what_if_applies_to(const struct what_if *changes, uint32_t rank)
+static inline bool what_if_applies_to(const struct what_if *what_if, uint32_t rank)
 {
-    return !changes->rank_list || ranklist_has(&changes->ranks, rank);
+    return !what_if->rank_list || ranklist_has(&what_if->ranks, rank);
 }

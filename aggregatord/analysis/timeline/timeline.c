@@ -236,13 +236,13 @@ void timeline_add_ports(struct timeline *timeline, const struct figures *figures
     /* Pauses leave gaps in the port counters, which the points do not place. */
     if (figures->group.paused_s != 0)
         return;
-    const struct run_node *host = node->host;
+    const struct run_node *run_node = node->run_node;
     const struct point *shares = timeline->shares;
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++) {
         struct walk walk = walk_begin(timeline);
-        for (size_t s = 0; s < host->placed_count; s++)
-            if (has_port(&host->placed_parts[s], kind))
-                walk_ports(&walk, &host->placed_parts[s], kind);
+        for (size_t s = 0; s < run_node->placed_count; s++)
+            if (has_port(&run_node->placed_parts[s], kind))
+                walk_ports(&walk, &run_node->placed_parts[s], kind);
         for (size_t i = 0; i < timeline->count; i++) {
             struct interval *interval = &timeline->intervals[i];
             /* A sliver of the interval would make a rate out of noise. */
@@ -255,7 +255,8 @@ void timeline_add_ports(struct timeline *timeline, const struct figures *figures
 
 double timeline_node_tx_bytes_per_s(const struct node_figures *node, double from_s, double until_s)
 {
-    const struct placed_part *placed = &node->host->placed_parts[node->host->placed_count - 1];
+    const struct placed_part *placed =
+        &node->run_node->placed_parts[node->run_node->placed_count - 1];
     struct point first = {.at_s = NAN}, last = first;
     for (size_t t = 0; t < placed->part->timeline_count; t++) {
         const Wire__Timeline *table = placed->part->timelines[t]->timeline;

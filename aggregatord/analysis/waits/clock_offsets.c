@@ -16,7 +16,7 @@
 #define LEAST_SUGGESTED_ERROR_S 1e-3
 
 /* The stint through which any two are also compared, since collectives tie all to it. */
-enum { HUB = 0 };
+enum { REFERENCE_PART = 0 };
 
 struct range {
     double least_s;
@@ -31,7 +31,7 @@ struct bound {
     struct range range;
 };
 
-struct alignment {
+struct clock_offsets {
     const struct membership *membership;
     struct bound *bounds; /* by pair, then age */
     size_t count;
@@ -58,12 +58,12 @@ static struct range range_at(const struct bound *bound, double age_s)
 }
 
 /* A root's, if there is one. */
-static struct delegation reference_of(struct meeting meeting)
+static struct clock_group reference_of(struct meeting meeting)
 {
-    struct delegation best = {0};
+    struct clock_group best = {0};
     int best_score = -1;
     for (size_t i = 0; i < meeting.count;) {
-        const struct delegation next = delegation_at(meeting, i);
+        const struct clock_group next = clock_group_at(meeting, i);
         const int score = 2 * !isinf(next.given_s) + !isinf(next.taken_s);
         if (score > best_score) {
             best = next;
@@ -74,12 +74,12 @@ static struct delegation reference_of(struct meeting meeting)
     return best;
 }
 
-uint32_t alignment_reference(struct meeting meeting)
+uint32_t clock_offsets_reference(struct meeting meeting)
 {
     return reference_of(meeting).placed;
 }
 
-static struct bound bound_of(struct delegation lower, struct delegation higher, double age_s)
+static struct bound bound_of(struct clock_group lower, struct clock_group higher, double age_s)
 {
     return (struct bound){lower.placed,
                           higher.placed,
@@ -87,18 +87,18 @@ static struct bound bound_of(struct delegation lower, struct delegation higher, 
                           {lower.given_s - higher.taken_s, lower.taken_s - higher.given_s}};
 }
 
-static void add_bounds(struct alignment *alignment, struct meeting meeting)
+static void add_bounds(struct clock_offsets *offsets, struct meeting meeting)
 {
     if (meeting.members[0]->placed == meeting.members[meeting.count - 1]->placed)
         return;
-    const struct delegation reference = reference_of(meeting);
+    const struct clock_group reference = reference_of(meeting);
     for (size_t i = 0; i < meeting.count;) {
-        const struct delegation other = delegation_at(meeting, i);
+        const struct clock_group other = clock_group_at(meeting, i);
         const double age_s = isinf(other.taken_s) ? meeting.members[i]->posted_s : other.taken_s;
         if (other.placed != reference.placed)
-            alignment->bounds[alignment->count++] = other.placed < reference.placed
-                                                        ? bound_of(other, reference, age_s)
-                                                        : bound_of(reference, other, age_s);
+            offsets->bounds[offsets->count++] = other.placed < reference.placed
+                                                    ? bound_of(other, reference, age_s)
+                                                    : bound_of(reference, other, age_s);
         i += other.count;
     }
 }
@@ -118,58 +118,58 @@ static void tighten(struct bound *bound, const struct bound *neighbour)
 }
 
 /* Afterwards the two bounds around a moment say all that is known of it. */
-static void spread_bounds(struct alignment *alignment)
+static void spread_bounds(struct clock_offsets *offsets)
 {
-    struct bound *bounds = alignment->bounds;
-    qsort(bounds, alignment->count, sizeof *bounds, by_pair_then_age);
-    for (size_t i = 1; i < alignment->count; i++)
+    struct bound *bounds = offsets->bounds;
+    qsort(bounds, offsets->count, sizeof *bounds, by_pair_then_age);
+    for (size_t i = 1; i < offsets->count; i++)
         tighten(&bounds[i], &bounds[i - 1]);
-    for (size_t i = alignment->count; i-- > 1;)
+    for (size_t i = offsets->count; i-- > 1;)
         tighten(&bounds[i - 1], &bounds[i]);
-    for (size_t i = 0; i < alignment->count; i++)
-        alignment->firsts[bounds[i].lower + 1]++;
-    for (size_t s = 0; s < alignment->membership->placed_count; s++)
-        alignment->firsts[s + 1] += alignment->firsts[s];
+    for (size_t i = 0; i < offsets->count; i++)
+        offsets->firsts[bounds[i].lower + 1]++;
+    for (size_t s = 0; s < offsets->membership->placed_count; s++)
+        offsets->firsts[s + 1] += offsets->firsts[s];
 }
 
-struct alignment *alignment_create(const struct membership *membership,
-                                   const struct attendees *attendees, struct arena *arena,
-                                   struct error *err)
+struct clock_offsets *clock_offsets_create(const struct membership *membership,
+                                           const struct matching *matching, struct arena *arena,
+                                           struct error *err)
 {
-    struct alignment *alignment;
-    if (!ARENA_ROWS(arena, alignment, 1, err) ||
-        !ARENA_ROWS(arena, alignment->bounds, attendees->count, err) ||
-        !ARENA_ROWS(arena, alignment->firsts, membership->placed_count + 1, err))
+    struct clock_offsets *offsets;
+    if (!ARENA_ROWS(arena, offsets, 1, err) ||
+        !ARENA_ROWS(arena, offsets->bounds, matching->count, err) ||
+        !ARENA_ROWS(arena, offsets->firsts, membership->placed_count + 1, err))
         return NULL;
-    alignment->membership = membership;
-    for (size_t m = 0; m < attendees->meeting_count; m++)
-        add_bounds(alignment, attendees_meeting(attendees, m));
-    spread_bounds(alignment);
-    return alignment;
+    offsets->membership = membership;
+    for (size_t m = 0; m < matching->meeting_count; m++)
+        add_bounds(offsets, matching_meeting(matching, m));
+    spread_bounds(offsets);
+    return offsets;
 }
 
-static struct range direct_range(const struct alignment *alignment, uint32_t from, uint32_t to,
+static struct range direct_range(const struct clock_offsets *offsets, uint32_t from, uint32_t to,
                                  double age_s)
 {
     const struct bound sought = {from < to ? from : to, from < to ? to : from, age_s, unbounded};
-    const size_t first = alignment->firsts[sought.lower], end = alignment->firsts[sought.lower + 1];
-    const size_t low = BISECT(i, first, end, by_pair_then_age(&alignment->bounds[i], &sought) < 0);
+    const size_t first = offsets->firsts[sought.lower], end = offsets->firsts[sought.lower + 1];
+    const size_t low = BISECT(i, first, end, by_pair_then_age(&offsets->bounds[i], &sought) < 0);
     struct bound found = sought;
     if (low > first)
-        tighten(&found, &alignment->bounds[low - 1]);
+        tighten(&found, &offsets->bounds[low - 1]);
     if (low < end)
-        tighten(&found, &alignment->bounds[low]);
+        tighten(&found, &offsets->bounds[low]);
     return from > to ? found.range : reversed(found.range);
 }
 
-static struct range causal_range(const struct alignment *alignment, uint32_t from, uint32_t to,
+static struct range causal_range(const struct clock_offsets *offsets, uint32_t from, uint32_t to,
                                  double age_s)
 {
-    const struct range direct = direct_range(alignment, from, to, age_s);
-    if (from == HUB || to == HUB)
+    const struct range direct = direct_range(offsets, from, to, age_s);
+    if (from == REFERENCE_PART || to == REFERENCE_PART)
         return direct;
-    const struct range there = direct_range(alignment, from, HUB, age_s);
-    const struct range back = direct_range(alignment, HUB, to, age_s);
+    const struct range there = direct_range(offsets, from, REFERENCE_PART, age_s);
+    const struct range back = direct_range(offsets, REFERENCE_PART, to, age_s);
     return overlap(direct,
                    (struct range){there.least_s + back.least_s, there.most_s + back.most_s});
 }
@@ -190,22 +190,22 @@ static void consider(struct clock_offset *best, struct range range, double offse
         *best = (struct clock_offset){offset_s, fmin(error_s, to_bound_s)};
 }
 
-struct clock_offset alignment_offset(const struct alignment *alignment, uint32_t from, uint32_t to,
-                                     double age_s)
+struct clock_offset clock_offsets_at(const struct clock_offsets *offsets, uint32_t from,
+                                     uint32_t to, double age_s)
 {
     if (from == to)
         return (struct clock_offset){0};
-    const struct placed_part *own = &alignment->membership->placed_parts[from];
-    const struct placed_part *other = &alignment->membership->placed_parts[to];
+    const struct placed_part *own = &offsets->membership->placed_parts[from];
+    const struct placed_part *other = &offsets->membership->placed_parts[to];
     const double by_wall_s = (double)(int64_t)(part_launch(own->part)->start_unix_ns -
                                                part_launch(other->part)->start_unix_ns) /
                              NS_PER_S;
     const double by_init_s = own->origin_s - other->origin_s;
-    const double discord_s =
+    const double disagreement_s =
         fabs(by_wall_s - by_init_s) + LEAST_SUGGESTED_ERROR_S + DRIFT * fabs(age_s);
-    const struct range range = causal_range(alignment, from, to, age_s);
+    const struct range range = causal_range(offsets, from, to, age_s);
     struct clock_offset best = middle_of(range);
-    consider(&best, range, by_wall_s, discord_s);
-    consider(&best, range, by_init_s, discord_s);
+    consider(&best, range, by_wall_s, disagreement_s);
+    consider(&best, range, by_init_s, disagreement_s);
     return best;
 }

@@ -9,13 +9,13 @@
 #define PLAUSIBLE_ERRORS 2.0
 
 /* False if it does not count: it has no time of its own, or other calls stand for it. */
-static bool put_together(const struct attendee *rows, size_t count, struct sampled_call *call)
+static bool put_together(const struct participant *rows, size_t count, struct kept_call *call)
 {
     const double duration_s = rows->end_s - rows->start_s;
     double least_s = 0, most_s = 0;
     uint16_t rarity = 0;
-    *call = (struct sampled_call){.function = rows->function};
-    for (const struct attendee *row = rows; row < rows + count; row++) {
+    *call = (struct kept_call){.function = rows->function};
+    for (const struct participant *row = rows; row < rows + count; row++) {
         if (row->match == MATCH_LOST)
             return false;
         if (row->least_wait_s > least_s) {
@@ -33,7 +33,7 @@ static bool put_together(const struct attendee *rows, size_t count, struct sampl
     return rows->function != FUNCTION_NONE && duration_s > 0;
 }
 
-size_t estimate_list_calls(const struct attendee *rows, size_t count, struct sampled_call *calls)
+size_t estimate_list_calls(const struct participant *rows, size_t count, struct kept_call *calls)
 {
     size_t listed = 0;
     for (size_t first = 0, end; first < count; first = end) {
@@ -44,11 +44,11 @@ size_t estimate_list_calls(const struct attendee *rows, size_t count, struct sam
     return listed;
 }
 
-struct time_split estimate_fit(struct sampled_call *calls, size_t count, uint32_t function,
+struct time_split estimate_fit(struct kept_call *calls, size_t count, uint32_t function,
                                double time_s, bool is_whole)
 {
     double sure_s = 0, drawn_s = 0, variance = 0;
-    for (const struct sampled_call *call = calls; call < calls + count; call++) {
+    for (const struct kept_call *call = calls; call < calls + count; call++) {
         const double stands_s = call->weight * time_split_sum(call->split);
         if (call->function != function)
             continue;
@@ -60,7 +60,7 @@ struct time_split estimate_fit(struct sampled_call *calls, size_t count, uint32_
     const double drawn_scale =
         drawn_s > 0 ? fmin(fmax(time_s - sure_s, 0), plausible_s) / drawn_s : 0;
     struct time_split split = {0};
-    for (struct sampled_call *call = calls; call < calls + count; call++) {
+    for (struct kept_call *call = calls; call < calls + count; call++) {
         if (call->function != function)
             continue;
         call->weight *= call->weight > 1 ? drawn_scale : sure_scale;

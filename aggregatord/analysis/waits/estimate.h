@@ -3,7 +3,7 @@
 
 #include "aggregatord/analysis/waits/matching.h"
 
-struct sampled_call {
+struct kept_call {
     uint32_t function;
     uint32_t awaited_rank; /* if it waited */
     double weight;         /* how many calls it stands for; 1 if it was sure to be kept */
@@ -11,9 +11,9 @@ struct sampled_call {
 };
 
 /* Puts together one rank's rows. `calls` has room for as many. Returns how many it filled. */
-size_t estimate_list_calls(const struct attendee *rows, size_t count, struct sampled_call *calls);
+size_t estimate_list_calls(const struct participant *rows, size_t count, struct kept_call *calls);
 
 /* Fits the weights of the function's calls to its time, and returns what they come to.
  * Unless `is_whole`, the time includes calls that could not have been sampled. */
-struct time_split estimate_fit(struct sampled_call *calls, size_t count, uint32_t function,
+struct time_split estimate_fit(struct kept_call *calls, size_t count, uint32_t function,
                                double time_s, bool is_whole);

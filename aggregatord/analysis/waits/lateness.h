@@ -5,5 +5,5 @@
 
 /* Fills in the waits of the matched attendees. `clock_error_s` is the mean over the comparisons
  * between two clocks: 0 if there was none, and infinite if one had no bound. */
-int lateness_judge(const struct membership *membership, const struct attendees *attendees,
+int lateness_judge(const struct membership *membership, const struct matching *matching,
                    double *clock_error_s, struct arena *scratch, struct error *err);

@@ -12,13 +12,13 @@ enum {
 #define CORE_SKEW_S 2e-6
 
 /* A meeting's id, and below it a row. */
-static uint64_t ticket_of(uint32_t meeting, size_t row)
+static uint64_t sort_key_of(uint32_t meeting, size_t row)
 {
     return (uint64_t)meeting << 32 | row;
 }
 
-static void add_placed(struct attendees *all, uint64_t *tickets,
-                       const struct membership *membership, uint32_t index)
+static void add_placed(struct matching *all, uint64_t *keys, const struct membership *membership,
+                       uint32_t index)
 {
     const struct placed_part *placed = &membership->placed_parts[index];
     const Wire__Arrivals *table = placed->part->detail->detail->arrivals;
@@ -30,8 +30,8 @@ static void add_placed(struct attendees *all, uint64_t *tickets,
             if (placed->members[m].later)
                 continue;
             const double start_s = (double)(int64_t)start_ns / NS_PER_S;
-            tickets[all->count] = ticket_of(table->meeting[i], all->count);
-            all->rows[all->count++] = (struct attendee){
+            keys[all->count] = sort_key_of(table->meeting[i], all->count);
+            all->rows[all->count++] = (struct participant){
                 .posted_s = start_s - (double)table->posted_before_ns[i] / NS_PER_S,
                 .start_s = start_s,
                 .end_s = start_s + seconds_of(table->duration_ns[i]),
@@ -48,27 +48,27 @@ static void add_placed(struct attendees *all, uint64_t *tickets,
 }
 
 /* By the id alone, keeping the order of the rows. Returns whichever array then has them. */
-static const uint64_t *sort_tickets(uint64_t *tickets, uint64_t *spare, size_t count)
+static const uint64_t *radix_sort(uint64_t *keys, uint64_t *spare, size_t count)
 {
     for (uint32_t shift = 32; shift < 32 + DIGITS * DIGIT_BITS; shift += DIGIT_BITS) {
         uint32_t starts[(1 << DIGIT_BITS) + 1] = {0};
         for (size_t i = 0; i < count; i++)
-            starts[(tickets[i] >> shift) % (1 << DIGIT_BITS) + 1]++;
+            starts[(keys[i] >> shift) % (1 << DIGIT_BITS) + 1]++;
         for (size_t digit = 0; digit < 1 << DIGIT_BITS; digit++)
             starts[digit + 1] += starts[digit];
         for (size_t i = 0; i < count; i++)
-            spare[starts[(tickets[i] >> shift) % (1 << DIGIT_BITS)]++] = tickets[i];
+            spare[starts[(keys[i] >> shift) % (1 << DIGIT_BITS)]++] = keys[i];
         uint64_t *const sorted = spare;
-        spare = tickets;
-        tickets = sorted;
+        spare = keys;
+        keys = sorted;
     }
-    return tickets;
+    return keys;
 }
 
 static bool is_whole_collective(struct meeting meeting)
 {
     for (size_t i = 0; i < meeting.count; i++) {
-        const struct attendee *member = meeting.members[i];
+        const struct participant *member = meeting.members[i];
         if (!(member->flags & ARRIVAL_COLLECTIVE) || member->party != meeting.count ||
             member->function != meeting.members[0]->function ||
             (i > 0 && member->rank == meeting.members[i - 1]->rank))
@@ -81,12 +81,12 @@ static bool is_whole_message(struct meeting meeting)
 {
     if (meeting.count < 2 || meeting.count > MOST_OF_A_MESSAGE)
         return false;
-    const struct attendee *sender = NULL;
+    const struct participant *sender = NULL;
     for (size_t i = 0; i < meeting.count; i++)
         if (meeting.members[i]->flags & ARRIVAL_GIVES)
             sender = meeting.members[i];
     for (size_t i = 0; sender && i < meeting.count; i++) {
-        const struct attendee *member = meeting.members[i];
+        const struct participant *member = meeting.members[i];
         if (member->flags & ARRIVAL_COLLECTIVE ||
             (member != sender && (member->flags & ARRIVAL_GIVES || member->rank != sender->party ||
                                   member->party != sender->rank)))
@@ -99,7 +99,7 @@ static bool is_whole_message(struct meeting meeting)
 static bool is_causal(struct meeting meeting)
 {
     for (size_t i = 0; i < meeting.count;) {
-        const struct delegation next = delegation_at(meeting, i);
+        const struct clock_group next = clock_group_at(meeting, i);
         if (next.given_s > next.taken_s + CORE_SKEW_S)
             return false;
         i += next.count;
@@ -112,11 +112,11 @@ static bool keeps_arrivals(const struct part_rank *member)
     return member && part_rank_detail(member)->arrivals;
 }
 
-static enum attendee_match match_alone(const struct attendee *attendee,
-                                       const struct membership *membership, bool all_keep)
+static enum participant_match match_alone(const struct participant *participant,
+                                          const struct membership *membership, bool all_keep)
 {
-    return all_keep || (!(attendee->flags & ARRIVAL_COLLECTIVE) &&
-                        keeps_arrivals(membership_find(membership, attendee->party)))
+    return all_keep || (!(participant->flags & ARRIVAL_COLLECTIVE) &&
+                        keeps_arrivals(membership_find(membership, participant->party)))
                ? MATCH_LOST
                : MATCH_UNKNOWN;
 }
@@ -129,7 +129,7 @@ static bool match(struct meeting meeting, const struct membership *membership, b
     for (size_t i = 0; causal && i < meeting.count; i++)
         rarity = meeting.members[i]->rarity > rarity ? meeting.members[i]->rarity : rarity;
     for (size_t i = 0; i < meeting.count; i++) {
-        struct attendee *member = meeting.members[i];
+        struct participant *member = meeting.members[i];
         member->match = causal  ? MATCH_WHOLE
                         : whole ? MATCH_UNKNOWN
                                 : (uint8_t)match_alone(member, membership, all_keep);
@@ -138,8 +138,7 @@ static bool match(struct meeting meeting, const struct membership *membership, b
     return causal;
 }
 
-static void list_meetings(struct attendees *all, const uint64_t *tickets,
-                          const struct figures *figures)
+static void list_meetings(struct matching *all, const uint64_t *keys, const struct figures *figures)
 {
     const struct membership *membership = figures->membership;
     bool all_keep = figures->ranks_seen == figures->world_size;
@@ -148,9 +147,8 @@ static void list_meetings(struct attendees *all, const uint64_t *tickets,
     uint32_t listed = 0;
     for (size_t first = 0, count; first < all->count; first += count) {
         for (count = 0;
-             first + count < all->count && tickets[first + count] >> 32 == tickets[first] >> 32;
-             count++)
-            all->by_meeting[listed + count] = &all->rows[(uint32_t)tickets[first + count]];
+             first + count < all->count && keys[first + count] >> 32 == keys[first] >> 32; count++)
+            all->by_meeting[listed + count] = &all->rows[(uint32_t)keys[first + count]];
         if (!match((struct meeting){all->by_meeting + listed, count}, membership, all_keep))
             continue;
         listed += (uint32_t)count;
@@ -158,8 +156,8 @@ static void list_meetings(struct attendees *all, const uint64_t *tickets,
     }
 }
 
-int attendees_fill(struct attendees *all, const struct figures *figures, struct arena *arena,
-                   struct error *err)
+int matching_fill(struct matching *all, const struct figures *figures, struct arena *arena,
+                  struct error *err)
 {
     const struct membership *membership = figures->membership;
     size_t most = 0;
@@ -169,19 +167,19 @@ int attendees_fill(struct attendees *all, const struct figures *figures, struct 
     }
     if (most >= UINT32_MAX)
         return error_set(err, "the run has %zu sampled calls, which is too many", most);
-    *all = (struct attendees){0};
+    *all = (struct matching){0};
     if (!ARENA_ROWS(arena, all->rows, most, err) ||
         !ARENA_ROWS(arena, all->first_rows, membership->member_count + 1, err) ||
         !ARENA_ROWS(arena, all->by_meeting, most, err) ||
         !ARENA_ROWS(arena, all->meeting_starts, most + 1, err))
         return -1;
-    uint64_t *tickets = rows_create(2 * most, sizeof *tickets, err);
-    if (!tickets)
+    uint64_t *keys = rows_create(2 * most, sizeof *keys, err);
+    if (!keys)
         return -1;
     for (uint32_t s = 0; s < membership->placed_count; s++)
-        add_placed(all, tickets, membership, s);
+        add_placed(all, keys, membership, s);
     all->first_rows[membership->member_count] = (uint32_t)all->count;
-    list_meetings(all, sort_tickets(tickets, tickets + most, all->count), figures);
-    free(tickets);
+    list_meetings(all, radix_sort(keys, keys + most, all->count), figures);
+    free(keys);
     return 0;
 }

@@ -10,19 +10,19 @@
 #define SLIGHT_THREAD_SHARE 0.01
 
 /* What the selected ranks lost to one rank. */
-struct blame {
+struct caused_wait {
     double wait_s;
     double calls; /* that the sampled ones stand for: the sample favours long calls */
 };
 
-struct books {
+struct wait_sums {
     struct figures *figures;
-    struct attendees attendees;
-    struct blame *blames; /* by member of the roster */
+    struct matching matching;
+    struct caused_wait *caused_waits; /* by member of the roster */
     double waiting_calls;
     struct time_split by_function[FUNCTION_ID_LIMIT];
-    const struct rank_figures *sampled_by[FUNCTION_ID_LIMIT]; /* until it has been fitted */
-    struct sampled_call calls[ARRIVALS_MOST];
+    const struct rank_figures *has_calls_of[FUNCTION_ID_LIMIT]; /* until it has been fitted */
+    struct kept_call calls[ARRIVALS_MOST];
 };
 
 static bool is_of_one_thread(const struct part_rank *member, size_t first, size_t end)
@@ -50,28 +50,29 @@ static double completed_s(const struct part_rank *member, size_t row)
     return table->time_ns[row] > so_far_ns ? seconds_of(table->time_ns[row] - so_far_ns) : 0;
 }
 
-static void blame_for(struct books *books, size_t count, uint32_t function)
+static void add_caused_waits(struct wait_sums *sums, size_t count, uint32_t function)
 {
-    const struct membership *membership = books->figures->membership;
-    for (const struct sampled_call *call = books->calls; call < books->calls + count; call++) {
+    const struct membership *membership = sums->figures->membership;
+    for (const struct kept_call *call = sums->calls; call < sums->calls + count; call++) {
         if (call->function != function)
             continue;
-        books->figures->waits.sampled_calls++;
+        sums->figures->waits.sampled_calls++;
         if (call->split.wait_s <= 0)
             continue;
-        struct blame *blame =
-            &books->blames[membership_find(membership, call->awaited_rank) - membership->members];
-        blame->wait_s += call->weight * call->split.wait_s;
+        struct caused_wait *caused =
+            &sums->caused_waits[membership_find(membership, call->awaited_rank) -
+                                membership->members];
+        caused->wait_s += call->weight * call->split.wait_s;
         const double stands_for = fmax(call->weight, 1);
-        blame->calls += stands_for;
-        books->waiting_calls += stands_for;
+        caused->calls += stands_for;
+        sums->waiting_calls += stands_for;
     }
 }
 
-static void count_completions(struct rank_figures *rank, const struct sampled_call *calls,
+static void count_completions(struct rank_figures *rank, const struct kept_call *calls,
                               size_t count)
 {
-    for (const struct sampled_call *call = calls; call < calls + count; call++) {
+    for (const struct kept_call *call = calls; call < calls + count; call++) {
         if (function_class(call->function) != CLASS_COMPLETION)
             continue;
         rank->completing_s += call->weight * call->split.transfer_s;
@@ -81,35 +82,34 @@ static void count_completions(struct rank_figures *rank, const struct sampled_ca
 }
 
 /* Rows `first` to `end` of the stint's functions are the rank's. */
-static void split_rank(struct books *books, struct rank_figures *rank, size_t first, size_t end)
+static void split_rank(struct wait_sums *sums, struct rank_figures *rank, size_t first, size_t end)
 {
     const struct part_rank *member = rank->member;
     const Wire__Functions *table = part_rank_detail(member)->functions;
-    const uint32_t *rows =
-        &books->attendees.first_rows[member - books->figures->membership->members];
+    const uint32_t *rows = &sums->matching.first_rows[member - sums->figures->membership->members];
     const size_t count =
-        estimate_list_calls(books->attendees.rows + rows[0], rows[1] - rows[0], books->calls);
+        estimate_list_calls(sums->matching.rows + rows[0], rows[1] - rows[0], sums->calls);
     const bool one_thread = is_of_one_thread(member, first, end);
     for (size_t i = 0; i < count; i++)
-        books->sampled_by[books->calls[i].function] = rank;
+        sums->has_calls_of[sums->calls[i].function] = rank;
     for (size_t i = first; i < end; i++) {
         const uint32_t function = table->function[i];
         const bool is_local = function_has(function, TRAIT_LOCAL);
         struct time_split split = {.transfer_s = is_local ? completed_s(member, i) : 0};
-        if (!is_local && books->sampled_by[function] == rank) {
-            books->sampled_by[function] = NULL;
-            split = estimate_fit(books->calls, count, function, completed_s(member, i), one_thread);
-            blame_for(books, count, function);
+        if (!is_local && sums->has_calls_of[function] == rank) {
+            sums->has_calls_of[function] = NULL;
+            split = estimate_fit(sums->calls, count, function, completed_s(member, i), one_thread);
+            add_caused_waits(sums, count, function);
         }
-        time_split_add(&books->by_function[function], split);
+        time_split_add(&sums->by_function[function], split);
         if (one_thread || !is_local)
             time_split_add(&rank->split, split);
     }
-    count_completions(rank, books->calls, count);
+    count_completions(rank, sums->calls, count);
 }
 
 /* An agent writes rows in the order of members. Any others stay unclassified. */
-static void split_placed(struct books *books, const struct placed_part *placed)
+static void split_placed(struct wait_sums *sums, const struct placed_part *placed)
 {
     const Wire__Functions *table = placed->part->detail->detail->functions;
     for (size_t first = 0, end; first < table->n_member; first = end) {
@@ -117,9 +117,9 @@ static void split_placed(struct books *books, const struct placed_part *placed)
             return;
         for (end = first + 1; end < table->n_member && table->member[end] == table->member[first];)
             end++;
-        struct rank_figures *rank = placed_part_rank(placed, books->figures, table->member[first]);
+        struct rank_figures *rank = placed_part_rank(placed, sums->figures, table->member[first]);
         if (rank)
-            split_rank(books, rank, first, end);
+            split_rank(sums, rank, first, end);
     }
 }
 
@@ -134,35 +134,35 @@ static void rank_among_late(struct waits *waits, struct late_rank late)
     waits->late_ranks[at] = late;
 }
 
-static void list_late_ranks(const struct books *books)
+static void list_late_ranks(const struct wait_sums *sums)
 {
-    struct figures *figures = books->figures;
+    struct figures *figures = sums->figures;
     const struct membership *membership = figures->membership;
     double wait_s = 0;
     for (size_t m = 0; m < membership->member_count; m++)
-        wait_s += books->blames[m].wait_s;
+        wait_s += sums->caused_waits[m].wait_s;
     for (size_t r = 0; r < membership->rank_count; r++) {
         const struct part_rank *member = membership->ranks[r];
-        const struct blame *blame = &books->blames[member - membership->members];
+        const struct caused_wait *caused = &sums->caused_waits[member - membership->members];
         struct rank_figures *kept = figures->kept[member - membership->members];
         if (kept)
-            kept->caused_wait_s = blame->wait_s;
-        if (blame->wait_s <= 0)
+            kept->caused_wait_s = caused->wait_s;
+        if (caused->wait_s <= 0)
             continue;
         figures->waits.late_ranks_in_all++;
         rank_among_late(&figures->waits,
                         (struct late_rank){.rank = member->rank,
-                                           .node = membership->nodes[member->host].name,
+                                           .node = membership->nodes[member->node].name,
                                            .program = membership->programs[member->program].name,
-                                           .caused_wait_s = blame->wait_s,
-                                           .wait_pct = 100 * blame->wait_s / wait_s,
-                                           .last_pct = 100 * blame->calls / books->waiting_calls});
+                                           .caused_wait_s = caused->wait_s,
+                                           .wait_pct = 100 * caused->wait_s / wait_s,
+                                           .last_pct = 100 * caused->calls / sums->waiting_calls});
     }
 }
 
-static void close_books(const struct books *books)
+static void store_sums(const struct wait_sums *sums)
 {
-    struct figures *figures = books->figures;
+    struct figures *figures = sums->figures;
     for (struct rank_figures *rank = figures->ranks; rank < figures->ranks + figures->group.ranks;
          rank++)
         rank->split = time_split_within(rank->split, rank->mpi_s);
@@ -171,25 +171,25 @@ static void close_books(const struct books *books)
         function->split =
             function_class(function->id) == CLASS_LIFECYCLE
                 ? (struct time_split){NAN, NAN, NAN}
-                : time_split_within(books->by_function[function->id], function->time_s);
+                : time_split_within(sums->by_function[function->id], function->time_s);
     }
-    list_late_ranks(books);
+    list_late_ranks(sums);
 }
 
 static int split_all(struct figures *figures, struct arena *scratch, struct error *err)
 {
     const struct membership *membership = figures->membership;
-    struct books *books;
-    if (!ARENA_ROWS(scratch, books, 1, err) ||
-        !ARENA_ROWS(scratch, books->blames, membership->member_count, err) ||
-        attendees_fill(&books->attendees, figures, scratch, err) != 0 ||
-        lateness_judge(membership, &books->attendees, &figures->waits.clock_error_s, scratch,
-                       err) != 0)
+    struct wait_sums *sums;
+    if (!ARENA_ROWS(scratch, sums, 1, err) ||
+        !ARENA_ROWS(scratch, sums->caused_waits, membership->member_count, err) ||
+        matching_fill(&sums->matching, figures, scratch, err) != 0 ||
+        lateness_judge(membership, &sums->matching, &figures->waits.clock_error_s, scratch, err) !=
+            0)
         return -1;
-    books->figures = figures;
+    sums->figures = figures;
     for (size_t s = 0; s < membership->placed_count; s++)
-        split_placed(books, &membership->placed_parts[s]);
-    close_books(books);
+        split_placed(sums, &membership->placed_parts[s]);
+    store_sums(sums);
     return 0;
 }
 

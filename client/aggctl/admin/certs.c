@@ -25,7 +25,7 @@ struct holder {
     bool had_key, had_certificate, issued;
 };
 
-struct order {
+struct certs_request {
     const char *folder, *aggregator, *agent, *destination, *format_name;
     bool renew;
 
@@ -60,31 +60,31 @@ static int take_agent(struct holder *holder, const char *name, struct error *err
     return 0;
 }
 
-static int settle(struct order *order, struct error *err)
+static int check_options(struct certs_request *request, struct error *err)
 {
-    if (!order->folder || (!order->aggregator && !order->agent && !order->renew))
+    if (!request->folder || (!request->aggregator && !request->agent && !request->renew))
         return error_set(err, "give --dir DIR and --aggregator HOST, the name that agents will "
                               "connect to; see 'aggctl certs --help'");
-    struct holder *holders = order->holders;
+    struct holder *holders = request->holders;
     holders[CERTIFICATE_CA] = (struct holder){"ca", "ca", "all machines",
                                               .subject = {CERTIFICATE_CA, "mpiwatch CA", NULL}};
     holders[CERTIFICATE_AGENT] = (struct holder){
         "agent", "agent", "every node", .subject = {CERTIFICATE_AGENT, "mpiwatch agent", NULL}};
-    if (order->aggregator || !order->agent) {
+    if (request->aggregator || !request->agent) {
         GENERAL_NAMES *hosts =
-            order->aggregator ? certificate_parse_hosts(order->aggregator, err) : NULL;
-        if (order->aggregator && !hosts)
+            request->aggregator ? certificate_parse_hosts(request->aggregator, err) : NULL;
+        if (request->aggregator && !hosts)
             return error_set(err, "--aggregator: %s", err->text);
         holders[CERTIFICATE_AGGREGATOR] =
             (struct holder){"aggregator", "aggregator", "the aggregator",
                             .subject = {CERTIFICATE_AGGREGATOR, "mpiwatch aggregator", hosts}};
     }
-    if (order->agent && take_agent(&holders[CERTIFICATE_AGENT], order->agent, err) != 0)
+    if (request->agent && take_agent(&holders[CERTIFICATE_AGENT], request->agent, err) != 0)
         return -1;
-    return format_parse(order->format_name, &order->format, err);
+    return format_parse(request->format_name, &request->format, err);
 }
 
-static int keep_hosts(const struct order *order, struct holder *holder, struct error *err)
+static int keep_hosts(const struct certs_request *request, struct holder *holder, struct error *err)
 {
     if (holder->had_certificate)
         holder->subject.hosts =
@@ -94,87 +94,87 @@ static int keep_hosts(const struct order *order, struct holder *holder, struct e
                : error_set(err,
                            "%s has no aggregator.pem to renew; check --dir, or give "
                            "--aggregator HOST",
-                           order->folder);
+                           request->folder);
 }
 
-static int prepare(const struct order *order, struct holder *holder, struct error *err)
+static int prepare(const struct certs_request *request, struct holder *holder, struct error *err)
 {
     struct credential *credential = &holder->credential;
-    const struct credential *authority = &order->holders[CERTIFICATE_CA].credential;
+    const struct credential *authority = &request->holders[CERTIFICATE_CA].credential;
     const bool is_ca = credential == authority;
-    if (keyring_load(order->folder, holder->stem, credential, err) != 0)
+    if (keyring_load(request->folder, holder->stem, credential, err) != 0)
         return -1;
     holder->had_key = credential->key != NULL;
     holder->had_certificate = credential->certificate != NULL;
-    if (holder->subject.role == CERTIFICATE_AGGREGATOR && !order->aggregator &&
-        keep_hosts(order, holder, err) != 0)
+    if (holder->subject.role == CERTIFICATE_AGGREGATOR && !request->aggregator &&
+        keep_hosts(request, holder, err) != 0)
         return -1;
     holder->issued =
         !holder->had_certificate ||
-        (order->renew && (!is_ca || certificate_ca_is_due(credential, &holder->subject)));
+        (request->renew && (!is_ca || certificate_ca_is_due(credential, &holder->subject)));
     if (holder->issued)
         return certificate_issue(credential, &holder->subject, authority, err);
     const char *fault = certificate_fault(credential, &holder->subject, authority);
     if (!fault)
         return 0;
-    return error_set(err, "%s/%s.pem %s; %s", order->folder, holder->stem, fault,
+    return error_set(err, "%s/%s.pem %s; %s", request->folder, holder->stem, fault,
                      is_ca ? "restore ca.pem and ca.key, or start a new CA in another --dir"
                            : "add --renew to replace it");
 }
 
-static int save(const struct order *order, const struct holder *holder, struct error *err)
+static int save(const struct certs_request *request, const struct holder *holder, struct error *err)
 {
     if (!holder->had_key &&
-        keyring_save_key(order->folder, holder->stem, holder->credential.key, err) != 0)
+        keyring_save_key(request->folder, holder->stem, holder->credential.key, err) != 0)
         return -1;
-    return holder->issued ? keyring_save_certificate(order->folder, holder->stem,
+    return holder->issued ? keyring_save_certificate(request->folder, holder->stem,
                                                      holder->credential.certificate, err)
                           : 0;
 }
 
 /* It is not installed on the aggregator's machine, where the Unix socket needs no credential. */
-static int save_aggctl_conf(struct order *order, struct error *err)
+static int save_aggctl_conf(struct certs_request *request, struct error *err)
 {
-    const int written = installation_configure_aggctl(order->folder, order->aggregator, err);
-    order->wrote_aggctl_conf = written > 0;
+    const int written = install_certs_configure_aggctl(request->folder, request->aggregator, err);
+    request->wrote_aggctl_conf = written > 0;
     return written < 0 ? -1 : 0;
 }
 
-static int make_files(struct order *order, struct error *err)
+static int make_files(struct certs_request *request, struct error *err)
 {
-    const int lock = keyring_lock(order->folder, err);
+    const int lock = keyring_lock(request->folder, err);
     if (lock < 0)
         return -1;
     int result = 0;
     for (size_t i = 0; result == 0 && i < ROLES; i++)
-        result = order->holders[i].stem ? prepare(order, &order->holders[i], err) : 0;
+        result = request->holders[i].stem ? prepare(request, &request->holders[i], err) : 0;
     for (size_t i = 0; result == 0 && i < ROLES; i++)
-        result = order->holders[i].stem ? save(order, &order->holders[i], err) : 0;
-    if (result == 0 && order->aggregator)
-        result = save_aggctl_conf(order, err);
+        result = request->holders[i].stem ? save(request, &request->holders[i], err) : 0;
+    if (result == 0 && request->aggregator)
+        result = save_aggctl_conf(request, err);
     if (result == 0 && fsync(lock) != 0 && errno != EINVAL)
-        result = error_set(err, "cannot write to %s: %s", order->folder, strerror(errno));
+        result = error_set(err, "cannot write to %s: %s", request->folder, strerror(errno));
     close(lock);
     return result;
 }
 
-static int install(const struct order *order, struct error *err)
+static int install(const struct certs_request *request, struct error *err)
 {
-    const char *folder = order->destination;
-    const struct holder *holders = order->holders;
+    const char *folder = request->destination;
+    const struct holder *holders = request->holders;
     /* The daemons are other users, and must get into a new folder. */
     umask(022);
     int result = path_make_folder(folder, 0755, err);
     for (size_t i = 0; result == 0 && i < ROLES; i++)
         if (holders[i].stem)
             result =
-                installation_check(folder, holders[i].installed_stem, &holders[i].credential, err);
+                install_certs_check(folder, holders[i].installed_stem, &holders[i].credential, err);
     for (size_t i = 0; result == 0 && i < ROLES; i++)
         if (holders[i].stem)
-            result = installation_add(folder, holders[i].installed_stem, &holders[i].credential,
-                                      daemon_groups[i], err);
-    if (result == 0 && order->aggregator)
-        result = installation_configure_agent(folder, order->aggregator, err);
+            result = install_certs_add(folder, holders[i].installed_stem, &holders[i].credential,
+                                       daemon_groups[i], err);
+    if (result == 0 && request->aggregator)
+        result = install_certs_configure_agent(folder, request->aggregator, err);
     return result < 0 ? -1 : 0;
 }
 
@@ -190,35 +190,36 @@ static json_t *describe_file(const struct holder *holder, bool is_key)
                      holder->machine, "path", "/etc/mpiwatch/", holder->installed_stem, ending);
 }
 
-static json_t *describe_aggctl_conf(const struct order *order)
+static json_t *describe_aggctl_conf(const struct certs_request *request)
 {
     return json_pack("{ss ss ss ss}", "file", "aggctl.conf", "state",
-                     order->wrote_aggctl_conf ? "new" : "kept", "machine", "all but the aggregator",
-                     "path", "/etc/mpiwatch/aggctl.conf");
+                     request->wrote_aggctl_conf ? "new" : "kept", "machine",
+                     "all but the aggregator", "path", "/etc/mpiwatch/aggctl.conf");
 }
 
-static int print(const struct order *order, struct error *err)
+static int print(const struct certs_request *request, struct error *err)
 {
     json_t *document = json_pack("{s[]}", "files");
     json_t *files = field_get(document, "files");
     int result = 0;
-    for (const struct holder *holder = order->holders; holder < order->holders + ROLES; holder++)
+    for (const struct holder *holder = request->holders; holder < request->holders + ROLES;
+         holder++)
         if (holder->stem && (json_array_append_new(files, describe_file(holder, false)) != 0 ||
                              json_array_append_new(files, describe_file(holder, true)) != 0))
             result = error_set(err, "out of memory");
-    if (order->aggregator && json_array_append_new(files, describe_aggctl_conf(order)) != 0)
+    if (request->aggregator && json_array_append_new(files, describe_aggctl_conf(request)) != 0)
         result = error_set(err, "out of memory");
-    if (result == 0 && order->format == FORMAT_JSON)
+    if (result == 0 && request->format == FORMAT_JSON)
         result = format_print_json(stdout, document, err);
-    else if (result == 0 && order->format == FORMAT_CSV)
+    else if (result == 0 && request->format == FORMAT_CSV)
         csv_print(stdout, file_columns, files);
     else if (result == 0) {
-        prose_print(stdout, "In ", order->folder);
+        prose_print(stdout, "In ", request->folder);
         table_print(stdout, &(struct table){.columns = file_columns, .rows = files});
         puts("\nEach key must be readable by its daemon's user alone.\n"
              "No daemon needs ca.key: keep it off the nodes, and safe, for renewals.");
-        if (order->destination)
-            prose_print(stdout, "This machine's copies are in ", order->destination);
+        if (request->destination)
+            prose_print(stdout, "This machine's copies are in ", request->destination);
     }
     json_decref(document);
     return result;
@@ -226,19 +227,19 @@ static int print(const struct order *order, struct error *err)
 
 enum exit_status command_certs(int argc, char **argv, struct error *err)
 {
-    struct order order = {0};
+    struct certs_request request = {0};
     const struct option_spec options[] = {
-        {"dir", OPTION_TEXT, &order.folder, "DIR",
+        {"dir", OPTION_TEXT, &request.folder, "DIR",
          "where the files go; a CA that is there is reused", 0},
-        {"aggregator", OPTION_LIST, &order.aggregator, "HOST[,HOST...]",
+        {"aggregator", OPTION_LIST, &request.aggregator, "HOST[,HOST...]",
          "every name or IP address by which agents reach the aggregator", 0},
-        {"agent", OPTION_TEXT, &order.agent, "NAME",
+        {"agent", OPTION_TEXT, &request.agent, "NAME",
          "make NAME.pem for this one node, in place of the shared agent.pem", 0},
-        {"renew", OPTION_FLAG, &order.renew, NULL, "replace certificates that exist; all keys stay",
-         0},
-        {"install", OPTION_TEXT, &order.destination, "DIR",
+        {"renew", OPTION_FLAG, &request.renew, NULL,
+         "replace certificates that exist; all keys stay", 0},
+        {"install", OPTION_TEXT, &request.destination, "DIR",
          "also copy the daemons' files there, with an agentd.conf if it has none", 0},
-        format_option(&order.format_name),
+        format_option(&request.format_name),
         {0},
     };
     const struct command_spec spec = {
@@ -252,15 +253,15 @@ enum exit_status command_certs(int argc, char **argv, struct error *err)
     enum exit_status status;
     if (options_parse(&spec, argc, argv, &status) < 0)
         return status;
-    if (settle(&order, err) != 0)
+    if (check_options(&request, err) != 0)
         status = EXIT_USAGE;
-    else if (make_files(&order, err) != 0 || (order.destination && install(&order, err) != 0) ||
-             print(&order, err) != 0)
+    else if (make_files(&request, err) != 0 ||
+             (request.destination && install(&request, err) != 0) || print(&request, err) != 0)
         status = EXIT_FAILED;
     for (size_t i = 0; i < ROLES; i++) {
-        GENERAL_NAMES_free(order.holders[i].subject.hosts);
-        EVP_PKEY_free(order.holders[i].credential.key);
-        X509_free(order.holders[i].credential.certificate);
+        GENERAL_NAMES_free(request.holders[i].subject.hosts);
+        EVP_PKEY_free(request.holders[i].credential.key);
+        X509_free(request.holders[i].credential.certificate);
     }
     return status;
 }

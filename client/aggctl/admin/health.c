@@ -19,42 +19,51 @@ enum {
     EXPIRY_NOTICE_S = 30 * 24 * 3600,
 };
 
-enum ailment { REFUSED, NEVER_SEEN, DISCONNECTED, LAGGING, LOSING, MISSING_RANKS, CLOCK_OFF, WELL };
+enum node_problem {
+    REFUSED,
+    NEVER_SEEN,
+    DISCONNECTED,
+    LAGGING,
+    LOSING,
+    MISSING_RANKS,
+    CLOCK_OFF,
+    HEALTHY
+};
 
-static const char *const ailment_names[] = {
+static const char *const problem_names[] = {
     [REFUSED] = "certificate_refused", [NEVER_SEEN] = "never_seen",
     [DISCONNECTED] = "disconnected",   [LAGGING] = "lagging",
     [LOSING] = "losing_records",       [MISSING_RANKS] = "refusing_ranks",
     [CLOCK_OFF] = "clock_off",
 };
 
-struct checkup {
+struct health_check {
     const json_t *health;
     json_t *problems;
     bool failed; /* for lack of memory */
 };
 
 /* A group is {"names": [...], "rows": [...]}: some nodes, and what the aggregator says of each. */
-static void join_group(struct checkup *checkup, json_t *groups, const char *key, json_t *name,
+static void join_group(struct health_check *check, json_t *groups, const char *key, json_t *name,
                        json_t *row)
 {
     if (!json_object_get(groups, key))
         json_object_set_new(groups, key, json_pack("{s[] s[]}", "names", "rows"));
     const json_t *group = json_object_get(groups, key);
-    checkup->failed |= json_array_append(field_get(group, "names"), name) != 0 ||
-                       json_array_append(field_get(group, "rows"), row ? row : json_null()) != 0;
+    check->failed |= json_array_append(field_get(group, "names"), name) != 0 ||
+                     json_array_append(field_get(group, "rows"), row ? row : json_null()) != 0;
 }
 
 /* A problem of the aggregator's has no group. */
-static void add_problem(struct checkup *checkup, const char *problem, const json_t *group,
+static void add_problem(struct health_check *check, const char *problem, const json_t *group,
                         const char *detail)
 {
     const json_t *names = field_get(group, "names");
-    checkup->failed |= json_array_append_new(checkup->problems,
-                                             json_pack("{ss sI so ss}", "problem", problem, "count",
-                                                       (json_int_t)json_array_size(names), "nodes",
-                                                       group ? hostlist_fold(names) : json_null(),
-                                                       "detail", detail)) != 0;
+    check->failed |= json_array_append_new(check->problems,
+                                           json_pack("{ss sI so ss}", "problem", problem, "count",
+                                                     (json_int_t)json_array_size(names), "nodes",
+                                                     group ? hostlist_fold(names) : json_null(),
+                                                     "detail", detail)) != 0;
 }
 
 static double number_at(const json_t *object, const char *key)
@@ -62,10 +71,10 @@ static double number_at(const json_t *object, const char *key)
     return json_number_value(field_get(object, key));
 }
 
-static struct shown date_ago(struct checkup *checkup, double ago_s)
+static struct shown date_ago(struct health_check *check, double ago_s)
 {
-    json_t *unix_s = json_real(number_at(checkup->health, "now_unix_s") - ago_s);
-    checkup->failed |= !unix_s;
+    json_t *unix_s = json_real(number_at(check->health, "now_unix_s") - ago_s);
+    check->failed |= !unix_s;
     const struct shown date = value_show(unix_s, UNIT_DATE);
     json_decref(unix_s);
     return date;
@@ -88,11 +97,11 @@ static struct spread spread_of(const json_t *group, const char *key)
     return spread;
 }
 
-static struct prose describe_absence(struct checkup *checkup, const json_t *group)
+static struct prose describe_absence(struct health_check *check, const json_t *group)
 {
     const struct spread silence = spread_of(group, "last_seen_s");
-    const struct shown first = date_ago(checkup, silence.most);
-    const struct shown last = date_ago(checkup, silence.least);
+    const struct shown first = date_ago(check, silence.most);
+    const struct shown last = date_ago(check, silence.least);
     struct prose line = {""};
     if (strcmp(first.text, last.text) == 0)
         prose_append(&line, "disconnected since %s", first.text);
@@ -102,31 +111,32 @@ static struct prose describe_absence(struct checkup *checkup, const json_t *grou
     return line;
 }
 
-static struct prose describe(struct checkup *checkup, enum ailment ailment, const json_t *group)
+static struct prose describe(struct health_check *check, enum node_problem problem,
+                             const json_t *group)
 {
     const json_t *rows = field_get(group, "rows");
     const char *up_to = json_array_size(rows) > 1 ? "up to " : "";
     struct prose line = {""};
-    if (ailment == DISCONNECTED)
-        return describe_absence(checkup, group);
-    if (ailment == REFUSED)
+    if (problem == DISCONNECTED)
+        return describe_absence(check, group);
+    if (problem == REFUSED)
         prose_append(&line, "%s", field_show(json_array_get(rows, 0), "reason", UNIT_TEXT).text);
-    else if (ailment == NEVER_SEEN)
+    else if (problem == NEVER_SEEN)
         prose_append(&line, "never seen since the aggregator started at %s",
-                     field_show(checkup->health, "started_unix_s", UNIT_DATE).text);
-    else if (ailment == LAGGING)
+                     field_show(check->health, "started_unix_s", UNIT_DATE).text);
+    else if (problem == LAGGING)
         prose_append(&line, "lagging by %s%s, with %s spooled", up_to,
                      units_duration(spread_of(group, "lag_s").most).text,
                      units_size(spread_of(group, "spool_bytes").sum).text);
-    else if (ailment == LOSING)
+    else if (problem == LOSING)
         prose_append(&line, "losing records: %.0f lost and %.0f refused, last noticed at %s",
                      spread_of(group, "lost_records").sum, spread_of(group, "refused_records").sum,
-                     date_ago(checkup, spread_of(group, "last_loss_s").least).text);
-    else if (ailment == MISSING_RANKS)
+                     date_ago(check, spread_of(group, "last_loss_s").least).text);
+    else if (problem == MISSING_RANKS)
         prose_append(&line,
                      "refusing ranks: %.0f so far, last noticed at %s; the agent's log says why",
                      spread_of(group, "refused_ranks").sum,
-                     date_ago(checkup, spread_of(group, "last_refused_rank_s").least).text);
+                     date_ago(check, spread_of(group, "last_refused_rank_s").least).text);
     else
         prose_append(&line, "clock off by %s%s", up_to,
                      units_duration(spread_of(group, "clock_offset_s").most).text);
@@ -144,7 +154,7 @@ static bool is_recent(const json_t *row, const char *key)
 }
 
 /* A backlog delays Hellos and so passes for a slow clock: lag comes first. */
-static enum ailment ailment_of(const json_t *row)
+static enum node_problem problem_of(const json_t *row)
 {
     if (!row)
         return NEVER_SEEN;
@@ -156,7 +166,7 @@ static enum ailment ailment_of(const json_t *row)
         return LOSING;
     if (is_recent(row, "last_refused_rank_s"))
         return MISSING_RANKS;
-    return fabs(number_at(row, "clock_offset_s")) > MOST_CLOCK_OFFSET_S ? CLOCK_OFF : WELL;
+    return fabs(number_at(row, "clock_offset_s")) > MOST_CLOCK_OFFSET_S ? CLOCK_OFF : HEALTHY;
 }
 
 /* Which of two rows, each of which may be NULL, tells of a node as it is now. */
@@ -169,146 +179,144 @@ static json_t *fresher(json_t *a, json_t *b)
     return number_at(a, "last_seen_s") <= number_at(b, "last_seen_s") ? a : b;
 }
 
-struct host {
+struct node_name {
     char name[HOSTLIST_NAME_BYTES]; /* in lower case */
     size_t length, short_length;
 };
 
-static struct host host_of(const char *name)
+static struct node_name node_name_of(const char *name)
 {
-    struct host host = {.name = ""};
-    for (; name[host.length] && host.length < sizeof host.name - 1; host.length++)
-        host.name[host.length] = (char)tolower((unsigned char)name[host.length]);
-    host.short_length = strcspn(host.name, ".");
-    return host;
+    struct node_name node = {.name = ""};
+    for (; name[node.length] && node.length < sizeof node.name - 1; node.length++)
+        node.name[node.length] = (char)tolower((unsigned char)name[node.length]);
+    node.short_length = strcspn(node.name, ".");
+    return node;
 }
 
 /* Rows by their node's whole name, and by the part before its first dot. */
-struct directory {
+struct node_index {
     json_t *by_name, *by_short_name;
 };
 
-static void enter(struct checkup *checkup, json_t *index, const char *key, size_t length,
-                  json_t *row)
+static void index_row(struct health_check *check, json_t *index, const char *key, size_t length,
+                      json_t *row)
 {
-    checkup->failed |=
+    check->failed |=
         json_object_setn_nocheck(index, key, length,
                                  fresher(json_object_getn(index, key, length), row)) != 0;
 }
 
-static void enter_all(struct checkup *checkup, const struct directory *directory, const char *table)
+static void index_rows(struct health_check *check, const struct node_index *nodes,
+                       const char *table)
 {
-    const json_t *rows = field_get(checkup->health, table);
+    const json_t *rows = field_get(check->health, table);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
-        const struct host host = host_of(field_text(row, "node"));
-        enter(checkup, directory->by_name, host.name, host.length, row);
-        enter(checkup, directory->by_short_name, host.name, host.short_length, row);
+        const struct node_name node = node_name_of(field_text(row, "node"));
+        index_row(check, nodes->by_name, node.name, node.length, row);
+        index_row(check, nodes->by_short_name, node.name, node.short_length, row);
     }
 }
 
 /* A short name matches a full one either way round, but two domains never match. */
-static json_t *look_up(const struct directory *directory, const struct host *host)
+static json_t *look_up(const struct node_index *nodes, const struct node_name *node)
 {
-    if (host->short_length == host->length)
-        return json_object_get(directory->by_short_name, host->name);
-    return fresher(json_object_get(directory->by_name, host->name),
-                   json_object_getn(directory->by_name, host->name, host->short_length));
+    if (node->short_length == node->length)
+        return json_object_get(nodes->by_short_name, node->name);
+    return fresher(json_object_get(nodes->by_name, node->name),
+                   json_object_getn(nodes->by_name, node->name, node->short_length));
 }
 
 /* Returns the counts. */
-static json_t *check_nodes(struct checkup *checkup, const json_t *names)
+static json_t *check_nodes(struct health_check *check, const json_t *names)
 {
-    const struct directory directory = {json_object(), json_object()};
-    enter_all(checkup, &directory, "agents");
-    enter_all(checkup, &directory, "refused_agents");
+    const struct node_index nodes = {json_object(), json_object()};
+    index_rows(check, &nodes, "agents");
+    index_rows(check, &nodes, "refused_agents");
     json_t *checked = json_object();
-    json_t *groups[WELL];
-    for (enum ailment ailment = 0; ailment < WELL; ailment++)
-        groups[ailment] = json_object();
+    json_t *groups[HEALTHY];
+    for (enum node_problem problem = 0; problem < HEALTHY; problem++)
+        groups[problem] = json_object();
     json_int_t well = 0;
     for (size_t i = 0; i < json_array_size(names); i++) {
         json_t *name = json_array_get(names, i);
-        const struct host host = host_of(json_string_value(name));
-        if (json_object_get(checked, host.name))
+        const struct node_name node = node_name_of(json_string_value(name));
+        if (json_object_get(checked, node.name))
             continue;
-        checkup->failed |= json_object_set(checked, host.name, json_true()) != 0;
-        json_t *row = look_up(&directory, &host);
-        const enum ailment ailment = ailment_of(row);
-        if (ailment == WELL)
+        check->failed |= json_object_set(checked, node.name, json_true()) != 0;
+        json_t *row = look_up(&nodes, &node);
+        const enum node_problem problem = problem_of(row);
+        if (problem == HEALTHY)
             well++;
         else
-            join_group(checkup, groups[ailment], field_text(row, "reason"), name, row);
+            join_group(check, groups[problem], field_text(row, "reason"), name, row);
     }
-    for (enum ailment ailment = 0; ailment < WELL; ailment++) {
+    for (enum node_problem problem = 0; problem < HEALTHY; problem++) {
         const char *reason;
         const json_t *group;
-        json_object_foreach(groups[ailment], reason, group)
-            add_problem(checkup, ailment_names[ailment], group,
-                        describe(checkup, ailment, group).text);
-        json_decref(groups[ailment]);
+        json_object_foreach(groups[problem], reason, group)
+            add_problem(check, problem_names[problem], group, describe(check, problem, group).text);
+        json_decref(groups[problem]);
     }
     json_t *counts =
         json_pack("{sI sI}", "nodes", (json_int_t)json_object_size(checked), "well", well);
     json_decref(checked);
-    json_decref(directory.by_name);
-    json_decref(directory.by_short_name);
+    json_decref(nodes.by_name);
+    json_decref(nodes.by_short_name);
     return counts;
 }
 
 /* Empty unless the time at `key` is near or past. It names only the day, so that the certificates
  * which were made together share a row. */
-static struct prose describe_expiry(const struct checkup *checkup, const json_t *holder,
+static struct prose describe_expiry(const struct health_check *check, const json_t *holder,
                                     const char *key, const char *what)
 {
     struct prose line = {""};
-    const double left_s = number_at(holder, key) - number_at(checkup->health, "now_unix_s");
+    const double left_s = number_at(holder, key) - number_at(check->health, "now_unix_s");
     if (field_get(holder, key) && left_s <= EXPIRY_NOTICE_S)
         prose_append(&line, "%s %s on %.10s; 'aggctl certs --renew', then reload", what,
                      left_s < 0 ? "expired" : "expires", field_show(holder, key, UNIT_DATE).text);
     return line;
 }
 
-static void check_expiry(struct checkup *checkup, const char *key, const char *problem,
+static void check_expiry(struct health_check *check, const char *key, const char *problem,
                          const char *aggregators, const char *agents_own)
 {
-    const struct prose own = describe_expiry(checkup, checkup->health, key, aggregators);
+    const struct prose own = describe_expiry(check, check->health, key, aggregators);
     if (*own.text)
-        add_problem(checkup, problem, NULL, own.text);
-    const json_t *agents = field_get(checkup->health, "agents");
+        add_problem(check, problem, NULL, own.text);
+    const json_t *agents = field_get(check->health, "agents");
     json_t *groups = json_object();
     for (size_t i = 0; i < json_array_size(agents); i++) {
         json_t *agent = json_array_get(agents, i);
-        const struct prose line = describe_expiry(checkup, agent, key, agents_own);
+        const struct prose line = describe_expiry(check, agent, key, agents_own);
         json_t *name = field_get(agent, "node");
         if (*line.text && health_is_connected(agent) && json_is_string(name))
-            join_group(checkup, groups, line.text, name, agent);
+            join_group(check, groups, line.text, name, agent);
     }
     for (void *at = json_object_iter(groups); at; at = json_object_iter_next(groups, at))
-        add_problem(checkup, problem, json_object_iter_value(at), json_object_iter_key(at));
+        add_problem(check, problem, json_object_iter_value(at), json_object_iter_key(at));
     json_decref(groups);
 }
 
-static void check_store(struct checkup *checkup)
+static void check_store(struct health_check *check)
 {
-    if (!field_get(checkup->health, "store.failure"))
+    if (!field_get(check->health, "store.failure"))
         return;
     struct prose line = {""};
     prose_append(&line, "nothing can be stored: %s; agents keep their records meanwhile",
-                 field_show(checkup->health, "store.failure", UNIT_TEXT).text);
-    add_problem(checkup, CHECKUP_STORE_FAILING, NULL, line.text);
+                 field_show(check->health, "store.failure", UNIT_TEXT).text);
+    add_problem(check, HEALTH_STORE_FAILING, NULL, line.text);
 }
 
-int checkup_add(json_t *health, const json_t *expected)
+int health_add_problems(json_t *health, const json_t *expected)
 {
-    struct checkup checkup = {health, json_array(), false};
-    check_store(&checkup);
+    struct health_check check = {health, json_array(), false};
+    check_store(&check);
     if (expected)
-        checkup.failed |=
-            json_object_set_new(health, "expected", check_nodes(&checkup, expected)) != 0;
-    check_expiry(&checkup, "ca_expires_unix_s", "ca_expiry", "the aggregator's ca.pem", "ca.pem");
-    check_expiry(&checkup, "certificate_expires_unix_s", "certificate_expiry",
+        check.failed |= json_object_set_new(health, "expected", check_nodes(&check, expected)) != 0;
+    check_expiry(&check, "ca_expires_unix_s", "ca_expiry", "the aggregator's ca.pem", "ca.pem");
+    check_expiry(&check, "certificate_expires_unix_s", "certificate_expiry",
                  "the aggregator's certificate", "the agent's certificate");
-    return json_object_set_new(health, "problems", checkup.problems) != 0 || checkup.failed ? -1
-                                                                                            : 0;
+    return json_object_set_new(health, "problems", check.problems) != 0 || check.failed ? -1 : 0;
 }

@@ -14,8 +14,8 @@
 /* That of mpiwatch-aggregatord.socket. */
 enum { INGEST_PORT = 7420 };
 
-int installation_check(const char *folder, const char *stem, const struct credential *credential,
-                       struct error *err)
+int install_certs_check(const char *folder, const char *stem, const struct credential *credential,
+                        struct error *err)
 {
     struct credential present = {0};
     int result = keyring_load(folder, stem, &present, err);
@@ -40,8 +40,8 @@ static int add_key(const char *folder, const char *stem, const EVP_PKEY *key, co
     return 0;
 }
 
-int installation_add(const char *folder, const char *stem, const struct credential *credential,
-                     const char *group, struct error *err)
+int install_certs_add(const char *folder, const char *stem, const struct credential *credential,
+                      const char *group, struct error *err)
 {
     if (group && add_key(folder, stem, credential->key, group, err) != 0)
         return -1;
@@ -68,12 +68,12 @@ static int write_address(const char *folder, const char *name, const char *setti
     return errno == EEXIST ? 0 : error_set(err, "cannot write %s: %s", path, strerror(errno));
 }
 
-int installation_configure_agent(const char *folder, const char *hosts, struct error *err)
+int install_certs_configure_agent(const char *folder, const char *hosts, struct error *err)
 {
     return write_address(folder, "agentd.conf", "aggregator = ", hosts, INGEST_PORT, err);
 }
 
-int installation_configure_aggctl(const char *folder, const char *hosts, struct error *err)
+int install_certs_configure_aggctl(const char *folder, const char *hosts, struct error *err)
 {
     return write_address(folder, "aggctl.conf", "server = https://", hosts,
                          ADDRESS_DEFAULT_HTTPS_PORT, err);

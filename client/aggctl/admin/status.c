@@ -148,7 +148,7 @@ static int print_problems(const json_t *problems, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(problems); i++) {
         const json_t *problem = json_array_get(problems, i);
-        const bool of_store = strcmp(field_text(problem, "problem"), CHECKUP_STORE_FAILING) == 0;
+        const bool of_store = strcmp(field_text(problem, "problem"), HEALTH_STORE_FAILING) == 0;
         prose_print(stdout, of_store ? "Failing: " : "Warning: ", field_text(problem, "detail"));
         if (field_get(problem, "nodes") && print_nodes(problem, err) != 0)
             return -1;
@@ -195,7 +195,7 @@ static int print(const json_t *health, const struct request *request, bool live,
 
 static int report(json_t *health, const struct request *request, bool live, struct error *err)
 {
-    if (checkup_add(health, request->expected) != 0)
+    if (health_add_problems(health, request->expected) != 0)
         return error_set(err, "out of memory");
     if (print(health, request, live, err) != 0)
         return -1;
@@ -222,9 +222,9 @@ static enum exit_status ask(const struct request *request, struct error *err)
 enum exit_status command_status(int argc, char **argv, struct error *err)
 {
     struct request request = {.limit = TABLE_DEFAULT_ROWS};
-    const char *format_name = NULL, *hosts = NULL;
+    const char *format_name = NULL, *node_list = NULL;
     const struct option_spec options[] = {
-        {"expect", OPTION_LIST, &hosts, "HOSTS",
+        {"expect", OPTION_LIST, &node_list, "HOSTS",
          "name those of these nodes, a Slurm host list, that are missing or\n"
          "behind, and exit with 1 if there is any problem",
          0},
@@ -250,8 +250,8 @@ enum exit_status command_status(int argc, char **argv, struct error *err)
         return status;
     if (format_parse(format_name, &request.format, err) != 0)
         return EXIT_USAGE;
-    request.expected = hosts ? hostlist_expand(hosts, err) : NULL;
-    if (hosts && !request.expected) {
+    request.expected = node_list ? hostlist_expand(node_list, err) : NULL;
+    if (node_list && !request.expected) {
         error_describe(err, "--expect: %s", err->text);
         return EXIT_USAGE;
     }

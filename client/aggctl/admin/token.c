@@ -6,7 +6,7 @@
 #include "client/aggctl/text/format.h"
 #include "common/log.h"
 
-struct blocking_call {
+struct token_request {
     struct source_choice choice;
     const char *user, *format_name;
     bool all, metrics;
@@ -65,8 +65,8 @@ static const struct action {
     {"revoke", "DELETE", true, false, print_revoked},
 };
 
-static int settle(struct blocking_call *blocking_call, int count, char **operands,
-                  struct error *err)
+static int check_options(struct token_request *request, int count, char **operands,
+                         struct error *err)
 {
     if (count == 0)
         return error_set(err, "say what to do: issue, list or revoke; see 'aggctl help token'");
@@ -76,28 +76,26 @@ static int settle(struct blocking_call *blocking_call, int count, char **operand
     if (count != 1 + action->takes_name)
         return error_set(err, "'aggctl token %s' takes %s", action->name,
                          action->takes_name ? "one name, that of the token" : "no name");
-    if (action->takes_scope &&
-        blocking_call->all + blocking_call->metrics + (blocking_call->user != NULL) != 1)
+    if (action->takes_scope && request->all + request->metrics + (request->user != NULL) != 1)
         return error_set(err, "say whose jobs the token shows, with either --user USER or --all, "
                               "or give --metrics alone");
-    if (!action->takes_scope &&
-        (blocking_call->all || blocking_call->metrics || blocking_call->user))
+    if (!action->takes_scope && (request->all || request->metrics || request->user))
         return error_set(err, "--metrics, --user and --all are for 'aggctl token issue'");
-    blocking_call->action = action;
-    blocking_call->name = action->takes_name ? operands[1] : NULL;
-    return format_parse(blocking_call->format_name, &blocking_call->format, err);
+    request->action = action;
+    request->name = action->takes_name ? operands[1] : NULL;
+    return format_parse(request->format_name, &request->format, err);
 }
 
-static enum exit_status carry_out(const struct blocking_call *blocking_call, struct source *source,
-                                  struct error *err)
+static enum exit_status send_request(const struct token_request *request, struct source *source,
+                                     struct error *err)
 {
-    const char *scope = blocking_call->metrics ? "metrics" : blocking_call->all ? "all" : NULL;
+    const char *scope = request->metrics ? "metrics" : request->all ? "all" : NULL;
     const struct parameter parameters[] = {
-        {"name", blocking_call->name}, {"user", blocking_call->user}, {"scope", scope}, {0}};
+        {"name", request->name}, {"user", request->user}, {"scope", scope}, {0}};
     struct answer answer =
-        source_request(source, blocking_call->action->method, "/v1/tokens", parameters, err);
-    if (answer.document && blocking_call->format != FORMAT_JSON)
-        blocking_call->action->print(answer.document, blocking_call->format);
+        source_request(source, request->action->method, "/v1/tokens", parameters, err);
+    if (answer.document && request->format != FORMAT_JSON)
+        request->action->print(answer.document, request->format);
     else if (answer.document && format_print_json(stdout, answer.document, err) != 0)
         answer.status = EXIT_FAILED;
     json_decref(answer.document);
@@ -106,16 +104,15 @@ static enum exit_status carry_out(const struct blocking_call *blocking_call, str
 
 enum exit_status command_token(int argc, char **argv, struct error *err)
 {
-    struct blocking_call blocking_call = {0};
+    struct token_request request = {0};
     const struct option_spec options[] = {
-        {"user", OPTION_TEXT, &blocking_call.user, "USER", "the new token shows this user's jobs",
-         0},
-        {"all", OPTION_FLAG, &blocking_call.all, NULL, "the new token shows everyone's jobs", 0},
-        {"metrics", OPTION_FLAG, &blocking_call.metrics, NULL,
+        {"user", OPTION_TEXT, &request.user, "USER", "the new token shows this user's jobs", 0},
+        {"all", OPTION_FLAG, &request.all, NULL, "the new token shows everyone's jobs", 0},
+        {"metrics", OPTION_FLAG, &request.metrics, NULL,
          "the new token opens /metrics, and nothing else", 0},
-        source_server_option(&blocking_call.choice),
-        source_timeout_option(&blocking_call.choice),
-        format_option(&blocking_call.format_name),
+        source_server_option(&request.choice),
+        source_timeout_option(&request.choice),
+        format_option(&request.format_name),
         {0},
     };
     const struct command_spec spec = {
@@ -133,12 +130,12 @@ enum exit_status command_token(int argc, char **argv, struct error *err)
     const int first = options_parse(&spec, argc, argv, &status);
     if (first < 0)
         return status;
-    if (settle(&blocking_call, argc - first, argv + first, err) != 0)
+    if (check_options(&request, argc - first, argv + first, err) != 0)
         return EXIT_USAGE;
     struct source source;
-    status = source_open(&source, &blocking_call.choice, err);
+    status = source_open(&source, &request.choice, err);
     if (status == EXIT_DONE)
-        status = carry_out(&blocking_call, &source, err);
+        status = send_request(&request, &source, err);
     source_close(&source);
     return status;
 }

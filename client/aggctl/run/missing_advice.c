@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool request_is_prefixed(const struct request *request)
+bool run_request_is_prefixed(const struct run_request *request)
 {
     return request->line.understood && (request->line.bare_count == 0 || request->prefixed);
 }
@@ -30,12 +30,12 @@ static bool environment_gives_nodes(void)
     return scheduler_identify(&job) && !(nodes && strcmp(nodes, "1") == 0);
 }
 
-bool request_has_nodes(const struct request *request)
+bool run_request_has_nodes(const struct run_request *request)
 {
     return request->line.names_nodes || (request->line.understood && environment_gives_nodes());
 }
 
-static bool advise_found_cause(const struct request *request, const char *fact)
+static bool advise_found_cause(const struct run_request *request, const char *fact)
 {
     struct error cause;
     const bool found =
@@ -45,7 +45,7 @@ static bool advise_found_cause(const struct request *request, const char *fact)
     return found;
 }
 
-static void advise_folder(const struct request *request, const char *fact)
+static void advise_folder(const struct run_request *request, const char *fact)
 {
     const char *folder = collection_short_folder(&request->collection);
     const char *installed =
@@ -61,7 +61,7 @@ static void advise_folder(const struct request *request, const char *fact)
                  fact, folder, installed, launcher);
 }
 
-static void advise_prefix(const struct request *request, const char *fact)
+static void advise_prefix(const struct run_request *request, const char *fact)
 {
     char *corrected = launch_line_correct(request->words, request->command, request->launcher);
     char launcher[PATH_MAX];
@@ -79,27 +79,27 @@ static void advise_prefix(const struct request *request, const char *fact)
     free(corrected);
 }
 
-static void advise_likely_cause(const struct request *request, const char *fact)
+static void advise_likely_cause(const struct run_request *request, const char *fact)
 {
-    if (request->line.understood && !request_has_nodes(request))
+    if (request->line.understood && !run_request_has_nodes(request))
         log_line("%s. The others ran without the hook: see whether something on their way "
                  "replaces LD_PRELOAD or sets MPIWATCH_DISABLE. If the launcher has a list of "
                  "hosts of its own, put %s before the program",
                  fact, request->launcher);
-    else if (request_is_prefixed(request))
+    else if (run_request_is_prefixed(request))
         advise_folder(request, fact);
     else
         advise_prefix(request, fact);
 }
 
-void missing_advise(const struct request *request, const char *fact)
+void missing_advice_give(const struct run_request *request, const char *fact)
 {
     if (!advise_found_cause(request, fact))
         advise_likely_cause(request, fact);
 }
 
-void missing_advise_count(const struct request *request, uint64_t seen, uint64_t expected,
-                          bool aborted_at_once)
+void missing_advice_for_some(const struct run_request *request, uint64_t seen, uint64_t expected,
+                             bool aborted_at_once)
 {
     char fact[128];
     snprintf(fact, sizeof fact, "only %s of %s ranks have reported", units_count(seen).text,
@@ -112,11 +112,11 @@ void missing_advise_count(const struct request *request, uint64_t seen, uint64_t
         advise_likely_cause(request, fact);
 }
 
-void missing_advise_none(const struct request *request)
+void missing_advice_for_all(const struct run_request *request)
 {
     if (advise_found_cause(request, "no rank was collected, so there is no report"))
         return;
-    if (request_has_nodes(request))
+    if (run_request_has_nodes(request))
         advise_likely_cause(request, "there is no report: no rank got through MPI_Init, or none "
                                      "could be collected");
     else

@@ -19,7 +19,7 @@
 
 struct run {
     uint64_t launch;
-    struct attendance attendance;
+    struct rank_counts counts;
 };
 
 struct part {
@@ -36,7 +36,7 @@ struct file {
     size_t part_count;
 };
 
-struct roll_call {
+struct ranks_reported {
     const char *folder;
     uint64_t invocation;
     struct codec *codec;
@@ -50,16 +50,16 @@ static int by_name(const void *left, const void *right)
     return strcmp(left, right);
 }
 
-static struct file *file_named(struct roll_call *roll_call, const char *name)
+static struct file *file_named(struct ranks_reported *reported, const char *name)
 {
-    struct file *const *known = (struct file *const *)tfind(name, &roll_call->files, by_name);
+    struct file *const *known = (struct file *const *)tfind(name, &reported->files, by_name);
     if (known)
         return *known;
     struct file *file = calloc(1, sizeof *file);
     if (!file)
         return NULL;
     memcpy(file->name, name, strlen(name) + 1);
-    if (tsearch(file, &roll_call->files, by_name))
+    if (tsearch(file, &reported->files, by_name))
         return file;
     free(file);
     return NULL;
@@ -72,51 +72,52 @@ static void free_file(void *node)
     free(file);
 }
 
-static size_t run_of(struct roll_call *roll_call, const Wire__Launch *launch)
+static size_t run_of(struct ranks_reported *reported, const Wire__Launch *launch)
 {
-    if (launch->invocation != roll_call->invocation)
+    if (launch->invocation != reported->invocation)
         return NOT_OUR_RUN;
     const uint64_t expected = launch_ranks_expected(launch);
-    for (size_t i = 0; i < roll_call->run_count; i++)
-        if (roll_call->runs[i].launch == launch->launch &&
-            roll_call->runs[i].attendance.expected == expected)
+    for (size_t i = 0; i < reported->run_count; i++)
+        if (reported->runs[i].launch == launch->launch &&
+            reported->runs[i].counts.expected == expected)
             return i;
-    if (!ARRAY_RESERVE(roll_call->runs, roll_call->run_count, 1))
+    if (!ARRAY_RESERVE(reported->runs, reported->run_count, 1))
         return NOT_OUR_RUN;
-    roll_call->runs[roll_call->run_count] = (struct run){launch->launch, {.expected = expected}};
-    return roll_call->run_count++;
+    reported->runs[reported->run_count] = (struct run){launch->launch, {.expected = expected}};
+    return reported->run_count++;
 }
 
-static bool lacks_ranks(const struct roll_call *roll_call, size_t run)
+static bool lacks_ranks(const struct ranks_reported *reported, size_t run)
 {
     return run != NOT_OUR_RUN &&
-           roll_call->runs[run].attendance.seen < roll_call->runs[run].attendance.expected;
+           reported->runs[run].counts.seen < reported->runs[run].counts.expected;
 }
 
-static void count_detail(struct roll_call *roll_call, struct file *file, const struct frame *frame)
+static void count_detail(struct ranks_reported *reported, struct file *file,
+                         const struct frame *frame)
 {
     size_t at = 0;
     while (at < file->part_count && file->parts[at].id != frame->header.part)
         at++;
     const bool is_new = at == file->part_count;
-    if (is_new ? !ARRAY_RESERVE(file->parts, at, 1) : !lacks_ranks(roll_call, file->parts[at].run))
+    if (is_new ? !ARRAY_RESERVE(file->parts, at, 1) : !lacks_ranks(reported, file->parts[at].run))
         return;
     struct error err;
-    const Wire__Record *record = codec_decode_record(roll_call->codec, frame, &err);
+    const Wire__Record *record = codec_decode_record(reported->codec, frame, &err);
     if (!record)
         return;
     if (is_new)
         file->parts[file->part_count++] =
-            (struct part){frame->header.part, run_of(roll_call, record->detail->launch), 0};
+            (struct part){frame->header.part, run_of(reported, record->detail->launch), 0};
     struct part *part = &file->parts[at];
     if (part->run != NOT_OUR_RUN && record->totals->n_rank > part->ranks) {
-        roll_call->runs[part->run].attendance.seen += record->totals->n_rank - part->ranks;
+        reported->runs[part->run].counts.seen += record->totals->n_rank - part->ranks;
         part->ranks = record->totals->n_rank;
     }
 }
 
 /* False at the end of the file, or of what has been written of it. */
-static bool read_frame(struct roll_call *roll_call, struct file *file, int fd)
+static bool read_frame(struct ranks_reported *reported, struct file *file, int fd)
 {
     uint8_t header[FRAME_HEADER_BYTES];
     size_t size = sizeof header;
@@ -130,80 +131,80 @@ static bool read_frame(struct roll_call *roll_call, struct file *file, int fd)
     const bool whole = bytes && results_file_read(fd, bytes, &size, file->offset, &err) == 0 &&
                        frame_parse(bytes, size, &frame, &err) == FRAME_WHOLE;
     if (whole && frame.header.kind == FRAME_DETAIL)
-        count_detail(roll_call, file, &frame);
+        count_detail(reported, file, &frame);
     file->offset += whole ? frame.size : 0;
     free(bytes);
     return whole;
 }
 
-static bool may_have_news(const struct roll_call *roll_call, const struct file *file)
+static bool may_have_new_ranks(const struct ranks_reported *reported, const struct file *file)
 {
     if (file->is_old)
         return false;
     for (size_t i = 0; i < file->part_count; i++)
-        if (lacks_ranks(roll_call, file->parts[i].run))
+        if (lacks_ranks(reported, file->parts[i].run))
             return true;
     return file->part_count == 0 || shared_folder_origin(file->name) == FILE_OF_THIS_NODE;
 }
 
-static void read_news(struct roll_call *roll_call, struct file *file, int folder_fd)
+static void read_new_frames(struct ranks_reported *reported, struct file *file, int folder_fd)
 {
     const int fd = openat(folder_fd, file->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return;
-    while (read_frame(roll_call, file, fd))
+    while (read_frame(reported, file, fd))
         continue;
     close(fd);
 }
 
-static void visit_files(struct roll_call *roll_call, bool are_old)
+static void visit_files(struct ranks_reported *reported, bool are_old)
 {
-    DIR *folder = opendir(roll_call->folder);
+    DIR *folder = opendir(reported->folder);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         if (shared_folder_origin(entry->d_name) == FILE_NOT_RESULTS)
             continue;
-        struct file *file = file_named(roll_call, entry->d_name);
+        struct file *file = file_named(reported, entry->d_name);
         if (file && are_old)
             file->is_old = true;
-        else if (file && may_have_news(roll_call, file))
-            read_news(roll_call, file, dirfd(folder));
+        else if (file && may_have_new_ranks(reported, file))
+            read_new_frames(reported, file, dirfd(folder));
     }
     closedir(folder);
 }
 
-struct roll_call *roll_call_create(const char *folder, uint64_t invocation)
+struct ranks_reported *ranks_reported_create(const char *folder, uint64_t invocation)
 {
     struct error err;
-    struct roll_call *roll_call = malloc(sizeof *roll_call);
-    if (!roll_call)
+    struct ranks_reported *reported = malloc(sizeof *reported);
+    if (!reported)
         return NULL;
-    *roll_call =
-        (struct roll_call){.folder = folder, .invocation = invocation, .codec = codec_create(&err)};
-    if (!roll_call->codec) {
-        roll_call_destroy(roll_call);
+    *reported = (struct ranks_reported){
+        .folder = folder, .invocation = invocation, .codec = codec_create(&err)};
+    if (!reported->codec) {
+        ranks_reported_destroy(reported);
         return NULL;
     }
-    visit_files(roll_call, true);
-    return roll_call;
+    visit_files(reported, true);
+    return reported;
 }
 
-void roll_call_destroy(struct roll_call *roll_call)
+void ranks_reported_destroy(struct ranks_reported *reported)
 {
-    if (!roll_call)
+    if (!reported)
         return;
-    tdestroy(roll_call->files, free_file);
-    free(roll_call->runs);
-    codec_destroy(roll_call->codec);
-    free(roll_call);
+    tdestroy(reported->files, free_file);
+    free(reported->runs);
+    codec_destroy(reported->codec);
+    free(reported);
 }
 
-struct attendance roll_call_take(struct roll_call *roll_call)
+struct rank_counts ranks_reported_count(struct ranks_reported *reported)
 {
-    visit_files(roll_call, false);
+    visit_files(reported, false);
     size_t run = 0;
-    while (run + 1 < roll_call->run_count && !lacks_ranks(roll_call, run))
+    while (run + 1 < reported->run_count && !lacks_ranks(reported, run))
         run++;
-    return roll_call->run_count ? roll_call->runs[run].attendance : (struct attendance){0};
+    return reported->run_count ? reported->runs[run].counts : (struct rank_counts){0};
 }

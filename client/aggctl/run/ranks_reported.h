@@ -4,16 +4,16 @@
 
 #include <stdint.h>
 
-struct roll_call;
+struct ranks_reported;
 
 /* Files that are in the folder already are never read. NULL if memory is short. */
-struct roll_call *roll_call_create(const char *folder, uint64_t invocation);
-void roll_call_destroy(struct roll_call *roll_call);
+struct ranks_reported *ranks_reported_create(const char *folder, uint64_t invocation);
+void ranks_reported_destroy(struct ranks_reported *reported);
 
-struct attendance {
+struct rank_counts {
     uint64_t seen;
     uint64_t expected; /* both are 0 until a rank has reported */
 };
 
 /* Of the oldest run that lacks ranks, else of the newest. What cannot be read is tried again. */
-struct attendance roll_call_take(struct roll_call *roll_call);
+struct rank_counts ranks_reported_count(struct ranks_reported *reported);

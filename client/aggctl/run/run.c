@@ -31,7 +31,7 @@
 #define FIRST_GAP_NS (10 * NS_PER_MS)
 
 struct invocation {
-    struct request request;
+    struct run_request request;
     char id[24];
     enum format format;
     int wait_status;
@@ -39,14 +39,14 @@ struct invocation {
 };
 
 /* Outside an allocation, srun names the job for its program, which would now be the shell. */
-static void keep_job_name(const struct request *request)
+static void keep_job_name(const struct run_request *request)
 {
     if (request->line.is_slurm && !getenv("SLURM_JOB_ID"))
         setenv("SLURM_JOB_NAME", basename(request->command[request->line.bare[0]]), 0);
 }
 
 /* The caller frees the list. */
-static char **under_launcher(struct request *request)
+static char **under_launcher(struct run_request *request)
 {
     char *const *command = request->prefixed ? request->prefixed : request->command;
     size_t count = 0;
@@ -63,26 +63,26 @@ static char **under_launcher(struct request *request)
 
 static int run_command(struct invocation *invocation, struct error *err)
 {
-    struct request *request = &invocation->request;
+    struct run_request *request = &invocation->request;
     /* Hydra and srun send our preload to all nodes, and the loader complains where the path does
      * not exist. Ranks that the user gave their own `mpiwatch` do not need it. */
-    const bool is_direct = request_is_prefixed(request) && request_has_nodes(request);
-    if (request_has_nodes(request) && !collection_is_disabled())
+    const bool is_direct = run_request_is_prefixed(request) && run_request_has_nodes(request);
+    if (run_request_has_nodes(request) && !collection_is_disabled())
         request->prefixed = auto_prefix_add(request->command, &request->line, request->launcher);
     if (request->prefixed)
         keep_job_name(request);
     char **words = under_launcher(request);
     if (!words)
         return error_set(err, "out of memory");
-    struct lookout *lookout = collection_is_disabled() ? NULL : lookout_create(request);
+    struct watcher *watcher = collection_is_disabled() ? NULL : watcher_create(request);
     const int result = child_run(is_direct ? words + 2 : words, &invocation->wait_status, err);
-    invocation->said = lookout_destroy(lookout);
+    invocation->said = watcher_destroy(watcher);
     free(words);
     return result;
 }
 
 /* A job that has waited in a queue must not be lost to a full quota. */
-static int run_uncollected(const struct request *request, struct error *err)
+static int run_uncollected(const struct run_request *request, struct error *err)
 {
     log_line("%s. Running %s without collecting", err->text, *request->command);
     if (setenv("MPIWATCH_DISABLE", "1", 1) != 0 ||
@@ -98,13 +98,13 @@ static bool has_warned(const struct invocation *invocation)
 
 static void say_no_ranks(const struct invocation *invocation)
 {
-    const struct request *request = &invocation->request;
+    const struct run_request *request = &invocation->request;
     if (has_warned(invocation) || child_never_ran(invocation->wait_status))
         return;
     if (collection_is_disabled())
         log_line("MPIWATCH_DISABLE is set, so nothing was collected; unset it to get a report");
     else
-        missing_advise_none(request);
+        missing_advice_for_all(request);
 }
 
 static bool lacks_ranks(const json_t *run)
@@ -137,8 +137,8 @@ static void say_missing_ranks(const struct invocation *invocation, const json_t 
 {
     const json_t *run = first_that(lacks_ranks, runs);
     if (run && !has_warned(invocation))
-        missing_advise_count(&invocation->request, field_count(run, "ranks_seen"),
-                             field_count(run, "ranks_expected"), aborted_at_once(run));
+        missing_advice_for_some(&invocation->request, field_count(run, "ranks_seen"),
+                                field_count(run, "ranks_expected"), aborted_at_once(run));
 }
 
 /* The note on missing ranks ends in advice for one who knows nothing of the command. */
@@ -214,8 +214,8 @@ static json_t *ask_runs(struct source *source, const struct invocation *invocati
 static bool awaits_records(const struct invocation *invocation, const json_t *runs,
                            uint64_t waited_ns)
 {
-    const struct request *request = &invocation->request;
-    const bool may_lack_nodes = json_array_size(runs) == 0 ? request_has_nodes(request)
+    const struct run_request *request = &invocation->request;
+    const bool may_lack_nodes = json_array_size(runs) == 0 ? run_request_has_nodes(request)
                                                            : first_that(lacks_ranks, runs) != NULL;
     return (first_that(is_running, runs) && waited_ns < LAST_RECORD_NS) ||
            (may_lack_nodes && invocation->wait_status != 0 && waited_ns < FIRST_RECORD_NS);
@@ -303,7 +303,7 @@ static void report(struct invocation *invocation)
 static int run_and_report(struct invocation *invocation, char **argv, size_t argc, size_t first,
                           struct error *err)
 {
-    struct request *request = &invocation->request;
+    struct run_request *request = &invocation->request;
     char **words = calloc(argc + 2, sizeof *words);
     if (!words)
         return error_set(err, "out of memory");

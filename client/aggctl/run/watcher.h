@@ -4,10 +4,10 @@
 
 #include "client/aggctl/run/missing_advice.h"
 
-struct lookout;
+struct watcher;
 
 /* Call it before the command starts. NULL if there can be none; the command runs all the same. */
-struct lookout *lookout_create(const struct request *request);
+struct watcher *watcher_create(const struct run_request *request);
 
 struct warnings {
     bool missing_ranks;
@@ -15,4 +15,4 @@ struct warnings {
 };
 
 /* Returns what it has said. */
-struct warnings lookout_destroy(struct lookout *lookout);
+struct warnings watcher_destroy(struct watcher *watcher);

@@ -10,7 +10,7 @@
 #include <zlib.h>
 
 /* Opening a device can have effects of its own, so the file is first held without being opened. */
-static const char *open_regular(struct binary *binary, const char *path)
+static const char *open_regular(struct elf_file *file, const char *path)
 {
     const int held = open(path, O_PATH | O_CLOEXEC);
     if (held < 0)
@@ -20,53 +20,53 @@ static const char *open_regular(struct binary *binary, const char *path)
     if (fstat(held, &status) == 0 && S_ISREG(status.st_mode)) {
         char link[32];
         snprintf(link, sizeof link, "/proc/self/fd/%d", held);
-        binary->fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        binary->modified_unix_s = status.st_mtime;
-        failure = binary->fd < 0 ? strerror(errno) : NULL;
+        file->fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        file->modified_unix_s = status.st_mtime;
+        failure = file->fd < 0 ? strerror(errno) : NULL;
     }
     close(held);
     return failure;
 }
 
-void binary_write_id(char *out, size_t size, const uint8_t *id, ssize_t id_bytes)
+void elf_file_write_id(char *out, size_t size, const uint8_t *id, ssize_t id_bytes)
 {
     *out = '\0';
     for (ssize_t i = 0; i < id_bytes && 2 * (size_t)id_bytes < size; i++)
         snprintf(out + 2 * i, 3, "%02x", id[i]);
 }
 
-const char *binary_open(struct binary *binary, const char *path)
+const char *elf_file_open(struct elf_file *file, const char *path)
 {
-    *binary = (struct binary){0};
-    const char *failure = open_regular(binary, path);
+    *file = (struct elf_file){0};
+    const char *failure = open_regular(file, path);
     if (failure)
         return failure;
     elf_version(EV_CURRENT);
-    binary->elf = elf_begin(binary->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-    if (elf_kind(binary->elf) != ELF_K_ELF) {
-        elf_end(binary->elf);
-        close(binary->fd);
-        binary->elf = NULL;
+    file->elf = elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (elf_kind(file->elf) != ELF_K_ELF) {
+        elf_end(file->elf);
+        close(file->fd);
+        file->elf = NULL;
         return "not a program or a library";
     }
     const void *id = NULL;
-    const ssize_t id_bytes = dwelf_elf_gnu_build_id(binary->elf, &id);
-    binary_write_id(binary->build_id, sizeof binary->build_id, id, id_bytes);
+    const ssize_t id_bytes = dwelf_elf_gnu_build_id(file->elf, &id);
+    elf_file_write_id(file->build_id, sizeof file->build_id, id, id_bytes);
     return NULL;
 }
 
-void binary_close(struct binary *binary)
+void elf_file_close(struct elf_file *file)
 {
-    if (!binary->elf)
+    if (!file->elf)
         return;
-    elf_end(binary->elf);
-    close(binary->fd);
-    binary->elf = NULL;
+    elf_end(file->elf);
+    close(file->fd);
+    file->elf = NULL;
 }
 
-uint32_t binary_checksum(const struct binary *binary)
+uint32_t elf_file_checksum(const struct elf_file *file)
 {
     size_t size = 0;
-    const char *bytes = elf_rawfile(binary->elf, &size);
+    const char *bytes = elf_rawfile(file->elf, &size);
     return (uint32_t)crc32_z(0, (const Bytef *)bytes, size);
 }

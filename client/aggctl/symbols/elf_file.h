@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <time.h>
 
-struct binary {
+struct elf_file {
     Elf *elf; /* NULL unless it is open */
     int fd;
     time_t modified_unix_s;
@@ -13,11 +13,11 @@ struct binary {
 };
 
 /* Opens nothing but a regular file, and never waits. Returns NULL, or why it failed. */
-const char *binary_open(struct binary *binary, const char *path);
-void binary_close(struct binary *binary);
+const char *elf_file_open(struct elf_file *file, const char *path);
+void elf_file_close(struct elf_file *file);
 
 /* As .gnu_debuglink has it. */
-uint32_t binary_checksum(const struct binary *binary);
+uint32_t elf_file_checksum(const struct elf_file *file);
 
 /* Empty if the id does not fit. */
-void binary_write_id(char *out, size_t size, const uint8_t *id, ssize_t id_bytes);
+void elf_file_write_id(char *out, size_t size, const uint8_t *id, ssize_t id_bytes);

@@ -20,14 +20,14 @@ struct symbol {
 };
 
 struct module {
-    struct binary code;
-    struct binary debug;
-    struct binary shared; /* what dwz has factored out of several debug files */
+    struct elf_file code;
+    struct elf_file debug;
+    struct elf_file shared; /* what dwz has factored out of several debug files */
     Dwarf *dwarf;
     Dwarf *shared_dwarf;
     struct symbol *symbols; /* in ascending order */
     size_t symbol_count;
-    struct error trouble;
+    struct error problem;
 };
 
 /* What proves a debug file to be the right one: its build id, or lacking that its checksum. */
@@ -37,27 +37,27 @@ struct proof {
 };
 
 __attribute__((format(printf, 3, 4))) static bool
-open_if_right(struct binary *binary, struct proof proof, const char *format, ...)
+open_if_right(struct elf_file *file, struct proof proof, const char *format, ...)
 {
     char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
     const int length = vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
-    if (length >= PATH_MAX || binary_open(binary, path) != NULL)
+    if (length >= PATH_MAX || elf_file_open(file, path) != NULL)
         return false;
-    if (*proof.build_id ? strcmp(binary->build_id, proof.build_id) != 0
-                        : binary_checksum(binary) != proof.checksum)
-        binary_close(binary);
-    return binary->elf != NULL;
+    if (*proof.build_id ? strcmp(file->build_id, proof.build_id) != 0
+                        : elf_file_checksum(file) != proof.checksum)
+        elf_file_close(file);
+    return file->elf != NULL;
 }
 
-static bool open_by_id(struct binary *binary, const char *id)
+static bool open_by_id(struct elf_file *file, const char *id)
 {
     const size_t digits = strspn(id, "0123456789abcdef");
     const char *const folders[] = {getenv("MPIWATCH_DEBUG_DIR"), SYSTEM_DEBUG_FOLDER};
     for (size_t i = 0; digits > 2 && !id[digits] && i < sizeof folders / sizeof *folders; i++)
-        if (folders[i] && open_if_right(binary, (struct proof){id, 0}, "%s/.build-id/%.2s/%s.debug",
+        if (folders[i] && open_if_right(file, (struct proof){id, 0}, "%s/.build-id/%.2s/%s.debug",
                                         folders[i], id, id + 2))
             return true;
     return false;
@@ -75,7 +75,7 @@ static bool open_by_link(struct module *module, const char *path)
     struct proof proof = {module->code.build_id, 0};
     const char *name = dwelf_elf_gnu_debuglink(module->code.elf, &proof.checksum);
     const int folder = folder_length(path);
-    struct binary *debug = &module->debug;
+    struct elf_file *debug = &module->debug;
     return name && (open_if_right(debug, proof, "%.*s.debug/%s", folder, path, name) ||
                     open_if_right(debug, proof, SYSTEM_DEBUG_FOLDER "%.*s%s", folder, path, name) ||
                     open_if_right(debug, proof, "%.*s%s", folder, path, name));
@@ -90,7 +90,7 @@ static bool join_shared(struct module *module, const char *path)
     if (id_bytes <= 0)
         return id_bytes == 0;
     char wanted[sizeof module->shared.build_id];
-    binary_write_id(wanted, sizeof wanted, id, id_bytes);
+    elf_file_write_id(wanted, sizeof wanted, id, id_bytes);
     if (!*wanted || !(open_by_id(&module->shared, wanted) ||
                       open_if_right(&module->shared, (struct proof){wanted, 0}, "%.*s%s",
                                     *name == '/' ? 0 : folder_length(path), path, name)))
@@ -105,19 +105,19 @@ static bool join_shared(struct module *module, const char *path)
 
 static void open_code(struct module *module, const struct module_wanted *wanted)
 {
-    struct binary *code = &module->code;
-    const char *failure = binary_open(code, wanted->path);
+    struct elf_file *code = &module->code;
+    const char *failure = elf_file_open(code, wanted->path);
     if (failure)
-        error_describe(&module->trouble, "cannot be read here (%s)", failure);
+        error_describe(&module->problem, "cannot be read here (%s)", failure);
     else if (wanted->build_id && strcmp(code->build_id, wanted->build_id) != 0)
-        error_describe(&module->trouble, "has been rebuilt since the run (its build id differs)");
+        error_describe(&module->problem, "has been rebuilt since the run (its build id differs)");
     else if (!wanted->build_id && code->modified_unix_s > wanted->run_unix_s)
-        error_describe(&module->trouble, "has changed since the run began");
+        error_describe(&module->problem, "has changed since the run began");
     else if (wanted->build_id && !*wanted->build_id && code->modified_unix_s > wanted->run_unix_s)
-        error_describe(&module->trouble, "has no build id, and has changed since the run began");
+        error_describe(&module->problem, "has no build id, and has changed since the run began");
     else
         return;
-    binary_close(code);
+    elf_file_close(code);
 }
 
 static void open_dwarf(struct module *module, const struct module_wanted *wanted)
@@ -190,15 +190,15 @@ void module_destroy(struct module *module)
     free(module->symbols);
     dwarf_end(module->dwarf);
     dwarf_end(module->shared_dwarf);
-    binary_close(&module->shared);
-    binary_close(&module->debug);
-    binary_close(&module->code);
+    elf_file_close(&module->shared);
+    elf_file_close(&module->debug);
+    elf_file_close(&module->code);
     free(module);
 }
 
 const char *module_trouble(const struct module *module)
 {
-    return module->code.elf || module->debug.elf ? NULL : module->trouble.text;
+    return module->code.elf || module->debug.elf ? NULL : module->problem.text;
 }
 
 Dwarf *module_dwarf(const struct module *module)

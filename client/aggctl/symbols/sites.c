@@ -21,13 +21,13 @@ json_t *site_address(const json_t *site)
 /* The offset is of the return address, which may lie on the next line, or in the next function. */
 static int resolve(json_t *site, const struct module *module)
 {
-    json_t *frames = frames_at(module, field_count(site, "offset") - 1);
-    const bool failed = json_object_update(site, json_array_get(frames, 0)) != 0 ||
-                        json_array_remove(frames, 0) != 0 ||
-                        json_object_set(site, "inlined_into", frames) != 0 ||
+    json_t *lines = frames_at(module, field_count(site, "offset") - 1);
+    const bool failed = json_object_update(site, json_array_get(lines, 0)) != 0 ||
+                        json_array_remove(lines, 0) != 0 ||
+                        json_object_set(site, "inlined_into", lines) != 0 ||
                         (!field_get(site, "caller") &&
                          json_object_set_new(site, "caller", site_address(site)) != 0);
-    json_decref(frames);
+    json_decref(lines);
     return failed ? -1 : 0;
 }
 
@@ -70,7 +70,7 @@ static int name_region_ends(json_t *report, const json_t *sites)
 }
 
 /* Resolves every site in the module of the one at `first`. */
-static int resolve_module(json_t *report, const json_t *sites, size_t first, size_t *troubles)
+static int resolve_module(json_t *report, const json_t *sites, size_t first, size_t *problems)
 {
     const json_t *site = json_array_get(sites, first);
     const struct module_wanted wanted = {field_text(site, "module"), field_text(site, "build_id"),
@@ -80,7 +80,7 @@ static int resolve_module(json_t *report, const json_t *sites, size_t first, siz
     for (size_t i = first; result == 0 && i < json_array_size(sites); i++)
         if (share_module(site, json_array_get(sites, i)))
             result = resolve(json_array_get(sites, i), module);
-    if (result == 0 && module_trouble(module) && ++*troubles <= FILES_NAMED)
+    if (result == 0 && module_trouble(module) && ++*problems <= FILES_NAMED)
         result =
             json_array_append_new(field_get(report, "notes"),
                                   json_sprintf("%s %s, so its call sites are given as offsets.",
@@ -98,16 +98,16 @@ static int resolve_all(json_t *report, json_t *sites)
             return -1;
     if (name_region_ends(report, sites) != 0)
         return -1;
-    size_t troubles = 0;
+    size_t problems = 0;
     for (size_t i = 0; i < json_array_size(sites); i++)
         if (is_pending(json_array_get(sites, i)) &&
-            resolve_module(report, sites, i, &troubles) != 0)
+            resolve_module(report, sites, i, &problems) != 0)
             return -1;
-    if (troubles <= FILES_NAMED)
+    if (problems <= FILES_NAMED)
         return 0;
     return json_array_append_new(
         field_get(report, "notes"),
-        json_sprintf("So are those of %zu more of the run's files.", troubles - FILES_NAMED));
+        json_sprintf("So are those of %zu more of the run's files.", problems - FILES_NAMED));
 }
 
 int sites_resolve(json_t *report, struct error *err)

@@ -10,7 +10,7 @@
 enum { DEEPEST_SCOPE = 128, MOST_SCOPES_SEARCHED = 10 * 1000 * 1000 };
 
 /* The functions around an address, outermost first. */
-struct nest {
+struct scope_search {
     uint64_t address;
     size_t searched;
     size_t count;
@@ -32,7 +32,7 @@ static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
 /* A scope without the address may still have a function with it: one that a Fortran procedure
  * contains, a lambda, or an OpenMP region. */
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_SCOPE bounds it
-static bool descend(struct nest *nest, Dwarf_Die *scope, size_t depth)
+static bool descend(struct scope_search *search, Dwarf_Die *scope, size_t depth)
 {
     Dwarf_Die child;
     if (depth == DEEPEST_SCOPE || dwarf_child(scope, &child) != 0)
@@ -40,15 +40,15 @@ static bool descend(struct nest *nest, Dwarf_Die *scope, size_t depth)
     do {
         const int tag = dwarf_tag(&child);
         if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) &&
-            dwarf_haspc(&child, nest->address) > 0) {
-            nest->count = tag == DW_TAG_subprogram ? 0 : nest->count;
-            nest->functions[nest->count++] = child;
-            descend(nest, &child, depth + 1);
+            dwarf_haspc(&child, search->address) > 0) {
+            search->count = tag == DW_TAG_subprogram ? 0 : search->count;
+            search->functions[search->count++] = child;
+            descend(search, &child, depth + 1);
             return true;
         }
-        if (descend(nest, &child, depth + 1))
+        if (descend(search, &child, depth + 1))
             return true;
-    } while (++nest->searched < MOST_SCOPES_SEARCHED && dwarf_siblingof(&child, &child) == 0);
+    } while (++search->searched < MOST_SCOPES_SEARCHED && dwarf_siblingof(&child, &child) == 0);
     return false;
 }
 
@@ -101,7 +101,7 @@ static struct position position_of_call(Dwarf_Die *unit, Dwarf_Die *inlined)
     return (struct position){dwarf_filesrc(files, file, NULL, NULL), line};
 }
 
-static json_t *frame_of(json_t *caller, const char *folder, struct position position)
+static json_t *source_line_of(json_t *caller, const char *folder, struct position position)
 {
     char path[LIMIT_TEXT_BYTES] = "";
     const bool relative = position.file && *position.file != '/' && folder && *folder == '/';
@@ -119,22 +119,23 @@ json_t *frames_at(const struct module *module, uint64_t address)
     Dwarf *dwarf = module_dwarf(module);
     Dwarf_Die unit;
     if (!dwarf || !find_unit(dwarf, address, &unit))
-        return json_pack("[o]", frame_of(caller_of(NULL, symbol), NULL, (struct position){0}));
-    struct nest nest = {.address = address};
-    descend(&nest, &unit, 0);
+        return json_pack("[o]",
+                         source_line_of(caller_of(NULL, symbol), NULL, (struct position){0}));
+    struct scope_search search = {.address = address};
+    descend(&search, &unit, 0);
     const char *folder = text_of(&unit, DW_AT_comp_dir);
     struct position position = position_at(&unit, address);
-    json_t *frames = json_array();
-    size_t left = nest.count;
+    json_t *lines = json_array();
+    size_t left = search.count;
     do {
-        Dwarf_Die *function = left ? &nest.functions[--left] : NULL;
+        Dwarf_Die *function = left ? &search.functions[--left] : NULL;
         json_t *caller = caller_of(function, left ? NULL : symbol);
-        if (json_array_append_new(frames, frame_of(caller, folder, position)) != 0) {
-            json_decref(frames);
+        if (json_array_append_new(lines, source_line_of(caller, folder, position)) != 0) {
+            json_decref(lines);
             return NULL;
         }
         if (left)
             position = position_of_call(&unit, function);
     } while (left);
-    return frames;
+    return lines;
 }

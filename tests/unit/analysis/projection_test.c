@@ -7,11 +7,11 @@
 static json_t *ask(const struct scene_part *parts, size_t count, struct what_if_request request,
                    struct error *err)
 {
-    struct what_if changes;
-    cr_assert_eq(what_if_parse(&changes, &request, err), 0, "%s", err->text);
+    struct what_if what_if;
+    cr_assert_eq(what_if_parse(&what_if, &request, err), 0, "%s", err->text);
     struct run *run = scene_run(parts, count);
     json_t *document;
-    const enum report_status status = projection_build(run, &changes, &document, err);
+    const enum report_status status = projection_build(run, &what_if, &document, err);
     cr_assert_eq(status, document ? REPORT_DONE : REPORT_NO_MATCH);
     run_destroy(run);
     return document;
@@ -148,7 +148,7 @@ Test(projection, a_long_wait_for_a_core_is_among_the_assumptions)
     struct run *run = scene_run(parts, COUNT_OF(parts));
     struct figures *figures = figures_create(run, NULL, &err);
     cr_assert_not_null(figures, "%s", err.text);
-    const struct projection projection = {.figures = figures, .changes = &(struct what_if){0}};
+    const struct projection projection = {.figures = figures, .what_if = &(struct what_if){0}};
     const double waits_s[] = {NAN, 0.9, 6};
     for (size_t i = 0; i < COUNT_OF(waits_s); i++) {
         figures->ranks[0].counters.core_wait_s = waits_s[i];
@@ -197,11 +197,11 @@ Test(projection, refuses_what_is_no_speedup)
 {
     const char *const typed[] = {"0", "-2", "nan", "inf", "0x10", "2y",
                                  "x", " ",  "1e7", "2;3", "1,5"};
-    struct what_if changes;
+    struct what_if what_if;
     struct error err;
     for (size_t i = 0; i < COUNT_OF(typed); i++) {
         const struct what_if_request request = {.speedup = typed[i]};
-        cr_expect(what_if_parse(&changes, &request, &err) != 0 && strstr(err.text, "speed-up"),
+        cr_expect(what_if_parse(&what_if, &request, &err) != 0 && strstr(err.text, "speed-up"),
                   "%s", typed[i]);
     }
 }

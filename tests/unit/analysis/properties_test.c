@@ -238,13 +238,13 @@ Test(properties, a_filter_agrees_with_a_run_of_only_those_ranks)
     }
 }
 
-static bool digest_all(const struct run *run, struct part_totals *digests)
+static bool totals_all(const struct run *run, struct part_totals *totals)
 {
     for (size_t p = 0; p < run->part_count; p++) {
-        if (!part_totals_of(part_newest(&run->parts[p]), &digests[p]))
+        if (!part_totals_of(part_newest(&run->parts[p]), &totals[p]))
             return false;
-        if (run->parts[p].silent && digests[p].state == RUN_RUNNING)
-            digests[p].state = RUN_LOST;
+        if (run->parts[p].silent && totals[p].state == RUN_RUNNING)
+            totals[p].state = RUN_LOST;
     }
     return true;
 }
@@ -254,7 +254,7 @@ static bool agree(double a, double b)
     return (isnan(a) && isnan(b)) || fabs(a - b) < 1e-9;
 }
 
-Test(properties, the_digests_of_a_runs_parts_give_its_figures)
+Test(properties, the_totals_of_a_runs_parts_give_its_figures)
 {
     size_t compared = 0;
     for (unsigned seed = 0; seed < SEEDS; seed++) {
@@ -262,9 +262,9 @@ Test(properties, the_digests_of_a_runs_parts_give_its_figures)
         struct run *run = scene_run(scene.parts, scene.count);
         struct error err;
         struct figures *figures = figures_create(run, NULL, &err);
-        struct part_totals digests[MOST_PARTS];
-        if (figures->node_count == scene.count && digest_all(run, digests)) {
-            const struct listing quick = listing_of_totals(digests, scene.count);
+        struct part_totals totals[MOST_PARTS];
+        if (figures->node_count == scene.count && totals_all(run, totals)) {
+            const struct listing quick = listing_of_totals(totals, scene.count);
             const struct listing full = listing_of_figures(figures);
             cr_expect(quick.state == full.state && quick.ranks_seen == full.ranks_seen &&
                           quick.nodes == full.nodes && agree(quick.wall_s, full.wall_s) &&

@@ -11,10 +11,10 @@ enum { TRIALS = 2000, MOST_RANKS = 8, MOST_INTERVALS = 12 };
 
 struct trial {
     unsigned short seed[3];
-    struct forecast_rank ranks[MOST_RANKS];
+    struct model_rank ranks[MOST_RANKS];
     double compute_s[MOST_RANKS * MOST_INTERVALS];
     double communication_s;
-    struct forecast_input input;
+    struct model_input input;
 };
 
 static size_t below(struct trial *trial, size_t limit)
@@ -46,14 +46,14 @@ static double total_s(const struct trial *trial, size_t rank)
 static void draw(struct trial *trial, unsigned short seed)
 {
     *trial = (struct trial){.seed = {seed, seed, seed}};
-    struct forecast_input *input = &trial->input;
+    struct model_input *input = &trial->input;
     input->ranks = trial->ranks;
     input->compute_s = trial->compute_s;
     input->program_count = 1;
     input->rank_count = 1 + below(trial, MOST_RANKS);
     input->interval_count = 1 + below(trial, MOST_INTERVALS);
     for (size_t r = 0; r < input->rank_count; r++)
-        trial->ranks[r] = (struct forecast_rank){.is_chosen = true, .factor = 1};
+        trial->ranks[r] = (struct model_rank){.is_chosen = true, .factor = 1};
     for (size_t cell = 0; cell < input->rank_count * input->interval_count; cell++)
         trial->compute_s[cell] = below(trial, 5) ? erand48(trial->seed) : 0;
     trial->communication_s = erand48(trial->seed);
@@ -86,7 +86,7 @@ static struct forecast run(const struct trial *trial)
 {
     struct forecast forecast;
     struct error err;
-    cr_assert_eq(forecast_of(&trial->input, &forecast, &err), 0);
+    cr_assert_eq(model_forecast(&trial->input, &forecast, &err), 0);
     expect_sound(&forecast.measured);
     expect_sound(&forecast.projected);
     cr_assert_float_eq(forecast.measured.wall_s, trial->input.wall_s, EPSILON);
@@ -106,7 +106,7 @@ static void for_all(void (*property)(struct trial *trial))
 
 #define PROPERTY(name)                     \
     static void name(struct trial *trial); \
-    Test(forecast, name)                   \
+    Test(projection_model, name)           \
     {                                      \
         for_all(name);                     \
     }                                      \

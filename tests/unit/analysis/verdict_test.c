@@ -1,6 +1,6 @@
 #include "tests/unit/analysis/scene.h"
 
-Test(unseen, a_run_with_ranks_missing_is_not_called_healthy)
+Test(verdict, a_run_with_ranks_missing_is_not_called_healthy)
 {
     const struct scene_part parts[] = {
         {"a", .world_size = 4, .steps = 10, RANKS({0, 9.5, 0.5}, {1, 8.5, 1.5})}};

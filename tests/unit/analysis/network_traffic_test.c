@@ -6,7 +6,7 @@ enum {
     MB = 1000000,
 };
 
-Test(network, an_agent_restart_counts_each_rank_and_byte_once)
+Test(network_traffic, an_agent_restart_counts_each_rank_and_byte_once)
 {
     const struct scene_part parts[] = {
         {"a", .id = 2, .steps = 10, .first_step = 6, RANKS({0, 8, 2, .sent_bytes = 1000}),
@@ -33,7 +33,7 @@ Test(network, an_agent_restart_counts_each_rank_and_byte_once)
     json_decref(report);
 }
 
-Test(network, the_peak_of_several_nodes_is_unknown_without_a_timeline)
+Test(network_traffic, the_peak_of_several_nodes_is_unknown_without_a_timeline)
 {
     const struct scene_part parts[] = {
         {"a", .id = 1, .world_size = 2, RANKS({0, 8, 2}),
@@ -47,7 +47,7 @@ Test(network, the_peak_of_several_nodes_is_unknown_without_a_timeline)
     json_decref(report);
 }
 
-Test(network, a_restarted_part_is_lined_up_by_the_rank_that_both_saw)
+Test(network_traffic, a_restarted_part_is_lined_up_by_the_rank_that_both_saw)
 {
     /* Rank 1 left MPI_Init at 2 s. The second part counts from then, so it covers 5 to 8 s. */
     const struct scene_part parts[] = {
@@ -62,7 +62,7 @@ Test(network, a_restarted_part_is_lined_up_by_the_rank_that_both_saw)
     json_decref(report);
 }
 
-Test(network, the_wire_is_unknown_before_a_late_agent_came)
+Test(network_traffic, the_wire_is_unknown_before_a_late_agent_came)
 {
     const struct scene_part parts[] = {
         {"a", .steps = 10, .first_step = 6, RANKS({0, 8, 2}),
@@ -73,7 +73,7 @@ Test(network, the_wire_is_unknown_before_a_late_agent_came)
     json_decref(report);
 }
 
-Test(network, parts_side_by_side_saw_the_same_bytes)
+Test(network_traffic, parts_side_by_side_saw_the_same_bytes)
 {
     const struct scene_part parts[] = {
         {"a", .world_size = 2, .steps = 10, RANKS({0, 10, 0}),
@@ -90,7 +90,7 @@ Test(network, parts_side_by_side_saw_the_same_bytes)
     json_decref(report);
 }
 
-Test(network, one_node_is_shared_memory_and_an_unread_port_is_unknown)
+Test(network_traffic, one_node_is_shared_memory_and_an_unread_port_is_unknown)
 {
     const struct scene_part parts[] = {{"a", RANKS({0, 2, 0, .sent_bytes = 600}, {1, 2, 0}),
                                         .ports = {{"ib0", .kind = INFINIBAND}}}};
@@ -123,7 +123,7 @@ static json_t *exchange(void)
     return REPORT(parts);
 }
 
-Test(network, traffic_is_summed_by_kind)
+Test(network_traffic, traffic_is_summed_by_kind)
 {
     json_t *report = exchange();
     EXPECT_TEXT(report, "interconnects.0.kind", "shared-memory");
@@ -138,7 +138,7 @@ Test(network, traffic_is_summed_by_kind)
     json_decref(report);
 }
 
-Test(network, payload_is_split_by_route_node_and_program)
+Test(network_traffic, payload_is_split_by_route_node_and_program)
 {
     json_t *report = exchange();
     EXPECT_NUMBER(report, "summary.on_node_bytes", 1000e6);
@@ -158,7 +158,7 @@ Test(network, payload_is_split_by_route_node_and_program)
     json_decref(report);
 }
 
-Test(network, errors_congestion_and_company_get_notes)
+Test(network_traffic, errors_congestion_and_company_get_notes)
 {
     const struct scene_part parts[] = {
         {"a", .world_size = 2, .shared = true, RANKS({0, 1, 0}),

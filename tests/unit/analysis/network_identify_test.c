@@ -93,7 +93,7 @@ static json_t *report_of(const struct story *story)
         "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=eth0" \
     }
 
-Test(carrier, a_kind_is_named_only_on_evidence)
+Test(network_identify, a_kind_is_named_only_on_evidence)
 {
     const struct story stories[] = {
         {"ethernet", ETH, 100},
@@ -149,7 +149,7 @@ Test(carrier, a_kind_is_named_only_on_evidence)
     }
 }
 
-Test(carrier, a_faster_port_is_pointed_out_only_to_a_run_that_missed_it)
+Test(network_identify, a_faster_port_is_pointed_out_only_to_a_run_that_missed_it)
 {
     const struct story stories[] = {
         {"mlx5_0:1 sat idle. Try --mca pml ucx, and -x UCX_NET_DEVICES=mlx5_0:1 before each", ETH,
@@ -207,7 +207,7 @@ static bool is_plain(const struct story *story)
     return !story->collective && !story->unread[0] && !story->unread[1];
 }
 
-Test(carrier, unrelated_traffic_never_makes_the_answer_wrong)
+Test(network_identify, unrelated_traffic_never_makes_the_answer_wrong)
 {
     for (unsigned first = 0; first < SEEDS; first++) {
         unsigned seed = first;
