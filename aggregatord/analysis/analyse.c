@@ -1,3 +1,4 @@
+/* analyse.c - make a run's figures: select its ranks, then run each stage on them. */
 #include "aggregatord/analysis/model/figures.h"
 
 #include "aggregatord/analysis/figures/caps.h"
@@ -56,7 +57,7 @@ static void describe_run(struct figures *figures)
     figures->state = run_state_among(has);
 }
 
-/* For what no live process has none of: a zero there means that it was not measured. */
+/* For a time that is never 0 in a live process, so that 0 means not measured. */
 static double measured_s(uint64_t ns)
 {
     return ns ? seconds_of(ns) : NAN;
@@ -111,7 +112,7 @@ static bool is_kept(const struct membership *membership, const struct part_rank 
                         strcmp(filter->program, membership->programs[member->program].name) == 0));
 }
 
-/* `node_rows` and `program_rows` map the roster's to the figures', counted from 1. */
+/* `node_rows` and `program_rows` map the membership's rows to the figures' rows plus 1. */
 static void select_ranks(struct figures *figures, const struct rank_filter *filter,
                          uint32_t *node_rows, uint32_t *program_rows)
 {
@@ -180,7 +181,7 @@ static int by_program(const void *left, const void *right)
     return a->program != b->program ? ORDER(a->program, b->program) : ORDER(a->rank, b->rank);
 }
 
-/* Ranks are usually in order already, over which qsort takes nearly as long. */
+/* Ranks are usually in order already, and qsort is hardly faster on sorted input. */
 static void put_in_order(const struct rank_figures **ranks, size_t count,
                          int (*compare)(const void *, const void *))
 {

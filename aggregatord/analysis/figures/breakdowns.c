@@ -146,11 +146,12 @@ static uint32_t count_kept_ranks(const struct placed_part *placed, const struct 
     return count;
 }
 
-/* A frame's annex could add keys or ranks, which the run's lean copy would then lack. */
-static bool has_same_keys(const Wire__Record *whole, const Wire__Record *lean)
+/* The run keeps a detail unpacked without its breakdowns. In a forged frame, the bytes that were
+ * skipped then could add keys or ranks, which would be out of range in that copy. */
+static bool has_same_keys(const Wire__Record *whole, const Wire__Record *unpacked)
 {
-    const Wire__Detail *a = whole->detail, *b = lean->detail;
-    return b->sites && whole->totals->n_rank == lean->totals->n_rank &&
+    const Wire__Detail *a = whole->detail, *b = unpacked->detail;
+    return b->sites && whole->totals->n_rank == unpacked->totals->n_rank &&
            a->sites->n_function == b->sites->n_function &&
            a->sizes->n_function == b->sizes->n_function &&
            a->communicators->n_id == b->communicators->n_id;
@@ -214,7 +215,8 @@ static void weigh_function(struct breakdown_row *const *rows, size_t count)
     }
 }
 
-/* What rounding leaves in the row without a size, when receives move to the size that arrived. */
+/* A receive's time moves from the row without a size to that of the size that arrived. Whether
+ * this is that first row, with only a rounding error left. */
 static bool is_residue(const struct breakdown_row *row)
 {
     return row->key.value == LIMIT_SIZE_CLASS && !row->calls && !row->bytes &&

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* A rank states its own threads, and the site's sums take its word. */
+/* Bounds the threads that a rank claims, since cluster-wide sums would take any number. */
 enum { MOST_CORES = 1024 };
 
 static double cores_of(const struct rank_figures *rank)

@@ -7,7 +7,7 @@
 
 struct group_figures group_of(const struct rank_figures *const *ranks, size_t count);
 
-/* The main thread's time in MPI then says little about where the ranks wait. */
+/* Whether other threads make most calls. The main thread's MPI time then says little. */
 static inline bool group_is_threaded(const struct group_figures *group)
 {
     return group->other_thread_calls > group->calls / 2;

@@ -27,7 +27,7 @@ struct search {
 
 struct norm {
     double median_s;
-    double margin_s; /* a sample that is further than this from the median is an outlier */
+    double margin_s; /* an observation further than this from the median is an outlier */
 };
 
 const char *outlier_side_name(enum outlier_side side)
@@ -56,7 +56,7 @@ static double median_s(const struct observation *sorted, size_t count)
     return (sorted[(count - 1) / 2].compute_s + sorted[count / 2].compute_s) / 2;
 }
 
-/* Sorts the samples. */
+/* Sorts the observations. */
 static struct norm norm_of(const struct search *search, struct observation *observations,
                            size_t count)
 {
@@ -100,7 +100,7 @@ static enum outlier_side judge(struct outliers *outliers, const struct observati
     return outlier.side;
 }
 
-/* A node stands by its lower median, so that it is slow only if most of its ranks are. */
+/* A node is judged by its lower median, so that it is slow only if most of its ranks are. */
 static size_t gather_nodes(struct observation *nodes, const struct observation *by_node,
                            size_t count)
 {

@@ -71,7 +71,7 @@ static uint32_t place_of(const struct part_rank *member, enum peer_level level)
     return level == PEERS_OF_NODES ? member->node : member->program;
 }
 
-/* Most neighbours are of one pair, so that few of the rows are ever touched. */
+/* Adjacent rows are mostly of one pair and are summed here, so most of `rows` is never touched. */
 static size_t add_summed_rows(struct peer_row *rows, size_t count, const struct figures *figures,
                               enum peer_level level, const struct placed_part *placed)
 {

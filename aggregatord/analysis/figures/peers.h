@@ -15,7 +15,7 @@ struct peer_row *peers_list(const struct figures *figures, size_t *count, struct
 
 enum peer_level { PEERS_OF_NODES, PEERS_OF_PROGRAMS };
 
-/* The same summed: `from` and `to` are rows of the roster's hosts or programs. */
+/* The same summed: `from` and `to` are rows of the membership's nodes or programs. */
 struct peer_row *peers_summed(const struct figures *figures, enum peer_level level, size_t *count,
                               struct error *err);
 

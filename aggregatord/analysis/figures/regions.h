@@ -6,7 +6,7 @@
 /* NULL if no rank of the detail has entered it. */
 const Wire__Region *detail_region(const Wire__Detail *detail, uint32_t number);
 
-/* The tables of the stint that the figures are made of: those of their region, if they have one. */
+/* The part's tables: those of the figures' region, if they have one. */
 const Wire__Functions *placed_functions(const struct placed_part *placed,
                                         const struct figures *figures);
 const Wire__Peers *placed_peers(const struct placed_part *placed, const struct figures *figures);

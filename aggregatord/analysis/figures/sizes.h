@@ -1,4 +1,4 @@
-/* sizes.h - small messages against large ones. Unlike breakdown.h, it is cheap enough for a
+/* sizes.h - small messages against large ones. Unlike breakdowns.h, it is cheap enough for a
  * summary. Waits, tests and barriers have no size, so their calls and time are in neither. */
 #pragma once
 

@@ -2,8 +2,6 @@
 
 #include "aggregatord/analysis/figures/group.h"
 
-#include <stdlib.h>
-
 /* A program that computes less than this share of the busiest serves it, as I/O ranks do. */
 #define IDLE_SHARE 0.2
 #define JITTER_S 1e-5 /* a call */
@@ -24,7 +22,7 @@ static void weigh_programs(const struct figures *figures, struct costs *costs)
     uint32_t light_ranks = 0;
     for (const struct program_figures *program = first; program < end; program++)
         light_ranks += is_light(program, costs) ? program->group.ranks : 0;
-    /* When most ranks idle they are not a service but a waste. */
+    /* If most ranks are that idle, they count as lost time and not as servers. */
     const bool excused = light_ranks <= figures->group.ranks / 2;
 
     double compute_s = 0, ranks = 0;
@@ -43,7 +41,8 @@ static void weigh_programs(const struct figures *figures, struct costs *costs)
     costs->compute_s = ratio(compute_s, ranks);
 }
 
-/* The next level of a stack from the mean compute time to the wall time. Unknown adds nothing. */
+/* The costs are stacked from the mean compute time up to the wall time. Raises the level to `to_s`,
+ * unless that is unknown or lower, and returns the step. */
 static double climb(double *level_s, double to_s, double wall_s)
 {
     const double step_s = fmin(fmax(to_s, *level_s), wall_s) - *level_s;

@@ -44,7 +44,7 @@ static void sort_by_size(struct exchanges *exchanges, struct exchange exchange)
         exchange_add(&exchanges->small, exchange);
 }
 
-/* Else one call has the bytes and a later one the time. */
+/* Whether one call has both the bytes and the time; a request's time is in a later wait. */
 static bool is_blocking(uint32_t function)
 {
     const enum function_class class = function_class(function);
@@ -109,8 +109,8 @@ static bool is_message(uint32_t function)
            !function_has(function, TRAIT_PERSISTENT);
 }
 
-/* Then a start's bytes out and in may be one transfer's. A region may lack the call that made it.
- */
+/* With one, the bytes that MPI_Start sends and receives may be of the same transfer. This looks at
+ * the whole run, since a region may lack the call that made the request. */
 static bool has_persistent_collective(const struct part_rank *member)
 {
     const Wire__Functions *table = part_rank_detail(member)->functions;

@@ -64,7 +64,7 @@ static int odd_then_largest(const void *left, const void *right)
     return order ? order : ORDER(a->first.rank->rank, b->first.rank->rank);
 }
 
-/* A tick has only ids. The names are in the rank's detail. */
+/* A totals record has only ids. The names are in the rank's detail. */
 static void find_names(struct hang_group *group)
 {
     const Wire__Detail *detail = part_rank_detail(group->first.rank->member);
@@ -82,7 +82,7 @@ static void find_names(struct hang_group *group)
         }
 }
 
-/* `ranks` has room for one a stance. */
+/* `ranks` has room for `count` ranks. */
 static struct hang_group group_from(const struct rank_position *positions, size_t count,
                                     uint32_t *ranks)
 {

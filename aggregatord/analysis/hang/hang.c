@@ -227,7 +227,8 @@ static void judge_cycle(struct hang *hang, const struct search *search, struct r
     } while ((at = blocker_of(search, at)) != start);
 }
 
-/* A walk that meets its own trail has found a cycle. `visited_by` has a zero for each rank. */
+/* Follows each rank's chain of blockers. `visited_by`, zeroed, numbers the walk that reached a
+ * rank first, so a walk that finds its own number has closed a cycle. */
 static void find_cycles(struct hang *hang, const struct search *search, size_t *visited_by)
 {
     for (size_t walk = 1; walk <= search->count; walk++) {
@@ -246,8 +247,8 @@ static bool is_collective(uint32_t function)
            function_class(function) == CLASS_MANAGEMENT;
 }
 
-/* The function that at least half of the waiting ranks are in, or none. Of two halves it is a
- * collective, since that lacks the other half; two collectives lack each other. */
+/* The function that at least half of the waiting ranks are in, or none. Of two equal
+ * halves a collective wins, since it waits for the other half; of two collectives neither does. */
 static uint32_t commonest_call(const struct search *search)
 {
     uint32_t weights[FUNCTION_ID_LIMIT] = {0}, best = FUNCTION_NONE, waiting = 0;
@@ -264,7 +265,7 @@ static uint32_t commonest_call(const struct search *search)
     return best < FUNCTION_ID_LIMIT ? best : FUNCTION_NONE;
 }
 
-/* A majority vote, among the ranks in that function. */
+/* Boyer-Moore majority vote, among the ranks in that function. */
 static uint64_t commonest_communicator(const struct search *search, uint32_t function)
 {
     uint64_t candidate = 0;

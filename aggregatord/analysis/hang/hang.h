@@ -4,7 +4,7 @@
 
 #include "aggregatord/analysis/model/figures.h"
 
-/* What the odd ranks are. Where several apply, it is the first. */
+/* The odd ranks are those that hold up the rest. This says how; of several, the first applies. */
 enum hang_cause {
     HANG_CYCLE,     /* each waits for the next */
     HANG_DIED,      /* they ended without MPI_Finalize, and the rest wait on */
@@ -70,6 +70,6 @@ struct hang {
 /* Sets figures->hang if there is one. The figures are those of the whole run. */
 int hang_detect(struct figures *whole, struct error *err);
 
-/* Fills in the hang's groups and odd ranks. It reorders the stances. */
+/* Fills in the hang's groups and odd ranks. It reorders the positions. */
 int hang_group_ranks(struct hang *hang, struct rank_position *positions, size_t count,
                      struct arena *arena, struct error *err);

@@ -16,7 +16,7 @@ enum { MOST_ROWS = 10000, CAUSES_NAMED = 3, TELLING_SAMPLES = 5 };
 #define CAUSE_SHARE 0.1
 #define BLOCKED_SHARE 0.2
 
-/* What one rank has of a function. */
+/* One rank's time in a function. */
 struct share {
     uint32_t rank; /* a row of `hotspot_ranks` */
     double main_s;

@@ -16,7 +16,7 @@ struct arena {
 /* NULL if out of memory. */
 void *arena_take(struct arena *arena, size_t size);
 
-/* Moves all of `other` into the pool. */
+/* Moves all of `other` into the arena. */
 void arena_absorb(struct arena *arena, struct arena *other);
 
 void arena_empty(struct arena *arena);

@@ -259,7 +259,7 @@ struct figures {
 
     struct arena arena; /* holds all that the figures point to, but for the run's texts */
     struct membership *membership;
-    struct rank_figures **kept; /* for each of the roster's members: its row of `ranks`, or NULL */
+    struct rank_figures **kept; /* for each of membership->members: its row of `ranks`, or NULL */
 };
 
 /* A NULL field keeps every rank. A node's name may be in any letter case. */

@@ -92,7 +92,8 @@ static void keep_newest(struct membership *membership)
     membership->rank_count = kept;
 }
 
-/* Only the totals of a running rank tell this; for an ended one it is the least possible. */
+/* The part's age when the rank left MPI_Init. Only a running rank's totals tell this, so for an
+ * ended one it is 0, the least possible. */
 static double init_age_s(const struct part_rank *member)
 {
     if (part_rank_has_ended(member))

@@ -8,13 +8,13 @@
 /* A part, placed on the run's clock. */
 struct placed_part {
     const struct part *part;
-    double origin_s;       /* the part's age 0 */
-    double collected_to_s; /* where its longest window has got to, on a clock that stops with it */
+    double origin_s;           /* the part's age 0 */
+    double collected_to_s;     /* the end, so far, of its ranks' longest window */
     struct part_rank *members; /* one for each row of its detail */
     uint32_t member_count;
 };
 
-/* The stints of one node, which are adjacent, in the order in which they ended. */
+/* The parts of one node, which are adjacent, in the order in which they ended. */
 struct run_node {
     const char *name;
     const struct placed_part *placed_parts;
@@ -22,7 +22,7 @@ struct run_node {
     bool shared; /* with another run */
 };
 
-/* A rank as one part saw it. */
+/* A rank as one part saw it: a member of that part. */
 struct part_rank {
     uint32_t rank;
     uint32_t node;
@@ -79,7 +79,7 @@ static inline const Wire__Detail *part_rank_detail(const struct part_rank *membe
     return member->placed->part->detail->detail;
 }
 
-/* The rank of a row of the stint's detail, or NULL if the figures do not count that row. */
+/* The rank of a row of the part's detail, or NULL if the figures do not count that row. */
 static inline struct rank_figures *placed_part_rank(const struct placed_part *placed,
                                                     const struct figures *figures,
                                                     uint32_t detail_row)

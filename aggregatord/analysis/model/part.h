@@ -12,7 +12,7 @@
 
 struct part {
     uint64_t id;
-    uint64_t sequence; /* of the newer of the detail and the tick */
+    uint64_t sequence; /* of the newer of the detail and the totals record */
     bool silent;
     bool lacks_timelines;
     const Wire__Record *detail;
@@ -25,7 +25,7 @@ struct part {
 struct run {
     struct part *parts;
     size_t part_count;
-    struct arena states; /* holds the details and ticks */
+    struct arena states; /* holds the details and totals records */
     struct arena timelines;
     struct arena frames;
 };

@@ -3,7 +3,7 @@
 
 #include "aggregatord/analysis/model/membership.h"
 
-/* Fills roster->programs, and the program of each of roster->ranks. */
+/* Fills membership->programs, and the program of each of membership->ranks. */
 int programs_name(struct membership *membership, struct arena *arena, struct error *err);
 
 /* The name of a row's program, unless another in the run has the same. */

@@ -14,9 +14,9 @@ void run_destroy(struct run *run);
 ProtobufCAllocator run_allocator(struct run *run, enum frame_kind kind);
 
 /* Takes a checked record that was unpacked with run_allocator. Give a part's
- * records together: its newest detail, then its newest tick if that is newer, then its timeline
- * records in order, if they are wanted. Parts may come in any order. `silent` says that the part's
- * agent has stopped reporting. */
+ * records together: its newest detail, then its newest totals record if that is newer, then its
+ * timeline records in order, if they are wanted. Parts may come in any order. `silent` says that
+ * the part's agent has stopped reporting. */
 int run_adopt(struct run *run, const struct frame_header *header, const Wire__Record *record,
               bool silent, struct error *err);
 
@@ -29,7 +29,7 @@ void run_drop_frames(struct run *run);
  * only be destroyed. */
 int run_absorb(struct run *run, struct run *other, struct error *err);
 
-/* Every timeline record that is stored has been given, so any other was lost. */
+/* Call it once every stored timeline record is adopted: it marks the parts that lost some. */
 void run_count_timelines(struct run *run);
 
 /* Leaves the run as if it had been given none. */

@@ -11,7 +11,7 @@
 
 struct candidates {
     struct payload payload;
-    struct port_evidence kinds[PORT_KIND_COUNT]; /* a kind that no node has is cleared */
+    struct port_evidence kinds[PORT_KIND_COUNT]; /* a kind that no node has is ruled out */
     struct port_choice choice;
 };
 

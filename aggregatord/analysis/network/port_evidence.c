@@ -39,7 +39,7 @@ struct payload port_evidence_payload(const struct figures *whole)
     const double unrouted = fmax((double)group->sent_bytes - routed, 0);
     /* A broadcast is sent once and received everywhere. */
     const double spread = fmax(unrouted, (double)group->received_bytes - routed);
-    /* At its thriftiest a collective sends one rank's data from half of the nodes. */
+    /* At the least, a collective sends one rank's data from half of the nodes. */
     const double least_share =
         whole->node_count > 1 ? (double)whole->node_count / group->ranks / 2 : 0;
     return (struct payload){

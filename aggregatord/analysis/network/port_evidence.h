@@ -1,4 +1,4 @@
-/* port_evidence.h - hold one kind of port against the payload that left a run's nodes. */
+/* port_evidence.h - compare one kind of port with the payload that left a run's nodes. */
 #pragma once
 
 #include "aggregatord/analysis/timeline/timeline.h"
@@ -6,13 +6,13 @@
 /* What the network that carried the run must have sent. */
 struct payload {
     double proven_bytes; /* point-to-point between nodes */
-    double least_bytes;  /* with the collectives at their thriftiest, if they span nodes */
+    double least_bytes;  /* with the least that collectives send, if they span nodes */
     double most_bytes;
 };
 
 struct payload port_evidence_payload(const struct figures *whole);
 
-/* Less is lost in a node's background traffic. */
+/* A smaller payload cannot be told from a node's background traffic. */
 #define LEAST_PAYLOAD_BYTES 1e6
 
 enum rating {

@@ -10,7 +10,7 @@
 #define NOTABLE_COVERAGE 0.9
 #define IDLE_SHARE 0.1 /* of the bytes of the port that MPI used */
 #define BYTES_PER_WORD 4
-/* A tick is the device's own, and lasts about as long as sending a word, or longer. */
+/* xmit_wait counts the device's own unit of time: about that of sending a word, or longer. */
 #define NOTABLE_XMIT_WAIT_PER_WORD 0.1
 #define NOTABLE_XMIT_WAIT 1e6
 

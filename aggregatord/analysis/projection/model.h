@@ -39,7 +39,7 @@ struct forecast_side {
 
 struct forecast {
     struct forecast_side measured, projected;
-    double least_wall_s, most_wall_s; /* under the other readings of what was measured */
+    double least_wall_s, most_wall_s; /* under other interpretations of the measurements */
     size_t phases;                    /* stretches of time with one straggler each */
 };
 

@@ -4,11 +4,11 @@
 #include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/model/membership.h"
 
-#define SHORTEST_INTERVAL_S 0.1 /* agents sample no faster */
+#define SHORTEST_INTERVAL_S 0.1 /* agents take points no faster */
 #define FINE_INTERVAL_S 1.0
-#define SAMPLING_JITTER 0.1 /* a point this share of an interval early still closes it */
+#define POINT_JITTER 0.1 /* a point this share of an interval early still closes it */
 
-/* The values are cumulative in a point, and differences in a stretch between two. */
+/* The values are cumulative in a point, and differences in an interval's share. */
 struct point {
     double at_s;
     double window_s;
@@ -16,7 +16,7 @@ struct point {
     double bytes;
 };
 
-/* Spreads the stretches of one rank, or one kind of port, over the intervals. */
+/* Spreads what one rank, or one kind of port, did between its points over the intervals. */
 struct walk {
     const struct timeline *timeline;
     struct point *shares; /* one an interval; at_s is how much of the interval is known */
@@ -200,12 +200,12 @@ static bool has_port(const struct placed_part *placed, uint32_t kind)
 }
 
 /* Each part counts from zero at its own start. Where the walk is already past that, the part's next
- * point only sets the level. */
+ * point only sets the baseline. */
 static void walk_ports(struct walk *walk, const struct placed_part *placed, uint32_t kind)
 {
     const double start_s = ports_start_s(placed);
     const double end_s = ports_end_s(placed);
-    bool level = false, first = true;
+    bool has_baseline = false, first = true;
     for (size_t t = 0; t < placed->part->timeline_count; t++) {
         const Wire__Timeline *table = placed->part->timelines[t]->timeline;
         for (size_t p = 0; p < table->n_age_us; p++) {
@@ -215,16 +215,16 @@ static void walk_ports(struct walk *walk, const struct placed_part *placed, uint
                 continue;
             if (first && !isnan(point.bytes) && walk->last.at_s <= start_s) {
                 walk->last = (struct point){.at_s = start_s};
-                level = true;
+                has_baseline = true;
             }
             first = false;
             if (isnan(point.bytes))
                 break;
-            if (level) {
+            if (has_baseline) {
                 walk_to(walk, point);
             } else if (point.at_s >= walk->last.at_s) {
                 walk->last = point;
-                level = true;
+                has_baseline = true;
             }
         }
     }
@@ -289,7 +289,7 @@ static const struct part_rank *sparsest_guide(const struct figures *figures, str
     for (size_t r = 0; guide && r < figures->group.ranks; r++) {
         const struct part_rank *member = figures->ranks[r].member;
         if (member->placed->member_count > guide->placed->member_count &&
-            placed_reach_s(member->placed) >= (1 - SAMPLING_JITTER) * extent.end_s)
+            placed_reach_s(member->placed) >= (1 - POINT_JITTER) * extent.end_s)
             guide = member;
     }
     return guide;
@@ -347,7 +347,7 @@ static void cut_evenly(struct timeline *timeline, double end_s)
 static size_t cut_at_points(struct timeline *timeline, struct extent extent)
 {
     const double step_s =
-        (1 - SAMPLING_JITTER) *
+        (1 - POINT_JITTER) *
         fmin(FINE_INTERVAL_S, (extent.end_s - extent.start_s) / READABLE_INTERVALS);
     size_t count = 0;
     double start_s = extent.start_s;

@@ -11,7 +11,7 @@ enum { READABLE_INTERVALS = 40 };
 struct interval {
     double start_s;
     double end_s;
-    uint32_t ranks; /* those whose doings in the interval are known; the rest are sums over them */
+    uint32_t ranks; /* those known in this interval; the next fields are sums over them */
     double window_s;
     double compute_s;
     double most_compute_s; /* summed over its slices, if it has any */

@@ -15,7 +15,7 @@
 /* Two suggestions that agree may do so by chance, down to the usual spread of MPI_Init's return. */
 #define LEAST_SUGGESTED_ERROR_S 1e-3
 
-/* The stint through which any two are also compared, since collectives tie all to it. */
+/* Any two parts are also compared through this one, since collectives tie all to it. */
 enum { REFERENCE_PART = 0 };
 
 struct range {
@@ -23,7 +23,7 @@ struct range {
     double most_s;
 };
 
-/* Of the offset from the higher stint to the lower. */
+/* Of the offset from the higher part to the lower. */
 struct bound {
     uint32_t lower;
     uint32_t higher;
@@ -35,7 +35,7 @@ struct clock_offsets {
     const struct membership *membership;
     struct bound *bounds; /* by pair, then age */
     size_t count;
-    size_t *firsts; /* into those, by the lower stint, and the count */
+    size_t *firsts; /* into those, by the lower part, and the count */
 };
 
 static const struct range unbounded = {-INFINITY, INFINITY};
@@ -57,7 +57,7 @@ static struct range range_at(const struct bound *bound, double age_s)
     return (struct range){bound->range.least_s - slack_s, bound->range.most_s + slack_s};
 }
 
-/* A root's, if there is one. */
+/* The group that best bounds the others' clocks: a collective's root, if there is one. */
 static struct clock_group reference_of(struct meeting meeting)
 {
     struct clock_group best = {0};
@@ -117,7 +117,7 @@ static void tighten(struct bound *bound, const struct bound *neighbour)
         bound->range = overlap(bound->range, range_at(neighbour, bound->age_s));
 }
 
-/* Afterwards the two bounds around a moment say all that is known of it. */
+/* Tightens each bound by its neighbours in time, so that a look-up needs only the nearest two. */
 static void spread_bounds(struct clock_offsets *offsets)
 {
     struct bound *bounds = offsets->bounds;

@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-/* A sample may fall short of the measured time by so many standard errors. What is missing beyond
- * that was spent in calls of another kind. */
+/* The kept calls may fall short of the measured time by so many standard errors. What is missing
+ * beyond that was spent in calls of another kind. */
 #define PLAUSIBLE_ERRORS 2.0
 
 /* False if it does not count: it has no time of its own, or other calls stand for it. */

@@ -1,4 +1,4 @@
-/* estimate.h - from a rank's sampled calls of one function to the split of all its time there. */
+/* estimate.h - from a rank's kept calls of one function to the split of all its time there. */
 #pragma once
 
 #include "aggregatord/analysis/waits/matching.h"
@@ -14,6 +14,6 @@ struct kept_call {
 size_t estimate_list_calls(const struct participant *rows, size_t count, struct kept_call *calls);
 
 /* Fits the weights of the function's calls to its time, and returns what they come to.
- * Unless `is_whole`, the time includes calls that could not have been sampled. */
+ * Unless `is_whole`, the time includes calls that could not have been kept. */
 struct time_split estimate_fit(struct kept_call *calls, size_t count, uint32_t function,
                                double time_s, bool is_whole);

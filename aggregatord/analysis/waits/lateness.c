@@ -18,7 +18,7 @@ struct aligned_meeting {
     double largest_error_s;
     bool spans_clocks;
     bool is_sorted; /* or else only the two last to come are in their places */
-    /* Where each needs all the others, the last to come waited for nobody, and so was quickest. */
+    /* In an all-to-all meeting the last to come waited for nobody, so its call was shortest. */
     const struct participant *quickest;
 };
 

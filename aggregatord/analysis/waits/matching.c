@@ -1,7 +1,5 @@
 #include "aggregatord/analysis/waits/matching.h"
 
-#include <math.h>
-
 enum {
     DIGIT_BITS = 11,
     DIGITS = 3,
@@ -11,7 +9,7 @@ enum {
 /* The counters of two cores may disagree a little. */
 #define CORE_SKEW_S 2e-6
 
-/* A meeting's id, and below it a row. */
+/* A meeting's id in the high half, and a row in the low half. */
 static uint64_t sort_key_of(uint32_t meeting, size_t row)
 {
     return (uint64_t)meeting << 32 | row;
@@ -95,7 +93,7 @@ static bool is_whole_message(struct meeting meeting)
     return sender;
 }
 
-/* If one clock has a member return before another that it needs had come, they counted wrong. */
+/* False if, on one clock, a member returned before its data was posted: the match is wrong. */
 static bool is_causal(struct meeting meeting)
 {
     for (size_t i = 0; i < meeting.count;) {

@@ -1,4 +1,5 @@
-/* matching.h - every rank's part in the sampled meetings, and who met whom. */
+/* matching.h - match the ranks' calls into meetings. A meeting is one message or collective, of
+ * which the hook keeps a random few. */
 #pragma once
 
 #include "aggregatord/analysis/model/membership.h"
@@ -10,7 +11,7 @@ enum participant_match {
     MATCH_WHOLE,
 };
 
-/* Instants are ages on its stint's clock. */
+/* Instants are ages on its part's clock. */
 struct participant {
     double posted_s;
     double start_s;
@@ -32,7 +33,7 @@ struct participant {
 };
 
 struct matching {
-    struct participant *rows; /* by member of the roster, and for each in the order of its calls */
+    struct participant *rows; /* by membership->members, and for each in the order of its calls */
     size_t count;
     uint32_t *first_rows;            /* one for each member, and the count */
     struct participant **by_meeting; /* the matched ones, and within a meeting as in `rows` */
@@ -58,8 +59,8 @@ static inline struct meeting matching_meeting(const struct matching *matching, s
 struct clock_group {
     uint32_t placed;
     size_t count;
-    double given_s; /* the last that gives */
-    double taken_s; /* the first that takes */
+    double given_s; /* when the last that sends data posted it */
+    double taken_s; /* when the first that receives data returned */
 };
 
 static inline struct clock_group clock_group_at(struct meeting meeting, size_t first)

@@ -12,13 +12,13 @@
 /* What the selected ranks lost to one rank. */
 struct caused_wait {
     double wait_s;
-    double calls; /* that the sampled ones stand for: the sample favours long calls */
+    double calls; /* that the kept ones stand for, since long calls are likelier kept */
 };
 
 struct wait_sums {
     struct figures *figures;
     struct matching matching;
-    struct caused_wait *caused_waits; /* by member of the roster */
+    struct caused_wait *caused_waits; /* by membership->members */
     double waiting_calls;
     struct time_split by_function[FUNCTION_ID_LIMIT];
     const struct rank_figures *has_calls_of[FUNCTION_ID_LIMIT]; /* until it has been fitted */
@@ -81,7 +81,7 @@ static void count_completions(struct rank_figures *rank, const struct kept_call 
     }
 }
 
-/* Rows `first` to `end` of the stint's functions are the rank's. */
+/* Rows `first` to `end` of the part's functions are the rank's. */
 static void split_rank(struct wait_sums *sums, struct rank_figures *rank, size_t first, size_t end)
 {
     const struct part_rank *member = rank->member;

@@ -6,10 +6,10 @@
 #include "client/aggctl/text/prose.h"
 #include "common/atomic_file.h"
 #include "common/config.h"
+#include "common/sentence.h"
 #include "common/units.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
@@ -134,7 +134,7 @@ static int print_outcome(const struct copy *copy, enum format format, struct err
     if (format == FORMAT_TEXT) {
         struct prose line = {""};
         prose_append(&line, "Backed up %s to %s: %s run%s, %s.", copy->database, copy->path,
-                     units_count((uint64_t)copy->runs).text, prose_plural((uint64_t)copy->runs),
+                     units_count((uint64_t)copy->runs).text, plural((uint64_t)copy->runs),
                      units_size((double)copy->bytes).text);
         prose_print(stdout, "", line.text);
         return 0;

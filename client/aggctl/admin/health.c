@@ -80,7 +80,7 @@ static struct shown date_ago(struct health_check *check, double ago_s)
     return date;
 }
 
-/* Of the sizes of one figure over a group. */
+/* Of the absolute values of one figure over a group. */
 struct spread {
     double least, most, sum;
 };

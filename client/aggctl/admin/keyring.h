@@ -4,7 +4,7 @@
 
 #include "client/aggctl/admin/certificate.h"
 
-/* Makes the folder and waits for its turn. Returns a descriptor to close, or -1. */
+/* Makes the folder and waits for its lock. Returns a descriptor to close, or -1. */
 int keyring_lock(const char *folder, struct error *err);
 
 /* A file that does not exist leaves its member NULL. */

@@ -8,6 +8,7 @@
 #include "client/aggctl/text/prose.h"
 #include "client/aggctl/views/columns.h"
 #include "common/log.h"
+#include "common/sentence.h"
 #include "common/text.h"
 #include "common/units.h"
 
@@ -33,7 +34,7 @@ static bool is_troubled(const json_t *agent)
            field_count(agent, "refused_records") || field_count(agent, "refused_ranks");
 }
 
-/* So that cutting the table of a large site never hides them. */
+/* So that --limit never hides the troubled agents of a large cluster. */
 static json_t *troubled_first(const json_t *agents)
 {
     json_t *rows = json_array();
@@ -47,7 +48,7 @@ static json_t *troubled_first(const json_t *agents)
     return rows;
 }
 
-/* `kind` begins its keys. */
+/* How far back one kind of data goes. `kind` is the prefix of its keys. */
 static void print_reach(const json_t *retention, const char *title, const char *kind)
 {
     char since[32], fits[32], rate[48], reach[64] = "none";
@@ -78,7 +79,7 @@ static void print_store(const json_t *health)
 {
     printf("mpiwatch %s: %s run%s, %s running, %s", field_show(health, "version", UNIT_TEXT).text,
            field_show(health, "store.runs", UNIT_COUNT).text,
-           prose_plural(field_count(health, "store.runs")),
+           plural(field_count(health, "store.runs")),
            field_show(health, "store.running", UNIT_COUNT).text,
            field_show(health, "store.disk_bytes", UNIT_BYTES).text);
     if (field_get(health, "retention.max_bytes"))
@@ -107,7 +108,7 @@ static void print_turned_away(const json_t *health)
         if (field_count(health, rows[i].key))
             printf("%-16s %s %s%s\n", "Turned away",
                    field_show(health, rows[i].key, UNIT_COUNT).text, rows[i].what,
-                   prose_plural(field_count(health, rows[i].key)));
+                   plural(field_count(health, rows[i].key)));
 }
 
 static int print_agents(const json_t *health, uint64_t limit, struct error *err)
@@ -122,7 +123,7 @@ static int print_agents(const json_t *health, uint64_t limit, struct error *err)
     if (total == 0)
         puts("No agent is connected.");
     else {
-        printf("%zu of %zu agent%s connected\n\n", connected, total, prose_plural(total));
+        printf("%zu of %zu agent%s connected\n\n", connected, total, plural(total));
         const struct table table = {agent_columns, agents, limit, false};
         table_print_remainder(stdout, table_print(stdout, &table), total);
     }
@@ -139,7 +140,7 @@ static int print_nodes(const json_t *problem, struct error *err)
     if (!safe)
         return error_set(err, "out of memory");
     printf("%9s%s node%s: %s\n", "", field_show(problem, "count", UNIT_COUNT).text,
-           prose_plural(field_count(problem, "count")), text_to_terminal(nodes, safe, size));
+           plural(field_count(problem, "count")), text_to_terminal(nodes, safe, size));
     free(safe);
     return 0;
 }
@@ -183,7 +184,7 @@ static int print(const json_t *health, const struct request *request, bool live,
         printf("%s of %s expected agent%s connected and up to date\n",
                field_show(health, "expected.well", UNIT_COUNT).text,
                field_show(health, "expected.nodes", UNIT_COUNT).text,
-               prose_plural(field_count(health, "expected.nodes")));
+               plural(field_count(health, "expected.nodes")));
     } else {
         print_store(health);
         print_turned_away(health);

@@ -53,8 +53,9 @@ static bool is_script(const char *path)
     return !is_elf;
 }
 
-/* PALS and sbcast would copy the shell to the nodes in place of the executable. A site's script in
- * the launcher's name may split our words again, as an unquoted $@ does. Intel's mpirun does not.
+/* PALS and sbcast would copy the shell to the nodes in place of the executable. A cluster's script
+ * in the launcher's name may split our words again, as an unquoted $@ does. Intel's mpirun does
+ * not.
  */
 static bool takes_the_shell(const char *launcher)
 {

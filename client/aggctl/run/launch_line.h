@@ -8,7 +8,7 @@ enum { LAUNCH_LINE_PROGRAMS = 64 };
 
 struct launch_line {
     bool understood;  /* if not, the rest is zero */
-    bool names_nodes; /* it has a list or a file of hosts, or is an srun */
+    bool names_nodes; /* it has a list or a file of nodes, or is an srun */
     bool is_slurm;
     bool moves;           /* it gives a program another working folder */
     bool picks_variables; /* so that a rank may lack our PATH */

@@ -132,7 +132,7 @@ static const json_t *first_that(bool (*holds)(const json_t *run), const json_t *
     return NULL;
 }
 
-/* For a run that ended before the lookout could be sure. */
+/* For a run that ended before the watcher could be sure. */
 static void say_missing_ranks(const struct invocation *invocation, const json_t *runs)
 {
     const json_t *run = first_that(lacks_ranks, runs);

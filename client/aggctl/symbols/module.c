@@ -81,7 +81,7 @@ static bool open_by_link(struct module *module, const char *path)
                     open_if_right(debug, proof, "%.*s%s", folder, path, name));
 }
 
-/* Left alone, libdw would open that file itself, whatever it is. */
+/* Opens the file that .gnu_debugaltlink names, which libdw would else open unchecked. */
 static bool join_shared(struct module *module, const char *path)
 {
     const char *name;
