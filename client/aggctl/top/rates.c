@@ -199,7 +199,9 @@ void rates_release(struct rates *rates)
     json_decref(rates->run);
     json_decref(rates->history);
     free(rates->ranks);
-    *rates = (struct rates){0};
+    rates->run = rates->history = NULL;
+    rates->ranks = NULL;
+    rates->count = 0;
 }
 
 struct sort_key {
