@@ -19,13 +19,13 @@ static void prepare_process(void)
 
 int main(int argc, char **argv)
 {
-    struct settings settings;
+    struct agent_settings settings;
     struct error err;
     enum exit_status status;
     if (settings_read(&settings, argc, argv, &status, &err) == 0) {
         prepare_process();
-        const int result =
-            settings.results ? private_run(&settings, &err) : site_run(&settings, argc, argv, &err);
+        const int result = settings.results ? private_agent_run(&settings, &err)
+                                            : site_agent_run(&settings, argc, argv, &err);
         status = result == 0 ? EXIT_DONE : EXIT_FAILED;
     }
     if (status != EXIT_DONE && *err.text)

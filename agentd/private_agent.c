@@ -26,8 +26,8 @@ struct hold {
 };
 
 struct agent {
-    struct loop *loop;
-    struct results *results;
+    struct event_loop *loop;
+    struct results_file *results;
     struct node_ranks *node_ranks;
     struct listener *listener;
     struct loss_log loss_log;
@@ -40,7 +40,7 @@ struct agent {
 static void reply(const struct agent *agent, int fd)
 {
     struct offer_reply answer = {.ranks_seen = node_ranks_census(agent->node_ranks).ranks_seen};
-    const char *failure = results_failure(agent->results);
+    const char *failure = results_file_failure(agent->results);
     text_to_utf8(*failure ? failure : agent->loss_log.latest.text, answer.failure,
                  sizeof answer.failure);
     /* A launcher that has gone shows as the end of its connection. */
@@ -107,7 +107,7 @@ static void on_hold(void *context, int fd)
     struct agent *agent = context;
     struct hold *hold = malloc(sizeof *hold);
     struct event *readable =
-        event_new(loop_base(agent->loop), fd, EV_READ | EV_PERSIST, on_hold_readable, hold);
+        event_new(event_loop_base(agent->loop), fd, EV_READ | EV_PERSIST, on_hold_readable, hold);
     if (!hold || !readable || event_add(readable, NULL) != 0) {
         loop_free_event(readable);
         free(hold);
@@ -136,7 +136,7 @@ static void on_maybe_idle(evutil_socket_t fd, short what, void *context)
     if (is_needed(agent))
         return;
     node_ranks_settle(agent->node_ranks, PART_DETAIL_NOW);
-    event_base_loopbreak(loop_base(agent->loop));
+    event_base_loopbreak(event_loop_base(agent->loop));
 }
 
 /* The job's time is up, and SIGKILL may follow. Its ranks may yet end in good order. */
@@ -151,17 +151,17 @@ static void on_signal(evutil_socket_t signal_number, short what, void *context)
 
 static int keep(void *context, const struct frame *frame)
 {
-    return results_append(context, frame);
+    return results_file_append(context, frame);
 }
 
 static void touch(void *context)
 {
-    results_touch(context);
+    results_file_touch(context);
 }
 
 static int create_timers(struct agent *agent, struct error *err)
 {
-    struct event_base *base = loop_base(agent->loop);
+    struct event_base *base = event_loop_base(agent->loop);
     agent->first_hold = evtimer_new(base, on_maybe_idle, agent);
     agent->maybe_idle = evtimer_new(base, on_maybe_idle, agent);
     agent->gathered = evtimer_new(base, on_gathered, agent);
@@ -171,18 +171,18 @@ static int create_timers(struct agent *agent, struct error *err)
     return 0;
 }
 
-static int start(struct agent *agent, const struct settings *settings, struct error *err)
+static int start(struct agent *agent, const struct agent_settings *settings, struct error *err)
 {
-    struct legacy *legacy = legacy_create(err);
-    if (!legacy)
+    struct inherited_fds *inherited = inherited_fds_create(err);
+    if (!inherited)
         return -1;
-    const int socket_fd = legacy_socket(legacy);
-    legacy_destroy(legacy);
+    const int socket_fd = inherited_fds_socket(inherited);
+    inherited_fds_destroy(inherited);
     if (socket_fd < 0)
         return error_set(err, "--results is for the agent that the launcher starts; "
                               "run 'mpiwatch --dir DIR PROGRAM' instead");
-    agent->loop = loop_create(on_signal, agent, err);
-    agent->results = results_create(settings->results, settings->node, err);
+    agent->loop = event_loop_create(on_signal, agent, err);
+    agent->results = results_file_create(settings->results, settings->node, err);
     if (!agent->loop || !agent->results || create_timers(agent, err) != 0)
         return -1;
     const struct node_ranks_settings node_ranks = {.node = settings->node,
@@ -190,15 +190,15 @@ static int start(struct agent *agent, const struct settings *settings, struct er
                                                    .sink = {keep, agent->results, .touch = touch},
                                                    .loss_log = &agent->loss_log,
                                                    .emptied = agent->maybe_idle};
-    agent->node_ranks = node_ranks_create(loop_base(agent->loop), &node_ranks, err);
+    agent->node_ranks = node_ranks_create(event_loop_base(agent->loop), &node_ranks, err);
     if (!agent->node_ranks)
         return -1;
     const struct listener_settings listener = {agent->node_ranks, &agent->loss_log, on_hold, agent};
-    agent->listener = listener_create(loop_base(agent->loop), socket_fd, &listener, err);
+    agent->listener = listener_create(event_loop_base(agent->loop), socket_fd, &listener, err);
     return agent->listener ? 0 : -1;
 }
 
-int private_run(const struct settings *settings, struct error *err)
+int private_agent_run(const struct agent_settings *settings, struct error *err)
 {
     /* Schedulers send these to every process of a job, meaning the application. */
     signal(SIGHUP, SIG_IGN);
@@ -206,7 +206,7 @@ int private_run(const struct settings *settings, struct error *err)
     signal(SIGUSR2, SIG_IGN);
 
     struct agent agent = {0};
-    const int result = start(&agent, settings, err) == 0 ? loop_run(agent.loop, err) : -1;
+    const int result = start(&agent, settings, err) == 0 ? event_loop_run(agent.loop, err) : -1;
     listener_destroy(agent.listener);
     for (struct hold *hold = LIST_FIRST(&agent.holds), *next; hold; hold = next) {
         next = LIST_NEXT(hold, link);
@@ -216,7 +216,7 @@ int private_run(const struct settings *settings, struct error *err)
     loop_free_event(agent.first_hold);
     loop_free_event(agent.gathered);
     loop_free_event(agent.maybe_idle);
-    results_destroy(agent.results);
-    loop_destroy(agent.loop);
+    results_file_destroy(agent.results);
+    event_loop_destroy(agent.loop);
     return result;
 }

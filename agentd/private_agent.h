@@ -5,4 +5,4 @@
 #include "agentd/settings.h"
 
 /* Returns when no launcher holds it and no rank is alive. */
-int private_run(const struct settings *settings, struct error *err);
+int private_agent_run(const struct agent_settings *settings, struct error *err);

@@ -28,7 +28,7 @@ static int name_node(const char *chosen, char node[SETTINGS_NODE_BYTES], struct 
     return 0;
 }
 
-static int check_site(struct settings *settings, struct error *err)
+static int check_site(struct agent_settings *settings, struct error *err)
 {
     struct stat sysfs;
     if (!settings->aggregator)
@@ -41,10 +41,10 @@ static int check_site(struct settings *settings, struct error *err)
                          units_size(SPOOL_SMALLEST_BYTES).text);
     if (stat(settings->sysfs, &sysfs) != 0 || !S_ISDIR(sysfs.st_mode))
         return error_set(err, "--sysfs: %s is not a folder", settings->sysfs);
-    return policy_parse(&settings->caps, &settings->policy, err);
+    return caps_policy_parse(&settings->caps, &settings->policy, err);
 }
 
-static int read_file(struct settings *settings, const struct command_spec *command, int argc,
+static int read_file(struct agent_settings *settings, const struct command_spec *command, int argc,
                      char **argv, struct error *err)
 {
     settings->texts = config_create_under_flags(command, argc, argv, DEFAULT_CONFIG, err);
@@ -56,14 +56,14 @@ static int read_file(struct settings *settings, const struct command_spec *comma
     return check_site(settings, err);
 }
 
-int settings_read(struct settings *settings, int argc, char **argv, enum exit_status *status,
+int settings_read(struct agent_settings *settings, int argc, char **argv, enum exit_status *status,
                   struct error *err)
 {
-    *settings = (struct settings){.socket = OFFER_DEFAULT_SOCKET,
-                                  .spool = DEFAULT_SPOOL,
-                                  .max_spool_bytes = DEFAULT_SPOOL_BYTES,
-                                  .tls = {DEFAULT_CA, DEFAULT_CERTIFICATE, DEFAULT_KEY},
-                                  .sysfs = "/sys"};
+    *settings = (struct agent_settings){.socket = OFFER_DEFAULT_SOCKET,
+                                        .spool = DEFAULT_SPOOL,
+                                        .max_spool_bytes = DEFAULT_SPOOL_BYTES,
+                                        .tls = {DEFAULT_CA, DEFAULT_CERTIFICATE, DEFAULT_KEY},
+                                        .sysfs = "/sys"};
     const struct option_spec options[] = {
         {"aggregator", OPTION_TEXT, &settings->aggregator, "ADDRESS",
          "where to report: HOST:PORT (TLS) or unix:PATH", 0},
@@ -116,8 +116,8 @@ int settings_read(struct settings *settings, int argc, char **argv, enum exit_st
     return good ? 0 : -1;
 }
 
-void settings_clear(struct settings *settings)
+void settings_clear(struct agent_settings *settings)
 {
     config_destroy(settings->texts);
-    *settings = (struct settings){0};
+    *settings = (struct agent_settings){0};
 }

@@ -8,7 +8,7 @@
 
 enum { SETTINGS_NODE_BYTES = 256 };
 
-struct settings {
+struct agent_settings {
     const char *config;
     const char *results; /* set for a private agent, which reads no file */
     const char *socket;
@@ -18,7 +18,7 @@ struct settings {
     struct tls_files tls;
     const char *chosen_node;
     const char *sysfs;
-    struct policy_options caps;
+    struct caps_policy_options caps;
 
     /* Worked out from those. */
     char node[SETTINGS_NODE_BYTES];
@@ -29,6 +29,6 @@ struct settings {
 
 /* On failure the caller exits with *status, and logs the error unless it is empty: what concerns
  * the flags, such as --help, has been answered. Clear the settings either way. */
-int settings_read(struct settings *settings, int argc, char **argv, enum exit_status *status,
+int settings_read(struct agent_settings *settings, int argc, char **argv, enum exit_status *status,
                   struct error *err);
-void settings_clear(struct settings *settings);
+void settings_clear(struct agent_settings *settings);

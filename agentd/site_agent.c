@@ -12,11 +12,11 @@
 enum { LAST_DELIVERY_S = 2 };
 
 struct agent {
-    const struct settings *settings; /* as they were at the start */
+    const struct agent_settings *settings; /* as they were at the start */
     int argc;
     char **argv;
     int socket_fd; /* the listener's */
-    struct loop *loop;
+    struct event_loop *loop;
     struct service *service;
     struct spool *spool;
     struct node_ranks *node_ranks;
@@ -57,7 +57,7 @@ static void on_signal(evutil_socket_t signal_number, short what, void *context)
     listener_destroy(agent->listener);
     agent->listener = NULL;
     node_ranks_settle(agent->node_ranks, PART_DETAIL_NOW);
-    event_base_loopexit(loop_base(agent->loop), &(struct timeval){.tv_sec = LAST_DELIVERY_S});
+    event_base_loopexit(event_loop_base(agent->loop), &(struct timeval){.tv_sec = LAST_DELIVERY_S});
     uplink_finish(agent->uplink);
 }
 
@@ -78,15 +78,15 @@ static int reload(void *context, struct error *err)
     struct agent *agent = context;
     if (!agent->listener)
         return error_set(err, "the agent is stopping");
-    const struct settings *first = agent->settings;
-    struct settings fresh;
+    const struct agent_settings *first = agent->settings;
+    struct agent_settings fresh;
     enum exit_status status;
     const bool good = settings_read(&fresh, agent->argc, agent->argv, &status, err) == 0 &&
                       config_check_kept(first->texts, fresh.texts, err) == 0 &&
                       uplink_load_tls(agent->uplink, &fresh.tls, err) == 0;
     if (good) {
         spool_set_budget(agent->spool, fresh.max_spool_bytes);
-        policy_apply(&fresh.policy, agent->node_ranks, agent->socket_fd);
+        caps_policy_apply(&fresh.policy, agent->node_ranks, agent->socket_fd);
         service_note_fixed("aggregator", first->aggregator, fresh.aggregator);
         service_note_fixed("socket", first->socket, fresh.socket);
         service_note_fixed("spool", first->spool, fresh.spool);
@@ -97,29 +97,30 @@ static int reload(void *context, struct error *err)
     return good ? 0 : -1;
 }
 
-static int start_listening(struct agent *agent, struct legacy *legacy, struct error *err)
+static int start_listening(struct agent *agent, struct inherited_fds *inherited, struct error *err)
 {
-    agent->socket_fd = legacy_socket(legacy);
+    agent->socket_fd = inherited_fds_socket(inherited);
     if (agent->socket_fd < 0)
         agent->socket_fd = open_socket(agent->settings->socket, err);
     if (agent->socket_fd < 0)
         return -1;
-    policy_apply(&agent->settings->policy, agent->node_ranks, agent->socket_fd);
-    for (struct deposit deposit; legacy_next_rank(legacy, &deposit);)
-        node_ranks_restore(agent->node_ranks, &deposit);
+    caps_policy_apply(&agent->settings->policy, agent->node_ranks, agent->socket_fd);
+    for (struct rank_fds fds; inherited_fds_next_rank(inherited, &fds);)
+        node_ranks_restore(agent->node_ranks, &fds);
     const struct listener_settings listener = {.node_ranks = agent->node_ranks,
                                                .loss_log = &agent->loss_log};
-    agent->listener = listener_create(loop_base(agent->loop), agent->socket_fd, &listener, err);
+    agent->listener =
+        listener_create(event_loop_base(agent->loop), agent->socket_fd, &listener, err);
     return agent->listener ? 0 : -1;
 }
 
-static int start(struct agent *agent, struct legacy *legacy, struct error *err)
+static int start(struct agent *agent, struct inherited_fds *inherited, struct error *err)
 {
-    const struct settings *settings = agent->settings;
-    agent->loop = loop_create(on_signal, agent, err);
+    const struct agent_settings *settings = agent->settings;
+    agent->loop = event_loop_create(on_signal, agent, err);
     if (!agent->loop)
         return -1;
-    agent->service = service_create(loop_base(agent->loop), reload, agent, err);
+    agent->service = service_create(event_loop_base(agent->loop), reload, agent, err);
     if (!agent->service)
         return -1;
     agent->spool = spool_create(settings->spool, settings->max_spool_bytes, &agent->loss_log, err);
@@ -130,37 +131,37 @@ static int start(struct agent *agent, struct legacy *legacy, struct error *err)
         .sysfs = settings->sysfs,
         .sink = {.keep = keep, .context = agent, .hold = hold, .largest_bytes = largest_bytes},
         .loss_log = &agent->loss_log};
-    agent->node_ranks = node_ranks_create(loop_base(agent->loop), &node_ranks, err);
+    agent->node_ranks = node_ranks_create(event_loop_base(agent->loop), &node_ranks, err);
     if (!agent->node_ranks)
         return -1;
-    node_ranks_set_quota(agent->node_ranks, quota_of_site());
+    node_ranks_set_limits(agent->node_ranks, user_quota_site_limits());
     const struct uplink_settings uplink = {.aggregator = settings->aggregator,
                                            .address = settings->address,
                                            .node = settings->node,
                                            .spool = agent->spool,
                                            .node_ranks = agent->node_ranks,
                                            .loss_log = &agent->loss_log};
-    agent->uplink = uplink_create(loop_base(agent->loop), &uplink, err);
+    agent->uplink = uplink_create(event_loop_base(agent->loop), &uplink, err);
     if (!agent->uplink || uplink_load_tls(agent->uplink, &settings->tls, err) != 0)
         return -1;
-    return start_listening(agent, legacy, err);
+    return start_listening(agent, inherited, err);
 }
 
-int site_run(const struct settings *settings, int argc, char **argv, struct error *err)
+int site_agent_run(const struct agent_settings *settings, int argc, char **argv, struct error *err)
 {
     struct agent agent = {.settings = settings, .argc = argc, .argv = argv};
-    struct legacy *legacy = legacy_create(err);
-    int result = legacy ? start(&agent, legacy, err) : -1;
-    legacy_destroy(legacy);
+    struct inherited_fds *inherited = inherited_fds_create(err);
+    int result = inherited ? start(&agent, inherited, err) : -1;
+    inherited_fds_destroy(inherited);
     if (result == 0) {
         service_say_ready();
-        result = loop_run(agent.loop, err);
+        result = event_loop_run(agent.loop, err);
     }
     listener_destroy(agent.listener);
     uplink_destroy(agent.uplink);
     node_ranks_destroy(agent.node_ranks);
     spool_destroy(agent.spool);
     service_destroy(agent.service);
-    loop_destroy(agent.loop);
+    event_loop_destroy(agent.loop);
     return result;
 }

@@ -4,4 +4,4 @@
 #include "agentd/settings.h"
 
 /* Returns after SIGTERM or SIGINT. A reload reads the settings again, under the same flags. */
-int site_run(const struct settings *settings, int argc, char **argv, struct error *err);
+int site_agent_run(const struct agent_settings *settings, int argc, char **argv, struct error *err);

@@ -1,4 +1,4 @@
-/* segment_counters.h - what a rank has learnt of itself from the kernel, summed over the stretches
+/* segment_counters.h - what a rank has learnt of itself from the kernel, summed over the intervals
  * between two readings that lay inside its window. Each word stands alone. */
 #pragma once
 

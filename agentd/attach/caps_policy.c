@@ -21,8 +21,8 @@ static int check_below_ceiling(const char *cap, uint64_t value, uint64_t ceiling
     return 0;
 }
 
-int policy_parse(const struct policy_options *options, struct caps_policy *policy,
-                 struct error *err)
+int caps_policy_parse(const struct caps_policy_options *options, struct caps_policy *policy,
+                      struct error *err)
 {
     struct caps_policy parsed = {0};
     const struct {
@@ -62,7 +62,8 @@ static int publish(const struct caps_policy *policy, const char *path)
     return access(path, F_OK) == 0 ? unlink(path) : 0;
 }
 
-void policy_apply(const struct caps_policy *policy, struct node_ranks *node_ranks, int socket_fd)
+void caps_policy_apply(const struct caps_policy *policy, struct node_ranks *node_ranks,
+                       int socket_fd)
 {
     node_ranks_set_policy(node_ranks, policy);
     struct sockaddr_un address = {0};

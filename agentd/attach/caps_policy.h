@@ -5,7 +5,7 @@
 #include "common/caps.h"
 
 /* As they were typed; NULL if not given. */
-struct policy_options {
+struct caps_policy_options {
     const char *default_max_time;
     const char *default_max_bytes;
     const char *default_start_after;
@@ -14,9 +14,10 @@ struct policy_options {
 };
 
 /* A failure names the option. */
-int policy_parse(const struct policy_options *options, struct caps_policy *policy,
-                 struct error *err);
+int caps_policy_parse(const struct caps_policy_options *options, struct caps_policy *policy,
+                      struct error *err);
 
 /* Puts it in force for the ranks that attach from now on. If it cannot be published beside the
  * listening socket, that is logged, and only the default start is lost. */
-void policy_apply(const struct caps_policy *policy, struct node_ranks *node_ranks, int socket_fd);
+void caps_policy_apply(const struct caps_policy *policy, struct node_ranks *node_ranks,
+                       int socket_fd);

@@ -8,7 +8,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { USER_CLOSINGS = 16, HASTE_US = 200 };
+enum { USER_CLOSINGS = 16, INTERRUPT_US = 200 };
 
 struct closing {
     LIST_ENTRY(closing) link;
@@ -101,7 +101,8 @@ bool disposal_is_clogged(struct disposal *disposal, uid_t uid)
 /* The alarm repeats, since the first may come before the call has begun. */
 void disposal_begin_haste(void)
 {
-    setitimer(ITIMER_REAL, &(struct itimerval){{.tv_usec = HASTE_US}, {.tv_usec = HASTE_US}}, NULL);
+    setitimer(ITIMER_REAL,
+              &(struct itimerval){{.tv_usec = INTERRUPT_US}, {.tv_usec = INTERRUPT_US}}, NULL);
 }
 
 void disposal_end_haste(void)

@@ -19,8 +19,8 @@ void disposal_close(struct disposal *disposal, uid_t uid, int fd);
 /* So many of the user's descriptors are still closing that no more may be taken from them. */
 bool disposal_is_clogged(struct disposal *disposal, uid_t uid);
 
-/* Around a call in which the kernel may itself drop descriptors that we never took: a receive, and
- * the closing of a connection. That does not wait for a file's server, and a signal cuts short
- * all of its lingering. */
+/* Between these two, SIGALRM interrupts system calls. They go around recvmsg and the closing of a
+ * connection, in which the kernel may itself drop descriptors that we never took. That does not
+ * wait for a file's server, and a signal ends any wait for SO_LINGER. */
 void disposal_begin_haste(void);
 void disposal_end_haste(void);

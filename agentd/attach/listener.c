@@ -36,7 +36,7 @@ struct listener {
     int socket_fd;
     struct event *acceptable;
     struct event *pause;
-    bool starved;
+    bool cannot_accept;
     struct disposal *disposal;
     size_t user_idle_limit;
     LIST_HEAD(, connection) idle;
@@ -45,15 +45,15 @@ struct listener {
 struct message {
     struct offer offer;
     ssize_t size;
-    bool is_silent;
-    bool is_unwelcome; /* so that its descriptors were not taken */
+    bool would_block;
+    bool fds_refused; /* the user has too many descriptors still closing */
     int flags;
     int fds[OFFER_MOST_DESCRIPTORS];
     size_t fd_count;
 };
 
 /* The descriptors of a message that are safe to use. */
-struct enclosures {
+struct received_fds {
     int segment_fd; /* these two are -1 if absent */
     int pidfd;
     int samplers[OFFER_MOST_DESCRIPTORS];
@@ -70,17 +70,17 @@ static void hang_up(int fd)
 
 static void receive(struct listener *listener, int fd, uid_t uid, struct message *message)
 {
-    const bool clogged = disposal_is_clogged(listener->disposal, uid);
+    const bool is_full = disposal_is_clogged(listener->disposal, uid);
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof message->fds)];
     struct iovec data = {&message->offer, sizeof message->offer};
     struct msghdr header = {.msg_iov = &data,
                             .msg_iovlen = 1,
                             .msg_control = control,
-                            .msg_controllen = clogged ? 0 : CMSG_LEN(sizeof message->fds)};
-    *message = (struct message){.is_unwelcome = clogged, .fds = {-1, -1}};
+                            .msg_controllen = is_full ? 0 : CMSG_LEN(sizeof message->fds)};
+    *message = (struct message){.fds_refused = is_full, .fds = {-1, -1}};
     disposal_begin_haste();
     message->size = recvmsg(fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    message->is_silent = message->size < 0 && errno == EAGAIN;
+    message->would_block = message->size < 0 && errno == EAGAIN;
     disposal_end_haste();
     message->flags = header.msg_flags;
     const struct cmsghdr *rights = message->size < 0 ? NULL : CMSG_FIRSTHDR(&header);
@@ -97,12 +97,13 @@ static bool is_offer(const struct message *message, enum offer_kind kind)
 }
 
 /* Only a file in memory has seals. It and a pidfd can be asked anything, and closed, at once. */
-static bool is_harmless(int fd)
+static bool never_blocks(int fd)
 {
     return fcntl(fd, F_GET_SEALS) >= 0 || process_is_pidfd(fd);
 }
 
-/* A rank's reservation is one. It is no worse to close than the connection that it came by. */
+/* A rank sends one after its samplers (offer.h). It is no worse to close than the connection that
+ * it came by. */
 static bool is_unix_socket(int fd)
 {
     int domain;
@@ -110,24 +111,24 @@ static bool is_unix_socket(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_UNIX;
 }
 
-static int unless_foreign(struct listener *listener, uid_t uid, int fd)
+static int unless_it_may_block(struct listener *listener, uid_t uid, int fd)
 {
-    if (fd < 0 || is_harmless(fd))
+    if (fd < 0 || never_blocks(fd))
         return fd;
     disposal_close(listener->disposal, uid, fd);
     return -1;
 }
 
-static struct enclosures sort_out(struct listener *listener, uid_t uid,
-                                  const struct message *message)
+static struct received_fds classify_fds(struct listener *listener, uid_t uid,
+                                        const struct message *message)
 {
-    struct enclosures sorted = {.segment_fd = unless_foreign(listener, uid, message->fds[0]),
-                                .pidfd = -1};
+    struct received_fds sorted = {.segment_fd = unless_it_may_block(listener, uid, message->fds[0]),
+                                  .pidfd = -1};
     for (size_t i = 1; i < message->fd_count; i++) {
         const int fd = message->fds[i];
-        if (i == 1 && is_harmless(fd))
+        if (i == 1 && never_blocks(fd))
             sorted.pidfd = fd;
-        else if (ring_is_sampler(fd))
+        else if (perf_ring_is_sampler(fd))
             sorted.samplers[sorted.sampler_count++] = fd;
         else if (i == message->fd_count - 1 && is_unix_socket(fd))
             hang_up(fd);
@@ -137,14 +138,14 @@ static struct enclosures sort_out(struct listener *listener, uid_t uid,
     return sorted;
 }
 
-static void close_samplers(const struct enclosures *sorted)
+static void close_samplers(const struct received_fds *sorted)
 {
     for (size_t i = 0; i < sorted->sampler_count; i++)
         close(sorted->samplers[i]);
 }
 
 static void pass_offer(struct node_ranks *node_ranks, const struct ucred *peer,
-                       const struct enclosures *sorted)
+                       const struct received_fds *sorted)
 {
     struct stat segment;
     const bool has_samplers = sorted->sampler_count && fstat(sorted->segment_fd, &segment) == 0;
@@ -157,7 +158,7 @@ static void pass_offer(struct node_ranks *node_ranks, const struct ucred *peer,
 
 static const char *fault_of(const struct message *message)
 {
-    if (message->is_unwelcome)
+    if (message->fds_refused)
         return "files that the user sent earlier will not close";
     if (!is_offer(message, OFFER_SEGMENT))
         return "its message is not an offer";
@@ -169,7 +170,7 @@ static void act_on(struct listener *listener, int fd, const struct ucred *peer,
                    const struct message *message)
 {
     const struct listener_settings *settings = &listener->settings;
-    const struct enclosures sorted = sort_out(listener, peer->uid, message);
+    const struct received_fds sorted = classify_fds(listener, peer->uid, message);
     if (is_offer(message, OFFER_SEGMENT) && sorted.segment_fd >= 0) {
         hang_up(fd);
         pass_offer(settings->node_ranks, peer, &sorted);
@@ -207,7 +208,7 @@ static void serve_idle(struct connection *connection, bool last_chance)
     const struct ucred peer = connection->peer;
     struct message message;
     receive(listener, event_get_fd(connection->readable), peer.uid, &message);
-    if (!message.is_silent || last_chance)
+    if (!message.would_block || last_chance)
         act_on(listener, forget(connection), &peer, &message);
 }
 
@@ -253,7 +254,7 @@ static void serve_new(struct listener *listener, int fd)
     struct message message;
     struct error err;
     receive(listener, fd, peer.uid, &message);
-    if (!message.is_silent) {
+    if (!message.would_block) {
         act_on(listener, fd, &peer, &message);
     } else if (await_offer(listener, fd, &peer, &err) != 0) {
         hang_up(fd);
@@ -266,17 +267,17 @@ static void accept_some(struct listener *listener, size_t most)
     for (size_t i = 0; i < most; i++) {
         const int fd = accept4(listener->socket_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
-            if (listener->starved)
+            if (listener->cannot_accept)
                 loss_log_line(listener->settings.loss_log, "accepting ranks again");
-            listener->starved = false;
+            listener->cannot_accept = false;
             serve_new(listener, fd);
         } else if (errno == EAGAIN) {
             return;
         } else if (errno != ECONNABORTED && errno != EINTR) {
-            if (!listener->starved)
+            if (!listener->cannot_accept)
                 loss_log_line(listener->settings.loss_log, "cannot accept ranks for now: %s",
                               strerror(errno));
-            listener->starved = true;
+            listener->cannot_accept = true;
             event_del(listener->acceptable);
             loop_set_timer(listener->pause, PAUSE_NS);
             return;
@@ -314,8 +315,8 @@ struct listener *listener_create(struct event_base *base, int socket_fd,
     }
     listener->settings = *settings;
     listener->socket_fd = socket_fd;
-    listener->user_idle_limit =
-        min_u64(USER_IDLE_CONNECTIONS, loop_descriptor_limit() / DESCRIPTORS_PER_IDLE_CONNECTION);
+    listener->user_idle_limit = min_u64(USER_IDLE_CONNECTIONS, event_loop_descriptor_limit() /
+                                                                   DESCRIPTORS_PER_IDLE_CONNECTION);
     listener->acceptable =
         event_new(base, socket_fd, EV_READ | EV_PERSIST, on_acceptable, listener);
     listener->pause = evtimer_new(base, on_acceptable, listener);

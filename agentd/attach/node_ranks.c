@@ -17,17 +17,17 @@ enum {
 };
 
 struct node_ranks {
-    struct tenancy tenancy;
+    struct user_services shared;
     struct event *emptied;
-    struct tenant **tenants;
+    struct user_ranks **users;
     size_t count;
 };
 
-static struct tenant_census count_all(const struct node_ranks *node_ranks)
+static struct user_ranks_census count_all(const struct node_ranks *node_ranks)
 {
-    struct tenant_census all = {0};
+    struct user_ranks_census all = {0};
     for (size_t i = 0; i < node_ranks->count; i++) {
-        const struct tenant_census census = tenant_census(node_ranks->tenants[i]);
+        const struct user_ranks_census census = user_ranks_census(node_ranks->users[i]);
         all.parts += census.parts;
         all.live_parts += census.live_parts;
         all.live_ranks += census.live_ranks;
@@ -39,9 +39,9 @@ static struct tenant_census count_all(const struct node_ranks *node_ranks)
 static void on_advanced(void *context)
 {
     const struct node_ranks *node_ranks = context;
-    const struct tenant_census all = count_all(node_ranks);
+    const struct user_ranks_census all = count_all(node_ranks);
     for (size_t i = 0; all.live_parts > 1 && i < node_ranks->count; i++)
-        tenant_note_sharing(node_ranks->tenants[i]);
+        user_ranks_note_sharing(node_ranks->users[i]);
     if (all.parts == 0 && node_ranks->emptied)
         event_active(node_ranks->emptied, EV_TIMEOUT, 0);
 }
@@ -51,22 +51,22 @@ struct node_ranks *node_ranks_create(struct event_base *base,
 {
     struct node_ranks *node_ranks = calloc(1, sizeof *node_ranks);
     if (node_ranks) {
-        struct tenancy *tenancy = &node_ranks->tenancy;
+        struct user_services *shared = &node_ranks->shared;
         node_ranks->emptied = settings->emptied;
-        tenancy->base = base;
-        tenancy->services = (struct part_services){.node = settings->node,
-                                                   .ports = ports_create(settings->sysfs, err),
-                                                   .topology = topology_create(settings->sysfs),
-                                                   .codec = codec_create(err),
-                                                   .sink = settings->sink,
-                                                   .loss_log = settings->loss_log};
-        tenancy->user_rank_limit =
-            min_u64(USER_RANKS, loop_descriptor_limit() / DESCRIPTORS_PER_USER_RANK);
-        tenancy->on_advanced = on_advanced;
-        tenancy->context = node_ranks;
-        timebase_start(&tenancy->timebase);
-        if (pen_open(&tenancy->pen) == 0 && tenancy->services.ports && tenancy->services.codec &&
-            tenancy->services.topology)
+        shared->base = base;
+        shared->services = (struct part_services){.node = settings->node,
+                                                  .ports = ports_create(settings->sysfs, err),
+                                                  .topology = cpu_topology_create(settings->sysfs),
+                                                  .codec = codec_create(err),
+                                                  .sink = settings->sink,
+                                                  .loss_log = settings->loss_log};
+        shared->user_rank_limit =
+            min_u64(USER_RANKS, event_loop_descriptor_limit() / DESCRIPTORS_PER_USER_RANK);
+        shared->on_advanced = on_advanced;
+        shared->context = node_ranks;
+        timebase_start(&shared->timebase);
+        if (control_block_open_writer(&shared->control_writer) == 0 && shared->services.ports &&
+            shared->services.codec && shared->services.topology)
             return node_ranks;
     }
     error_describe(err, "cannot prepare for ranks: %s", strerror(errno));
@@ -79,104 +79,104 @@ void node_ranks_destroy(struct node_ranks *node_ranks)
     if (!node_ranks)
         return;
     for (size_t i = 0; i < node_ranks->count; i++)
-        tenant_destroy(node_ranks->tenants[i]);
-    free(node_ranks->tenants);
-    pen_close(&node_ranks->tenancy.pen);
-    users_clear(&node_ranks->tenancy.users);
-    codec_destroy(node_ranks->tenancy.services.codec);
-    ports_destroy(node_ranks->tenancy.services.ports);
-    topology_destroy(node_ranks->tenancy.services.topology);
+        user_ranks_destroy(node_ranks->users[i]);
+    free(node_ranks->users);
+    control_block_close_writer(&node_ranks->shared.control_writer);
+    user_names_clear(&node_ranks->shared.names);
+    codec_destroy(node_ranks->shared.services.codec);
+    ports_destroy(node_ranks->shared.services.ports);
+    cpu_topology_destroy(node_ranks->shared.services.topology);
     free(node_ranks);
 }
 
 void node_ranks_set_policy(struct node_ranks *node_ranks, const struct caps_policy *policy)
 {
-    node_ranks->tenancy.policy = *policy;
+    node_ranks->shared.policy = *policy;
 }
 
-void node_ranks_set_quota(struct node_ranks *node_ranks, struct quota quota)
+void node_ranks_set_limits(struct node_ranks *node_ranks, struct quota_limits limits)
 {
-    node_ranks->tenancy.quota = quota;
+    node_ranks->shared.limits = limits;
 }
 
-static void forget_those_who_left(struct node_ranks *node_ranks)
+static void forget_idle_users(struct node_ranks *node_ranks)
 {
     size_t kept = 0;
     for (size_t i = 0; i < node_ranks->count; i++)
-        if (tenant_has_left(node_ranks->tenants[i]))
-            tenant_destroy(node_ranks->tenants[i]);
+        if (user_ranks_is_idle(node_ranks->users[i]))
+            user_ranks_destroy(node_ranks->users[i]);
         else
-            node_ranks->tenants[kept++] = node_ranks->tenants[i];
+            node_ranks->users[kept++] = node_ranks->users[i];
     node_ranks->count = kept;
 }
 
-static struct tenant *tenant_of(struct node_ranks *node_ranks, uid_t uid, struct error *err)
+static struct user_ranks *ranks_of_user(struct node_ranks *node_ranks, uid_t uid, struct error *err)
 {
     for (size_t i = 0; i < node_ranks->count; i++)
-        if (tenant_uid(node_ranks->tenants[i]) == uid)
-            return node_ranks->tenants[i];
-    forget_those_who_left(node_ranks);
-    struct tenant **tenants =
-        reallocarray(node_ranks->tenants, node_ranks->count + 1, sizeof(void *));
-    if (!tenants) {
+        if (user_ranks_uid(node_ranks->users[i]) == uid)
+            return node_ranks->users[i];
+    forget_idle_users(node_ranks);
+    struct user_ranks **users =
+        reallocarray(node_ranks->users, node_ranks->count + 1, sizeof(void *));
+    if (!users) {
         error_describe(err, "out of memory");
         return NULL;
     }
-    node_ranks->tenants = tenants;
-    struct tenant *tenant = tenant_create(&node_ranks->tenancy, uid, err);
-    if (tenant)
-        tenants[node_ranks->count++] = tenant;
-    return tenant;
+    node_ranks->users = users;
+    struct user_ranks *user = user_ranks_create(&node_ranks->shared, uid, err);
+    if (user)
+        users[node_ranks->count++] = user;
+    return user;
 }
 
-void node_ranks_restore(struct node_ranks *node_ranks, struct deposit *deposit)
+void node_ranks_restore(struct node_ranks *node_ranks, struct rank_fds *fds)
 {
     struct error err;
-    struct tenant *tenant = tenant_of(node_ranks, deposit->peer.uid, &err);
-    if (!tenant) {
-        close(deposit->segment_fd);
-        if (deposit->pidfd >= 0)
-            close(deposit->pidfd);
+    struct user_ranks *user = ranks_of_user(node_ranks, fds->peer.uid, &err);
+    if (!user) {
+        close(fds->segment_fd);
+        if (fds->pidfd >= 0)
+            close(fds->pidfd);
     }
-    if (!tenant || tenant_consider(tenant, deposit, &err) != 0)
-        loss_log_refuse_rank(node_ranks->tenancy.services.loss_log, deposit->peer.uid, err.text);
-    depot_drop(&deposit->ticket); /* unless a rank has taken it over */
+    if (!user || user_ranks_offer(user, fds, &err) != 0)
+        loss_log_refuse_rank(node_ranks->shared.services.loss_log, fds->peer.uid, err.text);
+    fd_store_remove(&fds->stored_as); /* unless a rank has taken it over */
 }
 
 void node_ranks_offer(struct node_ranks *node_ranks, const struct ucred *peer, int segment_fd,
                       int pidfd)
 {
     node_ranks_restore(node_ranks,
-                       &(struct deposit){.peer = *peer, .segment_fd = segment_fd, .pidfd = pidfd});
+                       &(struct rank_fds){.peer = *peer, .segment_fd = segment_fd, .pidfd = pidfd});
 }
 
 void node_ranks_offer_samplers(struct node_ranks *node_ranks, uid_t uid, uint64_t inode,
                                const int *fds, size_t count)
 {
     struct error err;
-    struct tenant *tenant = tenant_of(node_ranks, uid, &err);
-    if (tenant)
-        tenant_take_samplers(tenant, inode, fds, count);
+    struct user_ranks *user = ranks_of_user(node_ranks, uid, &err);
+    if (user)
+        user_ranks_take_samplers(user, inode, fds, count);
 }
 
 void node_ranks_note_empty_connection(struct node_ranks *node_ranks, uid_t uid)
 {
     struct error err;
-    struct tenant *tenant = tenant_of(node_ranks, uid, &err);
-    if (tenant && tenant_admit_empty_connection(tenant, &err) != 0)
-        loss_log_refuse_rank(node_ranks->tenancy.services.loss_log, uid, err.text);
+    struct user_ranks *user = ranks_of_user(node_ranks, uid, &err);
+    if (user && user_ranks_admit_empty_connection(user, &err) != 0)
+        loss_log_refuse_rank(node_ranks->shared.services.loss_log, uid, err.text);
 }
 
 void node_ranks_settle(struct node_ranks *node_ranks, enum part_urgency urgency)
 {
     for (size_t i = node_ranks->count; i-- > 0;)
-        tenant_settle(node_ranks->tenants[i], urgency);
+        user_ranks_settle(node_ranks->users[i], urgency);
     on_advanced(node_ranks);
 }
 
 struct node_ranks_census node_ranks_census(const struct node_ranks *node_ranks)
 {
-    const struct tenant_census all = count_all(node_ranks);
-    return (struct node_ranks_census){all.live_ranks, node_ranks->tenancy.ranks_seen,
+    const struct user_ranks_census all = count_all(node_ranks);
+    return (struct node_ranks_census){all.live_ranks, node_ranks->shared.ranks_seen,
                                       all.has_unwritten_changes};
 }

@@ -25,24 +25,24 @@ struct node_ranks *node_ranks_create(struct event_base *base,
                                      const struct node_ranks_settings *settings, struct error *err);
 void node_ranks_destroy(struct node_ranks *node_ranks);
 
-/* For the ranks that no agent has met yet. */
+/* Applies to the ranks that no agent has attached yet. */
 void node_ranks_set_policy(struct node_ranks *node_ranks, const struct caps_policy *policy);
 
-/* For each user. Without one there is no bound but that on ranks. */
-void node_ranks_set_quota(struct node_ranks *node_ranks, struct quota quota);
+/* The limits of each user's quota. Without them only the number of ranks is bounded. */
+void node_ranks_set_limits(struct node_ranks *node_ranks, struct quota_limits limits);
 
-/* Takes both descriptors; `pidfd` may be -1. A refusal goes to the troubles. */
+/* Takes both descriptors; `pidfd` may be -1. A refusal goes to the loss log. */
 void node_ranks_offer(struct node_ranks *node_ranks, const struct ucred *peer, int segment_fd,
                       int pidfd);
 
 /* The same for a rank of an earlier agent. */
-void node_ranks_restore(struct node_ranks *node_ranks, struct deposit *deposit);
+void node_ranks_restore(struct node_ranks *node_ranks, struct rank_fds *fds);
 
 /* For the user's rank whose segment has this inode. The descriptors stay the caller's. */
 void node_ranks_offer_samplers(struct node_ranks *node_ranks, uid_t uid, uint64_t inode,
                                const int *fds, size_t count);
 
-/* One that brought no message, as a probe does. A flood of them goes to the troubles. */
+/* A connection that brought no message, as a health check does. Too many go to the loss log. */
 void node_ranks_note_empty_connection(struct node_ranks *node_ranks, uid_t uid);
 
 /* Looks for deaths that the event loop has not reported yet, then advances every part. */

@@ -5,19 +5,19 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { USERS_REMEMBERED = 256, USER_NAME_BYTES = 256 };
+enum { USER_NAMES_REMEMBERED = 256, USER_NAME_BYTES = 256 };
 
-struct users {
-    struct user {
+struct user_names {
+    struct user_name {
         uid_t uid;
         uint64_t expires_ns; /* 0 in a free row */
         char name[USER_NAME_BYTES];
-    } recent[USERS_REMEMBERED];
+    } recent[USER_NAMES_REMEMBERED];
     struct blocking_call *lookup;
 };
 
 /* The digits of `uid` until it is known to have a name. Lasts until the next call. It waits only
  * for a user whom it meets for the first time, and then briefly. */
-const char *users_name(struct users *users, uid_t uid, uint64_t now_ns);
+const char *user_names_get(struct user_names *names, uid_t uid, uint64_t now_ns);
 
-void users_clear(struct users *users);
+void user_names_clear(struct user_names *names);

@@ -1,6 +1,6 @@
-/* user_ranks.c - all that is done for a user is done in a turn, and charged to their account.
- * Their parts wait while it is behind. A part that overdraws it is dropped with no last record, as
- * in a crash: its run shows as lost, and its live ranks offer themselves again. */
+/* user_ranks.c - all work for a user is timed, and charged to their quota. Past its soft limits
+ * their parts wait. A part that exceeds a hard limit is dropped with no last record, as in a crash:
+ * its run shows as lost, and its live ranks offer themselves again. */
 #include "agentd/attach/user_ranks.h"
 
 #include "agentd/base/event_loop.h"
@@ -12,24 +12,24 @@
 #include <unistd.h>
 
 /* A third of the service unit's FileDescriptorStoreMax is left to other users. */
-enum { DEPOSITED_RANKS = 1024 };
+enum { STORED_RANKS = 1024 };
 
-struct entry {
-    TAILQ_ENTRY(entry) link;
+struct part_entry {
+    TAILQ_ENTRY(part_entry) link;
     struct part *part;
     size_t largest_detail_bytes;
 };
 
-struct tenant {
-    struct tenancy *tenancy;
+struct user_ranks {
+    struct user_services *shared;
     uid_t uid;
     char name[USER_NAME_BYTES];
-    struct account account;
+    struct user_quota quota;
     struct part_services services;
     struct event *timer;
-    TAILQ_HEAD(, entry) parts;
-    struct entry *advancing;
-    struct tenant_census census;
+    TAILQ_HEAD(, part_entry) parts;
+    struct part_entry *advancing;
+    struct user_ranks_census census;
 };
 
 static struct segment_key key_of(const struct identity *identity)
@@ -45,150 +45,150 @@ static bool same_segment(struct segment_key a, struct segment_key b)
 /* A detail replaces the one before it, so only its growth takes room in the store. */
 static int keep(void *context, const struct frame *frame)
 {
-    struct tenant *tenant = context;
-    size_t *largest = &tenant->advancing->largest_detail_bytes;
+    struct user_ranks *user = context;
+    size_t *largest = &user->advancing->largest_detail_bytes;
     if (frame->header.kind == FRAME_TIMELINE) {
-        account_charge(&tenant->account, RESOURCE_STORED_BYTES, frame->size);
+        user_quota_charge(&user->quota, RESOURCE_STORED_BYTES, frame->size);
     } else if (frame->size > *largest) {
-        account_charge(&tenant->account, RESOURCE_STORED_BYTES, frame->size - *largest);
+        user_quota_charge(&user->quota, RESOURCE_STORED_BYTES, frame->size - *largest);
         *largest = frame->size;
     }
-    const struct sink *sink = &tenant->tenancy->services.sink;
+    const struct sink *sink = &user->shared->services.sink;
     struct frame owned = *frame;
-    owned.owner = tenant->uid;
+    owned.owner = user->uid;
     return sink->keep(sink->context, &owned);
 }
 
 static void touch(void *context)
 {
-    const struct sink *sink = &((struct tenant *)context)->tenancy->services.sink;
+    const struct sink *sink = &((struct user_ranks *)context)->shared->services.sink;
     sink->touch(sink->context);
 }
 
 static void hold(void *context, uint32_t world_size)
 {
-    const struct sink *sink = &((struct tenant *)context)->tenancy->services.sink;
+    const struct sink *sink = &((struct user_ranks *)context)->shared->services.sink;
     sink->hold(sink->context, world_size);
 }
 
 static uint64_t largest_bytes(void *context)
 {
-    const struct sink *sink = &((struct tenant *)context)->tenancy->services.sink;
+    const struct sink *sink = &((struct user_ranks *)context)->shared->services.sink;
     return sink->largest_bytes ? sink->largest_bytes(sink->context) : UINT64_MAX;
 }
 
-static void remove_entry(struct tenant *tenant, struct entry *entry)
+static void remove_entry(struct user_ranks *user, struct part_entry *entry)
 {
-    TAILQ_REMOVE(&tenant->parts, entry, link);
+    TAILQ_REMOVE(&user->parts, entry, link);
     part_destroy(entry->part);
     free(entry);
 }
 
 /* Until its last counts are in the spool, a new agent must be able to read them again. */
-static void withdraw_ended_ranks(const struct part *part)
+static void unstore_ended_ranks(const struct part *part)
 {
     size_t count;
     struct rank *const *ranks = part_ranks(part, &count);
     for (size_t i = 0; i < count; i++)
         if (!rank_is_live(ranks[i]))
-            depot_drop(&ranks[i]->ticket);
+            fd_store_remove(&ranks[i]->stored_as);
 }
 
-static void retire(struct tenant *tenant, struct entry *entry)
+static void retire(struct user_ranks *user, struct part_entry *entry)
 {
-    struct tenancy *tenancy = tenant->tenancy;
+    struct user_services *shared = user->shared;
     size_t count;
     struct rank *const *ranks = part_ranks(entry->part, &count);
     for (size_t i = 0; i < count; i++)
-        tenancy->past[tenancy->past_count++ % TENANCY_REMEMBERED_RANKS] =
-            key_of(&ranks[i]->identity);
-    withdraw_ended_ranks(entry->part);
-    remove_entry(tenant, entry);
+        shared->past[shared->past_count++ % USER_SERVICES_PAST_RANKS] = key_of(&ranks[i]->identity);
+    unstore_ended_ranks(entry->part);
+    remove_entry(user, entry);
 }
 
-static void expel(struct tenant *tenant, struct entry *entry)
+static void drop_over_quota(struct user_ranks *user, struct part_entry *entry)
 {
-    const struct error cause = account_overdraft(&tenant->account);
+    const struct error cause = user_quota_cause(&user->quota);
     size_t count;
     struct rank *const *ranks = part_ranks(entry->part, &count);
     for (size_t i = 0; i < count; i++) {
-        depot_drop(&ranks[i]->ticket);
-        loss_log_refuse_rank(tenant->services.loss_log, tenant->uid, cause.text);
+        fd_store_remove(&ranks[i]->stored_as);
+        loss_log_refuse_rank(user->services.loss_log, user->uid, cause.text);
     }
-    remove_entry(tenant, entry);
+    remove_entry(user, entry);
 }
 
-static uint64_t advance_part(struct tenant *tenant, struct entry *entry, enum part_urgency urgency)
+static uint64_t advance_part(struct user_ranks *user, struct part_entry *entry,
+                             enum part_urgency urgency)
 {
-    tenant->advancing = entry;
+    user->advancing = entry;
     const uint64_t due_ns = part_advance(entry->part, clock_ns(CLOCK_MONOTONIC), urgency);
     if (due_ns == PART_OVER) {
-        retire(tenant, entry);
-    } else if (account_is_overdrawn(&tenant->account)) {
-        expel(tenant, entry);
+        retire(user, entry);
+    } else if (user_quota_is_exceeded(&user->quota)) {
+        drop_over_quota(user, entry);
         return PART_OVER;
     } else if (!part_has_unwritten_changes(entry->part)) {
-        withdraw_ended_ranks(entry->part);
+        unstore_ended_ranks(entry->part);
     }
     return due_ns;
 }
 
-static void put_first(struct tenant *tenant, const struct entry *first)
+static void put_first(struct user_ranks *user, const struct part_entry *first)
 {
-    for (struct entry *entry; (entry = TAILQ_FIRST(&tenant->parts)) != first;) {
-        TAILQ_REMOVE(&tenant->parts, entry, link);
-        TAILQ_INSERT_TAIL(&tenant->parts, entry, link);
+    for (struct part_entry *entry; (entry = TAILQ_FIRST(&user->parts)) != first;) {
+        TAILQ_REMOVE(&user->parts, entry, link);
+        TAILQ_INSERT_TAIL(&user->parts, entry, link);
     }
 }
 
 /* Returns when more is due. The parts that have to wait come first next time. */
-static uint64_t advance_parts(struct tenant *tenant, enum part_urgency urgency)
+static uint64_t advance_parts(struct user_ranks *user, enum part_urgency urgency)
 {
     uint64_t due_ns = PART_OVER;
-    for (struct entry *entry = TAILQ_FIRST(&tenant->parts), *next; entry; entry = next) {
+    for (struct part_entry *entry = TAILQ_FIRST(&user->parts), *next; entry; entry = next) {
         next = TAILQ_NEXT(entry, link);
-        const uint64_t wait_ns = account_wait_ns(&tenant->account);
-        if (wait_ns > 0 && (urgency == PART_WHEN_DUE || account_is_overdrawn(&tenant->account))) {
-            put_first(tenant, entry);
+        const uint64_t wait_ns = user_quota_wait_ns(&user->quota);
+        if (wait_ns > 0 && (urgency == PART_WHEN_DUE || user_quota_is_exceeded(&user->quota))) {
+            put_first(user, entry);
             return clock_ns(CLOCK_MONOTONIC) + wait_ns;
         }
-        due_ns = min_u64(due_ns, advance_part(tenant, entry, urgency));
+        due_ns = min_u64(due_ns, advance_part(user, entry, urgency));
     }
     return due_ns;
 }
 
-static void take_census(struct tenant *tenant)
+static void update_census(struct user_ranks *user)
 {
-    struct tenant_census census = {0};
-    const struct entry *entry;
-    TAILQ_FOREACH(entry, &tenant->parts, link) {
+    struct user_ranks_census census = {0};
+    const struct part_entry *entry;
+    TAILQ_FOREACH(entry, &user->parts, link) {
         census.parts++;
         census.live_parts += part_live_ranks(entry->part) > 0;
         census.live_ranks += (uint32_t)part_live_ranks(entry->part);
         census.has_unwritten_changes |= part_has_unwritten_changes(entry->part);
     }
-    tenant->census = census;
+    user->census = census;
 }
 
-static void learn_name(struct tenant *tenant)
+static void update_name(struct user_ranks *user)
 {
-    snprintf(tenant->name, sizeof tenant->name, "%s",
-             users_name(&tenant->tenancy->users, tenant->uid, clock_ns(CLOCK_MONOTONIC)));
+    snprintf(user->name, sizeof user->name, "%s",
+             user_names_get(&user->shared->names, user->uid, clock_ns(CLOCK_MONOTONIC)));
 }
 
-static void advance(struct tenant *tenant, enum part_urgency urgency)
+static void advance(struct user_ranks *user, enum part_urgency urgency)
 {
-    struct tenancy *tenancy = tenant->tenancy;
-    account_begin_turn(&tenant->account);
-    timebase_refine(&tenancy->timebase, ticks_read_mark());
-    if (!TAILQ_EMPTY(&tenant->parts))
-        learn_name(tenant);
-    const uint64_t due_ns = advance_parts(tenant, urgency);
+    struct user_services *shared = user->shared;
+    user_quota_start_timing(&user->quota);
+    timebase_refine(&shared->timebase, ticks_read_mark());
+    if (!TAILQ_EMPTY(&user->parts))
+        update_name(user);
+    const uint64_t due_ns = advance_parts(user, urgency);
     if (due_ns != PART_OVER)
-        loop_set_timer(tenant->timer, saturating_between(clock_ns(CLOCK_MONOTONIC), due_ns));
-    take_census(tenant);
-    tenancy->on_advanced(tenancy->context);
-    account_end_turn(&tenant->account);
+        loop_set_timer(user->timer, saturating_between(clock_ns(CLOCK_MONOTONIC), due_ns));
+    update_census(user);
+    shared->on_advanced(shared->context);
+    user_quota_stop_timing(&user->quota);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
@@ -198,71 +198,71 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     advance(context, PART_WHEN_DUE);
 }
 
-struct tenant *tenant_create(struct tenancy *tenancy, uid_t uid, struct error *err)
+struct user_ranks *user_ranks_create(struct user_services *shared, uid_t uid, struct error *err)
 {
-    struct tenant *tenant = malloc(sizeof *tenant);
-    struct event *timer = tenant ? evtimer_new(tenancy->base, on_timer, tenant) : NULL;
+    struct user_ranks *user = malloc(sizeof *user);
+    struct event *timer = user ? evtimer_new(shared->base, on_timer, user) : NULL;
     if (!timer) {
-        free(tenant);
+        free(user);
         error_describe(err, "out of memory");
         return NULL;
     }
-    *tenant = (struct tenant){.tenancy = tenancy,
-                              .uid = uid,
-                              .account.quota = &tenancy->quota,
-                              .services = tenancy->services,
-                              .timer = timer};
-    tenant->services.sink = (struct sink){keep, tenant, tenancy->services.sink.touch ? touch : NULL,
-                                          tenancy->services.sink.hold ? hold : NULL, largest_bytes};
-    TAILQ_INIT(&tenant->parts);
-    return tenant;
+    *user = (struct user_ranks){.shared = shared,
+                                .uid = uid,
+                                .quota.limits = &shared->limits,
+                                .services = shared->services,
+                                .timer = timer};
+    user->services.sink = (struct sink){keep, user, shared->services.sink.touch ? touch : NULL,
+                                        shared->services.sink.hold ? hold : NULL, largest_bytes};
+    TAILQ_INIT(&user->parts);
+    return user;
 }
 
-void tenant_destroy(struct tenant *tenant)
+void user_ranks_destroy(struct user_ranks *user)
 {
-    if (!tenant)
+    if (!user)
         return;
-    for (struct entry *entry = TAILQ_FIRST(&tenant->parts), *next; entry; entry = next) {
+    for (struct part_entry *entry = TAILQ_FIRST(&user->parts), *next; entry; entry = next) {
         next = TAILQ_NEXT(entry, link);
-        remove_entry(tenant, entry);
+        remove_entry(user, entry);
     }
-    event_free(tenant->timer);
-    free(tenant);
+    event_free(user->timer);
+    free(user);
 }
 
-uid_t tenant_uid(const struct tenant *tenant)
+uid_t user_ranks_uid(const struct user_ranks *user)
 {
-    return tenant->uid;
+    return user->uid;
 }
 
-/* If the segment is known, asks for a sample of it. If not, counts the user's ranks. */
-static bool recognise(struct tenant *tenant, struct segment_key key, size_t *user_ranks)
+/* If the segment is known, asks for a reading of it. If not, counts the user's ranks. */
+static bool note_if_known(struct user_ranks *user, struct segment_key key, size_t *rank_count)
 {
-    const struct tenancy *tenancy = tenant->tenancy;
-    const struct entry *entry;
-    TAILQ_FOREACH(entry, &tenant->parts, link) {
+    const struct user_services *shared = user->shared;
+    const struct part_entry *entry;
+    TAILQ_FOREACH(entry, &user->parts, link) {
         size_t count;
         struct rank *const *ranks = part_ranks(entry->part, &count);
-        *user_ranks += count;
+        *rank_count += count;
         for (size_t i = 0; i < count; i++)
             if (same_segment(key_of(&ranks[i]->identity), key)) {
                 rank_note_offer(ranks[i]);
                 return true;
             }
     }
-    for (size_t i = 0; i < min_u64(tenancy->past_count, TENANCY_REMEMBERED_RANKS); i++)
-        if (same_segment(tenancy->past[i], key))
+    for (size_t i = 0; i < min_u64(shared->past_count, USER_SERVICES_PAST_RANKS); i++)
+        if (same_segment(shared->past[i], key))
             return true;
     return false;
 }
 
 /* A launch id can recur, so several parts may be open to the rank. */
-static struct part *nearest_part(const struct tenant *tenant, const struct rank *rank)
+static struct part *nearest_part(const struct user_ranks *user, const struct rank *rank)
 {
     struct part *nearest = NULL;
     uint64_t nearest_ns = UINT64_MAX;
-    const struct entry *entry;
-    TAILQ_FOREACH(entry, &tenant->parts, link) {
+    const struct part_entry *entry;
+    TAILQ_FOREACH(entry, &user->parts, link) {
         const uint64_t distance_ns = part_distance_ns(entry->part, rank);
         if (distance_ns < nearest_ns) {
             nearest = entry->part;
@@ -272,131 +272,131 @@ static struct part *nearest_part(const struct tenant *tenant, const struct rank 
     return nearest;
 }
 
-static int place(struct tenant *tenant, struct rank *rank, struct error *err)
+static int place(struct user_ranks *user, struct rank *rank, struct error *err)
 {
     const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    if (account_is_overdrawn(&tenant->account))
-        return error_set(err, "%s", account_overdraft(&tenant->account).text);
-    struct part *part = nearest_part(tenant, rank);
+    if (user_quota_is_exceeded(&user->quota))
+        return error_set(err, "%s", user_quota_cause(&user->quota).text);
+    struct part *part = nearest_part(user, rank);
     if (part)
         return part_add(part, rank, now_ns, err);
-    if (account_admit_run(&tenant->account, err) != 0)
+    if (user_quota_admit_run(&user->quota, err) != 0)
         return -1;
-    struct entry *entry = calloc(1, sizeof *entry);
+    struct part_entry *entry = calloc(1, sizeof *entry);
     if (!entry)
         return error_set(err, "out of memory");
-    entry->part = part_create(&tenant->services, tenant->name, err);
+    entry->part = part_create(&user->services, user->name, err);
     if (!entry->part || part_add(entry->part, rank, now_ns, err) != 0) {
         part_destroy(entry->part);
         free(entry);
         return -1;
     }
-    TAILQ_INSERT_HEAD(&tenant->parts, entry, link);
+    TAILQ_INSERT_HEAD(&user->parts, entry, link);
     return 0;
 }
 
-/* Takes both descriptors. A deposit with no ticket is not in the depot yet. */
-static int attach(struct tenant *tenant, const struct identity *identity, struct deposit *deposit,
-                  bool depot_has_room, struct error *err)
+/* Takes both descriptors. Unless they have a name, they are not in the fd store yet. */
+static int attach(struct user_ranks *user, const struct identity *identity, struct rank_fds *fds,
+                  bool store_has_room, struct error *err)
 {
-    struct tenancy *tenancy = tenant->tenancy;
-    struct process *process = process_create(deposit->peer.pid, deposit->pidfd, tenant->timer, err);
+    struct user_services *shared = user->shared;
+    struct process *process = process_create(fds->peer.pid, fds->pidfd, user->timer, err);
     if (!process) {
-        close(deposit->segment_fd);
+        close(fds->segment_fd);
         return -1;
     }
-    timebase_refine(&tenancy->timebase, ticks_read_mark());
-    const struct rank_services services = {&tenancy->timebase, &tenancy->policy, &tenancy->pen,
-                                           &tenant->account};
-    struct rank *rank = rank_create(identity, deposit->segment_fd, process, &services, err);
-    if (!rank || place(tenant, rank, err) != 0) {
+    timebase_refine(&shared->timebase, ticks_read_mark());
+    const struct rank_services services = {&shared->timebase, &shared->policy,
+                                           &shared->control_writer, &user->quota};
+    struct rank *rank = rank_create(identity, fds->segment_fd, process, &services, err);
+    if (!rank || place(user, rank, err) != 0) {
         rank_destroy(rank);
         return -1;
     }
-    rank->ticket = deposit->ticket;
-    if (!*deposit->ticket.name && depot_has_room)
-        rank_deposit(rank, deposit->peer.pid);
-    *deposit->ticket.name = '\0';
-    tenancy->ranks_seen++;
-    take_census(tenant);
+    rank->stored_as = fds->stored_as;
+    if (!*fds->stored_as.name && store_has_room)
+        rank_store_fds(rank, fds->peer.pid);
+    *fds->stored_as.name = '\0';
+    shared->ranks_seen++;
+    update_census(user);
     return 0;
 }
 
-static int consider(struct tenant *tenant, struct deposit *deposit, struct error *err)
+static int take_offer(struct user_ranks *user, struct rank_fds *fds, struct error *err)
 {
-    const size_t limit = tenant->tenancy->user_rank_limit;
+    const size_t limit = user->shared->user_rank_limit;
     struct identity identity;
-    size_t user_ranks = 0;
-    int result = account_is_overdrawn(&tenant->account)
-                     ? error_set(err, "%s", account_overdraft(&tenant->account).text)
-                     : identity_read(&identity, deposit->segment_fd, tenant->uid, err);
-    if (result == 0 && !recognise(tenant, key_of(&identity), &user_ranks)) {
-        if (user_ranks < limit)
-            return attach(tenant, &identity, deposit, user_ranks < DEPOSITED_RANKS, err);
+    size_t rank_count = 0;
+    int result = user_quota_is_exceeded(&user->quota)
+                     ? error_set(err, "%s", user_quota_cause(&user->quota).text)
+                     : identity_read(&identity, fds->segment_fd, user->uid, err);
+    if (result == 0 && !note_if_known(user, key_of(&identity), &rank_count)) {
+        if (rank_count < limit)
+            return attach(user, &identity, fds, rank_count < STORED_RANKS, err);
         result = error_set(err, "the user has %zu ranks on this node, which is the limit", limit);
     }
-    close(deposit->segment_fd);
-    if (deposit->pidfd >= 0)
-        close(deposit->pidfd);
+    close(fds->segment_fd);
+    if (fds->pidfd >= 0)
+        close(fds->pidfd);
     return result;
 }
 
-int tenant_consider(struct tenant *tenant, struct deposit *deposit, struct error *err)
+int user_ranks_offer(struct user_ranks *user, struct rank_fds *fds, struct error *err)
 {
-    account_begin_turn(&tenant->account);
-    const int result = consider(tenant, deposit, err);
-    account_end_turn(&tenant->account);
+    user_quota_start_timing(&user->quota);
+    const int result = take_offer(user, fds, err);
+    user_quota_stop_timing(&user->quota);
     if (result == 0)
-        event_active(tenant->timer, EV_TIMEOUT, 0);
+        event_active(user->timer, EV_TIMEOUT, 0);
     return result;
 }
 
-void tenant_take_samplers(struct tenant *tenant, uint64_t inode, const int *fds, size_t count)
+void user_ranks_take_samplers(struct user_ranks *user, uint64_t inode, const int *fds, size_t count)
 {
-    account_begin_turn(&tenant->account);
-    const struct entry *entry;
-    TAILQ_FOREACH(entry, &tenant->parts, link) {
+    user_quota_start_timing(&user->quota);
+    const struct part_entry *entry;
+    TAILQ_FOREACH(entry, &user->parts, link) {
         size_t rank_count;
         struct rank *const *ranks = part_ranks(entry->part, &rank_count);
         for (size_t i = 0; i < rank_count; i++)
-            if (ranks[i]->identity.inode == inode && !account_is_overdrawn(&tenant->account))
+            if (ranks[i]->identity.inode == inode && !user_quota_is_exceeded(&user->quota))
                 rank_take_samplers(ranks[i], fds, count);
     }
-    account_end_turn(&tenant->account);
+    user_quota_stop_timing(&user->quota);
 }
 
-int tenant_admit_empty_connection(struct tenant *tenant, struct error *err)
+int user_ranks_admit_empty_connection(struct user_ranks *user, struct error *err)
 {
-    return account_admit_empty_connection(&tenant->account, err);
+    return user_quota_admit_empty_connection(&user->quota, err);
 }
 
-void tenant_settle(struct tenant *tenant, enum part_urgency urgency)
+void user_ranks_settle(struct user_ranks *user, enum part_urgency urgency)
 {
-    const struct entry *entry;
-    TAILQ_FOREACH(entry, &tenant->parts, link) {
+    const struct part_entry *entry;
+    TAILQ_FOREACH(entry, &user->parts, link) {
         size_t count;
         struct rank *const *ranks = part_ranks(entry->part, &count);
         for (size_t i = 0; i < count; i++)
             rank_probe(ranks[i]);
     }
-    advance(tenant, urgency);
+    advance(user, urgency);
 }
 
-struct tenant_census tenant_census(const struct tenant *tenant)
+struct user_ranks_census user_ranks_census(const struct user_ranks *user)
 {
-    return tenant->census;
+    return user->census;
 }
 
-void tenant_note_sharing(struct tenant *tenant)
+void user_ranks_note_sharing(struct user_ranks *user)
 {
-    const struct entry *entry;
-    TAILQ_FOREACH(entry, &tenant->parts, link)
+    const struct part_entry *entry;
+    TAILQ_FOREACH(entry, &user->parts, link)
         if (part_live_ranks(entry->part) > 0)
             part_note_sharing(entry->part);
 }
 
-bool tenant_has_left(struct tenant *tenant)
+bool user_ranks_is_idle(struct user_ranks *user)
 {
-    account_drain(&tenant->account, clock_ns(CLOCK_MONOTONIC));
-    return TAILQ_EMPTY(&tenant->parts) && account_is_clear(&tenant->account);
+    user_quota_drain(&user->quota, clock_ns(CLOCK_MONOTONIC));
+    return TAILQ_EMPTY(&user->parts) && user_quota_is_unused(&user->quota);
 }

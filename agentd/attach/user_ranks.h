@@ -5,7 +5,7 @@
 #include "agentd/attach/user_names.h"
 #include "agentd/part/part.h"
 
-enum { TENANCY_REMEMBERED_RANKS = 4096 };
+enum { USER_SERVICES_PAST_RANKS = 4096 };
 
 /* Inode numbers wrap, so one alone does not name a segment. */
 struct segment_key {
@@ -14,53 +14,54 @@ struct segment_key {
     uint64_t instance;
 };
 
-/* What all tenants share. */
-struct tenancy {
+/* What all users share. */
+struct user_services {
     struct event_base *base;
     struct part_services services;
-    struct timebase timebase;
-    struct pen pen;
-    struct users users;
+    struct node_timebase timebase;
+    struct control_block_writer control_writer;
+    struct user_names names;
     struct caps_policy policy;
-    struct quota quota;
+    struct quota_limits limits;
     size_t user_rank_limit;
     uint32_t ranks_seen;
     void (*on_advanced)(void *context);
     void *context;
 
     /* The ranks of past parts, whose offer from MPI_Finalize may still be on its way. */
-    struct segment_key past[TENANCY_REMEMBERED_RANKS];
+    struct segment_key past[USER_SERVICES_PAST_RANKS];
     size_t past_count;
 };
 
-struct tenant_census {
+struct user_ranks_census {
     size_t parts;
     size_t live_parts;
     uint32_t live_ranks;
     bool has_unwritten_changes;
 };
 
-struct tenant;
+struct user_ranks;
 
-struct tenant *tenant_create(struct tenancy *tenancy, uid_t uid, struct error *err);
-void tenant_destroy(struct tenant *tenant);
-uid_t tenant_uid(const struct tenant *tenant);
+struct user_ranks *user_ranks_create(struct user_services *shared, uid_t uid, struct error *err);
+void user_ranks_destroy(struct user_ranks *user);
+uid_t user_ranks_uid(const struct user_ranks *user);
 
-/* Takes both descriptors, and the ticket if it keeps the rank. */
-int tenant_consider(struct tenant *tenant, struct deposit *deposit, struct error *err);
+/* Takes both descriptors, and their name in the fd store if it keeps the rank. */
+int user_ranks_offer(struct user_ranks *user, struct rank_fds *fds, struct error *err);
 
 /* As node_ranks_offer_samplers. */
-void tenant_take_samplers(struct tenant *tenant, uint64_t inode, const int *fds, size_t count);
+void user_ranks_take_samplers(struct user_ranks *user, uint64_t inode, const int *fds,
+                              size_t count);
 
-int tenant_admit_empty_connection(struct tenant *tenant, struct error *err);
+int user_ranks_admit_empty_connection(struct user_ranks *user, struct error *err);
 
 /* Looks for deaths that the event loop has not reported yet, then advances every part. */
-void tenant_settle(struct tenant *tenant, enum part_urgency urgency);
+void user_ranks_settle(struct user_ranks *user, enum part_urgency urgency);
 
-/* As of its last turn. */
-struct tenant_census tenant_census(const struct tenant *tenant);
+/* As of the last time that the user's parts were advanced or a rank was attached. */
+struct user_ranks_census user_ranks_census(const struct user_ranks *user);
 
-void tenant_note_sharing(struct tenant *tenant);
+void user_ranks_note_sharing(struct user_ranks *user);
 
-/* It has no part and owes nothing. */
-bool tenant_has_left(struct tenant *tenant);
+/* The user has no part, and nothing is charged to their quota, so they can be forgotten. */
+bool user_ranks_is_idle(struct user_ranks *user);

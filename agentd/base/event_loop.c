@@ -9,7 +9,7 @@
 static const int stop_signals[] = {SIGTERM, SIGINT};
 enum { STOP_SIGNALS = sizeof stop_signals / sizeof *stop_signals };
 
-struct loop {
+struct event_loop {
     struct event_base *base;
     struct event *signals[STOP_SIGNALS];
 };
@@ -27,7 +27,7 @@ static struct event_base *create_base(void)
     return base;
 }
 
-static int catch_signals(struct loop *loop, event_callback_fn on_signal, void *context)
+static int catch_signals(struct event_loop *loop, event_callback_fn on_signal, void *context)
 {
     sigset_t caught;
     sigemptyset(&caught);
@@ -40,19 +40,19 @@ static int catch_signals(struct loop *loop, event_callback_fn on_signal, void *c
     return sigprocmask(SIG_UNBLOCK, &caught, NULL);
 }
 
-struct loop *loop_create(event_callback_fn on_signal, void *context, struct error *err)
+struct event_loop *event_loop_create(event_callback_fn on_signal, void *context, struct error *err)
 {
-    struct loop *loop = calloc(1, sizeof *loop);
+    struct event_loop *loop = calloc(1, sizeof *loop);
     if (loop)
         loop->base = create_base();
     if (loop && loop->base && catch_signals(loop, on_signal, context) == 0)
         return loop;
     error_describe(err, "cannot set up the event loop");
-    loop_destroy(loop);
+    event_loop_destroy(loop);
     return NULL;
 }
 
-void loop_destroy(struct loop *loop)
+void event_loop_destroy(struct event_loop *loop)
 {
     if (!loop)
         return;
@@ -63,12 +63,12 @@ void loop_destroy(struct loop *loop)
     free(loop);
 }
 
-struct event_base *loop_base(const struct loop *loop)
+struct event_base *event_loop_base(const struct event_loop *loop)
 {
     return loop->base;
 }
 
-int loop_run(struct loop *loop, struct error *err)
+int event_loop_run(struct event_loop *loop, struct error *err)
 {
     return event_base_dispatch(loop->base) < 0 ? error_set(err, "the event loop failed") : 0;
 }
@@ -86,7 +86,7 @@ void loop_free_event(struct event *event)
         event_free(event);
 }
 
-size_t loop_descriptor_limit(void)
+size_t event_loop_descriptor_limit(void)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);

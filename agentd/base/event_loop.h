@@ -5,13 +5,13 @@
 
 #include <event2/event.h>
 
-struct loop;
+struct event_loop;
 
 /* `on_signal` is called for SIGTERM and SIGINT. */
-struct loop *loop_create(event_callback_fn on_signal, void *context, struct error *err);
-void loop_destroy(struct loop *loop);
-struct event_base *loop_base(const struct loop *loop);
-int loop_run(struct loop *loop, struct error *err);
+struct event_loop *event_loop_create(event_callback_fn on_signal, void *context, struct error *err);
+void event_loop_destroy(struct event_loop *loop);
+struct event_base *event_loop_base(const struct event_loop *loop);
+int event_loop_run(struct event_loop *loop, struct error *err);
 
 void loop_set_timer(struct event *timer, uint64_t delay_ns);
 
@@ -19,4 +19,4 @@ void loop_set_timer(struct event *timer, uint64_t delay_ns);
 void loop_free_event(struct event *event);
 
 /* How many descriptors this process may have open. */
-size_t loop_descriptor_limit(void);
+size_t event_loop_descriptor_limit(void);

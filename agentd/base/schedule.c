@@ -9,7 +9,7 @@
 #define LONGEST_DETAIL_GAP_NS (300 * NS_PER_S)
 #define SETTLED_AGE_NS (120 * NS_PER_S)
 #define HOLD_NS_PER_RANK (80 * NS_PER_US)
-#define LONGEST_HOLD_NS (6 * NS_PER_S) /* a run may end 8 s after a tick; both stay under 15 s */
+#define LONGEST_HOLD_NS (6 * NS_PER_S) /* a run may end 8 s after a record: under 15 s in all */
 #define FIRST_RETRY_NS (50 * NS_PER_MS)
 #define LONGEST_RETRY_NS (30 * NS_PER_S)
 
@@ -23,7 +23,7 @@ enum {
     MOST_DETAIL_DOUBLINGS = 6,
 
     /* For one rank, with its share of what a record takes whatever the number of ranks. */
-    TYPICAL_TICK_BYTES = 80,
+    TYPICAL_TOTALS_BYTES = 80,
     TYPICAL_DETAIL_BYTES = 200,
     TYPICAL_POINT_BYTES = 8,
     TYPICAL_RESERVE_BYTES = 1000,
@@ -90,9 +90,9 @@ uint64_t schedule_tick_gap_ns(uint64_t age_ns, uint32_t world_size)
 bool schedule_spares_tick(uint64_t age_ns, uint64_t quiet_ns, uint64_t until_detail_ns,
                           uint32_t world_size)
 {
-    const uint64_t one_tick_ns = SCHEDULE_TICK_NS * 3 / 2; /* timers run late */
-    return world_size > SMALL_WORLD_SIZE && age_ns >= SETTLED_AGE_NS && quiet_ns < one_tick_ns &&
-           until_detail_ns > one_tick_ns;
+    const uint64_t one_gap_ns = SCHEDULE_TICK_NS * 3 / 2; /* timers run late */
+    return world_size > SMALL_WORLD_SIZE && age_ns >= SETTLED_AGE_NS && quiet_ns < one_gap_ns &&
+           until_detail_ns > one_gap_ns;
 }
 
 uint64_t schedule_hold_ns(uint32_t world_size, uint32_t entropy)
@@ -103,19 +103,19 @@ uint64_t schedule_hold_ns(uint32_t world_size, uint32_t entropy)
                              (double)entropy / UINT32_MAX);
 }
 
-struct outlay {
+struct spending {
     uint64_t age_ns;
     uint64_t bytes;
 };
 
 /* Adds up a typical rank's records until either bound is reached. */
-static struct outlay outlay_within(struct outlay bound, uint32_t world_size)
+static struct spending spending_within(struct spending bound, uint32_t world_size)
 {
     uint64_t age_ns = 0;
     double bytes = 0;
     while (age_ns < bound.age_ns && bytes < (double)bound.bytes) {
         const double bytes_per_ns =
-            TYPICAL_TICK_BYTES / (double)schedule_tick_gap_ns(age_ns, world_size) +
+            TYPICAL_TOTALS_BYTES / (double)schedule_tick_gap_ns(age_ns, world_size) +
             TYPICAL_DETAIL_BYTES / (double)schedule_detail_gap_ns(age_ns, world_size) +
             TYPICAL_POINT_BYTES / (double)step_ns(age_ns, world_size);
         const uint64_t stride_ns =
@@ -123,21 +123,21 @@ static struct outlay outlay_within(struct outlay bound, uint32_t world_size)
         bytes += bytes_per_ns * (double)stride_ns;
         age_ns += stride_ns;
     }
-    return (struct outlay){age_ns, (uint64_t)bytes};
+    return (struct spending){age_ns, (uint64_t)bytes};
 }
 
 uint64_t schedule_typical_bytes(uint64_t age_ns, uint32_t world_size)
 {
-    return outlay_within((struct outlay){min_u64(age_ns, SATURATING_MAX), SATURATING_MAX},
-                         world_size)
+    return spending_within((struct spending){min_u64(age_ns, SATURATING_MAX), SATURATING_MAX},
+                           world_size)
         .bytes;
 }
 
 uint64_t schedule_affordable_ns(uint64_t rank_bytes, uint32_t world_size)
 {
-    const struct outlay bound = {SATURATING_MAX,
-                                 saturating_between(TYPICAL_RESERVE_BYTES, rank_bytes)};
-    return max_u64(outlay_within(bound, world_size).age_ns, SHORTEST_GAP_NS);
+    const struct spending bound = {SATURATING_MAX,
+                                   saturating_between(TYPICAL_RESERVE_BYTES, rank_bytes)};
+    return max_u64(spending_within(bound, world_size).age_ns, SHORTEST_GAP_NS);
 }
 
 uint64_t schedule_retry_ns(uint32_t failures, uint32_t entropy)

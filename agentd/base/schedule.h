@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* A second short of the promise, to allow for a busy node. */
+/* A second short of LIMIT_TICK_S, to allow for a busy node. */
 #define SCHEDULE_TICK_NS ((LIMIT_TICK_S - 1) * NS_PER_S)
 
 /* The timeline's grid: the last point at or before an age, and the first one after it. */
@@ -20,8 +20,8 @@ uint64_t schedule_slice_ns(uint64_t age_ns, uint32_t world_size);
 uint64_t schedule_tick_gap_ns(uint64_t age_ns, uint32_t world_size);
 uint64_t schedule_detail_gap_ns(uint64_t age_ns, uint32_t world_size);
 
-/* Whether a tick is left out: every other one, once a run has settled. That before a detail is not,
- * since the detail may wait. `quiet_ns` is the time since the last record. */
+/* Whether a totals record is left out: every other one, once a run has settled. The one before a
+ * detail is not, since the detail may wait. `quiet_ns` is the time since the last record. */
 bool schedule_spares_tick(uint64_t age_ns, uint64_t quiet_ns, uint64_t until_detail_ns,
                           uint32_t world_size);
 
@@ -32,4 +32,5 @@ uint64_t schedule_hold_ns(uint32_t world_size, uint32_t entropy);
 uint64_t schedule_typical_bytes(uint64_t age_ns, uint32_t world_size);
 uint64_t schedule_affordable_ns(uint64_t rank_bytes, uint32_t world_size);
 
+/* The back-off before the next attempt to connect. */
 uint64_t schedule_retry_ns(uint32_t failures, uint32_t entropy);

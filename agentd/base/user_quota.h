@@ -1,5 +1,6 @@
 /* user_quota.h - what one user has cost the agent, as measured, against what a user may.
- * Use drains away at a steady rate, so a user may spend a burst and then that rate. */
+ * It is a leaky bucket: use drains at a steady rate, so a user may spend a burst and then that
+ * rate. */
 #pragma once
 
 #include "common/error.h"
@@ -16,20 +17,20 @@ enum resource {
 };
 
 /* A bound of 0 is none. */
-struct quota {
-    struct allowance {
+struct quota_limits {
+    struct quota_rate {
         uint64_t per_hour;
-        uint64_t waits_above; /* sampling is put off, which loses no count */
+        uint64_t waits_above; /* the soft limit: reading is put off, which loses no count */
         uint64_t refused_above;
-    } allowances[RESOURCES];
+    } rates[RESOURCES];
     uint64_t table_bytes;
 };
 
-/* Each user's at a site's agent. */
-struct quota quota_of_site(void);
+/* Each user's limits at a site agent. */
+struct quota_limits user_quota_site_limits(void);
 
-struct account {
-    const struct quota *quota;
+struct user_quota {
+    const struct quota_limits *limits;
     double used[RESOURCES];
     uint64_t drained_ns;
     uint64_t table_bytes; /* that the user's ranks hold now */
@@ -37,30 +38,30 @@ struct account {
     uint64_t metered_cpu_ns;
 };
 
-void account_drain(struct account *account, uint64_t now_ns);
-void account_charge(struct account *account, enum resource resource, uint64_t amount);
+void user_quota_drain(struct user_quota *quota, uint64_t now_ns);
+void user_quota_charge(struct user_quota *quota, enum resource resource, uint64_t amount);
 
 /* The CPU time of this thread between the two is the user's. */
-void account_begin_turn(struct account *account);
-void account_end_turn(struct account *account);
+void user_quota_start_timing(struct user_quota *quota);
+void user_quota_stop_timing(struct user_quota *quota);
 
-/* Inside a turn, and cheap enough for an inner loop. The work in hand is put off if the first is
- * true, and abandoned if the second is. */
-bool account_is_behind(struct account *account);
-bool account_is_overdrawn(struct account *account);
-struct error account_overdraft(const struct account *account);
+/* For use while work is timed, and cheap enough for an inner loop. The work in hand is put off if
+ * the first is true, and abandoned if the second is. */
+bool user_quota_must_wait(struct user_quota *quota);
+bool user_quota_is_exceeded(struct user_quota *quota);
+struct error user_quota_cause(const struct user_quota *quota);
 
 /* The memory that the user may yet take for what a run can do without. */
-uint64_t account_spare_bytes(const struct account *account);
+uint64_t user_quota_spare_bytes(const struct user_quota *quota);
 
-/* How long the user's sampling must wait; 0 if it may go on. */
-uint64_t account_wait_ns(const struct account *account);
+/* How long the reading of the user's ranks must wait; 0 if it may go on. */
+uint64_t user_quota_wait_ns(const struct user_quota *quota);
 
 /* Charges a new run, or refuses it. */
-int account_admit_run(struct account *account, struct error *err);
+int user_quota_admit_run(struct user_quota *quota, struct error *err);
 
 /* Charges a connection that brought no message, or fails if there have been too many. */
-int account_admit_empty_connection(struct account *account, struct error *err);
+int user_quota_admit_empty_connection(struct user_quota *quota, struct error *err);
 
-/* It is no different from a new one. */
-bool account_is_clear(const struct account *account);
+/* Nothing is charged to it, as to a new one. */
+bool user_quota_is_unused(const struct user_quota *quota);

@@ -3,16 +3,16 @@
 
 #include "proto/frame.h"
 
-struct results;
+struct results_file;
 
 /* Touches nothing until the first record. The texts must outlive the results. */
-struct results *results_create(const char *folder, const char *node, struct error *err);
-void results_destroy(struct results *results);
+struct results_file *results_file_create(const char *folder, const char *node, struct error *err);
+void results_file_destroy(struct results_file *results);
 
-int results_append(struct results *results, const struct frame *frame);
+int results_file_append(struct results_file *results, const struct frame *frame);
 
 /* Shows readers that the agent is alive, without growing the file. */
-void results_touch(struct results *results);
+void results_file_touch(struct results_file *results);
 
 /* Why the folder lacks the latest counts of some rank, or "". */
-const char *results_failure(const struct results *results);
+const char *results_file_failure(const struct results_file *results);

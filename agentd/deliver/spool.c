@@ -1,6 +1,6 @@
-/* spool.c - when the budget is spent, the least valuable record goes, the oldest of its worth
- * first. One that the disk will not take waits in memory, under the same budget. One that goes
- * while in flight leaves its entry behind, since acknowledgements count it and it may well arrive.
+/* spool.c - when the budget is spent, the oldest record of the lowest priority goes. One that the
+ * disk will not take waits in memory, under the same budget. One that goes while in flight leaves
+ * its entry behind, since acknowledgements count it and it may well arrive.
  */
 #include "agentd/deliver/spool.h"
 
@@ -21,60 +21,66 @@ enum {
     BUDGET_PER_FOLDER_BYTE = BLOCK_BYTES / 64,
 };
 
-enum worth { WORTH_SUPERSEDED, WORTH_TIMELINE, WORTH_NEWEST_TICK, WORTH_NEWEST_DETAIL, WORTHS };
+enum priority {
+    PRIORITY_SUPERSEDED,
+    PRIORITY_TIMELINE,
+    PRIORITY_NEWEST_TICK,
+    PRIORITY_NEWEST_DETAIL,
+    PRIORITIES
+};
 
-struct entry {
-    TAILQ_ENTRY(entry) in_order;
-    TAILQ_ENTRY(entry) by_worth;
+struct spool_entry {
+    TAILQ_ENTRY(spool_entry) in_order;
+    TAILQ_ENTRY(spool_entry) by_priority;
     struct frame_header header;
-    enum worth worth;
+    enum priority priority;
     uint32_t owner; /* 0 for all that an earlier agent left */
     uint64_t number;
     uint64_t made_ns;
     size_t size;
-    uint8_t *unshelved; /* its bytes, if they are not on disk */
+    uint8_t *in_memory; /* its bytes, if they are not on disk */
     bool in_flight;
     bool dropped;
 };
 
-TAILQ_HEAD(entries, entry);
+TAILQ_HEAD(spool_entries, spool_entry);
 
 struct spool {
-    struct shelf *shelf;
+    struct spool_files *files;
     struct loss_log *loss_log;
     uint64_t max_bytes;
     uint64_t budget_bytes; /* less what the folder itself takes */
     uint64_t charged_bytes;
-    struct holdings holdings;
+    struct spool_usage usage;
     uint64_t next_number;
-    struct entries in_order;
-    struct entries by_worth[WORTHS];
-    struct entry *unsent; /* the oldest that is not in flight */
+    struct spool_entries in_order;
+    struct spool_entries by_priority[PRIORITIES];
+    struct spool_entry *unsent; /* the oldest that is not in flight */
     struct spool_backlog backlog;
     bool disk_fails;
     uint64_t overflow; /* records lost for room since the spool was last empty */
 };
 
-static uint64_t charge_of(const struct entry *entry)
+static uint64_t charge_of(const struct spool_entry *entry)
 {
     return (entry->size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
 }
 
-static void drop_bytes(struct spool *spool, struct entry *entry)
+static void drop_bytes(struct spool *spool, struct spool_entry *entry)
 {
     if (entry->dropped)
         return;
-    if (!entry->unshelved)
-        shelf_remove(spool->shelf, entry->number);
-    free(entry->unshelved);
-    entry->unshelved = NULL;
+    if (!entry->in_memory)
+        spool_files_remove(spool->files, entry->number);
+    free(entry->in_memory);
+    entry->in_memory = NULL;
     entry->dropped = true;
     spool->charged_bytes -= charge_of(entry);
-    holdings_remove(&spool->holdings, entry->owner, charge_of(entry));
-    TAILQ_REMOVE(&spool->by_worth[entry->worth], entry, by_worth);
+    spool_usage_remove(&spool->usage, entry->owner, charge_of(entry));
+    TAILQ_REMOVE(&spool->by_priority[entry->priority], entry, by_priority);
 }
 
-static void remove_entry(struct spool *spool, struct entry *entry)
+static void remove_entry(struct spool *spool, struct spool_entry *entry)
 {
     drop_bytes(spool, entry);
     if (spool->unsent == entry)
@@ -89,43 +95,43 @@ static void remove_entry(struct spool *spool, struct entry *entry)
     free(entry);
 }
 
-static void evict(struct spool *spool, struct entry *entry)
+static void evict(struct spool *spool, struct spool_entry *entry)
 {
     if (entry->in_flight) {
         drop_bytes(spool, entry);
         return;
     }
-    if (entry->worth != WORTH_SUPERSEDED && spool->overflow++ == 0)
+    if (entry->priority != PRIORITY_SUPERSEDED && spool->overflow++ == 0)
         loss_log_lose_record(spool->loss_log, "the spool is full; --max-spool sets its size");
-    else if (entry->worth != WORTH_SUPERSEDED)
+    else if (entry->priority != PRIORITY_SUPERSEDED)
         spool->loss_log->lost_records++;
     remove_entry(spool, entry);
 }
 
-/* The user who has the most gives timelines first, and totals alone, so that nobody can push out
- * another's. */
-static struct entry *least_valuable(struct spool *spool)
+/* Superseded records go first, then timelines, starting with those of the user who has most in the
+ * spool. Only that user loses totals and details, so that nobody can push out another's. */
+static struct spool_entry *least_valuable(struct spool *spool)
 {
-    const uint32_t greediest = holdings_largest(&spool->holdings);
-    struct entry *entry;
-    for (enum worth worth = 0; worth < WORTHS; worth++) {
-        TAILQ_FOREACH(entry, &spool->by_worth[worth], by_worth)
-            if (worth == WORTH_SUPERSEDED || entry->owner == greediest)
+    const uint32_t largest_user = spool_usage_largest(&spool->usage);
+    struct spool_entry *entry;
+    for (enum priority priority = 0; priority < PRIORITIES; priority++) {
+        TAILQ_FOREACH(entry, &spool->by_priority[priority], by_priority)
+            if (priority == PRIORITY_SUPERSEDED || entry->owner == largest_user)
                 return entry;
-        if (worth == WORTH_TIMELINE && !TAILQ_EMPTY(&spool->by_worth[worth]))
-            return TAILQ_FIRST(&spool->by_worth[worth]);
+        if (priority == PRIORITY_TIMELINE && !TAILQ_EMPTY(&spool->by_priority[priority]))
+            return TAILQ_FIRST(&spool->by_priority[priority]);
     }
     return NULL;
 }
 
 /* Returns false if `newest`, which may be NULL, was among those evicted. */
-static bool make_room(struct spool *spool, struct entry *newest)
+static bool make_room(struct spool *spool, struct spool_entry *newest)
 {
     if (newest && charge_of(newest) > spool->budget_bytes) {
         evict(spool, newest);
         return false;
     }
-    for (struct entry *entry;
+    for (struct spool_entry *entry;
          spool->charged_bytes > spool->budget_bytes && (entry = least_valuable(spool));) {
         const bool is_newest = entry == newest;
         evict(spool, entry);
@@ -135,51 +141,53 @@ static bool make_room(struct spool *spool, struct entry *newest)
     return true;
 }
 
-/* A tick replaces the tick before it; a detail, that and the detail before it. */
-static void supersede_older(struct spool *spool, const struct entry *newest)
+/* A totals record supersedes the one before it. A detail supersedes that and the last detail. */
+static void supersede_older(struct spool *spool, const struct spool_entry *newest)
 {
     const struct frame_header *header = &newest->header;
     if (header->kind == FRAME_TIMELINE || header->sequence <= 1 ||
         charge_of(newest) > spool->budget_bytes)
         return;
-    for (struct entry *entry = TAILQ_PREV(newest, entries, in_order); entry;
-         entry = TAILQ_PREV(entry, entries, in_order)) {
+    for (struct spool_entry *entry = TAILQ_PREV(newest, spool_entries, in_order); entry;
+         entry = TAILQ_PREV(entry, spool_entries, in_order)) {
         const enum frame_kind kind = entry->header.kind;
         if (entry->header.part != header->part || kind == FRAME_TIMELINE)
             continue;
         if (kind == FRAME_TICK || header->kind == FRAME_DETAIL) {
             if (!entry->dropped) {
-                TAILQ_REMOVE(&spool->by_worth[entry->worth], entry, by_worth);
-                TAILQ_INSERT_TAIL(&spool->by_worth[WORTH_SUPERSEDED], entry, by_worth);
+                TAILQ_REMOVE(&spool->by_priority[entry->priority], entry, by_priority);
+                TAILQ_INSERT_TAIL(&spool->by_priority[PRIORITY_SUPERSEDED], entry, by_priority);
             }
-            entry->worth = WORTH_SUPERSEDED;
+            entry->priority = PRIORITY_SUPERSEDED;
         }
         if (kind == FRAME_DETAIL || header->kind == FRAME_TICK)
             return;
     }
 }
 
-static struct entry *add_entry(struct spool *spool, const struct frame *frame, uint64_t age_ns)
+static struct spool_entry *add_entry(struct spool *spool, const struct frame *frame,
+                                     uint64_t age_ns)
 {
-    static const enum worth worth_of[] = {[FRAME_TICK] = WORTH_NEWEST_TICK,
-                                          [FRAME_DETAIL] = WORTH_NEWEST_DETAIL,
-                                          [FRAME_TIMELINE] = WORTH_TIMELINE};
-    struct entry *entry = malloc(sizeof *entry);
+    static const enum priority priority_of[] = {[FRAME_TICK] = PRIORITY_NEWEST_TICK,
+                                                [FRAME_DETAIL] = PRIORITY_NEWEST_DETAIL,
+                                                [FRAME_TIMELINE] = PRIORITY_TIMELINE};
+    struct spool_entry *entry = malloc(sizeof *entry);
     if (!entry)
         return NULL;
-    *entry = (struct entry){.header = frame->header,
-                            .worth = worth_of[frame->header.kind],
-                            .number = spool->next_number++,
-                            /* May wrap, for one from before the boot; the age still comes out. */
-                            .made_ns = clock_ns(CLOCK_MONOTONIC) - age_ns,
-                            .owner = frame->owner,
-                            .size = frame->size};
-    if (holdings_add(&spool->holdings, entry->owner, charge_of(entry)) != 0) {
+    *entry =
+        (struct spool_entry){.header = frame->header,
+                             .priority = priority_of[frame->header.kind],
+                             .number = spool->next_number++,
+                             /* May wrap, for one from before the boot; the age still comes out. */
+                             .made_ns = clock_ns(CLOCK_MONOTONIC) - age_ns,
+                             .owner = frame->owner,
+                             .size = frame->size};
+    if (spool_usage_add(&spool->usage, entry->owner, charge_of(entry)) != 0) {
         free(entry);
         return NULL;
     }
     TAILQ_INSERT_TAIL(&spool->in_order, entry, in_order);
-    TAILQ_INSERT_TAIL(&spool->by_worth[entry->worth], entry, by_worth);
+    TAILQ_INSERT_TAIL(&spool->by_priority[entry->priority], entry, by_priority);
     if (!spool->unsent)
         spool->unsent = entry;
     spool->charged_bytes += charge_of(entry);
@@ -195,15 +203,16 @@ static int recover(void *context, uint64_t number, struct error *err)
     struct frame frame;
     uint64_t age_ns;
     spool->next_number = number;
-    const enum shelf_status status = shelf_get(spool->shelf, number, &frame, &age_ns, err);
-    if (status == SHELF_TRY_LATER)
+    const enum spool_files_status status =
+        spool_files_get(spool->files, number, &frame, &age_ns, err);
+    if (status == SPOOL_FILES_TRY_LATER)
         return -1;
-    if (status == SHELF_DAMAGED) {
+    if (status == SPOOL_FILES_DAMAGED) {
         loss_log_lose_record(spool->loss_log, err->text);
-        shelf_remove(spool->shelf, spool->next_number++);
+        spool_files_remove(spool->files, spool->next_number++);
         return 0;
     }
-    struct entry *entry = add_entry(spool, &frame, age_ns);
+    struct spool_entry *entry = add_entry(spool, &frame, age_ns);
     if (!entry)
         return error_set(err, "out of memory");
     make_room(spool, entry);
@@ -246,27 +255,27 @@ struct spool *spool_create(const char *folder, uint64_t max_bytes, struct loss_l
     spool->loss_log = loss_log;
     set_budget(spool, max_bytes);
     TAILQ_INIT(&spool->in_order);
-    for (enum worth worth = 0; worth < WORTHS; worth++)
-        TAILQ_INIT(&spool->by_worth[worth]);
-    spool->shelf = shelf_create(folder, err);
-    if (spool->shelf && shelf_list(spool->shelf, recover, spool, err) == 0)
+    for (enum priority priority = 0; priority < PRIORITIES; priority++)
+        TAILQ_INIT(&spool->by_priority[priority]);
+    spool->files = spool_files_create(folder, err);
+    if (spool->files && spool_files_list(spool->files, recover, spool, err) == 0)
         return spool;
     spool_destroy(spool);
     return NULL;
 }
 
-static struct frame unshelved_frame(const struct entry *entry)
+static struct frame frame_in_memory(const struct spool_entry *entry)
 {
-    return (struct frame){entry->header, entry->unshelved, entry->size, entry->owner};
+    return (struct frame){entry->header, entry->in_memory, entry->size, entry->owner};
 }
 
-static int shelve(struct spool *spool, struct entry *entry, struct error *err)
+static int write_to_disk(struct spool *spool, struct spool_entry *entry, struct error *err)
 {
-    const struct frame frame = unshelved_frame(entry);
-    if (shelf_put(spool->shelf, entry->number, &frame, err) != 0)
+    const struct frame frame = frame_in_memory(entry);
+    if (spool_files_put(spool->files, entry->number, &frame, err) != 0)
         return -1;
-    free(entry->unshelved);
-    entry->unshelved = NULL;
+    free(entry->in_memory);
+    entry->in_memory = NULL;
     return 0;
 }
 
@@ -284,12 +293,12 @@ static void note_disk(struct spool *spool, const char *failure)
 static bool retry_disk(struct spool *spool)
 {
     bool wrote = false;
-    for (struct entry *entry = TAILQ_FIRST(&spool->in_order); spool->disk_fails && entry;
+    for (struct spool_entry *entry = TAILQ_FIRST(&spool->in_order); spool->disk_fails && entry;
          entry = TAILQ_NEXT(entry, in_order)) {
         struct error err;
-        if (!entry->unshelved)
+        if (!entry->in_memory)
             continue;
-        if (shelve(spool, entry, &err) != 0)
+        if (write_to_disk(spool, entry, &err) != 0)
             return false;
         wrote = true;
     }
@@ -302,16 +311,16 @@ void spool_destroy(struct spool *spool)
 {
     if (!spool)
         return;
-    for (struct entry *entry = TAILQ_FIRST(&spool->in_order), *next; entry; entry = next) {
+    for (struct spool_entry *entry = TAILQ_FIRST(&spool->in_order), *next; entry; entry = next) {
         struct error err;
         next = TAILQ_NEXT(entry, in_order);
-        if (entry->unshelved && shelve(spool, entry, &err) != 0)
+        if (entry->in_memory && write_to_disk(spool, entry, &err) != 0)
             loss_log_lose_record(spool->loss_log, err.text);
-        free(entry->unshelved);
+        free(entry->in_memory);
         free(entry);
     }
-    holdings_clear(&spool->holdings);
-    shelf_destroy(spool->shelf);
+    spool_usage_clear(&spool->usage);
+    spool_files_destroy(spool->files);
     free(spool);
 }
 
@@ -319,34 +328,34 @@ int spool_append(struct spool *spool, const struct frame *frame)
 {
     const bool none_waits = retry_disk(spool);
     uint8_t *bytes = malloc(frame->size);
-    struct entry *entry = bytes ? add_entry(spool, frame, 0) : NULL;
+    struct spool_entry *entry = bytes ? add_entry(spool, frame, 0) : NULL;
     if (!entry) {
         free(bytes);
         loss_log_lose_record(spool->loss_log, "out of memory");
         return -1;
     }
-    entry->unshelved = memcpy(bytes, frame->bytes, frame->size);
+    entry->in_memory = memcpy(bytes, frame->bytes, frame->size);
     if (!make_room(spool, entry))
         return -1;
     struct error err;
     if (none_waits)
-        note_disk(spool, shelve(spool, entry, &err) == 0 ? NULL : err.text);
+        note_disk(spool, write_to_disk(spool, entry, &err) == 0 ? NULL : err.text);
     return 0;
 }
 
 bool spool_next(struct spool *spool, struct frame *frame)
 {
-    for (struct entry *entry = spool->unsent, *next; entry; entry = next) {
+    for (struct spool_entry *entry = spool->unsent, *next; entry; entry = next) {
         next = TAILQ_NEXT(entry, in_order);
         struct error err;
         uint64_t age_ns;
-        *frame = unshelved_frame(entry);
-        const enum shelf_status status =
-            entry->unshelved ? SHELF_WHOLE
-                             : shelf_get(spool->shelf, entry->number, frame, &age_ns, &err);
-        if (status == SHELF_TRY_LATER)
+        *frame = frame_in_memory(entry);
+        const enum spool_files_status status =
+            entry->in_memory ? SPOOL_FILES_WHOLE
+                             : spool_files_get(spool->files, entry->number, frame, &age_ns, &err);
+        if (status == SPOOL_FILES_TRY_LATER)
             return false;
-        if (status == SHELF_WHOLE) {
+        if (status == SPOOL_FILES_WHOLE) {
             entry->in_flight = true;
             spool->unsent = next;
             spool->backlog.records_in_flight++;
@@ -361,9 +370,9 @@ bool spool_next(struct spool *spool, struct frame *frame)
 
 void spool_acknowledge(struct spool *spool, size_t count)
 {
-    struct entry *entry = TAILQ_FIRST(&spool->in_order);
+    struct spool_entry *entry = TAILQ_FIRST(&spool->in_order);
     for (; count > 0 && entry && entry->in_flight; count--) {
-        struct entry *next = TAILQ_NEXT(entry, in_order);
+        struct spool_entry *next = TAILQ_NEXT(entry, in_order);
         remove_entry(spool, entry);
         entry = next;
     }
@@ -377,8 +386,8 @@ void spool_acknowledge(struct spool *spool, size_t count)
 void spool_rewind(struct spool *spool)
 {
     retry_disk(spool);
-    for (struct entry *entry = TAILQ_FIRST(&spool->in_order), *next; entry && entry->in_flight;
-         entry = next) {
+    for (struct spool_entry *entry = TAILQ_FIRST(&spool->in_order), *next;
+         entry && entry->in_flight; entry = next) {
         next = TAILQ_NEXT(entry, in_order);
         entry->in_flight = false;
         if (entry->dropped)
@@ -392,7 +401,7 @@ void spool_rewind(struct spool *spool)
 struct spool_backlog spool_backlog(const struct spool *spool)
 {
     struct spool_backlog backlog = spool->backlog;
-    const struct entry *oldest = TAILQ_FIRST(&spool->in_order);
+    const struct spool_entry *oldest = TAILQ_FIRST(&spool->in_order);
     backlog.oldest_age_ns = oldest ? clock_ns(CLOCK_MONOTONIC) - oldest->made_ns : 0;
     return backlog;
 }

@@ -4,26 +4,28 @@
 
 #include "proto/frame.h"
 
-struct shelf;
+struct spool_files;
 
-struct shelf *shelf_create(const char *folder, struct error *err);
-void shelf_destroy(struct shelf *shelf);
+struct spool_files *spool_files_create(const char *folder, struct error *err);
+void spool_files_destroy(struct spool_files *files);
 
 /* Calls `visit` with each number, ascending, until it fails. */
-int shelf_list(struct shelf *shelf, int (*visit)(void *context, uint64_t number, struct error *err),
-               void *context, struct error *err);
+int spool_files_list(struct spool_files *files,
+                     int (*visit)(void *context, uint64_t number, struct error *err), void *context,
+                     struct error *err);
 
 /* Leaves nothing behind if it fails. */
-int shelf_put(struct shelf *shelf, uint64_t number, const struct frame *frame, struct error *err);
+int spool_files_put(struct spool_files *files, uint64_t number, const struct frame *frame,
+                    struct error *err);
 
-enum shelf_status {
-    SHELF_WHOLE,
-    SHELF_DAMAGED,
-    SHELF_TRY_LATER, /* out of descriptors or memory */
+enum spool_files_status {
+    SPOOL_FILES_WHOLE,
+    SPOOL_FILES_DAMAGED,
+    SPOOL_FILES_TRY_LATER, /* out of descriptors or memory */
 };
 
 /* The frame lasts until the next call. */
-enum shelf_status shelf_get(struct shelf *shelf, uint64_t number, struct frame *frame,
-                            uint64_t *age_ns, struct error *err);
+enum spool_files_status spool_files_get(struct spool_files *files, uint64_t number,
+                                        struct frame *frame, uint64_t *age_ns, struct error *err);
 
-void shelf_remove(struct shelf *shelf, uint64_t number);
+void spool_files_remove(struct spool_files *files, uint64_t number);

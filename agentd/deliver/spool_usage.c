@@ -2,47 +2,47 @@
 
 #include <stdlib.h>
 
-static size_t row_of(const struct holdings *holdings, uint32_t owner)
+static size_t row_of(const struct spool_usage *usage, uint32_t owner)
 {
     size_t row = 0;
-    while (row < holdings->count && holdings->rows[row].owner != owner)
+    while (row < usage->count && usage->rows[row].owner != owner)
         row++;
     return row;
 }
 
-int holdings_add(struct holdings *holdings, uint32_t owner, uint64_t bytes)
+int spool_usage_add(struct spool_usage *usage, uint32_t owner, uint64_t bytes)
 {
-    const size_t row = row_of(holdings, owner);
-    if (row == holdings->count) {
-        struct holding *rows = reallocarray(holdings->rows, row + 1, sizeof *rows);
+    const size_t row = row_of(usage, owner);
+    if (row == usage->count) {
+        struct user_usage *rows = reallocarray(usage->rows, row + 1, sizeof *rows);
         if (!rows)
             return -1;
-        rows[row] = (struct holding){.owner = owner};
-        *holdings = (struct holdings){rows, row + 1};
+        rows[row] = (struct user_usage){.owner = owner};
+        *usage = (struct spool_usage){rows, row + 1};
     }
-    holdings->rows[row].bytes += bytes;
+    usage->rows[row].bytes += bytes;
     return 0;
 }
 
-void holdings_remove(struct holdings *holdings, uint32_t owner, uint64_t bytes)
+void spool_usage_remove(struct spool_usage *usage, uint32_t owner, uint64_t bytes)
 {
-    struct holding *holding = &holdings->rows[row_of(holdings, owner)];
-    holding->bytes -= bytes;
-    if (holding->bytes == 0)
-        *holding = holdings->rows[--holdings->count];
+    struct user_usage *user = &usage->rows[row_of(usage, owner)];
+    user->bytes -= bytes;
+    if (user->bytes == 0)
+        *user = usage->rows[--usage->count];
 }
 
-uint32_t holdings_largest(const struct holdings *holdings)
+uint32_t spool_usage_largest(const struct spool_usage *usage)
 {
-    const struct holding *largest = holdings->rows;
-    for (size_t row = 1; row < holdings->count; row++)
-        if (holdings->rows[row].bytes > largest->bytes)
-            largest = &holdings->rows[row];
+    const struct user_usage *largest = usage->rows;
+    for (size_t row = 1; row < usage->count; row++)
+        if (usage->rows[row].bytes > largest->bytes)
+            largest = &usage->rows[row];
     return largest->owner;
 }
 
-void holdings_clear(struct holdings *holdings)
+void spool_usage_clear(struct spool_usage *usage)
 {
-    free(holdings->rows);
-    *holdings = (struct holdings){0};
+    free(usage->rows);
+    *usage = (struct spool_usage){0};
 }

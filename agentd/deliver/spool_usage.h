@@ -4,8 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct holdings {
-    struct holding {
+struct spool_usage {
+    struct user_usage {
         uint32_t owner;
         uint64_t bytes;
     } * rows;
@@ -13,10 +13,10 @@ struct holdings {
 };
 
 /* Returns -1 when out of memory. */
-int holdings_add(struct holdings *holdings, uint32_t owner, uint64_t bytes);
-void holdings_remove(struct holdings *holdings, uint32_t owner, uint64_t bytes);
+int spool_usage_add(struct spool_usage *usage, uint32_t owner, uint64_t bytes);
+void spool_usage_remove(struct spool_usage *usage, uint32_t owner, uint64_t bytes);
 
 /* Who has the most. There must be someone. */
-uint32_t holdings_largest(const struct holdings *holdings);
+uint32_t spool_usage_largest(const struct spool_usage *usage);
 
-void holdings_clear(struct holdings *holdings);
+void spool_usage_clear(struct spool_usage *usage);

@@ -70,7 +70,7 @@ static void fail(struct uplink *uplink, enum outage outage, const char *cause)
                  uplink->settings.aggregator, cause);
         uplink->outage = outage;
     }
-    /* An aggregator that greets us and then hangs up does not earn quick retries. */
+    /* An aggregator that greets us and then hangs up does not reset the back-off. */
     const struct connection *lost = &uplink->connection;
     if (lost->acknowledged > 0 || lost->heard_ns - lost->opened_ns >= SCHEDULE_TICK_NS)
         uplink->failures = 0;

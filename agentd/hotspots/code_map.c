@@ -24,24 +24,24 @@ static uint32_t module_of(struct code_map *map, const struct segment_mapping *ma
     char raw[sizeof mapping->path + 1] = "", path[LIMIT_TEXT_BYTES];
     memcpy(raw, mapping->path, sizeof mapping->path);
     text_to_utf8(raw, path, sizeof path);
-    struct module_label label = {.build_id = {knows_build_id ? '\0' : '?'}};
+    struct module_name named = {.build_id = {knows_build_id ? '\0' : '?'}};
     for (size_t i = 0; i < min_u64(mapping->build_id_bytes, sizeof mapping->build_id); i++)
-        snprintf(&label.build_id[2 * i], sizeof "ff", "%02x", mapping->build_id[i]);
-    label.digest = id_mix_text(id_mix_text(0, path), label.build_id);
+        snprintf(&named.build_id[2 * i], sizeof "ff", "%02x", mapping->build_id[i]);
+    named.digest = id_mix_text(id_mix_text(0, path), named.build_id);
     for (uint32_t i = 0; i < map->module_count; i++)
-        if (map->modules[i].digest == label.digest)
+        if (map->modules[i].digest == named.digest)
             return i + 1;
-    struct module_label *modules =
+    struct module_name *modules =
         map->module_count < CODE_MAP_MODULES
             ? reallocarray(map->modules, map->module_count + 1, sizeof *modules)
             : NULL;
     if (!modules)
         return 0;
     map->modules = modules;
-    if (!(label.path = strdup(path)))
+    if (!(named.path = strdup(path)))
         return 0;
-    map->bytes += sizeof label + strlen(path);
-    modules[map->module_count++] = label;
+    map->bytes += sizeof named + strlen(path);
+    modules[map->module_count++] = named;
     return map->module_count;
 }
 

@@ -6,7 +6,7 @@
 enum { CODE_MAP_MODULES = 1024, CODE_MAP_RANGES = 2048 };
 
 struct code_map {
-    struct module_label *modules;
+    struct module_name *modules;
     uint32_t module_count;
     struct code_range *ranges;
     uint32_t range_count;

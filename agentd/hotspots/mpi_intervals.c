@@ -10,45 +10,47 @@
 /* The oldest rows may be overwritten while we copy. */
 enum { SAFE_ROWS = SAMPLING_LOG_ROWS - 256 };
 
-static bool copy(const struct spans_source *source, void *out, size_t size, size_t offset)
+static bool copy(const struct mpi_intervals_source *source, void *out, size_t size, size_t offset)
 {
     return pread(source->segment_fd, out, size, (off_t)offset) == (ssize_t)size;
 }
 
-static bool read_heads(const struct spans_source *source,
+static bool read_heads(const struct mpi_intervals_source *source,
                        struct segment_log_head heads[SAMPLING_LOGS])
 {
     return copy(source, heads, SAMPLING_LOGS * sizeof *heads,
                 offsetof(struct segment, sampling.log_heads));
 }
 
-static void add_calls_in_progress(struct spans *spans, const struct spans_source *source,
-                                  size_t block, uint32_t thread)
+static void add_calls_in_progress(struct mpi_intervals *intervals,
+                                  const struct mpi_intervals_source *source, size_t block,
+                                  uint32_t thread)
 {
     struct segment_activity activity;
     if (!copy(source, &activity, sizeof activity,
               offsetof(struct segment, threads) + block * sizeof(struct segment_thread)))
         return;
     if (activity.call_start_ticks)
-        spans->rows[spans->count++] = (struct segment_span){
+        intervals->rows[intervals->count++] = (struct segment_span){
             source->instant_ns(source->context, activity.call_start_ticks), UINT64_MAX, thread};
     if (activity.spin_start_ticks)
-        spans->rows[spans->count++] = (struct segment_span){
+        intervals->rows[intervals->count++] = (struct segment_span){
             source->instant_ns(source->context, activity.spin_start_ticks),
             source->instant_ns(source->context, activity.spin_seen_ticks), thread};
 }
 
-static bool add_log(struct spans *spans, const struct spans_source *source, size_t log,
-                    uint64_t written, uint64_t *done, uint64_t now_ns)
+static bool add_log(struct mpi_intervals *intervals, const struct mpi_intervals_source *source,
+                    size_t log, uint64_t written, uint64_t *done, uint64_t now_ns)
 {
     const size_t count = min_u64(saturating_between(*done, written), SAFE_ROWS);
     if (count == 0)
         return true;
-    struct segment_span *rows = reallocarray(spans->rows, spans->count + count, sizeof *rows);
+    struct segment_span *rows =
+        reallocarray(intervals->rows, intervals->count + count, sizeof *rows);
     if (!rows)
         return false;
-    spans->rows = rows;
-    rows += spans->count;
+    intervals->rows = rows;
+    rows += intervals->count;
     const size_t base =
         offsetof(struct segment, sampling.logs) + log * SAMPLING_LOG_ROWS * sizeof *rows;
     const size_t start = (written - count) % SAMPLING_LOG_ROWS;
@@ -56,9 +58,9 @@ static bool add_log(struct spans *spans, const struct spans_source *source, size
     if (!copy(source, rows, first * sizeof *rows, base + start * sizeof *rows) ||
         (first < count && !copy(source, rows + first, (count - first) * sizeof *rows, base)))
         return false;
-    spans->count += count;
+    intervals->count += count;
     if (log == SAMPLING_PAUSE_LOG && written - count > *done)
-        spans->known_from_ns = rows[0].from_ns;
+        intervals->known_from_ns = rows[0].from_ns;
     *done = written - count;
     for (size_t i = 0; i < count && rows[i].until_ns <= now_ns; i++)
         ++*done;
@@ -73,52 +75,54 @@ static int in_order(const void *left, const void *right)
     return (a->from_ns > b->from_ns) - (a->from_ns < b->from_ns);
 }
 
-static void join_overlapping(struct spans *spans)
+static void join_overlapping(struct mpi_intervals *intervals)
 {
-    qsort(spans->rows, spans->count, sizeof *spans->rows, in_order);
+    qsort(intervals->rows, intervals->count, sizeof *intervals->rows, in_order);
     size_t kept = 0;
-    for (size_t i = 0; i < spans->count; i++) {
-        const struct segment_span span = spans->rows[i];
-        struct segment_span *last = &spans->rows[kept ? kept - 1 : 0];
+    for (size_t i = 0; i < intervals->count; i++) {
+        const struct segment_span span = intervals->rows[i];
+        struct segment_span *last = &intervals->rows[kept ? kept - 1 : 0];
         if (kept && last->thread == span.thread && span.from_ns <= last->until_ns)
             last->until_ns = max_u64(last->until_ns, span.until_ns);
         else
-            spans->rows[kept++] = span;
+            intervals->rows[kept++] = span;
     }
-    spans->count = kept;
+    intervals->count = kept;
 }
 
-bool spans_read(struct spans *spans, struct spans_cursor *cursor, const struct spans_source *source,
-                uint64_t now_ns)
+bool mpi_intervals_read(struct mpi_intervals *intervals, struct mpi_intervals_cursor *cursor,
+                        const struct mpi_intervals_source *source, uint64_t now_ns)
 {
     struct segment_log_head heads[SAMPLING_LOGS];
-    *spans = (struct spans){.rows = calloc((size_t)2 * SAMPLING_LOGS, sizeof *spans->rows)};
-    if (!spans->rows || !read_heads(source, heads))
+    *intervals =
+        (struct mpi_intervals){.rows = calloc((size_t)2 * SAMPLING_LOGS, sizeof *intervals->rows)};
+    if (!intervals->rows || !read_heads(source, heads))
         return false;
-    spans->rows[spans->count++] = (struct segment_span){source->paused_since_ns, UINT64_MAX, 0};
+    intervals->rows[intervals->count++] =
+        (struct segment_span){source->paused_since_ns, UINT64_MAX, 0};
     for (size_t block = 0; block < SAMPLING_PAUSE_LOG; block++)
         if (heads[block].thread)
-            add_calls_in_progress(spans, source, block, heads[block].thread);
+            add_calls_in_progress(intervals, source, block, heads[block].thread);
     if (!read_heads(source, heads))
         return false;
     for (size_t log = 0; log < SAMPLING_LOGS; log++)
-        if (!add_log(spans, source, log, heads[log].written, &cursor->done[log], now_ns))
+        if (!add_log(intervals, source, log, heads[log].written, &cursor->done[log], now_ns))
             return false;
-    join_overlapping(spans);
+    join_overlapping(intervals);
     return true;
 }
 
-bool spans_hold(const struct spans *spans, uint32_t thread, uint64_t at_ns)
+bool mpi_intervals_contain(const struct mpi_intervals *intervals, uint32_t thread, uint64_t at_ns)
 {
     const struct segment_span moment = {.from_ns = at_ns, .thread = thread};
     size_t after = 0;
-    for (size_t high = spans->count; after < high;) {
+    for (size_t high = intervals->count; after < high;) {
         const size_t middle = after + (high - after) / 2;
-        if (in_order(&spans->rows[middle], &moment) <= 0)
+        if (in_order(&intervals->rows[middle], &moment) <= 0)
             after = middle + 1;
         else
             high = middle;
     }
-    return after && spans->rows[after - 1].thread == thread &&
-           at_ns <= spans->rows[after - 1].until_ns;
+    return after && intervals->rows[after - 1].thread == thread &&
+           at_ns <= intervals->rows[after - 1].until_ns;
 }

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-struct spans_source {
+struct mpi_intervals_source {
     int segment_fd;
     uint64_t (*instant_ns)(const void *context, uint64_t ticks);
     const void *context;
@@ -13,20 +13,20 @@ struct spans_source {
 };
 
 /* How far each log has been dealt with. Zeroes are the start. */
-struct spans_cursor {
+struct mpi_intervals_cursor {
     uint64_t done[SAMPLING_LOGS];
 };
 
-struct spans {
+struct mpi_intervals {
     struct segment_span *rows; /* by thread, then by time; none overlap */
     size_t count;
     uint64_t known_from_ns; /* pauses before this may be missing */
 };
 
-/* Those from the cursor on, with the ones in progress. The cursor passes those that ended by
- * `now_ns`. False when out of memory. Free the rows in either case. */
-bool spans_read(struct spans *spans, struct spans_cursor *cursor, const struct spans_source *source,
-                uint64_t now_ns);
+/* Reads the intervals from the cursor on, with the ones in progress. The cursor passes those that
+ * ended by `now_ns`. False when out of memory. Free the rows in either case. */
+bool mpi_intervals_read(struct mpi_intervals *intervals, struct mpi_intervals_cursor *cursor,
+                        const struct mpi_intervals_source *source, uint64_t now_ns);
 
 /* Thread 0 asks about pauses. */
-bool spans_hold(const struct spans *spans, uint32_t thread, uint64_t at_ns);
+bool mpi_intervals_contain(const struct mpi_intervals *intervals, uint32_t thread, uint64_t at_ns);

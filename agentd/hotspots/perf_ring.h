@@ -8,37 +8,38 @@
 #include <stdint.h>
 
 /* Longer records are cut. */
-enum { RING_RECORD_BYTES = 640 };
+enum { PERF_RING_RECORD_BYTES = 640 };
 
-struct ring {
+struct perf_ring {
     struct perf_event_mmap_page *page;
     size_t data_bytes; /* a power of two */
     uint64_t tail;
 };
 
-struct ring_record {
+struct perf_ring_record {
     union {
         struct perf_event_header header;
-        char bytes[RING_RECORD_BYTES];
+        char bytes[PERF_RING_RECORD_BYTES];
     };
     uint64_t at_ns; /* its last word */
 };
 
 /* Never blocks, whatever the descriptor is. */
-bool ring_is_sampler(int fd);
+bool perf_ring_is_sampler(int fd);
 
 /* The mapping keeps the event alive, so the descriptor may be closed. */
-bool ring_map(struct ring *ring, int fd, size_t data_bytes);
-void ring_unmap(struct ring *ring);
+bool perf_ring_map(struct perf_ring *ring, int fd, size_t data_bytes);
+void perf_ring_unmap(struct perf_ring *ring);
 
 /* Where the records end, which is never more than one lap ahead. */
-uint64_t ring_head(const struct ring *ring);
+uint64_t perf_ring_head(const struct perf_ring *ring);
 
-/* So that the kernel may have dropped some. */
-bool ring_is_full(const struct ring *ring, uint64_t head);
+/* If so, the kernel may have dropped records. */
+bool perf_ring_is_full(const struct perf_ring *ring, uint64_t head);
 
 /* Copies the record at `*at` and moves past it. Damage skips all the rest. */
-bool ring_next(const struct ring *ring, uint64_t *at, uint64_t head, struct ring_record *record);
+bool perf_ring_next(const struct perf_ring *ring, uint64_t *at, uint64_t head,
+                    struct perf_ring_record *record);
 
 /* Gives the room before `at` back to the kernel. */
-void ring_release(struct ring *ring, uint64_t at);
+void perf_ring_release(struct perf_ring *ring, uint64_t at);

@@ -7,55 +7,55 @@
 enum { GRAIN_BYTES = 16 };
 enum { MOST_ROWS = 32768, FIRST_ROOM = 64 };
 
-static bool add_spot(struct spots *spots, struct spot spot)
+static bool add_count(struct sample_counts *counts, struct sample_count counted)
 {
-    if (spots->keys.count == spots->room) {
-        const uint32_t room = spots->room ? 2 * spots->room : FIRST_ROOM;
-        struct spot *rows = reallocarray(spots->rows, room, sizeof *rows);
+    if (counts->keys.count == counts->room) {
+        const uint32_t room = counts->room ? 2 * counts->room : FIRST_ROOM;
+        struct sample_count *rows = reallocarray(counts->rows, room, sizeof *rows);
         if (!rows)
             return false;
-        spots->rows = rows;
-        spots->room = room;
+        counts->rows = rows;
+        counts->room = room;
     }
-    const uint32_t count = spots->keys.count;
+    const uint32_t count = counts->keys.count;
     const uint32_t row =
-        key_index_of(&spots->keys, spot.place.module, spot.place.offset / GRAIN_BYTES);
+        key_index_of(&counts->keys, counted.place.module, counted.place.offset / GRAIN_BYTES);
     if (row == KEY_INDEX_FAILED)
         return false;
     if (row == count)
-        spots->rows[row] = (struct spot){.place = spot.place};
-    spots->rows[row].main += spot.main;
-    spots->rows[row].others += spot.others;
+        counts->rows[row] = (struct sample_count){.place = counted.place};
+    counts->rows[row].main += counted.main;
+    counts->rows[row].others += counted.others;
     return true;
 }
 
-/* So that code which gets hot late in a run has its rows too. */
-static bool make_room(struct spots *spots)
+/* Folds the smaller half, so that code which gets hot late in a run has its rows too. */
+static bool make_room(struct sample_counts *counts)
 {
     size_t count;
-    struct spot *largest = spots_largest(spots, MOST_ROWS / 2, &count);
-    struct spots fewer = {0};
+    struct sample_count *largest = sample_counts_largest(counts, MOST_ROWS / 2, &count);
+    struct sample_counts fewer = {0};
     bool good = largest != NULL;
     for (size_t i = 0; good && i < count; i++)
-        good = add_spot(&fewer, largest[i]);
+        good = add_count(&fewer, largest[i]);
     free(largest);
-    struct spots spare = good ? *spots : fewer;
+    struct sample_counts spare = good ? *counts : fewer;
     if (good)
-        *spots = fewer;
-    spots_clear(&spare);
+        *counts = fewer;
+    sample_counts_clear(&spare);
     return good;
 }
 
-bool spots_add(struct spots *spots, struct code_place place, bool is_main)
+bool sample_counts_add(struct sample_counts *counts, struct code_place place, bool is_main)
 {
-    return (spots->keys.count < MOST_ROWS || make_room(spots)) &&
-           add_spot(spots, (struct spot){place, is_main, !is_main});
+    return (counts->keys.count < MOST_ROWS || make_room(counts)) &&
+           add_count(counts, (struct sample_count){place, is_main, !is_main});
 }
 
 static int by_place(const void *left, const void *right)
 {
-    const struct code_place *a = &((const struct spot *)left)->place;
-    const struct code_place *b = &((const struct spot *)right)->place;
+    const struct code_place *a = &((const struct sample_count *)left)->place;
+    const struct code_place *b = &((const struct sample_count *)right)->place;
     if (a->module != b->module)
         return a->module > b->module ? 1 : -1;
     return (a->offset > b->offset) - (a->offset < b->offset);
@@ -63,20 +63,21 @@ static int by_place(const void *left, const void *right)
 
 static int largest_first(const void *left, const void *right)
 {
-    const struct spot *a = left, *b = right;
+    const struct sample_count *a = left, *b = right;
     if (a->main + a->others == b->main + b->others)
         return by_place(a, b);
     return a->main + a->others < b->main + b->others ? 1 : -1;
 }
 
-struct spot *spots_largest(const struct spots *spots, size_t most, size_t *count)
+struct sample_count *sample_counts_largest(const struct sample_counts *counts, size_t most,
+                                           size_t *count)
 {
-    const size_t all = spots->keys.count;
-    struct spot *rows = calloc(all + 1, sizeof *rows);
+    const size_t all = counts->keys.count;
+    struct sample_count *rows = calloc(all + 1, sizeof *rows);
     *count = 0;
     if (!rows || !all)
         return rows;
-    memcpy(rows, spots->rows, all * sizeof *rows);
+    memcpy(rows, counts->rows, all * sizeof *rows);
     if (all > most)
         qsort(rows, all, sizeof *rows, largest_first);
     for (size_t i = most; i < all; i++)
@@ -93,15 +94,15 @@ struct spot *spots_largest(const struct spots *spots, size_t most, size_t *count
     return rows;
 }
 
-size_t spots_bytes(const struct spots *spots)
+size_t sample_counts_bytes(const struct sample_counts *counts)
 {
-    return spots->room * (sizeof *spots->rows + sizeof *spots->keys.keys) +
-           spots->keys.slot_count * sizeof *spots->keys.slots;
+    return counts->room * (sizeof *counts->rows + sizeof *counts->keys.keys) +
+           counts->keys.slot_count * sizeof *counts->keys.slots;
 }
 
-void spots_clear(struct spots *spots)
+void sample_counts_clear(struct sample_counts *counts)
 {
-    key_index_clear(&spots->keys);
-    free(spots->rows);
-    *spots = (struct spots){0};
+    key_index_clear(&counts->keys);
+    free(counts->rows);
+    *counts = (struct sample_counts){0};
 }

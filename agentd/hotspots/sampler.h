@@ -6,31 +6,31 @@
 #include "agentd/hotspots/perf_ring.h"
 #include "agentd/hotspots/sample_counts.h"
 
-struct sampling {
+struct sampler {
     struct code_map map;
-    struct spots spots;  /* outside MPI */
-    uint64_t sampled_ns; /* from here on, as in Sampling of wire.proto */
+    struct sample_counts counts; /* outside MPI */
+    uint64_t sampled_ns;         /* from here on, as in Sampling of wire.proto */
     uint64_t lost_samples;
     uint64_t main_in_mpi;
     uint64_t others_in_mpi;
     bool lacks_main_ring;
     bool lacks_other_rings;
 
-    /* The rest is for sampling.c alone. */
+    /* The rest is for sampler.c alone. */
     struct ring_set {
-        struct ring *rings; /* the main thread's first */
+        struct perf_ring *rings; /* the main thread's first */
         size_t count;
         struct segment_sampling_head head;
     } current, offered;
-    struct spans_cursor cursor;
+    struct mpi_intervals_cursor cursor;
     uint64_t read_ns;
     uint64_t read_window_ns;
 };
 
 /* The rank as of a snapshot. Instants are on CLOCK_MONOTONIC. */
-struct sampling_moment {
-    struct spans_source spans;
-    struct account *account;
+struct sampler_moment {
+    struct mpi_intervals_source intervals;
+    struct user_quota *quota;
     uint64_t now_ns;
     uint64_t from_ns; /* the edges of the window, neither later than now */
     uint64_t until_ns;
@@ -38,19 +38,19 @@ struct sampling_moment {
 };
 
 /* NULL when out of memory. */
-struct sampling *sampling_create(void);
-void sampling_destroy(struct sampling *sampling);
+struct sampler *sampler_create(void);
+void sampler_destroy(struct sampler *sampler);
 
-/* Maps their rings, which take over after the next reading: the main thread's, and of the others
- * as many as fit in `spare_bytes`. False if it has none. */
-bool sampling_take(struct sampling *sampling, int segment_fd, const int *fds, size_t count,
-                   uint64_t spare_bytes);
+/* Maps the rings of these perf events, which take over after the next reading: the main thread's,
+ * and of the others as many as fit in `spare_bytes`. False if it has none. */
+bool sampler_take(struct sampler *sampler, int segment_fd, const int *fds, size_t count,
+                  uint64_t spare_bytes);
 
 /* Counts the samples up to that moment. */
-void sampling_read(struct sampling *sampling, const struct sampling_moment *moment);
+void sampler_read(struct sampler *sampler, const struct sampler_moment *moment);
 
-/* Which ends the sampling, but for the main thread's while the hook has its ring too. */
-void sampling_drop_rings(struct sampling *sampling);
+/* This ends the sampling, except for the main thread's while the hook has its ring too. */
+void sampler_drop_rings(struct sampler *sampler);
 
 /* The memory that it takes, with the rings. */
-size_t sampling_bytes(const struct sampling *sampling);
+size_t sampler_bytes(const struct sampler *sampler);

@@ -7,16 +7,16 @@
 #define DETAIL_GROWTH 1.125
 enum { DETAIL_SLACK_BYTES = 32 };
 
-/* This much may go at any pace, so that an ample budget changes nothing. */
+/* This share of the cap may be spent at any pace, so that an ample cap changes nothing. */
 #define UNPACED_SHARE 0.25
 
 /* The pace aims short of the whole, or the last records before the end would find no room. */
 #define PACED_SHARE 0.95
 
 static const uint64_t details_held_back[] = {
-    [BUDGET_ROUTINE] = 3, [BUDGET_CLOSING] = 1, [BUDGET_FINAL] = 0};
+    [BYTE_CAP_ROUTINE] = 3, [BYTE_CAP_CLOSING] = 1, [BYTE_CAP_FINAL] = 0};
 
-uint64_t budget_of_run(const struct record_source *source)
+uint64_t byte_cap_of_run(const struct record_source *source)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < source->rank_count; i++)
@@ -31,7 +31,7 @@ static uint32_t ranks_expected_of(const struct record_source *source)
 
 static uint64_t share_of(const struct record_source *source)
 {
-    return budget_of_run(source) / ranks_expected_of(source);
+    return byte_cap_of_run(source) / ranks_expected_of(source);
 }
 
 static uint64_t unspent(const struct record_source *source)
@@ -43,24 +43,24 @@ static uint64_t unspent(const struct record_source *source)
     return bytes;
 }
 
-static uint64_t held_back(const struct budget *budget, enum budget_claim claim)
+static uint64_t held_back(const struct byte_cap *cap, enum byte_cap_claim claim)
 {
     return details_held_back[claim] *
-           (saturating_scaled(budget->detail_bytes, DETAIL_GROWTH) + DETAIL_SLACK_BYTES);
+           (saturating_scaled(cap->detail_bytes, DETAIL_GROWTH) + DETAIL_SLACK_BYTES);
 }
 
-uint64_t budget_room(const struct budget *budget, const struct record_source *source,
-                     enum budget_claim claim)
+uint64_t byte_cap_room(const struct byte_cap *cap, const struct record_source *source,
+                       enum byte_cap_claim claim)
 {
-    if (!budget_of_run(source))
-        return BUDGET_UNLIMITED;
-    return saturating_between(held_back(budget, claim), unspent(source));
+    if (!byte_cap_of_run(source))
+        return BYTE_CAP_UNLIMITED;
+    return saturating_between(held_back(cap, claim), unspent(source));
 }
 
-bool budget_is_ahead(const struct budget *budget, const struct record_source *source,
-                     uint64_t age_ns)
+bool byte_cap_is_ahead(const struct byte_cap *cap, const struct record_source *source,
+                       uint64_t age_ns)
 {
-    if (!budget_of_run(source))
+    if (!byte_cap_of_run(source))
         return false;
     const uint32_t ranks = ranks_expected_of(source);
     const uint64_t share = share_of(source), whole = share * source->rank_count;
@@ -68,13 +68,14 @@ bool budget_is_ahead(const struct budget *budget, const struct record_source *so
         caps_tighter(schedule_affordable_ns(share, ranks), source->ranks[0]->caps.max_time_ns);
     const double progress = saturating_share(0, schedule_typical_bytes(age_ns, ranks),
                                              schedule_typical_bytes(end_ns, ranks));
-    const uint64_t routine = saturating_between(held_back(budget, BUDGET_ROUTINE), whole);
+    const uint64_t routine = saturating_between(held_back(cap, BYTE_CAP_ROUTINE), whole);
     return whole - unspent(source) >
            saturating_scaled(routine, UNPACED_SHARE + (PACED_SHARE - UNPACED_SHARE) * progress);
 }
 
-/* In proportion to what each has left, so that none runs into debt and takes it to another part. */
-void budget_charge(const struct record_source *source, uint64_t bytes)
+/* In proportion to what each has left, so that no rank overspends and takes the excess to a later
+ * part. */
+void byte_cap_charge(const struct record_source *source, uint64_t bytes)
 {
     const uint64_t share = share_of(source);
     uint64_t pool = unspent(source);

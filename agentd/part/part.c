@@ -17,20 +17,20 @@
 
 struct part {
     const char *user;
-    struct journal journal;
+    struct record_writer writer;
     struct rank **ranks;
     size_t rank_count;
     size_t live_count;
-    size_t introduced_count; /* of the ranks in the last detail */
-    size_t swept_count;      /* whose tables were read before the sweep was put off */
-    struct traffic traffic;
-    struct timeline timeline;
+    size_t detailed_count; /* of the ranks in the last detail */
+    size_t swept_count;    /* whose tables were read before the sweep was put off */
+    struct part_traffic traffic;
+    struct part_timeline timeline;
     bool window_is_open;  /* that of any rank */
     size_t ended_windows; /* of ranks, as of the last closing */
-    bool rests;           /* the window is open, but every rank has long been paused */
-    size_t resting_points;
+    bool is_long_paused;  /* the window is open, but every rank has long been paused */
+    size_t paused_points;
     bool node_shared;
-    bool paced; /* it has had to put off a record, so its budget has no room for slices */
+    bool paced; /* it has had to put off a record, so its cap has no room for slices */
 
     uint64_t origin_ns;      /* age 0 */
     uint64_t unix_offset_ns; /* taken once, so that a step of the wall clock moves nothing */
@@ -38,7 +38,7 @@ struct part {
     uint64_t point_due_ns;
     uint64_t slice_from_ns; /* the slice that is open; both are 0 if there is none */
     uint64_t slice_due_ns;
-    uint64_t tick_due_ns;
+    uint64_t totals_due_ns;
     uint64_t detail_due_ns;
     uint64_t written_age_ns;
     uint64_t heard_ns; /* when readers last had a sign of life */
@@ -53,12 +53,12 @@ struct part *part_create(const struct part_services *services, const char *user,
         return NULL;
     }
     timeline_init(&part->timeline);
-    part->journal.services = services;
+    part->writer.services = services;
     part->heard_ns = clock_ns(CLOCK_MONOTONIC);
-    part->origin_ns = part->start_ns = part->tick_due_ns = UINT64_MAX;
+    part->origin_ns = part->start_ns = part->totals_due_ns = UINT64_MAX;
     part->unix_offset_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
     part->user = user;
-    if (getrandom(&part->journal.id, sizeof part->journal.id, 0) != sizeof part->journal.id) {
+    if (getrandom(&part->writer.id, sizeof part->writer.id, 0) != sizeof part->writer.id) {
         error_describe(err, "cannot start a part: %s", strerror(errno));
         part_destroy(part);
         return NULL;
@@ -112,28 +112,28 @@ uint64_t part_distance_ns(const struct part *part, const struct rank *rank)
 static void note_change(struct part *part, uint64_t now_ns)
 {
     part->changed = true;
-    part->tick_due_ns = min_u64(part->tick_due_ns, now_ns + GATHER_NS);
+    part->totals_due_ns = min_u64(part->totals_due_ns, now_ns + GATHER_NS);
 }
 
-/* We do not see when a pause begins or ends, so the ports count only between two samples from one
- * of which to the other some rank was collected. */
+/* We do not see when a pause begins or ends, so the ports count only over the intervals between
+ * readings in which some rank was collected throughout. */
 static bool was_paused(struct part *part)
 {
-    enum rank_lap best = LAP_IDLE;
+    enum rank_activity best = RANK_IDLE;
     for (size_t i = 0; i < part->rank_count; i++) {
-        const enum rank_lap lap = rank_take_lap(part->ranks[i]);
-        best = lap > best ? lap : best;
+        const enum rank_activity activity = rank_take_activity(part->ranks[i]);
+        best = activity > best ? activity : best;
     }
-    return best == LAP_PAUSED;
+    return best == RANK_PAUSED;
 }
 
-static void sample_ports(struct part *part, uint64_t now_ns, bool last)
+static void read_ports(struct part *part, uint64_t now_ns, bool last)
 {
     if (was_paused(part))
         traffic_skip(&part->traffic);
-    ports_discover(part->journal.services->ports, saturating_between(REDISCOVERY_NS, now_ns));
-    (last ? traffic_finish : traffic_sample)(&part->traffic, part->journal.services->ports,
-                                             clock_ns(CLOCK_MONOTONIC));
+    ports_discover(part->writer.services->ports, saturating_between(REDISCOVERY_NS, now_ns));
+    (last ? traffic_finish : traffic_read)(&part->traffic, part->writer.services->ports,
+                                           clock_ns(CLOCK_MONOTONIC));
 }
 
 /* Slices fill the gap between two points, if that has room for any. */
@@ -141,7 +141,7 @@ static void plan_slice_after(struct part *part, uint64_t at_ns)
 {
     const uint64_t age_ns = saturating_between(part->start_ns, at_ns);
     const uint64_t length_ns = schedule_slice_ns(age_ns, ranks_expected_of(part));
-    const bool fits = !part->rests && !part->paced && age_ns % length_ns == 0 &&
+    const bool fits = !part->is_long_paused && !part->paced && age_ns % length_ns == 0 &&
                       at_ns + length_ns <= part->point_due_ns;
     part->slice_from_ns = fits ? at_ns : 0;
     part->slice_due_ns = fits ? at_ns + length_ns : 0;
@@ -174,11 +174,11 @@ static void plan_point_after(struct part *part, uint64_t at_ns)
     plan_slice_after(part, at_ns);
 }
 
-/* Of the points in a rest, only the first and the last say anything. */
+/* Of the points in a long pause, only the first and the last say anything. */
 static void add_point(struct part *part, uint64_t at_ns)
 {
-    part->resting_points = part->rests ? part->resting_points + 1 : 0;
-    if (part->resting_points > 2)
+    part->paused_points = part->is_long_paused ? part->paused_points + 1 : 0;
+    if (part->paused_points > 2)
         timeline_retract(&part->timeline);
     timeline_add(&part->timeline, part->origin_ns, saturating_between(part->origin_ns, at_ns),
                  part->ranks, part->rank_count, &part->traffic);
@@ -188,9 +188,9 @@ static void add_point(struct part *part, uint64_t at_ns)
 static void open_window(struct part *part, uint64_t now_ns)
 {
     part->window_is_open = true;
-    part->tick_due_ns =
-        min_u64(part->tick_due_ns, now_ns + schedule_tick_gap_ns(0, ranks_expected_of(part)));
-    sample_ports(part, now_ns, false);
+    part->totals_due_ns =
+        min_u64(part->totals_due_ns, now_ns + schedule_tick_gap_ns(0, ranks_expected_of(part)));
+    read_ports(part, now_ns, false);
     plan_point_after(part, now_ns);
 }
 
@@ -236,55 +236,56 @@ void part_note_sharing(struct part *part)
 }
 
 /* Ports are read from the first opening to the last closing. The timeline has both points. */
-static void follow_window(struct part *part, uint64_t now_ns, bool sampled_all)
+static void follow_window(struct part *part, uint64_t now_ns, bool read_all)
 {
-    const struct outline outline = outline_of(part->ranks, part->rank_count);
-    if (outline.is_open && outline.is_idle && !part->rests)
+    const struct windows windows = windows_of(part->ranks, part->rank_count);
+    if (windows.is_open && windows.is_idle && !part->is_long_paused)
         note_change(part, now_ns);
-    part->rests = outline.is_open && outline.is_idle;
-    if (part->window_is_open && (sampled_all || !outline.is_open))
-        sample_ports(part, now_ns, !outline.is_open);
-    if (outline.covered_until_ns && !part->timeline.last_age_us && part->start_ns > part->origin_ns)
+    part->is_long_paused = windows.is_open && windows.is_idle;
+    if (part->window_is_open && (read_all || !windows.is_open))
+        read_ports(part, now_ns, !windows.is_open);
+    if (windows.covered_until_ns && !part->timeline.last_age_us && part->start_ns > part->origin_ns)
         add_point(part, part->start_ns);
-    if (outline.is_open && !part->window_is_open)
+    if (windows.is_open && !part->window_is_open)
         open_window(part, now_ns);
-    part->window_is_open = outline.is_open;
-    if (outline.is_open || outline.ended_windows == part->ended_windows)
+    part->window_is_open = windows.is_open;
+    if (windows.is_open || windows.ended_windows == part->ended_windows)
         return;
-    part->ended_windows = outline.ended_windows;
+    part->ended_windows = windows.ended_windows;
     /* The ports were read a moment after the end, and the last point has all of their bytes. */
-    part->traffic.sampled_ns = outline.covered_until_ns;
-    add_point(part, outline.covered_until_ns);
+    part->traffic.latest_ns = windows.covered_until_ns;
+    add_point(part, windows.covered_until_ns);
     note_change(part, now_ns);
 }
 
-enum sample_scope { SAMPLE_NEWS, SAMPLE_RANKS, SAMPLE_ALL }; /* the last has the ports */
+enum read_scope { READ_NEEDED, READ_RANKS, READ_ALL }; /* the last has the ports */
 
-/* False if the rest is put off because the user is behind. Only tables take long, and they are also
- * read as a rank ends. Each call gets on by a rank, so no number of ranks overdraws the account. */
-static bool sample(struct part *part, uint64_t now_ns, enum sample_scope scope,
-                   enum rank_depth depth, enum part_urgency urgency)
+/* False if the rest is put off because the user's quota says to wait. Only tables take long, and
+ * they are also read as a rank ends. Each call reads at least one, so no number of ranks exceeds
+ * the quota. */
+static bool read_ranks(struct part *part, uint64_t now_ns, enum read_scope scope,
+                       enum rank_depth depth, enum part_urgency urgency)
 {
-    const bool sweeps = scope == SAMPLE_ALL && depth == RANK_TABLES;
+    const bool sweeps = scope == READ_ALL && depth == RANK_TABLES;
     const bool may_wait = urgency == PART_WHEN_DUE;
     for (size_t i = sweeps && may_wait ? part->swept_count : 0; i < part->rank_count; i++) {
         struct rank *rank = part->ranks[i];
-        if (!rank_is_live(rank) || (scope == SAMPLE_NEWS && !rank_has_news(rank)))
+        if (!rank_is_live(rank) || (scope == READ_NEEDED && !rank_needs_reading(rank)))
             continue;
-        rank_sample(rank, depth);
+        rank_read(rank, depth);
         if (rank_stalls_unnamed(rank))
             note_change(part, now_ns);
         if (!rank_is_live(rank)) {
             part->live_count--;
             note_change(part, now_ns);
         }
-        if (may_wait && (sweeps || !rank_is_live(rank)) && account_is_behind(rank->account)) {
+        if (may_wait && (sweeps || !rank_is_live(rank)) && user_quota_must_wait(rank->quota)) {
             part->swept_count = sweeps ? i + 1 : part->swept_count;
             return false;
         }
     }
     part->swept_count = sweeps ? 0 : part->swept_count;
-    follow_window(part, now_ns, scope == SAMPLE_ALL);
+    follow_window(part, now_ns, scope == READ_ALL);
     return true;
 }
 
@@ -298,41 +299,41 @@ static struct record_source source_at(struct part *part, uint64_t at_ns)
                                   .origin_ns = part->origin_ns,
                                   .age_ns = part->written_age_ns,
                                   .start_unix_ns = part->origin_ns + part->unix_offset_ns,
-                                  .node = part->journal.services->node,
-                                  .topology = part->journal.services->topology,
+                                  .node = part->writer.services->node,
+                                  .topology = part->writer.services->topology,
                                   .user = part->user,
                                   .node_shared = part->node_shared};
 }
 
 static bool write_state(struct part *part, const struct record_source *source, enum frame_kind kind,
-                        enum budget_claim claim)
+                        enum byte_cap_claim claim)
 {
-    const enum journal_outcome outcome = journal_write_state(&part->journal, source, kind, claim);
-    if (outcome == JOURNAL_KEPT && kind == FRAME_DETAIL) {
+    const enum write_outcome outcome =
+        record_writer_write_state(&part->writer, source, kind, claim);
+    if (outcome == WRITE_KEPT && kind == FRAME_DETAIL) {
         part->changed = false;
-        part->introduced_count = part->rank_count;
+        part->detailed_count = part->rank_count;
     }
-    part->changed |= outcome == JOURNAL_LOST;
-    return outcome != JOURNAL_NO_ROOM;
+    part->changed |= outcome == WRITE_LOST;
+    return outcome != WRITE_NO_ROOM;
 }
 
-/* Records are put off while the part is ahead of its budget. When it can put them off no longer
- * without looking silent, and has no room, its ranks stop. */
+/* Records are put off while the part is spending its byte cap too fast. When it can put them off no
+ * longer without looking silent, and has no room, its ranks stop. */
 static bool report_collecting(struct part *part, const struct record_source *source,
                               uint64_t now_ns, enum frame_kind kind, bool urgent)
 {
     const bool overdue = now_ns >= part->heard_ns + LONGEST_QUIET_NS;
     if (!overdue && !urgent &&
-        budget_is_ahead(&part->journal.budget, source,
-                        saturating_between(part->start_ns, now_ns))) {
+        byte_cap_is_ahead(&part->writer.cap, source, saturating_between(part->start_ns, now_ns))) {
         part->paced = true;
         return false;
     }
-    const enum budget_claim claim = urgent ? BUDGET_CLOSING : BUDGET_ROUTINE;
+    const enum byte_cap_claim claim = urgent ? BYTE_CAP_CLOSING : BYTE_CAP_ROUTINE;
     if (write_state(part, source, kind, claim) ||
         (overdue && kind == FRAME_DETAIL && !part->changed &&
          write_state(part, source, FRAME_TICK, claim))) {
-        journal_write_timeline(&part->journal, source, &part->timeline, claim);
+        record_writer_write_timeline(&part->writer, source, &part->timeline, claim);
         return true;
     }
     for (size_t i = 0; overdue && i < part->rank_count; i++)
@@ -340,13 +341,13 @@ static bool report_collecting(struct part *part, const struct record_source *sou
     return false;
 }
 
-/* Before the window, in a rest and after a cap only changes are recorded. */
+/* Before the window, in a long pause and after a cap only changes are recorded. */
 static void report_idle(struct part *part, const struct record_source *source, bool urgent)
 {
-    if (part->changed && write_state(part, source, FRAME_DETAIL, BUDGET_CLOSING))
-        journal_write_timeline(&part->journal, source, &part->timeline, BUDGET_CLOSING);
-    else if (part->introduced_count > 0)
-        journal_idle_tick(&part->journal, source, urgent);
+    if (part->changed && write_state(part, source, FRAME_DETAIL, BYTE_CAP_CLOSING))
+        record_writer_write_timeline(&part->writer, source, &part->timeline, BYTE_CAP_CLOSING);
+    else if (part->detailed_count > 0)
+        record_writer_idle_tick(&part->writer, source, urgent);
 }
 
 static size_t cells_of(const struct part *part)
@@ -363,8 +364,8 @@ static void report(struct part *part, uint64_t now_ns, bool detail, bool urgent)
     const uint64_t age_ns = saturating_between(part->start_ns, now_ns);
     for (size_t i = 0; i < part->rank_count; i++)
         rank_renew(part->ranks[i]);
-    const bool idle = outline_of(part->ranks, part->rank_count).is_idle;
-    part->tick_due_ns =
+    const bool idle = windows_of(part->ranks, part->rank_count).is_idle;
+    part->totals_due_ns =
         now_ns + schedule_tick_gap_ns(idle ? source.age_ns : age_ns, ranks_expected_of(part));
     const bool spared =
         !detail && schedule_spares_tick(age_ns, saturating_between(part->heard_ns, now_ns),
@@ -389,21 +390,21 @@ static void finish(struct part *part)
     for (size_t i = 0; i < part->rank_count; i++)
         end_ns = max_u64(end_ns, part->ranks[i]->init_end_ns + part->ranks[i]->since_init_ns);
     const struct record_source source = source_at(part, end_ns);
-    journal_finish(&part->journal, &source, &part->timeline,
-                   part->introduced_count == part->rank_count);
+    record_writer_finish(&part->writer, &source, &part->timeline,
+                         part->detailed_count == part->rank_count);
 }
 
 /* Ranks that were offered only as they ended, to an agent that came late, arrive one by one. */
 static bool awaits_ranks(const struct part *part, uint64_t now_ns)
 {
-    return part->journal.sequence == 0 && part->rank_count < ranks_expected_of(part) &&
-           now_ns < part->tick_due_ns;
+    return part->writer.sequence == 0 && part->rank_count < ranks_expected_of(part) &&
+           now_ns < part->totals_due_ns;
 }
 
 static uint64_t next_due_ns(const struct part *part)
 {
     uint64_t due_ns =
-        min_u64(part->tick_due_ns, outline_of(part->ranks, part->rank_count).next_edge_ns);
+        min_u64(part->totals_due_ns, windows_of(part->ranks, part->rank_count).next_edge_ns);
     for (size_t i = 0; i < part->rank_count; i++)
         due_ns = min_u64(due_ns, part->ranks[i]->rings_due_ns);
     return due_ns;
@@ -412,25 +413,27 @@ static uint64_t next_due_ns(const struct part *part)
 uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urgency)
 {
     const bool staggered = part->swept_count > 0;
-    if (!sample(part, now_ns, SAMPLE_NEWS, staggered ? RANK_TABLES : RANK_TOTALS, urgency))
+    if (!read_ranks(part, now_ns, READ_NEEDED, staggered ? RANK_TABLES : RANK_TOTALS, urgency))
         return now_ns;
     const bool urgent =
         urgency == PART_DETAIL_NOW || (urgency == PART_CHANGES_NOW && part->changed);
     const bool point = part->window_is_open && now_ns >= part->point_due_ns;
-    const bool tick = urgent || now_ns >= part->tick_due_ns;
-    const bool detail = tick && (urgent || part->changed || now_ns >= part->detail_due_ns);
-    const bool edge = now_ns >= outline_of(part->ranks, part->rank_count).next_edge_ns;
-    const enum rank_depth depth = detail ? RANK_TABLES : tick || edge ? RANK_TOTALS : RANK_PROGRESS;
+    const bool totals = urgent || now_ns >= part->totals_due_ns;
+    const bool detail = totals && (urgent || part->changed || now_ns >= part->detail_due_ns);
+    const bool edge = now_ns >= windows_of(part->ranks, part->rank_count).next_edge_ns;
+    const enum rank_depth depth = detail           ? RANK_TABLES
+                                  : totals || edge ? RANK_TOTALS
+                                                   : RANK_PROGRESS;
     const bool slice = slice_is_due(part, now_ns);
-    const enum sample_scope scope = point || tick || edge ? SAMPLE_ALL : SAMPLE_RANKS;
-    if (part->live_count > 0 && (slice || scope == SAMPLE_ALL) &&
-        !sample(part, now_ns, scope, depth, urgency))
+    const enum read_scope scope = point || totals || edge ? READ_ALL : READ_RANKS;
+    if (part->live_count > 0 && (slice || scope == READ_ALL) &&
+        !read_ranks(part, now_ns, scope, depth, urgency))
         return now_ns;
-    if (account_is_overdrawn(part->ranks[0]->account))
-        return now_ns; /* the samples were cut short */
+    if (user_quota_is_exceeded(part->ranks[0]->quota))
+        return now_ns; /* the readings were cut short */
     if (part->live_count == 0) {
         if (urgency == PART_WHEN_DUE && awaits_ranks(part, now_ns))
-            return part->tick_due_ns;
+            return part->totals_due_ns;
         finish(part);
         return PART_OVER;
     }
@@ -440,12 +443,12 @@ uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urge
         add_point(part,
                   part->start_ns + schedule_point_before(saturating_between(part->start_ns, now_ns),
                                                          ranks_expected_of(part)));
-    /* A change that this very sample found waits for one with tables. */
-    if (tick && (detail || !part->changed))
+    /* A change that this very reading found waits for one with tables. */
+    if (totals && (detail || !part->changed))
         report(part, now_ns, detail, urgency == PART_DETAIL_NOW);
-    /* Ranks that were read at different times look out of balance, until a tick reads them all. */
+    /* Ranks that were read at different times look out of balance, until the next totals. */
     if (staggered && now_ns < part->detail_due_ns)
-        part->tick_due_ns = now_ns;
+        part->totals_due_ns = now_ns;
     const uint64_t due_ns = next_due_ns(part);
     const uint64_t mark_ns = part->slice_due_ns ? part->slice_due_ns : part->point_due_ns;
     return part->window_is_open ? min_u64(due_ns, mark_ns) : due_ns;

@@ -1,4 +1,4 @@
-/* part.h - the ranks of one run on this node: when they are sampled, and the records they make.
+/* part.h - the ranks of one run on this node: when they are read, and the records they make.
  * Instants are on CLOCK_MONOTONIC. */
 #pragma once
 
@@ -24,7 +24,8 @@ enum part_urgency {
     PART_DETAIL_NOW,
 };
 
-/* Samples and writes what is due. Returns when more will be, or PART_OVER after its last record. */
+/* Reads the ranks and writes what is due. Returns when more will be, or PART_OVER after its last
+ * record. */
 #define PART_OVER UINT64_MAX
 uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urgency);
 

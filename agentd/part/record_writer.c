@@ -19,64 +19,65 @@ struct encoded {
     struct error err;
 };
 
-static struct frame_header next_header(const struct journal *journal, enum frame_kind kind)
+static struct frame_header next_header(const struct record_writer *writer, enum frame_kind kind)
 {
     return (struct frame_header){
-        .kind = kind, .part = journal->id, .sequence = journal->sequence + 1};
+        .kind = kind, .part = writer->id, .sequence = writer->sequence + 1};
 }
 
-static struct encoded encode(struct journal *journal, const struct record_source *source,
+static struct encoded encode(struct record_writer *writer, const struct record_source *source,
                              enum frame_kind kind, bool final)
 {
-    struct frame_header header = next_header(journal, kind);
+    struct frame_header header = next_header(writer, kind);
     header.final = final;
     struct record_source numbered = *source;
-    numbered.timelines_before = journal->timelines;
+    numbered.timelines_before = writer->timelines;
     struct encoded record = {0};
-    record.failed = record_encode(journal->services->codec, &header, &numbered, &record.frame,
+    record.failed = record_encode(writer->services->codec, &header, &numbered, &record.frame,
                                   &record.longest_rows, &record.err) != 0;
     return record;
 }
 
-static enum journal_outcome hand_over(struct journal *journal, const struct encoded *record)
+static enum write_outcome hand_over(struct record_writer *writer, const struct encoded *record)
 {
-    const struct part_services *services = journal->services;
-    journal->sequence++;
+    const struct part_services *services = writer->services;
+    writer->sequence++;
     if (record->failed) {
         loss_log_lose_record(services->loss_log, record->err.text);
-        return JOURNAL_LOST;
+        return WRITE_LOST;
     }
-    return services->sink.keep(services->sink.context, &record->frame) == 0 ? JOURNAL_KEPT
-                                                                            : JOURNAL_LOST;
+    return services->sink.keep(services->sink.context, &record->frame) == 0 ? WRITE_KEPT
+                                                                            : WRITE_LOST;
 }
 
 /* The charge comes first, so that a crash in between errs on the safe side. */
-static enum journal_outcome spend_on(struct journal *journal, const struct record_source *source,
-                                     const struct encoded *record, enum budget_claim claim)
+static enum write_outcome spend_on(struct record_writer *writer, const struct record_source *source,
+                                   const struct encoded *record, enum byte_cap_claim claim)
 {
-    if (record->frame.size > budget_room(&journal->budget, source, claim))
-        return JOURNAL_NO_ROOM;
-    budget_charge(source, record->frame.size);
-    return hand_over(journal, record);
+    if (record->frame.size > byte_cap_room(&writer->cap, source, claim))
+        return WRITE_NO_ROOM;
+    byte_cap_charge(source, record->frame.size);
+    return hand_over(writer, record);
 }
 
-static struct error shortfall(const struct journal *journal, const struct record_source *source)
+static struct error shortfall(const struct record_writer *writer,
+                              const struct record_source *source)
 {
     const uint64_t rank_bytes =
-        saturating_scaled(journal->budget.detail_bytes, ADVICE_MARGIN) / source->rank_count;
+        saturating_scaled(writer->cap.detail_bytes, ADVICE_MARGIN) / source->rank_count;
     struct error message;
-    caps_describe_shortfall(&message, budget_of_run(source),
+    caps_describe_shortfall(&message, byte_cap_of_run(source),
                             identity_ranks_expected(&source->ranks[0]->identity),
                             max_u64(rank_bytes, CAPS_LEAST_RANK_BYTES));
     return message;
 }
 
-static struct encoded encode_cut(struct journal *journal, struct record_source source,
+static struct encoded encode_cut(struct record_writer *writer, struct record_source source,
                                  struct record_cut cut, const char *notice, bool final)
 {
     source.cut = cut;
     source.notice = notice;
-    return encode(journal, &source, FRAME_DETAIL, final);
+    return encode(writer, &source, FRAME_DETAIL, final);
 }
 
 /* At each extent rows are cut, down to its least, before the next leaves out a kind of table. */
@@ -124,7 +125,7 @@ static size_t fewer_rows(const struct encoded *record, uint64_t room, size_t lea
 }
 
 /* `record` is the detail so far, and `cut` how it was cut. Gives the last attempt if none fits. */
-static void cut_to_fit(struct journal *journal, const struct record_source *source,
+static void cut_to_fit(struct record_writer *writer, const struct record_source *source,
                        struct encoded *record, struct record_cut *cut, uint64_t room,
                        const char *limit, bool final)
 {
@@ -136,49 +137,50 @@ static void cut_to_fit(struct journal *journal, const struct record_source *sour
             *cut = (struct record_cut){cut->extent + 1, cut->extent >= RECORD_NO_BREAKDOWNS, 0};
         else
             return;
-        *record = encode_cut(journal, *source, *cut, notice_of(cut, limit).text, final);
+        *record = encode_cut(writer, *source, *cut, notice_of(cut, limit).text, final);
     }
 }
 
 /* As whole as a frame and the sink allow. */
-static struct encoded encode_detail(struct journal *journal, const struct record_source *source,
-                                    struct record_cut *cut, bool final)
+static struct encoded encode_detail(struct record_writer *writer,
+                                    const struct record_source *source, struct record_cut *cut,
+                                    bool final)
 {
-    const struct sink *sink = &journal->services->sink;
+    const struct sink *sink = &writer->services->sink;
     const uint64_t room = sink->largest_bytes ? sink->largest_bytes(sink->context) : UINT64_MAX;
     *cut = (struct record_cut){0};
-    struct encoded record = encode(journal, source, FRAME_DETAIL, final);
-    cut_to_fit(journal, source, &record, cut, room,
+    struct encoded record = encode(writer, source, FRAME_DETAIL, final);
+    cut_to_fit(writer, source, &record, cut, room,
                room < LIMIT_PAYLOAD_BYTES ? "the agent's --max-spool" : "a node's record", final);
     if (!record.failed)
-        journal->budget.detail_bytes = record.frame.size;
+        writer->cap.detail_bytes = record.frame.size;
     return record;
 }
 
-enum journal_outcome journal_write_state(struct journal *journal,
-                                         const struct record_source *source, enum frame_kind kind,
-                                         enum budget_claim claim)
+enum write_outcome record_writer_write_state(struct record_writer *writer,
+                                             const struct record_source *source,
+                                             enum frame_kind kind, enum byte_cap_claim claim)
 {
-    const bool final = claim == BUDGET_FINAL;
+    const bool final = claim == BYTE_CAP_FINAL;
     if (kind != FRAME_DETAIL) {
-        const struct encoded record = encode(journal, source, kind, final);
-        return spend_on(journal, source, &record, claim);
+        const struct encoded record = encode(writer, source, kind, final);
+        return spend_on(writer, source, &record, claim);
     }
-    const struct sink *sink = &journal->services->sink;
+    const struct sink *sink = &writer->services->sink;
     if (sink->hold)
         sink->hold(sink->context, identity_ranks_expected(&source->ranks[0]->identity));
     struct record_cut cut;
-    struct encoded record = encode_detail(journal, source, &cut, final);
-    if (claim != BUDGET_ROUTINE && !record.failed)
-        cut_to_fit(journal, source, &record, &cut, budget_room(&journal->budget, source, claim),
+    struct encoded record = encode_detail(writer, source, &cut, final);
+    if (claim != BYTE_CAP_ROUTINE && !record.failed)
+        cut_to_fit(writer, source, &record, &cut, byte_cap_room(&writer->cap, source, claim),
                    "--max-bytes", final);
-    return spend_on(journal, source, &record, claim);
+    return spend_on(writer, source, &record, claim);
 }
 
-void journal_write_timeline(struct journal *journal, const struct record_source *source,
-                            struct timeline *timeline, enum budget_claim claim)
+void record_writer_write_timeline(struct record_writer *writer, const struct record_source *source,
+                                  struct part_timeline *timeline, enum byte_cap_claim claim)
 {
-    timeline_thin(timeline, budget_room(&journal->budget, source, claim));
+    timeline_thin(timeline, byte_cap_room(&writer->cap, source, claim));
     Wire__Timeline table;
     for (struct slices *slices; timeline_take(timeline, &table, &slices);) {
         Wire__Slices sliced = slices ? slices_table(slices) : (Wire__Slices)WIRE__SLICES__INIT;
@@ -186,36 +188,36 @@ void journal_write_timeline(struct journal *journal, const struct record_source 
         message.age_ns = source->age_ns;
         message.timeline = &table;
         message.slices = slices ? &sliced : NULL;
-        message.timelines_before = journal->timelines;
-        const struct frame_header header = next_header(journal, FRAME_TIMELINE);
+        message.timelines_before = writer->timelines;
+        const struct frame_header header = next_header(writer, FRAME_TIMELINE);
         struct encoded record = {0};
-        record.failed = codec_encode(journal->services->codec, &header, &message.base,
-                                     &record.frame, &record.err) != 0;
-        journal->timelines += spend_on(journal, source, &record, claim) != JOURNAL_NO_ROOM;
+        record.failed = codec_encode(writer->services->codec, &header, &message.base, &record.frame,
+                                     &record.err) != 0;
+        writer->timelines += spend_on(writer, source, &record, claim) != WRITE_NO_ROOM;
         columns_free(&table.base);
         slices_destroy(slices);
     }
 }
 
-void journal_idle_tick(struct journal *journal, const struct record_source *source,
-                       bool may_be_last)
+void record_writer_idle_tick(struct record_writer *writer, const struct record_source *source,
+                             bool may_be_last)
 {
-    const struct sink *sink = &journal->services->sink;
+    const struct sink *sink = &writer->services->sink;
     if (!sink->touch) {
-        const struct encoded record = encode(journal, source, FRAME_TICK, false);
-        hand_over(journal, &record);
-    } else if (!may_be_last ||
-               journal_write_state(journal, source, FRAME_TICK, BUDGET_CLOSING) != JOURNAL_KEPT) {
+        const struct encoded record = encode(writer, source, FRAME_TICK, false);
+        hand_over(writer, &record);
+    } else if (!may_be_last || record_writer_write_state(writer, source, FRAME_TICK,
+                                                         BYTE_CAP_CLOSING) != WRITE_KEPT) {
         sink->touch(sink->context);
     }
 }
 
-/* A folder never exceeds its budget, and its launchers pass the message on. At a site only the
+/* A folder never exceeds the byte cap, and its launchers pass the message on. At a site only the
  * report can, so one record goes all the same. */
-static void explain_shortfall(struct journal *journal, const struct record_source *source)
+static void explain_shortfall(struct record_writer *writer, const struct record_source *source)
 {
-    const struct part_services *services = journal->services;
-    struct error message = shortfall(journal, source);
+    const struct part_services *services = writer->services;
+    struct error message = shortfall(writer, source);
     if (services->sink.touch) {
         loss_log_lose_record(services->loss_log, message.text);
         services->sink.touch(services->sink.context);
@@ -223,20 +225,20 @@ static void explain_shortfall(struct journal *journal, const struct record_sourc
     }
     error_describe(&message, "The run's %s.", message.text);
     const struct record_cut least = {RECORD_NO_REGIONS, true, 0};
-    const struct encoded record = encode_cut(journal, *source, least, message.text, true);
-    hand_over(journal, &record);
+    const struct encoded record = encode_cut(writer, *source, least, message.text, true);
+    hand_over(writer, &record);
 }
 
-void journal_finish(struct journal *journal, const struct record_source *source,
-                    struct timeline *timeline, bool introduced)
+void record_writer_finish(struct record_writer *writer, const struct record_source *source,
+                          struct part_timeline *timeline, bool detailed)
 {
     /* Learns how much to hold back for the final detail. */
-    if (budget_of_run(source))
-        encode_detail(journal, source, &(struct record_cut){0}, true);
+    if (byte_cap_of_run(source))
+        encode_detail(writer, source, &(struct record_cut){0}, true);
     /* The timeline comes before the final detail, and after one that names all its ranks. */
-    if (!introduced)
-        journal_write_state(journal, source, FRAME_DETAIL, BUDGET_ROUTINE);
-    journal_write_timeline(journal, source, timeline, BUDGET_CLOSING);
-    if (journal_write_state(journal, source, FRAME_DETAIL, BUDGET_FINAL) == JOURNAL_NO_ROOM)
-        explain_shortfall(journal, source);
+    if (!detailed)
+        record_writer_write_state(writer, source, FRAME_DETAIL, BYTE_CAP_ROUTINE);
+    record_writer_write_timeline(writer, source, timeline, BYTE_CAP_CLOSING);
+    if (record_writer_write_state(writer, source, FRAME_DETAIL, BYTE_CAP_FINAL) == WRITE_NO_ROOM)
+        explain_shortfall(writer, source);
 }

@@ -1,6 +1,4 @@
-/* record_writer.h - a part's records on their way out: numbered, fitted to the budget, and handed
- * over.
- */
+/* record_writer.h - gives a part's records their sequence numbers, and fits them to its cap. */
 #pragma once
 
 #include "agentd/base/loss_log.h"
@@ -26,33 +24,33 @@ struct part_services {
     struct codec *codec;
     struct sink sink;
     struct loss_log *loss_log;
-    struct topology *topology;
+    struct cpu_topology *topology;
 };
 
-struct journal {
+struct record_writer {
     const struct part_services *services;
     uint64_t id;
     uint64_t sequence;
     uint64_t timelines;
-    struct budget budget;
+    struct byte_cap cap;
 };
 
-enum journal_outcome { JOURNAL_KEPT, JOURNAL_LOST, JOURNAL_NO_ROOM };
+enum write_outcome { WRITE_KEPT, WRITE_LOST, WRITE_NO_ROOM };
 
-/* A tick or a detail. A detail gives up its cheapest rows to fit a frame and the sink, and unless
- * it is routine, to fit the budget. */
-enum journal_outcome journal_write_state(struct journal *journal,
-                                         const struct record_source *source, enum frame_kind kind,
-                                         enum budget_claim claim);
+/* A totals record or a detail. A detail gives up its cheapest rows to fit a frame and the sink, and
+ * unless it is routine, to fit the byte cap. */
+enum write_outcome record_writer_write_state(struct record_writer *writer,
+                                             const struct record_source *source,
+                                             enum frame_kind kind, enum byte_cap_claim claim);
 
 /* Points that have no room are left to interpolation. */
-void journal_write_timeline(struct journal *journal, const struct record_source *source,
-                            struct timeline *timeline, enum budget_claim claim);
+void record_writer_write_timeline(struct record_writer *writer, const struct record_source *source,
+                                  struct part_timeline *timeline, enum byte_cap_claim claim);
 
 /* For a part with no rank being collected. If it may be the last, a folder gets the totals too. */
-void journal_idle_tick(struct journal *journal, const struct record_source *source,
-                       bool may_be_last);
+void record_writer_idle_tick(struct record_writer *writer, const struct record_source *source,
+                             bool may_be_last);
 
-/* The last records. `introduced` says that a detail has named all of the ranks. */
-void journal_finish(struct journal *journal, const struct record_source *source,
-                    struct timeline *timeline, bool introduced);
+/* The last records. `detailed` says that a detail has named all of the ranks. */
+void record_writer_finish(struct record_writer *writer, const struct record_source *source,
+                          struct part_timeline *timeline, bool detailed);

@@ -9,7 +9,7 @@
 enum { MOST_PROGRAMS = 16 };
 
 /* A program goes by its first rank. */
-struct cast {
+struct programs {
     size_t count;
     const struct identity *identities[MOST_PROGRAMS];
     uint32_t ranks[MOST_PROGRAMS];
@@ -25,38 +25,42 @@ struct slices {
     uint32_t busiest_ms[];
 };
 
-static bool cast_add(struct cast *cast, const struct identity *identity, uint64_t compute_ns)
+static bool add_to_program(struct programs *programs, const struct identity *identity,
+                           uint64_t compute_ns)
 {
     size_t row = 0;
-    while (row < cast->count && !identity_same_program(identity, cast->identities[row]))
+    while (row < programs->count && !identity_same_program(identity, programs->identities[row]))
         row++;
     if (row == MOST_PROGRAMS)
         return false;
-    if (row == cast->count) {
-        cast->identities[cast->count++] = identity;
-        cast->ranks[row] = identity->claimed.world_rank;
+    if (row == programs->count) {
+        programs->identities[programs->count++] = identity;
+        programs->ranks[row] = identity->claimed.world_rank;
     }
-    cast->busiest_ms[row] = (uint32_t)max_u64(cast->busiest_ms[row], compute_ns / NS_PER_MS);
+    programs->busiest_ms[row] =
+        (uint32_t)max_u64(programs->busiest_ms[row], compute_ns / NS_PER_MS);
     return true;
 }
 
 static bool continues(const struct slices *slices, uint64_t from_ns, uint64_t length_ns,
-                      const struct cast *cast)
+                      const struct programs *programs)
 {
     return slices && slices->count < LIMIT_SLICES && slices->length_ns == length_ns &&
            slices->from_ns + slices->count * length_ns == from_ns &&
-           slices->program_count == cast->count &&
-           memcmp(slices->ranks, cast->ranks, sizeof cast->ranks) == 0;
+           slices->program_count == programs->count &&
+           memcmp(slices->ranks, programs->ranks, sizeof programs->ranks) == 0;
 }
 
-static struct slices *slices_create(uint64_t from_ns, uint64_t length_ns, const struct cast *cast)
+static struct slices *slices_create(uint64_t from_ns, uint64_t length_ns,
+                                    const struct programs *programs)
 {
-    struct slices *slices = malloc(sizeof *slices + LIMIT_SLICES * cast->count * sizeof(uint32_t));
+    struct slices *slices =
+        malloc(sizeof *slices + LIMIT_SLICES * programs->count * sizeof(uint32_t));
     if (!slices)
         return NULL;
-    *slices =
-        (struct slices){.from_ns = from_ns, .length_ns = length_ns, .program_count = cast->count};
-    memcpy(slices->ranks, cast->ranks, sizeof cast->ranks);
+    *slices = (struct slices){
+        .from_ns = from_ns, .length_ns = length_ns, .program_count = programs->count};
+    memcpy(slices->ranks, programs->ranks, sizeof programs->ranks);
     return slices;
 }
 
@@ -64,22 +68,22 @@ struct slices *slices_extend(struct slices *slices, uint64_t origin_ns, uint64_t
                              uint64_t to_ns, struct rank *const *ranks, size_t rank_count)
 {
     const uint64_t length_ns = to_ns - from_ns;
-    struct cast cast = {0};
+    struct programs programs = {0};
     bool complete = true;
     for (size_t i = 0; i < rank_count; i++) {
-        const struct progress before = rank_point_at(ranks[i], origin_ns + from_ns);
-        const struct progress after = rank_point_at(ranks[i], origin_ns + to_ns);
+        const struct rank_progress before = rank_point_at(ranks[i], origin_ns + from_ns);
+        const struct rank_progress after = rank_point_at(ranks[i], origin_ns + to_ns);
         const uint64_t compute_ns =
             saturating_between(before.window_ns - before.mpi_ns, after.window_ns - after.mpi_ns);
-        complete &= cast_add(&cast, &ranks[i]->identity, min_u64(compute_ns, length_ns));
+        complete &= add_to_program(&programs, &ranks[i]->identity, min_u64(compute_ns, length_ns));
     }
-    if (!complete || !continues(slices, from_ns, length_ns, &cast)) {
+    if (!complete || !continues(slices, from_ns, length_ns, &programs)) {
         slices_destroy(slices);
-        slices = complete ? slices_create(from_ns, length_ns, &cast) : NULL;
+        slices = complete ? slices_create(from_ns, length_ns, &programs) : NULL;
     }
     if (slices)
-        memcpy(&slices->busiest_ms[slices->count++ * cast.count], cast.busiest_ms,
-               cast.count * sizeof *cast.busiest_ms);
+        memcpy(&slices->busiest_ms[slices->count++ * programs.count], programs.busiest_ms,
+               programs.count * sizeof *programs.busiest_ms);
     return slices;
 }
 

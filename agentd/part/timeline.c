@@ -21,17 +21,17 @@ struct timeline_point {
     size_t rank_count; /* ranks only ever join, so equal counts mean the same ranks */
     struct {
         uint32_t rank;
-        struct progress progress;
+        struct rank_progress progress;
     } cells[];
 };
 
-void timeline_init(struct timeline *timeline)
+void timeline_init(struct part_timeline *timeline)
 {
-    *timeline = (struct timeline){0};
+    *timeline = (struct part_timeline){0};
     STAILQ_INIT(&timeline->points);
 }
 
-static void drop_first(struct timeline *timeline)
+static void drop_first(struct part_timeline *timeline)
 {
     struct timeline_point *point = STAILQ_FIRST(&timeline->points);
     STAILQ_REMOVE_HEAD(&timeline->points, link);
@@ -39,7 +39,7 @@ static void drop_first(struct timeline *timeline)
     free(point);
 }
 
-void timeline_clear(struct timeline *timeline)
+void timeline_clear(struct part_timeline *timeline)
 {
     while (!STAILQ_EMPTY(&timeline->points))
         drop_first(timeline);
@@ -47,8 +47,8 @@ void timeline_clear(struct timeline *timeline)
     timeline->slices = NULL;
 }
 
-static void add_ports(struct timeline *timeline, struct timeline_point *point,
-                      const struct traffic *traffic, double share)
+static void add_ports(struct part_timeline *timeline, struct timeline_point *point,
+                      const struct part_traffic *traffic, double share)
 {
     for (size_t i = 0; i < traffic->count; i++) {
         const struct port_traffic *port = &traffic->ports[i];
@@ -63,8 +63,8 @@ static void add_ports(struct timeline *timeline, struct timeline_point *point,
     }
 }
 
-void timeline_add(struct timeline *timeline, uint64_t origin_ns, uint64_t age_ns,
-                  struct rank *const *ranks, size_t rank_count, const struct traffic *traffic)
+void timeline_add(struct part_timeline *timeline, uint64_t origin_ns, uint64_t age_ns,
+                  struct rank *const *ranks, size_t rank_count, const struct part_traffic *traffic)
 {
     struct timeline_point *point = calloc(1, sizeof *point + rank_count * sizeof *point->cells);
     if (!point)
@@ -78,7 +78,7 @@ void timeline_add(struct timeline *timeline, uint64_t origin_ns, uint64_t age_ns
     const uint64_t last_ns =
         max_u64(origin_ns + timeline->last_age_us * NS_PER_US, traffic->began_ns);
     add_ports(timeline, point, traffic,
-              saturating_share(last_ns, origin_ns + age_ns, traffic->sampled_ns));
+              saturating_share(last_ns, origin_ns + age_ns, traffic->latest_ns));
     timeline->last_age_us = point->age_us;
     if (slices_cells(timeline->slices) > 0)
         point->slices = timeline->slices;
@@ -88,14 +88,14 @@ void timeline_add(struct timeline *timeline, uint64_t origin_ns, uint64_t age_ns
     STAILQ_INSERT_TAIL(&timeline->points, point, link);
 }
 
-void timeline_add_slice(struct timeline *timeline, uint64_t origin_ns, uint64_t from_ns,
+void timeline_add_slice(struct part_timeline *timeline, uint64_t origin_ns, uint64_t from_ns,
                         uint64_t to_ns, struct rank *const *ranks, size_t rank_count)
 {
     timeline->slices =
         slices_extend(timeline->slices, origin_ns, from_ns, to_ns, ranks, rank_count);
 }
 
-void timeline_retract(struct timeline *timeline)
+void timeline_retract(struct part_timeline *timeline)
 {
     struct timeline_point *last = STAILQ_FIRST(&timeline->points);
     if (!last)
@@ -107,7 +107,7 @@ void timeline_retract(struct timeline *timeline)
     free(last);
 }
 
-static uint64_t likely_bytes(const struct timeline *timeline)
+static uint64_t likely_bytes(const struct part_timeline *timeline)
 {
     uint64_t likely = LIKELY_RECORD_BYTES;
     const struct timeline_point *point;
@@ -119,13 +119,13 @@ static uint64_t likely_bytes(const struct timeline *timeline)
     return likely;
 }
 
-static bool can_thin(const struct timeline *timeline, uint64_t bytes)
+static bool can_thin(const struct part_timeline *timeline, uint64_t bytes)
 {
     const struct timeline_point *first = STAILQ_FIRST(&timeline->points);
     return first && STAILQ_NEXT(first, link) && likely_bytes(timeline) > bytes;
 }
 
-void timeline_thin(struct timeline *timeline, uint64_t bytes)
+void timeline_thin(struct part_timeline *timeline, uint64_t bytes)
 {
     while (can_thin(timeline, bytes)) {
         struct timeline_points kept = STAILQ_HEAD_INITIALIZER(kept);
@@ -169,7 +169,7 @@ static void fill_point(Wire__Timeline *table, size_t p, const struct timeline_po
     const size_t points = table->n_age_us;
     table->age_us[p] = point->age_us;
     for (size_t r = 0; r < table->n_rank; r++) {
-        const struct progress *progress = &point->cells[r].progress;
+        const struct rank_progress *progress = &point->cells[r].progress;
         table->window_us[r * points + p] = progress->window_ns / NS_PER_US;
         table->mpi_us[r * points + p] = progress->mpi_ns / NS_PER_US;
         table->sent_bytes[r * points + p] = progress->sent_bytes;
@@ -178,7 +178,7 @@ static void fill_point(Wire__Timeline *table, size_t p, const struct timeline_po
         table->tx_bytes[k * points + p] = point->tx_bytes[table->port_kind[k]];
 }
 
-bool timeline_take(struct timeline *timeline, Wire__Timeline *table, struct slices **slices)
+bool timeline_take(struct part_timeline *timeline, Wire__Timeline *table, struct slices **slices)
 {
     struct timeline_point *last = STAILQ_FIRST(&timeline->points);
     if (!last)

@@ -1,10 +1,11 @@
 #include "agentd/ports/port_counter.h"
 
-bool counter_advance(struct counter *counter, struct counter_reading reading, uint64_t *rise)
+bool port_counter_advance(struct port_counter *counter, struct port_counter_reading reading,
+                          uint64_t *rise)
 {
-    const struct counter before = *counter;
-    *counter =
-        (struct counter){.has_value = reading.state == COUNTER_VALID, .value = reading.value};
+    const struct port_counter before = *counter;
+    *counter = (struct port_counter){.has_value = reading.state == PORT_COUNTER_VALID,
+                                     .value = reading.value};
     *rise = 0;
     if (!before.has_value || !counter->has_value)
         return false;

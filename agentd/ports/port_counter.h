@@ -5,15 +5,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum counter_state { COUNTER_UNREADABLE, COUNTER_STUCK, COUNTER_VALID };
+enum port_counter_state { PORT_COUNTER_UNREADABLE, PORT_COUNTER_STUCK, PORT_COUNTER_VALID };
 
-struct counter_reading {
-    enum counter_state state;
+struct port_counter_reading {
+    enum port_counter_state state;
     uint64_t value;
 };
 
 /* What one observer last saw. It starts zeroed. */
-struct counter {
+struct port_counter {
     bool has_value;
     uint64_t value;
     uint64_t fell_from; /* 0 once it has risen again */
@@ -21,4 +21,5 @@ struct counter {
 
 /* Whether the rise since the last reading is known. Leave out an unreadable one: the next reading
  * then covers its interval too. */
-bool counter_advance(struct counter *counter, struct counter_reading reading, uint64_t *rise);
+bool port_counter_advance(struct port_counter *counter, struct port_counter_reading reading,
+                          uint64_t *rise);

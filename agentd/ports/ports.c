@@ -82,23 +82,25 @@ const struct port *ports_list(const struct ports *ports, size_t *count)
     return ports->list;
 }
 
-static struct counter_reading read_counter(const char *folder, const struct counter_source *source)
+static struct port_counter_reading read_counter(const char *folder,
+                                                const struct counter_source *source)
 {
-    struct counter_reading sum = {.state = COUNTER_UNREADABLE};
+    struct port_counter_reading sum = {.state = PORT_COUNTER_UNREADABLE};
     const size_t most = sizeof source->attributes / sizeof *source->attributes;
     for (size_t i = 0; i < most && source->attributes[i]; i++) {
         uint64_t value;
         if (sysfs_read_count(folder, source->attributes[i], &value) != 0)
-            return (struct counter_reading){.state = COUNTER_UNREADABLE};
+            return (struct port_counter_reading){.state = PORT_COUNTER_UNREADABLE};
         if (value >= SATURATING_MAX || (source->sticks_at && value == source->sticks_at))
-            return (struct counter_reading){.state = COUNTER_STUCK};
-        sum = (struct counter_reading){.state = COUNTER_VALID, .value = sum.value + value};
+            return (struct port_counter_reading){.state = PORT_COUNTER_STUCK};
+        sum =
+            (struct port_counter_reading){.state = PORT_COUNTER_VALID, .value = sum.value + value};
     }
     return sum;
 }
 
-static void read_counters(const struct ports *ports, enum port_counter first,
-                          enum port_counter last)
+static void read_counters(const struct ports *ports, enum port_counter_id first,
+                          enum port_counter_id last)
 {
     for (struct port *port = ports->list; port < ports->list + ports->count; port++)
         for (size_t i = first; i <= last; i++)
@@ -133,9 +135,9 @@ void ports_add(struct ports *ports, const char *name, const char *folder, struct
         ports->list[ports->count++] = port;
 }
 
-void ports_set_carrier(struct ports *ports, const char *netdev, const char *carrier)
+void ports_set_parent(struct ports *ports, const char *netdev, const char *parent)
 {
     for (struct port *port = ports->list; port < ports->list + ports->count; port++)
         if (strcmp(port->name, netdev) == 0)
-            text_to_utf8(carrier, port->carrier, sizeof port->carrier);
+            text_to_utf8(parent, port->parent, sizeof port->parent);
 }

@@ -8,7 +8,7 @@
 
 enum { PORT_NAME_BYTES = 96, PORT_KINDS = WIRE__PORT_KIND__PORT_SLINGSHOT + 1 };
 
-enum port_counter { PORT_TX, PORT_RX, PORT_ERRORS, PORT_XMIT_WAIT, PORT_COUNTERS };
+enum port_counter_id { PORT_TX, PORT_RX, PORT_ERRORS, PORT_XMIT_WAIT, PORT_COUNTERS };
 
 /* Where a family of hardware keeps its counters, under a port's folder. */
 struct port_layout {
@@ -20,13 +20,13 @@ struct port_layout {
 };
 
 struct port {
-    char name[PORT_NAME_BYTES];    /* UTF-8 */
-    char carrier[PORT_NAME_BYTES]; /* the port that counts this one's bytes too, or empty */
+    char name[PORT_NAME_BYTES];   /* UTF-8 */
+    char parent[PORT_NAME_BYTES]; /* the port that counts this one's bytes too, or empty */
     Wire__PortKind kind;
     uint64_t link_bits_per_s; /* 0 if unknown */
     char *folder;
     const struct port_layout *layout;
-    struct counter_reading readings[PORT_COUNTERS];
+    struct port_counter_reading readings[PORT_COUNTERS];
 };
 
 struct ports;
@@ -48,9 +48,10 @@ uint64_t ports_read_health(const struct ports *ports, uint64_t fresh_ns, uint64_
 
 /* For the finders, one to a family of hardware. It copies `name` and `folder` into the port. */
 void ports_add(struct ports *ports, const char *name, const char *folder, struct port port);
-void ports_set_carrier(struct ports *ports, const char *netdev, const char *carrier);
+void ports_set_parent(struct ports *ports, const char *netdev, const char *parent);
 
-/* The netdevs come first, because the other finders look among them for those that they carry. */
+/* The netdevs come first, because the other finders look among them for those whose bytes they
+ * count. */
 void netdev_find(struct ports *ports, const char *sysfs);
 void rdma_find(struct ports *ports, const char *sysfs);
 void slingshot_find(struct ports *ports, const char *sysfs);

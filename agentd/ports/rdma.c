@@ -134,7 +134,7 @@ static void claim_ipoib(struct ports *ports, const char *name, const char *folde
         if (port->kind == WIRE__PORT_KIND__PORT_IPOIB &&
             read_guid(port->folder, "address", theirs) == 0 &&
             memcmp(ours, theirs, GUID_DIGITS) == 0)
-            ports_set_carrier(ports, port->name, name);
+            ports_set_parent(ports, port->name, name);
 }
 
 static void add_port(void *context, const char *number, const char *folder)

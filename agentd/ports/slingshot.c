@@ -20,7 +20,7 @@ static void claim_netdev(void *context, const char *name, const char *folder)
 {
     (void)folder;
     struct search *search = context;
-    ports_set_carrier(search->ports, name, search->adapter);
+    ports_set_parent(search->ports, name, search->adapter);
     search->link_bits_per_s = netdev_bits_per_s(search->sysfs, name);
 }
 

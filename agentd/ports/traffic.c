@@ -10,11 +10,11 @@
 /* In less, a burst that was queued before the interval passes for a rate. */
 #define SHORTEST_PEAK_NS (50 * NS_PER_MS)
 
-/* Parts that sample this close together share one reading. */
+/* Parts that ask this close together share one reading. */
 #define SHARED_READING_NS (10 * NS_PER_MS)
 #define HEALTH_GAP_NS (30 * NS_PER_S)
 
-static struct port_traffic *row_named(const struct traffic *traffic, const char *name)
+static struct port_traffic *row_named(const struct part_traffic *traffic, const char *name)
 {
     for (size_t i = 0; i < traffic->count; i++)
         if (strcmp(traffic->ports[i].name, name) == 0)
@@ -22,7 +22,7 @@ static struct port_traffic *row_named(const struct traffic *traffic, const char 
     return NULL;
 }
 
-static struct port_traffic *add_row(struct traffic *traffic, const struct port *port)
+static struct port_traffic *add_row(struct part_traffic *traffic, const struct port *port)
 {
     if (traffic->count == LIMIT_PORTS)
         return NULL;
@@ -37,7 +37,7 @@ static struct port_traffic *add_row(struct traffic *traffic, const struct port *
 }
 
 /* What a port did while it was away is unknown: its driver may have been reloaded. */
-static void list_rows(struct traffic *traffic, const struct ports *ports, uint64_t read_ns)
+static void list_rows(struct part_traffic *traffic, const struct ports *ports, uint64_t read_ns)
 {
     size_t count;
     const struct port *list = ports_list(ports, &count);
@@ -48,7 +48,7 @@ static void list_rows(struct traffic *traffic, const struct ports *ports, uint64
         if (!row)
             continue;
         if (row->listed_ns != traffic->bytes_read_ns)
-            row->tx = row->rx = (struct counter){0};
+            row->tx = row->rx = (struct port_counter){0};
         row->listed_ns = read_ns;
         row->link_bits_per_s = port->link_bits_per_s;
         row->awaits_netdev = false;
@@ -57,10 +57,10 @@ static void list_rows(struct traffic *traffic, const struct ports *ports, uint64
 
 /* A port and its netdev are not read in one instant, so a shortfall is made up in the next
  * interval. An older one is dropped: it would hide traffic of a port that leaves its netdev out. */
-static uint64_t own_bytes(uint64_t counted, uint64_t carried, uint64_t *owed)
+static uint64_t own_bytes(uint64_t counted, uint64_t of_netdevs, uint64_t *shortfall)
 {
-    const uint64_t due = saturating_sum(carried, *owed);
-    *owed = min_u64(saturating_between(counted, due), carried);
+    const uint64_t due = saturating_sum(of_netdevs, *shortfall);
+    *shortfall = min_u64(saturating_between(counted, due), of_netdevs);
     return saturating_between(due, counted);
 }
 
@@ -73,8 +73,8 @@ static struct port_bytes bytes_sum(struct port_bytes a, struct port_bytes b)
 static void add_interval(struct port_traffic *row, struct port_bytes counted, uint64_t interval_ns)
 {
     const struct port_bytes own = {
-        own_bytes(counted.tx_bytes, row->carried.tx_bytes, &row->owed.tx_bytes),
-        own_bytes(counted.rx_bytes, row->carried.rx_bytes, &row->owed.rx_bytes)};
+        own_bytes(counted.tx_bytes, row->of_netdevs.tx_bytes, &row->shortfall.tx_bytes),
+        own_bytes(counted.rx_bytes, row->of_netdevs.rx_bytes, &row->shortfall.rx_bytes)};
     row->covered_ns += interval_ns;
     row->moved = bytes_sum(row->moved, own);
     if (interval_ns >= SHORTEST_PEAK_NS)
@@ -85,8 +85,8 @@ static void add_interval(struct port_traffic *row, struct port_bytes counted, ui
 
 static bool is_readable(const struct port *port)
 {
-    return port->readings[PORT_TX].state != COUNTER_UNREADABLE &&
-           port->readings[PORT_RX].state != COUNTER_UNREADABLE;
+    return port->readings[PORT_TX].state != PORT_COUNTER_UNREADABLE &&
+           port->readings[PORT_RX].state != PORT_COUNTER_UNREADABLE;
 }
 
 /* Returns whether the bytes since the row's last reading are known. */
@@ -94,67 +94,67 @@ static bool add_reading(struct port_traffic *row, const struct port *port, uint6
                         struct port_bytes *counted)
 {
     uint64_t tx, rx;
-    const bool knows_tx = counter_advance(&row->tx, port->readings[PORT_TX], &tx);
-    const bool knows_rx = counter_advance(&row->rx, port->readings[PORT_RX], &rx);
+    const bool knows_tx = port_counter_advance(&row->tx, port->readings[PORT_TX], &tx);
+    const bool knows_rx = port_counter_advance(&row->rx, port->readings[PORT_RX], &rx);
     *counted = (struct port_bytes){tx * port->layout->unit_bytes, rx * port->layout->unit_bytes};
     if (knows_tx && knows_rx)
         add_interval(row, *counted, saturating_between(row->read_ns, read_ns));
     else
-        row->owed = (struct port_bytes){0};
-    row->carried = (struct port_bytes){0};
+        row->shortfall = (struct port_bytes){0};
+    row->of_netdevs = (struct port_bytes){0};
     row->read_ns = read_ns;
     return knows_tx && knows_rx;
 }
 
-/* A carrier's own bytes are known only where those of its netdevs are. */
-static void add_carried(struct port_traffic *row, const struct port *port, uint64_t read_ns,
-                        struct port_traffic *carrier)
+/* A parent port's own bytes are known only where those of its netdevs are. */
+static void add_netdev(struct port_traffic *row, const struct port *port, uint64_t read_ns,
+                       struct port_traffic *parent)
 {
     struct port_bytes counted;
     if (!is_readable(port))
-        carrier->awaits_netdev = true;
+        parent->awaits_netdev = true;
     else if (add_reading(row, port, read_ns, &counted))
-        carrier->carried = bytes_sum(carrier->carried, counted);
+        parent->of_netdevs = bytes_sum(parent->of_netdevs, counted);
     else
-        carrier->tx.has_value = false;
+        parent->tx.has_value = false;
 }
 
-static void add_bytes(struct traffic *traffic, const struct ports *ports, uint64_t read_ns)
+static void add_bytes(struct part_traffic *traffic, const struct ports *ports, uint64_t read_ns)
 {
     size_t count;
     const struct port *list = ports_list(ports, &count);
     for (const struct port *port = list; port < list + count; port++) {
         struct port_traffic *row = row_named(traffic, port->name);
-        struct port_traffic *carrier = row_named(traffic, port->carrier);
-        if (row && carrier)
-            add_carried(row, port, read_ns, carrier);
+        struct port_traffic *parent = row_named(traffic, port->parent);
+        if (row && parent)
+            add_netdev(row, port, read_ns, parent);
     }
     for (const struct port *port = list; port < list + count; port++) {
         struct port_traffic *row = row_named(traffic, port->name);
         struct port_bytes counted;
-        if (row && !row_named(traffic, port->carrier) && !row->awaits_netdev && is_readable(port))
+        if (row && !row_named(traffic, port->parent) && !row->awaits_netdev && is_readable(port))
             add_reading(row, port, read_ns, &counted);
     }
 }
 
 /* Such a total has no covered time to qualify it, so one unknown interval leaves it unknown. */
-static int64_t events_after(struct port_events *events, struct counter_reading reading)
+static int64_t events_after(struct port_events *events, struct port_counter_reading reading)
 {
     uint64_t rise;
-    if (reading.state == COUNTER_UNREADABLE || events->has_gap)
+    if (reading.state == PORT_COUNTER_UNREADABLE || events->has_gap)
         return -1;
-    events->has_gap = !counter_advance(&events->counter, reading, &rise);
+    events->has_gap = !port_counter_advance(&events->counter, reading, &rise);
     events->total = saturating_sum(events->total, rise);
     return events->has_gap ? -1 : (int64_t)events->total;
 }
 
-static struct port_events events_from(struct counter_reading reading)
+static struct port_events events_from(struct port_counter_reading reading)
 {
     return (struct port_events){
-        .counter = {.has_value = reading.state == COUNTER_VALID, .value = reading.value}};
+        .counter = {.has_value = reading.state == PORT_COUNTER_VALID, .value = reading.value}};
 }
 
-static void add_health(struct traffic *traffic, const struct ports *ports)
+static void add_health(struct part_traffic *traffic, const struct ports *ports)
 {
     size_t count;
     const struct port *list = ports_list(ports, &count);
@@ -171,7 +171,8 @@ static void add_health(struct traffic *traffic, const struct ports *ports)
 }
 
 /* At a part's ends an earlier reading would add bytes that are not its own, or miss some. */
-static void sample(struct traffic *traffic, const struct ports *ports, uint64_t now_ns, bool at_end)
+static void read_ports(struct part_traffic *traffic, const struct ports *ports, uint64_t now_ns,
+                       bool at_end)
 {
     const uint64_t fresh_ns =
         at_end ? now_ns
@@ -180,7 +181,7 @@ static void sample(struct traffic *traffic, const struct ports *ports, uint64_t 
     list_rows(traffic, ports, read_ns);
     add_bytes(traffic, ports, read_ns);
     traffic->bytes_read_ns = read_ns;
-    traffic->sampled_ns = now_ns;
+    traffic->latest_ns = now_ns;
     if (at_end || now_ns >= traffic->health_read_ns + HEALTH_GAP_NS) {
         const uint64_t health_ns = ports_read_health(ports, fresh_ns, now_ns);
         add_health(traffic, ports);
@@ -188,32 +189,32 @@ static void sample(struct traffic *traffic, const struct ports *ports, uint64_t 
     }
 }
 
-void traffic_sample(struct traffic *traffic, const struct ports *ports, uint64_t now_ns)
+void traffic_read(struct part_traffic *traffic, const struct ports *ports, uint64_t now_ns)
 {
     const bool is_first = !traffic->began_ns;
     if (is_first)
         traffic->began_ns = now_ns;
-    sample(traffic, ports, now_ns, is_first);
+    read_ports(traffic, ports, now_ns, is_first);
 }
 
-void traffic_finish(struct traffic *traffic, const struct ports *ports, uint64_t now_ns)
+void traffic_finish(struct part_traffic *traffic, const struct ports *ports, uint64_t now_ns)
 {
     if (traffic->began_ns)
-        sample(traffic, ports, now_ns, true);
+        read_ports(traffic, ports, now_ns, true);
 }
 
-void traffic_skip(struct traffic *traffic)
+void traffic_skip(struct part_traffic *traffic)
 {
     for (size_t i = 0; i < traffic->count; i++) {
         struct port_traffic *row = &traffic->ports[i];
-        row->tx = row->rx = (struct counter){0};
+        row->tx = row->rx = (struct port_counter){0};
         row->wait_events.has_gap = true;
         row->xmit_wait = -1;
     }
 }
 
-void traffic_clear(struct traffic *traffic)
+void traffic_clear(struct part_traffic *traffic)
 {
     free(traffic->ports);
-    *traffic = (struct traffic){0};
+    *traffic = (struct part_traffic){0};
 }

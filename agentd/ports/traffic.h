@@ -9,7 +9,7 @@ struct port_bytes {
 };
 
 struct port_events {
-    struct counter counter;
+    struct port_counter counter;
     uint64_t total;
     bool has_gap;
 };
@@ -24,33 +24,33 @@ struct port_traffic {
     int64_t errors; /* these two are -1 if the port does not say */
     int64_t xmit_wait;
 
-    uint64_t listed_ns; /* the last sample in which it was among the ports */
+    uint64_t listed_ns; /* the last reading in which it was among the ports */
     uint64_t read_ns;
-    struct counter tx;
-    struct counter rx;
+    struct port_counter tx;
+    struct port_counter rx;
     struct port_events error_events;
     struct port_events wait_events;
-    struct port_bytes carried; /* for other rows, since read_ns */
-    struct port_bytes owed;    /* carried just before, but not yet seen in its own counters */
-    bool awaits_netdev;        /* one that it carries could not be read in this sample */
+    struct port_bytes of_netdevs; /* which have rows of their own, since read_ns */
+    struct port_bytes shortfall;  /* its netdevs' bytes that its own counters lack so far */
+    bool awaits_netdev;           /* one of its netdevs could not be read this time */
 };
 
-struct traffic {
+struct part_traffic {
     struct port_traffic *ports;
     size_t count;
     uint64_t began_ns;
-    uint64_t sampled_ns;
+    uint64_t latest_ns;
     uint64_t bytes_read_ns;
     uint64_t health_read_ns;
 };
 
 /* A port that goes away keeps its row. */
-void traffic_sample(struct traffic *traffic, const struct ports *ports, uint64_t now_ns);
+void traffic_read(struct part_traffic *traffic, const struct ports *ports, uint64_t now_ns);
 
-/* In place of the last sample. It reads afresh, also the counters that most samples leave out. */
-void traffic_finish(struct traffic *traffic, const struct ports *ports, uint64_t now_ns);
+/* The last reading. It is fresh, and has the counters of errors, which most readings leave out. */
+void traffic_finish(struct part_traffic *traffic, const struct ports *ports, uint64_t now_ns);
 
-/* What has moved since the last sample is not to count. Errors do all the same. */
-void traffic_skip(struct traffic *traffic);
+/* What has moved since the last reading is not to count. Errors do all the same. */
+void traffic_skip(struct part_traffic *traffic);
 
-void traffic_clear(struct traffic *traffic);
+void traffic_clear(struct part_traffic *traffic);

@@ -1,5 +1,5 @@
-/* A rank's two descriptors share one name, rank.UID.PID.INODE, which carries what the kernel said
- * of the peer. They may come back in any order, and only the segment has seals. */
+/* fd_store.c - a rank's two descriptors share one name, rank.UID.PID.INODE, which carries what the
+ * kernel said of the peer. They may come back in any order, and only the segment has seals. */
 #include "agentd/rank/fd_store.h"
 
 #include <fcntl.h>
@@ -11,33 +11,33 @@
 
 #define PREFIX "rank."
 
-struct legacy {
+struct inherited_fds {
     char **names;
     int count;
     int socket_fd;
     int next;
 };
 
-struct depot_ticket depot_ticket_for(uid_t uid, pid_t pid, ino_t inode)
+struct fd_store_name fd_store_name_for(uid_t uid, pid_t pid, ino_t inode)
 {
-    struct depot_ticket ticket;
-    snprintf(ticket.name, sizeof ticket.name, PREFIX "%u.%d.%ju", uid, pid, (uintmax_t)inode);
-    return ticket;
+    struct fd_store_name stored_as;
+    snprintf(stored_as.name, sizeof stored_as.name, PREFIX "%u.%d.%ju", uid, pid, (uintmax_t)inode);
+    return stored_as;
 }
 
-void depot_keep(const struct depot_ticket *ticket, int segment_fd, int pidfd)
+void fd_store_add(const struct fd_store_name *stored_as, int segment_fd, int pidfd)
 {
     /* Unless told not to poll, systemd drops a pidfd whose process has gone. */
     char message[128];
-    snprintf(message, sizeof message, "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", ticket->name);
+    snprintf(message, sizeof message, "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", stored_as->name);
     sd_pid_notify_with_fds(0, false, message, (const int[]){segment_fd, pidfd}, pidfd < 0 ? 1 : 2);
 }
 
-void depot_drop(struct depot_ticket *ticket)
+void fd_store_remove(struct fd_store_name *stored_as)
 {
-    if (*ticket->name)
-        sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%s", ticket->name);
-    *ticket->name = '\0';
+    if (*stored_as->name)
+        sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%s", stored_as->name);
+    *stored_as->name = '\0';
 }
 
 static bool is_of_rank(const char *name)
@@ -45,75 +45,76 @@ static bool is_of_rank(const char *name)
     return strncmp(name, PREFIX, strlen(PREFIX)) == 0;
 }
 
-static int find_socket(struct legacy *legacy, struct error *err)
+static int find_socket(struct inherited_fds *inherited, struct error *err)
 {
-    if (legacy->count < 0)
-        return error_set(err, "cannot take the socket in LISTEN_FDS: %s", strerror(-legacy->count));
-    for (int i = 0; i < legacy->count; i++) {
+    if (inherited->count < 0)
+        return error_set(err, "cannot take the socket in LISTEN_FDS: %s",
+                         strerror(-inherited->count));
+    for (int i = 0; i < inherited->count; i++) {
         const int fd = SD_LISTEN_FDS_START + i;
-        if (is_of_rank(legacy->names[i]))
+        if (is_of_rank(inherited->names[i]))
             continue;
-        if (legacy->socket_fd >= 0 || sd_is_socket(fd, AF_UNIX, SOCK_SEQPACKET, 1) <= 0)
+        if (inherited->socket_fd >= 0 || sd_is_socket(fd, AF_UNIX, SOCK_SEQPACKET, 1) <= 0)
             return error_set(err, "LISTEN_FDS must pass one listening Unix socket of type "
                                   "SOCK_SEQPACKET (ListenSequentialPacket= in a systemd unit)");
-        legacy->socket_fd = fd;
+        inherited->socket_fd = fd;
     }
     return 0;
 }
 
-struct legacy *legacy_create(struct error *err)
+struct inherited_fds *inherited_fds_create(struct error *err)
 {
-    struct legacy *legacy = malloc(sizeof *legacy);
-    if (!legacy) {
+    struct inherited_fds *inherited = malloc(sizeof *inherited);
+    if (!inherited) {
         error_describe(err, "out of memory");
         return NULL;
     }
-    *legacy = (struct legacy){.socket_fd = -1};
-    legacy->count = sd_listen_fds_with_names(true, &legacy->names);
-    if (find_socket(legacy, err) == 0)
-        return legacy;
-    legacy_destroy(legacy);
+    *inherited = (struct inherited_fds){.socket_fd = -1};
+    inherited->count = sd_listen_fds_with_names(true, &inherited->names);
+    if (find_socket(inherited, err) == 0)
+        return inherited;
+    inherited_fds_destroy(inherited);
     return NULL;
 }
 
-void legacy_destroy(struct legacy *legacy)
+void inherited_fds_destroy(struct inherited_fds *inherited)
 {
-    if (!legacy)
+    if (!inherited)
         return;
-    for (int i = 0; i < legacy->count; i++)
-        free(legacy->names[i]);
-    free(legacy->names);
-    free(legacy);
+    for (int i = 0; i < inherited->count; i++)
+        free(inherited->names[i]);
+    free(inherited->names);
+    free(inherited);
 }
 
-int legacy_socket(const struct legacy *legacy)
+int inherited_fds_socket(const struct inherited_fds *inherited)
 {
-    return legacy->socket_fd;
+    return inherited->socket_fd;
 }
 
-static int pidfd_beside(const struct legacy *legacy, int segment)
+static int pidfd_beside(const struct inherited_fds *inherited, int segment)
 {
-    for (int i = 0; i < legacy->count; i++)
-        if (i != segment && strcmp(legacy->names[i], legacy->names[segment]) == 0) {
-            *legacy->names[i] = '\0';
+    for (int i = 0; i < inherited->count; i++)
+        if (i != segment && strcmp(inherited->names[i], inherited->names[segment]) == 0) {
+            *inherited->names[i] = '\0';
             return SD_LISTEN_FDS_START + i;
         }
     return -1;
 }
 
-bool legacy_next_rank(struct legacy *legacy, struct deposit *deposit)
+bool inherited_fds_next_rank(struct inherited_fds *inherited, struct rank_fds *fds)
 {
-    while (legacy->next < legacy->count) {
-        const int i = legacy->next++;
-        char *name = legacy->names[i];
+    while (inherited->next < inherited->count) {
+        const int i = inherited->next++;
+        char *name = inherited->names[i];
         if (!is_of_rank(name) || fcntl(SD_LISTEN_FDS_START + i, F_GET_SEALS) < 0)
             continue;
         char *rest;
-        *deposit = (struct deposit){.peer.uid = (uid_t)strtoul(name + strlen(PREFIX), &rest, 10),
-                                    .segment_fd = SD_LISTEN_FDS_START + i,
-                                    .pidfd = pidfd_beside(legacy, i)};
-        deposit->peer.pid = *rest ? (pid_t)strtol(rest + 1, NULL, 10) : 0;
-        snprintf(deposit->ticket.name, sizeof deposit->ticket.name, "%s", name);
+        *fds = (struct rank_fds){.peer.uid = (uid_t)strtoul(name + strlen(PREFIX), &rest, 10),
+                                 .segment_fd = SD_LISTEN_FDS_START + i,
+                                 .pidfd = pidfd_beside(inherited, i)};
+        fds->peer.pid = *rest ? (pid_t)strtol(rest + 1, NULL, 10) : 0;
+        snprintf(fds->stored_as.name, sizeof fds->stored_as.name, "%s", name);
         *name = '\0';
         return true;
     }

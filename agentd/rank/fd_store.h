@@ -8,31 +8,31 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
-struct depot_ticket {
+struct fd_store_name {
     char name[64]; /* empty once dropped */
 };
 
-struct depot_ticket depot_ticket_for(uid_t uid, pid_t pid, ino_t inode);
+struct fd_store_name fd_store_name_for(uid_t uid, pid_t pid, ino_t inode);
 
 /* The descriptors stay the caller's. `pidfd` may be -1. */
-void depot_keep(const struct depot_ticket *ticket, int segment_fd, int pidfd);
-void depot_drop(struct depot_ticket *ticket);
+void fd_store_add(const struct fd_store_name *stored_as, int segment_fd, int pidfd);
+void fd_store_remove(struct fd_store_name *stored_as);
 
 /* What the service manager, or the launcher of a private agent, passed to this process. */
-struct legacy;
+struct inherited_fds;
 
-struct legacy *legacy_create(struct error *err);
-void legacy_destroy(struct legacy *legacy);
+struct inherited_fds *inherited_fds_create(struct error *err);
+void inherited_fds_destroy(struct inherited_fds *inherited);
 
 /* The listening socket, or -1. It is the caller's. */
-int legacy_socket(const struct legacy *legacy);
+int inherited_fds_socket(const struct inherited_fds *inherited);
 
-struct deposit {
-    struct depot_ticket ticket;
+struct rank_fds {
+    struct fd_store_name stored_as;
     struct ucred peer;
     int segment_fd;
     int pidfd;
 };
 
 /* Hands over the next rank of an earlier agent. False when there are no more. */
-bool legacy_next_rank(struct legacy *legacy, struct deposit *deposit);
+bool inherited_fds_next_rank(struct inherited_fds *inherited, struct rank_fds *fds);

@@ -18,7 +18,7 @@ static uint64_t work_ticks(const struct segment_openmp *copy, size_t seats, uint
 }
 
 void openmp_read(struct openmp_times *times, int segment_fd, const struct snapshot *snapshot,
-                 const struct counts *counts, double ns_per_tick)
+                 const struct call_totals *totals, double ns_per_tick)
 {
     const struct segment_openmp_outline outline = snapshot->openmp;
     const Wire__OpenmpGap gap =
@@ -35,17 +35,17 @@ void openmp_read(struct openmp_times *times, int segment_fd, const struct snapsh
         return;
 
     const uint64_t window = snapshot->clocks.window_ticks;
-    const uint64_t mpi = saturating_scaled(snapshot->counts.mpi_ns, 1 / ns_per_tick);
+    const uint64_t mpi = saturating_scaled(snapshot->totals.mpi_ns, 1 / ns_per_tick);
     const uint64_t parallel_ns = min_u64(
-        saturating_scaled(stopwatch_read(copy.parallel, window), ns_per_tick), counts->window_ns);
+        saturating_scaled(stopwatch_read(copy.parallel, window), ns_per_tick), totals->window_ns);
     const uint64_t serial_mpi_ns = saturating_between(
-        saturating_scaled(stopwatch_read(copy.parallel_mpi, mpi), ns_per_tick), counts->mpi_ns);
-    const bool is_crowded =
+        saturating_scaled(stopwatch_read(copy.parallel_mpi, mpi), ns_per_tick), totals->mpi_ns);
+    const bool has_several_teams =
         stopwatch_read(copy.unseated, window) > saturating_scaled(window, SLIGHT_UNSEATED_SHARE);
     *times = (struct openmp_times){
         .threads = outline.threads,
-        .gap = is_crowded ? WIRE__OPENMP_GAP__GAP_SEVERAL_TEAMS : gap,
-        .serial_ns = saturating_between(serial_mpi_ns, counts->window_ns - parallel_ns),
+        .gap = has_several_teams ? WIRE__OPENMP_GAP__GAP_SEVERAL_TEAMS : gap,
+        .serial_ns = saturating_between(serial_mpi_ns, totals->window_ns - parallel_ns),
         .parallel_ns = parallel_ns,
         .idle_ns = saturating_between(
             saturating_scaled(work_ticks(&copy, seats, window), ns_per_tick), parallel_ns),

@@ -14,10 +14,10 @@ struct openmp_times {
     uint64_t idle_ns;
 };
 
-/* As of the snapshot, and within the rank's `counts`. Reads nothing of a rank without regions, and
+/* As of the snapshot, and within the rank's `totals`. Reads nothing of a rank without regions, and
  * leaves the times as they were if the read fails. */
 void openmp_read(struct openmp_times *times, int segment_fd, const struct snapshot *snapshot,
-                 const struct counts *counts, double ns_per_tick);
+                 const struct call_totals *totals, double ns_per_tick);
 
 struct rank;
 

@@ -17,7 +17,7 @@ bool process_is_pidfd(int fd);
 struct process *process_create(pid_t pid, int pidfd, struct event *wake, struct error *err);
 void process_destroy(struct process *process);
 
-/* As of the event loop's last turn, or the last process_probe. */
+/* As of the event loop's last iteration, or the last process_probe. */
 bool process_is_dead(const struct process *process);
 
 /* Since we learnt of it; 0 while it lives. */

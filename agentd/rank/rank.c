@@ -10,7 +10,7 @@
 /* Counters on different cores may disagree a little. A time namespace disagrees by more. */
 #define CLOCK_SKEW_NS NS_PER_S
 
-/* Samples are never this far apart unless the agent itself was stopped. */
+/* Readings are never this far apart unless the agent itself was stopped. */
 #define UNWATCHED_NS (2 * NS_PER_S * LIMIT_TICK_S)
 
 /* After this, a pause costs no more bytes. Its start costs a detail, so it must outlast their gap.
@@ -60,9 +60,9 @@ static int place_in_time(struct rank *rank, struct error *err)
     return 0;
 }
 
-#define WRITE_CONTROL(rank, field, value)                                                      \
-    pen_write((rank)->pen, (rank)->control, offsetof(struct segment_control, field), &(value), \
-              sizeof(value))
+#define WRITE_CONTROL(rank, field, value)                        \
+    control_block_write((rank)->control_writer, (rank)->control, \
+                        offsetof(struct segment_control, field), &(value), sizeof(value))
 
 static uint64_t ticks_after(const struct rank *rank, uint64_t ticks, uint64_t ns)
 {
@@ -81,7 +81,7 @@ void rank_stop(struct rank *rank, enum segment_cap cap, uint64_t after_ns)
     if (!rank_is_live(rank) || (rank->stop.at_ticks && rank->stop.at_ticks <= stop.at_ticks))
         return;
     rank->stop = stop;
-    rank->next_edge_ns = 0; /* the next sample finds it */
+    rank->next_edge_ns = 0; /* the next reading finds it */
     WRITE_CONTROL(rank, stop, stop);
 }
 
@@ -133,10 +133,10 @@ struct rank *rank_create(const struct identity *identity, int segment_fd, struct
         return NULL;
     }
     *rank = (struct rank){.identity = *identity,
-                          .account = services->account,
+                          .quota = services->quota,
                           .timebase = services->timebase,
-                          .pen = services->pen,
-                          .control = pen_map_control(segment_fd),
+                          .control_writer = services->control_writer,
+                          .control = control_block_map(segment_fd),
                           .segment_fd = segment_fd,
                           .rings_due_ns = UINT64_MAX,
                           .process = process};
@@ -146,23 +146,23 @@ struct rank *rank_create(const struct identity *identity, int segment_fd, struct
     }
     settle_caps(rank, services->policy);
     rank_renew(rank);
-    rank_sample(rank, RANK_TOTALS);
+    rank_read(rank, RANK_TOTALS);
     return rank;
 }
 
-static void charge_sampling(struct rank *rank)
+static void charge_sampler(struct rank *rank)
 {
-    const uint64_t bytes = rank->sampling ? sampling_bytes(rank->sampling) : 0;
-    rank->account->table_bytes += bytes - rank->sampling_bytes;
-    rank->sampling_bytes = bytes;
+    const uint64_t bytes = rank->sampler ? sampler_bytes(rank->sampler) : 0;
+    rank->quota->table_bytes += bytes - rank->sampler_bytes;
+    rank->sampler_bytes = bytes;
 }
 
 static void drop_rings(struct rank *rank)
 {
-    if (rank->sampling)
-        sampling_drop_rings(rank->sampling);
+    if (rank->sampler)
+        sampler_drop_rings(rank->sampler);
     rank->rings_due_ns = UINT64_MAX;
-    charge_sampling(rank);
+    charge_sampler(rank);
 }
 
 static void detach(struct rank *rank)
@@ -171,7 +171,7 @@ static void detach(struct rank *rank)
     if (rank->segment_fd >= 0)
         close(rank->segment_fd);
     process_destroy(rank->process);
-    pen_unmap_control(rank->control);
+    control_block_unmap(rank->control);
     rank->control = NULL;
     rank->segment_fd = -1;
     rank->process = NULL;
@@ -179,7 +179,7 @@ static void detach(struct rank *rank)
 
 static void hold_table_bytes(struct rank *rank, uint64_t bytes)
 {
-    rank->account->table_bytes += bytes - rank->table_bytes;
+    rank->quota->table_bytes += bytes - rank->table_bytes;
     rank->table_bytes = bytes;
 }
 
@@ -188,14 +188,14 @@ void rank_destroy(struct rank *rank)
     if (!rank)
         return;
     hold_table_bytes(rank, 0);
-    sampling_destroy(rank->sampling);
-    rank->sampling = NULL;
+    sampler_destroy(rank->sampler);
+    rank->sampler = NULL;
     detach(rank);
-    tally_clear(&rank->functions);
-    tally_clear(&rank->peers);
+    sum_table_clear(&rank->functions);
+    sum_table_clear(&rank->peers);
     regions_clear(&rank->regions);
-    cells_clear(&rank->cells);
-    labels_clear(&rank->labels);
+    call_breakdown_clear(&rank->cells);
+    segment_names_clear(&rank->names);
     arrivals_clear(&rank->arrivals);
     free(rank);
 }
@@ -229,7 +229,7 @@ static void follow_window(struct rank *rank, const struct snapshot *snapshot)
     /* The end of a paused window keeps receding. */
     const bool waits = snapshot->clocks.paused && now >= window->from_ticks;
     const uint64_t edge = waits ? TICKS_NEVER : segment_window_next_edge(window, now);
-    raise_to(&rank->skipped_ns, min_u64(start_ns, rank->since_init_ns - rank->counts.window_ns));
+    raise_to(&rank->skipped_ns, min_u64(start_ns, rank->since_init_ns - rank->totals.window_ns));
     rank->window_is_open = segment_window_holds(window, now);
     rank->opened_ns = rank->init_end_ns + start_ns;
     rank->covered_until_ns =
@@ -248,7 +248,7 @@ static void follow_pause(struct rank *rank, const struct snapshot *snapshot)
     const uint64_t lasting_ns =
         max_u64(SHORTEST_LASTING_PAUSE_NS, schedule_detail_gap_ns(rank->since_init_ns, 1));
     const bool lasts = ns_between(rank, since, snapshot->at_ticks) >= lasting_ns &&
-                       snapshot->counts.window_ns <= rank->counts.window_ns + NS_PER_MS;
+                       snapshot->totals.window_ns <= rank->totals.window_ns + NS_PER_MS;
     raise_to(&rank->paused_ns,
              min_u64(ns_between(rank, 0, clocks->paused_ticks), rank->since_init_ns));
     rank->pause = !clocks->paused || clocks->paused_ticks == 0 ? WIRE__PAUSE__PAUSE_NONE
@@ -258,20 +258,20 @@ static void follow_pause(struct rank *rank, const struct snapshot *snapshot)
 
 static void follow_call(struct rank *rank, const struct snapshot *snapshot)
 {
-    const struct counts *seen = &snapshot->counts;
+    const struct call_totals *seen = &snapshot->totals;
     if (seen->in_call || seen->calls != rank->active_calls || !rank->active_ns ||
         !rank->window_is_open || rank->pause) {
         rank->active_calls = seen->calls;
         rank->active_ns = rank->since_init_ns;
     }
-    rank->counts.in_call = seen->in_call;
-    rank->counts.in_call_ns = seen->in_call ? min_u64(seen->in_call_ns, rank->since_init_ns)
+    rank->totals.in_call = seen->in_call;
+    rank->totals.in_call_ns = seen->in_call ? min_u64(seen->in_call_ns, rank->since_init_ns)
                                             : rank->since_init_ns - rank->active_ns;
     rank->in_site = snapshot->in_site;
     rank->in_party = snapshot->in_party;
-    if (rank->in_site.module > rank->labels.module_count ||
-        rank->in_party.communicator > rank->labels.communicator_count)
-        labels_read(&rank->labels, rank->segment_fd);
+    if (rank->in_site.module > rank->names.module_count ||
+        rank->in_party.communicator > rank->names.communicator_count)
+        segment_names_read(&rank->names, rank->segment_fd);
 }
 
 static uint64_t instant_of(const void *rank, uint64_t ticks)
@@ -287,37 +287,37 @@ static void read_rings(struct rank *rank, const struct snapshot *snapshot)
     const struct segment_window *window = &snapshot->clocks.window;
     const uint64_t paused_at =
         max_u64(snapshot->marks.paused_at_ticks, rank->identity.claimed.init_end_ticks);
-    const struct sampling_moment moment = {
-        .spans = {rank->segment_fd, instant_of, rank,
-                  snapshot->clocks.paused ? rank_instant_ns(rank, paused_at) : UINT64_MAX},
-        .account = rank->account,
+    const struct sampler_moment moment = {
+        .intervals = {rank->segment_fd, instant_of, rank,
+                      snapshot->clocks.paused ? rank_instant_ns(rank, paused_at) : UINT64_MAX},
+        .quota = rank->quota,
         .now_ns = rank_instant_ns(rank, snapshot->at_ticks),
         .from_ns = rank_instant_ns(rank, min_u64(window->from_ticks, snapshot->at_ticks)),
         .until_ns = rank_instant_ns(rank, min_u64(window->until_ticks, snapshot->at_ticks)),
-        .window_ns = rank->counts.window_ns};
-    sampling_read(rank->sampling, &moment);
+        .window_ns = rank->totals.window_ns};
+    sampler_read(rank->sampler, &moment);
     if (rank->cap)
         drop_rings(rank);
-    charge_sampling(rank);
+    charge_sampler(rank);
 }
 
 static void raise_totals(struct rank *rank, const struct snapshot *snapshot, enum rank_depth depth)
 {
-    const struct counts *seen = &snapshot->counts;
-    struct counts *counts = &rank->counts;
+    const struct call_totals *seen = &snapshot->totals;
+    struct call_totals *totals = &rank->totals;
     raise_to(&rank->since_init_ns,
              ns_between(rank, rank->identity.claimed.init_end_ticks, snapshot->at_ticks));
     follow_pause(rank, snapshot);
-    raise_to(&counts->window_ns, min_u64(seen->window_ns, rank->since_init_ns));
-    raise_to(&counts->mpi_ns, min_u64(seen->mpi_ns, counts->window_ns));
-    raise_to(&counts->calls, seen->calls);
-    raise_to(&counts->other_thread_calls, seen->other_thread_calls);
-    raise_to(&counts->sent_bytes, seen->sent_bytes);
-    raise_to(&counts->received_bytes, seen->received_bytes);
+    raise_to(&totals->window_ns, min_u64(seen->window_ns, rank->since_init_ns));
+    raise_to(&totals->mpi_ns, min_u64(seen->mpi_ns, totals->window_ns));
+    raise_to(&totals->calls, seen->calls);
+    raise_to(&totals->other_thread_calls, seen->other_thread_calls);
+    raise_to(&totals->sent_bytes, seen->sent_bytes);
+    raise_to(&totals->received_bytes, seen->received_bytes);
     raise_to(&rank->cpu_ns, follow_cpu(rank, snapshot, depth != RANK_PROGRESS));
     follow_window(rank, snapshot);
     if (depth != RANK_PROGRESS)
-        openmp_read(&rank->openmp, rank->segment_fd, snapshot, counts,
+        openmp_read(&rank->openmp, rank->segment_fd, snapshot, totals,
                     timebase_ns_per_tick(rank->timebase, source_of(rank)));
     raise_to(&rank->peak_rss_bytes, snapshot->status.peak_rss_bytes);
     raise_to(&rank->missed_requests, snapshot->status.missed_requests);
@@ -328,23 +328,23 @@ static void raise_totals(struct rank *rank, const struct snapshot *snapshot, enu
 
 static void keep_tables(struct rank *rank, const struct snapshot *snapshot)
 {
-    tally_clear(&rank->functions);
-    tally_clear(&rank->peers);
+    sum_table_clear(&rank->functions);
+    sum_table_clear(&rank->peers);
     regions_clear(&rank->regions);
     rank->regions = snapshot->regions;
     rank->functions = snapshot->functions;
     rank->peers = snapshot->peers;
-    cells_clear(&rank->cells);
+    call_breakdown_clear(&rank->cells);
     rank->cells = snapshot->cells;
     if (pread(rank->segment_fd, &rank->counters, sizeof rank->counters,
               offsetof(struct segment, counters)) != sizeof rank->counters)
         rank->counters = (struct segment_counters){0};
-    labels_read(&rank->labels, rank->segment_fd);
-    rank->labels_in_tables =
-        (struct segment_labels_used){rank->labels.module_count, rank->labels.communicator_count};
+    segment_names_read(&rank->names, rank->segment_fd);
+    rank->names_in_tables =
+        (struct segment_labels_used){rank->names.module_count, rank->names.communicator_count};
     arrivals_read(&rank->arrivals, rank->segment_fd, identity_ranks_expected(&rank->identity));
     hold_table_bytes(rank, rank->arrivals.count * sizeof *rank->arrivals.rows +
-                               snapshot_table_bytes(snapshot) + labels_bytes(&rank->labels));
+                               snapshot_table_bytes(snapshot) + segment_names_bytes(&rank->names));
 }
 
 static int take(const struct rank *rank, uint64_t end_ticks, bool with_tables,
@@ -352,7 +352,7 @@ static int take(const struct rank *rank, uint64_t end_ticks, bool with_tables,
 {
     const struct snapshot_request request = {
         .segment_fd = rank->segment_fd,
-        .account = rank->account,
+        .quota = rank->quota,
         .source = source_of(rank),
         .ns_per_tick = timebase_ns_per_tick(rank->timebase, source_of(rank)),
         .world_size = rank->identity.claimed.world_size,
@@ -362,7 +362,7 @@ static int take(const struct rank *rank, uint64_t end_ticks, bool with_tables,
     return snapshot_take(snapshot, &request);
 }
 
-/* A death is dated when we learnt of it, since this sample may have had to wait. One that nobody
+/* A death is dated when we learnt of it, since this reading may have had to wait. One that nobody
  * watched is dated at the last sign of life. */
 static uint64_t end_ticks_of(const struct rank *rank, const struct snapshot *snapshot)
 {
@@ -390,13 +390,13 @@ static void end(struct rank *rank, const struct snapshot *seen)
     detach(rank);
 }
 
-void rank_sample(struct rank *rank, enum rank_depth depth)
+void rank_read(struct rank *rank, enum rank_depth depth)
 {
     const bool with_tables = depth == RANK_TABLES;
     if (!rank_is_live(rank))
         return;
     rank->offered_again = false;
-    rank->next_edge_ns = UINT64_MAX; /* so that a sample that fails is not due again at once */
+    rank->next_edge_ns = UINT64_MAX; /* so that a failed reading is not due again at once */
     if (rank->rings_due_ns != UINT64_MAX)
         rank->rings_due_ns = clock_ns(CLOCK_MONOTONIC) + RINGS_GAP_NS;
     process_probe(rank->process, false);
@@ -426,12 +426,12 @@ void rank_renew(const struct rank *rank)
 void rank_take_samplers(struct rank *rank, const int *fds, size_t count)
 {
     if (!rank_is_live(rank) || rank->cap || !rank->identity.claimed.sampling ||
-        (!rank->sampling && !(rank->sampling = sampling_create())))
+        (!rank->sampler && !(rank->sampler = sampler_create())))
         return;
-    if (sampling_take(rank->sampling, rank->segment_fd, fds, count,
-                      account_spare_bytes(rank->account)))
+    if (sampler_take(rank->sampler, rank->segment_fd, fds, count,
+                     user_quota_spare_bytes(rank->quota)))
         rank->rings_due_ns = 0;
-    charge_sampling(rank);
+    charge_sampler(rank);
     rank_renew(rank);
 }
 
@@ -447,52 +447,52 @@ void rank_probe(struct rank *rank)
         process_probe(rank->process, true);
 }
 
-void rank_deposit(struct rank *rank, pid_t pid)
+void rank_store_fds(struct rank *rank, pid_t pid)
 {
     if (!rank_is_live(rank))
         return;
-    rank->ticket = depot_ticket_for(rank->identity.uid, pid, rank->identity.inode);
-    depot_keep(&rank->ticket, rank->segment_fd, process_pidfd(rank->process));
+    rank->stored_as = fd_store_name_for(rank->identity.uid, pid, rank->identity.inode);
+    fd_store_add(&rank->stored_as, rank->segment_fd, process_pidfd(rank->process));
 }
 
 bool rank_stalls_unnamed(const struct rank *rank)
 {
-    const struct labels *labels = &rank->labels;
+    const struct segment_names_copy *names = &rank->names;
     const uint32_t module = rank->in_site.module, communicator = rank->in_party.communicator;
-    return rank->window_is_open && rank->counts.in_call_ns > STALL_NS &&
-           ((module > rank->labels_in_tables.modules && labels_module(labels, module)) ||
-            (communicator > rank->labels_in_tables.communicators &&
-             labels_communicator(labels, communicator)));
+    return rank->window_is_open && rank->totals.in_call_ns > STALL_NS &&
+           ((module > rank->names_in_tables.modules && segment_names_module(names, module)) ||
+            (communicator > rank->names_in_tables.communicators &&
+             segment_names_communicator(names, communicator)));
 }
 
-bool rank_has_news(const struct rank *rank)
+bool rank_needs_reading(const struct rank *rank)
 {
     return rank_is_live(rank) &&
            (rank->offered_again || process_is_dead(rank->process) ||
-            (rank->sampling && clock_ns(CLOCK_MONOTONIC) >= rank->rings_due_ns));
+            (rank->sampler && clock_ns(CLOCK_MONOTONIC) >= rank->rings_due_ns));
 }
 
-enum rank_lap rank_take_lap(struct rank *rank)
+enum rank_activity rank_take_activity(struct rank *rank)
 {
-    const uint64_t window_ns = rank->counts.window_ns - rank->lap_window_ns;
-    const uint64_t paused_ns = rank->paused_ns - rank->lap_paused_ns;
-    rank->lap_window_ns = rank->counts.window_ns;
-    rank->lap_paused_ns = rank->paused_ns;
+    const uint64_t window_ns = rank->totals.window_ns - rank->asked_window_ns;
+    const uint64_t paused_ns = rank->paused_ns - rank->asked_paused_ns;
+    rank->asked_window_ns = rank->totals.window_ns;
+    rank->asked_paused_ns = rank->paused_ns;
     if (paused_ns > saturating_scaled(window_ns, SLIGHT_PAUSE_SHARE))
-        return LAP_PAUSED;
-    return window_ns > 0 ? LAP_COLLECTED : LAP_IDLE;
+        return RANK_PAUSED;
+    return window_ns > 0 ? RANK_COLLECTED : RANK_IDLE;
 }
 
-struct progress rank_point_at(struct rank *rank, uint64_t at_ns)
+struct rank_progress rank_point_at(struct rank *rank, uint64_t at_ns)
 {
-    struct progress *point = &rank->last_point;
-    const struct counts *counts = &rank->counts;
+    struct rank_progress *point = &rank->last_point;
+    const struct call_totals *totals = &rank->totals;
     const double share =
         saturating_share(max_u64(point->at_ns, rank->opened_ns), at_ns, rank->covered_until_ns);
     point->at_ns = max_u64(point->at_ns, at_ns);
-    point->window_ns = saturating_towards(point->window_ns, counts->window_ns, share);
+    point->window_ns = saturating_towards(point->window_ns, totals->window_ns, share);
     point->mpi_ns =
-        min_u64(saturating_towards(point->mpi_ns, counts->mpi_ns, share), point->window_ns);
-    point->sent_bytes = saturating_towards(point->sent_bytes, counts->sent_bytes, share);
+        min_u64(saturating_towards(point->mpi_ns, totals->mpi_ns, share), point->window_ns);
+    point->sent_bytes = saturating_towards(point->sent_bytes, totals->sent_bytes, share);
     return *point;
 }

@@ -15,7 +15,7 @@
 #include <wire.pb-c.h>
 
 /* What the timeline follows. Instants are on CLOCK_MONOTONIC, here and below. */
-struct progress {
+struct rank_progress {
     uint64_t at_ns;
     uint64_t window_ns;
     uint64_t mpi_ns;
@@ -24,17 +24,17 @@ struct progress {
 
 struct rank {
     struct identity identity;
-    struct depot_ticket ticket;
-    struct account *account;
+    struct fd_store_name stored_as;
+    struct user_quota *quota;
     uint64_t init_end_ns;
     uint64_t startup_ns;
     struct caps caps;     /* in force */
-    uint64_t spent_bytes; /* of its share of the budget, under this agent and earlier ones */
+    uint64_t spent_bytes; /* of its share of the byte cap, under this agent and earlier ones */
 
     Wire__RankState state;
     uint64_t since_init_ns;
-    struct counts counts;
-    union segment_site in_site; /* of counts.in_call */
+    struct call_totals totals;
+    union segment_site in_site; /* of totals.in_call */
     union segment_party in_party;
     struct openmp_times openmp;
     Wire__Cap cap;
@@ -45,48 +45,48 @@ struct rank {
     uint64_t peak_rss_bytes;
     uint64_t overhead_ns; /* an estimate, which may also fall */
     uint64_t missed_requests;
-    bool window_is_open;       /* also during a pause */
-    uint64_t opened_ns;        /* may lie ahead */
-    uint64_t covered_until_ns; /* the window's end, or the latest sample */
-    uint64_t next_edge_ns;     /* UINT64_MAX if none is known */
-    struct tally functions;    /* as of the last sample with tables */
-    struct tally peers;
-    struct regions regions;
-    struct cells cells;
-    struct labels labels;
+    bool window_is_open;        /* also during a pause */
+    uint64_t opened_ns;         /* may lie ahead */
+    uint64_t covered_until_ns;  /* the window's end, or the latest reading */
+    uint64_t next_edge_ns;      /* UINT64_MAX if none is known */
+    struct sum_table functions; /* as of the last reading with tables */
+    struct sum_table peers;
+    struct rank_regions regions;
+    struct call_breakdown cells;
+    struct segment_names_copy names;
     struct segment_counters counters; /* as claimed */
-    struct arrivals arrivals;
-    struct sampling *sampling; /* NULL until it has sent samplers */
-    uint64_t rings_due_ns;     /* when to read them; UINT64_MAX without any */
+    struct arrivals_copy arrivals;
+    struct sampler *sampler; /* NULL until it has sent samplers */
+    uint64_t rings_due_ns;   /* when to read them; UINT64_MAX without any */
 
     /* The rest is for rank.c alone. */
-    const struct timebase *timebase;
-    const struct pen *pen;
+    const struct node_timebase *timebase;
+    const struct control_block_writer *control_writer;
     int segment_fd;
     struct segment_control *control;
     struct process *process;
     bool offered_again;
-    uint64_t active_ns;      /* since_init_ns at the last sample that showed any use of MPI */
-    uint64_t active_calls;   /* at that sample */
-    uint64_t table_bytes;    /* as charged to the account */
-    uint64_t sampling_bytes; /* likewise */
+    uint64_t active_ns;     /* since_init_ns at the last reading that showed any use of MPI */
+    uint64_t active_calls;  /* at that reading */
+    uint64_t table_bytes;   /* as charged to the quota */
+    uint64_t sampler_bytes; /* likewise */
     uint64_t alive_ticks;
-    struct segment_labels_used labels_in_tables;
+    struct segment_labels_used names_in_tables;
     struct segment_stop stop;
     struct segment_cpu cpu;
-    struct progress last_point;
-    uint64_t lap_window_ns;
-    uint64_t lap_paused_ns;
+    struct rank_progress last_point;
+    uint64_t asked_window_ns;
+    uint64_t asked_paused_ns;
 };
 
 struct rank_services {
-    const struct timebase *timebase;
+    const struct node_timebase *timebase;
     const struct caps_policy *policy;
-    const struct pen *pen;
-    struct account *account;
+    const struct control_block_writer *control_writer;
+    struct user_quota *quota;
 };
 
-/* Takes the descriptor and the process, even if it fails. The rank comes sampled once. */
+/* Takes the descriptor and the process, even if it fails. The rank has been read once. */
 struct rank *rank_create(const struct identity *identity, int segment_fd, struct process *process,
                          const struct rank_services *services, struct error *err);
 void rank_destroy(struct rank *rank);
@@ -104,12 +104,12 @@ enum rank_depth {
 };
 
 /* These do nothing to a rank that has ended. */
-void rank_sample(struct rank *rank, enum rank_depth depth);
+void rank_read(struct rank *rank, enum rank_depth depth);
 void rank_renew(const struct rank *rank);
 void rank_note_offer(struct rank *rank);
 void rank_probe(struct rank *rank);
 void rank_take_samplers(struct rank *rank, const int *fds, size_t count);
-void rank_deposit(struct rank *rank, pid_t pid);
+void rank_store_fds(struct rank *rank, pid_t pid);
 
 /* Ends the window once it has lasted `after_ns`, or as soon after that as the hook can obey. */
 void rank_stop(struct rank *rank, enum segment_cap cap, uint64_t after_ns);
@@ -119,16 +119,16 @@ void rank_spend(struct rank *rank, uint64_t bytes);
 /* It has long been in a call whose module or communicator its last tables do not name. */
 bool rank_stalls_unnamed(const struct rank *rank);
 
-/* It has died or been offered again since its last sample, or its rings are due. */
-bool rank_has_news(const struct rank *rank);
+/* It has died or been offered again since its last reading, or its rings are due. */
+bool rank_needs_reading(const struct rank *rank);
 
 /* How the rank has spent its time since it was last asked. */
-enum rank_lap { LAP_IDLE, LAP_PAUSED, LAP_COLLECTED };
-enum rank_lap rank_take_lap(struct rank *rank);
+enum rank_activity { RANK_IDLE, RANK_PAUSED, RANK_COLLECTED };
+enum rank_activity rank_take_activity(struct rank *rank);
 
 /* A reading of its clock, by a rule that is the same for all ranks, so that they compare exactly.
  */
 uint64_t rank_instant_ns(const struct rank *rank, uint64_t ticks);
 
-/* Interpolates between the previous point and the latest sample, within the window. */
-struct progress rank_point_at(struct rank *rank, uint64_t at_ns);
+/* Interpolates between the previous point and the latest reading, within the window. */
+struct rank_progress rank_point_at(struct rank *rank, uint64_t at_ns);

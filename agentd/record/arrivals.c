@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static uint32_t rarity_of(const struct arrivals *arrivals, const struct segment_arrival *row)
+static uint32_t rarity_of(const struct arrivals_copy *arrivals, const struct segment_arrival *row)
 {
     if (row->span_ticks >= arrivals->threshold_ticks)
         return 0;

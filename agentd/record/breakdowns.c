@@ -21,19 +21,19 @@ struct entry {
 };
 
 /* One table in the making, in the order of the members. */
-struct sheet {
+struct entry_list {
     struct entry *entries;
     size_t used;
     uint32_t *latest; /* by key: its last entry, counted from 1 */
 };
 
-static struct entry *entry_for(struct sheet *sheet, uint32_t key, uint32_t member)
+static struct entry *entry_for(struct entry_list *list, uint32_t key, uint32_t member)
 {
-    if (!sheet->latest[key] || sheet->entries[sheet->latest[key] - 1].member != member) {
-        sheet->entries[sheet->used++] = (struct entry){.key = key, .member = member};
-        sheet->latest[key] = (uint32_t)sheet->used;
+    if (!list->latest[key] || list->entries[list->latest[key] - 1].member != member) {
+        list->entries[list->used++] = (struct entry){.key = key, .member = member};
+        list->latest[key] = (uint32_t)list->used;
     }
-    return &sheet->entries[sheet->latest[key] - 1];
+    return &list->entries[list->latest[key] - 1];
 }
 
 static void add_to(struct entry *entry, uint64_t calls, uint64_t time_ns, uint64_t bytes)
@@ -44,7 +44,7 @@ static void add_to(struct entry *entry, uint64_t calls, uint64_t time_ns, uint64
 }
 
 /* A message that was posted outside the window, or the region, has no call here to take over. */
-static void give_size(struct entry *unsized, struct entry *sized, const struct cell *late)
+static void give_size(struct entry *unsized, struct entry *sized, const struct call_cell *late)
 {
     const uint64_t calls = min_u64(late->calls, unsized->calls);
     const uint64_t time_ns = min_u64(late->time_ns, unsized->time_ns);
@@ -54,20 +54,21 @@ static void give_size(struct entry *unsized, struct entry *sized, const struct c
 }
 
 /* `set` is 0 for all of the cells. */
-static void add_member(struct sheet *sheet, enum axis axis, uint32_t member,
-                       const struct cells *cells, const struct cell_keys *keys, uint32_t set)
+static void add_member(struct entry_list *list, enum axis axis, uint32_t member,
+                       const struct call_breakdown *cells, const struct cell_keys *keys,
+                       uint32_t set)
 {
     for (size_t i = 0; i < cells->used; i++) {
-        const struct cell *cell = &cells->rows[i];
+        const struct call_cell *cell = &cells->rows[i];
         if ((cell->regions & set) == set)
-            add_to(entry_for(sheet, keys[i].rows[axis], member), cell->key.late ? 0 : cell->calls,
+            add_to(entry_for(list, keys[i].rows[axis], member), cell->key.late ? 0 : cell->calls,
                    cell->key.late ? 0 : cell->time_ns, cell->bytes);
     }
     for (size_t i = 0; (axis == AXIS_SIZE || axis == AXIS_EVERY_SIZE) && i < cells->used; i++) {
-        const struct cell *cell = &cells->rows[i];
+        const struct call_cell *cell = &cells->rows[i];
         if ((cell->regions & set) == set && cell->key.late)
-            give_size(entry_for(sheet, keys[i].unsized_row, member),
-                      entry_for(sheet, keys[i].rows[axis], member), cell);
+            give_size(entry_for(list, keys[i].unsized_row, member),
+                      entry_for(list, keys[i].rows[axis], member), cell);
     }
 }
 
@@ -77,18 +78,18 @@ static bool is_empty(const struct entry *entry)
 }
 
 /* A counting sort, which keeps the order of the members. */
-static Wire__Breakdown *table_of(const struct sheet *sheet, size_t key_count)
+static Wire__Breakdown *table_of(const struct entry_list *list, size_t key_count)
 {
     uint32_t *next = calloc(key_count + 1, sizeof *next);
     if (!next)
         return NULL;
-    for (size_t i = 0; i < sheet->used; i++)
-        next[sheet->entries[i].key + 1] += !is_empty(&sheet->entries[i]);
+    for (size_t i = 0; i < list->used; i++)
+        next[list->entries[i].key + 1] += !is_empty(&list->entries[i]);
     for (size_t key = 0; key < key_count; key++)
         next[key + 1] += next[key];
     Wire__Breakdown *table = columns_create(&wire__breakdown__descriptor, next[key_count]);
-    for (size_t i = 0; table && i < sheet->used; i++) {
-        const struct entry *entry = &sheet->entries[i];
+    for (size_t i = 0; table && i < list->used; i++) {
+        const struct entry *entry = &list->entries[i];
         if (is_empty(entry))
             continue;
         const size_t row = next[entry->key]++;
@@ -114,20 +115,21 @@ struct work {
 static Wire__Breakdown *break_down(const struct work *work, enum axis axis,
                                    const Wire__Region *region)
 {
-    struct sheet sheet = {work->entries, 0, calloc(work->key_counts[axis] + 1, sizeof(uint32_t))};
-    if (!sheet.latest)
+    struct entry_list list = {work->entries, 0,
+                              calloc(work->key_counts[axis] + 1, sizeof(uint32_t))};
+    if (!list.latest)
         return NULL;
     const struct cell_keys *keys = work->keys;
     for (uint32_t member = 0; member < work->source->rank_count; member++) {
         const struct rank *rank = work->source->ranks[member];
         const struct region *own = region ? regions_find(&rank->regions, region->number) : NULL;
         if (own || !region)
-            add_member(&sheet, axis, member, &rank->cells, keys,
+            add_member(&list, axis, member, &rank->cells, keys,
                        own ? UINT32_C(1) << (own - rank->regions.rows) : 0);
         keys += rank->cells.used;
     }
-    free(sheet.latest);
-    return table_of(&sheet, work->key_counts[axis]);
+    free(list.latest);
+    return table_of(&list, work->key_counts[axis]);
 }
 
 static Wire__SizeSums *sum_sizes(const Wire__Breakdown *by_size, const Wire__Sizes *keys,

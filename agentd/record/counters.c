@@ -20,7 +20,7 @@ static int64_t count_of(uint64_t count, bool known)
 static void fill_counts(Wire__Counters *table, size_t row, const struct rank *rank)
 {
     const struct segment_counters *counters = &rank->counters;
-    table->covered_ns[row] = min_u64(counters->covered_ns, rank->counts.window_ns);
+    table->covered_ns[row] = min_u64(counters->covered_ns, rank->totals.window_ns);
 #define FILL_COUNT(name) table->name[row] = count_of(counters->counts.name, table->covered_ns[row]);
     COUNTERS_OF_KERNEL(FILL_COUNT)
     table->accelerators[row] = counters->accelerators;
@@ -31,7 +31,7 @@ static void fill_counts(Wire__Counters *table, size_t row, const struct rank *ra
 static void fill_main_thread(Wire__Counters *table, size_t row, const struct rank *rank)
 {
     const struct segment_main_thread *thread = &rank->counters.main_thread;
-    const uint64_t compute_ns = rank->counts.window_ns - rank->counts.mpi_ns;
+    const uint64_t compute_ns = rank->totals.window_ns - rank->totals.mpi_ns;
     const uint64_t least_ns = min_u64(thread->blocked_ns, compute_ns);
     const bool bounded = thread->covered_ns || thread->blocked_ns || thread->awake_ns;
     const bool known =
@@ -40,8 +40,8 @@ static void fill_main_thread(Wire__Counters *table, size_t row, const struct ran
     table->blocked_max_ns[row] =
         count_of(max_u64(least_ns, saturating_between(thread->awake_ns, compute_ns)), bounded);
     table->core_wait_ns[row] =
-        count_of(min_u64(thread->core_wait_ns, rank->counts.window_ns), known);
-    table->main_cpu_ns[row] = count_of(min_u64(thread->cpu_ns, rank->counts.window_ns), known);
+        count_of(min_u64(thread->core_wait_ns, rank->totals.window_ns), known);
+    table->main_cpu_ns[row] = count_of(min_u64(thread->cpu_ns, rank->totals.window_ns), known);
 }
 
 static double running_share(const struct segment_event *event)
@@ -69,7 +69,7 @@ static void fill_hardware(Wire__Counters *table, size_t row, const struct rank *
     }
     table->hardware[row] = counters->hardware <= SEGMENT_HARDWARE_FAILED ? counters->hardware : 0;
     table->hardware_covered_ns[row] =
-        min_u64(counters->hardware_covered_ns, rank->counts.window_ns);
+        min_u64(counters->hardware_covered_ns, rank->totals.window_ns);
 }
 
 static uint32_t count_cpus(const struct segment_cpus *cpus)
@@ -139,7 +139,7 @@ static int fill_bindings(Wire__Counters *table, const struct record_source *sour
     }
     count_confined(sets, rows, table->cpu_count, table->ranks_on_cpus);
     for (size_t row = 0; row < rows; row++)
-        sets[row] = topology_cores(source->topology, &sets[row]);
+        sets[row] = cpu_topology_cores(source->topology, &sets[row]);
     count_confined(sets, rows, table->core_count, table->ranks_on_cores);
     free(sets);
     return listed ? 0 : -1;

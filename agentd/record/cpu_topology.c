@@ -8,21 +8,21 @@
 
 enum { NO_CORE = SEGMENT_CPUS };
 
-struct topology {
+struct cpu_topology {
     const char *sysfs;
     bool is_read[SEGMENT_CPUS];
     uint32_t core[SEGMENT_CPUS];
 };
 
-struct topology *topology_create(const char *sysfs)
+struct cpu_topology *cpu_topology_create(const char *sysfs)
 {
-    struct topology *topology = calloc(1, sizeof *topology);
+    struct cpu_topology *topology = calloc(1, sizeof *topology);
     if (topology)
         topology->sysfs = sysfs;
     return topology;
 }
 
-void topology_destroy(struct topology *topology)
+void cpu_topology_destroy(struct cpu_topology *topology)
 {
     free(topology);
 }
@@ -40,7 +40,8 @@ static uint32_t read_core(const char *sysfs, uint32_t cpu)
     return ranklist_next(&siblings, 0);
 }
 
-struct segment_cpus topology_cores(struct topology *topology, const struct segment_cpus *cpus)
+struct segment_cpus cpu_topology_cores(struct cpu_topology *topology,
+                                       const struct segment_cpus *cpus)
 {
     struct segment_cpus cores = {0};
     for (uint32_t cpu = 0; cpu < SEGMENT_CPUS; cpu++) {

@@ -5,14 +5,15 @@
 
 #include <stdbool.h>
 
-struct topology;
+struct cpu_topology;
 
 /* `sysfs` must outlive it. NULL when out of memory. */
-struct topology *topology_create(const char *sysfs);
-void topology_destroy(struct topology *topology);
+struct cpu_topology *cpu_topology_create(const char *sysfs);
+void cpu_topology_destroy(struct cpu_topology *topology);
 
 /* The cores of these CPUs, each as its lowest CPU. Empty if one of them is unknown. */
-struct segment_cpus topology_cores(struct topology *topology, const struct segment_cpus *cpus);
+struct segment_cpus cpu_topology_cores(struct cpu_topology *topology,
+                                       const struct segment_cpus *cpus);
 
 static inline bool cpus_have(const struct segment_cpus *cpus, uint32_t cpu)
 {

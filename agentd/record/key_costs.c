@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 struct key {
-    struct cost cost;
+    struct row_cost cost;
     uint32_t rows;
     uint32_t member;  /* the last that had it, counted from 1 */
     uint32_t regions; /* in which that one had it */
@@ -19,7 +19,7 @@ struct key_costs {
     struct key keys[];
 };
 
-static void add_cell(struct key *key, const struct cell *cell, uint32_t member, bool is_repeat)
+static void add_cell(struct key *key, const struct call_cell *cell, uint32_t member, bool is_repeat)
 {
     if (key->member != member + 1) {
         key->member = member + 1;
@@ -51,7 +51,7 @@ struct key_costs *key_costs_create(const struct record_source *source, const str
         costs->count += key_counts[axis];
     }
     for (uint32_t member = 0; member < source->rank_count; member++) {
-        const struct cells *cells = &source->ranks[member]->cells;
+        const struct call_breakdown *cells = &source->ranks[member]->cells;
         for (size_t i = 0; i < cells->used; i++, keys++)
             for (enum axis axis = 0; axis < AXES; axis++)
                 add_cell(&costs->keys[costs->first[axis] + keys->rows[axis]], &cells->rows[i],
@@ -70,7 +70,7 @@ void key_costs_destroy(struct key_costs *costs)
 static int costliest_first(const void *left, const void *right)
 {
     const struct key *a = *(struct key *const *)left, *b = *(struct key *const *)right;
-    const int order = cost_order(a->cost, b->cost);
+    const int order = row_cost_order(a->cost, b->cost);
     return order ? order : (a > b) - (a < b);
 }
 

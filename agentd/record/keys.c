@@ -10,109 +10,109 @@
 
 #define NO_MODULE UINT32_MAX
 
-struct directory {
+struct key_numbers {
     struct key_index modules;
     struct key_index axes[AXES];
-    const struct module_label *module_labels[LIMIT_MODULES];
+    const struct module_name *module_names[LIMIT_MODULES];
     bool lacks_memory;
 };
 
-static uint32_t number(struct directory *directory, struct key_index *key_index, uint64_t first,
+static uint32_t number(struct key_numbers *numbers, struct key_index *key_index, uint64_t first,
                        uint64_t second)
 {
     const uint32_t row = key_index_of(key_index, first, second);
-    directory->lacks_memory |= row == KEY_INDEX_FAILED;
+    numbers->lacks_memory |= row == KEY_INDEX_FAILED;
     return row;
 }
 
-static uint32_t module_row(struct directory *directory, const struct module_label *label)
+static uint32_t module_row(struct key_numbers *numbers, const struct module_name *named)
 {
-    const uint32_t row = number(directory, &directory->modules, label->digest, 0);
+    const uint32_t row = number(numbers, &numbers->modules, named->digest, 0);
     if (row >= LIMIT_MODULES)
         return NO_MODULE;
-    directory->module_labels[row] = label;
+    numbers->module_names[row] = named;
     return row;
 }
 
-static uint32_t size_row(struct directory *directory, uint16_t function, uint8_t size)
+static uint32_t size_row(struct key_numbers *numbers, uint16_t function, uint8_t size)
 {
-    return number(directory, &directory->axes[AXIS_SIZE], function,
+    return number(numbers, &numbers->axes[AXIS_SIZE], function,
                   size && size <= LIMIT_SIZE_CLASS ? size - 1U : LIMIT_SIZE_CLASS);
 }
 
 /* The second time, `costs` says which of the keys of the first are kept. */
-static void number_cells(struct directory *directory, const struct rank *rank,
+static void number_cells(struct key_numbers *numbers, const struct rank *rank,
                          struct cell_keys *keys, const struct key_costs *costs)
 {
-    const struct labels *labels = &rank->labels;
+    const struct segment_names_copy *names = &rank->names;
     uint32_t modules[1 + SEGMENT_MODULES] = {NO_MODULE};
-    for (uint32_t i = 1; i <= labels->module_count; i++)
-        modules[i] = module_row(directory, labels_module(labels, i));
+    for (uint32_t i = 1; i <= names->module_count; i++)
+        modules[i] = module_row(numbers, segment_names_module(names, i));
     for (size_t i = 0; i < rank->cells.used; i++) {
         bool kept[AXES];
         for (enum axis axis = 0; axis < AXES; axis++)
             kept[axis] = !costs || key_costs_keep(costs, axis, keys[i].rows[axis]);
         const struct segment_call_key *key = &rank->cells.rows[i].key;
         const uint16_t function = key->site.function;
-        const uint32_t module = kept[AXIS_SITE] && key->site.module <= labels->module_count
+        const uint32_t module = kept[AXIS_SITE] && key->site.module <= names->module_count
                                     ? modules[key->site.module]
                                     : NO_MODULE;
-        const struct segment_communicator *label =
-            kept[AXIS_COMMUNICATOR] ? labels_communicator(labels, key->communicator) : NULL;
+        const struct segment_communicator *named =
+            kept[AXIS_COMMUNICATOR] ? segment_names_communicator(names, key->communicator) : NULL;
         keys[i].rows[AXIS_SITE] =
-            number(directory, &directory->axes[AXIS_SITE], (uint64_t)module << 32 | function,
+            number(numbers, &numbers->axes[AXIS_SITE], (uint64_t)module << 32 | function,
                    module == NO_MODULE ? 0 : key->site.offset);
-        keys[i].rows[AXIS_EVERY_SIZE] = size_row(directory, function, key->size);
+        keys[i].rows[AXIS_EVERY_SIZE] = size_row(numbers, function, key->size);
         keys[i].rows[AXIS_SIZE] =
-            kept[AXIS_SIZE] ? keys[i].rows[AXIS_EVERY_SIZE] : size_row(directory, function, 0);
+            kept[AXIS_SIZE] ? keys[i].rows[AXIS_EVERY_SIZE] : size_row(numbers, function, 0);
         keys[i].rows[AXIS_COMMUNICATOR] =
-            number(directory, &directory->axes[AXIS_COMMUNICATOR], label ? label->id : 0, 0);
-        keys[i].unsized_row = key->late ? size_row(directory, function, 0) : 0;
+            number(numbers, &numbers->axes[AXIS_COMMUNICATOR], named ? named->id : 0, 0);
+        keys[i].unsized_row = key->late ? size_row(numbers, function, 0) : 0;
     }
 }
 
-static void clear_axes(struct directory *directory)
+static void clear_axes(struct key_numbers *numbers)
 {
     for (enum axis axis = 0; axis < AXES; axis++)
-        key_index_clear(&directory->axes[axis]);
+        key_index_clear(&numbers->axes[axis]);
 }
 
-static int number_all(struct directory *directory, const struct record_source *source,
+static int number_all(struct key_numbers *numbers, const struct record_source *source,
                       struct cell_keys *keys, const struct key_costs *costs)
 {
-    clear_axes(directory);
+    clear_axes(numbers);
     for (size_t member = 0; member < source->rank_count; member++) {
-        number_cells(directory, source->ranks[member], keys, costs);
+        number_cells(numbers, source->ranks[member], keys, costs);
         keys += source->ranks[member]->cells.used;
     }
-    return directory->lacks_memory ? -1 : 0;
+    return numbers->lacks_memory ? -1 : 0;
 }
 
-static int number_costliest(struct directory *directory, const struct record_source *source,
+static int number_costliest(struct key_numbers *numbers, const struct record_source *source,
                             struct cell_keys *keys, size_t most_rows, size_t *wanted_rows)
 {
-    if (number_all(directory, source, keys, NULL) != 0)
+    if (number_all(numbers, source, keys, NULL) != 0)
         return -1;
     size_t key_counts[AXES];
     for (enum axis axis = 0; axis < AXES; axis++)
-        key_counts[axis] = directory->axes[axis].count;
+        key_counts[axis] = numbers->axes[axis].count;
     struct key_costs *costs = key_costs_create(source, keys, key_counts);
     if (!costs)
         return -1;
     *wanted_rows = key_costs_choose(costs, most_rows);
-    const int result = *wanted_rows > most_rows ? number_all(directory, source, keys, costs) : 0;
+    const int result = *wanted_rows > most_rows ? number_all(numbers, source, keys, costs) : 0;
     key_costs_destroy(costs);
     return result;
 }
 
-static int fill_modules(Wire__Detail *detail, const struct directory *directory)
+static int fill_modules(Wire__Detail *detail, const struct key_numbers *numbers)
 {
     const size_t count =
-        directory->modules.count < LIMIT_MODULES ? directory->modules.count : LIMIT_MODULES;
+        numbers->modules.count < LIMIT_MODULES ? numbers->modules.count : LIMIT_MODULES;
     Wire__Modules *modules = detail->modules = columns_create(&wire__modules__descriptor, count);
     for (size_t i = 0; modules && i < count; i++) {
-        modules->path[i] = directory->module_labels[i]->path;
-        modules->build_id[i] = (char *)directory->module_labels[i]->build_id;
+        modules->path[i] = numbers->module_names[i]->path;
+        modules->build_id[i] = (char *)numbers->module_names[i]->build_id;
     }
     return modules ? 0 : -1;
 }
@@ -140,16 +140,16 @@ static int fill_sizes(Wire__Detail *detail, const struct key_index *keys)
 
 /* A name is local to a rank. That of the lowest rank that gave one is taken. */
 static int describe(Wire__Communicators *table, const struct key_index *ids, uint32_t row,
-                    const struct segment_communicator *label)
+                    const struct segment_communicator *named)
 {
-    if (!label || !ids->keys[row].first ||
-        (table->name[row] && (*table->name[row] || !*label->name)))
+    if (!named || !ids->keys[row].first ||
+        (table->name[row] && (*table->name[row] || !*named->name)))
         return 0;
     char name[LIMIT_TEXT_BYTES];
     free(table->name[row]);
-    table->name[row] = strdup(text_to_utf8(label->name, name, sizeof name));
-    table->id[row] = label->id;
-    table->size[row] = label->size;
+    table->name[row] = strdup(text_to_utf8(named->name, name, sizeof name));
+    table->id[row] = named->id;
+    table->size[row] = named->size;
     return table->name[row] ? 0 : -1;
 }
 
@@ -164,9 +164,9 @@ static int fill_communicators(Wire__Detail *detail, const struct record_source *
     for (size_t member = 0; member < source->rank_count; member++) {
         const struct rank *rank = source->ranks[member];
         for (size_t i = 0; i < rank->cells.used; i++, keys++)
-            if (describe(
-                    table, ids, keys->rows[AXIS_COMMUNICATOR],
-                    labels_communicator(&rank->labels, rank->cells.rows[i].key.communicator)) != 0)
+            if (describe(table, ids, keys->rows[AXIS_COMMUNICATOR],
+                         segment_names_communicator(&rank->names,
+                                                    rank->cells.rows[i].key.communicator)) != 0)
                 return -1;
     }
     for (uint32_t row = 0; row < count; row++)
@@ -178,15 +178,14 @@ static int fill_communicators(Wire__Detail *detail, const struct record_source *
 int record_keys_fill(Wire__Detail *detail, const struct record_source *source,
                      struct cell_keys *keys, size_t most_rows, size_t *wanted_rows)
 {
-    struct directory directory = {0};
+    struct key_numbers numbers = {0};
     const bool failed =
-        number_costliest(&directory, source, keys, most_rows, wanted_rows) != 0 ||
-        fill_modules(detail, &directory) != 0 ||
-        fill_sites(detail, &directory.axes[AXIS_SITE]) != 0 ||
-        fill_sizes(detail, &directory.axes[AXIS_SIZE]) != 0 ||
-        fill_communicators(detail, source, keys, &directory.axes[AXIS_COMMUNICATOR]) != 0;
-    key_index_clear(&directory.modules);
-    clear_axes(&directory);
+        number_costliest(&numbers, source, keys, most_rows, wanted_rows) != 0 ||
+        fill_modules(detail, &numbers) != 0 || fill_sites(detail, &numbers.axes[AXIS_SITE]) != 0 ||
+        fill_sizes(detail, &numbers.axes[AXIS_SIZE]) != 0 ||
+        fill_communicators(detail, source, keys, &numbers.axes[AXIS_COMMUNICATOR]) != 0;
+    key_index_clear(&numbers.modules);
+    clear_axes(&numbers);
     return failed ? -1 : 0;
 }
 

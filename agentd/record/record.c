@@ -58,11 +58,11 @@ static void fill_calls_in_progress(Wire__Totals *totals, const struct record_sou
     for (size_t i = 0; i < source->rank_count; i++) {
         const struct rank *rank = source->ranks[i];
         const union segment_party party = rank->in_party;
-        const struct module_label *module = labels_module(&rank->labels, rank->in_site.module);
+        const struct module_name *module = segment_names_module(&rank->names, rank->in_site.module);
         const struct segment_communicator *communicator =
-            labels_communicator(&rank->labels, party.communicator);
+            segment_names_communicator(&rank->names, party.communicator);
         const bool awaits = party.awaited && party.awaited <= SEGMENT_AWAITS_SEVERAL;
-        any |= rank->counts.in_call != 0;
+        any |= rank->totals.in_call != 0;
         totals->in_module[i] = module ? module->short_digest : 0;
         totals->in_offset[i] = module ? rank->in_site.offset : 0;
         totals->in_communicator[i] = communicator ? communicator->id : 0;
@@ -85,16 +85,16 @@ static void fill_totals(struct draft *draft, const struct record_source *source)
         totals->rank[i] = rank->identity.claimed.world_rank;
         totals->state[i] = rank->state;
         totals->since_init_ns[i] = rank->since_init_ns;
-        totals->window_ns[i] = rank->counts.window_ns;
-        totals->mpi_ns[i] = rank->counts.mpi_ns;
-        totals->calls[i] = rank->counts.calls;
-        totals->other_thread_calls[i] = rank->counts.other_thread_calls;
-        totals->sent_bytes[i] = rank->counts.sent_bytes;
-        totals->received_bytes[i] = rank->counts.received_bytes;
+        totals->window_ns[i] = rank->totals.window_ns;
+        totals->mpi_ns[i] = rank->totals.mpi_ns;
+        totals->calls[i] = rank->totals.calls;
+        totals->other_thread_calls[i] = rank->totals.other_thread_calls;
+        totals->sent_bytes[i] = rank->totals.sent_bytes;
+        totals->received_bytes[i] = rank->totals.received_bytes;
         totals->cpu_ns[i] = rank->cpu_ns;
         totals->peak_rss_bytes[i] = rank->peak_rss_bytes;
-        totals->in_call[i] = rank->counts.in_call;
-        totals->in_call_ns[i] = rank->counts.in_call_ns;
+        totals->in_call[i] = rank->totals.in_call;
+        totals->in_call_ns[i] = rank->totals.in_call_ns;
         totals->cap[i] = rank->cap;
         totals->skipped_ns[i] = rank->skipped_ns;
         totals->overhead_ns[i] = rank->overhead_ns;
@@ -105,7 +105,7 @@ static void fill_totals(struct draft *draft, const struct record_source *source)
     fill_calls_in_progress(totals, source);
 }
 
-static void fill_ports(struct draft *draft, const struct traffic *traffic)
+static void fill_ports(struct draft *draft, const struct part_traffic *traffic)
 {
     Wire__Ports *ports = &draft->ports;
     if (!allocate(draft, &ports->base, traffic->count))
@@ -176,7 +176,7 @@ static void add_caps(struct draft *draft, const struct rank *rank)
         add_ceiling(draft, "--max-bytes", units_size((double)caps->max_bytes));
 }
 
-static void add_region_limits(struct draft *draft, const struct regions *regions)
+static void add_region_limits(struct draft *draft, const struct rank_regions *regions)
 {
     struct error notice;
     error_describe(&notice,

@@ -1,4 +1,4 @@
-/* record.h - a part's state as a tick or a detail. */
+/* record.h - a part's state as a totals record or a detail. */
 #pragma once
 
 #include "agentd/ports/traffic.h"
@@ -31,8 +31,8 @@ static inline size_t record_most_rows(const struct record_cut *cut)
 struct record_source {
     struct rank *const *ranks; /* in ascending order; at least one */
     size_t rank_count;
-    const struct traffic *traffic;
-    struct topology *topology;
+    const struct part_traffic *traffic;
+    struct cpu_topology *topology;
     uint64_t origin_ns; /* age 0 */
     uint64_t age_ns;
     uint64_t timelines_before;

@@ -13,20 +13,20 @@
 
 enum { WHOLE_RUN = 0 };
 
-static struct tally functions_of(const struct rank *rank, uint32_t number)
+static struct sum_table functions_of(const struct rank *rank, uint32_t number)
 {
     if (number == WHOLE_RUN)
         return rank->functions;
     const struct region *region = regions_find(&rank->regions, number);
-    return region ? region->functions : (struct tally){0};
+    return region ? region->functions : (struct sum_table){0};
 }
 
-static struct tally peers_of(const struct rank *rank, uint32_t number)
+static struct sum_table peers_of(const struct rank *rank, uint32_t number)
 {
     if (number == WHOLE_RUN)
         return rank->peers;
     const struct region *region = regions_find(&rank->regions, number);
-    return region ? region->peers : (struct tally){0};
+    return region ? region->peers : (struct sum_table){0};
 }
 
 static int fill_functions(Wire__Functions **table, const struct record_source *source,
@@ -40,32 +40,32 @@ static int fill_functions(Wire__Functions **table, const struct record_source *s
     if (!functions)
         return -1;
     for (uint32_t member = 0; member < members; member++) {
-        const struct tally tally = functions_of(source->ranks[member], number);
-        for (size_t i = 0; i < tally.used; i++, at++) {
+        const struct sum_table sums = functions_of(source->ranks[member], number);
+        for (size_t i = 0; i < sums.used; i++, at++) {
             functions->member[at] = member;
-            functions->function[at] = tally.rows[i].key;
-            functions->calls[at] = tally.rows[i].count;
-            functions->time_ns[at] = tally.rows[i].time_ns;
-            functions->sent_bytes[at] = tally.rows[i].sent_bytes;
-            functions->received_bytes[at] = tally.rows[i].received_bytes;
+            functions->function[at] = sums.rows[i].key;
+            functions->calls[at] = sums.rows[i].count;
+            functions->time_ns[at] = sums.rows[i].time_ns;
+            functions->sent_bytes[at] = sums.rows[i].sent_bytes;
+            functions->received_bytes[at] = sums.rows[i].received_bytes;
         }
     }
     return 0;
 }
 
 /* Returns -1 when out of memory. */
-static int add_peers(Wire__Peers *peers, uint32_t member, struct tally tally, size_t most)
+static int add_peers(Wire__Peers *peers, uint32_t member, struct sum_table sums, size_t most)
 {
-    struct tally_row *copy = NULL;
-    if (tally.used > most) {
-        copy = malloc(tally.used * sizeof *copy);
+    struct sum_row *copy = NULL;
+    if (sums.used > most) {
+        copy = malloc(sums.used * sizeof *copy);
         if (!copy)
             return -1;
-        tally.rows = memcpy(copy, tally.rows, tally.used * sizeof *copy);
-        tally_merge(&tally, most, SEGMENT_PEER_OTHER);
+        sums.rows = memcpy(copy, sums.rows, sums.used * sizeof *copy);
+        sum_table_merge(&sums, most, SEGMENT_PEER_OTHER);
     }
-    for (size_t i = 0; i < tally.used; i++) {
-        const struct tally_row *row = &tally.rows[i];
+    for (size_t i = 0; i < sums.used; i++) {
+        const struct sum_row *row = &sums.rows[i];
         const size_t at = peers->n_member++;
         peers->member[at] = member;
         peers->peer[at] = row->key == SEGMENT_PEER_OTHER ? -1 : (int32_t)row->key;
@@ -108,30 +108,30 @@ static int fill_region_totals(Wire__RegionTotals **table, const struct record_so
             continue;
         totals->member[at] = member;
         totals->entries[at] = region->entries;
-        totals->window_ns[at] = region->counts.window_ns;
+        totals->window_ns[at] = region->totals.window_ns;
         totals->paused_ns[at] = region->paused_ns;
-        totals->mpi_ns[at] = region->counts.mpi_ns;
-        totals->calls[at] = region->counts.calls;
-        totals->other_thread_calls[at] = region->counts.other_thread_calls;
-        totals->sent_bytes[at] = region->counts.sent_bytes;
-        totals->received_bytes[at++] = region->counts.received_bytes;
+        totals->mpi_ns[at] = region->totals.mpi_ns;
+        totals->calls[at] = region->totals.calls;
+        totals->other_thread_calls[at] = region->totals.other_thread_calls;
+        totals->sent_bytes[at] = region->totals.sent_bytes;
+        totals->received_bytes[at++] = region->totals.received_bytes;
     }
     return 0;
 }
 
 /* A row for each region of any rank, with the time in it; the longest LIMIT_REGIONS of them. The
  * rest overlap, so their sum would mean nothing. */
-static int list_regions(const struct record_source *source, struct tally *numbers)
+static int list_regions(const struct record_source *source, struct sum_table *numbers)
 {
     for (size_t i = 0; i < source->rank_count; i++) {
-        const struct regions *own = &source->ranks[i]->regions;
+        const struct rank_regions *own = &source->ranks[i]->regions;
         for (const struct region *region = regions_above(own, WHOLE_RUN); region;
              region = regions_above(own, region->number))
-            if (tally_add(numbers, (struct tally_row){.key = region->number,
-                                                      .time_ns = region->counts.window_ns}) != 0)
+            if (sum_table_add(numbers, (struct sum_row){.key = region->number,
+                                                        .time_ns = region->totals.window_ns}) != 0)
                 return -1;
     }
-    tally_merge(numbers, LIMIT_REGIONS, UINT32_MAX);
+    sum_table_merge(numbers, LIMIT_REGIONS, UINT32_MAX);
     numbers->used = min_u64(numbers->used, LIMIT_REGIONS);
     return 0;
 }
@@ -152,13 +152,13 @@ static int add_region(Wire__Detail *detail, const struct record_source *source, 
 
 static int fill_regions(Wire__Detail *detail, const struct record_source *source)
 {
-    struct tally numbers = {0};
+    struct sum_table numbers = {0};
     if (list_regions(source, &numbers) == 0)
         detail->regions = (Wire__Region **)calloc(numbers.used + 1, sizeof(Wire__Region *));
     int result = detail->regions ? 0 : -1;
     for (size_t i = 0; result == 0 && i < numbers.used; i++)
         result = add_region(detail, source, numbers.rows[i].key);
-    tally_clear(&numbers);
+    sum_table_clear(&numbers);
     return result;
 }
 
@@ -168,8 +168,8 @@ static size_t longest_of_a_rank(const struct record_source *source)
     for (size_t i = 0; i < source->rank_count; i++) {
         const struct rank *rank = source->ranks[i];
         rows = max_u64(rows, rank->peers.used);
-        if (rank->sampling && source->cut.extent < RECORD_NO_BREAKDOWNS)
-            rows = max_u64(rows, min_u64(rank->sampling->spots.keys.count, SAMPLES_RANK_ROWS));
+        if (rank->sampler && source->cut.extent < RECORD_NO_BREAKDOWNS)
+            rows = max_u64(rows, min_u64(rank->sampler->counts.keys.count, SAMPLES_RANK_ROWS));
     }
     return rows;
 }

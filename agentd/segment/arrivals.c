@@ -14,7 +14,7 @@ static bool copy(int segment_fd, void *out, size_t size, size_t offset)
            (ssize_t)size;
 }
 
-static bool attempt_read(struct arrivals *arrivals, int segment_fd, uint32_t most)
+static bool attempt_read(struct arrivals_copy *arrivals, int segment_fd, uint32_t most)
 {
     struct segment_arrivals_head head, after;
     if (!copy(segment_fd, &head, sizeof head, 0) || head.generation % 2)
@@ -32,19 +32,19 @@ static bool attempt_read(struct arrivals *arrivals, int segment_fd, uint32_t mos
         return false;
     }
     free(arrivals->rows);
-    *arrivals = (struct arrivals){rows, count, head.threshold_ticks};
+    *arrivals = (struct arrivals_copy){rows, count, head.threshold_ticks};
     return true;
 }
 
-void arrivals_read(struct arrivals *arrivals, int segment_fd, uint32_t ranks_expected)
+void arrivals_read(struct arrivals_copy *arrivals, int segment_fd, uint32_t ranks_expected)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++)
         if (attempt_read(arrivals, segment_fd, arrivals_allowed(ranks_expected)))
             return;
 }
 
-void arrivals_clear(struct arrivals *arrivals)
+void arrivals_clear(struct arrivals_copy *arrivals)
 {
     free(arrivals->rows);
-    *arrivals = (struct arrivals){0};
+    *arrivals = (struct arrivals_copy){0};
 }

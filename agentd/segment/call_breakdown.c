@@ -12,11 +12,11 @@ enum {
     MOST_CELLS = 2 * KEYED_CELLS,
 };
 
-static int append(struct cells *cells, struct cell cell)
+static int append(struct call_breakdown *cells, struct call_cell cell)
 {
     if (cells->used == cells->capacity) {
         const size_t capacity = max_u64(2 * cells->capacity, 32);
-        struct cell *rows = reallocarray(cells->rows, capacity, sizeof *rows);
+        struct call_cell *rows = reallocarray(cells->rows, capacity, sizeof *rows);
         if (!rows)
             return -1;
         cells->rows = rows;
@@ -26,7 +26,7 @@ static int append(struct cells *cells, struct cell cell)
     return 0;
 }
 
-static struct cell without_key(struct cell cell, bool keeps_regions)
+static struct call_cell without_key(struct call_cell cell, bool keeps_regions)
 {
     if (cell.key.late)
         cell.calls = cell.time_ns = 0;
@@ -35,7 +35,7 @@ static struct cell without_key(struct cell cell, bool keeps_regions)
     return cell;
 }
 
-static int merge(struct cells *cells, struct cell cell)
+static int merge(struct call_breakdown *cells, struct call_cell cell)
 {
     const uint64_t rest = (uint64_t)cell.regions << 32 | (uint64_t)cell.key.communicator << 16 |
                           (uint64_t)cell.key.size << 8 | cell.key.late;
@@ -44,20 +44,20 @@ static int merge(struct cells *cells, struct cell cell)
         return -1;
     if (row == cells->used)
         return append(cells, cell);
-    struct cell *sum = &cells->rows[row];
+    struct call_cell *sum = &cells->rows[row];
     sum->calls = saturating_sum(sum->calls, cell.calls);
     sum->time_ns = saturating_sum(sum->time_ns, cell.time_ns);
     sum->bytes = saturating_sum(sum->bytes, cell.bytes);
     return 0;
 }
 
-static int merge_again(struct cells *cells, size_t keyed)
+static int merge_again(struct call_breakdown *cells, size_t keyed)
 {
     const size_t count = cells->used;
     key_index_clear(&cells->index);
     cells->used = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct cell cell = cells->rows[i];
+        const struct call_cell cell = cells->rows[i];
         if (merge(cells, i < keyed ? cell : without_key(cell, cells->used < REGION_CELLS)) != 0)
             return -1;
     }
@@ -66,10 +66,10 @@ static int merge_again(struct cells *cells, size_t keyed)
 
 static int costliest_first(const void *left, const void *right)
 {
-    return cost_order(cell_cost(left), cell_cost(right));
+    return row_cost_order(call_cell_cost(left), call_cell_cost(right));
 }
 
-static int make_room(struct cells *cells)
+static int make_room(struct call_breakdown *cells)
 {
     if (cells->used < MOST_CELLS)
         return 0;
@@ -78,7 +78,7 @@ static int make_room(struct cells *cells)
     return merge_again(cells, KEYED_CELLS);
 }
 
-int cells_expect_repeats(struct cells *cells)
+int call_breakdown_expect_repeats(struct call_breakdown *cells)
 {
     if (cells->merges)
         return 0;
@@ -86,24 +86,24 @@ int cells_expect_repeats(struct cells *cells)
     return merge_again(cells, cells->used);
 }
 
-int cells_add(struct cells *cells, struct segment_call_key key, uint32_t regions,
-              const struct tally_row *row)
+int call_breakdown_add(struct call_breakdown *cells, struct segment_call_key key, uint32_t regions,
+                       const struct sum_row *row)
 {
-    const struct cell cell = {key, regions, min_u64(row->count, SATURATING_MAX), row->time_ns,
-                              saturating_sum(row->sent_bytes, row->received_bytes)};
+    const struct call_cell cell = {key, regions, min_u64(row->count, SATURATING_MAX), row->time_ns,
+                                   saturating_sum(row->sent_bytes, row->received_bytes)};
     if (!cells->merges)
         return append(cells, cell);
     return make_room(cells) == 0 ? merge(cells, cell) : -1;
 }
 
-void cells_finish(struct cells *cells)
+void call_breakdown_finish(struct call_breakdown *cells)
 {
     key_index_clear(&cells->index);
 }
 
-void cells_clear(struct cells *cells)
+void call_breakdown_clear(struct call_breakdown *cells)
 {
-    cells_finish(cells);
+    call_breakdown_finish(cells);
     free(cells->rows);
-    *cells = (struct cells){0};
+    *cells = (struct call_breakdown){0};
 }

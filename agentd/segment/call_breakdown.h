@@ -8,7 +8,7 @@
 #include "common/key_index.h"
 #include "proto/segment.h"
 
-struct cell {
+struct call_cell {
     struct segment_call_key key;
     uint32_t regions;
     uint64_t calls;
@@ -16,13 +16,13 @@ struct cell {
     uint64_t bytes;
 };
 
-static inline struct cost cell_cost(const struct cell *cell)
+static inline struct row_cost call_cell_cost(const struct call_cell *cell)
 {
-    return (struct cost){cell->time_ns, cell->bytes, cell->calls};
+    return (struct row_cost){cell->time_ns, cell->bytes, cell->calls};
 }
 
-struct cells {
-    struct cell *rows;
+struct call_breakdown {
+    struct call_cell *rows;
     size_t used;
     size_t capacity;
     bool lacks_keys; /* some calls found no room for theirs, here or in the hook */
@@ -32,11 +32,11 @@ struct cells {
 
 /* Before a thread's rows, unless it is the first. Returns -1 when out of memory, as does the next.
  */
-int cells_expect_repeats(struct cells *cells);
-int cells_add(struct cells *cells, struct segment_call_key key, uint32_t regions,
-              const struct tally_row *row);
+int call_breakdown_expect_repeats(struct call_breakdown *cells);
+int call_breakdown_add(struct call_breakdown *cells, struct segment_call_key key, uint32_t regions,
+                       const struct sum_row *row);
 
 /* After the last thread's rows. */
-void cells_finish(struct cells *cells);
+void call_breakdown_finish(struct call_breakdown *cells);
 
-void cells_clear(struct cells *cells);
+void call_breakdown_clear(struct call_breakdown *cells);

@@ -7,20 +7,20 @@
 #define CONTROL_OFFSET offsetof(struct segment, control)
 #define MAPPED_BYTES (CONTROL_OFFSET + sizeof(struct segment_control))
 
-int pen_open(struct pen *pen)
+int control_block_open_writer(struct control_block_writer *writer)
 {
-    pen->fd = (int)syscall(SYS_memfd_create, "mpiwatch-pen", MFD_CLOEXEC);
-    return pen->fd < 0 ? -1 : 0;
+    writer->fd = (int)syscall(SYS_memfd_create, "mpiwatch-pen", MFD_CLOEXEC);
+    return writer->fd < 0 ? -1 : 0;
 }
 
-void pen_close(struct pen *pen)
+void control_block_close_writer(struct control_block_writer *writer)
 {
-    if (pen->fd >= 0)
-        close(pen->fd);
-    pen->fd = -1;
+    if (writer->fd >= 0)
+        close(writer->fd);
+    writer->fd = -1;
 }
 
-struct segment_control *pen_map_control(int segment_fd)
+struct segment_control *control_block_map(int segment_fd)
 {
     char *start = mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, segment_fd, 0);
     if (start == MAP_FAILED)
@@ -29,15 +29,15 @@ struct segment_control *pen_map_control(int segment_fd)
     return (struct segment_control *)(start + CONTROL_OFFSET);
 }
 
-void pen_unmap_control(struct segment_control *control)
+void control_block_unmap(struct segment_control *control)
 {
     if (control)
         munmap((char *)control - CONTROL_OFFSET, MAPPED_BYTES);
 }
 
-void pen_write(const struct pen *pen, struct segment_control *control, size_t offset,
-               const void *bytes, size_t size)
+void control_block_write(const struct control_block_writer *writer, struct segment_control *control,
+                         size_t offset, const void *bytes, size_t size)
 {
-    if (control && pwrite(pen->fd, bytes, size, 0) == (ssize_t)size)
-        (void)!pread(pen->fd, (char *)control + offset, size, 0);
+    if (control && pwrite(writer->fd, bytes, size, 0) == (ssize_t)size)
+        (void)!pread(writer->fd, (char *)control + offset, size, 0);
 }

@@ -19,5 +19,5 @@ int identity_read(struct identity *identity, int segment_fd, uid_t uid, struct e
 bool identity_same_launch(const struct identity *a, const struct identity *b);
 bool identity_same_program(const struct identity *a, const struct identity *b);
 
-/* The ranks of its run that are collected, which share the budget. */
+/* The ranks of its run that are collected, which share the byte cap. */
 uint32_t identity_ranks_expected(const struct identity *identity);

@@ -10,7 +10,7 @@ static bool is_in(uint32_t set, size_t row)
     return set >> row & 1;
 }
 
-int regions_list(struct regions *regions, const struct segment_marks *marks,
+int regions_list(struct rank_regions *regions, const struct segment_marks *marks,
                  const struct segment_clocks *clocks, double ns_per_tick)
 {
     const size_t count = min_u64(marks->regions_used, SEGMENT_REGIONS);
@@ -29,69 +29,69 @@ int regions_list(struct regions *regions, const struct segment_marks *marks,
             .number = (uint32_t)min_u64(region->number, INT32_MAX),
             .entries = min_u64(region->entries, SATURATING_MAX),
             .paused_ns = saturating_scaled(min_u64(paused, clocks->paused_ticks), ns_per_tick),
-            .counts.window_ns =
+            .totals.window_ns =
                 saturating_scaled(min_u64(window, clocks->window_ticks), ns_per_tick)};
     }
     return 0;
 }
 
-int regions_add_function(struct regions *regions, uint32_t set, uint32_t thread,
-                         struct tally_row row)
+int regions_add_function(struct rank_regions *regions, uint32_t set, uint32_t thread,
+                         struct sum_row row)
 {
     for (size_t i = 0; i < regions->count; i++) {
         if (!is_in(set, i))
             continue;
         struct region *region = &regions->rows[i];
-        counts_add(&region->counts, thread, &row);
-        region->counts.mpi_ns = min_u64(region->counts.mpi_ns, region->counts.window_ns);
-        if (tally_add(&region->functions, row) != 0)
+        call_totals_add(&region->totals, thread, &row);
+        region->totals.mpi_ns = min_u64(region->totals.mpi_ns, region->totals.window_ns);
+        if (sum_table_add(&region->functions, row) != 0)
             return -1;
     }
     return 0;
 }
 
-int regions_add_peer(struct regions *regions, uint32_t set, struct tally_row row)
+int regions_add_peer(struct rank_regions *regions, uint32_t set, struct sum_row row)
 {
     for (size_t i = 0; i < regions->count; i++)
-        if (is_in(set, i) && tally_add(&regions->rows[i].peers, row) != 0)
+        if (is_in(set, i) && sum_table_add(&regions->rows[i].peers, row) != 0)
             return -1;
     return 0;
 }
 
-void regions_merge(struct regions *regions, const struct segment_activity *activity)
+void regions_merge(struct rank_regions *regions, const struct segment_activity *activity)
 {
     regions->lacking_calls |= activity->regions_lacking_calls;
     regions->lacking_peers |= activity->regions_lacking_peers;
     for (size_t i = 0; i < regions->count; i++) {
-        tally_merge(&regions->rows[i].functions, FUNCTION_ID_LIMIT, FUNCTION_ID_LIMIT);
-        tally_merge(&regions->rows[i].peers, SEGMENT_REGION_PEER_ROWS, SEGMENT_PEER_OTHER);
+        sum_table_merge(&regions->rows[i].functions, FUNCTION_ID_LIMIT, FUNCTION_ID_LIMIT);
+        sum_table_merge(&regions->rows[i].peers, SEGMENT_REGION_PEER_ROWS, SEGMENT_PEER_OTHER);
     }
 }
 
-const struct region *regions_above(const struct regions *regions, uint32_t number)
+const struct region *regions_above(const struct rank_regions *regions, uint32_t number)
 {
     const struct region *next = NULL;
     for (size_t i = 0; i < regions->count; i++) {
         const struct region *region = &regions->rows[i];
         if (region->number > number && (!next || region->number < next->number) &&
-            region->counts.window_ns > 0 && !is_in(regions->lacking_calls, i))
+            region->totals.window_ns > 0 && !is_in(regions->lacking_calls, i))
             next = region;
     }
     return next;
 }
 
-const struct region *regions_find(const struct regions *regions, uint32_t number)
+const struct region *regions_find(const struct rank_regions *regions, uint32_t number)
 {
     const struct region *region = regions_above(regions, number - 1);
     return region && region->number == number ? region : NULL;
 }
 
-void regions_clear(struct regions *regions)
+void regions_clear(struct rank_regions *regions)
 {
     for (size_t i = 0; i < regions->count; i++) {
-        tally_clear(&regions->rows[i].functions);
-        tally_clear(&regions->rows[i].peers);
+        sum_table_clear(&regions->rows[i].functions);
+        sum_table_clear(&regions->rows[i].peers);
     }
     free(regions->rows);
-    *regions = (struct regions){0};
+    *regions = (struct rank_regions){0};
 }

@@ -3,14 +3,14 @@
 
 #include <stdint.h>
 
-struct cost {
+struct row_cost {
     uint64_t time_ns;
     uint64_t bytes;
     uint64_t calls;
 };
 
 /* For qsort: the costliest first. */
-static inline int cost_order(struct cost a, struct cost b)
+static inline int row_cost_order(struct row_cost a, struct row_cost b)
 {
     if (a.time_ns != b.time_ns)
         return a.time_ns < b.time_ns ? 1 : -1;

@@ -15,7 +15,7 @@ static bool copy(int segment_fd, void *out, size_t size, size_t offset)
     return pread(segment_fd, out, size, (off_t)offset) == (ssize_t)size;
 }
 
-static bool read_module(struct module_label *label, int segment_fd, uint32_t row)
+static bool read_module(struct module_name *named, int segment_fd, uint32_t row)
 {
     struct segment_module module;
     if (!copy(segment_fd, &module, sizeof module,
@@ -23,27 +23,27 @@ static bool read_module(struct module_label *label, int segment_fd, uint32_t row
         return false;
     char path[LIMIT_TEXT_BYTES];
     module.path[sizeof module.path - 1] = '\0';
-    *label = (struct module_label){.path = strdup(text_to_utf8(module.path, path, sizeof path))};
+    *named = (struct module_name){.path = strdup(text_to_utf8(module.path, path, sizeof path))};
     for (size_t i = 0; i < min_u64(module.build_id_bytes, sizeof module.build_id); i++)
-        snprintf(&label->build_id[2 * i], sizeof "ff", "%02x", module.build_id[i]);
-    label->digest = id_mix_text(id_mix_text(0, path), label->build_id);
-    label->short_digest = id_of_module(path, label->build_id);
-    return label->path;
+        snprintf(&named->build_id[2 * i], sizeof "ff", "%02x", module.build_id[i]);
+    named->digest = id_mix_text(id_mix_text(0, path), named->build_id);
+    named->short_digest = id_of_module(path, named->build_id);
+    return named->path;
 }
 
-static void read_modules(struct labels *labels, int segment_fd, uint32_t count)
+static void read_modules(struct segment_names_copy *names, int segment_fd, uint32_t count)
 {
-    struct module_label *modules =
-        count > labels->module_count ? reallocarray(labels->modules, count, sizeof *modules) : NULL;
+    struct module_name *modules =
+        count > names->module_count ? reallocarray(names->modules, count, sizeof *modules) : NULL;
     if (!modules)
         return;
-    labels->modules = modules;
-    while (labels->module_count < count &&
-           read_module(&modules[labels->module_count], segment_fd, labels->module_count))
-        labels->module_count++;
+    names->modules = modules;
+    while (names->module_count < count &&
+           read_module(&modules[names->module_count], segment_fd, names->module_count))
+        names->module_count++;
 }
 
-static void read_communicators(struct labels *labels, int segment_fd, uint32_t count)
+static void read_communicators(struct segment_names_copy *names, int segment_fd, uint32_t count)
 {
     struct segment_communicator *rows = count ? calloc(count, sizeof *rows) : NULL;
     if (!rows || !copy(segment_fd, rows, count * sizeof *rows,
@@ -53,34 +53,34 @@ static void read_communicators(struct labels *labels, int segment_fd, uint32_t c
     }
     for (uint32_t i = 0; i < count; i++)
         rows[i].name[sizeof rows->name - 1] = '\0';
-    free(labels->communicators);
-    labels->communicators = rows;
-    labels->communicator_count = count;
+    free(names->communicators);
+    names->communicators = rows;
+    names->communicator_count = count;
 }
 
-void labels_read(struct labels *labels, int segment_fd)
+void segment_names_read(struct segment_names_copy *names, int segment_fd)
 {
     struct segment_labels_used used;
     if (!copy(segment_fd, &used, sizeof used, offsetof(struct segment, labels.used)))
         return;
-    read_modules(labels, segment_fd, (uint32_t)min_u64(used.modules, SEGMENT_MODULES));
-    read_communicators(labels, segment_fd,
+    read_modules(names, segment_fd, (uint32_t)min_u64(used.modules, SEGMENT_MODULES));
+    read_communicators(names, segment_fd,
                        (uint32_t)min_u64(used.communicators, SEGMENT_COMMUNICATORS));
 }
 
-size_t labels_bytes(const struct labels *labels)
+size_t segment_names_bytes(const struct segment_names_copy *names)
 {
-    size_t bytes = labels->communicator_count * sizeof *labels->communicators;
-    for (uint32_t i = 0; i < labels->module_count; i++)
-        bytes += sizeof *labels->modules + strlen(labels->modules[i].path);
+    size_t bytes = names->communicator_count * sizeof *names->communicators;
+    for (uint32_t i = 0; i < names->module_count; i++)
+        bytes += sizeof *names->modules + strlen(names->modules[i].path);
     return bytes;
 }
 
-void labels_clear(struct labels *labels)
+void segment_names_clear(struct segment_names_copy *names)
 {
-    for (uint32_t i = 0; i < labels->module_count; i++)
-        free(labels->modules[i].path);
-    free(labels->modules);
-    free(labels->communicators);
-    *labels = (struct labels){0};
+    for (uint32_t i = 0; i < names->module_count; i++)
+        free(names->modules[i].path);
+    free(names->modules);
+    free(names->communicators);
+    *names = (struct segment_names_copy){0};
 }

@@ -20,12 +20,12 @@ struct thread_copy {
 };
 
 /* The parts of a segment that lie together, and are all that totals need of its first thread. */
-struct glance {
+struct totals_area {
     struct segment_marks marks; /* but for its regions */
     struct segment_live live;
     struct segment_activity activity;
 };
-_Static_assert(offsetof(struct segment, marks) + offsetof(struct glance, activity) ==
+_Static_assert(offsetof(struct segment, marks) + offsetof(struct totals_area, activity) ==
                    offsetof(struct segment, threads),
                "one read takes them");
 
@@ -101,19 +101,19 @@ static bool is_function(uint32_t id)
 
 static int add_function(struct snapshot *snapshot, const struct snapshot_request *request,
                         uint32_t thread, struct segment_call_key key, uint32_t regions,
-                        struct tally_row row)
+                        struct sum_row row)
 {
     if (!is_function(row.key) || !(row.count | row.time_ns | row.sent_bytes | row.received_bytes))
         return 0;
     key.site.function = (uint16_t)row.key;
-    if (request->with_tables && cells_add(&snapshot->cells, key, regions, &row) != 0)
+    if (request->with_tables && call_breakdown_add(&snapshot->cells, key, regions, &row) != 0)
         return -1;
     if (key.late)
         row.count = row.time_ns = 0;
-    counts_add(&snapshot->counts, thread, &row);
+    call_totals_add(&snapshot->totals, thread, &row);
     if (!request->with_tables || !(row.count | row.time_ns | row.sent_bytes | row.received_bytes))
         return 0;
-    return tally_add(&snapshot->functions, row) == 0
+    return sum_table_add(&snapshot->functions, row) == 0
                ? regions_add_function(&snapshot->regions, regions, thread, row)
                : -1;
 }
@@ -121,8 +121,8 @@ static int add_function(struct snapshot *snapshot, const struct snapshot_request
 static void note_call(struct snapshot *snapshot, const struct segment_activity *activity,
                       uint64_t so_far_ns)
 {
-    snapshot->counts.in_call = activity->call_site.function;
-    snapshot->counts.in_call_ns = so_far_ns;
+    snapshot->totals.in_call = activity->call_site.function;
+    snapshot->totals.in_call_ns = so_far_ns;
     snapshot->in_site = activity->call_site;
     snapshot->in_party = activity->call_party;
 }
@@ -140,7 +140,7 @@ static int add_call_in_progress(struct snapshot *snapshot, const struct snapshot
     if (thread == 0)
         note_call(snapshot, &copied->activity, ns_of(request, whole));
     snapshot->active_ticks = max_u64(snapshot->active_ticks, start);
-    struct tally_row row = {.key = function, .time_ns = ns_of(request, whole)};
+    struct sum_row row = {.key = function, .time_ns = ns_of(request, whole)};
     if (function_class(function) == CLASS_LIFECYCLE)
         return add_function(snapshot, request, thread, key, 0, row);
 
@@ -163,7 +163,7 @@ static void note_spin(struct snapshot *snapshot, const struct snapshot_request *
     const struct segment_activity *activity = &copied->activity;
     const uint64_t unseen_ticks = saturating_between(activity->spin_seen_ticks, copied->at_ticks);
     if (!activity->spin_start_ticks || !is_function(activity->call_site.function) ||
-        snapshot->counts.in_call_ns > SPIN_LAPSE_NS || ns_of(request, unseen_ticks) > SPIN_LAPSE_NS)
+        snapshot->totals.in_call_ns > SPIN_LAPSE_NS || ns_of(request, unseen_ticks) > SPIN_LAPSE_NS)
         return;
     note_call(snapshot, activity,
               ns_of(request, saturating_between(activity->spin_start_ticks, copied->at_ticks)));
@@ -178,12 +178,12 @@ static int add_peers(struct snapshot *snapshot, const struct snapshot_request *r
              thread_offset(thread) + offsetof(struct segment_thread, peers)) != 0)
         return -1;
     for (size_t i = 0; i < used; i++) {
-        const struct tally_row row = {
-            .key = peers[i].peer < request->world_size ? peers[i].peer : SEGMENT_PEER_OTHER,
-            .count = peers[i].messages,
-            .sent_bytes = peers[i].bytes};
+        const struct sum_row row = {.key = peers[i].peer < request->world_size ? peers[i].peer
+                                                                               : SEGMENT_PEER_OTHER,
+                                    .count = peers[i].messages,
+                                    .sent_bytes = peers[i].bytes};
         if ((row.count || row.sent_bytes) &&
-            (tally_add(&snapshot->peers, row) != 0 ||
+            (sum_table_add(&snapshot->peers, row) != 0 ||
              regions_add_peer(&snapshot->regions, peers[i].regions, row) != 0))
             return -1;
     }
@@ -198,7 +198,7 @@ static int set_clocks(struct snapshot *snapshot, const struct snapshot_request *
     snapshot->active_ticks = max_u64(snapshot->active_ticks, marks->changed_ticks);
     snapshot->clocks =
         segment_clocks_at(snapshot->status.window, request->stop, marks->pause, at_ticks);
-    snapshot->counts.window_ns = ns_of(request, snapshot->clocks.window_ticks);
+    snapshot->totals.window_ns = ns_of(request, snapshot->clocks.window_ticks);
     return request->with_tables
                ? regions_list(&snapshot->regions, marks, &snapshot->clocks, request->ns_per_tick)
                : 0;
@@ -207,13 +207,13 @@ static int set_clocks(struct snapshot *snapshot, const struct snapshot_request *
 static int add_rows(struct snapshot *snapshot, const struct snapshot_request *request,
                     uint32_t thread, const struct thread_copy *copied)
 {
-    if (thread > 0 && cells_expect_repeats(&snapshot->cells) != 0)
+    if (thread > 0 && call_breakdown_expect_repeats(&snapshot->cells) != 0)
         return -1;
     snapshot->cells.lacks_keys |= copied->activity.lacks_keys != 0;
     for (uint32_t i = 0; i < copied->activity.call_rows_used; i++) {
         const struct segment_call_row *call = &copied->calls[i];
-        const struct tally_row row = {call->function, call->calls, ns_of(request, call->ticks),
-                                      call->sent_bytes, call->received_bytes};
+        const struct sum_row row = {call->function, call->calls, ns_of(request, call->ticks),
+                                    call->sent_bytes, call->received_bytes};
         if (add_function(snapshot, request, thread, copied->keys[i], call->regions, row) != 0)
             return -1;
     }
@@ -223,9 +223,9 @@ static int add_rows(struct snapshot *snapshot, const struct snapshot_request *re
 static void add_totals(struct snapshot *snapshot, const struct snapshot_request *request,
                        uint32_t thread, const struct segment_totals *totals)
 {
-    const struct tally_row row = {FUNCTION_NONE, totals->calls, ns_of(request, totals->ticks),
-                                  totals->sent_bytes, totals->received_bytes};
-    counts_add(&snapshot->counts, thread, &row);
+    const struct sum_row row = {FUNCTION_NONE, totals->calls, ns_of(request, totals->ticks),
+                                totals->sent_bytes, totals->received_bytes};
+    call_totals_add(&snapshot->totals, thread, &row);
 }
 
 static int add_copy(struct snapshot *snapshot, const struct snapshot_request *request,
@@ -243,8 +243,8 @@ static int add_copy(struct snapshot *snapshot, const struct snapshot_request *re
     }
     if (add_rows(snapshot, request, thread, copied) != 0)
         return -1;
-    tally_merge(&snapshot->functions, FUNCTION_ID_LIMIT, FUNCTION_ID_LIMIT);
-    tally_merge(&snapshot->peers, SEGMENT_PLAIN_PEER_ROWS, SEGMENT_PEER_OTHER);
+    sum_table_merge(&snapshot->functions, FUNCTION_ID_LIMIT, FUNCTION_ID_LIMIT);
+    sum_table_merge(&snapshot->peers, SEGMENT_PLAIN_PEER_ROWS, SEGMENT_PEER_OTHER);
     regions_merge(&snapshot->regions, &copied->activity);
     return 0;
 }
@@ -267,9 +267,9 @@ static int add_threads(struct snapshot *snapshot, const struct snapshot_request 
 {
     const uint64_t threads = min_u64(max_u64(live->threads_used, 1), SEGMENT_THREADS);
     for (uint32_t thread = first; thread < threads; thread++)
-        if (account_is_overdrawn(request->account) || add_thread(snapshot, request, thread) != 0)
+        if (user_quota_is_exceeded(request->quota) || add_thread(snapshot, request, thread) != 0)
             return -1;
-    cells_finish(&snapshot->cells);
+    call_breakdown_finish(&snapshot->cells);
     snapshot->aborts = live->abort_site.function == FUNCTION_Abort;
     if (snapshot->aborts)
         note_call(snapshot, &(struct segment_activity){.call_site = live->abort_site},
@@ -292,23 +292,23 @@ static bool is_steady(const struct segment_live *live)
            memcmp(&status[0].window, &status[1].window, sizeof status->window) == 0;
 }
 
-/* The usual way to the totals: one read, and that of one word more if a call is in progress. */
-static int attempt_glance(struct snapshot *snapshot, const struct snapshot_request *request)
+/* The fast path to the totals: one read, and that of one word more if a call is in progress. */
+static int attempt_totals(struct snapshot *snapshot, const struct snapshot_request *request)
 {
-    struct glance glance;
+    struct totals_area area;
     struct thread_copy copied = {.at_ticks = now_ticks(request)};
-    const size_t skipped = offsetof(struct glance, marks.pause);
-    if (copy(request, (char *)&glance + skipped, sizeof glance - skipped,
+    const size_t skipped = offsetof(struct totals_area, marks.pause);
+    if (copy(request, (char *)&area + skipped, sizeof area - skipped,
              offsetof(struct segment, marks.pause)) != 0 ||
-        !is_steady(&glance.live))
+        !is_steady(&area.live))
         return -1;
-    take_status(snapshot, &glance.live);
-    memcpy((char *)&snapshot->marks + skipped, (char *)&glance.marks + skipped,
-           sizeof glance.marks - skipped);
-    copied.activity = glance.activity;
+    take_status(snapshot, &area.live);
+    memcpy((char *)&snapshot->marks + skipped, (char *)&area.marks + skipped,
+           sizeof area.marks - skipped);
+    copied.activity = area.activity;
     if (confirm_call(request, 0, &copied) != 0 || add_copy(snapshot, request, 0, &copied) != 0)
         return -1;
-    return add_threads(snapshot, request, &glance.live, 1);
+    return add_threads(snapshot, request, &area.live, 1);
 }
 
 static int attempt_snapshot(struct snapshot *snapshot, const struct snapshot_request *request)
@@ -333,7 +333,7 @@ static int attempt_snapshot(struct snapshot *snapshot, const struct snapshot_req
 int snapshot_take(struct snapshot *snapshot, const struct snapshot_request *request)
 {
     *snapshot = (struct snapshot){0};
-    if (!request->with_tables && attempt_glance(snapshot, request) == 0)
+    if (!request->with_tables && attempt_totals(snapshot, request) == 0)
         return 0;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         *snapshot = (struct snapshot){0};
@@ -346,18 +346,18 @@ int snapshot_take(struct snapshot *snapshot, const struct snapshot_request *requ
 
 size_t snapshot_table_bytes(const struct snapshot *snapshot)
 {
-    const struct regions *regions = &snapshot->regions;
+    const struct rank_regions *regions = &snapshot->regions;
     size_t rows = snapshot->functions.capacity + snapshot->peers.capacity;
     for (size_t i = 0; i < regions->count; i++)
         rows += regions->rows[i].functions.capacity + regions->rows[i].peers.capacity;
-    return rows * sizeof(struct tally_row) + regions->count * sizeof *regions->rows +
-           snapshot->cells.capacity * sizeof(struct cell);
+    return rows * sizeof(struct sum_row) + regions->count * sizeof *regions->rows +
+           snapshot->cells.capacity * sizeof(struct call_cell);
 }
 
 void snapshot_clear_tables(struct snapshot *snapshot)
 {
-    tally_clear(&snapshot->functions);
-    tally_clear(&snapshot->peers);
+    sum_table_clear(&snapshot->functions);
+    sum_table_clear(&snapshot->peers);
     regions_clear(&snapshot->regions);
-    cells_clear(&snapshot->cells);
+    call_breakdown_clear(&snapshot->cells);
 }

@@ -11,7 +11,7 @@
 
 struct snapshot_request {
     int segment_fd;
-    struct account *account;
+    struct user_quota *quota;
     enum ticks_source source;
     double ns_per_tick;
     uint32_t world_size;
@@ -27,18 +27,18 @@ struct snapshot {
     struct segment_openmp_outline openmp;
     struct segment_marks marks;
     struct segment_clocks clocks;
-    struct counts counts;
-    bool aborts;                /* some thread has called MPI_Abort, which is then counts.in_call */
-    union segment_site in_site; /* of counts.in_call */
+    struct call_totals totals;
+    bool aborts;                /* some thread has called MPI_Abort, which is then totals.in_call */
+    union segment_site in_site; /* of totals.in_call */
     union segment_party in_party;
-    struct tally functions; /* from here on, the tables */
-    struct tally peers;
-    struct regions regions;
-    struct cells cells;
+    struct sum_table functions; /* from here on, the tables */
+    struct sum_table peers;
+    struct rank_regions regions;
+    struct call_breakdown cells;
 };
 
 /* Returns -1, with empty tables, if the status would not hold still, memory ran out or the
- * account is overdrawn. */
+ * quota is exceeded. */
 int snapshot_take(struct snapshot *snapshot, const struct snapshot_request *request);
 
 /* The memory that its tables take. */

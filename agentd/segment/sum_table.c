@@ -8,7 +8,7 @@
 /* Most ranks call so few functions that their many rows never need sorting. */
 enum { ROWS_SEARCHED = 24 };
 
-static void add_row(struct tally_row *sum, const struct tally_row *row)
+static void add_row(struct sum_row *sum, const struct sum_row *row)
 {
     sum->count = saturating_sum(sum->count, row->count);
     sum->time_ns = saturating_sum(sum->time_ns, row->time_ns);
@@ -16,69 +16,69 @@ static void add_row(struct tally_row *sum, const struct tally_row *row)
     sum->received_bytes = saturating_sum(sum->received_bytes, row->received_bytes);
 }
 
-int tally_add(struct tally *tally, struct tally_row row)
+int sum_table_add(struct sum_table *sums, struct sum_row row)
 {
-    for (size_t i = 0; i < min_u64(tally->used, ROWS_SEARCHED); i++) {
-        if (tally->rows[i].key == row.key) {
-            add_row(&tally->rows[i], &row);
+    for (size_t i = 0; i < min_u64(sums->used, ROWS_SEARCHED); i++) {
+        if (sums->rows[i].key == row.key) {
+            add_row(&sums->rows[i], &row);
             return 0;
         }
     }
-    if (tally->used == tally->capacity) {
-        const size_t capacity = max_u64(2 * tally->capacity, 32);
-        struct tally_row *rows = reallocarray(tally->rows, capacity, sizeof *rows);
+    if (sums->used == sums->capacity) {
+        const size_t capacity = max_u64(2 * sums->capacity, 32);
+        struct sum_row *rows = reallocarray(sums->rows, capacity, sizeof *rows);
         if (!rows)
             return -1;
-        tally->rows = rows;
-        tally->capacity = capacity;
+        sums->rows = rows;
+        sums->capacity = capacity;
     }
-    tally->rows[tally->used++] = row;
+    sums->rows[sums->used++] = row;
     return 0;
 }
 
 static int by_key(const void *left, const void *right)
 {
-    const struct tally_row *a = left, *b = right;
+    const struct sum_row *a = left, *b = right;
     return (a->key > b->key) - (a->key < b->key);
 }
 
 static int costliest_first(const void *left, const void *right)
 {
-    const struct tally_row *a = left, *b = right;
-    const int order = cost_order((struct cost){a->time_ns, a->sent_bytes, a->count},
-                                 (struct cost){b->time_ns, b->sent_bytes, b->count});
+    const struct sum_row *a = left, *b = right;
+    const int order = row_cost_order((struct row_cost){a->time_ns, a->sent_bytes, a->count},
+                                     (struct row_cost){b->time_ns, b->sent_bytes, b->count});
     return order ? order : by_key(a, b);
 }
 
-static void sum_by_key(struct tally *tally)
+static void sum_by_key(struct sum_table *sums)
 {
-    qsort(tally->rows, tally->used, sizeof *tally->rows, by_key);
+    qsort(sums->rows, sums->used, sizeof *sums->rows, by_key);
     size_t kept = 0;
-    for (size_t i = 0; i < tally->used; i++) {
-        const struct tally_row row = tally->rows[i];
-        if (kept == 0 || tally->rows[kept - 1].key != row.key)
-            tally->rows[kept++] = (struct tally_row){.key = row.key};
-        add_row(&tally->rows[kept - 1], &row);
+    for (size_t i = 0; i < sums->used; i++) {
+        const struct sum_row row = sums->rows[i];
+        if (kept == 0 || sums->rows[kept - 1].key != row.key)
+            sums->rows[kept++] = (struct sum_row){.key = row.key};
+        add_row(&sums->rows[kept - 1], &row);
     }
-    tally->used = kept;
+    sums->used = kept;
 }
 
-void tally_merge(struct tally *tally, size_t most, uint32_t other_key)
+void sum_table_merge(struct sum_table *sums, size_t most, uint32_t other_key)
 {
-    if (tally->used == 0)
+    if (sums->used == 0)
         return;
-    sum_by_key(tally);
-    const size_t keyed = tally->used - (tally->rows[tally->used - 1].key == other_key);
+    sum_by_key(sums);
+    const size_t keyed = sums->used - (sums->rows[sums->used - 1].key == other_key);
     if (keyed <= most)
         return;
-    qsort(tally->rows, keyed, sizeof *tally->rows, costliest_first);
+    qsort(sums->rows, keyed, sizeof *sums->rows, costliest_first);
     for (size_t i = most; i < keyed; i++)
-        tally->rows[i].key = other_key;
-    sum_by_key(tally);
+        sums->rows[i].key = other_key;
+    sum_by_key(sums);
 }
 
-void tally_clear(struct tally *tally)
+void sum_table_clear(struct sum_table *sums)
 {
-    free(tally->rows);
-    *tally = (struct tally){0};
+    free(sums->rows);
+    *sums = (struct sum_table){0};
 }

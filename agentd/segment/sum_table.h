@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct tally_row {
+struct sum_row {
     uint32_t key;
     uint64_t count;
     uint64_t time_ns;
@@ -12,17 +12,17 @@ struct tally_row {
     uint64_t received_bytes;
 };
 
-struct tally {
-    struct tally_row *rows;
+struct sum_table {
+    struct sum_row *rows;
     size_t used;
     size_t capacity;
 };
 
 /* Returns -1 when out of memory. */
-int tally_add(struct tally *tally, struct tally_row row);
+int sum_table_add(struct sum_table *sums, struct sum_row row);
 
 /* Leaves one row for each key, ascending. Only `most` keys keep theirs, by time, then bytes, then
  * count. The rest are summed under `other_key`, which must be the largest. */
-void tally_merge(struct tally *tally, size_t most, uint32_t other_key);
+void sum_table_merge(struct sum_table *sums, size_t most, uint32_t other_key);
 
-void tally_clear(struct tally *tally);
+void sum_table_clear(struct sum_table *sums);

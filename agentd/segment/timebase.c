@@ -9,10 +9,10 @@
 /* Past this, one clock ran while the other stood still, as in a suspended machine. */
 static const double LARGEST_DRIFT = 0.01;
 
-void timebase_start(struct timebase *timebase)
+void timebase_start(struct node_timebase *timebase)
 {
     const struct ticks_mark first = ticks_read_mark();
-    *timebase = (struct timebase){.latest = first.monotonic, .latest_raw = first.raw};
+    *timebase = (struct node_timebase){.latest = first.monotonic, .latest_raw = first.raw};
     while (timebase->measured.ns == 0) {
         nanosleep(&(struct timespec){.tv_nsec = SHORTEST_INTERVAL_NS}, NULL);
         timebase_refine(timebase, ticks_read_mark());
@@ -35,7 +35,7 @@ static bool add_if_alike(struct clock_pair *sum, struct clock_pair interval)
 }
 
 /* One interval that disagrees with the sum is wrong. When the next agrees with it, the sum is. */
-void timebase_refine(struct timebase *timebase, struct ticks_mark now)
+void timebase_refine(struct node_timebase *timebase, struct ticks_mark now)
 {
     struct clock_pair interval =
         ticks_between((struct ticks_mark){timebase->latest, timebase->latest_raw}, now);
@@ -53,7 +53,7 @@ void timebase_refine(struct timebase *timebase, struct ticks_mark now)
         timebase->outlier = interval;
 }
 
-double timebase_ns_per_tick(const struct timebase *timebase, enum ticks_source source)
+double timebase_ns_per_tick(const struct node_timebase *timebase, enum ticks_source source)
 {
     return source == TICKS_CPU ? rate_of(timebase->measured) : 1;
 }

@@ -4,7 +4,7 @@
 
 #include "proto/ticks.h"
 
-struct timebase {
+struct node_timebase {
     struct clock_pair latest; /* on CLOCK_MONOTONIC */
     struct clock_pair latest_raw;
     struct clock_pair measured; /* the sum of the intervals that the rate comes from */
@@ -12,7 +12,7 @@ struct timebase {
 };
 
 /* Takes 2 ms. */
-void timebase_start(struct timebase *timebase);
+void timebase_start(struct node_timebase *timebase);
 
-void timebase_refine(struct timebase *timebase, struct ticks_mark now);
-double timebase_ns_per_tick(const struct timebase *timebase, enum ticks_source source);
+void timebase_refine(struct node_timebase *timebase, struct ticks_mark now);
+double timebase_ns_per_tick(const struct node_timebase *timebase, enum ticks_source source);

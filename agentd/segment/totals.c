@@ -3,18 +3,18 @@
 #include "common/saturating.h"
 #include "proto/function.h"
 
-void counts_add(struct counts *counts, uint32_t thread, const struct tally_row *row)
+void call_totals_add(struct call_totals *totals, uint32_t thread, const struct sum_row *row)
 {
     const enum function_class class = function_class(row->key);
     if (class != CLASS_LIFECYCLE) {
-        counts->calls = saturating_sum(counts->calls, row->count);
+        totals->calls = saturating_sum(totals->calls, row->count);
         if (thread == 0)
-            counts->mpi_ns = saturating_sum(counts->mpi_ns, row->time_ns);
+            totals->mpi_ns = saturating_sum(totals->mpi_ns, row->time_ns);
         else
-            counts->other_thread_calls = saturating_sum(counts->other_thread_calls, row->count);
+            totals->other_thread_calls = saturating_sum(totals->other_thread_calls, row->count);
     }
     if (class != CLASS_FILE) {
-        counts->sent_bytes = saturating_sum(counts->sent_bytes, row->sent_bytes);
-        counts->received_bytes = saturating_sum(counts->received_bytes, row->received_bytes);
+        totals->sent_bytes = saturating_sum(totals->sent_bytes, row->sent_bytes);
+        totals->received_bytes = saturating_sum(totals->received_bytes, row->received_bytes);
     }
 }

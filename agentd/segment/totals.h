@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* The columns of Totals in wire.proto that a segment gives. */
-struct counts {
+struct call_totals {
     uint64_t window_ns;
     uint64_t mpi_ns;
     uint64_t calls;
@@ -18,4 +18,4 @@ struct counts {
 };
 
 /* Adds a row of the function table. Thread 0 is the one that initialised MPI. */
-void counts_add(struct counts *counts, uint32_t thread, const struct tally_row *row);
+void call_totals_add(struct call_totals *totals, uint32_t thread, const struct sum_row *row);

@@ -16,7 +16,7 @@ struct rank_stand_in {
     uint64_t heads[RINGS];
     uint64_t logged[2];
     uint64_t now_ns;
-    struct sampling *sampling;
+    struct sampler *sampler;
 };
 
 static int file_of(size_t bytes)
@@ -107,8 +107,8 @@ static void scribble(struct rank_stand_in *rank, struct input *input)
 
 static void offer(struct rank_stand_in *rank, struct input *input)
 {
-    REQUIRE(sampling_take(rank->sampling, rank->segment_fd, rank->rings,
-                          RINGS - input_below(input, RINGS), UINT64_MAX),
+    REQUIRE(sampler_take(rank->sampler, rank->segment_fd, rank->rings,
+                         RINGS - input_below(input, RINGS), UINT64_MAX),
             "sound rings were refused");
 }
 
@@ -120,30 +120,31 @@ static uint64_t as_it_is(const void *context, uint64_t ticks)
 
 static void take_reading(struct rank_stand_in *rank, struct input *input)
 {
-    static const struct quota unlimited;
-    struct account account = {.quota = &unlimited};
+    static const struct quota_limits unlimited;
+    struct user_quota quota = {.limits = &unlimited};
     rank->now_ns += STEP_NS;
-    const struct sampling_moment moment = {
-        .spans = {rank->segment_fd, as_it_is, NULL, input_below(input, 8) == 1 ? 0 : UINT64_MAX},
-        .account = &account,
+    const struct sampler_moment moment = {
+        .intervals = {rank->segment_fd, as_it_is, NULL,
+                      input_below(input, 8) == 1 ? 0 : UINT64_MAX},
+        .quota = &quota,
         .now_ns = rank->now_ns,
         .until_ns = rank->now_ns,
         .window_ns = rank->now_ns};
-    sampling_read(rank->sampling, &moment);
-    REQUIRE(rank->sampling->sampled_ns <= rank->now_ns, "more is sampled than the window has");
+    sampler_read(rank->sampler, &moment);
+    REQUIRE(rank->sampler->sampled_ns <= rank->now_ns, "more is sampled than the window has");
 }
 
-static uint64_t sum_of(const struct sampling *sampling, size_t most)
+static uint64_t sum_of(const struct sampler *sampler, size_t most)
 {
     size_t count;
     uint64_t sum = 0;
-    struct spot *spots = spots_largest(&sampling->spots, most, &count);
-    REQUIRE(spots && count <= most + sampling->map.module_count + 1, "%zu rows", count);
+    struct sample_count *rows = sample_counts_largest(&sampler->counts, most, &count);
+    REQUIRE(rows && count <= most + sampler->map.module_count + 1, "%zu rows", count);
     for (size_t i = 0; i < count; i++) {
-        REQUIRE(spots[i].place.module <= sampling->map.module_count, "a module is missing");
-        sum += spots[i].main + spots[i].others;
+        REQUIRE(rows[i].place.module <= sampler->map.module_count, "a module is missing");
+        sum += rows[i].main + rows[i].others;
     }
-    free(spots);
+    free(rows);
     return sum;
 }
 
@@ -154,7 +155,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct input input = {data, size}, none = {0};
     struct rank_stand_in rank = {.segment_fd = file_of(sizeof(struct segment)),
                                  .now_ns = STEP_NS,
-                                 .sampling = sampling_create()};
+                                 .sampler = sampler_create()};
     for (size_t i = 0; i < RINGS; i++)
         rank.rings[i] = file_of((size_t)getpagesize() + SAMPLING_MAIN_RING_BYTES);
     const struct segment_sampling_head head = {0, PROCESS, PROCESS, 1};
@@ -165,8 +166,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     while (input.size > 0)
         steps[input_below(&input, COUNT_OF(steps))](&rank, &input);
     take_reading(&rank, &none);
-    REQUIRE(sum_of(rank.sampling, 3) == sum_of(rank.sampling, UINT16_MAX), "cutting lost samples");
-    sampling_destroy(rank.sampling);
+    REQUIRE(sum_of(rank.sampler, 3) == sum_of(rank.sampler, UINT16_MAX), "cutting lost samples");
+    sampler_destroy(rank.sampler);
     for (size_t i = 0; i < RINGS; i++)
         close(rank.rings[i]);
     close(rank.segment_fd);

@@ -6,41 +6,41 @@
 
 #include <sys/resource.h>
 
-#define SHORTEST_STRETCH_NS (500 * NS_PER_US)
-#define TELLING_SLEEP_NS NS_PER_MS
-#define FIRST_VIGIL_NS NS_PER_S
-#define VIGIL_NS (60 * NS_PER_S)
+#define SHORTEST_INTERVAL_NS (500 * NS_PER_US)
+#define NOTABLE_SLEEP_NS NS_PER_MS
+#define FIRST_WATCH_NS NS_PER_S
+#define WATCH_NS (60 * NS_PER_S)
 
-/* A charge of this much is mostly somebody else's turn on the core. */
+/* A reading that takes longer than this was preempted, so no more is charged. */
 #define LARGEST_CHARGE_NS (100 * NS_PER_US)
 #define LONGEST_SAVING_NS NS_PER_S
 
 enum { ALLOWANCE_SHARE = 500, ATTEMPTS = 3 };
 
-static const struct frame ambush;
+static const struct frame intercepting_frame;
 
 static struct {
     struct segment_main_thread *sums;
     struct thread_reading last; /* at_ns is 0 until there is one */
     uint64_t tried_ns;
-    uint64_t until_ns;
-    uint64_t solvent_ns; /* when all that has been charged is paid for */
-} vigil;
+    uint64_t until_ns;    /* calls take the slow path until then */
+    uint64_t paid_off_ns; /* when all that has been charged is paid for */
+} blocked;
 
 bool vigil_can_afford(uint64_t now)
 {
-    return __atomic_load_n(&vigil.solvent_ns, __ATOMIC_RELAXED) <= timebase_ns(now);
+    return __atomic_load_n(&blocked.paid_off_ns, __ATOMIC_RELAXED) <= timebase_ns(now);
 }
 
 void vigil_charge(uint64_t began_ticks)
 {
     const uint64_t now_ns = timebase_ns(timebase_now());
     const uint64_t cost_ns = now_ns - timebase_ns(began_ticks);
-    uint64_t solvent_ns = __atomic_load_n(&vigil.solvent_ns, __ATOMIC_RELAXED);
-    if (solvent_ns + LONGEST_SAVING_NS < now_ns)
-        solvent_ns = now_ns - LONGEST_SAVING_NS;
-    solvent_ns += ALLOWANCE_SHARE * (cost_ns < LARGEST_CHARGE_NS ? cost_ns : LARGEST_CHARGE_NS);
-    __atomic_store_n(&vigil.solvent_ns, solvent_ns, __ATOMIC_RELAXED);
+    uint64_t paid_off_ns = __atomic_load_n(&blocked.paid_off_ns, __ATOMIC_RELAXED);
+    if (paid_off_ns + LONGEST_SAVING_NS < now_ns)
+        paid_off_ns = now_ns - LONGEST_SAVING_NS;
+    paid_off_ns += ALLOWANCE_SHARE * (cost_ns < LARGEST_CHARGE_NS ? cost_ns : LARGEST_CHARGE_NS);
+    __atomic_store_n(&blocked.paid_off_ns, paid_off_ns, __ATOMIC_RELAXED);
 }
 
 /* Returns whether the thread has left the CPU since `reading`, which it brings up to date. */
@@ -58,7 +58,7 @@ static bool has_switched(struct thread_reading *reading)
 /* A switch among the readings would be in some of them only, and pass for sleep in the next. */
 static bool take_reading(const struct recorder *recorder, struct thread_reading *reading)
 {
-    *reading = vigil.last;
+    *reading = blocked.last;
     bool switched = has_switched(reading) || !reading->at_ns;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         if (switched && !kernel_core_wait_ns(&reading->core_wait_ns))
@@ -80,31 +80,31 @@ COLD void vigil_read(const struct recorder *recorder)
 {
     KEEP_THREAD_STATE;
     struct thread_reading reading;
-    vigil.tried_ns = timebase_ns(timebase_now());
+    blocked.tried_ns = timebase_ns(timebase_now());
     if (!take_reading(recorder, &reading))
         return;
-    if (!vigil.last.at_ns)
-        vigil.until_ns = reading.at_ns + FIRST_VIGIL_NS;
-    else if (stretch_add_thread(vigil.sums, &vigil.last, &reading) >= TELLING_SLEEP_NS)
-        vigil.until_ns = reading.at_ns + VIGIL_NS;
-    vigil.last = reading;
+    if (!blocked.last.at_ns)
+        blocked.until_ns = reading.at_ns + FIRST_WATCH_NS;
+    else if (stretch_add_thread(blocked.sums, &blocked.last, &reading) >= NOTABLE_SLEEP_NS)
+        blocked.until_ns = reading.at_ns + WATCH_NS;
+    blocked.last = reading;
 }
 
 void vigil_start(struct segment_main_thread *sums, const struct recorder *recorder)
 {
-    vigil.sums = sums;
+    blocked.sums = sums;
     vigil_read(recorder);
 }
 
 static void read_if_long(const struct recorder *recorder, uint64_t now)
 {
-    if (timebase_ns(now) >= vigil.tried_ns + SHORTEST_STRETCH_NS)
+    if (timebase_ns(now) >= blocked.tried_ns + SHORTEST_INTERVAL_NS)
         vigil_read(recorder);
 }
 
 void vigil_lie_in_wait(struct recorder *recorder)
 {
-    recorder_set_frame(recorder, &ambush);
+    recorder_set_frame(recorder, &intercepting_frame);
 }
 
 void vigil_after_call(struct recorder *recorder, uint64_t end_ticks)
@@ -113,14 +113,14 @@ void vigil_after_call(struct recorder *recorder, uint64_t end_ticks)
     vigil_charge(end_ticks);
     /* The next gap is worth its one reading in any case: it may well be the long one. */
     vigil_lie_in_wait(recorder);
-    if (!recorder->outside && timebase_ns(end_ticks) < vigil.until_ns &&
+    if (!recorder->outside && timebase_ns(end_ticks) < blocked.until_ns &&
         vigil_can_afford(end_ticks))
         recorder_set_due(recorder, 0);
 }
 
 bool vigil_lies_in_wait(const struct recorder *recorder)
 {
-    return recorder->frame == &ambush;
+    return recorder->frame == &intercepting_frame;
 }
 
 void vigil_before_call(struct recorder *recorder)

@@ -19,8 +19,8 @@ bool stretch_is_inside(uint64_t length_ns, uint64_t window_ns)
            (outside_ns <= READING_LAG_NS || outside_ns <= length_ns / LAG_SHARE);
 }
 
-/* Where in the stretch it slept is unknown: it may have been in MPI as far as that has room, or
- * outside MPI likewise. */
+/* Where in the interval the thread slept is unknown: it may have been in MPI as far as that has
+ * room, or outside MPI likewise. */
 uint64_t stretch_add_thread(struct segment_main_thread *sums, const struct thread_reading *from,
                             const struct thread_reading *to)
 {

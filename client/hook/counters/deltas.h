@@ -16,7 +16,7 @@ struct thread_reading {
     uint64_t preemptions;
 };
 
-/* A count cannot be split at an edge of the window, so a stretch counts whole or not at all. */
+/* A count cannot be split at an edge of the window, so an interval counts whole or not at all. */
 bool stretch_is_inside(uint64_t length_ns, uint64_t window_ns);
 
 /* Returns how long the thread slept, in MPI or outside it. */

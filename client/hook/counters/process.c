@@ -29,7 +29,7 @@ static struct {
     enum hardware_wish wish;
     pid_t main_thread;
     bool is_over;
-    uint64_t hardware_due_ticks; /* TICKS_NEVER once it has had its turn */
+    uint64_t hardware_due_ticks; /* TICKS_NEVER once opening them has been tried */
     struct reading last;
     struct pmu pmu;
 } usage;

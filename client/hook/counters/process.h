@@ -9,7 +9,7 @@ void usage_start(struct segment_counters *counters, enum hardware_wish wish, uin
 /* Adds what has happened since the last reading. */
 void usage_read(uint64_t now);
 
-/* That, and what needs a look only now and then: libraries, binding, the turn of the hardware. */
+/* Does that, and the rarer checks: libraries, binding, and whether to open the PMU's counters. */
 void usage_review(uint64_t now);
 
 /* Gives up the descriptors. Also for a forked child. */

@@ -1,5 +1,5 @@
-/* node.h - an agent's roster, and segments to offer it. Every record that it makes must pass the
- * aggregator's check. */
+/* node.h - an agent's node_ranks, and segments to offer it. Every record that it makes must pass
+ * the aggregator's check. */
 #pragma once
 
 #include "agentd/attach/node_ranks.h"

@@ -54,14 +54,14 @@ Test(caps, points_are_interpolated_between_the_windows_edges)
     struct rank rank = {.opened_ns = 1000,
                         .covered_until_ns = 2000,
                         .since_init_ns = 9000,
-                        .counts = {.window_ns = 1000, .mpi_ns = 400, .sent_bytes = 80}};
+                        .totals = {.window_ns = 1000, .mpi_ns = 400, .sent_bytes = 80}};
     cr_assert_eq(rank_point_at(&rank, 900).window_ns, 0);
-    const struct progress middle = rank_point_at(&rank, 1500);
+    const struct rank_progress middle = rank_point_at(&rank, 1500);
     cr_assert(middle.window_ns == 500 && middle.mpi_ns == 200 && middle.sent_bytes == 40);
     cr_assert_eq(rank_point_at(&rank, 2000).sent_bytes, 80);
 }
 
-Test(caps, tables_that_outgrow_the_budget_are_folded_and_totals_stay_exact)
+Test(caps, tables_that_outgrow_the_cap_are_folded_and_totals_stay_exact)
 {
     enum { WORLD = 2000, SHARE = 3000 };
     unsigned seed = 1;
@@ -147,7 +147,7 @@ static struct rehearsal rehearse(uint32_t peers)
     return seen;
 }
 
-Test(caps, a_dear_part_writes_less_often_and_lasts_as_long_as_the_others)
+Test(caps, a_costly_part_writes_less_often_and_lasts_as_long_as_the_others)
 {
     const struct rehearsal seen = rehearse(30);
     cr_assert_not(seen.stopped_early);

@@ -129,7 +129,7 @@ Test(costliest, a_rank_with_many_threads_keeps_its_costliest_sites)
     cr_assert(has_notice(detail, "no room"));
 }
 
-Test(costliest, a_byte_budget_keeps_the_costliest_sites_and_exact_size_sums)
+Test(costliest, a_byte_cap_keeps_the_costliest_sites_and_exact_size_sums)
 {
     enum { SITES = 600, SIZES = 20 };
     const Wire__Detail *detail = detail_of(2, SITES, SIZES, 0, 2000);
@@ -205,16 +205,16 @@ Test(costliest, a_node_keeps_its_longest_regions)
 Test(costliest, a_place_that_gets_hot_late_has_its_row)
 {
     enum { COLD = 100000, HOT = 50 };
-    struct spots spots = {0};
+    struct sample_counts counts = {0};
     for (uint64_t i = 0; i < COLD + HOT; i++)
-        cr_assert(spots_add(
-            &spots, (struct code_place){.module = 1, .offset = 16 * (1 + (i < COLD ? i : COLD))},
+        cr_assert(sample_counts_add(
+            &counts, (struct code_place){.module = 1, .offset = 16 * (1 + (i < COLD ? i : COLD))},
             true));
     size_t count;
-    struct spot *rows = spots_largest(&spots, 2, &count);
+    struct sample_count *rows = sample_counts_largest(&counts, 2, &count);
     cr_assert(count == 2 && rows[0].place.offset == 0 && rows[0].main == COLD);
     cr_assert(rows[1].place.offset == 16UL * (1 + COLD) && rows[1].main == HOT);
-    cr_assert_leq(spots.keys.count, 32768);
+    cr_assert_leq(counts.keys.count, 32768);
     free(rows);
-    spots_clear(&spots);
+    sample_counts_clear(&counts);
 }

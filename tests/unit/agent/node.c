@@ -112,11 +112,11 @@ void forge_finalize(struct forged rank, uint64_t window_ticks)
 }
 
 static struct {
-    struct timebase timebase;
+    struct node_timebase timebase;
     struct caps_policy policy;
-    struct quota quota;
-    struct account account;
-    struct pen pen;
+    struct quota_limits limits;
+    struct user_quota quota;
+    struct control_block_writer control_writer;
     struct part_services services;
     struct event *wake;
 } lone;
@@ -131,12 +131,13 @@ struct part *node_part_start(struct forged forged)
                                            codec_create(&err),
                                            {.keep = node_keep},
                                            &node.loss_log,
-                                           topology_create("/sys")};
+                                           cpu_topology_create("/sys")};
     lone.wake = evtimer_new(node.base, NULL, NULL);
-    lone.account = (struct account){.quota = &lone.quota};
+    lone.quota = (struct user_quota){.limits = &lone.limits};
     cr_assert_eq(identity_read(&identity, forged.fd, NODE_UID, &err), 0);
-    cr_assert_eq(pen_open(&lone.pen), 0);
-    const struct rank_services services = {&lone.timebase, &lone.policy, &lone.pen, &lone.account};
+    cr_assert_eq(control_block_open_writer(&lone.control_writer), 0);
+    const struct rank_services services = {&lone.timebase, &lone.policy, &lone.control_writer,
+                                           &lone.quota};
     struct rank *rank = rank_create(&identity, forged.fd,
                                     process_create(getpid(), -1, lone.wake, &err), &services, &err);
     struct part *part = part_create(&lone.services, "user", &err);
@@ -150,7 +151,7 @@ void node_part_stop(struct part *part)
     event_free(lone.wake);
     codec_destroy(lone.services.codec);
     ports_destroy(lone.services.ports);
-    topology_destroy(lone.services.topology);
+    cpu_topology_destroy(lone.services.topology);
 }
 
 void node_offer(int segment_fd)

@@ -1,4 +1,4 @@
-/* node.h - a roster fed with forged segments. Every record that it makes must decode. */
+/* node.h - a node_ranks fed with forged segments. Every record that it makes must decode. */
 #pragma once
 
 #include "agentd/attach/node_ranks.h"
@@ -18,7 +18,7 @@ struct node {
 extern struct node node;
 
 void node_start(void);
-void node_restart(void); /* a new roster; the records stay */
+void node_restart(void); /* a new agent; the records stay */
 void node_stop(void);
 
 struct forged {

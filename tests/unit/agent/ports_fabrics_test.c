@@ -19,7 +19,7 @@
 #define GIGABIT UINT64_C(1000000000)
 
 static struct ports *ports;
-static struct traffic traffic;
+static struct part_traffic traffic;
 static uint64_t now_ns;
 
 static void start(void)
@@ -83,7 +83,7 @@ static void add_ipoib(const char *folder)
 static void sample(void)
 {
     ports_discover(ports, UINT64_MAX);
-    traffic_sample(&traffic, ports, now_ns += NS_PER_S);
+    traffic_read(&traffic, ports, now_ns += NS_PER_S);
 }
 
 static void finish(void)
@@ -340,12 +340,12 @@ Test(fabrics, parts_share_readings_and_errors_are_read_rarely)
 {
     add_rdma(MLX, "InfiniBand");
     sample();
-    struct traffic second = {0};
-    traffic_sample(&second, ports, now_ns);
+    struct part_traffic second = {0};
+    traffic_read(&second, ports, now_ns);
     const int data = watch(MLX "/" XMIT), waits = watch(MLX "/counters/port_xmit_wait");
     for (size_t i = 0; i < 70; i++) {
         sample();
-        traffic_sample(&second, ports, now_ns + NS_PER_MS);
+        traffic_read(&second, ports, now_ns + NS_PER_MS);
     }
     traffic_finish(&second, ports, now_ns + 2 * NS_PER_MS);
     cr_assert_eq(reads_seen(data), 71);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 static struct ports *ports;
-static struct traffic traffic;
+static struct part_traffic traffic;
 
 static void stop(void)
 {
@@ -80,7 +80,7 @@ Test(ports, a_reset_is_an_unknown_interval_and_a_failed_read_a_longer_one)
     const char *const readings[] = {"1000000", "1000100", "7", "N/A", "307"};
     for (size_t i = 0; i < 5; i++) {
         set("eth0", "statistics/tx_bytes", readings[i]);
-        traffic_sample(&traffic, ports, (i + 1) * NS_PER_S);
+        traffic_read(&traffic, ports, (i + 1) * NS_PER_S);
     }
     cr_assert(traffic.count == 1 && traffic.ports->moved.tx_bytes == 400);
     cr_assert(traffic.ports->covered_ns == 3 * NS_PER_S &&

@@ -22,7 +22,7 @@ Test(schedule, the_grid_has_64_points_an_octave_and_fewer_for_huge_runs)
     cr_assert_eq(points_until(dense_ns << 10, LIMIT_WORLD_SIZE), 8 + 10 * 4);
 }
 
-Test(schedule, details_thin_out_but_ticks_keep_their_promise)
+Test(schedule, details_thin_out_but_totals_keep_their_promise)
 {
     cr_assert_eq(schedule_detail_gap_ns(0, 16), NS_PER_S);
     cr_assert_leq(schedule_detail_gap_ns(120 * NS_PER_S, 16), 10 * NS_PER_S);
@@ -30,7 +30,7 @@ Test(schedule, details_thin_out_but_ticks_keep_their_promise)
     cr_assert_lt(schedule_tick_gap_ns(86400 * NS_PER_S, 16), LIMIT_TICK_S * NS_PER_S);
 }
 
-Test(schedule, a_settled_run_sends_every_other_tick_and_none_grows_15_s_old)
+Test(schedule, a_settled_run_sends_every_other_totals_record_and_none_grows_15_s_old)
 {
     const uint32_t world_size = 100000;
     uint64_t sent_ns = 0, detail_due_ns = 0, ticks = 0, sent = 0;

@@ -9,7 +9,7 @@
 enum { RANKS = 20 };
 
 static struct rank storage[RANKS], *ranks[RANKS];
-static struct timeline timeline;
+static struct part_timeline timeline;
 static uint64_t age_s;
 
 static void set_up(void)
@@ -30,20 +30,20 @@ static void pass_second(const uint64_t *compute_ms, size_t count)
 {
     age_s++;
     for (size_t r = 0; r < count; r++) {
-        ranks[r]->counts.window_ns = ranks[r]->covered_until_ns = age_s * NS_PER_S;
-        ranks[r]->counts.mpi_ns += NS_PER_S - compute_ms[r] * NS_PER_MS;
+        ranks[r]->totals.window_ns = ranks[r]->covered_until_ns = age_s * NS_PER_S;
+        ranks[r]->totals.mpi_ns += NS_PER_S - compute_ms[r] * NS_PER_MS;
     }
     timeline_add_slice(&timeline, 0, (age_s - 1) * NS_PER_S, age_s * NS_PER_S, ranks, count);
 }
 
 static struct slices *take_point(size_t count, uint64_t room_bytes)
 {
-    timeline_add(&timeline, 0, age_s * NS_PER_S, ranks, count, &(struct traffic){0});
+    timeline_add(&timeline, 0, age_s * NS_PER_S, ranks, count, &(struct part_traffic){0});
     timeline_thin(&timeline, room_bytes);
     Wire__Timeline table;
     struct slices *slices;
     cr_assert(timeline_take(&timeline, &table, &slices));
-    cr_assert_eq(table.mpi_us[0], ranks[0]->counts.mpi_ns / NS_PER_US);
+    cr_assert_eq(table.mpi_us[0], ranks[0]->totals.mpi_ns / NS_PER_US);
     columns_free(&table.base);
     return slices;
 }
@@ -62,7 +62,7 @@ Test(slices, each_program_has_its_busiest_rank_of_the_moment)
     slices_destroy(slices);
 }
 
-Test(slices, none_is_sent_for_one_slice_a_tight_budget_or_too_many_programs)
+Test(slices, none_is_sent_for_one_slice_a_tight_cap_or_too_many_programs)
 {
     static const uint64_t idle[RANKS];
     pass_second(idle, RANKS);

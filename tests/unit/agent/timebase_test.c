@@ -8,7 +8,7 @@
 
 enum { TICKS_PER_NS = 3 };
 
-static struct timebase timebase;
+static struct node_timebase timebase;
 static struct ticks_mark now;
 
 static void count(uint64_t ticks)
@@ -48,7 +48,7 @@ Test(timebase, a_slew_at_any_time_costs_no_more_than_the_crystals_error)
 {
     const double slews[] = {FULL_SLEW, -FULL_SLEW, 0.009, -0.001};
     for (size_t i = 0; i < sizeof slews / sizeof *slews; i++) {
-        timebase = (struct timebase){0};
+        timebase = (struct node_timebase){0};
         now = (struct ticks_mark){0};
         pass(2 * NS_PER_MS, slews[i]);
         for (int step = 0; step < 200; step++) {
@@ -60,7 +60,7 @@ Test(timebase, a_slew_at_any_time_costs_no_more_than_the_crystals_error)
     }
 }
 
-Test(timebase, a_first_interval_that_spans_a_suspend_is_given_up)
+Test(timebase, a_first_interval_that_mpi_intervals_a_suspend_is_given_up)
 {
     count(TICKS_PER_NS * NS_PER_S);
     pass(2 * NS_PER_MS, 0);

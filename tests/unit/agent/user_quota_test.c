@@ -12,7 +12,7 @@ enum { GREEDY_UID = 7 };
 
 #define HOUR_NS (3600 * NS_PER_S)
 
-TestSuite(quota, .init = node_start, .fini = node_stop, .timeout = 60);
+TestSuite(user_quota, .init = node_start, .fini = node_stop, .timeout = 60);
 
 static void offer_greedily(struct forged rank)
 {
@@ -60,41 +60,42 @@ static void assert_another_user_is_served(void)
     cr_assert(node.records[last].header.final && node_record(last)->totals->calls[0] == 42);
 }
 
-static size_t runs_admitted(struct account *account, uint64_t now_ns, size_t wanted)
+static size_t runs_admitted(struct user_quota *quota, uint64_t now_ns, size_t wanted)
 {
     size_t admitted = 0;
-    account_drain(account, now_ns);
+    user_quota_drain(quota, now_ns);
     while (wanted-- > 0)
-        admitted += account_admit_run(account, &(struct error){0}) == 0;
+        admitted += user_quota_admit_run(quota, &(struct error){0}) == 0;
     return admitted;
 }
 
-Test(quota, a_site_takes_a_burst_of_runs_and_then_a_steady_stream)
+Test(user_quota, a_site_takes_a_burst_of_runs_and_then_a_steady_stream)
 {
-    const struct quota quota = quota_of_site();
-    struct account account = {.quota = &quota};
-    cr_assert_eq(runs_admitted(&account, 0, 50000), 10000);
+    const struct quota_limits limits = user_quota_site_limits();
+    struct user_quota quota = {.limits = &limits};
+    cr_assert_eq(runs_admitted(&quota, 0, 50000), 10000);
     size_t admitted = 0;
     for (uint64_t now_ns = NS_PER_S; now_ns <= HOUR_NS; now_ns += NS_PER_S)
-        admitted += runs_admitted(&account, now_ns, 100);
+        admitted += runs_admitted(&quota, now_ns, 100);
     cr_assert(admitted >= 20000 && admitted <= 20001, "%zu", admitted);
-    account_drain(&account, 2 * HOUR_NS);
-    cr_assert(account_is_clear(&account));
+    user_quota_drain(&quota, 2 * HOUR_NS);
+    cr_assert(user_quota_is_unused(&quota));
 }
 
-Test(quota, a_second_of_cpu_time_past_the_burst_costs_four_of_waiting)
+Test(user_quota, a_second_of_cpu_time_past_the_burst_costs_four_of_waiting)
 {
-    const struct quota quota = quota_of_site();
-    struct account account = {.quota = &quota};
-    account_charge(&account, RESOURCE_CPU_NS, NS_PER_S);
-    cr_assert_eq(account_wait_ns(&account), 0);
-    account_charge(&account, RESOURCE_CPU_NS, NS_PER_S);
-    cr_assert_eq(account_wait_ns(&account), 4 * NS_PER_S);
+    const struct quota_limits limits = user_quota_site_limits();
+    struct user_quota quota = {.limits = &limits};
+    user_quota_charge(&quota, RESOURCE_CPU_NS, NS_PER_S);
+    cr_assert_eq(user_quota_wait_ns(&quota), 0);
+    user_quota_charge(&quota, RESOURCE_CPU_NS, NS_PER_S);
+    cr_assert_eq(user_quota_wait_ns(&quota), 4 * NS_PER_S);
 }
 
-Test(quota, runs_past_the_allowance_are_refused_but_not_the_ranks_of_one_that_is_in)
+Test(user_quota, runs_past_the_limit_are_refused_but_not_the_ranks_of_one_that_is_in)
 {
-    node_ranks_set_quota(node.node_ranks, (struct quota){.allowances[RESOURCE_RUNS] = {1, 0, 3}});
+    node_ranks_set_limits(node.node_ranks,
+                          (struct quota_limits){.rates[RESOURCE_RUNS] = {1, 0, 3}});
     for (int run = 0; run < 10; run++)
         offer_greedily(forge(0, 2, 0));
     offer_greedily(forge(1, 2, 0));
@@ -104,14 +105,14 @@ Test(quota, runs_past_the_allowance_are_refused_but_not_the_ranks_of_one_that_is
     assert_another_user_is_served();
 }
 
-Test(quota, a_detail_is_charged_for_its_growth_and_no_run_starts_past_the_allowance)
+Test(user_quota, a_detail_is_charged_for_its_growth_and_no_run_starts_past_the_limit)
 {
     offer_greedily(forge_talkative(0, 1));
     node_detail_now();
     const size_t detail_bytes = node.records[0].size;
     node_restart();
-    node_ranks_set_quota(node.node_ranks, (struct quota){.allowances[RESOURCE_STORED_BYTES] = {
-                                                             1, 0, 5 * detail_bytes / 2}});
+    node_ranks_set_limits(node.node_ranks, (struct quota_limits){.rates[RESOURCE_STORED_BYTES] = {
+                                                                     1, 0, 5 * detail_bytes / 2}});
     for (int run = 0; run < 4; run++) {
         offer_greedily(forge_talkative(0, 1));
         for (int repeat = 0; repeat < 3; repeat++)
@@ -121,9 +122,9 @@ Test(quota, a_detail_is_charged_for_its_growth_and_no_run_starts_past_the_allowa
     assert_another_user_is_served();
 }
 
-Test(quota, a_part_whose_tables_pass_the_limit_is_dropped_with_no_record_and_may_come_again)
+Test(user_quota, a_part_whose_tables_pass_the_limit_is_dropped_with_no_record_and_may_come_again)
 {
-    node_ranks_set_quota(node.node_ranks, (struct quota){.table_bytes = 1000000});
+    node_ranks_set_limits(node.node_ranks, (struct quota_limits){.table_bytes = 1000000});
     struct forged ranks[16];
     for (uint32_t i = 0; i < 16; i++)
         offer_greedily(ranks[i] = forge_talkative(i, 1));
@@ -135,12 +136,12 @@ Test(quota, a_part_whose_tables_pass_the_limit_is_dropped_with_no_record_and_may
     cr_assert_eq(node_detail_now()->detail->peers->n_peer, SEGMENT_PLAIN_PEER_ROWS);
 }
 
-Test(quota, sampling_that_overdraws_is_cut_short_and_gives_no_record)
+Test(user_quota, reading_over_the_quota_is_cut_short_and_gives_no_record)
 {
     const struct forged rank = forge_talkative(0, SEGMENT_THREADS);
     offer_greedily(rank);
-    node_ranks_set_quota(node.node_ranks,
-                         (struct quota){.allowances[RESOURCE_CPU_NS] = {1, 0, NS_PER_MS}});
+    node_ranks_set_limits(node.node_ranks,
+                          (struct quota_limits){.rates[RESOURCE_CPU_NS] = {1, 0, NS_PER_MS}});
     forge_finalize(rank, NS_PER_MS);
     node_ranks_settle(node.node_ranks, PART_DETAIL_NOW);
     assert_refused(1, "share of CPU time");
@@ -149,10 +150,10 @@ Test(quota, sampling_that_overdraws_is_cut_short_and_gives_no_record)
     cr_assert_eq(node.record_count, 0);
 }
 
-Test(quota, a_user_who_is_behind_waits_while_others_go_on)
+Test(user_quota, a_user_past_the_burst_waits_while_others_go_on)
 {
-    node_ranks_set_quota(node.node_ranks,
-                         (struct quota){.allowances[RESOURCE_STORED_BYTES] = {1, 5000, 0}});
+    node_ranks_set_limits(node.node_ranks,
+                          (struct quota_limits){.rates[RESOURCE_STORED_BYTES] = {1, 5000, 0}});
     offer_greedily(forge_talkative(0, 1));
     node_await(FRAME_DETAIL, 1);
     const size_t before = records_of(GREEDY_UID);
@@ -173,26 +174,26 @@ static void read_tables_in_two_turns(uint32_t ranks, bool finished)
         if (finished)
             forge_finalize(rank, NS_PER_MS);
     }
-    node_ranks_set_quota(node.node_ranks,
-                         (struct quota){.allowances[RESOURCE_CPU_NS] = {NS_PER_MS, NS_PER_MS, 0}});
+    node_ranks_set_limits(node.node_ranks, (struct quota_limits){.rates[RESOURCE_CPU_NS] = {
+                                                                     NS_PER_MS, NS_PER_MS, 0}});
     nanosleep(&(struct timespec){.tv_nsec = 300 * NS_PER_MS}, NULL);
     event_base_loop(node.base, EVLOOP_NONBLOCK);
     cr_assert_eq(node.record_count, 0);
-    node_ranks_set_quota(node.node_ranks, (struct quota){0});
+    node_ranks_set_limits(node.node_ranks, (struct quota_limits){0});
     offer_greedily(rank); /* wakes the user's timer */
     const Wire__Peers *peers = node_await(FRAME_DETAIL, 1)->detail->peers;
     cr_assert_eq(peers->n_peer, (size_t)ranks * SEGMENT_PLAIN_PEER_ROWS);
     cr_assert_eq(node.loss_log.refused_ranks, 0);
 }
 
-Test(quota, large_tables_are_read_a_few_ranks_at_a_time_and_a_tick_follows)
+Test(user_quota, large_tables_are_read_a_few_ranks_at_a_time_and_totals_follow)
 {
     read_tables_in_two_turns(3, false);
     const uint64_t detail_age_ns = node_await(FRAME_DETAIL, 1)->age_ns;
     cr_assert_geq(node_await(FRAME_TICK, 1)->totals->since_init_ns[0], detail_age_ns);
 }
 
-Test(quota, ranks_that_end_with_large_tables_are_read_a_few_at_a_time)
+Test(user_quota, ranks_that_end_with_large_tables_are_read_a_few_at_a_time)
 {
     read_tables_in_two_turns(3, true);
     cr_assert_eq(node_ranks_census(node.node_ranks).live_ranks, 0);
@@ -209,9 +210,10 @@ static pid_t start_sleeper(void)
     return child;
 }
 
-Test(quota, a_rank_that_dies_while_its_user_waits_lasts_no_longer_for_that)
+Test(user_quota, a_rank_that_dies_while_its_user_waits_lasts_no_longer_for_that)
 {
-    node_ranks_set_quota(node.node_ranks, (struct quota){.allowances[RESOURCE_RUNS] = {1, 1, 0}});
+    node_ranks_set_limits(node.node_ranks,
+                          (struct quota_limits){.rates[RESOURCE_RUNS] = {1, 1, 0}});
     offer_greedily(forge(0, 2, 0));
     const pid_t child = start_sleeper();
     const struct forged rank = forge(0, 1, NS_PER_S);
@@ -228,7 +230,7 @@ Test(quota, a_rank_that_dies_while_its_user_waits_lasts_no_longer_for_that)
     cr_assert_leq(node_record(final)->totals->since_init_ns[0], lived_ns);
 }
 
-Test(quota, a_pidfd_of_another_process_does_not_keep_a_rank_alive)
+Test(user_quota, a_pidfd_of_another_process_does_not_keep_a_rank_alive)
 {
     const pid_t child = start_sleeper();
     node_ranks_offer(node.node_ranks, &(struct ucred){child, GREEDY_UID, 0}, forge(0, 1, 0).fd,

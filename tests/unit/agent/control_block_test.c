@@ -10,16 +10,17 @@
 
 #define RENEWAL_OFFSET offsetof(struct segment_control, attached_ticks)
 
-static struct pen pen;
+static struct control_block_writer control_writer;
 static int segment_fd;
 
 static void set_up(void)
 {
     segment_fd = memfd_create("segment", MFD_ALLOW_SEALING);
-    cr_assert(pen_open(&pen) == 0 && ftruncate(segment_fd, sizeof(struct segment)) == 0);
+    cr_assert(control_block_open_writer(&control_writer) == 0 &&
+              ftruncate(segment_fd, sizeof(struct segment)) == 0);
 }
 
-TestSuite(pen, .init = set_up, .timeout = 60);
+TestSuite(control_block, .init = set_up, .timeout = 60);
 
 static int punch(void)
 {
@@ -29,7 +30,7 @@ static int punch(void)
 
 static void renew(struct segment_control *control, uint64_t ticks)
 {
-    pen_write(&pen, control, RENEWAL_OFFSET, &ticks, sizeof ticks);
+    control_block_write(&control_writer, control, RENEWAL_OFFSET, &ticks, sizeof ticks);
 }
 
 static uint64_t renewal(void)
@@ -41,9 +42,9 @@ static uint64_t renewal(void)
     return ticks;
 }
 
-Test(pen, a_hole_is_filled_again_however_often_it_is_punched)
+Test(control_block, a_hole_is_filled_again_however_often_it_is_punched)
 {
-    struct segment_control *control = pen_map_control(segment_fd);
+    struct segment_control *control = control_block_map(segment_fd);
     cr_assert_eq(punch(), 0);
     const pid_t owner = fork();
     cr_assert_geq(owner, 0);
@@ -60,9 +61,9 @@ Test(pen, a_hole_is_filled_again_however_often_it_is_punched)
 }
 
 /* The seals forbid this, but the fault fails in the same way when there is no page to be had. */
-Test(pen, a_page_that_cannot_be_had_costs_only_the_write)
+Test(control_block, a_page_that_cannot_be_had_costs_only_the_write)
 {
-    struct segment_control *control = pen_map_control(segment_fd);
+    struct segment_control *control = control_block_map(segment_fd);
     cr_assert(control && ftruncate(segment_fd, 0) == 0);
     renew(control, 1);
     cr_assert_eq(ftruncate(segment_fd, sizeof(struct segment)), 0);
@@ -71,10 +72,10 @@ Test(pen, a_page_that_cannot_be_had_costs_only_the_write)
     cr_assert_eq(renewal(), 42);
 }
 
-Test(pen, a_segment_that_is_sealed_against_writing_is_left_alone)
+Test(control_block, a_segment_that_is_sealed_against_writing_is_left_alone)
 {
     cr_assert_eq(fcntl(segment_fd, F_ADD_SEALS, F_SEAL_WRITE), 0);
-    struct segment_control *control = pen_map_control(segment_fd);
+    struct segment_control *control = control_block_map(segment_fd);
     cr_assert_null(control);
     renew(control, 42);
     cr_assert_eq(renewal(), 0);

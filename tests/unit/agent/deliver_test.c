@@ -18,7 +18,7 @@ enum { SIX_RECORDS = SPOOL_SMALLEST_BYTES, PAYLOAD_BYTES = 3000 };
 
 static struct loss_log loss_log;
 static struct spool *spool;
-static struct results *results;
+static struct results_file *results;
 static char folder[PATH_MAX];
 static uint64_t sequence;
 
@@ -31,12 +31,12 @@ static void start(void)
 static void stop(void)
 {
     spool_destroy(spool);
-    results_destroy(results);
+    results_file_destroy(results);
     scratch_remove();
 }
 
 TestSuite(spool, .init = start, .fini = stop);
-TestSuite(results, .init = start, .fini = stop);
+TestSuite(results_file, .init = start, .fini = stop);
 
 static void restart(uint64_t max_bytes)
 {
@@ -285,32 +285,32 @@ static void assert_file_holds(const uint64_t *sequences, size_t count)
     cr_assert_eq(offset, (size_t)size);
 }
 
-Test(results, a_short_write_spoils_nothing)
+Test(results_file, a_short_write_spoils_nothing)
 {
     struct error err;
-    results = results_create(folder, "node1", &err);
+    results = results_file_create(folder, "node1", &err);
     limit_file_size(1000);
-    cr_assert_eq(results_append(results, record(FRAME_DETAIL, 1, PAYLOAD_BYTES)), -1);
+    cr_assert_eq(results_file_append(results, record(FRAME_DETAIL, 1, PAYLOAD_BYTES)), -1);
     limit_file_size(2000);
-    cr_assert_eq(results_append(results, record(FRAME_DETAIL, 1, PAYLOAD_BYTES)), -1);
+    cr_assert_eq(results_file_append(results, record(FRAME_DETAIL, 1, PAYLOAD_BYTES)), -1);
     limit_file_size(RLIM_INFINITY);
-    cr_assert(strstr(results_failure(results), "File too large"));
-    cr_assert_eq(results_append(results, record(FRAME_DETAIL, 1, PAYLOAD_BYTES)), 0);
-    cr_assert_str_empty(results_failure(results));
+    cr_assert(strstr(results_file_failure(results), "File too large"));
+    cr_assert_eq(results_file_append(results, record(FRAME_DETAIL, 1, PAYLOAD_BYTES)), 0);
+    cr_assert_str_empty(results_file_failure(results));
     assert_file_holds((uint64_t[]){1, 3}, 2);
 }
 
-Test(results, a_removed_folder_is_made_again_and_starts_with_a_detail)
+Test(results_file, a_removed_folder_is_made_again_and_starts_with_a_detail)
 {
     struct error err;
     struct stat status;
     umask(027);
-    results = results_create(folder, "rack/node", &err);
+    results = results_file_create(folder, "rack/node", &err);
     cr_assert_neq(stat(folder, &status), 0);
-    cr_assert_eq(results_append(results, record(FRAME_DETAIL, 1, 10)), 0);
+    cr_assert_eq(results_file_append(results, record(FRAME_DETAIL, 1, 10)), 0);
     cr_assert(stat(scratch_last_file("folder"), &status) == 0 && (status.st_mode & 0777) == 0640);
     cr_assert(unlink(scratch_last_file("folder")) == 0 && rmdir(folder) == 0);
-    cr_assert_eq(results_append(results, record(FRAME_TICK, 1, 10)), -1);
-    cr_assert_eq(results_append(results, record(FRAME_DETAIL, 1, 10)), 0);
+    cr_assert_eq(results_file_append(results, record(FRAME_TICK, 1, 10)), -1);
+    cr_assert_eq(results_file_append(results, record(FRAME_DETAIL, 1, 10)), 0);
     assert_file_holds((uint64_t[]){3}, 1);
 }
