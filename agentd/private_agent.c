@@ -173,11 +173,11 @@ static int create_timers(struct agent *agent, struct error *err)
 
 static int start(struct agent *agent, const struct agent_settings *settings, struct error *err)
 {
-    struct inherited_fds *inherited = inherited_fds_create(err);
-    if (!inherited)
+    struct inherited_fds inherited;
+    const int result = inherited_fds_read(&inherited, err), socket_fd = inherited.socket_fd;
+    inherited_fds_clear(&inherited);
+    if (result != 0)
         return -1;
-    const int socket_fd = inherited_fds_socket(inherited);
-    inherited_fds_destroy(inherited);
     if (socket_fd < 0)
         return error_set(err, "--results is for the agent that the launcher starts; "
                               "run 'mpiwatch --dir DIR PROGRAM' instead");

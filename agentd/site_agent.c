@@ -45,6 +45,11 @@ static uint64_t largest_bytes(void *context)
     return spool_largest_record_bytes(agent->spool);
 }
 
+static uint32_t count_ranks(const void *node_ranks)
+{
+    return node_ranks_census(node_ranks).live_ranks;
+}
+
 static void on_signal(evutil_socket_t signal_number, short what, void *context)
 {
     struct agent *agent = context;
@@ -99,7 +104,7 @@ static int reload(void *context, struct error *err)
 
 static int start_listening(struct agent *agent, struct inherited_fds *inherited, struct error *err)
 {
-    agent->socket_fd = inherited_fds_socket(inherited);
+    agent->socket_fd = inherited->socket_fd;
     if (agent->socket_fd < 0)
         agent->socket_fd = open_socket(agent->settings->socket, err);
     if (agent->socket_fd < 0)
@@ -139,8 +144,9 @@ static int start(struct agent *agent, struct inherited_fds *inherited, struct er
                                            .address = settings->address,
                                            .node = settings->node,
                                            .spool = agent->spool,
-                                           .node_ranks = agent->node_ranks,
-                                           .loss_log = &agent->loss_log};
+                                           .loss_log = &agent->loss_log,
+                                           .count_ranks = count_ranks,
+                                           .context = agent->node_ranks};
     agent->uplink = uplink_create(event_loop_base(agent->loop), &uplink, err);
     if (!agent->uplink || uplink_load_tls(agent->uplink, &settings->tls, err) != 0)
         return -1;
@@ -150,9 +156,9 @@ static int start(struct agent *agent, struct inherited_fds *inherited, struct er
 int site_agent_run(const struct agent_settings *settings, int argc, char **argv, struct error *err)
 {
     struct agent agent = {.settings = settings, .argc = argc, .argv = argv};
-    struct inherited_fds *inherited = inherited_fds_create(err);
-    int result = inherited ? start(&agent, inherited, err) : -1;
-    inherited_fds_destroy(inherited);
+    struct inherited_fds inherited;
+    int result = inherited_fds_read(&inherited, err) == 0 ? start(&agent, &inherited, err) : -1;
+    inherited_fds_clear(&inherited);
     if (result == 0) {
         service_say_ready();
         result = event_loop_run(agent.loop, err);

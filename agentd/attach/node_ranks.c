@@ -2,13 +2,13 @@
 
 #include "agentd/attach/user_ranks.h"
 #include "agentd/base/event_loop.h"
+#include "common/array.h"
 #include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     USER_RANKS = LIMIT_PART_RANKS / 2,
@@ -116,16 +116,13 @@ static struct user_ranks *ranks_of_user(struct node_ranks *node_ranks, uid_t uid
         if (user_ranks_uid(node_ranks->users[i]) == uid)
             return node_ranks->users[i];
     forget_idle_users(node_ranks);
-    struct user_ranks **users =
-        reallocarray(node_ranks->users, node_ranks->count + 1, sizeof(void *));
-    if (!users) {
+    if (!ARRAY_RESERVE(node_ranks->users, node_ranks->count, 1)) {
         error_describe(err, "out of memory");
         return NULL;
     }
-    node_ranks->users = users;
     struct user_ranks *user = user_ranks_create(&node_ranks->shared, uid, err);
     if (user)
-        users[node_ranks->count++] = user;
+        node_ranks->users[node_ranks->count++] = user;
     return user;
 }
 
@@ -133,11 +130,8 @@ void node_ranks_restore(struct node_ranks *node_ranks, struct rank_fds *fds)
 {
     struct error err;
     struct user_ranks *user = ranks_of_user(node_ranks, fds->peer.uid, &err);
-    if (!user) {
-        close(fds->segment_fd);
-        if (fds->pidfd >= 0)
-            close(fds->pidfd);
-    }
+    if (!user)
+        rank_fds_close(fds);
     if (!user || user_ranks_offer(user, fds, &err) != 0)
         loss_log_refuse_rank(node_ranks->shared.services.loss_log, fds->peer.uid, err.text);
     fd_store_remove(&fds->stored_as); /* unless a rank has taken it over */

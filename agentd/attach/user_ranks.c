@@ -17,7 +17,6 @@ enum { STORED_RANKS = 1024 };
 struct part_entry {
     TAILQ_ENTRY(part_entry) link;
     struct part *part;
-    size_t largest_detail_bytes;
 };
 
 struct user_ranks {
@@ -25,10 +24,8 @@ struct user_ranks {
     uid_t uid;
     char name[USER_NAME_BYTES];
     struct user_quota quota;
-    struct part_services services;
     struct event *timer;
     TAILQ_HEAD(, part_entry) parts;
-    struct part_entry *advancing;
     struct user_ranks_census census;
 };
 
@@ -40,41 +37,6 @@ static struct segment_key key_of(const struct identity *identity)
 static bool same_segment(struct segment_key a, struct segment_key b)
 {
     return a.inode == b.inode && a.uid == b.uid && a.instance == b.instance;
-}
-
-/* A detail replaces the one before it, so only its growth takes room in the store. */
-static int keep(void *context, const struct frame *frame)
-{
-    struct user_ranks *user = context;
-    size_t *largest = &user->advancing->largest_detail_bytes;
-    if (frame->header.kind == FRAME_TIMELINE) {
-        user_quota_charge(&user->quota, RESOURCE_STORED_BYTES, frame->size);
-    } else if (frame->size > *largest) {
-        user_quota_charge(&user->quota, RESOURCE_STORED_BYTES, frame->size - *largest);
-        *largest = frame->size;
-    }
-    const struct sink *sink = &user->shared->services.sink;
-    struct frame owned = *frame;
-    owned.owner = user->uid;
-    return sink->keep(sink->context, &owned);
-}
-
-static void touch(void *context)
-{
-    const struct sink *sink = &((struct user_ranks *)context)->shared->services.sink;
-    sink->touch(sink->context);
-}
-
-static void hold(void *context, uint32_t world_size)
-{
-    const struct sink *sink = &((struct user_ranks *)context)->shared->services.sink;
-    sink->hold(sink->context, world_size);
-}
-
-static uint64_t largest_bytes(void *context)
-{
-    const struct sink *sink = &((struct user_ranks *)context)->shared->services.sink;
-    return sink->largest_bytes ? sink->largest_bytes(sink->context) : UINT64_MAX;
 }
 
 static void remove_entry(struct user_ranks *user, struct part_entry *entry)
@@ -112,7 +74,7 @@ static void drop_over_quota(struct user_ranks *user, struct part_entry *entry)
     struct rank *const *ranks = part_ranks(entry->part, &count);
     for (size_t i = 0; i < count; i++) {
         fd_store_remove(&ranks[i]->stored_as);
-        loss_log_refuse_rank(user->services.loss_log, user->uid, cause.text);
+        loss_log_refuse_rank(user->shared->services.loss_log, user->uid, cause.text);
     }
     remove_entry(user, entry);
 }
@@ -120,7 +82,6 @@ static void drop_over_quota(struct user_ranks *user, struct part_entry *entry)
 static uint64_t advance_part(struct user_ranks *user, struct part_entry *entry,
                              enum part_urgency urgency)
 {
-    user->advancing = entry;
     const uint64_t due_ns = part_advance(entry->part, clock_ns(CLOCK_MONOTONIC), urgency);
     if (due_ns == PART_OVER) {
         retire(user, entry);
@@ -207,13 +168,8 @@ struct user_ranks *user_ranks_create(struct user_services *shared, uid_t uid, st
         error_describe(err, "out of memory");
         return NULL;
     }
-    *user = (struct user_ranks){.shared = shared,
-                                .uid = uid,
-                                .quota.limits = &shared->limits,
-                                .services = shared->services,
-                                .timer = timer};
-    user->services.sink = (struct sink){keep, user, shared->services.sink.touch ? touch : NULL,
-                                        shared->services.sink.hold ? hold : NULL, largest_bytes};
+    *user = (struct user_ranks){
+        .shared = shared, .uid = uid, .quota.limits = &shared->limits, .timer = timer};
     TAILQ_INIT(&user->parts);
     return user;
 }
@@ -285,7 +241,7 @@ static int place(struct user_ranks *user, struct rank *rank, struct error *err)
     struct part_entry *entry = calloc(1, sizeof *entry);
     if (!entry)
         return error_set(err, "out of memory");
-    entry->part = part_create(&user->services, user->name, err);
+    entry->part = part_create(&user->shared->services, user->name, err);
     if (!entry->part || part_add(entry->part, rank, now_ns, err) != 0) {
         part_destroy(entry->part);
         free(entry);
@@ -335,9 +291,7 @@ static int take_offer(struct user_ranks *user, struct rank_fds *fds, struct erro
             return attach(user, &identity, fds, rank_count < STORED_RANKS, err);
         result = error_set(err, "the user has %zu ranks on this node, which is the limit", limit);
     }
-    close(fds->segment_fd);
-    if (fds->pidfd >= 0)
-        close(fds->pidfd);
+    rank_fds_close(fds);
     return result;
 }
 

@@ -1,5 +1,7 @@
 #include "agentd/deliver/spool_usage.h"
 
+#include "common/array.h"
+
 #include <stdlib.h>
 
 static size_t row_of(const struct spool_usage *usage, uint32_t owner)
@@ -14,11 +16,9 @@ int spool_usage_add(struct spool_usage *usage, uint32_t owner, uint64_t bytes)
 {
     const size_t row = row_of(usage, owner);
     if (row == usage->count) {
-        struct user_usage *rows = reallocarray(usage->rows, row + 1, sizeof *rows);
-        if (!rows)
+        if (!ARRAY_RESERVE(usage->rows, row, 1))
             return -1;
-        rows[row] = (struct user_usage){.owner = owner};
-        *usage = (struct spool_usage){rows, row + 1};
+        usage->rows[usage->count++] = (struct user_usage){.owner = owner};
     }
     usage->rows[row].bytes += bytes;
     return 0;

@@ -7,7 +7,9 @@
 #include "agentd/base/event_loop.h"
 #include "agentd/base/schedule.h"
 #include "agentd/deliver/dialer.h"
+#include "common/clock.h"
 #include "common/log.h"
+#include "proto/codec.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -99,7 +101,7 @@ static int send_hello(struct uplink *uplink, struct error *err)
     hello.node = (char *)settings->node;
     hello.version = MPIWATCH_VERSION;
     hello.unix_ns = clock_ns(CLOCK_REALTIME);
-    hello.ranks = node_ranks_census(settings->node_ranks).live_ranks;
+    hello.ranks = settings->count_ranks(settings->context);
     hello.spool_bytes = backlog.bytes;
     hello.lag_ns = backlog.oldest_age_ns;
     hello.lost_records = settings->loss_log->lost_records;

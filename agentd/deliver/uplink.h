@@ -1,18 +1,20 @@
 /* uplink.h - delivers the spool to the aggregator, and keeps trying. */
 #pragma once
 
-#include "agentd/attach/node_ranks.h"
 #include "agentd/deliver/spool.h"
 #include "common/address.h"
 #include "common/tls.h"
+
+#include <event2/event.h>
 
 struct uplink_settings {
     const char *aggregator; /* as the administrator wrote it */
     struct address address;
     const char *node;
     struct spool *spool;
-    const struct node_ranks *node_ranks;
     struct loss_log *loss_log;
+    uint32_t (*count_ranks)(const void *context); /* attached now, for the Hello */
+    const void *context;
 };
 
 struct uplink;

@@ -1,13 +1,11 @@
 #include "agentd/hotspots/code_map.h"
 
-#include "common/saturating.h"
-#include "common/text.h"
-#include "proto/ids.h"
-#include "proto/limits.h"
+#include "common/array.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+_Static_assert((int)SAMPLING_BUILD_ID_BYTES == SEGMENT_BUILD_ID_BYTES, "module_name_of takes both");
 
 struct code_range {
     uint64_t start;
@@ -21,28 +19,21 @@ struct code_range {
 static uint32_t module_of(struct code_map *map, const struct segment_mapping *mapping,
                           bool knows_build_id)
 {
-    char raw[sizeof mapping->path + 1] = "", path[LIMIT_TEXT_BYTES];
-    memcpy(raw, mapping->path, sizeof mapping->path);
-    text_to_utf8(raw, path, sizeof path);
-    struct module_name named = {.build_id = {knows_build_id ? '\0' : '?'}};
-    for (size_t i = 0; i < min_u64(mapping->build_id_bytes, sizeof mapping->build_id); i++)
-        snprintf(&named.build_id[2 * i], sizeof "ff", "%02x", mapping->build_id[i]);
-    named.digest = id_mix_text(id_mix_text(0, path), named.build_id);
-    for (uint32_t i = 0; i < map->module_count; i++)
-        if (map->modules[i].digest == named.digest)
-            return i + 1;
-    struct module_name *modules =
-        map->module_count < CODE_MAP_MODULES
-            ? reallocarray(map->modules, map->module_count + 1, sizeof *modules)
-            : NULL;
-    if (!modules)
-        return 0;
-    map->modules = modules;
-    if (!(named.path = strdup(path)))
-        return 0;
-    map->bytes += sizeof named + strlen(path);
-    modules[map->module_count++] = named;
-    return map->module_count;
+    char path[sizeof mapping->path + 1] = "";
+    memcpy(path, mapping->path, sizeof mapping->path);
+    const struct module_name module =
+        module_name_of(path, mapping->build_id, mapping->build_id_bytes, knows_build_id);
+    uint32_t row = 0;
+    while (row < map->module_count && map->modules[row].digest != module.digest)
+        row++;
+    if (row == map->module_count && row < CODE_MAP_MODULES && module.path &&
+        ARRAY_RESERVE(map->modules, row, 1)) {
+        map->bytes += sizeof module + strlen(module.path);
+        map->modules[map->module_count++] = module;
+    } else {
+        free(module.path);
+    }
+    return row < map->module_count ? row + 1 : 0;
 }
 
 static bool overlap(const struct code_range *a, const struct code_range *b)
@@ -71,13 +62,9 @@ void code_map_add(struct code_map *map, const struct segment_mapping *mapping, b
                                      module_of(map, mapping, knows_build_id)};
     if (is_in_force(map, &range))
         return;
-    struct code_range *ranges = map->range_count < CODE_MAP_RANGES
-                                    ? reallocarray(map->ranges, map->range_count + 1, sizeof range)
-                                    : NULL;
-    if (ranges) {
-        map->ranges = ranges;
+    if (map->range_count < CODE_MAP_RANGES && ARRAY_RESERVE(map->ranges, map->range_count, 1)) {
         map->bytes += sizeof range;
-        ranges[map->range_count++] = range;
+        map->ranges[map->range_count++] = range;
         return;
     }
     for (uint32_t i = 0; i < map->range_count; i++)

@@ -2,33 +2,21 @@
  * first. */
 #include "agentd/hotspots/mpi_intervals.h"
 
+#include "agentd/segment/read.h"
+#include "common/array.h"
 #include "common/saturating.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 /* The oldest rows may be overwritten while we copy. */
 enum { SAFE_ROWS = SAMPLING_LOG_ROWS - 256 };
-
-static bool copy(const struct mpi_intervals_source *source, void *out, size_t size, size_t offset)
-{
-    return pread(source->segment_fd, out, size, (off_t)offset) == (ssize_t)size;
-}
-
-static bool read_heads(const struct mpi_intervals_source *source,
-                       struct segment_log_head heads[SAMPLING_LOGS])
-{
-    return copy(source, heads, SAMPLING_LOGS * sizeof *heads,
-                offsetof(struct segment, sampling.log_heads));
-}
 
 static void add_calls_in_progress(struct mpi_intervals *intervals,
                                   const struct mpi_intervals_source *source, size_t block,
                                   uint32_t thread)
 {
     struct segment_activity activity;
-    if (!copy(source, &activity, sizeof activity,
-              offsetof(struct segment, threads) + block * sizeof(struct segment_thread)))
+    if (!SEGMENT_READ(source->segment_fd, threads[block].activity, &activity, 1))
         return;
     if (activity.call_start_ticks)
         intervals->rows[intervals->count++] = (struct segment_span){
@@ -45,18 +33,14 @@ static bool add_log(struct mpi_intervals *intervals, const struct mpi_intervals_
     const size_t count = min_u64(saturating_between(*done, written), SAFE_ROWS);
     if (count == 0)
         return true;
-    struct segment_span *rows =
-        reallocarray(intervals->rows, intervals->count + count, sizeof *rows);
-    if (!rows)
+    if (!ARRAY_RESERVE(intervals->rows, intervals->count, count))
         return false;
-    intervals->rows = rows;
-    rows += intervals->count;
-    const size_t base =
-        offsetof(struct segment, sampling.logs) + log * SAMPLING_LOG_ROWS * sizeof *rows;
+    struct segment_span *rows = intervals->rows + intervals->count;
     const size_t start = (written - count) % SAMPLING_LOG_ROWS;
     const size_t first = min_u64(count, SAMPLING_LOG_ROWS - start);
-    if (!copy(source, rows, first * sizeof *rows, base + start * sizeof *rows) ||
-        (first < count && !copy(source, rows + first, (count - first) * sizeof *rows, base)))
+    if (!SEGMENT_READ(source->segment_fd, sampling.logs[log][start], rows, first) ||
+        (first < count &&
+         !SEGMENT_READ(source->segment_fd, sampling.logs[log], rows + first, count - first)))
         return false;
     intervals->count += count;
     if (log == SAMPLING_PAUSE_LOG && written - count > *done)
@@ -96,14 +80,15 @@ bool mpi_intervals_read(struct mpi_intervals *intervals, struct mpi_intervals_cu
     struct segment_log_head heads[SAMPLING_LOGS];
     *intervals =
         (struct mpi_intervals){.rows = calloc((size_t)2 * SAMPLING_LOGS, sizeof *intervals->rows)};
-    if (!intervals->rows || !read_heads(source, heads))
+    if (!intervals->rows ||
+        !SEGMENT_READ(source->segment_fd, sampling.log_heads, heads, SAMPLING_LOGS))
         return false;
     intervals->rows[intervals->count++] =
         (struct segment_span){source->paused_since_ns, UINT64_MAX, 0};
     for (size_t block = 0; block < SAMPLING_PAUSE_LOG; block++)
         if (heads[block].thread)
             add_calls_in_progress(intervals, source, block, heads[block].thread);
-    if (!read_heads(source, heads))
+    if (!SEGMENT_READ(source->segment_fd, sampling.log_heads, heads, SAMPLING_LOGS))
         return false;
     for (size_t log = 0; log < SAMPLING_LOGS; log++)
         if (!add_log(intervals, source, log, heads[log].written, &cursor->done[log], now_ns))

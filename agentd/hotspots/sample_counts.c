@@ -1,23 +1,19 @@
 #include "agentd/hotspots/sample_counts.h"
 
+#include "common/array.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 /* Optimised functions start at multiples of this, so a row's first sample can stand for all. */
 enum { GRAIN_BYTES = 16 };
-enum { MOST_ROWS = 32768, FIRST_ROOM = 64 };
+enum { MOST_ROWS = 32768 };
 
 static bool add_count(struct sample_counts *counts, struct sample_count counted)
 {
-    if (counts->keys.count == counts->room) {
-        const uint32_t room = counts->room ? 2 * counts->room : FIRST_ROOM;
-        struct sample_count *rows = reallocarray(counts->rows, room, sizeof *rows);
-        if (!rows)
-            return false;
-        counts->rows = rows;
-        counts->room = room;
-    }
     const uint32_t count = counts->keys.count;
+    if (!ARRAY_RESERVE(counts->rows, count, 1))
+        return false;
     const uint32_t row =
         key_index_of(&counts->keys, counted.place.module, counted.place.offset / GRAIN_BYTES);
     if (row == KEY_INDEX_FAILED)
@@ -96,7 +92,7 @@ struct sample_count *sample_counts_largest(const struct sample_counts *counts, s
 
 size_t sample_counts_bytes(const struct sample_counts *counts)
 {
-    return counts->room * (sizeof *counts->rows + sizeof *counts->keys.keys) +
+    return array_capacity(counts->keys.count) * (sizeof *counts->rows + sizeof *counts->keys.keys) +
            counts->keys.slot_count * sizeof *counts->keys.slots;
 }
 

@@ -13,7 +13,6 @@ struct sample_count {
 struct sample_counts {
     struct key_index keys;
     struct sample_count *rows; /* one for each key */
-    uint32_t room;
 };
 
 /* False when out of memory. */

@@ -2,11 +2,11 @@
  * time from the main thread's last sample in a full ring is not counted as sampled. */
 #include "agentd/hotspots/sampler.h"
 
+#include "agentd/segment/read.h"
 #include "common/saturating.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     OTHER_RING_BYTES = 16 * 1024,
@@ -73,9 +73,7 @@ static void read_mappings(struct sampler *sampler, int segment_fd)
     const struct segment_sampling_head *head = &sampler->offered.head;
     struct segment_mapping mapping;
     for (size_t i = 0; i < min_u64(head->mapping_count, SAMPLING_MAPPINGS); i++)
-        if (pread(segment_fd, &mapping, sizeof mapping,
-                  (off_t)(offsetof(struct segment, sampling.mappings) + i * sizeof mapping)) ==
-            sizeof mapping)
+        if (SEGMENT_READ(segment_fd, sampling.mappings[i], &mapping, 1))
             code_map_add(&sampler->map, &mapping, true, sampler->read_ns ? head->opened_ns : 0);
 }
 
@@ -86,8 +84,7 @@ bool sampler_take(struct sampler *sampler, int segment_fd, const int *fds, size_
     drop(set);
     set->rings = calloc(count, sizeof *set->rings);
     sampler->lacks_main_ring = !set->rings ||
-                               pread(segment_fd, &set->head, sizeof set->head,
-                                     offsetof(struct segment, sampling.head)) != sizeof set->head ||
+                               !SEGMENT_READ(segment_fd, sampling.head, &set->head, 1) ||
                                !perf_ring_map(&set->rings[0], fds[0], SAMPLING_MAIN_RING_BYTES);
     if (sampler->lacks_main_ring)
         return false;

@@ -3,6 +3,7 @@
 #include "agentd/base/crowding.h"
 #include "agentd/base/schedule.h"
 #include "agentd/part/windows.h"
+#include "common/array.h"
 #include "common/saturating.h"
 
 #include <errno.h>
@@ -52,7 +53,6 @@ struct part *part_create(const struct part_services *services, const char *user,
         error_describe(err, "out of memory");
         return NULL;
     }
-    timeline_init(&part->timeline);
     part->writer.services = services;
     part->heard_ns = clock_ns(CLOCK_MONOTONIC);
     part->origin_ns = part->start_ns = part->totals_due_ns = UINT64_MAX;
@@ -196,10 +196,9 @@ static void open_window(struct part *part, uint64_t now_ns)
 
 int part_add(struct part *part, struct rank *rank, uint64_t now_ns, struct error *err)
 {
-    struct rank **ranks = reallocarray(part->ranks, part->rank_count + 1, sizeof(void *));
-    if (!ranks)
+    if (!ARRAY_RESERVE(part->ranks, part->rank_count, 1))
         return error_set(err, "out of memory");
-    part->ranks = ranks;
+    struct rank **ranks = part->ranks;
     const size_t row = row_for(part, rank);
     memmove(ranks + row + 1, ranks + row, (part->rank_count - row) * sizeof(void *));
     ranks[row] = rank;

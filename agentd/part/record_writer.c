@@ -38,7 +38,21 @@ static struct encoded encode(struct record_writer *writer, const struct record_s
     return record;
 }
 
-static enum write_outcome hand_over(struct record_writer *writer, const struct encoded *record)
+/* A detail replaces the one before it, so only its growth takes room in the store. */
+static void charge_quota(struct record_writer *writer, struct user_quota *quota,
+                         const struct frame *frame)
+{
+    if (frame->header.kind == FRAME_TIMELINE) {
+        user_quota_charge(quota, RESOURCE_STORED_BYTES, frame->size);
+    } else if (frame->size > writer->largest_bytes) {
+        user_quota_charge(quota, RESOURCE_STORED_BYTES, frame->size - writer->largest_bytes);
+        writer->largest_bytes = frame->size;
+    }
+}
+
+static enum write_outcome hand_over(struct record_writer *writer,
+                                    const struct record_source *source,
+                                    const struct encoded *record)
 {
     const struct part_services *services = writer->services;
     writer->sequence++;
@@ -46,8 +60,10 @@ static enum write_outcome hand_over(struct record_writer *writer, const struct e
         loss_log_lose_record(services->loss_log, record->err.text);
         return WRITE_LOST;
     }
-    return services->sink.keep(services->sink.context, &record->frame) == 0 ? WRITE_KEPT
-                                                                            : WRITE_LOST;
+    struct frame frame = record->frame;
+    frame.owner = source->ranks[0]->identity.uid;
+    charge_quota(writer, source->ranks[0]->quota, &frame);
+    return services->sink.keep(services->sink.context, &frame) == 0 ? WRITE_KEPT : WRITE_LOST;
 }
 
 /* The charge comes first, so that a crash in between errs on the safe side. */
@@ -57,7 +73,7 @@ static enum write_outcome spend_on(struct record_writer *writer, const struct re
     if (record->frame.size > byte_cap_room(&writer->cap, source, claim))
         return WRITE_NO_ROOM;
     byte_cap_charge(source, record->frame.size);
-    return hand_over(writer, record);
+    return hand_over(writer, source, record);
 }
 
 static struct error shortfall(const struct record_writer *writer,
@@ -205,7 +221,7 @@ void record_writer_idle_tick(struct record_writer *writer, const struct record_s
     const struct sink *sink = &writer->services->sink;
     if (!sink->touch) {
         const struct encoded record = encode(writer, source, FRAME_TICK, false);
-        hand_over(writer, &record);
+        hand_over(writer, source, &record);
     } else if (!may_be_last || record_writer_write_state(writer, source, FRAME_TICK,
                                                          BYTE_CAP_CLOSING) != WRITE_KEPT) {
         sink->touch(sink->context);
@@ -226,7 +242,7 @@ static void explain_shortfall(struct record_writer *writer, const struct record_
     error_describe(&message, "The run's %s.", message.text);
     const struct record_cut least = {RECORD_NO_REGIONS, true, 0};
     const struct encoded record = encode_cut(writer, *source, least, message.text, true);
-    hand_over(writer, &record);
+    hand_over(writer, source, &record);
 }
 
 void record_writer_finish(struct record_writer *writer, const struct record_source *source,

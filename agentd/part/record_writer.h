@@ -32,6 +32,7 @@ struct record_writer {
     uint64_t id;
     uint64_t sequence;
     uint64_t timelines;
+    size_t largest_bytes; /* of its totals records and details */
     struct byte_cap cap;
 };
 

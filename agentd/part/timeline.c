@@ -1,9 +1,11 @@
 #include "agentd/part/timeline.h"
 
 #include "agentd/base/wire_table.h"
+#include "common/array.h"
 #include "common/saturating.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     LIKELY_RECORD_BYTES = 80,
@@ -13,7 +15,6 @@ enum {
 };
 
 struct timeline_point {
-    STAILQ_ENTRY(timeline_point) link;
     uint64_t age_us;
     struct slices *slices; /* before it; may be NULL */
     bool has_kind[PORT_KINDS];
@@ -25,26 +26,19 @@ struct timeline_point {
     } cells[];
 };
 
-void timeline_init(struct part_timeline *timeline)
+static void destroy_point(struct timeline_point *point)
 {
-    *timeline = (struct part_timeline){0};
-    STAILQ_INIT(&timeline->points);
-}
-
-static void drop_first(struct part_timeline *timeline)
-{
-    struct timeline_point *point = STAILQ_FIRST(&timeline->points);
-    STAILQ_REMOVE_HEAD(&timeline->points, link);
     slices_destroy(point->slices);
     free(point);
 }
 
 void timeline_clear(struct part_timeline *timeline)
 {
-    while (!STAILQ_EMPTY(&timeline->points))
-        drop_first(timeline);
+    while (timeline->count > 0)
+        timeline_retract(timeline);
+    free(timeline->points);
     slices_destroy(timeline->slices);
-    timeline->slices = NULL;
+    *timeline = (struct part_timeline){0};
 }
 
 static void add_ports(struct part_timeline *timeline, struct timeline_point *point,
@@ -66,6 +60,8 @@ static void add_ports(struct part_timeline *timeline, struct timeline_point *poi
 void timeline_add(struct part_timeline *timeline, uint64_t origin_ns, uint64_t age_ns,
                   struct rank *const *ranks, size_t rank_count, const struct part_traffic *traffic)
 {
+    if (!ARRAY_RESERVE(timeline->points, timeline->count, 1))
+        return;
     struct timeline_point *point = calloc(1, sizeof *point + rank_count * sizeof *point->cells);
     if (!point)
         return;
@@ -85,7 +81,7 @@ void timeline_add(struct part_timeline *timeline, uint64_t origin_ns, uint64_t a
     else
         slices_destroy(timeline->slices);
     timeline->slices = NULL;
-    STAILQ_INSERT_TAIL(&timeline->points, point, link);
+    timeline->points[timeline->count++] = point;
 }
 
 void timeline_add_slice(struct part_timeline *timeline, uint64_t origin_ns, uint64_t from_ns,
@@ -97,52 +93,36 @@ void timeline_add_slice(struct part_timeline *timeline, uint64_t origin_ns, uint
 
 void timeline_retract(struct part_timeline *timeline)
 {
-    struct timeline_point *last = STAILQ_FIRST(&timeline->points);
-    if (!last)
-        return;
-    while (STAILQ_NEXT(last, link))
-        last = STAILQ_NEXT(last, link);
-    STAILQ_REMOVE(&timeline->points, last, timeline_point, link);
-    slices_destroy(last->slices);
-    free(last);
+    if (timeline->count > 0)
+        destroy_point(timeline->points[--timeline->count]);
 }
 
 static uint64_t likely_bytes(const struct part_timeline *timeline)
 {
     uint64_t likely = LIKELY_RECORD_BYTES;
-    const struct timeline_point *point;
-    STAILQ_FOREACH(point, &timeline->points, link)
-    {
+    for (size_t p = 0; p < timeline->count; p++) {
+        const struct timeline_point *point = timeline->points[p];
         likely += LIKELY_POINT_BYTES + point->rank_count * LIKELY_CELL_BYTES +
                   slices_cells(point->slices) * LIKELY_SLICE_BYTES;
     }
     return likely;
 }
 
-static bool can_thin(const struct part_timeline *timeline, uint64_t bytes)
-{
-    const struct timeline_point *first = STAILQ_FIRST(&timeline->points);
-    return first && STAILQ_NEXT(first, link) && likely_bytes(timeline) > bytes;
-}
-
 void timeline_thin(struct part_timeline *timeline, uint64_t bytes)
 {
-    while (can_thin(timeline, bytes)) {
-        struct timeline_points kept = STAILQ_HEAD_INITIALIZER(kept);
-        while (!STAILQ_EMPTY(&timeline->points)) {
-            if (STAILQ_NEXT(STAILQ_FIRST(&timeline->points), link))
-                drop_first(timeline);
-            struct timeline_point *point = STAILQ_FIRST(&timeline->points);
-            STAILQ_REMOVE_HEAD(&timeline->points, link);
-            STAILQ_INSERT_TAIL(&kept, point, link);
-        }
-        STAILQ_CONCAT(&timeline->points, &kept);
+    while (timeline->count > 1 && likely_bytes(timeline) > bytes) {
+        size_t kept = 0;
+        for (size_t p = 0; p < timeline->count; p++)
+            if (p % 2 == 1 || p == timeline->count - 1)
+                timeline->points[kept++] = timeline->points[p];
+            else
+                destroy_point(timeline->points[p]);
+        timeline->count = kept;
     }
-    /* They must not cost the last point its place. */
-    struct timeline_point *first = STAILQ_FIRST(&timeline->points);
-    if (first && likely_bytes(timeline) > bytes) {
-        slices_destroy(first->slices);
-        first->slices = NULL;
+    /* Slices must not cost the last point its place. */
+    if (timeline->count == 1 && likely_bytes(timeline) > bytes) {
+        slices_destroy(timeline->points[0]->slices);
+        timeline->points[0]->slices = NULL;
     }
 }
 
@@ -180,22 +160,23 @@ static void fill_point(Wire__Timeline *table, size_t p, const struct timeline_po
 
 bool timeline_take(struct part_timeline *timeline, Wire__Timeline *table, struct slices **slices)
 {
-    struct timeline_point *last = STAILQ_FIRST(&timeline->points);
-    if (!last)
+    if (timeline->count == 0)
         return false;
+    struct timeline_point *last = timeline->points[0];
     size_t points = 1;
-    for (; !last->slices && STAILQ_NEXT(last, link) &&
-           STAILQ_NEXT(last, link)->rank_count == last->rank_count;
-         points++)
-        last = STAILQ_NEXT(last, link);
+    while (!last->slices && points < timeline->count &&
+           timeline->points[points]->rank_count == last->rank_count)
+        last = timeline->points[points++];
     wire__timeline__init(table);
     if (shape(table, last, points) != 0)
         return false;
     *slices = last->slices;
     last->slices = NULL;
     for (size_t p = 0; p < points; p++) {
-        fill_point(table, p, STAILQ_FIRST(&timeline->points));
-        drop_first(timeline);
+        fill_point(table, p, timeline->points[p]);
+        destroy_point(timeline->points[p]);
     }
+    timeline->count -= points;
+    memmove(timeline->points, timeline->points + points, timeline->count * sizeof(void *));
     return true;
 }

@@ -5,16 +5,15 @@
 #include "agentd/ports/traffic.h"
 #include "agentd/rank/rank.h"
 
-#include <sys/queue.h>
-
+/* Zeroes make an empty one. */
 struct part_timeline {
-    STAILQ_HEAD(timeline_points, timeline_point) points;
+    struct timeline_point **points;
+    size_t count;
     struct slices *slices; /* since the last point; may be NULL */
     uint64_t last_age_us;
     uint64_t last_tx_bytes[PORT_KINDS];
 };
 
-void timeline_init(struct part_timeline *timeline);
 void timeline_clear(struct part_timeline *timeline);
 
 /* From the ranks' latest readings. A point that finds no memory is left to interpolation. */

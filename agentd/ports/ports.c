@@ -12,34 +12,23 @@
 static void (*const finders[])(struct ports *ports, const char *sysfs) = {netdev_find, rdma_find,
                                                                           slingshot_find};
 
-/* When the readings were taken; 0 if they have not been. */
-struct read_times {
-    uint64_t bytes_ns;
-    uint64_t health_ns;
-};
-
-/* The readings are a cache, which those who hold a const pointer may refresh. */
 struct ports {
     const char *sysfs;
     uint64_t discovered_ns;
+    uint64_t bytes_read_ns; /* these two are 0 until the ports that were found have been read */
+    uint64_t health_read_ns;
     size_t count;
-    struct port *list;
-    struct read_times *read;
+    struct port list[LIMIT_PORTS];
 };
 
 struct ports *ports_create(const char *sysfs, struct error *err)
 {
     struct ports *ports = calloc(1, sizeof *ports);
-    if (ports) {
+    if (ports)
         ports->sysfs = sysfs;
-        ports->list = calloc(LIMIT_PORTS, sizeof *ports->list);
-        ports->read = calloc(1, sizeof *ports->read);
-        if (ports->list && ports->read)
-            return ports;
-    }
-    error_describe(err, "out of memory");
-    ports_destroy(ports);
-    return NULL;
+    else
+        error_describe(err, "out of memory");
+    return ports;
 }
 
 static void forget(struct ports *ports)
@@ -50,11 +39,8 @@ static void forget(struct ports *ports)
 
 void ports_destroy(struct ports *ports)
 {
-    if (!ports)
-        return;
-    forget(ports);
-    free(ports->list);
-    free(ports->read);
+    if (ports)
+        forget(ports);
     free(ports);
 }
 
@@ -69,7 +55,7 @@ void ports_discover(struct ports *ports, uint64_t fresh_ns)
     if (ports->discovered_ns > fresh_ns)
         return;
     forget(ports);
-    *ports->read = (struct read_times){0};
+    ports->bytes_read_ns = ports->health_read_ns = 0;
     for (size_t i = 0; i < sizeof finders / sizeof *finders; i++)
         finders[i](ports, ports->sysfs);
     qsort(ports->list, ports->count, sizeof *ports->list, by_name);
@@ -99,7 +85,7 @@ static struct port_counter_reading read_counter(const char *folder,
     return sum;
 }
 
-static void read_counters(const struct ports *ports, enum port_counter_id first,
+static void read_counters(struct ports *ports, enum port_counter_id first,
                           enum port_counter_id last)
 {
     for (struct port *port = ports->list; port < ports->list + ports->count; port++)
@@ -107,22 +93,22 @@ static void read_counters(const struct ports *ports, enum port_counter_id first,
             port->readings[i] = read_counter(port->folder, &port->layout->sources[i]);
 }
 
-uint64_t ports_read_bytes(const struct ports *ports, uint64_t fresh_ns, uint64_t now_ns)
+uint64_t ports_read_bytes(struct ports *ports, uint64_t fresh_ns, uint64_t now_ns)
 {
-    if (ports->read->bytes_ns <= fresh_ns) {
+    if (ports->bytes_read_ns <= fresh_ns) {
         read_counters(ports, PORT_TX, PORT_RX);
-        ports->read->bytes_ns = now_ns;
+        ports->bytes_read_ns = now_ns;
     }
-    return ports->read->bytes_ns;
+    return ports->bytes_read_ns;
 }
 
-uint64_t ports_read_health(const struct ports *ports, uint64_t fresh_ns, uint64_t now_ns)
+uint64_t ports_read_health(struct ports *ports, uint64_t fresh_ns, uint64_t now_ns)
 {
-    if (ports->read->health_ns <= fresh_ns) {
+    if (ports->health_read_ns <= fresh_ns) {
         read_counters(ports, PORT_ERRORS, PORT_XMIT_WAIT);
-        ports->read->health_ns = now_ns;
+        ports->health_read_ns = now_ns;
     }
-    return ports->read->health_ns;
+    return ports->health_read_ns;
 }
 
 void ports_add(struct ports *ports, const char *name, const char *folder, struct port port)

@@ -43,8 +43,8 @@ const struct port *ports_list(const struct ports *ports, size_t *count);
 
 /* Each brings its two counters up to date in every port's readings, unless that was done after
  * `fresh_ns`, and returns when it was done. A read can cost a firmware command. */
-uint64_t ports_read_bytes(const struct ports *ports, uint64_t fresh_ns, uint64_t now_ns);
-uint64_t ports_read_health(const struct ports *ports, uint64_t fresh_ns, uint64_t now_ns);
+uint64_t ports_read_bytes(struct ports *ports, uint64_t fresh_ns, uint64_t now_ns);
+uint64_t ports_read_health(struct ports *ports, uint64_t fresh_ns, uint64_t now_ns);
 
 /* For the finders, one to a family of hardware. It copies `name` and `folder` into the port. */
 void ports_add(struct ports *ports, const char *name, const char *folder, struct port port);

@@ -1,5 +1,6 @@
 #include "agentd/ports/traffic.h"
 
+#include "common/array.h"
 #include "common/saturating.h"
 #include "common/units.h"
 #include "proto/limits.h"
@@ -24,13 +25,9 @@ static struct port_traffic *row_named(const struct part_traffic *traffic, const 
 
 static struct port_traffic *add_row(struct part_traffic *traffic, const struct port *port)
 {
-    if (traffic->count == LIMIT_PORTS)
+    if (traffic->count == LIMIT_PORTS || !ARRAY_RESERVE(traffic->ports, traffic->count, 1))
         return NULL;
-    struct port_traffic *rows = reallocarray(traffic->ports, traffic->count + 1, sizeof *rows);
-    if (!rows)
-        return NULL;
-    traffic->ports = rows;
-    struct port_traffic *row = &rows[traffic->count++];
+    struct port_traffic *row = &traffic->ports[traffic->count++];
     *row = (struct port_traffic){.kind = port->kind, .errors = -1, .xmit_wait = -1};
     memcpy(row->name, port->name, sizeof row->name);
     return row;
@@ -171,7 +168,7 @@ static void add_health(struct part_traffic *traffic, const struct ports *ports)
 }
 
 /* At a part's ends an earlier reading would add bytes that are not its own, or miss some. */
-static void read_ports(struct part_traffic *traffic, const struct ports *ports, uint64_t now_ns,
+static void read_ports(struct part_traffic *traffic, struct ports *ports, uint64_t now_ns,
                        bool at_end)
 {
     const uint64_t fresh_ns =
@@ -189,7 +186,7 @@ static void read_ports(struct part_traffic *traffic, const struct ports *ports, 
     }
 }
 
-void traffic_read(struct part_traffic *traffic, const struct ports *ports, uint64_t now_ns)
+void traffic_read(struct part_traffic *traffic, struct ports *ports, uint64_t now_ns)
 {
     const bool is_first = !traffic->began_ns;
     if (is_first)
@@ -197,7 +194,7 @@ void traffic_read(struct part_traffic *traffic, const struct ports *ports, uint6
     read_ports(traffic, ports, now_ns, is_first);
 }
 
-void traffic_finish(struct part_traffic *traffic, const struct ports *ports, uint64_t now_ns)
+void traffic_finish(struct part_traffic *traffic, struct ports *ports, uint64_t now_ns)
 {
     if (traffic->began_ns)
         read_ports(traffic, ports, now_ns, true);

@@ -45,10 +45,10 @@ struct part_traffic {
 };
 
 /* A port that goes away keeps its row. */
-void traffic_read(struct part_traffic *traffic, const struct ports *ports, uint64_t now_ns);
+void traffic_read(struct part_traffic *traffic, struct ports *ports, uint64_t now_ns);
 
 /* The last reading. It is fresh, and has the counters of errors, which most readings leave out. */
-void traffic_finish(struct part_traffic *traffic, const struct ports *ports, uint64_t now_ns);
+void traffic_finish(struct part_traffic *traffic, struct ports *ports, uint64_t now_ns);
 
 /* What has moved since the last reading is not to count. Errors do all the same. */
 void traffic_skip(struct part_traffic *traffic);

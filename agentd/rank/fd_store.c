@@ -8,15 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 #define PREFIX "rank."
-
-struct inherited_fds {
-    char **names;
-    int count;
-    int socket_fd;
-    int next;
-};
 
 struct fd_store_name fd_store_name_for(uid_t uid, pid_t pid, ino_t inode)
 {
@@ -45,8 +39,10 @@ static bool is_of_rank(const char *name)
     return strncmp(name, PREFIX, strlen(PREFIX)) == 0;
 }
 
-static int find_socket(struct inherited_fds *inherited, struct error *err)
+int inherited_fds_read(struct inherited_fds *inherited, struct error *err)
 {
+    *inherited = (struct inherited_fds){.socket_fd = -1};
+    inherited->count = sd_listen_fds_with_names(true, &inherited->names);
     if (inherited->count < 0)
         return error_set(err, "cannot take the socket in LISTEN_FDS: %s",
                          strerror(-inherited->count));
@@ -62,34 +58,18 @@ static int find_socket(struct inherited_fds *inherited, struct error *err)
     return 0;
 }
 
-struct inherited_fds *inherited_fds_create(struct error *err)
+void inherited_fds_clear(struct inherited_fds *inherited)
 {
-    struct inherited_fds *inherited = malloc(sizeof *inherited);
-    if (!inherited) {
-        error_describe(err, "out of memory");
-        return NULL;
-    }
-    *inherited = (struct inherited_fds){.socket_fd = -1};
-    inherited->count = sd_listen_fds_with_names(true, &inherited->names);
-    if (find_socket(inherited, err) == 0)
-        return inherited;
-    inherited_fds_destroy(inherited);
-    return NULL;
-}
-
-void inherited_fds_destroy(struct inherited_fds *inherited)
-{
-    if (!inherited)
-        return;
     for (int i = 0; i < inherited->count; i++)
         free(inherited->names[i]);
     free(inherited->names);
-    free(inherited);
 }
 
-int inherited_fds_socket(const struct inherited_fds *inherited)
+void rank_fds_close(const struct rank_fds *fds)
 {
-    return inherited->socket_fd;
+    close(fds->segment_fd);
+    if (fds->pidfd >= 0)
+        close(fds->pidfd);
 }
 
 static int pidfd_beside(const struct inherited_fds *inherited, int segment)

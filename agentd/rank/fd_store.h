@@ -19,20 +19,26 @@ void fd_store_add(const struct fd_store_name *stored_as, int segment_fd, int pid
 void fd_store_remove(struct fd_store_name *stored_as);
 
 /* What the service manager, or the launcher of a private agent, passed to this process. */
-struct inherited_fds;
+struct inherited_fds {
+    int socket_fd; /* the listening socket, or -1; it is the caller's */
+    char **names;
+    int count;
+    int next;
+};
 
-struct inherited_fds *inherited_fds_create(struct error *err);
-void inherited_fds_destroy(struct inherited_fds *inherited);
+/* They need inherited_fds_clear even if this fails. */
+int inherited_fds_read(struct inherited_fds *inherited, struct error *err);
+void inherited_fds_clear(struct inherited_fds *inherited);
 
-/* The listening socket, or -1. It is the caller's. */
-int inherited_fds_socket(const struct inherited_fds *inherited);
-
+/* What an offer brings, or the store gives back. */
 struct rank_fds {
     struct fd_store_name stored_as;
     struct ucred peer;
     int segment_fd;
-    int pidfd;
+    int pidfd; /* may be -1 */
 };
+
+void rank_fds_close(const struct rank_fds *fds);
 
 /* Hands over the next rank of an earlier agent. False when there are no more. */
 bool inherited_fds_next_rank(struct inherited_fds *inherited, struct rank_fds *fds);

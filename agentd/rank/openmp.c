@@ -2,9 +2,8 @@
 
 #include "agentd/base/wire_table.h"
 #include "agentd/rank/rank.h"
+#include "agentd/segment/read.h"
 #include "common/saturating.h"
-
-#include <unistd.h>
 
 /* Of the window. The idle time can be wrong by as much as teams without seats have run. */
 #define SLIGHT_UNSEATED_SHARE 0.01
@@ -31,7 +30,7 @@ void openmp_read(struct openmp_times *times, int segment_fd, const struct snapsh
     struct segment_openmp copy;
     const size_t seats = min_u64(outline.threads, SEGMENT_SEATS);
     const size_t size = offsetof(struct segment_openmp, seats) + seats * sizeof *copy.seats;
-    if (pread(segment_fd, &copy, size, offsetof(struct segment, openmp)) != (ssize_t)size)
+    if (!segment_read(segment_fd, offsetof(struct segment, openmp), &copy, size))
         return;
 
     const uint64_t window = snapshot->clocks.window_ticks;

@@ -1,11 +1,11 @@
 #include "agentd/rank/rank.h"
 
 #include "agentd/base/schedule.h"
+#include "agentd/segment/read.h"
 #include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Counters on different cores may disagree a little. A time namespace disagrees by more. */
 #define CLOCK_SKEW_NS NS_PER_S
@@ -111,9 +111,7 @@ static void impose_caps(struct rank *rank, const struct caps_policy *policy)
 static void settle_caps(struct rank *rank, const struct caps_policy *policy)
 {
     struct segment_control control;
-    if (pread(rank->segment_fd, &control, sizeof control, offsetof(struct segment, control)) !=
-            sizeof control ||
-        !control.attached_ticks) {
+    if (!SEGMENT_READ(rank->segment_fd, control, &control, 1) || !control.attached_ticks) {
         impose_caps(rank, policy);
         return;
     }

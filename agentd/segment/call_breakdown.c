@@ -1,5 +1,6 @@
 #include "agentd/segment/call_breakdown.h"
 
+#include "common/array.h"
 #include "common/saturating.h"
 
 #include <stdlib.h>
@@ -12,15 +13,14 @@ enum {
     MOST_CELLS = 2 * KEYED_CELLS,
 };
 
+enum { FIRST_CELLS = 32 };
+
 static int append(struct call_breakdown *cells, struct call_cell cell)
 {
     if (cells->used == cells->capacity) {
-        const size_t capacity = max_u64(2 * cells->capacity, 32);
-        struct call_cell *rows = reallocarray(cells->rows, capacity, sizeof *rows);
-        if (!rows)
+        if (!ARRAY_RESERVE(cells->rows, cells->capacity, FIRST_CELLS))
             return -1;
-        cells->rows = rows;
-        cells->capacity = capacity;
+        cells->capacity = array_capacity(cells->capacity + FIRST_CELLS);
     }
     cells->rows[cells->used++] = cell;
     return 0;

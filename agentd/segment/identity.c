@@ -1,14 +1,13 @@
 #include "agentd/segment/identity.h"
 
+#include "agentd/segment/read.h"
 #include "proto/limits.h"
 #include "proto/ticks.h"
 
 #include <linux/magic.h>
-#include <stddef.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 struct segment_start {
     uint64_t magic;
@@ -25,7 +24,7 @@ static int check_file(int fd, ino_t *inode, struct error *err)
         filesystem.f_type != TMPFS_MAGIC || fstat(fd, &file) != 0)
         return error_set(err, "its segment is not a sealed memfd");
     struct segment_start start;
-    if (pread(fd, &start, sizeof start, 0) != sizeof start || start.magic != SEGMENT_MAGIC)
+    if (!SEGMENT_READ(fd, magic, &start, 1) || start.magic != SEGMENT_MAGIC)
         return error_set(err, "its memfd is not a segment");
     if (start.version != SEGMENT_VERSION)
         return error_set(err,
@@ -66,8 +65,7 @@ int identity_read(struct identity *identity, int segment_fd, uid_t uid, struct e
     identity->uid = uid;
     if (check_file(segment_fd, &identity->inode, err) != 0)
         return -1;
-    if (pread(segment_fd, claimed, sizeof *claimed, offsetof(struct segment, identity)) !=
-        sizeof *claimed)
+    if (!SEGMENT_READ(segment_fd, identity, claimed, 1))
         return error_set(err, "its segment cannot be read");
     TERMINATE(claimed->job);
     BATCH_TEXTS(TERMINATE_BATCH_TEXT)

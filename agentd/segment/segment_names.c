@@ -1,5 +1,7 @@
 #include "agentd/segment/segment_names.h"
 
+#include "agentd/segment/read.h"
+#include "common/array.h"
 #include "common/saturating.h"
 #include "common/text.h"
 #include "proto/ids.h"
@@ -8,46 +10,39 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-static bool copy(int segment_fd, void *out, size_t size, size_t offset)
+struct module_name module_name_of(const char *path, const uint8_t *build_id, size_t build_id_bytes,
+                                  bool knows_build_id)
 {
-    return pread(segment_fd, out, size, (off_t)offset) == (ssize_t)size;
-}
-
-static bool read_module(struct module_name *named, int segment_fd, uint32_t row)
-{
-    struct segment_module module;
-    if (!copy(segment_fd, &module, sizeof module,
-              offsetof(struct segment, labels.modules) + row * sizeof module))
-        return false;
-    char path[LIMIT_TEXT_BYTES];
-    module.path[sizeof module.path - 1] = '\0';
-    *named = (struct module_name){.path = strdup(text_to_utf8(module.path, path, sizeof path))};
-    for (size_t i = 0; i < min_u64(module.build_id_bytes, sizeof module.build_id); i++)
-        snprintf(&named->build_id[2 * i], sizeof "ff", "%02x", module.build_id[i]);
-    named->digest = id_mix_text(id_mix_text(0, path), named->build_id);
-    named->short_digest = id_of_module(path, named->build_id);
-    return named->path;
+    char utf8[LIMIT_TEXT_BYTES];
+    struct module_name module = {.path = strdup(text_to_utf8(path, utf8, sizeof utf8)),
+                                 .build_id = {knows_build_id ? '\0' : '?'}};
+    for (size_t i = 0; i < min_u64(build_id_bytes, SEGMENT_BUILD_ID_BYTES); i++)
+        snprintf(&module.build_id[2 * i], sizeof "ff", "%02x", build_id[i]);
+    module.digest = id_mix_text(id_mix_text(0, utf8), module.build_id);
+    module.short_digest = id_of_module(utf8, module.build_id);
+    return module;
 }
 
 static void read_modules(struct segment_names_copy *names, int segment_fd, uint32_t count)
 {
-    struct module_name *modules =
-        count > names->module_count ? reallocarray(names->modules, count, sizeof *modules) : NULL;
-    if (!modules)
-        return;
-    names->modules = modules;
-    while (names->module_count < count &&
-           read_module(&modules[names->module_count], segment_fd, names->module_count))
-        names->module_count++;
+    for (uint32_t row = names->module_count; row < count; row = ++names->module_count) {
+        struct segment_module module;
+        if (!ARRAY_RESERVE(names->modules, row, 1) ||
+            !SEGMENT_READ(segment_fd, labels.modules[row], &module, 1))
+            return;
+        module.path[sizeof module.path - 1] = '\0';
+        names->modules[row] =
+            module_name_of(module.path, module.build_id, module.build_id_bytes, true);
+        if (!names->modules[row].path)
+            return;
+    }
 }
 
 static void read_communicators(struct segment_names_copy *names, int segment_fd, uint32_t count)
 {
     struct segment_communicator *rows = count ? calloc(count, sizeof *rows) : NULL;
-    if (!rows || !copy(segment_fd, rows, count * sizeof *rows,
-                       offsetof(struct segment, labels.communicators))) {
+    if (!rows || !SEGMENT_READ(segment_fd, labels.communicators, rows, count)) {
         free(rows);
         return;
     }
@@ -61,7 +56,7 @@ static void read_communicators(struct segment_names_copy *names, int segment_fd,
 void segment_names_read(struct segment_names_copy *names, int segment_fd)
 {
     struct segment_labels_used used;
-    if (!copy(segment_fd, &used, sizeof used, offsetof(struct segment, labels.used)))
+    if (!SEGMENT_READ(segment_fd, labels.used, &used, 1))
         return;
     read_modules(names, segment_fd, (uint32_t)min_u64(used.modules, SEGMENT_MODULES));
     read_communicators(names, segment_fd,

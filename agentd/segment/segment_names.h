@@ -12,6 +12,10 @@ struct module_name {
     uint32_t short_digest; /* id_of_module */
 };
 
+/* The caller frees its path, which is NULL when out of memory. */
+struct module_name module_name_of(const char *path, const uint8_t *build_id, size_t build_id_bytes,
+                                  bool knows_build_id);
+
 struct segment_names_copy {
     struct module_name *modules;
     uint32_t module_count;

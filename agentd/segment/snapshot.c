@@ -1,10 +1,10 @@
 #include "agentd/segment/snapshot.h"
 
+#include "agentd/segment/read.h"
 #include "common/saturating.h"
 #include "proto/function.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum { ATTEMPTS = 3 };
 
@@ -29,19 +29,9 @@ _Static_assert(offsetof(struct segment, marks) + offsetof(struct totals_area, ac
                    offsetof(struct segment, threads),
                "one read takes them");
 
-static int copy(const struct snapshot_request *request, void *out, size_t size, size_t offset)
-{
-    return pread(request->segment_fd, out, size, (off_t)offset) == (ssize_t)size ? 0 : -1;
-}
-
 static uint64_t ns_of(const struct snapshot_request *request, uint64_t ticks)
 {
     return saturating_scaled(ticks, request->ns_per_tick);
-}
-
-static size_t thread_offset(uint32_t thread)
-{
-    return offsetof(struct segment, threads) + thread * sizeof(struct segment_thread);
 }
 
 /* A call that ends during a copy may be in it twice, or not at all. So it counts as in progress
@@ -52,8 +42,7 @@ static int confirm_call(const struct snapshot_request *request, uint32_t thread,
     uint64_t *start = &copied->activity.call_start_ticks, again = 0;
     if (*start == 0)
         return 0;
-    if (copy(request, &again, sizeof again,
-             thread_offset(thread) + offsetof(struct segment_activity, call_start_ticks)) != 0)
+    if (!SEGMENT_READ(request->segment_fd, threads[thread].activity.call_start_ticks, &again, 1))
         return -1;
     if (again == *start)
         return 0;
@@ -67,17 +56,13 @@ static uint64_t now_ticks(const struct snapshot_request *request)
     return min_u64(ticks_read(request->source), request->end_ticks);
 }
 
-static int copy_rows(const struct snapshot_request *request, uint32_t thread,
-                     struct thread_copy *out)
+static bool copy_rows(const struct snapshot_request *request, uint32_t thread,
+                      struct thread_copy *out)
 {
     const size_t used = out->activity.call_rows_used =
         (uint32_t)min_u64(out->activity.call_rows_used, SEGMENT_CALL_ROWS);
-    const size_t offset = thread_offset(thread);
-    if (copy(request, out->calls, used * sizeof *out->calls,
-             offset + offsetof(struct segment_thread, calls)) != 0)
-        return -1;
-    return copy(request, out->keys, used * sizeof *out->keys,
-                offset + offsetof(struct segment_thread, keys));
+    return SEGMENT_READ(request->segment_fd, threads[thread].calls, out->calls, used) &&
+           SEGMENT_READ(request->segment_fd, threads[thread].keys, out->keys, used);
 }
 
 static int copy_thread(const struct snapshot_request *request, uint32_t thread,
@@ -85,8 +70,8 @@ static int copy_thread(const struct snapshot_request *request, uint32_t thread,
 {
     int outcome = 1;
     for (int attempt = 0; attempt < ATTEMPTS && outcome > 0; attempt++) {
-        if (copy(request, &out->activity, sizeof out->activity, thread_offset(thread)) != 0 ||
-            (out->calls && copy_rows(request, thread, out) != 0))
+        if (!SEGMENT_READ(request->segment_fd, threads[thread].activity, &out->activity, 1) ||
+            (out->calls && !copy_rows(request, thread, out)))
             return -1;
         out->at_ticks = now_ticks(request);
         outcome = confirm_call(request, thread, out);
@@ -174,8 +159,7 @@ static int add_peers(struct snapshot *snapshot, const struct snapshot_request *r
 {
     struct segment_peer_row peers[SEGMENT_PEER_ROWS];
     const size_t used = min_u64(claimed_rows, SEGMENT_PEER_ROWS);
-    if (copy(request, peers, used * sizeof *peers,
-             thread_offset(thread) + offsetof(struct segment_thread, peers)) != 0)
+    if (!SEGMENT_READ(request->segment_fd, threads[thread].peers, peers, used))
         return -1;
     for (size_t i = 0; i < used; i++) {
         const struct sum_row row = {.key = peers[i].peer < request->world_size ? peers[i].peer
@@ -256,8 +240,7 @@ static int add_thread(struct snapshot *snapshot, const struct snapshot_request *
     struct segment_call_key keys[SEGMENT_CALL_ROWS];
     struct thread_copy copied = {.calls = request->with_tables ? calls : NULL, .keys = keys};
     if (copy_thread(request, thread, &copied) != 0 ||
-        (thread == 0 && copy(request, &snapshot->marks, sizeof snapshot->marks,
-                             offsetof(struct segment, marks)) != 0))
+        (thread == 0 && !SEGMENT_READ(request->segment_fd, marks, &snapshot->marks, 1)))
         return -1;
     return add_copy(snapshot, request, thread, &copied);
 }
@@ -298,8 +281,8 @@ static int attempt_totals(struct snapshot *snapshot, const struct snapshot_reque
     struct totals_area area;
     struct thread_copy copied = {.at_ticks = now_ticks(request)};
     const size_t skipped = offsetof(struct totals_area, marks.pause);
-    if (copy(request, (char *)&area + skipped, sizeof area - skipped,
-             offsetof(struct segment, marks.pause)) != 0 ||
+    if (!SEGMENT_READ(request->segment_fd, marks.pause, (char *)&area + skipped,
+                      sizeof area - skipped) ||
         !is_steady(&area.live))
         return -1;
     take_status(snapshot, &area.live);
@@ -314,7 +297,7 @@ static int attempt_totals(struct snapshot *snapshot, const struct snapshot_reque
 static int attempt_snapshot(struct snapshot *snapshot, const struct snapshot_request *request)
 {
     struct segment_live live;
-    if (copy(request, &live, sizeof live, offsetof(struct segment, live)) != 0)
+    if (!SEGMENT_READ(request->segment_fd, live, &live, 1))
         return -1;
     take_status(snapshot, &live);
     if (add_threads(snapshot, request, &live, 0) != 0)
@@ -322,7 +305,7 @@ static int attempt_snapshot(struct snapshot *snapshot, const struct snapshot_req
 
     /* One pread may fetch the slot before the generation, so the slot is compared too. */
     struct segment_live after;
-    if (copy(request, &after, sizeof after, offsetof(struct segment, live)) != 0 ||
+    if (!SEGMENT_READ(request->segment_fd, live, &after, 1) ||
         after.generation != live.generation ||
         memcmp(&after.status[live.generation % 2], &live.status[live.generation % 2],
                sizeof *live.status) != 0)

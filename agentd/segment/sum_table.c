@@ -1,12 +1,14 @@
 #include "agentd/segment/sum_table.h"
 
 #include "agentd/segment/row_cost.h"
+#include "common/array.h"
 #include "common/saturating.h"
 
 #include <stdlib.h>
 
 /* Most ranks call so few functions that their many rows never need sorting. */
 enum { ROWS_SEARCHED = 24 };
+enum { FIRST_ROWS = 32 };
 
 static void add_row(struct sum_row *sum, const struct sum_row *row)
 {
@@ -25,12 +27,9 @@ int sum_table_add(struct sum_table *sums, struct sum_row row)
         }
     }
     if (sums->used == sums->capacity) {
-        const size_t capacity = max_u64(2 * sums->capacity, 32);
-        struct sum_row *rows = reallocarray(sums->rows, capacity, sizeof *rows);
-        if (!rows)
+        if (!ARRAY_RESERVE(sums->rows, sums->capacity, FIRST_ROWS))
             return -1;
-        sums->rows = rows;
-        sums->capacity = capacity;
+        sums->capacity = array_capacity(sums->capacity + FIRST_ROWS);
     }
     sums->rows[sums->used++] = row;
     return 0;

@@ -15,7 +15,7 @@ struct sum_row {
 struct sum_table {
     struct sum_row *rows;
     size_t used;
-    size_t capacity;
+    size_t capacity; /* charged to the user, since merging lowers `used` and frees nothing */
 };
 
 /* Returns -1 when out of memory. */

@@ -3,6 +3,7 @@
 #include "client/hook/base/procfs.h"
 #include "client/hook/counters/deltas.h"
 #include "client/hook/segment/window.h"
+#include "common/saturating.h"
 
 #include <sys/resource.h>
 
@@ -39,7 +40,7 @@ void vigil_charge(uint64_t began_ticks)
     uint64_t paid_off_ns = __atomic_load_n(&blocked.paid_off_ns, __ATOMIC_RELAXED);
     if (paid_off_ns + LONGEST_SAVING_NS < now_ns)
         paid_off_ns = now_ns - LONGEST_SAVING_NS;
-    paid_off_ns += ALLOWANCE_SHARE * (cost_ns < LARGEST_CHARGE_NS ? cost_ns : LARGEST_CHARGE_NS);
+    paid_off_ns += ALLOWANCE_SHARE * min_u64(cost_ns, LARGEST_CHARGE_NS);
     __atomic_store_n(&blocked.paid_off_ns, paid_off_ns, __ATOMIC_RELAXED);
 }
 

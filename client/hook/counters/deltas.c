@@ -2,19 +2,15 @@
 
 #include "client/hook/segment/rows.h"
 #include "common/clock.h"
+#include "common/saturating.h"
 
 /* A reading comes a moment after the edge that it is for. */
 #define READING_LAG_NS (200 * NS_PER_US)
 enum { LAG_SHARE = 100 };
 
-static uint64_t excess(uint64_t value, uint64_t base)
-{
-    return value > base ? value - base : 0;
-}
-
 bool stretch_is_inside(uint64_t length_ns, uint64_t window_ns)
 {
-    const uint64_t outside_ns = excess(length_ns, window_ns);
+    const uint64_t outside_ns = saturating_between(window_ns, length_ns);
     return outside_ns < window_ns &&
            (outside_ns <= READING_LAG_NS || outside_ns <= length_ns / LAG_SHARE);
 }
@@ -24,16 +20,18 @@ bool stretch_is_inside(uint64_t length_ns, uint64_t window_ns)
 uint64_t stretch_add_thread(struct segment_main_thread *sums, const struct thread_reading *from,
                             const struct thread_reading *to)
 {
-    const uint64_t length_ns = excess(to->at_ns, from->at_ns);
-    const uint64_t window_ns = excess(to->window_ns, from->window_ns);
-    const uint64_t cpu_ns = excess(to->cpu_ns, from->cpu_ns);
-    const uint64_t core_wait_ns = excess(to->core_wait_ns, from->core_wait_ns);
-    const uint64_t compute_ns = excess(window_ns, excess(to->mpi_ns, from->mpi_ns));
+    const uint64_t length_ns = saturating_between(from->at_ns, to->at_ns);
+    const uint64_t window_ns = saturating_between(from->window_ns, to->window_ns);
+    const uint64_t cpu_ns = saturating_between(from->cpu_ns, to->cpu_ns);
+    const uint64_t core_wait_ns = saturating_between(from->core_wait_ns, to->core_wait_ns);
+    const uint64_t compute_ns =
+        saturating_between(saturating_between(from->mpi_ns, to->mpi_ns), window_ns);
     /* Interrupts and hypervisors take time too, but without a switch it was not sleep. */
     const uint64_t slept_ns =
-        to->sleeps == from->sleeps ? 0 : excess(length_ns, cpu_ns + core_wait_ns);
-    TALLY_ADD(sums->blocked_ns, excess(slept_ns, excess(length_ns, compute_ns)));
-    TALLY_ADD(sums->awake_ns, excess(compute_ns, slept_ns));
+        to->sleeps == from->sleeps ? 0 : saturating_between(cpu_ns + core_wait_ns, length_ns);
+    TALLY_ADD(sums->blocked_ns,
+              saturating_between(saturating_between(compute_ns, length_ns), slept_ns));
+    TALLY_ADD(sums->awake_ns, saturating_between(slept_ns, compute_ns));
     if (stretch_is_inside(length_ns, window_ns)) {
         TALLY_ADD(sums->cpu_ns, cpu_ns);
         TALLY_ADD(sums->core_wait_ns, core_wait_ns);
@@ -47,7 +45,7 @@ static uint64_t count_after(uint64_t sum, uint64_t from, uint64_t to)
     if (sum == SEGMENT_UNKNOWN_COUNT || from == SEGMENT_UNKNOWN_COUNT ||
         to == SEGMENT_UNKNOWN_COUNT)
         return SEGMENT_UNKNOWN_COUNT;
-    return sum + excess(to, from);
+    return sum + saturating_between(from, to);
 }
 
 void stretch_add_counts(struct segment_counts *sums, const struct segment_counts *from,
@@ -60,7 +58,7 @@ void stretch_add_counts(struct segment_counts *sums, const struct segment_counts
 void stretch_add_event(struct segment_event *sums, const struct segment_event *from,
                        const struct segment_event *to)
 {
-    TALLY_ADD(sums->count, excess(to->count, from->count));
-    TALLY_ADD(sums->enabled_ns, excess(to->enabled_ns, from->enabled_ns));
-    TALLY_ADD(sums->running_ns, excess(to->running_ns, from->running_ns));
+    TALLY_ADD(sums->count, saturating_between(from->count, to->count));
+    TALLY_ADD(sums->enabled_ns, saturating_between(from->enabled_ns, to->enabled_ns));
+    TALLY_ADD(sums->running_ns, saturating_between(from->running_ns, to->running_ns));
 }

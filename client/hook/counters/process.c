@@ -9,6 +9,7 @@
 #include "client/hook/mpi/bypass.h"
 #include "client/hook/segment/rows.h"
 #include "client/hook/segment/window.h"
+#include "common/saturating.h"
 
 #include <string.h>
 #include <sys/syscall.h>
@@ -58,9 +59,8 @@ void usage_read(uint64_t now)
     struct segment_counters *counters = usage.counters;
     const struct reading last = usage.last, *next = &usage.last;
     usage.last = take_reading(now);
-    const uint64_t window_ns = next->window_ticks > last.window_ticks
-                                   ? timebase_ns(next->window_ticks - last.window_ticks)
-                                   : 0;
+    const uint64_t window_ns =
+        timebase_ns(saturating_between(last.window_ticks, next->window_ticks));
     if (!stretch_is_inside(timebase_ns(now - last.at_ticks), window_ns))
         return;
     stretch_add_counts(&counters->counts, &last.counts, &next->counts);

@@ -7,6 +7,7 @@
 #include "client/hook/base/timebase.h"
 #include "client/hook/segment/rows.h"
 #include "client/preload/compiler.h"
+#include "common/saturating.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -57,11 +58,6 @@ static uint64_t bytes_of(const char *key)
     return line ? 1024 * strtoull(line + strlen(key), NULL, 10) : 0;
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Growth by half has cost the program far more in page faults than a walk does. But nothing shows
  * that another process has mapped our pages since the last walk. */
 static bool grants_walk(const struct residence *now, bool is_last_chance)
@@ -93,12 +89,11 @@ static void walk(const struct residence *now)
     const uint64_t start = timebase_now();
     if (read_text("/proc/self/smaps_rollup")) {
         const uint64_t resident_bytes = bytes_of("\nRss:");
-        pages.others_bytes = resident_bytes - least(bytes_of("\nPss:"), resident_bytes);
+        pages.others_bytes = saturating_between(bytes_of("\nPss:"), resident_bytes);
     }
-    if (now->mapped_bytes > pages.most_mapped_bytes)
-        pages.most_mapped_bytes = now->mapped_bytes;
+    pages.most_mapped_bytes = max_u64(pages.most_mapped_bytes, now->mapped_bytes);
     const uint64_t end = timebase_now();
-    pages.walk_due_ticks = first_moment_from(end + (end > start ? end - start : 0) * REST_PER_WALK);
+    pages.walk_due_ticks = first_moment_from(end + saturating_between(start, end) * REST_PER_WALK);
 }
 
 static void review(bool is_last_chance)
@@ -110,13 +105,14 @@ static void review(bool is_last_chance)
     const uint64_t before_bytes = pages.others_bytes;
     if (grants_walk(&now, is_last_chance))
         walk(&now);
-    pages.others_bytes = least(pages.others_bytes, now.mapped_bytes);
+    pages.others_bytes = min_u64(pages.others_bytes, now.mapped_bytes);
 
     uint64_t at_peak_bytes = pages.counters->others_rss_bytes;
     if (now.resident_bytes >= now.peak_bytes - now.peak_bytes / TOLERANCE) {
         /* Ranks that have ended leave it their share, but their own peaks have that already. */
-        at_peak_bytes = at_peak_bytes > pages.others_bytes ? least(at_peak_bytes, now.mapped_bytes)
-                                                           : pages.others_bytes;
+        at_peak_bytes = at_peak_bytes > pages.others_bytes
+                            ? min_u64(at_peak_bytes, now.mapped_bytes)
+                            : pages.others_bytes;
     } else if (now.peak_bytes > pages.peak_bytes + now.peak_bytes / TOLERANCE) {
         at_peak_bytes = before_bytes; /* a peak came and went since the last review */
     }

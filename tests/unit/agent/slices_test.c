@@ -16,7 +16,6 @@ static void set_up(void)
 {
     for (uint32_t r = 0; r < RANKS; r++)
         (ranks[r] = &storage[r])->identity.claimed.world_rank = 10 + r;
-    timeline_init(&timeline);
 }
 
 static void tear_down(void)
