@@ -4,6 +4,7 @@
 #include "agentd/attach/user_ranks.h"
 
 #include "agentd/base/event_loop.h"
+#include "agentd/record/tables.h"
 #include "common/saturating.h"
 
 #include <stdio.h>
@@ -263,7 +264,7 @@ static int attach(struct user_ranks *user, const struct identity *identity, stru
     }
     timebase_refine(&shared->timebase, ticks_read_mark());
     const struct rank_services services = {&shared->timebase, &shared->policy,
-                                           &shared->control_writer, &user->quota};
+                                           &shared->control_writer, &user->quota, tables_read};
     struct rank *rank = rank_create(identity, fds->segment_fd, process, &services, err);
     if (!rank || place(user, rank, err) != 0) {
         rank_destroy(rank);

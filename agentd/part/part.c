@@ -353,7 +353,7 @@ static size_t cells_of(const struct part *part)
 {
     size_t cells = 0;
     for (size_t i = 0; i < part->rank_count; i++)
-        cells += part->ranks[i]->cells.used;
+        cells += part->ranks[i]->calls.cells.used;
     return cells;
 }
 

@@ -1,6 +1,6 @@
 #include "agentd/part/record_writer.h"
 
-#include "agentd/base/wire_table.h"
+#include "agentd/record/tables.h"
 #include "common/saturating.h"
 #include "proto/limits.h"
 
@@ -96,37 +96,6 @@ static struct encoded encode_cut(struct record_writer *writer, struct record_sou
     return encode(writer, &source, FRAME_DETAIL, final);
 }
 
-/* At each extent rows are cut, down to its least, before the next leaves out a kind of table. */
-static const struct {
-    size_t least_rows;
-    const char *left_out;
-    const char *cut_rows;
-} extents[] = {
-    [RECORD_WHOLE] = {16, "", "call sites, sizes, communicators, hotspots and peers"},
-    [RECORD_NO_ARRIVALS] = {2, "waits are unclassified",
-                            "call sites, sizes, communicators, hotspots and peers"},
-    [RECORD_NO_BREAKDOWNS] = {0,
-                              "call sites, sizes and communicators are left out, and waits are "
-                              "unclassified",
-                              "peers"},
-    [RECORD_TOTALS] = {0, "the functions, peers and counters are left out", NULL},
-    [RECORD_NO_REGIONS] = {0, "the functions, peers, counters and regions are left out", NULL},
-};
-
-static struct error notice_of(const struct record_cut *cut, const char *limit)
-{
-    const char *left_out = extents[cut->extent].left_out, *rows = extents[cut->extent].cut_rows;
-    struct error notice;
-    if (cut->limits_rows && rows)
-        error_describe(&notice,
-                       "To fit %s, %s%sonly the costliest %s have rows, and the rest are "
-                       "summed.",
-                       limit, left_out, *left_out ? "; " : "", rows);
-    else
-        error_describe(&notice, "To fit %s, %s.", limit, left_out);
-    return notice;
-}
-
 static bool fits(const struct encoded *record, uint64_t room)
 {
     return !record->failed && record->frame.size <= room;
@@ -146,14 +115,14 @@ static void cut_to_fit(struct record_writer *writer, const struct record_source 
                        const char *limit, bool final)
 {
     while (!fits(record, room)) {
-        const size_t least = extents[cut->extent].least_rows;
+        const size_t least = tables_least_rows(cut->extent);
         if (record->longest_rows > least)
             *cut = (struct record_cut){cut->extent, true, fewer_rows(record, room, least)};
         else if (cut->extent < RECORD_NO_REGIONS)
             *cut = (struct record_cut){cut->extent + 1, cut->extent >= RECORD_NO_BREAKDOWNS, 0};
         else
             return;
-        *record = encode_cut(writer, *source, *cut, notice_of(cut, limit).text, final);
+        *record = encode_cut(writer, *source, *cut, tables_notice(cut, limit).text, final);
     }
 }
 

@@ -1,7 +1,5 @@
 #include "agentd/rank/openmp.h"
 
-#include "agentd/base/wire_table.h"
-#include "agentd/rank/rank.h"
 #include "agentd/segment/read.h"
 #include "common/saturating.h"
 
@@ -49,25 +47,4 @@ void openmp_read(struct openmp_times *times, int segment_fd, const struct snapsh
         .idle_ns = saturating_between(
             saturating_scaled(work_ticks(&copy, seats, window), ns_per_tick), parallel_ns),
     };
-}
-
-int openmp_fill(Wire__Record *record, struct rank *const *ranks, size_t count)
-{
-    bool any = false;
-    for (size_t i = 0; i < count; i++)
-        any |= ranks[i]->openmp.threads || ranks[i]->openmp.gap;
-    if (!any)
-        return 0;
-    Wire__Openmp *table = record->openmp = columns_create(&wire__openmp__descriptor, count);
-    if (!table)
-        return -1;
-    for (size_t i = 0; i < count; i++) {
-        const struct openmp_times *times = &ranks[i]->openmp;
-        table->threads[i] = times->threads;
-        table->gap[i] = times->gap;
-        table->serial_ns[i] = times->serial_ns;
-        table->parallel_ns[i] = times->parallel_ns;
-        table->idle_ns[i] = times->idle_ns;
-    }
-    return 0;
 }

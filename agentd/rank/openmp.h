@@ -18,8 +18,3 @@ struct openmp_times {
  * leaves the times as they were if the read fails. */
 void openmp_read(struct openmp_times *times, int segment_fd, const struct snapshot *snapshot,
                  const struct call_totals *totals, double ns_per_tick);
-
-struct rank;
-
-/* Leaves the record without the table if no rank needs it. columns_destroy frees it. */
-int openmp_fill(Wire__Record *record, struct rank *const *ranks, size_t count);

@@ -135,6 +135,7 @@ struct rank *rank_create(const struct identity *identity, int segment_fd, struct
                           .timebase = services->timebase,
                           .control_writer = services->control_writer,
                           .control = control_block_map(segment_fd),
+                          .read_tables = services->read_tables,
                           .segment_fd = segment_fd,
                           .rings_due_ns = UINT64_MAX,
                           .process = process};
@@ -189,12 +190,10 @@ void rank_destroy(struct rank *rank)
     sampler_destroy(rank->sampler);
     rank->sampler = NULL;
     detach(rank);
-    sum_table_clear(&rank->functions);
-    sum_table_clear(&rank->peers);
-    regions_clear(&rank->regions);
-    call_breakdown_clear(&rank->cells);
+    call_tables_clear(&rank->calls);
     segment_names_clear(&rank->names);
-    arrivals_clear(&rank->arrivals);
+    for (size_t i = 0; i < RANK_TABLE_COPIES; i++)
+        free(rank->copies[i].data);
     free(rank);
 }
 
@@ -326,23 +325,16 @@ static void raise_totals(struct rank *rank, const struct snapshot *snapshot, enu
 
 static void keep_tables(struct rank *rank, const struct snapshot *snapshot)
 {
-    sum_table_clear(&rank->functions);
-    sum_table_clear(&rank->peers);
-    regions_clear(&rank->regions);
-    rank->regions = snapshot->regions;
-    rank->functions = snapshot->functions;
-    rank->peers = snapshot->peers;
-    call_breakdown_clear(&rank->cells);
-    rank->cells = snapshot->cells;
-    if (pread(rank->segment_fd, &rank->counters, sizeof rank->counters,
-              offsetof(struct segment, counters)) != sizeof rank->counters)
-        rank->counters = (struct segment_counters){0};
+    call_tables_clear(&rank->calls);
+    rank->calls = snapshot->calls;
     segment_names_read(&rank->names, rank->segment_fd);
     rank->names_in_tables =
         (struct segment_labels_used){rank->names.module_count, rank->names.communicator_count};
-    arrivals_read(&rank->arrivals, rank->segment_fd, identity_ranks_expected(&rank->identity));
-    hold_table_bytes(rank, rank->arrivals.count * sizeof *rank->arrivals.rows +
-                               snapshot_table_bytes(snapshot) + segment_names_bytes(&rank->names));
+    rank->read_tables(rank);
+    size_t bytes = call_tables_bytes(&rank->calls) + segment_names_bytes(&rank->names);
+    for (size_t i = 0; i < RANK_TABLE_COPIES; i++)
+        bytes += rank->copies[i].bytes;
+    hold_table_bytes(rank, bytes);
 }
 
 static int take(const struct rank *rank, uint64_t end_ticks, bool with_tables,

@@ -5,7 +5,6 @@
 #include "agentd/rank/fd_store.h"
 #include "agentd/rank/openmp.h"
 #include "agentd/rank/process.h"
-#include "agentd/segment/arrivals.h"
 #include "agentd/segment/control_block.h"
 #include "agentd/segment/identity.h"
 #include "agentd/segment/segment_names.h"
@@ -22,8 +21,17 @@ struct rank_progress {
     uint64_t sent_bytes;
 };
 
+/* A rank's copy of one table of its segment (record/tables.h): a single block from malloc. */
+struct table_copy {
+    void *data;
+    size_t bytes;
+};
+
+enum { RANK_TABLE_COPIES = 32 };
+
 struct rank {
     struct identity identity;
+    int segment_fd; /* -1 once it has ended */
     struct fd_store_name stored_as;
     struct user_quota *quota;
     uint64_t init_end_ns;
@@ -45,24 +53,21 @@ struct rank {
     uint64_t peak_rss_bytes;
     uint64_t overhead_ns; /* an estimate, which may also fall */
     uint64_t missed_requests;
-    bool window_is_open;        /* also during a pause */
-    uint64_t opened_ns;         /* may lie ahead */
-    uint64_t covered_until_ns;  /* the window's end, or the latest reading */
-    uint64_t next_edge_ns;      /* UINT64_MAX if none is known */
-    struct sum_table functions; /* as of the last reading with tables */
-    struct sum_table peers;
-    struct rank_regions regions;
-    struct call_breakdown cells;
+    bool window_is_open;       /* also during a pause */
+    uint64_t opened_ns;        /* may lie ahead */
+    uint64_t covered_until_ns; /* the window's end, or the latest reading */
+    uint64_t next_edge_ns;     /* UINT64_MAX if none is known */
     struct segment_names_copy names;
-    struct segment_counters counters; /* as claimed */
-    struct arrivals_copy arrivals;
+    struct call_tables calls; /* these three as of the last reading with tables */
+    struct table_copy copies[RANK_TABLE_COPIES];
+    bool is_bypassed;
     struct sampler *sampler; /* NULL until it has sent samplers */
     uint64_t rings_due_ns;   /* when to read them; UINT64_MAX without any */
 
     /* The rest is for rank.c alone. */
     const struct node_timebase *timebase;
     const struct control_block_writer *control_writer;
-    int segment_fd;
+    void (*read_tables)(struct rank *rank);
     struct segment_control *control;
     struct process *process;
     bool offered_again;
@@ -84,6 +89,7 @@ struct rank_services {
     const struct caps_policy *policy;
     const struct control_block_writer *control_writer;
     struct user_quota *quota;
+    void (*read_tables)(struct rank *rank); /* renews its `copies` */
 };
 
 /* Takes the descriptor and the process, even if it fails. The rank has been read once. */

@@ -1,6 +1,4 @@
-#include "agentd/record/breakdowns.h"
-
-#include "agentd/base/wire_table.h"
+/* breakdowns.c - a detail's counts by site, size and communicator, also those of its regions. */
 #include "agentd/record/keys.h"
 #include "common/saturating.h"
 #include "proto/function.h"
@@ -78,7 +76,8 @@ static bool is_empty(const struct entry *entry)
 }
 
 /* A counting sort, which keeps the order of the members. */
-static Wire__Breakdown *table_of(const struct entry_list *list, size_t key_count)
+static Wire__Breakdown *table_of(struct wire_pool *pool, const struct entry_list *list,
+                                 size_t key_count)
 {
     uint32_t *next = calloc(key_count + 1, sizeof *next);
     if (!next)
@@ -87,7 +86,7 @@ static Wire__Breakdown *table_of(const struct entry_list *list, size_t key_count
         next[list->entries[i].key + 1] += !is_empty(&list->entries[i]);
     for (size_t key = 0; key < key_count; key++)
         next[key + 1] += next[key];
-    Wire__Breakdown *table = columns_create(&wire__breakdown__descriptor, next[key_count]);
+    Wire__Breakdown *table = wire_pool_table(pool, &wire__breakdown__descriptor, next[key_count]);
     for (size_t i = 0; table && i < list->used; i++) {
         const struct entry *entry = &list->entries[i];
         if (is_empty(entry))
@@ -112,7 +111,7 @@ struct work {
 };
 
 /* Of one region, or with NULL of the whole run. */
-static Wire__Breakdown *break_down(const struct work *work, enum axis axis,
+static Wire__Breakdown *break_down(struct wire_pool *pool, const struct work *work, enum axis axis,
                                    const Wire__Region *region)
 {
     struct entry_list list = {work->entries, 0,
@@ -122,20 +121,21 @@ static Wire__Breakdown *break_down(const struct work *work, enum axis axis,
     const struct cell_keys *keys = work->keys;
     for (uint32_t member = 0; member < work->source->rank_count; member++) {
         const struct rank *rank = work->source->ranks[member];
-        const struct region *own = region ? regions_find(&rank->regions, region->number) : NULL;
+        const struct region *own =
+            region ? regions_find(&rank->calls.regions, region->number) : NULL;
         if (own || !region)
-            add_member(&list, axis, member, &rank->cells, keys,
-                       own ? UINT32_C(1) << (own - rank->regions.rows) : 0);
-        keys += rank->cells.used;
+            add_member(&list, axis, member, &rank->calls.cells, keys,
+                       own ? UINT32_C(1) << (own - rank->calls.regions.rows) : 0);
+        keys += rank->calls.cells.used;
     }
     free(list.latest);
-    return table_of(&list, work->key_counts[axis]);
+    return table_of(pool, &list, work->key_counts[axis]);
 }
 
-static Wire__SizeSums *sum_sizes(const Wire__Breakdown *by_size, const Wire__Sizes *keys,
-                                 size_t members)
+static Wire__SizeSums *sum_sizes(struct wire_pool *pool, const Wire__Breakdown *by_size,
+                                 const Wire__Sizes *keys, size_t members)
 {
-    Wire__SizeSums *sums = columns_create(&wire__size_sums__descriptor, members);
+    Wire__SizeSums *sums = wire_pool_table(pool, &wire__size_sums__descriptor, members);
     for (size_t i = 0; sums && i < by_size->n_key; i++) {
         const uint32_t key = by_size->key[i], member = by_size->member[i];
         if (keys->size_class[key] == LIMIT_SIZE_CLASS ||
@@ -151,88 +151,66 @@ static Wire__SizeSums *sum_sizes(const Wire__Breakdown *by_size, const Wire__Siz
 }
 
 /* Of one region, or with NULL of the whole run. */
-static int fill(Wire__Detail *detail, const struct work *work, Wire__Region *region)
+static int fill(struct record_draft *draft, const struct work *work, Wire__Region *region)
 {
-    Wire__Breakdowns *tables = malloc(sizeof *tables);
-    *(region ? &region->breakdowns : &detail->breakdowns) = tables;
+    struct wire_pool *pool = &draft->pool, temporary = {0};
+    Wire__Breakdowns *tables = wire_pool_message(pool, &wire__breakdowns__descriptor);
     if (!tables)
         return -1;
-    wire__breakdowns__init(tables);
-    tables->by_site = break_down(work, AXIS_SITE, region);
-    tables->by_size = break_down(work, AXIS_SIZE, region);
-    tables->by_communicator = break_down(work, AXIS_COMMUNICATOR, region);
-    if (!tables->by_site || !tables->by_size || !tables->by_communicator)
-        return -1;
-    Wire__Breakdown *uncut = work->is_cut ? break_down(work, AXIS_EVERY_SIZE, region) : NULL;
-    const Wire__Breakdown *by_size = work->is_cut ? uncut : tables->by_size;
+    tables->by_site = break_down(pool, work, AXIS_SITE, region);
+    tables->by_size = break_down(pool, work, AXIS_SIZE, region);
+    tables->by_communicator = break_down(pool, work, AXIS_COMMUNICATOR, region);
+    const Wire__Breakdown *uncut =
+        work->is_cut ? break_down(&temporary, work, AXIS_EVERY_SIZE, region) : tables->by_size;
     Wire__SizeSums *sums =
-        by_size ? sum_sizes(by_size, detail->sizes, work->source->rank_count) : NULL;
-    columns_destroy(uncut);
-    *(region ? &region->size_sums : &detail->size_sums) = sums;
-    return sums ? 0 : -1;
+        uncut ? sum_sizes(pool, uncut, draft->detail->sizes, work->source->rank_count) : NULL;
+    wire_pool_clear(&temporary);
+    *(region ? &region->breakdowns : &draft->detail->breakdowns) = tables;
+    *(region ? &region->size_sums : &draft->detail->size_sums) = sums;
+    return tables->by_site && tables->by_size && tables->by_communicator && sums ? 0 : -1;
 }
 
-static int fill_all(Wire__Detail *detail, struct work *work, size_t most_rows, size_t *wanted_rows)
+static int fill_all(struct record_draft *draft, struct work *work)
 {
-    if (record_keys_fill(detail, work->source, work->keys, most_rows, wanted_rows) != 0)
+    const size_t ranks = work->source->rank_count;
+    const size_t most_rows =
+        min_u64(min_u64(record_most_rows(&work->source->cut), MOST_ROWS) * ranks, MOST_ROWS);
+    const size_t wanted_rows = record_keys_fill(draft, work->keys, most_rows);
+    if (wanted_rows > MOST_ROWS)
+        draft->notice = "A node had too many call sites, sizes and communicators, so the "
+                        "costliest are kept and the rest count as other.";
+    draft->longest_rows = max_u64(
+        draft->longest_rows, (min_u64(wanted_rows, most_rows) + ranks - 1) / max_u64(ranks, 1));
+    if (draft->pool.lacks_memory)
         return -1;
-    work->is_cut = *wanted_rows > most_rows;
+    const Wire__Detail *detail = draft->detail;
+    work->is_cut = wanted_rows > most_rows;
     work->key_counts[AXIS_SITE] = detail->sites->n_function;
     work->key_counts[AXIS_SIZE] = work->key_counts[AXIS_EVERY_SIZE] = detail->sizes->n_function;
     work->key_counts[AXIS_COMMUNICATOR] = detail->communicators->n_id;
     for (size_t i = 0; i < detail->n_regions; i++)
-        if (fill(detail, work, detail->regions[i]) != 0)
+        if (fill(draft, work, detail->regions[i]) != 0)
             return -1;
-    return fill(detail, work, NULL);
+    return fill(draft, work, NULL);
 }
 
-int record_breakdowns_fill(Wire__Detail *detail, const struct record_source *source,
-                           struct tables_outcome *outcome)
+static void fill_breakdowns(struct record_draft *draft)
 {
-    if (source->cut.extent >= RECORD_NO_BREAKDOWNS)
-        return 0;
-    const size_t ranks = source->rank_count;
+    const struct record_source *source = draft->source;
     size_t cells = 0;
-    for (size_t member = 0; member < ranks; member++) {
-        cells += source->ranks[member]->cells.used;
-        if (source->ranks[member]->cells.lacks_keys)
-            outcome->notice = "Some ranks had no room for all their call sites, sizes and "
-                              "communicators, and count the rest as other.";
+    for (size_t member = 0; member < source->rank_count; member++) {
+        cells += source->ranks[member]->calls.cells.used;
+        if (source->ranks[member]->calls.cells.lacks_keys)
+            draft->notice = "Some ranks had no room for all their call sites, sizes and "
+                            "communicators, and count the rest as other.";
     }
     struct work work = {.source = source,
                         .keys = reallocarray(NULL, cells + 1, sizeof *work.keys),
                         .entries = reallocarray(NULL, 2 * cells + 1, sizeof *work.entries)};
-    const size_t most_rows =
-        min_u64(min_u64(record_most_rows(&source->cut), MOST_ROWS) * ranks, MOST_ROWS);
-    size_t wanted_rows = 0;
-    const int result =
-        work.keys && work.entries ? fill_all(detail, &work, most_rows, &wanted_rows) : -1;
+    if (!work.keys || !work.entries || fill_all(draft, &work) != 0)
+        draft->pool.lacks_memory = true;
     free(work.keys);
     free(work.entries);
-    if (wanted_rows > MOST_ROWS)
-        outcome->notice = "A node had too many call sites, sizes and communicators, so the "
-                          "costliest are kept and the rest count as other.";
-    outcome->longest_rows = (min_u64(wanted_rows, most_rows) + ranks - 1) / max_u64(ranks, 1);
-    return result;
 }
 
-static void destroy(Wire__Breakdowns *tables)
-{
-    if (!tables)
-        return;
-    columns_destroy(tables->by_site);
-    columns_destroy(tables->by_size);
-    columns_destroy(tables->by_communicator);
-    free(tables);
-}
-
-void record_breakdowns_free(Wire__Detail *detail)
-{
-    for (size_t i = 0; i < detail->n_regions; i++) {
-        destroy(detail->regions[i]->breakdowns);
-        columns_destroy(detail->regions[i]->size_sums);
-    }
-    columns_destroy(detail->size_sums);
-    destroy(detail->breakdowns);
-    record_keys_free(detail);
-}
+const struct detail_table breakdowns_table = {.fill = fill_breakdowns};

@@ -1,10 +1,8 @@
-#include "agentd/record/counters.h"
-
-#include "agentd/base/wire_table.h"
+/* counters.c - a detail's table of the kernel's counters. */
+#include "agentd/record/tables.h"
 #include "common/saturating.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The main thread's figures must be of about the same time as the others, to stand beside them. */
@@ -12,14 +10,31 @@
 
 enum { UNKNOWN = -1, MILLION = 1000000, CPU_LIST_BYTES = 512 };
 
+/* The launch says whether the hook was bypassed, even in a detail that has no counters. */
+static struct table_copy read_counters(struct rank *rank)
+{
+    const struct table_copy copy = tables_copy_segment(rank, offsetof(struct segment, counters),
+                                                       sizeof(struct segment_counters));
+    if (copy.data)
+        rank->is_bypassed = ((const struct segment_counters *)copy.data)->bypassed != 0;
+    return copy;
+}
+
+static const struct segment_counters *counters_of(const struct record_draft *draft, size_t row)
+{
+    static const struct segment_counters unread;
+    const struct segment_counters *counters = tables_copy_of(draft, row);
+    return counters ? counters : &unread;
+}
+
 static int64_t count_of(uint64_t count, bool known)
 {
     return known && count <= SATURATING_MAX ? (int64_t)count : UNKNOWN;
 }
 
-static void fill_counts(Wire__Counters *table, size_t row, const struct rank *rank)
+static void fill_counts(Wire__Counters *table, size_t row, const struct rank *rank,
+                        const struct segment_counters *counters)
 {
-    const struct segment_counters *counters = &rank->counters;
     table->covered_ns[row] = min_u64(counters->covered_ns, rank->totals.window_ns);
 #define FILL_COUNT(name) table->name[row] = count_of(counters->counts.name, table->covered_ns[row]);
     COUNTERS_OF_KERNEL(FILL_COUNT)
@@ -28,9 +43,10 @@ static void fill_counts(Wire__Counters *table, size_t row, const struct rank *ra
 }
 
 /* Time that no reading has accounted for may all have been blocked. */
-static void fill_main_thread(Wire__Counters *table, size_t row, const struct rank *rank)
+static void fill_main_thread(Wire__Counters *table, size_t row, const struct rank *rank,
+                             const struct segment_counters *counters)
 {
-    const struct segment_main_thread *thread = &rank->counters.main_thread;
+    const struct segment_main_thread *thread = &counters->main_thread;
     const uint64_t compute_ns = rank->totals.window_ns - rank->totals.mpi_ns;
     const uint64_t least_ns = min_u64(thread->blocked_ns, compute_ns);
     const bool bounded = thread->covered_ns || thread->blocked_ns || thread->awake_ns;
@@ -55,9 +71,9 @@ static int64_t scaled_count(const struct segment_event *event)
                              : UNKNOWN;
 }
 
-static void fill_hardware(Wire__Counters *table, size_t row, const struct rank *rank)
+static void fill_hardware(Wire__Counters *table, size_t row, const struct rank *rank,
+                          const struct segment_counters *counters)
 {
-    const struct segment_counters *counters = &rank->counters;
 #define FILL_EVENT(name) table->name[row] = scaled_count(&counters->events[SEGMENT_EVENT_##name]);
     COUNTERS_OF_HARDWARE(FILL_EVENT)
     uint32_t *least_ppm = &table->hardware_share_ppm[row];
@@ -67,7 +83,8 @@ static void fill_hardware(Wire__Counters *table, size_t row, const struct rank *
         if (event->running_ns && (!*least_ppm || ppm < *least_ppm))
             *least_ppm = (uint32_t)ppm;
     }
-    table->hardware[row] = counters->hardware <= SEGMENT_HARDWARE_FAILED ? counters->hardware : 0;
+    table->hardware[row] =
+        counters->hardware < wire__hardware__descriptor.n_values ? counters->hardware : 0;
     table->hardware_covered_ns[row] =
         min_u64(counters->hardware_covered_ns, rank->totals.window_ns);
 }
@@ -80,7 +97,7 @@ static uint32_t count_cpus(const struct segment_cpus *cpus)
     return count;
 }
 
-static char *list_cpus(const struct segment_cpus *cpus)
+static char *list_cpus(struct wire_pool *pool, const struct segment_cpus *cpus)
 {
     char text[CPU_LIST_BYTES] = "", *end = text;
     for (uint32_t cpu = 0, left = count_cpus(cpus); left > 0; cpu++) {
@@ -97,7 +114,7 @@ static char *list_cpus(const struct segment_cpus *cpus)
         if (cpu > first)
             end += sprintf(end, "-%u", cpu);
     }
-    return strdup(text);
+    return wire_pool_text(pool, text);
 }
 
 static bool is_within(const struct segment_cpus *inner, const struct segment_cpus *outer)
@@ -124,46 +141,36 @@ static void count_confined(const struct segment_cpus *sets, size_t rows, uint32_
     }
 }
 
-static int fill_bindings(Wire__Counters *table, const struct record_source *source)
+static void fill_bindings(Wire__Counters *table, struct record_draft *draft)
 {
-    const size_t rows = source->rank_count;
-    struct segment_cpus *sets = calloc(max_u64(rows, 1), sizeof *sets);
+    const size_t rows = draft->source->rank_count;
+    struct segment_cpus *sets = wire_pool_allocate(&draft->pool, rows * sizeof *sets);
     if (!sets)
-        return -1;
-    bool listed = true;
+        return;
     for (size_t row = 0; row < rows; row++) {
-        sets[row] = source->ranks[row]->counters.cpus;
-        table->rebound[row] = source->ranks[row]->counters.rebound != 0;
-        table->cpus[row] = list_cpus(&sets[row]);
-        listed = listed && table->cpus[row];
+        sets[row] = counters_of(draft, row)->cpus;
+        table->rebound[row] = counters_of(draft, row)->rebound != 0;
+        table->cpus[row] = list_cpus(&draft->pool, &sets[row]);
     }
     count_confined(sets, rows, table->cpu_count, table->ranks_on_cpus);
     for (size_t row = 0; row < rows; row++)
-        sets[row] = cpu_topology_cores(source->topology, &sets[row]);
+        sets[row] = cpu_topology_cores(draft->source->topology, &sets[row]);
     count_confined(sets, rows, table->core_count, table->ranks_on_cores);
-    free(sets);
-    return listed ? 0 : -1;
 }
 
-int record_counters_fill(Wire__Detail *detail, const struct record_source *source)
+static void fill_counters(struct record_draft *draft)
 {
-    if (source->cut.extent >= RECORD_TOTALS)
-        return 0;
-    Wire__Counters *table = columns_create(&wire__counters__descriptor, source->rank_count);
+    const struct record_source *source = draft->source;
+    Wire__Counters *table = draft->detail->counters =
+        wire_pool_table(&draft->pool, &wire__counters__descriptor, source->rank_count);
     if (!table)
-        return -1;
-    detail->counters = table;
+        return;
     for (size_t row = 0; row < source->rank_count; row++) {
-        fill_counts(table, row, source->ranks[row]);
-        fill_main_thread(table, row, source->ranks[row]);
-        fill_hardware(table, row, source->ranks[row]);
+        fill_counts(table, row, source->ranks[row], counters_of(draft, row));
+        fill_main_thread(table, row, source->ranks[row], counters_of(draft, row));
+        fill_hardware(table, row, source->ranks[row], counters_of(draft, row));
     }
-    return fill_bindings(table, source);
+    fill_bindings(table, draft);
 }
 
-void record_counters_free(Wire__Detail *detail)
-{
-    for (size_t row = 0; detail->counters && row < detail->counters->n_cpus; row++)
-        free(detail->counters->cpus[row]);
-    columns_destroy(detail->counters);
-}
+const struct detail_table counters_table = {.read = read_counters, .fill = fill_counters};

@@ -5,12 +5,10 @@
 
 struct key_costs;
 
-/* NULL when out of memory. */
+/* Keeps the costliest keys that have `most_rows` between them, and gives the rows of all keys.
+ * The caller frees it. NULL when out of memory. */
 struct key_costs *key_costs_create(const struct record_source *source, const struct cell_keys *keys,
-                                   const size_t key_counts[AXES]);
-void key_costs_destroy(struct key_costs *costs);
-
-/* Keeps the costliest keys that have `most_rows` between them. Returns the rows of all keys. */
-size_t key_costs_choose(struct key_costs *costs, size_t most_rows);
+                                   const size_t key_counts[AXES], size_t most_rows,
+                                   size_t *all_rows);
 
 bool key_costs_keep(const struct key_costs *costs, enum axis axis, uint32_t key);

@@ -1,12 +1,10 @@
 #include "agentd/record/keys.h"
 
-#include "agentd/base/wire_table.h"
 #include "agentd/record/key_costs.h"
-#include "common/text.h"
+#include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define NO_MODULE UINT32_MAX
 
@@ -48,11 +46,11 @@ static void number_cells(struct key_numbers *numbers, const struct rank *rank,
     uint32_t modules[1 + SEGMENT_MODULES] = {NO_MODULE};
     for (uint32_t i = 1; i <= names->module_count; i++)
         modules[i] = module_row(numbers, segment_names_module(names, i));
-    for (size_t i = 0; i < rank->cells.used; i++) {
+    for (size_t i = 0; i < rank->calls.cells.used; i++) {
         bool kept[AXES];
         for (enum axis axis = 0; axis < AXES; axis++)
             kept[axis] = !costs || key_costs_keep(costs, axis, keys[i].rows[axis]);
-        const struct segment_call_key *key = &rank->cells.rows[i].key;
+        const struct segment_call_key *key = &rank->calls.cells.rows[i].key;
         const uint16_t function = key->site.function;
         const uint32_t module = kept[AXIS_SITE] && key->site.module <= names->module_count
                                     ? modules[key->site.module]
@@ -83,7 +81,7 @@ static int number_all(struct key_numbers *numbers, const struct record_source *s
     clear_axes(numbers);
     for (size_t member = 0; member < source->rank_count; member++) {
         number_cells(numbers, source->ranks[member], keys, costs);
-        keys += source->ranks[member]->cells.used;
+        keys += source->ranks[member]->calls.cells.used;
     }
     return numbers->lacks_memory ? -1 : 0;
 }
@@ -96,105 +94,84 @@ static int number_costliest(struct key_numbers *numbers, const struct record_sou
     size_t key_counts[AXES];
     for (enum axis axis = 0; axis < AXES; axis++)
         key_counts[axis] = numbers->axes[axis].count;
-    struct key_costs *costs = key_costs_create(source, keys, key_counts);
+    struct key_costs *costs = key_costs_create(source, keys, key_counts, most_rows, wanted_rows);
     if (!costs)
         return -1;
-    *wanted_rows = key_costs_choose(costs, most_rows);
     const int result = *wanted_rows > most_rows ? number_all(numbers, source, keys, costs) : 0;
-    key_costs_destroy(costs);
+    free(costs);
     return result;
 }
 
-static int fill_modules(Wire__Detail *detail, const struct key_numbers *numbers)
+static void fill_modules(struct record_draft *draft, const struct key_numbers *numbers)
 {
-    const size_t count =
-        numbers->modules.count < LIMIT_MODULES ? numbers->modules.count : LIMIT_MODULES;
-    Wire__Modules *modules = detail->modules = columns_create(&wire__modules__descriptor, count);
+    const size_t count = min_u64(numbers->modules.count, LIMIT_MODULES);
+    Wire__Modules *modules = draft->detail->modules =
+        wire_pool_table(&draft->pool, &wire__modules__descriptor, count);
     for (size_t i = 0; modules && i < count; i++) {
         modules->path[i] = numbers->module_names[i]->path;
         modules->build_id[i] = (char *)numbers->module_names[i]->build_id;
     }
-    return modules ? 0 : -1;
 }
 
-static int fill_sites(Wire__Detail *detail, const struct key_index *keys)
+static void fill_sites(struct record_draft *draft, const struct key_index *keys)
 {
-    Wire__Sites *sites = detail->sites = columns_create(&wire__sites__descriptor, keys->count);
+    Wire__Sites *sites = draft->detail->sites =
+        wire_pool_table(&draft->pool, &wire__sites__descriptor, keys->count);
     for (size_t i = 0; sites && i < keys->count; i++) {
         sites->function[i] = (uint32_t)keys->keys[i].first;
         sites->module[i] = (int32_t)(keys->keys[i].first >> 32);
         sites->offset[i] = keys->keys[i].second;
     }
-    return sites ? 0 : -1;
 }
 
-static int fill_sizes(Wire__Detail *detail, const struct key_index *keys)
+static void fill_sizes(struct record_draft *draft, const struct key_index *keys)
 {
-    Wire__Sizes *sizes = detail->sizes = columns_create(&wire__sizes__descriptor, keys->count);
+    Wire__Sizes *sizes = draft->detail->sizes =
+        wire_pool_table(&draft->pool, &wire__sizes__descriptor, keys->count);
     for (size_t i = 0; sizes && i < keys->count; i++) {
         sizes->function[i] = (uint32_t)keys->keys[i].first;
         sizes->size_class[i] = (uint32_t)keys->keys[i].second;
     }
-    return sizes ? 0 : -1;
 }
 
 /* A name is local to a rank. That of the lowest rank that gave one is taken. */
-static int describe(Wire__Communicators *table, const struct key_index *ids, uint32_t row,
-                    const struct segment_communicator *named)
+static void fill_communicators(struct record_draft *draft, const struct cell_keys *keys,
+                               const struct key_index *ids)
 {
-    if (!named || !ids->keys[row].first ||
-        (table->name[row] && (*table->name[row] || !*named->name)))
-        return 0;
-    char name[LIMIT_TEXT_BYTES];
-    free(table->name[row]);
-    table->name[row] = strdup(text_to_utf8(named->name, name, sizeof name));
-    table->id[row] = named->id;
-    table->size[row] = named->size;
-    return table->name[row] ? 0 : -1;
-}
-
-static int fill_communicators(Wire__Detail *detail, const struct record_source *source,
-                              const struct cell_keys *keys, const struct key_index *ids)
-{
-    const uint32_t count = ids->count;
-    Wire__Communicators *table = detail->communicators =
-        columns_create(&wire__communicators__descriptor, count);
-    if (!table)
-        return -1;
-    for (size_t member = 0; member < source->rank_count; member++) {
-        const struct rank *rank = source->ranks[member];
-        for (size_t i = 0; i < rank->cells.used; i++, keys++)
-            if (describe(table, ids, keys->rows[AXIS_COMMUNICATOR],
-                         segment_names_communicator(&rank->names,
-                                                    rank->cells.rows[i].key.communicator)) != 0)
-                return -1;
+    Wire__Communicators *table = draft->detail->communicators =
+        wire_pool_table(&draft->pool, &wire__communicators__descriptor, ids->count);
+    for (size_t member = 0; table && member < draft->source->rank_count; member++) {
+        const struct rank *rank = draft->source->ranks[member];
+        for (size_t i = 0; i < rank->calls.cells.used; i++, keys++) {
+            const uint32_t row = keys->rows[AXIS_COMMUNICATOR];
+            const struct segment_communicator *named = segment_names_communicator(
+                &rank->names, rank->calls.cells.rows[i].key.communicator);
+            if (!named || !ids->keys[row].first ||
+                (table->name[row] && (*table->name[row] || !*named->name)))
+                continue;
+            table->name[row] = wire_pool_text(&draft->pool, named->name);
+            table->id[row] = named->id;
+            table->size[row] = named->size;
+        }
     }
-    for (uint32_t row = 0; row < count; row++)
-        if (!table->name[row] && !(table->name[row] = strdup("")))
-            return -1;
-    return 0;
+    for (uint32_t row = 0; table && row < ids->count; row++)
+        if (!table->name[row])
+            table->name[row] = "";
 }
 
-int record_keys_fill(Wire__Detail *detail, const struct record_source *source,
-                     struct cell_keys *keys, size_t most_rows, size_t *wanted_rows)
+size_t record_keys_fill(struct record_draft *draft, struct cell_keys *keys, size_t most_rows)
 {
     struct key_numbers numbers = {0};
-    const bool failed =
-        number_costliest(&numbers, source, keys, most_rows, wanted_rows) != 0 ||
-        fill_modules(detail, &numbers) != 0 || fill_sites(detail, &numbers.axes[AXIS_SITE]) != 0 ||
-        fill_sizes(detail, &numbers.axes[AXIS_SIZE]) != 0 ||
-        fill_communicators(detail, source, keys, &numbers.axes[AXIS_COMMUNICATOR]) != 0;
+    size_t wanted_rows = 0;
+    if (number_costliest(&numbers, draft->source, keys, most_rows, &wanted_rows) == 0) {
+        fill_modules(draft, &numbers);
+        fill_sites(draft, &numbers.axes[AXIS_SITE]);
+        fill_sizes(draft, &numbers.axes[AXIS_SIZE]);
+        fill_communicators(draft, keys, &numbers.axes[AXIS_COMMUNICATOR]);
+    } else {
+        draft->pool.lacks_memory = true;
+    }
     key_index_clear(&numbers.modules);
     clear_axes(&numbers);
-    return failed ? -1 : 0;
-}
-
-void record_keys_free(Wire__Detail *detail)
-{
-    for (size_t i = 0; detail->communicators && i < detail->communicators->n_name; i++)
-        free(detail->communicators->name[i]);
-    columns_destroy(detail->modules);
-    columns_destroy(detail->sites);
-    columns_destroy(detail->sizes);
-    columns_destroy(detail->communicators);
+    return wanted_rows;
 }

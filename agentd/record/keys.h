@@ -1,7 +1,7 @@
 /* keys.h - a detail's modules, sites, sizes and communicators, which its ranks share. */
 #pragma once
 
-#include "agentd/record/record.h"
+#include "agentd/record/tables.h"
 
 enum axis {
     AXIS_SITE,
@@ -19,8 +19,5 @@ struct cell_keys {
 
 /* Fills in the four tables, and `keys` for each cell of each rank in turn. A key wants a row for
  * each rank and region that has it. Past `most_rows` of those, the cheapest keys give way to their
- * function's key for the rest, in all ranks alike. Returns -1 when out of memory. The detail needs
- * record_keys_free even then. */
-int record_keys_fill(Wire__Detail *detail, const struct record_source *source,
-                     struct cell_keys *keys, size_t most_rows, size_t *wanted_rows);
-void record_keys_free(Wire__Detail *detail);
+ * function's key for the rest, in all ranks alike. Returns how many rows were wanted. */
+size_t record_keys_fill(struct record_draft *draft, struct cell_keys *keys, size_t most_rows);

@@ -1,56 +1,12 @@
 #include "agentd/record/record.h"
 
-#include "agentd/base/wire_table.h"
 #include "agentd/record/tables.h"
 #include "common/saturating.h"
 #include "common/text.h"
 #include "proto/limits.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-/* A record and all that it points at. */
-struct draft {
-    Wire__Record record;
-    Wire__Totals totals;
-    Wire__Ports ports;
-    Wire__Detail detail;
-    Wire__Launch launch;
-    Wire__Programs programs;
-    Wire__Members members;
-    char *ignored_settings[LIMIT_IGNORED_SETTINGS];
-    char *network_settings[LIMIT_NETWORK_SETTINGS];
-    char *notices[LIMIT_NOTICES];
-    struct text *texts;
-    struct tables_outcome tables;
-    bool lacks_memory;
-};
-
-struct text {
-    struct text *next;
-    char bytes[];
-};
-
-static char *utf8_of(struct draft *draft, const char *raw)
-{
-    char converted[LIMIT_TEXT_BYTES];
-    const size_t size = strlen(text_to_utf8(raw, converted, sizeof converted)) + 1;
-    struct text *text = malloc(sizeof *text + size);
-    if (!text) {
-        draft->lacks_memory = true;
-        return "";
-    }
-    text->next = draft->texts;
-    draft->texts = text;
-    return memcpy(text->bytes, converted, size);
-}
-
-static bool allocate(struct draft *draft, ProtobufCMessage *table, size_t rows)
-{
-    draft->lacks_memory |= columns_allocate(table, rows) != 0;
-    return !draft->lacks_memory;
-}
 
 static void fill_calls_in_progress(Wire__Totals *totals, const struct record_source *source)
 {
@@ -75,11 +31,11 @@ static void fill_calls_in_progress(Wire__Totals *totals, const struct record_sou
             totals->n_awaited_rank = 0;
 }
 
-static void fill_totals(struct draft *draft, const struct record_source *source)
+static Wire__Totals *totals_of(struct wire_pool *pool, const struct record_source *source)
 {
-    Wire__Totals *totals = &draft->totals;
-    if (!allocate(draft, &totals->base, source->rank_count))
-        return;
+    Wire__Totals *totals = wire_pool_table(pool, &wire__totals__descriptor, source->rank_count);
+    if (!totals)
+        return NULL;
     for (size_t i = 0; i < source->rank_count; i++) {
         const struct rank *rank = source->ranks[i];
         totals->rank[i] = rank->identity.claimed.world_rank;
@@ -103,14 +59,32 @@ static void fill_totals(struct draft *draft, const struct record_source *source)
         totals->pause[i] = rank->pause;
     }
     fill_calls_in_progress(totals, source);
+    return totals;
 }
 
-static void fill_ports(struct draft *draft, const struct part_traffic *traffic)
+/* NULL unless some rank has used OpenMP. */
+static Wire__Openmp *openmp_of(struct wire_pool *pool, const struct record_source *source)
 {
-    Wire__Ports *ports = &draft->ports;
-    if (!allocate(draft, &ports->base, traffic->count))
-        return;
-    for (size_t i = 0; i < traffic->count; i++) {
+    bool any = false;
+    for (size_t i = 0; i < source->rank_count; i++)
+        any |= source->ranks[i]->openmp.threads || source->ranks[i]->openmp.gap;
+    Wire__Openmp *table =
+        any ? wire_pool_table(pool, &wire__openmp__descriptor, source->rank_count) : NULL;
+    for (size_t i = 0; table && i < source->rank_count; i++) {
+        const struct openmp_times *times = &source->ranks[i]->openmp;
+        table->threads[i] = times->threads;
+        table->gap[i] = times->gap;
+        table->serial_ns[i] = times->serial_ns;
+        table->parallel_ns[i] = times->parallel_ns;
+        table->idle_ns[i] = times->idle_ns;
+    }
+    return table;
+}
+
+static Wire__Ports *ports_of(struct wire_pool *pool, const struct part_traffic *traffic)
+{
+    Wire__Ports *ports = wire_pool_table(pool, &wire__ports__descriptor, traffic->count);
+    for (size_t i = 0; ports && i < traffic->count; i++) {
         struct port_traffic *port = &traffic->ports[i];
         ports->name[i] = port->name;
         ports->kind[i] = port->kind;
@@ -122,7 +96,17 @@ static void fill_ports(struct draft *draft, const struct part_traffic *traffic)
         ports->errors[i] = port->errors;
         ports->xmit_wait[i] = port->xmit_wait;
     }
+    return ports;
 }
+
+/* The launch, with room for its lists. */
+struct launch_draft {
+    Wire__Launch launch;
+    struct wire_pool *pool;
+    char *ignored_settings[LIMIT_IGNORED_SETTINGS];
+    char *network_settings[LIMIT_NETWORK_SETTINGS];
+    char *notices[LIMIT_NOTICES];
+};
 
 struct text_list {
     char **texts;
@@ -134,7 +118,7 @@ struct text_list {
     ((struct text_list){(draft)->name, &(draft)->launch.n_##name, \
                         sizeof(draft)->name / sizeof(char *)})
 
-static void add_once(struct draft *draft, struct text_list list, const char *line)
+static void add_once(struct launch_draft *draft, struct text_list list, const char *line)
 {
     char converted[LIMIT_TEXT_BYTES];
     text_to_utf8(line, converted, sizeof converted);
@@ -142,10 +126,10 @@ static void add_once(struct draft *draft, struct text_list list, const char *lin
         if (strcmp(list.texts[i], converted) == 0)
             return;
     if (*list.count < list.limit)
-        list.texts[(*list.count)++] = utf8_of(draft, line);
+        list.texts[(*list.count)++] = wire_pool_text(draft->pool, line);
 }
 
-static void add_lines(struct draft *draft, struct text_list list, const char *text)
+static void add_lines(struct launch_draft *draft, struct text_list list, const char *text)
 {
     char lines[LIMIT_TEXT_BYTES], *rest;
     snprintf(lines, sizeof lines, "%s", text);
@@ -153,7 +137,7 @@ static void add_lines(struct draft *draft, struct text_list list, const char *te
         add_once(draft, list, line);
 }
 
-static void add_ceiling(struct draft *draft, const char *option, struct quantity ceiling)
+static void add_ceiling(struct launch_draft *draft, const char *option, struct quantity ceiling)
 {
     struct error notice;
     error_describe(&notice, "The run's %s is above this site's ceiling, so %s applies.", option,
@@ -161,7 +145,7 @@ static void add_ceiling(struct draft *draft, const char *option, struct quantity
     add_once(draft, LAUNCH_LIST(draft, notices), notice.text);
 }
 
-static void add_caps(struct draft *draft, const struct rank *rank)
+static void add_caps(struct launch_draft *draft, const struct rank *rank)
 {
     Wire__Launch *launch = &draft->launch;
     const struct caps *caps = &rank->caps, *asked = &rank->identity.claimed.asked;
@@ -176,7 +160,7 @@ static void add_caps(struct draft *draft, const struct rank *rank)
         add_ceiling(draft, "--max-bytes", units_size((double)caps->max_bytes));
 }
 
-static void add_region_limits(struct draft *draft, const struct rank_regions *regions)
+static void add_region_limits(struct launch_draft *draft, const struct rank_regions *regions)
 {
     struct error notice;
     error_describe(&notice,
@@ -196,131 +180,114 @@ static void add_region_limits(struct draft *draft, const struct rank_regions *re
 }
 
 /* The programs of an MPMD run each have their own options, so any rank may be the one to know. */
-static void add_rank_to_launch(struct draft *draft, const struct rank *rank)
+static void add_rank_to_launch(struct launch_draft *draft, const struct rank *rank)
 {
     const struct segment_identity *claimed = &rank->identity.claimed;
     Wire__Launch *launch = &draft->launch;
     launch->guessed |= claimed->launch_guessed != 0;
-    launch->bypassed |= rank->counters.bypassed != 0;
+    launch->bypassed |= rank->is_bypassed;
     if (!launch->invocation)
         launch->invocation = claimed->invocation;
     if (!*launch->label && *claimed->label)
-        launch->label = utf8_of(draft, claimed->label);
+        launch->label = wire_pool_text(draft->pool, claimed->label);
     add_lines(draft, LAUNCH_LIST(draft, ignored_settings), claimed->ignored_settings);
     add_lines(draft, LAUNCH_LIST(draft, network_settings), claimed->network_settings);
     add_caps(draft, rank);
-    add_region_limits(draft, &rank->regions);
+    add_region_limits(draft, &rank->calls.regions);
 }
 
-static void fill_launch(struct draft *draft, const struct record_source *source)
+static Wire__Launch *launch_of(struct record_draft *record)
 {
+    const struct record_source *source = record->source;
     const struct identity *first = &source->ranks[0]->identity;
+    struct launch_draft *draft = wire_pool_allocate(&record->pool, sizeof *draft);
+    if (!draft)
+        return NULL;
+    draft->pool = &record->pool;
     Wire__Launch *launch = &draft->launch;
+    wire__launch__init(launch);
     launch->uid = first->uid;
-    launch->user = utf8_of(draft, source->user);
-    launch->job = utf8_of(draft, first->claimed.job);
-#define COPY_TEXT(name) launch->name = utf8_of(draft, first->claimed.batch.name);
+    launch->user = wire_pool_text(draft->pool, source->user);
+    launch->job = wire_pool_text(draft->pool, first->claimed.job);
+#define COPY_TEXT(name) launch->name = wire_pool_text(draft->pool, first->claimed.batch.name);
     BATCH_TEXTS(COPY_TEXT)
     launch->restart = first->claimed.restart;
     launch->launch = first->claimed.launch;
     launch->world_size = first->claimed.world_size;
     launch->ranks_chosen = first->claimed.ranks_chosen;
-    launch->rank_list = utf8_of(draft, first->claimed.rank_list);
-    launch->node = utf8_of(draft, source->node);
+    launch->rank_list = wire_pool_text(draft->pool, first->claimed.rank_list);
+    launch->node = wire_pool_text(draft->pool, source->node);
     launch->start_unix_ns = source->start_unix_ns;
-    launch->library = utf8_of(draft, first->claimed.library);
+    launch->library = wire_pool_text(draft->pool, first->claimed.library);
     launch->node_shared = source->node_shared;
     launch->network_settings = draft->network_settings;
     launch->notices = draft->notices;
     if (source->notice)
         add_once(draft, LAUNCH_LIST(draft, notices), source->notice);
-    if (draft->tables.notice)
-        add_once(draft, LAUNCH_LIST(draft, notices), draft->tables.notice);
+    if (record->notice)
+        add_once(draft, LAUNCH_LIST(draft, notices), record->notice);
     launch->ignored_settings = draft->ignored_settings;
     for (size_t i = 0; i < source->rank_count; i++)
         add_rank_to_launch(draft, source->ranks[i]);
+    return launch;
 }
 
-static uint32_t program_of(struct draft *draft, const struct record_source *source, size_t member)
+/* Counts the programs in `n_name`. */
+static uint32_t program_of(struct record_draft *draft, size_t member)
 {
-    const struct identity *identity = &source->ranks[member]->identity;
+    struct rank *const *ranks = draft->source->ranks;
+    const struct identity *identity = &ranks[member]->identity;
     for (size_t other = member; other-- > 0;)
-        if (identity_same_program(identity, &source->ranks[other]->identity))
-            return draft->members.program[other];
-    Wire__Programs *programs = &draft->programs;
-    const size_t row = programs->n_name;
-    programs->name[row] = utf8_of(draft, identity->claimed.name);
-    programs->executable[row] = utf8_of(draft, identity->claimed.executable);
+        if (identity_same_program(identity, &ranks[other]->identity))
+            return draft->detail->members->program[other];
+    Wire__Programs *programs = draft->detail->programs;
+    const size_t row = programs->n_name++;
+    programs->name[row] = wire_pool_text(&draft->pool, identity->claimed.name);
+    programs->executable[row] = wire_pool_text(&draft->pool, identity->claimed.executable);
     programs->appnum[row] = identity->claimed.appnum;
-    programs->n_name = programs->n_executable = programs->n_appnum = row + 1;
     return (uint32_t)row;
 }
 
-static void fill_members(struct draft *draft, const struct record_source *source)
+static void fill_members(struct record_draft *draft)
 {
-    Wire__Programs *programs = &draft->programs;
-    Wire__Members *members = &draft->members;
-    if (!allocate(draft, &programs->base, source->rank_count) ||
-        !allocate(draft, &members->base, source->rank_count))
+    const struct record_source *source = draft->source;
+    Wire__Programs *programs = draft->detail->programs =
+        wire_pool_table(&draft->pool, &wire__programs__descriptor, source->rank_count);
+    Wire__Members *members = draft->detail->members =
+        wire_pool_table(&draft->pool, &wire__members__descriptor, source->rank_count);
+    if (!programs || !members)
         return;
     programs->n_name = 0;
     for (size_t i = 0; i < source->rank_count; i++) {
         members->instance[i] = source->ranks[i]->identity.claimed.instance;
-        members->program[i] = program_of(draft, source, i);
+        members->program[i] = program_of(draft, i);
         members->startup_ns[i] = source->ranks[i]->startup_ns;
     }
-}
-
-static void fill_detail(struct draft *draft, const struct record_source *source)
-{
-    draft->record.detail = &draft->detail;
-    draft->detail.launch = &draft->launch;
-    draft->detail.programs = &draft->programs;
-    draft->detail.members = &draft->members;
-    draft->lacks_memory |= record_tables_fill(&draft->detail, source, &draft->tables) != 0;
-    fill_launch(draft, source);
-    fill_members(draft, source);
-}
-
-static void discard(struct draft *draft)
-{
-    ProtobufCMessage *const tables[] = {&draft->totals.base, &draft->ports.base,
-                                        &draft->programs.base, &draft->members.base};
-    for (size_t i = 0; i < sizeof tables / sizeof(void *); i++)
-        columns_free(tables[i]);
-    columns_destroy(draft->record.openmp);
-    record_tables_free(&draft->detail);
-    while (draft->texts) {
-        struct text *next = draft->texts->next;
-        free(draft->texts);
-        draft->texts = next;
-    }
+    wire_table_set_rows(&programs->base, programs->n_name);
 }
 
 int record_encode(struct codec *codec, const struct frame_header *header,
                   const struct record_source *source, struct frame *frame, size_t *longest_rows,
                   struct error *err)
 {
-    struct draft draft = {.record = WIRE__RECORD__INIT,
-                          .totals = WIRE__TOTALS__INIT,
-                          .ports = WIRE__PORTS__INIT,
-                          .detail = WIRE__DETAIL__INIT,
-                          .launch = WIRE__LAUNCH__INIT,
-                          .programs = WIRE__PROGRAMS__INIT,
-                          .members = WIRE__MEMBERS__INIT};
-    draft.record.age_ns = source->age_ns;
-    draft.record.timelines_before = source->timelines_before;
-    draft.record.totals = &draft.totals;
-    draft.record.ports = &draft.ports;
-    fill_totals(&draft, source);
-    fill_ports(&draft, source->traffic);
-    draft.lacks_memory |= openmp_fill(&draft.record, source->ranks, source->rank_count) != 0;
-    if (header->kind == FRAME_DETAIL)
-        fill_detail(&draft, source);
-    *longest_rows = draft.tables.longest_rows;
-    const int result = draft.lacks_memory
+    Wire__Record record = WIRE__RECORD__INIT;
+    Wire__Detail detail = WIRE__DETAIL__INIT;
+    struct record_draft draft = {.source = source, .detail = &detail};
+    record.age_ns = source->age_ns;
+    record.timelines_before = source->timelines_before;
+    record.totals = totals_of(&draft.pool, source);
+    record.ports = ports_of(&draft.pool, source->traffic);
+    record.openmp = openmp_of(&draft.pool, source);
+    if (header->kind == FRAME_DETAIL) {
+        record.detail = &detail;
+        tables_fill(&draft);
+        detail.launch = launch_of(&draft);
+        fill_members(&draft);
+    }
+    *longest_rows = draft.longest_rows;
+    const int result = draft.pool.lacks_memory
                            ? error_set(err, "out of memory")
-                           : codec_encode(codec, header, &draft.record.base, frame, err);
-    discard(&draft);
+                           : codec_encode(codec, header, &record.base, frame, err);
+    wire_pool_clear(&draft.pool);
     return result;
 }

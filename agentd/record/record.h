@@ -13,6 +13,7 @@ enum record_extent {
     RECORD_NO_BREAKDOWNS, /* that, and no sites, sizes, communicators or samples */
     RECORD_TOTALS,        /* that, and no functions or counters */
     RECORD_NO_REGIONS,    /* that, and not even the totals of regions */
+    RECORD_EXTENTS,       /* no detail is cut this far, so a table dropped here never is */
 };
 
 /* Past `most_rows` a rank, the costliest keep their rows and the rest are summed. That goes for

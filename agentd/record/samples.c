@@ -1,13 +1,12 @@
-#include "agentd/record/samples.h"
-
-#include "agentd/base/wire_table.h"
+/* samples.c - a detail's tables of --hotspots: how each rank is sampled, and the samples. */
+#include "agentd/record/tables.h"
 #include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>
 
 /* Besides these, a rank has a row for the rest of each module. */
-enum { RECORD_ROWS = LIMIT_BREAKDOWN_KEYS / 2 };
+enum { RANK_ROWS = 4096, RECORD_ROWS = LIMIT_BREAKDOWN_KEYS / 2 };
 
 static uint32_t state_of(const struct rank *rank)
 {
@@ -19,10 +18,21 @@ static uint32_t state_of(const struct rank *rank)
     return (uint32_t)min_u64(rank->identity.claimed.sampling, SAMPLING_FAILED);
 }
 
-static int fill_sampling(Wire__Detail *detail, const struct record_source *source)
+static size_t ranks_asked(const struct record_source *source)
 {
-    Wire__Sampling *table = detail->sampling =
-        columns_create(&wire__sampling__descriptor, source->rank_count);
+    size_t asked = 0;
+    for (size_t i = 0; i < source->rank_count; i++)
+        asked += state_of(source->ranks[i]) != SAMPLING_NOT_ASKED;
+    return asked;
+}
+
+static void fill_sampling(struct record_draft *draft)
+{
+    const struct record_source *source = draft->source;
+    if (ranks_asked(source) == 0)
+        return;
+    Wire__Sampling *table = draft->detail->sampling =
+        wire_pool_table(&draft->pool, &wire__sampling__descriptor, source->rank_count);
     for (size_t i = 0; table && i < source->rank_count; i++) {
         const struct sampler *sampler = source->ranks[i]->sampler;
         table->state[i] = state_of(source->ranks[i]);
@@ -31,11 +41,10 @@ static int fill_sampling(Wire__Detail *detail, const struct record_source *sourc
         table->period_ns[i] = SAMPLING_PERIOD_NS;
         table->sampled_ns[i] = sampler->sampled_ns;
         table->lost_samples[i] = min_u64(sampler->lost_samples, SATURATING_MAX);
-        table->places[i] = (uint32_t)min_u64(sampler->counts.keys.count, SAMPLES_RANK_ROWS);
+        table->places[i] = (uint32_t)min_u64(sampler->counts.keys.count, RANK_ROWS);
         table->main_in_mpi[i] = sampler->main_in_mpi;
         table->others_in_mpi[i] = sampler->others_in_mpi;
     }
-    return table ? 0 : -1;
 }
 
 /* -1 if unknown, or if there is no room for it. */
@@ -73,52 +82,39 @@ static int add_rank(Wire__Breakdowns *tables, struct key_index *digests, uint32_
     return 0;
 }
 
-static int fill_samples(Wire__Breakdowns *tables, const struct record_source *source, size_t asked)
+/* They go in the breakdowns' message, so that a reader who skips that skips them. */
+static void fill_samples(struct record_draft *draft)
 {
-    const size_t most =
-        min_u64(min_u64(SAMPLES_RANK_ROWS, RECORD_ROWS / asked), record_most_rows(&source->cut));
+    const struct record_source *source = draft->source;
+    if (!draft->detail->sampling)
+        return;
+    const size_t most = min_u64(min_u64(RANK_ROWS, RECORD_ROWS / max_u64(ranks_asked(source), 1)),
+                                record_most_rows(&source->cut));
     size_t rows = 0;
     for (size_t i = 0; i < source->rank_count; i++) {
         const struct sampler *sampler = source->ranks[i]->sampler;
         if (sampler)
             rows += min_u64(sampler->counts.keys.count, most + sampler->map.module_count + 1);
+        draft->longest_rows = max_u64(draft->longest_rows, draft->detail->sampling->places[i]);
     }
     if (rows > LIMIT_BREAKDOWN_KEYS)
-        return 0;
-    Wire__Samples *samples = tables->samples = columns_create(&wire__samples__descriptor, rows);
-    Wire__Modules *modules = tables->sampled_modules =
-        columns_create(&wire__modules__descriptor, LIMIT_MODULES);
-    if (!samples || !modules)
-        return -1;
-    struct key_index digests = {0};
-    int result = 0;
-    samples->n_member = 0;
-    for (uint32_t i = 0; result == 0 && i < source->rank_count; i++)
-        if (source->ranks[i]->sampler)
-            result = add_rank(tables, &digests, i, source->ranks[i]->sampler, most);
-    samples->n_module = samples->n_offset = samples->n_main = samples->n_others = samples->n_member;
-    modules->n_path = modules->n_build_id = min_u64(digests.count, LIMIT_MODULES);
-    key_index_clear(&digests);
-    return result;
-}
-
-int record_samples_fill(Wire__Detail *detail, const struct record_source *source)
-{
-    size_t asked = 0;
-    for (size_t i = 0; i < source->rank_count; i++)
-        asked += state_of(source->ranks[i]) != SAMPLING_NOT_ASKED;
-    if (asked == 0)
-        return 0;
-    if (fill_sampling(detail, source) != 0)
-        return -1;
-    return detail->breakdowns ? fill_samples(detail->breakdowns, source, asked) : 0;
-}
-
-void record_samples_free(Wire__Detail *detail)
-{
-    columns_destroy(detail->sampling);
-    if (!detail->breakdowns)
         return;
-    columns_destroy(detail->breakdowns->samples);
-    columns_destroy(detail->breakdowns->sampled_modules);
+    Wire__Breakdowns *tables = draft->detail->breakdowns;
+    tables->samples = wire_pool_table(&draft->pool, &wire__samples__descriptor, rows);
+    tables->sampled_modules =
+        wire_pool_table(&draft->pool, &wire__modules__descriptor, LIMIT_MODULES);
+    if (draft->pool.lacks_memory)
+        return;
+    struct key_index digests = {0};
+    tables->samples->n_member = 0;
+    for (uint32_t i = 0; i < source->rank_count; i++)
+        if (source->ranks[i]->sampler)
+            draft->pool.lacks_memory |=
+                add_rank(tables, &digests, i, source->ranks[i]->sampler, most) != 0;
+    wire_table_set_rows(&tables->samples->base, tables->samples->n_member);
+    wire_table_set_rows(&tables->sampled_modules->base, min_u64(digests.count, LIMIT_MODULES));
+    key_index_clear(&digests);
 }
+
+const struct detail_table sampling_table = {.fill = fill_sampling};
+const struct detail_table samples_table = {.fill = fill_samples};

@@ -91,15 +91,15 @@ static int add_function(struct snapshot *snapshot, const struct snapshot_request
     if (!is_function(row.key) || !(row.count | row.time_ns | row.sent_bytes | row.received_bytes))
         return 0;
     key.site.function = (uint16_t)row.key;
-    if (request->with_tables && call_breakdown_add(&snapshot->cells, key, regions, &row) != 0)
+    if (request->with_tables && call_breakdown_add(&snapshot->calls.cells, key, regions, &row) != 0)
         return -1;
     if (key.late)
         row.count = row.time_ns = 0;
     call_totals_add(&snapshot->totals, thread, &row);
     if (!request->with_tables || !(row.count | row.time_ns | row.sent_bytes | row.received_bytes))
         return 0;
-    return sum_table_add(&snapshot->functions, row) == 0
-               ? regions_add_function(&snapshot->regions, regions, thread, row)
+    return sum_table_add(&snapshot->calls.functions, row) == 0
+               ? regions_add_function(&snapshot->calls.regions, regions, thread, row)
                : -1;
 }
 
@@ -167,8 +167,8 @@ static int add_peers(struct snapshot *snapshot, const struct snapshot_request *r
                                     .count = peers[i].messages,
                                     .sent_bytes = peers[i].bytes};
         if ((row.count || row.sent_bytes) &&
-            (sum_table_add(&snapshot->peers, row) != 0 ||
-             regions_add_peer(&snapshot->regions, peers[i].regions, row) != 0))
+            (sum_table_add(&snapshot->calls.peers, row) != 0 ||
+             regions_add_peer(&snapshot->calls.regions, peers[i].regions, row) != 0))
             return -1;
     }
     return 0;
@@ -183,17 +183,17 @@ static int set_clocks(struct snapshot *snapshot, const struct snapshot_request *
     snapshot->clocks =
         segment_clocks_at(snapshot->status.window, request->stop, marks->pause, at_ticks);
     snapshot->totals.window_ns = ns_of(request, snapshot->clocks.window_ticks);
-    return request->with_tables
-               ? regions_list(&snapshot->regions, marks, &snapshot->clocks, request->ns_per_tick)
-               : 0;
+    return request->with_tables ? regions_list(&snapshot->calls.regions, marks, &snapshot->clocks,
+                                               request->ns_per_tick)
+                                : 0;
 }
 
 static int add_rows(struct snapshot *snapshot, const struct snapshot_request *request,
                     uint32_t thread, const struct thread_copy *copied)
 {
-    if (thread > 0 && call_breakdown_expect_repeats(&snapshot->cells) != 0)
+    if (thread > 0 && call_breakdown_expect_repeats(&snapshot->calls.cells) != 0)
         return -1;
-    snapshot->cells.lacks_keys |= copied->activity.lacks_keys != 0;
+    snapshot->calls.cells.lacks_keys |= copied->activity.lacks_keys != 0;
     for (uint32_t i = 0; i < copied->activity.call_rows_used; i++) {
         const struct segment_call_row *call = &copied->calls[i];
         const struct sum_row row = {call->function, call->calls, ns_of(request, call->ticks),
@@ -227,9 +227,9 @@ static int add_copy(struct snapshot *snapshot, const struct snapshot_request *re
     }
     if (add_rows(snapshot, request, thread, copied) != 0)
         return -1;
-    sum_table_merge(&snapshot->functions, FUNCTION_ID_LIMIT, FUNCTION_ID_LIMIT);
-    sum_table_merge(&snapshot->peers, SEGMENT_PLAIN_PEER_ROWS, SEGMENT_PEER_OTHER);
-    regions_merge(&snapshot->regions, &copied->activity);
+    sum_table_merge(&snapshot->calls.functions, FUNCTION_ID_LIMIT, FUNCTION_ID_LIMIT);
+    sum_table_merge(&snapshot->calls.peers, SEGMENT_PLAIN_PEER_ROWS, SEGMENT_PEER_OTHER);
+    regions_merge(&snapshot->calls.regions, &copied->activity);
     return 0;
 }
 
@@ -252,7 +252,7 @@ static int add_threads(struct snapshot *snapshot, const struct snapshot_request 
     for (uint32_t thread = first; thread < threads; thread++)
         if (user_quota_is_exceeded(request->quota) || add_thread(snapshot, request, thread) != 0)
             return -1;
-    call_breakdown_finish(&snapshot->cells);
+    call_breakdown_finish(&snapshot->calls.cells);
     snapshot->aborts = live->abort_site.function == FUNCTION_Abort;
     if (snapshot->aborts)
         note_call(snapshot, &(struct segment_activity){.call_site = live->abort_site},
@@ -322,25 +322,25 @@ int snapshot_take(struct snapshot *snapshot, const struct snapshot_request *requ
         *snapshot = (struct snapshot){0};
         if (attempt_snapshot(snapshot, request) == 0)
             return 0;
-        snapshot_clear_tables(snapshot);
+        call_tables_clear(&snapshot->calls);
     }
     return -1;
 }
 
-size_t snapshot_table_bytes(const struct snapshot *snapshot)
+size_t call_tables_bytes(const struct call_tables *calls)
 {
-    const struct rank_regions *regions = &snapshot->regions;
-    size_t rows = snapshot->functions.capacity + snapshot->peers.capacity;
+    const struct rank_regions *regions = &calls->regions;
+    size_t rows = calls->functions.capacity + calls->peers.capacity;
     for (size_t i = 0; i < regions->count; i++)
         rows += regions->rows[i].functions.capacity + regions->rows[i].peers.capacity;
     return rows * sizeof(struct sum_row) + regions->count * sizeof *regions->rows +
-           snapshot->cells.capacity * sizeof(struct call_cell);
+           calls->cells.capacity * sizeof(struct call_cell);
 }
 
-void snapshot_clear_tables(struct snapshot *snapshot)
+void call_tables_clear(struct call_tables *calls)
 {
-    sum_table_clear(&snapshot->functions);
-    sum_table_clear(&snapshot->peers);
-    regions_clear(&snapshot->regions);
-    call_breakdown_clear(&snapshot->cells);
+    sum_table_clear(&calls->functions);
+    sum_table_clear(&calls->peers);
+    regions_clear(&calls->regions);
+    call_breakdown_clear(&calls->cells);
 }

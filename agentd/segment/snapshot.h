@@ -20,6 +20,17 @@ struct snapshot_request {
     bool with_tables;
 };
 
+/* What a rank's threads' rows add up to. */
+struct call_tables {
+    struct sum_table functions;
+    struct sum_table peers;
+    struct rank_regions regions;
+    struct call_breakdown cells;
+};
+
+size_t call_tables_bytes(const struct call_tables *calls);
+void call_tables_clear(struct call_tables *calls);
+
 struct snapshot {
     uint64_t at_ticks;
     uint64_t active_ticks; /* the latest sign of life in the segment */
@@ -31,17 +42,9 @@ struct snapshot {
     bool aborts;                /* some thread has called MPI_Abort, which is then totals.in_call */
     union segment_site in_site; /* of totals.in_call */
     union segment_party in_party;
-    struct sum_table functions; /* from here on, the tables */
-    struct sum_table peers;
-    struct rank_regions regions;
-    struct call_breakdown cells;
+    struct call_tables calls; /* empty unless with_tables */
 };
 
 /* Returns -1, with empty tables, if the status would not hold still, memory ran out or the
  * quota is exceeded. */
 int snapshot_take(struct snapshot *snapshot, const struct snapshot_request *request);
-
-/* The memory that its tables take. */
-size_t snapshot_table_bytes(const struct snapshot *snapshot);
-
-void snapshot_clear_tables(struct snapshot *snapshot);

@@ -1,5 +1,6 @@
 #include "node.h"
 
+#include "agentd/record/tables.h"
 #include "proto/function.h"
 #include "scratch.h"
 
@@ -137,7 +138,7 @@ struct part *node_part_start(struct forged forged)
     cr_assert_eq(identity_read(&identity, forged.fd, NODE_UID, &err), 0);
     cr_assert_eq(control_block_open_writer(&lone.control_writer), 0);
     const struct rank_services services = {&lone.timebase, &lone.policy, &lone.control_writer,
-                                           &lone.quota};
+                                           &lone.quota, tables_read};
     struct rank *rank = rank_create(&identity, forged.fd,
                                     process_create(getpid(), -1, lone.wake, &err), &services, &err);
     struct part *part = part_create(&lone.services, "user", &err);
