@@ -1,4 +1,4 @@
-/* Lengths and texts are checked from the messages' descriptors, so a new column is covered. */
+/* check.c - lengths, texts and enums are checked from the descriptors, which cover new ones too. */
 #include "proto/check.h"
 
 #include "common/text.h"
@@ -38,9 +38,14 @@ static int check_texts(const ProtobufCMessage *message, struct error *err)
     return 0;
 }
 
-/* `table` is a message of which every field is a column. Those from the field `optional` on may be
- * empty together. */
-static int check_columns(const void *table, size_t most_rows, const char *optional,
+/* The columns from a field on that may be empty. */
+struct optional {
+    const char *first;
+    bool together; /* all are empty or none is */
+};
+
+/* `table` is a message of which every field is a column. */
+static int check_columns(const void *table, size_t most_rows, struct optional optional,
                          struct error *err)
 {
     const ProtobufCMessage *message = table;
@@ -52,10 +57,13 @@ static int check_columns(const void *table, size_t most_rows, const char *option
         return error_set(err, "%s has %zu rows; the limit is %zu", type->short_name, rows,
                          most_rows);
     size_t wanted = rows;
+    bool is_optional = false;
     for (uint32_t f = 1; f < type->n_fields; f++) {
         const ProtobufCFieldDescriptor *field = &type->fields[f];
-        if (optional && strcmp(field->name, optional) == 0 && value_count(message, field) == 0)
-            wanted = 0;
+        const bool is_first = optional.first && strcmp(field->name, optional.first) == 0;
+        is_optional |= is_first;
+        if (optional.together ? is_first : is_optional)
+            wanted = value_count(message, field) ? rows : 0;
         if (value_count(message, field) != wanted)
             return error_set(err, "%s.%s does not have %zu rows", type->short_name, field->name,
                              wanted);
@@ -65,7 +73,17 @@ static int check_columns(const void *table, size_t most_rows, const char *option
 
 static int check_table(const void *table, size_t most_rows, struct error *err)
 {
-    return check_columns(table, most_rows, NULL, err);
+    return check_columns(table, most_rows, (struct optional){0}, err);
+}
+
+/* A table that may be absent, and otherwise has a row for each rank. */
+static int check_rank_table(const void *table, size_t ranks, const char *first_optional,
+                            struct error *err)
+{
+    const ProtobufCMessage *message = table;
+    if (message && value_count(message, &message->descriptor->fields[0]) != ranks)
+        return error_set(err, "%s does not have %zu rows", message->descriptor->short_name, ranks);
+    return message ? check_columns(table, ranks, (struct optional){first_optional, false}, err) : 0;
 }
 
 static int check_below(const char *what, const uint32_t *values, size_t count, size_t limit,
@@ -99,17 +117,17 @@ static int check_ranks(const uint32_t *ranks, size_t count, struct error *err)
 
 static int check_totals(const Wire__Totals *totals, bool final, struct error *err)
 {
-    if (check_columns(totals, LIMIT_PART_RANKS, "in_module", err) != 0 ||
+    if (check_columns(totals, LIMIT_PART_RANKS, (struct optional){"in_module", true}, err) != 0 ||
         check_below("awaited", totals->awaited, totals->n_awaited,
-                    WIRE__AWAITED__AWAITED_SEVERAL + 1, err) != 0 ||
+                    wire__awaited__descriptor.n_values, err) != 0 ||
         check_rows("awaited rank", totals->awaited_rank, totals->n_awaited, LIMIT_WORLD_SIZE,
                    err) != 0 ||
         check_ranks(totals->rank, totals->n_rank, err) != 0 ||
-        check_below("state", totals->state, totals->n_rank, WIRE__RANK_STATE__RANK_ABORTED + 1,
+        check_below("state", totals->state, totals->n_rank, wire__rank_state__descriptor.n_values,
                     err) != 0 ||
-        check_below("cap", totals->cap, totals->n_rank, WIRE__CAP__CAP_BYTES + 1, err) != 0 ||
-        check_below("pause", totals->pause, totals->n_rank, WIRE__PAUSE__PAUSE_LASTING + 1, err) !=
-            0 ||
+        check_below("cap", totals->cap, totals->n_rank, wire__cap__descriptor.n_values, err) != 0 ||
+        check_below("pause", totals->pause, totals->n_rank, wire__pause__descriptor.n_values,
+                    err) != 0 ||
         check_below("function", totals->in_call, totals->n_rank, FUNCTION_ID_LIMIT, err) != 0)
         return -1;
     for (size_t i = 0; i < totals->n_rank; i++) {
@@ -125,16 +143,15 @@ static int check_openmp(const Wire__Openmp *openmp, const Wire__Totals *totals, 
 {
     if (!openmp)
         return 0;
-    if (check_table(openmp, totals->n_rank, err) != 0)
+    if (check_table(openmp, totals->n_rank, err) != 0 ||
+        check_rank_table(openmp, totals->n_rank, NULL, err) != 0)
         return -1;
-    if (openmp->n_threads != totals->n_rank)
-        return error_set(err, "Openmp does not have %zu rows", totals->n_rank);
     for (size_t i = 0; i < totals->n_rank; i++)
         if (openmp->idle_ns[i] > openmp->parallel_ns[i] ||
             openmp->parallel_ns[i] > totals->window_ns[i] ||
             openmp->serial_ns[i] > totals->window_ns[i] - openmp->parallel_ns[i])
             return error_set(err, "rank %u has more OpenMP time than window", totals->rank[i]);
-    return check_below("gap", openmp->gap, openmp->n_gap, WIRE__OPENMP_GAP__GAP_MANY_TASKS + 1,
+    return check_below("gap", openmp->gap, openmp->n_gap, wire__openmp_gap__descriptor.n_values,
                        err);
 }
 
@@ -169,14 +186,11 @@ static int check_members(const Wire__Detail *detail, size_t ranks, struct error 
 
 static int check_counters(const Wire__Counters *counters, size_t ranks, struct error *err)
 {
-    if (!counters)
-        return 0;
-    if (counters->n_covered_ns != ranks)
-        return error_set(err, "Counters does not have %zu rows", ranks);
-    if (check_columns(counters, ranks, "others_rss_bytes", err) != 0)
+    if (check_rank_table(counters, ranks, "others_rss_bytes", err) != 0)
         return -1;
-    return check_below("hardware", counters->hardware, ranks, WIRE__HARDWARE__HARDWARE_FAILED + 1,
-                       err);
+    return counters ? check_below("hardware", counters->hardware, ranks,
+                                  wire__hardware__descriptor.n_values, err)
+                    : 0;
 }
 
 static int check_functions(const Wire__Functions *functions, size_t ranks, struct error *err)
@@ -246,13 +260,6 @@ static int check_breakdowns(const Wire__Breakdowns *tables, const Wire__Detail *
     return check_breakdown(tables->by_communicator, detail->communicators->n_id, ranks, err);
 }
 
-static int check_size_sums(const Wire__SizeSums *sums, size_t ranks, struct error *err)
-{
-    if (sums && sums->n_small_calls != ranks)
-        return error_set(err, "SizeSums does not have %zu rows", ranks);
-    return sums ? check_table(sums, ranks, err) : 0;
-}
-
 static int check_region(const Wire__Region *region, size_t ranks, uint32_t world_size,
                         struct error *err)
 {
@@ -260,7 +267,7 @@ static int check_region(const Wire__Region *region, size_t ranks, uint32_t world
     if (check_table(totals, ranks, err) != 0 ||
         check_ranks(totals->member, totals->n_member, err) != 0 ||
         check_below("member", totals->member, totals->n_member, ranks, err) != 0 ||
-        check_size_sums(region->size_sums, ranks, err) != 0 ||
+        check_rank_table(region->size_sums, ranks, NULL, err) != 0 ||
         check_functions(region->functions, ranks, err) != 0)
         return -1;
     for (size_t i = 0; i < totals->n_member; i++)
@@ -309,11 +316,9 @@ static int check_sampling(const Wire__Detail *detail, size_t ranks, struct error
     const Wire__Samples *samples = detail->breakdowns ? detail->breakdowns->samples : NULL;
     if (!sampling)
         return samples ? error_set(err, "there are samples, and no sampling") : 0;
-    if (sampling->n_state != ranks)
-        return error_set(err, "Sampling does not have %zu rows", ranks);
-    if (check_table(sampling, ranks, err) != 0 ||
+    if (check_rank_table(sampling, ranks, NULL, err) != 0 ||
         check_below("sampling state", sampling->state, ranks,
-                    WIRE__SAMPLING_STATE__SAMPLING_FAILED + 1, err) != 0)
+                    wire__sampling_state__descriptor.n_values, err) != 0)
         return -1;
     if (!samples)
         return 0;
@@ -335,7 +340,7 @@ static int check_detail(const Wire__Detail *detail, const Wire__Totals *totals, 
         check_counters(detail->counters, ranks, err) != 0 ||
         check_functions(detail->functions, ranks, err) != 0 || check_keys(detail, err) != 0 ||
         check_breakdowns(detail->breakdowns, detail, ranks, err) != 0 ||
-        check_size_sums(detail->size_sums, ranks, err) != 0 ||
+        check_rank_table(detail->size_sums, ranks, NULL, err) != 0 ||
         check_sampling(detail, ranks, err) != 0 || check_regions(detail, ranks, err) != 0)
         return -1;
     return check_peers(detail->peers, ranks, detail->launch->world_size, err);

@@ -1,4 +1,6 @@
-/* counters.h - the kernel's counts of a whole process, named as in Counters of wire.proto. */
+/* counters.h - the kernel's counts of a whole process, named as in Counters of wire.proto.
+ * A row here gives the segment, the agent and the analysis that figure. The hook must read it, and
+ * since the segment then grows, SEGMENT_VERSION must rise. */
 #pragma once
 
 #define COUNTERS_OF_KERNEL(X) \

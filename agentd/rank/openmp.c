@@ -18,8 +18,9 @@ void openmp_read(struct openmp_times *times, int segment_fd, const struct snapsh
                  const struct call_totals *totals, double ns_per_tick)
 {
     const struct segment_openmp_outline outline = snapshot->openmp;
-    const Wire__OpenmpGap gap =
-        outline.gap <= SEGMENT_GAP_MANY_TASKS ? outline.gap : WIRE__OPENMP_GAP__GAP_NONE;
+    const Wire__OpenmpGap gap = outline.gap < wire__openmp_gap__descriptor.n_values
+                                    ? outline.gap
+                                    : WIRE__OPENMP_GAP__GAP_NONE;
     if (!outline.threads || gap == WIRE__OPENMP_GAP__GAP_OTHER_TOOL ||
         gap == WIRE__OPENMP_GAP__GAP_TOOLS_DISABLED) {
         *times = (struct openmp_times){.gap = gap};

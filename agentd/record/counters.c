@@ -83,8 +83,9 @@ static void fill_hardware(Wire__Counters *table, size_t row, const struct rank *
         if (event->running_ns && (!*least_ppm || ppm < *least_ppm))
             *least_ppm = (uint32_t)ppm;
     }
-    table->hardware[row] =
-        counters->hardware < wire__hardware__descriptor.n_values ? counters->hardware : 0;
+    table->hardware[row] = counters->hardware < wire__hardware__descriptor.n_values
+                               ? counters->hardware
+                               : SEGMENT_HARDWARE_UNKNOWN;
     table->hardware_covered_ns[row] =
         min_u64(counters->hardware_covered_ns, rank->totals.window_ns);
 }

@@ -17,7 +17,7 @@ static void fill_calls_in_progress(Wire__Totals *totals, const struct record_sou
         const struct module_name *module = segment_names_module(&rank->names, rank->in_site.module);
         const struct segment_communicator *communicator =
             segment_names_communicator(&rank->names, party.communicator);
-        const bool awaits = party.awaited && party.awaited <= SEGMENT_AWAITS_SEVERAL;
+        const bool awaits = party.awaited && party.awaited < wire__awaited__descriptor.n_values;
         any |= rank->totals.in_call != 0;
         totals->in_module[i] = module ? module->short_digest : 0;
         totals->in_offset[i] = module ? rank->in_site.offset : 0;

@@ -60,7 +60,7 @@ struct rank_counters counters_of(const struct part_rank *member)
         .others_rss_bytes = table->n_others_rss_bytes ? table->others_rss_bytes[row] : 0,
         .accelerators = table->accelerators[row],
         .binding = binding_of(table, row)};
-#define TAKE(name) counters.name = known(table->name[row]);
+#define TAKE(name) counters.name = table->n_##name ? known(table->name[row]) : NAN;
     COUNTERS_OF_KERNEL(TAKE)
     COUNTERS_OF_HARDWARE(TAKE)
     return counters;
