@@ -1,4 +1,5 @@
-/* check.c - lengths, texts and enums are checked from the descriptors, which cover new ones too. */
+/* check.c - lengths, texts and enums are checked from the descriptors, which cover new ones too.
+ * The enums that are checked count up from 0 without a gap. */
 #include "proto/check.h"
 
 #include "common/text.h"

@@ -1,6 +1,5 @@
 #include "agentd/attach/node_ranks.h"
 
-#include "agentd/attach/user_ranks.h"
 #include "agentd/base/event_loop.h"
 #include "common/array.h"
 #include "common/saturating.h"
@@ -23,11 +22,11 @@ struct node_ranks {
     size_t count;
 };
 
-static struct user_ranks_census count_all(const struct node_ranks *node_ranks)
+struct rank_census node_ranks_census(const struct node_ranks *node_ranks)
 {
-    struct user_ranks_census all = {0};
+    struct rank_census all = {.ranks_seen = node_ranks->shared.ranks_seen};
     for (size_t i = 0; i < node_ranks->count; i++) {
-        const struct user_ranks_census census = user_ranks_census(node_ranks->users[i]);
+        const struct rank_census census = user_ranks_census(node_ranks->users[i]);
         all.parts += census.parts;
         all.live_parts += census.live_parts;
         all.live_ranks += census.live_ranks;
@@ -39,7 +38,7 @@ static struct user_ranks_census count_all(const struct node_ranks *node_ranks)
 static void on_advanced(void *context)
 {
     const struct node_ranks *node_ranks = context;
-    const struct user_ranks_census all = count_all(node_ranks);
+    const struct rank_census all = node_ranks_census(node_ranks);
     for (size_t i = 0; all.live_parts > 1 && i < node_ranks->count; i++)
         user_ranks_note_sharing(node_ranks->users[i]);
     if (all.parts == 0 && node_ranks->emptied)
@@ -166,11 +165,4 @@ void node_ranks_settle(struct node_ranks *node_ranks, enum part_urgency urgency)
     for (size_t i = node_ranks->count; i-- > 0;)
         user_ranks_settle(node_ranks->users[i], urgency);
     on_advanced(node_ranks);
-}
-
-struct node_ranks_census node_ranks_census(const struct node_ranks *node_ranks)
-{
-    const struct user_ranks_census all = count_all(node_ranks);
-    return (struct node_ranks_census){all.live_ranks, node_ranks->shared.ranks_seen,
-                                      all.has_unwritten_changes};
 }

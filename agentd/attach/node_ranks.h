@@ -1,7 +1,7 @@
 /* node_ranks.h - every rank on the node, by user. */
 #pragma once
 
-#include "agentd/part/part.h"
+#include "agentd/attach/user_ranks.h"
 
 #include <sys/socket.h>
 
@@ -11,12 +11,6 @@ struct node_ranks_settings {
     struct sink sink;
     struct loss_log *loss_log;
     struct event *emptied; /* activated when the last part is over; may be NULL */
-};
-
-struct node_ranks_census {
-    uint32_t live_ranks;
-    uint32_t ranks_seen; /* since the start */
-    bool has_unwritten_changes;
 };
 
 struct node_ranks;
@@ -48,4 +42,4 @@ void node_ranks_note_empty_connection(struct node_ranks *node_ranks, uid_t uid);
 /* Looks for deaths that the event loop has not reported yet, then advances every part. */
 void node_ranks_settle(struct node_ranks *node_ranks, enum part_urgency urgency);
 
-struct node_ranks_census node_ranks_census(const struct node_ranks *node_ranks);
+struct rank_census node_ranks_census(const struct node_ranks *node_ranks);

@@ -27,7 +27,7 @@ struct user_ranks {
     struct user_quota quota;
     struct event *timer;
     TAILQ_HEAD(, part_entry) parts;
-    struct user_ranks_census census;
+    struct rank_census census;
 };
 
 static struct segment_key key_of(const struct identity *identity)
@@ -121,7 +121,7 @@ static uint64_t advance_parts(struct user_ranks *user, enum part_urgency urgency
 
 static void update_census(struct user_ranks *user)
 {
-    struct user_ranks_census census = {0};
+    struct rank_census census = {0};
     const struct part_entry *entry;
     TAILQ_FOREACH(entry, &user->parts, link) {
         census.parts++;
@@ -337,7 +337,7 @@ void user_ranks_settle(struct user_ranks *user, enum part_urgency urgency)
     advance(user, urgency);
 }
 
-struct user_ranks_census user_ranks_census(const struct user_ranks *user)
+struct rank_census user_ranks_census(const struct user_ranks *user)
 {
     return user->census;
 }

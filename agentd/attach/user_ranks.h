@@ -33,10 +33,11 @@ struct user_services {
     size_t past_count;
 };
 
-struct user_ranks_census {
+struct rank_census {
     size_t parts;
     size_t live_parts;
     uint32_t live_ranks;
+    uint32_t ranks_seen; /* since the start, and only in the census of the node */
     bool has_unwritten_changes;
 };
 
@@ -59,7 +60,7 @@ int user_ranks_admit_empty_connection(struct user_ranks *user, struct error *err
 void user_ranks_settle(struct user_ranks *user, enum part_urgency urgency);
 
 /* As of the last time that the user's parts were advanced or a rank was attached. */
-struct user_ranks_census user_ranks_census(const struct user_ranks *user);
+struct rank_census user_ranks_census(const struct user_ranks *user);
 
 void user_ranks_note_sharing(struct user_ranks *user);
 

@@ -18,7 +18,6 @@ enum netdev_role {
 
 struct search {
     struct ports *ports;
-    const char *sysfs;
     enum netdev_role role;
     bool found;
 };
@@ -70,23 +69,23 @@ static void add_netdev(void *context, const char *name, const char *folder)
         search->role == NETDEV_IPOIB ? WIRE__PORT_KIND__PORT_IPOIB : WIRE__PORT_KIND__PORT_ETHERNET;
     ports_add(search->ports, name, folder,
               (struct port){.kind = kind,
-                            .link_bits_per_s = netdev_bits_per_s(search->sysfs, name),
+                            .link_bits_per_s = netdev_bits_per_s(search->ports->sysfs, name),
                             .layout = &statistics});
     search->found = true;
 }
 
 /* Returns whether there were any. */
-static bool add_netdevs(struct ports *ports, const char *sysfs, enum netdev_role role)
+static bool add_netdevs(struct ports *ports, enum netdev_role role)
 {
-    struct search search = {.ports = ports, .sysfs = sysfs, .role = role};
-    sysfs_visit(sysfs, "class/net", add_netdev, &search);
+    struct search search = {.ports = ports, .role = role};
+    sysfs_visit(ports->sysfs, "class/net", add_netdev, &search);
     return search.found;
 }
 
-void netdev_find(struct ports *ports, const char *sysfs)
+void netdev_find(struct ports *ports)
 {
-    const bool has_ipoib = add_netdevs(ports, sysfs, NETDEV_IPOIB);
-    if (!add_netdevs(ports, sysfs, NETDEV_HARDWARE) && !has_ipoib)
-        add_netdevs(ports, sysfs, NETDEV_BRIDGED_GUEST);
-    add_netdevs(ports, sysfs, NETDEV_VIRTUAL);
+    const bool has_ipoib = add_netdevs(ports, NETDEV_IPOIB);
+    if (!add_netdevs(ports, NETDEV_HARDWARE) && !has_ipoib)
+        add_netdevs(ports, NETDEV_BRIDGED_GUEST);
+    add_netdevs(ports, NETDEV_VIRTUAL);
 }

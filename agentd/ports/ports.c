@@ -4,22 +4,11 @@
 #include "common/clock.h"
 #include "common/saturating.h"
 #include "common/text.h"
-#include "proto/limits.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void (*const finders[])(struct ports *ports, const char *sysfs) = {netdev_find, rdma_find,
-                                                                          slingshot_find};
-
-struct ports {
-    const char *sysfs;
-    uint64_t discovered_ns;
-    uint64_t bytes_read_ns; /* these two are 0 until the ports that were found have been read */
-    uint64_t health_read_ns;
-    size_t count;
-    struct port list[LIMIT_PORTS];
-};
+static void (*const finders[])(struct ports *ports) = {netdev_find, rdma_find, slingshot_find};
 
 struct ports *ports_create(const char *sysfs, struct error *err)
 {
@@ -57,15 +46,9 @@ void ports_discover(struct ports *ports, uint64_t fresh_ns)
     forget(ports);
     ports->bytes_read_ns = ports->health_read_ns = 0;
     for (size_t i = 0; i < sizeof finders / sizeof *finders; i++)
-        finders[i](ports, ports->sysfs);
+        finders[i](ports);
     qsort(ports->list, ports->count, sizeof *ports->list, by_name);
     ports->discovered_ns = clock_ns(CLOCK_MONOTONIC);
-}
-
-const struct port *ports_list(const struct ports *ports, size_t *count)
-{
-    *count = ports->count;
-    return ports->list;
 }
 
 static struct port_counter_reading read_counter(const char *folder,

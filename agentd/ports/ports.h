@@ -3,6 +3,7 @@
 
 #include "agentd/ports/port_counter.h"
 #include "common/error.h"
+#include "proto/limits.h"
 
 #include <wire.pb-c.h>
 
@@ -29,7 +30,15 @@ struct port {
     struct port_counter_reading readings[PORT_COUNTERS];
 };
 
-struct ports;
+/* Only ports.c writes it. */
+struct ports {
+    const char *sysfs;
+    uint64_t discovered_ns;
+    uint64_t bytes_read_ns; /* these two are 0 until the ports that were found have been read */
+    uint64_t health_read_ns;
+    size_t count;
+    struct port list[LIMIT_PORTS]; /* in order of name, until the next discovery */
+};
 
 /* `sysfs` stands for /sys, and must outlive the ports. */
 struct ports *ports_create(const char *sysfs, struct error *err);
@@ -37,9 +46,6 @@ void ports_destroy(struct ports *ports);
 
 /* Finds the ports anew, unless that was done since `fresh_ns` on CLOCK_MONOTONIC. */
 void ports_discover(struct ports *ports, uint64_t fresh_ns);
-
-/* In order of name, until the next discovery. */
-const struct port *ports_list(const struct ports *ports, size_t *count);
 
 /* Each brings its two counters up to date in every port's readings, unless that was done after
  * `fresh_ns`, and returns when it was done. A read can cost a firmware command. */
@@ -52,9 +58,9 @@ void ports_set_parent(struct ports *ports, const char *netdev, const char *paren
 
 /* The netdevs come first, because the other finders look among them for those whose bytes they
  * count. */
-void netdev_find(struct ports *ports, const char *sysfs);
-void rdma_find(struct ports *ports, const char *sysfs);
-void slingshot_find(struct ports *ports, const char *sysfs);
+void netdev_find(struct ports *ports);
+void rdma_find(struct ports *ports);
+void slingshot_find(struct ports *ports);
 
 /* 0 if unknown. */
 uint64_t netdev_bits_per_s(const char *sysfs, const char *name);

@@ -70,7 +70,6 @@ static const struct family {
 
 struct search {
     struct ports *ports;
-    const char *sysfs;
     const char *device;
 };
 
@@ -128,9 +127,7 @@ static void claim_ipoib(struct ports *ports, const char *name, const char *folde
     char ours[GUID_DIGITS], theirs[GUID_DIGITS];
     if (read_guid(folder, "gids/0", ours) != 0)
         return;
-    size_t count;
-    const struct port *list = ports_list(ports, &count);
-    for (const struct port *port = list; port < list + count; port++)
+    for (const struct port *port = ports->list; port < ports->list + ports->count; port++)
         if (port->kind == WIRE__PORT_KIND__PORT_IPOIB &&
             read_guid(port->folder, "address", theirs) == 0 &&
             memcmp(ours, theirs, GUID_DIGITS) == 0)
@@ -147,7 +144,8 @@ static void add_port(void *context, const char *number, const char *folder)
         return;
     ports_add(search->ports, name, folder,
               (struct port){.kind = family->kind,
-                            .link_bits_per_s = link_bits_per_s(search->sysfs, folder, family->kind),
+                            .link_bits_per_s =
+                                link_bits_per_s(search->ports->sysfs, folder, family->kind),
                             .layout = family->layout});
     claim_ipoib(search->ports, name, folder);
 }
@@ -181,12 +179,11 @@ static void add_device(void *context, const char *name, const char *folder)
 {
     struct search *search = context;
     search->device = name;
-    if (!is_sub_device(search->sysfs, name))
+    if (!is_sub_device(search->ports->sysfs, name))
         sysfs_visit(folder, "ports", add_port, search);
 }
 
-void rdma_find(struct ports *ports, const char *sysfs)
+void rdma_find(struct ports *ports)
 {
-    sysfs_visit(sysfs, "class/infiniband", add_device,
-                &(struct search){.ports = ports, .sysfs = sysfs});
+    sysfs_visit(ports->sysfs, "class/infiniband", add_device, &(struct search){.ports = ports});
 }

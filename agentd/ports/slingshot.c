@@ -10,7 +10,6 @@ static const struct port_layout telemetry = {
 
 struct search {
     struct ports *ports;
-    const char *sysfs;
     const char *adapter;
     uint64_t link_bits_per_s;
 };
@@ -21,7 +20,7 @@ static void claim_netdev(void *context, const char *name, const char *folder)
     (void)folder;
     struct search *search = context;
     ports_set_parent(search->ports, name, search->adapter);
-    search->link_bits_per_s = netdev_bits_per_s(search->sysfs, name);
+    search->link_bits_per_s = netdev_bits_per_s(search->ports->sysfs, name);
 }
 
 static void add_adapter(void *context, const char *name, const char *folder)
@@ -37,7 +36,7 @@ static void add_adapter(void *context, const char *name, const char *folder)
                             .layout = &telemetry});
 }
 
-void slingshot_find(struct ports *ports, const char *sysfs)
+void slingshot_find(struct ports *ports)
 {
-    sysfs_visit(sysfs, "class/cxi", add_adapter, &(struct search){.ports = ports, .sysfs = sysfs});
+    sysfs_visit(ports->sysfs, "class/cxi", add_adapter, &(struct search){.ports = ports});
 }

@@ -3,7 +3,6 @@
 #include "common/array.h"
 #include "common/saturating.h"
 #include "common/units.h"
-#include "proto/limits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,9 +35,7 @@ static struct port_traffic *add_row(struct part_traffic *traffic, const struct p
 /* What a port did while it was away is unknown: its driver may have been reloaded. */
 static void list_rows(struct part_traffic *traffic, const struct ports *ports, uint64_t read_ns)
 {
-    size_t count;
-    const struct port *list = ports_list(ports, &count);
-    for (const struct port *port = list; port < list + count; port++) {
+    for (const struct port *port = ports->list; port < ports->list + ports->count; port++) {
         struct port_traffic *row = row_named(traffic, port->name);
         if (!row)
             row = add_row(traffic, port);
@@ -118,15 +115,13 @@ static void add_netdev(struct port_traffic *row, const struct port *port, uint64
 
 static void add_bytes(struct part_traffic *traffic, const struct ports *ports, uint64_t read_ns)
 {
-    size_t count;
-    const struct port *list = ports_list(ports, &count);
-    for (const struct port *port = list; port < list + count; port++) {
+    for (const struct port *port = ports->list; port < ports->list + ports->count; port++) {
         struct port_traffic *row = row_named(traffic, port->name);
         struct port_traffic *parent = row_named(traffic, port->parent);
         if (row && parent)
             add_netdev(row, port, read_ns, parent);
     }
-    for (const struct port *port = list; port < list + count; port++) {
+    for (const struct port *port = ports->list; port < ports->list + ports->count; port++) {
         struct port_traffic *row = row_named(traffic, port->name);
         struct port_bytes counted;
         if (row && !row_named(traffic, port->parent) && !row->awaits_netdev && is_readable(port))
@@ -153,9 +148,7 @@ static struct port_events events_from(struct port_counter_reading reading)
 
 static void add_health(struct part_traffic *traffic, const struct ports *ports)
 {
-    size_t count;
-    const struct port *list = ports_list(ports, &count);
-    for (const struct port *port = list; port < list + count; port++) {
+    for (const struct port *port = ports->list; port < ports->list + ports->count; port++) {
         struct port_traffic *row = row_named(traffic, port->name);
         if (row && traffic->health_read_ns) {
             row->errors = events_after(&row->error_events, port->readings[PORT_ERRORS]);

@@ -142,7 +142,7 @@ Test(node_ranks, ranks_share_one_first_detail_and_repeated_offers_add_nothing)
         forge_finalize(ranks[i], NS_PER_MS);
     node_detail_now();
     node_offer(ranks[0].fd);
-    const struct node_ranks_census census = node_ranks_census(node.node_ranks);
+    const struct rank_census census = node_ranks_census(node.node_ranks);
     cr_assert(last_is_final() && census.ranks_seen == 128 && !census.has_unwritten_changes);
 }
 

@@ -36,7 +36,8 @@ static const struct port *discover(size_t *count)
     struct error err;
     ports = ports_create(scratch_path(""), &err);
     ports_discover(ports, 0);
-    return ports_list(ports, count);
+    *count = ports->count;
+    return ports->list;
 }
 
 Test(ports, each_byte_is_counted_once)
