@@ -1,7 +1,7 @@
 #include "common/key_index.h"
 
 #include "common/clock.h"
-#include "proto/ids.h"
+#include "common/hash.h"
 
 #include <stdlib.h>
 

@@ -15,7 +15,6 @@
 #include "client/hook/segment/offer.h"
 #include "client/hook/segment/window.h"
 #include "client/hook/thread/requests.h"
-#include "client/hook/wrappers/overhead.h"
 #include "client/launch/launch.h"
 #include "client/launch/program_name.h"
 
@@ -39,6 +38,8 @@ static struct {
     uint64_t call_start_ticks; /* of MPI_Init, then of MPI_Finalize */
     uint64_t capped_due_ns;    /* on the coarse clock; 0 until a cap has ended the counting */
     uint64_t cpu_due_ticks;    /* before this, a pause or its end is not worth a system call */
+    struct call_costs costs;
+    uint64_t periodic_ticks; /* spent in rank_tend inside the window. Atomic. */
 
     pthread_mutex_t lock; /* of the status and the courier */
     struct segment_status status;
@@ -64,6 +65,22 @@ static void show_status(void)
     __atomic_thread_fence(__ATOMIC_RELEASE);
     live->status[(live->generation + 1) % 2] = rank.status;
     TALLY_ADD(live->generation, 1);
+}
+
+/* What the hook has cost all threads inside the window. 0 if unknown. */
+static uint64_t overhead_ticks(const struct segment *segment)
+{
+    if (!rank.costs.timed_ticks)
+        return 0;
+    const uint64_t untimed = recorder_untimed_polls();
+    const uint32_t threads = __atomic_load_n(&segment->live.threads_used, __ATOMIC_ACQUIRE);
+    uint64_t calls = 0;
+    for (uint32_t i = 0; i < threads; i++)
+        calls += __atomic_load_n(&segment->threads[i].activity.totals.calls, __ATOMIC_RELAXED);
+    const uint64_t timed = calls > untimed ? calls - untimed : 0;
+    return scale_amount(timed, rank.costs.timed_ticks, RANK_COSTED_CALLS) +
+           scale_amount(untimed, rank.costs.untimed_ticks, RANK_COSTED_CALLS) +
+           __atomic_load_n(&rank.periodic_ticks, __ATOMIC_RELAXED);
 }
 
 static void publish(enum segment_phase phase, uint64_t now)
@@ -133,13 +150,12 @@ static void leave_child(void)
     memory_file_disown(&rank.file);
 }
 
-static int start_collecting(enum function_id function)
+static int start_collecting(enum function_id function, struct call_costs costs)
 {
     if (memory_file_create(&rank.file) < 0)
         return -1;
     struct segment *segment = rank.file.segment;
-    timebase_calibrate();
-    overhead_calibrate();
+    rank.costs = costs;
     identify(&segment->identity);
     /* Before the window, since the first sampler on a node can take many milliseconds. */
     if (settings_sample_rank(&rank.settings, segment->identity.world_rank))
@@ -193,11 +209,11 @@ bool rank_before_init(const void *caller)
     return true;
 }
 
-void rank_after_init(enum function_id function, bool started)
+void rank_after_init(enum function_id function, const struct call_costs *costs)
 {
     KEEP_THREAD_STATE;
     /* If that was a stand-in, or none, a real MPI may yet be loaded. */
-    bool collecting = started && start_collecting(function) == 0;
+    bool collecting = costs && start_collecting(function, *costs) == 0;
     advance(INITIALISING, collecting ? COLLECTING : UNINITIALISED);
 }
 
@@ -381,5 +397,5 @@ COLD void rank_tend(struct recorder *recorder, uint64_t end_ticks)
     if (recorder == rank.first_recorder)
         vigil_after_call(recorder, end_ticks);
     if (!recorder->outside)
-        overhead_add(timebase_now() - end_ticks);
+        __atomic_fetch_add(&rank.periodic_ticks, timebase_now() - end_ticks, __ATOMIC_RELAXED);
 }

@@ -3,10 +3,17 @@
 
 #include "client/hook/thread/recorder.h"
 
+/* What the hook adds to RANK_COSTED_CALLS calls of each kind. Zeros if unknown. */
+enum { RANK_COSTED_CALLS = 256 };
+struct call_costs {
+    uint64_t timed_ticks;
+    uint64_t untimed_ticks;
+};
+
 /* Each `before` returns whether its `after` is due: not in a nested or repeated call. */
 bool rank_before_init(const void *caller);
-/* `started` says that the call succeeded, and that the library is open. */
-void rank_after_init(enum function_id function, bool started);
+/* `costs` is NULL unless the call succeeded, the library is open and the clock is calibrated. */
+void rank_after_init(enum function_id function, const struct call_costs *costs);
 bool rank_before_finalize(const void *caller);
 /* FUNCTION_NONE if the rank ends with no call. */
 void rank_after_finalize(enum function_id function);

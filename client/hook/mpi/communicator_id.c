@@ -8,7 +8,7 @@
 #include "client/hook/mpi/communicators.h"
 #include "client/hook/mpi/free_guard.h"
 #include "client/hook/segment/names.h"
-#include "proto/ids.h"
+#include "common/hash.h"
 
 enum { NO_ID, WORLD_ID };
 enum { LINEAGE_LIMIT = 8192, MEMBERS_SAMPLED = 64 };

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/hook/base/handle_map.h"
+#include "common/hash.h"
 #include "proto/function.h"
-#include "proto/ids.h"
 #include "proto/segment.h"
 
 #include <stdbool.h>

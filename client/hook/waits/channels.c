@@ -1,6 +1,6 @@
 #include "client/hook/waits/channels.h"
 
-#include "proto/ids.h"
+#include "common/hash.h"
 
 struct channel channels[CHANNELS_LIMIT];
 

@@ -5,6 +5,7 @@
 #include "client/hook/mpi/sessions.h"
 #include "client/hook/wrappers/accounting.h"
 #include "client/hook/wrappers/generic.h"
+#include "client/hook/wrappers/overhead.h"
 
 static int open_sessions; /* that of MPI_Init included */
 static bool exiting;
@@ -72,6 +73,14 @@ enum lifecycle_part lifecycle_before(struct call *call, enum lifecycle_rule rule
     return PART_COUNTED;
 }
 
+static void start_rank(enum function_id function)
+{
+    KEEP_THREAD_STATE;
+    timebase_calibrate();
+    const struct call_costs costs = overhead_calibrate();
+    rank_after_init(function, &costs);
+}
+
 static void after_init(const struct call *call, enum lifecycle_part part, bool succeeded)
 {
     KEEP_ERRNO;
@@ -81,8 +90,10 @@ static void after_init(const struct call *call, enum lifecycle_part part, bool s
         library_add_session(session_of(call));
     if (succeeded)
         surplus_withdraw();
-    if (part == PART_FIRST)
-        rank_after_init(call->function, known);
+    if (part == PART_FIRST && known)
+        start_rank(call->function);
+    else if (part == PART_FIRST)
+        rank_after_init(call->function, NULL);
 }
 
 static void after_finalize(const struct call *call, enum lifecycle_part part, bool succeeded)

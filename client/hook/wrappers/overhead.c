@@ -1,18 +1,11 @@
-/* overhead.c - the prices come from the wrappers' own steps around a function that does nothing. */
+/* overhead.c - the costs come from the wrappers' own steps around a function that does nothing. */
 #include "client/hook/wrappers/overhead.h"
 
 #include "client/hook/wrappers/accounting.h"
-#include "common/scale.h"
 
 #include <sys/mman.h>
 
-enum { ROUNDS = 5, ROUND_CALLS = 256 };
-
-static struct {
-    uint64_t timed_round_ticks;
-    uint64_t untimed_round_ticks;
-    uint64_t periodic_ticks;
-} overhead;
+enum { ROUNDS = 5 };
 
 static int do_nothing(void)
 {
@@ -73,7 +66,7 @@ static uint64_t time_round(void (*call)(void))
     uint64_t least = UINT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         const uint64_t start = timebase_now();
-        for (int i = 0; i < ROUND_CALLS; i++)
+        for (int i = 0; i < RANK_COSTED_CALLS; i++)
             call();
         const uint64_t ticks = timebase_now() - start;
         least = ticks < least ? ticks : least;
@@ -81,49 +74,25 @@ static uint64_t time_round(void (*call)(void))
     return least;
 }
 
-void overhead_calibrate(void)
+struct call_costs overhead_calibrate(void)
 {
+    struct call_costs costs = {0};
     struct recorder *recorder = recorder_map();
     if (!recorder)
-        return;
+        return costs;
     tally_open(&recorder->tally, &recorder->unread);
     recorder->activity = &recorder->unread.activity;
     *routes_slot(recorder, ROUTE_SEND, STAND_IN_COMM, library.family.proc_null) = (struct route){
         .comm = STAND_IN_COMM, .rank = library.family.proc_null, .row = &recorder->nowhere};
     recorder->site = recorder->sites.slots;
     recorder->due_ticks = TICKS_NEVER;
-    recorder->polls.untimed_left = ROUNDS * ROUND_CALLS;
+    recorder->polls.untimed_left = ROUNDS * RANK_COSTED_CALLS;
 
     recorder_current = recorder;
-    overhead.untimed_round_ticks = time_round(untimed_poll);
-    overhead.timed_round_ticks = time_round(timed_call);
+    costs.untimed_ticks = time_round(untimed_poll);
+    costs.timed_ticks = time_round(timed_call);
     recorder_current = NULL;
     handle_map_free(&recorder->tally.keyed_calls);
     munmap(recorder, sizeof *recorder);
-}
-
-void overhead_add(uint64_t ticks)
-{
-    __atomic_fetch_add(&overhead.periodic_ticks, ticks, __ATOMIC_RELAXED);
-}
-
-static uint64_t count_calls(const struct segment *segment)
-{
-    uint64_t calls = 0;
-    const uint32_t threads = __atomic_load_n(&segment->live.threads_used, __ATOMIC_ACQUIRE);
-    for (const struct segment_thread *block = segment->threads; block < segment->threads + threads;
-         block++)
-        calls += __atomic_load_n(&block->activity.totals.calls, __ATOMIC_RELAXED);
-    return calls;
-}
-
-uint64_t overhead_ticks(const struct segment *segment)
-{
-    if (!overhead.timed_round_ticks)
-        return 0;
-    const uint64_t untimed = recorder_untimed_polls(), calls = count_calls(segment);
-    const uint64_t timed = calls > untimed ? calls - untimed : 0;
-    return scale_amount(timed, overhead.timed_round_ticks, ROUND_CALLS) +
-           scale_amount(untimed, overhead.untimed_round_ticks, ROUND_CALLS) +
-           __atomic_load_n(&overhead.periodic_ticks, __ATOMIC_RELAXED);
+    return costs;
 }

@@ -1,14 +1,7 @@
-/* overhead.h - what the hook has cost this rank: its calls, at prices measured on this machine,
- * and the time of its periodic work. */
+/* overhead.h - measure what the hook adds to a call on this machine. */
 #pragma once
 
-#include "proto/segment.h"
+#include "client/hook/rank.h"
 
 /* Once the library and the clock are known, and before any thread has a recorder. */
-void overhead_calibrate(void);
-
-/* From any thread. */
-void overhead_add(uint64_t ticks);
-
-/* Of all threads, inside the window. 0 if unknown. */
-uint64_t overhead_ticks(const struct segment *segment);
+struct call_costs overhead_calibrate(void);
