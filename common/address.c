@@ -59,6 +59,13 @@ socklen_t address_of_path(const char *path, struct sockaddr_un *out)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
 }
 
+bool address_peer_is_our_user(int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
 static int clear_path(const struct sockaddr_un *name, socklen_t length, int type, struct error *err)
 {
     const char *path = name->sun_path;

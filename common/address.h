@@ -25,6 +25,9 @@ int address_parse(struct address *address, const char *text, struct error *err);
 /* A path that starts with @ names an abstract socket. Returns the length, or 0 if too long. */
 socklen_t address_of_path(const char *path, struct sockaddr_un *out);
 
+/* Any user can bind an abstract name, so ask this of a connection to one. */
+bool address_peer_is_our_user(int fd);
+
 /* These return a listening, nonblocking, close-on-exec socket. A socket file is never more open
  * than `mode`. One left by a dead process is replaced; a live one, or another file, is an error.
  * An abstract name that is taken leaves errno at EADDRINUSE. */

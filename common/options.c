@@ -1,6 +1,7 @@
 #include "common/options.h"
 
 #include "common/log.h"
+#include "common/saturating.h"
 #include "common/units.h"
 
 #include <getopt.h>
@@ -54,11 +55,6 @@ int option_assign(const struct option_spec *option, const char *value, struct er
     return 0;
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static size_t edit_distance(const char *from, const char *to)
 {
     const size_t length = strnlen(to, MAX_NAME);
@@ -70,7 +66,7 @@ static size_t edit_distance(const char *from, const char *to)
         for (size_t j = 1; j <= length; j++) {
             const size_t replace = diagonal + ((*from | 0x20) != (to[j - 1] | 0x20));
             diagonal = row[j];
-            row[j] = smaller(replace, smaller(row[j], row[j - 1]) + 1);
+            row[j] = min_u64(replace, min_u64(row[j], row[j - 1]) + 1);
         }
     }
     return row[length];
@@ -79,7 +75,7 @@ static size_t edit_distance(const char *from, const char *to)
 const struct option_spec *option_nearest(const struct option_spec *options, const char *name)
 {
     const struct option_spec *nearest = NULL;
-    size_t least = smaller(3, strlen(name));
+    size_t least = min_u64(3, strlen(name));
     for (; options->name; options++) {
         const size_t distance = edit_distance(name, options->name);
         if (distance < least) {

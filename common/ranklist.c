@@ -2,9 +2,7 @@
 
 #include "common/text.h"
 
-#include <stddef.h>
 #include <string.h>
-#include <strings.h>
 
 static const char *read_rank(const char *text, uint32_t *rank)
 {
@@ -41,10 +39,7 @@ int ranklist_parse(struct ranklist *list, const char *text, struct error *err)
 
 int ranklist_parse_choice(struct ranklist *list, const char *text, struct error *err)
 {
-    const char *word = text_skip_space(text);
-    const bool all =
-        strncasecmp(word, "all", strlen("all")) == 0 && !*text_skip_space(word + strlen("all"));
-    return ranklist_parse(list, all ? "0-999999999" : text, err);
+    return ranklist_parse(list, text_is_word(text, "all") ? "0-999999999" : text, err);
 }
 
 bool ranklist_has(const struct ranklist *list, uint32_t rank)

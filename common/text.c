@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
+#define SPACES " \t\r\n"
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 /* The length of the UTF-8 character at `text`, or 0. libc decodes only in a UTF-8 locale, which a
@@ -28,12 +30,12 @@ static size_t character_at(const char *text, uint32_t *code)
     return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
 }
 
-bool text_is_utf8(const char *text)
+static bool is_all(const char *text, bool (*suits)(uint32_t))
 {
     uint32_t code;
     for (size_t length; *text; text += length) {
         length = character_at(text, &code);
-        if (length == 0)
+        if (length == 0 || !suits(code))
             return false;
     }
     return true;
@@ -43,6 +45,11 @@ static bool any_character(uint32_t code)
 {
     (void)code;
     return true;
+}
+
+bool text_is_utf8(const char *text)
+{
+    return is_all(text, any_character);
 }
 
 static bool is_printable(uint32_t code)
@@ -108,17 +115,6 @@ char *text_to_file_name(const char *text, char *out, size_t size)
     return out;
 }
 
-static bool is_all_printable(const char *text)
-{
-    uint32_t code;
-    for (size_t length; *text; text += length) {
-        length = character_at(text, &code);
-        if (length == 0 || !is_printable(code))
-            return false;
-    }
-    return true;
-}
-
 static bool suits_dollar_quotes(uint32_t code)
 {
     return is_printable(code) && code != '\'' && code != '\\' && code != '!';
@@ -128,7 +124,7 @@ char *text_to_shell_word(const char *text, char *out, size_t size)
 {
     if (*text && text[strspn(text, ALPHANUMERIC "._-+/:=,@%")] == '\0')
         return text_to_utf8(text, out, size);
-    if (!is_all_printable(text)) {
+    if (!is_all(text, is_printable)) {
         memcpy(out, "$'", sizeof "$'");
         escape(text, suits_dollar_quotes, "\\x", out + strlen("$'"), size - strlen("$''"));
         memcpy(out + strlen(out), "'", sizeof "'");
@@ -154,15 +150,20 @@ char *text_to_shell_word(const char *text, char *out, size_t size)
 
 const char *text_skip_space(const char *text)
 {
-    return text + strspn(text, " \t\r\n");
+    return text + strspn(text, SPACES);
+}
+
+bool text_is_word(const char *text, const char *word)
+{
+    text = text_skip_space(text);
+    return strncasecmp(text, word, strlen(word)) == 0 && !*text_skip_space(text + strlen(word));
 }
 
 char *text_trim(char *text)
 {
-    static const char space[] = " \t\r\n";
-    text += strspn(text, space);
+    text += strspn(text, SPACES);
     size_t length = strlen(text);
-    while (length > 0 && strchr(space, text[length - 1]))
+    while (length > 0 && strchr(SPACES, text[length - 1]))
         length--;
     text[length] = '\0';
     return text;

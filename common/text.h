@@ -25,6 +25,9 @@ char *text_to_shell_word(const char *text, char *out, size_t size);
 
 const char *text_skip_space(const char *text);
 
+/* Whether it is `word`, in any letter case and with any white space around it. */
+bool text_is_word(const char *text, const char *word);
+
 /* Cuts the white space from both ends, in place. */
 char *text_trim(char *text);
 

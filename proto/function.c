@@ -2,21 +2,18 @@
 
 #include <stddef.h>
 
-static const struct {
-    const char *name;
-    enum function_class class;
-} functions[FUNCTION_COUNT] = {
-#define MPI_FUNCTION(name, class, ...) [FUNCTION_##name] = {"MPI_" #name, CLASS_##class},
+static const char *const names[FUNCTION_COUNT] = {
+#define MPI_FUNCTION(name, ...) [FUNCTION_##name] = "MPI_" #name,
 #include "proto/functions.def"
 #undef MPI_FUNCTION
 };
 
 const char *function_name(uint32_t id)
 {
-    return id < FUNCTION_COUNT ? functions[id].name : NULL;
+    return id < FUNCTION_COUNT ? names[id] : NULL;
 }
 
 enum function_class function_class(uint32_t id)
 {
-    return id < FUNCTION_COUNT ? functions[id].class : CLASS_UNKNOWN;
+    return id < FUNCTION_COUNT ? function_known_class(id) : CLASS_UNKNOWN;
 }

@@ -63,6 +63,17 @@ static inline __attribute__((always_inline)) bool function_has(uint32_t id, unsi
     return id < FUNCTION_COUNT && (table[id] & traits);
 }
 
+/* For an id below FUNCTION_COUNT. For a constant this is a constant. */
+static inline __attribute__((always_inline)) enum function_class function_known_class(uint32_t id)
+{
+    static const uint8_t table[FUNCTION_COUNT] = {
+#define MPI_FUNCTION(name, class, ...) [FUNCTION_##name] = CLASS_##class,
+#include "proto/functions.def"
+#undef MPI_FUNCTION
+    };
+    return table[id];
+}
+
 /* "MPI_Send", or NULL for an id that this version does not know. */
 const char *function_name(uint32_t id);
 enum function_class function_class(uint32_t id);

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "common/caps.h"
+#include "common/saturating.h"
 #include "common/scale.h"
 #include "proto/arrival.h"
 #include "proto/batch.h"
@@ -125,9 +126,9 @@ static inline bool segment_window_holds(const struct segment_window *window, uin
 static inline uint64_t segment_window_overlap(const struct segment_window *window, uint64_t from,
                                               uint64_t to)
 {
-    from = from > window->from_ticks ? from : window->from_ticks;
-    to = to < window->until_ticks ? to : window->until_ticks;
-    return to > from ? to - from : 0;
+    from = max_u64(from, window->from_ticks);
+    to = min_u64(to, window->until_ticks);
+    return saturating_between(from, to);
 }
 
 /* The first edge after a moment, or TICKS_NEVER. */
@@ -164,7 +165,7 @@ static inline struct segment_clocks segment_clocks_at(struct segment_window plan
     const struct segment_window window = segment_window_stopped(planned, stop);
     const uint64_t spanned = segment_window_overlap(&window, 0, ticks);
     return (struct segment_clocks){.window = window,
-                                   .window_ticks = spanned > paused ? spanned - paused : 0,
+                                   .window_ticks = saturating_between(paused, spanned),
                                    .paused_ticks = paused,
                                    .paused = stopwatch_runs(pause)};
 }
@@ -184,10 +185,9 @@ static inline void segment_cpu_advance(struct segment_cpu *cpu, const struct seg
     if (ticks <= cpu->read_ticks || process_ns < cpu->process_ns)
         return;
     const uint64_t spanned = segment_window_overlap(window, cpu->read_ticks, ticks);
-    const uint64_t paused = paused_ticks > cpu->paused_ticks ? paused_ticks - cpu->paused_ticks : 0;
-    cpu->window_ns +=
-        scale_amount(process_ns - cpu->process_ns, spanned > paused ? spanned - paused : 0,
-                     ticks - cpu->read_ticks);
+    const uint64_t paused = saturating_between(cpu->paused_ticks, paused_ticks);
+    cpu->window_ns += scale_amount(process_ns - cpu->process_ns,
+                                   saturating_between(paused, spanned), ticks - cpu->read_ticks);
     cpu->read_ticks = ticks;
     cpu->process_ns = process_ns;
     cpu->paused_ticks = paused_ticks;

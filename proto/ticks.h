@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/clock.h"
+#include "common/saturating.h"
 
 enum ticks_source {
     TICKS_MONOTONIC = 1, /* nanoseconds of CLOCK_MONOTONIC */
@@ -44,7 +45,7 @@ static inline struct clock_pair ticks_read_against(enum ticks_source source, clo
         const uint64_t before = ticks_read(source);
         const uint64_t ns = clock_ns(clock);
         const uint64_t after = ticks_read(source);
-        const uint64_t gap = after > before ? after - before : 0;
+        const uint64_t gap = saturating_between(before, after);
         if (gap < best_gap) {
             best = (struct clock_pair){before + gap / 2, ns};
             best_gap = gap;
@@ -72,8 +73,8 @@ static inline struct ticks_mark ticks_read_mark(void)
 
 static inline struct clock_pair ticks_pair_between(struct clock_pair from, struct clock_pair to)
 {
-    return (struct clock_pair){to.ticks > from.ticks ? to.ticks - from.ticks : 0,
-                               to.ns > from.ns ? to.ns - from.ns : 0};
+    return (struct clock_pair){saturating_between(from.ticks, to.ticks),
+                               saturating_between(from.ns, to.ns)};
 }
 
 /* A time daemon corrects CLOCK_MONOTONIC for the crystal's error, which makes it the better

@@ -6,20 +6,9 @@
 #include "client/hook/segment/window.h"
 #include "client/preload/openmp_link.h"
 
-#include <unistd.h>
-
 #pragma weak mpiwatch_openmp_follow
 
-#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
-
 static const struct segment *shared;
-
-static bool is_disabled(void)
-{
-    struct settings settings;
-    settings_read(&settings, environ);
-    return settings.disabled;
-}
 
 static uint64_t window_ticks(void)
 {
@@ -29,26 +18,26 @@ static uint64_t window_ticks(void)
 /* A call is in progress only when some other thread asks. */
 static uint64_t mpi_ticks(void)
 {
-    const struct segment *segment = LOAD(shared);
+    const struct segment *segment = LOAD_ACQUIRE(shared);
     const struct segment_activity *activity = &segment->threads[0].activity;
-    uint64_t ticks = LOAD(activity->totals.ticks);
-    const uint64_t start = LOAD(activity->call_start_ticks);
+    uint64_t ticks = LOAD_ACQUIRE(activity->totals.ticks);
+    const uint64_t start = LOAD_ACQUIRE(activity->call_start_ticks);
     if (!start)
         return ticks;
-    if (LOAD(activity->carried_start_ticks) == start)
-        ticks += LOAD(activity->carried_ticks);
-    const uint64_t now = timebase_now(), changed = LOAD(segment->marks.changed_ticks);
+    if (LOAD_ACQUIRE(activity->carried_start_ticks) == start)
+        ticks += LOAD_ACQUIRE(activity->carried_ticks);
+    const uint64_t now = timebase_now(), changed = LOAD_ACQUIRE(segment->marks.changed_ticks);
     const struct segment_clocks clocks = window_clocks(now);
-    const uint64_t since = start > changed ? start : changed;
+    const uint64_t since = max_u64(start, changed);
     return ticks + (clocks.paused ? 0 : segment_window_overlap(&clocks.window, since, now));
 }
 
-const struct openmp_host mpiwatch_openmp_host = {SEGMENT_VERSION, is_disabled, window_ticks,
-                                                 mpi_ticks, tally_back};
+const struct openmp_host mpiwatch_openmp_host = {SEGMENT_VERSION, settings_are_disabled,
+                                                 window_ticks, mpi_ticks, tally_back};
 
 void openmp_share(struct segment *segment)
 {
-    __atomic_store_n(&shared, segment, __ATOMIC_RELEASE);
+    STORE_RELEASE(shared, segment);
     if (mpiwatch_openmp_follow)
         mpiwatch_openmp_follow(segment);
 }

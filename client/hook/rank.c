@@ -73,14 +73,14 @@ static uint64_t overhead_ticks(const struct segment *segment)
     if (!rank.costs.timed_ticks)
         return 0;
     const uint64_t untimed = recorder_untimed_polls();
-    const uint32_t threads = __atomic_load_n(&segment->live.threads_used, __ATOMIC_ACQUIRE);
+    const uint32_t threads = LOAD_ACQUIRE(segment->live.threads_used);
     uint64_t calls = 0;
     for (uint32_t i = 0; i < threads; i++)
-        calls += __atomic_load_n(&segment->threads[i].activity.totals.calls, __ATOMIC_RELAXED);
-    const uint64_t timed = calls > untimed ? calls - untimed : 0;
+        calls += LOAD_RELAXED(segment->threads[i].activity.totals.calls);
+    const uint64_t timed = saturating_between(untimed, calls);
     return scale_amount(timed, rank.costs.timed_ticks, RANK_COSTED_CALLS) +
            scale_amount(untimed, rank.costs.untimed_ticks, RANK_COSTED_CALLS) +
-           __atomic_load_n(&rank.periodic_ticks, __ATOMIC_RELAXED);
+           LOAD_RELAXED(rank.periodic_ticks);
 }
 
 static void publish(enum segment_phase phase, uint64_t now)
@@ -271,7 +271,7 @@ void rank_after_finalize(enum function_id function)
 
 static bool is_collecting(void)
 {
-    return __atomic_load_n(&rank.state, __ATOMIC_ACQUIRE) == COLLECTING;
+    return LOAD_ACQUIRE(rank.state) == COLLECTING;
 }
 
 static COLD void keep_in_touch(void)
@@ -296,9 +296,8 @@ static COLD void keep_in_touch(void)
 
 static void postpone_capped_due(void)
 {
-    __atomic_store_n(&rank.capped_due_ns,
-                     clock_ns(CLOCK_MONOTONIC_COARSE) + SEGMENT_TEND_MS * NS_PER_MS,
-                     __ATOMIC_RELAXED);
+    STORE_RELAXED(rank.capped_due_ns,
+                  clock_ns(CLOCK_MONOTONIC_COARSE) + SEGMENT_TEND_MS * NS_PER_MS);
 }
 
 struct recorder *rank_admit(const struct frame *frame, enum function_id function)
@@ -306,7 +305,7 @@ struct recorder *rank_admit(const struct frame *frame, enum function_id function
     struct recorder *recorder = recorder_current;
     if (recorder && vigil_lies_in_wait(recorder))
         vigil_before_call(recorder);
-    uint64_t due_ns = __atomic_load_n(&rank.capped_due_ns, __ATOMIC_RELAXED);
+    uint64_t due_ns = LOAD_RELAXED(rank.capped_due_ns);
     if (due_ns && UNLIKELY(clock_ns(CLOCK_MONOTONIC_COARSE) >= due_ns)) {
         postpone_capped_due();
         keep_in_touch();
@@ -316,12 +315,12 @@ struct recorder *rank_admit(const struct frame *frame, enum function_id function
 
 void rank_note_abort(const void *caller)
 {
-    const enum rank_state state = __atomic_load_n(&rank.state, __ATOMIC_ACQUIRE);
+    const enum rank_state state = LOAD_ACQUIRE(rank.state);
     if (state != COLLECTING && state != FINALISING)
         return;
     uint64_t *shown = &rank.file.segment->live.abort_site.word;
     /* A tool or a binding passes the call on, and the first site is the program's. */
-    if (caller && __atomic_load_n(shown, __ATOMIC_RELAXED))
+    if (caller && LOAD_RELAXED(*shown))
         return;
     union segment_site site = {0};
     if (caller) {
@@ -335,8 +334,7 @@ void rank_note_abort(const void *caller)
 static COLD void publish_cpu(uint64_t now)
 {
     KEEP_ERRNO;
-    __atomic_store_n(&rank.cpu_due_ticks, now + CPU_READING_MS * timebase.ticks_per_ms,
-                     __ATOMIC_RELAXED);
+    STORE_RELAXED(rank.cpu_due_ticks, now + CPU_READING_MS * timebase.ticks_per_ms);
     if (pthread_mutex_trylock(&rank.lock) != 0)
         return;
     if (rank.status.phase == SEGMENT_RUNNING) {
@@ -367,7 +365,7 @@ void rank_mark(struct mark mark)
         (toggles && window_is_paused() == (mark.kind == MARK_PAUSE)))
         return;
     const uint64_t now = recorder_mark(mark);
-    if (toggles && now >= __atomic_load_n(&rank.cpu_due_ticks, __ATOMIC_RELAXED))
+    if (toggles && now >= LOAD_RELAXED(rank.cpu_due_ticks))
         publish_cpu(now);
     if (toggles && vigil_can_afford(now))
         read_counters(now);
@@ -386,7 +384,7 @@ COLD void rank_tend(struct recorder *recorder, uint64_t end_ticks)
     uint64_t next_look = end_ticks + SEGMENT_TEND_MS * timebase.ticks_per_ms;
     if (sampler)
         next_look = sampler_due(recorder, end_ticks);
-    recorder_set_due(recorder, !recorder->has_block ? 0 : edge < next_look ? edge : next_look);
+    recorder_set_due(recorder, !recorder->has_block ? 0 : min_u64(edge, next_look));
     if (end_ticks >= window.until_ticks) {
         recorder_stop();
         postpone_capped_due();

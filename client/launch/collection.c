@@ -99,7 +99,7 @@ static const char *inherited(const char *variable)
     const char *value = getenv(variable);
     if (!value)
         value = getenv(mirror_of(variable).name);
-    return value && value[strspn(value, " \t\r\n")] ? value : NULL;
+    return value && *text_skip_space(value) ? value : NULL;
 }
 
 static int pass_down(const char *variable, struct error *err)

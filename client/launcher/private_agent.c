@@ -137,20 +137,13 @@ static enum answer ask(int fd, enum offer_kind kind, struct offer_reply *reply)
     return length == sizeof *reply ? ANSWERED : length < 0 && errno == EAGAIN ? UNANSWERED : CLOSED;
 }
 
-static bool is_ours(int fd)
-{
-    struct ucred peer;
-    socklen_t length = sizeof peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid();
-}
-
 /* An agent that is slow to start, from a busy file system say, will still find the hold and the
  * offers in its queue, so the job need not wait any longer for it. */
 static int join_agent(const char *name)
 {
     const int fd = connect_to(name, 0);
     struct offer_reply reply;
-    if (fd < 0 || (is_ours(fd) && ask(fd, OFFER_HOLD, &reply) != CLOSED))
+    if (fd < 0 || (address_peer_is_our_user(fd) && ask(fd, OFFER_HOLD, &reply) != CLOSED))
         return fd;
     close(fd);
     return -1;

@@ -26,7 +26,7 @@ static outlined constructs[RUNNERS];
 static __attribute__((noinline)) void run_task(void *data, size_t runner)
 {
     const bool was_working = meter_work(true);
-    const outlined function = __atomic_load_n(&constructs[runner], __ATOMIC_RELAXED);
+    const outlined function = LOAD_RELAXED(constructs[runner]);
     const struct runtime runtime = *runtime_of((const void *)function, ENTRY_task);
     const struct runtime *outer = runtime_enter(&runtime);
     function(data);
@@ -61,7 +61,7 @@ static outlined runner_of(outlined function)
 {
     for (size_t probe = 0; probe < RUNNERS; probe++) {
         const size_t runner = ((uintptr_t)function / 16 + probe) % RUNNERS;
-        outlined held = __atomic_load_n(&constructs[runner], __ATOMIC_RELAXED);
+        outlined held = LOAD_RELAXED(constructs[runner]);
         if (!held && __atomic_compare_exchange_n(&constructs[runner], &held, function, false,
                                                  __ATOMIC_RELAXED, __ATOMIC_RELAXED))
             held = function;
@@ -96,7 +96,7 @@ static bool is_work(bool is_loop, uintptr_t task_flags)
         next(is_timed ? runner_of(function) : function, EACH_WORD(WORD));                 \
         if (is_timed)                                                                     \
             meter_work(was_working);                                                      \
-        __asm__ volatile("");                                                             \
+        KEEP_FRAME;                                                                       \
     }
 
 EACH_TASK(TASK)

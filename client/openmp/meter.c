@@ -4,15 +4,11 @@
  * it. A team beside it, or one from before MPI_Init, adds only to the parallel time. */
 #include "client/openmp/meter.h"
 
-#include "client/preload/compiler.h"
 #include "client/preload/openmp_link.h"
 
 #include <pthread.h>
 
 #pragma weak mpiwatch_openmp_host
-
-#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
-#define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
 
 enum { TICKET_SERIAL, TICKET_NESTED, TICKET_UNSEATED, TICKET_FIRST_SEATED };
 
@@ -49,13 +45,13 @@ bool meter_has_host(void)
 {
     enum verdict { UNASKED, ABSENT, PRESENT };
     static enum verdict known;
-    enum verdict verdict = LOAD(known);
+    enum verdict verdict = LOAD_ACQUIRE(known);
     if (UNLIKELY(verdict == UNASKED)) {
         KEEP_ERRNO;
         const struct openmp_host *host = &mpiwatch_openmp_host;
         const bool fits = host && host->segment_version == SEGMENT_VERSION;
         verdict = fits && !host->is_disabled() ? PRESENT : ABSENT;
-        STORE(known, verdict);
+        STORE_RELEASE(known, verdict);
     }
     return verdict == PRESENT;
 }
@@ -73,9 +69,9 @@ static void leave_child(void)
 
 static void lock(void)
 {
-    if (UNLIKELY(!LOAD(meter.watches_forks))) {
+    if (UNLIKELY(!LOAD_ACQUIRE(meter.watches_forks))) {
         KEEP_ERRNO;
-        STORE(meter.watches_forks, pthread_atfork(NULL, NULL, leave_child) == 0);
+        STORE_RELEASE(meter.watches_forks, pthread_atfork(NULL, NULL, leave_child) == 0);
     }
     pthread_mutex_lock(&meter.lock);
 }
@@ -103,7 +99,7 @@ static bool back_seats(uint32_t threads)
     if (!mpiwatch_openmp_host.back(&stage.segment->openmp, offsetof(struct segment_openmp, seats) +
                                                                seats * sizeof(struct segment_seat)))
         return false;
-    STORE(stage.seats_backed, seats);
+    STORE_RELEASE(stage.seats_backed, seats);
     show_outline();
     return true;
 }
@@ -115,16 +111,16 @@ static void set_watches(void)
     struct segment_openmp *times = &stage.segment->openmp;
     const bool unseated = meter.unseated_teams > 0, parallel = unseated || meter.seats_taken;
     const uint64_t now = mpiwatch_openmp_host.window_ticks();
-    STORE(times->parallel, stopwatch_set(times->parallel, now, parallel));
-    STORE(times->parallel_mpi,
-          stopwatch_set(times->parallel_mpi, mpiwatch_openmp_host.mpi_ticks(), parallel));
-    STORE(times->unseated, stopwatch_set(times->unseated, now, unseated));
+    STORE_RELEASE(times->parallel, stopwatch_set(times->parallel, now, parallel));
+    STORE_RELEASE(times->parallel_mpi,
+                  stopwatch_set(times->parallel_mpi, mpiwatch_openmp_host.mpi_ticks(), parallel));
+    STORE_RELEASE(times->unseated, stopwatch_set(times->unseated, now, unseated));
 }
 
 void meter_follow(struct segment *segment)
 {
     lock();
-    STORE(stage.segment, segment);
+    STORE_RELEASE(stage.segment, segment);
     if (meter.unseated_teams > 0 && back_seats(1))
         set_watches();
     show_outline();
@@ -133,19 +129,19 @@ void meter_follow(struct segment *segment)
 
 void meter_set_gap(enum segment_openmp_gap gap)
 {
-    if (LOAD(meter.outline.gap) == gap)
+    if (LOAD_ACQUIRE(meter.outline.gap) == gap)
         return;
     lock();
     /* That one figure is missing must not hide that all are. */
     if (gap != SEGMENT_GAP_MANY_TASKS || meter.outline.gap == SEGMENT_GAP_NONE)
-        STORE(meter.outline.gap, (uint16_t)gap);
+        STORE_RELEASE(meter.outline.gap, (uint16_t)gap);
     show_outline();
     unlock();
 }
 
 static bool is_in_seated_team(void)
 {
-    return seat.ticket && seat.ticket == LOAD(stage.seated);
+    return seat.ticket && seat.ticket == LOAD_ACQUIRE(stage.seated);
 }
 
 static meter_ticket open_region(uint32_t threads, bool is_one_team)
@@ -163,7 +159,7 @@ static meter_ticket open_region(uint32_t threads, bool is_one_team)
     const meter_ticket ticket = has_seats ? meter.next_ticket++ : TICKET_UNSEATED;
     meter.seats_taken |= has_seats;
     if (has_seats)
-        STORE(stage.seated, ticket);
+        STORE_RELEASE(stage.seated, ticket);
     else
         meter.unseated_teams++;
     set_watches();
@@ -205,7 +201,7 @@ static COLD void raise_largest_team(uint16_t threads)
 {
     lock();
     if (threads > meter.outline.threads)
-        STORE(meter.outline.threads, threads);
+        STORE_RELEASE(meter.outline.threads, threads);
     show_outline();
     unlock();
 }
@@ -213,7 +209,7 @@ static COLD void raise_largest_team(uint16_t threads)
 static void note_team(uint32_t threads)
 {
     const uint16_t shown = threads < UINT16_MAX ? (uint16_t)threads : UINT16_MAX;
-    if (shown > LOAD(meter.outline.threads))
+    if (shown > LOAD_ACQUIRE(meter.outline.threads))
         raise_largest_team(shown);
 }
 
@@ -236,11 +232,12 @@ void meter_take_seat(meter_ticket ticket, uint32_t number, uint32_t threads)
     }
     if (number == 0)
         note_team(threads);
-    if (ticket != LOAD(stage.seated)) {
+    if (ticket != LOAD_ACQUIRE(stage.seated)) {
         seat.ticket = 0;
         return;
     }
-    const uint32_t backed = LOAD(stage.seats_backed), seats = threads < backed ? threads : backed;
+    const uint32_t backed = LOAD_ACQUIRE(stage.seats_backed),
+                   seats = threads < backed ? threads : backed;
     seat = (struct seat){
         .ticket = ticket,
         .work = number < seats ? &stage.segment->openmp.seats[number].work : NULL,
@@ -259,8 +256,9 @@ bool meter_work(bool working)
     const bool was_working = seat.working;
     if (working == was_working || !meter_is_seated())
         return was_working;
-    const uint64_t now = mpiwatch_openmp_host.window_ticks(), work = LOAD(*seat.work);
-    STORE(*seat.work, working ? seat_started(work, now, seat.threads) : seat_stopped(work, now));
+    const uint64_t now = mpiwatch_openmp_host.window_ticks(), work = LOAD_ACQUIRE(*seat.work);
+    STORE_RELEASE(*seat.work,
+                  working ? seat_started(work, now, seat.threads) : seat_stopped(work, now));
     seat.working = working;
     return was_working;
 }

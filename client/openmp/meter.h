@@ -1,9 +1,8 @@
 /* meter.h - time parallel regions and their threads' work, whichever runtime tells of them. */
 #pragma once
 
+#include "client/preload/compiler.h"
 #include "proto/segment.h"
-
-#define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
 
 /* How a region is timed. One of 0 is not: it has one thread, and so is serial. */
 typedef uint64_t meter_ticket;

@@ -4,11 +4,11 @@
  * that starts a region or a task then gets relays, each of which leads to one function. */
 #include "client/openmp/relays.h"
 
-#include "client/openmp/loaded.h"
 #include "client/openmp/meter.h"
 #include "client/openmp/numbers.h"
 #include "client/openmp/runtime.h"
 #include "client/preload/compiler.h"
+#include "client/preload/loaded.h"
 
 #include <string.h>
 
@@ -29,7 +29,7 @@ static struct {
 
 static __attribute__((noinline)) uintptr_t relay(uintptr_t argument, size_t number)
 {
-    return meter_wait(__atomic_load_n(&targets[number], __ATOMIC_ACQUIRE), argument);
+    return meter_wait(LOAD_ACQUIRE(targets[number]), argument);
 }
 
 /* clang-format off */
@@ -47,7 +47,7 @@ static wait_function relay_to(wait_function target)
     while (number < RELAYS && targets[number] && targets[number] != target)
         number++;
     if (number < RELAYS)
-        __atomic_store_n(&targets[number], target, __ATOMIC_RELEASE);
+        STORE_RELEASE(targets[number], target);
     switch (number) {
         EACH_RELAY(RELAY_CASE)
     default:
@@ -73,7 +73,7 @@ static void insert_at(const struct module *user, const struct module *provider,
     if (symbol->st_shndx != SHN_UNDEF || !is_wait(name))
         return;
     uintptr_t *slot = (uintptr_t *)(user->loaded.dlpi_addr + relocation->r_offset);
-    const uintptr_t bound = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    const uintptr_t bound = LOAD_RELAXED(*slot);
     const wait_function target = (wait_function)loaded_symbol(provider, name);
     /* Until its first call, a lazy binding leads back into the module. */
     if (!target || (bound != (uintptr_t)target && !module_holds(&user->loaded, bound)))
@@ -85,7 +85,7 @@ static void insert_at(const struct module *user, const struct module *provider,
 
 static bool is_new(const struct module *user)
 {
-    const uint64_t departures = loaded_departures();
+    const uint64_t departures = loaded_counts().unloads;
     if (departures != relayed.departures)
         memset(relayed.modules, 0, sizeof relayed.modules);
     relayed.departures = departures;
@@ -106,7 +106,7 @@ void relays_insert(const struct module *user, const struct module *provider)
         for (size_t i = 0; i < user->relocation_count; i++)
             insert_at(user, provider, &user->relocations[i]);
     }
-    __atomic_store_n(&relayed.is_busy, false, __ATOMIC_RELEASE);
+    STORE_RELEASE(relayed.is_busy, false);
 }
 
 /* The loader passes over a symbol whose value is 0. */
@@ -118,13 +118,13 @@ static __attribute__((constructor)) void hide_wrappers(void)
     const struct module ours = loaded_at(targets);
     uint32_t indexes[WAITS], last = 0;
     for (size_t i = 0; i < WAITS; i++) {
-        indexes[i] = module_find(&ours, wait_names[i], module_name_hash(wait_names[i]));
+        indexes[i] = module_find(&ours, wait_names[i]);
         last = indexes[i] > last ? indexes[i] : last;
     }
     const size_t bytes = (last + 1) * sizeof *ours.symbols;
     if (!module_unprotect(&ours, ours.symbols, bytes))
         return;
     for (size_t i = 0; i < WAITS; i++)
-        __atomic_store_n(&ours.symbols[indexes[i]].st_value, 0, __ATOMIC_RELAXED);
+        STORE_RELAXED(ours.symbols[indexes[i]].st_value, 0);
     module_protect(&ours, ours.symbols, bytes);
 }

@@ -4,10 +4,10 @@
  * look where the loader has bound those, and only if it has bound none ask where it would. */
 #include "client/openmp/runtime.h"
 
-#include "client/openmp/loaded.h"
 #include "client/openmp/meter.h"
 #include "client/openmp/relays.h"
 #include "client/preload/compiler.h"
+#include "client/preload/loaded.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -47,15 +47,6 @@ bool runtime_admits_tools(void)
     return !setting || !*setting || strcasecmp(setting, "enabled") == 0;
 }
 
-/* Leaves no message for the program's next dlerror. */
-static void *look_up(void *scope, const char *name)
-{
-    void *address = dlsym(scope, name);
-    if (!address)
-        dlerror();
-    return address;
-}
-
 static struct runtime describe(struct module provider)
 {
     struct runtime runtime = {
@@ -75,9 +66,9 @@ static COLD void bind_global(void)
 {
     KEEP_ERRNO;
     for (size_t entry = 0; entry < ENTRY_COUNT; entry++)
-        global.entries[entry] = look_up(RTLD_NEXT, entry_names[entry]);
-    global.runtime = describe(loaded_at(look_up(RTLD_NEXT, RUNTIME_PROOF)));
-    __atomic_store_n(&global.is_ready, true, __ATOMIC_RELEASE);
+        global.entries[entry] = loaded_dlsym(RTLD_NEXT, entry_names[entry]);
+    global.runtime = describe(loaded_at(loaded_dlsym(RTLD_NEXT, RUNTIME_PROOF)));
+    STORE_RELEASE(global.is_ready, true);
 }
 
 static struct module provider_bound_in(const struct module *user, const struct module *ours,
@@ -111,15 +102,9 @@ static struct module provider_bound(const struct module *user)
 
 static struct module provider_in_reach(const struct module *user)
 {
-    void *proof = look_up(RTLD_NEXT, RUNTIME_PROOF);
-    if (!proof && user->symbols) {
-        void *scope = dlopen(user->loaded.dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
-        proof = scope ? look_up(scope, RUNTIME_PROOF) : NULL;
-        if (scope)
-            dlclose(scope);
-        else
-            dlerror();
-    }
+    void *proof = loaded_dlsym(RTLD_NEXT, RUNTIME_PROOF);
+    if (!proof && user->symbols)
+        proof = loaded_dlsym_in(user->loaded.dlpi_name, RUNTIME_PROOF);
     return proof ? loaded_at(proof) : loaded_defining(RUNTIME_PROOF, NULL);
 }
 
@@ -172,7 +157,7 @@ static const struct runtime *private_runtime_of(const void *code, enum entry ent
 {
     if (entered && (serves(entered, code) || is_ours(code)))
         return entered;
-    const uint64_t departures = loaded_departures();
+    const uint64_t departures = loaded_counts().unloads;
     for (size_t i = 0; i < RECENT_MODULES; i++) {
         if (departures != recent.departures)
             recent.runtimes[i].code_end = 0;
@@ -187,7 +172,7 @@ const struct runtime *runtime_of(const void *code, enum entry entry)
 {
     if (!proof_at_start)
         return private_runtime_of(code, entry);
-    if (UNLIKELY(!__atomic_load_n(&global.is_ready, __ATOMIC_ACQUIRE)))
+    if (UNLIKELY(!LOAD_ACQUIRE(global.is_ready)))
         bind_global();
     return &global.runtime;
 }
@@ -201,7 +186,7 @@ static COLD void *entry_anywhere(const char *name)
     if (provider.symbols)
         return loaded_symbol(&provider, name);
     void *library = dlopen("libgomp.so.1", RTLD_LAZY);
-    return library ? look_up(library, name) : NULL;
+    return library ? loaded_dlsym(library, name) : NULL;
 }
 
 void *runtime_entry(const struct runtime *runtime, enum entry entry)

@@ -1,10 +1,9 @@
 /* start.c - a runtime takes one OMPT tool: the first ompt_start_tool in the process, else one from
  * OMP_TOOL_LIBRARIES, else LLVM's own for ThreadSanitizer. We yield to every other. */
-#include "client/openmp/loaded.h"
 #include "client/openmp/meter.h"
 #include "client/openmp/ompt.h"
 #include "client/openmp/runtime.h"
-#include "client/preload/compiler.h"
+#include "client/preload/loaded.h"
 #include "client/preload/openmp_link.h"
 
 #include <stdlib.h>
@@ -44,14 +43,14 @@ EXPORTED struct ompt_tool *ompt_start_tool(unsigned version, const char *runtime
     if (!meter_has_host())
         return other;
     const bool yields = other || is_awaiting_tool();
-    __atomic_store_n(&was_asked, true, __ATOMIC_RELAXED);
+    STORE_RELAXED(was_asked, true);
     meter_set_gap(yields ? SEGMENT_GAP_OTHER_TOOL : SEGMENT_GAP_NONE);
     return yields ? other : ompt_our_tool();
 }
 
 static bool is_shadowed(void)
 {
-    if (__atomic_load_n(&was_asked, __ATOMIC_RELAXED))
+    if (LOAD_RELAXED(was_asked))
         return false;
     const struct module first = loaded_defining(START_TOOL, NULL);
     return !module_holds(&first.loaded, (uintptr_t)&was_asked) && is_loaded(RUNTIME_OMPT_PROOF);

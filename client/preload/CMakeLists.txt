@@ -1,5 +1,6 @@
-set(MPIWATCH_PRELOAD_SOURCES ${CMAKE_CURRENT_SOURCE_DIR}/elf.c ${CMAKE_CURRENT_SOURCE_DIR}/sanitizer.c
-  PARENT_SCOPE)
+set(sources elf.c loaded.c sanitizer.c)
+list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+set(MPIWATCH_PRELOAD_SOURCES ${sources} PARENT_SCOPE)
 
 add_library(libdl_stub SHARED libdl_stub.c)
 set_target_properties(libdl_stub PROPERTIES OUTPUT_NAME dl SOVERSION 2

@@ -21,6 +21,17 @@
 /* On the declaration of our own data, so that it is reached without the global offset table. */
 #define INTERNAL __attribute__((visibility("hidden")))
 
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Reached with no call to the loader, which is possible because we are loaded at the start. */
+#define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* For words that threads, or the agent, share with no lock. */
+#define LOAD_ACQUIRE(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
+#define LOAD_RELAXED(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#define STORE_RELEASE(word, value) __atomic_store_n(&(word), (value), __ATOMIC_RELEASE)
+#define STORE_RELAXED(word, value) __atomic_store_n(&(word), (value), __ATOMIC_RELAXED)
+
 static inline void guest_restore_errno(const int *saved)
 {
     errno = *saved;

@@ -148,7 +148,7 @@ static uint32_t find_by_old_hash(const struct module *module, const char *name)
     return index;
 }
 
-uint32_t module_find(const struct module *module, const char *name, uint32_t name_hash)
+uint32_t module_find_hashed(const struct module *module, const char *name, uint32_t name_hash)
 {
     if (!module->gnu_hash && module->hash)
         return find_by_old_hash(module, name);
@@ -169,6 +169,11 @@ uint32_t module_find(const struct module *module, const char *name, uint32_t nam
             break;
     }
     return 0;
+}
+
+uint32_t module_find(const struct module *module, const char *name)
+{
+    return module_find_hashed(module, name, module_name_hash(name));
 }
 
 bool module_imports(const struct module *module, const char *name)

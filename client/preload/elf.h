@@ -30,7 +30,8 @@ size_t module_build_id(const struct dl_phdr_info *loaded, uint8_t *out, size_t s
 uint32_t module_name_hash(const char *name);
 
 /* The index of the module's own definition, or 0. */
-uint32_t module_find(const struct module *module, const char *name, uint32_t name_hash);
+uint32_t module_find(const struct module *module, const char *name);
+uint32_t module_find_hashed(const struct module *module, const char *name, uint32_t name_hash);
 
 /* Whether a relocation names the symbol, and the module does not define it. */
 bool module_imports(const struct module *module, const char *name);

@@ -2,11 +2,10 @@
  * so each refers to the other weakly. */
 #pragma once
 
+#include "client/preload/compiler.h"
 #include "proto/segment.h"
 
 #include <stddef.h>
-
-#define EXPORTED __attribute__((visibility("default")))
 
 struct openmp_host {
     uint32_t segment_version;

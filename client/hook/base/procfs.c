@@ -1,5 +1,7 @@
 #include "client/hook/base/procfs.h"
 
+#include "client/preload/compiler.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -104,7 +106,7 @@ static uint64_t number_after(const char *text, const char *key)
 
 struct segment_counts kernel_counts(void)
 {
-    const uint64_t own_bytes = __atomic_load_n(&own_read_bytes, __ATOMIC_RELAXED);
+    const uint64_t own_bytes = LOAD_RELAXED(own_read_bytes);
     char io[256];
     read_text("/proc/self/io", io, sizeof io);
     struct segment_counts counts;

@@ -8,8 +8,11 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define PREFIX "MPIWATCH_"
+#define OF_OTHER_PROGRAMS \
+    " DIR SERVER INVOCATION SYSFS TOKEN TOKEN_FILE TLS_CA MUNGE_SOCKET ARRAY_TASK "
 
 enum { SHOWN_NAME_BYTES = 48, PROBLEM_BYTES = 64 };
 
@@ -106,17 +109,6 @@ static void read_hotspots(struct settings *settings, struct variable variable)
         ignore(settings, variable, "is neither 'all' nor a list of ranks such as 0-15,35");
 }
 
-static bool is_for_another_program(struct variable variable)
-{
-    static const char *const names[] = {"DIR",    "SERVER",       "INVOCATION",
-                                        "SYSFS",  "TOKEN",        "TOKEN_FILE",
-                                        "TLS_CA", "MUNGE_SOCKET", "ARRAY_TASK"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (is_named(variable, names[i]))
-            return true;
-    return false;
-}
-
 static void read_variable(struct settings *settings, struct variable variable)
 {
     char job[SEGMENT_NAME_BYTES]; /* launch_identify takes it: we only say if it is bad */
@@ -148,7 +140,7 @@ static void read_variable(struct settings *settings, struct variable variable)
         read_ranks(settings, variable);
     else if (is_named(variable, "HOTSPOTS"))
         read_hotspots(settings, variable);
-    else if (!is_for_another_program(variable))
+    else if (!text_is_listed(OF_OTHER_PROGRAMS, variable.name, variable.name_length))
         ignore(settings, variable, "is not a setting of this version");
 }
 
@@ -164,6 +156,20 @@ void settings_read(struct settings *settings, char *const *environment)
     }
 }
 
+bool settings_are_disabled(void)
+{
+    struct settings settings;
+    settings_read(&settings, environ);
+    return settings.disabled;
+}
+
+static void ignore_empty_choice(struct settings *settings, const char *name, uint32_t world_size)
+{
+    char problem[PROBLEM_BYTES];
+    snprintf(problem, sizeof problem, "chooses none of the ranks, 0 to %u", world_size - 1);
+    ignore(settings, (struct variable){name, strlen(name), NULL}, problem);
+}
+
 static bool parse_ranks(const struct settings *settings, struct ranklist *list)
 {
     struct error err;
@@ -177,9 +183,7 @@ uint32_t settings_count_ranks(struct settings *settings, uint32_t world_size)
         return 0;
     const uint32_t count = ranklist_count(&list, world_size);
     if (count == 0) {
-        char problem[PROBLEM_BYTES];
-        snprintf(problem, sizeof problem, "chooses none of the ranks, 0 to %u", world_size - 1);
-        ignore(settings, (struct variable){"RANKS", strlen("RANKS"), NULL}, problem);
+        ignore_empty_choice(settings, "RANKS", world_size);
         *settings->rank_list = '\0';
     }
     return count;
@@ -191,17 +195,12 @@ bool settings_choose_rank(const struct settings *settings, uint32_t world_rank)
     return !parse_ranks(settings, &list) || ranklist_has(&list, world_rank);
 }
 
-static bool parse_hotspots(const struct settings *settings, struct ranklist *list)
-{
-    struct error err;
-    return ranklist_parse_choice(list, settings->hotspots, &err) == 0;
-}
-
 static __attribute__((noinline)) bool samples_any(const struct settings *settings, uint32_t from,
                                                   uint32_t until)
 {
     struct ranklist list;
-    return parse_hotspots(settings, &list) &&
+    struct error err;
+    return ranklist_parse_choice(&list, settings->hotspots, &err) == 0 &&
            ranklist_count(&list, until) > ranklist_count(&list, from);
 }
 
@@ -209,9 +208,7 @@ void settings_check_hotspots(struct settings *settings, uint32_t world_size)
 {
     if (!settings->hotspots || samples_any(settings, 0, world_size))
         return;
-    char problem[PROBLEM_BYTES];
-    snprintf(problem, sizeof problem, "chooses none of the ranks, 0 to %u", world_size - 1);
-    ignore(settings, (struct variable){"HOTSPOTS", strlen("HOTSPOTS"), NULL}, problem);
+    ignore_empty_choice(settings, "HOTSPOTS", world_size);
     settings->hotspots = NULL;
 }
 

@@ -25,6 +25,9 @@ struct settings {
 /* `environment` is a list like environ, or NULL. */
 void settings_read(struct settings *settings, char *const *environment);
 
+/* Reads the environment afresh, so it works before MPI_Init too. */
+bool settings_are_disabled(void);
+
 /* How many ranks the list chooses; 0 without one. One that chooses none is dropped as bad. */
 uint32_t settings_count_ranks(struct settings *settings, uint32_t world_size);
 

@@ -206,8 +206,7 @@ void sampler_offer(struct courier *courier, uint64_t now_ticks)
 
 void sampler_tend(struct courier *courier, uint64_t now_ticks)
 {
-    const uint64_t renewed =
-        __atomic_load_n(&sampler->segment->control.sampled_ticks, __ATOMIC_RELAXED);
+    const uint64_t renewed = LOAD_RELAXED(sampler->segment->control.sampled_ticks);
     if (renewed && now_ticks < renewed + STALE_MS * timebase.ticks_per_ms) {
         sampler->unanswered = 0;
         if (sampler->postponed && courier_reserve(sampler->postponed, 0, &sampler->reservation)) {
@@ -240,7 +239,7 @@ COLD void sampler_adopt_thread(const struct recorder *recorder)
 static uint64_t instant_ns(struct clock_pair now, uint64_t ticks)
 {
     const uint64_t ago_ns = ticks < now.ticks ? timebase_ns(now.ticks - ticks) : 0;
-    return ago_ns < now.ns ? now.ns - ago_ns : 0;
+    return saturating_between(ago_ns, now.ns);
 }
 
 static void write_span(size_t log, uint64_t from_ticks, uint64_t until_ticks)
@@ -258,10 +257,9 @@ static void write_span(size_t log, uint64_t from_ticks, uint64_t until_ticks)
 /* Whether the kernel has written since the last look. A full ring tells nothing. */
 static bool ring_has_news(uint64_t end_ticks)
 {
-    const uint64_t head = __atomic_load_n(&sampler->ring->data_head, __ATOMIC_ACQUIRE);
+    const uint64_t head = LOAD_ACQUIRE(sampler->ring->data_head);
     if (head == sampler->seen_head) {
-        if (head - __atomic_load_n(&sampler->ring->data_tail, __ATOMIC_RELAXED) >
-            data_bytes() - FULL_RING_SLACK_BYTES)
+        if (head - LOAD_RELAXED(sampler->ring->data_tail) > data_bytes() - FULL_RING_SLACK_BYTES)
             sampler->next_sample_ticks = end_ticks + timebase_ticks(LONG_CALL_NS);
         return false;
     }
@@ -302,7 +300,7 @@ COLD uint64_t sampler_due(const struct recorder *recorder, uint64_t end_ticks)
     if (!recorder->is_first || !sampler->ring)
         return end_ticks + timebase_ticks(LONG_CALL_NS);
     const uint64_t soonest = end_ticks + timebase_ticks(LEAST_INTERRUPT_NS);
-    return sampler->next_sample_ticks > soonest ? sampler->next_sample_ticks : soonest;
+    return max_u64(sampler->next_sample_ticks, soonest);
 }
 
 COLD void sampler_note_pause(uint64_t from_ticks, uint64_t until_ticks)

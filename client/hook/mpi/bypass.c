@@ -29,8 +29,8 @@ bool bypass_redirect(const struct exports *exports)
         const struct export *row = &exports->rows[i];
         /* The loader adds the base, and the sum wraps around. */
         if (row->substitute && exports_name(exports, i)[0] == 'M')
-            __atomic_store_n(&mpi->symbols[row->in_mpi].st_value,
-                             row->substitute - mpi->loaded.dlpi_addr, __ATOMIC_RELAXED);
+            STORE_RELAXED(mpi->symbols[row->in_mpi].st_value,
+                          row->substitute - mpi->loaded.dlpi_addr);
     }
     module_protect(mpi, mpi->symbols, bytes);
     return true;
@@ -50,9 +50,7 @@ static uint32_t export_of(const struct module *hook, const struct module *module
 {
     const Elf64_Sym *symbol = &module->symbols[ELF64_R_SYM(reference->r_info)];
     const char *name = module->names + symbol->st_name;
-    return symbol->st_shndx == SHN_UNDEF && exports_is_of_mpi(name)
-               ? module_find(hook, name, module_name_hash(name))
-               : 0;
+    return symbol->st_shndx == SHN_UNDEF && exports_is_of_mpi(name) ? module_find(hook, name) : 0;
 }
 
 /* Where the MPI's definition was, before any redirection. */
@@ -61,7 +59,7 @@ static uintptr_t original_of(const struct exports *exports, uint32_t index)
     const char *name = exports_name(exports, index);
     char alias[64] = "P";
     strncat(alias, name + (name[0] == 'P'), sizeof alias - sizeof "P");
-    return exports->rows[module_find(&exports->hook, alias, module_name_hash(alias))].definition;
+    return exports->rows[module_find(&exports->hook, alias)].definition;
 }
 
 /* Or 0, to leave it. */
@@ -110,7 +108,7 @@ static void rebind_variables(const struct exports *exports, struct module_writer
             if (!stack_can_read(word, readable))
                 continue;
             readable = word;
-            const uintptr_t value = __atomic_load_n(word, __ATOMIC_RELAXED);
+            const uintptr_t value = LOAD_RELAXED(*word);
             const uintptr_t substitute =
                 module_holds(&exports->mpi.loaded, value) ? substitute_for(exports, value) : 0;
             if (substitute)
@@ -122,8 +120,7 @@ static void rebind_variables(const struct exports *exports, struct module_writer
 static bool is_of_layer(const struct exports *exports, const struct module *module)
 {
     return chain_has_layer && module->symbols != exports->mpi.symbols &&
-           (module_find(module, "MPI_Init", module_name_hash("MPI_Init")) ||
-            needs(module, &exports->mpi));
+           (module_find(module, "MPI_Init") || needs(module, &exports->mpi));
 }
 
 /* Stops if another thread has begun a load: the loader may be writing to that module. */
@@ -140,7 +137,7 @@ static int rebind_module(struct dl_phdr_info *loaded, size_t size, void *context
     const Elf64_Rela *reference;
     for (size_t i = 0; (reference = module_reference(&module, i)); i++) {
         uintptr_t *slot = slot_of(&module, reference);
-        const uintptr_t target = slot ? __atomic_load_n(slot, __ATOMIC_RELAXED) : 0;
+        const uintptr_t target = slot ? LOAD_RELAXED(*slot) : 0;
         /* Most lead back into the module, as a lazy binding does until its first call. */
         if (!target || module_holds(loaded, target))
             continue;
@@ -162,7 +159,7 @@ bool bypass_rebind(const struct exports *exports)
 
 void bypass_watch(const struct module *mpi)
 {
-    __atomic_store_n(&watched_address, mpi->dynamic, __ATOMIC_RELAXED);
+    STORE_RELAXED(watched_address, mpi->dynamic);
 }
 
 static int is_bound_past_us(struct dl_phdr_info *loaded, size_t size, void *context)
@@ -175,7 +172,7 @@ static int is_bound_past_us(struct dl_phdr_info *loaded, size_t size, void *cont
     const Elf64_Rela *reference;
     for (size_t i = 0; (reference = module_reference(&module, i)); i++) {
         const uintptr_t *slot = slot_of(&module, reference);
-        if (!slot || !module_holds(&exports->mpi.loaded, __atomic_load_n(slot, __ATOMIC_RELAXED)))
+        if (!slot || !module_holds(&exports->mpi.loaded, LOAD_RELAXED(*slot)))
             continue;
         /* Past a Fortran stub, only the site is lost. */
         const uint32_t index = export_of(&exports->hook, &module, reference);
@@ -189,9 +186,9 @@ static int is_bound_past_us(struct dl_phdr_info *loaded, size_t size, void *cont
  * through a lazy binding, changes the answer, so the gaps between looks double after each load. */
 static bool is_time_to_look(void)
 {
-    static unsigned long long loads_seen;
+    static uint64_t loads_seen;
     static uint64_t turn;
-    const unsigned long long loads = providers_loads();
+    const uint64_t loads = loaded_counts().loads;
     turn = loads == loads_seen ? turn + 1 : 0;
     loads_seen = loads;
     return (turn & (turn - 1)) == 0;
@@ -201,8 +198,7 @@ bool bypass_remains(bool is_last_chance)
 {
     if (!is_time_to_look() && !is_last_chance)
         return false;
-    struct exports exports = {
-        .hook = providers_module_at(chain_next),
-        .mpi = providers_module_at(__atomic_load_n(&watched_address, __ATOMIC_RELAXED))};
+    struct exports exports = {.hook = loaded_at(chain_next),
+                              .mpi = loaded_at(LOAD_RELAXED(watched_address))};
     return exports.mpi.symbols && dl_iterate_phdr(is_bound_past_us, &exports);
 }

@@ -6,8 +6,7 @@ uint64_t datatypes_cache[1 << DATATYPES_CACHE_BITS];
 
 static void store(mpi_word type, uint64_t entry)
 {
-    __atomic_store_n(&datatypes_cache[handle_near_hash(type, DATATYPES_CACHE_BITS)], entry,
-                     __ATOMIC_RELAXED);
+    STORE_RELAXED(datatypes_cache[handle_near_hash(type, DATATYPES_CACHE_BITS)], entry);
 }
 
 uint64_t datatypes_learn(mpi_word type, uint64_t since_ticks)
@@ -29,5 +28,5 @@ void datatypes_forget(mpi_word type)
 void datatypes_forget_all(void)
 {
     for (size_t i = 0; i < 1 << DATATYPES_CACHE_BITS; i++)
-        __atomic_store_n(&datatypes_cache[i], 0, __ATOMIC_RELAXED);
+        STORE_RELAXED(datatypes_cache[i], 0);
 }

@@ -20,8 +20,7 @@ void datatypes_forget_all(void);
 HOT uint64_t datatypes_bytes(int64_t count, mpi_word argument, uint64_t since_ticks)
 {
     mpi_word type = library_handle(argument);
-    uint64_t entry = __atomic_load_n(&datatypes_cache[handle_near_hash(type, DATATYPES_CACHE_BITS)],
-                                     __ATOMIC_RELAXED);
+    uint64_t entry = LOAD_RELAXED(datatypes_cache[handle_near_hash(type, DATATYPES_CACHE_BITS)]);
     uint64_t size = entry & ((1 << DATATYPES_SIZE_BITS) - 1);
     if (count <= 0)
         return 0;

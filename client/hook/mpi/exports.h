@@ -20,7 +20,7 @@ struct exports {
     struct module mpi;
     struct export *rows; /* by the index of the hook's symbol */
     uint32_t count;
-    unsigned long long loads; /* how many modules had ever been loaded */
+    uint64_t loads; /* how many modules had ever been loaded */
 };
 
 static inline const char *exports_name(const struct exports *exports, uint32_t index)

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-_Thread_local struct fortran_note fortran_note __attribute__((tls_model("initial-exec")));
+PER_THREAD struct fortran_note fortran_note;
 
 static chain_function global_next[FUNCTION_COUNT][FORTRAN_FORMS];
 
@@ -37,13 +37,13 @@ static COLD chain_function resolve(enum function_id function, enum fortran_form 
     next = (chain_function)chain_global_symbol(name.text);
     if (!next)
         return chain_find_by_caller(place, caller, name.text);
-    __atomic_store_n(place, next, __ATOMIC_RELAXED);
+    STORE_RELAXED(*place, next);
     return next;
 }
 
 chain_function fortran_enter(enum function_id function, enum fortran_form form, const void *caller)
 {
     fortran_note = (struct fortran_note){caller, function};
-    const chain_function next = __atomic_load_n(&global_next[function][form], __ATOMIC_RELAXED);
+    const chain_function next = LOAD_RELAXED(global_next[function][form]);
     return UNLIKELY(!next) ? resolve(function, form, caller) : next;
 }

@@ -14,8 +14,7 @@ struct fortran_note {
     enum function_id function;
 };
 
-extern INTERNAL _Thread_local struct fortran_note fortran_note
-    __attribute__((tls_model("initial-exec")));
+extern INTERNAL PER_THREAD struct fortran_note fortran_note;
 
 /* Notes the caller. Returns where the call would have gone without us, or NULL. */
 chain_function fortran_enter(enum function_id function, enum fortran_form form, const void *caller);

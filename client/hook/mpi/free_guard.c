@@ -32,7 +32,7 @@ static struct slot *slot_of(mpi_word handle)
 static void wait_for_holders(const struct slot *slot)
 {
     KEEP_ERRNO;
-    for (int i = 0; i < MOST_PAUSES && __atomic_load_n(&slot->holders, __ATOMIC_ACQUIRE); i++)
+    for (int i = 0; i < MOST_PAUSES && LOAD_ACQUIRE(slot->holders); i++)
         nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
 }
 

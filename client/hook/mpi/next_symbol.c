@@ -27,12 +27,11 @@ static void *private_start;
 
 static void adopt_private_library(void)
 {
-    if (__atomic_load_n(&private_library, __ATOMIC_ACQUIRE) ||
-        providers_look_up(RTLD_NEXT, PROVIDERS_MARK_OF_MPI))
+    if (LOAD_ACQUIRE(private_library) || loaded_dlsym(RTLD_NEXT, PROVIDERS_MARK_OF_MPI))
         return;
     void *library = providers_open_sole(PROVIDERS_DEFINING, "MPI_Init");
-    if (library && providers_look_up(library, PROVIDERS_MARK_OF_MPI))
-        __atomic_store_n(&private_library, library, __ATOMIC_RELEASE);
+    if (library && loaded_dlsym(library, PROVIDERS_MARK_OF_MPI))
+        STORE_RELEASE(private_library, library);
     else if (library)
         dlclose(library);
 }
@@ -44,12 +43,12 @@ struct symbol_name {
 /* The MPI's own MPI_x may lead back to us: see bypass.c. It was then an alias of PMPI_x. */
 static void *look_past_us(void *scope, const char *name)
 {
-    void *address = providers_look_up(scope, name);
+    void *address = loaded_dlsym(scope, name);
     if (!providers_is_ours(address))
         return address;
     struct symbol_name alias = {"P"};
     strncat(alias.text, name, sizeof alias.text - sizeof "P");
-    return providers_look_up(scope, alias.text);
+    return loaded_dlsym(scope, alias.text);
 }
 
 void *chain_global_symbol(const char *name)
@@ -60,7 +59,7 @@ void *chain_global_symbol(const char *name)
 void *chain_symbol(const char *name)
 {
     void *address = chain_global_symbol(name);
-    void *library = __atomic_load_n(&private_library, __ATOMIC_ACQUIRE);
+    void *library = LOAD_ACQUIRE(private_library);
     return !address && library ? look_past_us(library, name) : address;
 }
 
@@ -85,7 +84,7 @@ static struct symbol_name symbol_name(enum chain_entry entry, uint32_t function)
 static void *sole_symbol(enum providers_role role, const char *name)
 {
     void *library = providers_open_sole(role, name);
-    void *address = library ? providers_look_up(library, name) : NULL;
+    void *address = library ? loaded_dlsym(library, name) : NULL;
     if (library)
         dlclose(library);
     return address;
@@ -145,7 +144,7 @@ chain_function chain_find_by_caller(const chain_function *place, const void *cal
  * layer that has since opened one. */
 static bool started_another(void)
 {
-    const void *start = __atomic_load_n(&private_start, __ATOMIC_RELAXED);
+    const void *start = LOAD_RELAXED(private_start);
     return start && !providers_is_ours(start) && start != chain_symbol("MPI_Init");
 }
 
@@ -165,12 +164,10 @@ static COLD chain_function resolve(enum chain_entry entry, enum function_id func
     const bool starts = function == FUNCTION_Init || function == FUNCTION_Init_thread ||
                         function == FUNCTION_Session_init;
     if (starts && !providers_seen_from(caller, PROVIDERS_MARK_OF_MPI))
-        __atomic_store_n(&chain_is_relied_on, true, __ATOMIC_RELAXED);
+        STORE_RELAXED(chain_is_relied_on, true);
     if (starts && entry == CHAIN_MPI)
-        __atomic_store_n(&private_start,
-                         chain_global_symbol("MPI_Init") ? NULL
-                                                         : callers_symbol(caller, "MPI_Init"),
-                         __ATOMIC_RELAXED);
+        STORE_RELAXED(private_start,
+                      chain_global_symbol("MPI_Init") ? NULL : callers_symbol(caller, "MPI_Init"));
     adopt_private_library();
     const struct symbol_name name = symbol_name(entry, function);
     const bool by_caller = started_another();
@@ -180,13 +177,13 @@ static COLD chain_function resolve(enum chain_entry entry, enum function_id func
     if (!next)
         next = chain_find_by_caller(place, caller, name.text);
     else if (!by_caller)
-        __atomic_store_n(place, next, __ATOMIC_RELAXED);
+        STORE_RELAXED(*place, next);
     return next ? next : (chain_function)absent;
 }
 
 chain_function chain_find(enum chain_entry entry, enum function_id function, const void *caller)
 {
-    chain_function next = __atomic_load_n(&chain_next[entry][function], __ATOMIC_RELAXED);
+    chain_function next = LOAD_RELAXED(chain_next[entry][function]);
     return next ? next : resolve(entry, function, caller);
 }
 
@@ -219,7 +216,7 @@ bool chain_find_mpi(struct module *mpi)
     adopt_private_library();
     if (providers_count(PROVIDERS_MARK_OF_MPI) != 1 || started_another())
         return false;
-    *mpi = providers_module_at(chain_symbol(PROVIDERS_MARK_OF_MPI));
+    *mpi = loaded_at(chain_symbol(PROVIDERS_MARK_OF_MPI));
     if (!is_in(mpi, chain_symbol("PMPI_Comm_rank")))
         return false;
     chain_has_layer = is_behind_layer(mpi);
@@ -236,8 +233,7 @@ int chain_bind(void)
             if (is_found_on_first_use(function) || chain_leads_to_layer(entry))
                 continue;
             chain_function next = (chain_function)chain_symbol(symbol_name(entry, function).text);
-            __atomic_store_n(&chain_next[entry][function], next ? next : (chain_function)absent,
-                             __ATOMIC_RELAXED);
+            STORE_RELAXED(chain_next[entry][function], next ? next : (chain_function)absent);
         }
     }
     return 0;

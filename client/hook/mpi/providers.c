@@ -14,17 +14,8 @@ struct search {
     const char *name;  /* ...one that has this role for this symbol, after `skip` of them */
     enum providers_role role;
     unsigned skip;
-    struct module found;
     char *path; /* PATH_MAX bytes, or NULL */
 };
-
-void *providers_look_up(void *scope, const char *name)
-{
-    void *address = dlsym(scope, name);
-    if (!address)
-        dlerror();
-    return address;
-}
 
 static bool is_sought(struct search *search, const struct dl_phdr_info *loaded)
 {
@@ -35,7 +26,7 @@ static bool is_sought(struct search *search, const struct dl_phdr_info *loaded)
     const struct module module = module_read(loaded);
     const bool has_role = search->role == PROVIDERS_IMPORTING
                               ? module_imports(&module, search->name)
-                              : module_find(&module, search->name, module_name_hash(search->name));
+                              : module_find(&module, search->name);
     return has_role && search->skip-- == 0;
 }
 
@@ -45,18 +36,9 @@ static int match(struct dl_phdr_info *loaded, size_t size, void *context)
     struct search *search = context;
     if (!is_sought(search, loaded))
         return 0;
-    search->found = module_read(loaded);
     if (search->path)
         snprintf(search->path, PATH_MAX, "%s", loaded->dlpi_name);
     return 1;
-}
-
-struct module providers_module_at(const void *address)
-{
-    struct search search = {.address = (uintptr_t)address};
-    if (address)
-        dl_iterate_phdr(match, &search);
-    return search.found;
 }
 
 bool providers_is_ours(const void *address)
@@ -83,20 +65,6 @@ bool providers_precedes_us(const void *address)
     return dl_iterate_phdr(find_place, (void *)address) == PLACE_BEFORE_US;
 }
 
-static int count_loads(struct dl_phdr_info *loaded, size_t size, void *loads)
-{
-    (void)size;
-    *(unsigned long long *)loads = loaded->dlpi_adds;
-    return 1;
-}
-
-unsigned long long providers_loads(void)
-{
-    unsigned long long loads = 0;
-    dl_iterate_phdr(count_loads, &loads);
-    return loads;
-}
-
 unsigned providers_count(const char *name)
 {
     struct search search = {.name = name, .role = PROVIDERS_DEFINING, .skip = UINT_MAX};
@@ -104,31 +72,14 @@ unsigned providers_count(const char *name)
     return UINT_MAX - search.skip;
 }
 
-/* The executable has no path. Its handle would stand for the global scope, which has us in it. */
-static void *open_loaded(const char *path)
-{
-    void *library = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (!library && *path)
-        dlerror();
-    return library;
-}
-
-static void *look_up_in(const char *path, const char *name)
-{
-    void *library = open_loaded(path);
-    void *address = library ? providers_look_up(library, name) : NULL;
-    if (library)
-        dlclose(library);
-    return address;
-}
-
-/* dlopen comes after the walk: inside it, it would take the loader's locks in the wrong order. */
+/* dlopen comes after the walk: inside it, it would take the loader's locks in the wrong order.
+ * The executable has no path. Its handle would stand for the global scope, which has us in it. */
 void *providers_seen_from(const void *address, const char *name)
 {
     char path[PATH_MAX];
     struct search search = {.address = (uintptr_t)address, .path = path};
-    return address && !providers_is_ours(address) && dl_iterate_phdr(match, &search)
-               ? look_up_in(path, name)
+    return address && !providers_is_ours(address) && dl_iterate_phdr(match, &search) && *path
+               ? loaded_dlsym_in(path, name)
                : NULL;
 }
 
@@ -146,14 +97,14 @@ void *providers_linked_to_program(const char *name)
     void *address = NULL;
     const char *needed;
     for (size_t i = 0; !address && (needed = module_dynamic_text(&program, DT_NEEDED, i)); i++)
-        address = look_up_in(needed, name);
+        address = loaded_dlsym_in(needed, name);
     return providers_is_ours(address) ? NULL : address;
 }
 
 void *providers_open_sole(enum providers_role role, const char *name)
 {
-    const void *first = providers_look_up(RTLD_DEFAULT, name);
-    const void *next = providers_look_up(RTLD_NEXT, name);
+    const void *first = loaded_dlsym(RTLD_DEFAULT, name);
+    const void *next = loaded_dlsym(RTLD_NEXT, name);
     void *sole = NULL, *definition = NULL;
     bool several = false;
     char path[PATH_MAX];
@@ -161,10 +112,10 @@ void *providers_open_sole(enum providers_role role, const char *name)
         struct search search = {.name = name, .role = role, .skip = i, .path = path};
         if (!dl_iterate_phdr(match, &search))
             return sole;
-        void *library = open_loaded(path);
+        void *library = *path ? loaded_dlopen(path) : NULL;
         if (!library)
             continue;
-        void *address = providers_look_up(library, name);
+        void *address = loaded_dlsym(library, name);
         const bool counts =
             address && address != first && address != next && !providers_precedes_us(address);
         if (counts && !sole) {

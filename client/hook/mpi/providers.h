@@ -2,24 +2,15 @@
  * None of these may be called inside a walk of the loader's, and all may change errno. */
 #pragma once
 
-#include "client/preload/elf.h"
+#include "client/preload/loaded.h"
 
 /* Tools define much of MPI, as we do, but leave this one to it. */
 #define PROVIDERS_MARK_OF_MPI "PMPI_Get_library_version"
-
-/* As dlsym, but it leaves no message for the program's next dlerror. */
-void *providers_look_up(void *scope, const char *name);
-
-/* All zeros if no module holds the address. */
-struct module providers_module_at(const void *address);
 
 bool providers_is_ours(const void *address);
 
 /* In the executable or an earlier preload. A call that is passed to one would come back to us. */
 bool providers_precedes_us(const void *address);
-
-/* How many modules have ever been loaded. */
-unsigned long long providers_loads(void);
 
 /* In any scope. */
 unsigned providers_count(const char *name);

@@ -14,7 +14,6 @@
 #include "client/hook/mpi/providers.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum {
     MOST_ATTEMPTS = 4,
@@ -42,7 +41,8 @@ static int add_definitions(struct dl_phdr_info *loaded, size_t size, void *conte
     for (uint32_t i = 0; i < exports->count; i++) {
         struct export *row = &exports->rows[i];
         const uint32_t index =
-            row->name_hash ? module_find(&module, exports_name(exports, i), row->name_hash) : 0;
+            row->name_hash ? module_find_hashed(&module, exports_name(exports, i), row->name_hash)
+                           : 0;
         if (!index)
             continue;
         row->definitions++;
@@ -63,8 +63,7 @@ static void find_substitutes(struct exports *exports)
         if (name[0] != 'P' || !row->in_mpi || row->definitions != 1)
             continue;
         row->substitute = exports_wrapper(exports, i);
-        struct export *plain =
-            &exports->rows[module_find(&exports->hook, name + 1, module_name_hash(name + 1))];
+        struct export *plain = &exports->rows[module_find(&exports->hook, name + 1)];
         if (plain->in_mpi && theirs[plain->in_mpi].st_value == theirs[row->in_mpi].st_value &&
             ELF64_ST_TYPE(theirs[plain->in_mpi].st_info) == STT_FUNC)
             plain->substitute = row->substitute;
@@ -104,9 +103,9 @@ static bool set_versions(const struct exports *exports, bool may_hide)
     for (uint32_t i = 0; i < exports->count; i++) {
         const struct export *row = &exports->rows[i];
         if (is_in_the_way(row, exports_name(exports, i), may_hide))
-            __atomic_store_n(&exports->hook.versions[i], VERSION_HIDDEN, __ATOMIC_RELAXED);
+            STORE_RELAXED(exports->hook.versions[i], VERSION_HIDDEN);
         else if (row->is_wanted)
-            __atomic_store_n(&exports->hook.versions[i], VERSION_VISIBLE, __ATOMIC_RELAXED);
+            STORE_RELAXED(exports->hook.versions[i], VERSION_VISIBLE);
     }
     protect_versions(&exports->hook);
     return true;
@@ -115,7 +114,7 @@ static bool set_versions(const struct exports *exports, bool may_hide)
 static bool rebind(struct exports *exports)
 {
     for (int i = 0; i < MOST_ATTEMPTS; i++) {
-        exports->loads = providers_loads();
+        exports->loads = loaded_counts().loads;
         /* A look-up waits for the loads that are under way. */
         chain_symbol(PROVIDERS_MARK_OF_MPI);
         if (bypass_rebind(exports))
@@ -126,7 +125,7 @@ static bool rebind(struct exports *exports)
 
 static bool settle(void)
 {
-    struct exports exports = {.hook = providers_module_at(chain_next)};
+    struct exports exports = {.hook = loaded_at(chain_next)};
     if (!exports.hook.hash || !chain_find_mpi(&exports.mpi))
         return false;
     bypass_watch(&exports.mpi);
@@ -143,8 +142,8 @@ static bool settle(void)
     for (uint32_t i = 0; i < exports.count; i++)
         exports.rows[i].is_wanted = is_wanted(&exports.rows[i], exports_name(&exports, i));
 
-    const bool may_hide = !chain_global_symbol(PROVIDERS_MARK_OF_MPI) &&
-                          !__atomic_load_n(&chain_is_relied_on, __ATOMIC_RELAXED);
+    const bool may_hide =
+        !chain_global_symbol(PROVIDERS_MARK_OF_MPI) && !LOAD_RELAXED(chain_is_relied_on);
     const bool redirected = bypass_redirect(&exports);
     set_versions(&exports, false);
     if (rebind(&exports) && redirected && may_hide)
@@ -153,31 +152,24 @@ static bool settle(void)
     return true;
 }
 
-static bool is_disabled(void)
-{
-    struct settings settings;
-    settings_read(&settings, environ);
-    return settings.disabled;
-}
-
 void surplus_withdraw(void)
 {
     KEEP_ERRNO;
     /* Two threads may each begin a session, and one would protect the page under the other. */
     static bool taken;
     if (!__atomic_exchange_n(&taken, true, __ATOMIC_ACQUIRE))
-        __atomic_store_n(&taken, is_disabled() || settle(), __ATOMIC_RELEASE);
+        STORE_RELEASE(taken, settings_are_disabled() || settle());
 }
 
 /* If MPI is loaded later, this may be the first that we hear of it. */
 static void reveal_session_init(void)
 {
     static const char name[] = "PMPI_Session_init";
-    const struct module hook = providers_module_at(chain_next);
+    const struct module hook = loaded_at(chain_next);
     if (!hook.hash || !unprotect_versions(&hook))
         return;
-    hook.versions[module_find(&hook, name, module_name_hash(name))] = VERSION_VISIBLE;
-    hook.versions[module_find(&hook, name + 1, module_name_hash(name + 1))] = VERSION_VISIBLE;
+    hook.versions[module_find(&hook, name)] = VERSION_VISIBLE;
+    hook.versions[module_find(&hook, name + 1)] = VERSION_VISIBLE;
     protect_versions(&hook);
 }
 

@@ -56,7 +56,7 @@ static bool was_brief_spin(struct polls *polls, uint64_t start_ticks)
  * so their share of it is returned. A spin has all of it already. */
 static COLD uint64_t excuse_run(struct polls *polls, uint64_t now, uint64_t lost_ticks)
 {
-    const uint64_t span = now - polls->read_ticks, lost = lost_ticks < span ? lost_ticks : span;
+    const uint64_t span = now - polls->read_ticks, lost = min_u64(lost_ticks, span);
     struct streak *streak = &polls->streak;
     polls->read_ticks += lost;
     if (was_brief_spin(polls, now - lost)) {
@@ -66,7 +66,7 @@ static COLD uint64_t excuse_run(struct polls *polls, uint64_t now, uint64_t lost
     if (streak->spinning || !polls->recent_ticks)
         return 0;
     const uint64_t inside = scale_amount(lost, polls->recent_inside_ticks, polls->recent_ticks);
-    return inside < lost ? inside : lost;
+    return min_u64(inside, lost);
 }
 
 static void remember_run(struct polls *polls, uint64_t span_ticks, uint64_t inside_ticks)
@@ -124,18 +124,17 @@ static uint64_t end_brief_spin(struct polls *polls, uint64_t start_ticks)
     const uint64_t span = start_ticks - streak->began_ticks;
     const uint64_t counted =
         streak->polls.timed_ticks + streak->polls.untimed_ticks + polls->overstated_ticks;
-    polls->overstated_ticks = counted > span ? counted - span : 0;
+    polls->overstated_ticks = saturating_between(span, counted);
     polls->paced += unsampled_in_streak(polls);
     polls->unsampled -= unsampled_in_streak(polls);
     streak_break(streak);
-    return span > counted ? span - counted : 0;
+    return saturating_between(counted, span);
 }
 
 /* The untimed polls did not pay for the reading of the clock that lies within the sample. */
 static uint64_t stand_for_run(struct polls *polls, uint64_t sample_ticks)
 {
-    const uint64_t each =
-        sample_ticks > timebase.read_ticks ? sample_ticks - timebase.read_ticks : 0;
+    const uint64_t each = saturating_between(timebase.read_ticks, sample_ticks);
     const uint64_t ticks = polls->unsampled * each;
     polls->streak.polls.untimed_ticks += unsampled_in_streak(polls) * each;
     judge_pace(polls, polls->read_ticks);

@@ -17,5 +17,5 @@ uint64_t cpu_watch_read(struct cpu_watch *watch, uint64_t since_ticks)
     if (last.read_ticks < since_ticks || watch->sleeps != last.sleeps)
         return 0;
     const uint64_t busy_until = timebase_after(last.read_ticks, watch->cpu_ns - last.cpu_ns);
-    return watch->read_ticks > busy_until ? watch->read_ticks - busy_until : 0;
+    return saturating_between(busy_until, watch->read_ticks);
 }

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "client/preload/compiler.h"
+#include "common/saturating.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -53,7 +54,7 @@ HOT void streak_note_failure(struct streak *streak, uint64_t ticks)
 HOT uint64_t streak_typical_ticks(const struct streak_polls *polls)
 {
     const uint64_t mean = polls->timed_ticks / polls->timed, most = 2 * polls->least_ticks;
-    return mean < most ? mean : most;
+    return min_u64(mean, most);
 }
 
 /* For a streak that may be a brief spin, up to the start of a poll: by what share of its length, in
@@ -93,7 +94,7 @@ HOT uint64_t streak_poll(struct streak *streak, uint64_t start_ticks, uint64_t e
     uint64_t span = end_ticks - streak->start_ticks, waited = 0;
     if (UNLIKELY(span > STREAK_STRETCH_MS * ticks_per_ms || (!failed && streak->spinning))) {
         if (streak->inside_ticks * STREAK_SPAN_PER_INSIDE + streak->excused_ticks >= span) {
-            waited = span > streak->inside_ticks ? span - streak->inside_ticks : 0;
+            waited = saturating_between(streak->inside_ticks, span);
             /* What a sample overstated comes out of the next stretch. */
             streak->inside_ticks = streak->inside_ticks + waited - span;
             streak->start_ticks = end_ticks;

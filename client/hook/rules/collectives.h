@@ -4,8 +4,6 @@
 #pragma once
 
 #include "client/hook/mpi/communicators.h"
-#include "client/hook/mpi/datatypes.h"
-#include "client/hook/rules/call.h"
 #include "client/hook/rules/point_to_point.h"
 
 /* One direction's arguments: a block for each rank, of one count and type or each of its own. */

@@ -152,7 +152,7 @@ HOT void attend_completion(const struct call *call, uint64_t from_ticks)
 HOT bool gathers_all_members(const struct call *call)
 {
     const enum function_id id = call->function;
-    if (tally_class(id) == CLASS_COLLECTIVE)
+    if (function_known_class(id) == CLASS_COLLECTIVE)
         return !function_has(id, TRAIT_NEIGHBOURS);
     return call->has.comm && call->has.new_comm && id != FUNCTION_Comm_create_group &&
            id != FUNCTION_Intercomm_create;

@@ -4,7 +4,6 @@
 
 #include "client/hook/mpi/datatypes.h"
 #include "client/hook/rules/call.h"
-#include "client/hook/thread/peer_cache.h"
 
 HOT void rule_put(struct call *call)
 {

@@ -98,20 +98,6 @@ bool labels_is_mpi4py(uint16_t module)
     return labels.is_mpi4py[module];
 }
 
-static int read_unloads(struct dl_phdr_info *loaded, size_t size, void *context)
-{
-    (void)size;
-    *(uint64_t *)context = loaded->dlpi_subs;
-    return 1;
-}
-
-uint64_t labels_unloads(void)
-{
-    uint64_t unloads = 0;
-    dl_iterate_phdr(read_unloads, &unloads);
-    return unloads;
-}
-
 uint16_t labels_add_communicator(const struct segment_communicator *communicator)
 {
     struct segment_labels *table = labels.table;

@@ -10,8 +10,5 @@ union segment_site labels_locate(const void *address);
 
 bool labels_is_mpi4py(uint16_t module);
 
-/* How many modules have been unloaded. After one, an address may mean another place. */
-uint64_t labels_unloads(void);
-
 uint16_t labels_add_communicator(const struct segment_communicator *communicator);
 void labels_rename(uint16_t row, const char name[SEGMENT_NAME_BYTES]);

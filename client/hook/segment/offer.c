@@ -2,51 +2,29 @@
 
 #include "client/hook/base/procfs.h"
 #include "client/hook/base/timebase.h"
+#include "common/address.h"
 #include "proto/offer.h"
 
 #include <link.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 enum { STALE_MS = 2 * SEGMENT_RENEW_S * 1000, FIRST_DELAY_MS = 500, DOUBLINGS = 6 };
 enum { DESCRIPTOR_LIMIT_SHARE = 3, MOST_RESERVATIONS = 1024 };
 
-static bool peer_is_our_user(int connection)
-{
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           peer.uid == geteuid();
-}
-
-/* Returns its size. */
-static socklen_t address_of(const char *name, struct sockaddr_un *address)
-{
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    const size_t length = strnlen(name, sizeof address->sun_path - 1);
-    memcpy(address->sun_path, name, length);
-    if (name[0] == '@')
-        address->sun_path[0] = '\0';
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
-}
-
 /* A Unix socket that does not block connects at once, or fails if the agent's queue is full. */
 static int connect_to_agent(const char *name)
 {
     struct sockaddr_un address;
-    const socklen_t size = address_of(name, &address);
+    const socklen_t size = address_of_path(name, &address);
     int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (connection < 0)
         return -1;
     if (connect(connection, (const struct sockaddr *)&address, size) == 0 &&
-        (name[0] != '@' || peer_is_our_user(connection)))
+        (name[0] != '@' || address_peer_is_our_user(connection)))
         return connection;
     close(connection);
     return -1;
@@ -93,7 +71,7 @@ static int bind_any_place(int reservation, size_t places)
         char name[sizeof(struct sockaddr_un)];
         snprintf(name, sizeof name, "@mpiwatch-samplers-%u-%zu", user, (first + i) % places);
         struct sockaddr_un address;
-        const socklen_t size = address_of(name, &address);
+        const socklen_t size = address_of_path(name, &address);
         if (bind(reservation, (const struct sockaddr *)&address, size) == 0)
             return 0;
         if (errno != EADDRINUSE)
@@ -177,8 +155,7 @@ void courier_offer(struct courier *courier, uint64_t now_ticks)
 
 void courier_tend(struct courier *courier, uint64_t now_ticks)
 {
-    uint64_t renewed =
-        __atomic_load_n(&courier->file->segment->control.attached_ticks, __ATOMIC_RELAXED);
+    uint64_t renewed = LOAD_RELAXED(courier->file->segment->control.attached_ticks);
     if (renewed && now_ticks < renewed + STALE_MS * timebase.ticks_per_ms) {
         courier->unanswered = 0;
         return;

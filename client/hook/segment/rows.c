@@ -170,10 +170,7 @@ void tally_count(struct tally *tally, struct segment_call_key key, uint32_t regi
                  !tally->block->keys[row - tally->block->calls].late))
         amounts = bytes;
     tally_add_to_row(row, amounts);
-    if (key.late)
-        tally_add_to_totals(tally, key.site.function, bytes);
-    else
-        tally_add_to_totals(tally, key.site.function, amounts);
+    tally_add_to_totals(tally, key.site.function, key.late ? bytes : amounts);
 }
 
 static struct segment_peer_row *append_peer_row(struct tally *tally, uint32_t peer,

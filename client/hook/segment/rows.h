@@ -58,19 +58,8 @@ struct segment_peer_row *tally_peer_row(struct tally *tally, uint32_t peer);
 /* Adds the counts of `from` to `to`, and zeroes them. */
 void tally_move(struct tally *to, struct tally *from);
 
-/* As function_class, but a constant for a constant. */
-HOT enum function_class tally_class(uint32_t function)
-{
-    static const uint8_t classes[FUNCTION_COUNT] = {
-#define MPI_FUNCTION(name, class, ...) [FUNCTION_##name] = CLASS_##class,
-#include "proto/functions.def"
-#undef MPI_FUNCTION
-    };
-    return classes[function];
-}
-
 /* One whole word, after all earlier stores, for the agent that copies it meanwhile. */
-#define TALLY_SET(word, value) __atomic_store_n(&(word), (value), __ATOMIC_RELEASE)
+#define TALLY_SET(word, value) STORE_RELEASE(word, value)
 #define TALLY_ADD(word, amount) TALLY_SET(word, (word) + (amount))
 
 /* The same for a counter. Compilers make three instructions of an atomic store that one can do. */
@@ -103,11 +92,11 @@ HOT void tally_add_to_row(struct segment_call_row *row, struct segment_totals am
 HOT void tally_add_to_totals(struct tally *tally, uint32_t function, struct segment_totals amounts)
 {
     struct segment_totals *totals = &tally->block->activity.totals;
-    if (tally_class(function) == CLASS_LIFECYCLE)
+    if (function_known_class(function) == CLASS_LIFECYCLE)
         return;
     tally_raise(&totals->calls, amounts.calls);
     tally_raise(&totals->ticks, amounts.ticks);
-    if (tally_class(function) == CLASS_FILE)
+    if (function_known_class(function) == CLASS_FILE)
         return;
     tally_raise(&totals->sent_bytes, amounts.sent_bytes);
     tally_raise(&totals->received_bytes, amounts.received_bytes);

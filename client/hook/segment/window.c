@@ -34,7 +34,7 @@ void window_pause(uint64_t at_ticks, bool paused)
 
 bool window_is_paused(void)
 {
-    return stopwatch_runs(__atomic_load_n(&state.marks->pause, __ATOMIC_ACQUIRE));
+    return stopwatch_runs(LOAD_ACQUIRE(state.marks->pause));
 }
 
 void window_end(uint64_t at_ticks)
@@ -43,24 +43,21 @@ void window_end(uint64_t at_ticks)
     if (at_ticks >=
         segment_clocks_at(state.planned, none, state.marks->pause, at_ticks).window.until_ticks)
         return;
-    __atomic_store_n(&state.planned.cap, SEGMENT_CAP_NONE, __ATOMIC_RELAXED);
-    __atomic_store_n(&state.planned.until_ticks, at_ticks, __ATOMIC_RELAXED);
+    STORE_RELAXED(state.planned.cap, SEGMENT_CAP_NONE);
+    STORE_RELAXED(state.planned.until_ticks, at_ticks);
 }
 
 struct segment_window window_planned(void)
 {
-    return (struct segment_window){
-        .from_ticks = state.planned.from_ticks,
-        .until_ticks = __atomic_load_n(&state.planned.until_ticks, __ATOMIC_RELAXED),
-        .cap = __atomic_load_n(&state.planned.cap, __ATOMIC_RELAXED)};
+    return (struct segment_window){.from_ticks = state.planned.from_ticks,
+                                   .until_ticks = LOAD_RELAXED(state.planned.until_ticks),
+                                   .cap = LOAD_RELAXED(state.planned.cap)};
 }
 
 struct segment_clocks window_clocks(uint64_t ticks)
 {
-    const struct segment_stop stop = {
-        .at_ticks = __atomic_load_n(&state.control->stop.at_ticks, __ATOMIC_RELAXED)};
-    return segment_clocks_at(window_planned(), stop,
-                             __atomic_load_n(&state.marks->pause, __ATOMIC_ACQUIRE), ticks);
+    const struct segment_stop stop = {.at_ticks = LOAD_RELAXED(state.control->stop.at_ticks)};
+    return segment_clocks_at(window_planned(), stop, LOAD_ACQUIRE(state.marks->pause), ticks);
 }
 
 struct segment_window window_in_force(void)

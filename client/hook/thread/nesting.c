@@ -7,8 +7,6 @@
 #include "client/hook/stack/walk.h"
 #include "client/hook/thread/suspended.h"
 
-#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
-
 bool nesting_is_in_doubt;
 
 struct search {
@@ -21,17 +19,18 @@ static uintptr_t highest_frame(void)
 {
     uintptr_t highest = 0;
     for (const struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next) {
-        const uintptr_t frame = (uintptr_t)LOAD(recorder->frame);
+        const uintptr_t frame = (uintptr_t)LOAD_ACQUIRE(recorder->frame);
         highest = frame > highest ? frame : highest;
     }
-    const uintptr_t suspended = LOAD(suspensions.highest_frame);
+    const uintptr_t suspended = LOAD_ACQUIRE(suspensions.highest_frame);
     return suspended > highest ? suspended : highest;
 }
 
 static bool is_open(const struct frame *frame, const void *return_address)
 {
     for (const struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next) {
-        if (LOAD(recorder->frame) == frame && LOAD(recorder->return_address) == return_address)
+        if (LOAD_ACQUIRE(recorder->frame) == frame &&
+            LOAD_ACQUIRE(recorder->return_address) == return_address)
             return true;
     }
     return suspended_holds(frame, return_address);
@@ -58,10 +57,10 @@ static bool search_stack(const struct frame *frame, bool is_busy)
 
 bool nesting_holds(struct recorder *recorder, const struct frame *frame, enum function_id function)
 {
-    const struct frame *outer = LOAD(recorder->frame);
+    const struct frame *outer = LOAD_ACQUIRE(recorder->frame);
     const void *return_address = frame_return_address(frame);
     /* A site that has been counted is the program's, and most likely not in a callback now. */
-    if ((!outer || LOAD(suspensions.has_resumed)) &&
+    if ((!outer || LOAD_ACQUIRE(suspensions.has_resumed)) &&
         sites_known(&recorder->sites, return_address, function))
         return false;
     const uintptr_t distance = (uintptr_t)outer - (uintptr_t)frame;

@@ -38,7 +38,7 @@ void routes_learn(struct recorder *recorder, struct route *route, enum route_kin
 {
     const bool sends = kind != ROUTE_RECEIVE && rank >= 0;
     /* The key goes first, so that a thread that frees the communicator meanwhile clears it. */
-    __atomic_store_n(&route->comm, comm, __ATOMIC_RELAXED);
+    STORE_RELAXED(route->comm, comm);
     route->rank = rank;
     route->count_mask = sends ? ~0 : 0;
     route->party = party_of(kind, comm, rank, since_ticks);
@@ -48,7 +48,7 @@ void routes_learn(struct recorder *recorder, struct route *route, enum route_kin
     if (rank >= 0 ? route->party.peer == SEGMENT_PEER_OTHER ||
                         !tally_row_may_be_kept(&recorder->tally, &route->row->bytes)
                   : kind != ROUTE_PUT && !communicators_known(comm))
-        __atomic_store_n(&route->comm, 0, __ATOMIC_RELAXED);
+        STORE_RELAXED(route->comm, 0);
 }
 
 void routes_foresee(struct recorder *recorder, struct route *route, enum route_kind kind,
@@ -58,7 +58,7 @@ void routes_foresee(struct recorder *recorder, struct route *route, enum route_k
     if (kind != ROUTE_PUT && (comm == library.comm_world || communicators_known(comm))) {
         routes_learn(recorder, route, kind, comm, rank, now);
     } else {
-        __atomic_store_n(&route->comm, 0, __ATOMIC_RELAXED);
+        STORE_RELAXED(route->comm, 0);
         route->party.word = 0;
     }
 }

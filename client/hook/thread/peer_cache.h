@@ -34,8 +34,7 @@ HOT struct route *routes_slot(struct recorder *recorder, enum route_kind kind, m
 
 HOT bool routes_lead(const struct route *route, mpi_word comm, int rank)
 {
-    return !UNLIKELY(__atomic_load_n(&route->comm, __ATOMIC_RELAXED) != comm) &&
-           !UNLIKELY(route->rank != rank);
+    return !UNLIKELY(LOAD_RELAXED(route->comm) != comm) && !UNLIKELY(route->rank != rank);
 }
 
 HOT struct route *routes_before(struct recorder *recorder, enum route_kind kind, mpi_word argument,

@@ -16,7 +16,7 @@
 
 enum { SHARED_BLOCK = SEGMENT_THREADS - 1 };
 
-_Thread_local struct recorder *recorder_current __attribute__((tls_model("initial-exec")));
+PER_THREAD struct recorder *recorder_current;
 
 static struct {
     pthread_mutex_t lock;
@@ -68,7 +68,7 @@ static struct recorder *create(struct segment *segment)
     }
     recorder->activity = &recorder->tally.block->activity;
     recorder->next = pool.newest;
-    __atomic_store_n(&pool.newest, recorder, __ATOMIC_RELEASE);
+    STORE_RELEASE(pool.newest, recorder);
     return recorder;
 }
 
@@ -122,11 +122,11 @@ static COLD void suspend_call(struct recorder *recorder, const struct frame *onl
 {
     pthread_mutex_lock(&pool.lock);
     if (recorder->frame && (!only || recorder->frame == only)) {
-        __atomic_store_n(&nesting_is_in_doubt, true, __ATOMIC_RELAXED);
+        STORE_RELAXED(nesting_is_in_doubt, true);
         suspended_add(recorder);
         count_call(recorder, 0);
         recorder_break_polls(recorder, 0);
-        __atomic_store_n(&recorder->frame, NULL, __ATOMIC_RELEASE);
+        STORE_RELEASE(recorder->frame, NULL);
     }
     pthread_mutex_unlock(&pool.lock);
 }
@@ -154,30 +154,30 @@ struct recorder *recorder_start(struct segment *segment)
         return NULL;
     recorder_current->is_first = true;
     meetings_open(segment);
-    __atomic_store_n(&pool.segment, segment, __ATOMIC_RELEASE);
+    STORE_RELEASE(pool.segment, segment);
     return recorder_current;
 }
 
 struct recorder *recorder_newest(void)
 {
-    return __atomic_load_n(&pool.newest, __ATOMIC_ACQUIRE);
+    return LOAD_ACQUIRE(pool.newest);
 }
 
 void recorder_stop(void)
 {
-    __atomic_store_n(&pool.segment, NULL, __ATOMIC_RELEASE);
+    STORE_RELEASE(pool.segment, NULL);
     recorder_current = NULL;
 }
 
 bool recorder_started(void)
 {
-    return __atomic_load_n(&pool.segment, __ATOMIC_ACQUIRE);
+    return LOAD_ACQUIRE(pool.segment);
 }
 
 static COLD struct recorder *adopt_thread(struct segment *segment)
 {
     KEEP_ERRNO;
-    __atomic_store_n(&nesting_is_in_doubt, true, __ATOMIC_RELAXED);
+    STORE_RELAXED(nesting_is_in_doubt, true);
     struct recorder *recorder = take(segment);
     /* Should this fail, the recorder is merely not reused. */
     if (recorder)
@@ -189,7 +189,7 @@ static COLD struct recorder *adopt_thread(struct segment *segment)
 
 static struct recorder *own_recorder(void)
 {
-    struct segment *segment = __atomic_load_n(&pool.segment, __ATOMIC_ACQUIRE);
+    struct segment *segment = LOAD_ACQUIRE(pool.segment);
     return recorder_current || !segment ? recorder_current : adopt_thread(segment);
 }
 
@@ -198,7 +198,7 @@ struct recorder *recorder_admit(const struct frame *frame, enum function_id func
     struct recorder *recorder = own_recorder();
     if (!recorder || nesting_holds(recorder, frame, function))
         return NULL;
-    if (__atomic_load_n(&recorder->frame, __ATOMIC_ACQUIRE))
+    if (LOAD_ACQUIRE(recorder->frame))
         suspend_call(recorder, NULL);
     return recorder;
 }
@@ -253,7 +253,7 @@ void recorder_count(struct recorder *recorder, bool inside, uint32_t regions)
     read_tally(recorder)->regions = regions;
     sites_forget_rows(&recorder->sites);
     for (size_t i = 0; i < 1 << RECORDER_ROUTE_BITS; i++)
-        __atomic_store_n(&recorder->routes[0][i].comm, 0, __ATOMIC_RELAXED);
+        STORE_RELAXED(recorder->routes[0][i].comm, 0);
 }
 
 /* Under the lock, as is all that reads or changes the marks here. */
@@ -270,7 +270,7 @@ static void follow_marks(struct recorder *recorder, const struct segment_window 
 static uint64_t ticks_inside(const struct segment_window *window, uint64_t start_ticks,
                              uint64_t since_ticks, uint64_t until_ticks)
 {
-    const uint64_t from = start_ticks > since_ticks ? start_ticks : since_ticks;
+    const uint64_t from = max_u64(start_ticks, since_ticks);
     return window_is_paused() ? 0 : segment_window_overlap(window, from, until_ticks);
 }
 
@@ -298,8 +298,7 @@ COLD uint64_t recorder_cross_edges(struct recorder *recorder, uint64_t start_tic
     if (activity->carried_start_ticks == start_ticks) {
         /* The mark may have come a moment after the call's end. */
         const uint64_t most = end_ticks - start_ticks - inside_ticks;
-        count_time(recorder, activity->carried_regions,
-                   activity->carried_ticks < most ? activity->carried_ticks : most);
+        count_time(recorder, activity->carried_regions, min_u64(activity->carried_ticks, most));
     }
     if (recorder->outside)
         count_time(recorder, marks->open_regions, inside_ticks);
@@ -311,7 +310,7 @@ COLD uint64_t recorder_cross_edges(struct recorder *recorder, uint64_t start_tic
 static void carry_call(struct segment_activity *activity, const struct segment_window *window,
                        uint64_t since_ticks, uint64_t now)
 {
-    const uint64_t start = __atomic_load_n(&activity->call_start_ticks, __ATOMIC_ACQUIRE);
+    const uint64_t start = LOAD_ACQUIRE(activity->call_start_ticks);
     const uint64_t ticks = start ? ticks_inside(window, start, since_ticks, now) : 0;
     if (!ticks)
         return;
@@ -335,7 +334,7 @@ static void apply_mark(struct mark mark, const struct segment_clocks *clocks, ui
     for (struct recorder *recorder = pool.newest; recorder; recorder = recorder->next) {
         carry_call(recorder->activity, &clocks->window, since_ticks, now);
         if (recorder != recorder_current || recorder->frame)
-            __atomic_store_n(&recorder->due_ticks, 0, __ATOMIC_RELAXED);
+            STORE_RELAXED(recorder->due_ticks, 0);
     }
     if (sampler && mark.kind == MARK_RESUME && window_is_paused())
         sampler_note_pause(marks->paused_at_ticks, now);
@@ -368,7 +367,7 @@ void recorder_set_due(struct recorder *recorder, uint64_t due_ticks)
     __atomic_store_n(&recorder->due_ticks, due_ticks, __ATOMIC_SEQ_CST);
     if (__atomic_load_n(&pool.regions.marks->changed_ticks, __ATOMIC_SEQ_CST) !=
         recorder->followed_ticks)
-        __atomic_store_n(&recorder->due_ticks, 0, __ATOMIC_RELAXED);
+        STORE_RELAXED(recorder->due_ticks, 0);
 }
 
 static void count_untimed(struct recorder *recorder)
@@ -385,7 +384,7 @@ uint64_t recorder_untimed_polls(void)
 {
     uint64_t polls = 0;
     for (const struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next)
-        polls += __atomic_load_n(&recorder->untimed_polls, __ATOMIC_RELAXED);
+        polls += LOAD_RELAXED(recorder->untimed_polls);
     return polls;
 }
 
@@ -441,8 +440,8 @@ void recorder_forget_routes(mpi_word comm)
     for (struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next) {
         for (size_t i = 0; i < 2 << RECORDER_ROUTE_BITS; i++) {
             mpi_word *key = &recorder->routes[i % 2][i / 2].comm;
-            if (__atomic_load_n(key, __ATOMIC_RELAXED) == comm)
-                __atomic_store_n(key, 0, __ATOMIC_RELAXED);
+            if (LOAD_RELAXED(*key) == comm)
+                STORE_RELAXED(*key, 0);
         }
     }
 }

@@ -104,8 +104,7 @@ struct recorder {
 };
 
 /* NULL before the thread's first call, and whenever the rank is not collecting. */
-extern INTERNAL _Thread_local struct recorder *recorder_current
-    __attribute__((tls_model("initial-exec")));
+extern INTERNAL PER_THREAD struct recorder *recorder_current;
 
 /* Zeroed and in no list, or NULL. */
 struct recorder *recorder_map(void);
@@ -169,7 +168,7 @@ void recorder_end_call(struct recorder *recorder, uint64_t ticks);
 /* Other threads read it. */
 HOT void recorder_set_frame(struct recorder *recorder, const struct frame *frame)
 {
-    __atomic_store_n(&recorder->frame, frame, __ATOMIC_RELAXED);
+    STORE_RELAXED(recorder->frame, frame);
 }
 
 FRAME_REREADS_THREAD struct recorder *recorder_of_this_thread(void)
@@ -186,7 +185,7 @@ HOT bool recorder_is_in_call(const struct recorder *recorder, const struct frame
 HOT void recorder_enter(struct recorder *recorder, struct site *site, const struct frame *frame)
 {
     recorder_set_frame(recorder, frame);
-    __atomic_store_n(&recorder->return_address, frame_return_address(frame), __ATOMIC_RELAXED);
+    STORE_RELAXED(recorder->return_address, frame_return_address(frame));
     recorder->site = site;
 }
 
@@ -195,8 +194,8 @@ HOT void recorder_show(struct recorder *recorder, union segment_site site,
                        union segment_party party)
 {
     struct segment_activity *activity = recorder->activity;
-    __atomic_store_n(&activity->call_site.word, site.word, __ATOMIC_RELAXED);
-    __atomic_store_n(&activity->call_party.word, party.word, __ATOMIC_RELAXED);
+    STORE_RELAXED(activity->call_site.word, site.word);
+    STORE_RELAXED(activity->call_party.word, party.word);
 }
 
 HOT struct segment_call_row *recorder_row(struct recorder *recorder, struct site *site,

@@ -18,15 +18,15 @@ extern INTERNAL struct party_slot parties[1 << PARTIES_BITS];
 HOT void parties_note(mpi_word request, union segment_party party)
 {
     struct party_slot *slot = &parties[handle_near_hash(request, PARTIES_BITS)];
-    __atomic_store_n(&slot->party, party.word, __ATOMIC_RELAXED);
-    __atomic_store_n(&slot->check, request ^ party.word, __ATOMIC_RELAXED);
+    STORE_RELAXED(slot->party, party.word);
+    STORE_RELAXED(slot->check, request ^ party.word);
 }
 
 HOT uint64_t parties_word_of(mpi_word request)
 {
     const struct party_slot *slot = &parties[handle_near_hash(request, PARTIES_BITS)];
-    const uint64_t word = __atomic_load_n(&slot->party, __ATOMIC_RELAXED);
-    return (__atomic_load_n(&slot->check, __ATOMIC_RELAXED) ^ word) == request ? word : 0;
+    const uint64_t word = LOAD_RELAXED(slot->party);
+    return (LOAD_RELAXED(slot->check) ^ word) == request ? word : 0;
 }
 
 HOT bool parties_is_receive(uint64_t word)

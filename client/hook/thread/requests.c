@@ -20,7 +20,7 @@ static COLD void miss(void)
 
 uint64_t requests_missed(void)
 {
-    return __atomic_load_n(&pending.missed, __ATOMIC_RELAXED);
+    return LOAD_RELAXED(pending.missed);
 }
 
 void requests_keep(mpi_word handle, struct request request)
@@ -92,8 +92,7 @@ void requests_follow(struct recorder *recorder, const void *requests, int count)
 HOT void count_message(struct recorder *recorder, union segment_site site, uint16_t communicator,
                        struct segment_totals amounts)
 {
-    const uint64_t larger =
-        amounts.sent_bytes > amounts.received_bytes ? amounts.sent_bytes : amounts.received_bytes;
+    const uint64_t larger = max_u64(amounts.sent_bytes, amounts.received_bytes);
     const struct segment_call_key key = {site, communicator, (uint8_t)segment_size_of(larger),
                                          true};
     tally_count_late(&recorder->tally, key, amounts);

@@ -1,10 +1,11 @@
 #include "client/hook/thread/sites.h"
 
 #include "client/hook/segment/names.h"
+#include "client/preload/loaded.h"
 
 void sites_follow_unloads(struct sites *sites)
 {
-    const uint64_t unloads = labels_unloads();
+    const uint64_t unloads = loaded_counts().unloads;
     for (size_t i = 0; unloads != sites->unloads && i < SITES_SLOTS; i++) {
         if (sites->slots[i].key)
             sites->slots[i].key = 0;

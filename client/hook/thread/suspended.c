@@ -50,7 +50,7 @@ static bool put(const struct frame *frame, struct suspended_call *call)
     if (entry)
         *entry = call;
     if ((uintptr_t)frame > suspensions.highest_frame)
-        __atomic_store_n(&suspensions.highest_frame, (uintptr_t)frame, __ATOMIC_RELAXED);
+        STORE_RELAXED(suspensions.highest_frame, (uintptr_t)frame);
     pthread_mutex_unlock(&suspended.lock);
     return entry;
 }

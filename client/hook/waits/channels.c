@@ -20,7 +20,7 @@ uint16_t channels_find(enum channel_kind kind, mpi_word comm, union segment_part
 {
     if (!party.communicator)
         return 0;
-    __atomic_store_n(&known.handles[party.communicator], comm, __ATOMIC_RELAXED);
+    STORE_RELAXED(known.handles[party.communicator], comm);
     if (kind != CHANNEL_COLLECTIVE && party.peer >= known.segment->identity.world_size)
         return 0;
     const uintptr_t key = (uintptr_t)party.peer << 32 | (uint32_t)party.communicator << 8 | kind;
@@ -43,20 +43,20 @@ uint16_t channels_find(enum channel_kind kind, mpi_word comm, union segment_part
 
 mpi_word channels_communicator(uint16_t row)
 {
-    return __atomic_load_n(&known.handles[row], __ATOMIC_RELAXED);
+    return LOAD_RELAXED(known.handles[row]);
 }
 
 void channels_forget(mpi_word comm)
 {
     for (uint32_t row = 1; row <= SEGMENT_COMMUNICATORS; row++) {
         if (channels_communicator((uint16_t)row) == comm)
-            __atomic_store_n(&known.handles[row], 0, __ATOMIC_RELAXED);
+            STORE_RELAXED(known.handles[row], 0);
     }
 }
 
 void channels_spoil_communicator(uint16_t row)
 {
-    __atomic_store_n(&known.spoilt[row], true, __ATOMIC_RELAXED);
+    STORE_RELAXED(known.spoilt[row], true);
 }
 
 void channels_spoil_all(void)
@@ -75,7 +75,7 @@ void channels_spoil_for_good(void)
 
 bool channels_follow(uint16_t row)
 {
-    return row && !__atomic_load_n(&known.spoilt[row], __ATOMIC_RELAXED);
+    return row && !LOAD_RELAXED(known.spoilt[row]);
 }
 
 bool channels_is_sound(uint16_t channel)

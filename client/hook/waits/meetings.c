@@ -24,7 +24,7 @@ void meetings_open(struct segment *segment)
 
 static uint64_t span_of(const struct turn *turn, struct stay stay)
 {
-    return stay.end_ticks > turn->since_ticks ? stay.end_ticks - turn->since_ticks : 0;
+    return saturating_between(turn->since_ticks, stay.end_ticks);
 }
 
 /* `lead` is the turn by which the call stays in the sample. */
@@ -142,8 +142,7 @@ static void add_turn(struct turn *turns, size_t *count, struct turn turn)
     for (struct turn *known = turns; known < turns + *count; known++) {
         if (known->channel != turn.channel || known->tag != turn.tag)
             continue;
-        const uint64_t since =
-            known->since_ticks < turn.since_ticks ? known->since_ticks : turn.since_ticks;
+        const uint64_t since = min_u64(known->since_ticks, turn.since_ticks);
         if (turn.posted_ticks >= known->posted_ticks)
             *known = turn;
         known->since_ticks = since;
@@ -160,7 +159,7 @@ static bool was_away(const struct recorder *recorder, const struct posting *post
                      struct stay stay)
 {
     const uint64_t polled = recorder->polls.read_ticks;
-    const uint64_t until = polled > stay.start_ticks ? polled : stay.start_ticks;
+    const uint64_t until = max_u64(polled, stay.start_ticks);
     const uint64_t posted = posting->turn.posted_ticks;
     const uint64_t inside = recorder->activity->totals.ticks - posting->mpi_ticks;
     return stay.start_ticks > posted && until - posted > inside + (stay.start_ticks - posted) / 2;

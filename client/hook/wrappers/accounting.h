@@ -72,8 +72,7 @@ HOT bool accounting_admit(struct call *call, const struct frame *frame)
     if (call->has.changed_type || call->has.freed_type)
         return false;
     call->recorder = recorder_current;
-    if (UNLIKELY(!call->recorder || call->recorder->frame ||
-                 __atomic_load_n(&nesting_is_in_doubt, __ATOMIC_RELAXED)))
+    if (UNLIKELY(!call->recorder || call->recorder->frame || LOAD_RELAXED(nesting_is_in_doubt)))
         call->recorder = rank_admit(frame, call->function);
     return call->recorder;
 }
@@ -174,7 +173,7 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const 
 /* It was not learnt before the call, or has been forgotten since. */
 HOT bool accounting_lacks_route(const struct call *call)
 {
-    return call->has.comm && UNLIKELY(!__atomic_load_n(&call->route->comm, __ATOMIC_RELAXED));
+    return call->has.comm && UNLIKELY(!LOAD_RELAXED(call->route->comm));
 }
 
 /* After the call has succeeded, and has its route. */
@@ -194,8 +193,7 @@ HOT void accounting_apply(struct call *call, void (*rule)(struct call *))
 HOT struct segment_call_row *accounting_row(const struct call *call)
 {
     const uint16_t communicator = call_party(call).communicator;
-    const uint64_t larger =
-        call->sent_bytes > call->received_bytes ? call->sent_bytes : call->received_bytes;
+    const uint64_t larger = max_u64(call->sent_bytes, call->received_bytes);
     if (!call->sized)
         return recorder_row(call->recorder, call->site, sites_tag(communicator, 0));
     if (UNLIKELY(!sites_row_suits(call->site, communicator, larger)))
@@ -238,7 +236,7 @@ HOT void accounting_settle(struct call *call, void (*rule)(struct call *), int r
 /* A recorder is due at each edge of the window, so the usual path has no other test. */
 HOT bool accounting_is_due(const struct call *call)
 {
-    return call->end_ticks >= __atomic_load_n(&call->recorder->due_ticks, __ATOMIC_RELAXED);
+    return call->end_ticks >= LOAD_RELAXED(call->recorder->due_ticks);
 }
 
 /* Once the end of a timed call has been read. If not, accounting_settle is all that is left. */

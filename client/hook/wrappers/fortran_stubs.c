@@ -31,10 +31,10 @@ static COLD void refuse(mpi_word error)
 #define ARGUMENTS(...) EACH(WORD, COMMA, __VA_ARGS__), error, length, other_length
 
 /* From a stub to the body that it shares with all of its length, so that it is only a jump. */
-static _Thread_local struct {
+static PER_THREAD struct {
     const void *caller;
     uint32_t stub; /* its function, times FORTRAN_FORMS, plus its form */
-} entered __attribute__((tls_model("initial-exec")));
+} entered;
 
 #define BODY(...)                                                                          \
     static __attribute__((noinline, unused)) mpi_word BY_COUNT(body_, __VA_ARGS__)(        \
@@ -69,12 +69,12 @@ BODY(a, b, c, d, e, f, g, h, i, j, k, l)
 BODY(a, b, c, d, e, f, g, h, i, j, k, l, m)
 
 #define JOINED(name, suffix) name##suffix
-#define STUB(name, suffix, form, id, ...)                                                         \
-    __attribute__((visibility("default"))) mpi_word JOINED(name, suffix)(PARAMETERS(__VA_ARGS__)) \
-    {                                                                                             \
-        entered.caller = __builtin_return_address(0);                                             \
-        entered.stub = (id)*FORTRAN_FORMS + (form);                                               \
-        return BY_COUNT(body_, __VA_ARGS__)(ARGUMENTS(__VA_ARGS__));                              \
+#define STUB(name, suffix, form, id, ...)                            \
+    EXPORTED mpi_word JOINED(name, suffix)(PARAMETERS(__VA_ARGS__))  \
+    {                                                                \
+        entered.caller = __builtin_return_address(0);                \
+        entered.stub = (id)*FORTRAN_FORMS + (form);                  \
+        return BY_COUNT(body_, __VA_ARGS__)(ARGUMENTS(__VA_ARGS__)); \
     }
 
 #define BUFFERED(name, ...) STUB(name, _f08ts_, FORTRAN_F08TS, __VA_ARGS__)

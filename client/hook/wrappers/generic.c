@@ -16,18 +16,14 @@ struct row {
 };
 
 #define ROLE_OF(n, role) ROLE_##role
-#define ROW(name, rule, ...) [FUNCTION_##name] = {rule_##rule, {EACH(ROLE_OF, COMMA, __VA_ARGS__)}},
-#define ROW_LIFECYCLE(...)
-#define ROW_SESSION(...)
-#define ROW_POINT_TO_POINT ROW
-#define ROW_COMPLETION ROW
-#define ROW_COLLECTIVE ROW
-#define ROW_ONE_SIDED ROW
-#define ROW_FILE ROW
-#define ROW_MANAGEMENT ROW
+
+/* Functions with these rules have wrappers of their own: see lifecycle.h. */
+#define rule_init NULL
+#define rule_finalize NULL
 
 static const struct row rows[FUNCTION_COUNT] = {
-#define MPI_FUNCTION(name, class, traits, forms, ...) ROW_##class(name, __VA_ARGS__)
+#define MPI_FUNCTION(name, class, traits, forms, rule, ...) \
+    [FUNCTION_##name] = {rule_##rule, {EACH(ROLE_OF, COMMA, __VA_ARGS__)}},
 #include "proto/functions.def"
 #undef MPI_FUNCTION
 };

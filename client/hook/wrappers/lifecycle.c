@@ -12,7 +12,7 @@ static bool exiting;
 
 /* A tool or a Fortran binding passes a call on to PMPI_x, which is ours too. But a callback inside
  * MPI_Finalize may well end a session, and that is a call of its own. */
-static _Thread_local bool under_way[2][2] __attribute__((tls_model("initial-exec")));
+static PER_THREAD bool under_way[2][2];
 
 static bool *under_way_mark(const struct call *call, enum lifecycle_rule rule)
 {

@@ -33,7 +33,7 @@ static struct further read_further(va_list list, const mpi_word *stack, const st
 typedef int (*pcontrol_function)(int level, ...);
 
 /* A tool's MPI_Pcontrol passes the same call on to PMPI_Pcontrol. */
-static _Thread_local bool passing_on __attribute__((tls_model("initial-exec")));
+static PER_THREAD bool passing_on;
 
 static void obey(int level)
 {
@@ -49,12 +49,12 @@ static void obey(int level)
 static pcontrol_function find_next(enum chain_entry entry)
 {
     static pcontrol_function known[CHAIN_ENTRIES];
-    pcontrol_function next = __atomic_load_n(&known[entry], __ATOMIC_RELAXED);
+    pcontrol_function next = LOAD_RELAXED(known[entry]);
     if (UNLIKELY(!next)) {
         KEEP_ERRNO;
         next =
             (pcontrol_function)chain_symbol(entry == CHAIN_MPI ? "MPI_Pcontrol" : "PMPI_Pcontrol");
-        __atomic_store_n(&known[entry], next, __ATOMIC_RELAXED);
+        STORE_RELAXED(known[entry], next);
     }
     return next;
 }
@@ -77,7 +77,7 @@ static int pass_on(enum chain_entry entry, int level, struct further further)
 }
 
 #define PCONTROL(symbol, entry)                                                              \
-    __attribute__((visibility("default"))) int symbol(int level, ...)                        \
+    EXPORTED int symbol(int level, ...)                                                      \
     {                                                                                        \
         va_list list;                                                                        \
         va_start(list, level);                                                               \

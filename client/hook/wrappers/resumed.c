@@ -29,8 +29,7 @@ static void count(const struct call *call, uint16_t communicator, uint64_t ticks
     tally_count(tally, key, tally->regions, (struct segment_totals){.ticks = ticks});
     if (!call->sized)
         return;
-    key.size = (uint8_t)segment_size_of(
-        call->sent_bytes > call->received_bytes ? call->sent_bytes : call->received_bytes);
+    key.size = (uint8_t)segment_size_of(max_u64(call->sent_bytes, call->received_bytes));
     key.late = true;
     tally_count_late(tally, key,
                      (struct segment_totals){1, ticks, call->sent_bytes, call->received_bytes});
@@ -44,10 +43,8 @@ void resumed_end(struct call *call, void (*rule)(struct call *),
     call->prepared = false;
     call->start_ticks = resumption->start_ticks;
     call->end_ticks = timebase_now();
-    const uint64_t elapsed =
-        call->end_ticks > call->start_ticks ? call->end_ticks - call->start_ticks : 0;
-    const uint64_t uncounted =
-        elapsed > resumption->counted_ticks ? elapsed - resumption->counted_ticks : 0;
+    const uint64_t elapsed = saturating_between(call->start_ticks, call->end_ticks);
+    const uint64_t uncounted = saturating_between(resumption->counted_ticks, elapsed);
     const bool due = accounting_is_due(call);
     recorder_show(recorder, call->site->place, resumption->party);
     const uint64_t from_ticks =

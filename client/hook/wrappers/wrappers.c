@@ -36,7 +36,7 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
 
 /* A program enters by MPI_x or, through a Fortran binding, by PMPI_x, and seldom by the others.
  * Each kind lies together, since the kernel maps the pages around any that is touched. */
-#define EXPORTED(symbol, entry, ...)                                             \
+#define SIGNATURE(symbol, entry, ...)                                            \
     __attribute__((visibility("default"), section(".text." #entry))) int symbol( \
         EACH(PARAMETER, COMMA, __VA_ARGS__))
 #define INVOKE(next, how, ...) \
@@ -51,7 +51,7 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
     general_call(entry, id, frame, (const mpi_word[]){EACH(AS_GIVEN, COMMA, __VA_ARGS__)})
 
 #define GENERAL(symbol, entry, id, rule, ...)                   \
-    EXPORTED(symbol, entry, __VA_ARGS__)                        \
+    SIGNATURE(symbol, entry, __VA_ARGS__)                       \
     {                                                           \
         return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__); \
     }
@@ -111,7 +111,7 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
 /* The tests of `id` and `rule` are constants. The alignment keeps a short way in few lines of
  * cache. */
 #define COUNTED(symbol, entry, id, rule, ...)                                                     \
-    __attribute__((aligned(64))) EXPORTED(symbol, entry, __VA_ARGS__)                             \
+    __attribute__((aligned(64))) SIGNATURE(symbol, entry, __VA_ARGS__)                            \
     {                                                                                             \
         if (function_has(id, TRAIT_RARE))                                                         \
             return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__);                               \
@@ -130,7 +130,7 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
     }
 
 #define LIFECYCLE(symbol, entry, id, rule, ...)                                          \
-    EXPORTED(symbol, entry, __VA_ARGS__)                                                 \
+    SIGNATURE(symbol, entry, __VA_ARGS__)                                                \
     {                                                                                    \
         struct call call = {.function = (id)};                                           \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                               \
@@ -140,23 +140,19 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
         return result;                                                                   \
     }
 
-#define WRAPPER_LIFECYCLE LIFECYCLE
-#define WRAPPER_SESSION LIFECYCLE
-#define WRAPPER_POINT_TO_POINT COUNTED
-#define WRAPPER_COMPLETION COUNTED
-#define WRAPPER_COLLECTIVE COUNTED
-#define WRAPPER_ONE_SIDED COUNTED
-#define WRAPPER_FILE GENERAL
-#define WRAPPER_MANAGEMENT GENERAL
+#define BOTH_ENTRIES(wrapper, name, ...) \
+    wrapper(MPI_##name, CHAIN_MPI, __VA_ARGS__) wrapper(PMPI_##name, CHAIN_PMPI, __VA_ARGS__)
+#define INLINED(name, id, ...) \
+    DETOUR(detour_FUNCTION_##name, id, __VA_ARGS__) BOTH_ENTRIES(COUNTED, name, id, __VA_ARGS__)
 
-#define DETOUR_LIFECYCLE(...)
-#define DETOUR_SESSION(...)
-#define DETOUR_POINT_TO_POINT DETOUR
-#define DETOUR_COMPLETION DETOUR
-#define DETOUR_COLLECTIVE DETOUR
-#define DETOUR_ONE_SIDED DETOUR
-#define DETOUR_FILE(...)
-#define DETOUR_MANAGEMENT(...)
+#define WRAPPERS_LIFECYCLE(...) BOTH_ENTRIES(LIFECYCLE, __VA_ARGS__)
+#define WRAPPERS_SESSION WRAPPERS_LIFECYCLE
+#define WRAPPERS_POINT_TO_POINT INLINED
+#define WRAPPERS_COMPLETION INLINED
+#define WRAPPERS_COLLECTIVE INLINED
+#define WRAPPERS_ONE_SIDED INLINED
+#define WRAPPERS_FILE(...) BOTH_ENTRIES(GENERAL, __VA_ARGS__)
+#define WRAPPERS_MANAGEMENT WRAPPERS_FILE
 
 #define FORMS_PLAIN(name, ...)
 #define FORMS_LARGE(name, ...)                            \
@@ -168,9 +164,7 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
 #define FORMS_LARGE_MPIX(...) FORMS_LARGE(__VA_ARGS__) FORMS_MPIX(__VA_ARGS__)
 
 /* clang-format off */
-#define MPI_FUNCTION(name, class, traits, forms, ...)                      \
-    DETOUR_##class(detour_FUNCTION_##name, FUNCTION_##name, __VA_ARGS__)   \
-    WRAPPER_##class(MPI_##name, CHAIN_MPI, FUNCTION_##name, __VA_ARGS__)   \
-    WRAPPER_##class(PMPI_##name, CHAIN_PMPI, FUNCTION_##name, __VA_ARGS__) \
+#define MPI_FUNCTION(name, class, traits, forms, ...)    \
+    WRAPPERS_##class(name, FUNCTION_##name, __VA_ARGS__) \
     FORMS_##forms(name, FUNCTION_##name, __VA_ARGS__)
 #include "proto/functions.def"

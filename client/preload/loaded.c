@@ -1,6 +1,6 @@
-#include "client/openmp/loaded.h"
+#include "client/preload/loaded.h"
 
-#include <stddef.h>
+#include <dlfcn.h>
 
 struct search {
     uintptr_t address;
@@ -29,7 +29,7 @@ struct module loaded_at(const void *address)
 
 void *loaded_symbol(const struct module *module, const char *name)
 {
-    const uint32_t index = module_find(module, name, module_name_hash(name));
+    const uint32_t index = module_find(module, name);
     return index ? (void *)(module->loaded.dlpi_addr + module->symbols[index].st_value) : NULL;
 }
 
@@ -56,16 +56,41 @@ struct module loaded_defining(const char *name, const struct module *after)
     return search.found;
 }
 
-static int read_departures(struct dl_phdr_info *loaded, size_t size, void *context)
+static int read_counts(struct dl_phdr_info *loaded, size_t size, void *counts)
 {
     (void)size;
-    *(uint64_t *)context = loaded->dlpi_subs;
+    *(struct loaded_counts *)counts = (struct loaded_counts){loaded->dlpi_adds, loaded->dlpi_subs};
     return 1;
 }
 
-uint64_t loaded_departures(void)
+struct loaded_counts loaded_counts(void)
 {
-    uint64_t departures = 0;
-    dl_iterate_phdr(read_departures, &departures);
-    return departures;
+    struct loaded_counts counts = {0};
+    dl_iterate_phdr(read_counts, &counts);
+    return counts;
+}
+
+void *loaded_dlsym(void *scope, const char *name)
+{
+    void *address = dlsym(scope, name);
+    if (!address)
+        dlerror();
+    return address;
+}
+
+void *loaded_dlopen(const char *path)
+{
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library)
+        dlerror();
+    return library;
+}
+
+void *loaded_dlsym_in(const char *path, const char *name)
+{
+    void *library = loaded_dlopen(path);
+    void *address = library ? loaded_dlsym(library, name) : NULL;
+    if (library)
+        dlclose(library);
+    return address;
 }
