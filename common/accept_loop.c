@@ -7,7 +7,7 @@ static void resume(evutil_socket_t fd, short events, void *listener)
     evconnlistener_enable(listener);
 }
 
-static void rest(struct evconnlistener *listener, void *context)
+static void back_off(struct evconnlistener *listener, void *context)
 {
     (void)context;
     const struct timeval pause = {.tv_usec = 200000};
@@ -23,7 +23,7 @@ struct evconnlistener *accept_loop_create(struct event_base *base, int fd,
     struct evconnlistener *listener =
         evconnlistener_new(base, accepted, context, LEV_OPT_CLOSE_ON_EXEC, 0, fd);
     if (listener)
-        evconnlistener_set_error_cb(listener, rest);
+        evconnlistener_set_error_cb(listener, back_off);
     else
         error_describe(err, "out of memory");
     return listener;

@@ -12,7 +12,7 @@ struct blocking_call;
 struct blocking_call *blocking_call_create(void (*work)(void *data), const void *data, size_t size);
 
 /* Does not wait: work that is still going on tidies up after itself. */
-void blocking_call_destroy(struct blocking_call *blocking_call);
+void blocking_call_destroy(struct blocking_call *call);
 
 /* The copy as the work left it, which lasts as long as the errand; NULL if it is not done. */
-const void *blocking_call_await(struct blocking_call *blocking_call, uint64_t patience_ns);
+const void *blocking_call_await(struct blocking_call *call, uint64_t timeout_ns);

@@ -211,18 +211,18 @@ const Wire__Record *codec_decode_record(struct codec *codec, const struct frame 
     return record && check_record(&frame->header, record, err) == 0 ? record : NULL;
 }
 
-struct rationed {
+struct limited {
     const ProtobufCAllocator *source;
     size_t left_bytes;
 };
 
-static void *rationed_take(void *context, size_t size)
+static void *limited_take(void *context, size_t size)
 {
-    struct rationed *rationed = context;
-    if (size > rationed->left_bytes)
+    struct limited *limited = context;
+    if (size > limited->left_bytes)
         return NULL;
-    rationed->left_bytes -= size;
-    return rationed->source->alloc(rationed->source->allocator_data, size);
+    limited->left_bytes -= size;
+    return limited->source->alloc(limited->source->allocator_data, size);
 }
 
 const Wire__Record *codec_decode_lean(struct codec *codec, const struct frame *frame,
@@ -233,11 +233,11 @@ const Wire__Record *codec_decode_lean(struct codec *codec, const struct frame *f
     if (check_kind(frame, frame_is_record(frame->header.kind), type, err) != 0 ||
         decompress(codec, frame, WITHOUT_ANNEX, &size, err) != 0)
         return NULL;
-    struct rationed rationed = {allocator, size * ARENA_BYTES_PER_BYTE + ARENA_SLACK_BYTES};
+    struct limited limited = {allocator, size * ARENA_BYTES_PER_BYTE + ARENA_SLACK_BYTES};
     if (frame->header.kind == FRAME_DETAIL)
         size = skip_fields(type, &wire__breakdowns__descriptor, codec->packed.bytes, size);
     const Wire__Record *record = wire__record__unpack(
-        &(ProtobufCAllocator){rationed_take, arena_keep, &rationed}, size, codec->packed.bytes);
+        &(ProtobufCAllocator){limited_take, arena_keep, &limited}, size, codec->packed.bytes);
     if (!record)
         error_describe(err, "the payload is not a %s, or memory ran out", type->short_name);
     return record && check_record(&frame->header, record, err) == 0 ? record : NULL;

@@ -17,11 +17,11 @@ static inline bool idle_tick_suits(uint32_t state, uint32_t cap, uint32_t pause,
 static inline bool is_idle_tick(const Wire__Record *record)
 {
     const Wire__Totals *totals = record->totals;
-    bool idle_tick = totals && !record->detail;
-    for (size_t i = 0; idle_tick && i < totals->n_rank; i++)
-        idle_tick = idle_tick_suits(totals->state[i], totals->cap[i], totals->pause[i],
-                                    totals->window_ns[i]);
-    return idle_tick;
+    bool idle = totals && !record->detail;
+    for (size_t i = 0; idle && i < totals->n_rank; i++)
+        idle = idle_tick_suits(totals->state[i], totals->cap[i], totals->pause[i],
+                               totals->window_ns[i]);
+    return idle;
 }
 
 /* In a results folder a pulse is the file's modification time, set from the node's clock. Its

@@ -28,18 +28,18 @@ enum rank_state { UNINITIALISED, INITIALISING, COLLECTING, FINALISING, PASSING_T
 
 static struct {
     enum rank_state state;
-    struct settings settings;
+    struct hook_settings settings;
     char network_settings[SEGMENT_NETWORK_BYTES];
     struct launch launch;
     struct memory_file file;
-    struct courier courier;
+    struct offer_sender sender;
     struct recorder *first_recorder;
     const void *init_caller;
     uint64_t call_start_ticks; /* of MPI_Init, then of MPI_Finalize */
     uint64_t capped_due_ns;    /* on the coarse clock; 0 until a cap has ended the counting */
     uint64_t cpu_due_ticks;    /* before this, a pause or its end is not worth a system call */
     struct call_costs costs;
-    uint64_t periodic_ticks; /* spent in rank_tend inside the window. Atomic. */
+    uint64_t periodic_ticks; /* spent in rank_do_periodic_work inside the window. Atomic. */
 
     pthread_mutex_t lock; /* of the status and the courier */
     struct segment_status status;
@@ -126,7 +126,7 @@ static void identify(struct segment_identity *identity)
     memcpy(identity->job, rank.launch.job, sizeof identity->job);
     identity->batch = rank.launch.batch;
 
-    struct caps_policy policy = courier_fetch_policy(rank.settings.socket);
+    struct caps_policy policy = offer_read_policy(rank.settings.socket);
     identity->asked = rank.settings.caps;
     identity->caps = caps_in_force(&identity->asked, &policy);
     memcpy(identity->network_settings, rank.network_settings, sizeof identity->network_settings);
@@ -181,11 +181,11 @@ static int start_collecting(enum function_id function, struct call_costs costs)
     usage_start(&segment->counters, rank.settings.hardware, now);
     publish(SEGMENT_RUNNING, now);
     openmp_share(segment);
-    rank.courier = (struct courier){.socket = rank.settings.socket, .file = &rank.file};
+    rank.sender = (struct offer_sender){.socket = rank.settings.socket, .file = &rank.file};
     if (sampler)
-        sampler_offer(&rank.courier, now);
+        sampler_offer(&rank.sender, now);
     else
-        courier_offer(&rank.courier, now);
+        offer_send(&rank.sender, now);
     vigil_lie_in_wait(rank.first_recorder);
     return 0;
 }
@@ -262,7 +262,7 @@ void rank_after_finalize(enum function_id function)
     pthread_mutex_lock(&rank.lock);
     rank.status.finalize_end_ticks = now;
     publish(SEGMENT_FINALIZED, now);
-    courier_offer(&rank.courier, now);
+    offer_send(&rank.sender, now);
     memory_file_close(&rank.file);
     if (sampler)
         sampler_stop();
@@ -274,7 +274,7 @@ static bool is_collecting(void)
     return LOAD_ACQUIRE(rank.state) == COLLECTING;
 }
 
-static COLD void keep_in_touch(void)
+static COLD void publish_and_offer(void)
 {
     KEEP_THREAD_STATE;
     if (!is_collecting() || pthread_mutex_trylock(&rank.lock) != 0)
@@ -287,8 +287,8 @@ static COLD void keep_in_touch(void)
             now >= segment_window_next_edge(&window, status->published_ticks)) {
             publish(SEGMENT_RUNNING, now);
             if (sampler && recorder_current == rank.first_recorder && now < window.until_ticks)
-                sampler_tend(&rank.courier, now);
-            courier_tend(&rank.courier, now);
+                sampler_repeat_offer(&rank.sender, now);
+            offer_repeat(&rank.sender, now);
         }
     }
     pthread_mutex_unlock(&rank.lock);
@@ -308,7 +308,7 @@ struct recorder *rank_admit(const struct frame *frame, enum function_id function
     uint64_t due_ns = LOAD_RELAXED(rank.capped_due_ns);
     if (due_ns && UNLIKELY(clock_ns(CLOCK_MONOTONIC_COARSE) >= due_ns)) {
         postpone_capped_due();
-        keep_in_touch();
+        publish_and_offer();
     }
     return recorder_admit(frame, function);
 }
@@ -325,7 +325,7 @@ void rank_note_abort(const void *caller)
     union segment_site site = {0};
     if (caller) {
         TALLY_SET(rank.file.segment->live.abort_ticks, timebase_now());
-        site = labels_locate(caller);
+        site = names_locate(caller);
         site.function = FUNCTION_Abort;
     }
     TALLY_SET(*shown, site.word);
@@ -371,7 +371,7 @@ void rank_mark(struct mark mark)
         read_counters(now);
 }
 
-COLD void rank_tend(struct recorder *recorder, uint64_t end_ticks)
+COLD void rank_do_periodic_work(struct recorder *recorder, uint64_t end_ticks)
 {
     if (!is_collecting())
         return;
@@ -391,7 +391,7 @@ COLD void rank_tend(struct recorder *recorder, uint64_t end_ticks)
         if (sampler)
             sampler_stop();
     }
-    keep_in_touch();
+    publish_and_offer();
     if (recorder == rank.first_recorder)
         vigil_after_call(recorder, end_ticks);
     if (!recorder->outside)

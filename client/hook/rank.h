@@ -28,4 +28,4 @@ void rank_note_abort(const void *caller);
 void rank_mark(struct mark mark);
 
 /* The slow work, after a call that ended when the recorder was due. Sets the next time. */
-void rank_tend(struct recorder *recorder, uint64_t end_ticks);
+void rank_do_periodic_work(struct recorder *recorder, uint64_t end_ticks);

@@ -188,7 +188,7 @@ static void warn_of_no_rank(void)
 }
 
 /* Once for a launch: from rank 0, unless `aggctl run` could already tell. */
-static void warn_of_small_budget(void)
+static void warn_of_small_cap(void)
 {
     const char *text = getenv(settings[SETTING_MAX_BYTES].variable);
     uint64_t bytes, rank = 0;
@@ -221,7 +221,7 @@ int collection_export(const struct collection *collection, struct error *err)
     if (pass_down(INVOCATION_VARIABLE, err) != 0 || pass_down(DISABLE_VARIABLE, err) != 0)
         return -1;
     warn_of_no_rank();
-    warn_of_small_budget();
+    warn_of_small_cap();
     return 0;
 }
 

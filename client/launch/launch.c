@@ -114,9 +114,9 @@ static bool name_from_variables(const char *const variables[], struct launch_nam
 
 static uint64_t parent_name(void)
 {
-    char host[256] = {0};
-    gethostname(host, sizeof host - 1);
-    return text_hash(TEXT_HASH_START ^ (uint64_t)getppid(), host);
+    char node_name[256] = {0};
+    gethostname(node_name, sizeof node_name - 1);
+    return text_hash(TEXT_HASH_START ^ (uint64_t)getppid(), node_name);
 }
 
 /* It starts with a letter, so that it is never a scheduler's number. */

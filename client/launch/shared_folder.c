@@ -67,10 +67,10 @@ enum file_origin shared_folder_origin(const char *file_name)
     const char *id = strrchr(file_name, '-');
     if (!suffix || !id || strcmp(suffix, FRAME_FILE_SUFFIX) != 0)
         return FILE_NOT_RESULTS;
-    struct utsname host = {0};
-    uname(&host);
+    struct utsname system = {0};
+    uname(&system);
     char node[NODE_PART_BYTES];
-    const size_t length = strlen(text_to_file_name(host.nodename, node, sizeof node));
+    const size_t length = strlen(text_to_file_name(system.nodename, node, sizeof node));
     const bool is_own = (size_t)(id - file_name) == length && memcmp(file_name, node, length) == 0;
     return is_own ? FILE_OF_THIS_NODE : FILE_OF_OTHER_NODE;
 }

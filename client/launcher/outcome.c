@@ -152,9 +152,9 @@ void outcome_say_memory_kills(const char *program, int wait_status, uint64_t bef
     const bool may_be_hit = collection_is_rank(&rank) ? signal_number == SIGKILL : wait_status != 0;
     if (!may_be_hit || outcome_count_memory_kills() <= before)
         return;
-    char host[256] = {0};
-    gethostname(host, sizeof host - 1);
+    char node_name[256] = {0};
+    gethostname(node_name, sizeof node_name - 1);
     log_line("while %s ran, the kernel of %s killed a process for lack of memory. Its log says "
              "which; if that was a rank, ask for more memory or put fewer ranks on a node",
-             program, host);
+             program, node_name);
 }

@@ -24,7 +24,7 @@
 
 enum {
     PASSED_FD = 3, /* systemd's protocol for handing a socket to a daemon */
-    PATIENCE_S = 5,
+    TIMEOUT_S = 5,
     HOLD_ATTEMPTS = 8,
     MAX_CPUS = 8192,
 };
@@ -36,9 +36,9 @@ static int connect_to(const char *path, int flags)
     const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
     if (fd < 0)
         return -1;
-    const struct timeval patience = {.tv_sec = PATIENCE_S};
-    if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+    const struct timeval timeout = {.tv_sec = TIMEOUT_S};
+    if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
         connect(fd, (const struct sockaddr *)&name, length) == 0)
         return fd;
     const int cause = errno;
@@ -186,6 +186,6 @@ int private_agent_release(int hold, struct offer_reply *reply, struct error *err
     if (answer == CLOSED)
         return error_set(err, "the agent ended early");
     if (answer == UNANSWERED)
-        return error_set(err, "the agent did not finish writing within %d s", PATIENCE_S);
+        return error_set(err, "the agent did not finish writing within %d s", TIMEOUT_S);
     return *reply->failure ? error_set(err, "%s", reply->failure) : 0;
 }

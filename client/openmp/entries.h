@@ -62,14 +62,14 @@ typedef void (*outlined)(void *data);
     EACH_START(X) X(parallel_reductions, ) X(parallel_end, ) EACH_WAIT(X) EACH_TASK(X)
 
 #define ENTRY_CONSTANT(name, ...) ENTRY_##name,
-enum entry { EACH_ENTRY(ENTRY_CONSTANT) ENTRY_COUNT };
+enum gomp_entry { EACH_ENTRY(ENTRY_CONSTANT) ENTRY_COUNT };
 
-static inline bool entry_starts_region(enum entry entry)
+static inline bool entry_starts_region(enum gomp_entry entry)
 {
     return entry < ENTRY_parallel_end;
 }
 
-static inline bool entry_is_wait(enum entry entry)
+static inline bool entry_is_wait(enum gomp_entry entry)
 {
     return !entry_starts_region(entry) && entry < ENTRY_task;
 }

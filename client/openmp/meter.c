@@ -17,7 +17,7 @@ static struct {
     _Alignas(64) meter_ticket seated; /* the team that has the seats, or had them last */
     struct segment *segment;          /* NULL unless a rank is followed */
     uint32_t seats_backed;
-} stage;
+} shared;
 
 static struct {
     _Alignas(64) pthread_mutex_t lock; /* of these, and of changes to the stage */
@@ -41,16 +41,16 @@ static PER_THREAD struct seat {
  * at its start, because the runtime gave it only this thread. */
 static PER_THREAD uint64_t ended_early;
 
-bool meter_has_host(void)
+bool meter_has_hook(void)
 {
     enum verdict { UNASKED, ABSENT, PRESENT };
     static enum verdict known;
     enum verdict verdict = LOAD_ACQUIRE(known);
     if (UNLIKELY(verdict == UNASKED)) {
         KEEP_ERRNO;
-        const struct openmp_host *host = &mpiwatch_openmp_host;
-        const bool fits = host && host->segment_version == SEGMENT_VERSION;
-        verdict = fits && !host->is_disabled() ? PRESENT : ABSENT;
+        const struct openmp_link *hook = &mpiwatch_openmp_host;
+        const bool fits = hook && hook->segment_version == SEGMENT_VERSION;
+        verdict = fits && !hook->is_disabled() ? PRESENT : ABSENT;
         STORE_RELEASE(known, verdict);
     }
     return verdict == PRESENT;
@@ -62,9 +62,9 @@ static void leave_child(void)
     meter.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     meter.seats_taken = false;
     meter.unseated_teams = 0;
-    stage.segment = NULL;
-    stage.seated = 0;
-    stage.seats_backed = 0;
+    shared.segment = NULL;
+    shared.seated = 0;
+    shared.seats_backed = 0;
 }
 
 static void lock(void)
@@ -85,30 +85,31 @@ static void show_outline(void)
 {
     struct segment_openmp_outline shown = meter.outline;
     /* Regions from before MPI_Init do not make a rank one that uses OpenMP. */
-    if (!stage.seats_backed)
+    if (!shared.seats_backed)
         shown.threads = 0;
-    if (stage.segment)
-        __atomic_store(&stage.segment->live.openmp, &shown, __ATOMIC_RELEASE);
+    if (shared.segment)
+        __atomic_store(&shared.segment->live.openmp, &shown, __ATOMIC_RELEASE);
 }
 
 static bool back_seats(uint32_t threads)
 {
     const uint32_t seats = threads < SEGMENT_SEATS ? threads : SEGMENT_SEATS;
-    if (seats <= stage.seats_backed)
+    if (seats <= shared.seats_backed)
         return true;
-    if (!mpiwatch_openmp_host.back(&stage.segment->openmp, offsetof(struct segment_openmp, seats) +
-                                                               seats * sizeof(struct segment_seat)))
+    if (!mpiwatch_openmp_host.back(&shared.segment->openmp,
+                                   offsetof(struct segment_openmp, seats) +
+                                       seats * sizeof(struct segment_seat)))
         return false;
-    STORE_RELEASE(stage.seats_backed, seats);
+    STORE_RELEASE(shared.seats_backed, seats);
     show_outline();
     return true;
 }
 
 static void set_watches(void)
 {
-    if (!stage.segment || !stage.seats_backed)
+    if (!shared.segment || !shared.seats_backed)
         return;
-    struct segment_openmp *times = &stage.segment->openmp;
+    struct segment_openmp *times = &shared.segment->openmp;
     const bool unseated = meter.unseated_teams > 0, parallel = unseated || meter.seats_taken;
     const uint64_t now = mpiwatch_openmp_host.window_ticks();
     STORE_RELEASE(times->parallel, stopwatch_set(times->parallel, now, parallel));
@@ -120,7 +121,7 @@ static void set_watches(void)
 void meter_follow(struct segment *segment)
 {
     lock();
-    STORE_RELEASE(stage.segment, segment);
+    STORE_RELEASE(shared.segment, segment);
     if (meter.unseated_teams > 0 && back_seats(1))
         set_watches();
     show_outline();
@@ -141,7 +142,7 @@ void meter_set_gap(enum segment_openmp_gap gap)
 
 static bool is_in_seated_team(void)
 {
-    return seat.ticket && seat.ticket == LOAD_ACQUIRE(stage.seated);
+    return seat.ticket && seat.ticket == LOAD_ACQUIRE(shared.seated);
 }
 
 static meter_ticket open_region(uint32_t threads, bool is_one_team)
@@ -155,11 +156,11 @@ static meter_ticket open_region(uint32_t threads, bool is_one_team)
     ended_early <<= 1;
     lock();
     const bool has_seats =
-        stage.segment && !meter.seats_taken && back_seats(threads) && is_one_team;
+        shared.segment && !meter.seats_taken && back_seats(threads) && is_one_team;
     const meter_ticket ticket = has_seats ? meter.next_ticket++ : TICKET_UNSEATED;
     meter.seats_taken |= has_seats;
     if (has_seats)
-        STORE_RELEASE(stage.seated, ticket);
+        STORE_RELEASE(shared.seated, ticket);
     else
         meter.unseated_teams++;
     set_watches();
@@ -178,7 +179,7 @@ static void end_region(meter_ticket ticket)
     seat.ticket = 0;
     lock();
     /* After a fork, neither may hold. */
-    if (ticket == stage.seated)
+    if (ticket == shared.seated)
         meter.seats_taken = false;
     else if (ticket == TICKET_UNSEATED && meter.unseated_teams > 0)
         meter.unseated_teams--;
@@ -232,15 +233,15 @@ void meter_take_seat(meter_ticket ticket, uint32_t number, uint32_t threads)
     }
     if (number == 0)
         note_team(threads);
-    if (ticket != LOAD_ACQUIRE(stage.seated)) {
+    if (ticket != LOAD_ACQUIRE(shared.seated)) {
         seat.ticket = 0;
         return;
     }
-    const uint32_t backed = LOAD_ACQUIRE(stage.seats_backed),
+    const uint32_t backed = LOAD_ACQUIRE(shared.seats_backed),
                    seats = threads < backed ? threads : backed;
     seat = (struct seat){
         .ticket = ticket,
-        .work = number < seats ? &stage.segment->openmp.seats[number].work : NULL,
+        .work = number < seats ? &shared.segment->openmp.seats[number].work : NULL,
         .threads = seats,
     };
     meter_work(true);

@@ -8,7 +8,7 @@
 typedef uint64_t meter_ticket;
 
 /* Whether the hook is loaded, is of our version, and is not turned off. */
-bool meter_has_host(void);
+bool meter_has_hook(void);
 
 void meter_follow(struct segment *segment);
 

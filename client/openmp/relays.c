@@ -21,8 +21,8 @@ enum { WAITS = sizeof wait_names / sizeof *wait_names };
 static wait_function targets[RELAYS];
 
 static struct {
-    bool is_busy;        /* guards the rest, and writes to `targets` */
-    uint64_t departures; /* after another, an address may be of a different module */
+    bool is_busy;     /* guards the rest, and writes to `targets` */
+    uint64_t unloads; /* after another, an address may be of a different module */
     uint32_t next;
     const Elf64_Sym *modules[REMEMBERED_MODULES];
 } relayed;
@@ -65,7 +65,7 @@ static bool is_wait(const char *name)
     return false;
 }
 
-static void insert_at(const struct module *user, const struct module *provider,
+static void insert_at(const struct elf_module *user, const struct elf_module *provider,
                       const Elf64_Rela *relocation)
 {
     const Elf64_Sym *symbol = &user->symbols[ELF64_R_SYM(relocation->r_info)];
@@ -76,19 +76,19 @@ static void insert_at(const struct module *user, const struct module *provider,
     const uintptr_t bound = LOAD_RELAXED(*slot);
     const wait_function target = (wait_function)loaded_symbol(provider, name);
     /* Until its first call, a lazy binding leads back into the module. */
-    if (!target || (bound != (uintptr_t)target && !module_holds(&user->loaded, bound)))
+    if (!target || (bound != (uintptr_t)target && !elf_holds(&user->loaded, bound)))
         return;
     const wait_function timed = relay_to(target);
     if (timed)
-        module_write(user, slot, (uintptr_t)timed);
+        elf_write(user, slot, (uintptr_t)timed);
 }
 
-static bool is_new(const struct module *user)
+static bool is_new(const struct elf_module *user)
 {
-    const uint64_t departures = loaded_counts().unloads;
-    if (departures != relayed.departures)
+    const uint64_t unloads = loaded_counts().unloads;
+    if (unloads != relayed.unloads)
         memset(relayed.modules, 0, sizeof relayed.modules);
-    relayed.departures = departures;
+    relayed.unloads = unloads;
     for (size_t i = 0; i < REMEMBERED_MODULES; i++)
         if (relayed.modules[i] == user->symbols)
             return false;
@@ -96,7 +96,7 @@ static bool is_new(const struct module *user)
     return true;
 }
 
-void relays_insert(const struct module *user, const struct module *provider)
+void relays_insert(const struct elf_module *user, const struct elf_module *provider)
 {
     if (__atomic_exchange_n(&relayed.is_busy, true, __ATOMIC_ACQUIRE))
         return;
@@ -115,16 +115,16 @@ static __attribute__((constructor)) void hide_wrappers(void)
     if (runtime_is_global())
         return;
     KEEP_ERRNO;
-    const struct module ours = loaded_at(targets);
+    const struct elf_module ours = loaded_at(targets);
     uint32_t indexes[WAITS], last = 0;
     for (size_t i = 0; i < WAITS; i++) {
-        indexes[i] = module_find(&ours, wait_names[i]);
+        indexes[i] = elf_find(&ours, wait_names[i]);
         last = indexes[i] > last ? indexes[i] : last;
     }
     const size_t bytes = (last + 1) * sizeof *ours.symbols;
-    if (!module_unprotect(&ours, ours.symbols, bytes))
+    if (!elf_unprotect(&ours, ours.symbols, bytes))
         return;
     for (size_t i = 0; i < WAITS; i++)
         STORE_RELAXED(ours.symbols[indexes[i]].st_value, 0);
-    module_protect(&ours, ours.symbols, bytes);
+    elf_protect(&ours, ours.symbols, bytes);
 }

@@ -17,7 +17,7 @@
 enum { RECENT_MODULES = 4 };
 
 /* Bound when we are loaded, or never. */
-extern void proof_at_start(void) __asm__(RUNTIME_PROOF) __attribute__((weak));
+extern void marker_at_start(void) __asm__(RUNTIME_MARKER) __attribute__((weak));
 
 #define ENTRY_NAME(name, ...) "GOMP_" #name,
 static const char *const entry_names[ENTRY_COUNT] = {EACH_ENTRY(ENTRY_NAME)};
@@ -31,14 +31,14 @@ static struct {
 
 static PER_THREAD const struct runtime *entered;
 static PER_THREAD struct {
-    uint64_t departures; /* after another, an address may be of a different module */
+    uint64_t unloads; /* after another, an address may be of a different module */
     uint32_t next;
     struct runtime runtimes[RECENT_MODULES];
 } recent;
 
 bool runtime_is_global(void)
 {
-    return proof_at_start;
+    return marker_at_start;
 }
 
 bool runtime_admits_tools(void)
@@ -47,7 +47,7 @@ bool runtime_admits_tools(void)
     return !setting || !*setting || strcasecmp(setting, "enabled") == 0;
 }
 
-static struct runtime describe(struct module provider)
+static struct runtime describe(struct elf_module provider)
 {
     struct runtime runtime = {
         .max_threads = (int (*)(void))loaded_symbol(&provider, "omp_get_max_threads"),
@@ -56,8 +56,8 @@ static struct runtime describe(struct module provider)
         .provider = provider,
     };
     runtime.is_timed = runtime.max_threads && runtime.team_threads && runtime.thread_number &&
-                       !loaded_symbol(&provider, RUNTIME_OMPT_PROOF) && runtime_admits_tools() &&
-                       meter_has_host();
+                       !loaded_symbol(&provider, RUNTIME_OMPT_MARKER) && runtime_admits_tools() &&
+                       meter_has_hook();
     return runtime;
 }
 
@@ -67,12 +67,13 @@ static COLD void bind_global(void)
     KEEP_ERRNO;
     for (size_t entry = 0; entry < ENTRY_COUNT; entry++)
         global.entries[entry] = loaded_dlsym(RTLD_NEXT, entry_names[entry]);
-    global.runtime = describe(loaded_at(loaded_dlsym(RTLD_NEXT, RUNTIME_PROOF)));
+    global.runtime = describe(loaded_at(loaded_dlsym(RTLD_NEXT, RUNTIME_MARKER)));
     STORE_RELEASE(global.is_ready, true);
 }
 
-static struct module provider_bound_in(const struct module *user, const struct module *ours,
-                                       const Elf64_Rela *relocations, size_t count)
+static struct elf_module provider_bound_in(const struct elf_module *user,
+                                           const struct elf_module *ours,
+                                           const Elf64_Rela *relocations, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const char *name = user->names + user->symbols[ELF64_R_SYM(relocations[i].r_info)].st_name;
@@ -82,33 +83,34 @@ static struct module provider_bound_in(const struct module *user, const struct m
         const uintptr_t bound =
             *(const uintptr_t *)(user->loaded.dlpi_addr + relocations[i].r_offset);
         /* Until its first call, a lazy binding leads back into the module. */
-        if (module_holds(&user->loaded, bound) || module_holds(&ours->loaded, bound))
+        if (elf_holds(&user->loaded, bound) || elf_holds(&ours->loaded, bound))
             continue;
-        const struct module provider = loaded_at((const void *)bound);
-        if (loaded_symbol(&provider, RUNTIME_PROOF))
+        const struct elf_module provider = loaded_at((const void *)bound);
+        if (loaded_symbol(&provider, RUNTIME_MARKER))
             return provider;
     }
-    return (struct module){0};
+    return (struct elf_module){0};
 }
 
-static struct module provider_bound(const struct module *user)
+static struct elf_module provider_bound(const struct elf_module *user)
 {
-    const struct module ours = loaded_at(&global);
-    const struct module provider = provider_bound_in(user, &ours, user->calls, user->call_count);
+    const struct elf_module ours = loaded_at(&global);
+    const struct elf_module provider =
+        provider_bound_in(user, &ours, user->calls, user->call_count);
     return provider.symbols
                ? provider
                : provider_bound_in(user, &ours, user->relocations, user->relocation_count);
 }
 
-static struct module provider_in_reach(const struct module *user)
+static struct elf_module provider_in_reach(const struct elf_module *user)
 {
-    void *proof = loaded_dlsym(RTLD_NEXT, RUNTIME_PROOF);
-    if (!proof && user->symbols)
-        proof = loaded_dlsym_in(user->loaded.dlpi_name, RUNTIME_PROOF);
-    return proof ? loaded_at(proof) : loaded_defining(RUNTIME_PROOF, NULL);
+    void *marker = loaded_dlsym(RTLD_NEXT, RUNTIME_MARKER);
+    if (!marker && user->symbols)
+        marker = loaded_dlsym_in(user->loaded.dlpi_name, RUNTIME_MARKER);
+    return marker ? loaded_at(marker) : loaded_defining(RUNTIME_MARKER, NULL);
 }
 
-static void span_code(struct runtime *runtime, const struct module *user, uintptr_t code)
+static void span_code(struct runtime *runtime, const struct elf_module *user, uintptr_t code)
 {
     for (size_t i = 0; i < user->loaded.dlpi_phnum; i++) {
         const Elf64_Phdr *part = &user->loaded.dlpi_phdr[i];
@@ -120,14 +122,14 @@ static void span_code(struct runtime *runtime, const struct module *user, uintpt
     }
 }
 
-static COLD const struct runtime *discover(const void *code, enum entry entry)
+static COLD const struct runtime *discover(const void *code, enum gomp_entry entry)
 {
     KEEP_ERRNO;
-    const struct module user = loaded_at(code);
+    const struct elf_module user = loaded_at(code);
     /* After a tail call the return address is not in the module that called. It may be in the
      * runtime, if that called the module. */
-    struct module provider =
-        entry_is_wait(entry) && loaded_symbol(&user, RUNTIME_PROOF) ? user : provider_bound(&user);
+    struct elf_module provider =
+        entry_is_wait(entry) && loaded_symbol(&user, RUNTIME_MARKER) ? user : provider_bound(&user);
     if (!provider.symbols && entered && !entry_starts_region(entry))
         return entered;
     if (!provider.symbols)
@@ -153,24 +155,24 @@ static bool is_ours(const void *code)
     return (uintptr_t)our_start <= (uintptr_t)code && (uintptr_t)code < (uintptr_t)&global;
 }
 
-static const struct runtime *private_runtime_of(const void *code, enum entry entry)
+static const struct runtime *private_runtime_of(const void *code, enum gomp_entry entry)
 {
     if (entered && (serves(entered, code) || is_ours(code)))
         return entered;
-    const uint64_t departures = loaded_counts().unloads;
+    const uint64_t unloads = loaded_counts().unloads;
     for (size_t i = 0; i < RECENT_MODULES; i++) {
-        if (departures != recent.departures)
+        if (unloads != recent.unloads)
             recent.runtimes[i].code_end = 0;
         if (serves(&recent.runtimes[i], code))
             return &recent.runtimes[i];
     }
-    recent.departures = departures;
+    recent.unloads = unloads;
     return discover(code, entry);
 }
 
-const struct runtime *runtime_of(const void *code, enum entry entry)
+const struct runtime *runtime_of(const void *code, enum gomp_entry entry)
 {
-    if (!proof_at_start)
+    if (!marker_at_start)
         return private_runtime_of(code, entry);
     if (UNLIKELY(!LOAD_ACQUIRE(global.is_ready)))
         bind_global();
@@ -182,17 +184,17 @@ const struct runtime *runtime_of(const void *code, enum entry entry)
 static COLD void *entry_anywhere(const char *name)
 {
     KEEP_ERRNO;
-    const struct module ours = loaded_at(&global), provider = loaded_defining(name, &ours);
+    const struct elf_module ours = loaded_at(&global), provider = loaded_defining(name, &ours);
     if (provider.symbols)
         return loaded_symbol(&provider, name);
     void *library = dlopen("libgomp.so.1", RTLD_LAZY);
     return library ? loaded_dlsym(library, name) : NULL;
 }
 
-void *runtime_entry(const struct runtime *runtime, enum entry entry)
+void *runtime_entry(const struct runtime *runtime, enum gomp_entry entry)
 {
-    void *address = proof_at_start ? global.entries[entry]
-                                   : loaded_symbol(&runtime->provider, entry_names[entry]);
+    void *address = marker_at_start ? global.entries[entry]
+                                    : loaded_symbol(&runtime->provider, entry_names[entry]);
     return address ? address : entry_anywhere(entry_names[entry]);
 }
 

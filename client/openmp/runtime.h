@@ -5,8 +5,8 @@
 #include "client/preload/elf.h"
 
 /* Only a runtime defines the first, and only one with OMPT the second. We wrap neither. */
-#define RUNTIME_PROOF "GOMP_critical_start"
-#define RUNTIME_OMPT_PROOF "__kmpc_fork_call"
+#define RUNTIME_MARKER "GOMP_critical_start"
+#define RUNTIME_OMPT_MARKER "__kmpc_fork_call"
 
 struct runtime {
     bool is_timed; /* by our wrappers. One with OMPT tells of the same regions itself. */
@@ -16,14 +16,14 @@ struct runtime {
 
     /* The rest is for runtime.c alone. */
     uintptr_t code_start, code_end; /* of the module that uses it */
-    struct module provider;
+    struct elf_module provider;
 };
 
 /* For the module that holds `code`: a region's or a task's function, else the return address.
  * It holds until the thread's next call. */
-const struct runtime *runtime_of(const void *code, enum entry entry);
+const struct runtime *runtime_of(const void *code, enum gomp_entry entry);
 
-void *runtime_entry(const struct runtime *runtime, enum entry entry);
+void *runtime_entry(const struct runtime *runtime, enum gomp_entry entry);
 
 /* Says whose region the thread runs from now on, and returns the one before. Either may be NULL. */
 const struct runtime *runtime_enter(const struct runtime *runtime);

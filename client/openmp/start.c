@@ -22,10 +22,10 @@ static bool is_loaded(const char *name)
 /* It may be outside the global scope, beside its runtime. A runtime's own is a placeholder. */
 static start_tool next_tool(void)
 {
-    struct module module = loaded_at(&was_asked);
+    struct elf_module module = loaded_at(&was_asked);
     do
         module = loaded_defining(START_TOOL, &module);
-    while (loaded_symbol(&module, RUNTIME_OMPT_PROOF));
+    while (loaded_symbol(&module, RUNTIME_OMPT_MARKER));
     return (start_tool)loaded_symbol(&module, START_TOOL);
 }
 
@@ -40,7 +40,7 @@ EXPORTED struct ompt_tool *ompt_start_tool(unsigned version, const char *runtime
     KEEP_ERRNO;
     const start_tool next = next_tool();
     struct ompt_tool *other = next ? next(version, runtime) : NULL;
-    if (!meter_has_host())
+    if (!meter_has_hook())
         return other;
     const bool yields = other || is_awaiting_tool();
     STORE_RELAXED(was_asked, true);
@@ -52,16 +52,16 @@ static bool is_shadowed(void)
 {
     if (LOAD_RELAXED(was_asked))
         return false;
-    const struct module first = loaded_defining(START_TOOL, NULL);
-    return !module_holds(&first.loaded, (uintptr_t)&was_asked) && is_loaded(RUNTIME_OMPT_PROOF);
+    const struct elf_module first = loaded_defining(START_TOOL, NULL);
+    return !elf_holds(&first.loaded, (uintptr_t)&was_asked) && is_loaded(RUNTIME_OMPT_MARKER);
 }
 
 void mpiwatch_openmp_follow(struct segment *segment)
 {
-    if (!meter_has_host())
+    if (!meter_has_hook())
         return;
     meter_follow(segment);
-    if (!runtime_admits_tools() && (is_loaded(RUNTIME_PROOF) || is_loaded(RUNTIME_OMPT_PROOF)))
+    if (!runtime_admits_tools() && (is_loaded(RUNTIME_MARKER) || is_loaded(RUNTIME_OMPT_MARKER)))
         meter_set_gap(SEGMENT_GAP_TOOLS_DISABLED);
     else if (is_shadowed())
         meter_set_gap(SEGMENT_GAP_OTHER_TOOL);

@@ -32,29 +32,29 @@
 #define STORE_RELEASE(word, value) __atomic_store_n(&(word), (value), __ATOMIC_RELEASE)
 #define STORE_RELAXED(word, value) __atomic_store_n(&(word), (value), __ATOMIC_RELAXED)
 
-static inline void guest_restore_errno(const int *saved)
+static inline void compiler_restore_errno(const int *saved)
 {
     errno = *saved;
 }
 
 /* errno is the program's. This puts it back when the enclosing block ends. */
 #define KEEP_ERRNO \
-    const int kept_errno __attribute__((cleanup(guest_restore_errno), unused)) = errno
+    const int kept_errno __attribute__((cleanup(compiler_restore_errno), unused)) = errno
 
 /* Our system calls must not become the place where the program's thread is cancelled. */
-static inline int guest_hold_cancellation(void)
+static inline int compiler_hold_cancellation(void)
 {
     int previous;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous);
     return previous;
 }
 
-static inline void guest_restore_cancellation(const int *previous)
+static inline void compiler_restore_cancellation(const int *previous)
 {
     pthread_setcancelstate(*previous, NULL);
 }
 
-#define KEEP_THREAD_STATE                                                                 \
-    KEEP_ERRNO;                                                                           \
-    const int cancellation __attribute__((cleanup(guest_restore_cancellation), unused)) = \
-        guest_hold_cancellation()
+#define KEEP_THREAD_STATE                                                                    \
+    KEEP_ERRNO;                                                                              \
+    const int cancellation __attribute__((cleanup(compiler_restore_cancellation), unused)) = \
+        compiler_hold_cancellation()

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static void read_entry(struct module *module, const Elf64_Dyn *entry, size_t *relative_count)
+static void read_entry(struct elf_module *module, const Elf64_Dyn *entry, size_t *relative_count)
 {
     /* The loader adds the base to these, but not where they are read-only, as in the vDSO. */
     const uintptr_t base = module->loaded.dlpi_addr, value = entry->d_un.d_ptr;
@@ -47,11 +47,11 @@ static void read_entry(struct module *module, const Elf64_Dyn *entry, size_t *re
     }
 }
 
-struct module module_read(const struct dl_phdr_info *loaded)
+struct elf_module elf_read(const struct dl_phdr_info *loaded)
 {
-    struct module module = {.loaded = {.dlpi_addr = loaded->dlpi_addr,
-                                       .dlpi_phdr = loaded->dlpi_phdr,
-                                       .dlpi_phnum = loaded->dlpi_phnum}};
+    struct elf_module module = {.loaded = {.dlpi_addr = loaded->dlpi_addr,
+                                           .dlpi_phdr = loaded->dlpi_phdr,
+                                           .dlpi_phnum = loaded->dlpi_phnum}};
     size_t relative_count = 0;
     for (unsigned i = 0; i < loaded->dlpi_phnum; i++) {
         if (loaded->dlpi_phdr[i].p_type != PT_DYNAMIC)
@@ -61,7 +61,7 @@ struct module module_read(const struct dl_phdr_info *loaded)
             read_entry(&module, entry, &relative_count);
     }
     if (!module.symbols || !module.names)
-        return (struct module){0};
+        return (struct elf_module){0};
     if (module.relocations && relative_count <= module.relocation_count) {
         module.relocations += relative_count;
         module.relocation_count -= relative_count;
@@ -71,7 +71,7 @@ struct module module_read(const struct dl_phdr_info *loaded)
     return module;
 }
 
-bool module_holds(const struct dl_phdr_info *module, uintptr_t address)
+bool elf_holds(const struct dl_phdr_info *module, uintptr_t address)
 {
     for (unsigned i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *part = &module->dlpi_phdr[i];
@@ -106,20 +106,20 @@ static size_t build_id_in(const char *notes, const Elf64_Phdr *part, uint8_t *ou
     return 0;
 }
 
-size_t module_build_id(const struct dl_phdr_info *loaded, uint8_t *out, size_t size)
+size_t elf_build_id(const struct dl_phdr_info *loaded, uint8_t *out, size_t size)
 {
     size_t bytes = 0;
     for (unsigned i = 0; !bytes && i < loaded->dlpi_phnum; i++) {
         const Elf64_Phdr *part = &loaded->dlpi_phdr[i];
         const uintptr_t start = loaded->dlpi_addr + part->p_vaddr;
-        if (part->p_type == PT_NOTE && module_holds(loaded, start) &&
-            module_holds(loaded, start + part->p_memsz - 1))
+        if (part->p_type == PT_NOTE && elf_holds(loaded, start) &&
+            elf_holds(loaded, start + part->p_memsz - 1))
             bytes = build_id_in((const char *)start, part, out, size);
     }
     return bytes;
 }
 
-uint32_t module_name_hash(const char *name)
+uint32_t elf_name_hash(const char *name)
 {
     uint32_t hash = 5381;
     while (*name)
@@ -127,14 +127,14 @@ uint32_t module_name_hash(const char *name)
     return hash;
 }
 
-static bool defines(const struct module *module, uint32_t index, const char *name)
+static bool defines(const struct elf_module *module, uint32_t index, const char *name)
 {
     return module->symbols[index].st_shndx != SHN_UNDEF &&
            strcmp(module->names + module->symbols[index].st_name, name) == 0;
 }
 
 /* The table and hash function of the System V ABI. */
-static uint32_t find_by_old_hash(const struct module *module, const char *name)
+static uint32_t find_by_old_hash(const struct elf_module *module, const char *name)
 {
     const uint32_t bucket_count = module->hash[0], *buckets = &module->hash[2];
     uint32_t hash = 0;
@@ -148,7 +148,7 @@ static uint32_t find_by_old_hash(const struct module *module, const char *name)
     return index;
 }
 
-uint32_t module_find_hashed(const struct module *module, const char *name, uint32_t name_hash)
+uint32_t elf_find_hashed(const struct elf_module *module, const char *name, uint32_t name_hash)
 {
     if (!module->gnu_hash && module->hash)
         return find_by_old_hash(module, name);
@@ -171,15 +171,15 @@ uint32_t module_find_hashed(const struct module *module, const char *name, uint3
     return 0;
 }
 
-uint32_t module_find(const struct module *module, const char *name)
+uint32_t elf_find(const struct elf_module *module, const char *name)
 {
-    return module_find_hashed(module, name, module_name_hash(name));
+    return elf_find_hashed(module, name, elf_name_hash(name));
 }
 
-bool module_imports(const struct module *module, const char *name)
+bool elf_imports(const struct elf_module *module, const char *name)
 {
     const Elf64_Rela *reference;
-    for (size_t i = 0; (reference = module_reference(module, i)); i++) {
+    for (size_t i = 0; (reference = elf_reference(module, i)); i++) {
         const Elf64_Sym *symbol = &module->symbols[ELF64_R_SYM(reference->r_info)];
         if (symbol->st_shndx == SHN_UNDEF && strcmp(module->names + symbol->st_name, name) == 0)
             return true;
@@ -187,7 +187,7 @@ bool module_imports(const struct module *module, const char *name)
     return false;
 }
 
-const char *module_dynamic_text(const struct module *module, Elf64_Sxword tag, size_t nth)
+const char *elf_dynamic_text(const struct elf_module *module, Elf64_Sxword tag, size_t nth)
 {
     for (const Elf64_Dyn *entry = module->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag == tag && nth-- == 0)
@@ -201,7 +201,7 @@ static uintptr_t page_of(uintptr_t address)
     return address - address % (uintptr_t)getpagesize();
 }
 
-static int protection_at(const struct module *module, uintptr_t address)
+static int protection_at(const struct elf_module *module, uintptr_t address)
 {
     int protection = PROT_NONE;
     for (unsigned i = 0; i < module->loaded.dlpi_phnum; i++) {
@@ -217,7 +217,8 @@ static int protection_at(const struct module *module, uintptr_t address)
     return protection;
 }
 
-static bool set_protection(const struct module *module, uintptr_t start, size_t bytes, int extra)
+static bool set_protection(const struct elf_module *module, uintptr_t start, size_t bytes,
+                           int extra)
 {
     const int protection = protection_at(module, start);
     if (protection == PROT_NONE || protection & PROT_WRITE)
@@ -226,12 +227,12 @@ static bool set_protection(const struct module *module, uintptr_t start, size_t 
            0;
 }
 
-bool module_unprotect(const struct module *module, void *start, size_t bytes)
+bool elf_unprotect(const struct elf_module *module, void *start, size_t bytes)
 {
     return set_protection(module, (uintptr_t)start, bytes, PROT_WRITE);
 }
 
-void module_protect(const struct module *module, void *start, size_t bytes)
+void elf_protect(const struct elf_module *module, void *start, size_t bytes)
 {
     set_protection(module, (uintptr_t)start, bytes, 0);
 }
@@ -244,18 +245,18 @@ static bool is_writable(uintptr_t *word)
                    FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
 }
 
-void module_writer_close(struct module_writer *writer)
+void elf_writer_close(struct elf_writer *writer)
 {
     if (writer->unprotected)
-        module_protect(writer->module, writer->unprotected, sizeof *writer->unprotected);
+        elf_protect(writer->module, writer->unprotected, sizeof *writer->unprotected);
     writer->unprotected = NULL;
 }
 
-void module_writer_set(struct module_writer *writer, uintptr_t *word, uintptr_t value)
+void elf_writer_set(struct elf_writer *writer, uintptr_t *word, uintptr_t value)
 {
     if (!is_writable(word)) {
-        module_writer_close(writer);
-        if (!module_unprotect(writer->module, word, sizeof *word))
+        elf_writer_close(writer);
+        if (!elf_unprotect(writer->module, word, sizeof *word))
             return;
         writer->unprotected = word;
         if (!is_writable(word))
@@ -264,9 +265,9 @@ void module_writer_set(struct module_writer *writer, uintptr_t *word, uintptr_t 
     __atomic_store_n(word, value, __ATOMIC_RELEASE);
 }
 
-void module_write(const struct module *module, uintptr_t *word, uintptr_t value)
+void elf_write(const struct elf_module *module, uintptr_t *word, uintptr_t value)
 {
-    struct module_writer writer = {.module = module};
-    module_writer_set(&writer, word, value);
-    module_writer_close(&writer);
+    struct elf_writer writer = {.module = module};
+    elf_writer_set(&writer, word, value);
+    elf_writer_close(&writer);
 }

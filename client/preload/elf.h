@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct module {
+struct elf_module {
     struct dl_phdr_info loaded;
     const Elf64_Dyn *dynamic;
     Elf64_Sym *symbols;
@@ -20,27 +20,27 @@ struct module {
     size_t call_count;
 };
 
-struct module module_read(const struct dl_phdr_info *loaded);
+struct elf_module elf_read(const struct dl_phdr_info *loaded);
 
-bool module_holds(const struct dl_phdr_info *module, uintptr_t address);
+bool elf_holds(const struct dl_phdr_info *module, uintptr_t address);
 
 /* Returns its length: 0 if the module has none that fits. */
-size_t module_build_id(const struct dl_phdr_info *loaded, uint8_t *out, size_t size);
+size_t elf_build_id(const struct dl_phdr_info *loaded, uint8_t *out, size_t size);
 
-uint32_t module_name_hash(const char *name);
+uint32_t elf_name_hash(const char *name);
 
 /* The index of the module's own definition, or 0. */
-uint32_t module_find(const struct module *module, const char *name);
-uint32_t module_find_hashed(const struct module *module, const char *name, uint32_t name_hash);
+uint32_t elf_find(const struct elf_module *module, const char *name);
+uint32_t elf_find_hashed(const struct elf_module *module, const char *name, uint32_t name_hash);
 
 /* Whether a relocation names the symbol, and the module does not define it. */
-bool module_imports(const struct module *module, const char *name);
+bool elf_imports(const struct elf_module *module, const char *name);
 
 /* Such as the name of the nth library that it needs. NULL past the last. */
-const char *module_dynamic_text(const struct module *module, Elf64_Sxword tag, size_t nth);
+const char *elf_dynamic_text(const struct elf_module *module, Elf64_Sxword tag, size_t nth);
 
 /* The relocations and then the calls, as one list. */
-static inline const Elf64_Rela *module_reference(const struct module *module, size_t index)
+static inline const Elf64_Rela *elf_reference(const struct elf_module *module, size_t index)
 {
     if (index < module->relocation_count)
         return &module->relocations[index];
@@ -49,16 +49,16 @@ static inline const Elf64_Rela *module_reference(const struct module *module, si
 }
 
 /* Makes bytes within one segment writable, or protects them again as the loader had. */
-bool module_unprotect(const struct module *module, void *start, size_t bytes);
-void module_protect(const struct module *module, void *start, size_t bytes);
+bool elf_unprotect(const struct elf_module *module, void *start, size_t bytes);
+void elf_protect(const struct elf_module *module, void *start, size_t bytes);
 
 /* Sets a word if it can. A page that some other tool has made writable stays so. */
-void module_write(const struct module *module, uintptr_t *word, uintptr_t value);
+void elf_write(const struct elf_module *module, uintptr_t *word, uintptr_t value);
 
 /* The same for many words, with one change of protection for those of a page. */
-struct module_writer {
-    const struct module *module;
+struct elf_writer {
+    const struct elf_module *module;
     uintptr_t *unprotected; /* a word of the page that is to be protected again, or NULL */
 };
-void module_writer_set(struct module_writer *writer, uintptr_t *word, uintptr_t value);
-void module_writer_close(struct module_writer *writer);
+void elf_writer_set(struct elf_writer *writer, uintptr_t *word, uintptr_t value);
+void elf_writer_close(struct elf_writer *writer);

@@ -5,31 +5,31 @@
 struct search {
     uintptr_t address;
     const char *name;
-    const struct module *after; /* NULL once it has been passed */
-    struct module found;
+    const struct elf_module *after; /* NULL once it has been passed */
+    struct elf_module found;
 };
 
 static int match_address(struct dl_phdr_info *loaded, size_t size, void *context)
 {
     (void)size;
     struct search *search = context;
-    if (!module_holds(loaded, search->address))
+    if (!elf_holds(loaded, search->address))
         return 0;
-    search->found = module_read(loaded);
+    search->found = elf_read(loaded);
     search->found.loaded.dlpi_name = loaded->dlpi_name;
     return 1;
 }
 
-struct module loaded_at(const void *address)
+struct elf_module loaded_at(const void *address)
 {
     struct search search = {.address = (uintptr_t)address};
     dl_iterate_phdr(match_address, &search);
     return search.found;
 }
 
-void *loaded_symbol(const struct module *module, const char *name)
+void *loaded_symbol(const struct elf_module *module, const char *name)
 {
-    const uint32_t index = module_find(module, name);
+    const uint32_t index = elf_find(module, name);
     return index ? (void *)(module->loaded.dlpi_addr + module->symbols[index].st_value) : NULL;
 }
 
@@ -42,14 +42,14 @@ static int match_name(struct dl_phdr_info *loaded, size_t size, void *context)
             search->after = NULL;
         return 0;
     }
-    const struct module module = module_read(loaded);
+    const struct elf_module module = elf_read(loaded);
     if (!loaded_symbol(&module, search->name))
         return 0;
     search->found = module;
     return 1;
 }
 
-struct module loaded_defining(const char *name, const struct module *after)
+struct elf_module loaded_defining(const char *name, const struct elf_module *after)
 {
     struct search search = {.name = name, .after = after};
     dl_iterate_phdr(match_name, &search);

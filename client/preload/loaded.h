@@ -4,13 +4,13 @@
 #include "client/preload/elf.h"
 
 /* If none holds the address, an empty module: it has no symbols, and defines nothing. */
-struct module loaded_at(const void *address);
+struct elf_module loaded_at(const void *address);
 
 /* The first that defines `name`: of all, or of those that were loaded after `after`. */
-struct module loaded_defining(const char *name, const struct module *after);
+struct elf_module loaded_defining(const char *name, const struct elf_module *after);
 
 /* The module's own definition, or NULL. */
-void *loaded_symbol(const struct module *module, const char *name);
+void *loaded_symbol(const struct elf_module *module, const char *name);
 
 /* How many modules so far. After an unload, an address may be of another module. */
 struct loaded_counts {

@@ -9,30 +9,30 @@
 #define STANDARD_ABI
 #endif
 
-static struct family described;
-static const struct family *const family = &described;
+static struct abi described;
+static const struct abi *const family = &described;
 
 static void identify(void)
 {
 #ifdef STANDARD_ABI
     int major, minor;
     MPI_Abi_get_version(&major, &minor);
-    CHECK(major == FAMILY_STANDARD_VERSION && MPI_ABI_VERSION == FAMILY_STANDARD_VERSION);
-    CHECK((mpi_word)MPI_BYTE == FAMILY_STANDARD_BYTE);
-    described = family_standard;
+    CHECK(major == ABI_STANDARD_VERSION && MPI_ABI_VERSION == ABI_STANDARD_VERSION);
+    CHECK((mpi_word)MPI_BYTE == ABI_STANDARD_BYTE);
+    described = abi_standard;
     const struct status_setters set = {dlsym(RTLD_DEFAULT, "MPI_Status_set_elements_x"),
                                        dlsym(RTLD_DEFAULT, "MPI_Status_set_cancelled")};
     CHECK(status_layout_learn(&described.status, set));
 #elif defined OPEN_MPI
-    described = family_open_mpi;
+    described = abi_open_mpi;
     CHECK(dlsym(RTLD_DEFAULT, family->marker) != NULL);
 #else
-    described = family_mpich;
-    CHECK(dlsym(RTLD_DEFAULT, family->marker) && !dlsym(RTLD_DEFAULT, family_open_mpi.marker));
+    described = abi_mpich;
+    CHECK(dlsym(RTLD_DEFAULT, family->marker) && !dlsym(RTLD_DEFAULT, abi_open_mpi.marker));
 #endif
 }
 
-static mpi_word value_of(struct family_handle handle)
+static mpi_word value_of(struct abi_handle handle)
 {
     return handle.symbol ? (mpi_word)dlsym(RTLD_DEFAULT, handle.symbol) : handle.value;
 }
@@ -45,9 +45,9 @@ static void check_handles(void)
     CHECK(value_of(family->comm_world) == (mpi_word)MPI_COMM_WORLD);
     CHECK(family->handle_bytes == sizeof(MPI_Win) && sizeof(MPI_File) == sizeof(mpi_word));
     CHECK(value_of(family->no_op) == (mpi_word)MPI_NO_OP);
-    CHECK(value_of(family->comm_null) == family_handle_at(family, &(MPI_Comm){MPI_COMM_NULL}, 0));
+    CHECK(value_of(family->comm_null) == abi_handle_at(family, &(MPI_Comm){MPI_COMM_NULL}, 0));
     const MPI_Request requests[] = {0, MPI_REQUEST_NULL, 0};
-    CHECK(value_of(family->request_null) == family_handle_at(family, requests, 1));
+    CHECK(value_of(family->request_null) == abi_handle_at(family, requests, 1));
 }
 
 static void check_constants(void)
@@ -63,13 +63,13 @@ static void check_constants(void)
     CHECK(family->error_in_status == MPI_ERR_IN_STATUS);
     _Static_assert(MPI_SUCCESS == 0, "a wrapper takes 0 for success");
     _Static_assert(MPI_UNDEFINED < 0, "no index or count is mistaken for it");
-    _Static_assert(MPI_MAX_LIBRARY_VERSION_STRING <= FAMILY_VERSION_BYTES, "the version fits");
+    _Static_assert(MPI_MAX_LIBRARY_VERSION_STRING <= ABI_VERSION_BYTES, "the version fits");
 }
 
 static void check_status(void)
 {
     CHECK(family->status.size == sizeof(MPI_Status));
-    CHECK(family->status.size <= FAMILY_STATUS_WORDS * sizeof(mpi_word));
+    CHECK(family->status.size <= ABI_STATUS_WORDS * sizeof(mpi_word));
     CHECK(family->status.source_at == offsetof(MPI_Status, MPI_SOURCE));
     CHECK(family->status.tag_at == offsetof(MPI_Status, MPI_TAG));
     CHECK(family->status.error_at == offsetof(MPI_Status, MPI_ERROR));
@@ -78,9 +78,9 @@ static void check_status(void)
         memset(&status, 0xff, sizeof status);
         MPI_Status_set_elements_x(&status, MPI_BYTE, bytes);
         MPI_Status_set_cancelled(&status, 0);
-        CHECK(family_received_bytes(family, &status) == (uint64_t)bytes);
+        CHECK(abi_received_bytes(family, &status) == (uint64_t)bytes);
         MPI_Status_set_cancelled(&status, 1);
-        CHECK(family_received_bytes(family, &status) == 0);
+        CHECK(abi_received_bytes(family, &status) == 0);
     }
 }
 

@@ -29,7 +29,7 @@ static bool is_named(struct variable variable, const char *name)
 }
 
 /* Values stay out of the line: a misspelt name may hold anything. */
-static void ignore(struct settings *settings, struct variable variable, const char *problem)
+static void ignore(struct hook_settings *settings, struct variable variable, const char *problem)
 {
     size_t used = strlen(settings->ignored), room = sizeof settings->ignored - used;
     int shown =
@@ -40,7 +40,8 @@ static void ignore(struct settings *settings, struct variable variable, const ch
 }
 
 /* Leaves `out` as it is unless the value is good. */
-static void read_text(struct settings *settings, struct variable variable, char *out, size_t size)
+static void read_text(struct hook_settings *settings, struct variable variable, char *out,
+                      size_t size)
 {
     char copy[SEGMENT_TEXT_BYTES];
     if ((size_t)snprintf(copy, size, "%s", variable.value) >= size) {
@@ -57,7 +58,7 @@ static void read_text(struct settings *settings, struct variable variable, char 
 }
 
 /* Returns false, and leaves `on` as it is, unless the value is good. */
-static bool read_switch(struct settings *settings, struct variable variable, bool *on)
+static bool read_switch(struct hook_settings *settings, struct variable variable, bool *on)
 {
     struct option_spec option = {.type = OPTION_FLAG};
     option.target = on;
@@ -70,14 +71,14 @@ static bool read_switch(struct settings *settings, struct variable variable, boo
     return good;
 }
 
-static void read_hardware_wish(struct settings *settings, struct variable variable)
+static void read_hardware_wish(struct hook_settings *settings, struct variable variable)
 {
     bool on = false;
     if (read_switch(settings, variable, &on))
         settings->hardware = on ? HARDWARE_ALWAYS : HARDWARE_NEVER;
 }
 
-static void read_cap(struct settings *settings, struct variable variable,
+static void read_cap(struct hook_settings *settings, struct variable variable,
                      int (*parse)(const char *, uint64_t *, struct error *), uint64_t *out,
                      const char *problem)
 {
@@ -88,7 +89,7 @@ static void read_cap(struct settings *settings, struct variable variable,
         ignore(settings, variable, problem);
 }
 
-static void read_ranks(struct settings *settings, struct variable variable)
+static void read_ranks(struct hook_settings *settings, struct variable variable)
 {
     struct ranklist list;
     struct error err;
@@ -99,7 +100,7 @@ static void read_ranks(struct settings *settings, struct variable variable)
     }
 }
 
-static void read_hotspots(struct settings *settings, struct variable variable)
+static void read_hotspots(struct hook_settings *settings, struct variable variable)
 {
     struct ranklist list;
     struct error err;
@@ -109,7 +110,7 @@ static void read_hotspots(struct settings *settings, struct variable variable)
         ignore(settings, variable, "is neither 'all' nor a list of ranks such as 0-15,35");
 }
 
-static void read_variable(struct settings *settings, struct variable variable)
+static void read_variable(struct hook_settings *settings, struct variable variable)
 {
     char job[SEGMENT_NAME_BYTES]; /* launch_identify takes it: we only say if it is bad */
     if (is_named(variable, "DISABLE"))
@@ -144,9 +145,9 @@ static void read_variable(struct settings *settings, struct variable variable)
         ignore(settings, variable, "is not a setting of this version");
 }
 
-void settings_read(struct settings *settings, char *const *environment)
+void settings_read(struct hook_settings *settings, char *const *environment)
 {
-    *settings = (struct settings){.socket = OFFER_DEFAULT_SOCKET};
+    *settings = (struct hook_settings){.socket = OFFER_DEFAULT_SOCKET};
     for (; environment && *environment; environment++) {
         const char *equals = strchr(*environment, '=');
         if (!equals || strncmp(*environment, PREFIX, strlen(PREFIX)) != 0)
@@ -158,25 +159,26 @@ void settings_read(struct settings *settings, char *const *environment)
 
 bool settings_are_disabled(void)
 {
-    struct settings settings;
+    struct hook_settings settings;
     settings_read(&settings, environ);
     return settings.disabled;
 }
 
-static void ignore_empty_choice(struct settings *settings, const char *name, uint32_t world_size)
+static void ignore_empty_choice(struct hook_settings *settings, const char *name,
+                                uint32_t world_size)
 {
     char problem[PROBLEM_BYTES];
     snprintf(problem, sizeof problem, "chooses none of the ranks, 0 to %u", world_size - 1);
     ignore(settings, (struct variable){name, strlen(name), NULL}, problem);
 }
 
-static bool parse_ranks(const struct settings *settings, struct ranklist *list)
+static bool parse_ranks(const struct hook_settings *settings, struct ranklist *list)
 {
     struct error err;
     return *settings->rank_list && ranklist_parse(list, settings->rank_list, &err) == 0;
 }
 
-uint32_t settings_count_ranks(struct settings *settings, uint32_t world_size)
+uint32_t settings_count_ranks(struct hook_settings *settings, uint32_t world_size)
 {
     struct ranklist list;
     if (!parse_ranks(settings, &list))
@@ -189,14 +191,14 @@ uint32_t settings_count_ranks(struct settings *settings, uint32_t world_size)
     return count;
 }
 
-bool settings_choose_rank(const struct settings *settings, uint32_t world_rank)
+bool settings_choose_rank(const struct hook_settings *settings, uint32_t world_rank)
 {
     struct ranklist list;
     return !parse_ranks(settings, &list) || ranklist_has(&list, world_rank);
 }
 
-static __attribute__((noinline)) bool samples_any(const struct settings *settings, uint32_t from,
-                                                  uint32_t until)
+static __attribute__((noinline)) bool samples_any(const struct hook_settings *settings,
+                                                  uint32_t from, uint32_t until)
 {
     struct ranklist list;
     struct error err;
@@ -204,7 +206,7 @@ static __attribute__((noinline)) bool samples_any(const struct settings *setting
            ranklist_count(&list, until) > ranklist_count(&list, from);
 }
 
-void settings_check_hotspots(struct settings *settings, uint32_t world_size)
+void settings_check_hotspots(struct hook_settings *settings, uint32_t world_size)
 {
     if (!settings->hotspots || samples_any(settings, 0, world_size))
         return;
@@ -212,7 +214,7 @@ void settings_check_hotspots(struct settings *settings, uint32_t world_size)
     settings->hotspots = NULL;
 }
 
-bool settings_sample_rank(const struct settings *settings, uint32_t world_rank)
+bool settings_sample_rank(const struct hook_settings *settings, uint32_t world_rank)
 {
     return settings->hotspots && samples_any(settings, world_rank, world_rank + 1) &&
            settings_choose_rank(settings, world_rank);

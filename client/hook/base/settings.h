@@ -9,7 +9,7 @@
 
 enum hardware_wish { HARDWARE_IF_FREE, HARDWARE_ALWAYS, HARDWARE_NEVER };
 
-struct settings {
+struct hook_settings {
     bool disabled;
     bool start_paused;
     enum hardware_wish hardware;
@@ -23,17 +23,17 @@ struct settings {
 };
 
 /* `environment` is a list like environ, or NULL. */
-void settings_read(struct settings *settings, char *const *environment);
+void settings_read(struct hook_settings *settings, char *const *environment);
 
 /* Reads the environment afresh, so it works before MPI_Init too. */
 bool settings_are_disabled(void);
 
 /* How many ranks the list chooses; 0 without one. One that chooses none is dropped as bad. */
-uint32_t settings_count_ranks(struct settings *settings, uint32_t world_size);
+uint32_t settings_count_ranks(struct hook_settings *settings, uint32_t world_size);
 
-bool settings_choose_rank(const struct settings *settings, uint32_t world_rank);
+bool settings_choose_rank(const struct hook_settings *settings, uint32_t world_rank);
 
 /* Drops, as bad, a list for --hotspots that chooses none. */
-void settings_check_hotspots(struct settings *settings, uint32_t world_size);
+void settings_check_hotspots(struct hook_settings *settings, uint32_t world_size);
 
-bool settings_sample_rank(const struct settings *settings, uint32_t world_rank);
+bool settings_sample_rank(const struct hook_settings *settings, uint32_t world_rank);

@@ -3,7 +3,7 @@
 #include "client/hook/base/procfs.h"
 #include "common/scale.h"
 
-struct timebase timebase;
+struct hook_timebase timebase;
 
 static struct ticks_mark start;
 

@@ -4,14 +4,14 @@
 #include "client/preload/compiler.h"
 #include "proto/ticks.h"
 
-struct timebase {
+struct hook_timebase {
     enum ticks_source source;
     uint64_t ticks_per_ms; /* to a few parts in a million: the agent measures the true rate */
     uint64_t process_start_ticks;
     uint64_t read_ticks; /* between two readings with nothing between them */
 };
 
-extern INTERNAL struct timebase timebase;
+extern INTERNAL struct hook_timebase timebase;
 
 /* Before MPI_Init. */
 void timebase_choose(void);

@@ -38,7 +38,7 @@ struct attributes {
 #define REMOVE_ON_EXEC (UINT64_C(1) << 36)
 
 struct opening {
-    struct cpu_clocks *clocks;
+    struct perf_events *events;
     size_t room;
     bool lacks_some;
 };
@@ -61,10 +61,10 @@ static int open_event(pid_t thread, int cpu, uint64_t flags)
 /* Returns 0 or an errno. */
 static int add(struct opening *opening, pid_t thread, int cpu)
 {
-    struct cpu_clocks *clocks = opening->clocks;
+    struct perf_events *events = opening->events;
     int descriptor = -1;
     errno = EMFILE;
-    if (clocks->count < opening->room)
+    if (events->count < opening->room)
         descriptor = open_event(
             thread, cpu, BUILD_ID | REMOVE_ON_EXEC | (cpu == ANY_CPU ? 0 : INHERIT_THREADS_ONLY));
     if (descriptor < 0 && errno == EINVAL)
@@ -74,7 +74,7 @@ static int add(struct opening *opening, pid_t thread, int cpu)
         opening->lacks_some |= errno != ESRCH && errno != ENODEV;
         return errno;
     }
-    clocks->descriptors[clocks->count++] = descriptor;
+    events->descriptors[events->count++] = descriptor;
     return 0;
 }
 
@@ -127,15 +127,15 @@ static size_t descriptors_to_spare(void)
     return share < SAMPLING_MOST_EVENTS ? share : SAMPLING_MOST_EVENTS;
 }
 
-enum segment_sampling_state cpu_clocks_open(struct cpu_clocks *clocks, uint32_t main_thread)
+enum segment_sampling_state perf_events_open(struct perf_events *events, uint32_t main_thread)
 {
-    clocks->count = 0;
+    events->count = 0;
     if (kernel_may_filter_calls())
         return SAMPLING_SECCOMP;
     /* Listed first, or a thread that starts meanwhile would be sampled twice. */
     pid_t threads[SAMPLING_MOST_EVENTS];
     const size_t count = kernel_list_threads(threads, SAMPLING_MOST_EVENTS);
-    struct opening opening = {clocks, descriptors_to_spare(), count > SAMPLING_MOST_EVENTS};
+    struct opening opening = {events, descriptors_to_spare(), count > SAMPLING_MOST_EVENTS};
     const int error = add(&opening, (pid_t)main_thread, ANY_CPU);
     if (error)
         return state_after(error);
@@ -146,8 +146,8 @@ enum segment_sampling_state cpu_clocks_open(struct cpu_clocks *clocks, uint32_t 
     return opening.lacks_some ? SAMPLING_SOME_THREADS : SAMPLING_ON;
 }
 
-void cpu_clocks_close(struct cpu_clocks *clocks, size_t kept)
+void perf_events_close(struct perf_events *events, size_t kept)
 {
-    while (clocks->count > kept)
-        close(clocks->descriptors[--clocks->count]);
+    while (events->count > kept)
+        close(events->descriptors[--events->count]);
 }

@@ -5,13 +5,13 @@
 
 #include <stddef.h>
 
-struct cpu_clocks {
+struct perf_events {
     int descriptors[SAMPLING_MOST_EVENTS];
     size_t count;
 };
 
 /* Opens none unless it returns SAMPLING_ON or SAMPLING_SOME_THREADS. */
-enum segment_sampling_state cpu_clocks_open(struct cpu_clocks *clocks, uint32_t main_thread);
+enum segment_sampling_state perf_events_open(struct perf_events *events, uint32_t main_thread);
 
 /* All but the first `kept`. The very first is the main thread's. */
-void cpu_clocks_close(struct cpu_clocks *clocks, size_t kept);
+void perf_events_close(struct perf_events *events, size_t kept);

@@ -38,9 +38,9 @@ enum {
 
 struct sampler {
     struct segment *segment;
-    struct cpu_clocks clocks; /* from their opening to their offer */
-    int reservation;          /* for that offer, or -1 */
-    size_t postponed;         /* how many there were, if only the first was offered */
+    struct perf_events events; /* from their opening to their offer */
+    int reservation;           /* for that offer, or -1 */
+    size_t postponed;          /* how many there were, if only the first was offered */
     uint64_t offered_ticks;
     unsigned unanswered;
     bool backed[SAMPLING_LOGS];
@@ -111,29 +111,28 @@ static int list_mappings(struct dl_phdr_info *loaded, size_t size, void *context
         if (part->p_type != PT_LOAD || !(part->p_flags & PF_X))
             continue;
         struct segment_mapping *row = &sampling->mappings[*count];
-        if (*count == SAMPLING_MAPPINGS || !tally_back(row, sizeof *row))
+        if (*count == SAMPLING_MAPPINGS || !rows_populate(row, sizeof *row))
             return 1;
         *row = (struct segment_mapping){.start = loaded->dlpi_addr + part->p_vaddr,
                                         .bytes = part->p_memsz,
                                         .file_offset = part->p_offset};
         name_file(loaded, row->path);
-        row->build_id_bytes =
-            (uint32_t)module_build_id(loaded, row->build_id, sizeof row->build_id);
+        row->build_id_bytes = (uint32_t)elf_build_id(loaded, row->build_id, sizeof row->build_id);
         TALLY_ADD(*count, 1);
     }
     return 0;
 }
 
 /* The samplers report what is mapped from now on, so the list comes after them. */
-static void open_clocks(void)
+static void open_events(void)
 {
     struct segment *segment = sampler->segment;
     struct segment_sampling_head *head = &segment->sampling.head;
     unmap_ring();
-    TALLY_SET(segment->identity.sampling, cpu_clocks_open(&sampler->clocks, head->main_thread));
-    if (!sampler->clocks.count)
+    TALLY_SET(segment->identity.sampling, perf_events_open(&sampler->events, head->main_thread));
+    if (!sampler->events.count)
         return;
-    map_ring(sampler->clocks.descriptors[0]);
+    map_ring(sampler->events.descriptors[0]);
     if (!sampler->ring)
         TALLY_SET(segment->identity.sampling, SAMPLING_NO_VIEW);
     head->opened_ns = sampler->ring ? clock_ns(CLOCK_MONOTONIC) : 0;
@@ -143,19 +142,19 @@ static void open_clocks(void)
 
 static void reserve_or_postpone(unsigned wait_ms)
 {
-    struct cpu_clocks *clocks = &sampler->clocks;
+    struct perf_events *events = &sampler->events;
     sampler->postponed = 0;
-    if (clocks->count <= 1 || courier_reserve(clocks->count, wait_ms, &sampler->reservation))
+    if (events->count <= 1 || offer_reserve(events->count, wait_ms, &sampler->reservation))
         return;
-    sampler->postponed = clocks->count;
-    cpu_clocks_close(clocks, 1);
+    sampler->postponed = events->count;
+    perf_events_close(events, 1);
     if (sampler->segment->identity.sampling == SAMPLING_ON)
         TALLY_SET(sampler->segment->identity.sampling, SAMPLING_SOME_THREADS);
 }
 
 static void close_descriptors(void)
 {
-    cpu_clocks_close(&sampler->clocks, 0);
+    perf_events_close(&sampler->events, 0);
     if (sampler->reservation >= 0)
         close(sampler->reservation);
     sampler->reservation = -1;
@@ -164,7 +163,7 @@ static void close_descriptors(void)
 static void open_log(size_t log, uint32_t thread)
 {
     struct segment_sampling *sampling = &sampler->segment->sampling;
-    sampler->backed[log] = tally_back(sampling->logs[log], sizeof sampling->logs[log]);
+    sampler->backed[log] = rows_populate(sampling->logs[log], sizeof sampling->logs[log]);
     TALLY_SET(sampling->log_heads[log].thread, thread);
 }
 
@@ -172,16 +171,16 @@ void sampler_start(struct segment *segment)
 {
     struct segment_sampling *sampling = &segment->sampling;
     segment->identity.sampling = SAMPLING_NO_MEMORY;
-    if (!tally_back(sampling, offsetof(struct segment_sampling, mappings)) ||
+    if (!rows_populate(sampling, offsetof(struct segment_sampling, mappings)) ||
         !(sampler = heap_alloc(sizeof *sampler)))
         return;
     sampler->segment = segment;
     sampler->reservation = -1;
     sampling->head.process = (uint32_t)getpid();
     sampling->head.main_thread = this_thread();
-    open_clocks();
+    open_events();
     reserve_or_postpone(RESERVATION_WAIT_MS);
-    if (sampler->clocks.count)
+    if (sampler->events.count)
         open_log(0, this_thread());
     else
         sampler_abandon();
@@ -195,24 +194,24 @@ void sampler_abandon(void)
     sampler = NULL;
 }
 
-void sampler_offer(struct courier *courier, uint64_t now_ticks)
+void sampler_offer(struct offer_sender *sender, uint64_t now_ticks)
 {
     sampler->offered_ticks = now_ticks;
-    if (!courier_offer_with(courier, now_ticks, sampler->clocks.descriptors, sampler->clocks.count,
-                            sampler->reservation))
+    if (!offer_send_with(sender, now_ticks, sampler->events.descriptors, sampler->events.count,
+                         sampler->reservation))
         unmap_ring();
     close_descriptors();
 }
 
-void sampler_tend(struct courier *courier, uint64_t now_ticks)
+void sampler_repeat_offer(struct offer_sender *sender, uint64_t now_ticks)
 {
     const uint64_t renewed = LOAD_RELAXED(sampler->segment->control.sampled_ticks);
     if (renewed && now_ticks < renewed + STALE_MS * timebase.ticks_per_ms) {
         sampler->unanswered = 0;
-        if (sampler->postponed && courier_reserve(sampler->postponed, 0, &sampler->reservation)) {
+        if (sampler->postponed && offer_reserve(sampler->postponed, 0, &sampler->reservation)) {
             sampler->postponed = 0;
-            open_clocks();
-            sampler_offer(courier, now_ticks);
+            open_events();
+            sampler_offer(sender, now_ticks);
         }
         return;
     }
@@ -220,9 +219,9 @@ void sampler_tend(struct courier *courier, uint64_t now_ticks)
     if (now_ticks < sampler->offered_ticks + delay_ms * timebase.ticks_per_ms)
         return;
     sampler->unanswered += sampler->unanswered < DOUBLINGS;
-    open_clocks();
+    open_events();
     reserve_or_postpone(0);
-    sampler_offer(courier, now_ticks);
+    sampler_offer(sender, now_ticks);
 }
 
 static size_t log_of(const struct recorder *recorder)

@@ -16,8 +16,8 @@ void sampler_abandon(void);
 
 /* In that thread too. The first offers the segment with the samplers that were just opened.
  * The second does so with new ones, ever more rarely, while no agent reads them. */
-void sampler_offer(struct courier *courier, uint64_t now_ticks);
-void sampler_tend(struct courier *courier, uint64_t now_ticks);
+void sampler_offer(struct offer_sender *sender, uint64_t now_ticks);
+void sampler_repeat_offer(struct offer_sender *sender, uint64_t now_ticks);
 
 void sampler_adopt_thread(const struct recorder *recorder);
 

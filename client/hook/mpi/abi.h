@@ -13,13 +13,13 @@ _Static_assert(sizeof(void *) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 typedef uintptr_t mpi_word;
 
 /* The address of a data symbol, or else a number. */
-struct family_handle {
+struct abi_handle {
     const char *symbol;
     mpi_word value;
 };
 
 /* Sizes and offsets in bytes. The payload's length is held in two 32-bit halves. */
-struct family_status {
+struct abi_status {
     uint8_t size;
     uint8_t source_at;
     uint8_t tag_at;
@@ -32,18 +32,18 @@ struct family_status {
 };
 
 /* Enough for any family. */
-enum { FAMILY_STATUS_WORDS = 4, FAMILY_VERSION_BYTES = 8192, FAMILY_NAME_BYTES = 1024 };
+enum { ABI_STATUS_WORDS = 4, ABI_VERSION_BYTES = 8192, ABI_NAME_BYTES = 1024 };
 
-struct family {
+struct abi {
     const char *marker; /* a symbol that only this family's mpi.h names */
     uint32_t handle_bytes;
-    struct family_status status;
+    struct abi_status status;
     mpi_word status_ignore; /* also MPI_STATUSES_IGNORE */
     mpi_word in_place;
-    struct family_handle comm_world;
-    struct family_handle comm_null;
-    struct family_handle request_null;
-    struct family_handle no_op;
+    struct abi_handle comm_world;
+    struct abi_handle comm_null;
+    struct abi_handle request_null;
+    struct abi_handle no_op;
     int cartesian; /* kinds of topology */
     int graph;
     int proc_null;
@@ -54,7 +54,7 @@ struct family {
     bool isendrecv_has_status;
 };
 
-static const struct family family_open_mpi = {
+static const struct abi abi_open_mpi = {
     .marker = "ompi_mpi_comm_world",
     .handle_bytes = 8,
     .status = {.size = 24,
@@ -82,7 +82,7 @@ static const struct family family_open_mpi = {
     .isendrecv_has_status = true,
 };
 
-static const struct family family_mpich = {
+static const struct abi abi_mpich = {
     .marker = "MPIR_Dup_fn",
     .handle_bytes = 4,
     .status = {.size = 20,
@@ -111,7 +111,7 @@ static const struct family family_mpich = {
 
 /* The MPI-5 standard ABI. It has no marker, since a library says whether it follows it, and leaves
  * the rest of a status to each library: see status_layout.h. */
-static const struct family family_standard = {
+static const struct abi abi_standard = {
     .handle_bytes = 8,
     .status = {.size = 32, .source_at = 0, .tag_at = 4, .error_at = 8},
     .status_ignore = 0,
@@ -129,36 +129,34 @@ static const struct family family_standard = {
     .error_in_status = 19,
 };
 
-enum { FAMILY_STANDARD_VERSION = 1, FAMILY_STANDARD_BYTE = 0x247 };
+enum { ABI_STANDARD_VERSION = 1, ABI_STANDARD_BYTE = 0x247 };
 
-static inline uint32_t family_status_field(const void *status, uint8_t offset)
+static inline uint32_t abi_status_field(const void *status, uint8_t offset)
 {
     uint32_t field;
     memcpy(&field, (const char *)status + offset, sizeof field);
     return field;
 }
 
-static inline uint64_t family_status_bytes(const struct family_status *layout, const void *status)
+static inline uint64_t abi_status_bytes(const struct abi_status *layout, const void *status)
 {
-    uint64_t high =
-        family_status_field(status, layout->length_high_at) >> layout->length_high_shift;
-    return high << 32 | family_status_field(status, layout->length_low_at);
+    uint64_t high = abi_status_field(status, layout->length_high_at) >> layout->length_high_shift;
+    return high << 32 | abi_status_field(status, layout->length_low_at);
 }
 
 /* What really arrived, by the status of a completed receive. */
-static inline uint64_t family_received_bytes(const struct family *family, const void *status)
+static inline uint64_t abi_received_bytes(const struct abi *abi, const void *status)
 {
-    const struct family_status *layout = &family->status;
-    if (family_status_field(status, layout->cancelled_at) & layout->cancelled_mask)
+    const struct abi_status *layout = &abi->status;
+    if (abi_status_field(status, layout->cancelled_at) & layout->cancelled_mask)
         return 0;
-    return family_status_bytes(layout, status);
+    return abi_status_bytes(layout, status);
 }
 
-static inline mpi_word family_handle_at(const struct family *family, const void *handles,
-                                        size_t index)
+static inline mpi_word abi_handle_at(const struct abi *abi, const void *handles, size_t index)
 {
     mpi_word handle = 0;
-    if (family->handle_bytes == sizeof(uint32_t))
+    if (abi->handle_bytes == sizeof(uint32_t))
         memcpy(&handle, (const uint32_t *)handles + index, sizeof(uint32_t));
     else
         memcpy(&handle, (const mpi_word *)handles + index, sizeof(mpi_word));

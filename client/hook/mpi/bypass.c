@@ -18,12 +18,12 @@ static const void *watched_address;
 
 bool bypass_redirect(const struct exports *exports)
 {
-    const struct module *mpi = &exports->mpi;
+    const struct elf_module *mpi = &exports->mpi;
     uint32_t last = 0;
     for (uint32_t i = 0; i < exports->count; i++)
         last = exports->rows[i].in_mpi > last ? exports->rows[i].in_mpi : last;
     const size_t bytes = (last + 1) * sizeof *mpi->symbols;
-    if (!module_unprotect(mpi, mpi->symbols, bytes))
+    if (!elf_unprotect(mpi, mpi->symbols, bytes))
         return false;
     for (uint32_t i = 0; i < exports->count; i++) {
         const struct export *row = &exports->rows[i];
@@ -32,12 +32,12 @@ bool bypass_redirect(const struct exports *exports)
             STORE_RELAXED(mpi->symbols[row->in_mpi].st_value,
                           row->substitute - mpi->loaded.dlpi_addr);
     }
-    module_protect(mpi, mpi->symbols, bytes);
+    elf_protect(mpi, mpi->symbols, bytes);
     return true;
 }
 
 /* The word that a reference fills, or NULL. */
-static uintptr_t *slot_of(const struct module *module, const Elf64_Rela *reference)
+static uintptr_t *slot_of(const struct elf_module *module, const Elf64_Rela *reference)
 {
     const uintptr_t address = module->loaded.dlpi_addr + reference->r_offset;
     return ELF64_R_SYM(reference->r_info) && address % sizeof address == 0 ? (uintptr_t *)address
@@ -45,12 +45,12 @@ static uintptr_t *slot_of(const struct module *module, const Elf64_Rela *referen
 }
 
 /* The index of our symbol for a function that the module imports, or 0. */
-static uint32_t export_of(const struct module *hook, const struct module *module,
+static uint32_t export_of(const struct elf_module *hook, const struct elf_module *module,
                           const Elf64_Rela *reference)
 {
     const Elf64_Sym *symbol = &module->symbols[ELF64_R_SYM(reference->r_info)];
     const char *name = module->names + symbol->st_name;
-    return symbol->st_shndx == SHN_UNDEF && exports_is_of_mpi(name) ? module_find(hook, name) : 0;
+    return symbol->st_shndx == SHN_UNDEF && exports_is_of_mpi(name) ? elf_find(hook, name) : 0;
 }
 
 /* Where the MPI's definition was, before any redirection. */
@@ -59,7 +59,7 @@ static uintptr_t original_of(const struct exports *exports, uint32_t index)
     const char *name = exports_name(exports, index);
     char alias[64] = "P";
     strncat(alias, name + (name[0] == 'P'), sizeof alias - sizeof "P");
-    return exports->rows[module_find(&exports->hook, alias)].definition;
+    return exports->rows[elf_find(&exports->hook, alias)].definition;
 }
 
 /* Or 0, to leave it. */
@@ -71,10 +71,10 @@ static uintptr_t new_target(const struct exports *exports, uint32_t index, uintp
     return row->substitute && target == original_of(exports, index) ? row->substitute : 0;
 }
 
-static bool needs(const struct module *module, const struct module *library)
+static bool needs(const struct elf_module *module, const struct elf_module *library)
 {
-    const char *name = module_dynamic_text(library, DT_SONAME, 0), *needed;
-    for (size_t i = 0; name && (needed = module_dynamic_text(module, DT_NEEDED, i)); i++) {
+    const char *name = elf_dynamic_text(library, DT_SONAME, 0), *needed;
+    for (size_t i = 0; name && (needed = elf_dynamic_text(module, DT_NEEDED, i)); i++) {
         if (strcmp(needed, name) == 0)
             return true;
     }
@@ -93,7 +93,7 @@ static uintptr_t substitute_for(const struct exports *exports, uintptr_t target)
 
 /* A layer looks up the MPI's functions inside its MPI_Init, before we know of that MPI, and keeps
  * them among its variables or those of a helper. A guard page may lie among those. */
-static void rebind_variables(const struct exports *exports, struct module_writer *writer)
+static void rebind_variables(const struct exports *exports, struct elf_writer *writer)
 {
     const struct dl_phdr_info *loaded = &writer->module->loaded;
     for (unsigned i = 0; i < loaded->dlpi_phnum; i++) {
@@ -110,17 +110,17 @@ static void rebind_variables(const struct exports *exports, struct module_writer
             readable = word;
             const uintptr_t value = LOAD_RELAXED(*word);
             const uintptr_t substitute =
-                module_holds(&exports->mpi.loaded, value) ? substitute_for(exports, value) : 0;
+                elf_holds(&exports->mpi.loaded, value) ? substitute_for(exports, value) : 0;
             if (substitute)
-                module_writer_set(writer, word, substitute);
+                elf_writer_set(writer, word, substitute);
         }
     }
 }
 
-static bool is_of_layer(const struct exports *exports, const struct module *module)
+static bool is_of_layer(const struct exports *exports, const struct elf_module *module)
 {
-    return chain_has_layer && module->symbols != exports->mpi.symbols &&
-           (module_find(module, "MPI_Init") || needs(module, &exports->mpi));
+    return next_symbol_has_layer && module->symbols != exports->mpi.symbols &&
+           (elf_find(module, "MPI_Init") || needs(module, &exports->mpi));
 }
 
 /* Stops if another thread has begun a load: the loader may be writing to that module. */
@@ -130,25 +130,25 @@ static int rebind_module(struct dl_phdr_info *loaded, size_t size, void *context
     const struct exports *exports = context;
     if (loaded->dlpi_adds != exports->loads)
         return 1;
-    const struct module module = module_read(loaded);
+    const struct elf_module module = elf_read(loaded);
     if (module.symbols == exports->hook.symbols)
         return 0;
-    struct module_writer writer = {.module = &module};
+    struct elf_writer writer = {.module = &module};
     const Elf64_Rela *reference;
-    for (size_t i = 0; (reference = module_reference(&module, i)); i++) {
+    for (size_t i = 0; (reference = elf_reference(&module, i)); i++) {
         uintptr_t *slot = slot_of(&module, reference);
         const uintptr_t target = slot ? LOAD_RELAXED(*slot) : 0;
         /* Most lead back into the module, as a lazy binding does until its first call. */
-        if (!target || module_holds(loaded, target))
+        if (!target || elf_holds(loaded, target))
             continue;
         const uint32_t index = export_of(&exports->hook, &module, reference);
         const uintptr_t wrapper = index ? new_target(exports, index, target) : 0;
         if (wrapper)
-            module_writer_set(&writer, slot, wrapper);
+            elf_writer_set(&writer, slot, wrapper);
     }
     if (is_of_layer(exports, &module))
         rebind_variables(exports, &writer);
-    module_writer_close(&writer);
+    elf_writer_close(&writer);
     return 0;
 }
 
@@ -157,7 +157,7 @@ bool bypass_rebind(const struct exports *exports)
     return dl_iterate_phdr(rebind_module, (void *)exports) == 0;
 }
 
-void bypass_watch(const struct module *mpi)
+void bypass_watch(const struct elf_module *mpi)
 {
     STORE_RELAXED(watched_address, mpi->dynamic);
 }
@@ -166,13 +166,13 @@ static int is_bound_past_us(struct dl_phdr_info *loaded, size_t size, void *cont
 {
     (void)size;
     const struct exports *exports = context;
-    const struct module module = module_read(loaded);
+    const struct elf_module module = elf_read(loaded);
     if (!needs(&module, &exports->mpi))
         return 0;
     const Elf64_Rela *reference;
-    for (size_t i = 0; (reference = module_reference(&module, i)); i++) {
+    for (size_t i = 0; (reference = elf_reference(&module, i)); i++) {
         const uintptr_t *slot = slot_of(&module, reference);
-        if (!slot || !module_holds(&exports->mpi.loaded, LOAD_RELAXED(*slot)))
+        if (!slot || !elf_holds(&exports->mpi.loaded, LOAD_RELAXED(*slot)))
             continue;
         /* Past a Fortran stub, only the site is lost. */
         const uint32_t index = export_of(&exports->hook, &module, reference);
@@ -187,18 +187,18 @@ static int is_bound_past_us(struct dl_phdr_info *loaded, size_t size, void *cont
 static bool is_time_to_look(void)
 {
     static uint64_t loads_seen;
-    static uint64_t turn;
+    static uint64_t asked;
     const uint64_t loads = loaded_counts().loads;
-    turn = loads == loads_seen ? turn + 1 : 0;
+    asked = loads == loads_seen ? asked + 1 : 0;
     loads_seen = loads;
-    return (turn & (turn - 1)) == 0;
+    return (asked & (asked - 1)) == 0;
 }
 
 bool bypass_remains(bool is_last_chance)
 {
     if (!is_time_to_look() && !is_last_chance)
         return false;
-    struct exports exports = {.hook = loaded_at(chain_next),
+    struct exports exports = {.hook = loaded_at(next_symbols),
                               .mpi = loaded_at(LOAD_RELAXED(watched_address))};
     return exports.mpi.symbols && dl_iterate_phdr(is_bound_past_us, &exports);
 }

@@ -12,5 +12,5 @@ bool bypass_rebind(const struct exports *exports);
 
 /* From bypass_watch on: whether some library is bound past us all the same. Ask once a second,
  * from one thread at a time. */
-void bypass_watch(const struct module *mpi);
+void bypass_watch(const struct elf_module *mpi);
 bool bypass_remains(bool is_last_chance);

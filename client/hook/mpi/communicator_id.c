@@ -11,7 +11,7 @@
 #include "common/hash.h"
 
 enum { NO_ID, WORLD_ID };
-enum { LINEAGE_LIMIT = 8192, MEMBERS_SAMPLED = 64 };
+enum { IDS_LIMIT = 8192, MEMBERS_SAMPLED = 64 };
 
 struct entry {
     uint64_t id;
@@ -24,18 +24,18 @@ _Static_assert(sizeof(struct entry) <= HANDLE_MAP_VALUE_BYTES, "an entry fits a 
 static struct {
     pthread_mutex_t lock;
     struct handle_map map;
-    struct handle_map meetings; /* how often each set of members has convened */
-} lineage = {.lock = PTHREAD_MUTEX_INITIALIZER,
-             .map = {.limit = LINEAGE_LIMIT},
-             .meetings = {.limit = LINEAGE_LIMIT}};
+    struct handle_map creations; /* how often each set of members has convened */
+} ids = {.lock = PTHREAD_MUTEX_INITIALIZER,
+         .map = {.limit = IDS_LIMIT},
+         .creations = {.limit = IDS_LIMIT}};
 
-static uint64_t id_of(uint64_t digest, uint64_t word)
+static uint64_t id_of(uint64_t hash, uint64_t word)
 {
-    return digest == NO_ID ? NO_ID : id_mix_word(digest, word) | UINT64_C(1) << 63;
+    return hash == NO_ID ? NO_ID : id_mix_word(hash, word) | UINT64_C(1) << 63;
 }
 
 /* By its size and evenly spaced members. NO_ID if one of those is of another world. */
-static uint64_t digest_group(mpi_word comm, enum group_kind kind, int size, int most)
+static uint64_t hash_group(mpi_word comm, enum group_kind kind, int size, int most)
 {
     int ranks[MEMBERS_SAMPLED], world_ranks[MEMBERS_SAMPLED];
     const int count = size < most ? size : most;
@@ -44,66 +44,65 @@ static uint64_t digest_group(mpi_word comm, enum group_kind kind, int size, int 
     for (int i = 0; i < count; i++)
         ranks[i] = count > 1 ? (int)((int64_t)i * (size - 1) / (count - 1)) : 0;
     library_world_ranks(comm, kind, count, ranks, world_ranks);
-    uint64_t digest = (uint64_t)size;
+    uint64_t hash = (uint64_t)size;
     for (int i = 0; i < count; i++)
-        digest = world_ranks[i] < 0 ? NO_ID : id_of(digest, (uint64_t)world_ranks[i]);
-    return digest;
+        hash = world_ranks[i] < 0 ? NO_ID : id_of(hash, (uint64_t)world_ranks[i]);
+    return hash;
 }
 
 /* The same from both sides of an intercommunicator. */
-static uint64_t digest_members(mpi_word comm, int most, uint64_t since_ticks)
+static uint64_t hash_members(mpi_word comm, int most, uint64_t since_ticks)
 {
     const struct communicator facts = communicators_get(comm, since_ticks);
-    if (!freed_hold(comm, since_ticks))
+    if (!free_guard_hold(comm, since_ticks))
         return NO_ID;
-    const uint64_t local = digest_group(comm, GROUP_LOCAL, facts.size, most);
+    const uint64_t local = hash_group(comm, GROUP_LOCAL, facts.size, most);
     const uint64_t remote =
-        facts.remote_size ? digest_group(comm, GROUP_REMOTE, facts.remote_size, most) : local;
-    freed_release(comm);
+        facts.remote_size ? hash_group(comm, GROUP_REMOTE, facts.remote_size, most) : local;
+    free_guard_release(comm);
     return local < remote ? id_of(local, remote) : id_of(remote, local);
 }
 
 static void enter(mpi_word comm, uint64_t id)
 {
-    library_lock(&lineage.lock);
-    struct entry *entry =
-        handle_map_find(&lineage.map, comm) ? NULL : handle_map_put(&lineage.map, comm);
+    library_lock(&ids.lock);
+    struct entry *entry = handle_map_find(&ids.map, comm) ? NULL : handle_map_put(&ids.map, comm);
     if (entry)
         *entry = (struct entry){.id = id};
-    library_unlock(&lineage.lock);
+    library_unlock(&ids.lock);
 }
 
 static bool look_up(mpi_word comm, struct entry *copy)
 {
-    library_lock(&lineage.lock);
-    const struct entry *entry = handle_map_find(&lineage.map, comm);
+    library_lock(&ids.lock);
+    const struct entry *entry = handle_map_find(&ids.map, comm);
     *copy = entry ? *entry : (struct entry){.id = NO_ID};
-    library_unlock(&lineage.lock);
+    library_unlock(&ids.lock);
     return entry;
 }
 
-static uint64_t next_meeting(uint64_t members)
+static uint64_t next_creation(uint64_t members)
 {
     if (members == NO_ID)
         return NO_ID;
-    library_lock(&lineage.lock);
-    uint64_t *count = handle_map_find(&lineage.meetings, members);
-    if (!count && (count = handle_map_put(&lineage.meetings, members)))
+    library_lock(&ids.lock);
+    uint64_t *count = handle_map_find(&ids.creations, members);
+    if (!count && (count = handle_map_put(&ids.creations, members)))
         *count = 0;
     const uint64_t id = count ? id_of(members, ++*count) : NO_ID;
-    library_unlock(&lineage.lock);
+    library_unlock(&ids.lock);
     return id;
 }
 
-void lineage_convene(mpi_word comm, uint64_t since_ticks)
+void communicator_id_create(mpi_word comm, uint64_t since_ticks)
 {
     if (comm != library.comm_null)
-        enter(comm, next_meeting(digest_members(comm, MEMBERS_SAMPLED, since_ticks)));
+        enter(comm, next_creation(hash_members(comm, MEMBERS_SAMPLED, since_ticks)));
 }
 
 /* Of those whose making we did not see, only the world and one with a sole member can have an id.
  */
-static struct entry meet(mpi_word comm, uint64_t since_ticks)
+static struct entry find_or_add(mpi_word comm, uint64_t since_ticks)
 {
     struct entry entry;
     if (look_up(comm, &entry))
@@ -112,78 +111,78 @@ static struct entry meet(mpi_word comm, uint64_t since_ticks)
     if (comm == library.comm_world)
         enter(comm, WORLD_ID);
     else if (facts.size == 1 && !facts.remote_size)
-        lineage_convene(comm, since_ticks);
+        communicator_id_create(comm, since_ticks);
     look_up(comm, &entry);
     return entry;
 }
 
 static uint64_t next_child(mpi_word parent, uint64_t since_ticks)
 {
-    meet(parent, since_ticks);
-    library_lock(&lineage.lock);
-    struct entry *entry = handle_map_find(&lineage.map, parent);
+    find_or_add(parent, since_ticks);
+    library_lock(&ids.lock);
+    struct entry *entry = handle_map_find(&ids.map, parent);
     const uint64_t id = entry ? id_of(entry->id, ++entry->children) : NO_ID;
-    library_unlock(&lineage.lock);
+    library_unlock(&ids.lock);
     return id;
 }
 
-void lineage_derive(mpi_word parent, mpi_word child, uint64_t since_ticks)
+void communicator_id_derive(mpi_word parent, mpi_word child, uint64_t since_ticks)
 {
-    const uint64_t birth = next_child(parent, since_ticks);
+    const uint64_t sequence = next_child(parent, since_ticks);
     if (child == library.comm_null)
         return;
-    const uint64_t members = digest_members(child, 1, timebase_now());
-    enter(child, members == NO_ID ? NO_ID : id_of(birth, members));
+    const uint64_t members = hash_members(child, 1, timebase_now());
+    enter(child, members == NO_ID ? NO_ID : id_of(sequence, members));
 }
 
-void lineage_post_duplicate(mpi_word parent, mpi_word child, uint64_t since_ticks)
+void communicator_id_post_duplicate(mpi_word parent, mpi_word child, uint64_t since_ticks)
 {
-    const uint64_t birth = next_child(parent, since_ticks);
+    const uint64_t sequence = next_child(parent, since_ticks);
     if (!child || child == library.comm_null)
         return;
     communicators_expect(child, communicators_get(parent, since_ticks));
-    enter(child, birth);
+    enter(child, sequence);
 }
 
-uint16_t lineage_row(mpi_word comm, uint64_t since_ticks)
+uint16_t communicator_id_row(mpi_word comm, uint64_t since_ticks)
 {
-    const struct entry met = meet(comm, since_ticks);
-    if (met.id == NO_ID || met.labelled)
-        return met.row;
+    const struct entry found = find_or_add(comm, since_ticks);
+    if (found.id == NO_ID || found.labelled)
+        return found.row;
     const struct communicator facts = communicators_get(comm, since_ticks);
-    struct segment_communicator label = {.id = met.id,
+    struct segment_communicator label = {.id = found.id,
                                          .size = (uint32_t)(facts.size + facts.remote_size)};
-    if (!freed_hold(comm, since_ticks))
+    if (!free_guard_hold(comm, since_ticks))
         return 0;
     library_name(comm, label.name);
-    library_lock(&lineage.lock);
-    struct entry *entry = handle_map_find(&lineage.map, comm);
+    library_lock(&ids.lock);
+    struct entry *entry = handle_map_find(&ids.map, comm);
     if (entry && !entry->labelled) {
-        entry->row = labels_add_communicator(&label);
+        entry->row = names_add_communicator(&label);
         entry->labelled = true;
     }
     const uint16_t row = entry ? entry->row : 0;
-    library_unlock(&lineage.lock);
-    freed_release(comm);
+    library_unlock(&ids.lock);
+    free_guard_release(comm);
     return row;
 }
 
-void lineage_rename(mpi_word comm, uint64_t since_ticks)
+void communicator_id_rename(mpi_word comm, uint64_t since_ticks)
 {
     struct entry entry;
-    if (!look_up(comm, &entry) || !entry.row || !freed_hold(comm, since_ticks))
+    if (!look_up(comm, &entry) || !entry.row || !free_guard_hold(comm, since_ticks))
         return;
     char name[SEGMENT_NAME_BYTES];
     library_name(comm, name);
-    labels_rename(entry.row, name);
-    freed_release(comm);
+    names_rename(entry.row, name);
+    free_guard_release(comm);
 }
 
-void lineage_forget(mpi_word comm)
+void communicator_id_forget(mpi_word comm)
 {
-    library_lock(&lineage.lock);
-    struct entry *entry = handle_map_find(&lineage.map, comm);
+    library_lock(&ids.lock);
+    struct entry *entry = handle_map_find(&ids.map, comm);
     if (entry)
-        handle_map_remove(&lineage.map, entry);
-    library_unlock(&lineage.lock);
+        handle_map_remove(&ids.map, entry);
+    library_unlock(&ids.lock);
 }

@@ -5,16 +5,16 @@
 #include "client/hook/mpi/library.h"
 
 /* All of the parent's members have made this call, though some may have got MPI_COMM_NULL. */
-void lineage_derive(mpi_word parent, mpi_word child, uint64_t since_ticks);
+void communicator_id_derive(mpi_word parent, mpi_word child, uint64_t since_ticks);
 
 /* The same for a duplicate about which nothing may be asked yet. */
-void lineage_post_duplicate(mpi_word parent, mpi_word child, uint64_t since_ticks);
+void communicator_id_post_duplicate(mpi_word parent, mpi_word child, uint64_t since_ticks);
 
 /* Only its own members have made this call. */
-void lineage_convene(mpi_word comm, uint64_t since_ticks);
+void communicator_id_create(mpi_word comm, uint64_t since_ticks);
 
 /* Its row among the labels, which it gets at first use. 0 if it has no id, or there is no room. */
-uint16_t lineage_row(mpi_word comm, uint64_t since_ticks);
+uint16_t communicator_id_row(mpi_word comm, uint64_t since_ticks);
 
-void lineage_rename(mpi_word comm, uint64_t since_ticks);
-void lineage_forget(mpi_word comm);
+void communicator_id_rename(mpi_word comm, uint64_t since_ticks);
+void communicator_id_forget(mpi_word comm);

@@ -57,13 +57,13 @@ static struct communicator members(mpi_word handle, bool window, uint64_t since_
     struct entry *entry = handle_map_find(&known.map, handle);
     struct communicator communicator = entry ? entry->communicator : (struct communicator){0};
     library_unlock(&known.lock);
-    if (entry || !freed_hold(handle, since_ticks))
+    if (entry || !free_guard_hold(handle, since_ticks))
         return communicator;
 
     communicator = window ? (struct communicator){.size = library_window_size(handle)}
                           : library_communicator(handle);
     communicators_expect(handle, communicator);
-    freed_release(handle);
+    free_guard_release(handle);
     return communicator;
 }
 
@@ -78,7 +78,7 @@ struct neighbours communicators_neighbours(mpi_word comm, uint64_t since_ticks)
     struct neighbours *kept = handle_map_find(&known.topologies, comm);
     struct neighbours neighbours = kept ? *kept : (struct neighbours){0};
     library_unlock(&known.lock);
-    if (kept || !freed_hold(comm, since_ticks))
+    if (kept || !free_guard_hold(comm, since_ticks))
         return neighbours;
 
     neighbours = neighbours_ask(comm);
@@ -86,7 +86,7 @@ struct neighbours communicators_neighbours(mpi_word comm, uint64_t since_ticks)
     if ((kept = handle_map_put(&known.topologies, comm)))
         *kept = neighbours;
     library_unlock(&known.lock);
-    freed_release(comm);
+    free_guard_release(comm);
     return neighbours;
 }
 
@@ -112,7 +112,7 @@ static uint32_t translate(mpi_word handle, enum group_kind kind, int rank, uint6
     library_unlock(&known.lock);
     if (biased)
         return biased - PEER_BIAS;
-    if (!freed_hold(handle, since_ticks))
+    if (!free_guard_hold(handle, since_ticks))
         return SEGMENT_PEER_OTHER;
 
     int world_rank;
@@ -122,7 +122,7 @@ static uint32_t translate(mpi_word handle, enum group_kind kind, int rank, uint6
     if ((kept = translation(handle, (size_t)rank)))
         *kept = peer + PEER_BIAS;
     library_unlock(&known.lock);
-    freed_release(handle);
+    free_guard_release(handle);
     return peer;
 }
 
@@ -147,7 +147,7 @@ uint32_t communicators_target(mpi_word window, int target, uint64_t since_ticks)
 void communicators_forget(mpi_word handle)
 {
     KEEP_ERRNO;
-    freed_note(handle);
+    free_guard_note(handle);
     library_lock(&known.lock);
     struct entry *entry = handle_map_find(&known.map, handle);
     if (entry) {

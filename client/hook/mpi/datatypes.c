@@ -11,12 +11,12 @@ static void store(mpi_word type, uint64_t entry)
 
 uint64_t datatypes_learn(mpi_word type, uint64_t since_ticks)
 {
-    if (!freed_hold(type, since_ticks))
+    if (!free_guard_hold(type, since_ticks))
         return 0;
     uint64_t size = library_type_bytes(type);
     if (size >> DATATYPES_SIZE_BITS == 0 && type >> (64 - DATATYPES_SIZE_BITS) == 0)
         store(type, type << DATATYPES_SIZE_BITS | size);
-    freed_release(type);
+    free_guard_release(type);
     return size;
 }
 

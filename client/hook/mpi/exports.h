@@ -16,8 +16,8 @@ struct export
 };
 
 struct exports {
-    struct module hook;
-    struct module mpi;
+    struct elf_module hook;
+    struct elf_module mpi;
     struct export *rows; /* by the index of the hook's symbol */
     uint32_t count;
     uint64_t loads; /* how many modules had ever been loaded */

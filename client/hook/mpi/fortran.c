@@ -6,7 +6,7 @@
 
 PER_THREAD struct fortran_note fortran_note;
 
-static chain_function global_next[FUNCTION_COUNT][FORTRAN_FORMS];
+static mpi_function global_next[FUNCTION_COUNT][FORTRAN_FORMS];
 
 struct spelling {
     char text[64];
@@ -25,25 +25,25 @@ static struct spelling spell(enum function_id function, enum fortran_form form)
     return name;
 }
 
-static COLD chain_function resolve(enum function_id function, enum fortran_form form,
-                                   const void *caller)
+static COLD mpi_function resolve(enum function_id function, enum fortran_form form,
+                                 const void *caller)
 {
     KEEP_ERRNO;
-    chain_function *place = &global_next[function][form];
-    chain_function next = chain_recall(place, caller);
+    mpi_function *place = &global_next[function][form];
+    mpi_function next = next_symbol_recall(place, caller);
     if (next)
         return next;
     const struct spelling name = spell(function, form);
-    next = (chain_function)chain_global_symbol(name.text);
+    next = (mpi_function)next_symbol_global(name.text);
     if (!next)
-        return chain_find_by_caller(place, caller, name.text);
+        return next_symbol_find_by_caller(place, caller, name.text);
     STORE_RELAXED(*place, next);
     return next;
 }
 
-chain_function fortran_enter(enum function_id function, enum fortran_form form, const void *caller)
+mpi_function fortran_enter(enum function_id function, enum fortran_form form, const void *caller)
 {
     fortran_note = (struct fortran_note){caller, function};
-    const chain_function next = LOAD_RELAXED(global_next[function][form]);
+    const mpi_function next = LOAD_RELAXED(global_next[function][form]);
     return UNLIKELY(!next) ? resolve(function, form, caller) : next;
 }

@@ -17,7 +17,7 @@ struct fortran_note {
 extern INTERNAL PER_THREAD struct fortran_note fortran_note;
 
 /* Notes the caller. Returns where the call would have gone without us, or NULL. */
-chain_function fortran_enter(enum function_id function, enum fortran_form form, const void *caller);
+mpi_function fortran_enter(enum function_id function, enum fortran_form form, const void *caller);
 
 HOT void fortran_leave(void)
 {

@@ -36,7 +36,7 @@ static void wait_for_holders(const struct slot *slot)
         nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
 }
 
-void freed_note(mpi_word handle)
+void free_guard_note(mpi_word handle)
 {
     struct slot *slot = slot_of(handle);
     library_lock(&freed.lock);
@@ -49,7 +49,7 @@ void freed_note(mpi_word handle)
         wait_for_holders(slot);
 }
 
-bool freed_hold(mpi_word handle, uint64_t since_ticks)
+bool free_guard_hold(mpi_word handle, uint64_t since_ticks)
 {
     struct slot *slot = slot_of(handle);
     library_lock(&freed.lock);
@@ -60,7 +60,7 @@ bool freed_hold(mpi_word handle, uint64_t since_ticks)
     return alive;
 }
 
-void freed_release(mpi_word handle)
+void free_guard_release(mpi_word handle)
 {
     __atomic_sub_fetch(&slot_of(handle)->holders, 1, __ATOMIC_RELEASE);
 }

@@ -6,8 +6,9 @@
 #include "client/hook/mpi/abi.h"
 
 /* Before MPI frees it. Waits for the questions that are under way. */
-void freed_note(mpi_word handle);
+void free_guard_note(mpi_word handle);
 
-/* Fails if the handle may have been freed since then. Otherwise it lives until freed_release. */
-bool freed_hold(mpi_word handle, uint64_t since_ticks);
-void freed_release(mpi_word handle);
+/* Fails if the handle may have been freed since then. Otherwise it lives until free_guard_release.
+ */
+bool free_guard_hold(mpi_word handle, uint64_t since_ticks);
+void free_guard_release(mpi_word handle);

@@ -48,7 +48,7 @@ struct library library;
 static bool find_questions(void)
 {
     bool found = true;
-#define FIND(name, ...) ask.name = (int (*)(__VA_ARGS__))chain_symbol("PMPI_" #name);
+#define FIND(name, ...) ask.name = (int (*)(__VA_ARGS__))next_symbol_in_mpi("PMPI_" #name);
 #define REQUIRE(name, ...) found = found && ask.name;
     QUESTIONS(FIND)
     OPTIONAL_QUESTIONS(FIND)
@@ -57,55 +57,55 @@ static bool find_questions(void)
 }
 
 /* In the library itself: a layer before it may pass for one of another family. */
-static bool has_marker(const struct family *family)
+static bool has_marker(const struct abi *abi)
 {
-    return providers_seen_from((const void *)ask.Comm_rank, family->marker);
+    return providers_seen_from((const void *)ask.Comm_rank, abi->marker);
 }
 
 /* The standard ABI goes first, since a library that has it may show its maker's marker too. */
-static bool find_family(struct family *family)
+static bool find_abi(struct abi *abi)
 {
     int major = -1, minor = -1;
     if (ask.Abi_get_version)
         ask.Abi_get_version(&major, &minor);
     if (major >= 0) {
         const struct status_setters set = {ask.Status_set_elements_x, ask.Status_set_cancelled};
-        *family = family_standard;
-        return major == FAMILY_STANDARD_VERSION && status_layout_learn(&family->status, set);
+        *abi = abi_standard;
+        return major == ABI_STANDARD_VERSION && status_layout_learn(&abi->status, set);
     }
-    *family = has_marker(&family_open_mpi) ? family_open_mpi : family_mpich;
-    return has_marker(family);
+    *abi = has_marker(&abi_open_mpi) ? abi_open_mpi : abi_mpich;
+    return has_marker(abi);
 }
 
-static mpi_word find_handle(struct family_handle handle)
+static mpi_word find_handle(struct abi_handle handle)
 {
     if (!handle.symbol)
         return handle.value;
     /* Copy relocation gives the program its own copy, which is the one that MPI then uses. */
     void *address = dlsym(RTLD_DEFAULT, handle.symbol);
-    return (mpi_word)(address ? address : chain_symbol(handle.symbol));
+    return (mpi_word)(address ? address : next_symbol_in_mpi(handle.symbol));
 }
 
 /* A session's handle may be the layer's, so behind one we can ask only about MPI_COMM_WORLD. */
 static bool can_be_asked(void)
 {
     int has_world = 0;
-    return !chain_has_layer || (ask.Initialized(&has_world) == 0 && has_world);
+    return !next_symbol_has_layer || (ask.Initialized(&has_world) == 0 && has_world);
 }
 
 int library_open(void)
 {
-    struct family family;
-    if (!pthread_key_create || chain_bind() < 0 || !find_questions() || !can_be_asked() ||
-        !find_family(&family))
+    struct abi abi;
+    if (!pthread_key_create || next_symbol_bind() < 0 || !find_questions() || !can_be_asked() ||
+        !find_abi(&abi))
         return -1;
     library = (struct library){
-        .family = family,
-        .handle_mask = UINTPTR_MAX >> 8 * (sizeof(mpi_word) - family.handle_bytes),
-        .comm_world = find_handle(family.comm_world),
-        .comm_null = find_handle(family.comm_null),
-        .request_null = find_handle(family.request_null),
-        .no_op = find_handle(family.no_op),
+        .abi = abi,
+        .handle_mask = UINTPTR_MAX >> 8 * (sizeof(mpi_word) - abi.handle_bytes),
+        .comm_world = find_handle(abi.comm_world),
+        .comm_null = find_handle(abi.comm_null),
+        .request_null = find_handle(abi.request_null),
+        .no_op = find_handle(abi.no_op),
     };
     return library_is_open() ? 0 : -1;
 }
@@ -119,12 +119,12 @@ void library_add_session(mpi_word session)
 {
     KEEP_ERRNO;
     /* Each session has a thread level of its own, and two may be in use at once. */
-    int level = library.family.thread_multiple;
+    int level = library.abi.thread_multiple;
     if (session == SESSION_OF_MPI_INIT)
         ask.Query_thread(&level);
-    if (level == library.family.thread_multiple)
+    if (level == library.abi.thread_multiple)
         library.concurrent = true;
-    if (session == SESSION_OF_MPI_INIT || !chain_has_layer)
+    if (session == SESSION_OF_MPI_INIT || !next_symbol_has_layer)
         sessions_add(session);
 }
 
@@ -139,7 +139,7 @@ static bool find_world_group(mpi_word session, mpi_word *group)
 /* The first clause of "Open MPI v4.1.4, package: ..." or "MPICH Version:\t4.0.2\n...". */
 static void describe_version(char *out, size_t size)
 {
-    static char version[FAMILY_VERSION_BYTES];
+    static char version[ABI_VERSION_BYTES];
     int length = 0;
     ask.Get_library_version(version, &length);
     version[strcspn(version, ",\n")] = '\0';
@@ -164,7 +164,7 @@ void library_describe(struct segment_identity *identity)
         ask.Group_free(&world);
     }
     if (session == SESSION_OF_MPI_INIT)
-        ask.Comm_get_attr(library.comm_world, library.family.appnum_key, &appnum, &found);
+        ask.Comm_get_attr(library.comm_world, library.abi.appnum_key, &appnum, &found);
     sessions_return();
     identity->world_rank = (uint32_t)rank;
     identity->world_size = (uint32_t)size;
@@ -196,7 +196,7 @@ struct communicator library_communicator(mpi_word comm)
 void library_name(mpi_word comm, char name[SEGMENT_NAME_BYTES])
 {
     KEEP_ERRNO;
-    char whole[FAMILY_NAME_BYTES] = "";
+    char whole[ABI_NAME_BYTES] = "";
     int length = 0;
     ask.Comm_get_name(comm, whole, &length);
     memcpy(name, whole, SEGMENT_NAME_BYTES - 1);
@@ -243,5 +243,5 @@ bool library_error_is_in_status(int error)
 {
     KEEP_ERRNO;
     int class = 0;
-    return ask.Error_class(error, &class) == 0 && class == library.family.error_in_status;
+    return ask.Error_class(error, &class) == 0 && class == library.abi.error_in_status;
 }

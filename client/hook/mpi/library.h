@@ -10,7 +10,7 @@
 #include <pthread.h>
 
 struct library {
-    struct family family;
+    struct abi abi;
     mpi_word handle_mask;
     mpi_word comm_world;
     mpi_word comm_null;
@@ -61,12 +61,12 @@ HOT mpi_word library_handle(mpi_word argument)
 
 HOT mpi_word library_handle_at(const void *handles, size_t index)
 {
-    return family_handle_at(&library.family, handles, index);
+    return abi_handle_at(&library.abi, handles, index);
 }
 
 HOT uint64_t library_file_bytes(const void *status, uint64_t asked_bytes)
 {
-    uint64_t bytes = family_status_bytes(&library.family.status, status);
+    uint64_t bytes = abi_status_bytes(&library.abi.status, status);
     return bytes < asked_bytes ? bytes : asked_bytes;
 }
 

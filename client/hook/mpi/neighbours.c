@@ -4,13 +4,13 @@
 #include "client/hook/mpi/library.h"
 
 /* Few programs need these, so they are looked up at each use. Every MPI-3 library has them. */
-#define ASK(name, ...) ((int (*)(__VA_ARGS__))chain_symbol("PMPI_" #name))
+#define ASK(name, ...) ((int (*)(__VA_ARGS__))next_symbol_in_mpi("PMPI_" #name))
 
 static uint64_t find_nulls(const int *ranks, int count)
 {
     uint64_t nulls = 0;
     for (int i = 0; i < count && i < NEIGHBOURS_MARKED; i++)
-        nulls |= (uint64_t)(ranks[i] == library.family.proc_null) << i;
+        nulls |= (uint64_t)(ranks[i] == library.abi.proc_null) << i;
     return nulls;
 }
 
@@ -59,7 +59,7 @@ struct neighbours neighbours_ask(mpi_word comm)
     ASK(Topo_test, mpi_word, int *)(comm, &topology);
     if (topology < 0)
         return (struct neighbours){0};
-    if (topology == library.family.cartesian)
+    if (topology == library.abi.cartesian)
         return in_grid(comm);
-    return topology == library.family.graph ? in_graph(comm) : in_distributed_graph(comm);
+    return topology == library.abi.graph ? in_graph(comm) : in_distributed_graph(comm);
 }

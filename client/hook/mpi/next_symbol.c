@@ -15,9 +15,9 @@
 
 enum { CALLER_BITS = 9 };
 
-chain_function chain_next[CHAIN_ENTRIES][FUNCTION_COUNT];
-bool chain_has_layer;
-bool chain_is_relied_on;
+mpi_function next_symbols[ENTRY_POINTS][FUNCTION_COUNT];
+bool next_symbol_has_layer;
+bool next_symbol_is_relied_on;
 
 /* The only MPI outside the global scope, if that has none. Never closed. */
 static void *private_library;
@@ -27,10 +27,10 @@ static void *private_start;
 
 static void adopt_private_library(void)
 {
-    if (LOAD_ACQUIRE(private_library) || loaded_dlsym(RTLD_NEXT, PROVIDERS_MARK_OF_MPI))
+    if (LOAD_ACQUIRE(private_library) || loaded_dlsym(RTLD_NEXT, PROVIDERS_MPI_MARKER))
         return;
     void *library = providers_open_sole(PROVIDERS_DEFINING, "MPI_Init");
-    if (library && loaded_dlsym(library, PROVIDERS_MARK_OF_MPI))
+    if (library && loaded_dlsym(library, PROVIDERS_MPI_MARKER))
         STORE_RELEASE(private_library, library);
     else if (library)
         dlclose(library);
@@ -51,29 +51,29 @@ static void *look_past_us(void *scope, const char *name)
     return loaded_dlsym(scope, alias.text);
 }
 
-void *chain_global_symbol(const char *name)
+void *next_symbol_global(const char *name)
 {
     return look_past_us(RTLD_NEXT, name);
 }
 
-void *chain_symbol(const char *name)
+void *next_symbol_in_mpi(const char *name)
 {
-    void *address = chain_global_symbol(name);
+    void *address = next_symbol_global(name);
     void *library = LOAD_ACQUIRE(private_library);
     return !address && library ? look_past_us(library, name) : address;
 }
 
 static int absent(void)
 {
-    return CHAIN_ERROR_NO_MPI;
+    return NEXT_SYMBOL_NO_MPI;
 }
 
-static struct symbol_name symbol_name(enum chain_entry entry, uint32_t function)
+static struct symbol_name symbol_name(enum entry_point entry, uint32_t function)
 {
-    static const char *const affixes[CHAIN_ENTRIES][2] = {
-        [CHAIN_MPI] = {"MPI", ""},         [CHAIN_PMPI] = {"PMPI", ""},
-        [CHAIN_MPI_LARGE] = {"MPI", "_c"}, [CHAIN_PMPI_LARGE] = {"PMPI", "_c"},
-        [CHAIN_MPIX] = {"MPIX", ""},       [CHAIN_PMPIX] = {"PMPIX", ""},
+    static const char *const affixes[ENTRY_POINTS][2] = {
+        [ENTRY_MPI] = {"MPI", ""},         [ENTRY_PMPI] = {"PMPI", ""},
+        [ENTRY_MPI_LARGE] = {"MPI", "_c"}, [ENTRY_PMPI_LARGE] = {"PMPI", "_c"},
+        [ENTRY_MPIX] = {"MPIX", ""},       [ENTRY_PMPIX] = {"PMPIX", ""},
     };
     struct symbol_name name;
     char *end = stpcpy(name.text, affixes[entry][0]);
@@ -97,13 +97,13 @@ static void *callers_symbol(const void *caller, const char *name)
     void *address = providers_seen_from(caller, name);
     if (!address || providers_precedes_us(address))
         address = sole_symbol(PROVIDERS_IMPORTING, name);
-    return address || chain_has_layer ? address : sole_symbol(PROVIDERS_DEFINING, name);
+    return address || next_symbol_has_layer ? address : sole_symbol(PROVIDERS_DEFINING, name);
 }
 
 struct callers_next {
     const void *caller;
-    const chain_function *place;
-    chain_function next;
+    const mpi_function *place;
+    mpi_function next;
     uint64_t unloads;
 };
 
@@ -124,17 +124,17 @@ static int exchange(struct dl_phdr_info *loaded, size_t size, void *context)
     return 1;
 }
 
-chain_function chain_recall(const chain_function *place, const void *caller)
+mpi_function next_symbol_recall(const mpi_function *place, const void *caller)
 {
     struct callers_next found = {.caller = caller, .place = place};
     dl_iterate_phdr(exchange, &found);
     return found.next;
 }
 
-chain_function chain_find_by_caller(const chain_function *place, const void *caller,
-                                    const char *name)
+mpi_function next_symbol_find_by_caller(const mpi_function *place, const void *caller,
+                                        const char *name)
 {
-    struct callers_next found = {caller, place, (chain_function)callers_symbol(caller, name), 0};
+    struct callers_next found = {caller, place, (mpi_function)callers_symbol(caller, name), 0};
     if (found.next)
         dl_iterate_phdr(exchange, &found);
     return found.next;
@@ -145,45 +145,45 @@ chain_function chain_find_by_caller(const chain_function *place, const void *cal
 static bool started_another(void)
 {
     const void *start = LOAD_RELAXED(private_start);
-    return start && !providers_is_ours(start) && start != chain_symbol("MPI_Init");
+    return start && !providers_is_ours(start) && start != next_symbol_in_mpi("MPI_Init");
 }
 
-static void *entry_symbol(enum chain_entry entry, const char *name)
+static void *entry_symbol(enum entry_point entry, const char *name)
 {
-    return chain_leads_to_layer(entry) ? chain_global_symbol(name) : chain_symbol(name);
+    return next_symbol_is_layer(entry) ? next_symbol_global(name) : next_symbol_in_mpi(name);
 }
 
-static COLD chain_function resolve(enum chain_entry entry, enum function_id function,
-                                   const void *caller)
+static COLD mpi_function resolve(enum entry_point entry, enum function_id function,
+                                 const void *caller)
 {
     KEEP_ERRNO;
-    chain_function *place = &chain_next[entry][function];
-    chain_function next = chain_recall(place, caller);
+    mpi_function *place = &next_symbols[entry][function];
+    mpi_function next = next_symbol_recall(place, caller);
     if (next)
         return next;
     const bool starts = function == FUNCTION_Init || function == FUNCTION_Init_thread ||
                         function == FUNCTION_Session_init;
-    if (starts && !providers_seen_from(caller, PROVIDERS_MARK_OF_MPI))
-        STORE_RELAXED(chain_is_relied_on, true);
-    if (starts && entry == CHAIN_MPI)
+    if (starts && !providers_seen_from(caller, PROVIDERS_MPI_MARKER))
+        STORE_RELAXED(next_symbol_is_relied_on, true);
+    if (starts && entry == ENTRY_MPI)
         STORE_RELAXED(private_start,
-                      chain_global_symbol("MPI_Init") ? NULL : callers_symbol(caller, "MPI_Init"));
+                      next_symbol_global("MPI_Init") ? NULL : callers_symbol(caller, "MPI_Init"));
     adopt_private_library();
     const struct symbol_name name = symbol_name(entry, function);
     const bool by_caller = started_another();
-    if (by_caller && (next = chain_find_by_caller(place, caller, name.text)))
+    if (by_caller && (next = next_symbol_find_by_caller(place, caller, name.text)))
         return next;
-    next = (chain_function)entry_symbol(entry, name.text);
+    next = (mpi_function)entry_symbol(entry, name.text);
     if (!next)
-        next = chain_find_by_caller(place, caller, name.text);
+        next = next_symbol_find_by_caller(place, caller, name.text);
     else if (!by_caller)
         STORE_RELAXED(*place, next);
-    return next ? next : (chain_function)absent;
+    return next ? next : (mpi_function)absent;
 }
 
-chain_function chain_find(enum chain_entry entry, enum function_id function, const void *caller)
+mpi_function next_symbol_find(enum entry_point entry, enum function_id function, const void *caller)
 {
-    chain_function next = LOAD_RELAXED(chain_next[entry][function]);
+    mpi_function next = LOAD_RELAXED(next_symbols[entry][function]);
     return next ? next : resolve(entry, function, caller);
 }
 
@@ -194,46 +194,46 @@ static bool is_found_on_first_use(uint32_t function)
            function_class(function) == CLASS_MANAGEMENT;
 }
 
-static bool is_in(const struct module *module, const void *address)
+static bool is_in(const struct elf_module *module, const void *address)
 {
-    return module_holds(&module->loaded, (uintptr_t)address);
+    return elf_holds(&module->loaded, (uintptr_t)address);
 }
 
 /* A layer must define every function that takes a handle, and may find its MPI only as it runs. A
  * tool can look the same, unless the program was linked to the MPI itself. Taken for a layer, it
  * loses nothing: its calls of PMPI_x are counted. */
-static bool is_behind_layer(const struct module *mpi)
+static bool is_behind_layer(const struct elf_module *mpi)
 {
-    const void *start = chain_symbol("MPI_Init");
+    const void *start = next_symbol_in_mpi("MPI_Init");
     const bool is_direct =
-        is_in(mpi, chain_symbol("MPI_Comm_rank")) &&
-        (is_in(mpi, start) || is_in(mpi, providers_seen_from(start, PROVIDERS_MARK_OF_MPI)));
+        is_in(mpi, next_symbol_in_mpi("MPI_Comm_rank")) &&
+        (is_in(mpi, start) || is_in(mpi, providers_seen_from(start, PROVIDERS_MPI_MARKER)));
     return !is_direct && !is_in(mpi, providers_linked_to_program("MPI_Comm_rank"));
 }
 
-bool chain_find_mpi(struct module *mpi)
+bool next_symbol_find_mpi(struct elf_module *mpi)
 {
     adopt_private_library();
-    if (providers_count(PROVIDERS_MARK_OF_MPI) != 1 || started_another())
+    if (providers_count(PROVIDERS_MPI_MARKER) != 1 || started_another())
         return false;
-    *mpi = loaded_at(chain_symbol(PROVIDERS_MARK_OF_MPI));
-    if (!is_in(mpi, chain_symbol("PMPI_Comm_rank")))
+    *mpi = loaded_at(next_symbol_in_mpi(PROVIDERS_MPI_MARKER));
+    if (!is_in(mpi, next_symbol_in_mpi("PMPI_Comm_rank")))
         return false;
-    chain_has_layer = is_behind_layer(mpi);
+    next_symbol_has_layer = is_behind_layer(mpi);
     return true;
 }
 
-int chain_bind(void)
+int next_symbol_bind(void)
 {
-    struct module mpi;
-    if (!chain_find_mpi(&mpi))
+    struct elf_module mpi;
+    if (!next_symbol_find_mpi(&mpi))
         return -1;
-    for (enum chain_entry entry = 0; entry <= CHAIN_PMPI; entry++) {
+    for (enum entry_point entry = 0; entry <= ENTRY_PMPI; entry++) {
         for (uint32_t function = FUNCTION_NONE + 1; function < FUNCTION_COUNT; function++) {
-            if (is_found_on_first_use(function) || chain_leads_to_layer(entry))
+            if (is_found_on_first_use(function) || next_symbol_is_layer(entry))
                 continue;
-            chain_function next = (chain_function)chain_symbol(symbol_name(entry, function).text);
-            STORE_RELAXED(chain_next[entry][function], next ? next : (chain_function)absent);
+            mpi_function next = (mpi_function)next_symbol_in_mpi(symbol_name(entry, function).text);
+            STORE_RELAXED(next_symbols[entry][function], next ? next : (mpi_function)absent);
         }
     }
     return 0;

@@ -8,55 +8,56 @@
 #include <stdbool.h>
 
 /* MPI_x and PMPI_x each lead to the next definition of their own name, so other tools still run. */
-enum chain_entry {
-    CHAIN_MPI,
-    CHAIN_PMPI,
-    CHAIN_MPI_LARGE,
-    CHAIN_PMPI_LARGE,
-    CHAIN_MPIX,
-    CHAIN_PMPIX,
-    CHAIN_ENTRIES,
+enum entry_point {
+    ENTRY_MPI,
+    ENTRY_PMPI,
+    ENTRY_MPI_LARGE,
+    ENTRY_PMPI_LARGE,
+    ENTRY_MPIX,
+    ENTRY_PMPIX,
+    ENTRY_POINTS,
 };
 
 /* MPI_ERR_OTHER differs between libraries, and where this is needed there is none to ask. */
-enum { CHAIN_ERROR_NO_MPI = 16 };
+enum { NEXT_SYMBOL_NO_MPI = 16 };
 
-typedef void (*chain_function)(void);
+typedef void (*mpi_function)(void);
 
-/* Once chain_bind has succeeded, it has CHAIN_MPI and CHAIN_PMPI of every function but the rare
- * ones and the classes FILE and MANAGEMENT. Those wrappers use chain_find, as
- * does an entry that leads to a layer. */
-extern INTERNAL chain_function chain_next[CHAIN_ENTRIES][FUNCTION_COUNT];
+/* Once next_symbol_bind has succeeded, it has ENTRY_MPI and ENTRY_PMPI of every function but the
+ * rare ones and the classes FILE and MANAGEMENT. Those wrappers use next_symbol_find, as does an
+ * entry that leads to a layer. */
+extern INTERNAL mpi_function next_symbols[ENTRY_POINTS][FUNCTION_COUNT];
 
-extern INTERNAL bool chain_has_layer;
+extern INTERNAL bool next_symbol_has_layer;
 
 /* MPI was started by a module that is not linked to it. If the MPI is private, that module found
  * the function among our symbols, and will look for the others there. Atomic. */
-extern INTERNAL bool chain_is_relied_on;
+extern INTERNAL bool next_symbol_is_relied_on;
 
 /* Whether an entry leads to a translation layer, whose handles are not those of the MPI. Nothing
  * may be made of such a call's arguments. What the layer makes of it comes back by a PMPI entry. */
-HOT bool chain_leads_to_layer(enum chain_entry entry)
+HOT bool next_symbol_is_layer(enum entry_point entry)
 {
-    return (entry == CHAIN_MPI || entry == CHAIN_MPI_LARGE || entry == CHAIN_MPIX) &&
-           UNLIKELY(chain_has_layer);
+    return (entry == ENTRY_MPI || entry == ENTRY_MPI_LARGE || entry == ENTRY_MPIX) &&
+           UNLIKELY(next_symbol_has_layer);
 }
 
 /* Never NULL: with no definition to be found, the function returns an error code. */
-chain_function chain_find(enum chain_entry entry, enum function_id function, const void *caller);
+mpi_function next_symbol_find(enum entry_point entry, enum function_id function,
+                              const void *caller);
 
 /* Both fail unless the process holds exactly one MPI library, and PMPI_x leads to it. */
-bool chain_find_mpi(struct module *mpi);
-int chain_bind(void);
+bool next_symbol_find_mpi(struct elf_module *mpi);
+int next_symbol_bind(void);
 
 /* Any symbol of that library, or NULL. */
-void *chain_symbol(const char *name);
+void *next_symbol_in_mpi(const char *name);
 
 /* The next definition in the global scope, or NULL. */
-void *chain_global_symbol(const char *name);
+void *next_symbol_global(const char *name);
 
 /* One that only the caller sees, or NULL. It can be recalled until any module is unloaded.
  * `place` is where one for all callers would be kept. */
-chain_function chain_find_by_caller(const chain_function *place, const void *caller,
-                                    const char *name);
-chain_function chain_recall(const chain_function *place, const void *caller);
+mpi_function next_symbol_find_by_caller(const mpi_function *place, const void *caller,
+                                        const char *name);
+mpi_function next_symbol_recall(const mpi_function *place, const void *caller);

@@ -20,13 +20,12 @@ struct search {
 static bool is_sought(struct search *search, const struct dl_phdr_info *loaded)
 {
     if (search->address)
-        return module_holds(loaded, search->address);
+        return elf_holds(loaded, search->address);
     if (loaded->dlpi_addr == (uintptr_t)&__ehdr_start)
         return false;
-    const struct module module = module_read(loaded);
-    const bool has_role = search->role == PROVIDERS_IMPORTING
-                              ? module_imports(&module, search->name)
-                              : module_find(&module, search->name);
+    const struct elf_module module = elf_read(loaded);
+    const bool has_role = search->role == PROVIDERS_IMPORTING ? elf_imports(&module, search->name)
+                                                              : elf_find(&module, search->name);
     return has_role && search->skip-- == 0;
 }
 
@@ -47,7 +46,7 @@ bool providers_is_ours(const void *address)
         .dlpi_addr = (uintptr_t)&__ehdr_start,
         .dlpi_phdr = (const void *)((const char *)&__ehdr_start + __ehdr_start.e_phoff),
         .dlpi_phnum = __ehdr_start.e_phnum};
-    return module_holds(&ours, (uintptr_t)address);
+    return elf_holds(&ours, (uintptr_t)address);
 }
 
 enum place { PLACE_UNKNOWN, PLACE_BEFORE_US, PLACE_FROM_US_ON };
@@ -57,7 +56,7 @@ static int find_place(struct dl_phdr_info *loaded, size_t size, void *address)
     (void)size;
     if (loaded->dlpi_addr == (uintptr_t)&__ehdr_start)
         return PLACE_FROM_US_ON;
-    return module_holds(loaded, (uintptr_t)address) ? PLACE_BEFORE_US : PLACE_UNKNOWN;
+    return elf_holds(loaded, (uintptr_t)address) ? PLACE_BEFORE_US : PLACE_UNKNOWN;
 }
 
 bool providers_precedes_us(const void *address)
@@ -86,17 +85,17 @@ void *providers_seen_from(const void *address, const char *name)
 static int read_first(struct dl_phdr_info *loaded, size_t size, void *module)
 {
     (void)size;
-    *(struct module *)module = module_read(loaded);
+    *(struct elf_module *)module = elf_read(loaded);
     return 1;
 }
 
 void *providers_linked_to_program(const char *name)
 {
-    struct module program = {0};
+    struct elf_module program = {0};
     dl_iterate_phdr(read_first, &program);
     void *address = NULL;
     const char *needed;
-    for (size_t i = 0; !address && (needed = module_dynamic_text(&program, DT_NEEDED, i)); i++)
+    for (size_t i = 0; !address && (needed = elf_dynamic_text(&program, DT_NEEDED, i)); i++)
         address = loaded_dlsym_in(needed, name);
     return providers_is_ours(address) ? NULL : address;
 }

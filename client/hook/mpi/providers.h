@@ -5,7 +5,7 @@
 #include "client/preload/loaded.h"
 
 /* Tools define much of MPI, as we do, but leave this one to it. */
-#define PROVIDERS_MARK_OF_MPI "PMPI_Get_library_version"
+#define PROVIDERS_MPI_MARKER "PMPI_Get_library_version"
 
 bool providers_is_ours(const void *address);
 

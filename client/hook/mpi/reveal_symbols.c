@@ -37,12 +37,11 @@ static int add_definitions(struct dl_phdr_info *loaded, size_t size, void *conte
         survey->is_past_hook = loaded->dlpi_addr == exports->hook.loaded.dlpi_addr;
         return 0;
     }
-    const struct module module = module_read(loaded);
+    const struct elf_module module = elf_read(loaded);
     for (uint32_t i = 0; i < exports->count; i++) {
         struct export *row = &exports->rows[i];
         const uint32_t index =
-            row->name_hash ? module_find_hashed(&module, exports_name(exports, i), row->name_hash)
-                           : 0;
+            row->name_hash ? elf_find_hashed(&module, exports_name(exports, i), row->name_hash) : 0;
         if (!index)
             continue;
         row->definitions++;
@@ -63,7 +62,7 @@ static void find_substitutes(struct exports *exports)
         if (name[0] != 'P' || !row->in_mpi || row->definitions != 1)
             continue;
         row->substitute = exports_wrapper(exports, i);
-        struct export *plain = &exports->rows[module_find(&exports->hook, name + 1)];
+        struct export *plain = &exports->rows[elf_find(&exports->hook, name + 1)];
         if (plain->in_mpi && theirs[plain->in_mpi].st_value == theirs[row->in_mpi].st_value &&
             ELF64_ST_TYPE(theirs[plain->in_mpi].st_info) == STT_FUNC)
             plain->substitute = row->substitute;
@@ -74,7 +73,7 @@ static bool is_wanted(const struct export *row, const char *name)
 {
     if (name[0] == 'm')
         return row->definitions > 0;
-    return row->in_mpi && (name[0] == 'P' || !chain_has_layer);
+    return row->in_mpi && (name[0] == 'P' || !next_symbol_has_layer);
 }
 
 /* Without us, the global scope would lack a private MPI's functions, and a module that is loaded
@@ -85,15 +84,15 @@ static bool is_in_the_way(const struct export *row, const char *name, bool may_h
     return may_hide && name[0] == 'M' && row->substitute && row->definitions == 1;
 }
 
-static bool unprotect_versions(const struct module *hook)
+static bool unprotect_versions(const struct elf_module *hook)
 {
     return hook->versions &&
-           module_unprotect(hook, hook->versions, hook->hash[1] * sizeof *hook->versions);
+           elf_unprotect(hook, hook->versions, hook->hash[1] * sizeof *hook->versions);
 }
 
-static void protect_versions(const struct module *hook)
+static void protect_versions(const struct elf_module *hook)
 {
-    module_protect(hook, hook->versions, hook->hash[1] * sizeof *hook->versions);
+    elf_protect(hook, hook->versions, hook->hash[1] * sizeof *hook->versions);
 }
 
 static bool set_versions(const struct exports *exports, bool may_hide)
@@ -116,17 +115,17 @@ static bool rebind(struct exports *exports)
     for (int i = 0; i < MOST_ATTEMPTS; i++) {
         exports->loads = loaded_counts().loads;
         /* A look-up waits for the loads that are under way. */
-        chain_symbol(PROVIDERS_MARK_OF_MPI);
+        next_symbol_in_mpi(PROVIDERS_MPI_MARKER);
         if (bypass_rebind(exports))
             return true;
     }
     return false;
 }
 
-static bool settle(void)
+static bool reveal(void)
 {
-    struct exports exports = {.hook = loaded_at(chain_next)};
-    if (!exports.hook.hash || !chain_find_mpi(&exports.mpi))
+    struct exports exports = {.hook = loaded_at(next_symbols)};
+    if (!exports.hook.hash || !next_symbol_find_mpi(&exports.mpi))
         return false;
     bypass_watch(&exports.mpi);
     exports.count = exports.hook.hash[1];
@@ -135,7 +134,7 @@ static bool settle(void)
     for (uint32_t i = 0; i < exports.count; i++) {
         const char *name = exports_name(&exports, i);
         if (exports.hook.symbols[i].st_shndx != SHN_UNDEF && exports_is_of_mpi(name))
-            exports.rows[i].name_hash = module_name_hash(name);
+            exports.rows[i].name_hash = elf_name_hash(name);
     }
     dl_iterate_phdr(add_definitions, &(struct survey){.exports = &exports});
     find_substitutes(&exports);
@@ -143,7 +142,7 @@ static bool settle(void)
         exports.rows[i].is_wanted = is_wanted(&exports.rows[i], exports_name(&exports, i));
 
     const bool may_hide =
-        !chain_global_symbol(PROVIDERS_MARK_OF_MPI) && !LOAD_RELAXED(chain_is_relied_on);
+        !next_symbol_global(PROVIDERS_MPI_MARKER) && !LOAD_RELAXED(next_symbol_is_relied_on);
     const bool redirected = bypass_redirect(&exports);
     set_versions(&exports, false);
     if (rebind(&exports) && redirected && may_hide)
@@ -152,32 +151,32 @@ static bool settle(void)
     return true;
 }
 
-void surplus_withdraw(void)
+void reveal_symbols(void)
 {
     KEEP_ERRNO;
     /* Two threads may each begin a session, and one would protect the page under the other. */
     static bool taken;
     if (!__atomic_exchange_n(&taken, true, __ATOMIC_ACQUIRE))
-        STORE_RELEASE(taken, settings_are_disabled() || settle());
+        STORE_RELEASE(taken, settings_are_disabled() || reveal());
 }
 
 /* If MPI is loaded later, this may be the first that we hear of it. */
 static void reveal_session_init(void)
 {
     static const char name[] = "PMPI_Session_init";
-    const struct module hook = loaded_at(chain_next);
+    const struct elf_module hook = loaded_at(next_symbols);
     if (!hook.hash || !unprotect_versions(&hook))
         return;
-    hook.versions[module_find(&hook, name)] = VERSION_VISIBLE;
-    hook.versions[module_find(&hook, name + 1)] = VERSION_VISIBLE;
+    hook.versions[elf_find(&hook, name)] = VERSION_VISIBLE;
+    hook.versions[elf_find(&hook, name + 1)] = VERSION_VISIBLE;
     protect_versions(&hook);
 }
 
-static __attribute__((constructor)) void withdraw_at_load(void)
+static __attribute__((constructor)) void reveal_at_load(void)
 {
     KEEP_ERRNO;
     if (PMPI_Get_library_version)
-        surplus_withdraw();
+        reveal_symbols();
     else if (providers_count("MPI_Init") == 0)
         reveal_session_init();
 }

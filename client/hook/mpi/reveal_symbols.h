@@ -5,4 +5,4 @@
 
 /* Leaves only the surplus hidden, once the process holds its MPI. It acts once, and at load if the
  * program is linked to one. */
-void surplus_withdraw(void);
+void reveal_symbols(void);

@@ -10,29 +10,29 @@ struct status_setters {
     int (*cancelled)(void *status, int flag);
 };
 
-struct status_sample {
-    _Alignas(mpi_word) uint32_t fields[FAMILY_STATUS_WORDS * sizeof(mpi_word) / sizeof(uint32_t)];
+struct status_probe {
+    _Alignas(mpi_word) uint32_t fields[ABI_STATUS_WORDS * sizeof(mpi_word) / sizeof(uint32_t)];
 };
 
-static inline struct status_sample status_sample(struct status_setters set, uint64_t bytes,
-                                                 bool cancelled)
+static inline struct status_probe status_probe(struct status_setters set, uint64_t bytes,
+                                               bool cancelled)
 {
-    struct status_sample sample = {0};
-    set.length(&sample, FAMILY_STANDARD_BYTE, (int64_t)bytes);
+    struct status_probe sample = {0};
+    set.length(&sample, ABI_STANDARD_BYTE, (int64_t)bytes);
     set.cancelled(&sample, cancelled);
     return sample;
 }
 
 /* False if no layout that we can describe explains what the library wrote. */
-static inline bool status_layout_learn(struct family_status *layout, struct status_setters set)
+static inline bool status_layout_learn(struct abi_status *layout, struct status_setters set)
 {
     enum { LOW = 0x12345678, HIGH = 5 };
     const uint64_t bytes = (uint64_t)HIGH << 32 | LOW;
-    const struct status_sample full = status_sample(set, bytes, false);
-    const struct status_sample cancelled = status_sample(set, 0, true);
+    const struct status_probe full = status_probe(set, bytes, false);
+    const struct status_probe cancelled = status_probe(set, 0, true);
     for (unsigned at = 0; at < layout->size; at += sizeof(uint32_t)) {
-        const uint32_t field = family_status_field(&full, (uint8_t)at);
-        const uint32_t mark = family_status_field(&cancelled, (uint8_t)at);
+        const uint32_t field = abi_status_field(&full, (uint8_t)at);
+        const uint32_t mark = abi_status_field(&cancelled, (uint8_t)at);
         if (field == LOW)
             layout->length_low_at = (uint8_t)at;
         if (field == HIGH || field == HIGH << 1) {
@@ -44,8 +44,7 @@ static inline bool status_layout_learn(struct family_status *layout, struct stat
             layout->cancelled_mask = mark;
         }
     }
-    const struct family learnt = {.status = *layout};
-    const struct status_sample both = status_sample(set, bytes, true);
-    return family_received_bytes(&learnt, &full) == bytes &&
-           family_received_bytes(&learnt, &both) == 0;
+    const struct abi learnt = {.status = *layout};
+    const struct status_probe both = status_probe(set, bytes, true);
+    return abi_received_bytes(&learnt, &full) == bytes && abi_received_bytes(&learnt, &both) == 0;
 }

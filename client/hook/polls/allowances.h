@@ -18,14 +18,14 @@ enum {
 };
 
 /* For the poll in progress. */
-static inline uint64_t bindings_allowance_ns(union segment_site site, uint64_t requests)
+static inline uint64_t allowances_poll_ns(union segment_site site, uint64_t requests)
 {
-    if (labels_is_mpi4py(site.module))
+    if (names_is_mpi4py(site.module))
         return PYTHON_POLL_NS + requests * PYTHON_REQUEST_NS;
     const uint64_t ours =
-        UNSEEN_POLL_NS + (requests <= PARTIES_MOST_REQUESTS ? requests * PARTY_REQUEST_NS : 0);
+        UNSEEN_POLL_NS + (requests <= REQUEST_PEERS_MOST ? requests * PARTY_REQUEST_NS : 0);
     if (!fortran_note.caller)
         return ours;
-    const bool converts = library.family.handle_bytes != sizeof(uint32_t);
+    const bool converts = library.abi.handle_bytes != sizeof(uint32_t);
     return ours + FORTRAN_POLL_NS + (converts ? requests * FORTRAN_REQUEST_NS : 0);
 }

@@ -3,13 +3,13 @@
 #include "common/scale.h"
 
 enum {
-    RUN_LEAST = 48,
-    RUN_SPREAD = 64,
-    REMEMBERED_RUNS = 64,
+    BATCH_LEAST = 48,
+    BATCH_SPREAD = 64,
+    REMEMBERED_BATCHES = 64,
     REMEMBERED_STREAKS = 32,
     QUICK_NS = 400, /* from one poll to the next */
     TIGHT_NS = 100,
-    TIGHT_RUN_FACTOR = 3,
+    TIGHT_BATCH_FACTOR = 3,
     PACE_POLLS = 32768,
     LONG_NS = 100000, /* for a run or a sample. A virtual machine's interrupts take up to half. */
     TIME_PER_HIDDEN = 100,
@@ -20,7 +20,7 @@ enum {
 
 /* All polls are timed until so much has passed, since `from`, that the hidden time is negligible.
  */
-static void outweigh(struct polls *polls, uint64_t from, uint64_t hidden_ticks)
+static void time_every_poll(struct polls *polls, uint64_t from, uint64_t hidden_ticks)
 {
     const uint64_t limit = EXACT_LIMIT_MS * timebase.ticks_per_ms;
     const uint64_t until =
@@ -29,12 +29,12 @@ static void outweigh(struct polls *polls, uint64_t from, uint64_t hidden_ticks)
         polls->exact_until_ticks = until;
 }
 
-static COLD void doubt_run(struct polls *polls, uint64_t now)
+static COLD void note_long_batch(struct polls *polls, uint64_t now)
 {
     const uint64_t credit = CREDIT_MS * timebase.ticks_per_ms;
     const uint64_t paid = polls->exact_until_ticks;
     polls->tight = false;
-    outweigh(polls, paid + credit < now ? now - credit : paid, now - polls->read_ticks);
+    time_every_poll(polls, paid + credit < now ? now - credit : paid, now - polls->read_ticks);
 }
 
 bool polls_ran_long(const struct polls *polls, uint64_t now)
@@ -45,8 +45,8 @@ bool polls_ran_long(const struct polls *polls, uint64_t now)
 static bool was_brief_spin(struct polls *polls, uint64_t start_ticks)
 {
     int64_t emptiness;
-    if (!streak_weigh_brief(&polls->streak, start_ticks, timebase.read_ticks, timebase.ticks_per_ms,
-                            &emptiness))
+    if (!spin_weigh_brief(&polls->streak, start_ticks, timebase.read_ticks, timebase.ticks_per_ms,
+                          &emptiness))
         return false;
     polls->emptiness += emptiness - polls->emptiness / REMEMBERED_STREAKS;
     return polls->emptiness >= 0;
@@ -54,14 +54,14 @@ static bool was_brief_spin(struct polls *polls, uint64_t start_ticks)
 
 /* Time off the CPU hides no long poll. It fell inside the polls as often as any other time does,
  * so their share of it is returned. A spin has all of it already. */
-static COLD uint64_t excuse_run(struct polls *polls, uint64_t now, uint64_t lost_ticks)
+static COLD uint64_t exclude_lost_time(struct polls *polls, uint64_t now, uint64_t lost_ticks)
 {
     const uint64_t span = now - polls->read_ticks, lost = min_u64(lost_ticks, span);
-    struct streak *streak = &polls->streak;
+    struct poll_streak *streak = &polls->streak;
     polls->read_ticks += lost;
     if (was_brief_spin(polls, now - lost)) {
         streak->spinning = true;
-        streak->excused_ticks += lost;
+        streak->excluded_ticks += lost;
     }
     if (streak->spinning || !polls->recent_ticks)
         return 0;
@@ -69,27 +69,27 @@ static COLD uint64_t excuse_run(struct polls *polls, uint64_t now, uint64_t lost
     return min_u64(inside, lost);
 }
 
-static void remember_run(struct polls *polls, uint64_t span_ticks, uint64_t inside_ticks)
+static void remember_batch(struct polls *polls, uint64_t span_ticks, uint64_t inside_ticks)
 {
-    polls->recent_ticks += span_ticks - polls->recent_ticks / REMEMBERED_RUNS;
-    polls->recent_inside_ticks += inside_ticks - polls->recent_inside_ticks / REMEMBERED_RUNS;
+    polls->recent_ticks += span_ticks - polls->recent_ticks / REMEMBERED_BATCHES;
+    polls->recent_inside_ticks += inside_ticks - polls->recent_inside_ticks / REMEMBERED_BATCHES;
 }
 
 static void close_grant(struct polls *polls, uint64_t now)
 {
     const uint32_t untimed = polls_untimed(polls);
     if (polls_ran_long(polls, now))
-        doubt_run(polls, now);
+        note_long_batch(polls, now);
     polls->granted = polls->untimed_left = 0;
-    polls->sampling = false;
-    polls->run_left -= untimed;
-    polls->unsampled += untimed;
+    polls->extrapolating = false;
+    polls->batch_left -= untimed;
+    polls->unestimated += untimed;
 }
 
 /* Seldom, or the phases of a loop would choose their own samples. */
 static void judge_pace(struct polls *polls, uint64_t now)
 {
-    polls->paced += polls->unsampled;
+    polls->paced += polls->unestimated;
     if (polls->paced < PACE_POLLS)
         return;
     polls->tight = now - polls->paced_ticks < timebase_ticks((uint64_t)polls->paced * TIGHT_NS);
@@ -97,93 +97,93 @@ static void judge_pace(struct polls *polls, uint64_t now)
     polls->paced = 0;
 }
 
-static uint64_t run_factor(const struct polls *polls)
+static uint64_t batch_factor(const struct polls *polls)
 {
-    return polls->tight ? TIGHT_RUN_FACTOR : 1;
+    return polls->tight ? TIGHT_BATCH_FACTOR : 1;
 }
 
 /* A fixed length could fall in step with the program's loop, or the library's. */
-static uint32_t draw_run(struct polls *polls)
+static uint32_t draw_batch(struct polls *polls)
 {
     polls->random = polls->random * UINT64_C(6364136223846793005) + 1;
-    const uint64_t length = ((uint64_t)RUN_LEAST << 32) + (polls->random >> 32) * RUN_SPREAD;
-    return (uint32_t)(length * run_factor(polls) >> 32);
+    const uint64_t length = ((uint64_t)BATCH_LEAST << 32) + (polls->random >> 32) * BATCH_SPREAD;
+    return (uint32_t)(length * batch_factor(polls) >> 32);
 }
 
 /* The others are left from earlier streaks. */
-static uint32_t unsampled_in_streak(const struct polls *polls)
+static uint32_t unestimated_in_streak(const struct polls *polls)
 {
     const uint32_t untimed = polls->streak.polls.untimed;
-    return untimed < polls->unsampled ? untimed : polls->unsampled;
+    return untimed < polls->unestimated ? untimed : polls->unestimated;
 }
 
 /* Returns what has yet to be counted of it, up to the poll that ends it. */
 static uint64_t end_brief_spin(struct polls *polls, uint64_t start_ticks)
 {
-    struct streak *streak = &polls->streak;
+    struct poll_streak *streak = &polls->streak;
     const uint64_t span = start_ticks - streak->began_ticks;
     const uint64_t counted =
         streak->polls.timed_ticks + streak->polls.untimed_ticks + polls->overstated_ticks;
     polls->overstated_ticks = saturating_between(span, counted);
-    polls->paced += unsampled_in_streak(polls);
-    polls->unsampled -= unsampled_in_streak(polls);
-    streak_break(streak);
+    polls->paced += unestimated_in_streak(polls);
+    polls->unestimated -= unestimated_in_streak(polls);
+    spin_reset(streak);
     return saturating_between(counted, span);
 }
 
 /* The untimed polls did not pay for the reading of the clock that lies within the sample. */
-static uint64_t stand_for_run(struct polls *polls, uint64_t sample_ticks)
+static uint64_t extrapolate_batch(struct polls *polls, uint64_t timed_ticks)
 {
-    const uint64_t each = saturating_between(timebase.read_ticks, sample_ticks);
-    const uint64_t ticks = polls->unsampled * each;
-    polls->streak.polls.untimed_ticks += unsampled_in_streak(polls) * each;
+    const uint64_t each = saturating_between(timebase.read_ticks, timed_ticks);
+    const uint64_t ticks = polls->unestimated * each;
+    polls->streak.polls.untimed_ticks += unestimated_in_streak(polls) * each;
     judge_pace(polls, polls->read_ticks);
-    polls->unsampled = 0;
-    polls->run_left = draw_run(polls);
+    polls->unestimated = 0;
+    polls->batch_left = draw_batch(polls);
     return ticks;
 }
 
 uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ticks, bool failed,
                       uint64_t lost_ticks)
 {
-    const bool sample = polls->sampling;
+    const bool representative = polls->extrapolating;
     const uint32_t untimed = polls_untimed(polls);
-    struct streak *streak = &polls->streak;
+    struct poll_streak *streak = &polls->streak;
     /* Our own steps, reckoned in readings of the clock, may well outweigh a poll. */
-    polls_excuse(polls, untimed + 2);
+    polls_exclude(polls, untimed + 2);
     streak->polls.untimed += streak->began_ticks ? untimed : 0;
     const uint64_t lost_inside = lost_ticks && polls_ran_long(polls, start_ticks)
-                                     ? excuse_run(polls, start_ticks, lost_ticks)
+                                     ? exclude_lost_time(polls, start_ticks, lost_ticks)
                                      : 0;
-    if (sample || polls->granted)
+    if (representative || polls->granted)
         close_grant(polls, start_ticks);
     uint64_t ticks = end_ticks - start_ticks, waited = 0;
     if (failed)
-        streak_note_failure(streak, ticks);
+        spin_note_failure(streak, ticks);
     else if (was_brief_spin(polls, start_ticks))
         waited = end_brief_spin(polls, start_ticks);
-    if (sample && ticks * run_factor(polls) < timebase_ticks(LONG_NS))
-        ticks += stand_for_run(polls, ticks);
+    if (representative && ticks * batch_factor(polls) < timebase_ticks(LONG_NS))
+        ticks += extrapolate_batch(polls, ticks);
     if (end_ticks - polls->read_ticks < timebase_ticks(LONG_NS))
-        remember_run(polls, end_ticks - polls->read_ticks, ticks);
+        remember_batch(polls, end_ticks - polls->read_ticks, ticks);
     ticks += lost_inside;
 
     if (failed && polls->unbroken && end_ticks >= polls->exact_until_ticks &&
         end_ticks - polls->read_ticks < (untimed + 1) * timebase_ticks(QUICK_NS)) {
-        polls->sampling = true;
-        polls->granted = polls->untimed_left = polls->run_left;
+        polls->extrapolating = true;
+        polls->granted = polls->untimed_left = polls->batch_left;
     }
     polls->unbroken = failed;
     polls->read_ticks = end_ticks;
     return ticks + waited +
-           streak_poll(streak, start_ticks, end_ticks, ticks, failed, timebase.ticks_per_ms);
+           spin_add_poll(streak, start_ticks, end_ticks, ticks, failed, timebase.ticks_per_ms);
 }
 
 void polls_break(struct polls *polls, uint64_t ticks)
 {
     close_grant(polls, ticks);
     polls->unbroken = false;
-    streak_break(&polls->streak);
+    spin_reset(&polls->streak);
 }
 
 void polls_approach(struct polls *polls, uint64_t ticks, uint64_t edge_ticks)
@@ -196,5 +196,5 @@ void polls_approach(struct polls *polls, uint64_t ticks, uint64_t edge_ticks)
 void polls_expect(struct polls *polls, uint64_t ticks, uint64_t bytes)
 {
     const uint64_t ns = bytes < UINT32_MAX ? bytes * COPY_NS_PER_BYTE : UINT32_MAX;
-    outweigh(polls, ticks, timebase_ticks(ns));
+    time_every_poll(polls, ticks, timebase_ticks(ns));
 }

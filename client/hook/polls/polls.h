@@ -19,10 +19,10 @@ enum { POLLS_LONG_WAY_READINGS = 1, POLLS_IDLE_READINGS = 4 };
 struct polls {
     uint32_t untimed_left; /* of those granted at the last reading of the clock */
     uint32_t granted;
-    bool unbroken; /* the last call was a poll that failed */
-    bool sampling; /* the poll after the granted ones is the sample */
-    uint32_t run_left;
-    uint32_t unsampled; /* untimed polls that no sample has stood for yet */
+    bool unbroken;      /* the last call was a poll that failed */
+    bool extrapolating; /* the poll after the granted ones is the sample */
+    uint32_t batch_left;
+    uint32_t unestimated; /* untimed polls that no sample has stood for yet */
     uint64_t random;
     uint64_t read_ticks; /* the end of the last timed poll */
     uint64_t exact_until_ticks;
@@ -33,7 +33,7 @@ struct polls {
     bool tight;                /* they come so fast that runs are longer */
     uint64_t overstated_ticks; /* by samples in brief spins, to come out of the next ones */
     int64_t emptiness;         /* of the brief streaks, fading with each */
-    struct streak streak;
+    struct poll_streak streak;
 };
 
 /* Before a poll. If it goes untimed and fails, that is all there is to do. */
@@ -52,15 +52,15 @@ HOT uint32_t polls_untimed(const struct polls *polls)
 }
 
 /* An untimed poll found something, so the clock was read after it. Its start is its end. */
-HOT void polls_cut_short(struct polls *polls)
+HOT void polls_end_batch(struct polls *polls)
 {
-    polls->sampling = false;
+    polls->extrapolating = false;
 }
 
 /* Those steps are not the program's work. */
-HOT void polls_excuse(struct polls *polls, uint64_t readings)
+HOT void polls_exclude(struct polls *polls, uint64_t readings)
 {
-    polls->streak.excused_ticks += readings * timebase.read_ticks;
+    polls->streak.excluded_ticks += readings * timebase.read_ticks;
 }
 
 /* Whether the untimed polls since the clock was last read have taken suspiciously long. */

@@ -4,10 +4,10 @@
 
 #include <sys/resource.h>
 
-uint64_t cpu_watch_read(struct cpu_watch *watch, uint64_t since_ticks)
+uint64_t preemption_read(struct preemption *watch, uint64_t since_ticks)
 {
     KEEP_ERRNO;
-    const struct cpu_watch last = *watch;
+    const struct preemption last = *watch;
     struct rusage usage;
     watch->read_ticks = timebase_now();
     if (getrusage(RUSAGE_THREAD, &usage) != 0)

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-struct cpu_watch {
+struct preemption {
     uint64_t read_ticks;
     uint64_t cpu_ns;
     long sleeps;
@@ -11,4 +11,4 @@ struct cpu_watch {
 
 /* Returns the ticks that the calling thread has lost since the last reading. That is 0 if it has
  * also slept meanwhile, or if the reading was before `since_ticks`. */
-uint64_t cpu_watch_read(struct cpu_watch *watch, uint64_t since_ticks);
+uint64_t preemption_read(struct preemption *watch, uint64_t since_ticks);

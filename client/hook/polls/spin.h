@@ -16,8 +16,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { STREAK_STRETCH_MS = 1, STREAK_PATIENCE_MS = 100, STREAK_SPAN_PER_INSIDE = 3 };
-enum { STREAK_FEWEST_POLLS = 4, STREAK_WHOLE_SHARE = 1 << 20 };
+enum { SPIN_STRETCH_MS = 1, SPIN_LONGEST_STRETCH_MS = 100, SPIN_SPAN_PER_INSIDE = 3 };
+enum { SPIN_FEWEST_POLLS = 4, SPIN_WHOLE_SHARE = 1 << 20 };
 
 /* The polls of a streak. Of the timed, only those that failed. */
 struct streak_polls {
@@ -28,21 +28,21 @@ struct streak_polls {
     uint64_t least_ticks;
 };
 
-struct streak {
+struct poll_streak {
     uint64_t began_ticks; /* 0 outside a streak */
     uint64_t start_ticks; /* of the stretch not yet judged */
     uint64_t inside_ticks;
-    uint64_t excused_ticks; /* in which the program could not have worked */
+    uint64_t excluded_ticks; /* in which the program could not have worked */
     struct streak_polls polls;
     bool spinning;
 };
 
-HOT void streak_break(struct streak *streak)
+HOT void spin_reset(struct poll_streak *streak)
 {
-    *streak = (struct streak){0};
+    *streak = (struct poll_streak){0};
 }
 
-HOT void streak_note_failure(struct streak *streak, uint64_t ticks)
+HOT void spin_note_failure(struct poll_streak *streak, uint64_t ticks)
 {
     struct streak_polls *polls = &streak->polls;
     if (!polls->timed++ || ticks < polls->least_ticks)
@@ -51,60 +51,60 @@ HOT void streak_note_failure(struct streak *streak, uint64_t ticks)
 }
 
 /* A mean that a few slow polls cannot carry off. */
-HOT uint64_t streak_typical_ticks(const struct streak_polls *polls)
+HOT uint64_t spin_typical_ticks(const struct streak_polls *polls)
 {
     const uint64_t mean = polls->timed_ticks / polls->timed, most = 2 * polls->least_ticks;
     return min_u64(mean, most);
 }
 
 /* For a streak that may be a brief spin, up to the start of a poll: by what share of its length, in
- * parts of STREAK_WHOLE_SHARE, its gaps are shorter than those of an empty loop may be. One
+ * parts of SPIN_WHOLE_SHARE, its gaps are shorter than those of an empty loop may be. One
  * streak's figure is rough. */
-HOT bool streak_weigh_brief(const struct streak *streak, uint64_t start_ticks, uint64_t read_ticks,
-                            uint64_t ticks_per_ms, int64_t *emptiness)
+HOT bool spin_weigh_brief(const struct poll_streak *streak, uint64_t start_ticks,
+                          uint64_t read_ticks, uint64_t ticks_per_ms, int64_t *emptiness)
 {
     const struct streak_polls *polls = &streak->polls;
     const uint64_t span = start_ticks - streak->began_ticks;
-    if (streak->spinning || span > STREAK_STRETCH_MS * ticks_per_ms || !polls->timed ||
-        polls->timed + polls->untimed < STREAK_FEWEST_POLLS)
+    if (streak->spinning || span > SPIN_STRETCH_MS * ticks_per_ms || !polls->timed ||
+        polls->timed + polls->untimed < SPIN_FEWEST_POLLS)
         return false;
     /* Only a timed poll has a reading of the clock in it. */
-    const uint64_t each = streak_typical_ticks(polls), timed = polls->timed * each;
+    const uint64_t each = spin_typical_ticks(polls), timed = polls->timed * each;
     const uint64_t inside = timed + (each > read_ticks ? polls->untimed * (each - read_ticks) : 0);
     const uint64_t length = span - (polls->timed_ticks - timed);
-    if (!length || inside * STREAK_SPAN_PER_INSIDE + streak->excused_ticks < length)
+    if (!length || inside * SPIN_SPAN_PER_INSIDE + streak->excluded_ticks < length)
         return false;
     /* The excuses are generous, and this is what they come to in fact. */
-    const uint64_t explained = inside + inside / 16 + streak->excused_ticks * 2 / 3;
+    const uint64_t explained = inside + inside / 16 + streak->excluded_ticks * 2 / 3;
     *emptiness = explained < 2 * length
-                     ? (int64_t)(explained * STREAK_WHOLE_SHARE / length) - STREAK_WHOLE_SHARE
-                     : STREAK_WHOLE_SHARE;
+                     ? (int64_t)(explained * SPIN_WHOLE_SHARE / length) - SPIN_WHOLE_SHARE
+                     : SPIN_WHOLE_SHARE;
     return true;
 }
 
 /* Takes a timed poll, and the time counted for it, which may stand for earlier polls too. Returns
  * the time between polls that has now proved to be waiting. */
-HOT uint64_t streak_poll(struct streak *streak, uint64_t start_ticks, uint64_t end_ticks,
-                         uint64_t inside_ticks, bool failed, uint64_t ticks_per_ms)
+HOT uint64_t spin_add_poll(struct poll_streak *streak, uint64_t start_ticks, uint64_t end_ticks,
+                           uint64_t inside_ticks, bool failed, uint64_t ticks_per_ms)
 {
     if (!streak->began_ticks)
         streak->began_ticks = streak->start_ticks = start_ticks;
     streak->inside_ticks += inside_ticks;
 
     uint64_t span = end_ticks - streak->start_ticks, waited = 0;
-    if (UNLIKELY(span > STREAK_STRETCH_MS * ticks_per_ms || (!failed && streak->spinning))) {
-        if (streak->inside_ticks * STREAK_SPAN_PER_INSIDE + streak->excused_ticks >= span) {
+    if (UNLIKELY(span > SPIN_STRETCH_MS * ticks_per_ms || (!failed && streak->spinning))) {
+        if (streak->inside_ticks * SPIN_SPAN_PER_INSIDE + streak->excluded_ticks >= span) {
             waited = saturating_between(streak->inside_ticks, span);
             /* What a sample overstated comes out of the next stretch. */
             streak->inside_ticks = streak->inside_ticks + waited - span;
             streak->start_ticks = end_ticks;
-            streak->excused_ticks = 0;
+            streak->excluded_ticks = 0;
             streak->spinning = true;
-        } else if (!streak->spinning || span > STREAK_PATIENCE_MS * ticks_per_ms) {
-            streak_break(streak);
+        } else if (!streak->spinning || span > SPIN_LONGEST_STRETCH_MS * ticks_per_ms) {
+            spin_reset(streak);
         }
     }
     if (!failed)
-        streak_break(streak);
+        spin_reset(streak);
     return waited;
 }

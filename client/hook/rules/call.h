@@ -62,12 +62,12 @@ struct call {
     bool large; /* its counts, and those in its arrays, are MPI_Count */
     struct recorder *recorder;
     struct site *site;
-    struct route *route; /* if it has a communicator */
-    uint64_t party_word; /* as a union, it would be kept in memory */
+    struct cached_peer *peer; /* if it has a communicator */
+    uint64_t party_word;      /* as a union, it would be kept in memory */
     uint64_t start_ticks;
     uint64_t end_ticks;
     mpi_word posted; /* the handle at new_request */
-    bool prepared;   /* by accounting_shortcut */
+    bool prepared;   /* by accounting_try_fast_path */
     bool untimed;    /* a poll whose start was not read */
     bool watching;   /* its requests may include some that we keep */
     bool copied;     /* the recorder's `handles` are all that its end needs of them */
@@ -99,23 +99,23 @@ HOT union segment_party call_party(const struct call *call)
 }
 
 /* An exchange is taken to wait for its source. */
-HOT enum route_kind call_route_kind(const struct call *call)
+HOT enum peer_role call_peer_role(const struct call *call)
 {
-    return call->has.destination && !call->has.source ? ROUTE_SEND : ROUTE_RECEIVE;
+    return call->has.destination && !call->has.source ? PEER_SEND : PEER_RECEIVE;
 }
 
-HOT int call_route_rank(const struct call *call)
+HOT int call_peer_rank(const struct call *call)
 {
     if (call->has.source)
         return call->source;
-    return call->has.destination ? call->destination : ROUTE_NOBODY;
+    return call->has.destination ? call->destination : PEER_NONE;
 }
 
 /* What a request that this call posts has to remember of it. */
-HOT struct request call_request(const struct call *call, enum request_kind kind)
+HOT struct tracked_request call_request(const struct call *call, enum request_kind kind)
 {
-    return (struct request){.communicator = call_party(call).communicator,
-                            .kind = kind,
-                            .arriving = kind == REQUEST_READ,
-                            .site = call->site->place};
+    return (struct tracked_request){.communicator = call_party(call).communicator,
+                                    .kind = kind,
+                                    .arriving = kind == REQUEST_READ,
+                                    .site = call->site->place};
 }

@@ -19,7 +19,7 @@ struct blocks {
 
 HOT struct blocks blocks_sent(const struct call *call)
 {
-    return (struct blocks){call->send_buffer == library.family.in_place,
+    return (struct blocks){call->send_buffer == library.abi.in_place,
                            call->large,
                            call->send_count,
                            call->send_counts,
@@ -30,7 +30,7 @@ HOT struct blocks blocks_sent(const struct call *call)
 
 HOT struct blocks blocks_received(const struct call *call)
 {
-    return (struct blocks){call->receive_buffer == library.family.in_place,
+    return (struct blocks){call->receive_buffer == library.abi.in_place,
                            call->large,
                            call->receive_count,
                            call->receive_counts,
@@ -78,8 +78,7 @@ HOT struct place place_of(const struct call *call)
         .rank = comm.rank,
         .group = comm.size,
         .partners = inter ? comm.remote_size : comm.size,
-        .root =
-            alive && (!call->has.root || call->root == (inter ? library.family.root : comm.rank)),
+        .root = alive && (!call->has.root || call->root == (inter ? library.abi.root : comm.rank)),
         .leaf = alive && (!call->has.root || call->root >= 0),
     };
 }
@@ -188,7 +187,7 @@ HOT void rule_exchange_neighbours(struct call *call)
 /* A persistent collective moves at each start what its blocking form would. */
 HOT void prepare_collective(struct call *call)
 {
-    struct request request = call_request(call, REQUEST_PERSISTENT_COLLECTIVE);
+    struct tracked_request request = call_request(call, REQUEST_PERSISTENT_COLLECTIVE);
     request.bytes = call->sent_bytes;
     request.received_bytes = call->received_bytes;
     requests_keep(note_request(call), request);

@@ -19,7 +19,7 @@ HOT void rule_write(struct call *call)
 
 HOT void post_read(const struct call *call, mpi_word handle)
 {
-    struct request request = call_request(call, REQUEST_READ);
+    struct tracked_request request = call_request(call, REQUEST_READ);
     request.bytes = asked_bytes(call);
     requests_keep(handle, request);
 }

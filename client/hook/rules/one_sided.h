@@ -7,18 +7,18 @@
 
 HOT void rule_put(struct call *call)
 {
-    const struct route *route =
-        routes_find(call->recorder, ROUTE_PUT, call->window, call->destination, call->start_ticks);
+    const struct cached_peer *peer = peer_cache_find(call->recorder, PEER_PUT, call->window,
+                                                     call->destination, call->start_ticks);
     call->sized = true;
     call->sent_bytes =
-        datatypes_bytes(call->count & route->count_mask, call->type, call->start_ticks);
-    tally_message(route->row, call->sent_bytes);
+        datatypes_bytes(call->count & peer->count_mask, call->type, call->start_ticks);
+    rows_add_message(peer->row, call->sent_bytes);
 }
 
 HOT void count_fetched(struct call *call, int64_t count, mpi_word type)
 {
     call->sized = true;
-    if (call->destination != library.family.proc_null)
+    if (call->destination != library.abi.proc_null)
         call->received_bytes = datatypes_bytes(count, type, call->start_ticks);
 }
 

@@ -13,20 +13,20 @@ HOT mpi_word note_request(struct call *call)
     return call->posted;
 }
 
-HOT const struct route *route_of_send(const struct call *call)
+HOT const struct cached_peer *peer_of_send(const struct call *call)
 {
-    return call->has.source ? routes_find(call->recorder, ROUTE_SEND, call->comm, call->destination,
-                                          call->start_ticks)
-                            : call->route;
+    return call->has.source ? peer_cache_find(call->recorder, PEER_SEND, call->comm,
+                                              call->destination, call->start_ticks)
+                            : call->peer;
 }
 
 HOT void rule_send(struct call *call)
 {
-    const struct route *route = route_of_send(call);
+    const struct cached_peer *peer = peer_of_send(call);
     call->sized = true;
     call->sent_bytes =
-        datatypes_bytes(call->count & route->count_mask, call->type, call->start_ticks);
-    tally_message(route->row, call->sent_bytes);
+        datatypes_bytes(call->count & peer->count_mask, call->type, call->start_ticks);
+    rows_add_message(peer->row, call->sent_bytes);
 }
 
 HOT void rule_receive(struct call *call)
@@ -38,7 +38,7 @@ HOT void rule_receive(struct call *call)
         requests_keep_receive(note_request(call), call->site->place, call_party(call).communicator,
                               call->end_ticks - call->start_ticks);
     } else {
-        call->received_bytes = family_received_bytes(&library.family, call->status);
+        call->received_bytes = abi_received_bytes(&library.abi, call->status);
         call->sized = true;
     }
 }
@@ -54,9 +54,9 @@ HOT void rule_exchange(struct call *call)
 HOT void rule_post_exchange(struct call *call)
 {
     rule_send(call);
-    if (library.family.isendrecv_has_status)
+    if (library.abi.isendrecv_has_status)
         rule_receive(call);
-    else if (call->source != library.family.proc_null)
+    else if (call->source != library.abi.proc_null)
         call->received_bytes =
             call->has.receive_count
                 ? datatypes_bytes(call->receive_count, call->receive_type, call->start_ticks)
@@ -65,9 +65,9 @@ HOT void rule_post_exchange(struct call *call)
 
 HOT void rule_prepare_send(struct call *call)
 {
-    if (call->destination == library.family.proc_null)
+    if (call->destination == library.abi.proc_null)
         return;
-    struct request request = call_request(call, REQUEST_PERSISTENT_SEND);
+    struct tracked_request request = call_request(call, REQUEST_PERSISTENT_SEND);
     request.peer = call_party(call).peer;
     request.bytes = datatypes_bytes(call->count, call->type, call->start_ticks);
     requests_keep(note_request(call), request);
@@ -156,7 +156,7 @@ HOT void rule_test(struct call *call)
 }
 
 /* A wait or test of many can fail for some and complete the others. */
-HOT void salvage_requests(const struct call *call, int error)
+HOT void complete_after_error(const struct call *call, int error)
 {
     bool many = call->has.completed || (call->has.request_count && !call->has.indices);
     if (call->has.status && many && library_error_is_in_status(error))

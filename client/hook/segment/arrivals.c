@@ -5,23 +5,23 @@
 /* A step takes about a fifth of the rows. */
 enum { THRESHOLD_PER_STEP = 4 };
 
-void arrivals_open(struct arrivals *arrivals, struct segment_arrivals *table, uint32_t capacity,
-                   uint64_t threshold_ticks)
+void arrivals_open(struct arrivals_writer *arrivals, struct segment_arrivals *table,
+                   uint32_t capacity, uint64_t threshold_ticks)
 {
     const size_t bytes = offsetof(struct segment_arrivals, rows) + capacity * sizeof *table->rows;
-    *arrivals = (struct arrivals){.threshold_ticks = UINT64_MAX, .table = table};
-    if (!capacity || !tally_back(table, bytes))
+    *arrivals = (struct arrivals_writer){.threshold_ticks = UINT64_MAX, .table = table};
+    if (!capacity || !rows_populate(table, bytes))
         return;
     arrivals->capacity = capacity;
     arrivals->threshold_ticks = table->head.threshold_ticks = threshold_ticks;
 }
 
-static bool is_wanted(const struct arrivals *arrivals, const struct segment_arrival *row)
+static bool is_wanted(const struct arrivals_writer *arrivals, const struct segment_arrival *row)
 {
     return arrivals_want(arrivals, row->span_ticks, row->phase);
 }
 
-static void thin(struct arrivals *arrivals)
+static void thin(struct arrivals_writer *arrivals)
 {
     struct segment_arrivals *table = arrivals->table;
     if (__builtin_add_overflow(arrivals->threshold_ticks,
@@ -40,7 +40,8 @@ static void thin(struct arrivals *arrivals)
     TALLY_ADD(table->head.generation, 1);
 }
 
-void arrivals_add(struct arrivals *arrivals, const struct segment_arrival *rows, size_t count)
+void arrivals_add(struct arrivals_writer *arrivals, const struct segment_arrival *rows,
+                  size_t count)
 {
     struct segment_arrivals *table = arrivals->table;
     while (is_wanted(arrivals, rows) && arrivals->threshold_ticks != UINT64_MAX) {

@@ -10,20 +10,21 @@
 
 #include <stddef.h>
 
-struct arrivals {
+struct arrivals_writer {
     uint64_t threshold_ticks;
     struct segment_arrivals *table;
     uint32_t capacity; /* 0 if none are kept */
 };
 
-void arrivals_open(struct arrivals *arrivals, struct segment_arrivals *table, uint32_t capacity,
-                   uint64_t threshold_ticks);
+void arrivals_open(struct arrivals_writer *arrivals, struct segment_arrivals *table,
+                   uint32_t capacity, uint64_t threshold_ticks);
 
 /* The rows of one call, which have one span and phase, and so stay or go together. There must be
  * no more of them than the capacity. */
-void arrivals_add(struct arrivals *arrivals, const struct segment_arrival *rows, size_t count);
+void arrivals_add(struct arrivals_writer *arrivals, const struct segment_arrival *rows,
+                  size_t count);
 
-HOT bool arrivals_want(const struct arrivals *arrivals, uint64_t span_ticks, uint64_t phase)
+HOT bool arrivals_want(const struct arrivals_writer *arrivals, uint64_t span_ticks, uint64_t phase)
 {
     return span_ticks > (uint64_t)((unsigned __int128)phase * arrivals->threshold_ticks >> 64);
 }

@@ -24,7 +24,7 @@ static struct segment *map_segment(int descriptor)
     madvise(segment, sizeof *segment, MADV_NOHUGEPAGE);
     /* A core dump would fill in every hole. */
     madvise(segment, sizeof *segment, MADV_DONTDUMP);
-    if (tally_back(segment, offsetof(struct segment, threads)))
+    if (rows_populate(segment, offsetof(struct segment, threads)))
         return segment;
     munmap(segment, sizeof *segment);
     return NULL;

@@ -17,12 +17,12 @@ static struct {
     const void *headers[SEGMENT_MODULES];
     uint64_t unloads;
     bool is_mpi4py[SEGMENT_MODULES + 1];
-} labels = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
+} names = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
 
-void labels_open(struct segment_labels *table)
+void names_open(struct segment_labels *table)
 {
-    if (tally_back(table, offsetof(struct segment_labels, modules)))
-        labels.table = table;
+    if (rows_populate(table, offsetof(struct segment_labels, modules)))
+        names.table = table;
 }
 
 static void describe(struct segment_module *module, const struct dl_phdr_info *loaded)
@@ -36,17 +36,17 @@ static void describe(struct segment_module *module, const struct dl_phdr_info *l
                  (int)sizeof module->path)
         strncpy(module->path, name, sizeof module->path - 1);
     module->build_id_bytes =
-        (uint32_t)module_build_id(loaded, module->build_id, sizeof module->build_id);
+        (uint32_t)elf_build_id(loaded, module->build_id, sizeof module->build_id);
 }
 
 static uint16_t row_of(const struct dl_phdr_info *loaded)
 {
-    struct segment_labels *table = labels.table;
-    if (labels.unloads != loaded->dlpi_subs)
-        memset((void *)labels.headers, 0, sizeof labels.headers);
-    labels.unloads = loaded->dlpi_subs;
+    struct segment_labels *table = names.table;
+    if (names.unloads != loaded->dlpi_subs)
+        memset((void *)names.headers, 0, sizeof names.headers);
+    names.unloads = loaded->dlpi_subs;
     for (uint32_t i = 0; i < table->used.modules; i++) {
-        if (labels.headers[i] == loaded->dlpi_phdr)
+        if (names.headers[i] == loaded->dlpi_phdr)
             return (uint16_t)(i + 1);
     }
     struct segment_module module = {0};
@@ -55,13 +55,13 @@ static uint16_t row_of(const struct dl_phdr_info *loaded)
     while (row < table->used.modules && memcmp(&table->modules[row], &module, sizeof module) != 0)
         row++;
     if (row == table->used.modules) {
-        if (row == SEGMENT_MODULES || !tally_back(&table->modules[row], sizeof module))
+        if (row == SEGMENT_MODULES || !rows_populate(&table->modules[row], sizeof module))
             return 0;
         table->modules[row] = module;
-        labels.is_mpi4py[row + 1] = strstr(module.path, "/mpi4py/MPI.") != NULL;
+        names.is_mpi4py[row + 1] = strstr(module.path, "/mpi4py/MPI.") != NULL;
         TALLY_ADD(table->used.modules, 1);
     }
-    labels.headers[row] = loaded->dlpi_phdr;
+    names.headers[row] = loaded->dlpi_phdr;
     return (uint16_t)(row + 1);
 }
 
@@ -75,45 +75,45 @@ static int locate(struct dl_phdr_info *loaded, size_t size, void *context)
     (void)size;
     struct search *search = context;
     const uintptr_t offset = search->address - loaded->dlpi_addr;
-    if (offset > UINT32_MAX || !module_holds(loaded, search->address))
+    if (offset > UINT32_MAX || !elf_holds(loaded, search->address))
         return 0;
-    pthread_mutex_lock(&labels.lock);
+    pthread_mutex_lock(&names.lock);
     search->site.module = row_of(loaded);
-    pthread_mutex_unlock(&labels.lock);
+    pthread_mutex_unlock(&names.lock);
     search->site.offset = search->site.module ? (uint32_t)offset : 0;
     return 1;
 }
 
-union segment_site labels_locate(const void *address)
+union segment_site names_locate(const void *address)
 {
     KEEP_ERRNO;
     struct search search = {.address = (uintptr_t)address};
-    if (labels.table)
+    if (names.table)
         dl_iterate_phdr(locate, &search);
     return search.site;
 }
 
-bool labels_is_mpi4py(uint16_t module)
+bool names_is_mpi4py(uint16_t module)
 {
-    return labels.is_mpi4py[module];
+    return names.is_mpi4py[module];
 }
 
-uint16_t labels_add_communicator(const struct segment_communicator *communicator)
+uint16_t names_add_communicator(const struct segment_communicator *communicator)
 {
-    struct segment_labels *table = labels.table;
+    struct segment_labels *table = names.table;
     uint16_t row = 0;
-    pthread_mutex_lock(&labels.lock);
+    pthread_mutex_lock(&names.lock);
     if (table && table->used.communicators < SEGMENT_COMMUNICATORS &&
-        tally_back(&table->communicators[table->used.communicators], sizeof *communicator)) {
+        rows_populate(&table->communicators[table->used.communicators], sizeof *communicator)) {
         table->communicators[table->used.communicators] = *communicator;
         TALLY_ADD(table->used.communicators, 1);
         row = (uint16_t)table->used.communicators;
     }
-    pthread_mutex_unlock(&labels.lock);
+    pthread_mutex_unlock(&names.lock);
     return row;
 }
 
-void labels_rename(uint16_t row, const char name[SEGMENT_NAME_BYTES])
+void names_rename(uint16_t row, const char name[SEGMENT_NAME_BYTES])
 {
-    memcpy(labels.table->communicators[row - 1].name, name, SEGMENT_NAME_BYTES);
+    memcpy(names.table->communicators[row - 1].name, name, SEGMENT_NAME_BYTES);
 }

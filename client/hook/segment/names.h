@@ -3,12 +3,12 @@
 
 #include "proto/segment.h"
 
-void labels_open(struct segment_labels *table);
+void names_open(struct segment_labels *table);
 
 /* The row of the module that holds an address, and the address within it. */
-union segment_site labels_locate(const void *address);
+union segment_site names_locate(const void *address);
 
-bool labels_is_mpi4py(uint16_t module);
+bool names_is_mpi4py(uint16_t module);
 
-uint16_t labels_add_communicator(const struct segment_communicator *communicator);
-void labels_rename(uint16_t row, const char name[SEGMENT_NAME_BYTES]);
+uint16_t names_add_communicator(const struct segment_communicator *communicator);
+void names_rename(uint16_t row, const char name[SEGMENT_NAME_BYTES]);

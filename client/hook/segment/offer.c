@@ -48,7 +48,7 @@ static bool send_offer(int connection, const int *descriptors, size_t count)
     return sendmsg(connection, &message, MSG_NOSIGNAL) > 0;
 }
 
-struct caps_policy courier_fetch_policy(const char *socket)
+struct caps_policy offer_read_policy(const char *socket)
 {
     char path[sizeof(struct sockaddr_un) + sizeof OFFER_POLICY_SUFFIX];
     snprintf(path, sizeof path, "%s" OFFER_POLICY_SUFFIX, socket);
@@ -91,7 +91,7 @@ static size_t places_for(size_t samplers)
 
 /* A reservation is a socket that is bound to one of a few abstract names. It keeps the name while
  * it is in flight, and cannot outlast the message and the rank. */
-bool courier_reserve(size_t count, unsigned wait_ms, int *reservation)
+bool offer_reserve(size_t count, unsigned wait_ms, int *reservation)
 {
     *reservation = kernel_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (*reservation < 0)
@@ -123,12 +123,12 @@ static int open_pidfd(void)
     return dl_iterate_phdr(is_valgrinds, NULL) ? -1 : (int)syscall(SYS_pidfd_open, getpid(), 0);
 }
 
-bool courier_offer_with(struct courier *courier, uint64_t now_ticks, const int *samplers,
-                        size_t count, int reservation)
+bool offer_send_with(struct offer_sender *sender, uint64_t now_ticks, const int *samplers,
+                     size_t count, int reservation)
 {
-    courier->offered_ticks = now_ticks;
-    int memfd = memory_file_descriptor(courier->file);
-    int connection = memfd < 0 ? -1 : connect_to_agent(courier->socket);
+    sender->offered_ticks = now_ticks;
+    int memfd = memory_file_descriptor(sender->file);
+    int connection = memfd < 0 ? -1 : connect_to_agent(sender->socket);
     if (connection < 0)
         return false;
     const int pidfd = open_pidfd();
@@ -148,21 +148,21 @@ bool courier_offer_with(struct courier *courier, uint64_t now_ticks, const int *
     return sent;
 }
 
-void courier_offer(struct courier *courier, uint64_t now_ticks)
+void offer_send(struct offer_sender *sender, uint64_t now_ticks)
 {
-    courier_offer_with(courier, now_ticks, NULL, 0, -1);
+    offer_send_with(sender, now_ticks, NULL, 0, -1);
 }
 
-void courier_tend(struct courier *courier, uint64_t now_ticks)
+void offer_repeat(struct offer_sender *sender, uint64_t now_ticks)
 {
-    uint64_t renewed = LOAD_RELAXED(courier->file->segment->control.attached_ticks);
+    uint64_t renewed = LOAD_RELAXED(sender->file->segment->control.attached_ticks);
     if (renewed && now_ticks < renewed + STALE_MS * timebase.ticks_per_ms) {
-        courier->unanswered = 0;
+        sender->unanswered = 0;
         return;
     }
-    uint64_t delay_ms = (uint64_t)FIRST_DELAY_MS << courier->unanswered;
-    if (now_ticks < courier->offered_ticks + delay_ms * timebase.ticks_per_ms)
+    uint64_t delay_ms = (uint64_t)FIRST_DELAY_MS << sender->unanswered;
+    if (now_ticks < sender->offered_ticks + delay_ms * timebase.ticks_per_ms)
         return;
-    courier->unanswered += courier->unanswered < DOUBLINGS;
-    courier_offer(courier, now_ticks);
+    sender->unanswered += sender->unanswered < DOUBLINGS;
+    offer_send(sender, now_ticks);
 }

@@ -4,7 +4,7 @@
 
 #include "client/hook/segment/memory_file.h"
 
-struct courier {
+struct offer_sender {
     const char *socket; /* a path, or @ and an abstract name; it fits a sockaddr_un */
     const struct memory_file *file;
     uint64_t offered_ticks;
@@ -12,19 +12,19 @@ struct courier {
 };
 
 /* What the agent at this socket has published; all zero if nothing. */
-struct caps_policy courier_fetch_policy(const char *socket);
+struct caps_policy offer_read_policy(const char *socket);
 
-void courier_offer(struct courier *courier, uint64_t now_ticks);
+void offer_send(struct offer_sender *sender, uint64_t now_ticks);
 
 /* The kernel refuses to send descriptors, the program's too, while its user has more in flight
  * than the sender's RLIMIT_NOFILE. So the ranks share a third of that among their samplers.
  * Returns whether there is room for `count`. Then `*reservation` is a descriptor that holds the
  * room until it is closed everywhere, to be sent with them, or -1 if none can be made here. */
-bool courier_reserve(size_t count, unsigned wait_ms, int *reservation);
+bool offer_reserve(size_t count, unsigned wait_ms, int *reservation);
 
 /* Returns whether the samplers went too. */
-bool courier_offer_with(struct courier *courier, uint64_t now_ticks, const int *samplers,
-                        size_t count, int reservation);
+bool offer_send_with(struct offer_sender *sender, uint64_t now_ticks, const int *samplers,
+                     size_t count, int reservation);
 
 /* Offers again, ever more rarely, while no agent renews the segment. */
-void courier_tend(struct courier *courier, uint64_t now_ticks);
+void offer_repeat(struct offer_sender *sender, uint64_t now_ticks);

@@ -21,8 +21,8 @@ static void set_open(struct segment_marks *marks, uint32_t row, const struct seg
     TALLY_SET(marks->open_regions, open ? marks->open_regions | bit : marks->open_regions & ~bit);
 }
 
-void regions_open(struct regions *regions, uint32_t number, const struct segment_clocks *clocks,
-                  bool counts_as_entry)
+void regions_open(struct regions_writer *regions, uint32_t number,
+                  const struct segment_clocks *clocks, bool counts_as_entry)
 {
     struct segment_marks *marks = regions->marks;
     const uint32_t row = row_of(marks, number);
@@ -39,7 +39,8 @@ void regions_open(struct regions *regions, uint32_t number, const struct segment
         set_open(marks, row, clocks, true);
 }
 
-void regions_close(struct regions *regions, uint32_t number, const struct segment_clocks *clocks)
+void regions_close(struct regions_writer *regions, uint32_t number,
+                   const struct segment_clocks *clocks)
 {
     const uint32_t row = row_of(regions->marks, number);
     if (row < regions->marks->regions_used && regions->depths[row] > 0 &&

@@ -23,7 +23,7 @@ _Static_assert((int)FUNCTION_COUNT + CALL_ROWS_A_STEP <= (int)SEGMENT_PLAIN_CALL
                "every function has room for a row");
 _Static_assert(SEGMENT_PEER_ROWS % PEER_ROWS_A_STEP == 0, "the last step ends with the table");
 
-bool tally_back(void *start, size_t bytes)
+bool rows_populate(void *start, size_t bytes)
 {
     KEEP_ERRNO;
     size_t into_page = (uintptr_t)start % (size_t)getpagesize();
@@ -32,40 +32,40 @@ bool tally_back(void *start, size_t bytes)
            (errno != ENOMEM && errno != EFAULT);
 }
 
-static bool back_more_peers(struct tally *tally)
+static bool back_more_peers(struct thread_rows *rows)
 {
-    if (tally->peer_rows_backed == SEGMENT_PEER_ROWS ||
-        !tally_back(&tally->block->peers[tally->peer_rows_backed],
-                    PEER_ROWS_A_STEP * sizeof(struct segment_peer_row)))
+    if (rows->peer_rows_backed == SEGMENT_PEER_ROWS ||
+        !rows_populate(&rows->block->peers[rows->peer_rows_backed],
+                       PEER_ROWS_A_STEP * sizeof(struct segment_peer_row)))
         return false;
-    tally->peer_rows_backed += PEER_ROWS_A_STEP;
+    rows->peer_rows_backed += PEER_ROWS_A_STEP;
     return true;
 }
 
 /* A row stays backed for each function's plain one. */
-static bool has_room_for_call(struct tally *tally)
+static bool has_room_for_call(struct thread_rows *rows)
 {
-    const uint32_t backed = tally->call_rows_backed;
-    const uint32_t wanted = FUNCTION_COUNT + tally->keyed_calls.used + tally->region_calls.used;
+    const uint32_t backed = rows->call_rows_backed;
+    const uint32_t wanted = FUNCTION_COUNT + rows->keyed_calls.used + rows->region_calls.used;
     if (wanted < backed)
         return true;
     const uint32_t more = wanted + CALL_ROWS_A_STEP - backed;
-    if (!tally_back(&tally->block->calls[backed], more * sizeof(struct segment_call_row)) ||
-        !tally_back(&tally->block->keys[backed], more * sizeof(struct segment_call_key)))
+    if (!rows_populate(&rows->block->calls[backed], more * sizeof(struct segment_call_row)) ||
+        !rows_populate(&rows->block->keys[backed], more * sizeof(struct segment_call_key)))
         return false;
-    tally->call_rows_backed += more;
+    rows->call_rows_backed += more;
     return true;
 }
 
-int tally_open(struct tally *tally, struct segment_thread *block)
+int rows_open(struct thread_rows *rows, struct segment_thread *block)
 {
-    tally->block = block;
-    tally->keyed_calls.limit = SEGMENT_KEYED_CALL_ROWS;
-    tally->region_calls.limit = SEGMENT_REGION_CALL_ROWS;
-    tally->peers.limit = SEGMENT_PLAIN_PEER_ROWS - 1;
-    tally->region_peers.limit = SEGMENT_REGION_PEER_ROWS;
-    return tally_back(block, sizeof block->activity) && has_room_for_call(tally) &&
-                   back_more_peers(tally)
+    rows->block = block;
+    rows->keyed_calls.limit = SEGMENT_KEYED_CALL_ROWS;
+    rows->region_calls.limit = SEGMENT_REGION_CALL_ROWS;
+    rows->peers.limit = SEGMENT_PLAIN_PEER_ROWS - 1;
+    rows->region_peers.limit = SEGMENT_REGION_PEER_ROWS;
+    return rows_populate(block, sizeof block->activity) && has_room_for_call(rows) &&
+                   back_more_peers(rows)
                ? 0
                : -1;
 }
@@ -75,12 +75,12 @@ static uintptr_t key_of(uint32_t regions, uint32_t id)
     return (uintptr_t)regions << 32 | id;
 }
 
-static struct segment_call_row *append_call_row(struct tally *tally, struct segment_call_key key,
-                                                uint32_t regions)
+static struct segment_call_row *append_call_row(struct thread_rows *rows,
+                                                struct segment_call_key key, uint32_t regions)
 {
-    struct segment_activity *activity = &tally->block->activity;
-    struct segment_call_row *row = &tally->block->calls[activity->call_rows_used];
-    tally->block->keys[activity->call_rows_used] = key;
+    struct segment_activity *activity = &rows->block->activity;
+    struct segment_call_row *row = &rows->block->calls[activity->call_rows_used];
+    rows->block->keys[activity->call_rows_used] = key;
     row->function = key.site.function;
     row->regions = regions;
     TALLY_ADD(activity->call_rows_used, 1);
@@ -88,38 +88,38 @@ static struct segment_call_row *append_call_row(struct tally *tally, struct segm
 }
 
 /* NULL if the key is new and the map has `most` rows. */
-static struct segment_call_row *own_call_row(struct tally *tally, struct handle_map *map,
+static struct segment_call_row *own_call_row(struct thread_rows *rows, struct handle_map *map,
                                              uint32_t most, struct segment_call_key key,
                                              uint32_t regions)
 {
-    struct segment_call_row **row = handle_map_find(map, tally_digest(key, regions));
+    struct segment_call_row **row = handle_map_find(map, rows_key_hash(key, regions));
     if (row)
         return *row;
-    if (map->used >= most || !has_room_for_call(tally) ||
-        !(row = handle_map_put(map, tally_digest(key, regions))))
+    if (map->used >= most || !has_room_for_call(rows) ||
+        !(row = handle_map_put(map, rows_key_hash(key, regions))))
         return NULL;
-    return *row = append_call_row(tally, key, regions);
+    return *row = append_call_row(rows, key, regions);
 }
 
-static struct segment_call_row *keyless_row(struct tally *tally, uint16_t function,
+static struct segment_call_row *keyless_row(struct thread_rows *rows, uint16_t function,
                                             uint32_t regions)
 {
     const struct segment_call_key key = {.site.function = function};
-    struct segment_activity *activity = &tally->block->activity;
+    struct segment_activity *activity = &rows->block->activity;
     struct segment_call_row *row =
-        regions ? own_call_row(tally, &tally->region_calls, SEGMENT_REGION_CALL_ROWS, key, regions)
+        regions ? own_call_row(rows, &rows->region_calls, SEGMENT_REGION_CALL_ROWS, key, regions)
                 : NULL;
     if (row)
         return row;
     TALLY_SET(activity->regions_lacking_calls, activity->regions_lacking_calls | regions);
-    if (!tally->plain_calls[function]) {
-        append_call_row(tally, key, 0);
-        tally->plain_calls[function] = (uint16_t)activity->call_rows_used;
+    if (!rows->plain_calls[function]) {
+        append_call_row(rows, key, 0);
+        rows->plain_calls[function] = (uint16_t)activity->call_rows_used;
     }
-    return &tally->block->calls[tally->plain_calls[function] - 1];
+    return &rows->block->calls[rows->plain_calls[function] - 1];
 }
 
-static bool has_earned_row(struct latecomer *last, uint64_t total_cost)
+static bool has_earned_row(struct rowless_key *last, uint64_t total_cost)
 {
     if (!last->shared_cost || *last->shared_cost <= last->cost_before)
         return false;
@@ -131,53 +131,53 @@ static bool has_earned_row(struct latecomer *last, uint64_t total_cost)
     return true;
 }
 
-static void note_latecomer(struct latecomer *last, const uint64_t *shared_cost)
+static void note_rowless_key(struct rowless_key *last, const uint64_t *shared_cost)
 {
     last->shared_cost = shared_cost;
     last->cost_before = *shared_cost;
 }
 
-COLD struct segment_call_row *tally_new_call_row(struct tally *tally, struct segment_call_key key,
-                                                 uint32_t regions)
+COLD struct segment_call_row *rows_new_call_row(struct thread_rows *rows,
+                                                struct segment_call_key key, uint32_t regions)
 {
-    struct handle_map *map = &tally->keyed_calls;
+    struct handle_map *map = &rows->keyed_calls;
     struct segment_call_row *row = own_call_row(
-        tally, map, key.communicator ? ROWS_WITH_COMMUNICATOR : FIRST_CALL_ROWS, key, regions);
+        rows, map, key.communicator ? ROWS_WITH_COMMUNICATOR : FIRST_CALL_ROWS, key, regions);
     if (row)
         return row;
-    TALLY_SET(tally->block->activity.lacks_keys, true);
+    TALLY_SET(rows->block->activity.lacks_keys, true);
     key.communicator = 0;
-    if (has_earned_row(&tally->late_call, tally->block->activity.totals.ticks))
-        own_call_row(tally, map, SEGMENT_KEYED_CALL_ROWS, tally->late_call_key,
-                     tally->late_call_regions);
-    if ((row = own_call_row(tally, map, FIRST_CALL_ROWS, key, regions)))
+    if (has_earned_row(&rows->rowless_call, rows->block->activity.totals.ticks))
+        own_call_row(rows, map, SEGMENT_KEYED_CALL_ROWS, rows->rowless_call_key,
+                     rows->rowless_call_regions);
+    if ((row = own_call_row(rows, map, FIRST_CALL_ROWS, key, regions)))
         return row;
-    row = keyless_row(tally, key.site.function, regions);
-    note_latecomer(&tally->late_call, &row->ticks);
-    tally->late_call_key = key;
-    tally->late_call_regions = regions;
+    row = keyless_row(rows, key.site.function, regions);
+    note_rowless_key(&rows->rowless_call, &row->ticks);
+    rows->rowless_call_key = key;
+    rows->rowless_call_regions = regions;
     return row;
 }
 
-void tally_count(struct tally *tally, struct segment_call_key key, uint32_t regions,
-                 struct segment_totals amounts)
+void rows_count(struct thread_rows *rows, struct segment_call_key key, uint32_t regions,
+                struct segment_totals amounts)
 {
-    struct segment_call_row *row = tally_call_row(tally, key, regions);
+    struct segment_call_row *row = rows_call_row(rows, key, regions);
     const struct segment_totals bytes = {.sent_bytes = amounts.sent_bytes,
                                          .received_bytes = amounts.received_bytes};
     /* A late row that found no room is an ordinary one, which has the calls and time already. */
-    if (UNLIKELY(key.late && tally->block->activity.lacks_keys &&
-                 !tally->block->keys[row - tally->block->calls].late))
+    if (UNLIKELY(key.late && rows->block->activity.lacks_keys &&
+                 !rows->block->keys[row - rows->block->calls].late))
         amounts = bytes;
-    tally_add_to_row(row, amounts);
-    tally_add_to_totals(tally, key.site.function, key.late ? bytes : amounts);
+    rows_add_to_row(row, amounts);
+    rows_add_to_totals(rows, key.site.function, key.late ? bytes : amounts);
 }
 
-static struct segment_peer_row *append_peer_row(struct tally *tally, uint32_t peer,
+static struct segment_peer_row *append_peer_row(struct thread_rows *rows, uint32_t peer,
                                                 uint32_t regions)
 {
-    struct segment_activity *activity = &tally->block->activity;
-    struct segment_peer_row *row = &tally->block->peers[activity->peer_rows_used];
+    struct segment_activity *activity = &rows->block->activity;
+    struct segment_peer_row *row = &rows->block->peers[activity->peer_rows_used];
     row->peer = peer;
     row->regions = regions;
     TALLY_ADD(activity->peer_rows_used, 1);
@@ -185,61 +185,62 @@ static struct segment_peer_row *append_peer_row(struct tally *tally, uint32_t pe
 }
 
 /* One row always stays free for the other peers. */
-static bool has_room_for_peer(struct tally *tally)
+static bool has_room_for_peer(struct thread_rows *rows)
 {
-    uint32_t wanted = tally->block->activity.peer_rows_used + (tally->other_peers ? 1 : 2);
-    return wanted <= tally->peer_rows_backed || back_more_peers(tally);
+    uint32_t wanted = rows->block->activity.peer_rows_used + (rows->other_peers ? 1 : 2);
+    return wanted <= rows->peer_rows_backed || back_more_peers(rows);
 }
 
 /* NULL if the peer is new and its map has `most` rows. */
-static struct segment_peer_row *own_peer_row(struct tally *tally, uint32_t most, uint32_t peer,
+static struct segment_peer_row *own_peer_row(struct thread_rows *rows, uint32_t most, uint32_t peer,
                                              uint32_t regions)
 {
-    struct handle_map *map = regions ? &tally->region_peers : &tally->peers;
+    struct handle_map *map = regions ? &rows->region_peers : &rows->peers;
     uintptr_t key = key_of(regions, peer + 1);
     struct segment_peer_row **row = handle_map_find(map, key);
     if (row)
         return *row;
-    if (map->used >= most || !has_room_for_peer(tally) || !(row = handle_map_put(map, key)))
+    if (map->used >= most || !has_room_for_peer(rows) || !(row = handle_map_put(map, key)))
         return NULL;
-    return *row = append_peer_row(tally, peer, regions);
+    return *row = append_peer_row(rows, peer, regions);
 }
 
-static struct segment_peer_row *peer_row_in(struct tally *tally, uint32_t peer, uint32_t regions)
+static struct segment_peer_row *peer_row_in(struct thread_rows *rows, uint32_t peer,
+                                            uint32_t regions)
 {
-    struct segment_activity *activity = &tally->block->activity;
+    struct segment_activity *activity = &rows->block->activity;
     struct segment_peer_row *row =
-        regions ? own_peer_row(tally, SEGMENT_REGION_PEER_ROWS, peer, regions) : NULL;
+        regions ? own_peer_row(rows, SEGMENT_REGION_PEER_ROWS, peer, regions) : NULL;
     if (row)
         return row;
     TALLY_SET(activity->regions_lacking_peers, activity->regions_lacking_peers | regions);
-    if (has_earned_row(&tally->late_peer, activity->totals.sent_bytes) &&
-        tally->late_peer_rank != SEGMENT_PEER_OTHER)
-        own_peer_row(tally, tally->peers.limit, tally->late_peer_rank, 0);
-    if (peer != SEGMENT_PEER_OTHER && (row = own_peer_row(tally, FIRST_PEER_ROWS, peer, 0)))
+    if (has_earned_row(&rows->rowless_peer, activity->totals.sent_bytes) &&
+        rows->rowless_peer_rank != SEGMENT_PEER_OTHER)
+        own_peer_row(rows, rows->peers.limit, rows->rowless_peer_rank, 0);
+    if (peer != SEGMENT_PEER_OTHER && (row = own_peer_row(rows, FIRST_PEER_ROWS, peer, 0)))
         return row;
-    if (!tally->other_peers)
-        tally->other_peers = append_peer_row(tally, SEGMENT_PEER_OTHER, 0);
-    note_latecomer(&tally->late_peer, &tally->other_peers->bytes);
-    tally->late_peer_rank = peer;
-    return tally->other_peers;
+    if (!rows->other_peers)
+        rows->other_peers = append_peer_row(rows, SEGMENT_PEER_OTHER, 0);
+    note_rowless_key(&rows->rowless_peer, &rows->other_peers->bytes);
+    rows->rowless_peer_rank = peer;
+    return rows->other_peers;
 }
 
-struct segment_peer_row *tally_peer_row(struct tally *tally, uint32_t peer)
+struct segment_peer_row *rows_peer_row(struct thread_rows *rows, uint32_t peer)
 {
-    return peer_row_in(tally, peer, tally->regions);
+    return peer_row_in(rows, peer, rows->regions);
 }
 
-void tally_move(struct tally *to, struct tally *from)
+void rows_move(struct thread_rows *to, struct thread_rows *from)
 {
     const struct segment_activity *activity = &from->block->activity;
     for (uint32_t i = 0; i < activity->call_rows_used; i++) {
         struct segment_call_row *source = &from->block->calls[i];
         if (!(source->calls | source->ticks | source->sent_bytes | source->received_bytes))
             continue;
-        tally_count(to, from->block->keys[i], source->regions,
-                    (struct segment_totals){source->calls, source->ticks, source->sent_bytes,
-                                            source->received_bytes});
+        rows_count(to, from->block->keys[i], source->regions,
+                   (struct segment_totals){source->calls, source->ticks, source->sent_bytes,
+                                           source->received_bytes});
         *source =
             (struct segment_call_row){.function = source->function, .regions = source->regions};
     }

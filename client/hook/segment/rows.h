@@ -9,13 +9,13 @@
 #include <stdbool.h>
 
 /* The last key that found no row. Its cost shows in the row that it had to share. */
-struct latecomer {
+struct rowless_key {
     const uint64_t *shared_cost; /* NULL until there has been one */
     uint64_t cost_before;
     uint64_t unkeyed_cost; /* of all, since one last earned a row */
 };
 
-struct tally {
+struct thread_rows {
     struct segment_thread *block;
     uint32_t regions;                     /* that are open */
     uint16_t plain_calls[FUNCTION_COUNT]; /* rows with no region and no key, counted from 1 */
@@ -24,39 +24,39 @@ struct tally {
     struct handle_map peers;
     struct handle_map region_peers;
     struct segment_peer_row *other_peers;
-    struct latecomer late_call, late_peer;
-    struct segment_call_key late_call_key;
-    uint32_t late_call_regions;
-    uint32_t late_peer_rank;
+    struct rowless_key rowless_call, rowless_peer;
+    struct segment_call_key rowless_call_key;
+    uint32_t rowless_call_regions;
+    uint32_t rowless_peer_rank;
     uint32_t call_rows_backed;
     uint32_t peer_rows_backed;
 };
 
 /* Takes a zeroed tally and block. Fails if the kernel has no memory for the block. */
-int tally_open(struct tally *tally, struct segment_thread *block);
+int rows_open(struct thread_rows *rows, struct segment_thread *block);
 
 /* Has the kernel back these bytes now, since a first touch that it cannot back is a SIGBUS. */
-bool tally_back(void *start, size_t bytes);
+bool rows_populate(void *start, size_t bytes);
 
 /* A row that finds no room loses its communicator, then all of its key, then its regions, and the
  * block says so. */
-struct segment_call_row *tally_new_call_row(struct tally *tally, struct segment_call_key key,
-                                            uint32_t regions);
+struct segment_call_row *rows_new_call_row(struct thread_rows *rows, struct segment_call_key key,
+                                           uint32_t regions);
 
 /* A latecomer has to ask for its row at each call, so that it can earn one of its own. */
-HOT bool tally_row_may_be_kept(const struct tally *tally, const uint64_t *cost)
+HOT bool rows_row_may_be_kept(const struct thread_rows *rows, const uint64_t *cost)
 {
-    return cost != tally->late_call.shared_cost && cost != tally->late_peer.shared_cost;
+    return cost != rows->rowless_call.shared_cost && cost != rows->rowless_peer.shared_cost;
 }
 
 /* Adds to a row and to the totals. */
-void tally_count(struct tally *tally, struct segment_call_key key, uint32_t regions,
-                 struct segment_totals amounts);
+void rows_count(struct thread_rows *rows, struct segment_call_key key, uint32_t regions,
+                struct segment_totals amounts);
 
-struct segment_peer_row *tally_peer_row(struct tally *tally, uint32_t peer);
+struct segment_peer_row *rows_peer_row(struct thread_rows *rows, uint32_t peer);
 
 /* Adds the counts of `from` to `to`, and zeroes them. */
-void tally_move(struct tally *to, struct tally *from);
+void rows_move(struct thread_rows *to, struct thread_rows *from);
 
 /* One whole word, after all earlier stores, for the agent that copies it meanwhile. */
 #define TALLY_SET(word, value) STORE_RELEASE(word, value)
@@ -64,7 +64,7 @@ void tally_move(struct tally *to, struct tally *from);
 
 /* The same for a counter. Compilers make three instructions of an atomic store that one can do. */
 // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it
-HOT void tally_raise(uint64_t *counter, uint64_t amount)
+HOT void rows_add_counter(uint64_t *counter, uint64_t amount)
 {
     if (__builtin_constant_p(amount) && amount == 0)
         return;
@@ -75,60 +75,61 @@ HOT void tally_raise(uint64_t *counter, uint64_t amount)
 #endif
 }
 
-HOT void tally_message(struct segment_peer_row *row, uint64_t bytes)
+HOT void rows_add_message(struct segment_peer_row *row, uint64_t bytes)
 {
-    tally_raise(&row->messages, 1);
-    tally_raise(&row->bytes, bytes);
+    rows_add_counter(&row->messages, 1);
+    rows_add_counter(&row->bytes, bytes);
 }
 
-HOT void tally_add_to_row(struct segment_call_row *row, struct segment_totals amounts)
+HOT void rows_add_to_row(struct segment_call_row *row, struct segment_totals amounts)
 {
-    tally_raise(&row->calls, amounts.calls);
-    tally_raise(&row->ticks, amounts.ticks);
-    tally_raise(&row->sent_bytes, amounts.sent_bytes);
-    tally_raise(&row->received_bytes, amounts.received_bytes);
+    rows_add_counter(&row->calls, amounts.calls);
+    rows_add_counter(&row->ticks, amounts.ticks);
+    rows_add_counter(&row->sent_bytes, amounts.sent_bytes);
+    rows_add_counter(&row->received_bytes, amounts.received_bytes);
 }
 
-HOT void tally_add_to_totals(struct tally *tally, uint32_t function, struct segment_totals amounts)
+HOT void rows_add_to_totals(struct thread_rows *rows, uint32_t function,
+                            struct segment_totals amounts)
 {
-    struct segment_totals *totals = &tally->block->activity.totals;
+    struct segment_totals *totals = &rows->block->activity.totals;
     if (function_known_class(function) == CLASS_LIFECYCLE)
         return;
-    tally_raise(&totals->calls, amounts.calls);
-    tally_raise(&totals->ticks, amounts.ticks);
+    rows_add_counter(&totals->calls, amounts.calls);
+    rows_add_counter(&totals->ticks, amounts.ticks);
     if (function_known_class(function) == CLASS_FILE)
         return;
-    tally_raise(&totals->sent_bytes, amounts.sent_bytes);
-    tally_raise(&totals->received_bytes, amounts.received_bytes);
+    rows_add_counter(&totals->sent_bytes, amounts.sent_bytes);
+    rows_add_counter(&totals->received_bytes, amounts.received_bytes);
 }
 
 /* 63 bits tell a few thousand keys apart. */
-HOT uintptr_t tally_digest(struct segment_call_key key, uint32_t regions)
+HOT uintptr_t rows_key_hash(struct segment_call_key key, uint32_t regions)
 {
     const uint32_t rest = key.communicator | (uint32_t)key.size << 16 | (uint32_t)key.late << 24;
     return id_mix_word(key.site.word, (uint64_t)regions << 32 | rest) | 1;
 }
 
 /* For any set of regions. Inlined, since a key that is passed by value stalls as it is packed. */
-HOT struct segment_call_row *tally_call_row(struct tally *tally, struct segment_call_key key,
-                                            uint32_t regions)
+HOT struct segment_call_row *rows_call_row(struct thread_rows *rows, struct segment_call_key key,
+                                           uint32_t regions)
 {
     struct segment_call_row **row =
-        handle_map_find(&tally->keyed_calls, tally_digest(key, regions));
-    return UNLIKELY(!row) ? tally_new_call_row(tally, key, regions) : *row;
+        handle_map_find(&rows->keyed_calls, rows_key_hash(key, regions));
+    return UNLIKELY(!row) ? rows_new_call_row(rows, key, regions) : *row;
 }
 
-/* As tally_count, for a late key and the regions that are open. */
-HOT void tally_count_late(struct tally *tally, struct segment_call_key key,
-                          struct segment_totals amounts)
+/* As rows_count, for a late key and the regions that are open. */
+HOT void rows_count_late(struct thread_rows *rows, struct segment_call_key key,
+                         struct segment_totals amounts)
 {
     struct segment_call_row **row =
-        handle_map_find(&tally->keyed_calls, tally_digest(key, tally->regions));
+        handle_map_find(&rows->keyed_calls, rows_key_hash(key, rows->regions));
     if (UNLIKELY(!row)) {
-        tally_count(tally, key, tally->regions, amounts);
+        rows_count(rows, key, rows->regions, amounts);
         return;
     }
-    tally_add_to_row(*row, amounts);
+    rows_add_to_row(*row, amounts);
     amounts.calls = amounts.ticks = 0;
-    tally_add_to_totals(tally, key.site.function, amounts);
+    rows_add_to_totals(rows, key.site.function, amounts);
 }

@@ -355,7 +355,7 @@ static int search_module(struct dl_phdr_info *loaded, size_t size, void *context
 {
     (void)size;
     struct search *search = context;
-    if (!module_holds(loaded, search->address))
+    if (!elf_holds(loaded, search->address))
         return 0;
     for (size_t i = 0; i < loaded->dlpi_phnum; i++) {
         const Elf64_Phdr *part = &loaded->dlpi_phdr[i];

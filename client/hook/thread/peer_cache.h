@@ -7,53 +7,53 @@
 
 #include <limits.h>
 
-enum route_kind { ROUTE_SEND, ROUTE_PUT, ROUTE_RECEIVE };
+enum peer_role { PEER_SEND, PEER_PUT, PEER_RECEIVE };
 
 /* As the source of a call that names no rank. */
-enum { ROUTE_NOBODY = INT_MIN };
+enum { PEER_NONE = INT_MIN };
 
 /* Before the call, when the arguments may be bad. Learns only about communicators known to be good,
  * and otherwise leaves the route unused, with a party that says nothing. */
-void routes_foresee(struct recorder *recorder, struct route *route, enum route_kind kind,
-                    mpi_word comm, int rank);
+void peer_cache_learn_early(struct recorder *recorder, struct cached_peer *peer,
+                            enum peer_role kind, mpi_word comm, int rank);
 
-void routes_learn(struct recorder *recorder, struct route *route, enum route_kind kind,
-                  mpi_word comm, int rank, uint64_t since_ticks);
+void peer_cache_learn(struct recorder *recorder, struct cached_peer *peer, enum peer_role kind,
+                      mpi_word comm, int rank, uint64_t since_ticks);
 
-HOT struct route *routes_slot(struct recorder *recorder, enum route_kind kind, mpi_word comm,
-                              int rank)
+HOT struct cached_peer *peer_cache_slot(struct recorder *recorder, enum peer_role kind,
+                                        mpi_word comm, int rank)
 {
     size_t offset =
-        handle_near_hash(comm + (uint32_t)rank, RECORDER_ROUTE_BITS) * sizeof(struct route);
+        handle_near_hash(comm + (uint32_t)rank, RECORDER_PEER_BITS) * sizeof(struct cached_peer);
     AS_ONE_VALUE(offset);
-    struct route *route =
-        (struct route *)((char *)recorder->routes[kind == ROUTE_RECEIVE] + offset);
-    AS_ONE_VALUE(route);
-    return route;
+    struct cached_peer *peer =
+        (struct cached_peer *)((char *)recorder->peer_cache[kind == PEER_RECEIVE] + offset);
+    AS_ONE_VALUE(peer);
+    return peer;
 }
 
-HOT bool routes_lead(const struct route *route, mpi_word comm, int rank)
+HOT bool peer_cache_holds(const struct cached_peer *peer, mpi_word comm, int rank)
 {
-    return !UNLIKELY(LOAD_RELAXED(route->comm) != comm) && !UNLIKELY(route->rank != rank);
+    return !UNLIKELY(LOAD_RELAXED(peer->comm) != comm) && !UNLIKELY(peer->rank != rank);
 }
 
-HOT struct route *routes_before(struct recorder *recorder, enum route_kind kind, mpi_word argument,
-                                int rank)
+HOT struct cached_peer *peer_cache_find_early(struct recorder *recorder, enum peer_role kind,
+                                              mpi_word argument, int rank)
 {
     const mpi_word comm = library_handle(argument);
-    struct route *route = routes_slot(recorder, kind, comm, rank);
-    if (UNLIKELY(!routes_lead(route, comm, rank)))
-        routes_foresee(recorder, route, kind, comm, rank);
-    return route;
+    struct cached_peer *peer = peer_cache_slot(recorder, kind, comm, rank);
+    if (UNLIKELY(!peer_cache_holds(peer, comm, rank)))
+        peer_cache_learn_early(recorder, peer, kind, comm, rank);
+    return peer;
 }
 
 /* After the call has succeeded. */
-HOT struct route *routes_find(struct recorder *recorder, enum route_kind kind, mpi_word argument,
-                              int rank, uint64_t since_ticks)
+HOT struct cached_peer *peer_cache_find(struct recorder *recorder, enum peer_role kind,
+                                        mpi_word argument, int rank, uint64_t since_ticks)
 {
     const mpi_word comm = library_handle(argument);
-    struct route *route = routes_slot(recorder, kind, comm, rank);
-    if (UNLIKELY(!routes_lead(route, comm, rank)))
-        routes_learn(recorder, route, kind, comm, rank, since_ticks);
-    return route;
+    struct cached_peer *peer = peer_cache_slot(recorder, kind, comm, rank);
+    if (UNLIKELY(!peer_cache_holds(peer, comm, rank)))
+        peer_cache_learn(recorder, peer, kind, comm, rank, since_ticks);
+    return peer;
 }

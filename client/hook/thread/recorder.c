@@ -22,27 +22,27 @@ static struct {
     pthread_mutex_t lock;
     struct segment *segment; /* NULL unless started */
     struct recorder *newest;
-    struct tally shared;
-    struct regions regions;
+    struct thread_rows shared;
+    struct regions_writer regions;
     pthread_key_t thread_end;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static int open_next_block(struct segment *segment, struct tally *tally)
+static int open_next_block(struct segment *segment, struct thread_rows *rows)
 {
-    if (tally_open(tally, &segment->threads[segment->live.threads_used]) < 0)
+    if (rows_open(rows, &segment->threads[segment->live.threads_used]) < 0)
         return -1;
     TALLY_ADD(segment->live.threads_used, 1);
     return 0;
 }
 
-static int open_tally(struct segment *segment, struct recorder *recorder)
+static int open_rows(struct segment *segment, struct recorder *recorder)
 {
     recorder->has_block = segment->live.threads_used < SHARED_BLOCK;
     if (recorder->has_block)
-        return open_next_block(segment, &recorder->tally);
+        return open_next_block(segment, &recorder->rows);
     if (segment->live.threads_used == SHARED_BLOCK && open_next_block(segment, &pool.shared) < 0)
         return -1;
-    return tally_open(&recorder->tally, &recorder->spare);
+    return rows_open(&recorder->rows, &recorder->spare);
 }
 
 struct recorder *recorder_map(void)
@@ -60,13 +60,12 @@ static struct recorder *create(struct segment *segment)
     struct recorder *recorder = recorder_map();
     if (!recorder)
         return NULL;
-    if (!(recorder->statuses = statuses_take(STATUSES_LEAST)) ||
-        open_tally(segment, recorder) < 0) {
+    if (!(recorder->statuses = statuses_take(STATUSES_LEAST)) || open_rows(segment, recorder) < 0) {
         statuses_give_back(recorder->statuses);
         munmap(recorder, sizeof *recorder);
         return NULL;
     }
-    recorder->activity = &recorder->tally.block->activity;
+    recorder->activity = &recorder->rows.block->activity;
     recorder->next = pool.newest;
     STORE_RELEASE(pool.newest, recorder);
     return recorder;
@@ -88,7 +87,7 @@ static struct recorder *take(struct segment *segment)
 
 void recorder_show_call(struct recorder *recorder, enum function_id function, const void *caller)
 {
-    union segment_site site = labels_locate(caller);
+    union segment_site site = names_locate(caller);
     site.function = (uint16_t)function;
     recorder_show(recorder, site, (union segment_party){0});
 }
@@ -106,8 +105,8 @@ static void count_call(struct recorder *recorder, uint64_t ticks)
         recorder->poll_totalled = true;
     }
     TALLY_SET(recorder->activity->call_start_ticks, 0);
-    tally_count(&recorder->tally, key_in_progress(recorder), recorder->tally.regions,
-                (struct segment_totals){.calls = 1, .ticks = ticks});
+    rows_count(&recorder->rows, key_in_progress(recorder), recorder->rows.regions,
+               (struct segment_totals){.calls = 1, .ticks = ticks});
 }
 
 void recorder_end_call(struct recorder *recorder, uint64_t ticks)
@@ -148,7 +147,7 @@ static void give_back(void *context)
 struct recorder *recorder_start(struct segment *segment)
 {
     pool.regions.marks = &segment->marks;
-    labels_open(&segment->labels);
+    names_open(&segment->labels);
     /* Block 0 is never given back: its time is the rank's MPI time. */
     if (pthread_key_create(&pool.thread_end, give_back) != 0 || !(recorder_current = take(segment)))
         return NULL;
@@ -210,7 +209,7 @@ static void allow_for_overlap(void)
         return;
     if (!library.concurrent)
         library.concurrent = true;
-    channels_spoil_for_good();
+    channels_invalidate_forever();
 }
 
 struct recorder *recorder_resume(struct recorder *begun_in, const struct frame *frame,
@@ -226,34 +225,34 @@ struct recorder *recorder_resume(struct recorder *begun_in, const struct frame *
     return suspended_take(frame, recorder, resumption) ? recorder : NULL;
 }
 
-static struct tally *read_tally(struct recorder *recorder)
+static struct thread_rows *counted_rows(struct recorder *recorder)
 {
-    return recorder->outside ? &recorder->set_aside : &recorder->tally;
+    return recorder->outside ? &recorder->set_aside : &recorder->rows;
 }
 
-static void swap_tallies(struct recorder *recorder)
+static void swap_rows(struct recorder *recorder)
 {
     /* Private memory: if the kernel cannot back it now, it does so at the first touch. */
     if (!recorder->set_aside.block)
-        tally_open(&recorder->set_aside, &recorder->unread);
-    const struct tally tally = recorder->tally;
-    recorder->tally = recorder->set_aside;
-    recorder->set_aside = tally;
+        rows_open(&recorder->set_aside, &recorder->unread);
+    const struct thread_rows rows = recorder->rows;
+    recorder->rows = recorder->set_aside;
+    recorder->set_aside = rows;
     recorder->outside = !recorder->outside;
 }
 
 void recorder_count(struct recorder *recorder, bool inside, uint32_t regions)
 {
     const bool swaps = inside == recorder->outside;
-    if (!swaps && (!inside || regions == recorder->tally.regions))
+    if (!swaps && (!inside || regions == recorder->rows.regions))
         return;
     recorder_break_polls(recorder, 0);
     if (swaps)
-        swap_tallies(recorder);
-    read_tally(recorder)->regions = regions;
+        swap_rows(recorder);
+    counted_rows(recorder)->regions = regions;
     sites_forget_rows(&recorder->sites);
-    for (size_t i = 0; i < 1 << RECORDER_ROUTE_BITS; i++)
-        STORE_RELAXED(recorder->routes[0][i].comm, 0);
+    for (size_t i = 0; i < 1 << RECORDER_PEER_BITS; i++)
+        STORE_RELAXED(recorder->peer_cache[0][i].comm, 0);
 }
 
 /* Under the lock, as is all that reads or changes the marks here. */
@@ -279,8 +278,8 @@ static void count_time(struct recorder *recorder, uint32_t regions, uint64_t tic
     if (!ticks)
         return;
     TALLY_SET(recorder->activity->call_start_ticks, 0);
-    tally_count(read_tally(recorder), key_in_progress(recorder), regions,
-                (struct segment_totals){.ticks = ticks});
+    rows_count(counted_rows(recorder), key_in_progress(recorder), regions,
+               (struct segment_totals){.ticks = ticks});
 }
 
 COLD uint64_t recorder_cross_edges(struct recorder *recorder, uint64_t start_ticks,
@@ -375,7 +374,7 @@ static void count_untimed(struct recorder *recorder)
     const uint32_t untimed = polls_untimed(&recorder->polls);
     if (untimed && !recorder->outside) {
         TALLY_ADD(recorder->untimed_polls, untimed);
-        TALLY_ADD(recorder->tally.block->activity.totals.calls, untimed - recorder->poll_totalled);
+        TALLY_ADD(recorder->rows.block->activity.totals.calls, untimed - recorder->poll_totalled);
     }
     recorder->poll_totalled = false;
 }
@@ -392,27 +391,27 @@ uint64_t recorder_untimed_polls(void)
 static uint64_t watch_cpu(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks)
 {
     const struct polls *polls = &recorder->polls;
-    if (!UNLIKELY(end_ticks > recorder->cpu_watch.read_ticks + timebase.ticks_per_ms ||
+    if (!UNLIKELY(end_ticks > recorder->preemption.read_ticks + timebase.ticks_per_ms ||
                   polls_ran_long(polls, start_ticks)))
         return 0;
-    return cpu_watch_read(&recorder->cpu_watch,
-                          polls->streak.spinning ? polls->streak.began_ticks
-                                                 : polls->read_ticks - 2 * timebase.ticks_per_ms);
+    return preemption_read(&recorder->preemption,
+                           polls->streak.spinning ? polls->streak.began_ticks
+                                                  : polls->read_ticks - 2 * timebase.ticks_per_ms);
 }
 
 uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
                               bool failed, int requests)
 {
     count_untimed(recorder);
-    struct streak *streak = &recorder->polls.streak;
+    struct poll_streak *streak = &recorder->polls.streak;
     const uint64_t lost = streak->spinning || polls_untimed(&recorder->polls)
                               ? watch_cpu(recorder, start_ticks, end_ticks)
                               : 0;
     if (streak->spinning)
-        streak->excused_ticks += lost;
-    streak->excused_ticks +=
+        streak->excluded_ticks += lost;
+    streak->excluded_ticks +=
         timebase_ticks((polls_untimed(&recorder->polls) + 1) *
-                       bindings_allowance_ns(recorder->site->place, (unsigned)requests));
+                       allowances_poll_ns(recorder->site->place, (unsigned)requests));
     const uint64_t ticks = polls_settle(&recorder->polls, start_ticks, end_ticks, failed, lost);
     TALLY_SET(recorder->activity->spin_seen_ticks, end_ticks);
     TALLY_SET(recorder->activity->spin_start_ticks, streak->spinning ? streak->began_ticks : 0);
@@ -431,15 +430,15 @@ void recorder_flush(struct recorder *recorder)
     if (recorder->has_block)
         return;
     pthread_mutex_lock(&pool.lock);
-    tally_move(&pool.shared, read_tally(recorder));
+    rows_move(&pool.shared, counted_rows(recorder));
     pthread_mutex_unlock(&pool.lock);
 }
 
-void recorder_forget_routes(mpi_word comm)
+void recorder_forget_peers(mpi_word comm)
 {
     for (struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next) {
-        for (size_t i = 0; i < 2 << RECORDER_ROUTE_BITS; i++) {
-            mpi_word *key = &recorder->routes[i % 2][i / 2].comm;
+        for (size_t i = 0; i < 2 << RECORDER_PEER_BITS; i++) {
+            mpi_word *key = &recorder->peer_cache[i % 2][i / 2].comm;
             if (LOAD_RELAXED(*key) == comm)
                 STORE_RELAXED(*key, 0);
         }

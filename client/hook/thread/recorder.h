@@ -10,10 +10,10 @@
 #include "client/hook/thread/statuses.h"
 #include "client/hook/waits/request_meetings.h"
 
-enum { RECORDER_ROUTE_BITS = 8, RECORDER_REQUESTS = 65536 };
+enum { RECORDER_PEER_BITS = 8, RECORDER_REQUESTS = 65536 };
 
 /* A cached way from a call's arguments to its party, and to its peer's row. */
-struct route {
+struct cached_peer {
     _Alignas(32) mpi_word comm; /* 0 if unused. Any thread may clear it. */
     int rank;
     int16_t count_mask; /* all ones, or none where nothing is moved */
@@ -31,7 +31,7 @@ enum request_kind {
 };
 
 /* What a request handle stands for. */
-struct request {
+struct tracked_request {
     uint32_t serial;
     uint16_t communicator;
     enum request_kind kind : 8;
@@ -54,7 +54,7 @@ struct request {
 enum repeat_shape { REPEAT_ONE_POINTER, REPEAT_POINTERS, REPEAT_INTEGERS, REPEAT_SHAPES };
 
 /* The last poll, if it was a test that failed. Its requests are in `handles`. */
-struct repeat {
+struct repeated_test {
     uintptr_t keys[REPEAT_SHAPES]; /* 0 but for its own, so that one comparison tells both */
     struct segment_call_row *row;
     uint16_t communicator;
@@ -71,34 +71,35 @@ struct recorder {
     const struct frame *frame;
     const void *return_address;
     struct site *site;
-    uint64_t due_ticks; /* when to call rank_tend */
+    uint64_t due_ticks; /* when to call rank_do_periodic_work */
     struct segment_activity *activity;
     struct statuses *statuses;
     size_t watched; /* how many of `handles` the last wait, test or start filled */
-    struct repeat repeat;
+    struct repeated_test repeat;
     struct polls polls;
-    struct cpu_watch cpu_watch; /* while it spins, or polls untimed */
-    uint64_t untimed_polls;     /* inside the window */
-    bool poll_totalled;         /* the last of the untimed is in the totals already */
-    struct tally tally;         /* outside the window, one that nobody reads */
+    struct preemption preemption; /* while it spins, or polls untimed */
+    uint64_t untimed_polls;       /* inside the window */
+    bool poll_totalled;           /* the last of the untimed is in the totals already */
+    struct thread_rows rows;      /* outside the window, one that nobody reads */
 
     struct recorder *next;
     bool taken;
     bool is_first;  /* of the thread that initialised MPI */
     bool has_block; /* or else it counts in `spare`, which recorder_flush empties */
     bool outside;
-    uint64_t followed_ticks; /* the change of the marks that its rows were chosen by */
-    struct tally set_aside;  /* whichever of the two tallies is not in use */
+    uint64_t followed_ticks;      /* the change of the marks that its rows were chosen by */
+    struct thread_rows set_aside; /* whichever of the two tallies is not in use */
     struct segment_peer_row nowhere;
-    struct route routes[2][1 << RECORDER_ROUTE_BITS]; /* to destinations, and from sources */
-    struct last_stay last_stay;
+    struct cached_peer peer_cache[2]
+                                 [1 << RECORDER_PEER_BITS]; /* to destinations, and from sources */
+    struct last_wait last_wait;
     struct nesting nesting;
     struct sites sites;
-    struct posting postings[POSTINGS_SLOTS];
+    struct request_meeting request_meetings[REQUEST_MEETINGS_SLOTS];
 
     /* Only the pages that are touched take memory. */
     mpi_word handles[RECORDER_REQUESTS];
-    struct request claims[RECORDER_REQUESTS]; /* as they were when the call began */
+    struct tracked_request claims[RECORDER_REQUESTS]; /* as they were when the call began */
     struct segment_thread spare;
     struct segment_thread unread;
 };
@@ -157,7 +158,7 @@ uint64_t recorder_untimed_polls(void);
 void recorder_flush(struct recorder *recorder);
 
 /* In every thread. */
-void recorder_forget_routes(mpi_word comm);
+void recorder_forget_peers(mpi_word comm);
 
 /* As recorder_show, for MPI_Init and MPI_Finalize. */
 void recorder_show_call(struct recorder *recorder, enum function_id function, const void *caller);
@@ -202,7 +203,7 @@ HOT struct segment_call_row *recorder_row(struct recorder *recorder, struct site
                                           uint32_t tag)
 {
     if (UNLIKELY(site->tag != tag))
-        sites_choose_row(&recorder->sites, site, &recorder->tally, tag);
+        sites_choose_row(&recorder->sites, site, &recorder->rows, tag);
     return site->row;
 }
 
@@ -210,7 +211,7 @@ HOT struct segment_call_row *recorder_row(struct recorder *recorder, struct site
 HOT void recorder_leave_untimed(struct recorder *recorder, struct site *site, uint32_t tag)
 {
     recorder_set_frame(recorder, NULL);
-    tally_add_to_row(recorder_row(recorder, site, tag), (struct segment_totals){.calls = 1});
+    rows_add_to_row(recorder_row(recorder, site, tag), (struct segment_totals){.calls = 1});
 }
 
 HOT void recorder_leave(struct recorder *recorder)

@@ -1,3 +1,3 @@
 #include "client/hook/thread/request_peers.h"
 
-struct party_slot parties[1 << PARTIES_BITS];
+struct request_peer_slot request_peers[1 << REQUEST_PEERS_BITS];

@@ -9,7 +9,7 @@
 
 enum { REQUESTS_LIMIT = 256 * 1024 };
 
-_Static_assert(sizeof(struct request) <= HANDLE_MAP_VALUE_BYTES, "a request fits a slot");
+_Static_assert(sizeof(struct tracked_request) <= HANDLE_MAP_VALUE_BYTES, "a request fits a slot");
 
 struct pending pending = {.lock = PTHREAD_MUTEX_INITIALIZER, .map = {.limit = REQUESTS_LIMIT}};
 
@@ -23,11 +23,11 @@ uint64_t requests_missed(void)
     return LOAD_RELAXED(pending.missed);
 }
 
-void requests_keep(mpi_word handle, struct request request)
+void requests_keep(mpi_word handle, struct tracked_request request)
 {
     library_lock(&pending.lock);
     request.serial = ++pending.serial;
-    struct request *entry = handle_map_put(&pending.map, handle);
+    struct tracked_request *entry = handle_map_put(&pending.map, handle);
     if (entry)
         *entry = request;
     else
@@ -38,7 +38,7 @@ void requests_keep(mpi_word handle, struct request request)
 void requests_remove(mpi_word request)
 {
     library_lock(&pending.lock);
-    struct request *entry = handle_map_find(&pending.map, request);
+    struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry)
         handle_map_remove(&pending.map, entry);
     library_unlock(&pending.lock);
@@ -47,7 +47,7 @@ void requests_remove(mpi_word request)
 void requests_free(mpi_word request)
 {
     library_lock(&pending.lock);
-    struct request *entry = handle_map_find(&pending.map, request);
+    struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry && entry->arriving && !entry->cancelled)
         miss();
     if (entry)
@@ -58,7 +58,7 @@ void requests_free(mpi_word request)
 void requests_cancel(mpi_word request)
 {
     library_lock(&pending.lock);
-    struct request *entry = handle_map_find(&pending.map, request);
+    struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry)
         entry->cancelled = true;
     library_unlock(&pending.lock);
@@ -71,8 +71,8 @@ void requests_follow(struct recorder *recorder, const void *requests, int count)
         if (handle == recorder->handles[i])
             continue;
         library_lock(&pending.lock);
-        struct request *entry = handle_map_find(&pending.map, recorder->handles[i]);
-        struct request request = entry ? *entry : (struct request){0};
+        struct tracked_request *entry = handle_map_find(&pending.map, recorder->handles[i]);
+        struct tracked_request request = entry ? *entry : (struct tracked_request){0};
         if (library.concurrent)
             request = recorder->claims[i];
         if (entry && entry->serial == request.serial)
@@ -81,9 +81,9 @@ void requests_follow(struct recorder *recorder, const void *requests, int count)
         if (requests_is_persistent(&request)) {
             requests_keep(handle, request);
             meetings_rename(recorder, recorder->handles[i], handle);
-            parties_note(handle, (union segment_party){.communicator = request.communicator,
-                                                       .awaited = SEGMENT_AWAITS_DESTINATION,
-                                                       .peer = request.peer});
+            request_peers_note(handle, (union segment_party){.communicator = request.communicator,
+                                                             .awaited = SEGMENT_AWAITS_DESTINATION,
+                                                             .peer = request.peer});
         }
     }
 }
@@ -95,7 +95,7 @@ HOT void count_message(struct recorder *recorder, union segment_site site, uint1
     const uint64_t larger = max_u64(amounts.sent_bytes, amounts.received_bytes);
     const struct segment_call_key key = {site, communicator, (uint8_t)segment_size_of(larger),
                                          true};
-    tally_count_late(&recorder->tally, key, amounts);
+    rows_count_late(&recorder->rows, key, amounts);
 }
 
 uint64_t requests_start(struct recorder *recorder, union segment_site site, const void *requests,
@@ -107,7 +107,7 @@ uint64_t requests_start(struct recorder *recorder, union segment_site site, cons
     library_lock(&pending.lock);
     for (int i = 0; i < count; i++) {
         const mpi_word handle = library_handle_at(requests, (size_t)i);
-        struct request *entry = handle_map_find(&pending.map, handle);
+        struct tracked_request *entry = handle_map_find(&pending.map, handle);
         if (!entry || !requests_is_persistent(entry))
             continue;
         meetings_start(recorder, handle, entry->communicator, start_ticks);
@@ -121,7 +121,7 @@ uint64_t requests_start(struct recorder *recorder, union segment_site site, cons
         entry->active = true;
         const bool send = entry->kind == REQUEST_PERSISTENT_SEND;
         if (send)
-            tally_message(tally_peer_row(&recorder->tally, entry->peer), entry->bytes);
+            rows_add_message(rows_peer_row(&recorder->rows, entry->peer), entry->bytes);
         count_message(
             recorder, site, entry->communicator,
             (struct segment_totals){1, share, entry->bytes, send ? 0 : entry->received_bytes});
@@ -135,8 +135,8 @@ __attribute__((noinline)) void requests_claim_all(struct recorder *recorder, siz
 {
     pthread_mutex_lock(&pending.lock);
     for (size_t i = 0; i < count; i++) {
-        const struct request *entry = handle_map_find(&pending.map, recorder->handles[i]);
-        recorder->claims[i] = entry ? *entry : (struct request){0};
+        const struct tracked_request *entry = handle_map_find(&pending.map, recorder->handles[i]);
+        recorder->claims[i] = entry ? *entry : (struct tracked_request){0};
     }
     pthread_mutex_unlock(&pending.lock);
 }
@@ -146,7 +146,8 @@ static COLD void give_up(const void *requests, size_t count)
 {
     library_lock(&pending.lock);
     for (size_t i = 0; i < count; i++) {
-        struct request *entry = handle_map_find(&pending.map, library_handle_at(requests, i));
+        struct tracked_request *entry =
+            handle_map_find(&pending.map, library_handle_at(requests, i));
         if (!entry || !entry->arriving)
             continue;
         miss();
@@ -187,7 +188,7 @@ bool requests_watch_many(struct recorder *recorder, const void *requests, int co
 static bool was_any_active(const mpi_word *handles, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const struct request *entry = handle_map_find(&pending.map, handles[i]);
+        const struct tracked_request *entry = handle_map_find(&pending.map, handles[i]);
         if (entry ? entry->arriving || entry->active : handles[i] != library.request_null)
             return true;
     }
@@ -212,12 +213,13 @@ bool requests_were_idle(const struct recorder *recorder, const void *requests, i
 }
 
 /* Returns what the request stood for. */
-HOT struct request settle(mpi_word handle, const struct request *claimed, bool freed)
+HOT struct tracked_request close_request(mpi_word handle, const struct tracked_request *claimed,
+                                         bool freed)
 {
-    struct request *entry = handle_map_find(&pending.map, handle);
+    struct tracked_request *entry = handle_map_find(&pending.map, handle);
     if (!entry && !library.concurrent)
-        return (struct request){0};
-    struct request claim = library.concurrent ? *claimed : *entry;
+        return (struct tracked_request){0};
+    struct tracked_request claim = library.concurrent ? *claimed : *entry;
     /* The handle that MPI shares among finished requests may be in one wait several times. */
     claim.doubtful = !entry || entry->serial != claim.serial;
     if (!claim.doubtful) {
@@ -228,19 +230,21 @@ HOT struct request settle(mpi_word handle, const struct request *claimed, bool f
     return claim;
 }
 
-HOT void count_arrival(struct recorder *recorder, struct request request, const void *status)
+HOT void count_arrival(struct recorder *recorder, struct tracked_request request,
+                       const void *status)
 {
     if (!request.arriving)
         return;
     const bool read = UNLIKELY(request.kind == REQUEST_READ);
-    const uint64_t bytes = read ? library_file_bytes(status, request.bytes)
-                                : family_received_bytes(&library.family, status);
+    const uint64_t bytes =
+        read ? library_file_bytes(status, request.bytes) : abi_received_bytes(&library.abi, status);
     if (bytes || !request.doubtful)
         count_message(recorder, request.site, request.communicator,
                       (struct segment_totals){1, read ? 0 : request.ticks, 0, bytes});
 }
 
-void requests_complete_alone(struct recorder *recorder, struct request *entry, const void *status)
+void requests_complete_alone(struct recorder *recorder, struct tracked_request *entry,
+                             const void *status)
 {
     count_arrival(recorder, *entry, status);
     entry->arriving = entry->active = false;
@@ -252,15 +256,16 @@ static __attribute__((noinline)) void complete_with_care(struct recorder *record
                                                          const int *indices, const void *statuses,
                                                          int completed, bool failed)
 {
-    const struct family *family = &library.family;
+    const struct abi *abi = &library.abi;
     library_lock(&pending.lock);
     for (int i = 0; i < completed; i++) {
-        const void *status = (const char *)statuses + (size_t)i * family->status.size;
+        const void *status = (const char *)statuses + (size_t)i * abi->status.size;
         size_t index = (size_t)(indices ? indices[i] : i);
         if (UNLIKELY(index >= RECORDER_REQUESTS ||
-                     (failed && family_status_field(status, family->status.error_at))))
+                     (failed && abi_status_field(status, abi->status.error_at))))
             continue;
-        count_arrival(recorder, settle(recorder->handles[index], &recorder->claims[index], false),
+        count_arrival(recorder,
+                      close_request(recorder->handles[index], &recorder->claims[index], false),
                       status);
     }
     library_unlock(&pending.lock);
@@ -283,7 +288,7 @@ void requests_complete(struct recorder *recorder, const int *indices, const void
 void requests_complete_one(struct recorder *recorder, mpi_word request, const void *status)
 {
     library_lock(&pending.lock);
-    struct request *entry = handle_map_find(&pending.map, request);
+    struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry) {
         count_arrival(recorder, *entry, status);
         handle_map_remove(&pending.map, entry);
@@ -296,7 +301,7 @@ void requests_drop_freed(struct recorder *recorder, const void *requests, int co
     library_lock(&pending.lock);
     for (size_t i = 0; i < (size_t)count; i++) {
         if (library_handle_at(requests, i) != recorder->handles[i])
-            settle(recorder->handles[i], &recorder->claims[i], true);
+            close_request(recorder->handles[i], &recorder->claims[i], true);
     }
     library_unlock(&pending.lock);
 }
@@ -321,7 +326,7 @@ static bool repeats_outer_call(const struct recorder *recorder, enum function_id
 static size_t nested_bytes(size_t count)
 {
     return sizeof(struct nested_watch) +
-           count * (sizeof(struct watched) + FAMILY_STATUS_WORDS * sizeof(mpi_word));
+           count * (sizeof(struct watched_request) + ABI_STATUS_WORDS * sizeof(mpi_word));
 }
 
 struct nested_watch *requests_watch_nested(const struct recorder *recorder,
@@ -335,8 +340,9 @@ struct nested_watch *requests_watch_nested(const struct recorder *recorder,
     struct nested_watch *watch = any ? heap_alloc(nested_bytes((size_t)count)) : NULL;
     for (size_t i = 0; watch && i < (size_t)count; i++) {
         watch->requests[i].handle = library_handle_at(requests, i);
-        const struct request *entry = handle_map_find(&pending.map, watch->requests[i].handle);
-        watch->requests[i].claim = entry ? *entry : (struct request){0};
+        const struct tracked_request *entry =
+            handle_map_find(&pending.map, watch->requests[i].handle);
+        watch->requests[i].claim = entry ? *entry : (struct tracked_request){0};
     }
     library_unlock(&pending.lock);
     if (watch) {
@@ -365,9 +371,9 @@ void requests_complete_nested(struct recorder *recorder, struct nested_watch *wa
         const size_t index = (size_t)(indices ? indices[i] : i);
         if (index >= watch->count)
             continue;
-        const struct watched *watched = &watch->requests[index];
-        count_arrival(recorder, settle(watched->handle, &watched->claim, false),
-                      (const char *)statuses + (size_t)i * library.family.status.size);
+        const struct watched_request *watched = &watch->requests[index];
+        count_arrival(recorder, close_request(watched->handle, &watched->claim, false),
+                      (const char *)statuses + (size_t)i * library.abi.status.size);
         void_outer_claim(recorder, watched->claim.serial);
     }
     library_unlock(&pending.lock);
@@ -377,7 +383,7 @@ void requests_complete_nested(struct recorder *recorder, struct nested_watch *wa
 void requests_peek(struct recorder *recorder, mpi_word request, const void *status)
 {
     library_lock(&pending.lock);
-    struct request *entry = handle_map_find(&pending.map, request);
+    struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry) {
         count_arrival(recorder, *entry, status);
         entry->active |= entry->arriving;

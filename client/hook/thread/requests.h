@@ -15,15 +15,15 @@ struct pending {
 
 extern INTERNAL struct pending pending;
 
-void requests_keep(mpi_word handle, struct request request);
+void requests_keep(mpi_word handle, struct tracked_request request);
 
-HOT bool requests_is_persistent(const struct request *request)
+HOT bool requests_is_persistent(const struct tracked_request *request)
 {
     return request->kind >= REQUEST_PERSISTENT_RECEIVE;
 }
 
 /* Field by field: compilers build a whole one on the stack, and stall as they copy it. */
-HOT void requests_describe_receive(struct request *request, union segment_site site,
+HOT void requests_describe_receive(struct tracked_request *request, union segment_site site,
                                    uint16_t communicator, uint64_t ticks)
 {
     request->communicator = communicator;
@@ -40,12 +40,12 @@ HOT void requests_keep_receive(mpi_word handle, union segment_site site, uint16_
                                uint64_t ticks)
 {
     if (UNLIKELY(library.concurrent) || UNLIKELY(pending.map.used >= pending.map.room)) {
-        struct request request = {0};
+        struct tracked_request request = {0};
         requests_describe_receive(&request, site, communicator, ticks);
         requests_keep(handle, request);
         return;
     }
-    struct request *entry = handle_map_put(&pending.map, handle);
+    struct tracked_request *entry = handle_map_put(&pending.map, handle);
     entry->serial = ++pending.serial;
     requests_describe_receive(entry, site, communicator, ticks);
 }
@@ -96,36 +96,37 @@ void requests_complete(struct recorder *recorder, const int *indices, const void
                        int completed, bool failed);
 
 /* These three are for when threads take turns. */
-void requests_complete_alone(struct recorder *recorder, struct request *entry, const void *status);
+void requests_complete_alone(struct recorder *recorder, struct tracked_request *entry,
+                             const void *status);
 
 /* For a receive whose row exists. If it fails it has changed nothing. */
-HOT bool requests_count_usual(struct tally *tally, const struct request *request,
+HOT bool requests_count_usual(struct thread_rows *rows, const struct tracked_request *request,
                               const void *status)
 {
     if (UNLIKELY(!request->arriving) || UNLIKELY(request->kind == REQUEST_READ))
         return false;
-    const uint64_t bytes = family_received_bytes(&library.family, status);
+    const uint64_t bytes = abi_received_bytes(&library.abi, status);
     const struct segment_call_key key = {.site.word = request->site.word,
                                          .communicator = request->communicator,
                                          .size = (uint8_t)segment_size_of(bytes),
                                          .late = true};
     struct segment_call_row **row =
-        handle_map_find(&tally->keyed_calls, tally_digest(key, tally->regions));
+        handle_map_find(&rows->keyed_calls, rows_key_hash(key, rows->regions));
     if (UNLIKELY(!row))
         return false;
-    tally_add_to_row(*row, (struct segment_totals){1, request->ticks, 0, bytes});
-    tally_raise(&tally->block->activity.totals.received_bytes, bytes);
+    rows_add_to_row(*row, (struct segment_totals){1, request->ticks, 0, bytes});
+    rows_add_counter(&rows->block->activity.totals.received_bytes, bytes);
     return true;
 }
 
 HOT void requests_complete_at(struct recorder *recorder, size_t index, const void *statuses,
                               size_t position)
 {
-    struct request *entry = handle_map_find(&pending.map, recorder->handles[index]);
+    struct tracked_request *entry = handle_map_find(&pending.map, recorder->handles[index]);
     if (!entry)
         return;
-    const void *status = (const char *)statuses + position * library.family.status.size;
-    if (UNLIKELY(!requests_count_usual(&recorder->tally, entry, status)))
+    const void *status = (const char *)statuses + position * library.abi.status.size;
+    if (UNLIKELY(!requests_count_usual(&recorder->rows, entry, status)))
         requests_complete_alone(recorder, entry, status);
     else if (UNLIKELY(requests_is_persistent(entry)))
         entry->arriving = false;
@@ -153,9 +154,9 @@ void requests_drop_freed(struct recorder *recorder, const void *requests, int co
 /* How many requests could not be followed, for want of room or of a status. */
 uint64_t requests_missed(void);
 
-struct watched {
+struct watched_request {
     mpi_word handle;
-    struct request claim;
+    struct tracked_request claim;
 };
 
 /* A wait or test inside another call, as in a callback, may complete a receive that we keep. The
@@ -163,7 +164,7 @@ struct watched {
 struct nested_watch {
     size_t count;
     void *statuses; /* room for `count` */
-    struct watched requests[];
+    struct watched_request requests[];
 };
 
 /* NULL if the call need not be followed. */

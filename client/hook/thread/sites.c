@@ -28,14 +28,15 @@ COLD struct site *sites_learn(struct sites *sites, const void *caller, enum func
     sites_follow_unloads(sites);
     struct site *site = free_slot(sites_home(sites, caller));
     site->key = sites_key(caller, function);
-    site->place = labels_locate(caller);
+    site->place = names_locate(caller);
     site->place.function = (uint16_t)function;
     site->tag = SITE_NO_ROW;
     site->size_bit = 0;
     return site;
 }
 
-void sites_choose_row(struct sites *sites, struct site *site, struct tally *tally, uint32_t tag)
+void sites_choose_row(struct sites *sites, struct site *site, struct thread_rows *rows,
+                      uint32_t tag)
 {
     const uint16_t slot = (uint16_t)(site - sites->slots);
     if (!sites->is_listed[slot])
@@ -43,8 +44,8 @@ void sites_choose_row(struct sites *sites, struct site *site, struct tally *tall
     sites->is_listed[slot] = true;
     const struct segment_call_key key = {
         .site = site->place, .communicator = (uint16_t)tag, .size = (uint8_t)(tag >> 16)};
-    site->row = tally_call_row(tally, key, tally->regions);
-    const bool kept = tally_row_may_be_kept(tally, &site->row->ticks);
+    site->row = rows_call_row(rows, key, rows->regions);
+    const bool kept = rows_row_may_be_kept(rows, &site->row->ticks);
     site->tag = kept ? tag : SITE_NO_ROW;
     site->size_bit = kept ? sites_size_bit(key.size) : 0;
 }

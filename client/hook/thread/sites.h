@@ -85,7 +85,8 @@ HOT bool sites_row_suits(const struct site *site, uint16_t communicator, uint64_
            !UNLIKELY(((2 * bytes + 1) ^ site->size_bit) >= site->size_bit);
 }
 
-void sites_choose_row(struct sites *sites, struct site *site, struct tally *tally, uint32_t tag);
+void sites_choose_row(struct sites *sites, struct site *site, struct thread_rows *rows,
+                      uint32_t tag);
 
 /* The tally or its regions have changed. */
 void sites_forget_rows(struct sites *sites);

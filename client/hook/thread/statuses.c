@@ -29,7 +29,7 @@ struct statuses *statuses_take(size_t count)
     while (room < count)
         room *= 2;
     if (!statuses &&
-        (statuses = heap_alloc(sizeof *statuses + room * FAMILY_STATUS_WORDS * sizeof(mpi_word))))
+        (statuses = heap_alloc(sizeof *statuses + room * ABI_STATUS_WORDS * sizeof(mpi_word))))
         statuses->room = room;
     return statuses;
 }

@@ -14,10 +14,10 @@ struct suspended_call {
     uint64_t start_ticks;
     const struct recorder *recorder;
     uint64_t mpi_ticks; /* that recorder's total */
-    struct repeat repeat;
+    struct repeated_test repeat;
     struct statuses *statuses; /* MPI may yet write to them */
     size_t watched;
-    struct watched requests[];
+    struct watched_request requests[];
 };
 
 struct suspensions suspensions;
@@ -29,7 +29,7 @@ static struct {
 
 static size_t bytes_for(size_t watched)
 {
-    return sizeof(struct suspended_call) + watched * sizeof(struct watched);
+    return sizeof(struct suspended_call) + watched * sizeof(struct watched_request);
 }
 
 static struct suspended_call *take_out(const struct frame *frame)
@@ -72,7 +72,7 @@ static void describe(struct suspended_call *call, struct recorder *recorder)
     if (!library.concurrent)
         requests_claim_all(recorder, recorder->watched);
     for (size_t i = 0; i < call->watched; i++)
-        call->requests[i] = (struct watched){recorder->handles[i], recorder->claims[i]};
+        call->requests[i] = (struct watched_request){recorder->handles[i], recorder->claims[i]};
 }
 
 void suspended_add(struct recorder *recorder)

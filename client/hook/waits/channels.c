@@ -8,7 +8,7 @@ static struct {
     const struct segment *segment;
     struct handle_map map;
     mpi_word handles[SEGMENT_COMMUNICATORS + 1]; /* by row, as is `spoilt` */
-    bool spoilt[SEGMENT_COMMUNICATORS + 1];
+    bool invalid[SEGMENT_COMMUNICATORS + 1];
 } known = {.map = {.limit = CHANNELS_LIMIT - 1}};
 
 void channels_open(const struct segment *segment)
@@ -30,14 +30,14 @@ uint16_t channels_find(enum channel_kind kind, mpi_word comm, union segment_part
     if (!(index = handle_map_put(&known.map, key))) {
         /* If memory ran out, a later call may find some, and would count from there. */
         if (known.map.used < known.map.limit)
-            channels_spoil_communicator(party.communicator);
+            channels_invalidate_communicator(party.communicator);
         return 0;
     }
     struct channel *channel = &channels[ *index = (uint16_t)known.map.used];
     *channel =
         (struct channel){.peer = party.peer, .communicator = party.communicator, .kind = kind};
-    for (size_t i = 0; i < 1 << CHANNEL_LANE_BITS; i++)
-        channel->lanes[i].since_ticks = known.segment->identity.init_end_ticks;
+    for (size_t i = 0; i < 1 << CHANNEL_BUCKET_BITS; i++)
+        channel->buckets[i].since_ticks = known.segment->identity.init_end_ticks;
     return *index;
 }
 
@@ -54,33 +54,34 @@ void channels_forget(mpi_word comm)
     }
 }
 
-void channels_spoil_communicator(uint16_t row)
+void channels_invalidate_communicator(uint16_t row)
 {
-    STORE_RELAXED(known.spoilt[row], true);
+    STORE_RELAXED(known.invalid[row], true);
 }
 
-void channels_spoil_all(void)
+void channels_invalidate_all(void)
 {
     for (uint32_t row = 1; row <= SEGMENT_COMMUNICATORS; row++) {
         if (channels_communicator((uint16_t)row))
-            channels_spoil_communicator((uint16_t)row);
+            channels_invalidate_communicator((uint16_t)row);
     }
 }
 
-void channels_spoil_for_good(void)
+void channels_invalidate_forever(void)
 {
     for (uint32_t row = 1; row <= SEGMENT_COMMUNICATORS; row++)
-        channels_spoil_communicator((uint16_t)row);
+        channels_invalidate_communicator((uint16_t)row);
 }
 
-bool channels_follow(uint16_t row)
+bool channels_communicator_is_valid(uint16_t row)
 {
-    return row && !LOAD_RELAXED(known.spoilt[row]);
+    return row && !LOAD_RELAXED(known.invalid[row]);
 }
 
-bool channels_is_sound(uint16_t channel)
+bool channels_is_valid(uint16_t channel)
 {
-    return !channels[channel].spoilt && channels_follow(channels[channel].communicator);
+    return !channels[channel].invalid &&
+           channels_communicator_is_valid(channels[channel].communicator);
 }
 
 static const struct segment_communicator *label_of(const struct channel *channel)
@@ -88,16 +89,16 @@ static const struct segment_communicator *label_of(const struct channel *channel
     return &known.segment->labels.communicators[channel->communicator - 1];
 }
 
-uint32_t channels_meeting(const struct turn *turn)
+uint32_t channels_meeting(const struct channel_position *position)
 {
-    const struct channel *channel = &channels[turn->channel];
+    const struct channel *channel = &channels[position->channel];
     const uint64_t own = known.segment->identity.world_rank, peer = channel->peer;
     const uint64_t ends = channel->kind == CHANNEL_SEND      ? own << 32 | peer
                           : channel->kind == CHANNEL_RECEIVE ? peer << 32 | own
                                                              : UINT64_MAX;
-    const uint64_t lane =
-        id_mix_word(id_mix_word(label_of(channel)->id, ends), (uint32_t)turn->tag);
-    return (uint32_t)id_mix_word(lane, turn->phase);
+    const uint64_t bucket =
+        id_mix_word(id_mix_word(label_of(channel)->id, ends), (uint32_t)position->tag);
+    return (uint32_t)id_mix_word(bucket, position->phase);
 }
 
 uint32_t channels_party(uint16_t channel)

@@ -3,18 +3,18 @@
 #include "client/hook/mpi/communicators.h"
 
 enum {
-    MOST_TURNS = 64,
+    MOST_POSITIONS = 64,
     FIRST_THRESHOLDS_PER_MS = 10,
-    BUDGET_BYTES_PER_ROW = 2048, /* of a rank's share of --max-bytes */
+    CAP_BYTES_PER_ROW = 2048, /* of a rank's share of --max-bytes */
 };
 
-struct arrivals meetings_sample;
+struct arrivals_writer meetings_sample;
 
 void meetings_open(struct segment *segment)
 {
     const struct segment_identity *identity = &segment->identity;
     const uint32_t ranks = identity->ranks_chosen ? identity->ranks_chosen : identity->world_size;
-    const uint64_t affordable = identity->caps.max_bytes / ranks / BUDGET_BYTES_PER_ROW;
+    const uint64_t affordable = identity->caps.max_bytes / ranks / CAP_BYTES_PER_ROW;
     const uint32_t allowed = arrivals_allowed(ranks);
     channels_open(segment);
     arrivals_open(&meetings_sample, &segment->arrivals,
@@ -22,70 +22,73 @@ void meetings_open(struct segment *segment)
                   timebase.ticks_per_ms / FIRST_THRESHOLDS_PER_MS);
 }
 
-static uint64_t span_of(const struct turn *turn, struct stay stay)
+static uint64_t span_of(const struct channel_position *position, struct call_span call)
 {
-    return saturating_between(turn->since_ticks, stay.end_ticks);
+    return saturating_between(position->since_ticks, call.end_ticks);
 }
 
 /* `lead` is the turn by which the call stays in the sample. */
-static struct segment_arrival row_of(const struct turn *turn, const struct turn *lead,
-                                     struct stay stay, uint32_t flags)
+static struct segment_arrival row_of(const struct channel_position *position,
+                                     const struct channel_position *lead, struct call_span call,
+                                     uint32_t flags)
 {
-    return (struct segment_arrival){.posted_ticks = turn->posted_ticks,
-                                    .start_ticks = stay.start_ticks,
-                                    .end_ticks = stay.end_ticks,
-                                    .span_ticks = span_of(lead, stay),
+    return (struct segment_arrival){.posted_ticks = position->posted_ticks,
+                                    .start_ticks = call.start_ticks,
+                                    .end_ticks = call.end_ticks,
+                                    .span_ticks = span_of(lead, call),
                                     .phase = lead->phase,
-                                    .meeting = channels_meeting(turn),
-                                    .party = channels_party(turn->channel),
-                                    .function = (uint16_t)stay.function,
+                                    .meeting = channels_meeting(position),
+                                    .party = channels_party(position->channel),
+                                    .function = (uint16_t)call.function,
                                     .flags = (uint16_t)flags};
 }
 
-static bool is_followed(const struct turn *turn)
+static bool is_followed(const struct channel_position *position)
 {
-    return turn->channel && channels_is_sound(turn->channel);
+    return position->channel && channels_is_valid(position->channel);
 }
 
-static bool outlasts(const struct turn *a, const struct turn *b, struct stay stay)
+static bool outlasts(const struct channel_position *a, const struct channel_position *b,
+                     struct call_span call)
 {
-    return (unsigned __int128)span_of(a, stay) * b->phase >
-           (unsigned __int128)span_of(b, stay) * a->phase;
+    return (unsigned __int128)span_of(a, call) * b->phase >
+           (unsigned __int128)span_of(b, call) * a->phase;
 }
 
-static uint32_t flags_of(const struct turn *turn, struct stay stay)
+static uint32_t flags_of(const struct channel_position *position, struct call_span call)
 {
-    const uint32_t away = turn->away ? ARRIVAL_AWAY : 0;
-    if (channels[turn->channel].kind == CHANNEL_SEND)
+    const uint32_t away = position->away ? ARRIVAL_AWAY : 0;
+    if (channels[position->channel].kind == CHANNEL_SEND)
         return ARRIVAL_GIVES | away;
-    return stay.function == FUNCTION_NONE ? 0 : ARRIVAL_TAKES | away;
+    return call.function == FUNCTION_NONE ? 0 : ARRIVAL_TAKES | away;
 }
 
-void meetings_keep(const struct recorder *recorder, struct stay stay, const struct turn *turns,
-                   size_t count)
+void meetings_keep(const struct recorder *recorder, struct call_span call,
+                   const struct channel_position *positions, size_t count)
 {
-    const struct turn *lead = NULL;
+    const struct channel_position *lead = NULL;
     size_t followed = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!is_followed(&turns[i]))
+        if (!is_followed(&positions[i]))
             continue;
         followed++;
-        lead = !lead || outlasts(&turns[i], lead, stay) ? &turns[i] : lead;
+        lead = !lead || outlasts(&positions[i], lead, call) ? &positions[i] : lead;
     }
     if (!lead || recorder->outside)
         return;
     const bool fits = followed <= meetings_sample.capacity / 2;
     const uint32_t partial = fits && followed == count ? 0 : ARRIVAL_PARTIAL;
-    struct segment_arrival rows[MOST_TURNS];
+    struct segment_arrival rows[MOST_POSITIONS];
     size_t used = 0;
-    for (const struct turn *turn = turns; turn < turns + count; turn++) {
-        if (fits ? !is_followed(turn) : turn != lead)
+    for (const struct channel_position *position = positions; position < positions + count;
+         position++) {
+        if (fits ? !is_followed(position) : position != lead)
             continue;
-        rows[used] = row_of(turn, lead, stay,
-                            flags_of(turn, stay) | partial | (used ? ARRIVAL_SAME_CALL : 0));
-        if (recorder->last_stay.peer == rows[used].party) {
-            rows[used].held_from_ticks = recorder->last_stay.start_ticks;
-            rows[used].held_until_ticks = recorder->last_stay.end_ticks;
+        rows[used] = row_of(position, lead, call,
+                            flags_of(position, call) | partial | (used ? ARRIVAL_SAME_CALL : 0));
+        if (recorder->last_wait.peer == rows[used].party) {
+            rows[used].held_from_ticks = recorder->last_wait.start_ticks;
+            rows[used].held_until_ticks = recorder->last_wait.end_ticks;
         }
         used++;
     }
@@ -93,76 +96,80 @@ void meetings_keep(const struct recorder *recorder, struct stay stay, const stru
         arrivals_add(&meetings_sample, rows, used);
 }
 
-void meetings_keep_collective(const struct recorder *recorder, struct stay stay, struct turn turn,
-                              mpi_word comm, uint32_t flags)
+void meetings_keep_collective(const struct recorder *recorder, struct call_span call,
+                              struct channel_position position, mpi_word comm, uint32_t flags)
 {
-    if (recorder->outside || !is_followed(&turn))
+    if (recorder->outside || !is_followed(&position))
         return;
     /* Data crosses an intercommunicator, so a member needs nothing of its own group. */
-    if (communicators_get(comm, turn.posted_ticks).remote_size)
+    if (communicators_get(comm, position.posted_ticks).remote_size)
         flags = 0;
-    const struct segment_arrival row = row_of(&turn, &turn, stay, flags | ARRIVAL_COLLECTIVE);
+    const struct segment_arrival row =
+        row_of(&position, &position, call, flags | ARRIVAL_COLLECTIVE);
     arrivals_add(&meetings_sample, &row, 1);
 }
 
 /* MPI gives one handle to all the sends that it completes at once, so this is common. The other
  * end may still need to know when the message was posted. */
-void meetings_displace(const struct recorder *recorder, const struct posting *posting)
+void meetings_displace(const struct recorder *recorder, const struct request_meeting *meeting)
 {
-    const uint64_t posted = posting->turn.posted_ticks;
-    if (posting->state == POSTING_WILD)
-        channels_spoil_communicator(posting->communicator);
-    else if (meetings_want(&posting->turn, posted))
-        meetings_keep(recorder, (struct stay){FUNCTION_NONE, posted, posted}, &posting->turn, 1);
+    const uint64_t posted = meeting->position.posted_ticks;
+    if (meeting->state == MEETING_WILDCARD)
+        channels_invalidate_communicator(meeting->communicator);
+    else if (meetings_want(&meeting->position, posted))
+        meetings_keep(recorder, (struct call_span){FUNCTION_NONE, posted, posted},
+                      &meeting->position, 1);
 }
 
 /* Gives a wild receive its turn, if it has one. */
-static void tame(struct recorder *recorder, struct posting *posting, const void *status,
-                 uint64_t since_ticks)
+static void resolve_wildcard(struct recorder *recorder, struct request_meeting *meeting,
+                             const void *status, uint64_t since_ticks)
 {
-    const struct family_status *layout = &library.family.status;
-    const mpi_word comm = channels_communicator(posting->communicator);
-    const int source = (int)family_status_field(status, layout->source_at);
-    posting->state = POSTING_FOREIGN;
-    if (!comm || !channels_follow(posting->communicator) || source < 0 ||
-        family_status_field(status, layout->cancelled_at) & layout->cancelled_mask)
+    const struct abi_status *layout = &library.abi.status;
+    const mpi_word comm = channels_communicator(meeting->communicator);
+    const int source = (int)abi_status_field(status, layout->source_at);
+    meeting->state = MEETING_UNMATCHED;
+    if (!comm || !channels_communicator_is_valid(meeting->communicator) || source < 0 ||
+        abi_status_field(status, layout->cancelled_at) & layout->cancelled_mask)
         return;
-    const struct route *route = routes_find(recorder, ROUTE_RECEIVE, comm, source, since_ticks);
-    if (!route->channel)
+    const struct cached_peer *peer =
+        peer_cache_find(recorder, PEER_RECEIVE, comm, source, since_ticks);
+    if (!peer->channel)
         return;
-    const int tag = (int)family_status_field(status, layout->tag_at);
-    posting->turn = channels_take_turn(route->channel, tag, posting->turn.posted_ticks);
-    posting->peer = route->party.peer;
-    posting->state = POSTING_OPEN;
+    const int tag = (int)abi_status_field(status, layout->tag_at);
+    meeting->position = channels_advance(peer->channel, tag, meeting->position.posted_ticks);
+    meeting->peer = peer->party.peer;
+    meeting->state = MEETING_OPEN;
 }
 
 /* Of a lane's messages in one call, the last to be posted is the last to arrive. */
-static void add_turn(struct turn *turns, size_t *count, struct turn turn)
+static void add_position(struct channel_position *positions, size_t *count,
+                         struct channel_position position)
 {
-    for (struct turn *known = turns; known < turns + *count; known++) {
-        if (known->channel != turn.channel || known->tag != turn.tag)
+    for (struct channel_position *known = positions; known < positions + *count; known++) {
+        if (known->channel != position.channel || known->tag != position.tag)
             continue;
-        const uint64_t since = min_u64(known->since_ticks, turn.since_ticks);
-        if (turn.posted_ticks >= known->posted_ticks)
-            *known = turn;
+        const uint64_t since = min_u64(known->since_ticks, position.since_ticks);
+        if (position.posted_ticks >= known->posted_ticks)
+            *known = position;
         known->since_ticks = since;
         return;
     }
-    if (*count < MOST_TURNS)
-        turns[(*count)++] = turn;
+    if (*count < MOST_POSITIONS)
+        positions[(*count)++] = position;
     else
-        turns[MOST_TURNS - 1] = (struct turn){0};
+        positions[MOST_POSITIONS - 1] = (struct channel_position){0};
 }
 
 /* The total has the failed polls that the stay begins with. */
-static bool was_away(const struct recorder *recorder, const struct posting *posting,
-                     struct stay stay)
+static bool was_away(const struct recorder *recorder, const struct request_meeting *meeting,
+                     struct call_span call)
 {
     const uint64_t polled = recorder->polls.read_ticks;
-    const uint64_t until = max_u64(polled, stay.start_ticks);
-    const uint64_t posted = posting->turn.posted_ticks;
-    const uint64_t inside = recorder->activity->totals.ticks - posting->mpi_ticks;
-    return stay.start_ticks > posted && until - posted > inside + (stay.start_ticks - posted) / 2;
+    const uint64_t until = max_u64(polled, call.start_ticks);
+    const uint64_t posted = meeting->position.posted_ticks;
+    const uint64_t inside = recorder->activity->totals.ticks - meeting->mpi_ticks;
+    return call.start_ticks > posted && until - posted > inside + (call.start_ticks - posted) / 2;
 }
 
 HOT mpi_word request_at(const struct recorder *recorder, const int *indices, size_t position)
@@ -170,78 +177,81 @@ HOT mpi_word request_at(const struct recorder *recorder, const int *indices, siz
     return recorder->handles[indices ? (size_t)indices[position] % RECORDER_REQUESTS : position];
 }
 
-static COLD void keep_completed(struct recorder *recorder, struct stay stay, const int *indices,
-                                int completed)
+static COLD void keep_completed(struct recorder *recorder, struct call_span call,
+                                const int *indices, int completed)
 {
-    struct turn turns[MOST_TURNS];
+    struct channel_position positions[MOST_POSITIONS];
     size_t count = 0;
     for (size_t i = 0; !recorder->outside && i < (size_t)completed; i++) {
         const mpi_word request = request_at(recorder, indices, i);
-        struct posting *posting = postings_slot(recorder->postings, request);
+        struct request_meeting *meeting =
+            request_meetings_slot(recorder->request_meetings, request);
         if (request == library.request_null)
             continue;
-        if (posting->request != request || posting->state == POSTING_FOREIGN) {
-            add_turn(turns, &count, (struct turn){0});
-        } else if (posting->ended_ticks == stay.end_ticks) {
-            posting->turn.away = was_away(recorder, posting, stay);
-            add_turn(turns, &count, posting->turn);
+        if (meeting->request != request || meeting->state == MEETING_UNMATCHED) {
+            add_position(positions, &count, (struct channel_position){0});
+        } else if (meeting->ended_ticks == call.end_ticks) {
+            meeting->position.away = was_away(recorder, meeting, call);
+            add_position(positions, &count, meeting->position);
         }
     }
-    meetings_keep(recorder, stay, turns, count);
+    meetings_keep(recorder, call, positions, count);
 }
 
 /* It also counts those that meetings_complete_all has closed with the same end. */
 void meetings_complete(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
                        const void *statuses, int completed, const int *indices)
 {
-    const struct stay stay = {recorder->site->place.function, start_ticks, end_ticks};
-    struct closing closing = {0, UINT32_MAX};
+    const struct call_span call = {recorder->site->place.function, start_ticks, end_ticks};
+    struct closed_peers closing = {0, UINT32_MAX};
     bool wanted = false;
     for (size_t i = 0; i < (size_t)completed; i++) {
-        struct posting *posting =
-            postings_find(recorder->postings, request_at(recorder, indices, i));
-        if (!posting)
+        struct request_meeting *meeting =
+            request_meetings_find(recorder->request_meetings, request_at(recorder, indices, i));
+        if (!meeting)
             continue;
-        if (posting->state == POSTING_WILD)
-            tame(recorder, posting, (const char *)statuses + i * library.family.status.size,
-                 end_ticks);
-        if (posting->state == POSTING_OPEN || posting->ended_ticks == end_ticks)
-            wanted |= meetings_close(&closing, posting, end_ticks);
+        if (meeting->state == MEETING_WILDCARD)
+            resolve_wildcard(recorder, meeting,
+                             (const char *)statuses + i * library.abi.status.size, end_ticks);
+        if (meeting->state == MEETING_OPEN || meeting->ended_ticks == end_ticks)
+            wanted |= meetings_close(&closing, meeting, end_ticks);
     }
     if (wanted)
-        keep_completed(recorder, stay, indices, completed);
-    meetings_leave(recorder, stay, meetings_sole_peer(closing));
+        keep_completed(recorder, call, indices, completed);
+    meetings_leave(recorder, call, meetings_sole_peer(closing));
 }
 
 void meetings_start(struct recorder *recorder, mpi_word request, uint16_t communicator,
                     uint64_t ticks)
 {
-    struct posting *posting = postings_slot(recorder->postings, request);
-    if (posting->request != request) {
-        channels_spoil_communicator(communicator);
+    struct request_meeting *meeting = request_meetings_slot(recorder->request_meetings, request);
+    if (meeting->request != request) {
+        channels_invalidate_communicator(communicator);
         return;
     }
-    posting->state = posting->started;
-    posting->turn.posted_ticks = ticks;
-    posting->mpi_ticks = recorder->activity->totals.ticks;
-    if (posting->state == POSTING_OPEN)
-        posting->turn = channels_take_turn(posting->turn.channel, posting->turn.tag, ticks);
+    meeting->state = meeting->started;
+    meeting->position.posted_ticks = ticks;
+    meeting->mpi_ticks = recorder->activity->totals.ticks;
+    if (meeting->state == MEETING_OPEN)
+        meeting->position =
+            channels_advance(meeting->position.channel, meeting->position.tag, ticks);
 }
 
 void meetings_rename(struct recorder *recorder, mpi_word before, mpi_word after)
 {
-    struct posting posting = *postings_slot(recorder->postings, before);
-    if (posting.request != before)
+    struct request_meeting meeting = *request_meetings_slot(recorder->request_meetings, before);
+    if (meeting.request != before)
         return;
-    posting.request = after;
-    *meetings_claim(recorder, after) = posting;
+    meeting.request = after;
+    *meetings_claim(recorder, after) = meeting;
 }
 
 void meetings_cancel(struct recorder *recorder, mpi_word request)
 {
-    const struct posting *posting = postings_slot(recorder->postings, request);
-    if (posting->request != request)
-        channels_spoil_all();
-    else if (posting->state == POSTING_OPEN)
-        channels[posting->turn.channel].spoilt = true;
+    const struct request_meeting *meeting =
+        request_meetings_slot(recorder->request_meetings, request);
+    if (meeting->request != request)
+        channels_invalidate_all();
+    else if (meeting->state == MEETING_OPEN)
+        channels[meeting->position.channel].invalid = true;
 }

@@ -13,7 +13,7 @@
 #include "client/hook/thread/request_peers.h"
 #include "client/hook/wrappers/repeated_test.h"
 
-_Static_assert((int)PARTIES_MOST_REQUESTS <= (int)STATUSES_LEAST, "copied requests have statuses");
+_Static_assert((int)REQUEST_PEERS_MOST <= (int)STATUSES_LEAST, "copied requests have statuses");
 
 /* For a function that moves no bytes. */
 HOT void rule_time(struct call *call)
@@ -23,27 +23,27 @@ HOT void rule_time(struct call *call)
 
 HOT void rule_derive(struct call *call)
 {
-    lineage_derive(library_handle(call->comm), library_handle_at(call->new_comm, 0),
-                   call->start_ticks);
+    communicator_id_derive(library_handle(call->comm), library_handle_at(call->new_comm, 0),
+                           call->start_ticks);
 }
 
 HOT void rule_post_duplicate(struct call *call)
 {
-    lineage_post_duplicate(library_handle(call->comm), library_handle_at(call->new_comm, 0),
-                           call->start_ticks);
+    communicator_id_post_duplicate(library_handle(call->comm), library_handle_at(call->new_comm, 0),
+                                   call->start_ticks);
 }
 
-HOT void rule_convene(struct call *call)
+HOT void rule_create_from_group(struct call *call)
 {
-    lineage_convene(library_handle_at(call->new_comm, 0), call->end_ticks);
+    communicator_id_create(library_handle_at(call->new_comm, 0), call->end_ticks);
 }
 
 HOT void accounting_forget_group(mpi_word handle)
 {
     communicators_forget(handle);
-    lineage_forget(handle);
+    communicator_id_forget(handle);
     channels_forget(handle);
-    recorder_forget_routes(handle);
+    recorder_forget_peers(handle);
 }
 
 /* Before the call, after which another thread may be given the handle. Also in a nested call,
@@ -54,7 +54,7 @@ HOT void accounting_forget_handles(const struct call *call)
         datatypes_forget(library_handle_at(call->changed_type, 0));
     if (call->freed_type && recorder_started()) {
         mpi_word type = library_handle_at(call->freed_type, 0);
-        freed_note(type);
+        free_guard_note(type);
         datatypes_forget(type);
     }
     if (call->freed_request && recorder_started())
@@ -84,9 +84,9 @@ HOT bool accounting_is_poll(void (*rule)(struct call *))
 
 /* In place of accounting_admit, for a call that needs nothing learnt, and a poll that needs no
  * clock. It calls nothing, so the arguments stay in their registers. If it fails it has changed
- * nothing. Tests have repeat_begin instead. */
-HOT bool accounting_shortcut(struct call *call, void (*rule)(struct call *),
-                             const struct frame *frame)
+ * nothing. Tests have repeated_test_begin instead. */
+HOT bool accounting_try_fast_path(struct call *call, void (*rule)(struct call *),
+                                  const struct frame *frame)
 {
     struct recorder *recorder = recorder_current;
     if (UNLIKELY(!recorder) || UNLIKELY(recorder->frame))
@@ -107,8 +107,8 @@ HOT bool accounting_shortcut(struct call *call, void (*rule)(struct call *),
         return false;
     if (call->has.comm) {
         const mpi_word comm = library_handle(call->comm);
-        call->route = routes_slot(recorder, call_route_kind(call), comm, call_route_rank(call));
-        if (!routes_lead(call->route, comm, call_route_rank(call)))
+        call->peer = peer_cache_slot(recorder, call_peer_role(call), comm, call_peer_rank(call));
+        if (!peer_cache_holds(call->peer, comm, call_peer_rank(call)))
             return false;
     }
     call->untimed = accounting_is_poll(rule);
@@ -128,8 +128,8 @@ HOT void accounting_prepare(struct call *call, void (*rule)(struct call *),
     /* What we ask of MPI must pass for nested. */
     recorder_enter(recorder, call->site, frame);
     if (call->has.comm)
-        call->route =
-            routes_before(recorder, call_route_kind(call), call->comm, call_route_rank(call));
+        call->peer =
+            peer_cache_find_early(recorder, call_peer_role(call), call->comm, call_peer_rank(call));
     call->untimed = accounting_is_poll(rule) && polls_skip_clock(&recorder->polls);
 }
 
@@ -146,13 +146,14 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const 
     else
         accounting_prepare(call, rule, frame);
     if (accounting_is_poll(rule))
-        repeat_forget(recorder);
+        repeated_test_forget(recorder);
     const bool copies =
-        call->has.requests && parties_can_tell(call->requests, call_request_count(call));
+        call->has.requests && request_peers_can_tell(call->requests, call_request_count(call));
     if (call->has.comm)
-        call->party_word = call->route->party.word;
+        call->party_word = call->peer->party.word;
     if (copies)
-        call->party_word = parties_of(call->requests, call_request_count(call), recorder->handles);
+        call->party_word =
+            request_peers_of(call->requests, call_request_count(call), recorder->handles);
     if (!call->untimed) {
         struct segment_activity *activity = recorder->activity;
         recorder_show(recorder, call->site->place, call_party(call));
@@ -166,26 +167,26 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const 
         recorder->watched = call->watching ? (unsigned)call_request_count(call) : 0;
     }
     if (call->has.status && (call->watching || !call->has.requests) &&
-        (mpi_word)call->status == library.family.status_ignore)
+        (mpi_word)call->status == library.abi.status_ignore)
         call->status = recorder->statuses->words;
 }
 
 /* It was not learnt before the call, or has been forgotten since. */
-HOT bool accounting_lacks_route(const struct call *call)
+HOT bool accounting_lacks_peer(const struct call *call)
 {
-    return call->has.comm && UNLIKELY(!LOAD_RELAXED(call->route->comm));
+    return call->has.comm && UNLIKELY(!LOAD_RELAXED(call->peer->comm));
 }
 
 /* After the call has succeeded, and has its route. */
 HOT void accounting_apply(struct call *call, void (*rule)(struct call *))
 {
     if (call->has.comm)
-        call->party_word = call->route->party.word;
+        call->party_word = call->peer->party.word;
     if (call->has.new_request)
         call->posted = library_handle_at(call->new_request, 0);
     rule(call);
     if (call->has.new_request)
-        parties_note(call->posted, call_party(call));
+        request_peers_note(call->posted, call_party(call));
     if (call->has.new_request && !call->request_noted)
         requests_forget(call->posted);
 }
@@ -203,16 +204,16 @@ HOT struct segment_call_row *accounting_row(const struct call *call)
 }
 
 /* The call's time runs from `from_ticks`. */
-HOT void accounting_settle(struct call *call, void (*rule)(struct call *), int result,
-                           uint64_t from_ticks)
+HOT void accounting_count(struct call *call, void (*rule)(struct call *), int result,
+                          uint64_t from_ticks)
 {
     struct recorder *recorder = call->recorder;
     if (!UNLIKELY(result != 0)) {
         accounting_apply(call, rule);
-        attend(call, from_ticks);
+        note_meetings(call, from_ticks);
     }
     if (UNLIKELY(call->watching && result != 0))
-        salvage_requests(call, result);
+        complete_after_error(call, result);
 
     uint64_t ticks = call->end_ticks - from_ticks;
     if (call->poll)
@@ -227,10 +228,10 @@ HOT void accounting_settle(struct call *call, void (*rule)(struct call *), int r
 
     recorder_leave(recorder);
     const struct segment_totals amounts = {1, ticks, call->sent_bytes, call->received_bytes};
-    tally_add_to_row(accounting_row(call), amounts);
-    tally_add_to_totals(&recorder->tally, call->function, amounts);
+    rows_add_to_row(accounting_row(call), amounts);
+    rows_add_to_totals(&recorder->rows, call->function, amounts);
     if (rule == rule_test && recorder->polls.untimed_left)
-        repeat_allow(call);
+        repeated_test_allow(call);
 }
 
 /* A recorder is due at each edge of the window, so the usual path has no other test. */
@@ -239,15 +240,15 @@ HOT bool accounting_is_due(const struct call *call)
     return call->end_ticks >= LOAD_RELAXED(call->recorder->due_ticks);
 }
 
-/* Once the end of a timed call has been read. If not, accounting_settle is all that is left. */
-HOT bool accounting_ends_oddly(const struct call *call, int result)
+/* Once the end of a timed call has been read. If not, accounting_count is all that is left. */
+HOT bool accounting_end_is_unusual(const struct call *call, int result)
 {
     return UNLIKELY(result != 0) || UNLIKELY(accounting_is_due(call)) ||
-           accounting_lacks_route(call);
+           accounting_lacks_peer(call);
 }
 
 /* Once the end has been read. */
-HOT void accounting_conclude(struct call *call, void (*rule)(struct call *), int result)
+HOT void accounting_finish(struct call *call, void (*rule)(struct call *), int result)
 {
     struct recorder *recorder = call->recorder;
     bool due = accounting_is_due(call);
@@ -255,13 +256,13 @@ HOT void accounting_conclude(struct call *call, void (*rule)(struct call *), int
     const uint64_t from_ticks =
         UNLIKELY(due) ? recorder_cross_edges(recorder, call->start_ticks, call->end_ticks)
                       : call->start_ticks;
-    if (result == 0 && accounting_lacks_route(call))
-        routes_learn(recorder, call->route, call_route_kind(call), library_handle(call->comm),
-                     call_route_rank(call), call->start_ticks);
-    accounting_settle(call, rule, result, from_ticks);
+    if (result == 0 && accounting_lacks_peer(call))
+        peer_cache_learn(recorder, call->peer, call_peer_role(call), library_handle(call->comm),
+                         call_peer_rank(call), call->start_ticks);
+    accounting_count(call, rule, result, from_ticks);
     AS_ONE_VALUE(due);
     if (UNLIKELY(due))
-        rank_tend(recorder, call->end_ticks);
+        rank_do_periodic_work(recorder, call->end_ticks);
 }
 
 HOT void accounting_end(struct call *call, void (*rule)(struct call *), int result)
@@ -271,19 +272,19 @@ HOT void accounting_end(struct call *call, void (*rule)(struct call *), int resu
         recorder_leave_untimed(recorder, recorder->site,
                                sites_tag(call_party(call).communicator, 0));
         if (rule == rule_test)
-            repeat_allow(call);
+            repeated_test_allow(call);
         if (!call->prepared)
-            polls_excuse(&recorder->polls, rule == rule_test && completed_requests(call) > 0
-                                               ? POLLS_IDLE_READINGS
-                                               : POLLS_LONG_WAY_READINGS);
+            polls_exclude(&recorder->polls, rule == rule_test && completed_requests(call) > 0
+                                                ? POLLS_IDLE_READINGS
+                                                : POLLS_LONG_WAY_READINGS);
         return;
     }
     call->end_ticks = accounting_now(call);
     if (call->untimed) {
-        polls_cut_short(&recorder->polls);
+        polls_end_batch(&recorder->polls);
         call->site = recorder->site;
         recorder->poll_totalled = true;
         call->start_ticks = call->end_ticks;
     }
-    accounting_conclude(call, rule, result);
+    accounting_finish(call, rule, result);
 }

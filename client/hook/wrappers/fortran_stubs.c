@@ -21,7 +21,7 @@ HOT size_t error_position(enum function_id function, size_t parameters)
 static COLD void refuse(mpi_word error)
 {
     if (error)
-        *(int *)error = CHAIN_ERROR_NO_MPI;
+        *(int *)error = NEXT_SYMBOL_NO_MPI;
 }
 
 #define PARAMETER(n, role) mpi_word word##n
@@ -36,22 +36,21 @@ static PER_THREAD struct {
     uint32_t stub; /* its function, times FORTRAN_FORMS, plus its form */
 } entered;
 
-#define BODY(...)                                                                          \
-    static __attribute__((noinline, unused)) mpi_word BY_COUNT(body_, __VA_ARGS__)(        \
-        PARAMETERS(__VA_ARGS__))                                                           \
-    {                                                                                      \
-        const enum function_id id = entered.stub / FORTRAN_FORMS;                          \
-        const chain_function next =                                                        \
-            fortran_enter(id, entered.stub % FORTRAN_FORMS, entered.caller);               \
-        mpi_word result = 0;                                                               \
-        if (next) {                                                                        \
-            result = ((mpi_word(*)(PARAMETERS(__VA_ARGS__)))next)(ARGUMENTS(__VA_ARGS__)); \
-        } else {                                                                           \
-            const mpi_word words[] = {EACH(WORD, COMMA, __VA_ARGS__), error};              \
-            refuse(words[error_position(id, sizeof words / sizeof *words - 1)]);           \
-        }                                                                                  \
-        fortran_leave();                                                                   \
-        return result;                                                                     \
+#define BODY(...)                                                                                  \
+    static __attribute__((noinline, unused)) mpi_word BY_COUNT(body_, __VA_ARGS__)(                \
+        PARAMETERS(__VA_ARGS__))                                                                   \
+    {                                                                                              \
+        const enum function_id id = entered.stub / FORTRAN_FORMS;                                  \
+        const mpi_function next = fortran_enter(id, entered.stub % FORTRAN_FORMS, entered.caller); \
+        mpi_word result = 0;                                                                       \
+        if (next) {                                                                                \
+            result = ((mpi_word(*)(PARAMETERS(__VA_ARGS__)))next)(ARGUMENTS(__VA_ARGS__));         \
+        } else {                                                                                   \
+            const mpi_word words[] = {EACH(WORD, COMMA, __VA_ARGS__), error};                      \
+            refuse(words[error_position(id, sizeof words / sizeof *words - 1)]);                   \
+        }                                                                                          \
+        fortran_leave();                                                                           \
+        return result;                                                                             \
     }
 
 BODY(a)

@@ -12,7 +12,7 @@ enum role { ROLE_NONE, CALL_ROLES(ROLE_NAME) };
 
 struct row {
     void (*rule)(struct call *);
-    uint8_t roles[GENERAL_MOST_PARAMETERS + 1]; /* up to ROLE_NONE */
+    uint8_t roles[GENERIC_MOST_PARAMETERS + 1]; /* up to ROLE_NONE */
 };
 
 #define ROLE_OF(n, role) ROLE_##role
@@ -42,7 +42,7 @@ static void assign(struct call *call, enum role role, mpi_word word)
 }
 
 /* The caller removes the arguments, so a function never notices those that it does not take. */
-static int invoke(chain_function next, const mpi_word *words)
+static int invoke(mpi_function next, const mpi_word *words)
 {
 #define POSITIONS 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
 #define WORD_TYPE(n, position) mpi_word
@@ -52,7 +52,7 @@ static int invoke(chain_function next, const mpi_word *words)
 }
 
 struct arguments {
-    mpi_word words[GENERAL_MOST_PARAMETERS];
+    mpi_word words[GENERIC_MOST_PARAMETERS];
     size_t status_at; /* if the call has one */
 };
 
@@ -67,25 +67,24 @@ static void read_call(struct call *call, struct arguments *arguments, const mpi_
     }
 }
 
-static int invoke_prepared(chain_function next, const struct call *call,
-                           struct arguments *arguments)
+static int invoke_prepared(mpi_function next, const struct call *call, struct arguments *arguments)
 {
     if (call->has.status)
         arguments->words[arguments->status_at] = (mpi_word)call->status;
     return invoke(next, arguments->words);
 }
 
-static int set_name(chain_function next, const struct call *call, const struct arguments *arguments)
+static int set_name(mpi_function next, const struct call *call, const struct arguments *arguments)
 {
     const uint64_t since_ticks = recorder_started() ? timebase_now() : 0;
     const int result = invoke(next, arguments->words);
     if (result == 0 && recorder_started())
-        lineage_rename(library_handle(call->named_comm), since_ticks);
+        communicator_id_rename(library_handle(call->named_comm), since_ticks);
     return result;
 }
 
 /* The layer's own call is the one that counts, but its site is the program's. */
-static int pass_to_layer(chain_function next, enum function_id function, const struct frame *frame,
+static int pass_to_layer(mpi_function next, enum function_id function, const struct frame *frame,
                          const mpi_word *words)
 {
     fortran_note =
@@ -95,7 +94,7 @@ static int pass_to_layer(chain_function next, enum function_id function, const s
     return result;
 }
 
-void general_end(struct call *call, void (*rule)(struct call *), const struct frame *frame,
+void generic_end(struct call *call, void (*rule)(struct call *), const struct frame *frame,
                  int result)
 {
     struct resumption resumption;
@@ -105,15 +104,15 @@ void general_end(struct call *call, void (*rule)(struct call *), const struct fr
         resumed_end(call, rule, &resumption, result);
 }
 
-static int call_by_row(enum chain_entry entry, enum function_id function, const struct frame *frame,
+static int call_by_row(enum entry_point entry, enum function_id function, const struct frame *frame,
                        const mpi_word *words)
 {
     struct call call = {.function = function,
-                        .large = entry == CHAIN_MPI_LARGE || entry == CHAIN_PMPI_LARGE};
+                        .large = entry == ENTRY_MPI_LARGE || entry == ENTRY_PMPI_LARGE};
     struct arguments arguments = {0};
     read_call(&call, &arguments, words);
-    chain_function next = chain_find(entry, function, frame_return_address(frame));
-    if (chain_leads_to_layer(entry))
+    mpi_function next = next_symbol_find(entry, function, frame_return_address(frame));
+    if (next_symbol_is_layer(entry))
         return pass_to_layer(next, function, frame, arguments.words);
     if (function == FUNCTION_Win_free)
         shared_pages_review();
@@ -123,11 +122,11 @@ static int call_by_row(enum chain_entry entry, enum function_id function, const 
         return invoke(next, arguments.words);
     accounting_begin(&call, rows[function].rule, frame);
     int result = invoke_prepared(next, &call, &arguments);
-    general_end(&call, rows[function].rule, frame, result);
+    generic_end(&call, rows[function].rule, frame, result);
     return result;
 }
 
-int general_call(enum chain_entry entry, enum function_id function, const struct frame *frame,
+int generic_call(enum entry_point entry, enum function_id function, const struct frame *frame,
                  const mpi_word *words)
 {
     if (function != FUNCTION_Abort)
@@ -138,7 +137,7 @@ int general_call(enum chain_entry entry, enum function_id function, const struct
     return result;
 }
 
-int general_end_repeat(enum function_id function, struct recorder *recorder,
+int generic_end_repeat(enum function_id function, struct recorder *recorder,
                        const struct frame *frame, int result)
 {
     struct call call = {.function = function, .recorder = recorder};
@@ -146,35 +145,35 @@ int general_end_repeat(enum function_id function, struct recorder *recorder,
         assign(&call, *role, 0);
     struct resumption resumption;
     if (recorder_is_in_call(recorder, frame)) {
-        repeat_recall(&call);
+        repeated_test_recall(&call);
         /* Another thread may have opened a session since the run began. */
         if (UNLIKELY(library.concurrent))
             requests_claim_all(recorder, recorder->watched);
         accounting_end(&call, rule_test, result);
     } else if (resumed_begin(&call, frame, &resumption)) {
-        repeat_recall(&call);
+        repeated_test_recall(&call);
         resumed_end(&call, rule_test, &resumption, result);
     }
     return result;
 }
 
-int general_conclude(enum function_id function, const struct progress *progress,
-                     const struct frame *frame, const mpi_word *words, int result)
+int generic_finish(enum function_id function, const struct timed_call *timed,
+                   const struct frame *frame, const mpi_word *words, int result)
 {
     struct call call = {.function = function,
-                        .recorder = progress->recorder,
-                        .site = progress->site,
-                        .route = progress->route,
-                        .start_ticks = progress->start_ticks,
-                        .end_ticks = progress->end_ticks,
-                        .watching = progress->watching};
+                        .recorder = timed->recorder,
+                        .site = timed->site,
+                        .peer = timed->peer,
+                        .start_ticks = timed->start_ticks,
+                        .end_ticks = timed->end_ticks,
+                        .watching = timed->watching};
     struct arguments arguments;
     read_call(&call, &arguments, words);
     if (recorder_is_in_call(call.recorder, frame)) {
         call.party_word = call.recorder->activity->call_party.word;
-        accounting_conclude(&call, rows[function].rule, result);
+        accounting_finish(&call, rows[function].rule, result);
     } else {
-        general_end(&call, rows[function].rule, frame, result);
+        generic_end(&call, rows[function].rule, frame, result);
     }
     return result;
 }
@@ -185,10 +184,10 @@ static struct recorder *recorder_after_call(void)
     return recorder_started() ? recorder_of_this_thread() : NULL;
 }
 
-static int pass_peek(chain_function next, struct call *call, struct arguments *arguments)
+static int pass_peek(mpi_function next, struct call *call, struct arguments *arguments)
 {
-    mpi_word status[FAMILY_STATUS_WORDS];
-    if ((mpi_word)call->status == library.family.status_ignore)
+    mpi_word status[ABI_STATUS_WORDS];
+    if ((mpi_word)call->status == library.abi.status_ignore)
         call->status = status;
     const int result = invoke_prepared(next, call, arguments);
     struct recorder *recorder = recorder_after_call();
@@ -198,17 +197,17 @@ static int pass_peek(chain_function next, struct call *call, struct arguments *a
     return result;
 }
 
-int general_pass_completion(enum chain_entry entry, enum function_id function, const void *caller,
+int generic_pass_completion(enum entry_point entry, enum function_id function, const void *caller,
                             ...)
 {
-    mpi_word words[GENERAL_MOST_PARAMETERS] = {0};
+    mpi_word words[GENERIC_MOST_PARAMETERS] = {0};
     va_list list;
     va_start(list, caller);
     for (size_t i = 0; rows[function].roles[i] != ROLE_NONE; i++)
         words[i] = va_arg(list, mpi_word);
     va_end(list);
 
-    chain_function next = chain_find(entry, function, caller);
+    mpi_function next = next_symbol_find(entry, function, caller);
     struct call call = {.function = function, .recorder = recorder_current};
     if (!call.recorder || !recorder_started())
         return invoke(next, words);
@@ -220,7 +219,7 @@ int general_pass_completion(enum chain_entry entry, enum function_id function, c
         requests_watch_nested(call.recorder, function, call.requests, call_request_count(&call));
     if (!watch)
         return invoke(next, words);
-    if ((mpi_word)call.status == library.family.status_ignore)
+    if ((mpi_word)call.status == library.abi.status_ignore)
         call.status = watch->statuses;
     int result = invoke_prepared(next, &call, &arguments);
     requests_complete_nested(recorder_after_call(), watch, call.indices, call.status,

@@ -5,35 +5,35 @@
 #include "client/hook/mpi/next_symbol.h"
 #include "client/hook/rules/call.h"
 
-enum { GENERAL_MOST_PARAMETERS = 13 };
+enum { GENERIC_MOST_PARAMETERS = 13 };
 
 /* `frame` is the exported function's, and `words` has one for each parameter of the row. */
-int general_call(enum chain_entry entry, enum function_id function, const struct frame *frame,
+int generic_call(enum entry_point entry, enum function_id function, const struct frame *frame,
                  const mpi_word *words);
 
 /* accounting_end, also for a call that was suspended. */
-void general_end(struct call *call, void (*rule)(struct call *), const struct frame *frame,
+void generic_end(struct call *call, void (*rule)(struct call *), const struct frame *frame,
                  int result);
 
-/* Ends a test where repeat_end does not. Returns `result`. */
-int general_end_repeat(enum function_id function, struct recorder *recorder,
+/* Ends a test where repeated_test_end does not. Returns `result`. */
+int generic_end_repeat(enum function_id function, struct recorder *recorder,
                        const struct frame *frame, int result);
 
 /* Passes on a wait, test or MPI_Request_get_status that is not to be counted, and follows the
  * requests that it completes. The row's parameters come last, each as an mpi_word. */
-COLD int general_pass_completion(enum chain_entry entry, enum function_id function,
+COLD int generic_pass_completion(enum entry_point entry, enum function_id function,
                                  const void *caller, ...);
 
 /* What a wrapper knows of a timed call when it has read the end. */
-struct progress {
+struct timed_call {
     struct recorder *recorder;
     struct site *site;
-    struct route *route;
+    struct cached_peer *peer;
     uint64_t start_ticks;
     uint64_t end_ticks;
     bool watching;
 };
 
 /* For such a call that ends oddly. Returns `result`. */
-COLD int general_conclude(enum function_id function, const struct progress *progress,
-                          const struct frame *frame, const mpi_word *words, int result);
+COLD int generic_finish(enum function_id function, const struct timed_call *timed,
+                        const struct frame *frame, const mpi_word *words, int result);

@@ -89,7 +89,7 @@ static void after_init(const struct call *call, enum lifecycle_part part, bool s
     if (known)
         library_add_session(session_of(call));
     if (succeeded)
-        surplus_withdraw();
+        reveal_symbols();
     if (part == PART_FIRST && known)
         start_rank(call->function);
     else if (part == PART_FIRST)
@@ -114,6 +114,6 @@ void lifecycle_after(struct call *call, enum lifecycle_rule rule, enum lifecycle
         return;
     *under_way_mark(call, rule) = false;
     if (part == PART_COUNTED)
-        general_end(call, rule_time, frame, result);
+        generic_end(call, rule_time, frame, result);
     (rule == LIFECYCLE_init ? after_init : after_finalize)(call, part, result == 0);
 }

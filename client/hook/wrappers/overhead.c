@@ -14,7 +14,8 @@ static int do_nothing(void)
 
 static int (*volatile stand_in)(void) = do_nothing;
 
-static __attribute__((noinline)) void detour(enum function_id function, const struct frame *frame)
+static __attribute__((noinline)) void slow_path(enum function_id function,
+                                                const struct frame *frame)
 {
     struct call call = {.function = function};
     if (!accounting_admit(&call, frame))
@@ -25,8 +26,8 @@ static __attribute__((noinline)) void detour(enum function_id function, const st
 
 HOT void wrap(struct call *call, void (*rule)(struct call *), const struct frame *frame)
 {
-    if (!accounting_shortcut(call, rule, frame)) {
-        detour(call->function, frame);
+    if (!accounting_try_fast_path(call, rule, frame)) {
+        slow_path(call->function, frame);
         return;
     }
     accounting_begin(call, rule, frame);
@@ -36,8 +37,8 @@ HOT void wrap(struct call *call, void (*rule)(struct call *), const struct frame
         return;
     }
     call->end_ticks = ticks_cpu();
-    if (recorder_is_in_call(call->recorder, frame) && !accounting_ends_oddly(call, result))
-        accounting_settle(call, rule, 0, call->start_ticks);
+    if (recorder_is_in_call(call->recorder, frame) && !accounting_end_is_unusual(call, result))
+        accounting_count(call, rule, 0, call->start_ticks);
 }
 
 enum { STAND_IN_COMM = 1 };
@@ -47,7 +48,7 @@ static __attribute__((noinline)) void timed_call(void)
 {
     struct call call = {.function = FUNCTION_Send,
                         .comm = STAND_IN_COMM,
-                        .destination = library.family.proc_null,
+                        .destination = library.abi.proc_null,
                         .count = 1,
                         .has = {.comm = true, .destination = true}};
     wrap(&call, rule_send, OUR_FRAME);
@@ -80,10 +81,11 @@ struct call_costs overhead_calibrate(void)
     struct recorder *recorder = recorder_map();
     if (!recorder)
         return costs;
-    tally_open(&recorder->tally, &recorder->unread);
+    rows_open(&recorder->rows, &recorder->unread);
     recorder->activity = &recorder->unread.activity;
-    *routes_slot(recorder, ROUTE_SEND, STAND_IN_COMM, library.family.proc_null) = (struct route){
-        .comm = STAND_IN_COMM, .rank = library.family.proc_null, .row = &recorder->nowhere};
+    *peer_cache_slot(recorder, PEER_SEND, STAND_IN_COMM, library.abi.proc_null) =
+        (struct cached_peer){
+            .comm = STAND_IN_COMM, .rank = library.abi.proc_null, .row = &recorder->nowhere};
     recorder->site = recorder->sites.slots;
     recorder->due_ticks = TICKS_NEVER;
     recorder->polls.untimed_left = ROUNDS * RANK_COSTED_CALLS;
@@ -92,7 +94,7 @@ struct call_costs overhead_calibrate(void)
     costs.untimed_ticks = time_round(untimed_poll);
     costs.timed_ticks = time_round(timed_call);
     recorder_current = NULL;
-    handle_map_free(&recorder->tally.keyed_calls);
+    handle_map_free(&recorder->rows.keyed_calls);
     munmap(recorder, sizeof *recorder);
     return costs;
 }

@@ -46,20 +46,20 @@ static void obey(int level)
 }
 
 /* NULL while no MPI is in sight. */
-static pcontrol_function find_next(enum chain_entry entry)
+static pcontrol_function find_next(enum entry_point entry)
 {
-    static pcontrol_function known[CHAIN_ENTRIES];
+    static pcontrol_function known[ENTRY_POINTS];
     pcontrol_function next = LOAD_RELAXED(known[entry]);
     if (UNLIKELY(!next)) {
         KEEP_ERRNO;
-        next =
-            (pcontrol_function)chain_symbol(entry == CHAIN_MPI ? "MPI_Pcontrol" : "PMPI_Pcontrol");
+        next = (pcontrol_function)next_symbol_in_mpi(entry == ENTRY_MPI ? "MPI_Pcontrol"
+                                                                        : "PMPI_Pcontrol");
         STORE_RELAXED(known[entry], next);
     }
     return next;
 }
 
-static int pass_on(enum chain_entry entry, int level, struct further further)
+static int pass_on(enum entry_point entry, int level, struct further further)
 {
     const pcontrol_function next = find_next(entry);
     const bool nested = passing_on;
@@ -86,5 +86,5 @@ static int pass_on(enum chain_entry entry, int level, struct further further)
         return pass_on(entry, level, further);                                               \
     }
 
-PCONTROL(MPI_Pcontrol, CHAIN_MPI)
-PCONTROL(PMPI_Pcontrol, CHAIN_PMPI)
+PCONTROL(MPI_Pcontrol, ENTRY_MPI)
+PCONTROL(PMPI_Pcontrol, ENTRY_PMPI)

@@ -16,23 +16,23 @@ bool resumed_begin(struct call *call, const struct frame *frame, struct resumpti
 static void apply_rule(struct call *call, void (*rule)(struct call *))
 {
     if (call->has.comm)
-        call->route = routes_find(call->recorder, call_route_kind(call), call->comm,
-                                  call_route_rank(call), call->start_ticks);
+        call->peer = peer_cache_find(call->recorder, call_peer_role(call), call->comm,
+                                     call_peer_rank(call), call->start_ticks);
     accounting_apply(call, rule);
 }
 
 /* As a receive whose size is known only later. */
 static void count(const struct call *call, uint16_t communicator, uint64_t ticks)
 {
-    struct tally *tally = &call->recorder->tally;
+    struct thread_rows *rows = &call->recorder->rows;
     struct segment_call_key key = {.site = call->site->place, .communicator = communicator};
-    tally_count(tally, key, tally->regions, (struct segment_totals){.ticks = ticks});
+    rows_count(rows, key, rows->regions, (struct segment_totals){.ticks = ticks});
     if (!call->sized)
         return;
     key.size = (uint8_t)segment_size_of(max_u64(call->sent_bytes, call->received_bytes));
     key.late = true;
-    tally_count_late(tally, key,
-                     (struct segment_totals){1, ticks, call->sent_bytes, call->received_bytes});
+    rows_count_late(rows, key,
+                    (struct segment_totals){1, ticks, call->sent_bytes, call->received_bytes});
 }
 
 void resumed_end(struct call *call, void (*rule)(struct call *),
@@ -52,9 +52,9 @@ void resumed_end(struct call *call, void (*rule)(struct call *),
     if (result == 0)
         apply_rule(call, rule);
     else if (call->watching)
-        salvage_requests(call, result);
+        complete_after_error(call, result);
     recorder_leave(recorder);
     count(call, resumption->party.communicator, call->end_ticks - from_ticks);
     if (due)
-        rank_tend(recorder, call->end_ticks);
+        rank_do_periodic_work(recorder, call->end_ticks);
 }

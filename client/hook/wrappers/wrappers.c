@@ -21,11 +21,11 @@ HOT int fresh_zero(void)
 }
 
 /* The tests that only look at a status are too seldom used to be worth one. */
-HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const struct frame *frame)
+HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const struct frame *frame)
 {
     if (rule == rule_test)
-        return repeat_suits(call->function) && repeat_begin(call, frame);
-    return accounting_shortcut(call, rule, frame);
+        return repeated_test_suits(call->function) && repeated_test_begin(call, frame);
+    return accounting_try_fast_path(call, rule, frame);
 }
 
 #define PARAMETER(n, role) mpi_word word##n
@@ -42,26 +42,26 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
 #define INVOKE(next, how, ...) \
     ((int (*)(EACH(PARAMETER, COMMA, __VA_ARGS__)))(next))(EACH(how, COMMA, __VA_ARGS__))
 #define PASS_ON(entry, id, frame, ...) \
-    INVOKE(chain_find(entry, id, frame_return_address(frame)), AS_GIVEN, __VA_ARGS__)
+    INVOKE(next_symbol_find(entry, id, frame_return_address(frame)), AS_GIVEN, __VA_ARGS__)
 #define PASS_COMPLETION(entry, id, frame, ...)                      \
-    general_pass_completion(entry, id, frame_return_address(frame), \
+    generic_pass_completion(entry, id, frame_return_address(frame), \
                             EACH(AS_GIVEN, COMMA, __VA_ARGS__))
 
-#define CALL_GENERAL(entry, id, frame, ...) \
-    general_call(entry, id, frame, (const mpi_word[]){EACH(AS_GIVEN, COMMA, __VA_ARGS__)})
+#define CALL_GENERIC(entry, id, frame, ...) \
+    generic_call(entry, id, frame, (const mpi_word[]){EACH(AS_GIVEN, COMMA, __VA_ARGS__)})
 
-#define GENERAL(symbol, entry, id, rule, ...)                   \
+#define GENERIC(symbol, entry, id, rule, ...)                   \
     SIGNATURE(symbol, entry, __VA_ARGS__)                       \
     {                                                           \
-        return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__); \
+        return CALL_GENERIC(entry, id, OUR_FRAME, __VA_ARGS__); \
     }
 
 #define COUNT(entry, id, rule, frame, ...)                                   \
     accounting_begin(&call, rule_##rule, frame);                             \
-    int result = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__);    \
+    int result = INVOKE(next_symbols[entry][id], AS_PREPARED, __VA_ARGS__);  \
     if (!recorder_is_in_call(call.recorder, frame)) {                        \
         struct call copy = call; /* or `call` could not stay in registers */ \
-        general_end(&copy, rule_##rule, frame, result);                      \
+        generic_end(&copy, rule_##rule, frame, result);                      \
         return result;                                                       \
     }                                                                        \
     accounting_end(&call, rule_##rule, result);                              \
@@ -69,34 +69,35 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
 
 /* An unusual end is out of line, in one copy for all functions. */
 #define ASSIGN_KEPT(n, role) CALL_ASSIGN(call, role, kept[sizeof kept / sizeof *kept - (n)])
-#define COUNT_TIMED(entry, id, rule, ...)                                                       \
-    accounting_begin(&call, rule_##rule, OUR_FRAME);                                            \
-    mpi_word kept[] = {EACH(AS_PREPARED, COMMA, __VA_ARGS__)};                                  \
-    IN_MEMORY(kept);                                                                            \
-    const int code = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__);                   \
-    call.end_ticks = ticks_cpu();                                                               \
-    if (!recorder_is_in_call(call.recorder, OUR_FRAME) || accounting_ends_oddly(&call, code)) { \
-        const struct progress progress = {call.recorder,    call.site,      call.route,         \
-                                          call.start_ticks, call.end_ticks, call.watching};     \
-        return general_conclude(id, &progress, OUR_FRAME, kept, code);                          \
-    }                                                                                           \
-    EACH(ASSIGN_KEPT, NOTHING, __VA_ARGS__)                                                     \
-    accounting_settle(&call, rule_##rule, 0, call.start_ticks);                                 \
+#define COUNT_TIMED(entry, id, rule, ...)                                                  \
+    accounting_begin(&call, rule_##rule, OUR_FRAME);                                       \
+    mpi_word kept[] = {EACH(AS_PREPARED, COMMA, __VA_ARGS__)};                             \
+    IN_MEMORY(kept);                                                                       \
+    const int code = INVOKE(next_symbols[entry][id], AS_PREPARED, __VA_ARGS__);            \
+    call.end_ticks = ticks_cpu();                                                          \
+    if (!recorder_is_in_call(call.recorder, OUR_FRAME) ||                                  \
+        accounting_end_is_unusual(&call, code)) {                                          \
+        const struct timed_call timed = {call.recorder,    call.site,      call.peer,      \
+                                         call.start_ticks, call.end_ticks, call.watching}; \
+        return generic_finish(id, &timed, OUR_FRAME, kept, code);                          \
+    }                                                                                      \
+    EACH(ASSIGN_KEPT, NOTHING, __VA_ARGS__)                                                \
+    accounting_count(&call, rule_##rule, 0, call.start_ticks);                             \
     return fresh_zero();
 
-#define REPEAT_TEST(entry, id, ...)                                              \
-    const int outcome = INVOKE(chain_next[entry][id], AS_PREPARED, __VA_ARGS__); \
-    return repeat_end(&call, OUR_FRAME, outcome)                                 \
-               ? outcome                                                         \
-               : keep_frame(general_end_repeat(id, call.recorder, OUR_FRAME, outcome));
+#define REPEATED_TEST(entry, id, ...)                                              \
+    const int outcome = INVOKE(next_symbols[entry][id], AS_PREPARED, __VA_ARGS__); \
+    return repeated_test_end(&call, OUR_FRAME, outcome)                            \
+               ? outcome                                                           \
+               : keep_frame(generic_end_repeat(id, call.recorder, OUR_FRAME, outcome));
 
 /* For the calls of either entry that cannot take the shortcut. Those of a poll are many. */
-#define DETOUR(name, id, rule, ...)                                                             \
+#define SLOW_PATH(name, id, rule, ...)                                                          \
     static __attribute__((noinline, unused)) int name(                                          \
-        EACH(PARAMETER, COMMA, __VA_ARGS__), enum chain_entry entry, const struct frame *frame) \
+        EACH(PARAMETER, COMMA, __VA_ARGS__), enum entry_point entry, const struct frame *frame) \
     {                                                                                           \
-        if (chain_leads_to_layer(entry))                                                        \
-            return CALL_GENERAL(entry, id, frame, __VA_ARGS__);                                 \
+        if (next_symbol_is_layer(entry))                                                        \
+            return CALL_GENERIC(entry, id, frame, __VA_ARGS__);                                 \
         struct call call = {.function = (id)};                                                  \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                      \
         if (!accounting_admit(&call, frame))                                                    \
@@ -104,29 +105,30 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
                        ? PASS_COMPLETION(entry, id, frame, __VA_ARGS__)                         \
                        : PASS_ON(entry, id, frame, __VA_ARGS__);                                \
         if (!accounting_is_poll(rule_##rule))                                                   \
-            return CALL_GENERAL(entry, id, frame, __VA_ARGS__);                                 \
+            return CALL_GENERIC(entry, id, frame, __VA_ARGS__);                                 \
         COUNT(entry, id, rule, frame, __VA_ARGS__)                                              \
     }
 
 /* The tests of `id` and `rule` are constants. The alignment keeps a short way in few lines of
  * cache. */
-#define COUNTED(symbol, entry, id, rule, ...)                                                     \
-    __attribute__((aligned(64))) SIGNATURE(symbol, entry, __VA_ARGS__)                            \
-    {                                                                                             \
-        if (function_has(id, TRAIT_RARE))                                                         \
-            return CALL_GENERAL(entry, id, OUR_FRAME, __VA_ARGS__);                               \
-        struct call call = {.function = (id)};                                                    \
-        EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                        \
-        if (UNLIKELY(chain_leads_to_layer(entry) ||                                               \
-                     !takes_short_way(&call, rule_##rule, OUR_FRAME)))                            \
-            return keep_frame(detour_##id(EACH(AS_GIVEN, COMMA, __VA_ARGS__), entry, OUR_FRAME)); \
-        if (rule_##rule == rule_test) {                                                           \
-            REPEAT_TEST(entry, id, __VA_ARGS__)                                                   \
-        }                                                                                         \
-        if (!accounting_is_poll(rule_##rule)) {                                                   \
-            COUNT_TIMED(entry, id, rule, __VA_ARGS__)                                             \
-        }                                                                                         \
-        COUNT(entry, id, rule, OUR_FRAME, __VA_ARGS__)                                            \
+#define COUNTED(symbol, entry, id, rule, ...)                                          \
+    __attribute__((aligned(64))) SIGNATURE(symbol, entry, __VA_ARGS__)                 \
+    {                                                                                  \
+        if (function_has(id, TRAIT_RARE))                                              \
+            return CALL_GENERIC(entry, id, OUR_FRAME, __VA_ARGS__);                    \
+        struct call call = {.function = (id)};                                         \
+        EACH(ASSIGN, NOTHING, __VA_ARGS__)                                             \
+        if (UNLIKELY(next_symbol_is_layer(entry) ||                                    \
+                     !takes_fast_path(&call, rule_##rule, OUR_FRAME)))                 \
+            return keep_frame(                                                         \
+                slow_path_##id(EACH(AS_GIVEN, COMMA, __VA_ARGS__), entry, OUR_FRAME)); \
+        if (rule_##rule == rule_test) {                                                \
+            REPEATED_TEST(entry, id, __VA_ARGS__)                                      \
+        }                                                                              \
+        if (!accounting_is_poll(rule_##rule)) {                                        \
+            COUNT_TIMED(entry, id, rule, __VA_ARGS__)                                  \
+        }                                                                              \
+        COUNT(entry, id, rule, OUR_FRAME, __VA_ARGS__)                                 \
     }
 
 #define LIFECYCLE(symbol, entry, id, rule, ...)                                          \
@@ -141,9 +143,10 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
     }
 
 #define BOTH_ENTRIES(wrapper, name, ...) \
-    wrapper(MPI_##name, CHAIN_MPI, __VA_ARGS__) wrapper(PMPI_##name, CHAIN_PMPI, __VA_ARGS__)
-#define INLINED(name, id, ...) \
-    DETOUR(detour_FUNCTION_##name, id, __VA_ARGS__) BOTH_ENTRIES(COUNTED, name, id, __VA_ARGS__)
+    wrapper(MPI_##name, ENTRY_MPI, __VA_ARGS__) wrapper(PMPI_##name, ENTRY_PMPI, __VA_ARGS__)
+#define INLINED(name, id, ...)                            \
+    SLOW_PATH(slow_path_FUNCTION_##name, id, __VA_ARGS__) \
+    BOTH_ENTRIES(COUNTED, name, id, __VA_ARGS__)
 
 #define WRAPPERS_LIFECYCLE(...) BOTH_ENTRIES(LIFECYCLE, __VA_ARGS__)
 #define WRAPPERS_SESSION WRAPPERS_LIFECYCLE
@@ -151,16 +154,16 @@ HOT bool takes_short_way(struct call *call, void (*rule)(struct call *), const s
 #define WRAPPERS_COMPLETION INLINED
 #define WRAPPERS_COLLECTIVE INLINED
 #define WRAPPERS_ONE_SIDED INLINED
-#define WRAPPERS_FILE(...) BOTH_ENTRIES(GENERAL, __VA_ARGS__)
+#define WRAPPERS_FILE(...) BOTH_ENTRIES(GENERIC, __VA_ARGS__)
 #define WRAPPERS_MANAGEMENT WRAPPERS_FILE
 
 #define FORMS_PLAIN(name, ...)
 #define FORMS_LARGE(name, ...)                            \
-    GENERAL(MPI_##name##_c, CHAIN_MPI_LARGE, __VA_ARGS__) \
-    GENERAL(PMPI_##name##_c, CHAIN_PMPI_LARGE, __VA_ARGS__)
+    GENERIC(MPI_##name##_c, ENTRY_MPI_LARGE, __VA_ARGS__) \
+    GENERIC(PMPI_##name##_c, ENTRY_PMPI_LARGE, __VA_ARGS__)
 #define FORMS_MPIX(name, ...)                     \
-    GENERAL(MPIX_##name, CHAIN_MPIX, __VA_ARGS__) \
-    GENERAL(PMPIX_##name, CHAIN_PMPIX, __VA_ARGS__)
+    GENERIC(MPIX_##name, ENTRY_MPIX, __VA_ARGS__) \
+    GENERIC(PMPIX_##name, ENTRY_PMPIX, __VA_ARGS__)
 #define FORMS_LARGE_MPIX(...) FORMS_LARGE(__VA_ARGS__) FORMS_MPIX(__VA_ARGS__)
 
 /* clang-format off */

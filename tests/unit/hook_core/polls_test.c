@@ -19,7 +19,7 @@ struct thread {
 
 static void set_clock(void)
 {
-    timebase = (struct timebase){.ticks_per_ms = MS, .read_ticks = READ};
+    timebase = (struct hook_timebase){.ticks_per_ms = MS, .read_ticks = READ};
 }
 
 TestSuite(polls, .init = set_clock);
@@ -36,8 +36,9 @@ static void poll_after(struct thread *thread, uint64_t gap, uint64_t inside, boo
     if (untimed && failed)
         return;
     if (untimed)
-        polls_cut_short(&thread->polls);
-    thread->polls.streak.excused_ticks += (polls_untimed(&thread->polls) + 1) * (uint64_t)ALLOWANCE;
+        polls_end_batch(&thread->polls);
+    thread->polls.streak.excluded_ticks +=
+        (polls_untimed(&thread->polls) + 1) * (uint64_t)ALLOWANCE;
     thread->counted += polls_settle(&thread->polls, untimed ? thread->now : start, thread->now,
                                     failed, thread->lost);
     thread->lost = 0;
@@ -80,7 +81,7 @@ Test(polls, fewer_still_are_timed_in_a_tight_loop)
     cr_assert_lt(thread.timed, thread.calls / 150);
 }
 
-Test(polls, runs_are_short_again_once_a_tight_loop_slows)
+Test(polls, batches_are_short_again_once_a_tight_loop_slows)
 {
     struct thread thread = {0};
     for (int phase = 0; phase < 20; phase++) {
@@ -154,7 +155,7 @@ Test(polls, a_spin_on_polls_that_cost_less_than_the_hook_is_still_one)
     check_share(&thread, thread.now, 0.01);
 }
 
-Test(polls, an_interrupted_sample_does_not_stand_for_a_long_run)
+Test(polls, an_interrupted_timed_poll_does_not_stand_for_a_long_batch)
 {
     struct thread work = {0};
     fail_polls(&work, 1000000, 80, 10);

@@ -5,7 +5,7 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
-static struct settings settings;
+static struct hook_settings settings;
 
 #define READ(...) settings_read(&settings, (char *[]){__VA_ARGS__, NULL})
 

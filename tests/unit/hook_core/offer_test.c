@@ -11,7 +11,7 @@
 enum { SECOND = 1000 }; /* a tick is a millisecond */
 
 static struct memory_file file;
-static struct courier courier;
+static struct offer_sender sender;
 static char name[64];
 static int listener;
 
@@ -25,7 +25,7 @@ static void start_listening(void)
     cr_assert_eq(listen(listener, 8), 0);
     cr_assert_eq(memory_file_create(&file), 0);
     timebase.ticks_per_ms = 1;
-    courier = (struct courier){.socket = name, .file = &file};
+    sender = (struct offer_sender){.socket = name, .file = &file};
 }
 
 /* The seconds, from `first` to `last`, at which an offer arrives. */
@@ -34,7 +34,7 @@ static const char *offer_times(int first, int last)
     static char times[256];
     size_t used = 0;
     for (int second = first; second <= last && used < sizeof times; second++) {
-        courier_tend(&courier, (uint64_t)second * SECOND);
+        offer_repeat(&sender, (uint64_t)second * SECOND);
         int connection = accept(listener, NULL, NULL);
         if (connection >= 0 && close(connection) == 0)
             used += snprintf(times + used, sizeof times - used, " %d", second);
@@ -42,7 +42,7 @@ static const char *offer_times(int first, int last)
     return used ? times + 1 : "";
 }
 
-Test(courier, backs_off_until_renewed_and_starts_over_when_stale, .init = start_listening)
+Test(offer, backs_off_until_renewed_and_starts_over_when_stale, .init = start_listening)
 {
     cr_assert_str_eq(offer_times(1, 100), "1 2 4 8 16 32 64 96");
     file.segment->control.attached_ticks = UINT64_C(200) * SECOND;

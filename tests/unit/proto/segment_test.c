@@ -3,7 +3,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-Test(clocks, random_pauses_agree_with_counting_each_tick)
+Test(segment, random_pauses_agree_with_counting_each_tick)
 {
     enum { FROM = 50, LENGTH = 200, TICKS = 600 };
     const struct segment_window planned = {FROM, FROM + LENGTH, SEGMENT_CAP_TIME};

@@ -33,7 +33,7 @@ static size_t pack_record(uint8_t *bytes)
     return wire__record__pack(&record, bytes);
 }
 
-Test(sieve, tables_go_at_every_depth_and_the_rest_stays)
+Test(skip_fields, tables_go_at_every_depth_and_the_rest_stays)
 {
     uint8_t bytes[ROOM];
     const size_t size = sieve(bytes, pack_record(bytes));
@@ -44,7 +44,7 @@ Test(sieve, tables_go_at_every_depth_and_the_rest_stays)
     wire__record__free_unpacked(record, NULL);
 }
 
-Test(sieve, a_message_cut_inside_a_field_stays_as_it_is)
+Test(skip_fields, a_message_cut_inside_a_field_stays_as_it_is)
 {
     uint8_t whole[ROOM], bytes[ROOM];
     const size_t size = pack_record(whole);

@@ -3,20 +3,19 @@
 #include <criterion/criterion.h>
 
 static struct segment_thread blocks[2];
-static struct tally first, second;
+static struct thread_rows first, second;
 
-static struct segment_call_row *row_of(struct tally *tally, enum function_id function)
+static struct segment_call_row *row_of(struct thread_rows *rows, enum function_id function)
 {
-    return tally_call_row(tally, (struct segment_call_key){.site.function = function},
-                          tally->regions);
+    return rows_call_row(rows, (struct segment_call_key){.site.function = function}, rows->regions);
 }
 
-Test(tally, peers_past_the_table_share_a_row_and_the_totals_hold)
+Test(rows, peers_past_the_table_share_a_row_and_the_totals_hold)
 {
     enum { PEERS = 100000 };
-    cr_assert_eq(tally_open(&first, blocks), 0);
+    cr_assert_eq(rows_open(&first, blocks), 0);
     for (uint32_t i = 0; i < 2 * PEERS; i++)
-        tally_message(tally_peer_row(&first, i % PEERS), 3);
+        rows_add_message(rows_peer_row(&first, i % PEERS), 3);
 
     const struct segment_peer_row *other = &blocks->peers[4095];
     cr_assert(other[-1].peer == 4094 && other[-1].messages == 2);
@@ -28,49 +27,49 @@ Test(tally, peers_past_the_table_share_a_row_and_the_totals_hold)
 }
 
 /* A tenth of the cost is that of a key which first comes when 20,000 cheap ones have. */
-Test(tally, a_costly_latecomer_gets_a_row_with_most_of_its_cost)
+Test(rows, a_costly_key_that_comes_late_gets_a_row_with_most_of_its_cost)
 {
     enum { CHEAP = 20000, COSTLY = CHEAP, STEPS = 2000000, COSTLY_STEPS = 2000 };
-    cr_assert_eq(tally_open(&first, blocks), 0);
+    cr_assert_eq(rows_open(&first, blocks), 0);
     uint64_t owed = 0;
     for (uint32_t step = 0; step < STEPS; step++) {
         const bool costly = step > STEPS / 10 && step % COSTLY_STEPS == 0;
         const uint32_t id = costly ? COSTLY : step % CHEAP, cost = costly ? COSTLY_STEPS / 9 : 1;
         const struct segment_call_key key = {
             .site = {.offset = id, .module = 1, .function = FUNCTION_Send}};
-        tally_message(tally_peer_row(&first, id), cost);
-        tally_count(&first, key, 0, (struct segment_totals){1, cost, cost, 0});
+        rows_add_message(rows_peer_row(&first, id), cost);
+        rows_count(&first, key, 0, (struct segment_totals){1, cost, cost, 0});
         owed += costly ? cost : 0;
     }
-    cr_assert_gt(tally_peer_row(&first, COSTLY)->bytes, owed * 8 / 10);
-    cr_assert_eq(tally_peer_row(&first, COSTLY)->peer, COSTLY);
+    cr_assert_gt(rows_peer_row(&first, COSTLY)->bytes, owed * 8 / 10);
+    cr_assert_eq(rows_peer_row(&first, COSTLY)->peer, COSTLY);
     const struct segment_call_key key = {
         .site = {.offset = COSTLY, .module = 1, .function = FUNCTION_Send}};
-    const uint64_t ticks = tally_call_row(&first, key, 0)->ticks;
+    const uint64_t ticks = rows_call_row(&first, key, 0)->ticks;
     cr_assert(ticks > owed * 8 / 10 && ticks <= owed);
 }
 
-Test(tally, moving_twice_counts_once)
+Test(rows, moving_twice_counts_once)
 {
-    cr_assert(tally_open(&first, &blocks[0]) == 0 && tally_open(&second, &blocks[1]) == 0);
+    cr_assert(rows_open(&first, &blocks[0]) == 0 && rows_open(&second, &blocks[1]) == 0);
     row_of(&first, FUNCTION_Recv)->calls = 1;
     row_of(&first, FUNCTION_Send)->calls = 2;
     row_of(&second, FUNCTION_Send)->calls = 5;
-    tally_message(tally_peer_row(&second, 9), 100);
-    tally_move(&first, &second);
-    tally_move(&first, &second);
+    rows_add_message(rows_peer_row(&second, 9), 100);
+    rows_move(&first, &second);
+    rows_move(&first, &second);
     cr_assert(blocks->calls[0].calls == 1 && blocks->calls[1].calls == 7);
     cr_assert(blocks->peers->peer == 9 && blocks->peers->bytes == 100);
 }
 
-Test(tally, regions_that_find_no_room_leave_the_plain_rows_whole)
+Test(rows, regions_that_find_no_room_leave_the_plain_rows_whole)
 {
     enum { ROWS = 4096 + SEGMENT_REGION_CALL_ROWS, SETS = ROWS + 1024 };
-    cr_assert_eq(tally_open(&first, blocks), 0);
+    cr_assert_eq(rows_open(&first, blocks), 0);
     for (uint32_t regions = 1; regions <= SETS; regions++) {
         first.regions = regions;
         row_of(&first, FUNCTION_Send)->calls++;
-        tally_message(tally_peer_row(&first, 7), 3);
+        rows_add_message(rows_peer_row(&first, 7), 3);
     }
     const struct segment_call_row *plain = &blocks->calls[ROWS];
     cr_assert(plain->regions == 0 && plain->calls == SETS - ROWS);
@@ -81,17 +80,17 @@ Test(tally, regions_that_find_no_room_leave_the_plain_rows_whole)
     cr_assert_eq(blocks->activity.regions_lacking_peers, 0x1fff);
 }
 
-Test(tally, keys_past_the_table_lose_their_communicator_and_then_their_site)
+Test(rows, keys_past_the_table_lose_their_communicator_and_then_their_site)
 {
     enum { KEYS = 2 * SEGMENT_KEYED_CALL_ROWS };
-    cr_assert_eq(tally_open(&first, blocks), 0);
+    cr_assert_eq(rows_open(&first, blocks), 0);
     for (uint32_t i = 0; i < KEYS; i++) {
         const struct segment_call_key key = {
             .site = {.offset = i, .module = 1, .function = FUNCTION_Irecv},
             .communicator = 1,
             .size = 4,
             .late = i % 2};
-        tally_count(&first, key, 0, (struct segment_totals){1, 10, 0, 8});
+        rows_count(&first, key, 0, (struct segment_totals){1, 10, 0, 8});
     }
     struct segment_totals sum = {0};
     uint32_t with_communicator = 0, with_site = 0;
