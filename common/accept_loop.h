@@ -1,4 +1,4 @@
-/* accept_loop.h - accept connections, and rest instead of spinning when descriptors run out. */
+/* accept_loop.h - accept connections, and back off instead of spinning when descriptors run out. */
 #pragma once
 
 #include "common/error.h"

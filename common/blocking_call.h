@@ -1,5 +1,5 @@
-/* blocking_call.h - a call that may block for ever, made on a thread of its own. One thread owns
- * it. */
+/* blocking_call.h - a call that may block for ever, made on a thread of its own. It has one
+ * owner. */
 #pragma once
 
 #include <stddef.h>
@@ -14,5 +14,5 @@ struct blocking_call *blocking_call_create(void (*work)(void *data), const void 
 /* Does not wait: work that is still going on tidies up after itself. */
 void blocking_call_destroy(struct blocking_call *call);
 
-/* The copy as the work left it, which lasts as long as the errand; NULL if it is not done. */
+/* The copy as the work left it, which lasts as long as the call; NULL if it is not done. */
 const void *blocking_call_await(struct blocking_call *call, uint64_t timeout_ns);

@@ -33,6 +33,6 @@ uint64_t caps_tighter(uint64_t a, uint64_t b);
 /* This much for each rank holds its usual totals, even if it has a node to itself. */
 enum { CAPS_LEAST_RANK_BYTES = 1000 };
 
-/* Says that a budget is too small for the totals, which take `rank_bytes` a rank. */
+/* Says that a byte cap is too small for the totals, which take `rank_bytes` a rank. */
 void caps_describe_shortfall(struct error *message, uint64_t max_bytes, uint64_t ranks,
                              uint64_t rank_bytes);

@@ -1,4 +1,4 @@
-/* text.h - keep users' text (job ids, labels, paths, host names) as text. */
+/* text.h - keep users' text (job ids, labels, paths, node names) as text. */
 #pragma once
 
 #include <stdbool.h>

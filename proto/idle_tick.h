@@ -24,7 +24,7 @@ static inline bool is_idle_tick(const Wire__Record *record)
     return idle;
 }
 
-/* In a results folder a pulse is the file's modification time, set from the node's clock. Its
+/* In a results folder an idle tick is the file's modification time, set from the node's clock. Its
  * digits below the millisecond tell it from a time that a file server or a copy has set. */
 enum { IDLE_TICK_STAMP_MARK_NS = 619700 };
 

@@ -39,7 +39,7 @@ enum {
     SEGMENT_PLAIN_CALL_ROWS = 512,
     SEGMENT_REGION_CALL_ROWS = 1024,
     /* Likewise those with a key. The last quarter is kept for keys that name no communicator. */
-    SEGMENT_EARNED_ROWS = 512, /* of these and of the plain peers, for latecomers that cost much */
+    SEGMENT_EARNED_ROWS = 512, /* of these and of the plain peers, for costly keys that come late */
     SEGMENT_KEYED_CALL_ROWS = 4096 + SEGMENT_EARNED_ROWS,
     SEGMENT_CALL_ROWS =
         SEGMENT_PLAIN_CALL_ROWS + SEGMENT_REGION_CALL_ROWS + SEGMENT_KEYED_CALL_ROWS,
@@ -227,13 +227,12 @@ struct segment_marks {
 
 /* The only part that the agent writes. */
 struct segment_control {
-    /* Renewed at least every SEGMENT_RENEW_S. When it is stale the hook offers the segment again.
-     */
+    /* Renewed at least every SEGMENT_RENEW_S. Once it is stale, the hook offers again. */
     _Alignas(64) uint64_t attached_ticks;
     struct segment_stop stop;
     /* For the next agent. */
     struct caps caps;
-    uint64_t spent_bytes;   /* of the rank's share of the budget */
+    uint64_t spent_bytes;   /* of the rank's share of the byte cap */
     uint64_t sampled_ticks; /* renewed likewise, by an agent that has the rank's samplers */
 };
 enum { SEGMENT_RENEW_S = 5 };

@@ -1,5 +1,4 @@
-/* skip_fields.h - takes tables out of a packed message, since protobuf-c can only unpack all of
- * one. */
+/* skip_fields.h - removes tables from a packed message, since protobuf-c can only unpack it all. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>

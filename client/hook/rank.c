@@ -41,7 +41,7 @@ static struct {
     struct call_costs costs;
     uint64_t periodic_ticks; /* spent in rank_do_periodic_work inside the window. Atomic. */
 
-    pthread_mutex_t lock; /* of the status and the courier */
+    pthread_mutex_t lock; /* of the status and the sender */
     struct segment_status status;
 } rank = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -61,7 +61,7 @@ static void read_cpu(uint64_t now)
 static void show_status(void)
 {
     struct segment_live *live = &rank.file.segment->live;
-    /* The slot may be the one that a reader of the generation before last is copying. */
+    /* The status slot may be the one that a reader of the generation before last is copying. */
     __atomic_thread_fence(__ATOMIC_RELEASE);
     live->status[(live->generation + 1) % 2] = rank.status;
     TALLY_ADD(live->generation, 1);

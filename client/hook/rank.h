@@ -18,7 +18,8 @@ bool rank_before_finalize(const void *caller);
 /* FUNCTION_NONE if the rank ends with no call. */
 void rank_after_finalize(enum function_id function);
 
-/* recorder_admit, which also keeps in touch with the agent once a cap has ended the counting. */
+/* recorder_admit, which also still publishes and offers the segment once a cap has ended the
+ * counting. */
 struct recorder *rank_admit(const struct frame *frame, enum function_id function);
 
 /* MPI_Abort is about to be called, or with NULL has returned. Whatever else the rank is doing. */

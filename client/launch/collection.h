@@ -37,7 +37,8 @@ void collection_init(struct collection *collection);
 /* Refuses a command that is really the value of the option before it in argv. */
 int collection_check_command(char *const command[], struct error *err);
 
-/* Exports the options given, and warns of a budget that is too small. A failure is wrong usage. */
+/* Exports the options given, and warns of a byte cap that is too small. A failure is wrong
+ * usage. */
 int collection_export(const struct collection *collection, struct error *err);
 
 /* Picks a random id for this `aggctl run` and exports it. Call it before opening the folder. */

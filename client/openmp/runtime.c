@@ -61,7 +61,7 @@ static struct runtime describe(struct elf_module provider)
     return runtime;
 }
 
-/* All at once, by the thread that starts the first region: see loaded.h. */
+/* All at once, by the thread that starts the first region: dlsym may wait, see loaded.h. */
 static COLD void bind_global(void)
 {
     KEEP_ERRNO;

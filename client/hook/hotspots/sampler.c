@@ -2,10 +2,10 @@
  *
  * The main thread's samples are at least a period apart. So its recorder is due just before the
  * next can come, and then stays due until the head of the ring moves. The call that ends then goes
- * in the log. Of other threads, and without a view of the ring, only long calls do.
- * We keep no descriptor: the agent's mappings keep the samplers alive, and they go with it.
- * The ranks of a node take turns to send many samplers (courier.h). One whose turn does not come
- * sends its main thread's alone, and new ones for all threads when it does. */
+ * in the log. Of other threads, and where the hook could not map the ring, only long calls do. We
+ * keep no descriptor: the agent's mappings keep the samplers alive, and they go with it. The ranks
+ * of a node take turns to send many samplers (segment/offer.h). One whose turn does not come sends
+ * its main thread's alone, and new ones for all threads when it does. */
 #include "client/hook/hotspots/sampler.h"
 
 #include "client/hook/base/heap.h"

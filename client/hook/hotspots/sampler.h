@@ -14,8 +14,8 @@ void sampler_start(struct segment *segment);
 /* If the rank goes uncollected after all. */
 void sampler_abandon(void);
 
-/* In that thread too. The first offers the segment with the samplers that were just opened.
- * The second does so with new ones, ever more rarely, while no agent reads them. */
+/* In that thread too. The first offers the segment with the samplers that were just opened. The
+ * second does so with new ones, with exponential back-off, while no agent reads them. */
 void sampler_offer(struct offer_sender *sender, uint64_t now_ticks);
 void sampler_repeat_offer(struct offer_sender *sender, uint64_t now_ticks);
 

@@ -1,6 +1,6 @@
-/* abi.h - all that differs between the binary interfaces of MPI libraries.
- * We pass every argument as a machine word, so no mpi.h is needed. tests/programs/family.c holds
- * each family against its real header. */
+/* abi.h - all that differs between the binary interfaces of MPI libraries. A family is the
+ * libraries that share one. We pass every argument as a machine word, so no mpi.h is needed.
+ * tests/programs/family.c holds each family against its real header. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
-/* communicator_id.c - MPI has a parent's members make its children in one order, so their number on
- * it is common knowledge. Children of one call have no member in common, so their first tells them
+/* communicator_id.c - MPI has a parent's members make its children in one order, so all agree on a
+ * child's sequence number. Children of one call have no member in common, so their first tells them
  * apart. That spares translating them all, which can take MPI a pass over the world for each. */
 #include "client/hook/mpi/communicator_id.h"
 
@@ -24,7 +24,7 @@ _Static_assert(sizeof(struct entry) <= HANDLE_MAP_VALUE_BYTES, "an entry fits a 
 static struct {
     pthread_mutex_t lock;
     struct handle_map map;
-    struct handle_map creations; /* how often each set of members has convened */
+    struct handle_map creations; /* how many communicators each set of members has made */
 } ids = {.lock = PTHREAD_MUTEX_INITIALIZER,
          .map = {.limit = IDS_LIMIT},
          .creations = {.limit = IDS_LIMIT}};

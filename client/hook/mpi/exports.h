@@ -9,8 +9,7 @@ struct export
     uint32_t in_mpi;      /* the index of the MPI library's symbol, or 0 */
     uint32_t definitions; /* in the modules that were loaded after us */
     uintptr_t definition; /* one of those */
-    /* The wrapper that can stand in for the MPI's definition, since it leads straight there; or 0.
-     */
+    /* The wrapper that can replace the MPI's definition, since it leads straight there; or 0. */
     uintptr_t substitute;
     bool is_wanted; /* references to its one definition are to come to us */
 };

@@ -1,7 +1,7 @@
 /* free_guard.c - handles share slots. A slot knows the last one freed, and when any other was, so
  * its answer errs towards "freed", and only if two of its handles are freed within one call. A
  * callback may free a handle under a lock of MPI's that the question needs. So the wait for a
- * question has an end, and no lock of ours is held while it is asked. */
+ * question has a time limit, and no lock of ours is held while it is asked. */
 #include "client/hook/mpi/free_guard.h"
 
 #include "client/hook/base/handle_map.h"

@@ -24,7 +24,7 @@ enum { NEXT_SYMBOL_NO_MPI = 16 };
 typedef void (*mpi_function)(void);
 
 /* Once next_symbol_bind has succeeded, it has ENTRY_MPI and ENTRY_PMPI of every function but the
- * rare ones and the classes FILE and MANAGEMENT. Those wrappers use next_symbol_find, as does an
+ * rare ones and the classes FILE and MANAGEMENT. Their wrappers use next_symbol_find, as does an
  * entry that leads to a layer. */
 extern INTERNAL mpi_function next_symbols[ENTRY_POINTS][FUNCTION_COUNT];
 

@@ -4,7 +4,7 @@
 
 #include "client/preload/loaded.h"
 
-/* Tools define much of MPI, as we do, but leave this one to it. */
+/* Marks a real MPI library: tools define much of MPI, as we do, but not this. */
 #define PROVIDERS_MPI_MARKER "PMPI_Get_library_version"
 
 bool providers_is_ours(const void *address);

@@ -3,6 +3,6 @@
  * would call it instead of its own substitute, and get an error. */
 #pragma once
 
-/* Leaves only the surplus hidden, once the process holds its MPI. It acts once, and at load if the
+/* Reveals those that exist, once the process holds its MPI. It acts once, and at load if the
  * program is linked to one. */
 void reveal_symbols(void);

@@ -11,9 +11,9 @@ enum {
     TIGHT_NS = 100,
     TIGHT_BATCH_FACTOR = 3,
     PACE_POLLS = 32768,
-    LONG_NS = 100000, /* for a run or a sample. A virtual machine's interrupts take up to half. */
+    LONG_NS = 100000, /* for a batch or a poll. A virtual machine's interrupts take up to half. */
     TIME_PER_HIDDEN = 100,
-    CREDIT_MS = 300, /* of time gone by without doubt, which pays for a later one */
+    CREDIT_MS = 300, /* of time with no long batch, which offsets a later one */
     EXACT_LIMIT_MS = 10000,
     COPY_NS_PER_BYTE = 1, /* a slow copy, into fresh pages */
 };
@@ -86,7 +86,8 @@ static void close_grant(struct polls *polls, uint64_t now)
     polls->unestimated += untimed;
 }
 
-/* Seldom, or the phases of a loop would choose their own samples. */
+/* Decides whether the loop is tight. Seldom, or a loop's phases would bias which polls are
+ * timed. */
 static void judge_pace(struct polls *polls, uint64_t now)
 {
     polls->paced += polls->unestimated;
@@ -110,7 +111,7 @@ static uint32_t draw_batch(struct polls *polls)
     return (uint32_t)(length * batch_factor(polls) >> 32);
 }
 
-/* The others are left from earlier streaks. */
+/* The other unestimated polls are left from earlier streaks. */
 static uint32_t unestimated_in_streak(const struct polls *polls)
 {
     const uint32_t untimed = polls->streak.polls.untimed;
@@ -131,7 +132,7 @@ static uint64_t end_brief_spin(struct polls *polls, uint64_t start_ticks)
     return saturating_between(counted, span);
 }
 
-/* The untimed polls did not pay for the reading of the clock that lies within the sample. */
+/* The untimed polls did not pay for the reading of the clock that lies within the timed one. */
 static uint64_t extrapolate_batch(struct polls *polls, uint64_t timed_ticks)
 {
     const uint64_t each = saturating_between(timebase.read_ticks, timed_ticks);

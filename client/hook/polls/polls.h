@@ -1,10 +1,11 @@
 /* polls.h - the time of one thread's tests and probes.
  *
  * Reading the clock twice costs as much as a poll that finds nothing. So when such polls come in
- * quick succession, a run of random length goes untimed, and the poll after it stands for them all.
- * The danger is a long poll among the untimed, which cannot be told from long work between two.
- * So every poll is timed once a large message has been posted, and whenever the runs that took too
- * long come to more than a hundredth of the time. */
+ * quick succession, a batch of random length goes untimed. The poll after it is timed, and is the
+ * batch's representative: its time is taken for each of them. The danger is a long poll among the
+ * untimed, which cannot be told from long work between two. So every poll is timed once a large
+ * message has been posted, and whenever the batches that took too long come to more than a
+ * hundredth of the time. */
 #pragma once
 
 #include "client/hook/base/timebase.h"
@@ -20,19 +21,19 @@ struct polls {
     uint32_t untimed_left; /* of those granted at the last reading of the clock */
     uint32_t granted;
     bool unbroken;      /* the last call was a poll that failed */
-    bool extrapolating; /* the poll after the granted ones is the sample */
+    bool extrapolating; /* the poll after the granted ones is the representative */
     uint32_t batch_left;
-    uint32_t unestimated; /* untimed polls that no sample has stood for yet */
+    uint32_t unestimated; /* untimed polls that have had no representative yet */
     uint64_t random;
     uint64_t read_ticks; /* the end of the last timed poll */
     uint64_t exact_until_ticks;
-    uint64_t recent_ticks; /* from poll to poll, fading with each reading of the clock */
+    uint64_t recent_ticks; /* a moving sum of the time from one timed poll to the next */
     uint64_t recent_inside_ticks;
     uint64_t paced_ticks;      /* when `tight` was last judged */
     uint32_t paced;            /* untimed polls since then */
-    bool tight;                /* they come so fast that runs are longer */
-    uint64_t overstated_ticks; /* by samples in brief spins, to come out of the next ones */
-    int64_t emptiness;         /* of the brief streaks, fading with each */
+    bool tight;                /* they come so fast that batches are longer */
+    uint64_t overstated_ticks; /* in brief spins; it comes out of the next ones */
+    int64_t emptiness;         /* a moving sum of spin_weigh_brief */
     struct poll_streak streak;
 };
 
@@ -57,7 +58,7 @@ HOT void polls_end_batch(struct polls *polls)
     polls->extrapolating = false;
 }
 
-/* Those steps are not the program's work. */
+/* The hook's own steps, in readings of the clock, are not the program's work. */
 HOT void polls_exclude(struct polls *polls, uint64_t readings)
 {
     polls->streak.excluded_ticks += readings * timebase.read_ticks;

@@ -5,9 +5,10 @@
  * spin that follows are each seen for what they are. Once a thread spins, a stretch may run longer
  * before it is called work: losing the CPU between two polls looks like work for a while.
  *
- * A streak that ends in success within its first stretch may have had no sample, or a freak one. So
- * it is judged as if each of its polls had taken a typical time. It is also the usual shape of fine
- * work with a poll in each step, so its gaps must hold next to nothing. */
+ * A streak that ends in success within its first stretch may have had no representative poll
+ * (polls.h), or an outlier. So it is judged as if each of its polls had taken a typical time. It is
+ * also the usual shape of fine work with a poll in each step, so its gaps must hold next to
+ * nothing. */
 #pragma once
 
 #include "client/preload/compiler.h"
@@ -24,7 +25,7 @@ struct streak_polls {
     uint32_t timed;
     uint32_t untimed;
     uint64_t timed_ticks;
-    uint64_t untimed_ticks; /* as far as samples have stood for them */
+    uint64_t untimed_ticks; /* as far as it has been estimated */
     uint64_t least_ticks;
 };
 
@@ -74,7 +75,7 @@ HOT bool spin_weigh_brief(const struct poll_streak *streak, uint64_t start_ticks
     const uint64_t length = span - (polls->timed_ticks - timed);
     if (!length || inside * SPIN_SPAN_PER_INSIDE + streak->excluded_ticks < length)
         return false;
-    /* The excuses are generous, and this is what they come to in fact. */
+    /* The allowances (allowances.h) are generous: two thirds of them is the real cost. */
     const uint64_t explained = inside + inside / 16 + streak->excluded_ticks * 2 / 3;
     *emptiness = explained < 2 * length
                      ? (int64_t)(explained * SPIN_WHOLE_SHARE / length) - SPIN_WHOLE_SHARE
@@ -95,7 +96,7 @@ HOT uint64_t spin_add_poll(struct poll_streak *streak, uint64_t start_ticks, uin
     if (UNLIKELY(span > SPIN_STRETCH_MS * ticks_per_ms || (!failed && streak->spinning))) {
         if (streak->inside_ticks * SPIN_SPAN_PER_INSIDE + streak->excluded_ticks >= span) {
             waited = saturating_between(streak->inside_ticks, span);
-            /* What a sample overstated comes out of the next stretch. */
+            /* What an estimate overstated comes out of the next stretch. */
             streak->inside_ticks = streak->inside_ticks + waited - span;
             streak->start_ticks = end_ticks;
             streak->excluded_ticks = 0;

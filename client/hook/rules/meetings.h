@@ -1,5 +1,4 @@
-/* meetings.h - which meetings a call that has succeeded took part in, by the roles that it has.
- */
+/* meetings.h - which meetings a successful call took part in, by the roles that it has. */
 #pragma once
 
 #include "client/hook/rules/point_to_point.h"
@@ -114,7 +113,8 @@ HOT void note_messages(const struct call *call, uint64_t from_ticks)
     meetings_leave(call->recorder, call_span_of(call, from_ticks), sole_peer_of(call));
 }
 
-/* In those that are left out, a member that receives may have nothing from one that sends. */
+/* In scans, MPI_Alltoallv and MPI_Alltoallw, a member that receives may have nothing from one that
+ * sends. */
 HOT uint32_t collective_flags(const struct call *call)
 {
     if (call->function == FUNCTION_Barrier)

@@ -1,8 +1,9 @@
 /* arrivals.h - the rank's bounded sample of its meetings, which the other members choose too.
  *
- * A meeting is kept if its span, from the lane's earlier posts to the end of its call, is above the
- * threshold times its phase. All members have the same phase. Their spans are alike, since a long
- * wait at one end is a long silence at the other. The threshold rises when the table is full. */
+ * A meeting is kept if its span, from the earlier posts of its bucket (waits/channels.h) to the end
+ * of its call, is above the threshold times its phase. All members have the same phase. Their spans
+ * are alike, since a long wait at one end is a long silence at the other. The threshold rises when
+ * the table is full. */
 #pragma once
 
 #include "client/preload/compiler.h"

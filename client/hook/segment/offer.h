@@ -1,5 +1,5 @@
-/* offer.h - take the segment to the agent, whose answer we never wait for.
- * These may change errno. */
+/* offer.h - send the segment to the agent, whose answer we never wait for. These may change
+ * errno. */
 #pragma once
 
 #include "client/hook/segment/memory_file.h"
@@ -26,5 +26,5 @@ bool offer_reserve(size_t count, unsigned wait_ms, int *reservation);
 bool offer_send_with(struct offer_sender *sender, uint64_t now_ticks, const int *samplers,
                      size_t count, int reservation);
 
-/* Offers again, ever more rarely, while no agent renews the segment. */
+/* Offers again, with exponential back-off, while no agent renews the segment. */
 void offer_repeat(struct offer_sender *sender, uint64_t now_ticks);

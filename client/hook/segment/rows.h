@@ -32,10 +32,10 @@ struct thread_rows {
     uint32_t peer_rows_backed;
 };
 
-/* Takes a zeroed tally and block. Fails if the kernel has no memory for the block. */
+/* Takes zeroed rows and a zeroed block. Fails if the kernel has no memory for the block. */
 int rows_open(struct thread_rows *rows, struct segment_thread *block);
 
-/* Has the kernel back these bytes now, since a first touch that it cannot back is a SIGBUS. */
+/* Has the kernel allocate these pages now: a first touch that finds no memory is a SIGBUS. */
 bool rows_populate(void *start, size_t bytes);
 
 /* A row that finds no room loses its communicator, then all of its key, then its regions, and the
@@ -43,7 +43,8 @@ bool rows_populate(void *start, size_t bytes);
 struct segment_call_row *rows_new_call_row(struct thread_rows *rows, struct segment_call_key key,
                                            uint32_t regions);
 
-/* A latecomer has to ask for its row at each call, so that it can earn one of its own. */
+/* Whether a row may be cached. A key that shares one must ask at each call, so that it can earn its
+ * own. */
 HOT bool rows_row_may_be_kept(const struct thread_rows *rows, const uint64_t *cost)
 {
     return cost != rows->rowless_call.shared_cost && cost != rows->rowless_peer.shared_cost;

@@ -1,5 +1,5 @@
-/* peer_cache.h - from a call's communicator or window, and the rank that it names, to its party and
- * its peer's row, in one look-up. */
+/* peer_cache.h - from a call's communicator or window, and the rank that it names, to its party
+ * (the communicator and world rank that it deals with) and its peer's row, in one look-up. */
 #pragma once
 
 #include "client/hook/mpi/library.h"
@@ -13,7 +13,7 @@ enum peer_role { PEER_SEND, PEER_PUT, PEER_RECEIVE };
 enum { PEER_NONE = INT_MIN };
 
 /* Before the call, when the arguments may be bad. Learns only about communicators known to be good,
- * and otherwise leaves the route unused, with a party that says nothing. */
+ * and otherwise leaves the entry unused, with a party that says nothing. */
 void peer_cache_learn_early(struct recorder *recorder, struct cached_peer *peer,
                             enum peer_role kind, mpi_word comm, int rank);
 

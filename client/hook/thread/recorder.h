@@ -12,7 +12,7 @@
 
 enum { RECORDER_PEER_BITS = 8, RECORDER_REQUESTS = 65536 };
 
-/* A cached way from a call's arguments to its party, and to its peer's row. */
+/* An entry of peer_cache.h. */
 struct cached_peer {
     _Alignas(32) mpi_word comm; /* 0 if unused. Any thread may clear it. */
     int rank;
@@ -71,7 +71,7 @@ struct recorder {
     const struct frame *frame;
     const void *return_address;
     struct site *site;
-    uint64_t due_ticks; /* when to call rank_do_periodic_work */
+    uint64_t due_ticks; /* it is "due" from then, for rank_do_periodic_work */
     struct segment_activity *activity;
     struct statuses *statuses;
     size_t watched; /* how many of `handles` the last wait, test or start filled */
@@ -80,7 +80,7 @@ struct recorder {
     struct preemption preemption; /* while it spins, or polls untimed */
     uint64_t untimed_polls;       /* inside the window */
     bool poll_totalled;           /* the last of the untimed is in the totals already */
-    struct thread_rows rows;      /* outside the window, one that nobody reads */
+    struct thread_rows rows;      /* outside the window, rows that nobody reads */
 
     struct recorder *next;
     bool taken;
@@ -88,7 +88,7 @@ struct recorder {
     bool has_block; /* or else it counts in `spare`, which recorder_flush empties */
     bool outside;
     uint64_t followed_ticks;      /* the change of the marks that its rows were chosen by */
-    struct thread_rows set_aside; /* whichever of the two tallies is not in use */
+    struct thread_rows set_aside; /* whichever set of rows is not in use */
     struct segment_peer_row nowhere;
     struct cached_peer peer_cache[2]
                                  [1 << RECORDER_PEER_BITS]; /* to destinations, and from sources */

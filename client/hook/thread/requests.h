@@ -72,7 +72,7 @@ void requests_follow(struct recorder *recorder, const void *requests, int count)
 uint64_t requests_start(struct recorder *recorder, union segment_site site, const void *requests,
                         int count, uint64_t start_ticks, uint64_t end_ticks);
 
-/* Where threads do not take turns: notes what the recorder's first handles stand for. */
+/* Where threads call MPI at once: notes what the recorder's first handles stand for. */
 void requests_claim_all(struct recorder *recorder, size_t count);
 
 bool requests_watch_many(struct recorder *recorder, const void *requests, int count);
@@ -95,7 +95,7 @@ bool requests_were_idle(const struct recorder *recorder, const void *requests, i
 void requests_complete(struct recorder *recorder, const int *indices, const void *statuses,
                        int completed, bool failed);
 
-/* These three are for when threads take turns. */
+/* These three are for when one thread at a time calls MPI. */
 void requests_complete_alone(struct recorder *recorder, struct tracked_request *entry,
                              const void *status);
 

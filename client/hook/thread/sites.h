@@ -88,7 +88,7 @@ HOT bool sites_row_suits(const struct site *site, uint16_t communicator, uint64_
 void sites_choose_row(struct sites *sites, struct site *site, struct thread_rows *rows,
                       uint32_t tag);
 
-/* The tally or its regions have changed. */
+/* The thread's rows or open regions have changed. */
 void sites_forget_rows(struct sites *sites);
 
 /* Forgets the addresses if a module has been unloaded. */

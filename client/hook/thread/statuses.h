@@ -14,5 +14,6 @@ struct statuses {
 /* With room for `count`, and for STATUSES_LEAST. NULL without memory. */
 struct statuses *statuses_take(size_t count);
 
-/* They stay statuses, since a call that was left may yet write to them. Accepts NULL. */
+/* Their memory is only ever reused for statuses, since a suspended call may yet write to them.
+ * Accepts NULL. */
 void statuses_give_back(struct statuses *statuses);

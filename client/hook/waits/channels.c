@@ -7,7 +7,7 @@ struct channel channels[CHANNELS_LIMIT];
 static struct {
     const struct segment *segment;
     struct handle_map map;
-    mpi_word handles[SEGMENT_COMMUNICATORS + 1]; /* by row, as is `spoilt` */
+    mpi_word handles[SEGMENT_COMMUNICATORS + 1]; /* by row, as is `invalid` */
     bool invalid[SEGMENT_COMMUNICATORS + 1];
 } known = {.map = {.limit = CHANNELS_LIMIT - 1}};
 

@@ -1,8 +1,10 @@
-/* channels.h - numbers a rank's messages and collectives as the other ranks do, with no message.
+/* channels.h - gives a rank's messages and collectives the sequence numbers that the other ranks
+ * give them, with no communication. A channel is a communicator's collectives, or its messages to
+ * or from one peer.
  *
  * MPI keeps the order of one sender's messages with one tag, and of a communicator's collectives.
- * So both ends count alike, in a few lanes that the tag or the function chooses. Only the thread
- * that initialised MPI counts. Whatever could make the counts differ spoils the channel. */
+ * So both ends count alike, in a few buckets that the tag or the function chooses. Only the thread
+ * that initialised MPI counts. Whatever could make the counts differ invalidates the channel. */
 #pragma once
 
 #include "client/hook/base/handle_map.h"
@@ -16,7 +18,7 @@ enum { CHANNELS_LIMIT = 4096, CHANNEL_BUCKET_BITS = 3 };
 enum channel_kind { CHANNEL_SEND, CHANNEL_RECEIVE, CHANNEL_COLLECTIVE };
 
 struct tag_bucket {
-    uint64_t phase;       /* the count, times CHANNEL_PHASE_STEP */
+    uint64_t phase;       /* the sequence number, times CHANNEL_PHASE_STEP */
     uint64_t since_ticks; /* trails the latest posts, halving its distance with each */
 };
 
@@ -31,7 +33,7 @@ struct channel {
 /* Counted from 1. */
 extern INTERNAL struct channel channels[CHANNELS_LIMIT];
 
-/* This rank's part in one meeting. */
+/* Where one meeting (a message, or one instance of a collective) comes in its channel. */
 struct channel_position {
     uint64_t phase;
     uint64_t since_ticks;
@@ -49,7 +51,7 @@ uint16_t channels_find(enum channel_kind kind, mpi_word comm, union segment_part
 /* The handle of a row that channels_find has seen. 0 once it has been freed. */
 mpi_word channels_communicator(uint16_t row);
 
-/* These three are for any thread. */
+/* These four are for any thread. */
 void channels_forget(mpi_word comm);
 void channels_invalidate_communicator(uint16_t row);
 void channels_invalidate_all(void);

@@ -27,7 +27,7 @@ static uint64_t span_of(const struct channel_position *position, struct call_spa
     return saturating_between(position->since_ticks, call.end_ticks);
 }
 
-/* `lead` is the turn by which the call stays in the sample. */
+/* `lead` is the position by which the call stays in the sample. */
 static struct segment_arrival row_of(const struct channel_position *position,
                                      const struct channel_position *lead, struct call_span call,
                                      uint32_t flags)
@@ -121,7 +121,7 @@ void meetings_displace(const struct recorder *recorder, const struct request_mee
                       &meeting->position, 1);
 }
 
-/* Gives a wild receive its turn, if it has one. */
+/* Gives a completed wildcard receive its position, from the source and tag in its status. */
 static void resolve_wildcard(struct recorder *recorder, struct request_meeting *meeting,
                              const void *status, uint64_t since_ticks)
 {
@@ -142,7 +142,8 @@ static void resolve_wildcard(struct recorder *recorder, struct request_meeting *
     meeting->state = MEETING_OPEN;
 }
 
-/* Of a lane's messages in one call, the last to be posted is the last to arrive. */
+/* Of the messages with one channel and tag in one call, the last to be posted is the last to
+ * arrive. */
 static void add_position(struct channel_position *positions, size_t *count,
                          struct channel_position position)
 {
@@ -161,7 +162,7 @@ static void add_position(struct channel_position *positions, size_t *count,
         positions[MOST_POSITIONS - 1] = (struct channel_position){0};
 }
 
-/* The total has the failed polls that the stay begins with. */
+/* The thread's MPI time includes the failed polls that the call's span begins with. */
 static bool was_away(const struct recorder *recorder, const struct request_meeting *meeting,
                      struct call_span call)
 {

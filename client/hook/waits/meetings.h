@@ -1,4 +1,5 @@
-/* meetings.h - gives a call's messages and collectives their turns, and samples a few. */
+/* meetings.h - gives a call's messages and collectives their positions in channels, and keeps a
+ * few. */
 #pragma once
 
 #include "client/hook/segment/arrivals.h"
@@ -21,13 +22,13 @@ HOT bool meetings_want(const struct channel_position *position, uint64_t end_tic
         arrivals_want(&meetings_sample, end_ticks - position->since_ticks, position->phase));
 }
 
-/* A turn with no channel is of something that cannot be followed. */
+/* A position with no channel is of something that cannot be followed. */
 COLD void meetings_keep(const struct recorder *recorder, struct call_span call,
                         const struct channel_position *positions, size_t count);
 COLD void meetings_keep_collective(const struct recorder *recorder, struct call_span call,
                                    struct channel_position position, mpi_word comm, uint32_t flags);
 
-/* Before the slot of an open or wild request is given to another. */
+/* Before the slot of an open or wildcard request is given to another. */
 void meetings_displace(const struct recorder *recorder, const struct request_meeting *meeting);
 
 /* For a persistent send or receive. */
@@ -55,7 +56,7 @@ HOT void meetings_leave(struct recorder *recorder, struct call_span call, uint32
 void meetings_complete(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
                        const void *statuses, int completed, const int *indices);
 
-/* The peers of the requests that a call has closed. */
+/* The bits set in any, and in all, of the peers of a call's completed requests. */
 struct closed_peers {
     uint32_t in_any;
     uint32_t in_all;

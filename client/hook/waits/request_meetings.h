@@ -1,6 +1,6 @@
-/* request_meetings.h - the turn that each of a thread's requests stands for, until a wait completes
- * it. In a full neighbourhood a request may lose its slot. Its wait is then only partly understood.
- */
+/* request_meetings.h - the position in a channel of each of a thread's requests, until a wait
+ * completes it. In a full part of the table a request may lose its slot. Its wait is then only
+ * partly understood. */
 #pragma once
 
 #include "client/hook/waits/channels.h"
@@ -15,7 +15,7 @@ enum meeting_state {
     MEETING_IDLE,      /* complete, inactive, or with the null process: nothing waits for it */
     MEETING_UNMATCHED, /* it has no channel */
     MEETING_OPEN,
-    MEETING_WILDCARD, /* a receive whose turn only its status will tell */
+    MEETING_WILDCARD, /* a receive whose position only its status will tell */
 };
 
 struct request_meeting {

@@ -171,13 +171,13 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const 
         call->status = recorder->statuses->words;
 }
 
-/* It was not learnt before the call, or has been forgotten since. */
+/* The peer was not learnt before the call, or has been forgotten since. */
 HOT bool accounting_lacks_peer(const struct call *call)
 {
     return call->has.comm && UNLIKELY(!LOAD_RELAXED(call->peer->comm));
 }
 
-/* After the call has succeeded, and has its route. */
+/* After the call has succeeded, and its peer is known. */
 HOT void accounting_apply(struct call *call, void (*rule)(struct call *))
 {
     if (call->has.comm)

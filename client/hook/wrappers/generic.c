@@ -146,7 +146,7 @@ int generic_end_repeat(enum function_id function, struct recorder *recorder,
     struct resumption resumption;
     if (recorder_is_in_call(recorder, frame)) {
         repeated_test_recall(&call);
-        /* Another thread may have opened a session since the run began. */
+        /* Another thread may have opened a session since the batch began. */
         if (UNLIKELY(library.concurrent))
             requests_claim_all(recorder, recorder->watched);
         accounting_end(&call, rule_test, result);

@@ -34,6 +34,7 @@ struct timed_call {
     bool watching;
 };
 
-/* For such a call that ends oddly. Returns `result`. */
+/* For such a call that failed, was suspended, found its recorder due or lacks its peer. Returns
+ * `result`. */
 COLD int generic_finish(enum function_id function, const struct timed_call *timed,
                         const struct frame *frame, const mpi_word *words, int result);

@@ -53,24 +53,24 @@ static __attribute__((destructor)) void end_at_exit(void)
         end_rank();
 }
 
-enum lifecycle_part lifecycle_before(struct call *call, enum lifecycle_rule rule,
+enum lifecycle_call lifecycle_before(struct call *call, enum lifecycle_rule rule,
                                      const struct frame *frame)
 {
     if (*under_way_mark(call, rule))
-        return PART_NESTED;
+        return CALL_NESTED;
     *under_way_mark(call, rule) = true;
     const void *caller = fortran_caller(frame_return_address(frame), call->function);
     if (rule == LIFECYCLE_init && rank_before_init(caller))
-        return PART_FIRST;
+        return CALL_FIRST;
     if (rule == LIFECYCLE_finalize && library_is_open())
         sessions_remove(session_of(call));
     if (rule == LIFECYCLE_finalize && !call->has.session && count_open(0) <= 1 &&
         rank_before_finalize(caller))
-        return PART_LAST;
+        return CALL_LAST;
     if (!accounting_admit(call, frame))
-        return PART_UNCOUNTED;
+        return CALL_UNCOUNTED;
     accounting_begin(call, rule_time, frame);
-    return PART_COUNTED;
+    return CALL_COUNTED;
 }
 
 static void start_rank(enum function_id function)
@@ -81,25 +81,25 @@ static void start_rank(enum function_id function)
     rank_after_init(function, &costs);
 }
 
-static void after_init(const struct call *call, enum lifecycle_part part, bool succeeded)
+static void after_init(const struct call *call, enum lifecycle_call kind, bool succeeded)
 {
     KEEP_ERRNO;
     count_open(succeeded);
-    const bool known = succeeded && (part == PART_FIRST ? library_open() == 0 : library_is_open());
+    const bool known = succeeded && (kind == CALL_FIRST ? library_open() == 0 : library_is_open());
     if (known)
         library_add_session(session_of(call));
     if (succeeded)
         reveal_symbols();
-    if (part == PART_FIRST && known)
+    if (kind == CALL_FIRST && known)
         start_rank(call->function);
-    else if (part == PART_FIRST)
+    else if (kind == CALL_FIRST)
         rank_after_init(call->function, NULL);
 }
 
-static void after_finalize(const struct call *call, enum lifecycle_part part, bool succeeded)
+static void after_finalize(const struct call *call, enum lifecycle_call kind, bool succeeded)
 {
     const bool all_closed = count_open(-succeeded) == 0;
-    if (part == PART_LAST)
+    if (kind == CALL_LAST)
         rank_after_finalize(call->function);
     else if (all_closed && __atomic_load_n(&exiting, __ATOMIC_SEQ_CST))
         end_rank();
@@ -107,13 +107,13 @@ static void after_finalize(const struct call *call, enum lifecycle_part part, bo
         forget_handles();
 }
 
-void lifecycle_after(struct call *call, enum lifecycle_rule rule, enum lifecycle_part part,
+void lifecycle_after(struct call *call, enum lifecycle_rule rule, enum lifecycle_call kind,
                      const struct frame *frame, int result)
 {
-    if (part == PART_NESTED)
+    if (kind == CALL_NESTED)
         return;
     *under_way_mark(call, rule) = false;
-    if (part == PART_COUNTED)
+    if (kind == CALL_COUNTED)
         generic_end(call, rule_time, frame, result);
-    (rule == LIFECYCLE_init ? after_init : after_finalize)(call, part, result == 0);
+    (rule == LIFECYCLE_init ? after_init : after_finalize)(call, kind, result == 0);
 }

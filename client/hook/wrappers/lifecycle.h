@@ -8,10 +8,10 @@
 
 enum lifecycle_rule { LIFECYCLE_init, LIFECYCLE_finalize };
 
-enum lifecycle_part { PART_NESTED, PART_FIRST, PART_COUNTED, PART_UNCOUNTED, PART_LAST };
+enum lifecycle_call { CALL_NESTED, CALL_FIRST, CALL_COUNTED, CALL_UNCOUNTED, CALL_LAST };
 
 /* What `before` returns is for `after`. */
-enum lifecycle_part lifecycle_before(struct call *call, enum lifecycle_rule rule,
+enum lifecycle_call lifecycle_before(struct call *call, enum lifecycle_rule rule,
                                      const struct frame *frame);
-void lifecycle_after(struct call *call, enum lifecycle_rule rule, enum lifecycle_part part,
+void lifecycle_after(struct call *call, enum lifecycle_rule rule, enum lifecycle_call kind,
                      const struct frame *frame, int result);

@@ -43,7 +43,7 @@ HOT void wrap(struct call *call, void (*rule)(struct call *), const struct frame
 
 enum { STAND_IN_COMM = 1 };
 
-/* The null process takes the usual look-ups, and its route is laid beforehand. */
+/* The null process takes the usual look-ups, and its peer is cached beforehand. */
 static __attribute__((noinline)) void timed_call(void)
 {
     struct call call = {.function = FUNCTION_Send,

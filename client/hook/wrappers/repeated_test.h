@@ -1,4 +1,4 @@
-/* repeated_test.h - the short way for a test that repeats the one before it.
+/* repeated_test.h - the fast path for a test that repeats the one before it.
  *
  * Programs make these by the million, tens of nanoseconds apart, where each instruction shows. The
  * site and the row are those of the last call, so there is nothing to look up. */
@@ -19,7 +19,7 @@ HOT uintptr_t repeated_test_key(const void *return_address, enum function_id fun
     return (uintptr_t)return_address * 4 + (function - FUNCTION_Test);
 }
 
-/* As a poll begins by another way. Any other call ends the run of untimed polls, so it need not. */
+/* For a poll that takes another path. Other calls end the batch of untimed polls, so need not. */
 HOT void repeated_test_forget(struct recorder *recorder)
 {
     memset(recorder->repeat.keys, 0, sizeof recorder->repeat.keys);
@@ -126,7 +126,7 @@ HOT bool repeated_test_was_of_nulls(const struct call *call)
 HOT bool repeated_test_end(const struct call *call, const struct frame *frame, int result)
 {
     struct recorder *recorder = call->recorder;
-    /* It has not moved to another thread, since threads take turns. */
+    /* It has not moved to another thread, since one thread at a time calls MPI. */
     if (UNLIKELY(result != 0) || UNLIKELY(recorder->frame != frame) ||
         (UNLIKELY(*recorder->repeat.outcome != 0) && !repeated_test_was_of_nulls(call)))
         return false;

@@ -1,5 +1,25 @@
 /* wrappers.c - MPI_x and PMPI_x for each row of proto/functions.def.
- * No MPI function takes a floating-point argument, so each one travels as a machine word. */
+ * No MPI function takes a floating-point argument, so each one travels as a machine word.
+ *
+ * A call takes one of five ways. The first three are the fast paths, inlined into the wrapper. They
+ * need a thread that has a recorder and is in no other call, and a call site and a peer that it has
+ * seen before. Finding that out changes nothing, so a call that fails it can still take way 4.
+ *
+ * 1. Timed (COUNT_TIMED): a send, receive, wait, collective or one-sided call. Read the CPU's
+ *    counter, call MPI, read it again, apply the row's rule and add to the site's row. If the call
+ *    fails, or there is periodic work to do, generic_finish ends it instead.
+ * 2. Untimed probe (COUNT): one of a quick succession of failed polls (polls/polls.h). If it finds
+ *    nothing again it only adds 1 to its row, and no clock is read.
+ * 3. Repeated test (REPEATED_TEST): the same for MPI_Test, Testany, Testall and Testsome, at the
+ *    site of the test before. It reuses that test's row, and looks nothing up (repeated_test.h).
+ * 4. Slow path (SLOW_PATH): any call that could not take its fast path. One that is not to be
+ *    counted, because it is nested or the rank is not collecting, is passed on to MPI. A poll is
+ *    counted here, timed or not. All others go on to way 5.
+ * 5. Generic (CALL_GENERIC): one function for all, which reads the row at run time and learns what
+ *    is missing (generic.c). Some calls come straight here: the classes FILE and MANAGEMENT,
+ *    functions with the trait RARE, and the forms MPI_x_c and MPIX_x.
+ *
+ * The functions that start and end MPI take none of these: see LIFECYCLE and lifecycle.h. */
 #include "client/hook/wrappers/accounting.h"
 #include "client/hook/wrappers/each.h"
 #include "client/hook/wrappers/generic.h"
@@ -12,7 +32,7 @@ HOT int keep_frame(int result)
     return result;
 }
 
-/* Compilers would rather keep MPI's own zero through the whole wrapper. */
+/* MPI_SUCCESS. Otherwise compilers keep MPI's result in a register through the whole wrapper. */
 HOT int fresh_zero(void)
 {
     int zero = 0;
@@ -20,7 +40,7 @@ HOT int fresh_zero(void)
     return zero;
 }
 
-/* The tests that only look at a status are too seldom used to be worth one. */
+/* MPI_Request_get_status_x has the rule of a test, but is too seldom used for a fast path. */
 HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const struct frame *frame)
 {
     if (rule == rule_test)
@@ -47,6 +67,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const s
     generic_pass_completion(entry, id, frame_return_address(frame), \
                             EACH(AS_GIVEN, COMMA, __VA_ARGS__))
 
+/* Way 5. */
 #define CALL_GENERIC(entry, id, frame, ...) \
     generic_call(entry, id, frame, (const mpi_word[]){EACH(AS_GIVEN, COMMA, __VA_ARGS__)})
 
@@ -56,6 +77,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const s
         return CALL_GENERIC(entry, id, OUR_FRAME, __VA_ARGS__); \
     }
 
+/* Way 2, and the polls of way 4. */
 #define COUNT(entry, id, rule, frame, ...)                                   \
     accounting_begin(&call, rule_##rule, frame);                             \
     int result = INVOKE(next_symbols[entry][id], AS_PREPARED, __VA_ARGS__);  \
@@ -67,7 +89,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const s
     accounting_end(&call, rule_##rule, result);                              \
     return result;
 
-/* An unusual end is out of line, in one copy for all functions. */
+/* Way 1. An unusual end is out of line, in one copy for all functions. */
 #define ASSIGN_KEPT(n, role) CALL_ASSIGN(call, role, kept[sizeof kept / sizeof *kept - (n)])
 #define COUNT_TIMED(entry, id, rule, ...)                                                  \
     accounting_begin(&call, rule_##rule, OUR_FRAME);                                       \
@@ -85,13 +107,14 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const s
     accounting_count(&call, rule_##rule, 0, call.start_ticks);                             \
     return fresh_zero();
 
+/* Way 3. */
 #define REPEATED_TEST(entry, id, ...)                                              \
     const int outcome = INVOKE(next_symbols[entry][id], AS_PREPARED, __VA_ARGS__); \
     return repeated_test_end(&call, OUR_FRAME, outcome)                            \
                ? outcome                                                           \
                : keep_frame(generic_end_repeat(id, call.recorder, OUR_FRAME, outcome));
 
-/* For the calls of either entry that cannot take the shortcut. Those of a poll are many. */
+/* Way 4, for both MPI_x and PMPI_x. Polls come here often, so they are counted inline. */
 #define SLOW_PATH(name, id, rule, ...)                                                          \
     static __attribute__((noinline, unused)) int name(                                          \
         EACH(PARAMETER, COMMA, __VA_ARGS__), enum entry_point entry, const struct frame *frame) \
@@ -109,7 +132,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const s
         COUNT(entry, id, rule, frame, __VA_ARGS__)                                              \
     }
 
-/* The tests of `id` and `rule` are constants. The alignment keeps a short way in few lines of
+/* The tests of `id` and `rule` are constants. The alignment keeps a fast path in few lines of
  * cache. */
 #define COUNTED(symbol, entry, id, rule, ...)                                          \
     __attribute__((aligned(64))) SIGNATURE(symbol, entry, __VA_ARGS__)                 \
@@ -136,9 +159,9 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const s
     {                                                                                    \
         struct call call = {.function = (id)};                                           \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                               \
-        enum lifecycle_part part = lifecycle_before(&call, LIFECYCLE_##rule, OUR_FRAME); \
+        enum lifecycle_call kind = lifecycle_before(&call, LIFECYCLE_##rule, OUR_FRAME); \
         int result = PASS_ON(entry, id, OUR_FRAME, __VA_ARGS__);                         \
-        lifecycle_after(&call, LIFECYCLE_##rule, part, OUR_FRAME, result);               \
+        lifecycle_after(&call, LIFECYCLE_##rule, kind, OUR_FRAME, result);               \
         return result;                                                                   \
     }
 
