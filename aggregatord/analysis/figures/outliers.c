@@ -1,6 +1,5 @@
 /* outliers.c - the median and the median absolute deviation (MAD) are not moved by the outliers
- * themselves, as a mean and a standard deviation are. docs/using/metrics.md gives the thresholds.
- */
+ * themselves, as a mean and a standard deviation are. See docs/reference/methods.md. */
 #include "aggregatord/analysis/figures/outliers.h"
 
 #include "aggregatord/analysis/figures/group.h"

@@ -1,4 +1,4 @@
-/* findings.h - what limits a run, and what to try. docs/using/metrics.md gives the thresholds. */
+/* findings.h - what limits a run, and what to try; docs/reference/methods.md has the formulas. */
 #pragma once
 
 #include "aggregatord/analysis/timeline/timeline.h"

@@ -1,5 +1,5 @@
 /* hang.h - whether a run has stopped making progress, where its ranks are, and which of them hold
- * up the rest. docs/using/hangs.md gives the rules and their reasons. */
+ * up the rest. docs/reference/methods.md gives the rules and their reasons. */
 #pragma once
 
 #include "aggregatord/analysis/model/figures.h"
