@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     USER_RANKS = LIMIT_PART_RANKS / 2,
@@ -17,6 +18,7 @@ enum {
 
 struct node_ranks {
     struct user_services shared;
+    struct cpu_topology topology;
     struct event *emptied;
     struct user_ranks **users;
     size_t count;
@@ -52,10 +54,11 @@ struct node_ranks *node_ranks_create(struct event_base *base,
     if (node_ranks) {
         struct user_services *shared = &node_ranks->shared;
         node_ranks->emptied = settings->emptied;
+        node_ranks->topology.sysfs = settings->sysfs;
         shared->base = base;
         shared->services = (struct part_services){.node = settings->node,
                                                   .ports = ports_create(settings->sysfs, err),
-                                                  .topology = cpu_topology_create(settings->sysfs),
+                                                  .topology = &node_ranks->topology,
                                                   .codec = codec_create(err),
                                                   .sink = settings->sink,
                                                   .loss_log = settings->loss_log};
@@ -64,8 +67,8 @@ struct node_ranks *node_ranks_create(struct event_base *base,
         shared->on_advanced = on_advanced;
         shared->context = node_ranks;
         timebase_start(&shared->timebase);
-        if (control_block_open_writer(&shared->control_writer) == 0 && shared->services.ports &&
-            shared->services.codec && shared->services.topology)
+        shared->staging_fd = control_block_open_staging();
+        if (shared->staging_fd >= 0 && shared->services.ports && shared->services.codec)
             return node_ranks;
     }
     error_describe(err, "cannot prepare for ranks: %s", strerror(errno));
@@ -80,11 +83,11 @@ void node_ranks_destroy(struct node_ranks *node_ranks)
     for (size_t i = 0; i < node_ranks->count; i++)
         user_ranks_destroy(node_ranks->users[i]);
     free(node_ranks->users);
-    control_block_close_writer(&node_ranks->shared.control_writer);
+    if (node_ranks->shared.staging_fd >= 0)
+        close(node_ranks->shared.staging_fd);
     user_names_clear(&node_ranks->shared.names);
     codec_destroy(node_ranks->shared.services.codec);
     ports_destroy(node_ranks->shared.services.ports);
-    cpu_topology_destroy(node_ranks->shared.services.topology);
     free(node_ranks);
 }
 

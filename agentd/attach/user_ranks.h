@@ -19,7 +19,7 @@ struct user_services {
     struct event_base *base;
     struct part_services services;
     struct node_timebase timebase;
-    struct control_block_writer control_writer;
+    int staging_fd; /* for control_block_write */
     struct user_names names;
     struct caps_policy policy;
     struct quota_limits limits;

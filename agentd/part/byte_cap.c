@@ -24,14 +24,9 @@ uint64_t byte_cap_of_run(const struct record_source *source)
     return min_u64(bytes, SATURATING_MAX);
 }
 
-static uint32_t ranks_expected_of(const struct record_source *source)
-{
-    return identity_ranks_expected(&source->ranks[0]->identity);
-}
-
 static uint64_t share_of(const struct record_source *source)
 {
-    return byte_cap_of_run(source) / ranks_expected_of(source);
+    return byte_cap_of_run(source) / source->ranks[0]->identity.ranks_expected;
 }
 
 static uint64_t unspent(const struct record_source *source)
@@ -62,7 +57,7 @@ bool byte_cap_is_ahead(const struct byte_cap *cap, const struct record_source *s
 {
     if (!byte_cap_of_run(source))
         return false;
-    const uint32_t ranks = ranks_expected_of(source);
+    const uint32_t ranks = source->ranks[0]->identity.ranks_expected;
     const uint64_t share = share_of(source), whole = share * source->rank_count;
     const uint64_t end_ns =
         caps_tighter(schedule_affordable_ns(share, ranks), source->ranks[0]->caps.max_time_ns);

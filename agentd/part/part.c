@@ -86,7 +86,7 @@ static uint32_t number_of(const struct rank *rank)
 
 static uint32_t ranks_expected_of(const struct part *part)
 {
-    return identity_ranks_expected(&part->ranks[0]->identity);
+    return part->ranks[0]->identity.ranks_expected;
 }
 
 /* The first row whose rank is not below this one. */

@@ -83,7 +83,7 @@ static struct error shortfall(const struct record_writer *writer,
         saturating_scaled(writer->cap.detail_bytes, ADVICE_MARGIN) / source->rank_count;
     struct error message;
     caps_describe_shortfall(&message, byte_cap_of_run(source),
-                            identity_ranks_expected(&source->ranks[0]->identity),
+                            source->ranks[0]->identity.ranks_expected,
                             max_u64(rank_bytes, CAPS_LEAST_RANK_BYTES));
     return message;
 }
@@ -153,7 +153,7 @@ enum write_outcome record_writer_write_state(struct record_writer *writer,
     }
     const struct sink *sink = &writer->services->sink;
     if (sink->hold)
-        sink->hold(sink->context, identity_ranks_expected(&source->ranks[0]->identity));
+        sink->hold(sink->context, source->ranks[0]->identity.ranks_expected);
     struct record_cut cut;
     struct encoded record = encode_detail(writer, source, &cut, final);
     if (claim != BYTE_CAP_ROUTINE && !record.failed)

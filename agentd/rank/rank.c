@@ -40,7 +40,7 @@ uint64_t rank_instant_ns(const struct rank *rank, uint64_t ticks)
 {
     if (source_of(rank) != TICKS_CPU)
         return ticks;
-    const struct clock_pair anchor = rank->timebase->latest;
+    const struct clock_pair anchor = rank->timebase->latest.monotonic;
     return anchor.ns + ns_between(rank, anchor.ticks, ticks) -
            ns_between(rank, ticks, anchor.ticks);
 }
@@ -60,8 +60,8 @@ static int place_in_time(struct rank *rank, struct error *err)
     return 0;
 }
 
-#define WRITE_CONTROL(rank, field, value)                        \
-    control_block_write((rank)->control_writer, (rank)->control, \
+#define WRITE_CONTROL(rank, field, value)                    \
+    control_block_write((rank)->staging_fd, (rank)->control, \
                         offsetof(struct segment_control, field), &(value), sizeof(value))
 
 static uint64_t ticks_after(const struct rank *rank, uint64_t ticks, uint64_t ns)
@@ -102,7 +102,7 @@ static void impose_caps(struct rank *rank, const struct caps_policy *policy)
     WRITE_CONTROL(rank, caps, rank->caps);
     if (rank->caps.max_time_ns != claimed->caps.max_time_ns)
         rank_stop(rank, SEGMENT_CAP_TIME, rank->caps.max_time_ns);
-    const uint32_t ranks = identity_ranks_expected(&rank->identity);
+    const uint32_t ranks = rank->identity.ranks_expected;
     if (rank->caps.max_bytes)
         rank_stop(rank, SEGMENT_CAP_BYTES,
                   schedule_affordable_ns(rank->caps.max_bytes / ranks, ranks));
@@ -133,7 +133,7 @@ struct rank *rank_create(const struct identity *identity, int segment_fd, struct
     *rank = (struct rank){.identity = *identity,
                           .quota = services->quota,
                           .timebase = services->timebase,
-                          .control_writer = services->control_writer,
+                          .staging_fd = services->staging_fd,
                           .control = control_block_map(segment_fd),
                           .read_tables = services->read_tables,
                           .segment_fd = segment_fd,
@@ -149,11 +149,12 @@ struct rank *rank_create(const struct identity *identity, int segment_fd, struct
     return rank;
 }
 
-static void charge_sampler(struct rank *rank)
+/* The rank's memory, against its user's quota. */
+static void charge_memory(struct rank *rank)
 {
-    const uint64_t bytes = rank->sampler ? sampler_bytes(rank->sampler) : 0;
-    rank->quota->table_bytes += bytes - rank->sampler_bytes;
-    rank->sampler_bytes = bytes;
+    const uint64_t bytes = rank->table_bytes + (rank->sampler ? sampler_bytes(rank->sampler) : 0);
+    rank->quota->table_bytes += bytes - rank->charged_bytes;
+    rank->charged_bytes = bytes;
 }
 
 static void drop_rings(struct rank *rank)
@@ -161,7 +162,7 @@ static void drop_rings(struct rank *rank)
     if (rank->sampler)
         sampler_drop_rings(rank->sampler);
     rank->rings_due_ns = UINT64_MAX;
-    charge_sampler(rank);
+    charge_memory(rank);
 }
 
 static void detach(struct rank *rank)
@@ -176,20 +177,14 @@ static void detach(struct rank *rank)
     rank->process = NULL;
 }
 
-static void hold_table_bytes(struct rank *rank, uint64_t bytes)
-{
-    rank->quota->table_bytes += bytes - rank->table_bytes;
-    rank->table_bytes = bytes;
-}
-
 void rank_destroy(struct rank *rank)
 {
     if (!rank)
         return;
-    hold_table_bytes(rank, 0);
     sampler_destroy(rank->sampler);
     rank->sampler = NULL;
-    detach(rank);
+    rank->table_bytes = 0;
+    detach(rank); /* which returns all that was charged */
     call_tables_clear(&rank->calls);
     segment_names_clear(&rank->names);
     for (size_t i = 0; i < RANK_TABLE_COPIES; i++)
@@ -295,7 +290,7 @@ static void read_rings(struct rank *rank, const struct snapshot *snapshot)
     sampler_read(rank->sampler, &moment);
     if (rank->cap)
         drop_rings(rank);
-    charge_sampler(rank);
+    charge_memory(rank);
 }
 
 static void raise_totals(struct rank *rank, const struct snapshot *snapshot, enum rank_depth depth)
@@ -331,10 +326,10 @@ static void keep_tables(struct rank *rank, const struct snapshot *snapshot)
     rank->names_in_tables =
         (struct segment_labels_used){rank->names.module_count, rank->names.communicator_count};
     rank->read_tables(rank);
-    size_t bytes = call_tables_bytes(&rank->calls) + segment_names_bytes(&rank->names);
+    rank->table_bytes = call_tables_bytes(&rank->calls) + segment_names_bytes(&rank->names);
     for (size_t i = 0; i < RANK_TABLE_COPIES; i++)
-        bytes += rank->copies[i].bytes;
-    hold_table_bytes(rank, bytes);
+        rank->table_bytes += rank->copies[i].bytes;
+    charge_memory(rank);
 }
 
 static int take(const struct rank *rank, uint64_t end_ticks, bool with_tables,
@@ -421,7 +416,7 @@ void rank_take_samplers(struct rank *rank, const int *fds, size_t count)
     if (sampler_take(rank->sampler, rank->segment_fd, fds, count,
                      user_quota_spare_bytes(rank->quota)))
         rank->rings_due_ns = 0;
-    charge_sampler(rank);
+    charge_memory(rank);
     rank_renew(rank);
 }
 

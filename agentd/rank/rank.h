@@ -66,15 +66,15 @@ struct rank {
 
     /* The rest is for rank.c alone. */
     const struct node_timebase *timebase;
-    const struct control_block_writer *control_writer;
+    int staging_fd; /* for control_block_write */
     void (*read_tables)(struct rank *rank);
     struct segment_control *control;
     struct process *process;
     bool offered_again;
-    uint64_t active_ns;     /* since_init_ns at the last reading that showed any use of MPI */
-    uint64_t active_calls;  /* at that reading */
-    uint64_t table_bytes;   /* as charged to the quota */
-    uint64_t sampler_bytes; /* likewise */
+    uint64_t active_ns;    /* since_init_ns at the last reading that showed any use of MPI */
+    uint64_t active_calls; /* at that reading */
+    uint64_t table_bytes;
+    uint64_t charged_bytes; /* to the quota: those, and the sampler's */
     uint64_t alive_ticks;
     struct segment_labels_used names_in_tables;
     struct segment_stop stop;
@@ -87,7 +87,7 @@ struct rank {
 struct rank_services {
     const struct node_timebase *timebase;
     const struct caps_policy *policy;
-    const struct control_block_writer *control_writer;
+    int staging_fd; /* for control_block_write */
     struct user_quota *quota;
     void (*read_tables)(struct rank *rank); /* renews its `copies` */
 };

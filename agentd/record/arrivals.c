@@ -12,7 +12,7 @@ enum { ATTEMPTS = 3 };
 /* The copy ends after its used rows. There is none if the table will not hold still. */
 static struct table_copy read_arrivals(struct rank *rank)
 {
-    const uint32_t most = arrivals_allowed(identity_ranks_expected(&rank->identity));
+    const uint32_t most = arrivals_allowed(rank->identity.ranks_expected);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         struct segment_arrivals_head head, after;
         if (!SEGMENT_READ(rank->segment_fd, arrivals.head, &head, 1) || head.generation % 2)

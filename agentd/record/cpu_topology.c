@@ -4,28 +4,8 @@
 #include "common/ranklist.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { NO_CORE = SEGMENT_CPUS };
-
-struct cpu_topology {
-    const char *sysfs;
-    bool is_read[SEGMENT_CPUS];
-    uint32_t core[SEGMENT_CPUS];
-};
-
-struct cpu_topology *cpu_topology_create(const char *sysfs)
-{
-    struct cpu_topology *topology = calloc(1, sizeof *topology);
-    if (topology)
-        topology->sysfs = sysfs;
-    return topology;
-}
-
-void cpu_topology_destroy(struct cpu_topology *topology)
-{
-    free(topology);
-}
 
 static uint32_t read_core(const char *sysfs, uint32_t cpu)
 {

@@ -5,11 +5,12 @@
 
 #include <stdbool.h>
 
-struct cpu_topology;
-
-/* `sysfs` must outlive it. NULL when out of memory. */
-struct cpu_topology *cpu_topology_create(const char *sysfs);
-void cpu_topology_destroy(struct cpu_topology *topology);
+/* A cache of what sysfs says. It starts zeroed but for the path. */
+struct cpu_topology {
+    const char *sysfs;
+    bool is_read[SEGMENT_CPUS];
+    uint32_t core[SEGMENT_CPUS];
+};
 
 /* The cores of these CPUs, each as its lowest CPU. Empty if one of them is unknown. */
 struct segment_cpus cpu_topology_cores(struct cpu_topology *topology,

@@ -7,17 +7,9 @@
 #define CONTROL_OFFSET offsetof(struct segment, control)
 #define MAPPED_BYTES (CONTROL_OFFSET + sizeof(struct segment_control))
 
-int control_block_open_writer(struct control_block_writer *writer)
+int control_block_open_staging(void)
 {
-    writer->fd = (int)syscall(SYS_memfd_create, "mpiwatch-pen", MFD_CLOEXEC);
-    return writer->fd < 0 ? -1 : 0;
-}
-
-void control_block_close_writer(struct control_block_writer *writer)
-{
-    if (writer->fd >= 0)
-        close(writer->fd);
-    writer->fd = -1;
+    return (int)syscall(SYS_memfd_create, "mpiwatch-control", MFD_CLOEXEC);
 }
 
 struct segment_control *control_block_map(int segment_fd)
@@ -35,9 +27,9 @@ void control_block_unmap(struct segment_control *control)
         munmap((char *)control - CONTROL_OFFSET, MAPPED_BYTES);
 }
 
-void control_block_write(const struct control_block_writer *writer, struct segment_control *control,
-                         size_t offset, const void *bytes, size_t size)
+void control_block_write(int staging_fd, struct segment_control *control, size_t offset,
+                         const void *bytes, size_t size)
 {
-    if (control && pwrite(writer->fd, bytes, size, 0) == (ssize_t)size)
-        (void)!pread(writer->fd, (char *)control + offset, size, 0);
+    if (control && pwrite(staging_fd, bytes, size, 0) == (ssize_t)size)
+        (void)!pread(staging_fd, (char *)control + offset, size, 0);
 }

@@ -9,18 +9,13 @@
 
 #include <stddef.h>
 
-struct control_block_writer {
-    int fd; /* a memfd of our own, through which the bytes go */
-};
-
-/* Returns -1 with errno set. */
-int control_block_open_writer(struct control_block_writer *writer);
-void control_block_close_writer(struct control_block_writer *writer);
+/* A memfd of our own, through which the bytes go. Returns -1 with errno set. */
+int control_block_open_staging(void);
 
 /* NULL if the segment may not be written. The mapping must never be read or written directly. */
 struct segment_control *control_block_map(int segment_fd);
 void control_block_unmap(struct segment_control *control);
 
 /* `offset` is inside the block. A failure goes unnoticed. */
-void control_block_write(const struct control_block_writer *writer, struct segment_control *control,
-                         size_t offset, const void *bytes, size_t size);
+void control_block_write(int staging_fd, struct segment_control *control, size_t offset,
+                         const void *bytes, size_t size);

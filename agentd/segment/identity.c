@@ -76,13 +76,8 @@ int identity_read(struct identity *identity, int segment_fd, uid_t uid, struct e
     TERMINATE(claimed->library);
     TERMINATE(claimed->ignored_settings);
     TERMINATE(claimed->network_settings);
+    identity->ranks_expected = claimed->ranks_chosen ? claimed->ranks_chosen : claimed->world_size;
     return check_claims(claimed, err);
-}
-
-uint32_t identity_ranks_expected(const struct identity *identity)
-{
-    const struct segment_identity *claimed = &identity->claimed;
-    return claimed->ranks_chosen ? claimed->ranks_chosen : claimed->world_size;
 }
 
 bool identity_same_launch(const struct identity *a, const struct identity *b)

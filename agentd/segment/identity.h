@@ -12,12 +12,10 @@ struct identity {
     uid_t uid;
     ino_t inode;
     struct segment_identity claimed;
+    uint32_t ranks_expected; /* those of its run that are collected, which share the byte cap */
 };
 
 int identity_read(struct identity *identity, int segment_fd, uid_t uid, struct error *err);
 
 bool identity_same_launch(const struct identity *a, const struct identity *b);
 bool identity_same_program(const struct identity *a, const struct identity *b);
-
-/* The ranks of its run that are collected, which share the byte cap. */
-uint32_t identity_ranks_expected(const struct identity *identity);

@@ -11,8 +11,7 @@ static const double LARGEST_DRIFT = 0.01;
 
 void timebase_start(struct node_timebase *timebase)
 {
-    const struct ticks_mark first = ticks_read_mark();
-    *timebase = (struct node_timebase){.latest = first.monotonic, .latest_raw = first.raw};
+    *timebase = (struct node_timebase){.latest = ticks_read_mark()};
     while (timebase->measured.ns == 0) {
         nanosleep(&(struct timespec){.tv_nsec = SHORTEST_INTERVAL_NS}, NULL);
         timebase_refine(timebase, ticks_read_mark());
@@ -37,13 +36,11 @@ static bool add_if_alike(struct clock_pair *sum, struct clock_pair interval)
 /* One interval that disagrees with the sum is wrong. When the next agrees with it, the sum is. */
 void timebase_refine(struct node_timebase *timebase, struct ticks_mark now)
 {
-    struct clock_pair interval =
-        ticks_between((struct ticks_mark){timebase->latest, timebase->latest_raw}, now);
+    struct clock_pair interval = ticks_between(timebase->latest, now);
     if (interval.ns < SHORTEST_INTERVAL_NS)
         return;
     const struct clock_pair outlier = timebase->outlier;
-    timebase->latest = now.monotonic;
-    timebase->latest_raw = now.raw;
+    timebase->latest = now;
     timebase->outlier = (struct clock_pair){0};
     if (add_if_alike(&timebase->measured, interval))
         return;

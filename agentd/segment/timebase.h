@@ -5,8 +5,7 @@
 #include "proto/ticks.h"
 
 struct node_timebase {
-    struct clock_pair latest; /* on CLOCK_MONOTONIC */
-    struct clock_pair latest_raw;
+    struct ticks_mark latest;
     struct clock_pair measured; /* the sum of the intervals that the rate comes from */
     struct clock_pair outlier;  /* the last interval, if it was left out */
 };

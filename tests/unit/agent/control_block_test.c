@@ -10,14 +10,14 @@
 
 #define RENEWAL_OFFSET offsetof(struct segment_control, attached_ticks)
 
-static struct control_block_writer control_writer;
+static int staging_fd;
 static int segment_fd;
 
 static void set_up(void)
 {
     segment_fd = memfd_create("segment", MFD_ALLOW_SEALING);
-    cr_assert(control_block_open_writer(&control_writer) == 0 &&
-              ftruncate(segment_fd, sizeof(struct segment)) == 0);
+    staging_fd = control_block_open_staging();
+    cr_assert(staging_fd >= 0 && ftruncate(segment_fd, sizeof(struct segment)) == 0);
 }
 
 TestSuite(control_block, .init = set_up, .timeout = 60);
@@ -30,7 +30,7 @@ static int punch(void)
 
 static void renew(struct segment_control *control, uint64_t ticks)
 {
-    control_block_write(&control_writer, control, RENEWAL_OFFSET, &ticks, sizeof ticks);
+    control_block_write(staging_fd, control, RENEWAL_OFFSET, &ticks, sizeof ticks);
 }
 
 static uint64_t renewal(void)

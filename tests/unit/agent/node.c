@@ -117,8 +117,9 @@ static struct {
     struct caps_policy policy;
     struct quota_limits limits;
     struct user_quota quota;
-    struct control_block_writer control_writer;
+    int staging_fd;
     struct part_services services;
+    struct cpu_topology topology;
     struct event *wake;
 } lone;
 
@@ -132,12 +133,14 @@ struct part *node_part_start(struct forged forged)
                                            codec_create(&err),
                                            {.keep = node_keep},
                                            &node.loss_log,
-                                           cpu_topology_create("/sys")};
+                                           &lone.topology};
+    lone.topology.sysfs = "/sys";
     lone.wake = evtimer_new(node.base, NULL, NULL);
     lone.quota = (struct user_quota){.limits = &lone.limits};
     cr_assert_eq(identity_read(&identity, forged.fd, NODE_UID, &err), 0);
-    cr_assert_eq(control_block_open_writer(&lone.control_writer), 0);
-    const struct rank_services services = {&lone.timebase, &lone.policy, &lone.control_writer,
+    lone.staging_fd = control_block_open_staging();
+    cr_assert_geq(lone.staging_fd, 0);
+    const struct rank_services services = {&lone.timebase, &lone.policy, lone.staging_fd,
                                            &lone.quota, tables_read};
     struct rank *rank = rank_create(&identity, forged.fd,
                                     process_create(getpid(), -1, lone.wake, &err), &services, &err);
@@ -152,7 +155,6 @@ void node_part_stop(struct part *part)
     event_free(lone.wake);
     codec_destroy(lone.services.codec);
     ports_destroy(lone.services.ports);
-    cpu_topology_destroy(lone.services.topology);
 }
 
 void node_offer(int segment_fd)
