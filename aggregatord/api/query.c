@@ -237,7 +237,7 @@ static void report_run(struct query *query, struct entry *chosen, struct api_rep
     struct error *err = &answer->refusal;
     answer->status =
         statuses[query->changes ? project_entry(reader, chosen, query->changes, &report, err)
-                                : remains_report(reader, chosen, &query->request, &report, err)];
+                                : run_report_build(reader, chosen, &query->request, &report, err)];
     if (!report)
         return;
     answer->document = complete_report(query, chosen, collected_bytes, report);

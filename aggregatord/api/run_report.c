@@ -79,7 +79,7 @@ static const struct loss {
                             "and nodes remain, and the top rows of sites"},
 };
 
-struct asking {
+struct lookup {
     const struct reader *reader;
     struct entry *entry;
     const struct report_request *request;
@@ -107,18 +107,18 @@ static unsigned views_of(const struct report_request *request)
     return views;
 }
 
-static enum report_status load_and_build(const struct asking *asking,
+static enum report_status load_and_build(const struct lookup *lookup,
                                          const struct report_request *request, bool with_timeline,
                                          json_t **report, struct error *err)
 {
-    struct run *run = load_run(asking->reader, asking->entry->id,
+    struct run *run = load_run(lookup->reader, lookup->entry->id,
                                (with_timeline ? LOAD_TIMELINE : 0) |
                                    (report_needs_breakdowns(request) ? LOAD_BREAKDOWNS : 0));
     if (!run)
         return REPORT_FAILED;
-    catalog_refresh(asking->reader, asking->entry, run);
-    if (!asking->entry->settled || asking->thinned == THINNED_NOT) /* no document is read after */
-        database_renew_reading(asking->reader->database);
+    catalog_refresh(lookup->reader, lookup->entry, run);
+    if (!lookup->entry->settled || lookup->thinned == THINNED_NOT) /* no document is read after */
+        database_renew_reading(lookup->reader->database);
     const enum report_status status = report_build(run, request, report, err);
     run_destroy(run);
     return status;
@@ -126,32 +126,32 @@ static enum report_status load_and_build(const struct asking *asking,
 
 /* `aggctl top` asks for the hang at each refresh, and the timeline is large. It is needed only for
  * its ports, which may rule out a long transfer. */
-static enum report_status from_records(const struct asking *asking,
+static enum report_status from_records(const struct lookup *lookup,
                                        const struct report_request *request, json_t **report,
                                        struct error *err)
 {
     const bool with_timeline = report_needs_timeline(request);
-    const enum report_status status = load_and_build(asking, request, with_timeline, report, err);
+    const enum report_status status = load_and_build(lookup, request, with_timeline, report, err);
     if (status != REPORT_DONE || with_timeline ||
         !json_is_true(json_object_get(json_object_get(*report, "hang"), "may_be_transfer")))
         return status;
     json_decref(*report);
     *report = NULL;
-    return load_and_build(asking, request, true, report, err);
+    return load_and_build(lookup, request, true, report, err);
 }
 
 /* Of the views asked for. The stored sites are only the top ones, so they are a last resort. */
-static unsigned stored_views(const struct asking *asking)
+static unsigned stored_views(const struct lookup *lookup)
 {
-    const unsigned sites = asking->thinned == THINNED_TO_SUMMARY ? 1U << SITES : 0;
-    return asking->views & (IN_DOCUMENTS | sites);
+    const unsigned sites = lookup->thinned == THINNED_TO_SUMMARY ? 1U << SITES : 0;
+    return lookup->views & (IN_DOCUMENTS | sites);
 }
 
-static json_t *from_documents(const struct asking *asking)
+static json_t *from_documents(const struct lookup *lookup)
 {
-    struct database *database = asking->reader->database;
-    const int64_t id = asking->entry->id;
-    const unsigned views = stored_views(asking);
+    struct database *database = lookup->reader->database;
+    const int64_t id = lookup->entry->id;
+    const unsigned views = stored_views(lookup);
     if (views == 1U << NODES)
         return document_read(database, id, DOCUMENT_NODES);
     json_t *report = document_read(database, id, DOCUMENT_SUMMARY);
@@ -167,19 +167,19 @@ static json_t *from_documents(const struct asking *asking)
 }
 
 /* The documents' figures win, since they were worked out with the timeline. */
-static enum report_status put_together(const struct asking *asking, json_t **report,
+static enum report_status put_together(const struct lookup *lookup, json_t **report,
                                        struct error *err)
 {
     const bool stored =
-        asking->entry->settled && !report_is_filtered(asking->request) && stored_views(asking);
+        lookup->entry->settled && !report_is_filtered(lookup->request) && stored_views(lookup);
     const bool enough =
-        !(asking->views & ~(unsigned)IN_DOCUMENTS) || asking->thinned == THINNED_TO_SUMMARY;
+        !(lookup->views & ~(unsigned)IN_DOCUMENTS) || lookup->thinned == THINNED_TO_SUMMARY;
     if (!stored || !enough) {
-        const enum report_status status = from_records(asking, asking->request, report, err);
-        if (status != REPORT_DONE || !stored || asking->thinned == THINNED_NOT)
+        const enum report_status status = from_records(lookup, lookup->request, report, err);
+        if (status != REPORT_DONE || !stored || lookup->thinned == THINNED_NOT)
             return status;
     }
-    json_t *documents = from_documents(asking);
+    json_t *documents = from_documents(lookup);
     if (!*report) {
         *report = documents;
         return documents ? REPORT_DONE : REPORT_FAILED;
@@ -188,23 +188,23 @@ static enum report_status put_together(const struct asking *asking, json_t **rep
 }
 
 /* NULL if the request can be met. "all" means all that is left. */
-static const char *unanswerable(const struct asking *asking)
+static const char *unanswerable(const struct lookup *lookup)
 {
-    const bool has_tables = asking->thinned == THINNED_TIMELINE;
+    const bool has_tables = lookup->thinned == THINNED_TIMELINE;
     const unsigned left = IN_DOCUMENTS | (has_tables ? IN_TABLES : 1 << SITES);
-    if (asking->views != EVERY_VIEW && (asking->views & ~left))
+    if (lookup->views != EVERY_VIEW && (lookup->views & ~left))
         return "view";
-    if (report_is_filtered(asking->request) &&
-        (!has_tables || (report_needs_timeline(asking->request) && (asking->views & OF_TIMELINE))))
+    if (report_is_filtered(lookup->request) &&
+        (!has_tables || (report_needs_timeline(lookup->request) && (lookup->views & OF_TIMELINE))))
         return has_tables ? "view with a filter" : "filter";
     return NULL;
 }
 
-static enum report_status report_thinned(const struct asking *asking, json_t **report,
+static enum report_status report_thinned(const struct lookup *lookup, json_t **report,
                                          struct error *err)
 {
-    const struct loss *loss = &losses[asking->thinned];
-    const char *refused = unanswerable(asking);
+    const struct loss *loss = &losses[lookup->thinned];
+    const char *refused = unanswerable(lookup);
     if (refused) {
         error_describe(err,
                        "this run's %s deleted to keep the store within its size, so that %s cannot "
@@ -212,7 +212,7 @@ static enum report_status report_thinned(const struct asking *asking, json_t **r
                        loss->what, refused, loss->left);
         return REPORT_NO_MATCH;
     }
-    const enum report_status status = put_together(asking, report, err);
+    const enum report_status status = put_together(lookup, report, err);
     if (status != REPORT_DONE)
         return status;
     static const char *const over_time[] = {"timeline", "heatmap", "throughput", "node_throughput"};
@@ -224,19 +224,19 @@ static enum report_status report_thinned(const struct asking *asking, json_t **r
                                                                                : REPORT_FAILED;
 }
 
-enum report_status remains_report(const struct reader *reader, struct entry *entry,
-                                  const struct report_request *request, json_t **report,
-                                  struct error *err)
+enum report_status run_report_build(const struct reader *reader, struct entry *entry,
+                                    const struct report_request *request, json_t **report,
+                                    struct error *err)
 {
-    const struct asking asking = {reader, entry, request, views_of(request),
+    const struct lookup lookup = {reader, entry, request, views_of(request),
                                   thinning_of(reader->database, entry->id)};
     *report = NULL;
     error_describe(err, "out of memory");
-    if (asking.thinned > THINNED_TO_SUMMARY)
+    if (lookup.thinned > THINNED_TO_SUMMARY)
         return REPORT_FAILED;
-    const enum report_status status = asking.thinned == THINNED_NOT
-                                          ? put_together(&asking, report, err)
-                                          : report_thinned(&asking, report, err);
+    const enum report_status status = lookup.thinned == THINNED_NOT
+                                          ? put_together(&lookup, report, err)
+                                          : report_thinned(&lookup, report, err);
     if (status != REPORT_DONE) {
         json_decref(*report);
         *report = NULL;

@@ -6,6 +6,6 @@
 
 /* As report_build, for a checked request. REPORT_NO_MATCH also refuses what has been thinned out.
  * It refreshes the entry. It may let go of the snapshot, so read all else for the answer first. */
-enum report_status remains_report(const struct reader *reader, struct entry *entry,
-                                  const struct report_request *request, json_t **report,
-                                  struct error *err);
+enum report_status run_report_build(const struct reader *reader, struct entry *entry,
+                                    const struct report_request *request, json_t **report,
+                                    struct error *err);

@@ -41,7 +41,7 @@ static json_t *change_json(const struct side *base, const struct side *side,
         "compute_s", number_or_null(change->part_s[CAUSE_COMPUTE]),
         "significant", change->basis == BASIS_NONE ? json_null() : json_boolean(change->significant),
         "cause", cause_name(change_cause(change, CAUSE_COUNT)),
-        "verdict", verdict_of(base, side, change).text);
+        "verdict", compare_verdict(base, side, change).text);
     // clang-format on
 }
 

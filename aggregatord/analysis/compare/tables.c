@@ -11,37 +11,37 @@
 enum { MOST_FIGURES = 16 };
 
 /* A thing is {"name", "detail", "row"}, under a key made of both names. */
-static int add_thing(json_t *things, json_t *name, json_t *detail, const json_t *row)
+static int add_item(json_t *items, json_t *name, json_t *detail, const json_t *row)
 {
-    json_t *thing = json_pack("{sO? sO? sO}", "name", name, "detail", detail, "row", row);
+    json_t *item = json_pack("{sO? sO? sO}", "name", name, "detail", detail, "row", row);
     json_t *names = json_pack("[O?O?]", name, detail);
     char *key = json_dumps(names, JSON_COMPACT);
-    const int result = json_object_set_new(things, key, thing);
+    const int result = json_object_set_new(items, key, item);
     free(key);
     json_decref(names);
     return result;
 }
 
-static int add_things(json_t *things, const json_t *rows, const char *name, const char *detail)
+static int add_items(json_t *items, const json_t *rows, const char *name, const char *detail)
 {
     int failed = 0;
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        failed |= add_thing(things, json_object_get(row, name), json_object_get(row, detail), row);
+        failed |= add_item(items, json_object_get(row, name), json_object_get(row, detail), row);
     }
     return failed;
 }
 
-static int add_figure(json_t *things, const char *name, const char *figure, double value)
+static int add_figure(json_t *items, const char *name, const char *figure, double value)
 {
     json_t *row = json_pack("{ss so}", "name", name, figure, number_or_null(value));
-    const int result = row ? add_thing(things, json_object_get(row, "name"), NULL, row) : -1;
+    const int result = row ? add_item(items, json_object_get(row, "name"), NULL, row) : -1;
     json_decref(row);
     return result;
 }
 
 struct gathering {
-    json_t *things;
+    json_t *items;
     const json_t *source; /* the report's section */
     const struct side *side;
     const struct change *change;
@@ -49,7 +49,7 @@ struct gathering {
 
 static int gather_summary(const struct gathering *from)
 {
-    return add_thing(from->things, NULL, NULL, from->source);
+    return add_item(from->items, NULL, NULL, from->source);
 }
 
 static int gather_node_spread(const struct gathering *from)
@@ -62,9 +62,9 @@ static int gather_node_spread(const struct gathering *from)
         most = fmax(most, rate);
         sum += rate;
     }
-    int failed = add_figure(from->things, "least", figure, least);
-    failed |= add_figure(from->things, "mean", figure, sum / (double)json_array_size(from->source));
-    return failed | add_figure(from->things, "most", figure, most);
+    int failed = add_figure(from->items, "least", figure, least);
+    failed |= add_figure(from->items, "mean", figure, sum / (double)json_array_size(from->source));
+    return failed | add_figure(from->items, "most", figure, most);
 }
 
 static int gather_node_interconnects(const struct gathering *from)
@@ -74,9 +74,9 @@ static int gather_node_interconnects(const struct gathering *from)
         const json_t *node = json_array_get(from->source, n);
         const json_t *rows = json_object_get(node, "interconnects");
         for (size_t i = 0; i < json_array_size(rows); i++)
-            failed |= add_thing(from->things, json_object_get(node, "node"),
-                                json_object_get(json_array_get(rows, i), "kind"),
-                                json_array_get(rows, i));
+            failed |=
+                add_item(from->items, json_object_get(node, "node"),
+                         json_object_get(json_array_get(rows, i), "kind"), json_array_get(rows, i));
     }
     return failed;
 }
@@ -88,7 +88,7 @@ static int gather_functions(const struct gathering *from)
         const json_t *row = json_array_get(from->source, i);
         const double time_s = side_function_s(from->side, row);
         if (!isnan(time_s))
-            failed |= add_figure(from->things, member_text(row, "name"), "rank_time_s",
+            failed |= add_figure(from->items, member_text(row, "name"), "rank_time_s",
                                  time_s / from->change->work_ratio);
     }
     return failed;
@@ -113,7 +113,7 @@ static int gather_hotspots(const struct gathering *from)
     const char *name;
     json_t *sum;
     json_object_foreach(sums, name, sum)
-        failed |= add_figure(from->things, name, "rank_time_s",
+        failed |= add_figure(from->items, name, "rank_time_s",
                              json_number_value(sum) / ranks / from->change->work_ratio);
     json_decref(sums);
     return failed;
@@ -147,30 +147,30 @@ static const struct table {
      .absent_is_zero = true, .for_equal_work = true},
 };
 
-struct lineup {
+struct comparison {
     const struct table *table;
     size_t count;
-    json_t *things[COMPARE_MOST_SIDES];
+    json_t *items[COMPARE_MOST_SIDES];
     bool absent_is_zero[COMPARE_MOST_SIDES];
 };
 
-static json_t *row_of(const struct lineup *lineup, const char *key, const json_t *thing,
+static json_t *row_of(const struct comparison *comparison, const char *key, const json_t *item,
                       const char *figure)
 {
     json_t *values = json_array(), *differences = json_array(), *ratios = json_array();
     int failed = 0;
     double base = NAN;
-    for (size_t s = 0; s < lineup->count; s++) {
-        const json_t *row = json_object_get(json_object_get(lineup->things[s], key), "row");
-        const double value = !row && lineup->absent_is_zero[s] ? 0 : member_number(row, figure);
+    for (size_t s = 0; s < comparison->count; s++) {
+        const json_t *row = json_object_get(json_object_get(comparison->items[s], key), "row");
+        const double value = !row && comparison->absent_is_zero[s] ? 0 : member_number(row, figure);
         json_t *exact = json_object_get(row, figure);
         base = s == 0 ? value : base;
         failed |= json_array_append_new(values, exact ? json_incref(exact) : number_or_null(value));
         failed |= json_array_append_new(differences, number_or_null(value - base));
         failed |= json_array_append_new(ratios, number_or_null(value / base));
     }
-    json_t *row = json_pack("{sO sO ss so so so}", "name", json_object_get(thing, "name"), "detail",
-                            json_object_get(thing, "detail"), "figure", figure, "values", values,
+    json_t *row = json_pack("{sO sO ss so so so}", "name", json_object_get(item, "name"), "detail",
+                            json_object_get(item, "detail"), "figure", figure, "values", values,
                             "differences", differences, "ratios", ratios);
     if (!failed)
         return row;
@@ -196,13 +196,14 @@ static int insert(json_t *rows, json_t *row, bool by_change)
     return json_array_insert_new(rows, place, row);
 }
 
-static int add_rows(json_t *rows, const struct lineup *lineup, json_t *all)
+static int add_rows(json_t *rows, const struct comparison *comparison, json_t *all)
 {
     const char *key;
-    json_t *thing;
-    json_object_foreach(all, key, thing)
-        for (const char *const *figure = lineup->table->figures; *figure; figure++)
-            if (insert(rows, row_of(lineup, key, thing, *figure), lineup->table->for_equal_work))
+    json_t *item;
+    json_object_foreach(all, key, item)
+        for (const char *const *figure = comparison->table->figures; *figure; figure++)
+            if (insert(rows, row_of(comparison, key, item, *figure),
+                       comparison->table->for_equal_work))
                 return -1;
     return 0;
 }
@@ -210,25 +211,25 @@ static int add_rows(json_t *rows, const struct lineup *lineup, json_t *all)
 static int add_table(json_t *document, const struct table *table, const struct side *sides,
                      const struct change *changes, size_t count)
 {
-    struct lineup lineup = {.table = table, .count = count};
+    struct comparison comparison = {.table = table, .count = count};
     json_t *all = json_object();
     int failed = 0;
     for (size_t s = 0; s < count; s++) {
         const json_t *source = json_object_get(sides[s].report, table->source);
-        json_t *things = lineup.things[s] = json_object();
+        json_t *items = comparison.items[s] = json_object();
         if (source && table->gather)
-            failed |= table->gather(&(struct gathering){things, source, &sides[s], &changes[s]});
+            failed |= table->gather(&(struct gathering){items, source, &sides[s], &changes[s]});
         else
-            failed |= add_things(things, source, table->name, table->detail);
-        failed |= json_object_update_missing(all, things);
-        lineup.absent_is_zero[s] = table->absent_is_zero && json_array_size(source) > 0 &&
-                                   !(table->for_equal_work && isnan(changes[s].work_ratio));
+            failed |= add_items(items, source, table->name, table->detail);
+        failed |= json_object_update_missing(all, items);
+        comparison.absent_is_zero[s] = table->absent_is_zero && json_array_size(source) > 0 &&
+                                       !(table->for_equal_work && isnan(changes[s].work_ratio));
     }
     json_t *rows = json_array();
-    failed |= add_rows(rows, &lineup, all);
+    failed |= add_rows(rows, &comparison, all);
     failed |= json_object_set_new(document, table->key, rows);
     for (size_t s = 0; s < count; s++)
-        json_decref(lineup.things[s]);
+        json_decref(comparison.items[s]);
     json_decref(all);
     return failed;
 }

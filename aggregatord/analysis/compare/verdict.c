@@ -144,8 +144,8 @@ static void say_reservation(struct sentence *out, const struct side *base, const
         sentence_add(out, " so far");
 }
 
-struct sentence verdict_of(const struct side *base, const struct side *side,
-                           const struct change *change)
+struct sentence compare_verdict(const struct side *base, const struct side *side,
+                                const struct change *change)
 {
     struct sentence out = {""};
     if (change->significant) {

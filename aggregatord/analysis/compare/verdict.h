@@ -4,5 +4,5 @@
 #include "aggregatord/analysis/compare/change.h"
 #include "common/sentence.h"
 
-struct sentence verdict_of(const struct side *base, const struct side *side,
-                           const struct change *change);
+struct sentence compare_verdict(const struct side *base, const struct side *side,
+                                const struct change *change);

@@ -16,7 +16,7 @@ struct rates {
     struct spread cells[SERIES_COUNT][READABLE_INTERVALS];
 };
 
-struct survey {
+struct throughput {
     const struct figures *figures;
     struct timeline *own; /* of the node at hand */
     /* Each node's ranks as a list, of rows of figures.ranks counted from 1. */
@@ -37,13 +37,13 @@ static double rate_of(const struct interval *interval, const struct node_figures
                : NAN;
 }
 
-static void add_node(struct survey *survey, uint32_t row)
+static void add_node(struct throughput *throughput, uint32_t row)
 {
-    const struct figures *figures = survey->figures;
+    const struct figures *figures = throughput->figures;
     const struct node_figures *node = &figures->nodes[row];
-    struct timeline *own = survey->own;
+    struct timeline *own = throughput->own;
     timeline_clear(own);
-    for (uint32_t r = survey->first_rank[row]; r; r = survey->next_rank[r - 1])
+    for (uint32_t r = throughput->first_rank[row]; r; r = throughput->next_rank[r - 1])
         timeline_add_rank(own, &figures->ranks[r - 1]);
     timeline_add_ports(own, figures, node);
     for (uint32_t series = 0; series < SERIES_COUNT; series++)
@@ -51,23 +51,23 @@ static void add_node(struct survey *survey, uint32_t row)
             const double rate = rate_of(&own->intervals[i], node, series);
             if (isnan(rate))
                 continue;
-            spread_add(&survey->whole.cells[series][i], rate, row);
-            spread_add(&survey->band.cells[series][i], rate, row);
+            spread_add(&throughput->whole.cells[series][i], rate, row);
+            spread_add(&throughput->band.cells[series][i], rate, row);
         }
 }
 
 // clang-format off
-static json_t *cell_json(const struct survey *survey, const struct rates *rates, uint32_t series,
+static json_t *cell_json(const struct throughput *throughput, const struct rates *rates, uint32_t series,
                          size_t index)
 {
-    const struct node_figures *nodes = survey->figures->nodes;
+    const struct node_figures *nodes = throughput->figures->nodes;
     const struct spread *cell = &rates->cells[series][index];
     return OBJECT(
         {"kind", text(series == PAYLOAD ? "mpi" : port_kind_name(series))},
         {"first_node", text(nodes[rates->first_node].name)},
         {"last_node", text(nodes[rates->last_node].name)},
-        {"start_s", real(survey->own->intervals[index].start_s)},
-        {"end_s", real(survey->own->intervals[index].end_s)},
+        {"start_s", real(throughput->own->intervals[index].start_s)},
+        {"end_s", real(throughput->own->intervals[index].end_s)},
         {"nodes", count(cell->ranks)},
         {"bytes_per_s", spread_end(cell, cell->sum)},
         {"min_bytes_per_s", spread_end(cell, cell->min)},
@@ -86,59 +86,59 @@ static bool is_measured(const struct rates *rates, uint32_t series)
 }
 
 /* MPI's own count comes first, and even where it is unknown, so that no node is left out. */
-static int add_rows(json_t *rows, const struct survey *survey, const struct rates *rates)
+static int add_rows(json_t *rows, const struct throughput *throughput, const struct rates *rates)
 {
     for (uint32_t place = 0; place < SERIES_COUNT; place++) {
         const uint32_t series = (PAYLOAD + place) % SERIES_COUNT;
         if (series != PAYLOAD && !is_measured(rates, series))
             continue;
-        for (size_t i = 0; i < survey->own->count; i++)
-            if (json_array_append_new(rows, cell_json(survey, rates, series, i)) != 0)
+        for (size_t i = 0; i < throughput->own->count; i++)
+            if (json_array_append_new(rows, cell_json(throughput, rates, series, i)) != 0)
                 return -1;
     }
     return 0;
 }
 
-static int take_survey(struct survey *survey, json_t *of_all, json_t *of_bands)
+static int add_all_rows(struct throughput *throughput, json_t *of_all, json_t *of_bands)
 {
-    const struct figures *figures = survey->figures;
+    const struct figures *figures = throughput->figures;
     for (uint32_t r = figures->group.ranks; r > 0; r--) {
-        uint32_t *first = &survey->first_rank[figures->ranks[r - 1].node];
-        survey->next_rank[r - 1] = *first;
+        uint32_t *first = &throughput->first_rank[figures->ranks[r - 1].node];
+        throughput->next_rank[r - 1] = *first;
         *first = r;
     }
     const struct bands bands = bands_of(figures->node_count, MOST_BANDS);
     for (size_t b = 0; b < bands.count; b++) {
-        survey->band = (struct rates){.first_node = band_first(bands, b)};
-        survey->band.last_node = band_last(bands, b);
-        for (size_t n = survey->band.first_node; n <= survey->band.last_node; n++)
-            add_node(survey, (uint32_t)n);
-        if (add_rows(of_bands, survey, &survey->band) != 0)
+        throughput->band = (struct rates){.first_node = band_first(bands, b)};
+        throughput->band.last_node = band_last(bands, b);
+        for (size_t n = throughput->band.first_node; n <= throughput->band.last_node; n++)
+            add_node(throughput, (uint32_t)n);
+        if (add_rows(of_bands, throughput, &throughput->band) != 0)
             return -1;
     }
-    survey->whole.last_node = figures->node_count - 1;
-    return add_rows(of_all, survey, &survey->whole);
+    throughput->whole.last_node = figures->node_count - 1;
+    return add_rows(of_all, throughput, &throughput->whole);
 }
 
 json_t *rows_throughput(const struct analysis *analysis)
 {
     const struct figures *figures = analysis->figures;
     struct error err;
-    struct survey survey = {
+    struct throughput throughput = {
         .figures = figures,
         .own = timeline_create_blank(figures, &err),
-        .first_rank = calloc(figures->node_count, sizeof *survey.first_rank),
-        .next_rank = calloc(figures->group.ranks, sizeof *survey.next_rank),
+        .first_rank = calloc(figures->node_count, sizeof *throughput.first_rank),
+        .next_rank = calloc(figures->group.ranks, sizeof *throughput.next_rank),
     };
     json_t *keys = OBJECT({"throughput", json_array()}, {"node_throughput", json_array()});
-    if (!keys || !survey.own || !survey.first_rank || !survey.next_rank ||
-        take_survey(&survey, json_object_get(keys, "throughput"),
-                    json_object_get(keys, "node_throughput")) != 0) {
+    if (!keys || !throughput.own || !throughput.first_rank || !throughput.next_rank ||
+        add_all_rows(&throughput, json_object_get(keys, "throughput"),
+                     json_object_get(keys, "node_throughput")) != 0) {
         json_decref(keys);
         keys = NULL;
     }
-    free(survey.next_rank);
-    free(survey.first_rank);
-    free(survey.own);
+    free(throughput.next_rank);
+    free(throughput.first_rank);
+    free(throughput.own);
     return keys;
 }

@@ -17,7 +17,7 @@ function colourOf(share, {darkest = 0}) {
   return `rgb(${RAMP[low].map(mix)})`;
 }
 
-// The end of a host name tells it from its neighbours as often as the start does.
+// The end of a node's name tells it from its neighbours as often as the start does.
 function shortened(text) {
   const letters = Array.from(String(text)), half = MOST_LETTERS / 2;
   return letters.length <= MOST_LETTERS ? letters.join("") :

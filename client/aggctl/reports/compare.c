@@ -185,7 +185,7 @@ static int show(const struct comparison *comparison, enum format format, uint64_
         return -1;
     int result = 0;
     if (comparison->page)
-        result = page_write_comparison(comparison->page, document, comparison->reports, err);
+        result = html_write_comparison(comparison->page, document, comparison->reports, err);
     else if (format == FORMAT_TEXT)
         compare_print_text(stdout, document, limit);
     else if (format == FORMAT_CSV)
@@ -205,7 +205,7 @@ enum exit_status command_compare(int argc, char **argv, struct error *err)
         {"limit", OPTION_COUNT, &limit, "N",
          "nodes, programs or functions of a table in text (default 8; 0 for all)", 0},
         format_option(&format_name),
-        page_option(&comparison.page),
+        html_option(&comparison.page),
         source_from_option(&comparison.choice),
         source_server_option(&comparison.choice),
         source_timeout_option(&comparison.choice),
@@ -236,7 +236,7 @@ enum exit_status command_compare(int argc, char **argv, struct error *err)
                        COMPARE_MOST_SIDES);
         return EXIT_USAGE;
     }
-    status = page_check(comparison.page, format_name, err);
+    status = html_check(comparison.page, format_name, err);
     if (status != EXIT_DONE)
         return status;
     comparison.reports = json_array();

@@ -114,8 +114,8 @@ static enum exit_status export_runs(struct source *source, struct cursor *cursor
     return save_cursor(cursor, err) == 0 ? EXIT_DONE : EXIT_FAILED;
 }
 
-static int settle(struct source_choice *choice, const struct cursor *cursor, char **operands,
-                  struct error *err)
+static int check_options(struct source_choice *choice, const struct cursor *cursor, char **operands,
+                         struct error *err)
 {
     if (*operands && (operands[1] || choice->from))
         return error_set(err, "give one path to results; see 'aggctl export --help'");
@@ -152,7 +152,7 @@ enum exit_status command_export(int argc, char **argv, struct error *err)
     const int first = options_parse(&spec, argc, argv, &status);
     if (first < 0)
         return status;
-    if (settle(&choice, &cursor, argv + first, err) != 0)
+    if (check_options(&choice, &cursor, argv + first, err) != 0)
         return EXIT_USAGE;
     struct source source;
     status = source_open(&source, &choice, err);

@@ -38,7 +38,7 @@ struct listing {
     char job_folder[NAME_MAX + 1];
 };
 
-static int settle(struct listing *listing, char **operands, struct error *err)
+static int check_options(struct listing *listing, char **operands, struct error *err)
 {
     if (*operands && (operands[1] || listing->choice.from))
         return error_set(err, "give one path to results; see 'aggctl jobs --help'");
@@ -218,7 +218,7 @@ enum exit_status command_jobs(int argc, char **argv, struct error *err)
     const int first = options_parse(&spec, argc, argv, &status);
     if (first < 0)
         return status;
-    if (settle(&listing, argv + first, err) != 0)
+    if (check_options(&listing, argv + first, err) != 0)
         return EXIT_USAGE;
     struct source source;
     struct answer answer = {.status = source_open(&source, &listing.choice, err)};

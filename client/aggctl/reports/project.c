@@ -17,7 +17,7 @@ struct query {
 };
 
 /* Checked here too, so that wrong usage is told before a folder is read. */
-static int settle_changes(struct query *query, struct error *err)
+static int check_changes(struct query *query, struct error *err)
 {
     if (speedups_parse(&query->speedups, &query->typed_speedups, err) != 0)
         return -1;
@@ -110,7 +110,7 @@ enum exit_status command_project(int argc, char **argv, struct error *err)
     const int first = options_parse(&spec, argc, argv, &status);
     if (first < 0)
         return status;
-    if (inquiry_settle(&query.inquiry, argv + first, err) != 0 || settle_changes(&query, err) != 0)
+    if (inquiry_settle(&query.inquiry, argv + first, err) != 0 || check_changes(&query, err) != 0)
         return EXIT_USAGE;
     struct source source;
     status = inquiry_open(&query.inquiry, &source, err);

@@ -55,13 +55,13 @@ static enum exit_status write_page(struct source *source, const struct query *qu
                                    struct error *err)
 {
     struct answer answer = inquiry_ask(&query->inquiry, source, PAGE_VIEW, err);
-    if (answer.document && page_write_report(query->page, answer.document, err) != 0)
+    if (answer.document && html_write_report(query->page, answer.document, err) != 0)
         answer.status = EXIT_FAILED;
     json_decref(answer.document);
     return answer.status;
 }
 
-static int settle(struct query *query, char **operands, struct error *err)
+static int check_options(struct query *query, char **operands, struct error *err)
 {
     if (inquiry_settle(&query->inquiry, operands, err) != 0)
         return -1;
@@ -71,16 +71,16 @@ static int settle(struct query *query, char **operands, struct error *err)
     return query->inquiry.region ? view_check_region(query->view, err) : 0;
 }
 
-static enum exit_status carry_out(struct query *query, const struct command_spec *spec, int argc,
-                                  char **argv, struct error *err)
+static enum exit_status run_command(struct query *query, const struct command_spec *spec, int argc,
+                                    char **argv, struct error *err)
 {
     enum exit_status status;
     const int first = options_parse(spec, argc, argv, &status);
     if (first < 0)
         return status;
-    if (settle(query, argv + first, err) != 0)
+    if (check_options(query, argv + first, err) != 0)
         return EXIT_USAGE;
-    status = page_check(query->page, query->inquiry.format_name, err);
+    status = html_check(query->page, query->inquiry.format_name, err);
     if (status != EXIT_DONE)
         return status;
     struct source source;
@@ -120,7 +120,7 @@ enum exit_status command_query(int argc, char **argv, struct error *err)
                    "aggctl query --from results/ --view ranks --node node7 --format csv",
         .options = options,
     };
-    return carry_out(&query, &spec, argc, argv, err);
+    return run_command(&query, &spec, argc, argv, err);
 }
 
 enum exit_status command_report(int argc, char **argv, struct error *err)
@@ -128,7 +128,7 @@ enum exit_status command_report(int argc, char **argv, struct error *err)
     struct query query = {.view_name = "all", .limit = REPORT_ROWS};
     const struct option_spec options[] = {
         INQUIRY_RUN_OPTIONS(query.inquiry),
-        page_option(&query.page),
+        html_option(&query.page),
         INQUIRY_FILTER_OPTIONS(query.inquiry),
         {"limit", OPTION_COUNT, &query.limit, "N",
          "rows of a table in text (default 10; 0 for all)", 0},
@@ -144,5 +144,5 @@ enum exit_status command_report(int argc, char **argv, struct error *err)
                    "aggctl report --job 1234 -o report.html",
         .options = options,
     };
-    return carry_out(&query, &spec, argc, argv, err);
+    return run_command(&query, &spec, argc, argv, err);
 }

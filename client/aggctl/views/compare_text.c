@@ -190,7 +190,7 @@ static void print_row(const struct grid *grid, const struct block *block, const 
     print_line(grid, &line);
 }
 
-static size_t count_things(const json_t *comparison, const char *table)
+static size_t count_items(const json_t *comparison, const char *table)
 {
     const json_t *rows = field_get(comparison, table);
     const json_t *first = field_get(json_array_get(rows, 0), "figure");
@@ -217,19 +217,19 @@ static bool has_basis(const struct grid *grid)
 static void print_block(const struct grid *grid, const struct block *block)
 {
     enum { MANY_NODES = 3 };
-    const size_t things = count_things(grid->comparison, block->table);
-    if (things == 0 || (block->needs_basis && !has_basis(grid)) ||
-        (block->needs_many_nodes && count_things(grid->comparison, "nodes") < MANY_NODES) ||
-        (block->needs_two_programs && count_things(grid->comparison, "programs") < 2))
+    const size_t items = count_items(grid->comparison, block->table);
+    if (items == 0 || (block->needs_basis && !has_basis(grid)) ||
+        (block->needs_many_nodes && count_items(grid->comparison, "nodes") < MANY_NODES) ||
+        (block->needs_two_programs && count_items(grid->comparison, "programs") < 2))
         return;
     fprintf(grid->out, "%s\n", block->title);
     const json_t *rows = field_get(grid->comparison, block->table);
-    const size_t shown = grid->limit && grid->limit < things ? grid->limit : things;
-    for (size_t i = 0; i < json_array_size(rows) / things * shown; i++)
+    const size_t shown = grid->limit && grid->limit < items ? grid->limit : items;
+    for (size_t i = 0; i < json_array_size(rows) / items * shown; i++)
         for (const struct figure *figure = block->figures; figure->key; figure++)
             if (strcmp(field_text(json_array_get(rows, i), "figure"), figure->key) == 0)
                 print_row(grid, block, json_array_get(rows, i), figure);
-    table_print_remainder(grid->out, shown, things);
+    table_print_remainder(grid->out, shown, items);
 }
 
 static void print_split(const struct grid *grid)

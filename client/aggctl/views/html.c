@@ -27,20 +27,20 @@ static const unsigned char style[] = {
 #include "page_style.inc"
     0};
 
-struct option_spec page_option(const char **path)
+struct option_spec html_option(const char **path)
 {
     return (struct option_spec){
         "output", OPTION_TEXT, path, "FILE", "write one HTML page; - is standard output", 'o'};
 }
 
-enum exit_status page_check(const char *path, const char *format_name, struct error *err)
+enum exit_status html_check(const char *path, const char *format_name, struct error *err)
 {
     if (path && format_name) {
         error_describe(err, "-o writes HTML; for a file of %s, leave it out and use '> FILE'",
                        format_name);
         return EXIT_USAGE;
     }
-    return !path || page_file_check(path, err) == 0 ? EXIT_DONE : EXIT_FAILED;
+    return !path || html_file_check(path, err) == 0 ? EXIT_DONE : EXIT_FAILED;
 }
 
 static bool is_binned(const char *key)
@@ -157,7 +157,7 @@ static int print_page(FILE *out, const void *document)
         hash_of(style, sizeof style - 1, &of_style) != 0)
         return -1;
     fprintf(out,
-            PAGE_FILE_START
+            HTML_FILE_START
             "\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
             "script-src 'sha256-%s'; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'; "
@@ -176,16 +176,16 @@ static int print_page(FILE *out, const void *document)
     return 0;
 }
 
-int page_write_report(const char *path, json_t *report, struct error *err)
+int html_write_report(const char *path, json_t *report, struct error *err)
 {
     json_object_del(report, "run_list"); /* a page that is passed on tells of its own run alone */
     if (hotspots_resolve(report, false, err) != 0 || cut_tables(report, err) != 0 ||
         sites_resolve(report, err) != 0)
         return -1;
-    return page_file_write(path, print_page, report, err);
+    return html_file_write(path, print_page, report, err);
 }
 
-int page_write_comparison(const char *path, json_t *comparison, const json_t *reports,
+int html_write_comparison(const char *path, json_t *comparison, const json_t *reports,
                           struct error *err)
 {
     const bool has_room = json_array_size(reports) <= MOST_HEATMAPS;
@@ -198,5 +198,5 @@ int page_write_comparison(const char *path, json_t *comparison, const json_t *re
     }
     if (cut_tables(comparison, err) != 0)
         return -1;
-    return page_file_write(path, print_page, comparison, err);
+    return html_file_write(path, print_page, comparison, err);
 }

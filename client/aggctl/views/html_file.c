@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct place {
+struct destination {
     bool is_stream;
     mode_t mode;
     char file[PATH_MAX];
@@ -37,12 +37,12 @@ static bool holds_page(const char *path)
     const char *suffix = strrchr(path, '.');
     if (suffix && (strcasecmp(suffix, ".html") == 0 || strcasecmp(suffix, ".htm") == 0))
         return true;
-    char start[sizeof PAGE_FILE_START] = "";
+    char start[sizeof HTML_FILE_START] = "";
     FILE *file = fopen(path, "re");
     const bool read = file && fgets(start, sizeof start, file);
     if (file)
         fclose(file);
-    return read && strcasecmp(start, PAGE_FILE_START) == 0;
+    return read && strcasecmp(start, HTML_FILE_START) == 0;
 }
 
 static mode_t usual_mode(void)
@@ -52,10 +52,10 @@ static mode_t usual_mode(void)
     return DEFFILEMODE & ~mask;
 }
 
-static int find_place(struct place *place, const char *path, struct error *err)
+static int find_destination(struct destination *destination, const char *path, struct error *err)
 {
-    *place = (struct place){.is_stream = strcmp(path, "-") == 0, .mode = usual_mode()};
-    if (place->is_stream)
+    *destination = (struct destination){.is_stream = strcmp(path, "-") == 0, .mode = usual_mode()};
+    if (destination->is_stream)
         return 0;
     struct stat old;
     if (stat(path, &old) != 0) {
@@ -65,27 +65,27 @@ static int find_place(struct place *place, const char *path, struct error *err)
             return error_set(err, "cannot write %s: it is a link that leads nowhere", path);
         if (path[strlen(path) - 1] == '/')
             return refuse(path, err);
-        snprintf(place->file, sizeof place->file, "%s", path);
+        snprintf(destination->file, sizeof destination->file, "%s", path);
     } else if (S_ISDIR(old.st_mode)) {
         return error_set(err, "%s is a folder; name a file, such as report.html", path);
     } else if (!S_ISREG(old.st_mode)) {
-        place->is_stream = true;
+        destination->is_stream = true;
         return 0;
-    } else if (access(path, W_OK) != 0 || !realpath(path, place->file)) {
+    } else if (access(path, W_OK) != 0 || !realpath(path, destination->file)) {
         return refuse(path, err);
-    } else if (old.st_size > 0 && !holds_page(place->file)) {
+    } else if (old.st_size > 0 && !holds_page(destination->file)) {
         return error_set(err, "%s exists and is not an HTML page; remove it, or name another file",
                          path);
     } else {
-        place->mode = old.st_mode & ACCESSPERMS;
+        destination->mode = old.st_mode & ACCESSPERMS;
     }
-    return access(dirname(strdupa(place->file)), W_OK | X_OK) == 0 ? 0 : refuse(path, err);
+    return access(dirname(strdupa(destination->file)), W_OK | X_OK) == 0 ? 0 : refuse(path, err);
 }
 
-int page_file_check(const char *path, struct error *err)
+int html_file_check(const char *path, struct error *err)
 {
-    struct place place;
-    return find_place(&place, path, err);
+    struct destination destination;
+    return find_destination(&destination, path, err);
 }
 
 /* Takes the descriptor. After a failure, errno has the cause. */
@@ -106,22 +106,22 @@ static int print_to(int descriptor, const struct writing *writing)
     return done ? 0 : -1;
 }
 
-static int replace(const struct place *place, const struct writing *writing)
+static int replace(const struct destination *destination, const struct writing *writing)
 {
     struct atomic_file file;
-    if (atomic_file_open(&file, place->file, place->mode) != 0)
+    if (atomic_file_open(&file, destination->file, destination->mode) != 0)
         return -1;
     return atomic_file_close(&file, print_to(dup(file.fd), writing) == 0, ATOMIC_FILE_SYNC);
 }
 
-int page_file_write(const char *path, int (*print)(FILE *out, const void *context),
+int html_file_write(const char *path, int (*print)(FILE *out, const void *context),
                     const void *context, struct error *err)
 {
     const struct writing writing = {print, context};
-    struct place place;
-    if (find_place(&place, path, err) != 0)
+    struct destination destination;
+    if (find_destination(&destination, path, err) != 0)
         return -1;
-    if (place.is_stream) {
+    if (destination.is_stream) {
         const int descriptor =
             strcmp(path, "-") == 0 ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CLOEXEC);
         return print_to(descriptor, &writing) == 0 ? 0 : refuse(path, err);
@@ -130,7 +130,7 @@ int page_file_write(const char *path, int (*print)(FILE *out, const void *contex
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    const int result = replace(&place, &writing) == 0 ? 0 : refuse(path, err);
+    const int result = replace(&destination, &writing) == 0 ? 0 : refuse(path, err);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return result;
 }

@@ -5,11 +5,11 @@
 
 #include <stdio.h>
 
-#define PAGE_FILE_START "<!DOCTYPE html>"
+#define HTML_FILE_START "<!DOCTYPE html>"
 
 /* Fails for a path that cannot be written, or that holds something other than a page. */
-int page_file_check(const char *path, struct error *err);
+int html_file_check(const char *path, struct error *err);
 
 /* "-" is standard output. A link is followed, and a pipe or a device is written to as it is. */
-int page_file_write(const char *path, int (*print)(FILE *out, const void *context),
+int html_file_write(const char *path, int (*print)(FILE *out, const void *context),
                     const void *context, struct error *err);

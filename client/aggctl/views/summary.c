@@ -349,7 +349,7 @@ void summary_print_runs(FILE *out, const json_t *report, uint64_t limit)
     table_print_remainder(out, printed, json_array_size(runs));
 }
 
-void summary_print_carrier(FILE *out, const json_t *report)
+void summary_print_interconnect(FILE *out, const json_t *report)
 {
     struct prose line = {""};
     if (!add_figure(&line, "The run's interconnect is ", report, "summary.interconnect", UNIT_TEXT,

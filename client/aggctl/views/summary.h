@@ -13,7 +13,7 @@ void summary_print_heading(FILE *out, const json_t *report);
 
 /* The parts of a summary. Each begins with a blank line, or has nothing to say. */
 void summary_print_runs(FILE *out, const json_t *report, uint64_t limit);
-void summary_print_carrier(FILE *out, const json_t *report);
+void summary_print_interconnect(FILE *out, const json_t *report);
 void summary_print_verdict(FILE *out, const json_t *report);
 
 /* Leaves out up to `spare` of the lines that say least. */

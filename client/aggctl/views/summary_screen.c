@@ -121,7 +121,7 @@ static size_t lines_of(const struct style *style, const json_t *report, uint64_t
     return whole ? lines : SIZE_MAX;
 }
 
-int screen_print(FILE *out, const json_t *report, uint64_t limit)
+int summary_screen_print(FILE *out, const json_t *report, uint64_t limit)
 {
     const struct style style = style_of(out);
     const size_t room = style.screen_lines > SCREEN_LINES ? style.screen_lines : SCREEN_LINES;

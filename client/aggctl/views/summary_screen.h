@@ -6,4 +6,4 @@
 #include <stdio.h>
 
 /* All that follows the heading. Fails only for lack of memory. */
-int screen_print(FILE *out, const json_t *report, uint64_t limit);
+int summary_screen_print(FILE *out, const json_t *report, uint64_t limit);

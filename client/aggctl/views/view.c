@@ -236,7 +236,7 @@ static int print_named(FILE *out, const char *name, json_t *report, uint64_t lim
 static int print_summary(FILE *out, json_t *report, uint64_t limit)
 {
     if (!field_get(report, "hang"))
-        return screen_print(out, report, limit);
+        return summary_screen_print(out, report, limit);
     summary_print_figures(out, report, 0);
     summary_print_runs(out, report, limit);
     const int result = print_hang(out, report, limit);
@@ -250,7 +250,7 @@ static int print_interconnects(FILE *out, json_t *report, uint64_t limit)
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
         if (print_named(out, tables[i], report, limit) != 0)
             return -1;
-    summary_print_carrier(out, report);
+    summary_print_interconnect(out, report);
     return 0;
 }
 
@@ -312,7 +312,7 @@ static int print_all(FILE *out, json_t *report, uint64_t limit)
             return -1;
     if (hotspots_print_any(out, report, limit) != 0 || counters_print(out, report, limit) != 0)
         return -1;
-    summary_print_carrier(out, report);
+    summary_print_interconnect(out, report);
     summary_print_runs(out, report, limit);
     summary_print_verdict(out, report);
     summary_print_lesser_findings(out, report);
