@@ -1,5 +1,6 @@
 #include "aggregatord/analysis/compare/notes.h"
 
+#include "aggregatord/analysis/views/json.h"
 #include "common/sentence.h"
 #include "common/units.h"
 
@@ -133,36 +134,32 @@ static void pass_on(struct sentence *note, const json_t *own, const struct side 
     sentence_add(note, ": %s", json_string_value(own));
 }
 
-/* Leaves the note empty for the next. */
-static int keep(json_t *notes, struct sentence *note)
+/* Takes the notes, as array_with does, and leaves the note empty for the next. */
+static json_t *with_note(json_t *notes, struct sentence *note)
 {
-    const int result = *note->text ? json_array_append_new(notes, json_string(note->text)) : 0;
+    notes = *note->text ? array_with(notes, json_string(note->text)) : notes;
     *note->text = '\0';
-    return result;
+    return notes;
 }
 
 json_t *compare_notes(const struct side *sides, const struct change *changes, size_t count)
 {
     json_t *notes = json_array();
     struct sentence note = {""};
-    int failed = 0;
     for (size_t s = 1; s < count; s++)
         for (size_t i = 0; i < sizeof pair_notes / sizeof *pair_notes; i++) {
             pair_notes[i](&note, &(struct pair){sides, &sides[s], &changes[s]});
-            failed |= keep(notes, &note);
+            notes = with_note(notes, &note);
         }
     for (size_t s = 0; s < count; s++) {
         note_state(&note, &sides[s]);
-        failed |= keep(notes, &note);
+        notes = with_note(notes, &note);
         const json_t *own = json_object_get(sides[s].report, "notes");
         for (size_t i = 0; i < json_array_size(own); i++) {
             if (json_is_string(json_array_get(own, i)))
                 pass_on(&note, json_array_get(own, i), sides, s, count);
-            failed |= keep(notes, &note);
+            notes = with_note(notes, &note);
         }
     }
-    if (!failed)
-        return notes;
-    json_decref(notes);
-    return NULL;
+    return notes;
 }

@@ -26,11 +26,6 @@ const json_t *row_named(const json_t *rows, const char *key, const char *name)
     return NULL;
 }
 
-json_t *number_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 /* Collectives are counted in the function table, which lags behind a running job's totals. */
 static double growth_since_table(const struct side *side)
 {

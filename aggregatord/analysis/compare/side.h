@@ -34,5 +34,3 @@ const char *member_text(const json_t *object, const char *key);
 
 /* The first row whose `key` is `name`, or NULL. */
 const json_t *row_named(const json_t *rows, const char *key, const char *name);
-
-json_t *number_or_null(double value);

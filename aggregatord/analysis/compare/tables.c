@@ -1,16 +1,15 @@
-/* tables.c - each side's table is first indexed by the names of its things, so that lining up
+/* tables.c - each side's table is first indexed by the names of its items, so that lining up
  * thousands of nodes takes one pass. */
 #include "aggregatord/analysis/compare/tables.h"
 
 #include "aggregatord/analysis/compare/compare.h"
+#include "aggregatord/analysis/views/json.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_FIGURES = 16 };
-
-/* A thing is {"name", "detail", "row"}, under a key made of both names. */
+/* An item is {"name", "detail", "row"}, under a key made of both names. */
 static int add_item(json_t *items, json_t *name, json_t *detail, const json_t *row)
 {
     json_t *item = json_pack("{sO? sO? sO}", "name", name, "detail", detail, "row", row);
@@ -34,7 +33,7 @@ static int add_items(json_t *items, const json_t *rows, const char *name, const 
 
 static int add_figure(json_t *items, const char *name, const char *figure, double value)
 {
-    json_t *row = json_pack("{ss so}", "name", name, figure, number_or_null(value));
+    json_t *row = json_pack("{ss so}", "name", name, figure, real(value));
     const int result = row ? add_item(items, json_object_get(row, "name"), NULL, row) : -1;
     json_decref(row);
     return result;
@@ -105,10 +104,9 @@ static int gather_hotspots(const struct gathering *from)
         const json_t *row = json_array_get(from->source, i);
         const char *name = member_text(row, "function"), *kind = member_text(row, "kind");
         if (name && kind && strcmp(kind, "mpi") != 0)
-            failed |=
-                json_object_set_new(sums, name,
-                                    number_or_null(json_number_value(json_object_get(sums, name)) +
-                                                   member_number(row, "time_s")));
+            failed |= json_object_set_new(sums, name,
+                                          real(json_number_value(json_object_get(sums, name)) +
+                                               member_number(row, "time_s")));
     }
     const char *name;
     json_t *sum;
@@ -119,36 +117,67 @@ static int gather_hotspots(const struct gathering *from)
     return failed;
 }
 
-static const struct table {
-    const char *key;
-    const char *source;
-    const char *name, *detail;                   /* the members that tell the source's rows apart */
-    int (*gather)(const struct gathering *from); /* in place of those */
-    const char *figures[MOST_FIGURES];
-    bool absent_is_zero; /* in a source that has other rows */
-    bool for_equal_work; /* and the largest change first */
-} tables[] = {
+// clang-format off
+#define FIGURE(name, ...) {.key = (name), __VA_ARGS__}
+#define FIGURES(...) .figures = (const struct compare_figure[]){__VA_ARGS__, {0}}
+#define AS_TITLED .text_label = ""
+#define MPI_THROUGHPUT(...) FIGURE("sent_bytes_per_s", "MPI throughput", UNIT_RATE, __VA_ARGS__)
+#define MPI_SHARE(...) FIGURE("mpi_pct", "MPI share", UNIT_PERCENT, __VA_ARGS__)
+#define BALANCE(...) FIGURE("load_balance", "load balance", UNIT_RATIO, __VA_ARGS__)
+#define COMPUTE(...) FIGURE("compute_s", "compute, mean rank", UNIT_SECONDS, __VA_ARGS__)
+#define IN_MPI(...) FIGURE("mpi_s", "MPI, mean rank", UNIT_SECONDS, __VA_ARGS__)
+#define PART(name, label) FIGURE(name, label, UNIT_SECONDS, SHOW_IF_KNOWN, "  " label)
+#define TX_RATE FIGURE("tx_bytes_per_s", "mean throughput", UNIT_RATE, AS_TITLED)
+#define TX_BYTES FIGURE("tx_bytes", "sent", UNIT_BYTES, SHOW_NEVER)
+#define RANK_TIME FIGURE("rank_time_s", "mean rank's time, for A's work", UNIT_SECONDS, AS_TITLED)
+
+const struct compare_table compare_tables[] = {
     {"summary", "summary", .gather = gather_summary,
-     .figures = {"wall_s", "compute_s", "serial_s", "openmp_imbalance_s", "mpi_s", "wait_s",
-                 "transfer_s", "unclassified_s", "mpi_pct", "load_balance", "collective_calls",
-                 "sent_bytes", "off_node_bytes", "sent_bytes_per_s", "elapsed_s"}},
+     FIGURES(FIGURE("wall_s", "wall time", UNIT_SECONDS), COMPUTE(SHOW_ALWAYS),
+             PART("serial_s", "OpenMP serial"), PART("openmp_imbalance_s", "OpenMP imbalance"),
+             IN_MPI(SHOW_ALWAYS), PART("wait_s", "wait"), PART("transfer_s", "transfer"),
+             PART("unclassified_s", "unclassified"), MPI_SHARE(SHOW_ALWAYS), BALANCE(SHOW_ALWAYS),
+             FIGURE("collective_calls", "collective calls", UNIT_COUNT),
+             FIGURE("sent_bytes", "MPI payload", UNIT_BYTES),
+             FIGURE("off_node_bytes", "sent off node", UNIT_BYTES, SHOW_NEVER),
+             MPI_THROUGHPUT(SHOW_ALWAYS), FIGURE("elapsed_s", "elapsed", UNIT_SECONDS, SHOW_NEVER)),
+     .text.title = "Whole job", .page.title = "Whole job"},
     {"interconnects", "interconnects", "kind",
-     .figures = {"tx_bytes_per_s", "peak_tx_bytes_per_s", "tx_bytes", "utilization"}},
-    {"node_spread", "nodes", .gather = gather_node_spread, .figures = {"sent_bytes_per_s"}},
-    {"nodes", "nodes", "node", .figures = {"sent_bytes_per_s", "mpi_pct", "load_balance"}},
-    {"node_interconnects", "nodes", .gather = gather_node_interconnects,
-     .figures = {"tx_bytes_per_s", "tx_bytes"}},
+     FIGURES(TX_RATE, FIGURE("peak_tx_bytes_per_s", "peak throughput", UNIT_RATE, SHOW_NEVER),
+             TX_BYTES, FIGURE("utilization", "utilisation", UNIT_RATIO, SHOW_NEVER)),
+     .text.title = "Throughput by interconnect", .page = {"Interconnects", .name_heading = "Kind"}},
+    {"node_spread", "nodes", .gather = gather_node_spread, FIGURES(MPI_THROUGHPUT(AS_TITLED)),
+     .text = {"MPI throughput of a node", .only_with = "nodes", .least = 3},
+     .page = {"Spread over nodes", .name_heading = "Node"}},
+    {"nodes", "nodes", "node",
+     FIGURES(MPI_THROUGHPUT(AS_TITLED), MPI_SHARE(SHOW_NEVER), BALANCE(SHOW_NEVER)),
+     .text.title = "MPI throughput by node", .page = {"Nodes", .name_heading = "Node"}},
+    {"node_interconnects", "nodes", .gather = gather_node_interconnects, FIGURES(TX_RATE, TX_BYTES),
+     .text = {"Throughput by node and interconnect", .joint = " "},
+     .page = {"Interconnects of each node", "Node", "Kind"}},
     {"programs", "programs", "program",
-     .figures = {"compute_s", "mpi_s", "load_balance", "mpi_pct", "sent_bytes_per_s", "ranks"}},
-    {"program_peers", "program_peers", "from", "to", .figures = {"bytes"}, .absent_is_zero = true},
-    {"functions", "functions", .gather = gather_functions, .figures = {"rank_time_s"},
-     .absent_is_zero = true, .for_equal_work = true},
-    {"hotspots", "hotspots", .gather = gather_hotspots, .figures = {"rank_time_s"},
-     .absent_is_zero = true, .for_equal_work = true},
+     FIGURES(COMPUTE(.text_label = "compute"), IN_MPI(.text_label = "MPI"),
+             BALANCE(.text_label = "balance"), MPI_SHARE(SHOW_NEVER), MPI_THROUGHPUT(SHOW_NEVER),
+             FIGURE("ranks", "ranks", UNIT_COUNT, SHOW_NEVER)),
+     .text = {"Programs", .only_with = "programs", .least = 2},
+     .page = {"Programs", .name_heading = "Program"}},
+    {"program_peers", "program_peers", "from", "to",
+     FIGURES(FIGURE("bytes", "bytes", UNIT_BYTES, AS_TITLED)), .absent_is_zero = true,
+     .text = {"Bytes between programs", " to ", .only_with = "programs", .least = 2},
+     .page = {"Between programs", "From", "To"}},
+    {"functions", "functions", .gather = gather_functions, FIGURES(RANK_TIME),
+     .absent_is_zero = true, .for_equal_work = true, .text.title = "Mean rank's MPI, for A's work",
+     .page = {"Functions", .name_heading = "Function"}},
+    {"hotspots", "hotspots", .gather = gather_hotspots, FIGURES(RANK_TIME),
+     .absent_is_zero = true, .for_equal_work = true,
+     .text.title = "Mean rank's hotspots, for A's work",
+     .page = {"Hotspots", .name_heading = "Function"}},
+    {0},
 };
+// clang-format on
 
 struct comparison {
-    const struct table *table;
+    const struct compare_table *table;
     size_t count;
     json_t *items[COMPARE_MOST_SIDES];
     bool absent_is_zero[COMPARE_MOST_SIDES];
@@ -158,24 +187,19 @@ static json_t *row_of(const struct comparison *comparison, const char *key, cons
                       const char *figure)
 {
     json_t *values = json_array(), *differences = json_array(), *ratios = json_array();
-    int failed = 0;
     double base = NAN;
     for (size_t s = 0; s < comparison->count; s++) {
         const json_t *row = json_object_get(json_object_get(comparison->items[s], key), "row");
         const double value = !row && comparison->absent_is_zero[s] ? 0 : member_number(row, figure);
         json_t *exact = json_object_get(row, figure);
         base = s == 0 ? value : base;
-        failed |= json_array_append_new(values, exact ? json_incref(exact) : number_or_null(value));
-        failed |= json_array_append_new(differences, number_or_null(value - base));
-        failed |= json_array_append_new(ratios, number_or_null(value / base));
+        values = array_with(values, exact ? json_incref(exact) : real(value));
+        differences = array_with(differences, real(value - base));
+        ratios = array_with(ratios, real(value / base));
     }
-    json_t *row = json_pack("{sO sO ss so so so}", "name", json_object_get(item, "name"), "detail",
-                            json_object_get(item, "detail"), "figure", figure, "values", values,
-                            "differences", differences, "ratios", ratios);
-    if (!failed)
-        return row;
-    json_decref(row);
-    return NULL;
+    return json_pack("{sO sO ss so so so}", "name", json_object_get(item, "name"), "detail",
+                     json_object_get(item, "detail"), "figure", figure, "values", values,
+                     "differences", differences, "ratios", ratios);
 }
 
 static double largest_difference(const json_t *row)
@@ -201,14 +225,15 @@ static int add_rows(json_t *rows, const struct comparison *comparison, json_t *a
     const char *key;
     json_t *item;
     json_object_foreach(all, key, item)
-        for (const char *const *figure = comparison->table->figures; *figure; figure++)
-            if (insert(rows, row_of(comparison, key, item, *figure),
+        for (const struct compare_figure *figure = comparison->table->figures; figure->key;
+             figure++)
+            if (insert(rows, row_of(comparison, key, item, figure->key),
                        comparison->table->for_equal_work))
                 return -1;
     return 0;
 }
 
-static int add_table(json_t *document, const struct table *table, const struct side *sides,
+static int add_table(json_t *document, const struct compare_table *table, const struct side *sides,
                      const struct change *changes, size_t count)
 {
     struct comparison comparison = {.table = table, .count = count};
@@ -246,14 +271,13 @@ static json_t *setting_of(const struct side *side, const char *name)
 static int add_if_changed(json_t *rows, const char *name, const struct side *sides, size_t count)
 {
     json_t *values = json_array();
-    int failed = 0;
     bool changed = false;
     for (size_t s = 0; s < count; s++) {
-        failed |= json_array_append(values, setting_of(&sides[s], name));
+        values = array_with(values, json_incref(setting_of(&sides[s], name)));
         changed |= !json_equal(setting_of(&sides[s], name), setting_of(sides, name));
     }
-    if (changed)
-        failed |= json_array_append_new(rows, json_pack("{ss sO}", "name", name, "values", values));
+    const int failed = changed && json_array_append_new(
+                                      rows, json_pack("{ss sO}", "name", name, "values", values));
     json_decref(values);
     return failed;
 }
@@ -275,8 +299,8 @@ static int add_settings(json_t *document, const struct side *sides, size_t count
 int compare_add_tables(json_t *document, const struct side *sides, const struct change *changes,
                        size_t count)
 {
-    for (size_t t = 0; t < sizeof tables / sizeof *tables; t++)
-        if (add_table(document, &tables[t], sides, changes, count) != 0)
+    for (const struct compare_table *table = compare_tables; table->key; table++)
+        if (add_table(document, table, sides, changes, count) != 0)
             return -1;
     return add_settings(document, sides, count);
 }

@@ -4,7 +4,6 @@
 #include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/model/part.h"
-#include "aggregatord/analysis/views/json.h"
 #include "proto/function.h"
 #include "proto/limits.h"
 
@@ -27,59 +26,48 @@ static json_t *size_bound(const struct breakdown_row *row, int step)
 }
 
 // clang-format off
-#define AMOUNT_FIELDS(all, row)                    \
-    {"calls", count((row)->calls)},                \
-    {"time_s", real((row)->time_s.sum)},           \
-    {"mpi_time_pct", share_of_mpi_time(all, row)}, \
-    {"bytes", count((row)->bytes)},                \
-    TIME_SPREAD_FIELDS(&(row)->time_s)
+#define AMOUNT_COLUMNS(X)                           \
+    X("calls", count(row->calls)),                  \
+    X("time_s", real(row->time_s.sum)),             \
+    X("mpi_time_pct", share_of_mpi_time(all, row)), \
+    X("bytes", count(row->bytes)),                  \
+    TIME_SPREAD_COLUMNS(X, &row->time_s)
 
-static json_t *site_json(const void *context, size_t index)
-{
-    const struct breakdowns *all = context;
-    const struct breakdown_row *row = all->by[BY_SITE].rows[index];
-    return OBJECT(
-        {"function", text(function_row(row->key.function).name)},
-        PLACE_FIELDS(row->name, row->build_id, row->key.value),
-        AMOUNT_FIELDS(all, row));
-}
+#define SITE_COLUMNS(X)                                         \
+    X("function", text(function_row(row->key.function).name)),  \
+    PLACE_COLUMNS(X, row->name, row->build_id, row->key.value), \
+    AMOUNT_COLUMNS(X)
 
-static json_t *size_json(const void *context, size_t index)
-{
-    const struct breakdowns *all = context;
-    const struct breakdown_row *row = all->by[BY_SIZE].rows[index];
-    return OBJECT(
-        {"function", text(function_row(row->key.function).name)},
-        {"from_bytes", size_bound(row, 0)},
-        {"under_bytes", size_bound(row, 1)},
-        {"calls_pct", real(row->calls_pct)},
-        AMOUNT_FIELDS(all, row));
-}
+#define SIZE_COLUMNS(X)                                        \
+    X("function", text(function_row(row->key.function).name)), \
+    X("from_bytes", size_bound(row, 0)),                       \
+    X("under_bytes", size_bound(row, 1)),                      \
+    X("calls_pct", real(row->calls_pct)),                      \
+    AMOUNT_COLUMNS(X)
 
-static json_t *communicator_json(const void *context, size_t index)
-{
-    const struct breakdowns *all = context;
-    const struct breakdown_row *row = all->by[BY_COMMUNICATOR].rows[index];
-    const uint64_t id = row->key.value;
-    return OBJECT(
-        {"id", communicator_id(id)},
-        {"name", text(id ? row->name : NULL)},
-        {"size", id ? count(row->size) : json_null()},
-        AMOUNT_FIELDS(all, row));
-}
+#define COMMUNICATOR_COLUMNS(X)                                 \
+    X("id", communicator_id(row->key.value)),                   \
+    X("name", text(row->key.value ? row->name : NULL)),         \
+    X("size", row->key.value ? count(row->size) : json_null()), \
+    AMOUNT_COLUMNS(X)
 // clang-format on
 
-static const struct {
-    const char *key;
-    const char *left_out_key;
-    const char *rest_key;
-    json_t *(*row_of)(const void *context, size_t index);
-} views[] = {
-    [BY_SITE] = {"sites", "sites_left_out", "sites_rest", site_json},
-    [BY_SIZE] = {"sizes", "sizes_left_out", "sizes_rest", size_json},
-    [BY_COMMUNICATOR] = {"communicators", "communicators_left_out", "communicators_rest",
-                         communicator_json},
+struct axis_rows {
+    const struct breakdowns *all;
+    enum breakdown_axis axis;
 };
+
+static json_t *row_json(const void *context, size_t index)
+{
+    const struct axis_rows *rows = context;
+    const struct breakdowns *all = rows->all;
+    const struct breakdown_row *row = all->by[rows->axis].rows[index];
+    if (rows->axis == BY_SITE)
+        return OBJECT(SITE_COLUMNS(AS_FIELD));
+    if (rows->axis == BY_SIZE)
+        return OBJECT(SIZE_COLUMNS(AS_FIELD));
+    return OBJECT(COMMUNICATOR_COLUMNS(AS_FIELD));
+}
 
 static json_t *rest_json(const struct breakdown *table, size_t given)
 {
@@ -95,25 +83,83 @@ static json_t *rest_json(const struct breakdown *table, size_t given)
 
 static json_t *keys_of(const struct breakdowns *all, enum breakdown_axis axis, size_t most)
 {
+    static const struct {
+        const char *rows, *left_out, *rest;
+    } keys[] = {
+        [BY_SITE] = {"sites", "sites_left_out", "sites_rest"},
+        [BY_SIZE] = {"sizes", "sizes_left_out", "sizes_rest"},
+        [BY_COMMUNICATOR] = {"communicators", "communicators_left_out", "communicators_rest"},
+    };
     const size_t total = all->by[axis].count, given = total < most ? total : most;
-    return OBJECT({views[axis].key, array_of(all, given, views[axis].row_of)},
-                  {views[axis].left_out_key, count(total - given)},
-                  {views[axis].rest_key, rest_json(&all->by[axis], given)},
+    const struct axis_rows rows = {all, axis};
+    return OBJECT({keys[axis].rows, array_of(&rows, given, row_json)},
+                  {keys[axis].left_out, count(total - given)},
+                  {keys[axis].rest, rest_json(&all->by[axis], given)},
                   {"breakdown_ranks", count(all->ranks)});
 }
 
-json_t *rows_sites(const struct analysis *analysis)
+static json_t *build_sites(const struct analysis *analysis)
 {
     return keys_of(analysis->breakdowns, BY_SITE,
                    analysis->most_sites ? analysis->most_sites : ROWS_MOST);
 }
 
-json_t *rows_sizes(const struct analysis *analysis)
+static json_t *build_sizes(const struct analysis *analysis)
 {
     return keys_of(analysis->breakdowns, BY_SIZE, ROWS_MOST);
 }
 
-json_t *rows_communicators(const struct analysis *analysis)
+static json_t *build_communicators(const struct analysis *analysis)
 {
     return keys_of(analysis->breakdowns, BY_COMMUNICATOR, ROWS_MOST);
 }
+
+// clang-format off
+#define FUNCTION COLUMN("function", "Function", UNIT_ID)
+#define SITE FUNCTION, COLUMN("=caller", "Caller", UNIT_TEXT, SHOW_IF_KNOWN), PLACE
+#define PLACE COLUMN("=place", "Place")
+#define FROM COLUMN("from_bytes", "From", UNIT_BINARY_BYTES)
+#define UNDER COLUMN("under_bytes", "Under", UNIT_BINARY_BYTES)
+#define COMMUNICATOR COLUMN("=communicator", "Communicator")
+#define SIZE COLUMN("size", "Size", UNIT_COUNT)
+#define TIME COLUMN("calls", "Calls", UNIT_COUNT), COLUMN("time_s", "Time", UNIT_SECONDS)
+#define SHARE COLUMN("mpi_time_pct", "Of MPI", UNIT_PERCENT)
+#define MOVED(presence) COLUMN("bytes", "Sent+recv", UNIT_BYTES, presence)
+#define PAGE_MOVED COLUMN("bytes", "Sent + received", UNIT_BYTES)
+
+const struct view sites_view = {
+    "sites", "sites sites_left_out sites_rest breakdown_ranks", build_sites,
+    .needs = NEEDS_BREAKDOWNS, .kept = KEPT_TOP_ROWS, .in_page = true,
+    .tables = VIEW_TABLES({
+        "sites", COLUMNS(SITE_COLUMNS(AS_COLUMN)),
+        .text = {"Call sites, summed over ranks; lines need -g, and '<' reads 'inlined into'",
+                 COLUMNS(SITE, TIME, SHARE, MOVED(SHOW_IF_NONZERO)), EXTREMES_OF_CALLERS(SITE)},
+        .page = {"Call sites", "Sums over ranks. Lines need a build with -g.",
+                 .barred_key = "time_s", COLUMNS(FUNCTION, COLUMN("caller", "Caller"), PLACE,
+                                                 PAGE_TIME, PAGE_LONGEST, PAGE_MOVED)}}),
+};
+
+const struct view sizes_view = {
+    "sizes", "sizes sizes_left_out sizes_rest breakdown_ranks", build_sizes,
+    .needs = NEEDS_BREAKDOWNS, .in_page = true,
+    .tables = VIEW_TABLES({
+        "sizes", COLUMNS(SIZE_COLUMNS(AS_COLUMN)),
+        .text = {"Message sizes of each function, summed over ranks",
+                 COLUMNS(FUNCTION, FROM, UNDER, TIME, MOVED(SHOW_ALWAYS)),
+                 EXTREMES_OF_CALLERS(FUNCTION, FROM)},
+        .page = {"Message sizes", "Sums over ranks.", .barred_key = "time_s",
+                 COLUMNS(FUNCTION, FROM, UNDER, PAGE_TIME, PAGE_MOVED)}}),
+};
+
+const struct view communicators_view = {
+    "communicators", "communicators communicators_left_out communicators_rest breakdown_ranks",
+    build_communicators, .needs = NEEDS_BREAKDOWNS, .in_page = true,
+    .tables = VIEW_TABLES({
+        "communicators", COLUMNS(COMMUNICATOR_COLUMNS(AS_COLUMN)),
+        .text = {"Communicators, summed over ranks; one without a name has its id in brackets",
+                 COLUMNS(COMMUNICATOR, SIZE, TIME, SHARE, MOVED(SHOW_ALWAYS)),
+                 EXTREMES_OF_CALLERS(COMMUNICATOR)},
+        .page = {"Communicators", "Sums over ranks.", .barred_key = "time_s",
+                 COLUMNS(COMMUNICATOR, SIZE, PAGE_TIME, PAGE_LONGEST, PAGE_MOVED)}}),
+};
+// clang-format on

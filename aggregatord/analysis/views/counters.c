@@ -4,88 +4,125 @@
 #include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/model/part.h"
 #include "aggregatord/analysis/notes/counters.h"
-#include "aggregatord/analysis/views/json.h"
 
-#include <stddef.h>
+#include <string.h>
 
 enum { MOST_RANK_ROWS = 10000 };
 
-static double peak_rss_bytes(const struct rank_figures *rank)
-{
-    return rank->peak_rss_bytes ? (double)rank->peak_rss_bytes : NAN;
-}
-
-static double instructions_per_cycle(const struct rank_figures *rank)
-{
-    return ratio(rank->counters.instructions, rank->counters.cycles);
-}
-
-#define OF_RANK(name) {#name, offsetof(struct rank_figures, name), NULL, false},
-#define MEAN(name) {#name, offsetof(struct rank_figures, counters.name), NULL, false},
-#define SUM(name) {#name, offsetof(struct rank_figures, counters.name), NULL, true},
-
 // clang-format off
-static const struct figure {
-    const char *key;
-    size_t offset;
-    double (*derive)(const struct rank_figures *rank);
-    bool is_count; /* a node has the sum of its ranks', and otherwise their mean */
-} counter_figures[] = {
-    OF_RANK(wall_s) OF_RANK(compute_s) OF_RANK(cpu_s)
-    MEAN(covered_s) MEAN(main_cpu_s) MEAN(blocked_s) MEAN(blocked_max_s) MEAN(core_wait_s)
-    {"peak_rss_bytes", 0, peak_rss_bytes, true},
-    COUNTERS_OF_KERNEL(SUM)
-    COUNTERS_OF_HARDWARE(SUM)
-    {"instructions_per_cycle", 0, instructions_per_cycle, false},
-    MEAN(hardware_s) MEAN(hardware_share)
-};
+/* The values of these four lists are doubles. A node has the sum of its ranks' counts and bytes,
+ * and the mean of the others. Each list is one table of the text. */
+#define TIME_COLUMNS(X)                                                       \
+    X("wall_s", rank->wall_s, "Wall", UNIT_SECONDS),                          \
+    X("compute_s", rank->compute_s, "Compute", UNIT_SECONDS),                 \
+    X("cpu_s", rank->cpu_s, "All CPU", UNIT_SECONDS),                         \
+    X("covered_s", counters->covered_s, "Covered", UNIT_SECONDS, SHOW_NEVER), \
+    X("main_cpu_s", counters->main_cpu_s, "Main CPU", UNIT_SECONDS),          \
+    X("blocked_s", counters->blocked_s, "Blocked >=", UNIT_SECONDS),          \
+    X("blocked_max_s", counters->blocked_max_s, "Blocked <=", UNIT_SECONDS),  \
+    X("core_wait_s", counters->core_wait_s, "Core wait", UNIT_SECONDS)
+
+#define MEMORY_COLUMNS(X)                                                           \
+    X("peak_rss_bytes", rank->peak_rss_bytes ? (double)rank->peak_rss_bytes : NAN,  \
+      "Peak memory", UNIT_BYTES),                                                   \
+    X("minor_faults", counters->minor_faults, "Minor faults", UNIT_COUNT),          \
+    X("major_faults", counters->major_faults, "Major faults", UNIT_COUNT),          \
+    X("voluntary_switches", counters->voluntary_switches, "Voluntary", UNIT_COUNT), \
+    X("involuntary_switches", counters->involuntary_switches, "Involuntary", UNIT_COUNT)
+
+#define BYTE_COLUMNS(X)                                                                \
+    X("file_read_bytes", counters->file_read_bytes, "File read", UNIT_BYTES),          \
+    X("file_written_bytes", counters->file_written_bytes, "File written", UNIT_BYTES), \
+    X("syscall_read_bytes", counters->syscall_read_bytes, "Any read", UNIT_BYTES),     \
+    X("syscall_written_bytes", counters->syscall_written_bytes, "Any written", UNIT_BYTES)
+
+#define HARDWARE_COLUMNS(X)                                                             \
+    X("cycles", counters->cycles, "Cycles", UNIT_COUNT),                                \
+    X("instructions", counters->instructions, "Instructions", UNIT_COUNT),              \
+    X("cache_misses", counters->cache_misses, "Cache misses", UNIT_COUNT),              \
+    X("instructions_per_cycle", ratio(counters->instructions, counters->cycles), "IPC", \
+      UNIT_RATIO),                                                                      \
+    X("hardware_s", counters->hardware_s, "Counted for", UNIT_SECONDS),                 \
+    X("hardware_share", counters->hardware_share)
+
+#define FIGURE_COLUMNS(X) TIME_COLUMNS(X), MEMORY_COLUMNS(X), BYTE_COLUMNS(X), HARDWARE_COLUMNS(X)
+
+#define RANK_COLUMNS(X)                                \
+    X("rank", count(rank->rank), "Rank", UNIT_NUMBER), \
+    X("node", text(selection->figures->nodes[rank->node].name), "Node", UNIT_TEXT, SHOW_IF_VARIED)
+
+#define BINDING_COLUMNS(X)                                                                     \
+    X("cpus", text(binding->cpus), "Allowed on", UNIT_TEXT),                                   \
+    X("cpu_count", if_counted(binding->cpu_count, binding->cpu_count), "CPUs", UNIT_COUNT),    \
+    X("core_count", if_counted(binding->core_count, binding->core_count), "Cores", UNIT_COUNT, \
+      SHOW_IF_KNOWN),                                                                          \
+    X("ranks_on_cpus", if_counted(binding->cpu_count, binding->ranks_on_cpus),                 \
+      "Ranks on them", UNIT_COUNT),                                                            \
+    X("ranks_on_cores", if_counted(binding->core_count, binding->ranks_on_cores),              \
+      "Ranks on them", UNIT_COUNT, SHOW_IF_KNOWN),                                             \
+    X("rebound", binding->cpus ? json_boolean(binding->rebound) : json_null(), "Rebound",      \
+      UNIT_YES_NO, SHOW_IF_NONZERO),                                                           \
+    X("hardware", text(hardware_name(rank->counters.hardware)))
+
+#define NODE_COLUMNS(X)                             \
+    X("node", text(node->name), "Node", UNIT_TEXT), \
+    X("ranks", count(node->group.ranks), "Ranks", UNIT_COUNT)
+
+#define AS_VALUE(name, value, ...) (value)
 // clang-format on
 
-enum { FIGURES = sizeof counter_figures / sizeof *counter_figures };
+static const struct column figure_columns[] = {FIGURE_COLUMNS(AS_COLUMN)};
+
+enum { FIGURES = sizeof figure_columns / sizeof *figure_columns };
+
+struct values {
+    double of[FIGURES];
+};
 
 struct spreads {
     struct spread of[FIGURES];
     double others_rss_bytes; /* by how much the sum of the peaks repeats shared pages */
 };
 
-static double value_of(const struct figure *figure, const struct rank_figures *rank)
+static struct values values_of(const struct rank_figures *rank)
 {
-    if (!window_has_opened(rank))
-        return NAN;
-    return figure->derive ? figure->derive(rank)
-                          : *(const double *)((const char *)rank + figure->offset);
+    const struct rank_counters *counters = &rank->counters;
+    struct values values = {{FIGURE_COLUMNS(AS_VALUE)}};
+    for (size_t f = 0; f < FIGURES && !window_has_opened(rank); f++)
+        values.of[f] = NAN;
+    return values;
 }
 
 static void add_rank(struct spreads *spreads, const struct rank_figures *rank)
 {
-    for (size_t f = 0; f < FIGURES; f++) {
-        const double value = value_of(&counter_figures[f], rank);
-        if (isfinite(value))
-            spread_add(&spreads->of[f], value, rank->rank);
-    }
+    const struct values values = values_of(rank);
+    for (size_t f = 0; f < FIGURES; f++)
+        if (isfinite(values.of[f]))
+            spread_add(&spreads->of[f], values.of[f], rank->rank);
     spreads->others_rss_bytes +=
         fmin((double)rank->counters.others_rss_bytes, (double)rank->peak_rss_bytes);
 }
 
-static struct field field_of(const struct figure *figure, double value)
+static bool is_count(const struct column *figure)
 {
-    return (struct field){figure->key, figure->is_count ? rounded(value) : real(value)};
+    return figure->unit == UNIT_COUNT || figure->unit == UNIT_BYTES;
 }
 
-/* Takes both. */
-static json_t *joined(json_t *first, json_t *second)
+/* Takes the row. */
+static json_t *with_values(json_t *row, struct values values)
 {
-    if (json_object_update_new(first, second) == 0)
-        return first;
-    json_decref(first);
-    return NULL;
+    struct field fields[FIGURES];
+    for (size_t f = 0; f < FIGURES; f++)
+        fields[f] = (struct field){figure_columns[f].key,
+                                   (is_count(&figure_columns[f]) ? rounded : real)(values.of[f])};
+    return object_with(row, object_of(fields, FIGURES));
 }
 
 static json_t *spreads_json(const struct spreads *spreads)
 {
     struct field fields[FIGURES];
     for (size_t f = 0; f < FIGURES; f++)
-        fields[f] = (struct field){counter_figures[f].key, spread_object(&spreads->of[f])};
+        fields[f] = (struct field){figure_columns[f].key, spread_object(&spreads->of[f])};
     return object_of(fields, FIGURES);
 }
 
@@ -100,26 +137,12 @@ struct selection {
     const struct spreads *of_nodes;
 };
 
-// clang-format off
 static json_t *rank_json(const void *context, size_t index)
 {
     const struct selection *selection = context;
     const struct rank_figures *rank = selection->ranks[index];
     const struct binding *binding = &rank->counters.binding;
-    struct field fields[FIGURES];
-    for (size_t f = 0; f < FIGURES; f++)
-        fields[f] = field_of(&counter_figures[f], value_of(&counter_figures[f], rank));
-    return joined(OBJECT(
-        {"rank", count(rank->rank)},
-        {"node", text(selection->figures->nodes[rank->node].name)},
-        {"cpus", text(binding->cpus)},
-        {"cpu_count", if_counted(binding->cpu_count, binding->cpu_count)},
-        {"core_count", if_counted(binding->core_count, binding->core_count)},
-        {"ranks_on_cpus", if_counted(binding->cpu_count, binding->ranks_on_cpus)},
-        {"ranks_on_cores", if_counted(binding->core_count, binding->ranks_on_cores)},
-        {"rebound", binding->cpus ? json_boolean(binding->rebound) : json_null()},
-        {"hardware", text(hardware_name(rank->counters.hardware))}),
-        object_of(fields, FIGURES));
+    return with_values(OBJECT(RANK_COLUMNS(AS_FIELD), BINDING_COLUMNS(AS_FIELD)), values_of(rank));
 }
 
 /* A figure that some of its ranks lack is unknown, and its spread is of the others. */
@@ -128,21 +151,16 @@ static json_t *node_json(const void *context, size_t index)
     const struct selection *selection = context;
     const struct node_figures *node = &selection->figures->nodes[index];
     const struct spreads *spreads = &selection->of_nodes[index];
-    struct field fields[FIGURES];
+    struct values values;
     for (size_t f = 0; f < FIGURES; f++) {
         const struct spread *spread = &spreads->of[f];
-        double value = counter_figures[f].is_count ? spread->sum : spread_mean(spread);
-        if (counter_figures[f].derive == peak_rss_bytes)
+        double value = is_count(&figure_columns[f]) ? spread->sum : spread_mean(spread);
+        if (strcmp(figure_columns[f].key, "peak_rss_bytes") == 0)
             value -= spreads->others_rss_bytes;
-        fields[f] = field_of(&counter_figures[f], spread->ranks == node->group.ranks ? value : NAN);
+        values.of[f] = spread->ranks == node->group.ranks ? value : NAN;
     }
-    return joined(OBJECT(
-        {"node", text(node->name)},
-        {"ranks", count(node->group.ranks)},
-        {"spreads", spreads_json(spreads)}),
-        object_of(fields, FIGURES));
+    return with_values(OBJECT(NODE_COLUMNS(AS_FIELD), {"spreads", spreads_json(spreads)}), values);
 }
-// clang-format on
 
 static int slowest_first(const void *left, const void *right)
 {
@@ -186,7 +204,7 @@ static json_t *counters_json(const struct figures *figures, const struct rank_fi
                   {"counter_notes", counter_notes_of(figures)});
 }
 
-json_t *rows_counters(const struct analysis *analysis)
+static json_t *build_counters(const struct analysis *analysis)
 {
     const struct figures *figures = analysis->figures;
     void *ranks = calloc(figures->group.ranks, sizeof(void *));
@@ -196,3 +214,47 @@ json_t *rows_counters(const struct analysis *analysis)
     free(of_nodes);
     return keys;
 }
+
+// clang-format off
+static const char order[] =
+    "rank node ranks wall_s compute_s blocked_s blocked_max_s core_wait_s main_cpu_s cpu_s "
+    "covered_s peak_rss_bytes minor_faults major_faults voluntary_switches involuntary_switches "
+    "file_read_bytes file_written_bytes syscall_read_bytes syscall_written_bytes cpus cpu_count "
+    "ranks_on_cpus core_count ranks_on_cores rebound cycles instructions instructions_per_cycle "
+    "cache_misses hardware_s hardware_share";
+
+#define OF_RANKS(LIST, ...)                                                \
+    {"counters", COLUMNS(RANK_COLUMNS(AS_COLUMN), LIST(AS_COLUMN)), order, \
+     .text = {__VA_ARGS__, .slowest_first = true}}
+#define OF_NODES(LIST, ...)                                                     \
+    {"node_counters", COLUMNS(NODE_COLUMNS(AS_COLUMN), LIST(AS_COLUMN)), order, \
+     .text = {__VA_ARGS__, .slowest_first = true}}
+#define IF_COUNTED .only_with = "counter_spreads.hardware_s.min"
+
+#define NODE_PARTS                                                                             \
+    OF_NODES(TIME_COLUMNS, "Time by node, means over ranks"),                                  \
+    OF_NODES(MEMORY_COLUMNS, "Memory and context switches by node, sums"),                     \
+    OF_NODES(BYTE_COLUMNS, "Bytes by node, sums"),                                             \
+    OF_NODES(HARDWARE_COLUMNS, "Hardware by node; counts are sums", IF_COUNTED),               \
+    {"node_counters", COLUMNS(FIGURE_COLUMNS(AS_COLUMN)), order, .notes_key = "counter_notes", \
+     .text = {.extremes_caption = "Over all of these ranks", .spreads_key = "counter_spreads"}}
+
+const struct view counters_view = {
+    "counters", "counters counters_left_out counter_spreads node_counters counter_notes",
+    build_counters, .whole_run_only = true,
+    .tables = VIEW_TABLES(
+        {"counters",
+         COLUMNS(RANK_COLUMNS(AS_COLUMN), BINDING_COLUMNS(AS_COLUMN), FIGURE_COLUMNS(AS_COLUMN)),
+         order,
+         .text.parts = VIEW_TABLES(
+             OF_RANKS(TIME_COLUMNS, "Time; Blocked is the main thread's sleep and I/O outside MPI"),
+             OF_RANKS(BINDING_COLUMNS, "Binding of the main thread"),
+             OF_RANKS(MEMORY_COLUMNS, "Memory and context switches"),
+             OF_RANKS(BYTE_COLUMNS, "Bytes; File is to and from storage, Any has cached files, "
+                                    "pipes and sockets too"),
+             OF_RANKS(HARDWARE_COLUMNS, "Hardware, in user mode", IF_COUNTED),
+             NODE_PARTS)},
+        {"node-counters", COLUMNS(NODE_COLUMNS(AS_COLUMN), FIGURE_COLUMNS(AS_COLUMN)), order,
+         .key = "node_counters", .text.parts = VIEW_TABLES(NODE_PARTS)}),
+};
+// clang-format on

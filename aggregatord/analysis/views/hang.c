@@ -1,10 +1,9 @@
-/* hang.c - where the ranks of a hung run are. */
+/* hang.c - the view of where the ranks of a hung run are. */
 #include "aggregatord/analysis/views/rows.h"
 
 #include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/findings/ending.h"
 #include "aggregatord/analysis/hang/hang.h"
-#include "aggregatord/analysis/views/json.h"
 
 enum { GROUPS_MOST = 1000 };
 
@@ -20,27 +19,30 @@ static const char *const place_names[] = {
 };
 
 // clang-format off
+#define HANG_GROUP_COLUMNS(X)                                                         \
+    X("odd", json_boolean(first->odd)),                                               \
+    X("ranks", count(group->ranks)),                                                  \
+    X("rank_list", text(group->rank_list.text)),                                      \
+    X("first_node", text(whole->nodes[first->rank->node].name)),                      \
+    X("where", text(place_names[first->place])),                                      \
+    X("function", text(first->function ? function_row(first->function).name : NULL)), \
+    PLACE_COLUMNS(X, group->module, group->build_id, first->offset),                  \
+    X("communicator", text(group->communicator_name)),                                \
+    X("communicator_id", communicator_id(group->communicator)),                       \
+    X("communicator_size",                                                            \
+      rounded(group->communicator_size ? (double)group->communicator_size : NAN)),    \
+    X("mean_s", real(spread_mean(&group->for_s))),                                    \
+    END_COLUMNS(X, "", &group->for_s),                                                \
+    X("waits_for", text(group->awaited_list.text)),                                   \
+    X("waits_for_any", json_boolean(group->awaits_any)),                              \
+    X("waits_for_more", json_boolean(group->awaits_several))
+
 static json_t *group_json(const void *context, size_t index)
 {
     const struct figures *whole = context;
     const struct hang_group *group = &whole->hang->groups[index];
     const struct rank_position *first = &group->first;
-    return OBJECT(
-        {"odd", json_boolean(first->odd)},
-        {"ranks", count(group->ranks)},
-        {"rank_list", text(group->rank_list.text)},
-        {"first_node", text(whole->nodes[first->rank->node].name)},
-        {"where", text(place_names[first->place])},
-        {"function", text(first->function ? function_row(first->function).name : NULL)},
-        PLACE_FIELDS(group->module, group->build_id, first->offset),
-        {"communicator", text(group->communicator_name)},
-        {"communicator_id", communicator_id(group->communicator)},
-        {"communicator_size", rounded(group->communicator_size ? (double)group->communicator_size : NAN)},
-        {"mean_s", real(spread_mean(&group->for_s))},
-        END_FIELDS("", &group->for_s),
-        {"waits_for", text(group->awaited_list.text)},
-        {"waits_for_any", json_boolean(group->awaits_any)},
-        {"waits_for_more", json_boolean(group->awaits_several)});
+    return OBJECT(HANG_GROUP_COLUMNS(AS_FIELD));
 }
 
 static json_t *hang_json(const struct figures *whole)
@@ -55,9 +57,32 @@ static json_t *hang_json(const struct figures *whole)
         {"groups", array_of(whole, given, group_json)},
         {"groups_left_out", count(hang->group_count - given)});
 }
-// clang-format on
 
-json_t *rows_hang(const struct analysis *analysis)
+static json_t *build_hang(const struct analysis *analysis)
 {
     return OBJECT({"hang", analysis->whole->hang ? hang_json(analysis->whole) : json_null()});
 }
+
+#define RANKS_AND_CALL                                                  \
+    COLUMN("ranks", "Ranks", UNIT_COUNT), COLUMN("rank_list", "Which"), \
+    COLUMN("=call", "In", UNIT_ID)
+#define AWAITED                                                \
+    COLUMN("=awaited", "Waits for", UNIT_TEXT, SHOW_IF_KNOWN), \
+    COLUMN("=call_communicator", "Communicator", UNIT_TEXT, SHOW_IF_KNOWN)
+
+const struct column hang_text[] = {
+    COLUMN("=odd_mark", "", UNIT_TEXT, SHOW_IF_VARIED), RANKS_AND_CALL,
+    COLUMN("=site", "Site", UNIT_TEXT, SHOW_IF_KNOWN), COLUMN("min_s", "For", UNIT_SECONDS),
+    AWAITED, {0}};
+
+const struct view hang_view = {
+    "hang", "hang", build_hang, .kept = KEPT_WITH_SUMMARY, .in_summary = true,
+    .tables = VIEW_TABLES({
+        "hang", COLUMNS(HANG_GROUP_COLUMNS(AS_COLUMN)), .key = "hang.groups", .request = "summary",
+        .text = {"Where the ranks are, and for how long at least; '->' marks the odd ones out",
+                 .columns = hang_text},
+        .page = {"Where the ranks are", .columns = COLUMNS(
+            COLUMN("odd", "Odd one out", UNIT_YES_NO), RANKS_AND_CALL, COLUMN("caller", "Caller"),
+            COLUMN("=place", "Place"), COLUMN("min_s", "For at least", UNIT_SECONDS), AWAITED)}}),
+};
+// clang-format on

@@ -12,15 +12,28 @@ json_t *object_of(const struct field *fields, size_t count)
     return NULL;
 }
 
+json_t *object_with(json_t *object, json_t *members)
+{
+    if (json_object_update_new(object, members) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+json_t *array_with(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
 json_t *array_of(const void *context, size_t count,
                  json_t *(*row_of)(const void *context, size_t index))
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < count; i++)
-        if (json_array_append_new(array, row_of(context, i)) != 0) {
-            json_decref(array);
-            return NULL;
-        }
+    for (size_t i = 0; array && i < count; i++)
+        array = array_with(array, row_of(context, i));
     return array;
 }
 

@@ -1,5 +1,4 @@
-/* json.h - figures as JSON, for the rows_*.c files. NULL stands for a lack of memory throughout.
- * Those files turn clang-format off around their rows: a line a field reads as the table it is. */
+/* json.h - figures as JSON. NULL stands for a lack of memory throughout. */
 #pragma once
 
 #include "aggregatord/analysis/figures/caps.h"
@@ -18,6 +17,10 @@ json_t *object_of(const struct field *fields, size_t count);
 #define OBJECT(...)                                \
     object_of((const struct field[]){__VA_ARGS__}, \
               sizeof(const struct field[]){__VA_ARGS__} / sizeof(struct field))
+
+/* These take both, and return the first, or NULL if either is NULL or memory runs out. */
+json_t *object_with(json_t *object, json_t *members);
+json_t *array_with(json_t *array, json_t *value);
 
 json_t *array_of(const void *context, size_t count,
                  json_t *(*row_of)(const void *context, size_t index));
@@ -47,18 +50,9 @@ static inline json_t *slowest_rank(const struct group_figures *group)
     return group->slowest ? count(group->slowest->rank) : json_null();
 }
 
-static inline json_t *tally(const struct group_figures *group, uint64_t value)
+static inline json_t *if_collected(const struct group_figures *group, uint64_t value)
 {
     return is_collected(group) ? count(value) : json_null();
-}
-
-/* Takes the value. */
-static inline json_t *of_window(const struct rank_figures *rank, json_t *value)
-{
-    if (window_has_opened(rank))
-        return value;
-    json_decref(value);
-    return json_null();
 }
 
 /* As text, since JSON's readers would round it. */
@@ -81,56 +75,19 @@ static inline json_t *spread_rank(const struct spread *spread, uint32_t rank)
 json_t *spread_object(const struct spread *spread);
 
 // clang-format off
-/* The program's files are on the user's side, so aggctl fills in the first three. */
-#define PLACE_FIELDS(module, build_id, offset)                          \
-    {"caller", json_null()},                                            \
-    {"file", json_null()},                                              \
-    {"line", json_null()},                                              \
-    {"module", text(module)},                                           \
-    {"build_id", text(build_id)},                                       \
-    {"offset", (module) ? count((offset) & INT64_MAX) : json_null()}
+/* For the lists of columns that rows.h describes. */
+#define AS_FIELD(name, value, ...) {name, value}
 
-#define END_FIELDS(prefix, spread)                                \
-    {prefix "min_s", spread_end(spread, (spread)->min)},          \
-    {prefix "min_rank", spread_rank(spread, (spread)->min_rank)}, \
-    {prefix "max_s", spread_end(spread, (spread)->max)},          \
-    {prefix "max_rank", spread_rank(spread, (spread)->max_rank)}
+#define END_COLUMNS(X, prefix, spread)                             \
+    X(prefix "min_s", spread_end(spread, (spread)->min)),          \
+    X(prefix "min_rank", spread_rank(spread, (spread)->min_rank)), \
+    X(prefix "max_s", spread_end(spread, (spread)->max)),          \
+    X(prefix "max_rank", spread_rank(spread, (spread)->max_rank))
 
-#define TIME_SPREAD_FIELDS(spread)          \
-    {"ranks", count((spread)->ranks)},      \
-    {"mean_s", real(spread_mean(spread))},  \
-    END_FIELDS("", spread)
+#define TIME_SPREAD_COLUMNS(X, spread)      \
+    X("ranks", count((spread)->ranks)),     \
+    X("mean_s", real(spread_mean(spread))), \
+    END_COLUMNS(X, "", spread)
 
-#define GROUP_SPREAD_FIELDS(group)                    \
-    END_FIELDS("compute_", &(group)->compute_spread), \
-    END_FIELDS("mpi_", &(group)->mpi_spread)
-
-#define OPENMP_FIELDS(openmp)                            \
-    {"serial_s", real((openmp).serial_s)},               \
-    {"parallel_s", real((openmp).parallel_s)},           \
-    {"openmp_imbalance_s", real((openmp).imbalance_s)},  \
-    {"openmp_threads", rounded((openmp).threads)}
-
-#define SPLIT_FIELDS(split)                    \
-    {"wait_s", real((split).wait_s)},          \
-    {"transfer_s", real((split).transfer_s)},  \
-    {"unclassified_s", real((split).unclassified_s)}
-
-#define GROUP_FIELDS(group)                                           \
-    {"wall_s", real((group)->wall_s)},                                \
-    {"mpi_s", real((group)->mpi_s)},                                  \
-    {"compute_s", real((group)->compute_s)},                          \
-    {"mpi_pct", real((group)->mpi_pct)},                              \
-    OPENMP_FIELDS((group)->openmp),                                   \
-    SPLIT_FIELDS((group)->split),                                     \
-    {"load_balance", real((group)->load_balance)},                    \
-    {"slowest_rank", slowest_rank(group)},                            \
-    GROUP_SPREAD_FIELDS(group),                                       \
-    {"calls", tally(group, (group)->calls)},                          \
-    {"collective_calls", tally(group, (group)->collective_calls)},    \
-    {"sent_bytes", tally(group, (group)->sent_bytes)},                \
-    {"on_node_bytes", tally(group, (group)->routes.on_node_bytes)},   \
-    {"off_node_bytes", tally(group, (group)->routes.off_node_bytes)}, \
-    {"unrouted_bytes", tally(group, (group)->routes.unrouted_bytes)}, \
-    {"sent_bytes_per_s", real((group)->sent_bytes_per_s)}
+#define TIME_SPREAD_FIELDS(spread) TIME_SPREAD_COLUMNS(AS_FIELD, spread)
 // clang-format on

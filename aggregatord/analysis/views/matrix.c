@@ -4,7 +4,6 @@
 
 #include "aggregatord/analysis/figures/regions.h"
 #include "aggregatord/analysis/views/bands.h"
-#include "aggregatord/analysis/views/json.h"
 
 #include <stdlib.h>
 
@@ -56,21 +55,19 @@ static void add_placed(struct matrix *matrix, const struct figures *figures,
 }
 
 // clang-format off
-static json_t *cell_json(const struct matrix *matrix, size_t from, size_t to)
-{
-    const struct cell *cell = &matrix->cells[from][to];
-    const bool listed = to != UNLISTED;
-    return OBJECT(
-        {"from_first", count(band_first(matrix->bands, from))},
-        {"from_last", count(band_last(matrix->bands, from))},
-        {"to_first", listed ? count(band_first(matrix->bands, to)) : json_null()},
-        {"to_last", listed ? count(band_last(matrix->bands, to)) : json_null()},
-        {"messages", count(cell->messages)},
-        {"bytes", count(cell->bytes)},
-        {"max_bytes", listed ? count(cell->max_bytes) : json_null()},
-        {"max_from", listed ? count(cell->max_from) : json_null()},
-        {"max_to", listed ? count(cell->max_to) : json_null()});
-}
+#define IF_LISTED(value) (to != UNLISTED ? count(value) : json_null())
+#define CELL_COLUMNS(X)                                                               \
+    X("from_first", count(band_first(matrix->bands, from)), "Sender", UNIT_NUMBER),   \
+    X("from_last", count(band_last(matrix->bands, from)), "Up to", UNIT_NUMBER,       \
+      SHOW_IF_UNLIKE_PREVIOUS),                                                       \
+    X("to_first", IF_LISTED(band_first(matrix->bands, to)), "Receiver", UNIT_NUMBER), \
+    X("to_last", IF_LISTED(band_last(matrix->bands, to)), "Up to", UNIT_NUMBER,       \
+      SHOW_IF_UNLIKE_PREVIOUS),                                                       \
+    X("messages", count(cell->messages), "Messages", UNIT_COUNT),                     \
+    X("bytes", count(cell->bytes), "Bytes", UNIT_BYTES),                              \
+    X("max_bytes", IF_LISTED(cell->max_bytes), "Busiest pair", UNIT_BYTES),           \
+    X("max_from", IF_LISTED(cell->max_from), "From", UNIT_NUMBER),                    \
+    X("max_to", IF_LISTED(cell->max_to), "To", UNIT_NUMBER)
 
 static json_t *band_json(const void *context, size_t band)
 {
@@ -88,16 +85,13 @@ static json_t *cells_json(const struct matrix *matrix)
     for (size_t from = 0; from < matrix->bands.count; from++)
         for (size_t to = 0; to <= UNLISTED; to++) {
             const struct cell *cell = &matrix->cells[from][to];
-            if ((cell->messages || cell->bytes) &&
-                json_array_append_new(rows, cell_json(matrix, from, to)) != 0) {
-                json_decref(rows);
-                return NULL;
-            }
+            if (cell->messages || cell->bytes)
+                rows = array_with(rows, OBJECT(CELL_COLUMNS(AS_FIELD)));
         }
     return rows;
 }
 
-json_t *rows_matrix(const struct analysis *analysis)
+static json_t *build_matrix(const struct analysis *analysis)
 {
     const struct figures *figures = analysis->figures;
     struct matrix *matrix = calloc(1, sizeof *matrix);
@@ -115,3 +109,12 @@ json_t *rows_matrix(const struct analysis *analysis)
     free(matrix);
     return keys;
 }
+
+// clang-format off
+const struct view matrix_view = {
+    "matrix", "matrix matrix_bands", build_matrix, .in_page = true, .is_binned = true,
+    .tables = VIEW_TABLES({
+        "matrix", COLUMNS(CELL_COLUMNS(AS_COLUMN)),
+        .text.caption = "Point-to-point messages between bands of world ranks"}),
+};
+// clang-format on

@@ -4,20 +4,35 @@
 #include "aggregatord/analysis/figures/peers.h"
 #include "aggregatord/analysis/model/membership.h"
 #include "aggregatord/analysis/model/part.h"
-#include "aggregatord/analysis/views/json.h"
 
 /* Every pair of 316 ranks, or a 3-D halo of 16,000. JSON takes about 500 bytes of memory a row. */
 enum { PEER_ROWS_MOST = 100000 };
 
 // clang-format off
+#define AMOUNT_COLUMNS(X)                                         \
+    X("messages", count(peer->messages), "Messages", UNIT_COUNT), \
+    X("bytes", count(peer->bytes), "Sent", UNIT_BYTES)
+
+#define PEER_COLUMNS(X)                                                              \
+    X("from", count(peer->from), "From", UNIT_NUMBER),                               \
+    X("to", peer->to < 0 ? json_null() : json_integer(peer->to), "To", UNIT_NUMBER), \
+    AMOUNT_COLUMNS(X)
+
+#define SUMMED_PEER_COLUMNS(X)                                                              \
+    X("from", text(name_of(peers, peer->from)), "From", UNIT_TEXT),                         \
+    X("to", text(peer->to < 0 ? NULL : name_of(peers, (size_t)peer->to)), "To", UNIT_TEXT), \
+    AMOUNT_COLUMNS(X)
+
+#define SPREAD_COLUMNS(X)                                                    \
+    X("peers", spread_object(&spreads.peers), "Peers", UNIT_COUNT),          \
+    X("messages", spread_object(&spreads.messages), "Messages", UNIT_COUNT), \
+    X("bytes", spread_object(&spreads.bytes), "Sent", UNIT_BYTES)
+// clang-format on
+
 static json_t *peer_json(const void *context, size_t index)
 {
     const struct peer_row *peer = (const struct peer_row *)context + index;
-    return OBJECT(
-        {"from", count(peer->from)},
-        {"to", peer->to < 0 ? json_null() : json_integer(peer->to)},
-        {"messages", count(peer->messages)},
-        {"bytes", count(peer->bytes)});
+    return OBJECT(PEER_COLUMNS(AS_FIELD));
 }
 
 struct summed_peers {
@@ -36,25 +51,15 @@ static json_t *summed_peer_json(const void *context, size_t index)
 {
     const struct summed_peers *peers = context;
     const struct peer_row *peer = &peers->rows[index];
-    return OBJECT(
-        {"from", text(name_of(peers, peer->from))},
-        {"to", text(peer->to < 0 ? NULL : name_of(peers, (size_t)peer->to))},
-        {"messages", count(peer->messages)},
-        {"bytes", count(peer->bytes)});
+    return OBJECT(SUMMED_PEER_COLUMNS(AS_FIELD));
 }
 
 static json_t *spreads_json(const struct figures *figures)
 {
     struct error err;
     struct peer_spreads spreads;
-    if (peers_spread(figures, &spreads, &err) != 0)
-        return NULL;
-    return OBJECT(
-        {"peers", spread_object(&spreads.peers)},
-        {"messages", spread_object(&spreads.messages)},
-        {"bytes", spread_object(&spreads.bytes)});
+    return peers_spread(figures, &spreads, &err) == 0 ? OBJECT(SPREAD_COLUMNS(AS_FIELD)) : NULL;
 }
-// clang-format on
 
 static size_t rows_given(size_t total)
 {
@@ -92,7 +97,7 @@ json_t *rows_program_peers(const struct figures *figures)
     return summed_json(figures, PEERS_OF_PROGRAMS, &total, NULL);
 }
 
-json_t *rows_peers(const struct analysis *analysis)
+static json_t *build_peers(const struct analysis *analysis)
 {
     const struct figures *figures = analysis->figures;
     struct error err;
@@ -110,3 +115,19 @@ json_t *rows_peers(const struct analysis *analysis)
                   {"node_peers_left_out", count(node_pairs - rows_given(node_pairs))},
                   {"node_peers_rest", node_rest}, {"program_peers", rows_program_peers(figures)});
 }
+
+// clang-format off
+const struct view peers_view = {
+    "peers", "peers peers_left_out peers_rest peer_spreads node_peers node_peers_left_out "
+             "node_peers_rest program_peers", build_peers,
+    .tables = VIEW_TABLES(
+        {"peers", COLUMNS(PEER_COLUMNS(AS_COLUMN)),
+         .text = {"Point-to-point messages between world ranks",
+                  .extremes_caption = "What one rank sends, point to point",
+                  .extremes = COLUMNS(SPREAD_COLUMNS(AS_COLUMN)), .spreads_key = "peer_spreads"}},
+        {"node-peers", COLUMNS(SUMMED_PEER_COLUMNS(AS_COLUMN)), .key = "node_peers",
+         .text.caption = "Point-to-point messages between nodes"},
+        {"program-peers", COLUMNS(SUMMED_PEER_COLUMNS(AS_COLUMN)), .key = "program_peers",
+         .request = "programs", .text.caption = "Point-to-point messages between programs"}),
+};
+// clang-format on

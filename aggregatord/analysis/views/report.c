@@ -14,48 +14,9 @@
 
 enum { NAMES_LISTED = 6 };
 
-/* Each section is also a view. The first is the default, "all" has every one that is not binned,
- * and "page" has what the HTML page draws. */
-static const struct section {
-    const char *name;
-    json_t *(*keys)(const struct analysis *analysis);
-    bool in_summary; /* and so in the page */
-    bool in_page;
-    bool is_binned; /* for drawing; it repeats what other views have */
-    bool needs_timeline;
-    bool needs_breakdowns;
-    bool whole_run_only; /* not kept by region */
-} sections[] = {
-    {"summary", rows_summary, .in_summary = true, .needs_timeline = true},
-    {"functions", rows_functions, .in_summary = true},
-    {"ranks", rows_ranks, .in_summary = false},
-    {"late-ranks", rows_late_ranks, .in_summary = true},
-    {"nodes", rows_nodes, .in_page = true},
-    {"counters", rows_counters, .whole_run_only = true},
-    {"programs", rows_programs, .in_summary = true, .needs_timeline = true},
-    {"interconnects", rows_interconnects, .in_summary = true, .needs_timeline = true,
-     .whole_run_only = true},
-    {"regions", rows_regions, .in_summary = true},
-    {"peers", rows_peers, .in_summary = false},
-    {"sites", rows_sites, .in_page = true, .needs_breakdowns = true},
-    {"sizes", rows_sizes, .in_page = true, .needs_breakdowns = true},
-    {"communicators", rows_communicators, .in_page = true, .needs_breakdowns = true},
-    {"hotspots", rows_samples, .in_page = true, .needs_breakdowns = true, .whole_run_only = true},
-    {"hang", rows_hang, .in_summary = true},
-    {"timeline", rows_timeline, .needs_timeline = true, .whole_run_only = true},
-    {"heatmap", rows_heatmap, .in_page = true, .is_binned = true, .needs_timeline = true,
-     .whole_run_only = true},
-    {"matrix", rows_matrix, .in_page = true, .is_binned = true},
-    {"throughput", rows_throughput, .in_page = true, .is_binned = true, .needs_timeline = true,
-     .whole_run_only = true},
-};
-
-enum { SECTION_COUNT = sizeof sections / sizeof *sections };
-
 struct query {
-    bool wanted[SECTION_COUNT];
-    bool needs_timeline;
-    bool needs_breakdowns;
+    uint64_t views;
+    bool is_open_ended;
     size_t most_sites;
     struct rank_filter filter;
     struct ranklist ranks;
@@ -70,39 +31,41 @@ static const char *trimmed(const char *typed, char *out, size_t size)
     return text_trim(text_to_utf8(typed, out, size));
 }
 
-static int add_view(struct query *query, const char *view, struct error *err)
+/* The default view brings along others, "all" has every one that is not binned, and "page" has what
+ * the HTML page draws. */
+static int add_view(struct query *query, const char *name, struct error *err)
 {
-    const bool all = strcasecmp(view, "all") == 0;
-    const bool page = strcasecmp(view, "page") == 0;
-    const bool summary = page || strcasecmp(view, sections[0].name) == 0;
-    bool known = false;
-    struct sentence views = {""};
-    for (size_t s = 0; s < SECTION_COUNT; s++) {
-        const bool named = strcasecmp(view, sections[s].name) == 0;
-        const bool kept = !query->filter.region || !sections[s].whole_run_only;
+    const bool all = strcasecmp(name, "all") == 0;
+    const bool page = strcasecmp(name, "page") == 0;
+    const bool summary = page || strcasecmp(name, views[0]->name) == 0;
+    uint64_t wanted = 0;
+    struct sentence names = {""};
+    for (size_t v = 0; views[v]; v++) {
+        const struct view *view = views[v];
+        const bool named = strcasecmp(name, view->name) == 0;
+        const bool kept = !query->filter.region || !view->whole_run_only;
         if (named && !kept)
             return error_set(err, "the view '%s' is not kept by region; leave the region out",
-                             sections[s].name);
-        const bool wanted =
-            kept && (named || (all && !sections[s].is_binned) ||
-                     (summary && sections[s].in_summary) || (page && sections[s].in_page));
-        query->wanted[s] |= wanted;
-        query->needs_timeline |= wanted && sections[s].needs_timeline;
-        query->needs_breakdowns |= wanted && sections[s].needs_breakdowns;
-        known |= wanted;
-        sentence_add(&views, "%s%s", s ? ", " : "", sections[s].name);
+                             view->name);
+        if (kept && (named || (all && !view->is_binned) || (summary && view->in_summary) ||
+                     (page && view->in_page)))
+            wanted |= view_bit(v);
+        sentence_add(&names, "%s%s", v ? ", " : "", view->name);
     }
-    if (!known)
-        return error_set(err, "there is no view '%s'; choose %s or all", mention(view).text,
-                         views.text);
+    if (!wanted)
+        return error_set(err, "there is no view '%s'; choose %s or all", mention(name).text,
+                         names.text);
+    query->views |= wanted;
+    query->is_open_ended |= all || page;
     return 0;
 }
 
-static int parse_view(struct query *query, const char *typed, struct error *err)
+static int parse_view(struct query *query, const struct report_request *request, struct error *err)
 {
     char buffer[LIMIT_TEXT_BYTES];
-    text_to_utf8(typed ? typed : sections[0].name, buffer, sizeof buffer);
-    for (char *rest = buffer; rest;)
+    text_to_utf8(request->view ? request->view : views[0]->name, buffer, sizeof buffer);
+    query->views = request->views;
+    for (char *rest = buffer; rest && !request->views;)
         if (add_view(query, text_trim(strsep(&rest, ",")), err) != 0)
             return -1;
     return 0;
@@ -123,8 +86,7 @@ static int parse_region(struct query *query, const char *typed, struct error *er
 static int parse_query(struct query *query, const struct report_request *request, struct error *err)
 {
     *query = (struct query){.most_sites = request->most_sites};
-    if (parse_region(query, request->region, err) != 0 ||
-        parse_view(query, request->view, err) != 0 ||
+    if (parse_region(query, request->region, err) != 0 || parse_view(query, request, err) != 0 ||
         (request->ranks && ranklist_parse(&query->ranks, request->ranks, err) != 0))
         return -1;
     struct rank_filter *filter = &query->filter;
@@ -149,18 +111,28 @@ bool report_is_filtered(const struct report_request *request)
     return request->ranks || request->node || request->program || request->region;
 }
 
-bool report_needs_timeline(const struct report_request *request)
+uint64_t report_views(const struct report_request *request, bool *is_open_ended)
 {
     struct query query = {0};
     struct error err;
-    return !request->region && parse_view(&query, request->view, &err) == 0 && query.needs_timeline;
+    const bool known = parse_view(&query, request, &err) == 0;
+    *is_open_ended = query.is_open_ended;
+    return known ? query.views : 0;
+}
+
+static bool needs_timeline(uint64_t set)
+{
+    return views_needs(set) & (USES_TIMELINE | NEEDS_TIMELINE);
+}
+
+bool report_needs_timeline(const struct report_request *request)
+{
+    return !request->region && needs_timeline(report_views(request, &(bool){0}));
 }
 
 bool report_needs_breakdowns(const struct report_request *request)
 {
-    struct query query = {0};
-    struct error err;
-    return parse_view(&query, request->view, &err) == 0 && query.needs_breakdowns;
+    return views_needs(report_views(request, &(bool){0})) & NEEDS_BREAKDOWNS;
 }
 
 static void list_name(struct sentence *list, const char *name, size_t index, size_t count)
@@ -221,11 +193,9 @@ static void explain_no_match(const struct figures *whole, const struct rank_filt
 static json_t *document_of(const struct analysis *analysis, const struct query *query)
 {
     json_t *document = rows_heading(analysis);
-    for (size_t s = 0; document && s < SECTION_COUNT; s++)
-        if (query->wanted[s] && json_object_update_new(document, sections[s].keys(analysis)) != 0) {
-            json_decref(document);
-            return NULL;
-        }
+    for (size_t v = 0; document && views[v]; v++)
+        if (query->views & view_bit(v))
+            document = object_with(document, views[v]->build(analysis));
     return document;
 }
 
@@ -254,7 +224,8 @@ static enum report_status report_figures(const struct figures *figures, const st
         return REPORT_NO_MATCH;
     }
     struct breakdowns *breakdowns = NULL;
-    if (query->needs_breakdowns && !(breakdowns = breakdowns_create(figures, err)))
+    if (views_needs(query->views) & NEEDS_BREAKDOWNS &&
+        !(breakdowns = breakdowns_create(figures, err)))
         return REPORT_FAILED;
     struct timeline *fine = NULL;
     struct carrier carrier;
@@ -262,7 +233,7 @@ static enum report_status report_figures(const struct figures *figures, const st
                                 .whole = whole,
                                 .breakdowns = breakdowns,
                                 .most_sites = query->most_sites};
-    if (query->needs_timeline) {
+    if (needs_timeline(query->views)) {
         analysis.fine = fine = timeline_create(figures, EVERY_PROGRAM, TIMELINE_FINE, err);
         analysis.carrier = &carrier;
         if (!fine || find_carrier(&analysis, &carrier, err) != 0) {

@@ -13,13 +13,20 @@ struct report_request {
     const char *node;
     const char *program;
     const char *region;
-    size_t most_sites; /* not from the user; 0 for as many as usual */
+
+    /* Not from the user. */
+    uint64_t views;    /* a set of view.h, in place of `view` */
+    size_t most_sites; /* 0 for as many as usual */
 };
 
 /* Fails on a bad parameter. It needs no run, so ask before loading one. */
 int report_check(const struct report_request *request, struct error *err);
 
 bool report_is_filtered(const struct report_request *request);
+
+/* The set of views that a checked request names, whatever its region. "all" and "page" stand for
+ * as many of theirs as can be had, which *is_open_ended tells. */
+uint64_t report_views(const struct report_request *request, bool *is_open_ended);
 
 /* Whether the run should be given its timeline records. */
 bool report_needs_timeline(const struct report_request *request);

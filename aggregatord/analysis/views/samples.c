@@ -1,10 +1,10 @@
-/* samples.c - each rank's samples, for hotspots.h. Only the user's side has the files that
- * tell which places are one function, so no sum or spread over ranks can be made here. */
+/* samples.c - the view of hotspots: each rank's samples, for hotspots/by_function.h. Only the
+ * user's side has the files that tell which places are one function, so no sum or spread over ranks
+ * can be made here, and the rows of the table are made there. */
 #include "aggregatord/analysis/views/rows.h"
 
 #include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/notes/sampling.h"
-#include "aggregatord/analysis/views/json.h"
 #include "aggregatord/analysis/views/unsampled.h"
 #include "proto/codec.h"
 #include "proto/function.h"
@@ -187,16 +187,16 @@ static struct sampled_rank times_of(const struct chosen *chosen)
     return times;
 }
 
-static int add_row(json_t *rows, const char *kind, const char *name, struct thread_times times)
+/* Takes the rows, as array_with does. */
+static json_t *with_row(json_t *rows, const char *kind, const char *name, struct thread_times times)
 {
     return times.main_s + times.others_s > 0
-               ? json_array_append_new(
-                     rows, json_pack("[ssff]", kind, name, times.main_s, times.others_s))
-               : 0;
+               ? array_with(rows, json_pack("[ssff]", kind, name, times.main_s, times.others_s))
+               : rows;
 }
 
 /* The table has all threads together, so each function gets the main thread's share of them all. */
-static int add_mpi_rows(json_t *rows, const struct part_rank *member)
+static json_t *mpi_rows(const struct part_rank *member)
 {
     const Wire__Functions *table = part_rank_detail(member)->functions;
     const Wire__Totals *totals = member->placed->part->detail->totals;
@@ -206,15 +206,15 @@ static int add_mpi_rows(json_t *rows, const struct part_rank *member)
             function_class(table->function[i]) != CLASS_LIFECYCLE)
             all_s += seconds_of(table->time_ns[i]);
     const double share = fmin(seconds_of(totals->mpi_ns[member->detail_row]) / all_s, 1);
+    json_t *rows = json_array();
     for (size_t i = 0; i < table->n_member; i++) {
         const double time_s = seconds_of(table->time_ns[i]);
         if (table->member[i] == member->detail_row &&
-            function_class(table->function[i]) != CLASS_LIFECYCLE &&
-            add_row(rows, "mpi", function_row(table->function[i]).name,
-                    (struct thread_times){share * time_s, (1 - share) * time_s}) != 0)
-            return -1;
+            function_class(table->function[i]) != CLASS_LIFECYCLE)
+            rows = with_row(rows, "mpi", function_row(table->function[i]).name,
+                            (struct thread_times){share * time_s, (1 - share) * time_s});
     }
-    return 0;
+    return rows;
 }
 
 static json_t *rank_json(const struct figures *figures, const struct chosen *chosen)
@@ -222,14 +222,9 @@ static json_t *rank_json(const struct figures *figures, const struct chosen *cho
     const struct rank_figures *rank = chosen->rank;
     const struct sampled_rank times = times_of(chosen);
     const struct unsampled rest = unsampled_of(&times);
-    json_t *rows = json_array();
-    int failed = add_mpi_rows(rows, rank->member);
+    json_t *rows = mpi_rows(rank->member);
     for (size_t i = 0; i < UNSAMPLED_ROWS; i++)
-        failed |= add_row(rows, unsampled_labels[i].kind, unsampled_labels[i].name, rest.rows[i]);
-    if (failed) {
-        json_decref(rows);
-        return NULL;
-    }
+        rows = with_row(rows, unsampled_labels[i].kind, unsampled_labels[i].name, rest.rows[i]);
     return OBJECT(
         {"rank", count(rank->rank)}, {"program", text(figures->programs[rank->program].name)},
         {"compute_s", real(times.compute_s)}, {"sampled_pct", real(100 * times.sampled_share)},
@@ -256,7 +251,7 @@ static int gather(struct gathering *gathering, json_t *ranks)
     return failed;
 }
 
-json_t *rows_samples(const struct analysis *analysis)
+static json_t *build_samples(const struct analysis *analysis)
 {
     struct error err;
     const struct figures *figures = analysis->figures;
@@ -272,3 +267,31 @@ json_t *rows_samples(const struct analysis *analysis)
     json_decref(gathering.module_numbers);
     return OBJECT({"hotspot_ranks", ranks}, {"hotspot_modules", gathering.modules});
 }
+
+// clang-format off
+#define FUNCTION COLUMN("=function", "Function")
+#define HOTTEST_LINE COLUMN("=line", "Hottest line", UNIT_TEXT, SHOW_IF_KNOWN)
+#define TIME COLUMN("time_s", "Time", UNIT_SECONDS)
+#define SHARE COLUMN("time_pct", "Share", UNIT_PERCENT)
+
+const struct view hotspots_view = {
+    "hotspots", "hotspot_ranks hotspot_modules", build_samples, .needs = NEEDS_BREAKDOWNS,
+    .in_page = true, .whole_run_only = true,
+    .tables = VIEW_TABLES({
+        "hotspots", COLUMNS({.key = "function"}, {.key = "kind"}, {.key = "module"},
+                            {.key = "file"}, {.key = "line"}, TIME, SHARE, {.key = "main_s"},
+                            TIME_SPREAD_COLUMNS(AS_COLUMN, NULL), {.key = "slowest_extra_s"}),
+        .notes_key = "hotspot_notes",
+        /* aggctl writes the caption, which counts the ranks. */
+        .text = {.columns = COLUMNS(FUNCTION, HOTTEST_LINE, SHARE, TIME,
+                     {"main_s", "Main thread", UNIT_SECONDS, SHOW_IF_UNLIKE_PREVIOUS}),
+                 .extremes_caption = "Time of one rank",
+                 .extremes = COLUMNS(FUNCTION, {"ranks", "Ranks", UNIT_COUNT, SHOW_IF_VARIED},
+                                     EXTREMES("", "Min", "mean_s"))},
+        .page = {"Hotspots", "Sums over the threads of the sampled ranks.",
+                 .barred_key = "time_s", COLUMNS(
+            COLUMN("function", "Function"), COLUMN("=module", "Module"), HOTTEST_LINE, TIME, SHARE,
+            COLUMN("min_s", "Least in one rank", UNIT_RANK_SECONDS), PAGE_LONGEST,
+            COLUMN("=slowest_extra_s", "More on the slowest", UNIT_SECONDS))}}),
+};
+// clang-format on

@@ -5,7 +5,6 @@
 #include "aggregatord/analysis/network/mpi_settings.h"
 #include "aggregatord/analysis/notes/notes.h"
 #include "aggregatord/analysis/notes/sampling.h"
-#include "aggregatord/analysis/views/json.h"
 
 // clang-format off
 json_t *rows_heading(const struct analysis *analysis)
@@ -77,7 +76,7 @@ static json_t *outliers_json(const struct figures *figures, const struct outlier
         {"top", array_of(&list, outliers_listed(outliers), outlier_json)});
 }
 
-json_t *rows_summary(const struct analysis *analysis)
+static json_t *build_summary(const struct analysis *analysis)
 {
     const struct figures *figures = analysis->figures;
     const struct group_figures *group = &figures->group;
@@ -88,7 +87,7 @@ json_t *rows_summary(const struct analysis *analysis)
     json_t *summary = OBJECT(
         {"elapsed_s", real(figures->elapsed_s)},
         {"startup_s", real(figures->startup_s)},
-        GROUP_FIELDS(group),
+        GROUP_COLUMNS(AS_FIELD, group),
         {"node_sent_bytes_per_s", real(group->sent_bytes_per_s / (double)figures->node_count)},
         {"slowest_node", text(group->slowest ? figures->nodes[group->slowest->node].name : NULL)},
         {"slowest_compute_s", real(group->slowest_compute_s)},
@@ -111,4 +110,106 @@ json_t *rows_summary(const struct analysis *analysis)
         {"outlier_nodes", outliers_json(figures, &figures->outlier_nodes)},
         {"findings", array_of(findings.rows, findings.count, finding_row)});
 }
+// clang-format on
+
+static json_t *gather_summary(json_t *report)
+{
+    return json_pack("[O]", report);
+}
+
+static json_t *gather_settings(json_t *report)
+{
+    json_t *rows = json_array();
+    const char *name;
+    json_t *value;
+    json_object_foreach(json_object_get(report, "network_settings"), name, value)
+        rows = array_with(rows, OBJECT({"name", json_string(name)}, {"value", json_incref(value)}));
+    return rows;
+}
+
+/* The one record of its CSV, which also has keys that the API adds from the store. */
+static const struct column summary_columns[] = {
+    {.key = "job"},
+    {.key = "run"},
+    {.key = "runs"},
+    {.key = "state"},
+    {.key = "user"},
+    {.key = "step"},
+    {.key = "raw_job"},
+    {.key = "base_job"},
+    {.key = "array_task"},
+    {.key = "job_name"},
+    {.key = "account"},
+    {.key = "partition"},
+    {.key = "label"},
+    {.key = "library"},
+    {.key = "started_unix_s"},
+    {.key = "coverage.world_size"},
+    {.key = "coverage.ranks_expected"},
+    {.key = "coverage.ranks_seen"},
+    {.key = "coverage.ranks_selected"},
+    {.key = "coverage.nodes"},
+    {.key = "coverage.covered_s"},
+    {.key = "coverage.paused_s"},
+    {.key = "coverage.region"},
+    {.key = "coverage.cap"},
+    {.key = "coverage.window_start_s"},
+    {.key = "coverage.max_time_s"},
+    {.key = "coverage.max_bytes"},
+    {.key = "coverage.start_after_s"},
+    {.key = "coverage.collected_bytes"},
+    {.key = "summary.elapsed_s"},
+    {.key = "summary.startup_s"},
+    {.key = "summary.wall_s"},
+    {.key = "summary.mpi_s"},
+    {.key = "summary.compute_s"},
+    {.key = "summary.mpi_pct"},
+    {.key = "summary.wait_s"},
+    {.key = "summary.transfer_s"},
+    {.key = "summary.unclassified_s"},
+    {.key = "summary.wait_reason"},
+    {.key = "summary.wait_samples"},
+    {.key = "summary.clock_error_s"},
+    {.key = "summary.load_balance"},
+    {.key = "summary.load_balance_over_time"},
+    {.key = "summary.balance_interval_s"},
+    {.key = "summary.load_balance_between_nodes"},
+    {.key = "summary.load_balance_within_nodes"},
+    {.key = "summary.communication_efficiency"},
+    {.key = "summary.parallel_efficiency"},
+    {.key = "summary.serial_s"},
+    {.key = "summary.parallel_s"},
+    {.key = "summary.openmp_imbalance_s"},
+    {.key = "summary.openmp_threads"},
+    {.key = "summary.slowest_rank"},
+    {.key = "summary.slowest_node"},
+    {.key = "summary.slowest_compute_s"},
+    {.key = "summary.calls"},
+    {.key = "summary.collective_calls"},
+    {.key = "summary.sent_bytes"},
+    {.key = "summary.on_node_bytes"},
+    {.key = "summary.off_node_bytes"},
+    {.key = "summary.unrouted_bytes"},
+    {.key = "summary.sent_bytes_per_s"},
+    {.key = "summary.node_sent_bytes_per_s"},
+    {.key = "summary.interconnect"},
+    {.key = "summary.interconnect_reason"},
+    {.key = "summary.overhead_pct"},
+    {.key = "summary.verdict"},
+    {0},
+};
+
+// clang-format off
+const struct view summary_view = {
+    "summary", "summary outlier_ranks outlier_nodes findings", build_summary,
+    .needs = NEEDS_TIMELINE, .kept = KEPT_WITH_SUMMARY, .in_summary = true,
+    .tables = VIEW_TABLES(
+        {"summary", summary_columns, .gather = gather_summary},
+        {"findings", .columns = COLUMNS({.key = "kind"}, {.key = "cost_s"}, {.key = "cause"},
+                                        {.key = "text"})},
+        /* Every answer has the settings, so a small view will do. */
+        {"settings", COLUMNS(COLUMN("name", "Variable", UNIT_ID), COLUMN("value", "Value")),
+         .gather = gather_settings, .request = "programs",
+         .text.caption = "Settings that choose the network"}),
+};
 // clang-format on

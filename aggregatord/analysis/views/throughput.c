@@ -3,7 +3,6 @@
 #include "aggregatord/analysis/views/rows.h"
 
 #include "aggregatord/analysis/views/bands.h"
-#include "aggregatord/analysis/views/json.h"
 
 #include <stdlib.h>
 
@@ -57,25 +56,28 @@ static void add_node(struct throughput *throughput, uint32_t row)
 }
 
 // clang-format off
-static json_t *cell_json(const struct throughput *throughput, const struct rates *rates, uint32_t series,
-                         size_t index)
+#define CELL_COLUMNS(X)                                                                           \
+    X("kind", text(series == PAYLOAD ? "mpi" : port_kind_name(series)), "Counted by", UNIT_ID),   \
+    X("first_node", text(nodes[rates->first_node].name), "Node", UNIT_TEXT, SHOW_IF_VARIED),      \
+    X("last_node", text(nodes[rates->last_node].name), "To node", UNIT_TEXT, SHOW_IF_VARIED),     \
+    X("start_s", real(interval->start_s), "From", UNIT_SECONDS),                                  \
+    X("end_s", real(interval->end_s), "To", UNIT_SECONDS),                                        \
+    X("nodes", count(cell->ranks), "Nodes", UNIT_COUNT, SHOW_IF_VARIED),                          \
+    X("bytes_per_s", spread_end(cell, cell->sum), "Sent", UNIT_RATE),                             \
+    X("min_bytes_per_s", spread_end(cell, cell->min), "Min", UNIT_RATE, SHOW_IF_UNLIKE_PREVIOUS), \
+    X("min_node", text(cell->ranks ? nodes[cell->min_rank].name : NULL)),                         \
+    X("max_bytes_per_s", spread_end(cell, cell->max), "Max", UNIT_RATE, SHOW_IF_UNLIKE_PREVIOUS), \
+    X("max_node", text(cell->ranks ? nodes[cell->max_rank].name : NULL))
+// clang-format on
+
+static json_t *cell_json(const struct throughput *throughput, const struct rates *rates,
+                         uint32_t series, size_t index)
 {
     const struct node_figures *nodes = throughput->figures->nodes;
+    const struct interval *interval = &throughput->own->intervals[index];
     const struct spread *cell = &rates->cells[series][index];
-    return OBJECT(
-        {"kind", text(series == PAYLOAD ? "mpi" : port_kind_name(series))},
-        {"first_node", text(nodes[rates->first_node].name)},
-        {"last_node", text(nodes[rates->last_node].name)},
-        {"start_s", real(throughput->own->intervals[index].start_s)},
-        {"end_s", real(throughput->own->intervals[index].end_s)},
-        {"nodes", count(cell->ranks)},
-        {"bytes_per_s", spread_end(cell, cell->sum)},
-        {"min_bytes_per_s", spread_end(cell, cell->min)},
-        {"min_node", text(cell->ranks ? nodes[cell->min_rank].name : NULL)},
-        {"max_bytes_per_s", spread_end(cell, cell->max)},
-        {"max_node", text(cell->ranks ? nodes[cell->max_rank].name : NULL)});
+    return OBJECT(CELL_COLUMNS(AS_FIELD));
 }
-// clang-format on
 
 static bool is_measured(const struct rates *rates, uint32_t series)
 {
@@ -86,20 +88,20 @@ static bool is_measured(const struct rates *rates, uint32_t series)
 }
 
 /* MPI's own count comes first, and even where it is unknown, so that no node is left out. */
-static int add_rows(json_t *rows, const struct throughput *throughput, const struct rates *rates)
+static json_t *with_rows(json_t *rows, const struct throughput *throughput,
+                         const struct rates *rates)
 {
     for (uint32_t place = 0; place < SERIES_COUNT; place++) {
         const uint32_t series = (PAYLOAD + place) % SERIES_COUNT;
         if (series != PAYLOAD && !is_measured(rates, series))
             continue;
         for (size_t i = 0; i < throughput->own->count; i++)
-            if (json_array_append_new(rows, cell_json(throughput, rates, series, i)) != 0)
-                return -1;
+            rows = array_with(rows, cell_json(throughput, rates, series, i));
     }
-    return 0;
+    return rows;
 }
 
-static int add_all_rows(struct throughput *throughput, json_t *of_all, json_t *of_bands)
+static json_t *keys_of(struct throughput *throughput)
 {
     const struct figures *figures = throughput->figures;
     for (uint32_t r = figures->group.ranks; r > 0; r--) {
@@ -108,19 +110,20 @@ static int add_all_rows(struct throughput *throughput, json_t *of_all, json_t *o
         *first = r;
     }
     const struct bands bands = bands_of(figures->node_count, MOST_BANDS);
+    json_t *of_bands = json_array();
     for (size_t b = 0; b < bands.count; b++) {
         throughput->band = (struct rates){.first_node = band_first(bands, b)};
         throughput->band.last_node = band_last(bands, b);
         for (size_t n = throughput->band.first_node; n <= throughput->band.last_node; n++)
             add_node(throughput, (uint32_t)n);
-        if (add_rows(of_bands, throughput, &throughput->band) != 0)
-            return -1;
+        of_bands = with_rows(of_bands, throughput, &throughput->band);
     }
     throughput->whole.last_node = figures->node_count - 1;
-    return add_rows(of_all, throughput, &throughput->whole);
+    return OBJECT({"throughput", with_rows(json_array(), throughput, &throughput->whole)},
+                  {"node_throughput", of_bands});
 }
 
-json_t *rows_throughput(const struct analysis *analysis)
+static json_t *build_throughput(const struct analysis *analysis)
 {
     const struct figures *figures = analysis->figures;
     struct error err;
@@ -130,15 +133,23 @@ json_t *rows_throughput(const struct analysis *analysis)
         .first_rank = calloc(figures->node_count, sizeof *throughput.first_rank),
         .next_rank = calloc(figures->group.ranks, sizeof *throughput.next_rank),
     };
-    json_t *keys = OBJECT({"throughput", json_array()}, {"node_throughput", json_array()});
-    if (!keys || !throughput.own || !throughput.first_rank || !throughput.next_rank ||
-        add_all_rows(&throughput, json_object_get(keys, "throughput"),
-                     json_object_get(keys, "node_throughput")) != 0) {
-        json_decref(keys);
-        keys = NULL;
-    }
+    json_t *keys = throughput.own && throughput.first_rank && throughput.next_rank
+                       ? keys_of(&throughput)
+                       : NULL;
     free(throughput.next_rank);
     free(throughput.first_rank);
     free(throughput.own);
     return keys;
 }
+
+// clang-format off
+const struct view throughput_view = {
+    "throughput", "throughput node_throughput", build_throughput, .needs = NEEDS_TIMELINE,
+    .kept = KEPT_WITH_TIMELINE, .in_page = true, .is_binned = true, .whole_run_only = true,
+    .tables = VIEW_TABLES(
+        {"throughput", COLUMNS(CELL_COLUMNS(AS_COLUMN)),
+         .text = {"Sent by all nodes together; min and max are of one node", .sampled = true}},
+        {"node-throughput", COLUMNS(CELL_COLUMNS(AS_COLUMN)), .key = "node_throughput",
+         .text = {"Sent by each node, or band of nodes", .sampled = true}}),
+};
+// clang-format on

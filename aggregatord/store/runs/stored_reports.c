@@ -1,6 +1,7 @@
 #include "aggregatord/store/runs/stored_reports.h"
 
 #include "aggregatord/analysis/views/report.h"
+#include "aggregatord/analysis/views/view.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,12 +25,17 @@ static int compress_text(struct document *document, const char *text, struct err
                : 0;
 }
 
+uint64_t document_views(enum document_view view)
+{
+    return view == DOCUMENT_NODES ? views_kept(KEPT_WITH_NODES)
+                                  : views_kept(KEPT_WITH_SUMMARY) | views_kept(KEPT_TOP_ROWS);
+}
+
 int document_pack(struct document *document, const struct figures *whole, enum document_view view,
                   struct error *err)
 {
     json_t *report;
-    const struct report_request request = {.view = view == DOCUMENT_SUMMARY ? "summary,sites"
-                                                                            : view_names[view],
+    const struct report_request request = {.views = document_views(view),
                                            .most_sites = DOCUMENT_SITES};
     if (report_of_whole(whole, &request, &report, err) != REPORT_DONE)
         return -1;

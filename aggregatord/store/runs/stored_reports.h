@@ -17,6 +17,9 @@ struct document {
     size_t size;
 };
 
+/* The set of views that it holds. */
+uint64_t document_views(enum document_view view);
+
 /* The run of the figures needs its timeline and its breakdowns. */
 int document_pack(struct document *document, const struct figures *whole, enum document_view view,
                   struct error *err);

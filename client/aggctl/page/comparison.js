@@ -6,51 +6,22 @@ import {heatmap} from "./heatmap.js";
 import {coverageOf, runName, stateOf} from "./report.js";
 import {column, table} from "./table.js";
 import {mostRate, throughput} from "./throughput.js";
-import {bytes, count, known, percent, plain, rate, ratio, seconds} from "./units.js";
-
-// The key of the rows in the comparison, a title, and the headings of a row's name and detail.
-const COMPARED = [
-  ["summary", "Whole job"],
-  ["functions", "Functions", "Function"],
-  ["hotspots", "Hotspots", "Function"],
-  ["interconnects", "Interconnects", "Kind"],
-  ["node_spread", "Spread over nodes", "Node"],
-  ["nodes", "Nodes", "Node"],
-  ["node_interconnects", "Interconnects of each node", "Node", "Kind"],
-  ["programs", "Programs", "Program"],
-  ["program_peers", "Between programs", "From", "To"],
-];
-
-const FIGURE_NAMES = {
-  wall_s: "wall time", compute_s: "compute, mean rank", serial_s: "OpenMP serial",
-  openmp_imbalance_s: "OpenMP imbalance", mpi_s: "MPI, mean rank", mpi_pct: "MPI share",
-  sent_bytes: "MPI payload", off_node_bytes: "sent off node", sent_bytes_per_s: "MPI throughput",
-  tx_bytes: "sent", tx_bytes_per_s: "mean throughput", peak_tx_bytes_per_s: "peak throughput",
-  utilization: "utilisation", rank_time_s: "mean rank's time, for A's work",
-};
-
-// A figure's unit is in its name.
-const UNITS = [[/_per_s$/, rate], [/_s$/, seconds], [/bytes$/, bytes], [/_pct$/, percent],
-               [/(calls|ranks)$/, count], [/$/, ratio]];
-
-const showFigure = (value, {figure}) => UNITS.find(([ending]) => ending.test(figure))[1](value);
-
-const figureName = ({figure}) =>
-  FIGURE_NAMES[figure] || figure.replace(/_s$/, "").replace(/_/g, " ");
+import {count, known, plain, ratio, seconds, showIn} from "./units.js";
 
 const factor = value =>
   known(value) ? `${value < 100 ? ratio(value) : count(Math.round(value))}×` : plain(value);
 
 const sideName = side => `${side.side} on ${side.interconnect || "an unknown network"}`;
 
-function comparedTable(comparison, [key, title, name, detail]) {
+function comparedTable(comparison, {key, title, name, detail, figures}) {
+  const figureOf = row => figures.find(figure => figure.key === row.figure);
   const rows = (comparison[key] || []).filter(row => row.values.some(known));
   const ofSides = comparison.sides.flatMap(({side}, i) => [
-    column(side, row => row.values[i], showFigure),
+    column(side, row => row.values[i], (value, row) => showIn(figureOf(row).unit)(value)),
     ...i > 0 ? [column(`${side} / A`, row => row.ratios[i], factor)] : []]);
   return rows.length > 0 && section(key, title, null, table(
-    [column(name, "name"), column(detail, "detail"), column("Figure", figureName), ...ofSides],
-    rows, comparison[`${key}_left_out`]));
+    [column(name, "name"), column(detail, "detail"), column("Figure", row => figureOf(row).label),
+     ...ofSides], rows, comparison[`${key}_left_out`]));
 }
 
 const sideCard = side => html("div", {class: "tile side"},
@@ -114,6 +85,6 @@ export function comparisonPage(comparison) {
     settings.length > 0 && section("settings", "Settings that differ", null, table(
       [column("Setting", "name"), ...sides.map(({side}, i) => column(side, row => row.values[i]))],
       settings, comparison.settings_left_out)),
-    COMPARED.map(entry => comparedTable(comparison, entry)),
+    comparison.tables.map(entry => comparedTable(comparison, entry)),
   ]};
 }

@@ -4,7 +4,7 @@ import {meter, splitBar, splitKey, timeOf} from "./bars.js";
 import {abreast, html, masthead, notes, remark, section} from "./dom.js";
 import {heatmap} from "./heatmap.js";
 import {matrix} from "./matrix.js";
-import {hangTable, tablesOf} from "./tables.js";
+import {tablesOf} from "./tables.js";
 import {nodeThroughput, throughput} from "./throughput.js";
 import {capitalised, count, counted, date, known, percent, rate, ratio, seconds} from "./units.js";
 
@@ -81,7 +81,7 @@ export function reportPage(report) {
          findings.length > 0 &&
            html("ol", {id: "findings"}, findings.map(each => findingOf(each, summary.verdict)))),
     notes([...report.notes, ...breakdownNotes(report)]),
-    report.hang && hangTable(report.hang),
+    tablesOf(report, key => key === "hang.groups"),
     tilesOf(summary),
     abreast(splitOf(summary), efficiencyOf(summary)),
     section("heatmap", "Ranks over time",
@@ -95,6 +95,6 @@ export function reportPage(report) {
               nodeThroughput(report.node_throughput)),
       section("matrix", "Communication matrix", "Point-to-point messages; no collectives.",
               matrix(report))),
-    tablesOf(report),
+    tablesOf(report, key => key !== "hang.groups"),
   ]};
 }

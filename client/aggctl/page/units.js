@@ -41,10 +41,16 @@ export const date = ifKnown(
   value => `${new Date(value * 1000).toISOString().slice(0, 16).replace("T", " ")} UTC`);
 
 // For powers of two, which decimal units would hide.
-export const binary = ifKnown(value => {
+const binary = ifKnown(value => {
   const step = Math.floor(Math.log2(Math.max(value, 1)) / 10);
   return `${value / 1024 ** step} ${SIZE_NAMES[step].replace(/^(.)B/, "$1iB").replace("k", "K")}`;
 });
+
+const yesNo = ifKnown(value => value ? "yes" : "no");
+
+// By the name that aggctl's views/html_tables.c gives the unit.
+export const showIn = unit =>
+  ({count, seconds, bytes, binary, rate, percent, ratio, date, yesNo})[unit] || plain;
 
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 

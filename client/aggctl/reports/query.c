@@ -14,7 +14,7 @@ struct query {
     const char *view_name;
     const char *page; /* where to write one */
     uint64_t limit;
-    const struct view *view;
+    const struct view_table *view;
 };
 
 /* For the summary's sparkline. It is left out where it would make a quick answer slow, and where
@@ -24,9 +24,8 @@ static void add_timeline(struct source *source, const struct query *query, json_
     enum { MOST_RANKS = 4096 };
     struct error err;
     struct inquiry inquiry = query->inquiry;
-    if (inquiry.format != FORMAT_TEXT || query->view != view_find("summary", &err) ||
-        inquiry.region || field_count(report, "coverage.ranks_seen") > MOST_RANKS ||
-        !style_of(stdout).charts)
+    if (inquiry.format != FORMAT_TEXT || query->view != view_named("summary") || inquiry.region ||
+        field_count(report, "coverage.ranks_seen") > MOST_RANKS || !style_of(stdout).charts)
         return;
     const struct shown run = field_show(report, "run", UNIT_NUMBER);
     inquiry.job = field_text(report, "job");
@@ -94,16 +93,10 @@ static enum exit_status run_command(struct query *query, const struct command_sp
 enum exit_status command_query(int argc, char **argv, struct error *err)
 {
     struct query query = {.view_name = "summary", .limit = TABLE_DEFAULT_ROWS};
+    const struct prose views_help = view_help();
     const struct option_spec options[] = {
         INQUIRY_RUN_OPTIONS(query.inquiry),
-        {"view", OPTION_TEXT, &query.view_name, "NAME",
-         "summary (default), findings, functions, sites, sizes,\n"
-         "communicators, ranks, nodes, programs, regions, interconnects,\n"
-         "node-interconnects, settings, ports, peers, node-peers,\n"
-         "program-peers, counters, node-counters, timeline,\n"
-         "heatmap, matrix, throughput, node-throughput,\n"
-         "hotspots, late-ranks, hang or all",
-         0},
+        {"view", OPTION_TEXT, &query.view_name, "NAME", views_help.text, 0},
         INQUIRY_FILTER_OPTIONS(query.inquiry),
         {"limit", OPTION_COUNT, &query.limit, "N",
          "rows of a table in text (default 50; 0 for all)", 0},

@@ -6,7 +6,7 @@
 
 #include <strings.h>
 
-enum { MAX_CHOICES = 32 };
+enum { MAX_CHOICES = 256 };
 
 const void *choice_find(const void *rows, size_t count, size_t row_size, const char *what,
                         const char *word, struct error *err)

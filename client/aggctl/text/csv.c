@@ -1,5 +1,6 @@
 #include "client/aggctl/text/csv.h"
 
+#include "common/log.h"
 #include "common/text.h"
 
 #include <float.h>
@@ -109,4 +110,11 @@ void csv_print_long(FILE *out, const char *view, const struct column *columns, c
             print_value(out, field_get(json_array_get(rows, i), column->key));
             fputs(RECORD_END, out);
         }
+}
+
+void csv_log_sentences(const json_t *sentences)
+{
+    for (size_t i = 0; i < json_array_size(sentences); i++)
+        if (json_is_string(json_array_get(sentences, i)))
+            log_line("%s", json_string_value(json_array_get(sentences, i)));
 }

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "common/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -45,6 +46,19 @@ static struct quantity date_of(time_t unix_s)
     return date;
 }
 
+/* Padded, so that the numbers of a column line up whatever their units. */
+static struct quantity binary_size_of(uint64_t bytes)
+{
+    enum { KIBI_BITS = 10 };
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    size_t unit = 0;
+    for (; bytes >> KIBI_BITS; bytes >>= KIBI_BITS)
+        unit++;
+    struct quantity size;
+    snprintf(size.text, sizeof size.text, "%4" PRIu64 " %s", bytes, units[unit]);
+    return size;
+}
+
 static struct quantity quantity_of(const json_t *value, enum unit unit)
 {
     const double number = json_number_value(value);
@@ -54,11 +68,14 @@ static struct quantity quantity_of(const json_t *value, enum unit unit)
         return units_count(count_of(value));
     case UNIT_BYTES:
         return units_size(number);
+    case UNIT_BINARY_BYTES:
+        return binary_size_of(count_of(value));
     case UNIT_RATE:
         return units_rate(number);
     case UNIT_DATE:
         return date_of((time_t)count_of(value));
     case UNIT_SECONDS:
+    case UNIT_RANK_SECONDS:
         snprintf(out.text, sizeof out.text, "%s%.30s", number < 0 ? "-" : "",
                  units_duration(fabs(number)).text);
         return out;

@@ -1,25 +1,11 @@
 /* field.h - one value of an answer, and how people read it. */
 #pragma once
 
+#include "aggregatord/analysis/views/column.h"
 #include "proto/limits.h"
 
 #include <jansson.h>
 #include <stdint.h>
-
-enum unit {
-    UNIT_TEXT,
-    UNIT_ID,     /* text that people type back, so the last to be shortened */
-    UNIT_FIGURE, /* a figure that is text already */
-    UNIT_NUMBER, /* a rank or a run: no separators */
-    UNIT_COUNT,
-    UNIT_SECONDS,
-    UNIT_BYTES,
-    UNIT_RATE,
-    UNIT_PERCENT,
-    UNIT_RATIO,
-    UNIT_DATE,
-    UNIT_YES_NO,
-};
 
 /* A key is a member's name, or a path such as "summary.wall_s". NULL if it is absent or null. */
 json_t *field_get(const json_t *object, const char *key);

@@ -102,6 +102,13 @@ void prose_print(FILE *out, const char *lead, const char *text)
     prose_print_within(out, PROSE_COLUMNS, lead, text);
 }
 
+void prose_print_each(FILE *out, const char *lead, const json_t *sentences)
+{
+    for (size_t i = 0; i < json_array_size(sentences); i++)
+        if (json_is_string(json_array_get(sentences, i)))
+            prose_print(out, lead, json_string_value(json_array_get(sentences, i)));
+}
+
 void prose_print_within(FILE *out, size_t columns, const char *lead, const char *text)
 {
     char safe[4 * sizeof(struct prose)];

@@ -2,6 +2,7 @@
  * Measuring needs a UTF-8 LC_CTYPE. */
 #pragma once
 
+#include <jansson.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -27,5 +28,8 @@ void prose_append(struct prose *prose, const char *format, ...)
 void prose_print(FILE *out, const char *lead, const char *text);
 void prose_print_within(FILE *out, size_t columns, const char *lead, const char *text);
 
-/* The same on one line, which loses its end if need be. */
+/* The same for each string of an array. */
+void prose_print_each(FILE *out, const char *lead, const json_t *sentences);
+
+/* On one line, which loses its end if need be. */
 void prose_print_line(FILE *out, size_t columns, const char *lead, const char *text);

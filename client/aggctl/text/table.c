@@ -1,9 +1,11 @@
 #include "client/aggctl/text/table.h"
 
+#include "aggregatord/analysis/views/json.h"
 #include "client/aggctl/text/chart.h"
 #include "client/aggctl/text/prose.h"
 #include "common/units.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { GAP = 2, NARROWEST_TEXT = 12, NARROWEST_ID = 32, NARROWEST_BAR = 5, WIDEST_BAR = 20 };
@@ -32,8 +34,10 @@ static const json_t *printed_row(const struct table *table, size_t index)
 
 static bool is_wanted(const struct column *column, const json_t *rows)
 {
-    if (column->presence == SHOW_ALWAYS || column->presence == SHOW_NEVER)
-        return column->presence == SHOW_ALWAYS;
+    if (!column->heading || column->presence == SHOW_NEVER)
+        return false;
+    if (column->presence == SHOW_ALWAYS)
+        return true;
     const json_t *first = field_get(json_array_get(rows, 0), column->key);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *value = field_get(json_array_get(rows, i), column->key);
@@ -176,4 +180,33 @@ void table_print_remainder(FILE *out, uint64_t printed, uint64_t total)
     if (printed < total)
         fprintf(out, "  %s of %s rows left out; --limit 0 shows them all.\n",
                 units_count(total - printed).text, units_count(total).text);
+}
+
+struct weighed_row {
+    double weight;
+    size_t index;
+};
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct weighed_row *a = left, *b = right;
+    if (a->weight != b->weight)
+        return a->weight < b->weight ? 1 : -1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+json_t *table_sort_rows(const json_t *rows, double (*weight_of)(const json_t *row))
+{
+    const size_t total = json_array_size(rows);
+    struct weighed_row *order = calloc(total + 1, sizeof *order);
+    if (!order)
+        return NULL;
+    for (size_t i = 0; i < total; i++)
+        order[i] = (struct weighed_row){weight_of(json_array_get(rows, i)), i};
+    qsort(order, total, sizeof *order, heaviest_first);
+    json_t *sorted = json_array();
+    for (size_t i = 0; i < total; i++)
+        sorted = array_with(sorted, json_incref(json_array_get(rows, order[i].index)));
+    free(order);
+    return sorted;
 }

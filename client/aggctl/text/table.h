@@ -1,4 +1,4 @@
-/* table.h - one description of a table's columns gives its text and its CSV. */
+/* table.h - rows of JSON as a table of text. */
 #pragma once
 
 #include "client/aggctl/text/field.h"
@@ -6,23 +6,6 @@
 
 #include <stdbool.h>
 #include <stdio.h>
-
-/* When a column is worth its room in text. CSV always has all of them. */
-enum presence {
-    SHOW_NEVER,
-    SHOW_ALWAYS,
-    SHOW_IF_KNOWN,           /* some row has a value */
-    SHOW_IF_NONZERO,         /* some row has a positive one, or a yes */
-    SHOW_IF_VARIED,          /* the rows differ */
-    SHOW_IF_UNLIKE_PREVIOUS, /* in some row it differs from the column before it */
-};
-
-struct column {
-    const char *key; /* NULL ends the table */
-    const char *heading;
-    enum unit unit;
-    enum presence presence;
-};
 
 enum { TABLE_MAX_COLUMNS = 32, TABLE_DEFAULT_ROWS = 50 };
 
@@ -40,3 +23,6 @@ size_t table_print_as(FILE *out, const struct table *table, const struct style *
 
 /* The line under a table that was cut; nothing if it was not. */
 void table_print_remainder(FILE *out, uint64_t printed, uint64_t total);
+
+/* A new array of the rows, heaviest first and else in their order; NULL if out of memory. */
+json_t *table_sort_rows(const json_t *rows, double (*weight_of)(const json_t *row));

@@ -1,5 +1,6 @@
 /* compare_text.c - all tables share one grid, so that a side is one column down the page. Sides
  * that do not fit beside A get another grid. */
+#include "aggregatord/analysis/compare/tables.h"
 #include "client/aggctl/text/prose.h"
 #include "client/aggctl/text/table.h"
 #include "client/aggctl/views/compare_print.h"
@@ -13,57 +14,6 @@ enum {
     CHANGE_COLUMNS = 8,
     WIDEST_LABEL = 42,
     INDENT = 2,
-    MOST_FIGURES = 14,
-};
-
-struct figure {
-    const char *key;
-    const char *label; /* NULL where the title says it */
-    enum unit unit;
-    bool optional; /* shown only if A and a side beside it have it */
-};
-
-static const struct block {
-    const char *table;
-    const char *title;
-    const char *joint;       /* between a row's name and its detail */
-    bool needs_many_nodes;   /* says nothing new while every node is listed */
-    bool needs_two_programs; /* would repeat the summary */
-    bool needs_basis;
-    struct figure figures[MOST_FIGURES];
-} blocks[] = {
-    {"summary", "Whole job",
-     .figures = {{"wall_s", "wall time", .unit = UNIT_SECONDS},
-                 {"compute_s", "compute, mean rank", .unit = UNIT_SECONDS},
-                 {"serial_s", "  OpenMP serial", .unit = UNIT_SECONDS, .optional = true},
-                 {"openmp_imbalance_s", "  OpenMP imbalance", .unit = UNIT_SECONDS,
-                  .optional = true},
-                 {"mpi_s", "MPI, mean rank", .unit = UNIT_SECONDS},
-                 {"wait_s", "  wait", .unit = UNIT_SECONDS, .optional = true},
-                 {"transfer_s", "  transfer", .unit = UNIT_SECONDS, .optional = true},
-                 {"unclassified_s", "  unclassified", .unit = UNIT_SECONDS, .optional = true},
-                 {"mpi_pct", "MPI share", .unit = UNIT_PERCENT},
-                 {"load_balance", "load balance", .unit = UNIT_RATIO},
-                 {"collective_calls", "collective calls", .unit = UNIT_COUNT},
-                 {"sent_bytes", "MPI payload", .unit = UNIT_BYTES},
-                 {"sent_bytes_per_s", "MPI throughput", .unit = UNIT_RATE}}},
-    {"interconnects", "Throughput by interconnect",
-     .figures = {{"tx_bytes_per_s", NULL, .unit = UNIT_RATE}}},
-    {"node_spread", "MPI throughput of a node", .needs_many_nodes = true,
-     .figures = {{"sent_bytes_per_s", NULL, .unit = UNIT_RATE}}},
-    {"nodes", "MPI throughput by node", .figures = {{"sent_bytes_per_s", NULL, .unit = UNIT_RATE}}},
-    {"node_interconnects", "Throughput by node and interconnect", " ",
-     .figures = {{"tx_bytes_per_s", NULL, .unit = UNIT_RATE}}},
-    {"programs", "Programs", .needs_two_programs = true,
-     .figures = {{"compute_s", "compute", .unit = UNIT_SECONDS},
-                 {"mpi_s", "MPI", .unit = UNIT_SECONDS},
-                 {"load_balance", "balance", .unit = UNIT_RATIO}}},
-    {"program_peers", "Bytes between programs", " to ", .needs_two_programs = true,
-     .figures = {{"bytes", NULL, .unit = UNIT_BYTES}}},
-    {"functions", "Mean rank's MPI, for A's work", .needs_basis = true,
-     .figures = {{"rank_time_s", NULL, .unit = UNIT_SECONDS}}},
-    {"hotspots", "Mean rank's hotspots, for A's work", .needs_basis = true,
-     .figures = {{"rank_time_s", NULL, .unit = UNIT_SECONDS}}},
 };
 
 struct grid {
@@ -153,19 +103,19 @@ static void print_heading(const struct grid *grid)
 }
 
 /* The names give way, so that the figure's own label stays whole. */
-static struct prose label_of(const struct grid *grid, const struct block *block, const json_t *row,
-                             const struct figure *figure)
+static struct prose label_of(const struct grid *grid, const struct compare_table *table,
+                             const json_t *row, const struct compare_figure *figure)
 {
     struct prose label = {""};
-    const bool named = field_get(row, "name") || !figure->label;
+    const char *own = figure->text_label ? figure->text_label : figure->label;
+    const bool named = field_get(row, "name") || !*own;
     if (named)
         prose_append(&label, "%s", field_show(row, "name", UNIT_TEXT).text);
-    if (block->joint)
-        prose_append(&label, "%s%s", block->joint, field_show(row, "detail", UNIT_TEXT).text);
-    prose_shorten(label.text,
-                  grid->label_columns - INDENT - (figure->label ? strlen(figure->label) + 1 : 0));
-    if (figure->label)
-        prose_append(&label, "%s%s", named ? " " : "", figure->label);
+    if (table->text.joint)
+        prose_append(&label, "%s%s", table->text.joint, field_show(row, "detail", UNIT_TEXT).text);
+    prose_shorten(label.text, grid->label_columns - INDENT - (*own ? strlen(own) + 1 : 0));
+    if (*own)
+        prose_append(&label, "%s%s", named ? " " : "", own);
     return label;
 }
 
@@ -177,13 +127,14 @@ static bool is_compared(const struct grid *grid, const json_t *row)
     return false;
 }
 
-static void print_row(const struct grid *grid, const struct block *block, const json_t *row,
-                      const struct figure *figure)
+static void print_row(const struct grid *grid, const struct compare_table *table, const json_t *row,
+                      const struct compare_figure *figure)
 {
-    if (figure->optional && !is_compared(grid, row))
+    if (figure->presence == SHOW_NEVER ||
+        (figure->presence == SHOW_IF_KNOWN && !is_compared(grid, row)))
         return;
     struct prose line = {""};
-    add_label(&line, grid, INDENT, label_of(grid, block, row, figure).text);
+    add_label(&line, grid, INDENT, label_of(grid, table, row, figure).text);
     add_cell(&line, value_in(row, 0, figure->unit).text, NULL);
     for (size_t s = grid->first; s < grid->end; s++)
         add_cell(&line, value_in(row, s, figure->unit).text, change_in(row, s, figure->unit).text);
@@ -214,30 +165,31 @@ static bool has_basis(const struct grid *grid)
     return false;
 }
 
-static void print_block(const struct grid *grid, const struct block *block)
+static void print_table(const struct grid *grid, const struct compare_table *table)
 {
-    enum { MANY_NODES = 3 };
-    const size_t items = count_items(grid->comparison, block->table);
-    if (items == 0 || (block->needs_basis && !has_basis(grid)) ||
-        (block->needs_many_nodes && count_items(grid->comparison, "nodes") < MANY_NODES) ||
-        (block->needs_two_programs && count_items(grid->comparison, "programs") < 2))
+    const size_t items = count_items(grid->comparison, table->key);
+    if (items == 0 || (table->for_equal_work && !has_basis(grid)) ||
+        (table->text.only_with &&
+         count_items(grid->comparison, table->text.only_with) < table->text.least))
         return;
-    fprintf(grid->out, "%s\n", block->title);
-    const json_t *rows = field_get(grid->comparison, block->table);
+    fprintf(grid->out, "%s\n", table->text.title);
+    const json_t *rows = field_get(grid->comparison, table->key);
     const size_t shown = grid->limit && grid->limit < items ? grid->limit : items;
     for (size_t i = 0; i < json_array_size(rows) / items * shown; i++)
-        for (const struct figure *figure = block->figures; figure->key; figure++)
+        for (const struct compare_figure *figure = table->figures; figure->key; figure++)
             if (strcmp(field_text(json_array_get(rows, i), "figure"), figure->key) == 0)
-                print_row(grid, block, json_array_get(rows, i), figure);
+                print_row(grid, table, json_array_get(rows, i), figure);
     table_print_remainder(grid->out, shown, items);
 }
 
 static void print_split(const struct grid *grid)
 {
-    static const struct figure parts[] = {{.key = "communication_s", .label = "communication"},
-                                          {.key = "imbalance_s", .label = "imbalance"},
-                                          {.key = "compute_s", .label = "compute"},
-                                          {.key = "difference_s", .label = "in all"}};
+    static const struct {
+        const char *key, *label;
+    } parts[] = {{"communication_s", "communication"},
+                 {"imbalance_s", "imbalance"},
+                 {"compute_s", "compute"},
+                 {"difference_s", "in all"}};
     fputs("Change in time, for A's work\n", grid->out);
     for (size_t p = 0; p < sizeof parts / sizeof *parts; p++) {
         struct prose line = {""};
@@ -258,8 +210,8 @@ static void print_grid(FILE *out, const json_t *comparison, size_t first, uint64
     const struct grid grid = {
         out, comparison, first, first + beside, room < WIDEST_LABEL ? room : WIDEST_LABEL, limit};
     print_heading(&grid);
-    for (size_t b = 0; b < sizeof blocks / sizeof *blocks; b++)
-        print_block(&grid, &blocks[b]);
+    for (const struct compare_table *table = compare_tables; table->key; table++)
+        print_table(&grid, table);
     if (has_basis(&grid))
         print_split(&grid);
 }
@@ -284,16 +236,16 @@ static void print_settings(FILE *out, const json_t *comparison)
 void compare_print_text(FILE *out, const json_t *comparison, uint64_t limit)
 {
     static const struct column side_columns[] = {
-        {"side", "side", .unit = UNIT_TEXT, SHOW_ALWAYS},
-        {"job", "job", .unit = UNIT_ID, SHOW_ALWAYS},
-        {"run", "run", .unit = UNIT_NUMBER, SHOW_ALWAYS},
-        {"label", "label", .unit = UNIT_TEXT, SHOW_IF_KNOWN},
-        {"state", "state", .unit = UNIT_TEXT, SHOW_ALWAYS},
+        {"side", "side", UNIT_TEXT, SHOW_ALWAYS},
+        {"job", "job", UNIT_ID, SHOW_ALWAYS},
+        {"run", "run", UNIT_NUMBER, SHOW_ALWAYS},
+        {"label", "label", UNIT_TEXT, SHOW_IF_KNOWN},
+        {"state", "state", UNIT_TEXT, SHOW_ALWAYS},
         {"coverage.world_size", "ranks", UNIT_COUNT, SHOW_ALWAYS},
         {"coverage.nodes", "nodes", UNIT_COUNT, SHOW_ALWAYS},
-        {"interconnect", "interconnect", .unit = UNIT_TEXT, SHOW_ALWAYS},
+        {"interconnect", "interconnect", UNIT_TEXT, SHOW_ALWAYS},
         {"coverage.cap", "cap", UNIT_TEXT, SHOW_IF_KNOWN},
-        {"started_unix_s", "started", .unit = UNIT_DATE, SHOW_ALWAYS},
+        {"started_unix_s", "started", UNIT_DATE, SHOW_ALWAYS},
         {0},
     };
     const json_t *sides = field_get(comparison, "sides");
@@ -303,10 +255,8 @@ void compare_print_text(FILE *out, const json_t *comparison, uint64_t limit)
     print_settings(out, comparison);
 
     const json_t *notes = field_get(comparison, "notes");
-    for (size_t i = 0; i < json_array_size(notes); i++) {
-        fputs(i ? "" : "\n", out);
-        prose_print(out, "Note: ", json_string_value(json_array_get(notes, i)));
-    }
+    fputs(json_array_size(notes) ? "\n" : "", out);
+    prose_print_each(out, "Note: ", notes);
     const json_t *changes = field_get(comparison, "changes");
     for (size_t i = 0; i < json_array_size(changes); i++) {
         fputc('\n', out);

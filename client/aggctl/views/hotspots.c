@@ -5,8 +5,7 @@
 #include "client/aggctl/symbols/demangle.h"
 #include "client/aggctl/symbols/source_lines.h"
 #include "client/aggctl/text/prose.h"
-#include "client/aggctl/views/columns.h"
-#include "client/aggctl/views/text_cells.h"
+#include "client/aggctl/views/view.h"
 #include "client/aggctl/views/view_table.h"
 #include "common/text.h"
 
@@ -15,30 +14,6 @@
 
 /* A line takes a search of its unit's debug information. */
 enum { ROWS_WITH_LINES = 500, FILES_NAMED = 3 };
-
-// clang-format off
-const struct column hotspot_columns[] = {
-    {.key = "function"}, {.key = "kind"}, {.key = "module"}, {.key = "file"}, {.key = "line"},
-    {.key = "time_s"}, {.key = "time_pct"}, {.key = "main_s"}, TIME_SPREAD_KEYS,
-    {.key = "slowest_extra_s"}, {0},
-};
-// clang-format on
-
-static const struct column text_columns[] = {
-    {"label", "Function", UNIT_TEXT, SHOW_ALWAYS},
-    {"place", "Hottest line", UNIT_TEXT, SHOW_IF_KNOWN},
-    {"time_pct", "Share", UNIT_PERCENT, SHOW_ALWAYS},
-    {"time_s", "Time", UNIT_SECONDS, SHOW_ALWAYS},
-    {"main_s", "Main thread", UNIT_SECONDS, SHOW_IF_UNLIKE_PREVIOUS},
-    {0},
-};
-
-static const struct column spread_text[] = {
-    {"label", "Function", UNIT_TEXT, SHOW_ALWAYS},  {"ranks", "Ranks", UNIT_COUNT, SHOW_IF_VARIED},
-    {"min_s", "Min", UNIT_SECONDS, SHOW_ALWAYS},    {"min_rank", "Rank", UNIT_NUMBER, SHOW_ALWAYS},
-    {"mean_s", "Mean", UNIT_SECONDS, SHOW_ALWAYS},  {"max_s", "Max", UNIT_SECONDS, SHOW_ALWAYS},
-    {"max_rank", "Rank", UNIT_NUMBER, SHOW_ALWAYS}, {0},
-};
 
 struct file {
     struct module *module;
@@ -185,25 +160,15 @@ int hotspots_print(FILE *out, json_t *report, uint64_t limit)
     struct prose caption = {""};
     prose_append(&caption, "Hotspots, summed over the threads of %zu sampled rank%s", ranks,
                  prose_plural(ranks));
-    const struct sheet sheet = {caption.text,
-                                text_columns,
-                                label_hotspot,
-                                .left_out_key = "hotspots_left_out",
-                                .extremes_caption = "Time of one rank",
-                                .extremes = ranks > 1 ? spread_text : NULL};
-    const struct table table = {hotspot_columns, field_get(report, "hotspots"), limit, false};
+    struct view_table table = *view_named("hotspots");
+    table.text.caption = ranks > 0 ? caption.text : NULL;
+    if (ranks < 2)
+        table.text.extremes_caption = NULL;
     if (ranks == 0 && field_count(report, "coverage.ranks_sampled") == 0)
         fputs("\nNone of these ranks was sampled. That takes 'mpiwatch --hotspots' or 'aggctl run "
               "--hotspots'.\n",
               out);
-    if (ranks > 0 && sheet_print(out, &sheet, &table, report) != 0)
-        return -1;
-    const json_t *notes = field_get(report, "hotspot_notes");
-    for (size_t i = 0; i < json_array_size(notes); i++) {
-        fputc('\n', out);
-        prose_print(out, "", value_show(json_array_get(notes, i), UNIT_TEXT).text);
-    }
-    return 0;
+    return view_table_print(out, &table, report, limit);
 }
 
 int hotspots_print_any(FILE *out, json_t *report, uint64_t limit)

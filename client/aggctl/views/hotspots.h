@@ -6,8 +6,6 @@
 
 struct source;
 
-extern const struct column hotspot_columns[];
-
 /* Turns the answer's samples, if it has any, into `hotspots`. With `by_rank`, each of those has
  * `main_by_rank_s`: the main thread's time on each of `hotspot_ranks`. */
 int hotspots_resolve(json_t *report, bool by_rank, struct error *err);

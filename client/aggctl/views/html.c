@@ -2,15 +2,17 @@
  * policy lets nothing run or load but our one script and style sheet, named by their hashes. */
 #include "client/aggctl/views/html.h"
 
+#include "aggregatord/analysis/views/name_list.h"
+#include "aggregatord/analysis/views/view.h"
 #include "client/aggctl/symbols/sites.h"
-#include "client/aggctl/text/field.h"
+#include "client/aggctl/text/table.h"
 #include "client/aggctl/views/hotspots.h"
 #include "client/aggctl/views/html_file.h"
+#include "client/aggctl/views/html_tables.h"
 
 #include <math.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -45,16 +47,16 @@ enum exit_status html_check(const char *path, const char *format_name, struct er
 
 static bool is_binned(const char *key)
 {
-    static const char *const keys[] = {"heatmap", "matrix", "throughput", "node_throughput"};
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
-        if (strcmp(key, keys[i]) == 0)
+    for (size_t v = 0; views[v]; v++)
+        if (views[v]->is_binned && name_list_has(views[v]->keys, key))
             return true;
     return false;
 }
 
 /* How far, up or down, any side of a comparison's row is from the first. */
-static double change_of(const json_t *ratios)
+static double change_of(const json_t *row)
 {
+    const json_t *ratios = json_object_get(row, "ratios");
     double most = 0;
     for (size_t i = 0; i < json_array_size(ratios); i++) {
         const json_t *ratio = json_array_get(ratios, i);
@@ -64,45 +66,21 @@ static double change_of(const json_t *ratios)
     return most;
 }
 
-/* Nodes and programs come in the order of their ranks; other tables have their top rows first. */
-static double weight_of(const char *key, const json_t *row)
+static double slowest_compute_s(const json_t *row)
 {
-    const json_t *ratios = json_object_get(row, "ratios");
-    if (!ratios)
-        return json_number_value(json_object_get(row, "compute_max_s"));
-    return strstr(key, "node") || strstr(key, "program") ? change_of(ratios) : 0;
+    return json_number_value(json_object_get(row, "compute_max_s"));
 }
 
-struct candidate {
-    double weight;
-    size_t index;
-};
-
-static int heaviest_first(const void *left, const void *right)
-{
-    const struct candidate *a = left, *b = right;
-    if (a->weight != b->weight)
-        return a->weight < b->weight ? 1 : -1;
-    return (a->index > b->index) - (a->index < b->index);
-}
-
+/* Nodes and programs come in the order of their ranks; other tables have their top rows first, and
+ * no such weight. */
 static json_t *top_rows(const char *key, const json_t *table)
 {
-    const size_t count = json_array_size(table);
-    struct candidate *rows = calloc(count, sizeof *rows);
-    if (!rows)
-        return NULL;
-    for (size_t i = 0; i < count; i++)
-        rows[i] = (struct candidate){weight_of(key, json_array_get(table, i)), i};
-    qsort(rows, count, sizeof *rows, heaviest_first);
-    json_t *top = json_array();
-    for (size_t i = 0; i < MOST_ROWS; i++)
-        if (json_array_append(top, json_array_get(table, rows[i].index)) != 0) {
-            json_decref(top);
-            top = NULL;
-        }
-    free(rows);
-    return top;
+    const bool by_change = field_get(json_array_get(table, 0), "ratios") &&
+                           (strstr(key, "node") || strstr(key, "program"));
+    json_t *rows = table_sort_rows(table, by_change ? change_of : slowest_compute_s);
+    while (json_array_size(rows) > MOST_ROWS)
+        json_array_remove(rows, json_array_size(rows) - 1);
+    return rows;
 }
 
 static int cut_tables(json_t *document, struct error *err)
@@ -176,13 +154,21 @@ static int print_page(FILE *out, const void *document)
     return 0;
 }
 
+/* Takes the tables' descriptions. */
+static int write_page(const char *path, json_t *document, json_t *tables, struct error *err)
+{
+    if (json_object_set_new(document, "tables", tables) != 0)
+        return error_set(err, "out of memory");
+    return html_file_write(path, print_page, document, err);
+}
+
 int html_write_report(const char *path, json_t *report, struct error *err)
 {
     json_object_del(report, "run_list"); /* a page that is passed on tells of its own run alone */
     if (hotspots_resolve(report, false, err) != 0 || cut_tables(report, err) != 0 ||
         sites_resolve(report, err) != 0)
         return -1;
-    return html_file_write(path, print_page, report, err);
+    return write_page(path, report, html_tables_of_report(), err);
 }
 
 int html_write_comparison(const char *path, json_t *comparison, const json_t *reports,
@@ -198,5 +184,5 @@ int html_write_comparison(const char *path, json_t *comparison, const json_t *re
     }
     if (cut_tables(comparison, err) != 0)
         return -1;
-    return html_file_write(path, print_page, comparison, err);
+    return write_page(path, comparison, html_tables_of_comparison(), err);
 }

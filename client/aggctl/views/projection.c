@@ -2,7 +2,6 @@
 
 #include "client/aggctl/text/csv.h"
 #include "client/aggctl/views/summary.h"
-#include "common/log.h"
 
 #include <math.h>
 
@@ -99,17 +98,7 @@ static void print_text(FILE *out, const json_t *answer, bool ignores_mpi)
     fputc('\n', out);
     print_parts(out, answer);
     fputs("\nAssumptions:\n", out);
-    const json_t *assumptions = field_get(answer, "assumptions");
-    for (size_t i = 0; i < json_array_size(assumptions); i++)
-        if (json_is_string(json_array_get(assumptions, i)))
-            prose_print(out, "- ", json_string_value(json_array_get(assumptions, i)));
-}
-
-static void log_sentences(const json_t *sentences)
-{
-    for (size_t i = 0; i < json_array_size(sentences); i++)
-        if (json_is_string(json_array_get(sentences, i)))
-            log_line("%s", json_string_value(json_array_get(sentences, i)));
+    prose_print_each(out, "- ", field_get(answer, "assumptions"));
 }
 
 int projection_print(FILE *out, const json_t *answer, bool ignores_mpi, enum format format,
@@ -123,8 +112,8 @@ int projection_print(FILE *out, const json_t *answer, bool ignores_mpi, enum for
         print_text(out, answer, ignores_mpi);
         return 0;
     }
-    log_sentences(field_get(answer, "notes"));
-    log_sentences(field_get(answer, "assumptions"));
+    csv_log_sentences(field_get(answer, "notes"));
+    csv_log_sentences(field_get(answer, "assumptions"));
     csv_print_header(out, record);
     csv_print_row(out, record, answer);
     return 0;

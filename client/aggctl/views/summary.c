@@ -83,11 +83,7 @@ void summary_print_heading(FILE *out, const json_t *report)
 {
     prose_print(out, "", summary_title(report).text);
     print_batch(out, report);
-
-    const json_t *notes = field_get(report, "notes");
-    for (size_t i = 0; i < json_array_size(notes); i++)
-        if (json_is_string(json_array_get(notes, i)))
-            prose_print(out, "Note: ", json_string_value(json_array_get(notes, i)));
+    prose_print_each(out, "Note: ", field_get(report, "notes"));
 }
 
 static void describe_wall(struct prose *line, const json_t *report)
@@ -314,14 +310,8 @@ static void print_charts(FILE *out, const struct style *style, const json_t *rep
     fputs("  0 to 100%\n", out);
 }
 
-void summary_print_figures(FILE *out, const json_t *report, unsigned spare)
-{
-    const struct style style = style_of(out);
-    summary_print_figures_as(out, &style, report, spare);
-}
-
-void summary_print_figures_as(FILE *out, const struct style *style, const json_t *report,
-                              unsigned spare)
+void summary_print_figures(FILE *out, const struct style *style, const json_t *report,
+                           unsigned spare)
 {
     fputc('\n', out);
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {

@@ -17,9 +17,8 @@ void summary_print_interconnect(FILE *out, const json_t *report);
 void summary_print_verdict(FILE *out, const json_t *report);
 
 /* Leaves out up to `spare` of the lines that say least. */
-void summary_print_figures(FILE *out, const json_t *report, unsigned spare);
-void summary_print_figures_as(FILE *out, const struct style *style, const json_t *report,
-                              unsigned spare);
+void summary_print_figures(FILE *out, const struct style *style, const json_t *report,
+                           unsigned spare);
 
 /* The first line of the heading. */
 struct prose summary_title(const json_t *report);

@@ -1,8 +1,10 @@
 #include "client/aggctl/views/summary_screen.h"
 
+#include "aggregatord/analysis/views/json.h"
 #include "client/aggctl/text/prose.h"
-#include "client/aggctl/views/columns.h"
+#include "client/aggctl/text/table.h"
 #include "client/aggctl/views/summary.h"
+#include "client/aggctl/views/view.h"
 
 #include <stdlib.h>
 
@@ -23,10 +25,12 @@ static const struct layout {
     {0, 3, 1, false}, {0, 3, 1, true},  {0, 3, 2, true},  {0, 3, 3, true},  {0, 3, 4, true},
 };
 
-static void print_top(FILE *out, const struct table *table, const char *view)
+static void print_top(FILE *out, const char *view, const json_t *rows, size_t limit)
 {
+    const struct view_columns columns = view_table_columns(view_named(view));
     fputc('\n', out);
-    const size_t left = json_array_size(table->rows) - table_print(out, table);
+    const size_t left =
+        json_array_size(rows) - table_print(out, &(struct table){columns.of, rows, limit, false});
     if (left)
         fprintf(out, "  and %zu more: --view %s\n", left, view);
 }
@@ -49,7 +53,7 @@ static void print_functions(FILE *out, const json_t *report, const json_t *funct
         json_array_size(field_get(report, "run_list")) > 1)
         print_function_line(out, functions);
     else
-        print_top(out, &(struct table){function_columns, functions, rows, false}, "functions");
+        print_top(out, "functions", functions, rows);
 }
 
 static int print_tables(FILE *out, const json_t *report, const struct layout *layout)
@@ -57,18 +61,17 @@ static int print_tables(FILE *out, const json_t *report, const struct layout *la
     /* MPI_Init and MPI_Finalize are outside MPI time, and would lead the list of a short run. */
     const json_t *functions = field_get(report, "functions");
     json_t *counted = json_array();
-    int result = counted ? 0 : -1;
-    for (size_t i = 0; result == 0 && i < json_array_size(functions); i++)
+    for (size_t i = 0; i < json_array_size(functions); i++)
         if (field_get(json_array_get(functions, i), "mpi_time_pct"))
-            result = json_array_append(counted, json_array_get(functions, i));
-    if (result == 0 && json_array_size(counted) > 0)
+            counted = array_with(counted, json_incref(json_array_get(functions, i)));
+    const int result = counted ? 0 : -1;
+    if (json_array_size(counted) > 0)
         print_functions(out, report, counted, layout->functions);
     json_decref(counted);
 
     const json_t *programs = field_get(report, "programs");
     if (json_array_size(programs) > 1)
-        print_top(out, &(struct table){program_columns, programs, layout->programs, false},
-                  "programs");
+        print_top(out, "programs", programs, layout->programs);
     return result;
 }
 
@@ -95,7 +98,7 @@ static void print_lesser_costs(FILE *out, const json_t *report, bool brief)
 static int print_as(FILE *out, const struct style *style, const json_t *report, uint64_t limit,
                     const struct layout *layout)
 {
-    summary_print_figures_as(out, style, report, layout->spare);
+    summary_print_figures(out, style, report, layout->spare);
     const int result = print_tables(out, report, layout);
     summary_print_runs(out, report, limit);
     summary_print_verdict(out, report);

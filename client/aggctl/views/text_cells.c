@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum { KIBI_BITS = 10, ID_DIGITS_SHOWN = 8 };
+enum { ID_DIGITS_SHOWN = 8 };
 
 static const char *file_name(const json_t *frame)
 {
@@ -61,40 +61,20 @@ static json_t *caller_of(const json_t *site)
     return repeats ? json_null() : json_string(last_two_names(field_text(site, "caller")));
 }
 
-int label_site(json_t *row)
+static json_t *line_of(const json_t *row)
 {
-    return json_object_update_new(
-        row, json_pack("{so so}", "place", place_of(row), "caller_label", caller_of(row)));
+    return field_get(row, "line")
+               ? json_sprintf("%s:%" PRIu64, file_name(row), field_count(row, "line"))
+               : json_null();
 }
 
-int label_hotspot(json_t *row)
+static json_t *function_of(const json_t *hotspot)
 {
-    json_t *place = field_get(row, "line")
-                        ? json_sprintf("%s:%" PRIu64, file_name(row), field_count(row, "line"))
-                        : json_null();
-    const char *name = field_text(row, "function");
-    return json_object_update_new(row, json_pack("{so ss}", "place", place, "label",
-                                                 *name == '(' ? name : last_two_names(name)));
+    const char *name = field_text(hotspot, "function");
+    return json_string(*name == '(' ? name : last_two_names(name));
 }
 
-/* The bounds are powers of two, which decimal units would hide. */
-static json_t *bound_of(const json_t *row, const char *key)
-{
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    uint64_t bytes = field_count(row, key);
-    size_t unit = 0;
-    for (; bytes >> KIBI_BITS; bytes >>= KIBI_BITS)
-        unit++;
-    return field_get(row, key) ? json_sprintf("%4" PRIu64 " %s", bytes, units[unit]) : json_null();
-}
-
-int label_size(json_t *row)
-{
-    return json_object_update_new(row, json_pack("{so so}", "from", bound_of(row, "from_bytes"),
-                                                 "under", bound_of(row, "under_bytes")));
-}
-
-static json_t *communicator_of(const json_t *row, const char *name_key, const char *id_key)
+static json_t *name_or_id(const json_t *row, const char *name_key, const char *id_key)
 {
     if (field_get(row, name_key))
         return json_incref(field_get(row, name_key));
@@ -102,11 +82,14 @@ static json_t *communicator_of(const json_t *row, const char *name_key, const ch
                                   : json_null();
 }
 
-int label_communicator(json_t *row)
+static json_t *communicator_of(const json_t *row)
 {
-    return json_object_set_new(row, "label",
-                               field_get(row, "id") ? communicator_of(row, "name", "id")
-                                                    : json_string("(other)"));
+    return field_get(row, "id") ? name_or_id(row, "name", "id") : json_string("(other)");
+}
+
+static json_t *call_communicator_of(const json_t *group)
+{
+    return name_or_id(group, "communicator", "communicator_id");
 }
 
 static json_t *awaited_of(const json_t *group)
@@ -117,17 +100,43 @@ static json_t *awaited_of(const json_t *group)
     return json_sprintf("%s%s%s", ranks, *ranks && *more ? ", " : "", more);
 }
 
-int label_hang_group(json_t *row)
+static json_t *odd_mark_of(const json_t *group)
 {
-    const char *where = field_text(row, "where");
-    const char *call = field_get(row, "function")      ? field_text(row, "function")
+    return json_string(json_is_true(field_get(group, "odd")) ? "->" : " ");
+}
+
+static json_t *call_of(const json_t *group)
+{
+    const char *where = field_text(group, "where");
+    return json_string(field_get(group, "function")    ? field_text(group, "function")
                        : strcmp(where, "outside") == 0 ? "outside MPI"
-                                                       : where;
-    json_t *site = field_get(row, "line") || !field_get(row, "caller")
-                       ? place_of(row)
-                       : json_incref(field_get(row, "caller"));
-    return json_object_update_new(
-        row, json_pack("{ss ss so so so}", "mark", json_is_true(field_get(row, "odd")) ? "->" : " ",
-                       "call", call, "site", site, "awaited", awaited_of(row), "label",
-                       communicator_of(row, "communicator", "communicator_id")));
+                                                       : where);
+}
+
+static json_t *site_of(const json_t *group)
+{
+    return field_get(group, "line") || !field_get(group, "caller")
+               ? place_of(group)
+               : json_incref(field_get(group, "caller"));
+}
+
+static const struct {
+    const char *key;
+    json_t *(*of)(const json_t *row);
+} cells[] = {
+    {"=place", place_of},       {"=caller", caller_of},
+    {"=site", site_of},         {"=line", line_of},
+    {"=function", function_of}, {"=communicator", communicator_of},
+    {"=call", call_of},         {"=call_communicator", call_communicator_of},
+    {"=awaited", awaited_of},   {"=odd_mark", odd_mark_of},
+};
+
+int text_cells_add(json_t *row, const struct column *columns)
+{
+    for (const struct column *column = columns; column->key; column++)
+        for (size_t i = 0; *column->key == '=' && i < sizeof cells / sizeof *cells; i++)
+            if (strcmp(column->key, cells[i].key) == 0 &&
+                json_object_set_new(row, column->key, cells[i].of(row)) != 0)
+                return -1;
+    return 0;
 }

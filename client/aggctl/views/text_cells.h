@@ -1,10 +1,12 @@
-/* text_cells.h - cells that only the text has. Each adds them to a copy of a row, or returns -1. */
+/* text_cells.h - cells that only the text has, such as "=place". */
 #pragma once
 
-#include <jansson.h>
+#include "aggregatord/analysis/views/view.h"
 
-int label_site(json_t *row);
-int label_hotspot(json_t *row);
-int label_size(json_t *row);
-int label_communicator(json_t *row);
-int label_hang_group(json_t *row);
+/* Adds to the row those that the columns name. Returns -1 if out of memory. */
+int text_cells_add(json_t *row, const struct column *columns);
+
+static inline int label_hang_group(json_t *row)
+{
+    return text_cells_add(row, hang_text);
+}

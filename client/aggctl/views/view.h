@@ -1,20 +1,25 @@
 /* view.h - the views of a run, in each format. */
 #pragma once
 
+#include "aggregatord/analysis/views/view.h"
 #include "client/aggctl/text/format.h"
+#include "client/aggctl/text/prose.h"
 
-#include <stdint.h>
+/* What --view names: a table of the analysis, or "all". */
+const struct view_table *view_find(const char *name, struct error *err);
 
-struct view;
+/* The same for a name that the program itself gives. */
+const struct view_table *view_named(const char *name);
 
-const struct view *view_find(const char *name, struct error *err);
+/* The names, in lines for --help. */
+struct prose view_help(void);
 
-/* The `view` parameter of /v1/query whose answer holds this view. */
-const char *view_parameter(const struct view *view);
+/* The `view` parameter of /v1/query whose answer holds this table. */
+const char *view_parameter(const struct view_table *table);
 
-/* Fails for a view that is not kept by region. */
-int view_check_region(const struct view *view, struct error *err);
+/* Fails for a table that is not kept by region. */
+int view_check_region(const struct view_table *table, struct error *err);
 
 /* `limit` is the rows of each table in text; 0 for all. */
-int view_print(FILE *out, const struct view *view, json_t *report, enum format format,
+int view_print(FILE *out, const struct view_table *table, json_t *report, enum format format,
                uint64_t limit, struct error *err);

@@ -1,54 +1,30 @@
 #include "client/aggctl/views/view_table.h"
 
+#include "aggregatord/analysis/views/json.h"
 #include "client/aggctl/text/chart.h"
-#include "client/aggctl/views/columns.h"
+#include "client/aggctl/text/prose.h"
+#include "client/aggctl/text/table.h"
+#include "client/aggctl/views/text_cells.h"
 #include "common/units.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-struct entry {
-    json_t *row;
-    double compute_s;
-    size_t index;
-};
-
-static int slowest_first(const void *left, const void *right)
+static double compute_s_of(const json_t *row)
 {
-    const struct entry *a = left, *b = right;
-    if (a->compute_s != b->compute_s)
-        return a->compute_s < b->compute_s ? 1 : -1;
-    return a->index < b->index ? -1 : a->index > b->index;
+    return json_number_value(field_get(row, "compute_s"));
 }
 
-static json_t *labelled(const struct sheet *sheet, json_t *row)
+/* A new array. Rows that get cells are copies, so that the report stays as it is. */
+static json_t *arrange(const struct column *columns, const json_t *rows, bool sorted)
 {
-    json_t *copy = sheet->label ? json_copy(row) : json_incref(row);
-    if (!sheet->label || sheet->label(copy) == 0)
-        return copy;
-    json_decref(copy);
-    return NULL;
-}
-
-static json_t *arrange(const struct sheet *sheet, const json_t *rows, bool sorted)
-{
-    const size_t count = json_array_size(rows);
-    struct entry *entries = calloc(count, sizeof *entries);
-    if (!entries)
-        return NULL;
-    for (size_t i = 0; i < count; i++) {
-        json_t *row = json_array_get(rows, i);
-        entries[i] = (struct entry){row, json_number_value(field_get(row, "compute_s")), i};
-    }
-    if (sorted)
-        qsort(entries, count, sizeof *entries, slowest_first);
-    json_t *arranged = json_array();
-    for (size_t i = 0; arranged && i < count; i++)
-        if (json_array_append_new(arranged, labelled(sheet, entries[i].row)) != 0) {
+    json_t *arranged = sorted ? table_sort_rows(rows, compute_s_of) : json_copy((json_t *)rows);
+    for (size_t i = 0; columns && i < json_array_size(arranged); i++) {
+        json_t *copy = json_copy(json_array_get(arranged, i));
+        if (json_array_set_new(arranged, i, copy) != 0 || text_cells_add(copy, columns) != 0) {
             json_decref(arranged);
-            arranged = NULL;
+            return NULL;
         }
-    free(entries);
+    }
     return arranged;
 }
 
@@ -62,38 +38,45 @@ static json_t *spread_row(const json_t *spread, const struct column *figure)
 }
 
 /* A row for each of the figures that has a spread. */
-static json_t *spread_rows(const json_t *spreads, const struct column *figures)
-{
-    json_t *rows = json_array();
-    for (const struct column *figure = figures; figure->key; figure++) {
-        const json_t *spread = field_get(spreads, figure->key);
-        if (figure->heading && field_get(spread, "min") &&
-            json_array_append_new(rows, spread_row(spread, figure)) != 0) {
-            json_decref(rows);
-            return NULL;
-        }
-    }
-    return rows;
-}
-
-int sheet_print_extremes(FILE *out, const struct sheet *sheet, struct table table,
+static int print_spreads(FILE *out, const struct text_layout *layout, const struct column *figures,
                          const json_t *report)
 {
-    if (!sheet->extremes || field_count(report, "coverage.ranks_selected") < 2)
+    static const struct column columns[] = {
+        COLUMN("figure", "Figure"),
+        COLUMN("min", "Min", UNIT_FIGURE),
+        COLUMN("min_rank", "Rank", UNIT_NUMBER),
+        COLUMN("mean", "Mean", UNIT_FIGURE),
+        COLUMN("max", "Max", UNIT_FIGURE),
+        COLUMN("max_rank", "Rank", UNIT_NUMBER),
+        {0},
+    };
+    json_t *rows = json_array();
+    for (const struct column *figure = figures; figure->key; figure++) {
+        const json_t *spread = field_get(field_get(report, layout->spreads_key), figure->key);
+        if (figure->heading && field_get(spread, "min"))
+            rows = array_with(rows, spread_row(spread, figure));
+    }
+    if (!rows)
+        return -1;
+    if (json_array_size(rows) > 0) {
+        fprintf(out, "\n%s:\n", layout->extremes_caption);
+        table_print(out, &(struct table){.columns = columns, .rows = rows});
+    }
+    json_decref(rows);
+    return 0;
+}
+
+static int print_extremes(FILE *out, const struct text_layout *layout, struct table table,
+                          const json_t *report)
+{
+    if (!layout->extremes_caption || field_count(report, "coverage.ranks_selected") < 2)
         return 0;
-    json_t *spreads = NULL;
-    table.columns = sheet->extremes;
-    if (sheet->spreads_key) {
-        spreads = spread_rows(field_get(report, sheet->spreads_key), sheet->extremes);
-        if (!spreads)
-            return -1;
-        table = (struct table){spread_columns, spreads, 0, false};
-    }
-    if (json_array_size(table.rows) > 0) {
-        fprintf(out, "\n%s:\n", sheet->extremes_caption);
-        table_print(out, &table);
-    }
-    json_decref(spreads);
+    if (layout->extremes)
+        table.columns = layout->extremes;
+    if (layout->spreads_key)
+        return print_spreads(out, layout, table.columns, report);
+    fprintf(out, "\n%s:\n", layout->extremes_caption);
+    table_print(out, &table);
     return 0;
 }
 
@@ -123,29 +106,63 @@ static void print_sparkline(FILE *out, const char *key, const struct table *tabl
     fprintf(out, "  0 to %s\n", value_show(highest, column->unit).text);
 }
 
-int sheet_print(FILE *out, const struct sheet *sheet, const struct table *table,
-                const json_t *report)
+static int print_rows(FILE *out, const struct view_table *table, struct table shown,
+                      const json_t *report)
 {
-    const size_t total = json_array_size(table->rows);
-    const bool cut = table->limit && total > table->limit;
-    fprintf(out, "\n%s%s:%s\n", sheet->caption,
-            cut && sheet->sampled         ? ", evenly spaced rows"
-            : cut && sheet->slowest_first ? ", slowest first"
-                                          : "",
+    const struct text_layout *layout = &table->text;
+    const size_t total = json_array_size(shown.rows);
+    const bool cut = shown.limit && total > shown.limit;
+    fprintf(out, "\n%s%s:%s\n", layout->caption,
+            cut && layout->sampled         ? ", evenly spaced rows"
+            : cut && layout->slowest_first ? ", slowest first"
+                                           : "",
             total ? "" : " none");
     if (total == 0)
         return 0;
-    print_sparkline(out, sheet->charted_key, table);
-    json_t *rows = arrange(sheet, table->rows, cut && sheet->slowest_first);
+    print_sparkline(out, layout->charted_key, &shown);
+    json_t *rows = arrange(layout->columns, shown.rows, cut && layout->slowest_first);
     if (!rows)
         return -1;
-    const struct table shown = {sheet->columns ? sheet->columns : table->columns, rows,
-                                table->limit, sheet->sampled};
+    shown.rows = rows;
     table_print_remainder(out, table_print(out, &shown), total);
-    const uint64_t absent = sheet->left_out_key ? field_count(report, sheet->left_out_key) : 0;
+    struct prose left_out_key = {""};
+    prose_append(&left_out_key, "%s_left_out", view_table_key(table));
+    const uint64_t absent = field_count(report, left_out_key.text);
     if (absent)
         fprintf(out, "  The answer itself leaves out %s smaller ones.\n", units_count(absent).text);
-    const int result = sheet_print_extremes(out, sheet, shown, report);
+    const int result = print_extremes(out, layout, shown, report);
     json_decref(rows);
+    return result;
+}
+
+json_t *view_table_rows(const struct view_table *table, json_t *report)
+{
+    if (table->gather)
+        return table->gather(report);
+    json_t *rows = field_get(report, view_table_key(table));
+    return rows ? json_incref(rows) : json_array();
+}
+
+int view_table_print(FILE *out, const struct view_table *table, json_t *report, uint64_t limit)
+{
+    const struct text_layout *layout = &table->text;
+    /* Without its key the table has been thinned out, as a note says; "none" would be untrue. */
+    if ((!table->gather && !field_get(report, view_table_key(table))) ||
+        (layout->only_with && !field_get(report, layout->only_with)))
+        return 0;
+    const struct view_columns columns = view_table_columns(table);
+    json_t *rows = view_table_rows(table, report);
+    if (!rows)
+        return -1;
+    const struct table shown = {layout->columns ? layout->columns : columns.of, rows, limit,
+                                layout->sampled};
+    const int result = layout->caption ? print_rows(out, table, shown, report)
+                                       : print_extremes(out, layout, shown, report);
+    json_decref(rows);
+    const json_t *notes = table->notes_key ? field_get(report, table->notes_key) : NULL;
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        fputc('\n', out);
+        prose_print(out, "", value_show(json_array_get(notes, i), UNIT_TEXT).text);
+    }
     return result;
 }

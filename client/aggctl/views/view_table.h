@@ -1,29 +1,13 @@
-/* view_table.h - one view's rows as text: the top ones, how many were left out, and their extremes.
- */
+/* view_table.h - a view's table as text: its top rows, how many were left out, their extremes, and
+ * its notes. */
 #pragma once
 
-#include "client/aggctl/text/table.h"
+#include "aggregatord/analysis/views/view.h"
 
-/* All but the caption may be left out. */
-struct sheet {
-    const char *caption;
-    const struct column *columns; /* if they are not those of the CSV */
-    int (*label)(json_t *row);    /* see labels.h */
-    bool sampled;                 /* a cut table has evenly spaced rows */
-    bool slowest_first;           /* a cut table has the rows with most compute time */
-    const char *charted_key;      /* of the figure that a terminal gets a sparkline of */
-    const char *left_out_key;     /* of the count of rows that the answer itself lacks */
+#include <stdio.h>
 
-    /* A second table: of each row's extremes, or else of the answer's member `spreads_key`. */
-    const char *extremes_caption;
-    const struct column *extremes;
-    const char *spreads_key;
-};
+/* A new reference; NULL if out of memory. */
+json_t *view_table_rows(const struct view_table *table, json_t *report);
 
-/* Returns -1 if out of memory. */
-int sheet_print(FILE *out, const struct sheet *sheet, const struct table *table,
-                const json_t *report);
-
-/* The second table alone. */
-int sheet_print_extremes(FILE *out, const struct sheet *sheet, struct table table,
-                         const json_t *report);
+/* Without the table's parts. `limit` is of rows, or 0 for all. Returns -1 if out of memory. */
+int view_table_print(FILE *out, const struct view_table *table, json_t *report, uint64_t limit);

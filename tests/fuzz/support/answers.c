@@ -100,10 +100,10 @@ void answers_render(json_t *report, json_t *other)
     REQUIRE(hotspots_resolve(report, true, &err) == 0, "%s", err.text);
     REQUIRE(view_print(text, view_find("all", &err), report, FORMAT_TEXT, ROWS_SHOWN, &err) == 0,
             "%s", err.text);
-    for (void *at = json_object_iter(report); at; at = json_object_iter_next(report, at)) {
-        const struct view *view = view_find(json_object_iter_key(at), &err);
-        REQUIRE(!view || view_print(csv, view, report, FORMAT_CSV, 0, &err) == 0, "%s", err.text);
-    }
+    const struct view_tables tables = view_tables_in_text();
+    for (size_t i = 0; i < tables.count; i++)
+        REQUIRE(view_print(csv, tables.rows[i].table, report, FORMAT_CSV, 0, &err) == 0, "%s",
+                err.text);
     print_comparison(text, csv, report, other);
     fclose(csv);
     fclose(text);
