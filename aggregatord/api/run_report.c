@@ -3,6 +3,7 @@
 #include "aggregatord/analysis/views/view.h"
 #include "aggregatord/store/runs/stored_reports.h"
 #include "aggregatord/store/runs/thinning.h"
+#include "common/sentence.h"
 
 struct lookup {
     const struct reader *reader;
@@ -55,11 +56,9 @@ static uint64_t stored_views(enum thinned thinned)
 
 static void remove_views(json_t *report, uint64_t unwanted, uint64_t wanted)
 {
-    const char *key;
-    json_t *value;
-    void *next;
-    json_object_foreach_safe(report, next, key, value)
-    {
+    for (void *at = json_object_iter(report); at;) {
+        const char *key = json_object_iter_key(at);
+        at = json_object_iter_next(report, at);
         if (views_have_key(unwanted, key) && !views_have_key(wanted, key))
             json_object_del(report, key);
     }
@@ -116,28 +115,45 @@ static const char *unanswerable(const struct lookup *lookup)
     return NULL;
 }
 
+static void add_names(struct sentence *sentence, uint64_t set)
+{
+    for (size_t v = 0, said = 0; views[v]; v++)
+        if (set & view_bit(v))
+            sentence_add(sentence, "%s%s",
+                         sentence_joint(said++, (size_t)__builtin_popcountll(set)), views[v]->name);
+}
+
+static struct sentence say_what_remains(enum thinned thinned)
+{
+    if (thinned == THINNED_TIMELINE)
+        return (struct sentence){"the other views remain"};
+    struct sentence left = {"the views "};
+    add_names(&left, stored_views(THINNED_NOT));
+    sentence_add(&left, " remain, and the top rows of ");
+    add_names(&left, views_kept(KEPT_TOP_ROWS));
+    return left;
+}
+
 static enum report_status report_thinned(const struct lookup *lookup, json_t **report,
                                          struct error *err)
 {
-    const bool has_tables = lookup->thinned == THINNED_TIMELINE;
-    const char *lost = has_tables ? "timeline was" : "timeline and per-rank tables were";
-    const char *left = has_tables ? "the other views remain"
-                                  : "the views summary, functions, programs, interconnects, "
-                                    "regions and nodes remain, and the top rows of sites";
+    const char *lost =
+        lookup->thinned == THINNED_TIMELINE ? "timeline was" : "timeline and per-rank tables were";
+    const struct sentence left = say_what_remains(lookup->thinned);
     const char *refused = unanswerable(lookup);
     if (refused) {
         error_describe(err,
                        "this run's %s deleted to keep the store within its size, so that %s cannot "
                        "be given; %s, for the whole run",
-                       lost, refused, left);
+                       lost, refused, left.text);
         return REPORT_NO_MATCH;
     }
     const enum report_status status = put_together(lookup, report, err);
     if (status != REPORT_DONE)
         return status;
     remove_views(*report, views_kept(KEPT_WITH_TIMELINE), 0);
-    json_t *note =
-        json_sprintf("This run's %s deleted to keep the store within its size; %s.", lost, left);
+    json_t *note = json_sprintf("This run's %s deleted to keep the store within its size; %s.",
+                                lost, left.text);
     return json_array_append_new(json_object_get(*report, "notes"), note) == 0 ? REPORT_DONE
                                                                                : REPORT_FAILED;
 }

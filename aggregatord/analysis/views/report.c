@@ -47,8 +47,9 @@ static int add_view(struct query *query, const char *name, struct error *err)
         if (named && !kept)
             return error_set(err, "the view '%s' is not kept by region; leave the region out",
                              view->name);
-        if (kept && (named || (all && !view->is_binned) || (summary && view->in_summary) ||
-                     (page && view->in_page)))
+        const bool included =
+            (all && !view->is_binned) || (summary && view->in_summary) || (page && view->in_page);
+        if (named || (included && (kept || view->null_by_region)))
             wanted |= view_bit(v);
         sentence_add(&names, "%s%s", v ? ", " : "", view->name);
     }

@@ -60,6 +60,15 @@ Test(views, one_that_retention_deletes_with_the_timeline_asks_for_it)
                   views[v]->name);
 }
 
+/* aggctl refuses by the same description, before it asks. */
+Test(views, late_ranks_are_refused_by_region_as_the_timeline_is)
+{
+    struct error err;
+    cr_assert_neq(report_check(&(struct report_request){"late-ranks", .region = "5"}, &err), 0);
+    cr_expect(strstr(err.text, "'late-ranks' is not kept by region"), "%s", err.text);
+    cr_expect_eq(report_check(&(struct report_request){"summary", .region = "5"}, &err), 0);
+}
+
 Test(name_list, a_name_matches_only_as_a_whole)
 {
     cr_expect(name_list_has("ranks rank_spreads", "rank_spreads"));
