@@ -5,6 +5,8 @@
 #include "aggregatord/store/runs/thinning.h"
 #include "common/sentence.h"
 
+#include <string.h>
+
 struct lookup {
     const struct reader *reader;
     struct entry *entry;
@@ -79,6 +81,16 @@ static json_t *from_documents(const struct lookup *lookup)
     return report;
 }
 
+/* A report that an earlier version stored lacks the views that are newer. */
+static bool has_views(const json_t *report, uint64_t set)
+{
+    for (size_t v = 0; views[v]; v++)
+        if (set & view_bit(v) &&
+            !json_object_getn(report, views[v]->keys, strcspn(views[v]->keys, " ")))
+            return false;
+    return true;
+}
+
 /* The documents' figures win, since they were worked out with the timeline. */
 static enum report_status put_together(const struct lookup *lookup, json_t **report,
                                        struct error *err)
@@ -86,18 +98,19 @@ static enum report_status put_together(const struct lookup *lookup, json_t **rep
     const uint64_t answerable = stored_views(lookup->thinned);
     const bool stored = lookup->entry->settled && !report_is_filtered(lookup->request) &&
                         lookup->views & answerable;
-    const bool enough = !(lookup->views & ~answerable) || lookup->thinned == THINNED_TO_SUMMARY;
-    if (!stored || !enough) {
-        const enum report_status status = from_records(lookup, lookup->request, report, err);
-        if (status != REPORT_DONE || !stored || lookup->thinned == THINNED_NOT)
-            return status;
+    const bool has_records = lookup->thinned < THINNED_TO_SUMMARY;
+    if (stored && (!has_records || !(lookup->views & ~answerable))) {
+        *report = from_documents(lookup);
+        if (!*report || !has_records || has_views(*report, lookup->views))
+            return *report ? REPORT_DONE : REPORT_FAILED;
+        json_decref(*report);
+        *report = NULL;
     }
-    json_t *documents = from_documents(lookup);
-    if (!*report) {
-        *report = documents;
-        return documents ? REPORT_DONE : REPORT_FAILED;
-    }
-    return json_object_update_new(*report, documents) == 0 ? REPORT_DONE : REPORT_FAILED;
+    const enum report_status status = from_records(lookup, lookup->request, report, err);
+    if (status != REPORT_DONE || !stored || lookup->thinned == THINNED_NOT)
+        return status;
+    return json_object_update_new(*report, from_documents(lookup)) == 0 ? REPORT_DONE
+                                                                        : REPORT_FAILED;
 }
 
 /* NULL if the request can be met. "all" means all that is left. */

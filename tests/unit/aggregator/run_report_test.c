@@ -1,4 +1,5 @@
-/* What the API says of a run whose records retention has deleted. */
+/* What the API says of a run that has ended, from its stored reports and what is left of its
+ * records. */
 #include "aggregatord/analysis/views/view.h"
 #include "aggregatord/api/request.h"
 #include "aggregatord/store/runs/thinning.h"
@@ -51,4 +52,15 @@ Test(run_report, a_refusal_names_exactly_the_views_that_remain)
                      views[v]->name, reply.refusal.text);
         json_decref(reply.document);
     }
+}
+
+Test(run_report, a_view_that_the_stored_report_lacks_comes_from_the_records)
+{
+    database_run(api.reader.database,
+                 "UPDATE documents SET body = (SELECT body FROM documents WHERE view = 'nodes')",
+                 NULL);
+    const struct api_reply reply = ask("functions");
+    cr_assert_eq(reply.status, STATUS_OK, "%s", reply.refusal.text);
+    cr_expect(json_is_array(json_object_get(reply.document, "functions")));
+    json_decref(reply.document);
 }
