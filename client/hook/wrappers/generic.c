@@ -137,6 +137,16 @@ int generic_call(enum entry_point entry, enum function_id function, const struct
     return result;
 }
 
+int generic_end_suspended(enum function_id function, struct recorder *recorder, bool watching,
+                          const struct frame *frame, const mpi_word *words, int result)
+{
+    struct call call = {.function = function, .recorder = recorder, .watching = watching};
+    struct arguments arguments;
+    read_call(&call, &arguments, words);
+    generic_end(&call, rows[function].rule, frame, result);
+    return result;
+}
+
 int generic_end_repeat(enum function_id function, struct recorder *recorder,
                        const struct frame *frame, int result)
 {

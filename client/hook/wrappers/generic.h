@@ -15,6 +15,10 @@ int generic_call(enum entry_point entry, enum function_id function, const struct
 void generic_end(struct call *call, void (*rule)(struct call *), const struct frame *frame,
                  int result);
 
+/* Ends a poll that has returned to find itself suspended. Returns `result`. */
+COLD int generic_end_suspended(enum function_id function, struct recorder *recorder, bool watching,
+                               const struct frame *frame, const mpi_word *words, int result);
+
 /* Ends a test where repeated_test_end does not. Returns `result`. */
 int generic_end_repeat(enum function_id function, struct recorder *recorder,
                        const struct frame *frame, int result);

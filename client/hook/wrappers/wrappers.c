@@ -77,16 +77,18 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const s
         return CALL_GENERIC(entry, id, OUR_FRAME, __VA_ARGS__); \
     }
 
-/* Way 2, and the polls of way 4. */
-#define COUNT(entry, id, rule, frame, ...)                                   \
-    accounting_begin(&call, rule_##rule, frame);                             \
-    int result = INVOKE(next_symbols[entry][id], AS_PREPARED, __VA_ARGS__);  \
-    if (!recorder_is_in_call(call.recorder, frame)) {                        \
-        struct call copy = call; /* or `call` could not stay in registers */ \
-        generic_end(&copy, rule_##rule, frame, result);                      \
-        return result;                                                       \
-    }                                                                        \
-    accounting_end(&call, rule_##rule, result);                              \
+/* Way 2, and the polls of way 4. Only scalars leave it: if `call` were passed on, or even copied
+ * whole, every poll would begin by building all of it in memory. */
+#define AS_ASSIGNED(n, role) \
+    offsetof(struct call, role) == offsetof(struct call, other) ? 0 : (mpi_word)call.role
+#define COUNT(entry, id, rule, frame, ...)                                                    \
+    accounting_begin(&call, rule_##rule, frame);                                              \
+    int result = INVOKE(next_symbols[entry][id], AS_PREPARED, __VA_ARGS__);                   \
+    if (!recorder_is_in_call(call.recorder, frame)) {                                         \
+        const mpi_word words[] = {EACH(AS_ASSIGNED, COMMA, __VA_ARGS__)};                     \
+        return generic_end_suspended(id, call.recorder, call.watching, frame, words, result); \
+    }                                                                                         \
+    accounting_end(&call, rule_##rule, result);                                               \
     return result;
 
 /* Way 1. An unusual end is out of line, in one copy for all functions. */

@@ -1,5 +1,6 @@
 """The rows of functions.def, against each mpi.h and the symbols that each library exports."""
 
+import platform
 import re
 import sys
 
@@ -160,6 +161,19 @@ def test_the_hook_exports_each_form_of_each_row():
     names = {symbol for name, forms, _ in ROWS for symbol in symbols(name, forms)}
     ours = exported(HOOK) - {"MPI_Pcontrol", "PMPI_Pcontrol"}
     assert ours - names == {"P" + name for name in names} and names <= ours
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86-64 instructions")
+def test_no_inlined_wrapper_builds_its_call_in_memory():
+    """A struct call has over 400 bytes, and clearing them takes longer than a failed poll."""
+    code = run("objdump", "-d", "--no-show-raw-insn", HOOK).stdout
+    inlined = named(r"\w+", "POINT_TO_POINT|COMPLETION|COLLECTIVE|ONE_SIDED")
+    bodies = [(symbol, body) for symbol, name, body in re.findall(
+        r"^\w+ <((?:P?MPI|slow_path_FUNCTION)_(\w+))\S*>:\n((?:.+\n)+)", code, re.M)
+        if name in inlined]
+    assert {"MPI_Iprobe", "PMPI_Send"} <= dict(bodies).keys()
+    assert not [symbol for symbol, body in bodies if "rep stos" in body or any(
+        int(size, 16) > 400 for size in re.findall(r"sub +\$(0x\w{1,4}),%rsp", body))]
 
 
 def test_all_that_is_left_unwrapped_is_local(mpi):
