@@ -66,7 +66,7 @@ static void remove_views(json_t *report, uint64_t unwanted, uint64_t wanted)
     }
 }
 
-static json_t *from_documents(const struct lookup *lookup)
+static json_t *from_stored_reports(const struct lookup *lookup)
 {
     const uint64_t wanted = lookup->views & stored_views(lookup->thinned);
     json_t *report = json_object();
@@ -92,15 +92,15 @@ static bool has_views(const json_t *report, uint64_t set)
 }
 
 /* The documents' figures win, since they were worked out with the timeline. */
-static enum report_status put_together(const struct lookup *lookup, json_t **report,
-                                       struct error *err)
+static enum report_status from_store(const struct lookup *lookup, json_t **report,
+                                     struct error *err)
 {
     const uint64_t answerable = stored_views(lookup->thinned);
     const bool stored = lookup->entry->settled && !report_is_filtered(lookup->request) &&
                         lookup->views & answerable;
     const bool has_records = lookup->thinned < THINNED_TO_SUMMARY;
     if (stored && (!has_records || !(lookup->views & ~answerable))) {
-        *report = from_documents(lookup);
+        *report = from_stored_reports(lookup);
         if (!*report || !has_records || has_views(*report, lookup->views))
             return *report ? REPORT_DONE : REPORT_FAILED;
         json_decref(*report);
@@ -109,8 +109,8 @@ static enum report_status put_together(const struct lookup *lookup, json_t **rep
     const enum report_status status = from_records(lookup, lookup->request, report, err);
     if (status != REPORT_DONE || !stored || lookup->thinned == THINNED_NOT)
         return status;
-    return json_object_update_new(*report, from_documents(lookup)) == 0 ? REPORT_DONE
-                                                                        : REPORT_FAILED;
+    return json_object_update_new(*report, from_stored_reports(lookup)) == 0 ? REPORT_DONE
+                                                                             : REPORT_FAILED;
 }
 
 /* NULL if the request can be met. "all" means all that is left. */
@@ -161,7 +161,7 @@ static enum report_status report_thinned(const struct lookup *lookup, json_t **r
                        lost, refused, left.text);
         return REPORT_NO_MATCH;
     }
-    const enum report_status status = put_together(lookup, report, err);
+    const enum report_status status = from_store(lookup, report, err);
     if (status != REPORT_DONE)
         return status;
     remove_views(*report, views_kept(KEPT_WITH_TIMELINE), 0);
@@ -183,7 +183,7 @@ enum report_status run_report_build(const struct reader *reader, struct entry *e
     if (lookup.thinned > THINNED_TO_SUMMARY)
         return REPORT_FAILED;
     const enum report_status status = lookup.thinned == THINNED_NOT
-                                          ? put_together(&lookup, report, err)
+                                          ? from_store(&lookup, report, err)
                                           : report_thinned(&lookup, report, err);
     if (status != REPORT_DONE) {
         json_decref(*report);

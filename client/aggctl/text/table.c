@@ -136,7 +136,7 @@ static void add_bar(struct layout *layout, const struct table *table, size_t roo
 static void print_row(FILE *out, const struct layout *layout, const struct style *style,
                       const json_t *row)
 {
-    size_t owed = 0;
+    size_t pending_spaces = 0;
     for (size_t i = 0; i < layout->count; i++) {
         const struct column *column = layout->columns[i];
         struct shown cell = field_show(row, column->key, column->unit);
@@ -145,14 +145,14 @@ static void print_row(FILE *out, const struct layout *layout, const struct style
         prose_shorten(cell.text, layout->widths[i]);
         const size_t padding = layout->widths[i] - prose_width(cell.text);
         const bool left = is_text(column) || column->unit == UNIT_DATE;
-        fprintf(out, "%*s%s", (int)(owed + GAP + (left ? 0 : padding)), "", cell.text);
-        owed = left ? padding : 0;
+        fprintf(out, "%*s%s", (int)(pending_spaces + GAP + (left ? 0 : padding)), "", cell.text);
+        pending_spaces = left ? padding : 0;
         const json_t *share = field_get(row, column->key);
         if (column == layout->barred && json_is_number(share)) {
             fputc(' ', out);
             chart_bar(out, style, json_number_value(share) / 100, layout->bar_width);
         } else if (column == layout->barred) {
-            owed = 1 + layout->bar_width;
+            pending_spaces = 1 + layout->bar_width;
         }
     }
     fputc('\n', out);

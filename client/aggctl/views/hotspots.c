@@ -25,7 +25,7 @@ struct files {
     size_t count;
 };
 
-static int open_files(struct files *files, json_t *report, json_t *troubles)
+static int open_files(struct files *files, json_t *report, json_t *problems)
 {
     const json_t *modules = field_get(report, "hotspot_modules");
     files->rows = calloc(json_array_size(modules) + 1, sizeof *files->rows);
@@ -40,8 +40,8 @@ static int open_files(struct files *files, json_t *report, json_t *troubles)
             return -1;
         /* The kernel's own code and generated code have no file to miss. */
         const bool is_file = wanted.path[0] == '/' && wanted.path[1] != '/';
-        if (is_file && module_trouble(file->module) && json_array_size(troubles) < FILES_NAMED &&
-            json_array_append_new(troubles,
+        if (is_file && module_trouble(file->module) && json_array_size(problems) < FILES_NAMED &&
+            json_array_append_new(problems,
                                   json_sprintf("%s %s, so its functions have no names.",
                                                wanted.path, module_trouble(file->module))) != 0)
             return -1;
@@ -127,13 +127,13 @@ int hotspots_resolve(json_t *report, bool by_rank, struct error *err)
     if (!field_get(report, "hotspot_modules"))
         return 0;
     struct files files = {0};
-    json_t *troubles = json_array();
-    const bool failed = open_files(&files, report, troubles) != 0 ||
+    json_t *problems = json_array();
+    const bool failed = open_files(&files, report, problems) != 0 ||
                         name_places(&files, report) != 0 || hotspots_fold(report, by_rank) != 0 ||
                         add_lines(&files, report) != 0 ||
-                        json_array_extend(field_get(report, "hotspot_notes"), troubles) != 0;
+                        json_array_extend(field_get(report, "hotspot_notes"), problems) != 0;
     json_object_del(report, "hotspot_modules");
-    json_decref(troubles);
+    json_decref(problems);
     close_files(&files);
     return failed ? error_set(err, "out of memory for the hotspots") : 0;
 }
