@@ -26,7 +26,9 @@ static enum report_status load_and_build(const struct lookup *lookup,
     if (!run)
         return REPORT_FAILED;
     catalog_refresh(lookup->reader, lookup->entry, run);
-    if (!lookup->entry->settled || lookup->thinned == THINNED_NOT) /* no document is read after */
+    /* A long read transaction holds up checkpoints, but a stored report must be read in this one.
+     */
+    if (!lookup->entry->settled || lookup->thinned == THINNED_NOT)
         database_renew_reading(lookup->reader->database);
     const enum report_status status = report_build(run, request, report, err);
     run_destroy(run);
@@ -91,7 +93,7 @@ static bool has_views(const json_t *report, uint64_t set)
     return true;
 }
 
-/* The documents' figures win, since they were worked out with the timeline. */
+/* The stored reports' figures win, since they were worked out with the timeline. */
 static enum report_status from_store(const struct lookup *lookup, json_t **report,
                                      struct error *err)
 {

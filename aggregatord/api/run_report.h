@@ -5,7 +5,8 @@
 #include "aggregatord/store/runs/catalog.h"
 
 /* As report_build, for a checked request. REPORT_NO_MATCH also refuses what has been thinned out.
- * It refreshes the entry. It may let go of the snapshot, so read all else for the answer first. */
+ * It refreshes the entry. It may restart the read transaction, so read from the database whatever
+ * else the answer needs before calling it. */
 enum report_status run_report_build(const struct reader *reader, struct entry *entry,
                                     const struct report_request *request, json_t **report,
                                     struct error *err);

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-/* The summary's document also has the sites with most time. */
+/* The stored summary also has this many of the sites with most time. */
 enum { DOCUMENT_SITES = 20 };
 
 enum document_view { DOCUMENT_SUMMARY, DOCUMENT_NODES, DOCUMENT_COUNT };
@@ -20,7 +20,7 @@ struct document {
 /* The set of views that it holds. */
 uint64_t document_views(enum document_view view);
 
-/* The run of the figures needs its timeline and its breakdowns. */
+/* The figures must be of a run that was loaded with its timeline and its breakdowns. */
 int document_pack(struct document *document, const struct figures *whole, enum document_view view,
                   struct error *err);
 void document_write(struct database *database, int64_t run_id, enum document_view view,

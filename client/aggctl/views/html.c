@@ -71,8 +71,8 @@ static double slowest_compute_s(const json_t *row)
     return json_number_value(json_object_get(row, "compute_max_s"));
 }
 
-/* Nodes and programs come in the order of their ranks; other tables have their top rows first, and
- * no such weight. */
+/* Nodes and programs come in the order of their ranks, so they are sorted by weight. Other tables
+ * have their top rows first, and all their rows weigh 0. */
 static json_t *top_rows(const char *key, const json_t *table)
 {
     const bool by_change = field_get(json_array_get(table, 0), "ratios") &&

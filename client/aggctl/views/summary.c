@@ -273,7 +273,7 @@ static const struct {
     const char *label;
     void (*describe)(struct prose *line, const json_t *report);
     bool always; /* also when there is nothing to say */
-    unsigned spare; /* it goes when this many lines are to be spared; 0 if never */
+    unsigned spare; /* it is left out if `spare` is this or more; 0 if never */
 } figures[] = {
     {"  Wall time     ", describe_wall, true, 0},
     {"  Mean rank     ", describe_split, true, 0},

@@ -10,11 +10,11 @@
 
 enum {
     SCREEN_LINES = 24, /* or more, if the terminal has them */
-    LINES_OF_RUN = 2,  /* `aggctl run` needs these */
+    LINES_OF_RUN = 2,  /* that `aggctl run` adds to the summary */
     FUNCTIONS_IN_A_LINE = 3,
 };
 
-/* The first that fits is taken. */
+/* From roomy to terse; the first layout that fits the screen is taken. */
 static const struct layout {
     size_t functions; /* rows; 0 puts them in a line */
     size_t programs;
