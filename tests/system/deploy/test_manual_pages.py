@@ -1,4 +1,4 @@
-"""The manual's pages hold together: links, indexes, paths of the source, and typed examples."""
+"""The manual's pages hold together: links, indexes, paths, quoted source and typed examples."""
 
 import os
 import re
@@ -11,11 +11,13 @@ from harness import AGGCTL, ROOT, aggctl_json, query, run
 
 GROUPS = [ROOT / "docs" / name for name in ("using", "running", "reference", "design")]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-TOP_FOLDERS = "agentd|aggregatord|client|common|deploy|docs|proto|schema|tests"
+SOURCE_FOLDERS = ["agentd", "aggregatord", "client", "common", "proto", "schema"]
+TOP_FOLDERS = "|".join([*SOURCE_FOLDERS, "deploy", "docs", "tests"])
+EXTENSIONS = ["An MPI function", "A per-rank figure", "A table", "A view", "A finding"]
 
 
 def prose(page):
-    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.M | re.S)
 
 
 def links(page):
@@ -51,6 +53,41 @@ def test_every_path_of_the_repository_exists():
         rf"(?<![\w/.-])(?:{TOP_FOLDERS})/[\w./*-]*", page.read_text())}
     assert named
     assert sorted((page, path) for page, path in named if not any(ROOT.glob(path))) == []
+
+
+def sources(*folders):
+    return {str(path.relative_to(ROOT)): path.read_text()
+            for folder in folders for path in (ROOT / folder).rglob("*")
+            if path.suffix in (".c", ".h", ".def", ".proto", ".js", ".sql", ".py")}
+
+
+def squeezed(code):
+    """Without what a formatter may change: white space, and the backslashes of macros."""
+    return re.sub(r"[\s\\]", "", code)
+
+
+@pytest.mark.parametrize("heading", EXTENSIONS)
+def test_an_example_of_extending_is_in_just_the_files_of_its_steps(heading):
+    source = sources(*SOURCE_FOLDERS)
+    section = manual.section("extending.md", heading)
+    introduction, *steps = re.split(r"^\d\. \*\*`(.*?)`\*\*", section, flags=re.M)
+    names = re.findall(r"`(.*?)`", " ".join(introduction.split()).split(".")[0])
+    assert names and set(steps[::2]) == {
+        path for path, text in source.items()
+        if any(re.search(rf"\b{name}\b", text) for name in names)}
+    quoted = [(path, block) for path, step in zip(steps[::2], steps[1::2])
+              for block in re.findall(r"^ *```\w+\n(.*?)^ *```", step, re.M | re.S)]
+    assert quoted and "```" not in introduction
+    assert [block for path, block in quoted if squeezed(block) not in squeezed(source[path])] == []
+
+
+def test_extending_names_only_what_the_code_has():
+    page = ROOT / "docs/design/extending.md"
+    assert re.findall(r"^## (.*)", page.read_text(), re.M) == EXTENSIONS
+    placeholders = {"rule_NAME", "KEY_left_out", "MPI_x_c", "MPIX_x", "ID", "CLASS_", "TRAIT_"}
+    code = " ".join(sources(*SOURCE_FOLDERS, "tests/unit", "tests/system/hook").values())
+    named = manual.quoted(re.sub(r"`\w+/[\w./]+`", "", prose(page)))
+    assert named - set(re.findall(r"\w+", code)) - placeholders == set()
 
 
 def typed_commands(text):
