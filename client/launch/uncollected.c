@@ -6,7 +6,6 @@
 #include "client/launch/static_mpi.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "common/units.h"
 #include "proto/segment.h"
 
 #include <stdlib.h>

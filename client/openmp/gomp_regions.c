@@ -2,7 +2,6 @@
  * No exception may leave a region, and those caught inside one never meet our frames. */
 #include "client/openmp/meter.h"
 #include "client/openmp/runtime.h"
-#include "client/preload/openmp_link.h"
 
 #include <stdlib.h>
 

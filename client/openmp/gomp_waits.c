@@ -5,7 +5,6 @@
 #include "client/openmp/meter.h"
 #include "client/openmp/numbers.h"
 #include "client/openmp/runtime.h"
-#include "client/preload/openmp_link.h"
 
 #include <stddef.h>
 

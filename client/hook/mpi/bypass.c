@@ -5,8 +5,8 @@
 #include "client/hook/mpi/bypass.h"
 
 #include "client/hook/mpi/next_symbol.h"
-#include "client/hook/mpi/providers.h"
 #include "client/hook/stack/walk.h"
+#include "client/preload/loaded.h"
 
 #include <string.h>
 

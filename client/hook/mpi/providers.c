@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
 
 extern INTERNAL const Elf64_Ehdr __ehdr_start;
 

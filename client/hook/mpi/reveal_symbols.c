@@ -13,8 +13,6 @@
 #include "client/hook/mpi/next_symbol.h"
 #include "client/hook/mpi/providers.h"
 
-#include <string.h>
-
 enum {
     MOST_ATTEMPTS = 4,
     VERSION_VISIBLE = VER_NDX_GLOBAL,

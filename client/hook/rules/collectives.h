@@ -184,7 +184,7 @@ HOT void rule_exchange_neighbours(struct call *call)
     call->received_bytes = neighbours_bytes(blocks_received(call), near.sources, near.null_sources);
 }
 
-/* A persistent collective moves at each start what its blocking form would. */
+/* After the rule of a persistent collective, which moves at each start what that has found. */
 HOT void prepare_collective(struct call *call)
 {
     struct tracked_request request = call_request(call, REQUEST_PERSISTENT_COLLECTIVE);
@@ -194,21 +194,3 @@ HOT void prepare_collective(struct call *call)
     call->sent_bytes = call->received_bytes = 0;
     call->sized = false;
 }
-
-#define PERSISTENT(rule)                            \
-    HOT void rule_prepare_##rule(struct call *call) \
-    {                                               \
-        rule_##rule(call);                          \
-        prepare_collective(call);                   \
-    }
-
-PERSISTENT(gather)
-PERSISTENT(scatter)
-PERSISTENT(all_to_all)
-PERSISTENT(broadcast)
-PERSISTENT(reduce)
-PERSISTENT(reduce_all)
-PERSISTENT(exclusive_scan)
-PERSISTENT(reduce_scatter)
-PERSISTENT(gather_neighbours)
-PERSISTENT(exchange_neighbours)

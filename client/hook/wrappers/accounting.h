@@ -185,6 +185,8 @@ HOT void accounting_apply(struct call *call, void (*rule)(struct call *))
     if (call->has.new_request)
         call->posted = library_handle_at(call->new_request, 0);
     rule(call);
+    if (call->has.new_request && call->sized && function_has(call->function, TRAIT_PERSISTENT))
+        prepare_collective(call);
     if (call->has.new_request)
         request_peers_note(call->posted, call_party(call));
     if (call->has.new_request && !call->request_noted)

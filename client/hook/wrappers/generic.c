@@ -201,7 +201,7 @@ static int pass_peek(mpi_function next, struct call *call, struct arguments *arg
         call->status = status;
     const int result = invoke_prepared(next, call, arguments);
     struct recorder *recorder = recorder_after_call();
-    if (result == 0 && *call->flag && recorder)
+    if (result == 0 && call->flag && *call->flag && recorder)
         requests_peek(recorder, library_handle(call->peeked_request), call->status);
     call->status = NULL;
     return result;
