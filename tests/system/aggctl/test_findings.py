@@ -118,6 +118,7 @@ def test_output_through_mpi(folder):
     assert "rank 0" in findings["mpi_io"]["text"] and "blocked_io" not in findings
 
 
+@pytest.mark.alone
 def test_small_messages(folder):
     findings, report, _ = diagnose(2, AILMENTS, "chatter")
     assert "under 4 KiB" in findings["latency"]["text"]
