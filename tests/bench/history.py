@@ -50,7 +50,7 @@ def fill(database, folder, count):
         store.execute(COPY.format(names=", ".join(names),
                                   values=", ".join(VARIED.get(name, name) for name in names)),
                       {"count": count - 1})
-        store.execute("INSERT INTO postings SELECT id, 1 FROM runs")
+        store.execute("INSERT INTO loss_updates SELECT id, 1 FROM runs")
         store.executescript(";".join(sql for _, sql in indexes))
         store.execute("INSERT INTO jobs SELECT job, uid, 1, 1 FROM runs")
     with database.open() as file:

@@ -1,5 +1,5 @@
 # For promtool test rules. Each alert is quiet on a healthy site, and then fires.
-rule_files: [../../deploy/monitoring/alerts.yml]
+rule_files: [../../../deploy/monitoring/alerts.yml]
 evaluation_interval: 1m
 tests:
   - interval: 1m
