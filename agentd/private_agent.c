@@ -75,7 +75,7 @@ static void release(struct agent *agent, struct hold *hold)
     if (!node_ranks_census(agent->node_ranks).has_unwritten_changes)
         answer_releases(agent);
     else if (!evtimer_pending(agent->gathered, NULL))
-        loop_set_timer(agent->gathered, RELEASE_GATHER_NS);
+        event_loop_set_timer(agent->gathered, RELEASE_GATHER_NS);
 }
 
 static void drop(struct hold *hold)
@@ -109,7 +109,7 @@ static void on_hold(void *context, int fd)
     struct event *readable =
         event_new(event_loop_base(agent->loop), fd, EV_READ | EV_PERSIST, on_hold_readable, hold);
     if (!hold || !readable || event_add(readable, NULL) != 0) {
-        loop_free_event(readable);
+        event_loop_free_event(readable);
         free(hold);
         close(fd);
         return;
@@ -167,7 +167,7 @@ static int create_timers(struct agent *agent, struct error *err)
     agent->gathered = evtimer_new(base, on_gathered, agent);
     if (!agent->first_hold || !agent->maybe_idle || !agent->gathered)
         return error_set(err, "out of memory");
-    loop_set_timer(agent->first_hold, FIRST_HOLD_NS);
+    event_loop_set_timer(agent->first_hold, FIRST_HOLD_NS);
     return 0;
 }
 
@@ -213,9 +213,9 @@ int private_agent_run(const struct agent_settings *settings, struct error *err)
         drop(hold);
     }
     node_ranks_destroy(agent.node_ranks);
-    loop_free_event(agent.first_hold);
-    loop_free_event(agent.gathered);
-    loop_free_event(agent.maybe_idle);
+    event_loop_free_event(agent.first_hold);
+    event_loop_free_event(agent.gathered);
+    event_loop_free_event(agent.maybe_idle);
     results_file_destroy(agent.results);
     event_loop_destroy(agent.loop);
     return result;

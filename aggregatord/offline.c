@@ -17,7 +17,7 @@
 
 struct offline {
     struct api_context api;
-    struct offline_counts counts;
+    struct folder_counts counts;
     char path[];
 };
 
@@ -37,7 +37,7 @@ static int read_folder(struct offline *offline, const struct folder_observer *ob
 {
     struct reader *reader = &offline->api.reader;
     struct folder *folder = folder_create(offline->path, reader->codec, observer, err);
-    reader->database = folder ? file_open_temporary(err) : NULL;
+    reader->database = folder ? open_temporary(err) : NULL;
     int result = -1;
     if (reader->database) {
         database_begin_writing(reader->database);
@@ -98,10 +98,10 @@ void offline_destroy(struct offline *offline)
 static void write_summaries(const struct reader *reader)
 {
     int64_t ticket = 0;
-    for (struct summary *summary; (summary = summary_create_next(reader, &ticket));) {
+    for (struct finished_run *summary; (summary = finished_run_create_next(reader, &ticket));) {
         size_t rows_left = INT64_MAX;
-        summary_write_slice(summary, reader->database, &rows_left);
-        summary_destroy(summary);
+        finished_run_write_slice(summary, reader->database, &rows_left);
+        finished_run_destroy(summary);
     }
 }
 
@@ -132,13 +132,13 @@ int offline_give_up_on_nodes(struct offline *offline, struct error *err)
     return database_commit(database, err);
 }
 
-struct offline_counts offline_counts(const struct offline *offline)
+struct folder_counts offline_counts(const struct offline *offline)
 {
     return offline->counts;
 }
 
 static int import_folder(struct folder *folder, const struct reader *reader,
-                         struct offline_counts *counts, struct error *err)
+                         struct folder_counts *counts, struct error *err)
 {
     static const char changes[] = "SELECT total_changes()";
     const struct selection all = {0};
@@ -155,7 +155,7 @@ static int import_folder(struct folder *folder, const struct reader *reader,
 }
 
 int offline_import(const char *folder, const char *database, const struct folder_observer *observer,
-                   struct offline_counts *counts, struct error *err)
+                   struct folder_counts *counts, struct error *err)
 {
     struct codec *codec = codec_create(err);
     struct folder *results = codec ? folder_create(folder, codec, observer, err) : NULL;

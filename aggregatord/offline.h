@@ -23,11 +23,11 @@ json_t *offline_get(struct offline *offline, const char *target, uint32_t *statu
 int offline_give_up_on_nodes(struct offline *offline, struct error *err);
 
 /* What reading the folder met; zeros for a database file. */
-struct offline_counts offline_counts(const struct offline *offline);
+struct folder_counts offline_counts(const struct offline *offline);
 
 /* Adds a results folder to a database, which it creates if need be. A repeat changes nothing. */
 int offline_import(const char *folder, const char *database, const struct folder_observer *observer,
-                   struct offline_counts *counts, struct error *err);
+                   struct folder_counts *counts, struct error *err);
 
 /* The size of a database file and its side files. */
 uint64_t offline_database_bytes(const char *database);

@@ -3,17 +3,17 @@
 
 #include <stdint.h>
 
-static inline uint64_t id_mix_word(uint64_t hash, uint64_t word)
+static inline uint64_t hash_mix_word(uint64_t hash, uint64_t word)
 {
     const uint64_t spread = hash * UINT64_C(0x9e3779b97f4a7c15);
     const uint64_t mixed = ((spread ^ spread >> 32) + word + 1) * UINT64_C(0xd6e8feb86659fd93);
     return mixed ^ mixed >> 32;
 }
 
-static inline uint64_t id_mix_text(uint64_t hash, const char *text)
+static inline uint64_t hash_mix_text(uint64_t hash, const char *text)
 {
     do
-        hash = id_mix_word(hash, (unsigned char)*text);
+        hash = hash_mix_word(hash, (unsigned char)*text);
     while (*text++);
     return hash;
 }

@@ -9,7 +9,7 @@ enum { FIRST_SLOTS = 512 };
 
 static inline uint32_t *slot_of(const struct key_index *key_index, uint64_t first, uint64_t second)
 {
-    for (uint64_t at = id_mix_word(id_mix_word(key_index->seed, first), second);; at++) {
+    for (uint64_t at = hash_mix_word(hash_mix_word(key_index->seed, first), second);; at++) {
         uint32_t *slot = &key_index->slots[at & (key_index->slot_count - 1)];
         if (!*slot || (key_index->keys[*slot - 1].first == first &&
                        key_index->keys[*slot - 1].second == second))

@@ -1,5 +1,6 @@
 /* arrival.h - what the hook, the agent and the analysis agree on about sampled arrivals.
- * A meeting is one message, or one instance of a collective. docs/using/wait.md has the method. */
+ * A meeting is one message, or one instance of a collective. docs/reference/methods.md has the
+ * method. */
 #pragma once
 
 #include <stdint.h>

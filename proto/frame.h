@@ -18,7 +18,7 @@
 enum { FRAME_VERSION = 1, FRAME_HEADER_BYTES = 36 };
 
 enum frame_kind {
-    FRAME_TICK = 1, /* these three are records: Wire__Record */
+    FRAME_TOTALS = 1, /* these three are records: Wire__Record */
     FRAME_DETAIL,
     FRAME_TIMELINE,
     FRAME_HELLO, /* Wire__Hello */
@@ -59,5 +59,5 @@ void frame_seal(uint8_t *bytes, const struct frame_header *header, uint32_t payl
 
 static inline bool frame_is_record(enum frame_kind kind)
 {
-    return kind == FRAME_TICK || kind == FRAME_DETAIL || kind == FRAME_TIMELINE;
+    return kind == FRAME_TOTALS || kind == FRAME_DETAIL || kind == FRAME_TIMELINE;
 }

@@ -6,5 +6,5 @@
 /* What Totals.in_module has for a row of Modules. Never 0. */
 static inline uint32_t id_of_module(const char *path, const char *build_id)
 {
-    return (uint32_t)id_mix_text(id_mix_text(0, path), build_id) | 1;
+    return (uint32_t)hash_mix_text(hash_mix_text(0, path), build_id) | 1;
 }

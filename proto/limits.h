@@ -19,7 +19,7 @@ enum {
     LIMIT_MESSAGE_BYTES = 64 * 1024 * 1024, /* the same, decompressed */
 
     /* An agent sends a live part's totals, and a heartbeat, at least this often... */
-    LIMIT_TICK_S = 5,
+    LIMIT_TOTALS_S = 5,
     /* ...so a part or an agent that has said nothing for this long has gone silent. */
     LIMIT_SILENCE_S = 30,
 };

@@ -100,12 +100,12 @@ struct segment_window {
 };
 
 /* The agent's order to end the window. It is given SEGMENT_STOP_NOTICE_MS ahead, and a thread looks
- * for it in any call that ends SEGMENT_TEND_MS after its last look, so none counts past it. */
+ * for it in any call that ends SEGMENT_CHECK_MS after its last look, so none counts past it. */
 struct segment_stop {
     uint64_t cap;
     uint64_t at_ticks; /* 0 for no order */
 };
-enum { SEGMENT_TEND_MS = 250, SEGMENT_STOP_NOTICE_MS = 300 };
+enum { SEGMENT_CHECK_MS = 250, SEGMENT_STOP_NOTICE_MS = 300 };
 
 static inline struct segment_window segment_window_stopped(struct segment_window window,
                                                            struct segment_stop stop)

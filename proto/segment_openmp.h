@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { SEGMENT_SEATS = 1024 };
+enum { SEGMENT_WORK_SLOTS = 1024 };
 
 /* As OpenmpGap in wire.proto. */
 enum segment_openmp_gap {
@@ -26,36 +26,36 @@ struct segment_openmp {
     /* Stopwatches (stopwatch.h). */
     _Alignas(64) uint64_t parallel; /* on the window, while any team is in a region */
     uint64_t parallel_mpi;          /* on the rank's MPI time, likewise */
-    uint64_t unseated;              /* on the window, while a team without seats is in one */
+    uint64_t unslotted;             /* on the window, while a team without slots is in one */
     /* By thread number, for one team at a time. Their sum is the mean thread's time at work. */
-    struct segment_seat {
+    struct segment_work_slot {
         _Alignas(64) uint64_t work;
-    } seats[SEGMENT_SEATS];
+    } slots[SEGMENT_WORK_SLOTS];
 };
 
-/* A seat's word is a stopwatch on the window divided by the size of the team. That size is in the
+/* A slot's word is a stopwatch on the window divided by the size of the team. That size is in the
  * low bits while it runs, and the rest is then the reading less that clock. */
-enum { SEAT_TEAM_SIZES = 2 * SEGMENT_SEATS, SEAT_TICKS_A_STEP = 16 };
+enum { SLOT_TEAM_SIZES = 2 * SEGMENT_WORK_SLOTS, SLOT_TICKS_A_STEP = 16 };
 
-static inline uint64_t seat_clock(uint64_t window_ticks, uint64_t threads)
+static inline uint64_t slot_clock(uint64_t window_ticks, uint64_t threads)
 {
-    return window_ticks / SEAT_TICKS_A_STEP / threads * SEAT_TEAM_SIZES;
+    return window_ticks / SLOT_TICKS_A_STEP / threads * SLOT_TEAM_SIZES;
 }
 
-static inline uint64_t seat_stopped(uint64_t work, uint64_t window_ticks)
+static inline uint64_t slot_stopped(uint64_t work, uint64_t window_ticks)
 {
-    const uint64_t threads = work % SEAT_TEAM_SIZES;
-    return threads ? work - threads + seat_clock(window_ticks, threads) : work;
+    const uint64_t threads = work % SLOT_TEAM_SIZES;
+    return threads ? work - threads + slot_clock(window_ticks, threads) : work;
 }
 
-static inline uint64_t seat_started(uint64_t work, uint64_t window_ticks, uint32_t threads)
+static inline uint64_t slot_started(uint64_t work, uint64_t window_ticks, uint32_t threads)
 {
-    return seat_stopped(work, window_ticks) - seat_clock(window_ticks, threads) + threads;
+    return slot_stopped(work, window_ticks) - slot_clock(window_ticks, threads) + threads;
 }
 
 /* A reader's clock may be from just before the start. */
-static inline uint64_t seat_read(uint64_t work, uint64_t window_ticks)
+static inline uint64_t slot_read(uint64_t work, uint64_t window_ticks)
 {
-    const uint64_t reading = seat_stopped(work, window_ticks);
-    return reading > INT64_MAX ? 0 : reading / SEAT_TEAM_SIZES * SEAT_TICKS_A_STEP;
+    const uint64_t reading = slot_stopped(work, window_ticks);
+    return reading > INT64_MAX ? 0 : reading / SLOT_TEAM_SIZES * SLOT_TICKS_A_STEP;
 }

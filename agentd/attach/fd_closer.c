@@ -17,7 +17,7 @@ struct closing {
     struct blocking_call *blocking_call; /* NULL until a thread can be had */
 };
 
-struct disposal {
+struct fd_closer {
     LIST_HEAD(, closing) closings;
 };
 
@@ -26,10 +26,10 @@ static void on_alarm(int signal_number)
     (void)signal_number;
 }
 
-struct disposal *disposal_create(struct error *err)
+struct fd_closer *fd_closer_create(struct error *err)
 {
-    struct disposal *disposal = calloc(1, sizeof *disposal);
-    if (!disposal) {
+    struct fd_closer *fd_closer = calloc(1, sizeof *fd_closer);
+    if (!fd_closer) {
         error_describe(err, "out of memory");
         return NULL;
     }
@@ -38,7 +38,7 @@ struct disposal *disposal_create(struct error *err)
     sigaddset(&alarm, SIGALRM);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
     pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
-    return disposal;
+    return fd_closer;
 }
 
 static void forget(struct closing *closing)
@@ -48,16 +48,16 @@ static void forget(struct closing *closing)
     free(closing);
 }
 
-void disposal_destroy(struct disposal *disposal)
+void fd_closer_destroy(struct fd_closer *fd_closer)
 {
-    if (!disposal)
+    if (!fd_closer)
         return;
-    for (struct closing *closing = LIST_FIRST(&disposal->closings), *next; closing;
+    for (struct closing *closing = LIST_FIRST(&fd_closer->closings), *next; closing;
          closing = next) {
         next = LIST_NEXT(closing, link);
         forget(closing);
     }
-    free(disposal);
+    free(fd_closer);
 }
 
 static void close_now(void *fd)
@@ -73,21 +73,21 @@ static bool is_done(struct closing *closing)
 }
 
 /* Without memory the descriptor is left open, which is better than to wait for it. */
-void disposal_close(struct disposal *disposal, uid_t uid, int fd)
+void fd_closer_close(struct fd_closer *fd_closer, uid_t uid, int fd)
 {
     struct closing *closing = malloc(sizeof *closing);
     if (!closing)
         return;
     *closing = (struct closing){.uid = uid, .fd = fd};
-    LIST_INSERT_HEAD(&disposal->closings, closing, link);
+    LIST_INSERT_HEAD(&fd_closer->closings, closing, link);
     if (is_done(closing))
         forget(closing);
 }
 
-bool disposal_is_clogged(struct disposal *disposal, uid_t uid)
+bool fd_closer_is_full(struct fd_closer *fd_closer, uid_t uid)
 {
     size_t unfinished = 0;
-    for (struct closing *closing = LIST_FIRST(&disposal->closings), *next; closing;
+    for (struct closing *closing = LIST_FIRST(&fd_closer->closings), *next; closing;
          closing = next) {
         next = LIST_NEXT(closing, link);
         if (is_done(closing))
@@ -99,13 +99,13 @@ bool disposal_is_clogged(struct disposal *disposal, uid_t uid)
 }
 
 /* The alarm repeats, since the first may come before the call has begun. */
-void disposal_begin_haste(void)
+void fd_closer_begin_interrupts(void)
 {
     setitimer(ITIMER_REAL,
               &(struct itimerval){{.tv_usec = INTERRUPT_US}, {.tv_usec = INTERRUPT_US}}, NULL);
 }
 
-void disposal_end_haste(void)
+void fd_closer_end_interrupts(void)
 {
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }

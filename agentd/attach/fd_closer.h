@@ -7,20 +7,20 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct disposal;
+struct fd_closer;
 
 /* Takes over SIGALRM. */
-struct disposal *disposal_create(struct error *err);
-void disposal_destroy(struct disposal *disposal);
+struct fd_closer *fd_closer_create(struct error *err);
+void fd_closer_destroy(struct fd_closer *fd_closer);
 
 /* Closes it on another thread. */
-void disposal_close(struct disposal *disposal, uid_t uid, int fd);
+void fd_closer_close(struct fd_closer *fd_closer, uid_t uid, int fd);
 
 /* So many of the user's descriptors are still closing that no more may be taken from them. */
-bool disposal_is_clogged(struct disposal *disposal, uid_t uid);
+bool fd_closer_is_full(struct fd_closer *fd_closer, uid_t uid);
 
 /* Between these two, SIGALRM interrupts system calls. They go around recvmsg and the closing of a
  * connection, in which the kernel may itself drop descriptors that we never took. That does not
  * wait for a file's server, and a signal ends any wait for SO_LINGER. */
-void disposal_begin_haste(void);
-void disposal_end_haste(void);
+void fd_closer_begin_interrupts(void);
+void fd_closer_end_interrupts(void);

@@ -37,7 +37,7 @@ struct listener {
     struct event *acceptable;
     struct event *pause;
     bool cannot_accept;
-    struct disposal *disposal;
+    struct fd_closer *fd_closer;
     size_t user_idle_limit;
     LIST_HEAD(, connection) idle;
 };
@@ -63,14 +63,14 @@ struct received_fds {
 /* Messages that we never read may hold descriptors too. */
 static void hang_up(int fd)
 {
-    disposal_begin_haste();
+    fd_closer_begin_interrupts();
     close(fd);
-    disposal_end_haste();
+    fd_closer_end_interrupts();
 }
 
 static void receive(struct listener *listener, int fd, uid_t uid, struct message *message)
 {
-    const bool is_full = disposal_is_clogged(listener->disposal, uid);
+    const bool is_full = fd_closer_is_full(listener->fd_closer, uid);
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof message->fds)];
     struct iovec data = {&message->offer, sizeof message->offer};
     struct msghdr header = {.msg_iov = &data,
@@ -78,10 +78,10 @@ static void receive(struct listener *listener, int fd, uid_t uid, struct message
                             .msg_control = control,
                             .msg_controllen = is_full ? 0 : CMSG_LEN(sizeof message->fds)};
     *message = (struct message){.fds_refused = is_full, .fds = {-1, -1}};
-    disposal_begin_haste();
+    fd_closer_begin_interrupts();
     message->size = recvmsg(fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     message->would_block = message->size < 0 && errno == EAGAIN;
-    disposal_end_haste();
+    fd_closer_end_interrupts();
     message->flags = header.msg_flags;
     const struct cmsghdr *rights = message->size < 0 ? NULL : CMSG_FIRSTHDR(&header);
     if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS) {
@@ -115,7 +115,7 @@ static int unless_it_may_block(struct listener *listener, uid_t uid, int fd)
 {
     if (fd < 0 || never_blocks(fd))
         return fd;
-    disposal_close(listener->disposal, uid, fd);
+    fd_closer_close(listener->fd_closer, uid, fd);
     return -1;
 }
 
@@ -133,7 +133,7 @@ static struct received_fds classify_fds(struct listener *listener, uid_t uid,
         else if (i == message->fd_count - 1 && is_unix_socket(fd))
             hang_up(fd);
         else
-            disposal_close(listener->disposal, uid, fd);
+            fd_closer_close(listener->fd_closer, uid, fd);
     }
     return sorted;
 }
@@ -232,13 +232,13 @@ static int await_offer(struct listener *listener, int fd, const struct ucred *pe
     struct event *readable =
         event_new(event_get_base(listener->acceptable), fd, EV_READ, on_readable, connection);
     if (!connection || !readable) {
-        loop_free_event(readable);
+        event_loop_free_event(readable);
         free(connection);
         return error_set(err, "out of memory");
     }
     *connection = (struct connection){.listener = listener, .peer = *peer, .readable = readable};
     LIST_INSERT_HEAD(&listener->idle, connection, link);
-    loop_set_timer(readable, IDLE_NS);
+    event_loop_set_timer(readable, IDLE_NS);
     return 0;
 }
 
@@ -279,7 +279,7 @@ static void accept_some(struct listener *listener, size_t most)
                               strerror(errno));
             listener->cannot_accept = true;
             event_del(listener->acceptable);
-            loop_set_timer(listener->pause, PAUSE_NS);
+            event_loop_set_timer(listener->pause, PAUSE_NS);
             return;
         }
     }
@@ -320,8 +320,8 @@ struct listener *listener_create(struct event_base *base, int socket_fd,
     listener->acceptable =
         event_new(base, socket_fd, EV_READ | EV_PERSIST, on_acceptable, listener);
     listener->pause = evtimer_new(base, on_acceptable, listener);
-    listener->disposal = disposal_create(err);
-    if (listener->acceptable && listener->pause && listener->disposal &&
+    listener->fd_closer = fd_closer_create(err);
+    if (listener->acceptable && listener->pause && listener->fd_closer &&
         evutil_make_socket_nonblocking(socket_fd) == 0 &&
         event_add(listener->acceptable, NULL) == 0)
         return listener;
@@ -339,9 +339,9 @@ void listener_destroy(struct listener *listener)
         next = LIST_NEXT(connection, link);
         hang_up(forget(connection));
     }
-    loop_free_event(listener->acceptable);
-    loop_free_event(listener->pause);
+    event_loop_free_event(listener->acceptable);
+    event_loop_free_event(listener->pause);
     hang_up(listener->socket_fd);
-    disposal_destroy(listener->disposal);
+    fd_closer_destroy(listener->fd_closer);
     free(listener);
 }

@@ -147,7 +147,7 @@ static void advance(struct user_ranks *user, enum part_urgency urgency)
         update_name(user);
     const uint64_t due_ns = advance_parts(user, urgency);
     if (due_ns != PART_OVER)
-        loop_set_timer(user->timer, saturating_between(clock_ns(CLOCK_MONOTONIC), due_ns));
+        event_loop_set_timer(user->timer, saturating_between(clock_ns(CLOCK_MONOTONIC), due_ns));
     update_census(user);
     shared->on_advanced(shared->context);
     user_quota_stop_timing(&user->quota);

@@ -57,7 +57,7 @@ void event_loop_destroy(struct event_loop *loop)
     if (!loop)
         return;
     for (size_t i = 0; i < STOP_SIGNALS; i++)
-        loop_free_event(loop->signals[i]);
+        event_loop_free_event(loop->signals[i]);
     if (loop->base)
         event_base_free(loop->base);
     free(loop);
@@ -73,14 +73,14 @@ int event_loop_run(struct event_loop *loop, struct error *err)
     return event_base_dispatch(loop->base) < 0 ? error_set(err, "the event loop failed") : 0;
 }
 
-void loop_set_timer(struct event *timer, uint64_t delay_ns)
+void event_loop_set_timer(struct event *timer, uint64_t delay_ns)
 {
     const uint64_t us = (delay_ns + NS_PER_US - 1) / NS_PER_US;
     const uint64_t us_per_s = NS_PER_S / NS_PER_US;
     event_add(timer, &(struct timeval){(time_t)(us / us_per_s), (suseconds_t)(us % us_per_s)});
 }
 
-void loop_free_event(struct event *event)
+void event_loop_free_event(struct event *event)
 {
     if (event)
         event_free(event);

@@ -13,10 +13,10 @@ void event_loop_destroy(struct event_loop *loop);
 struct event_base *event_loop_base(const struct event_loop *loop);
 int event_loop_run(struct event_loop *loop, struct error *err);
 
-void loop_set_timer(struct event *timer, uint64_t delay_ns);
+void event_loop_set_timer(struct event *timer, uint64_t delay_ns);
 
 /* Accepts NULL. */
-void loop_free_event(struct event *event);
+void event_loop_free_event(struct event *event);
 
 /* How many descriptors this process may have open. */
 size_t event_loop_descriptor_limit(void);

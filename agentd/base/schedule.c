@@ -82,15 +82,15 @@ uint64_t schedule_detail_gap_ns(uint64_t age_ns, uint32_t world_size)
     return min_u64(gap_ns(age_ns, doubled), LONGEST_DETAIL_GAP_NS);
 }
 
-uint64_t schedule_tick_gap_ns(uint64_t age_ns, uint32_t world_size)
+uint64_t schedule_totals_gap_ns(uint64_t age_ns, uint32_t world_size)
 {
-    return min_u64(gap_ns(age_ns, grid_doublings(world_size)), SCHEDULE_TICK_NS);
+    return min_u64(gap_ns(age_ns, grid_doublings(world_size)), SCHEDULE_TOTALS_NS);
 }
 
-bool schedule_spares_tick(uint64_t age_ns, uint64_t quiet_ns, uint64_t until_detail_ns,
-                          uint32_t world_size)
+bool schedule_skips_totals(uint64_t age_ns, uint64_t quiet_ns, uint64_t until_detail_ns,
+                           uint32_t world_size)
 {
-    const uint64_t one_gap_ns = SCHEDULE_TICK_NS * 3 / 2; /* timers run late */
+    const uint64_t one_gap_ns = SCHEDULE_TOTALS_NS * 3 / 2; /* timers run late */
     return world_size > SMALL_WORLD_SIZE && age_ns >= SETTLED_AGE_NS && quiet_ns < one_gap_ns &&
            until_detail_ns > one_gap_ns;
 }
@@ -115,7 +115,7 @@ static struct spending spending_within(struct spending bound, uint32_t world_siz
     double bytes = 0;
     while (age_ns < bound.age_ns && bytes < (double)bound.bytes) {
         const double bytes_per_ns =
-            TYPICAL_TOTALS_BYTES / (double)schedule_tick_gap_ns(age_ns, world_size) +
+            TYPICAL_TOTALS_BYTES / (double)schedule_totals_gap_ns(age_ns, world_size) +
             TYPICAL_DETAIL_BYTES / (double)schedule_detail_gap_ns(age_ns, world_size) +
             TYPICAL_POINT_BYTES / (double)step_ns(age_ns, world_size);
         const uint64_t stride_ns =

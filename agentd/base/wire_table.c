@@ -32,13 +32,13 @@ static int place_columns(ProtobufCMessage *table, const uint64_t *cells, size_t 
     return 0;
 }
 
-int columns_allocate(ProtobufCMessage *table, size_t rows)
+int wire_table_allocate(ProtobufCMessage *table, size_t rows)
 {
     // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the first column owns the cells
     return place_columns(table, calloc(1, bytes_of_cells(table->descriptor, rows)), rows);
 }
 
-void columns_free(ProtobufCMessage *table)
+void wire_table_free(ProtobufCMessage *table)
 {
     void *cells;
     memcpy(&cells, (char *)table + table->descriptor->fields[0].offset, sizeof cells);

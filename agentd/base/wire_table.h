@@ -5,10 +5,10 @@
 #include <stdbool.h>
 
 /* Gives every column `rows` zeros. Returns -1 when out of memory. */
-int columns_allocate(ProtobufCMessage *table, size_t rows);
+int wire_table_allocate(ProtobufCMessage *table, size_t rows);
 
 /* Accepts a table that is only initialised. */
-void columns_free(ProtobufCMessage *table);
+void wire_table_free(ProtobufCMessage *table);
 
 /* For a table that was given more rows than it came to need. */
 void wire_table_set_rows(ProtobufCMessage *table, size_t rows);

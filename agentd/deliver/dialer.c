@@ -68,7 +68,7 @@ static void *resolve(void *context)
 
 static void hang_up(struct dialer *dialer)
 {
-    loop_free_event(dialer->ready);
+    event_loop_free_event(dialer->ready);
     if (dialer->fd >= 0)
         close(dialer->fd);
     dialer->ready = NULL;
@@ -90,7 +90,7 @@ static int start_connecting(struct dialer *dialer, const struct endpoint *endpoi
     dialer->ready = event_new(dialer->base, dialer->fd, EV_WRITE, on_connected, dialer);
     if (!dialer->ready)
         return -1;
-    loop_set_timer(dialer->ready, CONNECT_NS);
+    event_loop_set_timer(dialer->ready, CONNECT_NS);
     return 0;
 }
 

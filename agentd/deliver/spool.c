@@ -153,14 +153,14 @@ static void supersede_older(struct spool *spool, const struct spool_entry *newes
         const enum frame_kind kind = entry->header.kind;
         if (entry->header.part != header->part || kind == FRAME_TIMELINE)
             continue;
-        if (kind == FRAME_TICK || header->kind == FRAME_DETAIL) {
+        if (kind == FRAME_TOTALS || header->kind == FRAME_DETAIL) {
             if (!entry->dropped) {
                 TAILQ_REMOVE(&spool->by_priority[entry->priority], entry, by_priority);
                 TAILQ_INSERT_TAIL(&spool->by_priority[PRIORITY_SUPERSEDED], entry, by_priority);
             }
             entry->priority = PRIORITY_SUPERSEDED;
         }
-        if (kind == FRAME_DETAIL || header->kind == FRAME_TICK)
+        if (kind == FRAME_DETAIL || header->kind == FRAME_TOTALS)
             return;
     }
 }
@@ -168,7 +168,7 @@ static void supersede_older(struct spool *spool, const struct spool_entry *newes
 static struct spool_entry *add_entry(struct spool *spool, const struct frame *frame,
                                      uint64_t age_ns)
 {
-    static const enum priority priority_of[] = {[FRAME_TICK] = PRIORITY_NEWEST_TICK,
+    static const enum priority priority_of[] = {[FRAME_TOTALS] = PRIORITY_NEWEST_TICK,
                                                 [FRAME_DETAIL] = PRIORITY_NEWEST_DETAIL,
                                                 [FRAME_TIMELINE] = PRIORITY_TIMELINE};
     struct spool_entry *entry = malloc(sizeof *entry);

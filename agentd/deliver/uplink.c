@@ -74,14 +74,14 @@ static void fail(struct uplink *uplink, enum outage outage, const char *cause)
     }
     /* An aggregator that greets us and then hangs up does not reset the back-off. */
     const struct connection *lost = &uplink->connection;
-    if (lost->acknowledged > 0 || lost->heard_ns - lost->opened_ns >= SCHEDULE_TICK_NS)
+    if (lost->acknowledged > 0 || lost->heard_ns - lost->opened_ns >= SCHEDULE_TOTALS_NS)
         uplink->failures = 0;
     disconnect(uplink);
     spool_rewind(uplink->settings.spool);
     event_del(uplink->heartbeat);
     uint32_t entropy;
     evutil_secure_rng_get_bytes(&entropy, sizeof entropy);
-    loop_set_timer(uplink->retry, schedule_retry_ns(uplink->failures++, entropy));
+    event_loop_set_timer(uplink->retry, schedule_retry_ns(uplink->failures++, entropy));
     if (uplink->finishing)
         event_base_loopbreak(uplink->base);
 }
@@ -149,7 +149,7 @@ void uplink_hold(struct uplink *uplink, uint32_t world_size)
     evutil_secure_rng_get_bytes(&entropy, sizeof entropy);
     const uint64_t hold_ns = schedule_hold_ns(world_size, entropy);
     if (hold_ns > 0 && backlog.records == backlog.records_in_flight)
-        loop_set_timer(uplink->hold, hold_ns);
+        event_loop_set_timer(uplink->hold, hold_ns);
 }
 
 static void on_hold_over(evutil_socket_t fd, short what, void *uplink)
@@ -275,7 +275,7 @@ static int greet(struct uplink *uplink, int fd, struct error *err)
     bufferevent_setcb(connection->stream, on_input, NULL, on_event, uplink);
     if (bufferevent_enable(connection->stream, EV_READ | EV_WRITE) != 0)
         return error_set(err, "cannot watch the connection");
-    loop_set_timer(uplink->heartbeat, SCHEDULE_TICK_NS);
+    event_loop_set_timer(uplink->heartbeat, SCHEDULE_TOTALS_NS);
     /* A Hello states the time, so it does not wait behind a handshake. */
     return uplink->tls ? 0 : send_hello(uplink, err);
 }
@@ -315,7 +315,7 @@ static void on_heartbeat(evutil_socket_t fd, short what, void *context)
     struct error err;
     (void)fd;
     (void)what;
-    loop_set_timer(uplink->heartbeat, SCHEDULE_TICK_NS);
+    event_loop_set_timer(uplink->heartbeat, SCHEDULE_TOTALS_NS);
     if (beat(uplink, &err) != 0)
         fail(uplink, OUTAGE_LOGGED, err.text);
 }
@@ -328,7 +328,7 @@ static int set_up(struct uplink *uplink, struct error *err)
     uplink->hold = evtimer_new(uplink->base, on_hold_over, uplink);
     if (!uplink->codec || !uplink->retry || !uplink->hold || !uplink->heartbeat)
         return error_set(err, "out of memory");
-    loop_set_timer(uplink->retry, 0);
+    event_loop_set_timer(uplink->retry, 0);
     return 0;
 }
 
@@ -352,9 +352,9 @@ void uplink_destroy(struct uplink *uplink)
     if (!uplink)
         return;
     disconnect(uplink);
-    loop_free_event(uplink->retry);
-    loop_free_event(uplink->heartbeat);
-    loop_free_event(uplink->hold);
+    event_loop_free_event(uplink->retry);
+    event_loop_free_event(uplink->heartbeat);
+    event_loop_free_event(uplink->hold);
     codec_destroy(uplink->codec);
     SSL_CTX_free(uplink->tls);
     free(uplink);
@@ -370,9 +370,9 @@ int uplink_load_tls(struct uplink *uplink, const struct tls_files *files, struct
     SSL_CTX_free(uplink->tls);
     uplink->tls = tls;
     if (uplink->connection.answered)
-        loop_set_timer(uplink->heartbeat, 0);
+        event_loop_set_timer(uplink->heartbeat, 0);
     if (evtimer_pending(uplink->retry, NULL))
-        loop_set_timer(uplink->retry, 0);
+        event_loop_set_timer(uplink->retry, 0);
     return 0;
 }
 
@@ -380,6 +380,6 @@ void uplink_finish(struct uplink *uplink)
 {
     uplink->finishing = true;
     if (evtimer_pending(uplink->retry, NULL))
-        loop_set_timer(uplink->retry, 0);
+        event_loop_set_timer(uplink->retry, 0);
     uplink_wake(uplink);
 }

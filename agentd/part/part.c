@@ -13,7 +13,7 @@
 
 /* Ranks that join or end within this time of the first share one detail. */
 #define GATHER_NS (250 * NS_PER_MS)
-#define LONGEST_QUIET_NS ((LIMIT_SILENCE_S - 2 * LIMIT_TICK_S) * NS_PER_S)
+#define LONGEST_QUIET_NS ((LIMIT_SILENCE_S - 2 * LIMIT_TOTALS_S) * NS_PER_S)
 #define REDISCOVERY_NS (60 * NS_PER_S)
 
 struct part {
@@ -189,7 +189,7 @@ static void open_window(struct part *part, uint64_t now_ns)
 {
     part->window_is_open = true;
     part->totals_due_ns =
-        min_u64(part->totals_due_ns, now_ns + schedule_tick_gap_ns(0, ranks_expected_of(part)));
+        min_u64(part->totals_due_ns, now_ns + schedule_totals_gap_ns(0, ranks_expected_of(part)));
     read_ports(part, now_ns, false);
     plan_point_after(part, now_ns);
 }
@@ -331,7 +331,7 @@ static bool report_collecting(struct part *part, const struct record_source *sou
     const enum byte_cap_claim claim = urgent ? BYTE_CAP_CLOSING : BYTE_CAP_ROUTINE;
     if (write_state(part, source, kind, claim) ||
         (overdue && kind == FRAME_DETAIL && !part->changed &&
-         write_state(part, source, FRAME_TICK, claim))) {
+         write_state(part, source, FRAME_TOTALS, claim))) {
         record_writer_write_timeline(&part->writer, source, &part->timeline, claim);
         return true;
     }
@@ -365,16 +365,16 @@ static void report(struct part *part, uint64_t now_ns, bool detail, bool urgent)
         rank_renew(part->ranks[i]);
     const bool idle = windows_of(part->ranks, part->rank_count).is_idle;
     part->totals_due_ns =
-        now_ns + schedule_tick_gap_ns(idle ? source.age_ns : age_ns, ranks_expected_of(part));
+        now_ns + schedule_totals_gap_ns(idle ? source.age_ns : age_ns, ranks_expected_of(part));
     const bool spared =
-        !detail && schedule_spares_tick(age_ns, saturating_between(part->heard_ns, now_ns),
-                                        saturating_between(now_ns, part->detail_due_ns),
-                                        ranks_expected_of(part));
+        !detail && schedule_skips_totals(age_ns, saturating_between(part->heard_ns, now_ns),
+                                         saturating_between(now_ns, part->detail_due_ns),
+                                         ranks_expected_of(part));
     if (idle) {
         report_idle(part, &source, urgent);
         part->heard_ns = now_ns;
     } else if (!spared && report_collecting(part, &source, now_ns,
-                                            detail ? FRAME_DETAIL : FRAME_TICK, urgent)) {
+                                            detail ? FRAME_DETAIL : FRAME_TOTALS, urgent)) {
         part->heard_ns = now_ns;
         if (detail)
             part->detail_due_ns =

@@ -179,7 +179,7 @@ void record_writer_write_timeline(struct record_writer *writer, const struct rec
         record.failed = codec_encode(writer->services->codec, &header, &message.base, &record.frame,
                                      &record.err) != 0;
         writer->timelines += spend_on(writer, source, &record, claim) != WRITE_NO_ROOM;
-        columns_free(&table.base);
+        wire_table_free(&table.base);
         slices_destroy(slices);
     }
 }
@@ -189,9 +189,9 @@ void record_writer_idle_tick(struct record_writer *writer, const struct record_s
 {
     const struct sink *sink = &writer->services->sink;
     if (!sink->touch) {
-        const struct encoded record = encode(writer, source, FRAME_TICK, false);
+        const struct encoded record = encode(writer, source, FRAME_TOTALS, false);
         hand_over(writer, source, &record);
-    } else if (!may_be_last || record_writer_write_state(writer, source, FRAME_TICK,
+    } else if (!may_be_last || record_writer_write_state(writer, source, FRAME_TOTALS,
                                                          BYTE_CAP_CLOSING) != WRITE_KEPT) {
         sink->touch(sink->context);
     }

@@ -129,7 +129,7 @@ void timeline_thin(struct part_timeline *timeline, uint64_t bytes)
 /* The rows are those of the last point. */
 static int shape(Wire__Timeline *table, const struct timeline_point *last, size_t points)
 {
-    if (columns_allocate(&table->base, points * max_u64(last->rank_count, PORT_KINDS)) != 0)
+    if (wire_table_allocate(&table->base, points * max_u64(last->rank_count, PORT_KINDS)) != 0)
         return -1;
     table->n_age_us = points;
     table->n_rank = last->rank_count;

@@ -30,6 +30,6 @@ void timeline_retract(struct part_timeline *timeline);
 /* Drops points, evenly and never the last, until the rest should encode within `bytes`. */
 void timeline_thin(struct part_timeline *timeline, uint64_t bytes);
 
-/* Moves the oldest points that have the same ranks into `table`, which then needs columns_free.
+/* Moves the oldest points that have the same ranks into `table`, which then needs wire_table_free.
  * The caller also gets their slices, or NULL. Returns false if there are no points. */
 bool timeline_take(struct part_timeline *timeline, Wire__Timeline *table, struct slices **slices);

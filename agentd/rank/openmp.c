@@ -3,14 +3,14 @@
 #include "agentd/segment/read.h"
 #include "common/saturating.h"
 
-/* Of the window. The idle time can be wrong by as much as teams without seats have run. */
-#define SLIGHT_UNSEATED_SHARE 0.01
+/* Of the window. The idle time can be wrong by as much as teams without slots have run. */
+#define SLIGHT_UNSLOTTED_SHARE 0.01
 
-static uint64_t work_ticks(const struct segment_openmp *copy, size_t seats, uint64_t window_ticks)
+static uint64_t work_ticks(const struct segment_openmp *copy, size_t slots, uint64_t window_ticks)
 {
     uint64_t ticks = 0;
-    for (size_t i = 0; i < seats; i++)
-        ticks = saturating_sum(ticks, seat_read(copy->seats[i].work, window_ticks));
+    for (size_t i = 0; i < slots; i++)
+        ticks = saturating_sum(ticks, slot_read(copy->slots[i].work, window_ticks));
     return ticks;
 }
 
@@ -27,8 +27,8 @@ void openmp_read(struct openmp_times *times, int segment_fd, const struct snapsh
         return;
     }
     struct segment_openmp copy;
-    const size_t seats = min_u64(outline.threads, SEGMENT_SEATS);
-    const size_t size = offsetof(struct segment_openmp, seats) + seats * sizeof *copy.seats;
+    const size_t slots = min_u64(outline.threads, SEGMENT_WORK_SLOTS);
+    const size_t size = offsetof(struct segment_openmp, slots) + slots * sizeof *copy.slots;
     if (!segment_read(segment_fd, offsetof(struct segment, openmp), &copy, size))
         return;
 
@@ -39,13 +39,13 @@ void openmp_read(struct openmp_times *times, int segment_fd, const struct snapsh
     const uint64_t serial_mpi_ns = saturating_between(
         saturating_scaled(stopwatch_read(copy.parallel_mpi, mpi), ns_per_tick), totals->mpi_ns);
     const bool has_several_teams =
-        stopwatch_read(copy.unseated, window) > saturating_scaled(window, SLIGHT_UNSEATED_SHARE);
+        stopwatch_read(copy.unslotted, window) > saturating_scaled(window, SLIGHT_UNSLOTTED_SHARE);
     *times = (struct openmp_times){
         .threads = outline.threads,
         .gap = has_several_teams ? WIRE__OPENMP_GAP__GAP_SEVERAL_TEAMS : gap,
         .serial_ns = saturating_between(serial_mpi_ns, totals->window_ns - parallel_ns),
         .parallel_ns = parallel_ns,
         .idle_ns = saturating_between(
-            saturating_scaled(work_ticks(&copy, seats, window), ns_per_tick), parallel_ns),
+            saturating_scaled(work_ticks(&copy, slots, window), ns_per_tick), parallel_ns),
     };
 }

@@ -11,13 +11,13 @@
 #define CLOCK_SKEW_NS NS_PER_S
 
 /* Readings are never this far apart unless the agent itself was stopped. */
-#define UNWATCHED_NS (2 * NS_PER_S * LIMIT_TICK_S)
+#define UNWATCHED_NS (2 * NS_PER_S * LIMIT_TOTALS_S)
 
 /* After this, a pause costs no more bytes. Its start costs a detail, so it must outlast their gap.
  */
-#define SHORTEST_LASTING_PAUSE_NS (LIMIT_TICK_S * NS_PER_S)
+#define SHORTEST_LASTING_PAUSE_NS (LIMIT_TOTALS_S * NS_PER_S)
 
-#define STALL_NS (LIMIT_TICK_S * NS_PER_S)
+#define STALL_NS (LIMIT_TOTALS_S * NS_PER_S)
 
 /* The smallest ring holds ten times as much. */
 #define RINGS_GAP_NS (500 * NS_PER_MS)

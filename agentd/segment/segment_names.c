@@ -19,7 +19,7 @@ struct module_name module_name_of(const char *path, const uint8_t *build_id, siz
                                  .build_id = {knows_build_id ? '\0' : '?'}};
     for (size_t i = 0; i < min_u64(build_id_bytes, SEGMENT_BUILD_ID_BYTES); i++)
         snprintf(&module.build_id[2 * i], sizeof "ff", "%02x", build_id[i]);
-    module.digest = id_mix_text(id_mix_text(0, utf8), module.build_id);
+    module.digest = hash_mix_text(hash_mix_text(0, utf8), module.build_id);
     module.short_digest = id_of_module(utf8, module.build_id);
     return module;
 }

@@ -30,11 +30,11 @@ static const struct sort *read_sort(struct parameters *parameters, struct error 
     return parameters_choice(parameters, "sort", names, &sort, err) == 0 ? &sorts[sort] : NULL;
 }
 
-static void keep_state(struct entries *entries, const char *state)
+static void keep_state(struct catalog_entries *entries, const char *state)
 {
     size_t kept = 0;
     for (size_t i = 0; i < entries->count; i++) {
-        const struct entry entry = entries->items[i];
+        const struct catalog_entry entry = entries->items[i];
         if (strcmp(json_string_value(json_object_get(entry.row, "state")), state) == 0)
             entries->items[kept++] = entry;
         else
@@ -43,7 +43,7 @@ static void keep_state(struct entries *entries, const char *state)
     entries->count = kept;
 }
 
-static void refresh_all(const struct reader *reader, struct entries *entries)
+static void refresh_all(const struct reader *reader, struct catalog_entries *entries)
 {
     for (size_t i = 0; i < entries->count; i++)
         catalog_refresh(reader, &entries->items[i], NULL);
@@ -51,7 +51,7 @@ static void refresh_all(const struct reader *reader, struct entries *entries)
 
 /* Returns how many runs match. */
 static int64_t list_runs(const struct reader *reader, const struct filter *filter,
-                         const struct sort *sort, struct entries *entries)
+                         const struct sort *sort, struct catalog_entries *entries)
 {
     struct database *database = reader->database;
     const struct order *order = &sort->order;
@@ -71,9 +71,9 @@ static int64_t list_runs(const struct reader *reader, const struct filter *filte
     selection.stored_state = filter->state;
     selection.settled_only = true;
     catalog_list(database, &selection, order, filter->limit, entries);
-    entries_sort(entries, order);
+    catalog_sort(entries, order);
     if (filter->limit)
-        entries_cut(entries, filter->limit);
+        catalog_cut(entries, filter->limit);
     return filter->state ? unsettled + catalog_count(database, &selection)
                          : catalog_count(database, &filter->selection);
 }
@@ -96,7 +96,7 @@ void answer_jobs(const struct api_context *api, struct parameters *parameters,
         reply->status = STATUS_BAD_REQUEST;
         return;
     }
-    struct entries entries = {0};
+    struct catalog_entries entries = {0};
     json_int_t total = 0;
     if (!filter.is_empty && is_too_long(api->reader.database, &filter)) {
         reply_refuse(reply, STATUS_TOO_LARGE,
@@ -107,6 +107,6 @@ void answer_jobs(const struct api_context *api, struct parameters *parameters,
     }
     if (!filter.is_empty)
         total = list_runs(&api->reader, &filter, sort, &entries);
-    reply->document = json_pack("{sI so}", "total", total, "jobs", entries_to_json(&entries));
-    entries_release(&entries);
+    reply->document = json_pack("{sI so}", "total", total, "jobs", catalog_to_json(&entries));
+    catalog_release(&entries);
 }

@@ -129,7 +129,7 @@ void answer_metrics(const struct api_context *api, struct parameters *parameters
                     struct api_reply *reply)
 {
     (void)parameters;
-    if (!api->fleet) {
+    if (!api->agents) {
         reply_refuse(reply, STATUS_NOT_FOUND, "only a running aggregator has metrics");
         return;
     }
@@ -139,7 +139,7 @@ void answer_metrics(const struct api_context *api, struct parameters *parameters
                      "NAME --metrics'");
         return;
     }
-    struct agents_metrics *agents = agents_copy_metrics(api->fleet);
+    struct agents_metrics *agents = agents_copy_metrics(api->agents);
     if (!agents)
         return;
     struct prometheus_page page = {0};

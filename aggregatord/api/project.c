@@ -20,7 +20,7 @@ int project_read(struct what_if *what_if, struct parameters *parameters, struct 
     return what_if_parse(what_if, &request, err);
 }
 
-enum report_status project_entry(const struct reader *reader, struct entry *entry,
+enum report_status project_entry(const struct reader *reader, struct catalog_entry *entry,
                                  const struct what_if *what_if, json_t **document,
                                  struct error *err)
 {

@@ -9,6 +9,6 @@
 int project_read(struct what_if *what_if, struct parameters *parameters, struct error *err);
 
 /* As projection_build, from what the store still has of the run. It refreshes the entry. */
-enum report_status project_entry(const struct reader *reader, struct entry *entry,
+enum report_status project_entry(const struct reader *reader, struct catalog_entry *entry,
                                  const struct what_if *what_if, json_t **document,
                                  struct error *err);

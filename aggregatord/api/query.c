@@ -14,14 +14,14 @@
 #include <time.h>
 
 struct query {
-    const struct api_context *source;
+    const struct api_context *api;
     struct report_request request;
-    struct what_if *changes; /* NULL but for a projection */
+    struct what_if *what_if; /* NULL but for a projection */
     struct selection selection;
     uint64_t run;        /* 0 to choose one */
     const char *raw_job; /* if that is how the job was found */
-    struct entries latest;
-    struct entries runs; /* all of the job's */
+    struct catalog_entries latest;
+    struct catalog_entries runs; /* all of the job's */
 };
 
 static int read_query(struct query *query, struct parameters *parameters, struct error *err)
@@ -38,23 +38,23 @@ static int read_query(struct query *query, struct parameters *parameters, struct
         return -1;
     if (query->run == 0 && parameters_text(parameters, "run"))
         return error_set(err, "there is no run 0; runs count from 1");
-    return query->changes ? project_read(query->changes, parameters, err)
+    return query->what_if ? project_read(query->what_if, parameters, err)
                           : report_check(&query->request, err);
 }
 
-static const char *text_of(const struct entry *entry, const char *key)
+static const char *text_of(const struct catalog_entry *entry, const char *key)
 {
     const char *text = json_string_value(json_object_get(entry->row, key));
     return text ? text : "";
 }
 
-static uint64_t number_of(const struct entry *entry)
+static uint64_t number_of(const struct catalog_entry *entry)
 {
     return (uint64_t)json_integer_value(json_object_get(entry->row, "run"));
 }
 
 /* Adds to a refusal, once anything has been deleted. */
-static void mention_expiry(struct database *database, struct api_reply *answer)
+static void mention_expiry(struct database *database, struct api_reply *reply)
 {
     if (catalog_runs_deleted(database) == 0)
         return;
@@ -65,43 +65,43 @@ static void mention_expiry(struct database *database, struct api_reply *answer)
         strftime(reach, sizeof reach,
                  "goes back to %Y-%m-%d %H:%M %Z, and less far for the users who hold the most",
                  &date);
-    error_describe(&answer->refusal, "%s. It may have expired: the store %s", answer->refusal.text,
+    error_describe(&reply->refusal, "%s. It may have expired: the store %s", reply->refusal.text,
                    reach);
 }
 
-static void refuse_job(const struct api_context *source, const char *job, struct api_reply *answer)
+static void refuse_job(const struct api_context *api, const char *job, struct api_reply *reply)
 {
     char word[PATH_MAX];
-    if (source->fleet)
-        reply_refuse(answer, STATUS_NOT_FOUND, "there is no job '%.200s'; 'aggctl jobs' lists them",
+    if (api->agents)
+        reply_refuse(reply, STATUS_NOT_FOUND, "there is no job '%.200s'; 'aggctl jobs' lists them",
                      job);
     else
-        reply_refuse(answer, STATUS_NOT_FOUND,
+        reply_refuse(reply, STATUS_NOT_FOUND,
                      "there is no job '%.200s' in %s; 'aggctl jobs --from %s' lists them", job,
-                     source->path, text_to_shell_word(source->path, word, sizeof word));
-    mention_expiry(source->reader.database, answer);
+                     api->path, text_to_shell_word(api->path, word, sizeof word));
+    mention_expiry(api->reader.database, reply);
 }
 
-static bool choose_latest_job(struct query *query, struct api_reply *answer)
+static bool choose_latest_job(struct query *query, struct api_reply *reply)
 {
-    const struct api_context *source = query->source;
+    const struct api_context *api = query->api;
     struct selection *selection = &query->selection;
-    selection->by_uid = source->caller.is_user;
-    selection->uid = source->caller.viewer.uid;
-    catalog_list(source->reader.database, selection, &(struct order){"started_unix_s", true}, 1,
+    selection->by_uid = api->caller.is_user;
+    selection->uid = api->caller.viewer.uid;
+    catalog_list(api->reader.database, selection, &(struct order){"started_unix_s", true}, 1,
                  &query->latest);
     if (query->latest.count > 0)
         selection->job = text_of(&query->latest.items[0], "job");
     else if (selection->invocation)
-        reply_refuse(answer, STATUS_NOT_FOUND, "no run belongs to invocation %" PRIx64,
+        reply_refuse(reply, STATUS_NOT_FOUND, "no run belongs to invocation %" PRIx64,
                      selection->invocation);
-    else if (source->caller.viewer.confined)
-        reply_refuse(answer, STATUS_NOT_FOUND, "you have no runs yet");
-    else if (source->fleet)
-        reply_refuse(answer, STATUS_NOT_FOUND,
+    else if (api->caller.viewer.confined)
+        reply_refuse(reply, STATUS_NOT_FOUND, "you have no runs yet");
+    else if (api->agents)
+        reply_refuse(reply, STATUS_NOT_FOUND,
                      "you have no runs yet; name a job, of those that 'aggctl jobs' lists");
     else
-        reply_refuse(answer, STATUS_NOT_FOUND, "%s holds no runs yet", source->path);
+        reply_refuse(reply, STATUS_NOT_FOUND, "%s holds no runs yet", api->path);
     return selection->job != NULL;
 }
 
@@ -112,8 +112,8 @@ static bool narrow_to_one_job(struct query *query)
     struct selection probe = *selection;
     probe.invocation = 0;
     for (probe.job_key = JOB_BY_ID; probe.job_key <= JOB_BY_ANY_ID; probe.job_key++) {
-        catalog_list(query->source->reader.database, &probe,
-                     &(struct order){"started_unix_s", true}, 1, &query->latest);
+        catalog_list(query->api->reader.database, &probe, &(struct order){"started_unix_s", true},
+                     1, &query->latest);
         if (query->latest.count == 0)
             continue;
         query->raw_job = probe.job_key == JOB_BY_RAW_ID ? probe.job : NULL;
@@ -124,18 +124,18 @@ static bool narrow_to_one_job(struct query *query)
     return false;
 }
 
-static bool choose_job(struct query *query, char *typed, struct api_reply *answer)
+static bool choose_job(struct query *query, char *typed, struct api_reply *reply)
 {
     if (!typed)
-        return choose_latest_job(query, answer);
-    if (catalog_select_job(query->source->reader.database, typed, &query->selection) &&
+        return choose_latest_job(query, reply);
+    if (catalog_select_job(query->api->reader.database, typed, &query->selection) &&
         narrow_to_one_job(query))
         return true;
-    refuse_job(query->source, typed, answer);
+    refuse_job(query->api, typed, reply);
     return false;
 }
 
-static bool is_candidate(const struct query *query, const struct entry *entry)
+static bool is_candidate(const struct query *query, const struct catalog_entry *entry)
 {
     const struct selection *selection = &query->selection;
     return (!query->run || number_of(entry) == query->run) &&
@@ -146,16 +146,16 @@ static bool is_candidate(const struct query *query, const struct entry *entry)
 }
 
 /* A lone candidate is not refreshed here, so that its records are loaded only once. */
-static struct entry *choose_run(struct query *query)
+static struct catalog_entry *choose_run(struct query *query)
 {
-    struct entry *best = NULL;
+    struct catalog_entry *best = NULL;
     for (size_t i = 0; i < query->runs.count; i++) {
-        struct entry *entry = &query->runs.items[i];
+        struct catalog_entry *entry = &query->runs.items[i];
         if (!is_candidate(query, entry))
             continue;
         if (best) {
-            catalog_refresh(&query->source->reader, best, NULL);
-            catalog_refresh(&query->source->reader, entry, NULL);
+            catalog_refresh(&query->api->reader, best, NULL);
+            catalog_refresh(&query->api->reader, entry, NULL);
         }
         if (!best || entry->rank_seconds >= best->rank_seconds)
             best = entry;
@@ -163,25 +163,25 @@ static struct entry *choose_run(struct query *query)
     return best;
 }
 
-static void refuse_run(const struct query *query, struct api_reply *answer)
+static void refuse_run(const struct query *query, struct api_reply *reply)
 {
     const size_t runs = query->runs.count;
     const char *job = query->selection.job;
-    struct database *database = query->source->reader.database;
+    struct database *database = query->api->reader.database;
     const struct viewer viewer = query->selection.viewer;
     const uint64_t numbered = (uint64_t)catalog_runs_numbered(database, viewer, job);
     const bool stored = query->run == 0 || catalog_has_run(database, viewer, job, query->run);
     if (!stored && query->run <= numbered)
-        reply_refuse(answer, STATUS_NOT_FOUND,
+        reply_refuse(reply, STATUS_NOT_FOUND,
                      "run %" PRIu64 " of job %.200s has expired; 'aggctl jobs' lists those left",
                      query->run, job);
     else if (!stored)
-        reply_refuse(answer, STATUS_NOT_FOUND,
+        reply_refuse(reply, STATUS_NOT_FOUND,
                      "job %.200s has %zu run%s, so there is no run %" PRIu64, job, runs,
                      runs == 1 ? "" : "s", query->run);
     else
         reply_refuse(
-            answer, STATUS_NOT_FOUND,
+            reply, STATUS_NOT_FOUND,
             "job %.200s has %zu run%s, but no such run of that %s; 'aggctl jobs' lists them", job,
             runs, runs == 1 ? "" : "s",
             query->selection.step         ? "step"
@@ -192,7 +192,7 @@ static void refuse_run(const struct query *query, struct api_reply *answer)
 
 #define KEY_OF(name) #name,
 
-static int copy_batch(json_t *document, const struct entry *chosen)
+static int copy_batch(json_t *document, const struct catalog_entry *chosen)
 {
     static const char *const keys[] = {BATCH_TEXTS(KEY_OF)};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
@@ -202,25 +202,24 @@ static int copy_batch(json_t *document, const struct entry *chosen)
 }
 
 /* The job and the run's number lead the document. */
-static json_t *complete_report(const struct query *query, const struct entry *chosen,
+static json_t *complete_report(const struct query *query, const struct catalog_entry *chosen,
                                int64_t collected_bytes, json_t *report)
 {
-    const struct api_context *source = query->source;
+    const struct api_context *api = query->api;
     json_t *document = json_pack(
         "{ss sI sI so sO}", "job", query->selection.job, "run", (json_int_t)number_of(chosen),
-        "runs", (json_int_t)query->runs.count, "run_list", entries_to_json(&query->runs),
+        "runs", (json_int_t)query->runs.count, "run_list", catalog_to_json(&query->runs),
         "started_unix_s", json_object_get(chosen->row, "started_unix_s"));
     if (copy_batch(document, chosen) == 0 && json_object_update_missing(document, report) == 0 &&
         json_object_set_new(json_object_get(document, "coverage"), "collected_bytes",
                             json_integer(collected_bytes)) == 0 &&
-        (!source->notes ||
-         json_array_extend(json_object_get(document, "notes"), source->notes) == 0))
+        (!api->notes || json_array_extend(json_object_get(document, "notes"), api->notes) == 0))
         return document;
     json_decref(document);
     return NULL;
 }
 
-static void report_run(struct query *query, struct entry *chosen, struct api_reply *answer)
+static void report_run(struct query *query, struct catalog_entry *chosen, struct api_reply *reply)
 {
     static const enum http_status statuses[] = {
         [REPORT_DONE] = STATUS_OK,
@@ -228,53 +227,51 @@ static void report_run(struct query *query, struct entry *chosen, struct api_rep
         [REPORT_NO_MATCH] = STATUS_NOT_FOUND,
         [REPORT_FAILED] = STATUS_FAILED,
     };
-    const struct reader *reader = &query->source->reader;
+    const struct reader *reader = &query->api->reader;
     for (size_t i = 0; i < query->runs.count; i++)
         if (&query->runs.items[i] != chosen)
             catalog_refresh(reader, &query->runs.items[i], NULL);
     const int64_t collected_bytes = load_collected_bytes(reader->database, chosen->id);
     json_t *report;
-    struct error *err = &answer->refusal;
-    answer->status =
-        statuses[query->changes ? project_entry(reader, chosen, query->changes, &report, err)
+    struct error *err = &reply->refusal;
+    reply->status =
+        statuses[query->what_if ? project_entry(reader, chosen, query->what_if, &report, err)
                                 : run_report_build(reader, chosen, &query->request, &report, err)];
     if (!report)
         return;
-    answer->document = complete_report(query, chosen, collected_bytes, report);
+    reply->document = complete_report(query, chosen, collected_bytes, report);
     json_decref(report);
 }
 
-static void answer_of_run(const struct api_context *source, struct what_if *changes,
-                          struct parameters *parameters, struct api_reply *answer)
+static void answer_of_run(const struct api_context *api, struct what_if *what_if,
+                          struct parameters *parameters, struct api_reply *reply)
 {
-    struct query query = {
-        .source = source, .changes = changes, .selection.viewer = source->caller.viewer};
-    if (read_query(&query, parameters, &answer->refusal) != 0) {
-        answer->status = STATUS_BAD_REQUEST;
-    } else if (choose_job(&query, parameters_text(parameters, "job"), answer)) {
-        catalog_list(
-            source->reader.database,
-            &(struct selection){.viewer = source->caller.viewer, .job = query.selection.job},
-            &(struct order){"run", false}, 0, &query.runs);
-        struct entry *chosen = choose_run(&query);
+    struct query query = {.api = api, .what_if = what_if, .selection.viewer = api->caller.viewer};
+    if (read_query(&query, parameters, &reply->refusal) != 0) {
+        reply->status = STATUS_BAD_REQUEST;
+    } else if (choose_job(&query, parameters_text(parameters, "job"), reply)) {
+        catalog_list(api->reader.database,
+                     &(struct selection){.viewer = api->caller.viewer, .job = query.selection.job},
+                     &(struct order){"run", false}, 0, &query.runs);
+        struct catalog_entry *chosen = choose_run(&query);
         if (chosen)
-            report_run(&query, chosen, answer);
+            report_run(&query, chosen, reply);
         else
-            refuse_run(&query, answer);
+            refuse_run(&query, reply);
     }
-    entries_release(&query.runs);
-    entries_release(&query.latest);
+    catalog_release(&query.runs);
+    catalog_release(&query.latest);
 }
 
-void answer_query(const struct api_context *source, struct parameters *parameters,
-                  struct api_reply *answer)
+void answer_query(const struct api_context *api, struct parameters *parameters,
+                  struct api_reply *reply)
 {
-    answer_of_run(source, NULL, parameters, answer);
+    answer_of_run(api, NULL, parameters, reply);
 }
 
-void answer_project(const struct api_context *source, struct parameters *parameters,
-                    struct api_reply *answer)
+void answer_project(const struct api_context *api, struct parameters *parameters,
+                    struct api_reply *reply)
 {
-    struct what_if changes;
-    answer_of_run(source, &changes, parameters, answer);
+    struct what_if what_if;
+    answer_of_run(api, &what_if, parameters, reply);
 }

@@ -32,7 +32,7 @@ struct api_context {
     uint64_t folder_bytes; /* 0 for a database */
     json_t *notes;         /* to add to every report; may be NULL */
     /* Only the daemon sets these. */
-    struct agents *fleet;
+    struct agents *agents;
     struct store_limits limits;
     struct error store_failure; /* empty while the database can be written */
     struct tokens *tokens;

@@ -9,7 +9,7 @@
 
 struct lookup {
     const struct reader *reader;
-    struct entry *entry;
+    struct catalog_entry *entry;
     const struct report_request *request;
     enum thinned thinned;
     uint64_t views;
@@ -72,10 +72,11 @@ static json_t *from_stored_reports(const struct lookup *lookup)
 {
     const uint64_t wanted = lookup->views & stored_views(lookup->thinned);
     json_t *report = json_object();
-    for (enum document_view view = 0; view < DOCUMENT_COUNT; view++)
-        if (wanted & document_views(view) &&
+    for (enum document_view view = 0; view < STORED_REPORT_KINDS; view++)
+        if (wanted & stored_report_views(view) &&
             json_object_update_missing_new(
-                report, document_read(lookup->reader->database, lookup->entry->id, view)) != 0) {
+                report, stored_report_read(lookup->reader->database, lookup->entry->id, view)) !=
+                0) {
             json_decref(report);
             return NULL;
         }
@@ -173,7 +174,7 @@ static enum report_status report_thinned(const struct lookup *lookup, json_t **r
                                                                                : REPORT_FAILED;
 }
 
-enum report_status run_report_build(const struct reader *reader, struct entry *entry,
+enum report_status run_report_build(const struct reader *reader, struct catalog_entry *entry,
                                     const struct report_request *request, json_t **report,
                                     struct error *err)
 {

@@ -7,6 +7,6 @@
 /* As report_build, for a checked request. REPORT_NO_MATCH also refuses what has been thinned out.
  * It refreshes the entry. It may restart the read transaction, so read from the database whatever
  * else the answer needs before calling it. */
-enum report_status run_report_build(const struct reader *reader, struct entry *entry,
+enum report_status run_report_build(const struct reader *reader, struct catalog_entry *entry,
                                     const struct report_request *request, json_t **report,
                                     struct error *err);

@@ -40,13 +40,13 @@ static json_t *retention_of(const struct api_context *api)
     const struct store_limits *limits = &api->limits;
     return json_pack(
         "{so so so so so sI so}", "max_bytes",
-        api->fleet ? json_integer((json_int_t)min_u64(limits->max_bytes, INT64_MAX)) : json_null(),
-        "max_age_s", api->fleet ? json_real((double)limits->max_age_ns / NS_PER_S) : json_null(),
+        api->agents ? json_integer((json_int_t)min_u64(limits->max_bytes, INT64_MAX)) : json_null(),
+        "max_age_s", api->agents ? json_real((double)limits->max_age_ns / NS_PER_S) : json_null(),
         "timelines_since_unix_s", reach_of(database, THINNED_NOT), "ranks_since_unix_s",
         reach_of(database, THINNED_TIMELINE), "summaries_since_unix_s",
         reach_of(database, THINNED_TO_SUMMARY), "deleted_runs",
         (json_int_t)catalog_runs_deleted(database), "projection",
-        api->fleet ? projection_of(database, limits) : json_null());
+        api->agents ? projection_of(database, limits) : json_null());
 }
 
 void answer_status(const struct api_context *api, struct parameters *parameters,
@@ -64,9 +64,9 @@ void answer_status(const struct api_context *api, struct parameters *parameters,
         json_pack("{ss s{sI sI sI ss?} so s[]}", "version", MPIWATCH_VERSION, "store", "disk_bytes",
                   (json_int_t)disk_bytes, "runs", runs, "running", running, "failure",
                   *failure ? failure : NULL, "retention", retention_of(api), "agents");
-    if (api->fleet &&
+    if (api->agents &&
         json_object_update_new(reply->document,
-                               agents_to_json(api->fleet, clock_ns(CLOCK_MONOTONIC))) != 0) {
+                               agents_to_json(api->agents, clock_ns(CLOCK_MONOTONIC))) != 0) {
         json_decref(reply->document);
         reply->document = NULL;
     }

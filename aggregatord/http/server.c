@@ -329,7 +329,7 @@ static int start_worker(struct worker *worker, struct server *server, struct err
     worker->server = server;
     TAILQ_INIT(&worker->exchanges);
     worker->api =
-        (struct api_context){.path = setup->path, .fleet = setup->agents, .tokens = setup->tokens};
+        (struct api_context){.path = setup->path, .agents = setup->agents, .tokens = setup->tokens};
     struct reader *reader = &worker->api.reader;
     reader->database = owned_file_open_reader(setup->file, err);
     reader->codec = reader->database ? codec_create(err) : NULL;

@@ -59,7 +59,7 @@ struct folder {
     uint8_t *buffer; /* holds the largest frame */
     size_t buffer_size;
 
-    struct offline_counts counts;
+    struct folder_counts counts;
     struct error first_damage;
 };
 
@@ -293,11 +293,11 @@ void folder_destroy(struct folder *folder)
 static bool feed_record(struct folder *folder, struct database *database,
                         const struct location *location)
 {
-    const struct arrival arrival = {.heard_unix_s = location->file.written_unix_s};
+    const struct intake_context intake = {.heard_unix_s = location->file.written_unix_s};
     struct frame frame;
     struct error err;
     if (read_frame(folder, location, &frame, &err) == 0 &&
-        intake_record(database, folder->codec, &frame, &arrival, &err) == 0)
+        intake_record(database, folder->codec, &frame, &intake, &err) == 0)
         return true;
     count_damage(folder, location->file.number, 1, err.text);
     return false;
@@ -337,13 +337,13 @@ static void feed_idle_tick(struct folder *folder, struct database *database,
         return;
     Wire__Record tick = *record;
     tick.detail = NULL;
-    const struct frame_header header = {.kind = FRAME_TICK,
+    const struct frame_header header = {.kind = FRAME_TOTALS,
                                         .part = newest->header.part,
                                         .sequence = part->end[-1].header.sequence + 1};
-    const struct arrival arrival = {.heard_unix_s = newest->file.written_unix_s};
+    const struct intake_context intake = {.heard_unix_s = newest->file.written_unix_s};
     if (advance_idle(&tick, newest->file.idle_tick_unix_ns - part->start_unix_ns) &&
         (codec_encode(folder->codec, &header, &tick.base, &frame, &err) != 0 ||
-         intake_record(database, folder->codec, &frame, &arrival, &err) != 0))
+         intake_record(database, folder->codec, &frame, &intake, &err) != 0))
         count_damage(folder, newest->file.number, 1, err.text);
 }
 
@@ -353,7 +353,7 @@ static void feed_part(struct folder *folder, struct database *database, struct p
         feed_record(folder, database, part->detail);
     const struct location *newest = part->detail;
     for (const struct location *at = part->end; at > part->first && --at != part->detail;)
-        if (at->header.kind == FRAME_TICK && feed_record(folder, database, at)) {
+        if (at->header.kind == FRAME_TOTALS && feed_record(folder, database, at)) {
             newest = at;
             break;
         }
@@ -386,7 +386,7 @@ void folder_feed(struct folder *folder, struct database *database)
         folder->counts.runs += folder->parts[i].run_id != (i ? folder->parts[i - 1].run_id : 0);
 }
 
-struct offline_counts folder_counts(const struct folder *folder)
+struct folder_counts folder_counts(const struct folder *folder)
 {
     return folder->counts;
 }

@@ -17,7 +17,7 @@ struct folder_observer {
     void *context;
 };
 
-struct offline_counts {
+struct folder_counts {
     uint64_t files, bytes;
     uint64_t runs;       /* in the folder */
     uint64_t added_runs; /* these two are set only by an import */
@@ -35,6 +35,6 @@ void folder_destroy(struct folder *folder);
 void folder_feed(struct folder *folder, struct database *database);
 
 /* These describe the folder once it has been fed. */
-struct offline_counts folder_counts(const struct folder *folder);
+struct folder_counts folder_counts(const struct folder *folder);
 /* A sentence on what had to be passed over; false if nothing was. */
 bool folder_note(const struct folder *folder, struct error *note);

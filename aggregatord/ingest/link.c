@@ -24,7 +24,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FRESH_ANSWER_NS (2 * NS_PER_S * LIMIT_TICK_S)
+#define FRESH_ANSWER_NS (2 * NS_PER_S * LIMIT_TOTALS_S)
 
 enum {
     WINDOW_BYTES = 32 * 1024,

@@ -21,12 +21,12 @@ static bool summarise_next(struct summariser *summariser)
     const int64_t before = summariser->ticket;
     struct error err = {"out of memory"};
     database_begin_reading(summariser->reader.database);
-    struct summary *summary = finished_run_load_next(&summariser->reader, &summariser->ticket);
+    struct finished_run *summary = finished_run_load_next(&summariser->reader, &summariser->ticket);
     if (database_commit(summariser->reader.database, &err) == 0 &&
         (!summary || finished_run_work_out(summary, &err) == 0))
         return summary && writer_submit_summary(summariser->writer, summary);
     log_throttled(&summariser->failures, "cannot sum up a run: %s", err.text);
-    summary_destroy(summary);
+    finished_run_destroy(summary);
     return summariser->ticket != before;
 }
 

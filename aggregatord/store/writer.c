@@ -47,7 +47,7 @@ struct writer {
     struct error failure; /* of the last round; empty if that was written */
     struct deliveries waiting;
     struct deliveries done;
-    struct summary *summaries[MOST_SUMMARIES]; /* others only append */
+    struct finished_run *summaries[MOST_SUMMARIES]; /* others only append */
     size_t summary_count;
     size_t summary_rows;
 
@@ -121,9 +121,9 @@ static int admit(struct writer *writer, const struct delivery *delivery,
         return -1;
     if (allowed->fullness == SPACE_NONE)
         return error_set(refusal, INTAKE_FULL);
-    const struct arrival arrival = {now_unix_s, delivery->clock_offset_s,
-                                    allowed->fullness == SPACE_SHORT};
-    return intake_record(writer->database, writer->codec, &frame, &arrival, refusal);
+    const struct intake_context intake = {now_unix_s, delivery->clock_offset_s,
+                                          allowed->fullness == SPACE_SHORT};
+    return intake_record(writer->database, writer->codec, &frame, &intake, refusal);
 }
 
 static void store_records(struct writer *writer, const struct round_quota *allowed,
@@ -144,12 +144,12 @@ static void store_summaries(struct writer *writer, struct round *round)
 {
     for (size_t rows = round->allowed.summary_rows;
          rows > 0 && round->summaries_done < round->summaries; round->summaries_done++) {
-        struct summary *summary = writer->summaries[round->summaries_done];
+        struct finished_run *summary = writer->summaries[round->summaries_done];
         if (round->allowed.fullness == SPACE_NONE ||
             (round->allowed.fullness == SPACE_SHORT &&
              finished_run_rows(summary) > round->allowed.summary_rows))
             finished_run_omit_ranks(summary);
-        if (!summary_write_slice(summary, writer->database, &rows))
+        if (!finished_run_write_slice(summary, writer->database, &rows))
             return;
     }
 }
@@ -179,11 +179,11 @@ static void hand_back(struct writer *writer, size_t summaries_done)
 {
     for (size_t i = 0; i < summaries_done; i++) {
         writer->summary_rows -= finished_run_rows(writer->summaries[i]);
-        summary_destroy(writer->summaries[i]);
+        finished_run_destroy(writer->summaries[i]);
     }
     writer->summary_count -= summaries_done;
     memmove(writer->summaries, writer->summaries + summaries_done,
-            writer->summary_count * sizeof(struct summary *));
+            writer->summary_count * sizeof(struct finished_run *));
     writer->commits++;
     pthread_cond_broadcast(&writer->round_ended);
     if (STAILQ_EMPTY(&writer->round))
@@ -312,7 +312,7 @@ void writer_destroy(struct writer *writer)
         free(delivery);
     }
     for (size_t i = 0; i < writer->summary_count; i++)
-        summary_destroy(writer->summaries[i]);
+        finished_run_destroy(writer->summaries[i]);
     codec_destroy(writer->codec);
     write_quota_destroy(writer->quota);
     pthread_cond_destroy(&writer->round_ended);
@@ -360,7 +360,7 @@ struct error writer_failure(struct writer *writer)
     return failure;
 }
 
-bool writer_submit_summary(struct writer *writer, struct summary *summary)
+bool writer_submit_summary(struct writer *writer, struct finished_run *summary)
 {
     pthread_mutex_lock(&writer->lock);
     while (!writer->stopping &&
@@ -374,7 +374,7 @@ bool writer_submit_summary(struct writer *writer, struct summary *summary)
     }
     pthread_mutex_unlock(&writer->lock);
     if (!taken)
-        summary_destroy(summary);
+        finished_run_destroy(summary);
     return taken;
 }
 

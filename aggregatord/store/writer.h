@@ -43,6 +43,6 @@ void writer_collect(struct writer *writer, struct deliveries *done);
 struct error writer_failure(struct writer *writer);
 
 /* Takes the summary, and waits while there are many to write. */
-bool writer_submit_summary(struct writer *writer, struct summary *summary);
+bool writer_submit_summary(struct writer *writer, struct finished_run *summary);
 /* Waits until there have been more commits than *seen, and updates that. */
 bool writer_await_commit(struct writer *writer, uint64_t *seen);

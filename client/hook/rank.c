@@ -64,7 +64,7 @@ static void show_status(void)
     /* The status slot may be the one that a reader of the generation before last is copying. */
     __atomic_thread_fence(__ATOMIC_RELEASE);
     live->status[(live->generation + 1) % 2] = rank.status;
-    TALLY_ADD(live->generation, 1);
+    SEGMENT_ADD(live->generation, 1);
 }
 
 /* What the hook has cost all threads inside the window. 0 if unknown. */
@@ -86,12 +86,12 @@ static uint64_t overhead_ticks(const struct segment *segment)
 static void publish(enum segment_phase phase, uint64_t now)
 {
     struct segment_status *status = &rank.status;
-    uint64_t peak_rss_bytes = kernel_peak_rss_bytes();
+    uint64_t peak_rss_bytes = procfs_peak_rss_bytes();
     if (peak_rss_bytes > status->peak_rss_bytes)
         status->peak_rss_bytes = peak_rss_bytes;
     if (phase != SEGMENT_FINALIZED)
         read_cpu(now);
-    usage_review(now);
+    process_counters_review(now);
     status->window = window_planned();
     status->overhead_ticks = overhead_ticks(rank.file.segment);
     status->phase = phase;
@@ -111,7 +111,7 @@ static uint64_t new_instance(void)
 static void identify(struct segment_identity *identity)
 {
     library_describe(identity);
-    kernel_executable(identity->executable, sizeof identity->executable);
+    procfs_executable(identity->executable, sizeof identity->executable);
     program_name_script(identity->executable, sizeof identity->executable);
     identity->instance = new_instance();
     identity->ticks_source = timebase.source;
@@ -145,7 +145,7 @@ static void leave_child(void)
     rank.state = PASSING_THROUGH;
     rank.capped_due_ns = 0;
     recorder_stop();
-    usage_stop();
+    process_counters_stop();
     sampler = NULL; /* the kernel does not copy its ring */
     memory_file_disown(&rank.file);
 }
@@ -177,8 +177,8 @@ static int start_collecting(enum function_id function, struct call_costs costs)
     recorder_end_call(rank.first_recorder, function_class(function) == CLASS_LIFECYCLE
                                                ? now - rank.call_start_ticks
                                                : 0);
-    vigil_start(&segment->counters.main_thread, rank.first_recorder);
-    usage_start(&segment->counters, rank.settings.hardware, now);
+    blocked_time_start(&segment->counters.main_thread, rank.first_recorder);
+    process_counters_start(&segment->counters, rank.settings.hardware, now);
     publish(SEGMENT_RUNNING, now);
     openmp_share(segment);
     rank.sender = (struct offer_sender){.socket = rank.settings.socket, .file = &rank.file};
@@ -186,7 +186,7 @@ static int start_collecting(enum function_id function, struct call_costs costs)
         sampler_offer(&rank.sender, now);
     else
         offer_send(&rank.sender, now);
-    vigil_lie_in_wait(rank.first_recorder);
+    blocked_time_intercept(rank.first_recorder);
     return 0;
 }
 
@@ -226,7 +226,7 @@ bool rank_before_finalize(const void *caller)
     uint64_t now = rank.call_start_ticks = timebase_now();
     struct segment_activity *activity = recorder->activity;
     const bool is_main_thread = recorder == recorder_current;
-    if (vigil_lies_in_wait(recorder))
+    if (blocked_time_intercepts(recorder))
         recorder_set_frame(recorder, NULL);
     /* From an error handler, we are inside a call that will never return. */
     if (is_main_thread && recorder->frame && !recorder_admit(OUR_FRAME, FUNCTION_Finalize)) {
@@ -242,10 +242,10 @@ bool rank_before_finalize(const void *caller)
     pthread_mutex_lock(&rank.lock);
     window_end(now);
     if (is_main_thread)
-        vigil_read(recorder);
+        blocked_time_read(recorder);
     publish(SEGMENT_FINALIZING, now);
     pthread_mutex_unlock(&rank.lock);
-    TALLY_SET(activity->call_start_ticks, now);
+    SEGMENT_SET(activity->call_start_ticks, now);
     return true;
 }
 
@@ -256,7 +256,7 @@ void rank_after_finalize(enum function_id function)
         return;
     uint64_t now = timebase_now();
     if (function == FUNCTION_NONE)
-        TALLY_SET(rank.first_recorder->activity->call_start_ticks, 0);
+        SEGMENT_SET(rank.first_recorder->activity->call_start_ticks, 0);
     else
         recorder_end_call(rank.first_recorder, now - rank.call_start_ticks);
     pthread_mutex_lock(&rank.lock);
@@ -297,14 +297,14 @@ static COLD void publish_and_offer(void)
 static void postpone_capped_due(void)
 {
     STORE_RELAXED(rank.capped_due_ns,
-                  clock_ns(CLOCK_MONOTONIC_COARSE) + SEGMENT_TEND_MS * NS_PER_MS);
+                  clock_ns(CLOCK_MONOTONIC_COARSE) + SEGMENT_CHECK_MS * NS_PER_MS);
 }
 
-struct recorder *rank_admit(const struct frame *frame, enum function_id function)
+struct recorder *rank_admit(const struct stack_frame *frame, enum function_id function)
 {
     struct recorder *recorder = recorder_current;
-    if (recorder && vigil_lies_in_wait(recorder))
-        vigil_before_call(recorder);
+    if (recorder && blocked_time_intercepts(recorder))
+        blocked_time_before_call(recorder);
     uint64_t due_ns = LOAD_RELAXED(rank.capped_due_ns);
     if (due_ns && UNLIKELY(clock_ns(CLOCK_MONOTONIC_COARSE) >= due_ns)) {
         postpone_capped_due();
@@ -324,11 +324,11 @@ void rank_note_abort(const void *caller)
         return;
     union segment_site site = {0};
     if (caller) {
-        TALLY_SET(rank.file.segment->live.abort_ticks, timebase_now());
+        SEGMENT_SET(rank.file.segment->live.abort_ticks, timebase_now());
         site = names_locate(caller);
         site.function = FUNCTION_Abort;
     }
-    TALLY_SET(*shown, site.word);
+    SEGMENT_SET(*shown, site.word);
 }
 
 static COLD void publish_cpu(uint64_t now)
@@ -349,13 +349,13 @@ static COLD void read_counters(uint64_t now)
 {
     KEEP_THREAD_STATE;
     const struct recorder *recorder = recorder_current;
-    if (recorder == rank.first_recorder && (!recorder->frame || vigil_lies_in_wait(recorder)))
-        vigil_read(recorder);
+    if (recorder == rank.first_recorder && (!recorder->frame || blocked_time_intercepts(recorder)))
+        blocked_time_read(recorder);
     if (pthread_mutex_trylock(&rank.lock) == 0) {
-        usage_read(now);
+        process_counters_read(now);
         pthread_mutex_unlock(&rank.lock);
     }
-    vigil_charge(now);
+    blocked_time_charge(now);
 }
 
 void rank_mark(struct mark mark)
@@ -367,7 +367,7 @@ void rank_mark(struct mark mark)
     const uint64_t now = recorder_mark(mark);
     if (toggles && now >= LOAD_RELAXED(rank.cpu_due_ticks))
         publish_cpu(now);
-    if (toggles && vigil_can_afford(now))
+    if (toggles && blocked_time_can_afford(now))
         read_counters(now);
 }
 
@@ -381,7 +381,7 @@ COLD void rank_do_periodic_work(struct recorder *recorder, uint64_t end_ticks)
     const struct segment_window window = window_in_force();
     uint64_t edge = segment_window_next_edge(&window, end_ticks);
     polls_approach(&recorder->polls, end_ticks, edge);
-    uint64_t next_look = end_ticks + SEGMENT_TEND_MS * timebase.ticks_per_ms;
+    uint64_t next_look = end_ticks + SEGMENT_CHECK_MS * timebase.ticks_per_ms;
     if (sampler)
         next_look = sampler_due(recorder, end_ticks);
     recorder_set_due(recorder, !recorder->has_block ? 0 : min_u64(edge, next_look));
@@ -393,7 +393,7 @@ COLD void rank_do_periodic_work(struct recorder *recorder, uint64_t end_ticks)
     }
     publish_and_offer();
     if (recorder == rank.first_recorder)
-        vigil_after_call(recorder, end_ticks);
+        blocked_time_after_call(recorder, end_ticks);
     if (!recorder->outside)
         __atomic_fetch_add(&rank.periodic_ticks, timebase_now() - end_ticks, __ATOMIC_RELAXED);
 }

@@ -20,7 +20,7 @@ void rank_after_finalize(enum function_id function);
 
 /* recorder_admit, which also still publishes and offers the segment once a cap has ended the
  * counting. */
-struct recorder *rank_admit(const struct frame *frame, enum function_id function);
+struct recorder *rank_admit(const struct stack_frame *frame, enum function_id function);
 
 /* MPI_Abort is about to be called, or with NULL has returned. Whatever else the rank is doing. */
 void rank_note_abort(const void *caller);

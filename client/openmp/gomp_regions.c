@@ -36,7 +36,7 @@ static meter_ticket open_ticket(const struct runtime *runtime, unsigned threads)
 static const struct runtime *join(const struct team *team)
 {
     const struct runtime *runtime = &team->runtime;
-    meter_take_seat(team->ticket, (uint32_t)runtime->thread_number(),
+    meter_take_slot(team->ticket, (uint32_t)runtime->thread_number(),
                     (uint32_t)runtime->team_threads());
     return runtime_enter(runtime);
 }

@@ -90,7 +90,7 @@ static bool is_work(bool is_loop, uintptr_t task_flags)
     {                                                                                     \
         const struct runtime *runtime = runtime_of((const void *)function, ENTRY_##name); \
         __typeof__(&GOMP_##name) next = runtime_entry(runtime, ENTRY_##name);             \
-        const bool is_timed = runtime->is_timed && meter_is_seated();                     \
+        const bool is_timed = runtime->is_timed && meter_has_slot();                      \
         const bool was_working = is_timed && meter_work(is_work(is_loop, word5));         \
         next(is_timed ? runner_of(function) : function, EACH_WORD(WORD));                 \
         if (is_timed)                                                                     \

@@ -1,6 +1,6 @@
 /* meter.c - work is timed, and idleness is what it leaves of a region. So a thread that wakes late
  * is idle until then, and nobody needs to hear when the last barrier ends.
- * One team at a time has the seats. A region inside its region is work of the thread that started
+ * One team at a time has the slots. A region inside its region is work of the thread that started
  * it. A team beside it, or one from before MPI_Init, adds only to the parallel time. */
 #include "client/openmp/meter.h"
 
@@ -10,32 +10,33 @@
 
 #pragma weak mpiwatch_openmp_host
 
-enum { TICKET_SERIAL, TICKET_NESTED, TICKET_UNSEATED, TICKET_FIRST_SEATED };
+enum { TICKET_SERIAL, TICKET_NESTED, TICKET_UNSLOTTED, TICKET_FIRST_SLOTTED };
 
 /* What a team's threads read. Each write costs all of them a cache miss. */
 static struct {
-    _Alignas(64) meter_ticket seated; /* the team that has the seats, or had them last */
-    struct segment *segment;          /* NULL unless a rank is followed */
-    uint32_t seats_backed;
+    _Alignas(64) meter_ticket slotted; /* the team that has the slots, or had them last */
+    struct segment *segment;           /* NULL unless a rank is followed */
+    uint32_t slots_backed;
 } shared;
 
 static struct {
     _Alignas(64) pthread_mutex_t lock; /* of these, and of changes to the stage */
     meter_ticket next_ticket;
-    bool seats_taken;
-    uint32_t unseated_teams;
+    bool slots_taken;
+    uint32_t unslotted_teams;
     struct segment_openmp_outline outline;
     bool watches_forks;
-} meter = {.lock = PTHREAD_MUTEX_INITIALIZER, .next_ticket = TICKET_FIRST_SEATED};
+} meter = {.lock = PTHREAD_MUTEX_INITIALIZER, .next_ticket = TICKET_FIRST_SLOTTED};
 
-/* It lapses when the next team is seated, so late news of one region does not touch another. */
-static PER_THREAD struct seat {
+/* It lapses when the next team is given the slots, so late news of one region does not touch
+ * another. */
+static PER_THREAD struct slot {
     meter_ticket ticket;
-    uint64_t *work; /* NULL in a thread past the last seat */
+    uint64_t *work; /* NULL in a thread past the last slot */
     uint32_t threads;
     uint32_t nesting;
     bool working;
-} seat;
+} slot;
 
 /* A bit for each timed region that the thread has open, the innermost lowest: whether it was ended
  * at its start, because the runtime gave it only this thread. */
@@ -60,11 +61,11 @@ bool meter_has_hook(void)
 static void leave_child(void)
 {
     meter.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    meter.seats_taken = false;
-    meter.unseated_teams = 0;
+    meter.slots_taken = false;
+    meter.unslotted_teams = 0;
     shared.segment = NULL;
-    shared.seated = 0;
-    shared.seats_backed = 0;
+    shared.slotted = 0;
+    shared.slots_backed = 0;
 }
 
 static void lock(void)
@@ -85,44 +86,44 @@ static void show_outline(void)
 {
     struct segment_openmp_outline shown = meter.outline;
     /* Regions from before MPI_Init do not make a rank one that uses OpenMP. */
-    if (!shared.seats_backed)
+    if (!shared.slots_backed)
         shown.threads = 0;
     if (shared.segment)
         __atomic_store(&shared.segment->live.openmp, &shown, __ATOMIC_RELEASE);
 }
 
-static bool back_seats(uint32_t threads)
+static bool back_slots(uint32_t threads)
 {
-    const uint32_t seats = threads < SEGMENT_SEATS ? threads : SEGMENT_SEATS;
-    if (seats <= shared.seats_backed)
+    const uint32_t slots = threads < SEGMENT_WORK_SLOTS ? threads : SEGMENT_WORK_SLOTS;
+    if (slots <= shared.slots_backed)
         return true;
     if (!mpiwatch_openmp_host.back(&shared.segment->openmp,
-                                   offsetof(struct segment_openmp, seats) +
-                                       seats * sizeof(struct segment_seat)))
+                                   offsetof(struct segment_openmp, slots) +
+                                       slots * sizeof(struct segment_work_slot)))
         return false;
-    STORE_RELEASE(shared.seats_backed, seats);
+    STORE_RELEASE(shared.slots_backed, slots);
     show_outline();
     return true;
 }
 
 static void set_watches(void)
 {
-    if (!shared.segment || !shared.seats_backed)
+    if (!shared.segment || !shared.slots_backed)
         return;
     struct segment_openmp *times = &shared.segment->openmp;
-    const bool unseated = meter.unseated_teams > 0, parallel = unseated || meter.seats_taken;
+    const bool unslotted = meter.unslotted_teams > 0, parallel = unslotted || meter.slots_taken;
     const uint64_t now = mpiwatch_openmp_host.window_ticks();
     STORE_RELEASE(times->parallel, stopwatch_set(times->parallel, now, parallel));
     STORE_RELEASE(times->parallel_mpi,
                   stopwatch_set(times->parallel_mpi, mpiwatch_openmp_host.mpi_ticks(), parallel));
-    STORE_RELEASE(times->unseated, stopwatch_set(times->unseated, now, unseated));
+    STORE_RELEASE(times->unslotted, stopwatch_set(times->unslotted, now, unslotted));
 }
 
 void meter_follow(struct segment *segment)
 {
     lock();
     STORE_RELEASE(shared.segment, segment);
-    if (meter.unseated_teams > 0 && back_seats(1))
+    if (meter.unslotted_teams > 0 && back_slots(1))
         set_watches();
     show_outline();
     unlock();
@@ -140,29 +141,29 @@ void meter_set_gap(enum segment_openmp_gap gap)
     unlock();
 }
 
-static bool is_in_seated_team(void)
+static bool is_in_slotted_team(void)
 {
-    return seat.ticket && seat.ticket == LOAD_ACQUIRE(shared.seated);
+    return slot.ticket && slot.ticket == LOAD_ACQUIRE(shared.slotted);
 }
 
 static meter_ticket open_region(uint32_t threads, bool is_one_team)
 {
-    if (is_in_seated_team()) {
-        seat.nesting++;
+    if (is_in_slotted_team()) {
+        slot.nesting++;
         return TICKET_NESTED;
     }
     if (threads <= 1)
         return TICKET_SERIAL;
     ended_early <<= 1;
     lock();
-    const bool has_seats =
-        shared.segment && !meter.seats_taken && back_seats(threads) && is_one_team;
-    const meter_ticket ticket = has_seats ? meter.next_ticket++ : TICKET_UNSEATED;
-    meter.seats_taken |= has_seats;
-    if (has_seats)
-        STORE_RELEASE(shared.seated, ticket);
+    const bool has_slots =
+        shared.segment && !meter.slots_taken && back_slots(threads) && is_one_team;
+    const meter_ticket ticket = has_slots ? meter.next_ticket++ : TICKET_UNSLOTTED;
+    meter.slots_taken |= has_slots;
+    if (has_slots)
+        STORE_RELEASE(shared.slotted, ticket);
     else
-        meter.unseated_teams++;
+        meter.unslotted_teams++;
     set_watches();
     unlock();
     return ticket;
@@ -176,13 +177,13 @@ meter_ticket meter_open(uint32_t threads)
 static void end_region(meter_ticket ticket)
 {
     meter_work(false);
-    seat.ticket = 0;
+    slot.ticket = 0;
     lock();
     /* After a fork, neither may hold. */
-    if (ticket == shared.seated)
-        meter.seats_taken = false;
-    else if (ticket == TICKET_UNSEATED && meter.unseated_teams > 0)
-        meter.unseated_teams--;
+    if (ticket == shared.slotted)
+        meter.slots_taken = false;
+    else if (ticket == TICKET_UNSLOTTED && meter.unslotted_teams > 0)
+        meter.unslotted_teams--;
     set_watches();
     unlock();
 }
@@ -190,8 +191,8 @@ static void end_region(meter_ticket ticket)
 void meter_close(meter_ticket ticket)
 {
     if (ticket == TICKET_NESTED)
-        seat.nesting--;
-    if (ticket < TICKET_UNSEATED)
+        slot.nesting--;
+    if (ticket < TICKET_UNSLOTTED)
         return;
     if (!(ended_early & 1))
         end_region(ticket);
@@ -217,14 +218,14 @@ static void note_team(uint32_t threads)
 meter_ticket meter_open_league(uint32_t teams)
 {
     const meter_ticket ticket = open_region(teams, false);
-    if (ticket == TICKET_UNSEATED)
+    if (ticket == TICKET_UNSLOTTED)
         note_team(teams);
     return ticket;
 }
 
-void meter_take_seat(meter_ticket ticket, uint32_t number, uint32_t threads)
+void meter_take_slot(meter_ticket ticket, uint32_t number, uint32_t threads)
 {
-    if (ticket < TICKET_UNSEATED)
+    if (ticket < TICKET_UNSLOTTED)
         return;
     if (threads == 1) {
         end_region(ticket);
@@ -233,40 +234,40 @@ void meter_take_seat(meter_ticket ticket, uint32_t number, uint32_t threads)
     }
     if (number == 0)
         note_team(threads);
-    if (ticket != LOAD_ACQUIRE(shared.seated)) {
-        seat.ticket = 0;
+    if (ticket != LOAD_ACQUIRE(shared.slotted)) {
+        slot.ticket = 0;
         return;
     }
-    const uint32_t backed = LOAD_ACQUIRE(shared.seats_backed),
-                   seats = threads < backed ? threads : backed;
-    seat = (struct seat){
+    const uint32_t backed = LOAD_ACQUIRE(shared.slots_backed),
+                   slots = threads < backed ? threads : backed;
+    slot = (struct slot){
         .ticket = ticket,
-        .work = number < seats ? &shared.segment->openmp.seats[number].work : NULL,
-        .threads = seats,
+        .work = number < slots ? &shared.segment->openmp.slots[number].work : NULL,
+        .threads = slots,
     };
     meter_work(true);
 }
 
-bool meter_is_seated(void)
+bool meter_has_slot(void)
 {
-    return is_in_seated_team() && !seat.nesting && seat.work;
+    return is_in_slotted_team() && !slot.nesting && slot.work;
 }
 
 bool meter_work(bool working)
 {
-    const bool was_working = seat.working;
-    if (working == was_working || !meter_is_seated())
+    const bool was_working = slot.working;
+    if (working == was_working || !meter_has_slot())
         return was_working;
-    const uint64_t now = mpiwatch_openmp_host.window_ticks(), work = LOAD_ACQUIRE(*seat.work);
-    STORE_RELEASE(*seat.work,
-                  working ? seat_started(work, now, seat.threads) : seat_stopped(work, now));
-    seat.working = working;
+    const uint64_t now = mpiwatch_openmp_host.window_ticks(), work = LOAD_ACQUIRE(*slot.work);
+    STORE_RELEASE(*slot.work,
+                  working ? slot_started(work, now, slot.threads) : slot_stopped(work, now));
+    slot.working = working;
     return was_working;
 }
 
 uintptr_t meter_wait(wait_function wait, uintptr_t argument)
 {
-    if (!meter_is_seated())
+    if (!meter_has_slot())
         return wait(argument);
     const bool was_working = meter_work(false);
     const uintptr_t result = wait(argument);

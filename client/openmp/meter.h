@@ -23,10 +23,10 @@ void meter_close(meter_ticket ticket);
 meter_ticket meter_open_league(uint32_t teams);
 
 /* In each of the team's threads, as it begins its work. */
-void meter_take_seat(meter_ticket ticket, uint32_t number, uint32_t threads);
+void meter_take_slot(meter_ticket ticket, uint32_t number, uint32_t threads);
 
 /* Whether meter_work has any effect in this thread now. */
-bool meter_is_seated(void);
+bool meter_has_slot(void);
 
 /* Returns whether the thread was at work before. */
 bool meter_work(bool working);

@@ -41,7 +41,7 @@ static void on_implicit_task(enum ompt_endpoint endpoint, const ompt_data *regio
         meter_work(false);
     } else if (region && task) {
         *task = TASK_RUNS;
-        meter_take_seat(*region, number, threads);
+        meter_take_slot(*region, number, threads);
     }
 }
 

@@ -72,7 +72,7 @@ static void change(struct script *script, struct input *input)
     } else if (choice == MAKE_TICK && record->message->detail) {
         wire__detail__free_unpacked(record->message->detail, NULL);
         record->message->detail = NULL;
-        record->header.kind = FRAME_TICK;
+        record->header.kind = FRAME_TOTALS;
         record->header.final = false;
     } else {
         edit_message(&record->message->base, input);

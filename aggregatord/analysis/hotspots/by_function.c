@@ -366,7 +366,7 @@ static int add_results(struct function_table *table, bool by_rank)
                                               {"hotspot_notes", notes}));
 }
 
-int hotspots_fold(json_t *report, bool by_rank)
+int hotspots_by_function(json_t *report, bool by_rank)
 {
     const json_t *ranks = json_object_get(report, "hotspot_ranks");
     const size_t rank_count = json_array_size(ranks);

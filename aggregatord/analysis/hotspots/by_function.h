@@ -10,4 +10,4 @@ enum { PLACE_MODULE, PLACE_OFFSET, PLACE_MAIN, PLACE_OTHERS, PLACE_FUNCTION };
 
 /* Adds `hotspots` and `hotspot_notes`, and removes the ranks' rows and places. A row of code has
  * its hottest place as `module_row` and `offset`. Returns -1 when out of memory. */
-int hotspots_fold(json_t *report, bool by_rank);
+int hotspots_by_function(json_t *report, bool by_rank);

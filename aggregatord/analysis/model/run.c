@@ -80,7 +80,7 @@ static bool keep_record(struct part *part, const struct frame_header *header,
     if (header->sequence <= part->sequence)
         return true;
     part->sequence = header->sequence;
-    part->totals_record = header->kind == FRAME_TICK ? record : NULL;
+    part->totals_record = header->kind == FRAME_TOTALS ? record : NULL;
     if (header->kind == FRAME_DETAIL)
         part->detail = record;
     return true;

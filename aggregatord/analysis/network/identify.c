@@ -84,42 +84,42 @@ static void say_doubt(struct sentence *reason, const struct candidates *candidat
     }
 }
 
-static void judge(struct carrier *carrier, const struct candidates *candidates)
+static void judge(struct identified_network *network, const struct candidates *candidates)
 {
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++) {
         const struct sentence grounds = grounds_for(candidates, kind);
         if (!*grounds.text)
             continue;
-        carrier->name = port_kind_name(kind);
-        carrier->kind = kind;
-        sentence_add(&carrier->reason,
+        network->name = port_kind_name(kind);
+        network->kind = kind;
+        sentence_add(&network->reason,
                      "The %s ports sent %s for at least %s of payload between nodes, and %s.",
-                     carrier->name, units_size(candidates->kinds[kind].tx_bytes).text,
+                     network->name, units_size(candidates->kinds[kind].tx_bytes).text,
                      units_size(candidates->payload.least_bytes).text, grounds.text);
         return;
     }
-    say_doubt(&carrier->reason, candidates);
+    say_doubt(&network->reason, candidates);
 }
 
-struct carrier carrier_of(const struct figures *whole, const struct timeline *fine)
+struct identified_network identify_network(const struct figures *whole, const struct timeline *fine)
 {
-    struct carrier carrier = {0};
+    struct identified_network network = {0};
     struct candidates candidates = {.payload = port_evidence_payload(whole),
                                     .choice = mpi_settings_port_choice(whole)};
     if (is_on_one_node(whole)) {
-        carrier.name = SHARED_MEMORY;
-        sentence_add(&carrier.reason, "All ranks are on one node.");
+        network.name = SHARED_MEMORY;
+        sentence_add(&network.reason, "All ranks are on one node.");
     } else if (!is_collected(&whole->group)) {
-        sentence_add(&carrier.reason, "Nothing was collected.");
+        sentence_add(&network.reason, "Nothing was collected.");
     } else if (candidates.payload.least_bytes < LEAST_PAYLOAD_BYTES) {
-        sentence_add(&carrier.reason, "Under %s is known to have gone between nodes.",
+        sentence_add(&network.reason, "Under %s is known to have gone between nodes.",
                      units_size(LEAST_PAYLOAD_BYTES).text);
     } else {
         for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++)
             if (traffic_sum_kind(whole->nodes, whole->node_count, kind,
                                  &(struct traffic_figures){0}))
                 candidates.kinds[kind] = port_evidence_of(whole, fine, &candidates.payload, kind);
-        judge(&carrier, &candidates);
+        judge(&network, &candidates);
     }
-    return carrier;
+    return network;
 }

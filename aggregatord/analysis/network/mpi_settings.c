@@ -18,7 +18,7 @@ static int add_launch(json_t *settings, const Wire__Launch *launch)
     return 0;
 }
 
-json_t *settings_of(const struct figures *figures)
+json_t *mpi_settings_of(const struct figures *figures)
 {
     json_t *settings = json_object();
     const Wire__Launch *previous = NULL;

@@ -7,7 +7,7 @@
 
 /* A new object from name to value, or NULL when out of memory.
  * Where nodes disagree, the value is that of the lowest rank's. */
-json_t *settings_of(const struct figures *figures);
+json_t *mpi_settings_of(const struct figures *figures);
 
 /* The kind of the ports to which a variable confines MPI. */
 struct port_choice {

@@ -79,7 +79,7 @@ static struct interconnects list_kinds(const struct node_figures *nodes, size_t 
     return all;
 }
 
-struct interconnects interconnects_of(const struct figures *figures, const struct timeline *fine)
+struct interconnects traffic_by_kind(const struct figures *figures, const struct timeline *fine)
 {
     struct traffic_figures shared = shared_memory_of(&figures->group);
     if (is_on_one_node(figures))
@@ -89,7 +89,7 @@ struct interconnects interconnects_of(const struct figures *figures, const struc
     return list_kinds(figures->nodes, figures->node_count, rates, used ? &shared : NULL);
 }
 
-struct interconnects interconnects_of_node(const struct node_figures *node)
+struct interconnects traffic_by_kind_of_node(const struct node_figures *node)
 {
     const struct traffic_figures shared = shared_memory_of(&node->group);
     return list_kinds(node, 1, NULL, shared.tx_bytes > 0 ? &shared : NULL);

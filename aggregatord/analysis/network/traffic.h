@@ -15,9 +15,9 @@ struct interconnects {
     size_t count;
 };
 
-struct interconnects interconnects_of(const struct figures *figures, const struct timeline *fine);
+struct interconnects traffic_by_kind(const struct figures *figures, const struct timeline *fine);
 
-struct interconnects interconnects_of_node(const struct node_figures *node);
+struct interconnects traffic_by_kind_of_node(const struct node_figures *node);
 
 /* Returns whether the nodes have a port of the kind. */
 bool traffic_sum_kind(const struct node_figures *nodes, size_t count, uint32_t kind,

@@ -109,7 +109,7 @@ static void note_hardware(struct sentence *note, const struct figures *figures, 
     sentence_add(note, ": %s.", hardware_states[state].why_not);
 }
 
-json_t *counter_notes_of(const struct figures *figures)
+json_t *notes_of_counters(const struct figures *figures)
 {
     struct sentence sentences[1 + HARDWARE_STATES] = {{""}};
     note_coverage(&sentences[0], figures);

@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 /* For the view of counters: a new array of strings, or NULL when out of memory. */
-json_t *counter_notes_of(const struct figures *figures);
+json_t *notes_of_counters(const struct figures *figures);
 
 /* Of a Wire__Hardware; NULL if unknown. */
 const char *hardware_name(uint32_t hardware);

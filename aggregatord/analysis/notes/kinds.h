@@ -13,7 +13,7 @@ note_writer note_openmp_gaps, note_openmp_ranks;                                
 note_writer note_accelerators;                                                    /* counters.c */
 
 void note_faster_port(struct sentence *note, const struct figures *whole,
-                      const struct carrier *carrier);
+                      const struct identified_network *network);
 
 /* Why ranks under --hotspots have no samples, or not all. Returns -1 when out of memory. */
 int notes_add_sampling(json_t *notes, const struct figures *figures);

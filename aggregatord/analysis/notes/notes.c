@@ -326,7 +326,7 @@ int notes_add(json_t *notes, const struct sentence *note)
 }
 
 json_t *notes_of(const struct figures *figures, const struct figures *whole,
-                 const struct carrier *carrier)
+                 const struct identified_network *network)
 {
     json_t *notes = json_array();
     bool failed = !notes;
@@ -336,8 +336,8 @@ json_t *notes_of(const struct figures *figures, const struct figures *whole,
         failed = notes_add(notes, &note) != 0;
     }
     struct sentence faster_port = {""};
-    if (carrier)
-        note_faster_port(&faster_port, whole, carrier);
+    if (network)
+        note_faster_port(&faster_port, whole, network);
     if (!failed && notes_add(notes, &faster_port) == 0 &&
         add_agents_notes(notes, figures->membership) == 0 &&
         notes_add_sampling(notes, figures) == 0)

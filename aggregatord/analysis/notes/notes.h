@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-/* A new array of strings, or NULL when out of memory. `carrier` is that of `whole`, or NULL
+/* A new array of strings, or NULL when out of memory. `network` is that of `whole`, or NULL
  * for a view that does without. */
 json_t *notes_of(const struct figures *figures, const struct figures *whole,
-                 const struct carrier *carrier);
+                 const struct identified_network *network);

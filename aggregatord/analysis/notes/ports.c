@@ -83,25 +83,25 @@ static void say_switch(struct sentence *note, const char *library, const struct 
 }
 
 void note_faster_port(struct sentence *note, const struct figures *whole,
-                      const struct carrier *carrier)
+                      const struct identified_network *network)
 {
-    if (carrier->kind != WIRE__PORT_KIND__PORT_ETHERNET &&
-        carrier->kind != WIRE__PORT_KIND__PORT_IPOIB)
+    if (network->kind != WIRE__PORT_KIND__PORT_ETHERNET &&
+        network->kind != WIRE__PORT_KIND__PORT_IPOIB)
         return;
-    const struct port_figures *faster = faster_on(whole->nodes, carrier->kind);
+    const struct port_figures *faster = faster_on(whole->nodes, network->kind);
     bool idle = true;
     for (const struct node_figures *node = whole->nodes; node < whole->nodes + whole->node_count;
          node++) {
-        const struct port_figures *own = faster_on(node, carrier->kind);
+        const struct port_figures *own = faster_on(node, network->kind);
         if (!faster || !own || own->kind != faster->kind)
             return;
-        idle = idle && is_idle(own, busiest_of(node, carrier->kind));
+        idle = idle && is_idle(own, busiest_of(node, network->kind));
     }
     if (!faster)
         return;
-    sentence_add(note, "The run used %s while the faster %s port %s %s. ", carrier->name,
+    sentence_add(note, "The run used %s while the faster %s port %s %s. ", network->name,
                  port_kind_name(faster->kind), mention(faster->name).text,
-                 carrier->kind == WIRE__PORT_KIND__PORT_IPOIB ? "could have carried it directly"
+                 network->kind == WIRE__PORT_KIND__PORT_IPOIB ? "could have carried it directly"
                  : idle                                       ? "sat idle"
                                                               : "was not used for it");
     say_switch(note, whole->library, faster);

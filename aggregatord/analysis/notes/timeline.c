@@ -7,7 +7,7 @@
 #define NOTABLE_LAG_S 0.5
 
 /* An agent that is awake takes its points closer than one of these, however large the run. */
-#define UNWATCHED_US (2e6 * LIMIT_TICK_S)
+#define UNWATCHED_US (2e6 * LIMIT_TOTALS_S)
 #define UNWATCHED_SHARE_OF_AGE 0.5
 
 /* Going by the window leaves out pauses, in which no points are taken. */

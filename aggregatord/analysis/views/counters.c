@@ -201,7 +201,7 @@ static json_t *counters_json(const struct figures *figures, const struct rank_fi
                   {"counters_left_out", count(figures->group.ranks - kept)},
                   {"counter_spreads", spreads_json(&of_all)},
                   {"node_counters", array_of(&selection, figures->node_count, node_json)},
-                  {"counter_notes", counter_notes_of(figures)});
+                  {"counter_notes", notes_of_counters(figures)});
 }
 
 static json_t *build_counters(const struct analysis *analysis)

@@ -73,7 +73,7 @@ static json_t *interconnect_json(const void *context, size_t index)
 static json_t *node_json(const void *context, size_t index)
 {
     const struct node_figures *node = (const struct node_figures *)context + index;
-    const struct interconnects kinds = interconnects_of_node(node);
+    const struct interconnects kinds = traffic_by_kind_of_node(node);
     return OBJECT(NODE_COLUMNS(AS_FIELD),
                   {"interconnects", array_of(kinds.rows, kinds.count, interconnect_json)},
                   {"ports", array_of(node->ports, node->port_count, port_json)});
@@ -106,7 +106,7 @@ static json_t *build_nodes(const struct analysis *analysis)
 
 static json_t *build_interconnects(const struct analysis *analysis)
 {
-    const struct interconnects all = interconnects_of(analysis->figures, analysis->fine);
+    const struct interconnects all = traffic_by_kind(analysis->figures, analysis->fine);
     return OBJECT({"interconnects", array_of(all.rows, all.count, interconnect_json)});
 }
 

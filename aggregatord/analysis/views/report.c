@@ -200,10 +200,11 @@ static json_t *document_of(const struct analysis *analysis, const struct query *
     return document;
 }
 
-static int find_carrier(const struct analysis *analysis, struct carrier *carrier, struct error *err)
+static int find_carrier(const struct analysis *analysis, struct identified_network *network,
+                        struct error *err)
 {
     if (analysis->figures->region && !is_on_one_node(analysis->whole)) {
-        *carrier = (struct carrier){.reason = {"Ports are not counted by region."}};
+        *network = (struct identified_network){.reason = {"Ports are not counted by region."}};
         return 0;
     }
     const bool filtered = analysis->figures != analysis->whole;
@@ -211,7 +212,7 @@ static int find_carrier(const struct analysis *analysis, struct carrier *carrier
         filtered ? timeline_create(analysis->whole, EVERY_PROGRAM, TIMELINE_FINE, err) : NULL;
     if (filtered && !own)
         return -1;
-    *carrier = carrier_of(analysis->whole, filtered ? own : analysis->fine);
+    *network = identify_network(analysis->whole, filtered ? own : analysis->fine);
     free(own);
     return 0;
 }
@@ -229,15 +230,15 @@ static enum report_status report_figures(const struct figures *figures, const st
         !(breakdowns = breakdowns_create(figures, err)))
         return REPORT_FAILED;
     struct timeline *fine = NULL;
-    struct carrier carrier;
+    struct identified_network network;
     struct analysis analysis = {.figures = figures,
                                 .whole = whole,
                                 .breakdowns = breakdowns,
                                 .most_sites = query->most_sites};
     if (needs_timeline(query->views)) {
         analysis.fine = fine = timeline_create(figures, EVERY_PROGRAM, TIMELINE_FINE, err);
-        analysis.carrier = &carrier;
-        if (!fine || find_carrier(&analysis, &carrier, err) != 0) {
+        analysis.network = &network;
+        if (!fine || find_carrier(&analysis, &network, err) != 0) {
             free(fine);
             breakdowns_destroy(breakdowns);
             return REPORT_FAILED;

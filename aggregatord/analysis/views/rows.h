@@ -14,11 +14,11 @@
 
 struct analysis {
     const struct figures *figures;
-    const struct figures *whole;         /* without the filter */
-    const struct timeline *fine;         /* NULL for a view that needs no timeline */
-    const struct carrier *carrier;       /* likewise */
-    const struct breakdowns *breakdowns; /* NULL for a view that needs none */
-    size_t most_sites;                   /* as in the request */
+    const struct figures *whole;              /* without the filter */
+    const struct timeline *fine;              /* NULL for a view that needs no timeline */
+    const struct identified_network *network; /* likewise */
+    const struct breakdowns *breakdowns;      /* NULL for a view that needs none */
+    size_t most_sites;                        /* as in the request */
 };
 
 /* The keys that every answer has, in a new object; NULL when out of memory. */

@@ -31,8 +31,8 @@ json_t *rows_heading(const struct analysis *analysis)
         {"user", text(figures->user)},
         {"label", text(figures->label)},
         {"library", text(figures->library)},
-        {"network_settings", settings_of(figures)},
-        {"notes", notes_of(figures, analysis->whole, analysis->carrier)},
+        {"network_settings", mpi_settings_of(figures)},
+        {"notes", notes_of(figures, analysis->whole, analysis->network)},
         {"coverage", coverage});
 }
 
@@ -97,8 +97,8 @@ static json_t *build_summary(const struct analysis *analysis)
         {"load_balance_within_nodes", real(figures->balance_within_nodes)},
         {"communication_efficiency", real(group->communication_efficiency)},
         {"parallel_efficiency", real(group->parallel_efficiency)},
-        {"interconnect", text(analysis->carrier->name)},
-        {"interconnect_reason", text(analysis->carrier->reason.text)},
+        {"interconnect", text(analysis->network->name)},
+        {"interconnect_reason", text(analysis->network->reason.text)},
         {"verdict", text(findings.verdict.text)},
         {"wait_reason", text(figures->waits.reason)},
         {"wait_samples", figures->waits.reason ? json_null() : count(figures->waits.sampled_calls)},

@@ -146,14 +146,14 @@ json_t *catalog_rows(struct database *database, sqlite3_stmt *rows)
     return array;
 }
 
-static int append_entry(struct entries *entries, sqlite3_stmt *row)
+static int append_entry(struct catalog_entries *entries, sqlite3_stmt *row)
 {
     if (!ARRAY_RESERVE(entries->items, entries->count, 1))
         return -1;
     json_t *object = columns_to_json(row, FIRST_OF_ROW);
     if (!object)
         return -1;
-    entries->items[entries->count++] = (struct entry){
+    entries->items[entries->count++] = (struct catalog_entry){
         .id = sqlite3_column_int64(row, COLUMN_ID),
         .uid = (uint32_t)sqlite3_column_int64(row, COLUMN_UID),
         .invocation = (uint64_t)sqlite3_column_int64(row, COLUMN_INVOCATION),
@@ -166,7 +166,7 @@ static int append_entry(struct entries *entries, sqlite3_stmt *row)
 }
 
 void catalog_list(struct database *database, const struct selection *selection,
-                  const struct order *order, uint64_t limit, struct entries *entries)
+                  const struct order *order, uint64_t limit, struct catalog_entries *entries)
 {
     const char *direction = order->descending ? "DESC" : "ASC";
     char ending[128];
@@ -231,8 +231,8 @@ int64_t catalog_count_running(const struct reader *reader, struct viewer viewer)
         VALUES(REAL(reader->silent_before_unix_s), INTEGER_IF(viewer.confined, viewer.uid)), 0);
 }
 
-static int set_listing(struct entry *entry, const struct listing *listing, const char *programs,
-                       const char *label)
+static int set_listing(struct catalog_entry *entry, const struct listing *listing,
+                       const char *programs, const char *label)
 {
     entry->stale = false;
     entry->rank_seconds = listing->rank_seconds;
@@ -245,7 +245,8 @@ static int set_listing(struct entry *entry, const struct listing *listing, const
                   "load_balance", figure_to_json(listing->load_balance)));
 }
 
-static void refresh_from(struct database *database, struct entry *entry, const struct run *run)
+static void refresh_from(struct database *database, struct catalog_entry *entry,
+                         const struct run *run)
 {
     struct error err = {"out of memory"};
     struct figures *figures = figures_create(run, NULL, &err);
@@ -255,7 +256,7 @@ static void refresh_from(struct database *database, struct entry *entry, const s
     figures_destroy(figures);
 }
 
-void catalog_refresh(const struct reader *reader, struct entry *entry, struct run *run)
+void catalog_refresh(const struct reader *reader, struct catalog_entry *entry, struct run *run)
 {
     if (!entry->stale)
         return;
@@ -342,8 +343,8 @@ int64_t catalog_runs_deleted(struct database *database)
 static int compare_entries(const void *left, const void *right, void *context)
 {
     const struct order *order = context;
-    const struct entry *a = left;
-    const struct entry *b = right;
+    const struct catalog_entry *a = left;
+    const struct catalog_entry *b = right;
     const json_t *a_key = json_object_get(a->row, order->column);
     const json_t *b_key = json_object_get(b->row, order->column);
     if (json_is_null(a_key) != json_is_null(b_key))
@@ -353,20 +354,20 @@ static int compare_entries(const void *left, const void *right, void *context)
     return ascends != order->descending ? -1 : 1;
 }
 
-void entries_sort(struct entries *entries, const struct order *order)
+void catalog_sort(struct catalog_entries *entries, const struct order *order)
 {
     struct order context = *order;
     if (entries->count > 1)
         qsort_r(entries->items, entries->count, sizeof *entries->items, compare_entries, &context);
 }
 
-void entries_cut(struct entries *entries, size_t count)
+void catalog_cut(struct catalog_entries *entries, size_t count)
 {
     while (entries->count > count)
         json_decref(entries->items[--entries->count].row);
 }
 
-json_t *entries_to_json(const struct entries *entries)
+json_t *catalog_to_json(const struct catalog_entries *entries)
 {
     json_t *rows = json_array();
     for (size_t i = 0; i < entries->count; i++)
@@ -377,9 +378,9 @@ json_t *entries_to_json(const struct entries *entries)
     return rows;
 }
 
-void entries_release(struct entries *entries)
+void catalog_release(struct catalog_entries *entries)
 {
-    entries_cut(entries, 0);
+    catalog_cut(entries, 0);
     free(entries->items);
-    *entries = (struct entries){0};
+    *entries = (struct catalog_entries){0};
 }

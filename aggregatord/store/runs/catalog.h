@@ -40,7 +40,7 @@ struct order {
     bool descending;
 };
 
-struct entry {
+struct catalog_entry {
     int64_t id;
     uint32_t uid;
     uint64_t invocation;
@@ -50,14 +50,14 @@ struct entry {
     json_t *row;  /* as in /v1/jobs */
 };
 
-struct entries {
-    struct entry *items;
+struct catalog_entries {
+    struct catalog_entry *items;
     size_t count;
 };
 
 /* Appends the first `limit` runs, or all if that is 0. */
 void catalog_list(struct database *database, const struct selection *selection,
-                  const struct order *order, uint64_t limit, struct entries *entries);
+                  const struct order *order, uint64_t limit, struct catalog_entries *entries);
 int64_t catalog_count(struct database *database, const struct selection *selection);
 
 /* Of the runs that have a live part. */
@@ -85,7 +85,7 @@ sqlite3_stmt *catalog_query(struct database *database, sqlite3_str *text,
 json_t *catalog_rows(struct database *database, sqlite3_stmt *rows);
 
 /* Gives a stale entry its state and figures as of now. `run` is its run if that is at hand. */
-void catalog_refresh(const struct reader *reader, struct entry *entry, struct run *run);
+void catalog_refresh(const struct reader *reader, struct catalog_entry *entry, struct run *run);
 
 /* Selects the runs that a user means by `typed`: those with any such id, else ID.STEP, for which
  * it cuts `typed` in two. False if there is neither. */
@@ -102,9 +102,9 @@ int64_t catalog_runs_numbered(struct database *database, struct viewer viewer, c
 int64_t catalog_runs_deleted(struct database *database);
 
 /* In the order that catalog_list gives. */
-void entries_sort(struct entries *entries, const struct order *order);
+void catalog_sort(struct catalog_entries *entries, const struct order *order);
 /* Keeps the first `count`. */
-void entries_cut(struct entries *entries, size_t count);
+void catalog_cut(struct catalog_entries *entries, size_t count);
 /* A new array of the rows; NULL if out of memory. */
-json_t *entries_to_json(const struct entries *entries);
-void entries_release(struct entries *entries);
+json_t *catalog_to_json(const struct catalog_entries *entries);
+void catalog_release(struct catalog_entries *entries);

@@ -12,13 +12,13 @@
 
 #include <stdlib.h>
 
-struct summary {
+struct finished_run {
     int64_t ticket;
     int64_t run_id;
     struct run *run;
     struct figures *figures;
     struct core_time core_time;
-    struct document documents[DOCUMENT_COUNT];
+    struct stored_report documents[STORED_REPORT_KINDS];
     bool omits_ranks;
     struct write_position {
         size_t table;
@@ -42,7 +42,7 @@ void finished_run_invalidate(struct database *database, int64_t run_id)
                  run);
 }
 
-struct summary *finished_run_load_next(const struct reader *reader, int64_t *ticket)
+struct finished_run *finished_run_load_next(const struct reader *reader, int64_t *ticket)
 {
     sqlite3_stmt *due = database_query(
         reader->database,
@@ -51,7 +51,7 @@ struct summary *finished_run_load_next(const struct reader *reader, int64_t *tic
     if (!database_next(reader->database, due))
         return NULL;
     *ticket = sqlite3_column_int64(due, 0);
-    struct summary *summary = calloc(1, sizeof *summary);
+    struct finished_run *summary = calloc(1, sizeof *summary);
     if (!summary) {
         database_fail(reader->database, "out of memory");
         return NULL;
@@ -61,48 +61,48 @@ struct summary *finished_run_load_next(const struct reader *reader, int64_t *tic
     summary->run = load_run(reader, summary->run_id, LOAD_TIMELINE | LOAD_BREAKDOWNS);
     if (summary->run)
         return summary;
-    summary_destroy(summary);
+    finished_run_destroy(summary);
     return NULL;
 }
 
 /* A queued summary holds no timeline. */
-int finished_run_work_out(struct summary *summary, struct error *err)
+int finished_run_work_out(struct finished_run *summary, struct error *err)
 {
     summary->figures = figures_create(summary->run, NULL, err);
     if (!summary->figures)
         return -1;
     summary->core_time = core_time_of(summary->figures);
-    for (enum document_view view = 0; view < DOCUMENT_COUNT; view++)
-        if (document_pack(&summary->documents[view], summary->figures, view, err) != 0)
+    for (enum document_view view = 0; view < STORED_REPORT_KINDS; view++)
+        if (stored_report_pack(&summary->documents[view], summary->figures, view, err) != 0)
             return -1;
     run_drop_timelines(summary->run);
     run_drop_frames(summary->run);
     return 0;
 }
 
-struct summary *summary_create_next(const struct reader *reader, int64_t *ticket)
+struct finished_run *finished_run_create_next(const struct reader *reader, int64_t *ticket)
 {
     struct error err = {"out of memory"};
-    struct summary *summary = finished_run_load_next(reader, ticket);
+    struct finished_run *summary = finished_run_load_next(reader, ticket);
     if (!summary || finished_run_work_out(summary, &err) == 0)
         return summary;
     database_fail(reader->database, err.text);
-    summary_destroy(summary);
+    finished_run_destroy(summary);
     return NULL;
 }
 
-void summary_destroy(struct summary *summary)
+void finished_run_destroy(struct finished_run *summary)
 {
     if (!summary)
         return;
-    for (size_t i = 0; i < DOCUMENT_COUNT; i++)
+    for (size_t i = 0; i < STORED_REPORT_KINDS; i++)
         free(summary->documents[i].body);
     figures_destroy(summary->figures);
     run_destroy(summary->run);
     free(summary);
 }
 
-size_t finished_run_rows(const struct summary *summary)
+size_t finished_run_rows(const struct finished_run *summary)
 {
     const struct figures *figures = summary->figures;
     return 1 + figures->node_count + figures->group.ranks + figures->function_count;
@@ -110,7 +110,7 @@ size_t finished_run_rows(const struct summary *summary)
 
 /* Each of these four returns false, and writes nothing, past its last row. */
 
-static bool write_node(struct database *database, const struct summary *summary, size_t row)
+static bool write_node(struct database *database, const struct finished_run *summary, size_t row)
 {
     if (row == summary->figures->node_count)
         return false;
@@ -126,7 +126,7 @@ static bool write_node(struct database *database, const struct summary *summary,
     return true;
 }
 
-static bool write_rank(struct database *database, const struct summary *summary, size_t row)
+static bool write_rank(struct database *database, const struct finished_run *summary, size_t row)
 {
     const struct figures *figures = summary->figures;
     if (row == figures->group.ranks || summary->omits_ranks)
@@ -145,7 +145,8 @@ static bool write_rank(struct database *database, const struct summary *summary,
     return true;
 }
 
-static bool write_function(struct database *database, const struct summary *summary, size_t row)
+static bool write_function(struct database *database, const struct finished_run *summary,
+                           size_t row)
 {
     if (row == summary->figures->function_count)
         return false;
@@ -159,15 +160,17 @@ static bool write_function(struct database *database, const struct summary *summ
     return true;
 }
 
-static bool write_document(struct database *database, const struct summary *summary, size_t row)
+static bool write_document(struct database *database, const struct finished_run *summary,
+                           size_t row)
 {
-    if (row == DOCUMENT_COUNT)
+    if (row == STORED_REPORT_KINDS)
         return false;
-    document_write(database, summary->run_id, (enum document_view)row, &summary->documents[row]);
+    stored_report_write(database, summary->run_id, (enum document_view)row,
+                        &summary->documents[row]);
     return true;
 }
 
-static void write_run(struct database *database, const struct summary *summary)
+static void write_run(struct database *database, const struct finished_run *summary)
 {
     const struct figures *figures = summary->figures;
     const struct group_figures *group = &figures->group;
@@ -205,7 +208,7 @@ static void write_run(struct database *database, const struct summary *summary)
 
 static const struct table {
     const char *clear_some;
-    bool (*write_row)(struct database *database, const struct summary *summary, size_t row);
+    bool (*write_row)(struct database *database, const struct finished_run *summary, size_t row);
 } tables[] = {
     {DELETE_SOME("nodes", "node"), write_node},
     {DELETE_SOME("ranks", "rank"), write_rank},
@@ -214,7 +217,7 @@ static const struct table {
 };
 
 /* Returns how many rows it changed, `most` at most. */
-static size_t advance(struct summary *summary, struct database *database, size_t most)
+static size_t advance(struct finished_run *summary, struct database *database, size_t most)
 {
     struct write_position *position = &summary->position;
     if (position->table == sizeof tables / sizeof *tables) {
@@ -235,7 +238,8 @@ static size_t advance(struct summary *summary, struct database *database, size_t
     return 0;
 }
 
-bool summary_write_slice(struct summary *summary, struct database *database, size_t *rows_left)
+bool finished_run_write_slice(struct finished_run *summary, struct database *database,
+                              size_t *rows_left)
 {
     if (!database_integer(database, "SELECT 1 FROM due_summaries WHERE ticket = ?1",
                           VALUES(INTEGER(summary->ticket)), false))
@@ -245,12 +249,12 @@ bool summary_write_slice(struct summary *summary, struct database *database, siz
     return summary->position.done;
 }
 
-void finished_run_omit_ranks(struct summary *summary)
+void finished_run_omit_ranks(struct finished_run *summary)
 {
     summary->omits_ranks = true;
 }
 
-void finished_run_rewind(struct summary *summary)
+void finished_run_rewind(struct finished_run *summary)
 {
     summary->position = (struct write_position){0};
 }

@@ -8,24 +8,25 @@
  * A closed run stays as it is. */
 void finished_run_invalidate(struct database *database, int64_t run_id);
 
-struct summary;
+struct finished_run;
 
 /* The first one that is due after *ticket, which it advances. NULL if none is, or on a failure,
  * which fails the transaction. */
-struct summary *summary_create_next(const struct reader *reader, int64_t *ticket);
-void summary_destroy(struct summary *summary);
+struct finished_run *finished_run_create_next(const struct reader *reader, int64_t *ticket);
+void finished_run_destroy(struct finished_run *summary);
 
 /* The same in two steps. The second takes longer and needs no transaction, which holds the WAL. */
-struct summary *finished_run_load_next(const struct reader *reader, int64_t *ticket);
-int finished_run_work_out(struct summary *summary, struct error *err);
+struct finished_run *finished_run_load_next(const struct reader *reader, int64_t *ticket);
+int finished_run_work_out(struct finished_run *summary, struct error *err);
 
-size_t finished_run_rows(const struct summary *summary);
+size_t finished_run_rows(const struct finished_run *summary);
 
 /* Changes at most about *rows_left rows, and subtracts them. True once there is no more to do. */
-bool summary_write_slice(struct summary *summary, struct database *database, size_t *rows_left);
+bool finished_run_write_slice(struct finished_run *summary, struct database *database,
+                              size_t *rows_left);
 
 /* For a store with no room for the ranks' rows: the run is thinned to its summary once written. */
-void finished_run_omit_ranks(struct summary *summary);
+void finished_run_omit_ranks(struct finished_run *summary);
 
 /* Starts over, after a slice was not committed. */
-void finished_run_rewind(struct summary *summary);
+void finished_run_rewind(struct finished_run *summary);

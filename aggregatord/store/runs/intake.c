@@ -53,18 +53,18 @@ static bool is_news(struct database *database, const struct part *part,
                !database_integer(database,
                                  "SELECT 1 FROM timelines WHERE part_id = ?1 AND sequence = ?2",
                                  VALUES(INTEGER(part->id), INTEGER(sequence)), false);
-    return !part->ended &&
-           sequence > (header->kind == FRAME_TICK ? part->totals_sequence : part->detail_sequence);
+    return !part->ended && sequence > (header->kind == FRAME_TOTALS ? part->totals_sequence
+                                                                    : part->detail_sequence);
 }
 
 /* An update takes the old row's place, where a REPLACE would also rewrite its neighbours. */
 #define OR_UPDATE " ON CONFLICT DO UPDATE SET frame = ?2"
 
 static void store_frame(struct database *database, struct part *part, const struct frame *frame,
-                        const Wire__Record *record, const struct arrival *arrival)
+                        const Wire__Record *record, const struct intake_context *intake)
 {
     static const char *const statements[] = {
-        [FRAME_TICK] = "INSERT INTO ticks (part_id, frame) VALUES (?1, ?2)" OR_UPDATE,
+        [FRAME_TOTALS] = "INSERT INTO ticks (part_id, frame) VALUES (?1, ?2)" OR_UPDATE,
         [FRAME_DETAIL] = "INSERT INTO details (part_id, frame) VALUES (?1, ?2)" OR_UPDATE,
         [FRAME_TIMELINE] = "INSERT INTO timelines (part_id, frame, sequence) VALUES (?1, ?2, ?3)",
     };
@@ -83,7 +83,7 @@ static void store_frame(struct database *database, struct part *part, const stru
         return;
     part->totals_sequence = sequence;
     part_totals_store(database, part->id, record);
-    port_totals_store(database, part->id, record, header->final, arrival);
+    port_totals_store(database, part->id, record, header->final, intake);
     if (record->detail)
         database_run(database, "DELETE FROM ticks WHERE part_id = ?1", VALUES(INTEGER(part->id)));
 }
@@ -128,7 +128,7 @@ static void close_part(struct database *database, const struct part *before,
 }
 
 int intake_record(struct database *database, struct codec *codec, const struct frame *frame,
-                  const struct arrival *arrival, struct error *refusal)
+                  const struct intake_context *intake, struct error *refusal)
 {
     if (frame->header.sequence > INT64_MAX)
         return error_set(refusal, "a record's sequence number is out of range");
@@ -137,7 +137,7 @@ int intake_record(struct database *database, struct codec *codec, const struct f
         user_usage_drop_timeline(database, frame);
     if (!is_news(database, &before, &frame->header))
         return 0;
-    if (arrival->store_is_full && !before.run_id)
+    if (intake->store_is_full && !before.run_id)
         return error_set(refusal, INTAKE_FULL);
     const Wire__Record *record = codec_decode_record(codec, frame, refusal);
     if (!record)
@@ -153,7 +153,7 @@ int intake_record(struct database *database, struct codec *codec, const struct f
                             VALUES(INTEGER(frame->header.part)));
     if (record->detail && record->totals->n_rank != part.ranks) {
         const struct unplaced_part unplaced = {part.id, part.run_id, record,
-                                               arrival->clock_offset_s};
+                                               intake->clock_offset_s};
         part.run_id = placement_assign(database, &unplaced);
         part.ranks = record->totals->n_rank;
         if (placement_is_closed(database, part.run_id)) {
@@ -161,9 +161,9 @@ int intake_record(struct database *database, struct codec *codec, const struct f
             return 0;
         }
     }
-    store_frame(database, &part, frame, record, arrival);
+    store_frame(database, &part, frame, record, intake);
     update_part(database, &before, &part, is_idle_tick(record) ? 0 : frame->size,
-                arrival->heard_unix_s);
+                intake->heard_unix_s);
     return 0;
 }
 

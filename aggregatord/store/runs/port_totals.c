@@ -15,7 +15,7 @@
 #include <string.h>
 
 /* A live leader that is this far behind has been capped or paused. */
-enum { OVERDUE_S = 3 * LIMIT_TICK_S };
+enum { OVERDUE_S = 3 * LIMIT_TOTALS_S };
 
 struct interval {
     struct port_totals start, latest;
@@ -144,7 +144,7 @@ static void write_interval(struct database *database, int64_t part_id,
 }
 
 void port_totals_store(struct database *database, int64_t part_id, const Wire__Record *record,
-                       bool final, const struct arrival *arrival)
+                       bool final, const struct intake_context *intake)
 {
     if (!record->ports || record->ports->n_kind == 0)
         return;
@@ -169,7 +169,7 @@ void port_totals_store(struct database *database, int64_t part_id, const Wire__R
 
     /* A count that reaches into the node's future is from before its clock was set back. */
     const bool stepped =
-        !has_leader && count.unix_s > arrival->heard_unix_s + arrival->clock_offset_s + OVERDUE_S;
+        !has_leader && count.unix_s > intake->heard_unix_s + intake->clock_offset_s + OVERDUE_S;
     const double counted_unix_s = led || stepped ? -INFINITY : count.unix_s;
     move_start(&own, counted_unix_s);
     read_ports(&own.latest, record->ports, start_unix_s + (double)record->age_ns / NS_PER_S);

@@ -15,7 +15,7 @@ struct port_totals {
 
 /* For the part's newest tick or detail, after part_totals_store. */
 void port_totals_store(struct database *database, int64_t part_id, const Wire__Record *record,
-                       bool final, const struct arrival *arrival);
+                       bool final, const struct intake_context *intake);
 
 sqlite3_stmt *port_totals_query(struct database *database);
 /* The next of those rows. *node lasts until the one after. */

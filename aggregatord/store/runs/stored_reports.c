@@ -10,48 +10,47 @@
 enum { MOST_TEXT_BYTES = 1 << 30 };
 
 static const char *const view_names[] = {
-    [DOCUMENT_SUMMARY] = "summary", [DOCUMENT_NODES] = "nodes"};
+    [STORED_REPORT_SUMMARY] = "summary", [STORED_REPORT_NODES] = "nodes"};
 
-static int compress_text(struct document *document, const char *text, struct error *err)
+static int compress_text(struct stored_report *stored, const char *text, struct error *err)
 {
     const size_t length = strlen(text);
     const size_t room = ZSTD_compressBound(length);
-    document->body = malloc(room);
-    if (!document->body)
+    stored->body = malloc(room);
+    if (!stored->body)
         return error_set(err, "out of memory");
-    document->size = ZSTD_compress(document->body, room, text, length, ZSTD_CLEVEL_DEFAULT);
-    return ZSTD_isError(document->size)
-               ? error_set(err, "cannot compress a report: %s", ZSTD_getErrorName(document->size))
+    stored->size = ZSTD_compress(stored->body, room, text, length, ZSTD_CLEVEL_DEFAULT);
+    return ZSTD_isError(stored->size)
+               ? error_set(err, "cannot compress a report: %s", ZSTD_getErrorName(stored->size))
                : 0;
 }
 
-uint64_t document_views(enum document_view view)
+uint64_t stored_report_views(enum document_view view)
 {
-    return view == DOCUMENT_NODES ? views_kept(KEPT_WITH_NODES)
-                                  : views_kept(KEPT_WITH_SUMMARY) | views_kept(KEPT_TOP_ROWS);
+    return view == STORED_REPORT_NODES ? views_kept(KEPT_WITH_NODES)
+                                       : views_kept(KEPT_WITH_SUMMARY) | views_kept(KEPT_TOP_ROWS);
 }
 
-int document_pack(struct document *document, const struct figures *whole, enum document_view view,
-                  struct error *err)
+int stored_report_pack(struct stored_report *stored, const struct figures *whole,
+                       enum document_view view, struct error *err)
 {
     json_t *report;
-    const struct report_request request = {.views = document_views(view),
-                                           .most_sites = DOCUMENT_SITES};
+    const struct report_request request = {.views = stored_report_views(view),
+                                           .most_sites = STORED_REPORT_SITES};
     if (report_of_whole(whole, &request, &report, err) != REPORT_DONE)
         return -1;
     char *text = json_dumps(report, JSON_COMPACT);
-    const int result = text ? compress_text(document, text, err) : error_set(err, "out of memory");
+    const int result = text ? compress_text(stored, text, err) : error_set(err, "out of memory");
     free(text);
     json_decref(report);
     return result;
 }
 
-void document_write(struct database *database, int64_t run_id, enum document_view view,
-                    const struct document *document)
+void stored_report_write(struct database *database, int64_t run_id, enum document_view view,
+                         const struct stored_report *stored)
 {
-    database_run(
-        database, "INSERT INTO documents (run_id, view, body) VALUES (?1, ?2, ?3)",
-        VALUES(INTEGER(run_id), TEXT(view_names[view]), BLOB(document->body, document->size)));
+    database_run(database, "INSERT INTO documents (run_id, view, body) VALUES (?1, ?2, ?3)",
+                 VALUES(INTEGER(run_id), TEXT(view_names[view]), BLOB(stored->body, stored->size)));
 }
 
 static json_t *unpack(const void *body, size_t size)
@@ -65,7 +64,7 @@ static json_t *unpack(const void *body, size_t size)
     return report;
 }
 
-json_t *document_read(struct database *database, int64_t run_id, enum document_view view)
+json_t *stored_report_read(struct database *database, int64_t run_id, enum document_view view)
 {
     sqlite3_stmt *row =
         database_query(database, "SELECT body FROM documents WHERE run_id = ?1 AND view = ?2",

@@ -8,23 +8,23 @@
 #include <jansson.h>
 
 /* The stored summary also has this many of the sites with most time. */
-enum { DOCUMENT_SITES = 20 };
+enum { STORED_REPORT_SITES = 20 };
 
-enum document_view { DOCUMENT_SUMMARY, DOCUMENT_NODES, DOCUMENT_COUNT };
+enum document_view { STORED_REPORT_SUMMARY, STORED_REPORT_NODES, STORED_REPORT_KINDS };
 
-struct document {
+struct stored_report {
     void *body; /* from malloc */
     size_t size;
 };
 
 /* The set of views that it holds. */
-uint64_t document_views(enum document_view view);
+uint64_t stored_report_views(enum document_view view);
 
 /* The figures must be of a run that was loaded with its timeline and its breakdowns. */
-int document_pack(struct document *document, const struct figures *whole, enum document_view view,
-                  struct error *err);
-void document_write(struct database *database, int64_t run_id, enum document_view view,
-                    const struct document *document);
+int stored_report_pack(struct stored_report *stored, const struct figures *whole,
+                       enum document_view view, struct error *err);
+void stored_report_write(struct database *database, int64_t run_id, enum document_view view,
+                         const struct stored_report *stored);
 
 /* A new reference. It is out of date while the run's state is 'running'. */
-json_t *document_read(struct database *database, int64_t run_id, enum document_view view);
+json_t *stored_report_read(struct database *database, int64_t run_id, enum document_view view);

@@ -123,7 +123,7 @@ struct database *open_read_only(const char *path, struct error *err)
     return result == 0 ? open_unchanged(path, is_wal, SCHEMA_READABLE, err) : NULL;
 }
 
-struct database *file_open_temporary(struct error *err)
+struct database *open_temporary(struct error *err)
 {
     struct database *database =
         database_create("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,

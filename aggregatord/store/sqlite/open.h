@@ -40,4 +40,4 @@ uint64_t database_files_bytes(const char *path);
 struct database *open_read_only(const char *path, struct error *err);
 
 /* An empty database with no name on any disk, so that nothing outlives the process. */
-struct database *file_open_temporary(struct error *err);
+struct database *open_temporary(struct error *err);

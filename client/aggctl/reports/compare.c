@@ -37,7 +37,7 @@ static bool is_path(const struct source_choice *choice, const char *text)
 {
     if (choice->from || choice->server)
         return strchr(text, '/') && access(text, F_OK) == 0;
-    return nearby_is_path(text);
+    return local_results_is_path(text);
 }
 
 static int parse_operand(struct operand *operand, const struct source_choice *choice,
@@ -67,7 +67,7 @@ static enum exit_status open_source(struct comparison *comparison, const struct 
     if (operand->path)
         choice = (struct source_choice){.from = operand->path};
     else if (!choice.from && !choice.server)
-        choice.from = nearby_folder_of(operand->job, folder);
+        choice.from = local_results_folder_of(operand->job, folder);
     const char *path = choice.from ? choice.from : "";
     if (comparison->source_is_open && strcmp(path, comparison->source_path) == 0)
         return EXIT_DONE;
@@ -75,7 +75,7 @@ static enum exit_status open_source(struct comparison *comparison, const struct 
     snprintf(comparison->source_path, sizeof comparison->source_path, "%s", path);
     const enum exit_status status = source_open(&comparison->source, &choice, err);
     comparison->source_is_open = status == EXIT_DONE;
-    if (status != EXIT_DONE || !source_is_missing_site(&comparison->source, &choice))
+    if (status != EXIT_DONE || !source_has_no_aggregator(&comparison->source, &choice))
         return status;
     error_describe(err,
                    "no results of job %s in this folder, and no aggregator at unix:%s; give their "

@@ -16,21 +16,21 @@ static const struct column count_columns[] = {
     {.key = "damaged"}, {.key = "added_runs"}, {0},
 };
 
-static void print_text(const struct offline_counts *counts, const char *database)
+static void print_text(const struct folder_counts *counts, const char *database)
 {
     char word[PATH_MAX];
     if (counts->added_runs)
         printf("Imported %" PRIu64 " run%s from %" PRIu64 " file%s.", counts->added_runs,
-               prose_plural(counts->added_runs), counts->files, prose_plural(counts->files));
+               plural(counts->added_runs), counts->files, plural(counts->files));
     else
         printf("%s: the folder's %" PRIu64 " run%s had been imported before.",
                counts->changed ? "Added newer records" : "Nothing new", counts->runs,
-               prose_plural(counts->runs));
+               plural(counts->runs));
     printf("\nTo list them: aggctl jobs --from %s\n",
            text_to_shell_word(database, word, sizeof word));
 }
 
-static int print_data(const struct offline_counts *counts, enum format format, struct error *err)
+static int print_data(const struct folder_counts *counts, enum format format, struct error *err)
 {
     json_t *row =
         json_pack("{sI sI sI sI sI}", "files", (json_int_t)counts->files, "runs",
@@ -66,8 +66,8 @@ enum exit_status command_import(int argc, char **argv, struct error *err)
     }
     if (format_parse(format_name, &format, err) != 0)
         return EXIT_USAGE;
-    struct offline_counts counts;
-    struct progress progress;
+    struct folder_counts counts;
+    struct progress_line progress;
     const int result =
         offline_import(argv[first], database, progress_begin(&progress), &counts, err);
     progress_end(&progress);
@@ -75,7 +75,7 @@ enum exit_status command_import(int argc, char **argv, struct error *err)
         return EXIT_FAILED;
     if (counts.damaged)
         log_line("passed over %" PRIu64 " damaged piece%s in %s", counts.damaged,
-                 prose_plural(counts.damaged), argv[first]);
+                 plural(counts.damaged), argv[first]);
     if (format != FORMAT_TEXT)
         return print_data(&counts, format, err) == 0 ? EXIT_DONE : EXIT_FAILED;
     print_text(&counts, database);

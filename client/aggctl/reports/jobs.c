@@ -45,7 +45,7 @@ static int check_options(struct listing *listing, char **operands, struct error 
     if (*operands)
         listing->choice.from = *operands;
     if (listing->job && !listing->choice.from && !listing->choice.server)
-        listing->choice.from = nearby_folder_of(listing->job, listing->job_folder);
+        listing->choice.from = local_results_folder_of(listing->job, listing->job_folder);
     if (listing->by && listing->shows_scheduler)
         return error_set(err, "--scheduler is for the list of runs; leave it out with --by");
     if (!listing->by)
@@ -136,7 +136,7 @@ static struct answer ask_nearby(const char *site, const struct listing *listing,
                        site);
         return (struct answer){.status = EXIT_FAILED};
     }
-    glob_t folders = nearby_folders();
+    glob_t folders = local_results_folders();
     for (size_t i = 0; all.status == EXIT_DONE && i < folders.gl_pathc; i++)
         add_folder(&all, folders.gl_pathv[i], listing, err);
     globfree(&folders);
@@ -223,7 +223,7 @@ enum exit_status command_jobs(int argc, char **argv, struct error *err)
     struct source source;
     struct answer answer = {.status = source_open(&source, &listing.choice, err)};
     if (answer.status == EXIT_DONE)
-        answer = source_is_missing_site(&source, &listing.choice)
+        answer = source_has_no_aggregator(&source, &listing.choice)
                      ? ask_nearby(source.server.address.path, &listing, err)
                      : ask(&source, &listing, err);
     if (answer.status == EXIT_DONE && print(answer.document, &listing, err) != 0)

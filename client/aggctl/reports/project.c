@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 struct query {
-    struct inquiry inquiry;
+    struct run_choice wanted;
     struct what_if_request changes;
     struct option_texts typed_speedups;
     struct speedups speedups;
@@ -31,8 +31,8 @@ static enum exit_status show_projection(struct source *source, const struct quer
                                         struct error *err)
 {
     const struct parameter parameters[] = {
-        {"job", query->inquiry.job},
-        {"run", query->inquiry.run},
+        {"job", query->wanted.job},
+        {"run", query->wanted.run},
         {"balanced", query->changes.balanced ? "1" : NULL},
         {"ignore_mpi", query->changes.ignores_mpi ? "1" : NULL},
         {"speedup", query->changes.speedup},
@@ -43,7 +43,7 @@ static enum exit_status show_projection(struct source *source, const struct quer
     struct answer answer = source_ask(source, "/v1/project", parameters, err);
     if (answer.document && (speedups_explain(&query->speedups, answer.document, err) != 0 ||
                             projection_print(stdout, answer.document, query->changes.ignores_mpi,
-                                             query->inquiry.format, err) != 0))
+                                             query->wanted.format, err) != 0))
         answer.status = EXIT_FAILED;
     json_decref(answer.document);
     return answer.status;
@@ -57,8 +57,8 @@ static enum exit_status project_samples(struct source *source, struct query quer
                       ? speedups_to_parts(&query.speedups, samples, err)
                       : NULL;
     const struct shown run = field_show(samples, "run", UNIT_NUMBER);
-    query.inquiry.job = field_text(samples, "job");
-    query.inquiry.run = run.text;
+    query.wanted.job = field_text(samples, "job");
+    query.wanted.run = run.text;
     query.changes.parts = parts;
     const enum exit_status status = parts ? show_projection(source, &query, err) : EXIT_FAILED;
     free(parts);
@@ -69,9 +69,9 @@ static enum exit_status project(struct source *source, const struct query *query
 {
     if (query->speedups.count == 0)
         return show_projection(source, query, err);
-    struct inquiry inquiry = query->inquiry;
-    inquiry.ranks = query->changes.ranks; /* an answer has room for only so many ranks' samples */
-    struct answer samples = inquiry_ask(&inquiry, source, "hotspots", err);
+    struct run_choice wanted = query->wanted;
+    wanted.ranks = query->changes.ranks; /* an answer has room for only so many ranks' samples */
+    struct answer samples = run_choice_ask(&wanted, source, "hotspots", err);
     if (samples.document)
         samples.status = project_samples(source, *query, samples.document, err);
     json_decref(samples.document);
@@ -82,7 +82,7 @@ enum exit_status command_project(int argc, char **argv, struct error *err)
 {
     struct query query = {0};
     const struct option_spec options[] = {
-        INQUIRY_RUN_OPTIONS(query.inquiry),
+        RUN_CHOICE_RUN_OPTIONS(query.wanted),
         {"balanced", OPTION_FLAG, &query.changes.balanced, NULL,
          "spread each program's work evenly over its ranks", 0},
         {"ignore-mpi", OPTION_FLAG, &query.changes.ignores_mpi, NULL,
@@ -92,7 +92,7 @@ enum exit_status command_project(int argc, char **argv, struct error *err)
          0},
         {"ranks", OPTION_LIST, &query.changes.ranks, "LIST",
          "change only these ranks, such as 0-15,35", 0},
-        INQUIRY_LAST_OPTIONS(query.inquiry),
+        RUN_CHOICE_LAST_OPTIONS(query.wanted),
         {0},
     };
     const struct command_spec spec = {
@@ -110,10 +110,10 @@ enum exit_status command_project(int argc, char **argv, struct error *err)
     const int first = options_parse(&spec, argc, argv, &status);
     if (first < 0)
         return status;
-    if (inquiry_settle(&query.inquiry, argv + first, err) != 0 || check_changes(&query, err) != 0)
+    if (run_choice_settle(&query.wanted, argv + first, err) != 0 || check_changes(&query, err) != 0)
         return EXIT_USAGE;
     struct source source;
-    status = inquiry_open(&query.inquiry, &source, err);
+    status = run_choice_open(&query.wanted, &source, err);
     if (status == EXIT_DONE)
         status = project(&source, &query, err);
     source_close(&source);

@@ -10,7 +10,7 @@
 enum { REPORT_ROWS = 10 };
 
 struct query {
-    struct inquiry inquiry;
+    struct run_choice wanted;
     const char *view_name;
     const char *page; /* where to write one */
     uint64_t limit;
@@ -23,14 +23,14 @@ static void add_timeline(struct source *source, const struct query *query, json_
 {
     enum { MOST_RANKS = 4096 };
     struct error err;
-    struct inquiry inquiry = query->inquiry;
-    if (inquiry.format != FORMAT_TEXT || query->view != view_named("summary") || inquiry.region ||
+    struct run_choice wanted = query->wanted;
+    if (wanted.format != FORMAT_TEXT || query->view != view_named("summary") || wanted.region ||
         field_count(report, "coverage.ranks_seen") > MOST_RANKS || !style_of(stdout).charts)
         return;
     const struct shown run = field_show(report, "run", UNIT_NUMBER);
-    inquiry.job = field_text(report, "job");
-    inquiry.run = run.text;
-    json_t *more = inquiry_ask(&inquiry, source, "timeline", &err).document;
+    wanted.job = field_text(report, "job");
+    wanted.run = run.text;
+    json_t *more = run_choice_ask(&wanted, source, "timeline", &err).document;
     if (field_get(more, "timeline"))
         json_object_set(report, "timeline", field_get(more, "timeline"));
     json_decref(more);
@@ -38,12 +38,12 @@ static void add_timeline(struct source *source, const struct query *query, json_
 
 static enum exit_status show(struct source *source, const struct query *query, struct error *err)
 {
-    struct answer answer = inquiry_ask(&query->inquiry, source, view_parameter(query->view), err);
+    struct answer answer = run_choice_ask(&query->wanted, source, view_parameter(query->view), err);
     if (answer.document)
         add_timeline(source, query, answer.document);
     if (answer.document && (sites_resolve(answer.document, err) != 0 ||
                             hotspots_resolve(answer.document, false, err) != 0 ||
-                            view_print(stdout, query->view, answer.document, query->inquiry.format,
+                            view_print(stdout, query->view, answer.document, query->wanted.format,
                                        query->limit, err) != 0))
         answer.status = EXIT_FAILED;
     json_decref(answer.document);
@@ -53,7 +53,7 @@ static enum exit_status show(struct source *source, const struct query *query, s
 static enum exit_status write_page(struct source *source, const struct query *query,
                                    struct error *err)
 {
-    struct answer answer = inquiry_ask(&query->inquiry, source, PAGE_VIEW, err);
+    struct answer answer = run_choice_ask(&query->wanted, source, PAGE_VIEW, err);
     if (answer.document && html_write_report(query->page, answer.document, err) != 0)
         answer.status = EXIT_FAILED;
     json_decref(answer.document);
@@ -62,12 +62,12 @@ static enum exit_status write_page(struct source *source, const struct query *qu
 
 static int check_options(struct query *query, char **operands, struct error *err)
 {
-    if (inquiry_settle(&query->inquiry, operands, err) != 0)
+    if (run_choice_settle(&query->wanted, operands, err) != 0)
         return -1;
     query->view = view_find(query->view_name, err);
     if (!query->view)
         return -1;
-    return query->inquiry.region ? view_check_region(query->view, err) : 0;
+    return query->wanted.region ? view_check_region(query->view, err) : 0;
 }
 
 static enum exit_status run_command(struct query *query, const struct command_spec *spec, int argc,
@@ -79,11 +79,11 @@ static enum exit_status run_command(struct query *query, const struct command_sp
         return status;
     if (check_options(query, argv + first, err) != 0)
         return EXIT_USAGE;
-    status = html_check(query->page, query->inquiry.format_name, err);
+    status = html_check(query->page, query->wanted.format_name, err);
     if (status != EXIT_DONE)
         return status;
     struct source source;
-    status = inquiry_open(&query->inquiry, &source, err);
+    status = run_choice_open(&query->wanted, &source, err);
     if (status == EXIT_DONE)
         status = (query->page ? write_page : show)(&source, query, err);
     source_close(&source);
@@ -95,12 +95,12 @@ enum exit_status command_query(int argc, char **argv, struct error *err)
     struct query query = {.view_name = "summary", .limit = TABLE_DEFAULT_ROWS};
     const struct prose views_help = view_help();
     const struct option_spec options[] = {
-        INQUIRY_RUN_OPTIONS(query.inquiry),
+        RUN_CHOICE_RUN_OPTIONS(query.wanted),
         {"view", OPTION_TEXT, &query.view_name, "NAME", views_help.text, 0},
-        INQUIRY_FILTER_OPTIONS(query.inquiry),
+        RUN_CHOICE_FILTER_OPTIONS(query.wanted),
         {"limit", OPTION_COUNT, &query.limit, "N",
          "rows of a table in text (default 50; 0 for all)", 0},
-        INQUIRY_LAST_OPTIONS(query.inquiry),
+        RUN_CHOICE_LAST_OPTIONS(query.wanted),
         {0},
     };
     const struct command_spec spec = {
@@ -120,12 +120,12 @@ enum exit_status command_report(int argc, char **argv, struct error *err)
 {
     struct query query = {.view_name = "all", .limit = REPORT_ROWS};
     const struct option_spec options[] = {
-        INQUIRY_RUN_OPTIONS(query.inquiry),
+        RUN_CHOICE_RUN_OPTIONS(query.wanted),
         html_option(&query.page),
-        INQUIRY_FILTER_OPTIONS(query.inquiry),
+        RUN_CHOICE_FILTER_OPTIONS(query.wanted),
         {"limit", OPTION_COUNT, &query.limit, "N",
          "rows of a table in text (default 10; 0 for all)", 0},
-        INQUIRY_LAST_OPTIONS(query.inquiry),
+        RUN_CHOICE_LAST_OPTIONS(query.wanted),
         {0},
     };
     const struct command_spec spec = {

@@ -229,9 +229,9 @@ static int read_folder(const struct invocation *invocation, struct source *sourc
     const uint64_t ended_ns = clock_ns(CLOCK_MONOTONIC);
     for (uint64_t gap_ns = FIRST_GAP_NS;; gap_ns += gap_ns < NS_PER_S / 4 ? gap_ns : 0) {
         const uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - ended_ns;
-        const bool failed =
-            !nearby_lacks_results(choice.from) && (source_open(source, &choice, err) != EXIT_DONE ||
-                                                   !(*list = ask_runs(source, invocation, err)));
+        const bool failed = !local_results_are_absent(choice.from) &&
+                            (source_open(source, &choice, err) != EXIT_DONE ||
+                             !(*list = ask_runs(source, invocation, err)));
         /* A file is empty for a moment, or for good if the folder is full. */
         if (failed ? waited_ns >= FIRST_RECORD_NS
                    : !awaits_records(invocation, field_get(*list, "jobs"), waited_ns))

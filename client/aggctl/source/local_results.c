@@ -22,7 +22,7 @@ static bool is_folder(const char *path)
 int local_results_take_operand(const char *operand, struct source_choice *choice, const char **job,
                                const char *without_job, struct error *err)
 {
-    const bool is_path = !choice->from && !choice->server && nearby_is_path(operand);
+    const bool is_path = !choice->from && !choice->server && local_results_is_path(operand);
     if (!*operand)
         return error_set(err, "the job's id is empty; leave it out for %s", without_job);
     if (!is_path && *job)
@@ -31,7 +31,7 @@ int local_results_take_operand(const char *operand, struct source_choice *choice
     return 0;
 }
 
-const char *nearby_folder_of(const char *job, char out[NAME_MAX + 1])
+const char *local_results_folder_of(const char *job, char out[NAME_MAX + 1])
 {
     if (is_folder(collection_default_folder(job, out)))
         return out;
@@ -43,7 +43,7 @@ const char *nearby_folder_of(const char *job, char out[NAME_MAX + 1])
     return is_folder(collection_default_folder(id, out)) ? out : NULL;
 }
 
-bool nearby_lacks_results(const char *folder)
+bool local_results_are_absent(const char *folder)
 {
     DIR *files = opendir(folder);
     if (!files)
@@ -56,7 +56,7 @@ bool nearby_lacks_results(const char *folder)
     return lacks;
 }
 
-bool nearby_is_path(const char *argument)
+bool local_results_is_path(const char *argument)
 {
     char folder[NAME_MAX + 1];
     if (is_folder(collection_default_folder(argument, folder)))
@@ -67,7 +67,7 @@ bool nearby_is_path(const char *argument)
         return false;
     /* People name a job's output folder after its id, so a number must hold results. */
     const bool is_number = *argument != '.' && !argument[strspn(argument, "0123456789._")];
-    return !is_number || (is_folder(argument) && !nearby_lacks_results(argument));
+    return !is_number || (is_folder(argument) && !local_results_are_absent(argument));
 }
 
 static uint64_t changed_ns(const char *path)
@@ -85,7 +85,7 @@ static int last_changed_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-glob_t nearby_folders(void)
+glob_t local_results_folders(void)
 {
     glob_t folders = {0};
     if (glob("mpiwatch-*/", 0, NULL, &folders) == 0)

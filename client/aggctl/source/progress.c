@@ -19,7 +19,7 @@ static bool is_in_background(void)
 
 static void show(void *context, size_t files, double share)
 {
-    struct progress *progress = context;
+    struct progress_line *progress = context;
     const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (now_ns < progress->next_ns && (progress->is_shown || files < MANY_FILES))
         return;
@@ -34,14 +34,14 @@ static void show(void *context, size_t files, double share)
     fflush(stderr);
 }
 
-const struct folder_observer *progress_begin(struct progress *progress)
+const struct folder_observer *progress_begin(struct progress_line *progress)
 {
-    *progress = (struct progress){.observer = {show, progress},
-                                  .next_ns = clock_ns(CLOCK_MONOTONIC) + DELAY_NS};
+    *progress = (struct progress_line){.observer = {show, progress},
+                                       .next_ns = clock_ns(CLOCK_MONOTONIC) + DELAY_NS};
     return style_of(stderr).cursor ? &progress->observer : NULL;
 }
 
-void progress_end(const struct progress *progress)
+void progress_end(const struct progress_line *progress)
 {
     if (!progress->is_shown)
         return;

@@ -7,25 +7,25 @@
 
 #include <string.h>
 
-int inquiry_settle(struct inquiry *inquiry, char **operands, struct error *err)
+int run_choice_settle(struct run_choice *wanted, char **operands, struct error *err)
 {
     for (; *operands; operands++)
-        if (local_results_take_operand(*operands, &inquiry->choice, &inquiry->job, "the latest job",
+        if (local_results_take_operand(*operands, &wanted->choice, &wanted->job, "the latest job",
                                        err) != 0)
             return -1;
     struct scheduler_job scheduled;
-    if (scheduler_identify(&scheduled) && !inquiry->job) {
+    if (scheduler_identify(&scheduled) && !wanted->job) {
         /* The id that ranks started here would report, which differs in a job array. */
-        launch_identify(&inquiry->allocation);
-        inquiry->job = inquiry->allocation.job;
-        inquiry->job_is_implied = true;
+        launch_identify(&wanted->allocation);
+        wanted->job = wanted->allocation.job;
+        wanted->job_is_implied = true;
     }
     /* $SLURM_JOB_ID is not the name of an array task's folder. */
-    const bool is_own = inquiry->job && strcmp(inquiry->job, scheduled.batch.raw_job) == 0;
-    if (inquiry->job && !inquiry->choice.from && !inquiry->choice.server)
-        inquiry->choice.from =
-            nearby_folder_of(is_own ? scheduled.id : inquiry->job, inquiry->job_folder);
-    return format_parse(inquiry->format_name, &inquiry->format, err);
+    const bool is_own = wanted->job && strcmp(wanted->job, scheduled.batch.raw_job) == 0;
+    if (wanted->job && !wanted->choice.from && !wanted->choice.server)
+        wanted->choice.from =
+            local_results_folder_of(is_own ? scheduled.id : wanted->job, wanted->job_folder);
+    return format_parse(wanted->format_name, &wanted->format, err);
 }
 
 static bool lacks_job(struct source *source, const char *job)
@@ -39,16 +39,16 @@ static bool lacks_job(struct source *source, const char *job)
 }
 
 /* A folder is named after one of a job's ids, so only its contents tell of the others. */
-static enum exit_status open_latest_local(struct source *source, const struct inquiry *inquiry,
+static enum exit_status open_latest_local(struct source *source, const struct run_choice *wanted,
                                           struct error *err)
 {
     const struct address configured = source->server.address;
-    glob_t folders = nearby_folders();
+    glob_t folders = local_results_folders();
     enum exit_status status = EXIT_FAILED;
-    const bool any_job = !inquiry->job || inquiry->job_is_implied;
+    const bool any_job = !wanted->job || wanted->job_is_implied;
     for (size_t i = 0; status != EXIT_DONE && i < folders.gl_pathc; i++) {
         status = source_open(source, &(struct source_choice){.from = folders.gl_pathv[i]}, err);
-        if (status == EXIT_DONE && !any_job && lacks_job(source, inquiry->job)) {
+        if (status == EXIT_DONE && !any_job && lacks_job(source, wanted->job)) {
             source_close(source);
             status = EXIT_FAILED;
         }
@@ -58,7 +58,7 @@ static enum exit_status open_latest_local(struct source *source, const struct in
     }
     if (status != EXIT_DONE)
         error_describe(err, "no results%s%s in this folder, and no aggregator at unix:%s; %s",
-                       any_job ? "" : " of job ", any_job ? "" : inquiry->job, configured.path,
+                       any_job ? "" : " of job ", any_job ? "" : wanted->job, configured.path,
                        folders.gl_pathc && !any_job
                            ? "'aggctl jobs' lists the jobs here"
                            : "say where they are with --from PATH or --server unix:PATH");
@@ -66,29 +66,30 @@ static enum exit_status open_latest_local(struct source *source, const struct in
     return status;
 }
 
-enum exit_status inquiry_open(struct inquiry *inquiry, struct source *source, struct error *err)
+enum exit_status run_choice_open(struct run_choice *wanted, struct source *source,
+                                 struct error *err)
 {
-    enum exit_status status = source_open(source, &inquiry->choice, err);
-    if (status == EXIT_DONE && source_is_missing_site(source, &inquiry->choice))
-        status = open_latest_local(source, inquiry, err);
+    enum exit_status status = source_open(source, &wanted->choice, err);
+    if (status == EXIT_DONE && source_has_no_aggregator(source, &wanted->choice))
+        status = open_latest_local(source, wanted, err);
     /* Results on disk are often older than the allocation that the user happens to be in. */
-    if (status == EXIT_DONE && inquiry->job_is_implied && source->offline &&
-        lacks_job(source, inquiry->job))
-        inquiry->job = NULL;
+    if (status == EXIT_DONE && wanted->job_is_implied && source->offline &&
+        lacks_job(source, wanted->job))
+        wanted->job = NULL;
     return status;
 }
 
-struct answer inquiry_ask(const struct inquiry *inquiry, struct source *source, const char *view,
-                          struct error *err)
+struct answer run_choice_ask(const struct run_choice *wanted, struct source *source,
+                             const char *view, struct error *err)
 {
     const struct parameter parameters[] = {
-        {"job", inquiry->job},
-        {"run", inquiry->run},
+        {"job", wanted->job},
+        {"run", wanted->run},
         {"view", view},
-        {"ranks", inquiry->ranks},
-        {"node", inquiry->node},
-        {"program", inquiry->program},
-        {"region", inquiry->region},
+        {"ranks", wanted->ranks},
+        {"node", wanted->node},
+        {"program", wanted->program},
+        {"region", wanted->region},
         {0},
     };
     return source_ask(source, "/v1/query", parameters, err);

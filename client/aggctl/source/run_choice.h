@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-struct inquiry {
+struct run_choice {
     struct source_choice choice;
     const char *job, *run, *ranks, *node, *program, *region;
     const char *format_name;
@@ -19,29 +19,30 @@ struct inquiry {
 };
 
 // clang-format off
-#define INQUIRY_RUN_OPTIONS(inquiry)                                                               \
-    {"job", OPTION_TEXT, &(inquiry).job, "ID",                                                     \
+#define RUN_CHOICE_RUN_OPTIONS(wanted)                                                               \
+    {"job", OPTION_TEXT, &(wanted).job, "ID",                                                     \
      "the job, or ID.STEP (default: the job that you are in, else your latest)", 'j'},             \
-    {"run", OPTION_TEXT, &(inquiry).run, "N", "which of the job's runs (default: the largest)", 0}
+    {"run", OPTION_TEXT, &(wanted).run, "N", "which of the job's runs (default: the largest)", 0}
 
-#define INQUIRY_FILTER_OPTIONS(inquiry)                                                            \
-    {"ranks", OPTION_LIST, &(inquiry).ranks, "LIST", "only these ranks, such as 0-15,35", 0},      \
-    {"node", OPTION_TEXT, &(inquiry).node, "HOST", "only the ranks on this node", 0},              \
-    {"program", OPTION_TEXT, &(inquiry).program, "NAME", "only the ranks of this program", 0},     \
-    {"region", OPTION_TEXT, &(inquiry).region, "N", "only this region of MPI_Pcontrol", 0}
+#define RUN_CHOICE_FILTER_OPTIONS(wanted)                                                            \
+    {"ranks", OPTION_LIST, &(wanted).ranks, "LIST", "only these ranks, such as 0-15,35", 0},      \
+    {"node", OPTION_TEXT, &(wanted).node, "HOST", "only the ranks on this node", 0},              \
+    {"program", OPTION_TEXT, &(wanted).program, "NAME", "only the ranks of this program", 0},     \
+    {"region", OPTION_TEXT, &(wanted).region, "N", "only this region of MPI_Pcontrol", 0}
 
-#define INQUIRY_LAST_OPTIONS(inquiry)                                                              \
-    format_option(&(inquiry).format_name),                                                         \
-    source_from_option(&(inquiry).choice),                                                         \
-    source_server_option(&(inquiry).choice),                                                       \
-    source_timeout_option(&(inquiry).choice)
+#define RUN_CHOICE_LAST_OPTIONS(wanted)                                                              \
+    format_option(&(wanted).format_name),                                                         \
+    source_from_option(&(wanted).choice),                                                         \
+    source_server_option(&(wanted).choice),                                                       \
+    source_timeout_option(&(wanted).choice)
 // clang-format on
 
 /* After the options. A failure is wrong usage. */
-int inquiry_settle(struct inquiry *inquiry, char **operands, struct error *err);
+int run_choice_settle(struct run_choice *wanted, char **operands, struct error *err);
 
 /* The source is to be closed even if it fails. */
-enum exit_status inquiry_open(struct inquiry *inquiry, struct source *source, struct error *err);
+enum exit_status run_choice_open(struct run_choice *wanted, struct source *source,
+                                 struct error *err);
 
-struct answer inquiry_ask(const struct inquiry *inquiry, struct source *source, const char *view,
-                          struct error *err);
+struct answer run_choice_ask(const struct run_choice *wanted, struct source *source,
+                             const char *view, struct error *err);

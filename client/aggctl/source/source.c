@@ -95,7 +95,7 @@ enum exit_status source_open(struct source *source, const struct source_choice *
         return EXIT_USAGE;
     }
     if (choice->from) {
-        struct progress progress;
+        struct progress_line progress;
         const struct folder_observer *observer = progress_begin(&progress);
         source->offline = offline_create(choice->from, choice->is_quiet ? NULL : observer, err);
         progress_end(&progress);
@@ -110,7 +110,7 @@ void source_close(struct source *source)
     source->offline = NULL;
 }
 
-bool source_is_missing_site(const struct source *source, const struct source_choice *choice)
+bool source_has_no_aggregator(const struct source *source, const struct source_choice *choice)
 {
     return !source->offline && !choice->server && http_server_is_absent(&source->server);
 }

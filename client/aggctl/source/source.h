@@ -29,7 +29,7 @@ enum exit_status source_open(struct source *source, const struct source_choice *
 void source_close(struct source *source);
 
 /* Whether nothing was chosen and the cluster's aggregator turns out not to exist. */
-bool source_is_missing_site(const struct source *source, const struct source_choice *choice);
+bool source_has_no_aggregator(const struct source *source, const struct source_choice *choice);
 
 struct parameter {
     const char *name;  /* NULL ends the list */

@@ -196,7 +196,7 @@ void module_destroy(struct module *module)
     free(module);
 }
 
-const char *module_trouble(const struct module *module)
+const char *module_problem(const struct module *module)
 {
     return module->code.elf || module->debug.elf ? NULL : module->problem.text;
 }

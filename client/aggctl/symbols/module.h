@@ -21,7 +21,7 @@ struct module *module_create(const struct module_wanted *wanted);
 void module_destroy(struct module *module);
 
 /* Why nothing is known of it, to follow its path in a sentence; NULL if something is. */
-const char *module_trouble(const struct module *module);
+const char *module_problem(const struct module *module);
 
 /* Finds the address of the code at an offset in the file. */
 bool module_address(const struct module *module, uint64_t offset, uint64_t *address);

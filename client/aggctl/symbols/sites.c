@@ -21,7 +21,7 @@ json_t *site_address(const json_t *site)
 /* The offset is of the return address, which may lie on the next line, or in the next function. */
 static int resolve(json_t *site, const struct module *module)
 {
-    json_t *lines = frames_at(module, field_count(site, "offset") - 1);
+    json_t *lines = source_lines_at(module, field_count(site, "offset") - 1);
     const bool failed = json_object_update(site, json_array_get(lines, 0)) != 0 ||
                         json_array_remove(lines, 0) != 0 ||
                         json_object_set(site, "inlined_into", lines) != 0 ||
@@ -80,11 +80,11 @@ static int resolve_module(json_t *report, const json_t *sites, size_t first, siz
     for (size_t i = first; result == 0 && i < json_array_size(sites); i++)
         if (share_module(site, json_array_get(sites, i)))
             result = resolve(json_array_get(sites, i), module);
-    if (result == 0 && module_trouble(module) && ++*problems <= FILES_NAMED)
+    if (result == 0 && module_problem(module) && ++*problems <= FILES_NAMED)
         result =
             json_array_append_new(field_get(report, "notes"),
                                   json_sprintf("%s %s, so its call sites are given as offsets.",
-                                               wanted.path, module_trouble(module)));
+                                               wanted.path, module_problem(module)));
     module_destroy(module);
     return result;
 }

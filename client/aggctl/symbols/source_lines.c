@@ -113,7 +113,7 @@ static json_t *source_line_of(json_t *caller, const char *folder, struct positio
                                             : json_null());
 }
 
-json_t *frames_at(const struct module *module, uint64_t address)
+json_t *source_lines_at(const struct module *module, uint64_t address)
 {
     const char *symbol = module_symbol(module, address);
     Dwarf *dwarf = module_dwarf(module);

@@ -22,9 +22,9 @@ void chart_bar(FILE *out, const struct style *style, double share, size_t width)
     static const char *const tips[EIGHTHS] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
     const size_t eighths =
         style->unicode ? steps_of(share, width * EIGHTHS) : steps_of(share, width) * EIGHTHS;
-    fputs(style_ink(style, INK_MPI), out);
+    fputs(style_colour(style, COLOUR_MPI), out);
     repeat(out, style->unicode ? "█" : "#", eighths / EIGHTHS);
-    fprintf(out, "%s%s", tips[eighths % EIGHTHS], style_ink(style, INK_PLAIN));
+    fprintf(out, "%s%s", tips[eighths % EIGHTHS], style_colour(style, COLOUR_PLAIN));
     repeat(out, style->unicode ? "·" : ".", width - (eighths + EIGHTHS - 1) / EIGHTHS);
 }
 
@@ -35,21 +35,21 @@ void chart_split(FILE *out, const struct style *style, double mpi, double wait, 
     const size_t wait_end = is_split ? steps_of(1 - mpi + fmax(wait, 0), width) : compute_end;
     const struct {
         const char *name, *glyph;
-        enum ink ink;
+        enum colour colour;
         size_t width;
     } parts[] = {
-        {"compute", style->unicode ? "█" : "#", INK_COMPUTE, compute_end},
-        {is_split ? "wait" : NULL, style->unicode ? "░" : "-", INK_WAIT, wait_end - compute_end},
-        {is_split ? "other MPI" : "MPI", style->unicode ? "▒" : "=", INK_MPI, width - wait_end},
+        {"compute", style->unicode ? "█" : "#", COLOUR_COMPUTE, compute_end},
+        {is_split ? "wait" : NULL, style->unicode ? "░" : "-", COLOUR_WAIT, wait_end - compute_end},
+        {is_split ? "other MPI" : "MPI", style->unicode ? "▒" : "=", COLOUR_MPI, width - wait_end},
     };
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
-        fputs(style_ink(style, parts[i].ink), out);
+        fputs(style_colour(style, parts[i].colour), out);
         repeat(out, parts[i].glyph, parts[i].width);
     }
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         if (parts[i].name)
-            fprintf(out, "  %s%s%s %s", style_ink(style, parts[i].ink), parts[i].glyph,
-                    style_ink(style, INK_PLAIN), parts[i].name);
+            fprintf(out, "  %s%s%s %s", style_colour(style, parts[i].colour), parts[i].glyph,
+                    style_colour(style, COLOUR_PLAIN), parts[i].name);
 }
 
 static double highest_in(const struct series *series, size_t column, size_t width)
@@ -70,13 +70,13 @@ void chart_sparkline(FILE *out, const struct style *style, const struct series *
 {
     static const char *const blocks[EIGHTHS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const marks[EIGHTHS] = {"_", ".", ":", "-", "=", "+", "*", "#"};
-    fputs(style_ink(style, series->ink), out);
+    fputs(style_colour(style, series->colour), out);
     for (size_t column = 0; column < width; column++) {
         const double value = highest_in(series, column, width);
         const size_t level = series->full > 0 ? steps_of(value / series->full, EIGHTHS - 1) : 0;
         fputs(isnan(value) ? " " : style->unicode ? blocks[level] : marks[level], out);
     }
-    fputs(style_ink(style, INK_PLAIN), out);
+    fputs(style_colour(style, COLOUR_PLAIN), out);
 }
 
 size_t chart_width(const json_t *rows, size_t room)

@@ -16,7 +16,7 @@ struct series {
     const json_t *rows;
     const char *key;
     double full;
-    enum ink ink;
+    enum colour colour;
 };
 
 void chart_sparkline(FILE *out, const struct style *style, const struct series *series,

@@ -56,11 +56,6 @@ void prose_shorten(char *text, size_t width)
     memset(gap, '.', DOTS);
 }
 
-const char *prose_plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 void prose_append(struct prose *prose, const char *format, ...)
 {
     const size_t used = strlen(prose->text);

@@ -2,6 +2,8 @@
  * Measuring needs a UTF-8 LC_CTYPE. */
 #pragma once
 
+#include "common/sentence.h"
+
 #include <jansson.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -12,9 +14,6 @@ size_t prose_width(const char *text);
 
 /* Cuts the middle out of `text` until it fits, since names tend to differ at their ends. */
 void prose_shorten(char *text, size_t width);
-
-/* The ending of an English plural. */
-const char *prose_plural(uint64_t count);
 
 /* Text put together piece by piece. What does not fit is dropped. */
 struct prose {

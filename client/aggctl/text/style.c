@@ -49,11 +49,11 @@ struct style style_of(FILE *out)
     return style;
 }
 
-const char *style_ink(const struct style *style, enum ink ink)
+const char *style_colour(const struct style *style, enum colour colour)
 {
     static const char *const sequences[] = {
-        [INK_PLAIN] = "\033[0m", [INK_STRONG] = "\033[1m", [INK_COMPUTE] = "\033[36m",
-        [INK_MPI] = "\033[33m",  [INK_WAIT] = "\033[35m",  [INK_ALARM] = "\033[1;31m",
+        [COLOUR_PLAIN] = "\033[0m", [COLOUR_STRONG] = "\033[1m", [COLOUR_COMPUTE] = "\033[36m",
+        [COLOUR_MPI] = "\033[33m",  [COLOUR_WAIT] = "\033[35m",  [COLOUR_ALARM] = "\033[1;31m",
     };
-    return style->colour ? sequences[ink] : "";
+    return style->colour ? sequences[colour] : "";
 }

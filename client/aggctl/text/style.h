@@ -17,7 +17,7 @@ struct style {
 struct style style_of(FILE *out);
 
 /* Colour never carries a meaning alone. */
-enum ink { INK_PLAIN, INK_STRONG, INK_COMPUTE, INK_MPI, INK_WAIT, INK_ALARM };
+enum colour { COLOUR_PLAIN, COLOUR_STRONG, COLOUR_COMPUTE, COLOUR_MPI, COLOUR_WAIT, COLOUR_ALARM };
 
 /* The escape sequence that changes to it, or "". */
-const char *style_ink(const struct style *style, enum ink ink);
+const char *style_colour(const struct style *style, enum colour colour);

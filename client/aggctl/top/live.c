@@ -50,9 +50,9 @@ static void print_trouble(FILE *out, const struct live *live, const struct style
         return;
     if (live->screen->document)
         prose_append(&line, " What follows is %s old.", seconds(now_ns() - live->answered_ns).text);
-    fputs(style_ink(style, INK_ALARM), out);
+    fputs(style_colour(style, COLOUR_ALARM), out);
     prose_print_within(out, style->columns, "", line.text);
-    fputs(style_ink(style, INK_PLAIN), out);
+    fputs(style_colour(style, COLOUR_PLAIN), out);
 }
 
 static void print_foot(FILE *out, const struct live *live, const struct style *style)
@@ -131,7 +131,7 @@ static int draw(struct live *live, bool brief)
         result = -1;
     if (result == 0) {
         terminal_draw(draft.text, style.screen_lines);
-        fputs(style_ink(&style, INK_PLAIN), stdout);
+        fputs(style_colour(&style, COLOUR_PLAIN), stdout);
         fflush(stdout);
     }
     free(draft.text);

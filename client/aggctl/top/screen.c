@@ -3,7 +3,6 @@
 #include "client/aggctl/text/chart.h"
 #include "client/aggctl/text/csv.h"
 #include "client/aggctl/text/prose.h"
-#include "client/aggctl/views/columns.h"
 #include "client/aggctl/views/summary.h"
 #include "client/aggctl/views/text_cells.h"
 #include "common/units.h"
@@ -100,11 +99,11 @@ void screen_release(struct screen *screen)
     *screen = (struct screen){0};
 }
 
-static void print_title(FILE *out, const struct style *style, enum ink ink, const char *text)
+static void print_title(FILE *out, const struct style *style, enum colour colour, const char *text)
 {
-    fputs(style_ink(style, ink), out);
+    fputs(style_colour(style, colour), out);
     prose_print_line(out, style->columns, "", text);
-    fputs(style_ink(style, INK_PLAIN), out);
+    fputs(style_colour(style, COLOUR_PLAIN), out);
 }
 
 static void print_jobs_head(FILE *out, const struct screen *screen, const struct style *style)
@@ -116,8 +115,8 @@ static void print_jobs_head(FILE *out, const struct screen *screen, const struct
     struct prose line = {""};
     if (runs)
         prose_append(&line, "%s running, with %s rank%s; figures are since each one's start",
-                     units_count(runs).text, units_count(ranks).text, prose_plural(ranks));
-    print_title(out, style, INK_STRONG,
+                     units_count(runs).text, units_count(ranks).text, plural(ranks));
+    print_title(out, style, COLOUR_STRONG,
                 runs ? line.text : "No job is running. 'aggctl jobs' lists those that have ended.");
 }
 
@@ -153,10 +152,10 @@ static void print_charts(FILE *out, const struct screen *screen, const struct st
     if (!field_get(screen->document, "recent_s"))
         return;
     fputs("  MPI by time   ", out);
-    chart_sparkline(out, style, &(struct series){history, "recent_mpi_pct", 100, INK_MPI},
+    chart_sparkline(out, style, &(struct series){history, "recent_mpi_pct", 100, COLOUR_MPI},
                     refreshes < room ? refreshes : room);
     fputs("  0 to 100%\n  Work by rank  ", out);
-    chart_sparkline(out, style, &(struct series){ranks, "recent_compute_pct", 100, INK_COMPUTE},
+    chart_sparkline(out, style, &(struct series){ranks, "recent_compute_pct", 100, COLOUR_COMPUTE},
                     chart_width(ranks, room));
     fputs("  outside MPI lately\n", out);
 }
@@ -173,12 +172,12 @@ static int print_hang(FILE *out, const json_t *report, const struct style *style
         prose_append(&line, "; '->' marks the odd ones out: %s",
                      field_text(report, "hang.odd_ranks"));
     fputs(brief ? "" : "\n", out);
-    print_title(out, style, INK_ALARM, line.text);
+    print_title(out, style, COLOUR_ALARM, line.text);
     if (brief)
         return 0;
     const json_t *groups = field_get(report, "hang.groups");
     for (size_t i = 0; i < json_array_size(groups) && i < HANG_GROUPS; i++)
-        if (label_hang_group(json_array_get(groups, i)) != 0)
+        if (text_cells_add(json_array_get(groups, i), hang_text) != 0)
             return -1;
     const struct table table = {hang_text, groups, HANG_GROUPS, false};
     const size_t left = json_array_size(groups) - table_print_as(out, &table, style);
@@ -202,7 +201,7 @@ int screen_print_head(FILE *out, const struct screen *screen, const struct style
         print_jobs_head(out, screen, style);
         return 0;
     }
-    print_title(out, style, INK_STRONG, summary_title(screen->document).text);
+    print_title(out, style, COLOUR_STRONG, summary_title(screen->document).text);
     print_notes(out, screen->document, style, brief);
     print_figures(out, screen->document, style);
     if (!brief)
@@ -251,7 +250,7 @@ struct prose screen_extent(const struct screen *screen, size_t count)
                      units_count(screen->first + count).text);
     const bool of_jobs = screen_is_of_jobs(screen);
     prose_append(&text, "%s %s%s, %s", units_count(total).text, of_jobs ? "run" : "rank",
-                 prose_plural(total), of_jobs ? "largest first" : orders[screen->order]);
+                 plural(total), of_jobs ? "largest first" : orders[screen->order]);
     return text;
 }
 

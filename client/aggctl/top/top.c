@@ -36,7 +36,7 @@ static int settle(struct top *top, char **operands, struct error *err)
     if (top->interval_ns < SHORTEST_INTERVAL_NS || top->interval_ns > LONGEST_INTERVAL_NS)
         return error_set(err, "--interval must be from 0.5s to 1d");
     if (target->job && !target->choice.from && !target->choice.server)
-        target->choice.from = nearby_folder_of(target->job, top->folder);
+        target->choice.from = local_results_folder_of(target->job, top->folder);
     return format_parse(top->format_name, &top->format, err);
 }
 
@@ -47,9 +47,9 @@ static void fall_back_on_local_results(struct top *top)
         return;
     struct source source;
     struct error err;
-    glob_t folders = nearby_folders();
+    glob_t folders = local_results_folders();
     if (source_open(&source, choice, &err) == EXIT_DONE && folders.gl_pathc > 0 &&
-        source_is_missing_site(&source, choice)) {
+        source_has_no_aggregator(&source, choice)) {
         snprintf(top->folder, sizeof top->folder, "%s", folders.gl_pathv[0]);
         choice->from = top->folder;
         log_line("no aggregator at unix:%s, so this is from %s", source.server.address.path,

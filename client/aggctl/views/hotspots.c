@@ -40,10 +40,10 @@ static int open_files(struct files *files, json_t *report, json_t *problems)
             return -1;
         /* The kernel's own code and generated code have no file to miss. */
         const bool is_file = wanted.path[0] == '/' && wanted.path[1] != '/';
-        if (is_file && module_trouble(file->module) && json_array_size(problems) < FILES_NAMED &&
+        if (is_file && module_problem(file->module) && json_array_size(problems) < FILES_NAMED &&
             json_array_append_new(problems,
                                   json_sprintf("%s %s, so its functions have no names.",
-                                               wanted.path, module_trouble(file->module))) != 0)
+                                               wanted.path, module_problem(file->module))) != 0)
             return -1;
     }
     return files->rows ? 0 : -1;
@@ -112,7 +112,7 @@ static int add_lines(const struct files *files, const json_t *report)
         json_object_del(row, "offset");
         if (!file || i >= ROWS_WITH_LINES)
             continue;
-        json_t *frames = frames_at(file->module, address);
+        json_t *frames = source_lines_at(file->module, address);
         json_t *own = json_array_get(frames, json_array_size(frames) - 1);
         const int result = json_object_update_existing(row, own);
         json_decref(frames);
@@ -128,10 +128,10 @@ int hotspots_resolve(json_t *report, bool by_rank, struct error *err)
         return 0;
     struct files files = {0};
     json_t *problems = json_array();
-    const bool failed = open_files(&files, report, problems) != 0 ||
-                        name_places(&files, report) != 0 || hotspots_fold(report, by_rank) != 0 ||
-                        add_lines(&files, report) != 0 ||
-                        json_array_extend(field_get(report, "hotspot_notes"), problems) != 0;
+    const bool failed =
+        open_files(&files, report, problems) != 0 || name_places(&files, report) != 0 ||
+        hotspots_by_function(report, by_rank) != 0 || add_lines(&files, report) != 0 ||
+        json_array_extend(field_get(report, "hotspot_notes"), problems) != 0;
     json_object_del(report, "hotspot_modules");
     json_decref(problems);
     close_files(&files);
@@ -159,7 +159,7 @@ int hotspots_print(FILE *out, json_t *report, uint64_t limit)
     const size_t ranks = json_array_size(field_get(report, "hotspot_ranks"));
     struct prose caption = {""};
     prose_append(&caption, "Hotspots, summed over the threads of %zu sampled rank%s", ranks,
-                 prose_plural(ranks));
+                 plural(ranks));
     struct view_table table = *view_named("hotspots");
     table.text.caption = ranks > 0 ? caption.text : NULL;
     if (ranks < 2)

@@ -24,7 +24,7 @@ static void add_counted(struct prose *line, const char *before, const json_t *re
                         const char *key, const char *noun)
 {
     if (add_figure(line, before, report, key, UNIT_COUNT, noun))
-        prose_append(line, "%s", prose_plural(field_count(report, key)));
+        prose_append(line, "%s", plural(field_count(report, key)));
 }
 
 static bool is_partial(const json_t *report)
@@ -306,7 +306,8 @@ static void print_charts(FILE *out, const struct style *style, const json_t *rep
     if (json_array_size(timeline) < 2)
         return;
     fputs("  MPI by time   ", out);
-    chart_sparkline(out, style, &(struct series){timeline, "mpi_pct", 100, INK_MPI}, CHART_COLUMNS);
+    chart_sparkline(out, style, &(struct series){timeline, "mpi_pct", 100, COLOUR_MPI},
+                    CHART_COLUMNS);
     fputs("  0 to 100%\n", out);
 }
 

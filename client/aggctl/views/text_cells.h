@@ -5,8 +5,3 @@
 
 /* Adds to the row those that the columns name. Returns -1 if out of memory. */
 int text_cells_add(json_t *row, const struct column *columns);
-
-static inline int label_hang_group(json_t *row)
-{
-    return text_cells_add(row, hang_text);
-}

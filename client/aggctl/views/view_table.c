@@ -98,10 +98,10 @@ static void print_sparkline(FILE *out, const char *key, const struct table *tabl
     }
     if (!highest)
         return;
-    const enum ink ink = column->unit == UNIT_PERCENT ? INK_MPI : INK_COMPUTE;
+    const enum colour colour = column->unit == UNIT_PERCENT ? COLOUR_MPI : COLOUR_COMPUTE;
     fprintf(out, "  %s  ", column->heading);
     chart_sparkline(out, &style,
-                    &(struct series){table->rows, key, json_number_value(highest), ink},
+                    &(struct series){table->rows, key, json_number_value(highest), colour},
                     chart_width(table->rows, CHART_COLUMNS));
     fprintf(out, "  0 to %s\n", value_show(highest, column->unit).text);
 }

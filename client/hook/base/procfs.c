@@ -18,7 +18,7 @@
 
 static uint64_t own_read_bytes;
 
-ssize_t kernel_read(int descriptor, void *out, size_t size)
+ssize_t procfs_read(int descriptor, void *out, size_t size)
 {
     const ssize_t length = read(descriptor, out, size);
     if (length > 0)
@@ -26,7 +26,7 @@ ssize_t kernel_read(int descriptor, void *out, size_t size)
     return length;
 }
 
-int kernel_above_streams(int descriptor)
+int procfs_above_streams(int descriptor)
 {
     if (descriptor < 0 || descriptor > STDERR_FILENO)
         return descriptor;
@@ -42,13 +42,13 @@ static void read_text(const char *path, char *text, size_t size)
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return;
-    ssize_t length = kernel_read(file, text, size - 1);
+    ssize_t length = procfs_read(file, text, size - 1);
     close(file);
     if (length > 0)
         text[length] = '\0';
 }
 
-bool kernel_trusts_cpu_counter(void)
+bool procfs_trusts_cpu_counter(void)
 {
     char source[32];
     read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
@@ -62,7 +62,7 @@ static uint64_t read_number_after(int file, const char *key)
     size_t matched = 0; /* the key's first character is nowhere else in it */
     uint64_t number = 0;
     char chunk[2048];
-    for (ssize_t length; (length = kernel_read(file, chunk, sizeof chunk)) > 0;) {
+    for (ssize_t length; (length = procfs_read(file, chunk, sizeof chunk)) > 0;) {
         for (const char *next = chunk; next < chunk + length; next++) {
             if (key[matched])
                 matched = *next == key[matched] ? matched + 1 : *next == key[0];
@@ -87,13 +87,13 @@ static uint64_t read_status(const char *path, const char *key)
 }
 
 /* Not getrusage, whose peak includes that of the process that ran exec. */
-uint64_t kernel_peak_rss_bytes(void)
+uint64_t procfs_peak_rss_bytes(void)
 {
     const uint64_t kibibytes = read_status("/proc/self/status", "\nVmHWM:");
     return kibibytes == SEGMENT_UNKNOWN_COUNT ? 0 : kibibytes * 1024;
 }
 
-uint64_t kernel_pinned_kibibytes(void)
+uint64_t procfs_pinned_kibibytes(void)
 {
     return read_status("/proc/self/status", "\nVmPin:");
 }
@@ -104,7 +104,7 @@ static uint64_t number_after(const char *text, const char *key)
     return found ? strtoull(found + strlen(key), NULL, 10) : SEGMENT_UNKNOWN_COUNT;
 }
 
-struct segment_counts kernel_counts(void)
+struct segment_counts procfs_counts(void)
 {
     const uint64_t own_bytes = LOAD_RELAXED(own_read_bytes);
     char io[256];
@@ -128,7 +128,7 @@ struct segment_counts kernel_counts(void)
 }
 
 /* The file has time on the CPU, time waiting and turns. A kernel that keeps none gives zeros. */
-bool kernel_core_wait_ns(uint64_t *ns)
+bool procfs_core_wait_ns(uint64_t *ns)
 {
     char text[80], *rest;
     read_text("/proc/thread-self/schedstat", text, sizeof text);
@@ -186,7 +186,7 @@ static void restore_name(char path[PATH_MAX])
         snprintf(name, PATH_MAX - (size_t)(name - path), "%s", program_invocation_short_name);
 }
 
-void kernel_executable(char *path, size_t size)
+void procfs_executable(char *path, size_t size)
 {
     char target[PATH_MAX] = "unknown";
     read_link("/proc/self/exe", target);
@@ -213,7 +213,7 @@ static void list_thread(const char *name, void *context)
     list->count += thread > 0;
 }
 
-size_t kernel_list_threads(pid_t *threads, size_t room)
+size_t procfs_list_threads(pid_t *threads, size_t room)
 {
     struct thread_list list = {.room = room};
     list.threads = threads;
@@ -222,7 +222,7 @@ size_t kernel_list_threads(pid_t *threads, size_t room)
     return list.count > 0 && threads[0] == getpid() ? list.count : 0;
 }
 
-bool kernel_parent_is(const char *command)
+bool procfs_parent_is(const char *command)
 {
     char path[32], name[32];
     snprintf(path, sizeof path, "/proc/%d/comm", getppid());
@@ -231,7 +231,7 @@ bool kernel_parent_is(const char *command)
     return strcmp(name, command) == 0;
 }
 
-bool kernel_may_filter_calls(void)
+bool procfs_may_filter_calls(void)
 {
     return read_status("/proc/thread-self/status", "\nSeccomp:") != 0;
 }
@@ -245,7 +245,7 @@ static void note_pmu(const char *name, void *context)
     *found = *found || access(path, F_OK) == 0;
 }
 
-bool kernel_has_pmu(void)
+bool procfs_has_pmu(void)
 {
     bool found = access(PMU_FOLDER "/cpu", F_OK) == 0;
     if (!found)
@@ -253,7 +253,7 @@ bool kernel_has_pmu(void)
     return found;
 }
 
-long kernel_perf_paranoia(void)
+long procfs_perf_paranoia(void)
 {
     char text[16];
     read_text("/proc/sys/kernel/perf_event_paranoid", text, sizeof text);

@@ -18,7 +18,7 @@ static __attribute__((constructor)) void note_start(void)
 void timebase_choose(void)
 {
     note_start();
-    bool by_cpu = kernel_trusts_cpu_counter();
+    bool by_cpu = procfs_trusts_cpu_counter();
     timebase.source = by_cpu ? TICKS_CPU : TICKS_MONOTONIC;
     timebase.process_start_ticks = by_cpu ? start.monotonic.ticks : start.monotonic.ns;
 }

@@ -18,7 +18,7 @@
 
 enum { ALLOWANCE_SHARE = 500, ATTEMPTS = 3 };
 
-static const struct frame intercepting_frame;
+static const struct stack_frame intercepting_frame;
 
 static struct {
     struct segment_main_thread *sums;
@@ -28,12 +28,12 @@ static struct {
     uint64_t paid_off_ns; /* when all that has been charged is paid for */
 } blocked;
 
-bool vigil_can_afford(uint64_t now)
+bool blocked_time_can_afford(uint64_t now)
 {
     return __atomic_load_n(&blocked.paid_off_ns, __ATOMIC_RELAXED) <= timebase_ns(now);
 }
 
-void vigil_charge(uint64_t began_ticks)
+void blocked_time_charge(uint64_t began_ticks)
 {
     const uint64_t now_ns = timebase_ns(timebase_now());
     const uint64_t cost_ns = now_ns - timebase_ns(began_ticks);
@@ -62,7 +62,7 @@ static bool take_reading(const struct recorder *recorder, struct thread_reading 
     *reading = blocked.last;
     bool switched = has_switched(reading) || !reading->at_ns;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        if (switched && !kernel_core_wait_ns(&reading->core_wait_ns))
+        if (switched && !procfs_core_wait_ns(&reading->core_wait_ns))
             return false;
         reading->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         const uint64_t now = timebase_now();
@@ -77,7 +77,7 @@ static bool take_reading(const struct recorder *recorder, struct thread_reading 
     return false;
 }
 
-COLD void vigil_read(const struct recorder *recorder)
+COLD void blocked_time_read(const struct recorder *recorder)
 {
     KEEP_THREAD_STATE;
     struct thread_reading reading;
@@ -86,48 +86,48 @@ COLD void vigil_read(const struct recorder *recorder)
         return;
     if (!blocked.last.at_ns)
         blocked.until_ns = reading.at_ns + FIRST_WATCH_NS;
-    else if (stretch_add_thread(blocked.sums, &blocked.last, &reading) >= NOTABLE_SLEEP_NS)
+    else if (deltas_add_thread(blocked.sums, &blocked.last, &reading) >= NOTABLE_SLEEP_NS)
         blocked.until_ns = reading.at_ns + WATCH_NS;
     blocked.last = reading;
 }
 
-void vigil_start(struct segment_main_thread *sums, const struct recorder *recorder)
+void blocked_time_start(struct segment_main_thread *sums, const struct recorder *recorder)
 {
     blocked.sums = sums;
-    vigil_read(recorder);
+    blocked_time_read(recorder);
 }
 
 static void read_if_long(const struct recorder *recorder, uint64_t now)
 {
     if (timebase_ns(now) >= blocked.tried_ns + SHORTEST_INTERVAL_NS)
-        vigil_read(recorder);
+        blocked_time_read(recorder);
 }
 
-void vigil_lie_in_wait(struct recorder *recorder)
+void blocked_time_intercept(struct recorder *recorder)
 {
     recorder_set_frame(recorder, &intercepting_frame);
 }
 
-void vigil_after_call(struct recorder *recorder, uint64_t end_ticks)
+void blocked_time_after_call(struct recorder *recorder, uint64_t end_ticks)
 {
     read_if_long(recorder, end_ticks);
-    vigil_charge(end_ticks);
+    blocked_time_charge(end_ticks);
     /* The next gap is worth its one reading in any case: it may well be the long one. */
-    vigil_lie_in_wait(recorder);
+    blocked_time_intercept(recorder);
     if (!recorder->outside && timebase_ns(end_ticks) < blocked.until_ns &&
-        vigil_can_afford(end_ticks))
+        blocked_time_can_afford(end_ticks))
         recorder_set_due(recorder, 0);
 }
 
-bool vigil_lies_in_wait(const struct recorder *recorder)
+bool blocked_time_intercepts(const struct recorder *recorder)
 {
     return recorder->frame == &intercepting_frame;
 }
 
-void vigil_before_call(struct recorder *recorder)
+void blocked_time_before_call(struct recorder *recorder)
 {
     const uint64_t now = timebase_now();
     recorder_set_frame(recorder, NULL);
     read_if_long(recorder, now);
-    vigil_charge(now);
+    blocked_time_charge(now);
 }

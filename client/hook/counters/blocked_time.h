@@ -8,17 +8,18 @@
 #include "client/hook/thread/recorder.h"
 
 /* All but the allowance is for the main thread alone, outside any call. */
-void vigil_start(struct segment_main_thread *sums, const struct recorder *recorder);
-void vigil_read(const struct recorder *recorder);
+void blocked_time_start(struct segment_main_thread *sums, const struct recorder *recorder);
+void blocked_time_read(const struct recorder *recorder);
 
 /* At the end of the slow work after a call, which may have set the recorder's due time. */
-void vigil_after_call(struct recorder *recorder, uint64_t end_ticks);
+void blocked_time_after_call(struct recorder *recorder, uint64_t end_ticks);
 
-/* Makes the recorder look busy, so that the thread's next call comes to vigil_before_call. */
-void vigil_lie_in_wait(struct recorder *recorder);
-bool vigil_lies_in_wait(const struct recorder *recorder);
-void vigil_before_call(struct recorder *recorder);
+/* Makes the recorder look busy, so that the thread's next call comes to blocked_time_before_call.
+ */
+void blocked_time_intercept(struct recorder *recorder);
+bool blocked_time_intercepts(const struct recorder *recorder);
+void blocked_time_before_call(struct recorder *recorder);
 
 /* The allowance, for any thread. The time from `began_ticks` until now is charged. */
-bool vigil_can_afford(uint64_t now);
-void vigil_charge(uint64_t began_ticks);
+bool blocked_time_can_afford(uint64_t now);
+void blocked_time_charge(uint64_t began_ticks);

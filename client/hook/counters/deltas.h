@@ -17,15 +17,15 @@ struct thread_reading {
 };
 
 /* A count cannot be split at an edge of the window, so an interval counts whole or not at all. */
-bool stretch_is_inside(uint64_t length_ns, uint64_t window_ns);
+bool deltas_count_in_window(uint64_t length_ns, uint64_t window_ns);
 
 /* Returns how long the thread slept, in MPI or outside it. */
-uint64_t stretch_add_thread(struct segment_main_thread *sums, const struct thread_reading *from,
-                            const struct thread_reading *to);
+uint64_t deltas_add_thread(struct segment_main_thread *sums, const struct thread_reading *from,
+                           const struct thread_reading *to);
 
 /* A count that is unknown at either end is unknown for good. */
-void stretch_add_counts(struct segment_counts *sums, const struct segment_counts *from,
-                        const struct segment_counts *to);
+void deltas_add_counts(struct segment_counts *sums, const struct segment_counts *from,
+                       const struct segment_counts *to);
 
-void stretch_add_event(struct segment_event *sums, const struct segment_event *from,
-                       const struct segment_event *to);
+void deltas_add_event(struct segment_event *sums, const struct segment_event *from,
+                      const struct segment_event *to);

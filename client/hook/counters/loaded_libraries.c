@@ -7,7 +7,7 @@
 
 static const struct {
     const char *stem;
-    struct linkage linkage;
+    struct loaded_libraries libraries;
 } known[] = {
     {"libcuda", {.accelerators = SEGMENT_CUDA}},    {"libcudart", {.accelerators = SEGMENT_CUDA}},
     {"libamdhip64", {.accelerators = SEGMENT_HIP}}, {"libnccl", {.accelerators = SEGMENT_NCCL}},
@@ -19,22 +19,22 @@ static const struct {
 static int add_library(struct dl_phdr_info *library, size_t size, void *context)
 {
     (void)size;
-    struct linkage *linkage = context;
+    struct loaded_libraries *libraries = context;
     const char *name = basename(library->dlpi_name);
     /* A Python wheel's copy has a hash after a hyphen. */
     const size_t length = strcspn(name, ".-");
     for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
         if (strncmp(name, known[i].stem, length) != 0 || known[i].stem[length])
             continue;
-        linkage->accelerators |= known[i].linkage.accelerators;
-        linkage->counts_hardware |= known[i].linkage.counts_hardware;
+        libraries->accelerators |= known[i].libraries.accelerators;
+        libraries->counts_hardware |= known[i].libraries.counts_hardware;
     }
     return 0;
 }
 
-struct linkage linkage_read(void)
+struct loaded_libraries loaded_libraries_read(void)
 {
-    struct linkage linkage = {0};
-    dl_iterate_phdr(add_library, &linkage);
-    return linkage;
+    struct loaded_libraries libraries = {0};
+    dl_iterate_phdr(add_library, &libraries);
+    return libraries;
 }

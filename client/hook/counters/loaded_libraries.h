@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct linkage {
+struct loaded_libraries {
     uint32_t accelerators; /* a set of enum segment_accelerator */
     bool counts_hardware;  /* one of them uses the processor's counters itself */
 };
 
-struct linkage linkage_read(void);
+struct loaded_libraries loaded_libraries_read(void);

@@ -39,11 +39,11 @@ static const struct {
 
 enum segment_hardware pmu_forecast(void)
 {
-    if (!kernel_has_pmu())
+    if (!procfs_has_pmu())
         return SEGMENT_HARDWARE_NO_PMU;
-    if (kernel_may_filter_calls())
+    if (procfs_may_filter_calls())
         return SEGMENT_HARDWARE_SECCOMP;
-    return kernel_perf_paranoia() > MOST_PARANOID ? SEGMENT_HARDWARE_FORBIDDEN
+    return procfs_perf_paranoia() > MOST_PARANOID ? SEGMENT_HARDWARE_FORBIDDEN
                                                   : SEGMENT_HARDWARE_NOT_YET;
 }
 
@@ -60,7 +60,7 @@ static int open_event(uint32_t event, pid_t thread, bool spares_children)
     uint8_t *flags = (uint8_t *)&attributes + offsetof(struct perf_event_attr, read_format) +
                      sizeof attributes.read_format;
     flags[INHERIT_THREAD_BIT / 8] |= (uint8_t)(spares_children << INHERIT_THREAD_BIT % 8);
-    return kernel_above_streams(
+    return procfs_above_streams(
         (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC));
 }
 
@@ -133,10 +133,10 @@ static bool can_spare(size_t descriptors)
 enum segment_hardware pmu_open(struct pmu *pmu)
 {
     pid_t threads[PMU_THREADS];
-    const size_t count = kernel_list_threads(threads, PMU_THREADS);
+    const size_t count = procfs_list_threads(threads, PMU_THREADS);
     if (count == 0)
         return SEGMENT_HARDWARE_FAILED;
-    if (kernel_may_filter_calls())
+    if (procfs_may_filter_calls())
         return SEGMENT_HARDWARE_SECCOMP;
     if (count > PMU_THREADS || !can_spare(count * SEGMENT_EVENTS))
         return SEGMENT_HARDWARE_NO_DESCRIPTORS;
@@ -162,7 +162,7 @@ bool pmu_read(const struct pmu *pmu, struct segment_event events[SEGMENT_EVENTS]
         const struct pmu_counter *counter = &pmu->counters[i];
         struct segment_event one, *sum = &events[counter->event];
         if (!is_ours(pmu, counter) ||
-            kernel_read(counter->descriptor, &one, sizeof one) != sizeof one)
+            procfs_read(counter->descriptor, &one, sizeof one) != sizeof one)
             return false;
         sum->count += one.count;
         sum->enabled_ns += one.enabled_ns;

@@ -39,20 +39,20 @@ static void end_hardware(enum segment_hardware reason)
 {
     pmu_close(&usage.pmu);
     usage.hardware_due_ticks = TICKS_NEVER;
-    TALLY_SET(usage.counters->hardware, reason);
+    SEGMENT_SET(usage.counters->hardware, reason);
 }
 
 static struct reading take_reading(uint64_t now)
 {
     struct reading reading = {.at_ticks = now,
                               .window_ticks = window_clocks(now).window_ticks,
-                              .counts = kernel_counts()};
+                              .counts = procfs_counts()};
     if (!pmu_read(&usage.pmu, reading.events))
         end_hardware(SEGMENT_HARDWARE_CLOSED);
     return reading;
 }
 
-void usage_read(uint64_t now)
+void process_counters_read(uint64_t now)
 {
     if (usage.is_over || now <= usage.last.at_ticks)
         return;
@@ -61,15 +61,15 @@ void usage_read(uint64_t now)
     usage.last = take_reading(now);
     const uint64_t window_ns =
         timebase_ns(saturating_between(last.window_ticks, next->window_ticks));
-    if (!stretch_is_inside(timebase_ns(now - last.at_ticks), window_ns))
+    if (!deltas_count_in_window(timebase_ns(now - last.at_ticks), window_ns))
         return;
-    stretch_add_counts(&counters->counts, &last.counts, &next->counts);
-    TALLY_ADD(counters->covered_ns, window_ns);
+    deltas_add_counts(&counters->counts, &last.counts, &next->counts);
+    SEGMENT_ADD(counters->covered_ns, window_ns);
     if (usage.pmu.count == 0)
         return;
     for (size_t i = 0; i < SEGMENT_EVENTS; i++)
-        stretch_add_event(&counters->events[i], &last.events[i], &next->events[i]);
-    TALLY_ADD(counters->hardware_covered_ns, window_ns);
+        deltas_add_event(&counters->events[i], &last.events[i], &next->events[i]);
+    SEGMENT_ADD(counters->hardware_covered_ns, window_ns);
 }
 
 static void follow_binding(bool in_window)
@@ -79,9 +79,9 @@ static void follow_binding(bool in_window)
         memcmp(&cpus, shown, sizeof cpus) == 0)
         return;
     for (size_t i = 0; i < SEGMENT_CPU_WORDS; i++)
-        TALLY_SET(shown->words[i], cpus.words[i]);
+        SEGMENT_SET(shown->words[i], cpus.words[i]);
     if (in_window)
-        TALLY_SET(usage.counters->rebound, 1);
+        SEGMENT_SET(usage.counters->rebound, 1);
 }
 
 /* Just after a reading, since the events start from zero. */
@@ -93,31 +93,33 @@ static void follow_hardware(uint64_t now, bool job_counts)
     if (now < usage.hardware_due_ticks)
         return;
     usage.hardware_due_ticks = TICKS_NEVER;
-    if (!gives_way || !(job_counts || kernel_parent_is("perf")))
-        TALLY_SET(usage.counters->hardware, pmu_open(&usage.pmu));
+    if (!gives_way || !(job_counts || procfs_parent_is("perf")))
+        SEGMENT_SET(usage.counters->hardware, pmu_open(&usage.pmu));
     else if (usage.counters->hardware == SEGMENT_HARDWARE_NOT_YET)
         end_hardware(SEGMENT_HARDWARE_OTHER_TOOL);
 }
 
-void usage_review(uint64_t now)
+void process_counters_review(uint64_t now)
 {
     const bool has_ended = now >= window_in_force().until_ticks;
-    (has_ended && !usage.is_over ? shared_pages_review : shared_pages_tend)();
+    (has_ended && !usage.is_over ? shared_pages_review : shared_pages_update)();
     if (usage.is_over)
         return;
-    usage_read(now);
+    process_counters_read(now);
     follow_binding(usage.counters->covered_ns > 0);
     if (!usage.counters->bypassed && bypass_remains(has_ended))
-        TALLY_SET(usage.counters->bypassed, 1);
-    const struct linkage linkage = linkage_read();
-    TALLY_SET(usage.counters->accelerators, usage.counters->accelerators | linkage.accelerators);
+        SEGMENT_SET(usage.counters->bypassed, 1);
+    const struct loaded_libraries libraries = loaded_libraries_read();
+    SEGMENT_SET(usage.counters->accelerators,
+                usage.counters->accelerators | libraries.accelerators);
     if (has_ended)
-        usage_stop();
+        process_counters_stop();
     else
-        follow_hardware(now, linkage.counts_hardware);
+        follow_hardware(now, libraries.counts_hardware);
 }
 
-void usage_start(struct segment_counters *counters, enum hardware_wish wish, uint64_t now)
+void process_counters_start(struct segment_counters *counters, enum hardware_wish wish,
+                            uint64_t now)
 {
     usage.counters = counters;
     usage.wish = wish;
@@ -130,7 +132,7 @@ void usage_start(struct segment_counters *counters, enum hardware_wish wish, uin
     shared_pages_start(counters);
 }
 
-void usage_stop(void)
+void process_counters_stop(void)
 {
     usage.is_over = true;
     pmu_close(&usage.pmu);

@@ -46,7 +46,7 @@ static bool read_text(const char *path)
     const int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return false;
-    const ssize_t length = kernel_read(file, pages.text, sizeof pages.text - 1);
+    const ssize_t length = procfs_read(file, pages.text, sizeof pages.text - 1);
     close(file);
     pages.text[length > 0 ? length : 0] = '\0';
     return length > 0;
@@ -117,7 +117,7 @@ static void review(bool is_last_chance)
         at_peak_bytes = before_bytes; /* a peak came and went since the last review */
     }
     pages.peak_bytes = now.peak_bytes;
-    TALLY_SET(pages.counters->others_rss_bytes, at_peak_bytes);
+    SEGMENT_SET(pages.counters->others_rss_bytes, at_peak_bytes);
 }
 
 static void review_if_free(bool is_last_chance)
@@ -130,7 +130,7 @@ static void review_if_free(bool is_last_chance)
     __atomic_store_n(&pages.is_busy, false, __ATOMIC_RELEASE);
 }
 
-void shared_pages_tend(void)
+void shared_pages_update(void)
 {
     review_if_free(false);
 }

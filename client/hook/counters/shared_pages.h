@@ -8,7 +8,7 @@
 void shared_pages_start(struct segment_counters *counters);
 
 /* About once a second. Any thread may call these, at any time. */
-void shared_pages_tend(void);
+void shared_pages_update(void);
 
 /* At what may be the last chance: before shared memory is unmapped, or the rank ends. */
 void shared_pages_review(void);

@@ -54,7 +54,7 @@ static int open_event(pid_t thread, int cpu, uint64_t flags)
         .flags = flags | EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR | MMAP | MMAP2 | SAMPLE_ID_ALL |
                  USE_CLOCK | (cpu == ANY_CPU ? 0 : INHERIT),
         .clock = CLOCK_MONOTONIC};
-    return kernel_above_streams(
+    return procfs_above_streams(
         (int)syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC));
 }
 
@@ -130,11 +130,11 @@ static size_t descriptors_to_spare(void)
 enum segment_sampling_state perf_events_open(struct perf_events *events, uint32_t main_thread)
 {
     events->count = 0;
-    if (kernel_may_filter_calls())
+    if (procfs_may_filter_calls())
         return SAMPLING_SECCOMP;
     /* Listed first, or a thread that starts meanwhile would be sampled twice. */
     pid_t threads[SAMPLING_MOST_EVENTS];
-    const size_t count = kernel_list_threads(threads, SAMPLING_MOST_EVENTS);
+    const size_t count = procfs_list_threads(threads, SAMPLING_MOST_EVENTS);
     struct opening opening = {events, descriptors_to_spare(), count > SAMPLING_MOST_EVENTS};
     const int error = add(&opening, (pid_t)main_thread, ANY_CPU);
     if (error)

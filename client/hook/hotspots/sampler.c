@@ -79,13 +79,13 @@ static void unmap_ring(void)
  * network may need. We take a hundredth of that at most. */
 static void map_ring(int descriptor)
 {
-    const uint64_t pinned = kernel_pinned_kibibytes();
+    const uint64_t pinned = procfs_pinned_kibibytes();
     void *ring = mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     sampler->ring = ring == MAP_FAILED ? NULL : ring;
     sampler->seen_head = sampler->next_sample_ticks = 0;
     struct rlimit limit = {0};
     getrlimit(RLIMIT_MEMLOCK, &limit);
-    if (limit.rlim_cur / LOCKED_MEMORY_SHARE < ring_bytes() && kernel_pinned_kibibytes() != pinned)
+    if (limit.rlim_cur / LOCKED_MEMORY_SHARE < ring_bytes() && procfs_pinned_kibibytes() != pinned)
         unmap_ring();
 }
 
@@ -95,7 +95,7 @@ static void name_file(const struct dl_phdr_info *loaded, char path[SAMPLING_PATH
     char real[PATH_MAX];
     const char *name = loaded->dlpi_name;
     if (!*name)
-        kernel_executable(path, SAMPLING_PATH_BYTES);
+        procfs_executable(path, SAMPLING_PATH_BYTES);
     else if (!strchr(name, '/') || !realpath(name, real) ||
              snprintf(path, SAMPLING_PATH_BYTES, "%s", real) >= SAMPLING_PATH_BYTES)
         snprintf(path, SAMPLING_PATH_BYTES, "%s", name);
@@ -118,7 +118,7 @@ static int list_mappings(struct dl_phdr_info *loaded, size_t size, void *context
                                         .file_offset = part->p_offset};
         name_file(loaded, row->path);
         row->build_id_bytes = (uint32_t)elf_build_id(loaded, row->build_id, sizeof row->build_id);
-        TALLY_ADD(*count, 1);
+        SEGMENT_ADD(*count, 1);
     }
     return 0;
 }
@@ -129,12 +129,12 @@ static void open_events(void)
     struct segment *segment = sampler->segment;
     struct segment_sampling_head *head = &segment->sampling.head;
     unmap_ring();
-    TALLY_SET(segment->identity.sampling, perf_events_open(&sampler->events, head->main_thread));
+    SEGMENT_SET(segment->identity.sampling, perf_events_open(&sampler->events, head->main_thread));
     if (!sampler->events.count)
         return;
     map_ring(sampler->events.descriptors[0]);
     if (!sampler->ring)
-        TALLY_SET(segment->identity.sampling, SAMPLING_NO_VIEW);
+        SEGMENT_SET(segment->identity.sampling, SAMPLING_NO_VIEW);
     head->opened_ns = sampler->ring ? clock_ns(CLOCK_MONOTONIC) : 0;
     head->mapping_count = 0;
     dl_iterate_phdr(list_mappings, &segment->sampling);
@@ -149,7 +149,7 @@ static void reserve_or_postpone(unsigned wait_ms)
     sampler->postponed = events->count;
     perf_events_close(events, 1);
     if (sampler->segment->identity.sampling == SAMPLING_ON)
-        TALLY_SET(sampler->segment->identity.sampling, SAMPLING_SOME_THREADS);
+        SEGMENT_SET(sampler->segment->identity.sampling, SAMPLING_SOME_THREADS);
 }
 
 static void close_descriptors(void)
@@ -164,7 +164,7 @@ static void open_log(size_t log, uint32_t thread)
 {
     struct segment_sampling *sampling = &sampler->segment->sampling;
     sampler->backed[log] = rows_populate(sampling->logs[log], sizeof sampling->logs[log]);
-    TALLY_SET(sampling->log_heads[log].thread, thread);
+    SEGMENT_SET(sampling->log_heads[log].thread, thread);
 }
 
 void sampler_start(struct segment *segment)
@@ -250,7 +250,7 @@ static void write_span(size_t log, uint64_t from_ticks, uint64_t until_ticks)
     const struct clock_pair now = ticks_read_pair(timebase.source);
     sampling->logs[log][head->written % SAMPLING_LOG_ROWS] = (struct segment_span){
         instant_ns(now, from_ticks), instant_ns(now, until_ticks), head->thread};
-    TALLY_ADD(head->written, 1);
+    SEGMENT_ADD(head->written, 1);
 }
 
 /* Whether the kernel has written since the last look. A full ring tells nothing. */

@@ -31,7 +31,7 @@ static struct {
 
 static uint64_t id_of(uint64_t hash, uint64_t word)
 {
-    return hash == NO_ID ? NO_ID : id_mix_word(hash, word) | UINT64_C(1) << 63;
+    return hash == NO_ID ? NO_ID : hash_mix_word(hash, word) | UINT64_C(1) << 63;
 }
 
 /* By its size and evenly spaced members. NO_ID if one of those is of another world. */

@@ -28,7 +28,7 @@ static void thin(struct arrivals_writer *arrivals)
                                arrivals->threshold_ticks / THRESHOLD_PER_STEP + 1,
                                &arrivals->threshold_ticks))
         arrivals->threshold_ticks = UINT64_MAX;
-    TALLY_ADD(table->head.generation, 1);
+    SEGMENT_ADD(table->head.generation, 1);
     __atomic_thread_fence(__ATOMIC_RELEASE);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < table->head.used; i++) {
@@ -37,7 +37,7 @@ static void thin(struct arrivals_writer *arrivals)
     }
     table->head.used = kept;
     table->head.threshold_ticks = arrivals->threshold_ticks;
-    TALLY_ADD(table->head.generation, 1);
+    SEGMENT_ADD(table->head.generation, 1);
 }
 
 void arrivals_add(struct arrivals_writer *arrivals, const struct segment_arrival *rows,
@@ -48,7 +48,7 @@ void arrivals_add(struct arrivals_writer *arrivals, const struct segment_arrival
         if (table->head.used + count <= arrivals->capacity) {
             for (size_t i = 0; i < count; i++)
                 table->rows[table->head.used + i] = rows[i];
-            TALLY_ADD(table->head.used, (uint32_t)count);
+            SEGMENT_ADD(table->head.used, (uint32_t)count);
             return;
         }
         thin(arrivals);

@@ -32,7 +32,7 @@ static struct segment *map_segment(int descriptor)
 
 int memory_file_create(struct memory_file *file)
 {
-    int descriptor = kernel_above_streams(
+    int descriptor = procfs_above_streams(
         (int)syscall(SYS_memfd_create, "mpiwatch", MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (descriptor < 0)
         return -1;

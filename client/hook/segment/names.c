@@ -30,7 +30,7 @@ static void describe(struct segment_module *module, const struct dl_phdr_info *l
     const char *name = loaded->dlpi_name;
     char folder[SEGMENT_TEXT_BYTES];
     if (!name[0])
-        kernel_executable(module->path, sizeof module->path);
+        procfs_executable(module->path, sizeof module->path);
     else if (name[0] == '/' || !getcwd(folder, sizeof folder) ||
              snprintf(module->path, sizeof module->path, "%s/%s", folder, name) >=
                  (int)sizeof module->path)
@@ -59,7 +59,7 @@ static uint16_t row_of(const struct dl_phdr_info *loaded)
             return 0;
         table->modules[row] = module;
         names.is_mpi4py[row + 1] = strstr(module.path, "/mpi4py/MPI.") != NULL;
-        TALLY_ADD(table->used.modules, 1);
+        SEGMENT_ADD(table->used.modules, 1);
     }
     names.headers[row] = loaded->dlpi_phdr;
     return (uint16_t)(row + 1);
@@ -106,7 +106,7 @@ uint16_t names_add_communicator(const struct segment_communicator *communicator)
     if (table && table->used.communicators < SEGMENT_COMMUNICATORS &&
         rows_populate(&table->communicators[table->used.communicators], sizeof *communicator)) {
         table->communicators[table->used.communicators] = *communicator;
-        TALLY_ADD(table->used.communicators, 1);
+        SEGMENT_ADD(table->used.communicators, 1);
         row = (uint16_t)table->used.communicators;
     }
     pthread_mutex_unlock(&names.lock);

@@ -93,7 +93,7 @@ static size_t places_for(size_t samplers)
  * it is in flight, and cannot outlast the message and the rank. */
 bool offer_reserve(size_t count, unsigned wait_ms, int *reservation)
 {
-    *reservation = kernel_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    *reservation = procfs_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (*reservation < 0)
         return true;
     const size_t places = places_for(count);

@@ -16,9 +16,9 @@ static void set_open(struct segment_marks *marks, uint32_t row, const struct seg
 {
     struct segment_region *region = &marks->regions[row];
     const uint32_t bit = UINT32_C(1) << row;
-    TALLY_SET(region->window, stopwatch_set(region->window, clocks->window_ticks, open));
-    TALLY_SET(region->paused, stopwatch_set(region->paused, clocks->paused_ticks, open));
-    TALLY_SET(marks->open_regions, open ? marks->open_regions | bit : marks->open_regions & ~bit);
+    SEGMENT_SET(region->window, stopwatch_set(region->window, clocks->window_ticks, open));
+    SEGMENT_SET(region->paused, stopwatch_set(region->paused, clocks->paused_ticks, open));
+    SEGMENT_SET(marks->open_regions, open ? marks->open_regions | bit : marks->open_regions & ~bit);
 }
 
 void regions_open(struct regions_writer *regions, uint32_t number,
@@ -27,14 +27,14 @@ void regions_open(struct regions_writer *regions, uint32_t number,
     struct segment_marks *marks = regions->marks;
     const uint32_t row = row_of(marks, number);
     if (row == SEGMENT_REGIONS) {
-        TALLY_ADD(marks->refused_entries, counts_as_entry);
+        SEGMENT_ADD(marks->refused_entries, counts_as_entry);
         return;
     }
     if (row == marks->regions_used) {
         marks->regions[row].number = number;
-        TALLY_ADD(marks->regions_used, 1);
+        SEGMENT_ADD(marks->regions_used, 1);
     }
-    TALLY_ADD(marks->regions[row].entries, counts_as_entry);
+    SEGMENT_ADD(marks->regions[row].entries, counts_as_entry);
     if (regions->depths[row]++ == 0)
         set_open(marks, row, clocks, true);
 }

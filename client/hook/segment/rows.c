@@ -83,7 +83,7 @@ static struct segment_call_row *append_call_row(struct thread_rows *rows,
     rows->block->keys[activity->call_rows_used] = key;
     row->function = key.site.function;
     row->regions = regions;
-    TALLY_ADD(activity->call_rows_used, 1);
+    SEGMENT_ADD(activity->call_rows_used, 1);
     return row;
 }
 
@@ -111,7 +111,7 @@ static struct segment_call_row *keyless_row(struct thread_rows *rows, uint16_t f
                 : NULL;
     if (row)
         return row;
-    TALLY_SET(activity->regions_lacking_calls, activity->regions_lacking_calls | regions);
+    SEGMENT_SET(activity->regions_lacking_calls, activity->regions_lacking_calls | regions);
     if (!rows->plain_calls[function]) {
         append_call_row(rows, key, 0);
         rows->plain_calls[function] = (uint16_t)activity->call_rows_used;
@@ -145,7 +145,7 @@ COLD struct segment_call_row *rows_new_call_row(struct thread_rows *rows,
         rows, map, key.communicator ? ROWS_WITH_COMMUNICATOR : FIRST_CALL_ROWS, key, regions);
     if (row)
         return row;
-    TALLY_SET(rows->block->activity.lacks_keys, true);
+    SEGMENT_SET(rows->block->activity.lacks_keys, true);
     key.communicator = 0;
     if (has_earned_row(&rows->rowless_call, rows->block->activity.totals.ticks))
         own_call_row(rows, map, SEGMENT_KEYED_CALL_ROWS, rows->rowless_call_key,
@@ -180,7 +180,7 @@ static struct segment_peer_row *append_peer_row(struct thread_rows *rows, uint32
     struct segment_peer_row *row = &rows->block->peers[activity->peer_rows_used];
     row->peer = peer;
     row->regions = regions;
-    TALLY_ADD(activity->peer_rows_used, 1);
+    SEGMENT_ADD(activity->peer_rows_used, 1);
     return row;
 }
 
@@ -213,7 +213,7 @@ static struct segment_peer_row *peer_row_in(struct thread_rows *rows, uint32_t p
         regions ? own_peer_row(rows, SEGMENT_REGION_PEER_ROWS, peer, regions) : NULL;
     if (row)
         return row;
-    TALLY_SET(activity->regions_lacking_peers, activity->regions_lacking_peers | regions);
+    SEGMENT_SET(activity->regions_lacking_peers, activity->regions_lacking_peers | regions);
     if (has_earned_row(&rows->rowless_peer, activity->totals.sent_bytes) &&
         rows->rowless_peer_rank != SEGMENT_PEER_OTHER)
         own_peer_row(rows, rows->peers.limit, rows->rowless_peer_rank, 0);
@@ -249,14 +249,14 @@ void rows_move(struct thread_rows *to, struct thread_rows *from)
         if (!source->messages)
             continue;
         struct segment_peer_row *row = peer_row_in(to, source->peer, source->regions);
-        TALLY_ADD(row->messages, source->messages);
-        TALLY_ADD(row->bytes, source->bytes);
+        SEGMENT_ADD(row->messages, source->messages);
+        SEGMENT_ADD(row->bytes, source->bytes);
         *source = (struct segment_peer_row){.peer = source->peer, .regions = source->regions};
     }
     struct segment_activity *sum = &to->block->activity;
-    TALLY_SET(sum->lacks_keys, sum->lacks_keys | activity->lacks_keys);
-    TALLY_SET(sum->regions_lacking_calls,
-              sum->regions_lacking_calls | activity->regions_lacking_calls);
-    TALLY_SET(sum->regions_lacking_peers,
-              sum->regions_lacking_peers | activity->regions_lacking_peers);
+    SEGMENT_SET(sum->lacks_keys, sum->lacks_keys | activity->lacks_keys);
+    SEGMENT_SET(sum->regions_lacking_calls,
+                sum->regions_lacking_calls | activity->regions_lacking_calls);
+    SEGMENT_SET(sum->regions_lacking_peers,
+                sum->regions_lacking_peers | activity->regions_lacking_peers);
 }

@@ -60,8 +60,8 @@ struct segment_peer_row *rows_peer_row(struct thread_rows *rows, uint32_t peer);
 void rows_move(struct thread_rows *to, struct thread_rows *from);
 
 /* One whole word, after all earlier stores, for the agent that copies it meanwhile. */
-#define TALLY_SET(word, value) STORE_RELEASE(word, value)
-#define TALLY_ADD(word, amount) TALLY_SET(word, (word) + (amount))
+#define SEGMENT_SET(word, value) STORE_RELEASE(word, value)
+#define SEGMENT_ADD(word, amount) SEGMENT_SET(word, (word) + (amount))
 
 /* The same for a counter. Compilers make three instructions of an atomic store that one can do. */
 // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it
@@ -72,7 +72,7 @@ HOT void rows_add_counter(uint64_t *counter, uint64_t amount)
 #ifdef __x86_64__
     __asm__ volatile("addq %1, %0" : "+m"(*counter) : "er"(amount) : "cc");
 #else
-    TALLY_ADD(*counter, amount);
+    SEGMENT_ADD(*counter, amount);
 #endif
 }
 
@@ -108,7 +108,7 @@ HOT void rows_add_to_totals(struct thread_rows *rows, uint32_t function,
 HOT uintptr_t rows_key_hash(struct segment_call_key key, uint32_t regions)
 {
     const uint32_t rest = key.communicator | (uint32_t)key.size << 16 | (uint32_t)key.late << 24;
-    return id_mix_word(key.site.word, (uint64_t)regions << 32 | rest) | 1;
+    return hash_mix_word(key.site.word, (uint64_t)regions << 32 | rest) | 1;
 }
 
 /* For any set of regions. Inlined, since a key that is passed by value stalls as it is packed. */

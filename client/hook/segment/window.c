@@ -27,9 +27,9 @@ void window_pause(uint64_t at_ticks, bool paused)
 {
     const uint64_t from = state.planned.from_ticks;
     if (paused)
-        TALLY_SET(state.marks->paused_at_ticks, at_ticks);
-    TALLY_SET(state.marks->pause,
-              stopwatch_set(state.marks->pause, at_ticks > from ? at_ticks - from : 0, paused));
+        SEGMENT_SET(state.marks->paused_at_ticks, at_ticks);
+    SEGMENT_SET(state.marks->pause,
+                stopwatch_set(state.marks->pause, at_ticks > from ? at_ticks - from : 0, paused));
 }
 
 bool window_is_paused(void)

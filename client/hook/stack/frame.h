@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* The two words in which a function keeps its way back. Their address names a call in progress. */
-struct frame {
+struct stack_frame {
     const void *caller_frame_pointer;
     const void *saved_return_address; /* read it with frame_return_address */
 };
@@ -19,7 +19,7 @@ enum { FRAME_POINTER = 6, FRAME_STACK_POINTER = 7, FRAME_REGISTERS = 17 };
 enum { FRAME_ARGUMENT_REGISTERS = 6 };
 
 /* The same as __builtin_frame_address(0), but GCC keeps no frame pointer for it. */
-#define OUR_FRAME ((const struct frame *)__builtin_dwarf_cfa() - 1)
+#define OUR_FRAME ((const struct stack_frame *)__builtin_dwarf_cfa() - 1)
 
 /* For a function that reads a thread-local variable of whichever thread runs it now. */
 #define FRAME_REREADS_THREAD HOT
@@ -34,7 +34,7 @@ HOT const void *frame_code_address(const void *saved)
 enum { FRAME_POINTER = 29, FRAME_STACK_POINTER = 31, FRAME_REGISTERS = 32 };
 enum { FRAME_ARGUMENT_REGISTERS = 8 };
 
-#define OUR_FRAME ((const struct frame *)__builtin_frame_address(0))
+#define OUR_FRAME ((const struct stack_frame *)__builtin_frame_address(0))
 
 /* Compilers keep the thread pointer in a register across a call. */
 #define FRAME_REREADS_THREAD static __attribute__((noinline, unused))
@@ -51,13 +51,13 @@ HOT const void *frame_code_address(const void *saved)
 #error "The hook knows the stack frames of x86-64 and little-endian AArch64 only."
 #endif
 
-HOT const void *frame_return_address(const struct frame *frame)
+HOT const void *frame_return_address(const struct stack_frame *frame)
 {
     return frame_code_address(frame->saved_return_address);
 }
 
-HOT const struct frame *frame_of_slot(const void *const *return_slot)
+HOT const struct stack_frame *frame_of_slot(const void *const *return_slot)
 {
-    return (const struct frame *)((const char *)return_slot -
-                                  offsetof(struct frame, saved_return_address));
+    return (const struct stack_frame *)((const char *)return_slot -
+                                        offsetof(struct stack_frame, saved_return_address));
 }

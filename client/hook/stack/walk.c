@@ -87,7 +87,7 @@ static const void *const *step(struct walk *walk, const struct cfi_row *row)
 
 static __attribute__((noinline)) enum stack_end walk_from_caller(stack_visitor visit, void *context)
 {
-    const struct frame *frame = __builtin_frame_address(0);
+    const struct stack_frame *frame = __builtin_frame_address(0);
     struct walk walk = {.code = frame_return_address(frame), .last_read = frame};
     set(&walk.registers, FRAME_POINTER, (uintptr_t)frame->caller_frame_pointer);
     set(&walk.registers, FRAME_STACK_POINTER, (uintptr_t)__builtin_dwarf_cfa());

@@ -26,7 +26,7 @@ static uintptr_t highest_frame(void)
     return suspended > highest ? suspended : highest;
 }
 
-static bool is_open(const struct frame *frame, const void *return_address)
+static bool is_open(const struct stack_frame *frame, const void *return_address)
 {
     for (const struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next) {
         if (LOAD_ACQUIRE(recorder->frame) == frame &&
@@ -39,14 +39,14 @@ static bool is_open(const struct frame *frame, const void *return_address)
 static bool meet(const void *const *return_slot, void *context)
 {
     struct search *search = context;
-    const struct frame *frame = frame_of_slot(return_slot);
+    const struct stack_frame *frame = frame_of_slot(return_slot);
     if ((uintptr_t)frame <= search->own)
         return false;
     search->found = is_open(frame, frame_code_address(*return_slot));
     return search->found || (uintptr_t)frame >= search->highest;
 }
 
-static bool search_stack(const struct frame *frame, bool is_busy)
+static bool search_stack(const struct stack_frame *frame, bool is_busy)
 {
     struct search search = {(uintptr_t)frame, highest_frame(), false};
     if (search.own >= search.highest)
@@ -55,9 +55,10 @@ static bool search_stack(const struct frame *frame, bool is_busy)
     return search.found || (end == STACK_SIGNAL && is_busy);
 }
 
-bool nesting_holds(struct recorder *recorder, const struct frame *frame, enum function_id function)
+bool nesting_holds(struct recorder *recorder, const struct stack_frame *frame,
+                   enum function_id function)
 {
-    const struct frame *outer = LOAD_ACQUIRE(recorder->frame);
+    const struct stack_frame *outer = LOAD_ACQUIRE(recorder->frame);
     const void *return_address = frame_return_address(frame);
     /* A site that has been counted is the program's, and most likely not in a callback now. */
     if ((!outer || LOAD_ACQUIRE(suspensions.has_resumed)) &&

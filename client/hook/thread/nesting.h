@@ -24,4 +24,5 @@ extern INTERNAL bool nesting_is_in_doubt;
 
 struct recorder;
 
-bool nesting_holds(struct recorder *recorder, const struct frame *frame, enum function_id function);
+bool nesting_holds(struct recorder *recorder, const struct stack_frame *frame,
+                   enum function_id function);

@@ -31,7 +31,7 @@ static int open_next_block(struct segment *segment, struct thread_rows *rows)
 {
     if (rows_open(rows, &segment->threads[segment->live.threads_used]) < 0)
         return -1;
-    TALLY_ADD(segment->live.threads_used, 1);
+    SEGMENT_ADD(segment->live.threads_used, 1);
     return 0;
 }
 
@@ -104,7 +104,7 @@ static void count_call(struct recorder *recorder, uint64_t ticks)
         recorder_show(recorder, recorder->site->place, (union segment_party){0});
         recorder->poll_totalled = true;
     }
-    TALLY_SET(recorder->activity->call_start_ticks, 0);
+    SEGMENT_SET(recorder->activity->call_start_ticks, 0);
     rows_count(&recorder->rows, key_in_progress(recorder), recorder->rows.regions,
                (struct segment_totals){.calls = 1, .ticks = ticks});
 }
@@ -117,7 +117,7 @@ void recorder_end_call(struct recorder *recorder, uint64_t ticks)
 
 /* When the thread left the call is unknown, so it counts with no time. With `only`, the recorder
  * may be another thread's, whose next call waits for the lock until the frame is cleared. */
-static COLD void suspend_call(struct recorder *recorder, const struct frame *only)
+static COLD void suspend_call(struct recorder *recorder, const struct stack_frame *only)
 {
     pthread_mutex_lock(&pool.lock);
     if (recorder->frame && (!only || recorder->frame == only)) {
@@ -192,7 +192,7 @@ static struct recorder *own_recorder(void)
     return recorder_current || !segment ? recorder_current : adopt_thread(segment);
 }
 
-struct recorder *recorder_admit(const struct frame *frame, enum function_id function)
+struct recorder *recorder_admit(const struct stack_frame *frame, enum function_id function)
 {
     struct recorder *recorder = own_recorder();
     if (!recorder || nesting_holds(recorder, frame, function))
@@ -212,7 +212,7 @@ static void allow_for_overlap(void)
     channels_invalidate_forever();
 }
 
-struct recorder *recorder_resume(struct recorder *begun_in, const struct frame *frame,
+struct recorder *recorder_resume(struct recorder *begun_in, const struct stack_frame *frame,
                                  struct resumption *resumption)
 {
     struct recorder *recorder = recorder_started() ? own_recorder() : NULL;
@@ -277,7 +277,7 @@ static void count_time(struct recorder *recorder, uint32_t regions, uint64_t tic
 {
     if (!ticks)
         return;
-    TALLY_SET(recorder->activity->call_start_ticks, 0);
+    SEGMENT_SET(recorder->activity->call_start_ticks, 0);
     rows_count(counted_rows(recorder), key_in_progress(recorder), regions,
                (struct segment_totals){.ticks = ticks});
 }
@@ -314,20 +314,20 @@ static void carry_call(struct segment_activity *activity, const struct segment_w
     if (!ticks)
         return;
     if (activity->carried_start_ticks != start) {
-        TALLY_SET(activity->carried_ticks, 0);
-        TALLY_SET(activity->carried_regions, UINT32_MAX);
-        TALLY_SET(activity->carried_start_ticks, start);
+        SEGMENT_SET(activity->carried_ticks, 0);
+        SEGMENT_SET(activity->carried_regions, UINT32_MAX);
+        SEGMENT_SET(activity->carried_start_ticks, start);
     }
-    TALLY_SET(activity->carried_regions,
-              activity->carried_regions & pool.regions.marks->open_regions);
-    TALLY_ADD(activity->carried_ticks, ticks);
+    SEGMENT_SET(activity->carried_regions,
+                activity->carried_regions & pool.regions.marks->open_regions);
+    SEGMENT_ADD(activity->carried_ticks, ticks);
 }
 
 static void apply_mark(struct mark mark, const struct segment_clocks *clocks, uint64_t now)
 {
     struct segment_marks *marks = pool.regions.marks;
     const uint64_t since_ticks = marks->changed_ticks;
-    TALLY_SET(marks->changed_ticks, now);
+    SEGMENT_SET(marks->changed_ticks, now);
     /* With recorder_set_due: either it sees the change, or its time is overwritten below. */
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     for (struct recorder *recorder = pool.newest; recorder; recorder = recorder->next) {
@@ -373,8 +373,8 @@ static void count_untimed(struct recorder *recorder)
 {
     const uint32_t untimed = polls_untimed(&recorder->polls);
     if (untimed && !recorder->outside) {
-        TALLY_ADD(recorder->untimed_polls, untimed);
-        TALLY_ADD(recorder->rows.block->activity.totals.calls, untimed - recorder->poll_totalled);
+        SEGMENT_ADD(recorder->untimed_polls, untimed);
+        SEGMENT_ADD(recorder->rows.block->activity.totals.calls, untimed - recorder->poll_totalled);
     }
     recorder->poll_totalled = false;
 }
@@ -413,8 +413,8 @@ uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, u
         timebase_ticks((polls_untimed(&recorder->polls) + 1) *
                        allowances_poll_ns(recorder->site->place, (unsigned)requests));
     const uint64_t ticks = polls_settle(&recorder->polls, start_ticks, end_ticks, failed, lost);
-    TALLY_SET(recorder->activity->spin_seen_ticks, end_ticks);
-    TALLY_SET(recorder->activity->spin_start_ticks, streak->spinning ? streak->began_ticks : 0);
+    SEGMENT_SET(recorder->activity->spin_seen_ticks, end_ticks);
+    SEGMENT_SET(recorder->activity->spin_start_ticks, streak->spinning ? streak->began_ticks : 0);
     return ticks;
 }
 
@@ -422,7 +422,7 @@ void recorder_break_polls(struct recorder *recorder, uint64_t ticks)
 {
     count_untimed(recorder);
     polls_break(&recorder->polls, ticks);
-    TALLY_SET(recorder->activity->spin_start_ticks, 0);
+    SEGMENT_SET(recorder->activity->spin_start_ticks, 0);
 }
 
 void recorder_flush(struct recorder *recorder)

@@ -68,7 +68,7 @@ struct repeated_test {
 
 struct recorder {
     /* The call in progress, or NULL. Only an address: the thread may have left that stack. */
-    const struct frame *frame;
+    const struct stack_frame *frame;
     const void *return_address;
     struct site *site;
     uint64_t due_ticks; /* it is "due" from then, for rank_do_periodic_work */
@@ -120,12 +120,12 @@ struct recorder *recorder_newest(void);
 
 /* For a call that finds no recorder, or may be nested. NULL if the call is not to be counted.
  * A call in progress that this one is not part of is suspended, and counts with no time or size. */
-struct recorder *recorder_admit(const struct frame *frame, enum function_id function);
+struct recorder *recorder_admit(const struct stack_frame *frame, enum function_id function);
 
 /* For a call that returns to find itself suspended, or in another thread than `begun_in`'s. Makes
  * it this thread's call in progress again. NULL if nothing more of it can be counted. */
 struct resumption;
-struct recorder *recorder_resume(struct recorder *begun_in, const struct frame *frame,
+struct recorder *recorder_resume(struct recorder *begun_in, const struct stack_frame *frame,
                                  struct resumption *resumption);
 
 /* Chooses the rows for the thread's counts from now on. Requests are followed in any. */
@@ -167,7 +167,7 @@ void recorder_show_call(struct recorder *recorder, enum function_id function, co
 void recorder_end_call(struct recorder *recorder, uint64_t ticks);
 
 /* Other threads read it. */
-HOT void recorder_set_frame(struct recorder *recorder, const struct frame *frame)
+HOT void recorder_set_frame(struct recorder *recorder, const struct stack_frame *frame)
 {
     STORE_RELAXED(recorder->frame, frame);
 }
@@ -178,12 +178,13 @@ FRAME_REREADS_THREAD struct recorder *recorder_of_this_thread(void)
 }
 
 /* When a call returns. If not, it is for recorder_resume. */
-HOT bool recorder_is_in_call(const struct recorder *recorder, const struct frame *frame)
+HOT bool recorder_is_in_call(const struct recorder *recorder, const struct stack_frame *frame)
 {
     return !UNLIKELY(recorder != recorder_of_this_thread()) && !UNLIKELY(recorder->frame != frame);
 }
 
-HOT void recorder_enter(struct recorder *recorder, struct site *site, const struct frame *frame)
+HOT void recorder_enter(struct recorder *recorder, struct site *site,
+                        const struct stack_frame *frame)
 {
     recorder_set_frame(recorder, frame);
     STORE_RELAXED(recorder->return_address, frame_return_address(frame));
@@ -216,7 +217,7 @@ HOT void recorder_leave_untimed(struct recorder *recorder, struct site *site, ui
 
 HOT void recorder_leave(struct recorder *recorder)
 {
-    TALLY_SET(recorder->activity->call_start_ticks, 0);
+    SEGMENT_SET(recorder->activity->call_start_ticks, 0);
     __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the counters come after */
     recorder_set_frame(recorder, NULL);
 }

@@ -32,7 +32,7 @@ static size_t bytes_for(size_t watched)
     return sizeof(struct suspended_call) + watched * sizeof(struct watched_request);
 }
 
-static struct suspended_call *take_out(const struct frame *frame)
+static struct suspended_call *take_out(const struct stack_frame *frame)
 {
     pthread_mutex_lock(&suspended.lock);
     struct suspended_call **entry = handle_map_find(&suspended.calls, (uintptr_t)frame);
@@ -43,7 +43,7 @@ static struct suspended_call *take_out(const struct frame *frame)
     return call;
 }
 
-static bool put(const struct frame *frame, struct suspended_call *call)
+static bool put(const struct stack_frame *frame, struct suspended_call *call)
 {
     pthread_mutex_lock(&suspended.lock);
     struct suspended_call **entry = handle_map_put(&suspended.calls, (uintptr_t)frame);
@@ -96,7 +96,7 @@ void suspended_add(struct recorder *recorder)
     recorder->watched = 0;
 }
 
-bool suspended_take(const struct frame *frame, struct recorder *recorder,
+bool suspended_take(const struct stack_frame *frame, struct recorder *recorder,
                     struct resumption *resumption)
 {
     struct suspended_call *call = take_out(frame);
@@ -121,7 +121,7 @@ bool suspended_take(const struct frame *frame, struct recorder *recorder,
     return true;
 }
 
-bool suspended_holds(const struct frame *frame, const void *return_address)
+bool suspended_holds(const struct stack_frame *frame, const void *return_address)
 {
     pthread_mutex_lock(&suspended.lock);
     struct suspended_call **entry = handle_map_find(&suspended.calls, (uintptr_t)frame);

@@ -17,10 +17,10 @@ struct resumption {
 void suspended_add(struct recorder *recorder);
 
 /* Makes it the call in progress of this recorder, which has none. False if it was not kept. */
-bool suspended_take(const struct frame *frame, struct recorder *recorder,
+bool suspended_take(const struct stack_frame *frame, struct recorder *recorder,
                     struct resumption *resumption);
 
-bool suspended_holds(const struct frame *frame, const void *return_address);
+bool suspended_holds(const struct stack_frame *frame, const void *return_address);
 
 struct suspensions {
     uintptr_t highest_frame; /* 0 until there has been one */

@@ -97,8 +97,8 @@ uint32_t channels_meeting(const struct channel_position *position)
                           : channel->kind == CHANNEL_RECEIVE ? peer << 32 | own
                                                              : UINT64_MAX;
     const uint64_t bucket =
-        id_mix_word(id_mix_word(label_of(channel)->id, ends), (uint32_t)position->tag);
-    return (uint32_t)id_mix_word(bucket, position->phase);
+        hash_mix_word(hash_mix_word(label_of(channel)->id, ends), (uint32_t)position->tag);
+    return (uint32_t)hash_mix_word(bucket, position->phase);
 }
 
 uint32_t channels_party(uint16_t channel)

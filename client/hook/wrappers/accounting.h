@@ -65,7 +65,7 @@ HOT void accounting_forget_handles(const struct call *call)
 }
 
 /* Returns false if the call is only to be passed on. */
-HOT bool accounting_admit(struct call *call, const struct frame *frame)
+HOT bool accounting_admit(struct call *call, const struct stack_frame *frame)
 {
     accounting_forget_handles(call);
     /* These are local, and MPICH's mpi_f08 makes them for itself around each array section. */
@@ -86,7 +86,7 @@ HOT bool accounting_is_poll(void (*rule)(struct call *))
  * clock. It calls nothing, so the arguments stay in their registers. If it fails it has changed
  * nothing. Tests have repeated_test_begin instead. */
 HOT bool accounting_try_fast_path(struct call *call, void (*rule)(struct call *),
-                                  const struct frame *frame)
+                                  const struct stack_frame *frame)
 {
     struct recorder *recorder = recorder_current;
     if (UNLIKELY(!recorder) || UNLIKELY(recorder->frame))
@@ -119,7 +119,7 @@ HOT bool accounting_try_fast_path(struct call *call, void (*rule)(struct call *)
 }
 
 HOT void accounting_prepare(struct call *call, void (*rule)(struct call *),
-                            const struct frame *frame)
+                            const struct stack_frame *frame)
 {
     struct recorder *recorder = call->recorder;
     call->site =
@@ -138,7 +138,8 @@ HOT uint64_t accounting_now(const struct call *call)
     return call->prepared && !call->untimed ? ticks_cpu() : timebase_now();
 }
 
-HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const struct frame *frame)
+HOT void accounting_begin(struct call *call, void (*rule)(struct call *),
+                          const struct stack_frame *frame)
 {
     struct recorder *recorder = call->recorder;
     if (call->prepared)
@@ -158,7 +159,7 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *), const 
         struct segment_activity *activity = recorder->activity;
         recorder_show(recorder, call->site->place, call_party(call));
         call->start_ticks = accounting_now(call);
-        TALLY_SET(activity->call_start_ticks, call->start_ticks);
+        SEGMENT_SET(activity->call_start_ticks, call->start_ticks);
     }
     if (call->has.requests) {
         call->copied = copies && !UNLIKELY(library.concurrent);

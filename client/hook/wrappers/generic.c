@@ -84,8 +84,8 @@ static int set_name(mpi_function next, const struct call *call, const struct arg
 }
 
 /* The layer's own call is the one that counts, but its site is the program's. */
-static int pass_to_layer(mpi_function next, enum function_id function, const struct frame *frame,
-                         const mpi_word *words)
+static int pass_to_layer(mpi_function next, enum function_id function,
+                         const struct stack_frame *frame, const mpi_word *words)
 {
     fortran_note =
         (struct fortran_note){fortran_caller(frame_return_address(frame), function), function};
@@ -94,7 +94,7 @@ static int pass_to_layer(mpi_function next, enum function_id function, const str
     return result;
 }
 
-void generic_end(struct call *call, void (*rule)(struct call *), const struct frame *frame,
+void generic_end(struct call *call, void (*rule)(struct call *), const struct stack_frame *frame,
                  int result)
 {
     struct resumption resumption;
@@ -104,8 +104,8 @@ void generic_end(struct call *call, void (*rule)(struct call *), const struct fr
         resumed_end(call, rule, &resumption, result);
 }
 
-static int call_by_row(enum entry_point entry, enum function_id function, const struct frame *frame,
-                       const mpi_word *words)
+static int call_by_row(enum entry_point entry, enum function_id function,
+                       const struct stack_frame *frame, const mpi_word *words)
 {
     struct call call = {.function = function,
                         .large = entry == ENTRY_MPI_LARGE || entry == ENTRY_PMPI_LARGE};
@@ -126,7 +126,7 @@ static int call_by_row(enum entry_point entry, enum function_id function, const 
     return result;
 }
 
-int generic_call(enum entry_point entry, enum function_id function, const struct frame *frame,
+int generic_call(enum entry_point entry, enum function_id function, const struct stack_frame *frame,
                  const mpi_word *words)
 {
     if (function != FUNCTION_Abort)
@@ -138,7 +138,7 @@ int generic_call(enum entry_point entry, enum function_id function, const struct
 }
 
 int generic_end_suspended(enum function_id function, struct recorder *recorder, bool watching,
-                          const struct frame *frame, const mpi_word *words, int result)
+                          const struct stack_frame *frame, const mpi_word *words, int result)
 {
     struct call call = {.function = function, .recorder = recorder, .watching = watching};
     struct arguments arguments;
@@ -148,7 +148,7 @@ int generic_end_suspended(enum function_id function, struct recorder *recorder, 
 }
 
 int generic_end_repeat(enum function_id function, struct recorder *recorder,
-                       const struct frame *frame, int result)
+                       const struct stack_frame *frame, int result)
 {
     struct call call = {.function = function, .recorder = recorder};
     for (const uint8_t *role = rows[function].roles; *role != ROLE_NONE; role++)
@@ -168,7 +168,7 @@ int generic_end_repeat(enum function_id function, struct recorder *recorder,
 }
 
 int generic_finish(enum function_id function, const struct timed_call *timed,
-                   const struct frame *frame, const mpi_word *words, int result)
+                   const struct stack_frame *frame, const mpi_word *words, int result)
 {
     struct call call = {.function = function,
                         .recorder = timed->recorder,

@@ -54,7 +54,7 @@ static __attribute__((destructor)) void end_at_exit(void)
 }
 
 enum lifecycle_call lifecycle_before(struct call *call, enum lifecycle_rule rule,
-                                     const struct frame *frame)
+                                     const struct stack_frame *frame)
 {
     if (*under_way_mark(call, rule))
         return CALL_NESTED;
@@ -108,7 +108,7 @@ static void after_finalize(const struct call *call, enum lifecycle_call kind, bo
 }
 
 void lifecycle_after(struct call *call, enum lifecycle_rule rule, enum lifecycle_call kind,
-                     const struct frame *frame, int result)
+                     const struct stack_frame *frame, int result)
 {
     if (kind == CALL_NESTED)
         return;

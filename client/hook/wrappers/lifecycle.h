@@ -12,6 +12,6 @@ enum lifecycle_call { CALL_NESTED, CALL_FIRST, CALL_COUNTED, CALL_UNCOUNTED, CAL
 
 /* What `before` returns is for `after`. */
 enum lifecycle_call lifecycle_before(struct call *call, enum lifecycle_rule rule,
-                                     const struct frame *frame);
+                                     const struct stack_frame *frame);
 void lifecycle_after(struct call *call, enum lifecycle_rule rule, enum lifecycle_call kind,
-                     const struct frame *frame, int result);
+                     const struct stack_frame *frame, int result);

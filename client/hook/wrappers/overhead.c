@@ -15,7 +15,7 @@ static int do_nothing(void)
 static int (*volatile stand_in)(void) = do_nothing;
 
 static __attribute__((noinline)) void slow_path(enum function_id function,
-                                                const struct frame *frame)
+                                                const struct stack_frame *frame)
 {
     struct call call = {.function = function};
     if (!accounting_admit(&call, frame))
@@ -24,7 +24,7 @@ static __attribute__((noinline)) void slow_path(enum function_id function,
     accounting_end(&call, rule_time, stand_in());
 }
 
-HOT void wrap(struct call *call, void (*rule)(struct call *), const struct frame *frame)
+HOT void wrap(struct call *call, void (*rule)(struct call *), const struct stack_frame *frame)
 {
     if (!accounting_try_fast_path(call, rule, frame)) {
         slow_path(call->function, frame);

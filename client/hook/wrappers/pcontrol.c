@@ -17,7 +17,8 @@ struct further {
 };
 
 /* A user-level thread's stack may end just above the caller's frame. */
-static struct further read_further(va_list list, const mpi_word *stack, const struct frame *frame)
+static struct further read_further(va_list list, const mpi_word *stack,
+                                   const struct stack_frame *frame)
 {
     struct further further = {0};
     for (size_t i = 0; i < FURTHER_REALS; i++)

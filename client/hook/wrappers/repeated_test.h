@@ -89,7 +89,7 @@ HOT bool repeated_test_matches(struct recorder *recorder, const struct call *cal
 }
 
 /* In place of accounting_admit and accounting_begin, which are still to do if it fails. */
-HOT bool repeated_test_begin(struct call *call, const struct frame *frame)
+HOT bool repeated_test_begin(struct call *call, const struct stack_frame *frame)
 {
     struct recorder *recorder = recorder_current;
     if (UNLIKELY(!recorder) || UNLIKELY(recorder->frame) ||
@@ -123,7 +123,7 @@ HOT bool repeated_test_was_of_nulls(const struct call *call)
 }
 
 /* In place of accounting_end, if this test too has failed. Otherwise it changes nothing. */
-HOT bool repeated_test_end(const struct call *call, const struct frame *frame, int result)
+HOT bool repeated_test_end(const struct call *call, const struct stack_frame *frame, int result)
 {
     struct recorder *recorder = call->recorder;
     /* It has not moved to another thread, since one thread at a time calls MPI. */

@@ -5,9 +5,10 @@
 #include "client/hook/counters/blocked_time.h"
 #include "client/hook/wrappers/accounting.h"
 
-bool resumed_begin(struct call *call, const struct frame *frame, struct resumption *resumption)
+bool resumed_begin(struct call *call, const struct stack_frame *frame,
+                   struct resumption *resumption)
 {
-    if (recorder_current && vigil_lies_in_wait(recorder_current))
+    if (recorder_current && blocked_time_intercepts(recorder_current))
         recorder_set_frame(recorder_current, NULL);
     call->recorder = recorder_resume(call->recorder, frame, resumption);
     return call->recorder;

@@ -5,7 +5,7 @@
 #include "client/hook/thread/suspended.h"
 
 /* Gives the call this thread's recorder. False if nothing more of it can be counted. */
-COLD bool resumed_begin(struct call *call, const struct frame *frame,
+COLD bool resumed_begin(struct call *call, const struct stack_frame *frame,
                         struct resumption *resumption);
 
 COLD void resumed_end(struct call *call, void (*rule)(struct call *),

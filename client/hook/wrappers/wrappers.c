@@ -41,7 +41,8 @@ HOT int fresh_zero(void)
 }
 
 /* MPI_Request_get_status_x has the rule of a test, but is too seldom used for a fast path. */
-HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const struct frame *frame)
+HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
+                         const struct stack_frame *frame)
 {
     if (rule == rule_test)
         return repeated_test_suits(call->function) && repeated_test_begin(call, frame);
@@ -117,21 +118,22 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *), const s
                : keep_frame(generic_end_repeat(id, call.recorder, OUR_FRAME, outcome));
 
 /* Way 4, for both MPI_x and PMPI_x. Polls come here often, so they are counted inline. */
-#define SLOW_PATH(name, id, rule, ...)                                                          \
-    static __attribute__((noinline, unused)) int name(                                          \
-        EACH(PARAMETER, COMMA, __VA_ARGS__), enum entry_point entry, const struct frame *frame) \
-    {                                                                                           \
-        if (next_symbol_is_layer(entry))                                                        \
-            return CALL_GENERIC(entry, id, frame, __VA_ARGS__);                                 \
-        struct call call = {.function = (id)};                                                  \
-        EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                      \
-        if (!accounting_admit(&call, frame))                                                    \
-            return (call.has.requests || call.has.peeked_request) && call.has.status            \
-                       ? PASS_COMPLETION(entry, id, frame, __VA_ARGS__)                         \
-                       : PASS_ON(entry, id, frame, __VA_ARGS__);                                \
-        if (!accounting_is_poll(rule_##rule))                                                   \
-            return CALL_GENERIC(entry, id, frame, __VA_ARGS__);                                 \
-        COUNT(entry, id, rule, frame, __VA_ARGS__)                                              \
+#define SLOW_PATH(name, id, rule, ...)                                                     \
+    static __attribute__((noinline, unused)) int name(EACH(PARAMETER, COMMA, __VA_ARGS__), \
+                                                      enum entry_point entry,              \
+                                                      const struct stack_frame *frame)     \
+    {                                                                                      \
+        if (next_symbol_is_layer(entry))                                                   \
+            return CALL_GENERIC(entry, id, frame, __VA_ARGS__);                            \
+        struct call call = {.function = (id)};                                             \
+        EACH(ASSIGN, NOTHING, __VA_ARGS__)                                                 \
+        if (!accounting_admit(&call, frame))                                               \
+            return (call.has.requests || call.has.peeked_request) && call.has.status       \
+                       ? PASS_COMPLETION(entry, id, frame, __VA_ARGS__)                    \
+                       : PASS_ON(entry, id, frame, __VA_ARGS__);                           \
+        if (!accounting_is_poll(rule_##rule))                                              \
+            return CALL_GENERIC(entry, id, frame, __VA_ARGS__);                            \
+        COUNT(entry, id, rule, frame, __VA_ARGS__)                                         \
     }
 
 /* The tests of `id` and `rule` are constants. The alignment keeps a fast path in few lines of

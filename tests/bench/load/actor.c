@@ -74,7 +74,7 @@ static int emit_points(struct actor *actor, const struct stage *stage, struct er
 {
     for (uint64_t first_ns; (first_ns = next_point_ns(actor)) != UINT64_MAX;) {
         const uint64_t until_ns =
-            first_ns + schedule_tick_gap_ns(first_ns, actor->subject.world_size);
+            first_ns + schedule_totals_gap_ns(first_ns, actor->subject.world_size);
         uint64_t ages_ns[MOST_RECORD_POINTS];
         size_t points = 0;
         while (points < MOST_RECORD_POINTS && next_point_ns(actor) <= until_ns)
@@ -103,9 +103,9 @@ static uint64_t next_record_ns(const struct actor *actor)
     const uint32_t world_size = actor->subject.world_size;
     uint64_t due_ns = actor->age_ns;
     do
-        due_ns += schedule_tick_gap_ns(due_ns, world_size);
-    while (schedule_spares_tick(due_ns, due_ns - actor->age_ns,
-                                saturating_between(due_ns, actor->detail_due_ns), world_size));
+        due_ns += schedule_totals_gap_ns(due_ns, world_size);
+    while (schedule_skips_totals(due_ns, due_ns - actor->age_ns,
+                                 saturating_between(due_ns, actor->detail_due_ns), world_size));
     return due_ns;
 }
 
@@ -120,7 +120,7 @@ int actor_step(struct actor *actor, const struct stage *stage, struct error *err
     if (detail)
         actor->detail_due_ns = actor->age_ns + detail_gap_ns(actor, actor->sequence == 0);
     actor->due_ns = min_u64(next_record_ns(actor), actor->end_ns);
-    return emit_state(actor, stage, detail ? FRAME_DETAIL : FRAME_TICK, err) == 0
+    return emit_state(actor, stage, detail ? FRAME_DETAIL : FRAME_TOTALS, err) == 0
                ? emit_points(actor, stage, err)
                : -1;
 }

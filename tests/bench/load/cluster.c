@@ -81,7 +81,7 @@ static void wake_at(struct node *node, uint64_t wake_ns)
 {
     node->wake_ns = wake_ns;
     node->planned_ns = clock_ns(CLOCK_MONOTONIC);
-    loop_set_timer(node->timer, saturating_between(node->planned_ns, wake_ns));
+    event_loop_set_timer(node->timer, saturating_between(node->planned_ns, wake_ns));
 }
 
 static void plan_step(struct node *node)
@@ -171,7 +171,7 @@ static void allocate(struct cluster *cluster, const struct allocation *allocatio
     const int64_t origin_ns = (int64_t)(allocation->first_node * node_gap_ns) - (int64_t)age_ns;
     for (uint32_t i = 0; i < nodes_for(allocation->ranks); i++) {
         struct node *node = &cluster->nodes[allocation->first_node + i];
-        const uint64_t missed_ns = i * node_gap_ns / SCHEDULE_TICK_NS * SCHEDULE_TICK_NS;
+        const uint64_t missed_ns = i * node_gap_ns / SCHEDULE_TOTALS_NS * SCHEDULE_TOTALS_NS;
         node->allocation = *allocation;
         begin_run(node, origin_ns, age_ns + missed_ns);
     }
@@ -251,7 +251,7 @@ void cluster_destroy(struct cluster *cluster)
     if (!cluster)
         return;
     for (uint32_t i = 0; i < cluster->node_count; i++) {
-        loop_free_event(cluster->nodes[i].timer);
+        event_loop_free_event(cluster->nodes[i].timer);
         sender_destroy(cluster->nodes[i].sender);
     }
     json_decref(cluster->ledger);

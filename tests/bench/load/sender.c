@@ -70,7 +70,8 @@ static void fail(struct sender *sender)
         bufferevent_free(sender->connection.stream);
     sender->connection = (struct connection){0};
     sender->unsent = STAILQ_FIRST(&sender->spool);
-    loop_set_timer(sender->timer, schedule_retry_ns(sender->failures++, draw(sender->network)));
+    event_loop_set_timer(sender->timer,
+                         schedule_retry_ns(sender->failures++, draw(sender->network)));
 }
 
 static void send_records(struct sender *sender)
@@ -183,7 +184,7 @@ static void dial(struct sender *sender)
 {
     struct network *network = sender->network;
     if (network->streams - network->connected >= MOST_HANDSHAKES) {
-        loop_set_timer(sender->timer, TURN_NS);
+        event_loop_set_timer(sender->timer, TURN_NS);
         return;
     }
     struct error err;
@@ -210,7 +211,8 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct sender *sender = context;
     const struct connection *connection = &sender->connection;
-    loop_set_timer(sender->timer, saturating_scaled(SCHEDULE_TICK_NS, 1 / sender->network->speed));
+    event_loop_set_timer(sender->timer,
+                         saturating_scaled(SCHEDULE_TOTALS_NS, 1 / sender->network->speed));
     if (!connection->stream)
         dial(sender);
     else if (clock_ns(CLOCK_MONOTONIC) - connection->heard_ns > LIMIT_SILENCE_S * NS_PER_S)
@@ -269,7 +271,7 @@ int sender_keep(struct sender *sender, const struct frame *frame, uint64_t made_
     network->spooled_records++;
     network->spooled_bytes += frame->size;
     if (!evtimer_pending(sender->timer, NULL))
-        loop_set_timer(sender->timer, 0);
+        event_loop_set_timer(sender->timer, 0);
     send_records(sender);
     return 0;
 }

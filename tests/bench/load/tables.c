@@ -123,7 +123,7 @@ static bool allocate_all(struct tables *tables)
     };
     for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
         protobuf_c_message_init(all[i].type, all[i].table);
-        if (columns_allocate(all[i].table, all[i].rows) != 0)
+        if (wire_table_allocate(all[i].table, all[i].rows) != 0)
             return false;
         tables->allocated[tables->allocated_count++] = all[i].table;
     }
@@ -195,7 +195,7 @@ struct tables *tables_create(uint64_t padding_pct, struct error *err)
 void tables_destroy(struct tables *tables)
 {
     for (size_t i = 0; tables && i < tables->allocated_count; i++)
-        columns_free(tables->allocated[i]);
+        wire_table_free(tables->allocated[i]);
     free(tables);
 }
 

@@ -65,17 +65,17 @@ void answers_check(const json_t *document)
     check_value("", document);
 }
 
-json_t *answers_ask(const struct api_context *source, enum http_method method, const char *target)
+json_t *answers_ask(const struct api_context *api, enum http_method method, const char *target)
 {
-    struct api_reply answer;
-    request_answer(source, method, target, &answer);
-    REQUIRE(answer.status < STATUS_FAILED, "%s: %s", target, answer.refusal.text);
-    REQUIRE((answer.status == STATUS_OK) == (answer.document != NULL), "%s", target);
-    if (fuzz_accepted(answer.document, &answer.refusal))
-        answers_check(answer.document);
+    struct api_reply reply;
+    request_answer(api, method, target, &reply);
+    REQUIRE(reply.status < STATUS_FAILED, "%s: %s", target, reply.refusal.text);
+    REQUIRE((reply.status == STATUS_OK) == (reply.document != NULL), "%s", target);
+    if (fuzz_accepted(reply.document, &reply.refusal))
+        answers_check(reply.document);
     else
-        REQUIRE(text_is_utf8(answer.refusal.text), "%s", target);
-    return answer.document;
+        REQUIRE(text_is_utf8(reply.refusal.text), "%s", target);
+    return reply.document;
 }
 
 static void print_comparison(FILE *text, FILE *csv, json_t *report, json_t *other)
@@ -115,35 +115,35 @@ void answers_render(json_t *report, json_t *other)
 struct api_context answers_open(void)
 {
     struct error err;
-    const struct api_context source = {
-        .reader = {.database = file_open_temporary(&err), .codec = samples_get()->codec},
+    const struct api_context api = {
+        .reader = {.database = open_temporary(&err), .codec = samples_get()->codec},
         .path = "results"};
-    REQUIRE(source.reader.database, "%s", err.text);
-    database_begin_writing(source.reader.database);
-    return source;
+    REQUIRE(api.reader.database, "%s", err.text);
+    database_begin_writing(api.reader.database);
+    return api;
 }
 
-void answers_close(const struct api_context *source)
+void answers_close(const struct api_context *api)
 {
-    database_destroy(source->reader.database);
+    database_destroy(api->reader.database);
 }
 
-bool answers_feed(const struct api_context *source, const struct frame *frame)
+bool answers_feed(const struct api_context *api, const struct frame *frame)
 {
     struct error err = {""};
-    const struct arrival arrival = {.heard_unix_s = silence_now_unix_s()};
+    const struct intake_context intake = {.heard_unix_s = silence_now_unix_s()};
     return fuzz_accepted(
-        intake_record(source->reader.database, source->reader.codec, frame, &arrival, &err) == 0,
-        &err);
+        intake_record(api->reader.database, api->reader.codec, frame, &intake, &err) == 0, &err);
 }
 
-void answers_settle(const struct api_context *source)
+void answers_settle(const struct api_context *api)
 {
     int64_t ticket = 0;
-    for (struct summary *summary; (summary = summary_create_next(&source->reader, &ticket));) {
-        summary_write_slice(summary, source->reader.database, &(size_t){INT64_MAX});
-        summary_destroy(summary);
+    for (struct finished_run *summary;
+         (summary = finished_run_create_next(&api->reader, &ticket));) {
+        finished_run_write_slice(summary, api->reader.database, &(size_t){INT64_MAX});
+        finished_run_destroy(summary);
     }
     struct error err;
-    REQUIRE(database_commit(source->reader.database, &err) == 0, "%s", err.text);
+    REQUIRE(database_commit(api->reader.database, &err) == 0, "%s", err.text);
 }

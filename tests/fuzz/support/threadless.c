@@ -27,35 +27,35 @@ const void *blocking_call_await(struct blocking_call *blocking_call, uint64_t pa
     return blocking_call;
 }
 
-struct disposal *disposal_create(struct error *err)
+struct fd_closer *fd_closer_create(struct error *err)
 {
     (void)err;
     return malloc(1);
 }
 
-void disposal_destroy(struct disposal *disposal)
+void fd_closer_destroy(struct fd_closer *fd_closer)
 {
-    free(disposal);
+    free(fd_closer);
 }
 
-void disposal_close(struct disposal *disposal, uid_t uid, int fd)
+void fd_closer_close(struct fd_closer *fd_closer, uid_t uid, int fd)
 {
-    (void)disposal;
+    (void)fd_closer;
     (void)uid;
     REQUIRE(close(fd) == 0, "descriptor %d is closed twice", fd);
 }
 
-bool disposal_is_clogged(struct disposal *disposal, uid_t uid)
+bool fd_closer_is_full(struct fd_closer *fd_closer, uid_t uid)
 {
-    (void)disposal;
+    (void)fd_closer;
     (void)uid;
     return false;
 }
 
-void disposal_begin_haste(void)
+void fd_closer_begin_interrupts(void)
 {
 }
 
-void disposal_end_haste(void)
+void fd_closer_end_interrupts(void)
 {
 }

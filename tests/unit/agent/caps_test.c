@@ -151,7 +151,7 @@ Test(caps, a_costly_part_writes_less_often_and_lasts_as_long_as_the_others)
 {
     const struct rehearsal seen = rehearse(30);
     cr_assert_not(seen.stopped_early);
-    cr_assert(seen.longest_quiet_ns > LIMIT_TICK_S * NS_PER_S &&
+    cr_assert(seen.longest_quiet_ns > LIMIT_TOTALS_S * NS_PER_S &&
               seen.longest_quiet_ns < LIMIT_SILENCE_S * NS_PER_S);
 }
 

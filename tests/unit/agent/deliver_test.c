@@ -67,7 +67,7 @@ static void append(uint64_t part, const char *kinds)
 {
     for (; *kinds; kinds++)
         spool_append(spool, record(*kinds == 'd'   ? FRAME_DETAIL
-                                   : *kinds == 't' ? FRAME_TICK
+                                   : *kinds == 't' ? FRAME_TOTALS
                                                    : FRAME_TIMELINE,
                                    part, PAYLOAD_BYTES));
 }
@@ -257,7 +257,7 @@ Test(spool, the_budget_and_the_order_hold_whatever_happens)
             cr_assert_gt(frame.header.sequence, last_sent);
             last_sent = frame.header.sequence;
         } else {
-            spool_append(spool, record(FRAME_TICK + action % 3, step / 10 + action % 2,
+            spool_append(spool, record(FRAME_TOTALS + action % 3, step / 10 + action % 2,
                                        rand_r(&seed) % 20000));
         }
         cr_assert_leq(scratch_disk_bytes("folder"), budget);
@@ -310,7 +310,7 @@ Test(results_file, a_removed_folder_is_made_again_and_starts_with_a_detail)
     cr_assert_eq(results_file_append(results, record(FRAME_DETAIL, 1, 10)), 0);
     cr_assert(stat(scratch_last_file("folder"), &status) == 0 && (status.st_mode & 0777) == 0640);
     cr_assert(unlink(scratch_last_file("folder")) == 0 && rmdir(folder) == 0);
-    cr_assert_eq(results_file_append(results, record(FRAME_TICK, 1, 10)), -1);
+    cr_assert_eq(results_file_append(results, record(FRAME_TOTALS, 1, 10)), -1);
     cr_assert_eq(results_file_append(results, record(FRAME_DETAIL, 1, 10)), 0);
     assert_file_holds((uint64_t[]){3}, 1);
 }

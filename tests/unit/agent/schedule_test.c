@@ -27,7 +27,7 @@ Test(schedule, details_thin_out_but_totals_keep_their_promise)
     cr_assert_eq(schedule_detail_gap_ns(0, 16), NS_PER_S);
     cr_assert_leq(schedule_detail_gap_ns(120 * NS_PER_S, 16), 10 * NS_PER_S);
     cr_assert_eq(schedule_detail_gap_ns(86400 * NS_PER_S, 16), 300 * NS_PER_S);
-    cr_assert_lt(schedule_tick_gap_ns(86400 * NS_PER_S, 16), LIMIT_TICK_S * NS_PER_S);
+    cr_assert_lt(schedule_totals_gap_ns(86400 * NS_PER_S, 16), LIMIT_TOTALS_S * NS_PER_S);
 }
 
 Test(schedule, a_settled_run_sends_every_other_totals_record_and_none_grows_15_s_old)
@@ -40,7 +40,7 @@ Test(schedule, a_settled_run_sends_every_other_totals_record_and_none_grows_15_s
                      14100 * NS_PER_MS);
         const bool detail = age_ns >= detail_due_ns;
         if (detail ||
-            !schedule_spares_tick(age_ns, age_ns - sent_ns, detail_due_ns - age_ns, world_size)) {
+            !schedule_skips_totals(age_ns, age_ns - sent_ns, detail_due_ns - age_ns, world_size)) {
             const uint64_t hold_ns = detail ? schedule_hold_ns(world_size, UINT32_MAX) : 0;
             cr_assert_lt(age_ns + hold_ns - sent_ns, 13 * NS_PER_S);
             sent_ns = age_ns;
@@ -48,19 +48,19 @@ Test(schedule, a_settled_run_sends_every_other_totals_record_and_none_grows_15_s
         }
         if (detail)
             detail_due_ns = age_ns + schedule_detail_gap_ns(age_ns, world_size);
-        age_ns += schedule_tick_gap_ns(age_ns, world_size) + ticks % 7 * NS_PER_MS;
+        age_ns += schedule_totals_gap_ns(age_ns, world_size) + ticks % 7 * NS_PER_MS;
     }
     cr_assert_lt(sent, ticks * 55 / 100);
-    cr_assert_not(schedule_spares_tick(60 * NS_PER_S, 0, UINT64_MAX, world_size));
-    cr_assert_not(schedule_spares_tick(3600 * NS_PER_S, 0, UINT64_MAX, 16));
+    cr_assert_not(schedule_skips_totals(60 * NS_PER_S, 0, UINT64_MAX, world_size));
+    cr_assert_not(schedule_skips_totals(3600 * NS_PER_S, 0, UINT64_MAX, 16));
 }
 
 Test(schedule, a_huge_run_sends_one_detail_in_its_first_minute_and_its_nodes_take_turns)
 {
     cr_assert_geq(schedule_detail_gap_ns(0, 100000), 60 * NS_PER_S);
     cr_assert_eq(schedule_detail_gap_ns(86400 * NS_PER_S, LIMIT_WORLD_SIZE), 300 * NS_PER_S);
-    cr_assert_eq(schedule_tick_gap_ns(0, 400), NS_PER_S);
-    cr_assert_eq(schedule_tick_gap_ns(0, LIMIT_WORLD_SIZE), SCHEDULE_TICK_NS);
+    cr_assert_eq(schedule_totals_gap_ns(0, 400), NS_PER_S);
+    cr_assert_eq(schedule_totals_gap_ns(0, LIMIT_WORLD_SIZE), SCHEDULE_TOTALS_NS);
     cr_assert_eq(schedule_hold_ns(400, UINT32_MAX), 0);
     cr_assert_eq(schedule_hold_ns(100000, 0), 0);
     cr_assert_eq(schedule_hold_ns(LIMIT_WORLD_SIZE, UINT32_MAX), 6 * NS_PER_S);

@@ -43,7 +43,7 @@ static struct slices *take_point(size_t count, uint64_t room_bytes)
     struct slices *slices;
     cr_assert(timeline_take(&timeline, &table, &slices));
     cr_assert_eq(table.mpi_us[0], ranks[0]->totals.mpi_ns / NS_PER_US);
-    columns_free(&table.base);
+    wire_table_free(&table.base);
     return slices;
 }
 

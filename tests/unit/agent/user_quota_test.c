@@ -190,7 +190,7 @@ Test(user_quota, large_tables_are_read_a_few_ranks_at_a_time_and_totals_follow)
 {
     read_tables_in_two_turns(3, false);
     const uint64_t detail_age_ns = node_await(FRAME_DETAIL, 1)->age_ns;
-    cr_assert_geq(node_await(FRAME_TICK, 1)->totals->since_init_ns[0], detail_age_ns);
+    cr_assert_geq(node_await(FRAME_TOTALS, 1)->totals->since_init_ns[0], detail_age_ns);
 }
 
 Test(user_quota, ranks_that_end_with_large_tables_are_read_a_few_at_a_time)

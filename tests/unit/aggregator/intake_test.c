@@ -101,15 +101,15 @@ Test(finished_run, figures_overtaken_between_slices_are_never_completed)
     const struct reader rig = rig_open();
     rig_place(&rig, part_number(0));
     int64_t ticket = 0;
-    struct summary *overtaken = summary_create_next(&rig, &ticket);
+    struct finished_run *overtaken = finished_run_create_next(&rig, &ticket);
     size_t rows_left = 3;
-    cr_assert_not(summary_write_slice(overtaken, rig.database, &rows_left));
+    cr_assert_not(finished_run_write_slice(overtaken, rig.database, &rows_left));
     cr_assert_eq(rig_integer(&rig, "SELECT count(*) FROM ranks"), 2);
 
     rig_place(&rig, part_number(1));
     rows_left = 100;
-    cr_assert(summary_write_slice(overtaken, rig.database, &rows_left));
-    summary_destroy(overtaken);
+    cr_assert(finished_run_write_slice(overtaken, rig.database, &rows_left));
+    finished_run_destroy(overtaken);
     cr_assert_eq(rig_integer(&rig, "SELECT state = 'running' FROM runs"), 1);
     rig_write_summaries(&rig);
     cr_assert_eq(rig_integer(&rig, "SELECT count(*) FROM ranks"), 8);
@@ -122,14 +122,14 @@ Test(finished_run, half_written_rows_are_redone)
     const struct reader rig = rig_open();
     rig_place(&rig, part_number(0));
     int64_t ticket = 0;
-    struct summary *summary = summary_create_next(&rig, &ticket);
+    struct finished_run *summary = finished_run_create_next(&rig, &ticket);
     size_t rows_left = 4;
-    cr_assert_not(summary_write_slice(summary, rig.database, &rows_left));
+    cr_assert_not(finished_run_write_slice(summary, rig.database, &rows_left));
     database_script(rig.database, "DELETE FROM ranks WHERE rank > 0");
     finished_run_rewind(summary);
     rows_left = 100;
-    cr_assert(summary_write_slice(summary, rig.database, &rows_left));
-    summary_destroy(summary);
+    cr_assert(finished_run_write_slice(summary, rig.database, &rows_left));
+    finished_run_destroy(summary);
     cr_assert_eq(rig_integer(&rig, "SELECT count(*) FROM ranks"), RANKS);
     rig_close(&rig);
 }

@@ -8,7 +8,7 @@
 struct reader rig_open(void)
 {
     struct error err;
-    const struct reader rig = {.database = file_open_temporary(&err), .codec = codec_create(&err)};
+    const struct reader rig = {.database = open_temporary(&err), .codec = codec_create(&err)};
     cr_assert(rig.database && rig.codec, "%s", err.text);
     database_begin_writing(rig.database);
     return rig;
@@ -28,8 +28,8 @@ static size_t deliver(const struct reader *rig, const struct frame_header *heade
     struct error err;
     struct frame frame;
     cr_assert_eq(codec_encode(rig->codec, header, &record->base, &frame, &err), 0, "%s", err.text);
-    const struct arrival arrival = {.heard_unix_s = 1000};
-    return intake_record(rig->database, rig->codec, &frame, &arrival, &err) == 0 ? frame.size : 0;
+    const struct intake_context intake = {.heard_unix_s = 1000};
+    return intake_record(rig->database, rig->codec, &frame, &intake, &err) == 0 ? frame.size : 0;
 }
 
 /* Gives every column of a table `rows` zeros. */
@@ -79,7 +79,8 @@ static size_t deliver_detail(const struct reader *rig, const struct frame_header
 size_t rig_send(const struct reader *rig, struct rig_part part, enum rig_record record,
                 uint64_t sequence)
 {
-    static const enum frame_kind kinds[] = {FRAME_TICK, FRAME_DETAIL, FRAME_DETAIL, FRAME_TIMELINE};
+    static const enum frame_kind kinds[] = {FRAME_TOTALS, FRAME_DETAIL, FRAME_DETAIL,
+                                            FRAME_TIMELINE};
     const struct frame_header header = {kinds[record], record == RIG_FINAL, part.id, sequence};
     uint32_t ranks[RIG_MOST_RANKS], states[RIG_MOST_RANKS];
     uint64_t counts[RIG_MOST_RANKS];
@@ -123,10 +124,10 @@ int64_t rig_integer(const struct reader *rig, const char *sql)
 void rig_write_summaries(const struct reader *rig)
 {
     int64_t ticket = 0;
-    for (struct summary *summary; (summary = summary_create_next(rig, &ticket));) {
-        for (size_t rows_left = 3; !summary_write_slice(summary, rig->database, &rows_left);
+    for (struct finished_run *summary; (summary = finished_run_create_next(rig, &ticket));) {
+        for (size_t rows_left = 3; !finished_run_write_slice(summary, rig->database, &rows_left);
              rows_left = 3)
             cr_assert_eq(rows_left, 0);
-        summary_destroy(summary);
+        finished_run_destroy(summary);
     }
 }

@@ -25,7 +25,7 @@ static const char samples[] =
 Test(hotspots, places_add_up_within_a_rank_before_the_spread_is_taken)
 {
     json_t *report = json_loads(samples, 0, NULL);
-    cr_assert_eq(hotspots_fold(report, true), 0);
+    cr_assert_eq(hotspots_by_function(report, true), 0);
     const json_t *rows = json_object_get(report, "hotspots");
     const json_t *solve = json_array_get(rows, 0), *ice = row_named(rows, "function", "ice");
     assert_near(member_number(solve, "time_s"), 15);

@@ -380,7 +380,7 @@ void scene_add(struct run *run, const struct scene_part *part)
 {
     add_totals(run, part, FRAME_DETAIL, part->detail_share > 0 ? part->detail_share : 1);
     if (part->detail_share > 0)
-        add_totals(run, part, FRAME_TICK, 1);
+        add_totals(run, part, FRAME_TOTALS, 1);
     for (size_t step = part->first_step; part->steps && step <= part->steps; step++)
         if (!part->steps_a_point || step % part->steps_a_point == 0)
             add_point(run, part, step);

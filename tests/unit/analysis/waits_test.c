@@ -89,7 +89,7 @@ static json_t *report_of(struct setting setting)
 
 static double draw(uint64_t *state, double most)
 {
-    *state = id_mix_word(*state, 1);
+    *state = hash_mix_word(*state, 1);
     return most * ((double)(*state >> 11) * 0x1p-52 - 1);
 }
 

@@ -80,7 +80,7 @@ static const Wire__Record *decode_raw(const uint8_t *message, size_t size)
                                          sizeof bytes - FRAME_HEADER_BYTES, message, size, 1);
     cr_assert_not(ZSTD_isError(payload));
     const struct frame frame = {
-        .header.kind = FRAME_TICK, .bytes = bytes, .size = FRAME_HEADER_BYTES + payload};
+        .header.kind = FRAME_TOTALS, .bytes = bytes, .size = FRAME_HEADER_BYTES + payload};
     return codec_decode_record(codec, &frame, &err);
 }
 
@@ -113,7 +113,7 @@ Test(frame, a_timeline_must_match_its_points)
     record.timeline = &timeline;
     const struct frame_header header = {.kind = FRAME_TIMELINE};
     cr_assert_eq(check_record(&header, &record, &err), 0, "%s", err.text);
-    cr_assert_eq(check_record(&(struct frame_header){.kind = FRAME_TICK}, &record, &err), -1);
+    cr_assert_eq(check_record(&(struct frame_header){.kind = FRAME_TOTALS}, &record, &err), -1);
     mpi[1] = 201;
     cr_assert_eq(check_record(&header, &record, &err), -1);
     timeline.n_mpi_us = 1;

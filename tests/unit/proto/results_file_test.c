@@ -28,7 +28,7 @@ static void check_scan(unsigned seed, uint32_t most_payload_bytes)
         const uint32_t payload_bytes = (uint32_t)rand_r(&seed) % most_payload_bytes + 1;
         size_t size = FRAME_HEADER_BYTES + payload_bytes;
         memset(bytes, 'x', size);
-        frame_seal(bytes, &(struct frame_header){FRAME_TICK, false, 1, i}, payload_bytes);
+        frame_seal(bytes, &(struct frame_header){FRAME_TOTALS, false, 1, i}, payload_bytes);
         const int ending = rand_r(&seed) % 5;
         if (ending == 0)
             size = (size_t)rand_r(&seed) % (size - 1) + 1;

@@ -30,7 +30,7 @@ static void check_bounds(unsigned seed, int steps_a_reading)
         live(&thread, state, place, ns);
         blocked_ns += state == SLEEPS && place == COMPUTE ? ns : 0;
         if (step % steps_a_reading == 0) {
-            stretch_add_thread(&sums, &last, &thread);
+            deltas_add_thread(&sums, &last, &thread);
             last = thread;
         }
     }
@@ -39,33 +39,33 @@ static void check_bounds(unsigned seed, int steps_a_reading)
     cr_assert(steps_a_reading > 1 || sums.blocked_ns == most_ns);
 }
 
-Test(stretch, the_bounds_hold_and_meet_when_each_step_is_read)
+Test(deltas, the_bounds_hold_and_meet_when_each_step_is_read)
 {
     for (unsigned seed = 0; seed < 600; seed++)
         check_bounds(seed, 1 + (int)(seed % 6));
 }
 
-Test(stretch, time_stolen_without_a_sleep_is_not_blocked)
+Test(deltas, time_stolen_without_a_sleep_is_not_blocked)
 {
     struct segment_main_thread sums = {0};
     const struct thread_reading from = {0}, to = {.at_ns = 900, .window_ns = 900, .cpu_ns = 500};
-    stretch_add_thread(&sums, &from, &to);
+    deltas_add_thread(&sums, &from, &to);
     cr_assert(sums.blocked_ns == 0 && sums.awake_ns == 900);
 }
 
-Test(stretch, one_that_spans_an_edge_is_left_out)
+Test(deltas, one_that_spans_an_edge_is_left_out)
 {
-    cr_assert(stretch_is_inside(NS_PER_S, NS_PER_S - NS_PER_MS));
-    cr_assert_not(stretch_is_inside(NS_PER_S, NS_PER_S * 9 / 10));
-    cr_assert_not(stretch_is_inside(100, 0));
+    cr_assert(deltas_count_in_window(NS_PER_S, NS_PER_S - NS_PER_MS));
+    cr_assert_not(deltas_count_in_window(NS_PER_S, NS_PER_S * 9 / 10));
+    cr_assert_not(deltas_count_in_window(100, 0));
 }
 
-Test(stretch, a_count_that_was_once_unknown_stays_so)
+Test(deltas, a_count_that_was_once_unknown_stays_so)
 {
     struct segment_counts sums = {0};
     const struct segment_counts none = {.file_read_bytes = SEGMENT_UNKNOWN_COUNT},
                                 some = {.minor_faults = 5, .file_read_bytes = 7};
-    stretch_add_counts(&sums, &none, &some);
-    stretch_add_counts(&sums, &some, &some);
+    deltas_add_counts(&sums, &none, &some);
+    deltas_add_counts(&sums, &some, &some);
     cr_assert(sums.minor_faults == 5 && sums.file_read_bytes == SEGMENT_UNKNOWN_COUNT);
 }
