@@ -64,7 +64,7 @@ def test_a_man_page_holds_all_of_the_help(prefix, name):
     ("aggctl query --format ", "text json csv"),
     ("aggctl query --format = j", "json"),
     ("aggctl query --view node",
-     "nodes node-interconnects node-peers node-counters node-throughput"),
+     "nodes node-counters node-interconnects node-peers node-throughput"),
     ("aggctl jobs --by ", "job user account application"),
     ("aggctl export --c", "--cursor"),
     ("aggctl token issue x --m", "--metrics"),
