@@ -7,11 +7,15 @@
 #include "client/hook/thread/request_peers.h"
 #include "client/hook/waits/meetings.h"
 
-enum { REQUESTS_LIMIT = 256 * 1024 };
+enum { REQUESTS_LIMIT = 256 * 1024, NESTED_SERIALS = 16 * 1024 };
 
 _Static_assert(sizeof(struct tracked_request) <= HANDLE_MAP_VALUE_BYTES, "a request fits a slot");
 
 struct pending pending = {.lock = PTHREAD_MUTEX_INITIALIZER, .map = {.limit = REQUESTS_LIMIT}};
+
+/* The requests that nested calls have completed lately. An outer call, in progress or suspended,
+ * may hold a claim to one: a tool or a library of user-level threads turns a wait into tests. */
+static uint32_t nested_serials[NESTED_SERIALS];
 
 static COLD void miss(void)
 {
@@ -222,7 +226,10 @@ HOT struct tracked_request close_request(mpi_word handle, const struct tracked_r
     struct tracked_request claim = library.concurrent ? *claimed : *entry;
     /* The handle that MPI shares among finished requests may be in one wait several times. */
     claim.doubtful = !entry || entry->serial != claim.serial;
-    if (!claim.doubtful) {
+    if (claim.doubtful) {
+        claim.arriving &= nested_serials[claim.serial % NESTED_SERIALS] != claim.serial;
+    } else {
+        claim.arriving = entry->arriving;
         entry->arriving = entry->active = false;
         if (freed || !requests_is_persistent(entry))
             handle_map_remove(&pending.map, entry);
@@ -354,15 +361,6 @@ struct nested_watch *requests_watch_nested(const struct recorder *recorder,
     return watch;
 }
 
-/* The outer call may be a wait for the same request, which a tool has turned into tests. */
-static void void_outer_claim(struct recorder *recorder, uint32_t serial)
-{
-    for (size_t i = 0; i < recorder->watched; i++) {
-        if (recorder->claims[i].serial == serial)
-            recorder->claims[i].arriving = false;
-    }
-}
-
 void requests_complete_nested(struct recorder *recorder, struct nested_watch *watch,
                               const int *indices, const void *statuses, int completed)
 {
@@ -374,7 +372,7 @@ void requests_complete_nested(struct recorder *recorder, struct nested_watch *wa
         const struct watched_request *watched = &watch->requests[index];
         count_arrival(recorder, close_request(watched->handle, &watched->claim, false),
                       (const char *)statuses + (size_t)i * library.abi.status.size);
-        void_outer_claim(recorder, watched->claim.serial);
+        nested_serials[watched->claim.serial % NESTED_SERIALS] = watched->claim.serial;
     }
     library_unlock(&pending.lock);
     heap_free(watch, nested_bytes(watch->count));

@@ -93,9 +93,11 @@ static int yield_after(int result)
 
 int MPI_Waitall(int count, MPI_Request requests[], MPI_Status statuses[])
 {
-    int done = 0, result;
-    while ((result = PMPI_Testall(count, requests, &done, statuses)) == MPI_SUCCESS && !done)
-        fibers_yield();
+    int done = 0, result = MPI_SUCCESS;
+    while (result == MPI_SUCCESS && !done) {
+        fibers_yield(); /* first, so that the test completes the requests of a suspended call */
+        result = PMPI_Testall(count, requests, &done, statuses);
+    }
     return yield_after(result);
 }
 
