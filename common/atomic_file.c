@@ -35,11 +35,23 @@ static void sync_folder(struct atomic_file *file)
     }
 }
 
-/* NFS has no rename that refuses to replace, so an empty file takes the name first. */
-static bool reserve_name(const char *path)
+/* NFS has no rename that refuses to replace, but link never replaces. On a file system without hard
+ * links an empty file takes the name first, and a crash can leave that behind. */
+static bool rename_without_replacing(const char *from, const char *to)
 {
-    const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd >= 0 && close(fd) == 0;
+    if (link(from, to) == 0) {
+        unlink(from);
+        return true;
+    }
+    const int fd = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return false;
+    if (close(fd) == 0 && rename(from, to) == 0)
+        return true;
+    const int cause = errno;
+    unlink(to);
+    errno = cause;
+    return false;
 }
 
 int atomic_file_close(struct atomic_file *file, bool written, enum atomic_file_flags flags)
@@ -49,16 +61,14 @@ int atomic_file_close(struct atomic_file *file, bool written, enum atomic_file_f
     written = written && (!(flags & ATOMIC_FILE_SYNC) || fsync(file->fd) == 0);
     written = close(file->fd) == 0 && written;
     file->fd = -1;
-    const bool reserves = flags & ATOMIC_FILE_NO_REPLACE;
-    const bool may_rename = written && (!reserves || reserve_name(file->path));
-    if (may_rename && rename(file->temporary, file->path) == 0) {
+    if (written &&
+        (flags & ATOMIC_FILE_NO_REPLACE ? rename_without_replacing(file->temporary, file->path)
+                                        : rename(file->temporary, file->path) == 0)) {
         if (flags & ATOMIC_FILE_SYNC)
             sync_folder(file);
         return 0;
     }
     const int cause = errno;
-    if (may_rename && reserves)
-        unlink(file->path);
     unlink(file->temporary);
     errno = cause;
     return -1;

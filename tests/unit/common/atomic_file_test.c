@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -62,5 +63,20 @@ Test(atomic_file, no_replace_refuses_a_name_that_is_taken)
     assert_only_file_holds("old");
     unlink(name);
     cr_assert_eq(atomic_file_write(name, 0600, "new", 3, ATOMIC_FILE_NO_REPLACE), 0);
+    assert_only_file_holds("new");
+}
+
+/* A crash would leave an empty key in place, which nothing may then replace. */
+Test(atomic_file, no_replace_never_gives_the_name_to_an_empty_file)
+{
+    unlink(name);
+    const int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    struct atomic_file file;
+    cr_assert(atomic_file_open(&file, name, 0600) == 0 && write(file.fd, "new", 3) == 3);
+    cr_assert_geq(inotify_add_watch(watch, ".", IN_OPEN), 0);
+    cr_assert_eq(atomic_file_close(&file, true, ATOMIC_FILE_NO_REPLACE), 0);
+    char events[sizeof(struct inotify_event) + NAME_MAX + 1];
+    cr_expect(read(watch, events, sizeof events) < 0 && errno == EAGAIN, "a file was opened");
+    close(watch);
     assert_only_file_holds("new");
 }
