@@ -78,9 +78,9 @@ bool mpi_intervals_read(struct mpi_intervals *intervals, struct mpi_intervals_cu
                         const struct mpi_intervals_source *source, uint64_t now_ns)
 {
     struct segment_log_head heads[SAMPLING_LOGS];
-    *intervals =
-        (struct mpi_intervals){.rows = calloc((size_t)2 * SAMPLING_LOGS, sizeof *intervals->rows)};
-    if (!intervals->rows ||
+    *intervals = (struct mpi_intervals){0};
+    /* Room for the pause, and for a call and a spin in progress in each thread. */
+    if (!ARRAY_RESERVE(intervals->rows, 0, (size_t)2 * SAMPLING_LOGS) ||
         !SEGMENT_READ(source->segment_fd, sampling.log_heads, heads, SAMPLING_LOGS))
         return false;
     intervals->rows[intervals->count++] =
