@@ -5,7 +5,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
-#include "proto/idle_tick.h"
+#include "proto/idle_totals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -158,7 +158,7 @@ void results_file_touch(struct results_file *file)
     const int fd = open_file(file, FRAME_DETAIL, &err);
     if (fd < 0)
         return;
-    const struct timespec stamp = idle_tick_stamp(clock_ns(CLOCK_MONOTONIC) + file->unix_offset_ns);
+    const struct timespec stamp = idle_totals_stamp(clock_ns(CLOCK_MONOTONIC) + file->unix_offset_ns);
     /* Only the owner may choose the time, and a file server may have mapped us to another user.
      * A second failure shows to readers as silence. */
     if (futimens(fd, (struct timespec[]){stamp, stamp}) != 0)

@@ -24,7 +24,7 @@ enum {
 enum priority {
     PRIORITY_SUPERSEDED,
     PRIORITY_TIMELINE,
-    PRIORITY_NEWEST_TICK,
+    PRIORITY_NEWEST_TOTALS,
     PRIORITY_NEWEST_DETAIL,
     PRIORITIES
 };
@@ -168,7 +168,7 @@ static void supersede_older(struct spool *spool, const struct spool_entry *newes
 static struct spool_entry *add_entry(struct spool *spool, const struct frame *frame,
                                      uint64_t age_ns)
 {
-    static const enum priority priority_of[] = {[FRAME_TOTALS] = PRIORITY_NEWEST_TICK,
+    static const enum priority priority_of[] = {[FRAME_TOTALS] = PRIORITY_NEWEST_TOTALS,
                                                 [FRAME_DETAIL] = PRIORITY_NEWEST_DETAIL,
                                                 [FRAME_TIMELINE] = PRIORITY_TIMELINE};
     struct spool_entry *entry = malloc(sizeof *entry);

@@ -346,7 +346,7 @@ static void report_idle(struct part *part, const struct record_source *source, b
     if (part->changed && write_state(part, source, FRAME_DETAIL, BYTE_CAP_CLOSING))
         record_writer_write_timeline(&part->writer, source, &part->timeline, BYTE_CAP_CLOSING);
     else if (part->detailed_count > 0)
-        record_writer_idle_tick(&part->writer, source, urgent);
+        record_writer_idle_totals(&part->writer, source, urgent);
 }
 
 static size_t cells_of(const struct part *part)

@@ -184,7 +184,7 @@ void record_writer_write_timeline(struct record_writer *writer, const struct rec
     }
 }
 
-void record_writer_idle_tick(struct record_writer *writer, const struct record_source *source,
+void record_writer_idle_totals(struct record_writer *writer, const struct record_source *source,
                              bool may_be_last)
 {
     const struct sink *sink = &writer->services->sink;

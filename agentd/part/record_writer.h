@@ -49,7 +49,7 @@ void record_writer_write_timeline(struct record_writer *writer, const struct rec
                                   struct part_timeline *timeline, enum byte_cap_claim claim);
 
 /* For a part with no rank being collected. If it may be the last, a folder gets the totals too. */
-void record_writer_idle_tick(struct record_writer *writer, const struct record_source *source,
+void record_writer_idle_totals(struct record_writer *writer, const struct record_source *source,
                              bool may_be_last);
 
 /* The last records. `detailed` says that a detail has named all of the ranks. */

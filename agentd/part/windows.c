@@ -1,7 +1,7 @@
 #include "agentd/part/windows.h"
 
 #include "common/saturating.h"
-#include "proto/idle_tick.h"
+#include "proto/idle_totals.h"
 
 #define EDGE_MARGIN_NS (NS_PER_MS / 2)
 
@@ -14,7 +14,7 @@ struct windows windows_of(struct rank *const *ranks, size_t count)
         windows.is_open |= rank->window_is_open;
         windows.is_idle &=
             (!rank->window_is_open || rank->pause == WIRE__PAUSE__PAUSE_LASTING) &&
-            idle_tick_suits(rank->state, rank->cap, rank->pause, rank->totals.window_ns);
+            idle_totals_suit(rank->state, rank->cap, rank->pause, rank->totals.window_ns);
         if (rank->totals.window_ns)
             windows.covered_until_ns = max_u64(windows.covered_until_ns, rank->covered_until_ns);
         windows.ended_windows += rank->totals.window_ns && !rank->window_is_open;

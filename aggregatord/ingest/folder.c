@@ -1,5 +1,5 @@
 /* folder.c - first indexes the frames by their headers. Then it opens only what the store would
- * keep: of each part the newest sound detail, the newest sound tick after it, and the timeline.
+ * keep: of each part the newest sound detail, the newest sound totals after it, and the timeline.
  * Parts go in by their starts, which numbers the runs. What cannot be read is counted, not fatal.
  */
 #include "aggregatord/ingest/folder.h"
@@ -8,7 +8,7 @@
 #include "aggregatord/store/runs/silence.h"
 #include "common/array.h"
 #include "common/saturating.h"
-#include "proto/idle_tick.h"
+#include "proto/idle_totals.h"
 #include "proto/results_file.h"
 
 #include <dirent.h>
@@ -23,7 +23,7 @@
 struct file {
     size_t number; /* in the folder's listing */
     double written_unix_s;
-    uint64_t idle_tick_unix_ns; /* on the node's clock; 0 for none */
+    uint64_t idle_totals_unix_ns; /* on the node's clock; 0 for none */
 };
 
 struct location {
@@ -117,10 +117,10 @@ static int index_file(struct folder *folder, size_t file, struct error *err)
         return -1;
     if (fstat(folder->open_fd, &status) != 0 || !S_ISREG(status.st_mode))
         return error_set(err, "not a regular file");
-    const uint64_t idle_tick_unix_ns = idle_tick_stamped_unix_ns(status.st_mtim);
+    const uint64_t idle_totals_unix_ns = idle_totals_stamped_unix_ns(status.st_mtim);
     /* Silence is judged by the file server's clock alone, so that a node's may be wrong. */
-    const double written_unix_s = (double)(idle_tick_unix_ns ? status.st_ctime : status.st_mtime);
-    folder->indexed = (struct file){file, written_unix_s, idle_tick_unix_ns};
+    const double written_unix_s = (double)(idle_totals_unix_ns ? status.st_ctime : status.st_mtime);
+    folder->indexed = (struct file){file, written_unix_s, idle_totals_unix_ns};
     folder->indexed_bytes = (uint64_t)status.st_size;
     folder->counts.bytes += folder->indexed_bytes;
     folder->counts.files++;
@@ -304,13 +304,13 @@ static bool feed_record(struct folder *folder, struct database *database,
 }
 
 /* Moves an idle record on to a later age. False if it is not idle, or is that old already. */
-static bool advance_idle(Wire__Record *tick, uint64_t age_ns)
+static bool advance_idle(Wire__Record *idle, uint64_t age_ns)
 {
-    if (!is_idle_tick(tick) || age_ns <= tick->age_ns)
+    if (!is_idle_totals(idle) || age_ns <= idle->age_ns)
         return false;
-    const uint64_t passed_ns = age_ns - tick->age_ns;
-    Wire__Totals *totals = tick->totals;
-    tick->age_ns = age_ns;
+    const uint64_t passed_ns = age_ns - idle->age_ns;
+    Wire__Totals *totals = idle->totals;
+    idle->age_ns = age_ns;
     for (size_t i = 0; i < totals->n_rank; i++) {
         if (totals->state[i] != WIRE__RANK_STATE__RANK_RUNNING)
             continue;
@@ -323,26 +323,26 @@ static bool advance_idle(Wire__Record *tick, uint64_t age_ns)
     return true;
 }
 
-/* Makes the tick that a site agent would have sent when the private agent set its file's mtime. */
-static void feed_idle_tick(struct folder *folder, struct database *database,
+/* Makes the totals that a site agent would have sent when the private agent set the mtime. */
+static void feed_idle_totals(struct folder *folder, struct database *database,
                            const struct part *part, const struct location *newest)
 {
     struct frame frame;
     struct error err;
-    if (newest->header.final || newest->file.idle_tick_unix_ns <= part->start_unix_ns ||
+    if (newest->header.final || newest->file.idle_totals_unix_ns <= part->start_unix_ns ||
         read_frame(folder, newest, &frame, &err) != 0)
         return;
     const Wire__Record *record = codec_decode_record(folder->codec, &frame, &err);
     if (!record)
         return;
-    Wire__Record tick = *record;
-    tick.detail = NULL;
+    Wire__Record idle = *record;
+    idle.detail = NULL;
     const struct frame_header header = {.kind = FRAME_TOTALS,
                                         .part = newest->header.part,
                                         .sequence = part->end[-1].header.sequence + 1};
     const struct intake_context intake = {.heard_unix_s = newest->file.written_unix_s};
-    if (advance_idle(&tick, newest->file.idle_tick_unix_ns - part->start_unix_ns) &&
-        (codec_encode(folder->codec, &header, &tick.base, &frame, &err) != 0 ||
+    if (advance_idle(&idle, newest->file.idle_totals_unix_ns - part->start_unix_ns) &&
+        (codec_encode(folder->codec, &header, &idle.base, &frame, &err) != 0 ||
          intake_record(database, folder->codec, &frame, &intake, &err) != 0))
         count_damage(folder, newest->file.number, 1, err.text);
 }
@@ -358,7 +358,7 @@ static void feed_part(struct folder *folder, struct database *database, struct p
             break;
         }
     if (part->detail)
-        feed_idle_tick(folder, database, part, newest);
+        feed_idle_totals(folder, database, part, newest);
     uint64_t bytes = 0;
     bool silent = true;
     for (const struct location *at = part->first; at < part->end; at++) {

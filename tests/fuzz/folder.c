@@ -1,7 +1,7 @@
 /* Results folders: real records, spread over files in any order, cut, damaged and dated at will.
  * Damage to one file never hides the whole frames in it or in the others. */
 #include "aggregatord/offline.h"
-#include "proto/idle_tick.h"
+#include "proto/idle_totals.h"
 #include "tests/fuzz/support/answers.h"
 #include "tests/fuzz/support/samples.h"
 
@@ -44,7 +44,7 @@ static void change(struct file *file, struct input *input)
     if (choice == DAMAGE)
         file->size = samples_damage(file->bytes, file->size, sizeof file->bytes, input);
     else if (choice == STAMP)
-        file->modified = idle_tick_stamp(input_number(input, now_ns));
+        file->modified = idle_totals_stamp(input_number(input, now_ns));
     else if (choice == DATE)
         file->modified.tv_sec = (time_t)input_number(input, now_ns / NS_PER_S);
     else if (choice != ADD_JOB)

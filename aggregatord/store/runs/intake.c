@@ -5,7 +5,7 @@
 #include "aggregatord/store/runs/placement.h"
 #include "aggregatord/store/runs/port_totals.h"
 #include "aggregatord/store/runs/user_usage.h"
-#include "proto/idle_tick.h"
+#include "proto/idle_totals.h"
 
 struct part {
     int64_t id; /* 0 if it is not stored yet */
@@ -162,7 +162,7 @@ int intake_record(struct database *database, struct codec *codec, const struct f
         }
     }
     store_frame(database, &part, frame, record, intake);
-    update_part(database, &before, &part, is_idle_tick(record) ? 0 : frame->size,
+    update_part(database, &before, &part, is_idle_totals(record) ? 0 : frame->size,
                 intake->heard_unix_s);
     return 0;
 }

@@ -61,11 +61,11 @@ static void copy_frame(struct database *database, sqlite3_stmt *row, int column,
 
 static void copy_part(const struct part_queue *queue, struct part_frames *frames)
 {
-    enum { PART_ID, SILENT, DETAIL, TICK };
+    enum { PART_ID, SILENT, DETAIL, TOTALS };
     struct database *database = queue->database;
     frames->silent = sqlite3_column_int(queue->parts, SILENT);
     copy_frame(database, queue->parts, DETAIL, frames);
-    copy_frame(database, queue->parts, TICK, frames);
+    copy_frame(database, queue->parts, TOTALS, frames);
     if (!(queue->extras & LOAD_TIMELINE))
         return;
     sqlite3_stmt *rows =

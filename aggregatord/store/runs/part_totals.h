@@ -10,7 +10,7 @@
 void part_totals_store_names(struct database *database, int64_t part_id,
                              const Wire__Detail *detail);
 
-/* For the part's newest tick or detail. */
+/* For the part's newest totals record or detail. */
 void part_totals_store(struct database *database, int64_t part_id, const Wire__Record *record);
 
 struct stored_listing {

@@ -13,7 +13,7 @@ struct port_totals {
     double bytes[PORT_KIND_COUNT][DIRECTION_COUNT];
 };
 
-/* For the part's newest tick or detail, after part_totals_store. */
+/* For the part's newest totals record or detail, after part_totals_store. */
 void port_totals_store(struct database *database, int64_t part_id, const Wire__Record *record,
                        bool final, const struct intake_context *intake);
 

@@ -43,7 +43,7 @@ static void add(struct database *database, int64_t run_id, struct growth added)
 }
 
 /* Counts a run's bytes as they arrive, so that a burst of runs counts before their summaries are
- * written. A tick adds nothing, since it replaces the last one. */
+ * written. A totals record adds nothing, since it replaces the last one. */
 void user_usage_add_frame(struct database *database, int64_t run_id, int64_t part_id,
                           const struct frame *frame)
 {

@@ -68,7 +68,7 @@ static void sleep_after(uint64_t scan_began_ns)
 
 static _Noreturn void keep_watch(struct watch *watch, volatile struct warnings *said)
 {
-    prctl(PR_SET_NAME, "rank-lookout");
+    prctl(PR_SET_NAME, "rank-watcher");
     for (uint64_t room_due_ns = 0; !said->full_folder;) {
         const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
         const bool overdue = !said->missing_ranks && is_overdue(watch, now_ns);

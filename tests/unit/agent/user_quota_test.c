@@ -99,7 +99,7 @@ Test(user_quota, runs_past_the_limit_are_refused_but_not_the_ranks_of_one_that_i
     for (int run = 0; run < 10; run++)
         offer_greedily(forge(0, 2, 0));
     offer_greedily(forge(1, 2, 0));
-    /* A trace of the first has drained by the time of the fourth. */
+    /* A little of the first has drained by the time of the fourth. */
     assert_refused(6, "runs an hour");
     cr_assert_eq(node_ranks_census(node.node_ranks).live_ranks, 5);
     assert_another_user_is_served();

@@ -39,8 +39,8 @@ static void send_shuffled_with_repeats(const struct reader *rig, struct sending 
 
 Test(intake, any_order_with_any_repeats_ends_at_the_newest_totals)
 {
-    static const enum rig_record middle[] = {RIG_TICK, RIG_DETAIL, RIG_TIMELINE};
-    static const enum rig_record last[] = {RIG_TICK, RIG_DETAIL, RIG_FINAL};
+    static const enum rig_record middle[] = {RIG_TOTALS, RIG_DETAIL, RIG_TIMELINE};
+    static const enum rig_record last[] = {RIG_TOTALS, RIG_DETAIL, RIG_FINAL};
     for (unsigned round = 0; round < 40; round++) {
         unsigned seed = round;
         struct sending all[PARTS * RECORDS];
@@ -71,10 +71,10 @@ Test(intake, a_final_stays_and_bytes_count_once)
 {
     const struct reader rig = rig_open();
     const struct rig_part part = part_number(0);
-    const size_t bytes = rig_send(&rig, part, RIG_TICK, 2) + rig_send(&rig, part, RIG_FINAL, 3);
+    const size_t bytes = rig_send(&rig, part, RIG_TOTALS, 2) + rig_send(&rig, part, RIG_FINAL, 3);
     rig_send(&rig, part, RIG_FINAL, 3);
     rig_send(&rig, part, RIG_DETAIL, 4);
-    rig_send(&rig, part, RIG_TICK, 5);
+    rig_send(&rig, part, RIG_TOTALS, 5);
     rig_write_summaries(&rig);
     cr_assert_eq(rig_integer(&rig, "SELECT max(calls) FROM ranks"), 3);
     cr_assert_eq(rig_integer(&rig, "SELECT collected_bytes FROM runs"), (int64_t)bytes);

@@ -105,7 +105,7 @@ size_t rig_send(const struct reader *rig, struct rig_part part, enum rig_record 
     totals.calls = totals.window_ns = totals.since_init_ns = counts;
     message.totals = &totals;
     message.ports = &ports;
-    return record == RIG_TICK ? deliver(rig, &header, &message)
+    return record == RIG_TOTALS ? deliver(rig, &header, &message)
                               : deliver_detail(rig, &header, &part, message);
 }
 

@@ -22,7 +22,7 @@ struct rig_part {
     char *job;  /* or NULL for "1" */
 };
 
-enum rig_record { RIG_TICK, RIG_DETAIL, RIG_FINAL, RIG_TIMELINE };
+enum rig_record { RIG_TOTALS, RIG_DETAIL, RIG_FINAL, RIG_TIMELINE };
 
 struct reader rig_open(void);
 void rig_close(const struct reader *rig);

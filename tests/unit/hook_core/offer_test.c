@@ -18,7 +18,7 @@ static int listener;
 static void start_listening(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int length = snprintf(name, sizeof name, "@mpiwatch-courier-test-%d", getpid());
+    int length = snprintf(name, sizeof name, "@mpiwatch-offer-test-%d", getpid());
     memcpy(address.sun_path + 1, name + 1, length - 1);
     listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
     cr_assert_eq(bind(listener, (struct sockaddr *)&address, sizeof(sa_family_t) + length), 0);

@@ -6,7 +6,7 @@
 
 enum { ROWS = 200, ROOM = 2048 };
 
-static size_t sieve(uint8_t *bytes, size_t size)
+static size_t skip_all(uint8_t *bytes, size_t size)
 {
     return skip_fields(&wire__record__descriptor, &wire__breakdowns__descriptor, bytes, size);
 }
@@ -36,7 +36,7 @@ static size_t pack_record(uint8_t *bytes)
 Test(skip_fields, tables_go_at_every_depth_and_the_rest_stays)
 {
     uint8_t bytes[ROOM];
-    const size_t size = sieve(bytes, pack_record(bytes));
+    const size_t size = skip_all(bytes, pack_record(bytes));
     Wire__Record *record = wire__record__unpack(NULL, size, bytes);
     cr_assert(record && record->age_ns == 1000 && record->timelines_before == 5);
     cr_assert(record->detail->n_regions == 2 && !record->detail->breakdowns);
@@ -50,7 +50,7 @@ Test(skip_fields, a_message_cut_inside_a_field_stays_as_it_is)
     const size_t size = pack_record(whole);
     for (size_t cut = 0; cut < size - 2; cut++) {
         memcpy(bytes, whole, size);
-        cr_assert_eq(sieve(bytes, cut), cut);
+        cr_assert_eq(skip_all(bytes, cut), cut);
         cr_assert_arr_eq(bytes, whole, size);
     }
 }

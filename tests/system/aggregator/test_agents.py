@@ -49,16 +49,16 @@ def shorten(stem, days):
     os.replace("short.pem", f"certs/{stem}.pem")
 
 
-class Fleet:
+class Daemons:
     """Real daemons, with TLS over loopback."""
 
     def __init__(self):
         self.address = f"127.0.0.1:{spare_port()}"
-        self.daemons = {}
+        self.by_name = {}
         certs("--aggregator", "127.0.0.1")
 
     def start(self, name, command, stem, ready, ca="certs/ca.pem"):
-        self.daemons[name] = Daemon(
+        self.by_name[name] = Daemon(
             [*command, "--config", os.devnull, "--tls-ca", ca, "--tls-cert", f"{stem}.pem",
              "--tls-key", f"{stem}.key"], f"{name}.log", ready).start()
 
@@ -74,14 +74,14 @@ class Fleet:
 
     def reload(self, *names):
         for name in names:
-            self.daemons[name].process.send_signal(signal.SIGHUP)
+            self.by_name[name].process.send_signal(signal.SIGHUP)
 
 
 @pytest.fixture
-def fleet(folder):
-    fleet = Fleet()
-    yield fleet
-    for daemon in reversed(fleet.daemons.values()):
+def daemons(folder):
+    daemons = Daemons()
+    yield daemons
+    for daemon in reversed(daemons.by_name.values()):
         daemon.stop()
 
 
@@ -109,22 +109,22 @@ def assert_nothing_lost():
 
 
 @pytest.mark.parametrize("shared", [True, False])
-def test_agents_share_a_certificate_or_have_their_own(fleet, shared):
-    fleet.start_aggregator()
+def test_agents_share_a_certificate_or_have_their_own(daemons, shared):
+    daemons.start_aggregator()
     for node in NODES:
         if not shared:
             certs("--agent", node)
-        fleet.start_agent(node, "certs/agent" if shared else f"certs/{node}")
+        daemons.start_agent(node, "certs/agent" if shared else f"certs/{node}")
     finish(launch())
     assert_nothing_lost()
 
 
-def test_expiry_is_announced_until_a_renewal_is_reloaded(fleet):
+def test_expiry_is_announced_until_a_renewal_is_reloaded(daemons):
     for stem in ("aggregator", "agent", "ca"):
         shorten(stem, 29)
-    fleet.start_aggregator()
+    daemons.start_aggregator()
     for node in NODES:
-        fleet.start_agent(node)
+        daemons.start_agent(node)
     job = launch("--hold=go")
     try:
         report(lambda running: len(running["ranks"]) == 3)
@@ -139,9 +139,9 @@ def test_expiry_is_announced_until_a_renewal_is_reloaded(fleet):
 
         certs("--renew")
         assert problems() == due
-        fleet.reload("node02")
+        daemons.reload("node02")
         eventually(lambda: problems()[-1] == ("certificate_expiry", "node[01,03]"), "one reload")
-        fleet.reload("aggregator", "node01", "node03")
+        daemons.reload("aggregator", "node01", "node03")
         eventually(lambda: problems() == [], "the other reloads")
     finally:
         Path("go").touch()
@@ -149,38 +149,38 @@ def test_expiry_is_announced_until_a_renewal_is_reloaded(fleet):
     assert_nothing_lost()
 
 
-def test_a_renewed_ca_and_the_old_one_accept_each_others_certificates(fleet):
+def test_a_renewed_ca_and_the_old_one_accept_each_others_certificates(daemons):
     shorten("ca", 29)
     shutil.copytree("certs", "old")
     certs("--renew")
-    fleet.start_aggregator()
-    fleet.start_agent("old1", "old/agent", ca="old/ca.pem")
+    daemons.start_aggregator()
+    daemons.start_agent("old1", "old/agent", ca="old/ca.pem")
     eventually(lambda: problems("--expect", "old1") == [("ca_expiry", "old1")], "the agent")
 
 
-def test_a_certificate_that_serves_only_https_is_watched_too(fleet):
+def test_a_certificate_that_serves_only_https_is_watched_too(daemons):
     shorten("aggregator", 29)
-    fleet.start_aggregator("--ingest", "unix:ingest.sock", "--api", fleet.address)
+    daemons.start_aggregator("--ingest", "unix:ingest.sock", "--api", daemons.address)
     assert problems() == [("certificate_expiry", None)]
     certs("--renew")
-    fleet.reload("aggregator")
+    daemons.reload("aggregator")
     eventually(lambda: problems() == [], "the reload")
 
 
-def test_31_days_are_no_cause_for_a_warning(fleet):
+def test_31_days_are_no_cause_for_a_warning(daemons):
     shorten("aggregator", 31)
-    fleet.start_aggregator()
+    daemons.start_aggregator()
     assert problems() == []
 
 
-def test_a_refused_agent_is_named_with_the_cause_until_it_is_mended(fleet):
+def test_a_refused_agent_is_named_with_the_cause_until_it_is_mended(daemons):
     certs("--aggregator", "127.0.0.1", folder="other")
     shorten("agent", -1)
-    fleet.start_aggregator()
-    fleet.start_agent("n1")
-    fleet.start_agent("n2")
-    fleet.start_agent("n3", "other/agent")
-    fleet.start_agent("n4", "other/agent", ca="other/ca.pem")
+    daemons.start_aggregator()
+    daemons.start_agent("n1")
+    daemons.start_agent("n2")
+    daemons.start_agent("n3", "other/agent")
+    daemons.start_agent("n4", "other/agent", ca="other/ca.pem")
     eventually(lambda: len(health()["refused_agents"]) == 4, "the refusals")
     rows = by("nodes", health("--expect", "n[1-4]")["problems"])
     assert rows["n[1-2]"]["detail"] == "certificate refused: certificate has expired"
@@ -188,7 +188,7 @@ def test_a_refused_agent_is_named_with_the_cause_until_it_is_mended(fleet):
     assert rows["n4"]["detail"].startswith("refusing the aggregator's certificate: ")
     assert health()["agents"] == []
     certs("--renew")
-    fleet.reload("n1", "n2")
+    daemons.reload("n1", "n2")
     eventually(lambda: problems("--expect", "n[1-2]") == [], "the agents")
     assert sorted(by("node", health()["refused_agents"])) == ["n3", "n4"]
 
