@@ -205,7 +205,7 @@ struct segment_status {
     uint64_t missed_requests; /* that the hook could not follow, so that their bytes are missing */
 };
 
-/* A row of these is a bit in a set of regions. */
+/* A region's row number is its bit in a set of regions. */
 struct segment_region {
     uint64_t number;
     uint64_t entries;
@@ -279,7 +279,7 @@ enum segment_awaited {
     SEGMENT_AWAITS_SEVERAL,
 };
 
-/* With whom a call deals. */
+/* A call's communicator and peer. */
 union segment_party {
     uint64_t word;
     struct {

@@ -119,7 +119,7 @@ void timeline_thin(struct part_timeline *timeline, uint64_t bytes)
                 destroy_point(timeline->points[p]);
         timeline->count = kept;
     }
-    /* Slices must not cost the last point its place. */
+    /* If the last point does not fit with its slices, it is kept without them. */
     if (timeline->count == 1 && likely_bytes(timeline) > bytes) {
         slices_destroy(timeline->points[0]->slices);
         timeline->points[0]->slices = NULL;

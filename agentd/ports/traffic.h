@@ -50,7 +50,7 @@ void traffic_read(struct part_traffic *traffic, struct ports *ports, uint64_t no
 /* The last reading. It is fresh, and has the counters of errors, which most readings leave out. */
 void traffic_finish(struct part_traffic *traffic, struct ports *ports, uint64_t now_ns);
 
-/* What has moved since the last reading is not to count. Errors do all the same. */
+/* Leaves out the bytes that have moved since the last reading. Errors in that time still count. */
 void traffic_skip(struct part_traffic *traffic);
 
 void traffic_clear(struct part_traffic *traffic);

@@ -3,7 +3,7 @@
 #include "agentd/segment/read.h"
 #include "common/saturating.h"
 
-/* Of the window. The idle time can be wrong by as much as teams without slots have run. */
+/* A share of the window. The idle time can be wrong by as long as teams without slots have run. */
 #define SLIGHT_UNSLOTTED_SHARE 0.01
 
 static uint64_t work_ticks(const struct segment_openmp *copy, size_t slots, uint64_t window_ticks)

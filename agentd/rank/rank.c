@@ -19,7 +19,7 @@
 
 #define STALL_NS (LIMIT_TOTALS_S * NS_PER_S)
 
-/* The smallest ring holds ten times as much. */
+/* Between reads of the perf rings. The smallest ring holds the samples of ten times as long. */
 #define RINGS_GAP_NS (500 * NS_PER_MS)
 
 /* Pauses that take this share of the time do not keep the ports from being counted. */

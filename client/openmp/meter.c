@@ -20,7 +20,7 @@ static struct {
 } shared;
 
 static struct {
-    _Alignas(64) pthread_mutex_t lock; /* of these, and of changes to the stage */
+    _Alignas(64) pthread_mutex_t lock; /* guards the members below, and changes to the stage */
     meter_ticket next_ticket;
     bool slots_taken;
     uint32_t unslotted_teams;

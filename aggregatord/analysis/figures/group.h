@@ -42,7 +42,7 @@ static inline double fraction(double part, double whole)
     return value > 1 ? 1 : value < 0 ? 0 : value;
 }
 
-/* Unknown only if both are. */
+/* A sum that skips NaN, and is NaN only if both terms are. */
 static inline double known_sum(double so_far, double next)
 {
     return isnan(next) ? so_far : isnan(so_far) ? next : so_far + next;

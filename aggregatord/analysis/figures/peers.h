@@ -19,7 +19,7 @@ enum peer_level { PEERS_OF_NODES, PEERS_OF_PROGRAMS };
 struct peer_row *peers_summed(const struct figures *figures, enum peer_level level, size_t *count,
                               struct error *err);
 
-/* Over all of the figures' ranks, of what each has sent. */
+/* The spreads of what a rank has sent, over all of the figures' ranks. */
 struct peer_spreads {
     struct spread peers; /* that have a row of their own */
     struct spread messages;

@@ -38,7 +38,7 @@ static bool is_watched(const struct rank_figures *rank)
 struct death {
     const struct rank_figures *rank;
     uint32_t together; /* ranks that died at the same moment, with this one */
-    bool singled_out;  /* among those, by what it was doing */
+    bool singled_out;  /* what it was doing sets it apart from those ranks */
 };
 
 static bool died_with(const struct rank_figures *rank, const struct rank_figures *first)

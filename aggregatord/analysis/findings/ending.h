@@ -12,7 +12,8 @@ bool ending_may_be_transfer(const struct figures *whole);
 /* How long the ranks' windows went on after the first death, or in a hang; 0 without either. */
 double ending_aftermath_s(const struct figures *whole);
 
-/* Whether that is little of this wall time. It would pass for imbalance or communication. */
+/* Whether the aftermath is a small share of `wall_s`. A long one would pass for imbalance or
+ * communication. */
 static inline bool ending_is_undisturbed(const struct figures *whole, double wall_s)
 {
     return ending_aftermath_s(whole) <= LONGEST_AFTERMATH_SHARE * wall_s;

@@ -44,7 +44,8 @@ struct charge {
 struct charge evidence_outside_mpi(const struct evidence *evidence,
                                    double (*lost_s)(const struct rank_figures *rank));
 
-/* If as much is left as deserves a finding, these take it and start the claim. */
+/* If enough of the loss is still unexplained to deserve a finding, these charge it to the finding
+ * and start its claim. */
 bool evidence_charge(struct evidence *evidence, struct finding *finding, struct charge charge,
                      const char *cause);
 bool evidence_charge_rest(struct evidence *evidence, struct finding *finding, enum loss loss,

@@ -40,7 +40,7 @@ struct function_table {
     const json_t *ranks;
     size_t rank_count;
     uint32_t *programs; /* for each rank, the first one with its program */
-    bool *has_program;  /* scratch, by those */
+    bool *has_program;  /* scratch, indexed by the values of `programs` */
     json_t *numbers;    /* of the hotspots, by key */
     struct hotspot *hotspots;
     size_t count;

@@ -54,7 +54,7 @@ int slices_sharpen(struct timeline *timeline, const struct figures *figures, uin
 /* The load balance over time of the group whose timeline it is. */
 double timeline_balance(const struct timeline *timeline, const struct group_figures *group);
 
-/* That of one row of figures->programs, given the fine timeline of all. */
+/* The same balance for one row of figures->programs. `fine` is the timeline of all ranks. */
 int timeline_program_balance(const struct timeline *fine, const struct figures *figures,
                              uint32_t program, double *balance, struct error *err);
 

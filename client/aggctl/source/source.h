@@ -6,7 +6,7 @@
 
 struct offline;
 
-/* What the user said. */
+/* The options that choose a source, as the user gave them. */
 struct source_choice {
     const char *from;
     const char *server;

@@ -154,7 +154,7 @@ static int print_page(FILE *out, const void *document)
     return 0;
 }
 
-/* Takes the tables' descriptions. */
+/* Takes the reference to `tables`, which describes the page's tables. */
 static int write_page(const char *path, json_t *document, json_t *tables, struct error *err)
 {
     if (json_object_set_new(document, "tables", tables) != 0)

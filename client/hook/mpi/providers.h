@@ -12,7 +12,7 @@ bool providers_is_ours(const void *address);
 /* In the executable or an earlier preload. A call that is passed to one would come back to us. */
 bool providers_precedes_us(const void *address);
 
-/* In any scope. */
+/* How many loaded modules define the symbol, in any scope. */
 unsigned providers_count(const char *name);
 
 /* The definition among a library and its dependencies, or NULL. */

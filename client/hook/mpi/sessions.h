@@ -4,7 +4,7 @@
 
 #include "client/hook/mpi/abi.h"
 
-/* No family has either as a handle. */
+/* No MPI library uses either value as a session's handle. */
 enum { SESSION_NONE, SESSION_OF_MPI_INIT };
 
 void sessions_add(mpi_word session);

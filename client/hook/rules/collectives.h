@@ -184,7 +184,7 @@ HOT void rule_exchange_neighbours(struct call *call)
     call->received_bytes = neighbours_bytes(blocks_received(call), near.sources, near.null_sources);
 }
 
-/* After the rule of a persistent collective, which moves at each start what that has found. */
+/* Runs after a persistent collective's rule. The bytes that the rule found count at each start. */
 HOT void prepare_collective(struct call *call)
 {
     struct tracked_request request = call_request(call, REQUEST_PERSISTENT_COLLECTIVE);

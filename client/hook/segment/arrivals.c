@@ -2,7 +2,7 @@
 
 #include "client/hook/segment/rows.h"
 
-/* A step takes about a fifth of the rows. */
+/* Each step of the threshold drops about a fifth of the rows. */
 enum { THRESHOLD_PER_STEP = 4 };
 
 void arrivals_open(struct arrivals_writer *arrivals, struct segment_arrivals *table,

@@ -87,7 +87,7 @@ struct recorder {
     bool is_first;  /* of the thread that initialised MPI */
     bool has_block; /* or else it counts in `spare`, which recorder_flush empties */
     bool outside;
-    uint64_t followed_ticks;      /* the change of the marks that its rows were chosen by */
+    uint64_t followed_ticks;      /* the marks' changed_ticks when its rows were chosen */
     struct thread_rows set_aside; /* whichever set of rows is not in use */
     struct segment_peer_row nowhere;
     struct cached_peer peer_cache[2]

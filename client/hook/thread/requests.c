@@ -188,7 +188,7 @@ bool requests_watch_many(struct recorder *recorder, const void *requests, int co
     return true;
 }
 
-/* One that we do not keep, such as a persistent barrier, may have been. */
+/* A request that is not tracked, such as a persistent barrier, may have been active. */
 static bool was_any_active(const mpi_word *handles, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -322,7 +322,7 @@ static bool keeps_any(const void *requests, size_t count)
     return false;
 }
 
-/* A tool or a binding passes the outer call on to PMPI_x, and the outer wrapper will see to it. */
+/* A tool or a binding passes the outer call on to PMPI_x, which the outer wrapper accounts for. */
 static bool repeats_outer_call(const struct recorder *recorder, enum function_id function,
                                const void *requests)
 {

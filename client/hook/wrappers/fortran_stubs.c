@@ -30,7 +30,8 @@ static COLD void refuse(mpi_word error)
     EACH(PARAMETER, COMMA, __VA_ARGS__), mpi_word error, mpi_word length, mpi_word other_length
 #define ARGUMENTS(...) EACH(WORD, COMMA, __VA_ARGS__), error, length, other_length
 
-/* From a stub to the body that it shares with all of its length, so that it is only a jump. */
+/* Stubs with the same number of arguments share one body. A stub passes these to it here, and not
+ * as arguments, so that it ends in a jump. */
 static PER_THREAD struct {
     const void *caller;
     uint32_t stub; /* its function, times FORTRAN_FORMS, plus its form */

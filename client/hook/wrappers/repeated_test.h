@@ -126,7 +126,7 @@ HOT bool repeated_test_was_of_nulls(const struct call *call)
 HOT bool repeated_test_end(const struct call *call, const struct stack_frame *frame, int result)
 {
     struct recorder *recorder = call->recorder;
-    /* It has not moved to another thread, since one thread at a time calls MPI. */
+    /* The caller has not moved to another thread, since one thread at a time calls MPI. */
     if (UNLIKELY(result != 0) || UNLIKELY(recorder->frame != frame) ||
         (UNLIKELY(*recorder->repeat.outcome != 0) && !repeated_test_was_of_nulls(call)))
         return false;
