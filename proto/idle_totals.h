@@ -8,7 +8,8 @@
 #include <time.h>
 #include <wire.pb-c.h>
 
-static inline bool idle_totals_suit(uint32_t state, uint32_t cap, uint32_t pause, uint64_t window_ns)
+static inline bool rank_totals_are_idle(uint32_t state, uint32_t cap, uint32_t pause,
+                                        uint64_t window_ns)
 {
     return state != WIRE__RANK_STATE__RANK_RUNNING || cap != WIRE__CAP__CAP_NONE ||
            pause == WIRE__PAUSE__PAUSE_LASTING || window_ns == 0;
@@ -19,8 +20,8 @@ static inline bool is_idle_totals(const Wire__Record *record)
     const Wire__Totals *totals = record->totals;
     bool idle = totals && !record->detail;
     for (size_t i = 0; idle && i < totals->n_rank; i++)
-        idle = idle_totals_suit(totals->state[i], totals->cap[i], totals->pause[i],
-                               totals->window_ns[i]);
+        idle = rank_totals_are_idle(totals->state[i], totals->cap[i], totals->pause[i],
+                                    totals->window_ns[i]);
     return idle;
 }
 

@@ -279,7 +279,7 @@ enum segment_awaited {
     SEGMENT_AWAITS_SEVERAL,
 };
 
-/* A call's communicator and peer. */
+/* A call's communicator and peer, and what it waits for. */
 union segment_party {
     uint64_t word;
     struct {

@@ -158,7 +158,8 @@ void results_file_touch(struct results_file *file)
     const int fd = open_file(file, FRAME_DETAIL, &err);
     if (fd < 0)
         return;
-    const struct timespec stamp = idle_totals_stamp(clock_ns(CLOCK_MONOTONIC) + file->unix_offset_ns);
+    const struct timespec stamp =
+        idle_totals_stamp(clock_ns(CLOCK_MONOTONIC) + file->unix_offset_ns);
     /* Only the owner may choose the time, and a file server may have mapped us to another user.
      * A second failure shows to readers as silence. */
     if (futimens(fd, (struct timespec[]){stamp, stamp}) != 0)

@@ -185,7 +185,7 @@ void record_writer_write_timeline(struct record_writer *writer, const struct rec
 }
 
 void record_writer_idle_totals(struct record_writer *writer, const struct record_source *source,
-                             bool may_be_last)
+                               bool may_be_last)
 {
     const struct sink *sink = &writer->services->sink;
     if (!sink->touch) {

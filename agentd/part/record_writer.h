@@ -50,7 +50,7 @@ void record_writer_write_timeline(struct record_writer *writer, const struct rec
 
 /* For a part with no rank being collected. If it may be the last, a folder gets the totals too. */
 void record_writer_idle_totals(struct record_writer *writer, const struct record_source *source,
-                             bool may_be_last);
+                               bool may_be_last);
 
 /* The last records. `detailed` says that a detail has named all of the ranks. */
 void record_writer_finish(struct record_writer *writer, const struct record_source *source,

@@ -14,7 +14,7 @@ struct windows windows_of(struct rank *const *ranks, size_t count)
         windows.is_open |= rank->window_is_open;
         windows.is_idle &=
             (!rank->window_is_open || rank->pause == WIRE__PAUSE__PAUSE_LASTING) &&
-            idle_totals_suit(rank->state, rank->cap, rank->pause, rank->totals.window_ns);
+            rank_totals_are_idle(rank->state, rank->cap, rank->pause, rank->totals.window_ns);
         if (rank->totals.window_ns)
             windows.covered_until_ns = max_u64(windows.covered_until_ns, rank->covered_until_ns);
         windows.ended_windows += rank->totals.window_ns && !rank->window_is_open;

@@ -325,7 +325,7 @@ static bool advance_idle(Wire__Record *idle, uint64_t age_ns)
 
 /* Makes the totals that a site agent would have sent when the private agent set the mtime. */
 static void feed_idle_totals(struct folder *folder, struct database *database,
-                           const struct part *part, const struct location *newest)
+                             const struct part *part, const struct location *newest)
 {
     struct frame frame;
     struct error err;

@@ -32,7 +32,7 @@ static uint64_t mpi_ticks(void)
     return ticks + (clocks.paused ? 0 : segment_window_overlap(&clocks.window, since, now));
 }
 
-const struct openmp_link mpiwatch_openmp_link = {SEGMENT_VERSION, settings_are_disabled,
+const struct openmp_link mpiwatch_openmp_host = {SEGMENT_VERSION, settings_are_disabled,
                                                  window_ticks, mpi_ticks, rows_populate};
 
 void openmp_share(struct segment *segment)

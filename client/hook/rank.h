@@ -22,7 +22,8 @@ void rank_after_finalize(enum function_id function);
  * counting. */
 struct recorder *rank_admit(const struct stack_frame *frame, enum function_id function);
 
-/* MPI_Abort is about to be called; `caller` is NULL if it has returned. Safe inside another call. */
+/* MPI_Abort is about to be called; `caller` is NULL if it has returned. Safe inside another call.
+ */
 void rank_note_abort(const void *caller);
 
 /* From any thread. */

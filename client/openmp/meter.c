@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-#pragma weak mpiwatch_openmp_link
+#pragma weak mpiwatch_openmp_host
 
 enum { TICKET_SERIAL, TICKET_NESTED, TICKET_UNSLOTTED, TICKET_FIRST_SLOTTED };
 
@@ -49,7 +49,7 @@ bool meter_has_hook(void)
     enum verdict verdict = LOAD_ACQUIRE(known);
     if (UNLIKELY(verdict == UNASKED)) {
         KEEP_ERRNO;
-        const struct openmp_link *hook = &mpiwatch_openmp_link;
+        const struct openmp_link *hook = &mpiwatch_openmp_host;
         const bool fits = hook && hook->segment_version == SEGMENT_VERSION;
         verdict = fits && !hook->is_disabled() ? PRESENT : ABSENT;
         STORE_RELEASE(known, verdict);
@@ -97,7 +97,7 @@ static bool back_slots(uint32_t threads)
     const uint32_t slots = threads < SEGMENT_WORK_SLOTS ? threads : SEGMENT_WORK_SLOTS;
     if (slots <= shared.slots_backed)
         return true;
-    if (!mpiwatch_openmp_link.back(&shared.segment->openmp,
+    if (!mpiwatch_openmp_host.back(&shared.segment->openmp,
                                    offsetof(struct segment_openmp, slots) +
                                        slots * sizeof(struct segment_work_slot)))
         return false;
@@ -112,10 +112,10 @@ static void set_watches(void)
         return;
     struct segment_openmp *times = &shared.segment->openmp;
     const bool unslotted = meter.unslotted_teams > 0, parallel = unslotted || meter.slots_taken;
-    const uint64_t now = mpiwatch_openmp_link.window_ticks();
+    const uint64_t now = mpiwatch_openmp_host.window_ticks();
     STORE_RELEASE(times->parallel, stopwatch_set(times->parallel, now, parallel));
     STORE_RELEASE(times->parallel_mpi,
-                  stopwatch_set(times->parallel_mpi, mpiwatch_openmp_link.mpi_ticks(), parallel));
+                  stopwatch_set(times->parallel_mpi, mpiwatch_openmp_host.mpi_ticks(), parallel));
     STORE_RELEASE(times->unslotted, stopwatch_set(times->unslotted, now, unslotted));
 }
 
@@ -258,7 +258,7 @@ bool meter_work(bool working)
     const bool was_working = slot.working;
     if (working == was_working || !meter_has_slot())
         return was_working;
-    const uint64_t now = mpiwatch_openmp_link.window_ticks(), work = LOAD_ACQUIRE(*slot.work);
+    const uint64_t now = mpiwatch_openmp_host.window_ticks(), work = LOAD_ACQUIRE(*slot.work);
     STORE_RELEASE(*slot.work,
                   working ? slot_started(work, now, slot.threads) : slot_stopped(work, now));
     slot.working = working;

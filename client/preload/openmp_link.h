@@ -16,7 +16,7 @@ struct openmp_link {
     bool (*back)(void *start, size_t bytes); /* as rows_populate */
 };
 
-extern EXPORTED const struct openmp_link mpiwatch_openmp_link;
+extern EXPORTED const struct openmp_link mpiwatch_openmp_host;
 
 /* The hook calls it after MPI_Init, and before MPI_Finalize for a runtime that was loaded since.
  * The segment stays mapped for good. */

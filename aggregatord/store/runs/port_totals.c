@@ -3,9 +3,9 @@
  * between two readings, kept in parts.gauge. The other parts' intervals start where the leader has
  * counted to, so that any of them can take over.
  *
- * A totals record thus writes only to its part's row, which it changes anyway. The node's row changes when
- * the leader does. All of it is in the transaction of the record, so a replay or a restart adds
- * nothing. */
+ * A totals record thus writes only to its part's row, which it changes anyway. The node's row
+ * changes when the leader does. All of it is in the transaction of the record, so a replay or a
+ * restart adds nothing. */
 #include "aggregatord/store/runs/port_totals.h"
 
 #include "common/units.h"

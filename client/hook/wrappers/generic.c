@@ -188,7 +188,8 @@ int generic_finish(enum function_id function, const struct timed_call *timed,
     return result;
 }
 
-/* A user-level thread may return from MPI on another kernel thread, so its recorder is found anew. */
+/* A user-level thread may return from MPI on another kernel thread, so its recorder is found anew.
+ */
 static struct recorder *recorder_after_call(void)
 {
     return recorder_started() ? recorder_of_this_thread() : NULL;

@@ -106,7 +106,7 @@ size_t rig_send(const struct reader *rig, struct rig_part part, enum rig_record 
     message.totals = &totals;
     message.ports = &ports;
     return record == RIG_TOTALS ? deliver(rig, &header, &message)
-                              : deliver_detail(rig, &header, &part, message);
+                                : deliver_detail(rig, &header, &part, message);
 }
 
 int64_t rig_place(const struct reader *rig, struct rig_part part)
