@@ -8,5 +8,5 @@ add_library(wire STATIC ${generated}/wire.pb-c.c)
 target_link_libraries(wire PUBLIC PkgConfig::libprotobuf-c)
 
 mpiwatch_library(proto
-  SOURCES check.c codec.c frame.c function.c results_file.c skip_fields.c
+  SOURCES check.c codec.c frame.c function.c results_file.c skip_fields.c trace.c
   LINKS common wire PkgConfig::libzstd PkgConfig::zlib)

@@ -255,3 +255,15 @@ const Wire__Ack *codec_decode_ack(struct codec *codec, const struct frame *frame
 {
     return decode(codec, frame, frame->header.kind == FRAME_ACK, &wire__ack__descriptor, err);
 }
+
+const Wire__TraceBlock *codec_decode_trace_block(struct codec *codec, const struct frame *frame,
+                                                 struct error *err)
+{
+    return decode(codec, frame, frame->header.kind == FRAME_TRACE, &wire__trace_block__descriptor,
+                  err);
+}
+
+void *codec_scratch(struct codec *codec, size_t size, struct error *err)
+{
+    return buffer_reserve(&codec->arena, size, err) == 0 ? codec->arena.bytes : NULL;
+}

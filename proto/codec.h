@@ -22,6 +22,13 @@ const Wire__Hello *codec_decode_hello(struct codec *codec, const struct frame *f
 const Wire__Ack *codec_decode_ack(struct codec *codec, const struct frame *frame,
                                   struct error *err);
 
+/* Unchecked: for trace_block_decode. */
+const Wire__TraceBlock *codec_decode_trace_block(struct codec *codec, const struct frame *frame,
+                                                 struct error *err);
+
+/* Memory in which to build a message. It lasts until the next decode. */
+void *codec_scratch(struct codec *codec, size_t size, struct error *err);
+
 /* A checked record without its breakdowns, which are most of a detail. Its memory is from
  * `allocator`, and is never given back to it. */
 const Wire__Record *codec_decode_lean(struct codec *codec, const struct frame *frame,

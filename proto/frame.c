@@ -57,7 +57,7 @@ enum frame_status frame_parse(const uint8_t *data, size_t size, struct frame *fr
     const uint32_t payload_bytes = (uint32_t)get_integer(data + AT_PAYLOAD_BYTES, 4);
     if (payload_bytes > LIMIT_PAYLOAD_BYTES)
         return damaged("it is larger than the limit", err);
-    if (data[AT_KIND] < FRAME_TOTALS || data[AT_KIND] > FRAME_ACK)
+    if (data[AT_KIND] < FRAME_TOTALS || data[AT_KIND] > FRAME_TRACE)
         return damaged("its kind is unknown", err);
     frame->header = (struct frame_header){
         .kind = (enum frame_kind)data[AT_KIND],

@@ -23,6 +23,7 @@ enum frame_kind {
     FRAME_TIMELINE,
     FRAME_HELLO, /* Wire__Hello */
     FRAME_ACK,   /* Wire__Ack */
+    FRAME_TRACE, /* Wire__TraceBlock: never in the spool, the database or a file of records */
 };
 
 struct frame_header {
