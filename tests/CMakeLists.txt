@@ -1,7 +1,7 @@
 pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
 
 # Each folder of unit/ is one Criterion program, linked to the library of the same name.
-file(GLOB unit_folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*)
+file(GLOB unit_folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/[a-z]*)
 foreach(library IN LISTS unit_folders)
   file(GLOB sources CONFIGURE_DEPENDS unit/${library}/*.c)
   add_executable(unit-${library} ${sources})
