@@ -25,14 +25,15 @@ int atomic_file_open(struct atomic_file *file, const char *path, mode_t mode)
     return 0;
 }
 
-/* The new file is in place whether or not this works, so a failure is not reported. */
-static void sync_folder(struct atomic_file *file)
+/* A folder that cannot be read, or a file system that syncs none, is no failure. */
+static bool sync_folder(struct atomic_file *file)
 {
     const int fd = open(dirname(file->temporary), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0) {
-        fsync(fd);
-        close(fd);
-    }
+    if (fd < 0)
+        return true;
+    const bool synced = fsync(fd) == 0 || errno == EINVAL;
+    close(fd);
+    return synced;
 }
 
 /* NFS has no rename that refuses to replace, but link never replaces. On a file system without hard
@@ -64,9 +65,11 @@ int atomic_file_close(struct atomic_file *file, bool written, enum atomic_file_f
     if (written &&
         (flags & ATOMIC_FILE_NO_REPLACE ? rename_without_replacing(file->temporary, file->path)
                                         : rename(file->temporary, file->path) == 0)) {
-        if (flags & ATOMIC_FILE_SYNC)
-            sync_folder(file);
-        return 0;
+        /* Only a file that replaced none can be taken back, so only its failure is reported. */
+        if (!(flags & ATOMIC_FILE_SYNC) || sync_folder(file) || !(flags & ATOMIC_FILE_NO_REPLACE))
+            return 0;
+        unlink(file->path);
+        return -1;
     }
     const int cause = errno;
     unlink(file->temporary);
