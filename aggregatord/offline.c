@@ -40,6 +40,9 @@ static int read_folder(struct offline *offline, const struct folder_observer *ob
     reader->database = folder ? open_temporary(err) : NULL;
     int result = -1;
     if (reader->database) {
+        struct database_traces traces = {0};
+        snprintf(traces.folder, sizeof traces.folder, "%s", offline->path);
+        database_set_traces(reader->database, &traces);
         database_begin_writing(reader->database);
         folder_feed(folder, reader->database);
         offline->counts = folder_counts(folder);
@@ -130,6 +133,11 @@ int offline_give_up_on_nodes(struct offline *offline, struct error *err)
     database_begin_writing(database);
     silence_sweep(database, INFINITY);
     return database_commit(database, err);
+}
+
+const char *offline_trace_folder(const struct offline *offline)
+{
+    return database_traces(offline->api.reader.database)->folder;
 }
 
 struct folder_counts offline_counts(const struct offline *offline)

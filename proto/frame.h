@@ -52,6 +52,12 @@ enum frame_status {
 enum frame_status frame_parse(const uint8_t *data, size_t size, struct frame *frame,
                               struct error *err);
 
+/* A quick test for those who search. */
+static inline bool frame_may_start_with(uint8_t byte)
+{
+    return byte == 'M';
+}
+
 /* The offset of the next whole frame after a damaged or cut one at `data`; `size` if none. */
 size_t frame_skip_damage(const uint8_t *data, size_t size);
 

@@ -34,6 +34,8 @@ static const struct route {
      answer_losses,
      true},
     {METHOD_GET, "/v1/export", {"cursor", "limit"}, answer_export, true},
+    {METHOD_GET, "/v1/trace", {"job", "run"}, answer_trace, true},
+    {METHOD_GET, "/v1/trace/file", {"part", "offset"}, answer_trace_file, true},
     {METHOD_GET, "/metrics", {NULL}, answer_metrics, true},
     {METHOD_GET, "/v1/status", {NULL}, answer_status, true},
     {METHOD_GET, "/v1/tokens", {NULL}, answer_token_list, false},
@@ -58,7 +60,7 @@ static const struct route *find_route(enum http_method method, const char *path,
     else
         reply_refuse(reply, STATUS_NOT_FOUND,
                      "unknown path '%.*s'; use /v1/query, /v1/project, /v1/jobs, /v1/losses, "
-                     "/v1/export, /v1/status, /v1/tokens or /metrics",
+                     "/v1/export, /v1/trace, /v1/status, /v1/tokens or /metrics",
                      length < 100 ? (int)length : 100, path);
     return NULL;
 }

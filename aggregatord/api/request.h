@@ -42,6 +42,7 @@ struct api_context {
 struct api_reply {
     enum http_status status;
     json_t *document;     /* a new reference; NULL for a refusal; a string for /metrics */
+    bool is_binary;       /* the document is a string of any bytes */
     struct error refusal; /* valid UTF-8 */
 };
 

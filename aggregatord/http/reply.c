@@ -32,9 +32,9 @@ static bool fill_body(struct evbuffer *body, struct api_reply *reply)
     return filled;
 }
 
-static bool add_headers(struct evkeyvalq *headers, enum http_status status, bool is_text)
+static bool add_headers(struct evkeyvalq *headers, enum http_status status, const char *own_type)
 {
-    const char *type = is_text && status == STATUS_OK ? PROMETHEUS_TYPE : "application/json";
+    const char *type = own_type && status == STATUS_OK ? own_type : "application/json";
     return evhttp_add_header(headers, "Content-Type", type) == 0 &&
            evhttp_add_header(headers, "Cache-Control", "no-store") == 0 &&
            (status != STATUS_UNAUTHORIZED ||
@@ -45,7 +45,9 @@ static bool add_headers(struct evkeyvalq *headers, enum http_status status, bool
 size_t reply_send(struct evhttp_request *request, struct api_reply *reply)
 {
     struct evbuffer *body = evhttp_request_get_output_buffer(request);
-    const bool is_text = json_is_string(reply->document);
+    const char *own_type = !json_is_string(reply->document) ? NULL
+                           : reply->is_binary               ? "application/octet-stream"
+                                                            : PROMETHEUS_TYPE;
     bool filled = fill_body(body, reply);
     if (is_too_large(body)) {
         reply_refuse(reply, STATUS_TOO_LARGE,
@@ -54,7 +56,8 @@ size_t reply_send(struct evhttp_request *request, struct api_reply *reply)
         filled = fill_body(body, reply);
     }
     const size_t bytes = evbuffer_get_length(body);
-    if (filled && add_headers(evhttp_request_get_output_headers(request), reply->status, is_text)) {
+    if (filled &&
+        add_headers(evhttp_request_get_output_headers(request), reply->status, own_type)) {
         evhttp_send_reply(request, (int)reply->status, NULL, NULL);
         return bytes;
     }

@@ -18,6 +18,7 @@ struct database {
     bool failed;
     bool full;
     struct error failure;
+    struct database_traces traces;
 };
 
 void database_fail(struct database *database, const char *reason)
@@ -82,6 +83,16 @@ void database_destroy(struct database *database)
 const char *database_name(const struct database *database)
 {
     return database->name;
+}
+
+const struct database_traces *database_traces(const struct database *database)
+{
+    return &database->traces;
+}
+
+void database_set_traces(struct database *database, const struct database_traces *traces)
+{
+    database->traces = *traces;
 }
 
 static sqlite3_stmt *prepare(struct database *database, const char *sql)

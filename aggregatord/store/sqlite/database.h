@@ -6,6 +6,7 @@
 
 #include "common/error.h"
 
+#include <limits.h>
 #include <sqlite3.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -20,6 +21,17 @@ struct database *database_create(const char *uri, int open_flags, const char *na
 void database_destroy(struct database *database);
 
 const char *database_name(const struct database *database);
+
+/* Where the traces of its runs are. They are files, outside any transaction. */
+struct database_traces {
+    char folder[PATH_MAX + 8];
+    /* In the daemon: waits until the blocks that have arrived so far are in their files. */
+    void (*await_blocks)(void *context);
+    void *context;
+};
+
+const struct database_traces *database_traces(const struct database *database);
+void database_set_traces(struct database *database, const struct database_traces *traces);
 
 struct value {
     enum { VALUE_END, VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT, VALUE_BLOB } type;

@@ -54,6 +54,10 @@ static struct database *open_uri(const char *real_path, const char *query, int f
         error_describe(err, "out of memory");
     sqlite3_free(uri);
     free(escaped);
+    struct database_traces traces = {0};
+    snprintf(traces.folder, sizeof traces.folder, "%s-traces", real_path);
+    if (database)
+        database_set_traces(database, &traces);
     return database;
 }
 

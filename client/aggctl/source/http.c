@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define HTTPS "https://"
+#define BINARY_PATH "/v1/trace/file"
 
 enum { HTTP_OK = 200 };
 
@@ -152,6 +153,21 @@ static json_t *read_answer(const struct http_server *server, uint32_t status, co
     return NULL;
 }
 
+static bool is_binary(CURL *curl)
+{
+    const char *type = NULL;
+    curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
+    return type && strcmp(type, "application/octet-stream") == 0;
+}
+
+static json_t *take_bytes(const char *body, size_t size, struct error *err)
+{
+    json_t *bytes = json_stringn_nocheck(body, size);
+    if (!bytes)
+        error_describe(err, "out of memory");
+    return bytes;
+}
+
 static int prepare(struct exchange *exchange, const struct http_server *server, const char *target,
                    struct error *err)
 {
@@ -196,7 +212,10 @@ json_t *http_request(const struct http_server *server, const char *method, const
         error_describe(err, "out of memory");
     else if (prepare(&exchange, server, target, err) == 0 &&
              download(curl, server, &exchange, status, err) == 0)
-        answer = read_answer(server, *status, text, size, err);
+        answer = *status == HTTP_OK && strncmp(target, BINARY_PATH, strlen(BINARY_PATH)) == 0 &&
+                         is_binary(curl)
+                     ? take_bytes(text, size, err)
+                     : read_answer(server, *status, text, size, err);
     curl_easy_cleanup(curl);
     curl_slist_free_all(exchange.headers);
     free(exchange.url);

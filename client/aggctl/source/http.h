@@ -19,6 +19,6 @@ int http_parse_server(struct http_server *server, const char *text, struct error
 /* Whether there is not even a socket, as on a machine where nothing is installed. */
 bool http_server_is_absent(const struct http_server *server);
 
-/* As offline_get. The status is 0 if no answer came. */
+/* As offline_get. The status is 0 if no answer came. A piece of a trace is a string. */
 json_t *http_request(const struct http_server *server, const char *method, const char *target,
                      uint32_t *status, struct error *err);
