@@ -13,7 +13,8 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/migrations.inc CONTENT "${
 file(GLOB http CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} http/*.c)
 list(REMOVE_ITEM http http/request_queue.c) # has unit tests
 set(daemon main.c retention.c settings.c sockets.c ${http}
-  ingest/ingest.c ingest/known_nodes.c ingest/link.c store/summariser.c store/writer.c)
+  ingest/ingest.c ingest/known_nodes.c ingest/link.c store/summariser.c store/trace_writer.c
+  store/writer.c)
 
 mpiwatch_sources(sources analysis/ ${daemon})
 mpiwatch_library(aggregator

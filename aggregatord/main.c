@@ -131,6 +131,8 @@ static int start_api(struct daemon *daemon, size_t most_connections, struct erro
                                  .path = daemon->settings.database,
                                  .agents = daemon->agents,
                                  .writer = ingest_writer(daemon->ingest),
+                                 .traces = ingest_trace_writer(daemon->ingest),
+                                 .orders = ingest_window_orders(daemon->ingest),
                                  .auth = daemon->auth,
                                  .tokens = daemon->tokens};
     daemon->local_server = server_create(&setup, err);

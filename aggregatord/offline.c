@@ -1,6 +1,7 @@
 #include "aggregatord/offline.h"
 
 #include "aggregatord/api/request.h"
+#include "aggregatord/ingest/trace_import.h"
 #include "aggregatord/store/runs/catalog.h"
 #include "aggregatord/store/runs/finished_run.h"
 #include "aggregatord/store/runs/growth.h"
@@ -135,6 +136,11 @@ int offline_give_up_on_nodes(struct offline *offline, struct error *err)
     return database_commit(database, err);
 }
 
+bool offline_is_folder(const struct offline *offline)
+{
+    return offline->api.folder_bytes > 0;
+}
+
 const char *offline_trace_folder(const struct offline *offline)
 {
     return database_traces(offline->api.reader.database)->folder;
@@ -145,7 +151,7 @@ struct folder_counts offline_counts(const struct offline *offline)
     return offline->counts;
 }
 
-static int import_folder(struct folder *folder, const struct reader *reader,
+static int import_folder(struct folder *folder, const char *path, const struct reader *reader,
                          struct folder_counts *counts, struct error *err)
 {
     static const char changes[] = "SELECT total_changes()";
@@ -158,6 +164,7 @@ static int import_folder(struct folder *folder, const struct reader *reader,
     *counts = folder_counts(folder);
     counts->added_runs = (uint64_t)(catalog_count(reader->database, &all) - runs_before);
     counts->changed = database_integer(reader->database, changes, NULL, 0) != changes_before;
+    counts->changed |= trace_import(reader->database, path);
     write_summaries(reader);
     return database_commit(reader->database, err);
 }
@@ -171,7 +178,7 @@ int offline_import(const char *folder, const char *database, const struct folder
     int result = -1;
     if (file) {
         const struct reader reader = {.database = owned_file_writer(file), .codec = codec};
-        result = import_folder(results, &reader, counts, err);
+        result = import_folder(results, folder, &reader, counts, err);
     }
     owned_file_destroy(file);
     folder_destroy(results);

@@ -22,6 +22,8 @@ json_t *offline_get(struct offline *offline, const char *target, uint32_t *statu
 /* Marks as silent each node of a folder that has no final record, however lately it wrote. */
 int offline_give_up_on_nodes(struct offline *offline, struct error *err);
 
+bool offline_is_folder(const struct offline *offline);
+
 /* Where the files that /v1/trace lists are. */
 const char *offline_trace_folder(const struct offline *offline);
 

@@ -30,6 +30,11 @@ static inline bool trace_file_part(const char *name, uint64_t *part)
     return strncmp(name, own.text, strlen(own.text)) == 0;
 }
 
+static inline bool trace_file_is_named(const char *name, uint64_t *part)
+{
+    return trace_file_part(name, part) && strlen(name) + 1 == sizeof(struct trace_file_name);
+}
+
 /* A frame with no block, which follows the last blocks of a window. */
 static inline bool trace_is_window_mark(const struct frame *frame)
 {

@@ -35,6 +35,7 @@ static const struct route {
      true},
     {METHOD_GET, "/v1/export", {"cursor", "limit"}, answer_export, true},
     {METHOD_GET, "/v1/trace", {"job", "run"}, answer_trace, true},
+    {METHOD_POST, "/v1/trace", {"job", "run", "for"}, answer_trace_order, true},
     {METHOD_GET, "/v1/trace/file", {"part", "offset"}, answer_trace_file, true},
     {METHOD_GET, "/metrics", {NULL}, answer_metrics, true},
     {METHOD_GET, "/v1/status", {NULL}, answer_status, true},
@@ -55,8 +56,9 @@ static const struct route *find_route(enum http_method method, const char *path,
             known_path = true;
         }
     if (known_path)
-        reply_refuse(reply, STATUS_BAD_METHOD,
-                     "only GET is served, and POST and DELETE for /v1/tokens");
+        reply_refuse(
+            reply, STATUS_BAD_METHOD,
+            "only GET is served, and POST and DELETE for /v1/tokens, and POST for /v1/trace");
     else
         reply_refuse(reply, STATUS_NOT_FOUND,
                      "unknown path '%.*s'; use /v1/query, /v1/project, /v1/jobs, /v1/losses, "

@@ -25,6 +25,7 @@ enum http_status {
 };
 
 struct tokens;
+struct window_orders;
 
 struct api_context {
     struct reader reader;
@@ -35,6 +36,8 @@ struct api_context {
     struct agents *agents;
     struct store_limits limits;
     struct error store_failure; /* empty while the database can be written */
+    struct trace_usage trace_usage;
+    struct window_orders *orders;
     struct tokens *tokens;
     struct caller caller;
 };

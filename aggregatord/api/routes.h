@@ -10,6 +10,6 @@ typedef void route_handler(const struct api_context *api, struct parameters *par
 
 /* These run inside a read transaction, and find only the runs that the caller may see. */
 route_handler answer_query, answer_project, answer_jobs, answer_losses, answer_export;
-route_handler answer_metrics, answer_status, answer_trace, answer_trace_file;
+route_handler answer_metrics, answer_status, answer_trace, answer_trace_file, answer_trace_order;
 
 route_handler answer_token_list, answer_token_issue, answer_token_revoke;

@@ -4,6 +4,7 @@
 #include "aggregatord/store/runs/catalog.h"
 #include "aggregatord/store/runs/growth.h"
 #include "aggregatord/store/sqlite/open.h"
+#include "aggregatord/store/traces/stored_trace.h"
 #include "common/clock.h"
 #include "common/saturating.h"
 
@@ -59,11 +60,15 @@ void answer_status(const struct api_context *api, struct parameters *parameters,
     const json_int_t running = catalog_count_running(&api->reader, viewer);
     const uint64_t disk_bytes =
         api->folder_bytes ? api->folder_bytes : database_files_bytes(api->path);
+    const struct trace_usage traces =
+        api->agents ? api->trace_usage
+                    : (struct trace_usage){.bytes = stored_trace_folder_bytes(database)};
     const char *failure = api->store_failure.text;
-    reply->document =
-        json_pack("{ss s{sI sI sI ss?} so s[]}", "version", MPIWATCH_VERSION, "store", "disk_bytes",
-                  (json_int_t)disk_bytes, "runs", runs, "running", running, "failure",
-                  *failure ? failure : NULL, "retention", retention_of(api), "agents");
+    reply->document = json_pack(
+        "{ss s{sI sI sI sI sI ss?} so s[]}", "version", MPIWATCH_VERSION, "store", "disk_bytes",
+        (json_int_t)(disk_bytes + traces.bytes), "trace_bytes", (json_int_t)traces.bytes,
+        "dropped_trace_blocks", (json_int_t)traces.dropped_blocks, "runs", runs, "running", running,
+        "failure", *failure ? failure : NULL, "retention", retention_of(api), "agents");
     if (api->agents &&
         json_object_update_new(reply->document,
                                agents_to_json(api->agents, clock_ns(CLOCK_MONOTONIC))) != 0) {

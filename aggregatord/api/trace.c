@@ -1,12 +1,14 @@
-/* trace.c - /v1/trace tells which files a run's trace is in, and /v1/trace/file gives a piece of
- * one. */
+/* trace.c - /v1/trace tells which files a run's trace is in, or orders a window.
+ * /v1/trace/file gives a piece of a file. */
 #include "aggregatord/api/routes.h"
 
+#include "aggregatord/ingest/window_orders.h"
 #include "aggregatord/store/traces/stored_trace.h"
 #include "aggregatord/store/traces/trace_scan.h"
 #include "common/saturating.h"
 #include "proto/ids.h"
 #include "proto/trace_file.h"
+#include "proto/trace_order.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -152,6 +154,44 @@ void answer_trace(const struct api_context *api, struct parameters *parameters,
         reply->document = document;
     else
         json_decref(document);
+}
+
+static int add_if_running(void *order, const struct trace_part *part, struct error *err)
+{
+    return part->is_growing ? window_order_add(order, part->node, part->id, err) : 0;
+}
+
+/* The answer has the files' sizes from before the order, which is where the window's blocks begin.
+ */
+static void order_window(const struct api_context *api, const struct traced_run *run,
+                         struct window_order *order, struct api_reply *reply)
+{
+    if (stored_trace_parts(api->reader.database, run->id, add_if_running, order, &reply->refusal) !=
+        0)
+        reply->status = STATUS_FAILED;
+    else if (order->count == 0)
+        reply_refuse(reply, STATUS_CONFLICT, "run %" PRIu64 " of job %.200s is not running",
+                     run->number, run->job);
+    else if ((reply->document = describe_run(api, run)) &&
+             window_orders_post(api->orders, order, &reply->refusal) != 0)
+        reply->status = STATUS_UNAVAILABLE;
+}
+
+void answer_trace_order(const struct api_context *api, struct parameters *parameters,
+                        struct api_reply *reply)
+{
+    struct window_order order = {0};
+    struct traced_run run;
+    if (!api->caller.is_user || !api->orders)
+        reply_refuse(
+            reply, STATUS_FORBIDDEN,
+            "this token may only read; a window is for the job's owner or an administrator");
+    else if (parameters_duration(parameters, "for", &order.duration_ns, &reply->refusal) != 0 ||
+             trace_order_check_duration(order.duration_ns, &reply->refusal) != 0)
+        reply->status = STATUS_BAD_REQUEST;
+    else if (find_run(api, parameters, &run, reply))
+        order_window(api, &run, &order, reply);
+    window_order_clear(&order);
 }
 
 static void send_piece(const char *folder, uint64_t part, uint64_t offset, struct api_reply *reply)

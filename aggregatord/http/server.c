@@ -196,6 +196,7 @@ static bool try_to_serve(struct exchange *exchange)
     struct writer *writer = worker->server->setup.writer;
     worker->api.limits = writer_limits(writer);
     worker->api.store_failure = writer_failure(writer);
+    worker->api.trace_usage = trace_writer_usage(worker->server->setup.traces);
     worker->api.caller = exchange->caller;
     request_answer(&worker->api, method_of(request), evhttp_request_get_uri(request), &reply);
     exchange->request = NULL;
@@ -328,14 +329,17 @@ static int start_worker(struct worker *worker, struct server *server, struct err
     const struct server_setup *setup = &server->setup;
     worker->server = server;
     TAILQ_INIT(&worker->exchanges);
-    worker->api =
-        (struct api_context){.path = setup->path, .agents = setup->agents, .tokens = setup->tokens};
+    worker->api = (struct api_context){.path = setup->path,
+                                       .agents = setup->agents,
+                                       .tokens = setup->tokens,
+                                       .orders = setup->orders};
     struct reader *reader = &worker->api.reader;
     reader->database = owned_file_open_reader(setup->file, err);
     reader->codec = reader->database ? codec_create(err) : NULL;
     if (!reader->codec || start_http(worker, setup->listening_fd, err) != 0)
         return -1;
     owned_file_register_reader(setup->file, reader->database);
+    trace_writer_register_reader(setup->traces, reader->database);
     const int code = pthread_create(&worker->thread, NULL, serve, worker);
     worker->started = code == 0;
     return code == 0 ? 0 : error_set(err, "cannot start a thread: %s", strerror(code));

@@ -4,7 +4,7 @@
 #include "aggregatord/http/authenticate.h"
 #include "aggregatord/ingest/agents.h"
 #include "aggregatord/store/sqlite/open.h"
-#include "aggregatord/store/writer.h"
+#include "aggregatord/store/trace_writer.h"
 
 struct server;
 
@@ -17,6 +17,8 @@ struct server_setup {
     const char *path;
     struct agents *agents;
     struct writer *writer;
+    struct trace_writer *traces;
+    struct window_orders *orders;
     struct authenticator *auth;
     struct tokens *tokens;
 };

@@ -19,6 +19,7 @@ struct ingest {
     struct links links;
     struct event *committed;
     struct summariser *summariser;
+    struct window_orders *orders;
     struct evconnlistener *listener;
     struct event *resume_accepting;
     size_t accepted;
@@ -73,10 +74,12 @@ static void signal_commit(void *committed)
     event_active(committed, EV_READ, 0);
 }
 
-static void on_commit(evutil_socket_t fd, short events, void *links)
+static void on_commit(evutil_socket_t fd, short events, void *context)
 {
     (void)fd;
     (void)events;
+    struct links *links = context;
+    trace_writer_wake(links->traces);
     links_acknowledge(links);
 }
 
@@ -93,10 +96,14 @@ static int start(struct ingest *ingest, struct error *err)
         return -1;
     links->writer =
         writer_create(setup->file, &setup->limits, signal_commit, ingest->committed, err);
-    if (!links->writer)
+    links->traces = links->writer ? trace_writer_create(setup->file, links->writer, err) : NULL;
+    if (!links->traces)
         return -1;
-    ingest->summariser = summariser_create(setup->file, links->writer, err);
+    ingest->summariser = summariser_create(setup->file, links->writer, links->traces, err);
     if (!ingest->summariser)
+        return -1;
+    ingest->orders = window_orders_create(setup->base, links_send_order, links, err);
+    if (!ingest->orders)
         return -1;
     ingest->listener =
         accept_loop_create(setup->base, setup->listening_fd, on_accepted, ingest, err);
@@ -130,7 +137,9 @@ void ingest_destroy(struct ingest *ingest)
     if (ingest->links.writer)
         writer_stop(ingest->links.writer);
     summariser_destroy(ingest->summariser);
+    trace_writer_destroy(ingest->links.traces);
     writer_destroy(ingest->links.writer);
+    window_orders_destroy(ingest->orders);
     links_close_all(&ingest->links);
     codec_destroy(ingest->links.codec);
     if (ingest->committed)
@@ -143,6 +152,16 @@ void ingest_destroy(struct ingest *ingest)
 void ingest_set_tls(struct ingest *ingest, SSL_CTX *tls)
 {
     ingest->setup.tls = tls;
+}
+
+struct trace_writer *ingest_trace_writer(const struct ingest *ingest)
+{
+    return ingest->links.traces;
+}
+
+struct window_orders *ingest_window_orders(const struct ingest *ingest)
+{
+    return ingest->orders;
 }
 
 struct writer *ingest_writer(const struct ingest *ingest)

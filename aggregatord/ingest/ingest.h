@@ -2,8 +2,9 @@
 #pragma once
 
 #include "aggregatord/ingest/agents.h"
+#include "aggregatord/ingest/window_orders.h"
 #include "aggregatord/store/sqlite/open.h"
-#include "aggregatord/store/writer.h"
+#include "aggregatord/store/trace_writer.h"
 
 #include <event2/event.h>
 #include <openssl/ssl.h>
@@ -29,3 +30,5 @@ void ingest_destroy(struct ingest *ingest);
 void ingest_set_tls(struct ingest *ingest, SSL_CTX *tls);
 
 struct writer *ingest_writer(const struct ingest *ingest);
+struct trace_writer *ingest_trace_writer(const struct ingest *ingest);
+struct window_orders *ingest_window_orders(const struct ingest *ingest);

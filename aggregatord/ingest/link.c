@@ -7,7 +7,9 @@
  * record unread until more comes.
  *
  * A bad payload costs one record. After a bad header the next frame cannot be found, so the link is
- * dropped. A closed link lives on until the writer has returned its records. */
+ * dropped. A closed link lives on until the writer has returned its records.
+ *
+ * A trace's blocks are not acknowledged, and are dropped if their queue is full. */
 #include "aggregatord/ingest/link.h"
 
 #include "aggregatord/ingest/clock_offset.h"
@@ -15,6 +17,7 @@
 #include "common/text.h"
 #include "common/tls.h"
 #include "proto/limits.h"
+#include "proto/trace_file.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
@@ -33,6 +36,7 @@ enum {
     HELLO_TIMEOUT_S = 20,
     CLOSE_TIMEOUT_S = 1,
     MANY_LINKS = 256,
+    MOST_ORDERED_PARTS = 64, /* of one run on one node; there are several after a restart */
 };
 
 struct link {
@@ -93,12 +97,14 @@ static const char *name_of(const struct link *link)
     return link->agent ? agent_node(link->agent) : link->peer;
 }
 
-static int send_ack(struct link *link, struct error *err)
+static int send_ack_with(struct link *link, Wire__TraceOrder *order, struct error *err)
 {
     Wire__Ack ack = WIRE__ACK__INIT;
     ack.records = link->records;
     ack.refused = link->refused;
     ack.reason = link->reason;
+    ack.takes_traces = true;
+    ack.order = order;
     link->answered_ns = clock_ns(CLOCK_MONOTONIC);
     struct frame frame;
     if (evbuffer_get_length(bufferevent_get_output(link->stream)) > MOST_UNSENT_BYTES)
@@ -109,6 +115,34 @@ static int send_ack(struct link *link, struct error *err)
     return bufferevent_write(link->stream, frame.bytes, frame.size) == 0
                ? 0
                : error_set(err, "out of memory");
+}
+
+static int send_ack(struct link *link, struct error *err)
+{
+    return send_ack_with(link, NULL, err);
+}
+
+/* Users' orders must not fill the output, or the link would be dropped. */
+void links_send_order(void *context, const struct window_order *order)
+{
+    const struct links *links = context;
+    struct link *link;
+    TAILQ_FOREACH(link, &links->all, in_all) {
+        if (!link->stream || !link->agent || link->dropped ||
+            evbuffer_get_length(bufferevent_get_output(link->stream)) > MOST_UNSENT_BYTES / 2)
+            continue;
+        size_t count;
+        const struct ordered_part *parts =
+            window_order_find(order, agent_node(link->agent), &count);
+        uint64_t ids[MOST_ORDERED_PARTS];
+        Wire__TraceOrder message = WIRE__TRACE_ORDER__INIT;
+        message.duration_ns = order->duration_ns;
+        message.part = ids;
+        for (; message.n_part < count && message.n_part < MOST_ORDERED_PARTS; message.n_part++)
+            ids[message.n_part] = parts[message.n_part].id;
+        if (count > 0)
+            send_ack_with(link, &message, &(struct error){0});
+    }
 }
 
 /* Tells the agent why, and leaves the closing to the deadline. */
@@ -143,7 +177,7 @@ static bool take_share(struct link *link, struct link_pool *pool, size_t bytes)
     return false;
 }
 
-/* These three return 1 if they took a frame from the input, 0 if it must wait, -1 to drop. */
+/* These four return 1 if they took a frame from the input, 0 if it must wait, -1 to drop. */
 
 static int take_hello(struct link *link, struct evbuffer *input, size_t size, struct error *err)
 {
@@ -190,6 +224,20 @@ static int take_record(struct link *link, struct evbuffer *input, size_t size, s
     return 1;
 }
 
+/* A block with a bad payload shows as a gap. */
+static int take_block(struct link *link, struct evbuffer *input, size_t size, struct error *err)
+{
+    const uint8_t *bytes = evbuffer_pullup(input, (ev_ssize_t)size);
+    struct frame frame;
+    if (!bytes)
+        return error_set(err, "out of memory");
+    if (size <= TRACE_LARGEST_FRAME_BYTES && frame_parse(bytes, size, &frame, err) == FRAME_WHOLE)
+        trace_writer_submit(link->links->traces, agent_node(link->agent), &frame);
+    evbuffer_drain(input, size);
+    end_assembly(link);
+    return 1;
+}
+
 static int take_frame(struct link *link, struct error *err)
 {
     struct evbuffer *input = bufferevent_get_input(link->stream);
@@ -203,7 +251,9 @@ static int take_frame(struct link *link, struct error *err)
     if (copied < FRAME_HEADER_BYTES)
         return 0;
     const bool is_record = frame_is_record(frame.header.kind);
-    if (is_record ? !link->agent : frame.header.kind != FRAME_HELLO || frame.size > WINDOW_BYTES)
+    const bool is_block = frame.header.kind == FRAME_TRACE;
+    if (is_record || is_block ? !link->agent
+                              : frame.header.kind != FRAME_HELLO || frame.size > WINDOW_BYTES)
         return error_set(err, "an agent sends a Hello, then records and Hellos");
     if (frame.size > WINDOW_BYTES && !link->assembling_bytes) {
         if (!take_share(link, &link->links->assembling, frame.size))
@@ -212,7 +262,9 @@ static int take_frame(struct link *link, struct error *err)
     }
     if (evbuffer_get_length(input) < frame.size)
         return 0;
-    return (is_record ? take_record : take_hello)(link, input, frame.size, err);
+    return (is_record  ? take_record
+            : is_block ? take_block
+                       : take_hello)(link, input, frame.size, err);
 }
 
 static void take_frames(struct link *link)

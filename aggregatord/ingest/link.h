@@ -2,7 +2,8 @@
 #pragma once
 
 #include "aggregatord/ingest/agents.h"
-#include "aggregatord/store/writer.h"
+#include "aggregatord/ingest/window_orders.h"
+#include "aggregatord/store/trace_writer.h"
 #include "common/log_throttle.h"
 
 #include <event2/bufferevent.h>
@@ -19,6 +20,7 @@ struct link_pool {
 struct links {
     struct agents *agents;
     struct writer *writer;
+    struct trace_writer *traces;
     struct codec *codec;
     struct link_queue all;
     size_t open_count;
@@ -34,6 +36,9 @@ void link_open(struct links *links, struct bufferevent *stream, const char *peer
 
 /* Acknowledges what the writer has committed, and lets waiting links go on. */
 void links_acknowledge(struct links *links);
+
+/* To each node of the order that is connected. `context` is the links. */
+void links_send_order(void *context, const struct window_order *order);
 
 /* Stop the writer first. */
 void links_close_all(struct links *links);

@@ -39,19 +39,21 @@ static void *summarise(void *context)
     return NULL;
 }
 
-static int start(struct summariser *summariser, const struct owned_file *file, struct error *err)
+static int start(struct summariser *summariser, const struct owned_file *file,
+                 struct trace_writer *traces, struct error *err)
 {
     summariser->reader.database = owned_file_open_reader(file, err);
     summariser->reader.codec = summariser->reader.database ? codec_create(err) : NULL;
     if (!summariser->reader.codec)
         return -1;
+    trace_writer_register_reader(traces, summariser->reader.database);
     const int code = pthread_create(&summariser->thread, NULL, summarise, summariser);
     summariser->started = code == 0;
     return code == 0 ? 0 : error_set(err, "cannot start a thread: %s", strerror(code));
 }
 
 struct summariser *summariser_create(const struct owned_file *file, struct writer *writer,
-                                     struct error *err)
+                                     struct trace_writer *traces, struct error *err)
 {
     struct summariser *summariser = calloc(1, sizeof *summariser);
     if (!summariser) {
@@ -59,7 +61,7 @@ struct summariser *summariser_create(const struct owned_file *file, struct write
         return NULL;
     }
     summariser->writer = writer;
-    if (start(summariser, file, err) == 0)
+    if (start(summariser, file, traces, err) == 0)
         return summariser;
     summariser_destroy(summariser);
     return NULL;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "aggregatord/store/sqlite/open.h"
-#include "aggregatord/store/writer.h"
+#include "aggregatord/store/trace_writer.h"
 
 struct summariser;
 
 struct summariser *summariser_create(const struct owned_file *file, struct writer *writer,
-                                     struct error *err);
+                                     struct trace_writer *traces, struct error *err);
 /* Stop the writer first. */
 void summariser_destroy(struct summariser *summariser);

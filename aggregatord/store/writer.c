@@ -10,6 +10,7 @@
 #include "aggregatord/store/retention/write_quota.h"
 #include "aggregatord/store/runs/intake.h"
 #include "aggregatord/store/runs/silence.h"
+#include "common/array.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/log_throttle.h"
@@ -50,6 +51,9 @@ struct writer {
     struct finished_run *summaries[MOST_SUMMARIES]; /* others only append */
     size_t summary_count;
     size_t summary_rows;
+    int64_t *invalid_runs; /* others only append */
+    size_t invalid_count;
+    size_t invalid_taken; /* by the round under way */
 
     /* The thread's own. */
     struct database *database;
@@ -77,7 +81,7 @@ static void await_work(struct writer *writer, uint64_t pause_ms)
     while (pause_ms > 0 && wait_until(writer, now_ns + pause_ms * NS_PER_MS))
         continue;
     while (STAILQ_EMPTY(&writer->waiting) && writer->summary_count == 0 &&
-           wait_until(writer, now_ns + IDLE_MS * NS_PER_MS))
+           writer->invalid_count == 0 && wait_until(writer, now_ns + IDLE_MS * NS_PER_MS))
         continue;
 }
 
@@ -154,6 +158,18 @@ static void store_summaries(struct writer *writer, struct round *round)
     }
 }
 
+static void invalidate_runs(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    while (writer->invalid_taken < writer->invalid_count) {
+        const int64_t run_id = writer->invalid_runs[writer->invalid_taken++];
+        pthread_mutex_unlock(&writer->lock);
+        finished_run_invalidate(writer->database, run_id);
+        pthread_mutex_lock(&writer->lock);
+    }
+    pthread_mutex_unlock(&writer->lock);
+}
+
 static enum round_outcome write_round(struct writer *writer, struct round *round, struct error *err)
 {
     if (write_quota_begin(writer->quota, &round->limits, &round->allowed, err) != 0)
@@ -167,6 +183,7 @@ static enum round_outcome write_round(struct writer *writer, struct round *round
         silence_sweep(writer->database, now_unix_s);
         writer->swept_unix_s = now_unix_s;
     }
+    invalidate_runs(writer);
     store_summaries(writer, round);
     const enum round_outcome outcome = write_quota_commit(writer->quota, err);
     if (outcome == ROUND_WRITTEN && round->allowed.records > 0)
@@ -184,6 +201,10 @@ static void hand_back(struct writer *writer, size_t summaries_done)
     writer->summary_count -= summaries_done;
     memmove(writer->summaries, writer->summaries + summaries_done,
             writer->summary_count * sizeof(struct finished_run *));
+    writer->invalid_count -= writer->invalid_taken;
+    for (size_t i = 0; i < writer->invalid_count; i++)
+        writer->invalid_runs[i] = writer->invalid_runs[writer->invalid_taken + i];
+    writer->invalid_taken = 0;
     writer->commits++;
     pthread_cond_broadcast(&writer->round_ended);
     if (STAILQ_EMPTY(&writer->round))
@@ -197,6 +218,7 @@ static void put_back(struct writer *writer, size_t summaries)
 {
     STAILQ_CONCAT(&writer->round, &writer->waiting);
     STAILQ_CONCAT(&writer->waiting, &writer->round);
+    writer->invalid_taken = 0;
     for (size_t i = 0; i < summaries; i++)
         finished_run_rewind(writer->summaries[i]);
 }
@@ -313,6 +335,7 @@ void writer_destroy(struct writer *writer)
     }
     for (size_t i = 0; i < writer->summary_count; i++)
         finished_run_destroy(writer->summaries[i]);
+    free(writer->invalid_runs);
     codec_destroy(writer->codec);
     write_quota_destroy(writer->quota);
     pthread_cond_destroy(&writer->round_ended);
@@ -349,6 +372,18 @@ void writer_collect(struct writer *writer, struct deliveries *done)
 {
     pthread_mutex_lock(&writer->lock);
     STAILQ_CONCAT(done, &writer->done);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+void writer_invalidate(struct writer *writer, int64_t run_id)
+{
+    pthread_mutex_lock(&writer->lock);
+    size_t at = writer->invalid_taken;
+    while (at < writer->invalid_count && writer->invalid_runs[at] != run_id)
+        at++;
+    if (at == writer->invalid_count && ARRAY_RESERVE(writer->invalid_runs, at, 1))
+        writer->invalid_runs[writer->invalid_count++] = run_id;
+    pthread_cond_signal(&writer->work_arrived);
     pthread_mutex_unlock(&writer->lock);
 }
 

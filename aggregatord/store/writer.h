@@ -39,6 +39,9 @@ void writer_submit(struct writer *writer, struct delivery *delivery);
 /* Appends those that are now durable or refused, in the order of their submission. */
 void writer_collect(struct writer *writer, struct deliveries *done);
 
+/* The run's trace has grown, so its summary is due again. */
+void writer_invalidate(struct writer *writer, int64_t run_id);
+
 /* Why the last attempt to write failed, in valid UTF-8; empty if it did not. */
 struct error writer_failure(struct writer *writer);
 

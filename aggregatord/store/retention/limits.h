@@ -33,6 +33,12 @@ uint64_t limits_room_bytes(const struct store_limits *limits);
 /* The least max_bytes with that much room, or at most 1% more. */
 uint64_t limits_size_for(uint64_t used_bytes);
 
+/* What traces take, which counts against max_bytes, and what was dropped since the start. */
+struct trace_usage {
+    uint64_t bytes;
+    uint64_t dropped_blocks;
+};
+
 struct disk {
     uint64_t total_bytes;
     uint64_t room_bytes; /* free, or taken by the database's own files */

@@ -4,7 +4,7 @@
 #include "common/array.h"
 #include "proto/trace_file.h"
 
-#include <errno.h>
+#include <dirent.h>
 #include <unistd.h>
 
 uint64_t stored_trace_part_bytes(const struct database *database, uint64_t part)
@@ -15,6 +15,18 @@ uint64_t stored_trace_part_bytes(const struct database *database, uint64_t part)
     if (fd >= 0)
         close(fd);
     return size;
+}
+
+uint64_t stored_trace_folder_bytes(const struct database *database)
+{
+    uint64_t bytes = 0, part;
+    DIR *files = opendir(database_traces(database)->folder);
+    for (const struct dirent *file; files && (file = readdir(files));)
+        if (trace_file_is_named(file->d_name, &part))
+            bytes += stored_trace_part_bytes(database, part);
+    if (files)
+        closedir(files);
+    return bytes;
 }
 
 /* A closed run's files may not all be deleted yet. */

@@ -20,3 +20,6 @@ int stored_trace_parts(struct database *database, int64_t run_id, stored_part_vi
 
 /* 0 if the part has no file. */
 uint64_t stored_trace_part_bytes(const struct database *database, uint64_t part);
+
+/* Of the traces of all runs. */
+uint64_t stored_trace_folder_bytes(const struct database *database);

@@ -75,6 +75,17 @@ static void print_need(const json_t *retention)
            units_days(json_number_value(field_get(retention, "projection.measured_s"))).text);
 }
 
+static void print_traces(const json_t *health)
+{
+    const uint64_t dropped = field_count(health, "store.dropped_trace_blocks");
+    if (!field_count(health, "store.trace_bytes") && !dropped)
+        return;
+    printf("%-16s %s of that", "Traces", field_show(health, "store.trace_bytes", UNIT_BYTES).text);
+    if (dropped)
+        printf("; %s block%s dropped", units_count(dropped).text, plural(dropped));
+    putchar('\n');
+}
+
 static void print_store(const json_t *health)
 {
     printf("mpiwatch %s: %s run%s, %s running, %s", field_show(health, "version", UNIT_TEXT).text,
@@ -85,6 +96,7 @@ static void print_store(const json_t *health)
     if (field_get(health, "retention.max_bytes"))
         printf(" of %s", field_show(health, "retention.max_bytes", UNIT_BYTES).text);
     puts(" on disk");
+    print_traces(health);
     const json_t *retention = field_get(health, "retention");
     if (field_get(retention, "max_age_s"))
         printf("%-16s %s\n", "Age limit",

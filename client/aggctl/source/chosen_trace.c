@@ -3,8 +3,15 @@
 #include "client/aggctl/source/chosen_trace.h"
 
 #include "aggregatord/offline.h"
+#include "aggregatord/store/traces/trace_scan.h"
+#include "client/aggctl/source/folder_order.h"
 #include "client/aggctl/text/field.h"
+#include "common/bisect.h"
+#include "common/clock.h"
+#include "common/sentence.h"
 #include "proto/limits.h"
+#include "proto/trace_file.h"
+#include "proto/trace_order.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +19,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* After a window's end, the time that its blocks have to arrive. */
+#define WINDOW_GRACE_NS (5 * NS_PER_S)
+#define WINDOW_POLL_NS (50 * NS_PER_MS)
+
+enum { RANGES_NAMED = 16 };
 
 static struct answer ask_about(struct source *source, const char *method, const json_t *report,
                                const char *duration, struct error *err)
@@ -184,6 +197,220 @@ int chosen_trace_open(struct chosen_trace *trace, struct source *source, const j
     else
         describe_absence(trace, source, found->damaged, err);
     return 0;
+}
+
+static void sleep_until(uint64_t until_ns)
+{
+    const struct timespec until = {(time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S)};
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+        continue;
+}
+
+static int note_mark(void *end, const struct frame *frame, uint64_t offset, struct error *err)
+{
+    (void)err;
+    if (trace_is_window_mark(frame))
+        *(uint64_t *)end = offset + frame->size;
+    return 0;
+}
+
+/* These two set *end to just after the part's last mark, if it has one yet. */
+
+static int look_on_disk(const char *folder, const struct fetched_part *fetched, uint64_t *end,
+                        struct error *err)
+{
+    /* This makes NFS ask its server, where it would remember that the file is absent. */
+    const int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder_fd >= 0)
+        close(folder_fd);
+    uint64_t size;
+    const int fd = trace_scan_open(folder, fetched->part.id, &size, err);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : -1;
+    const int result =
+        trace_scan(fd, fetched->part.from, size, note_mark, end, &(struct results_scan){0}, err);
+    close(fd);
+    return result;
+}
+
+/* A job that is traced throughout always has a little more. */
+static int look_at_site(struct chosen_trace *trace, struct source *source,
+                        struct fetched_part *fetched, uint64_t *end, struct error *err)
+{
+    for (size_t size = SIZE_MAX; size > TRACE_LARGEST_FRAME_BYTES;)
+        if (download_piece(trace, source, fetched, &size, err) != 0)
+            return -1;
+    return trace_scan(trace->download_fd, fetched->part.from, fetched->part.to, note_mark, end,
+                      &(struct results_scan){0}, err);
+}
+
+static int add_window_of_part(struct chosen_trace *trace, struct source *source, const json_t *row,
+                              uint64_t deadline_ns, struct error *err)
+{
+    struct fetched_part fetched = begin_part(trace, row, field_count(row, "bytes"));
+    for (uint64_t end = 0;; sleep_until(clock_ns(CLOCK_MONOTONIC) + WINDOW_POLL_NS)) {
+        if ((source->offline
+                 ? look_on_disk(offline_trace_folder(source->offline), &fetched, &end, err)
+                 : look_at_site(trace, source, &fetched, &end, err)) != 0)
+            return -1;
+        if (end)
+            fetched.part.to = end;
+        if (end || clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
+            return add_part(trace, &fetched, err);
+    }
+}
+
+static int await_window(struct chosen_trace *trace, struct source *source, uint64_t end_ns,
+                        struct error *err)
+{
+    sleep_until(end_ns);
+    const json_t *parts = field_get(trace->about, "parts");
+    for (size_t i = 0; i < json_array_size(parts); i++) {
+        const json_t *row = json_array_get(parts, i);
+        if (json_is_true(field_get(row, "running")) &&
+            add_window_of_part(trace, source, row, end_ns + WINDOW_GRACE_NS, err) != 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int order_in_folder(struct chosen_trace *trace, struct source *source, uint64_t duration_ns,
+                           struct error *err)
+{
+    if (!offline_is_folder(source->offline))
+        return error_set(err, "a database file cannot reach a running job; name the aggregator, "
+                              "with --server, or the job's results folder");
+    struct folder_order order = {0};
+    if (folder_order_leave(&order, offline_trace_folder(source->offline), trace->about, duration_ns,
+                           err) != 0)
+        return -1;
+    const int result = await_window(
+        trace, source, clock_ns(CLOCK_MONOTONIC) + TRACE_ORDER_LEAD_NS + duration_ns, err);
+    folder_order_withdraw(&order);
+    return result;
+}
+
+static int replace_about(struct chosen_trace *trace, json_t *about)
+{
+    if (!about)
+        return -1;
+    json_decref(trace->about);
+    trace->about = about;
+    return 0;
+}
+
+static int order_at_site(struct chosen_trace *trace, struct source *source, uint64_t duration_ns,
+                         struct error *err)
+{
+    char duration[32];
+    snprintf(duration, sizeof duration, "%" PRIu64 "ms", duration_ns / NS_PER_MS);
+    if (replace_about(trace, ask_about(source, "POST", trace->about, duration, err).document) != 0)
+        return -1;
+    return await_window(trace, source, clock_ns(CLOCK_MONOTONIC) + duration_ns, err);
+}
+
+/* An order makes each part write a detail, which names what is new since its last. */
+static void refresh_names(struct chosen_trace *trace, const struct source *source)
+{
+    struct error ignored;
+    struct source fresh = *source;
+    if (source->offline &&
+        !(fresh.offline = offline_create(offline_trace_folder(source->offline), NULL, &ignored)))
+        return;
+    replace_about(trace, ask_about(&fresh, "GET", trace->about, NULL, &ignored).document);
+    source_close(&fresh);
+}
+
+static void name_ranks(struct sentence *note, const bool *is_named, uint32_t world_size)
+{
+    for (uint32_t rank = 0, ranges = 0; rank < world_size && ranges <= RANGES_NAMED; rank++) {
+        if (!is_named[rank])
+            continue;
+        const uint32_t first = rank;
+        while (rank + 1 < world_size && is_named[rank + 1])
+            rank++;
+        if (++ranges > RANGES_NAMED)
+            sentence_add(note, ",...");
+        else
+            sentence_add(note, first == rank ? "%s%u" : "%s%u-%u", ranges > 1 ? "," : "", first,
+                         rank);
+    }
+}
+
+static int note_silent_ranks(struct chosen_trace *trace, struct error *err)
+{
+    const struct trace_source *found = trace->source;
+    bool *is_silent = calloc(found->world_size + 1, sizeof *is_silent);
+    if (!is_silent)
+        return error_set(err, "out of memory");
+    size_t count = 0;
+    for (uint32_t rank = 0; rank < found->world_size; rank++) {
+        const size_t at = BISECT(i, 0, found->stream_count, found->streams[i].rank < rank);
+        is_silent[rank] = at == found->stream_count || found->streams[at].rank != rank;
+        count += is_silent[rank];
+    }
+    struct sentence note = {""};
+    sentence_add(&note, "Rank%s ", plural(count));
+    name_ranks(&note, is_silent, found->world_size);
+    sentence_add(&note, " did not answer, so the window has %zu of %u ranks.",
+                 found->world_size - count, found->world_size);
+    free(is_silent);
+    trace->notes = count > 0 ? json_pack("[s]", note.text) : json_array();
+    return trace->notes ? 0 : error_set(err, "out of memory");
+}
+
+static int refuse_ended(const struct chosen_trace *trace, const json_t *report, struct error *err)
+{
+    const char *job = field_text(report, "job");
+    const json_t *runs = field_get(report, "run_list");
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        const json_t *run = json_array_get(runs, i);
+        if (strcmp(field_text(run, "state"), "running") == 0 &&
+            field_count(run, "run") != field_count(report, "run"))
+            return error_set(
+                err,
+                "run %" PRIu64
+                " of job %.200s has ended; for the one that is running, add --run %" PRIu64,
+                field_count(report, "run"), job, field_count(run, "run"));
+    }
+    return error_set(err, "job %.200s has ended, so it is too late for a window; %s", job,
+                     field_count(trace->about, "bytes") ? "leave out --for to get its trace"
+                                                        : "run it again with --trace");
+}
+
+static int take_window(struct chosen_trace *trace, struct source *source, const json_t *report,
+                       uint64_t duration_ns, struct error *err)
+{
+    trace->about = ask_about(source, "GET", report, NULL, err).document;
+    if (!trace->about)
+        return -1;
+    if (!is_running(trace->about))
+        return refuse_ended(trace, report, err);
+    if (create_reader(trace, source, true, err) != 0 ||
+        (source->offline ? order_in_folder : order_at_site)(trace, source, duration_ns, err) != 0)
+        return -1;
+    const struct trace_source *found = trace_reader_finish(trace->reader, err);
+    if (!found)
+        return -1;
+    refresh_names(trace, source);
+    if (found->stream_count == 0)
+        return error_set(
+            err, "no rank of job %.200s answered: %s", field_text(report, "job"),
+            is_running(trace->about)
+                ? "it may be past its caps or its budget for traces, or its agents cut off"
+                : "it has ended");
+    trace->source = found;
+    return note_silent_ranks(trace, err);
+}
+
+enum exit_status chosen_trace_take_window(struct chosen_trace *trace, struct source *source,
+                                          const json_t *report, uint64_t duration_ns,
+                                          struct error *err)
+{
+    *trace = (struct chosen_trace){.download_fd = -1};
+    if (trace_order_check_duration(duration_ns, err) != 0)
+        return EXIT_USAGE;
+    return take_window(trace, source, report, duration_ns, err) == 0 ? EXIT_DONE : EXIT_FAILED;
 }
 
 void chosen_trace_close(struct chosen_trace *trace)

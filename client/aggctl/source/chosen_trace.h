@@ -18,6 +18,13 @@ struct chosen_trace {
 int chosen_trace_open(struct chosen_trace *trace, struct source *source, const json_t *report,
                       struct error *err);
 
+/* The same for a window, which it orders from the running job and waits for. The trace has only the
+ * blocks that were written since, so the window is the last `duration_ns` of its span. It fails if
+ * no rank answers. */
+enum exit_status chosen_trace_take_window(struct chosen_trace *trace, struct source *source,
+                                          const json_t *report, uint64_t duration_ns,
+                                          struct error *err);
+
 void chosen_trace_close(struct chosen_trace *trace);
 
 /* {"module": PATH, "build_id": HEX} for a shape's module, as a site of /v1/query has them, and

@@ -1,0 +1,22 @@
+/* folder_order.h - an order for a window of trace, left in a results folder for private agents. */
+#pragma once
+
+#include "common/error.h"
+
+#include <jansson.h>
+#include <limits.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct folder_order {
+    char path[PATH_MAX]; /* empty if none was left */
+    ino_t inode;
+};
+
+/* For the running parts of `about`, an answer of /v1/trace. The window opens TRACE_ORDER_LEAD_NS
+ * from now. */
+int folder_order_leave(struct folder_order *order, const char *folder, const json_t *about,
+                       uint64_t duration_ns, struct error *err);
+
+/* Deletes it, unless a later one has taken its place. */
+void folder_order_withdraw(const struct folder_order *order);
