@@ -1,4 +1,5 @@
-/* segment.h - the shared memory of one rank: a sealed, sparse memfd of one struct segment.
+/* segment.h - the shared memory of one rank: a sealed, sparse memfd of one struct segment, and
+ * then the rings of segment_trace.h.
  *
  * The hook writes it and may die at any instruction; any user can forge one. So:
  * - counters are cumulative aligned words, each with one writer;
@@ -59,6 +60,8 @@ struct segment_batch {
     BATCH_TEXTS(SEGMENT_BATCH_TEXT)
 };
 
+enum segment_trace_mode { SEGMENT_TRACE_NONE, SEGMENT_TRACE_WHOLE, SEGMENT_TRACE_LAST };
+
 /* Written once, before the first offer. Texts end in NUL and may hold any other byte. */
 struct segment_identity {
     uint64_t instance;   /* random: tells this process from any other with the same rank */
@@ -76,6 +79,7 @@ struct segment_identity {
     uint32_t ranks_chosen; /* how many of the world are in rank_list; 0 without one */
     uint32_t appnum;
     uint32_t sampling; /* enum segment_sampling_state, as of the latest offer */
+    uint32_t trace;    /* enum segment_trace_mode */
     char job[SEGMENT_NAME_BYTES];
     struct segment_batch batch;
     char name[SEGMENT_NAME_BYTES]; /* the user's --name, or empty */
@@ -225,6 +229,18 @@ struct segment_marks {
     uint32_t regions_used;
 };
 
+/* For the rings of segment_trace.h. */
+struct segment_trace_control {
+    /* The order to trace a window. It comes as a segment_stop does. */
+    uint64_t from_ticks;
+    uint64_t until_ticks;
+    uint64_t is_over; /* no more events are wanted */
+    uint64_t spent_bytes;
+    uint64_t drained[SEGMENT_THREADS]; /* how many events of each ring the agent is done with */
+};
+
+enum segment_trace_fault { SEGMENT_TRACE_NO_RING = 1, SEGMENT_TRACE_TOO_MANY_THREADS = 2 };
+
 /* The only part that the agent writes. */
 struct segment_control {
     /* Renewed at least every SEGMENT_RENEW_S. Once it is stale, the hook offers again. */
@@ -234,6 +250,7 @@ struct segment_control {
     struct caps caps;
     uint64_t spent_bytes;   /* of the rank's share of the byte cap */
     uint64_t sampled_ticks; /* renewed likewise, by an agent that has the rank's samplers */
+    struct segment_trace_control trace;
 };
 enum { SEGMENT_RENEW_S = 5 };
 
@@ -369,6 +386,7 @@ struct segment_live {
     _Alignas(64) uint64_t generation;
     uint32_t threads_used;
     struct segment_openmp_outline openmp;
+    uint32_t trace_faults; /* enum segment_trace_fault */
     struct segment_status status[2];
     uint64_t abort_ticks;
     union segment_site abort_site; /* 0 unless some thread is in MPI_Abort, counted or not */

@@ -6,6 +6,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "proto/idle_totals.h"
+#include "proto/trace_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -139,8 +140,24 @@ static int append(struct results_file *file, const struct frame *frame, struct e
     return close(fd) != 0 ? refuse_write(file, err) : result;
 }
 
+/* A block that is cut short stays so: readers pass over it, and no count is lost with it. */
+static int append_block(const struct results_file *file, const struct frame *frame)
+{
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/%s", file->folder,
+                 trace_file_name(frame->header.part).text) >= (int)sizeof path)
+        return -1;
+    const int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return -1;
+    const size_t written = write_most(fd, frame->bytes, frame->size);
+    return close(fd) == 0 && written == frame->size ? 0 : -1;
+}
+
 int results_file_append(struct results_file *file, const struct frame *frame)
 {
+    if (frame->header.kind == FRAME_TRACE)
+        return append_block(file, frame);
     struct error err;
     if (append(file, frame, &err) != 0) {
         file->failure = err;

@@ -29,12 +29,19 @@ static uint64_t share_of(const struct record_source *source)
     return byte_cap_of_run(source) / source->ranks[0]->identity.ranks_expected;
 }
 
+/* What is left for the records of one rank, spent or not. */
+static uint64_t records_share(const struct rank *rank, uint64_t share)
+{
+    return saturating_between(rank->trace.spent_bytes, share);
+}
+
 static uint64_t unspent(const struct record_source *source)
 {
     const uint64_t share = share_of(source);
     uint64_t bytes = 0;
     for (size_t i = 0; i < source->rank_count; i++)
-        bytes += saturating_between(source->ranks[i]->spent_bytes, share);
+        bytes += saturating_between(source->ranks[i]->spent_bytes,
+                                    records_share(source->ranks[i], share));
     return bytes;
 }
 
@@ -58,7 +65,10 @@ bool byte_cap_is_ahead(const struct byte_cap *cap, const struct record_source *s
     if (!byte_cap_of_run(source))
         return false;
     const uint32_t ranks = source->ranks[0]->identity.ranks_expected;
-    const uint64_t share = share_of(source), whole = share * source->rank_count;
+    const uint64_t share = share_of(source);
+    uint64_t whole = 0;
+    for (size_t i = 0; i < source->rank_count; i++)
+        whole += records_share(source->ranks[i], share);
     const uint64_t end_ns =
         caps_tighter(schedule_affordable_ns(share, ranks), source->ranks[0]->caps.max_time_ns);
     const double progress = saturating_share(0, schedule_typical_bytes(age_ns, ranks),
@@ -75,7 +85,8 @@ void byte_cap_charge(const struct record_source *source, uint64_t bytes)
     const uint64_t share = share_of(source);
     uint64_t pool = unspent(source);
     for (size_t i = 0; pool > 0 && i < source->rank_count; i++) {
-        const uint64_t left = saturating_between(source->ranks[i]->spent_bytes, share);
+        const uint64_t left = saturating_between(source->ranks[i]->spent_bytes,
+                                                 records_share(source->ranks[i], share));
         const uint64_t cost = (uint64_t)((unsigned __int128)min_u64(bytes, pool) * left / pool);
         rank_spend(source->ranks[i], cost);
         bytes -= cost;

@@ -3,6 +3,7 @@
 #include "agentd/base/crowding.h"
 #include "agentd/base/schedule.h"
 #include "agentd/part/windows.h"
+#include "agentd/trace/tracing.h"
 #include "common/array.h"
 #include "common/saturating.h"
 
@@ -26,6 +27,7 @@ struct part {
     size_t swept_count;    /* whose tables were read before the sweep was put off */
     struct part_traffic traffic;
     struct part_timeline timeline;
+    struct tracing tracing;
     bool window_is_open;  /* that of any rank */
     size_t ended_windows; /* of ranks, as of the last closing */
     bool is_long_paused;  /* the window is open, but every rank has long been paused */
@@ -63,6 +65,11 @@ struct part *part_create(const struct part_services *services, const char *user,
         part_destroy(part);
         return NULL;
     }
+    part->tracing.outlet = (struct trace_outlet){.codec = services->codec,
+                                                 .keep = services->sink.keep,
+                                                 .context = services->sink.context,
+                                                 .part = part->writer.id,
+                                                 .origin_unix_ns = part->unix_offset_ns};
     ports_discover(services->ports, saturating_between(NS_PER_S, clock_ns(CLOCK_MONOTONIC)));
     return part;
 }
@@ -71,6 +78,7 @@ void part_destroy(struct part *part)
 {
     if (!part)
         return;
+    tracing_clear(&part->tracing);
     for (size_t i = 0; i < part->rank_count; i++)
         rank_destroy(part->ranks[i]);
     timeline_clear(&part->timeline);
@@ -194,6 +202,13 @@ static void open_window(struct part *part, uint64_t now_ns)
     plan_point_after(part, now_ns);
 }
 
+/* Readers take a trace only of a part that they know, and a ring cannot wait for long. */
+static void hasten_first_detail(struct part *part, uint64_t now_ns)
+{
+    if (part->writer.sequence == 0 && part->live_count > 0 && !tracing_is_idle(&part->tracing))
+        part->totals_due_ns = now_ns;
+}
+
 int part_add(struct part *part, struct rank *rank, uint64_t now_ns, struct error *err)
 {
     if (!ARRAY_RESERVE(part->ranks, part->rank_count, 1))
@@ -210,7 +225,23 @@ int part_add(struct part *part, struct rank *rank, uint64_t now_ns, struct error
     if (rank->window_is_open && !part->window_is_open)
         open_window(part, now_ns);
     note_change(part, now_ns);
+    tracing_add(&part->tracing, rank, now_ns);
+    hasten_first_detail(part, now_ns);
     return 0;
+}
+
+uint64_t part_id(const struct part *part)
+{
+    return part->writer.id;
+}
+
+void part_trace_window(struct part *part, uint64_t from_ns, uint64_t until_ns)
+{
+    const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    tracing_order(&part->tracing, from_ns, until_ns, now_ns);
+    for (size_t i = 0; i < part->rank_count; i++)
+        tracing_add(&part->tracing, part->ranks[i], now_ns);
+    hasten_first_detail(part, now_ns);
 }
 
 struct rank *const *part_ranks(const struct part *part, size_t *count)
@@ -276,6 +307,7 @@ static bool read_ranks(struct part *part, uint64_t now_ns, enum read_scope scope
             note_change(part, now_ns);
         if (!rank_is_live(rank)) {
             part->live_count--;
+            tracing_note_end(&part->tracing, false);
             note_change(part, now_ns);
         }
         if (may_wait && (sweeps || !rank_is_live(rank)) && user_quota_must_wait(rank->quota)) {
@@ -383,14 +415,21 @@ static void report(struct part *part, uint64_t now_ns, bool detail, bool urgent)
     }
 }
 
-static void finish(struct part *part)
+/* False if the user's quota puts off the rest of its trace, which comes before the last record. */
+static bool finish(struct part *part, uint64_t now_ns, enum part_urgency urgency)
 {
     uint64_t end_ns = part->origin_ns;
     for (size_t i = 0; i < part->rank_count; i++)
         end_ns = max_u64(end_ns, part->ranks[i]->init_end_ns + part->ranks[i]->since_init_ns);
     const struct record_source source = source_at(part, end_ns);
+    if (part->writer.sequence == 0 && !tracing_is_idle(&part->tracing))
+        write_state(part, &source, FRAME_DETAIL, BYTE_CAP_ROUTINE);
+    tracing_note_end(&part->tracing, true);
+    if (tracing_advance(&part->tracing, now_ns, true) != UINT64_MAX && urgency == PART_WHEN_DUE)
+        return false;
     record_writer_finish(&part->writer, &source, &part->timeline,
                          part->detailed_count == part->rank_count);
+    return true;
 }
 
 /* Ranks that were offered only as they ended, to an agent that came late, arrive one by one. */
@@ -433,8 +472,7 @@ uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urge
     if (part->live_count == 0) {
         if (urgency == PART_WHEN_DUE && awaits_ranks(part, now_ns))
             return part->totals_due_ns;
-        finish(part);
-        return PART_OVER;
+        return finish(part, now_ns, urgency) ? PART_OVER : now_ns;
     }
     if (slice && part->window_is_open && !staggered)
         add_slice(part, now_ns);
@@ -448,7 +486,8 @@ uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urge
     /* Ranks that were read at different times look out of balance, until the next totals. */
     if (staggered && now_ns < part->detail_due_ns)
         part->totals_due_ns = now_ns;
-    const uint64_t due_ns = next_due_ns(part);
+    const uint64_t due_ns = min_u64(
+        next_due_ns(part), tracing_advance(&part->tracing, now_ns, urgency == PART_DETAIL_NOW));
     const uint64_t mark_ns = part->slice_due_ns ? part->slice_due_ns : part->point_due_ns;
     return part->window_is_open ? min_u64(due_ns, mark_ns) : due_ns;
 }

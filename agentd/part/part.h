@@ -29,6 +29,13 @@ enum part_urgency {
 #define PART_OVER UINT64_MAX
 uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urgency);
 
+uint64_t part_id(const struct part *part);
+
+/* Has all of the part's ranks traced for that time, and then gives the sink an empty, final frame
+ * of the kind FRAME_TRACE. A window that starts within SEGMENT_STOP_NOTICE_MS is put off until
+ * then, and keeps its length. Call part_advance next. */
+void part_trace_window(struct part *part, uint64_t from_ns, uint64_t until_ns);
+
 size_t part_live_ranks(const struct part *part);
 
 /* Another run has ranks on the node now. */

@@ -92,6 +92,20 @@ void rank_spend(struct rank *rank, uint64_t bytes)
         WRITE_CONTROL(rank, spent_bytes, rank->spent_bytes);
 }
 
+void rank_store_trace(const struct rank *rank)
+{
+    WRITE_CONTROL(rank, trace, rank->trace);
+}
+
+uint64_t rank_ticks_at(const struct rank *rank, uint64_t ns)
+{
+    if (source_of(rank) != TICKS_CPU)
+        return ns;
+    const struct clock_pair anchor = rank->timebase->latest.monotonic;
+    return saturating_between(ticks_after(rank, 0, saturating_between(ns, anchor.ns)),
+                              ticks_after(rank, anchor.ticks, saturating_between(anchor.ns, ns)));
+}
+
 /* The hook may have found no policy, or an older one. The start is the hook's alone to choose. */
 static void impose_caps(struct rank *rank, const struct caps_policy *policy)
 {
@@ -118,6 +132,7 @@ static void settle_caps(struct rank *rank, const struct caps_policy *policy)
     rank->caps = control.caps;
     rank->stop = control.stop;
     rank->spent_bytes = control.spent_bytes;
+    rank->trace = control.trace;
 }
 
 struct rank *rank_create(const struct identity *identity, int segment_fd, struct process *process,
@@ -137,6 +152,7 @@ struct rank *rank_create(const struct identity *identity, int segment_fd, struct
                           .control = control_block_map(segment_fd),
                           .read_tables = services->read_tables,
                           .segment_fd = segment_fd,
+                          .keeps_segment = identity->claimed.trace != SEGMENT_TRACE_NONE,
                           .rings_due_ns = UINT64_MAX,
                           .process = process};
     if (place_in_time(rank, err) != 0) {
@@ -165,15 +181,28 @@ static void drop_rings(struct rank *rank)
     charge_memory(rank);
 }
 
+static void close_segment(struct rank *rank)
+{
+    if (rank->segment_fd >= 0 && !rank->keeps_segment) {
+        close(rank->segment_fd);
+        rank->segment_fd = -1;
+    }
+}
+
+void rank_keep_segment(struct rank *rank, bool keeps)
+{
+    rank->keeps_segment = keeps;
+    if (!rank_is_live(rank))
+        close_segment(rank);
+}
+
 static void detach(struct rank *rank)
 {
     drop_rings(rank);
-    if (rank->segment_fd >= 0)
-        close(rank->segment_fd);
+    close_segment(rank);
     process_destroy(rank->process);
     control_block_unmap(rank->control);
     rank->control = NULL;
-    rank->segment_fd = -1;
     rank->process = NULL;
 }
 
@@ -184,6 +213,7 @@ void rank_destroy(struct rank *rank)
     sampler_destroy(rank->sampler);
     rank->sampler = NULL;
     rank->table_bytes = 0;
+    rank->keeps_segment = false;
     detach(rank); /* which returns all that was charged */
     call_tables_clear(&rank->calls);
     segment_names_clear(&rank->names);
@@ -362,7 +392,8 @@ static uint64_t end_ticks_of(const struct rank *rank, const struct snapshot *sna
 static void end(struct rank *rank, const struct snapshot *seen)
 {
     struct snapshot last;
-    if (take(rank, end_ticks_of(rank, seen), true, &last) == 0) {
+    rank->end_ticks = end_ticks_of(rank, seen);
+    if (take(rank, rank->end_ticks, true, &last) == 0) {
         raise_totals(rank, &last, RANK_TABLES);
         keep_tables(rank, &last);
     }

@@ -29,9 +29,17 @@ struct table_copy {
 
 enum { RANK_TABLE_COPIES = 32 };
 
+/* Why a rank's trace lacks events, beside the gaps that it shows. */
+enum trace_loss {
+    TRACE_LOSS_BUDGET = 1,
+    TRACE_LOSS_RING = 2,
+    TRACE_LOSS_THREADS = 4,
+    TRACE_LOSS_BLOCKS = 8,
+};
+
 struct rank {
     struct identity identity;
-    int segment_fd; /* -1 once it has ended */
+    int segment_fd; /* -1 once it has ended, unless rank_keep_segment says otherwise */
     struct fd_store_name stored_as;
     struct user_quota *quota;
     uint64_t init_end_ns;
@@ -63,9 +71,14 @@ struct rank {
     bool is_bypassed;
     struct sampler *sampler; /* NULL until it has sent samplers */
     uint64_t rings_due_ns;   /* when to read them; UINT64_MAX without any */
+    const struct node_timebase *timebase;
+    uint64_t end_ticks;                 /* once it has ended */
+    struct segment_trace_control trace; /* under this agent and earlier ones */
+    uint32_t trace_threads;             /* that are known to have a ring, or a place for one */
+    uint32_t trace_losses;              /* enum trace_loss */
 
     /* The rest is for rank.c alone. */
-    const struct node_timebase *timebase;
+    bool keeps_segment;
     int staging_fd; /* for control_block_write */
     void (*read_tables)(struct rank *rank);
     struct segment_control *control;
@@ -121,6 +134,15 @@ void rank_store_fds(struct rank *rank, pid_t pid);
 void rank_stop(struct rank *rank, enum segment_cap cap, uint64_t after_ns);
 
 void rank_spend(struct rank *rank, uint64_t bytes);
+
+/* Tells the hook, and the next agent, what `trace` holds. */
+void rank_store_trace(const struct rank *rank);
+
+/* Whether the segment stays open past the rank's end, as it does at first with --trace. */
+void rank_keep_segment(struct rank *rank, bool keeps);
+
+/* What its clock reads at an instant. */
+uint64_t rank_ticks_at(const struct rank *rank, uint64_t ns);
 
 /* It has long been in a call whose module or communicator its last tables do not name. */
 bool rank_stalls_unnamed(const struct rank *rank);

@@ -4,6 +4,7 @@
 #include "common/saturating.h"
 #include "common/text.h"
 #include "proto/limits.h"
+#include "proto/trace_event.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -179,6 +180,34 @@ static void add_region_limits(struct launch_draft *draft, const struct rank_regi
                  "may lack messages. Its totals are complete.");
 }
 
+static void add_trace_losses(struct launch_draft *draft, const struct rank *rank)
+{
+    const uint64_t cap = rank->caps.max_bytes;
+    struct error notice;
+    if (cap && (rank->identity.claimed.asked.max_bytes || cap / 2 < TRACE_DEFAULT_BYTES))
+        error_describe(&notice,
+                       "The trace of some ranks ends early, at its budget: half of the run's "
+                       "--max-bytes of %s. The counts and totals are complete.",
+                       units_size((double)cap).text);
+    else
+        error_describe(&notice,
+                       "The trace of some ranks ends early, at its default budget of %s for the "
+                       "run; give --max-bytes for more. The counts and totals are complete.",
+                       units_size(TRACE_DEFAULT_BYTES).text);
+    if (rank->trace_losses & TRACE_LOSS_BUDGET)
+        add_once(draft, LAUNCH_LIST(draft, notices), notice.text);
+    if (rank->trace_losses & TRACE_LOSS_RING)
+        add_once(
+            draft, LAUNCH_LIST(draft, notices),
+            "Some ranks could not be traced: memory ran out, 'ulimit -f' or 'ulimit -v' is too "
+            "low, or the program closed the hook's descriptor.");
+    if (rank->trace_losses & TRACE_LOSS_THREADS)
+        add_once(draft, LAUNCH_LIST(draft, notices),
+                 "Some ranks have more than 63 threads in MPI, and the trace lacks the rest.");
+    if (rank->trace_losses & TRACE_LOSS_BLOCKS)
+        add_once(draft, LAUNCH_LIST(draft, notices), "Some of the trace could not be stored.");
+}
+
 /* The programs of an MPMD run each have their own options, so any rank may be the one to know. */
 static void add_rank_to_launch(struct launch_draft *draft, const struct rank *rank)
 {
@@ -194,6 +223,8 @@ static void add_rank_to_launch(struct launch_draft *draft, const struct rank *ra
     add_lines(draft, LAUNCH_LIST(draft, network_settings), claimed->network_settings);
     add_caps(draft, rank);
     add_region_limits(draft, &rank->calls.regions);
+    if (rank->trace_losses)
+        add_trace_losses(draft, rank);
 }
 
 static Wire__Launch *launch_of(struct record_draft *record)

@@ -2,6 +2,7 @@
 
 #include "agentd/segment/read.h"
 #include "proto/limits.h"
+#include "proto/segment_trace.h"
 #include "proto/ticks.h"
 
 #include <linux/magic.h>
@@ -31,7 +32,8 @@ static int check_file(int fd, ino_t *inode, struct error *err)
                          "its hook writes segments of version %u, and this agent reads version %d; "
                          "use the libmpiwatch.so that came with this agent",
                          start.version, SEGMENT_VERSION);
-    if (file.st_size != sizeof(struct segment))
+    if (file.st_size != sizeof(struct segment) &&
+        (uint64_t)file.st_size != segment_ring_offset(SEGMENT_RINGS))
         return error_set(err, "its segment has %jd bytes, not %zu", (intmax_t)file.st_size,
                          sizeof(struct segment));
     *inode = file.st_ino;
@@ -76,6 +78,8 @@ int identity_read(struct identity *identity, int segment_fd, uid_t uid, struct e
     TERMINATE(claimed->library);
     TERMINATE(claimed->ignored_settings);
     TERMINATE(claimed->network_settings);
+    if (claimed->trace > SEGMENT_TRACE_LAST)
+        claimed->trace = SEGMENT_TRACE_NONE;
     identity->ranks_expected = claimed->ranks_chosen ? claimed->ranks_chosen : claimed->world_size;
     return check_claims(claimed, err);
 }

@@ -127,6 +127,7 @@ static void identify(struct segment_identity *identity)
     identity->batch = rank.launch.batch;
 
     struct caps_policy policy = offer_read_policy(rank.settings.socket);
+    identity->trace = (uint32_t)rank.settings.trace;
     identity->asked = rank.settings.caps;
     identity->caps = caps_in_force(&identity->asked, &policy);
     memcpy(identity->network_settings, rank.network_settings, sizeof identity->network_settings);
@@ -160,6 +161,11 @@ static int start_collecting(enum function_id function, struct call_costs costs)
     /* Before the window, since the first sampler on a node can take many milliseconds. */
     if (settings_sample_rank(&rank.settings, segment->identity.world_rank))
         sampler_start(segment);
+    /* Likewise, since backing a ring takes a few. */
+    struct tracer tracer = {0};
+    tracer_open(&rank.file);
+    if (settings_choose_rank(&rank.settings, segment->identity.world_rank))
+        tracer_review(&tracer, 0, 0);
     rank.status.cpu.process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     uint64_t now = rank.status.cpu.read_ticks = segment->identity.init_end_ticks = timebase_now();
     window_plan(segment, rank.settings.start_paused);
@@ -177,6 +183,13 @@ static int start_collecting(enum function_id function, struct call_costs costs)
     recorder_end_call(rank.first_recorder, function_class(function) == CLASS_LIFECYCLE
                                                ? now - rank.call_start_ticks
                                                : 0);
+    rank.first_recorder->tracer = tracer;
+    tracer_follow(&rank.first_recorder->tracer, true, now);
+    recorder_trace_shown_call(
+        rank.first_recorder,
+        function_class(function) == CLASS_LIFECYCLE ? rank.call_start_ticks : now, now, 0);
+    if (window_is_paused() || window_planned().from_ticks > now)
+        tracer_follow(&rank.first_recorder->tracer, false, now);
     blocked_time_start(&segment->counters.main_thread, rank.first_recorder);
     process_counters_start(&segment->counters, rank.settings.hardware, now);
     publish(SEGMENT_RUNNING, now);
@@ -217,6 +230,16 @@ void rank_after_init(enum function_id function, const struct call_costs *costs)
     advance(INITIALISING, collecting ? COLLECTING : UNINITIALISED);
 }
 
+/* MPI_Finalize is traced even after a cap or in a pause, which the thread may not have noticed. */
+static void trace_to_finalize(struct tracer *tracer, uint64_t now)
+{
+    const struct segment_window window = window_in_force();
+    tracer_review(tracer, now, now);
+    if (now >= window.until_ticks)
+        tracer_follow(tracer, false, window.until_ticks);
+    tracer_follow(tracer, true, now);
+}
+
 bool rank_before_finalize(const void *caller)
 {
     KEEP_THREAD_STATE;
@@ -233,9 +256,12 @@ bool rank_before_finalize(const void *caller)
         const uint64_t start = activity->call_start_ticks; /* 0 in an untimed poll */
         uint64_t from = recorder_cross_edges(recorder, start ? start : now, now);
         recorder_end_call(recorder, now - from);
+        recorder_trace_shown_call(recorder, from, now, TRACE_UNFINISHED);
     }
     recorder_stop();
+    recorder_break_polls(recorder, 0);
     recorder_count(recorder, true, 0);
+    trace_to_finalize(&recorder->tracer, now);
     recorder_show_call(recorder, FUNCTION_Finalize, caller);
     openmp_share(rank.file.segment);
 
@@ -259,6 +285,8 @@ void rank_after_finalize(enum function_id function)
         SEGMENT_SET(rank.first_recorder->activity->call_start_ticks, 0);
     else
         recorder_end_call(rank.first_recorder, now - rank.call_start_ticks);
+    if (function != FUNCTION_NONE)
+        recorder_trace_shown_call(rank.first_recorder, rank.call_start_ticks, now, 0);
     pthread_mutex_lock(&rank.lock);
     rank.status.finalize_end_ticks = now;
     publish(SEGMENT_FINALIZED, now);
@@ -384,6 +412,7 @@ COLD void rank_do_periodic_work(struct recorder *recorder, uint64_t end_ticks)
     uint64_t next_look = end_ticks + SEGMENT_CHECK_MS * timebase.ticks_per_ms;
     if (sampler)
         next_look = sampler_due(recorder, end_ticks);
+    next_look = min_u64(next_look, tracer_due(&recorder->tracer, end_ticks));
     recorder_set_due(recorder, !recorder->has_block ? 0 : min_u64(edge, next_look));
     if (end_ticks >= window.until_ticks) {
         recorder_stop();

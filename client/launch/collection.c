@@ -3,6 +3,7 @@
 #include "client/launch/collection.h"
 
 #include "client/launch/job_link.h"
+#include "client/launch/trace_mode.h"
 #include "common/caps.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -74,6 +75,10 @@ static const struct setting {
     [SETTING_HOTSPOTS] = {"hotspots", "MPIWATCH_HOTSPOTS", "RANKS",
                           "also sample where compute time goes, on all ranks or these",
                           SEGMENT_TEXT_BYTES, parse_hotspots},
+    [SETTING_TRACE] = {"trace", "MPIWATCH_TRACE", "last",
+                       "also record every MPI call, up to 1 GB or half of --max-bytes;\n"
+                       "or only each rank's last ones, when it ends, dies or hangs",
+                       SEGMENT_NAME_BYTES, trace_mode_parse},
 };
 
 struct mirror {
@@ -122,18 +127,24 @@ void collection_init(struct collection *collection)
         };
     collection->options[SETTING_RANKS].type = OPTION_LIST;
     collection->options[SETTING_HOTSPOTS].type = OPTION_SOME;
+    collection->options[SETTING_TRACE].type = OPTION_SOME;
     collection->options[SETTING_START_PAUSED].type = OPTION_FLAG;
     collection->options[SETTING_START_PAUSED].target = &collection->start_paused;
 }
 
+/* An option may be cut short. */
+static bool is_option(const char *word, const char *option)
+{
+    return strlen(word) > strlen("--") && strncmp(word, option, strlen(word)) == 0;
+}
+
 int collection_check_command(char *const command[], struct error *err)
 {
-    /* An option may be cut short. */
-    const char *option = command[-1];
-    const bool follows_option =
-        strlen(option) > strlen("--") && strncmp(option, "--hotspots", strlen(option)) == 0;
     uint64_t lowest;
-    if (follows_option && parse_hotspots(*command, &lowest, err) == 0)
+    if (is_option(command[-1], "--trace") &&
+        (text_is_word(*command, "last") || text_is_word(*command, "all")))
+        return error_set(err, "--trace takes its value after '=': write --trace=%.100s", *command);
+    if (is_option(command[-1], "--hotspots") && parse_hotspots(*command, &lowest, err) == 0)
         return error_set(err, "--hotspots takes its ranks after '=': write --hotspots=%.100s",
                          *command);
     return 0;

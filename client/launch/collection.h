@@ -18,6 +18,7 @@ enum collection_setting {
     SETTING_RANKS,
     SETTING_START_PAUSED,
     SETTING_HOTSPOTS,
+    SETTING_TRACE,
     SETTING_COUNT,
 };
 

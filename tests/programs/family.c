@@ -45,6 +45,7 @@ static void check_handles(void)
     CHECK(value_of(family->comm_world) == (mpi_word)MPI_COMM_WORLD);
     CHECK(family->handle_bytes == sizeof(MPI_Win) && sizeof(MPI_File) == sizeof(mpi_word));
     CHECK(value_of(family->no_op) == (mpi_word)MPI_NO_OP);
+    CHECK(family->lock_exclusive == MPI_LOCK_EXCLUSIVE);
     CHECK(value_of(family->comm_null) == abi_handle_at(family, &(MPI_Comm){MPI_COMM_NULL}, 0));
     const MPI_Request requests[] = {0, MPI_REQUEST_NULL, 0};
     CHECK(value_of(family->request_null) == abi_handle_at(family, requests, 1));

@@ -1,5 +1,6 @@
 #include "client/hook/base/settings.h"
 
+#include "client/launch/trace_mode.h"
 #include "common/caps.h"
 #include "common/options.h"
 #include "common/ranklist.h"
@@ -78,9 +79,9 @@ static void read_hardware_wish(struct hook_settings *settings, struct variable v
         settings->hardware = on ? HARDWARE_ALWAYS : HARDWARE_NEVER;
 }
 
-static void read_cap(struct hook_settings *settings, struct variable variable,
-                     int (*parse)(const char *, uint64_t *, struct error *), uint64_t *out,
-                     const char *problem)
+static void read_value(struct hook_settings *settings, struct variable variable,
+                       int (*parse)(const char *, uint64_t *, struct error *), uint64_t *out,
+                       const char *problem)
 {
     struct error err;
     char word[SEGMENT_NAME_BYTES] = "";
@@ -124,21 +125,24 @@ static void read_variable(struct hook_settings *settings, struct variable variab
     else if (is_named(variable, "LABEL"))
         read_text(settings, variable, settings->label, sizeof settings->label);
     else if (is_named(variable, "MAX_TIME"))
-        read_cap(settings, variable, caps_parse_max_time, &settings->caps.max_time_ns,
-                 "is neither a duration above 0, such as 90s, 10min or 6mo (M could be either), "
-                 "nor 'none'");
+        read_value(settings, variable, caps_parse_max_time, &settings->caps.max_time_ns,
+                   "is neither a duration above 0, such as 90s, 10min or 6mo (M could be either), "
+                   "nor 'none'");
     else if (is_named(variable, "MAX_BYTES"))
-        read_cap(settings, variable, caps_parse_max_bytes, &settings->caps.max_bytes,
-                 "is neither a size above 0, such as 500M or 100G, nor 'none'");
+        read_value(settings, variable, caps_parse_max_bytes, &settings->caps.max_bytes,
+                   "is neither a size above 0, such as 500M or 100G, nor 'none'");
     else if (is_named(variable, "START_AFTER"))
-        read_cap(settings, variable, caps_parse_start_after, &settings->caps.start_after_ns,
-                 "is not a duration such as 90s, 10min or 6mo (M could be either)");
+        read_value(settings, variable, caps_parse_start_after, &settings->caps.start_after_ns,
+                   "is not a duration such as 90s, 10min or 6mo (M could be either)");
     else if (is_named(variable, "START_PAUSED"))
         read_switch(settings, variable, &settings->start_paused);
     else if (is_named(variable, "HARDWARE_COUNTERS"))
         read_hardware_wish(settings, variable);
     else if (is_named(variable, "RANKS"))
         read_ranks(settings, variable);
+    else if (is_named(variable, "TRACE"))
+        read_value(settings, variable, trace_mode_parse, &settings->trace,
+                   "is not 'all', 'last' or 'none'");
     else if (is_named(variable, "HOTSPOTS"))
         read_hotspots(settings, variable);
     else if (!text_is_listed(OF_OTHER_PROGRAMS, variable.name, variable.name_length))

@@ -13,6 +13,7 @@ struct hook_settings {
     bool disabled;
     bool start_paused;
     enum hardware_wish hardware;
+    uint64_t trace;       /* enum segment_trace_mode */
     struct caps caps;     /* as asked for */
     const char *hotspots; /* in the environment; NULL unless some rank is to be sampled */
     char socket[sizeof((struct sockaddr_un *)0)->sun_path];

@@ -51,6 +51,7 @@ struct abi {
     int appnum_key;
     int thread_multiple;
     int error_in_status;
+    int lock_exclusive;
     bool isendrecv_has_status;
 };
 
@@ -79,6 +80,7 @@ static const struct abi abi_open_mpi = {
     .appnum_key = 4,
     .thread_multiple = 3,
     .error_in_status = 18,
+    .lock_exclusive = 1,
     .isendrecv_has_status = true,
 };
 
@@ -107,6 +109,7 @@ static const struct abi abi_mpich = {
     .appnum_key = 0x6440000d,
     .thread_multiple = 3,
     .error_in_status = 17,
+    .lock_exclusive = 234,
 };
 
 /* The MPI-5 standard ABI. It has no marker, since a library says whether it follows it, and leaves
@@ -127,6 +130,7 @@ static const struct abi abi_standard = {
     .appnum_key = 505,
     .thread_multiple = 4096,
     .error_in_status = 19,
+    .lock_exclusive = 301,
 };
 
 enum { ABI_STANDARD_VERSION = 1, ABI_STANDARD_BYTE = 0x247 };

@@ -7,6 +7,7 @@
 #include "client/hook/base/timebase.h"
 #include "client/hook/mpi/communicators.h"
 #include "client/hook/mpi/free_guard.h"
+#include "client/hook/mpi/groups.h"
 #include "client/hook/segment/names.h"
 #include "common/hash.h"
 
@@ -17,9 +18,11 @@ struct entry {
     uint64_t id;
     uint64_t children;
     uint16_t row;
+    uint16_t group;
     bool labelled; /* a row has been sought */
 };
 _Static_assert(sizeof(struct entry) <= HANDLE_MAP_VALUE_BYTES, "an entry fits a slot");
+_Static_assert((int)IDS_LIMIT < (int)GROUPS_SLOTS, "each entry has a group");
 
 static struct {
     pthread_mutex_t lock;
@@ -63,12 +66,15 @@ static uint64_t hash_members(mpi_word comm, int most, uint64_t since_ticks)
     return local < remote ? id_of(local, remote) : id_of(remote, local);
 }
 
-static void enter(mpi_word comm, uint64_t id)
+/* `like` has the same members. */
+static void enter(mpi_word comm, uint64_t id, mpi_word like, uint64_t since_ticks)
 {
+    const struct communicator facts = communicators_get(like, since_ticks);
     library_lock(&ids.lock);
     struct entry *entry = handle_map_find(&ids.map, comm) ? NULL : handle_map_put(&ids.map, comm);
     if (entry)
-        *entry = (struct entry){.id = id};
+        *entry = (struct entry){
+            .id = id, .group = groups_add(comm, id, (uint32_t)(facts.size + facts.remote_size))};
     library_unlock(&ids.lock);
 }
 
@@ -97,7 +103,8 @@ static uint64_t next_creation(uint64_t members)
 void communicator_id_create(mpi_word comm, uint64_t since_ticks)
 {
     if (comm != library.comm_null)
-        enter(comm, next_creation(hash_members(comm, MEMBERS_SAMPLED, since_ticks)));
+        enter(comm, next_creation(hash_members(comm, MEMBERS_SAMPLED, since_ticks)), comm,
+              since_ticks);
 }
 
 /* Of those whose making we did not see, only the world and one with a sole member can have an id.
@@ -109,7 +116,7 @@ static struct entry find_or_add(mpi_word comm, uint64_t since_ticks)
         return entry;
     const struct communicator facts = communicators_get(comm, since_ticks);
     if (comm == library.comm_world)
-        enter(comm, WORLD_ID);
+        enter(comm, WORLD_ID, comm, since_ticks);
     else if (facts.size == 1 && !facts.remote_size)
         communicator_id_create(comm, since_ticks);
     look_up(comm, &entry);
@@ -131,8 +138,8 @@ void communicator_id_derive(mpi_word parent, mpi_word child, uint64_t since_tick
     const uint64_t sequence = next_child(parent, since_ticks);
     if (child == library.comm_null)
         return;
-    const uint64_t members = hash_members(child, 1, timebase_now());
-    enter(child, members == NO_ID ? NO_ID : id_of(sequence, members));
+    const uint64_t now = timebase_now(), members = hash_members(child, 1, now);
+    enter(child, members == NO_ID ? NO_ID : id_of(sequence, members), child, now);
 }
 
 void communicator_id_post_duplicate(mpi_word parent, mpi_word child, uint64_t since_ticks)
@@ -141,7 +148,19 @@ void communicator_id_post_duplicate(mpi_word parent, mpi_word child, uint64_t si
     if (!child || child == library.comm_null)
         return;
     communicators_expect(child, communicators_get(parent, since_ticks));
-    enter(child, sequence);
+    enter(child, sequence, parent, since_ticks);
+}
+
+void communicator_id_add_window(mpi_word comm, mpi_word window, uint64_t since_ticks)
+{
+    enter(window, next_child(comm, since_ticks), comm, since_ticks);
+}
+
+uint16_t communicator_id_group(mpi_word handle)
+{
+    struct entry entry;
+    look_up(handle, &entry);
+    return entry.group;
 }
 
 uint16_t communicator_id_row(mpi_word comm, uint64_t since_ticks)
@@ -182,7 +201,9 @@ void communicator_id_forget(mpi_word comm)
 {
     library_lock(&ids.lock);
     struct entry *entry = handle_map_find(&ids.map, comm);
-    if (entry)
+    if (entry) {
+        groups_remove(entry->group);
         handle_map_remove(&ids.map, entry);
+    }
     library_unlock(&ids.lock);
 }

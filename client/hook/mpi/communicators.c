@@ -19,14 +19,21 @@ struct entry {
 _Static_assert(sizeof(struct entry) <= HANDLE_MAP_VALUE_BYTES, "an entry fits a slot");
 _Static_assert(sizeof(struct neighbours) <= HANDLE_MAP_VALUE_BYTES, "neighbours fit a slot");
 
+struct sources {
+    int *ranks;
+    size_t bytes;
+};
+
 static struct {
     pthread_mutex_t lock;
     struct handle_map map;
     struct handle_map topologies;
-    size_t translations; /* the length of all `peers` */
+    struct handle_map sources; /* of the topologies that a trace has asked about */
+    size_t translations;       /* the length of all `peers` */
 } known = {.lock = PTHREAD_MUTEX_INITIALIZER,
            .map = {.limit = COMMUNICATORS_LIMIT},
-           .topologies = {.limit = COMMUNICATORS_LIMIT}};
+           .topologies = {.limit = COMMUNICATORS_LIMIT},
+           .sources = {.limit = COMMUNICATORS_LIMIT}};
 
 static size_t destinations(struct communicator communicator)
 {
@@ -81,13 +88,38 @@ struct neighbours communicators_neighbours(mpi_word comm, uint64_t since_ticks)
     if (kept || !free_guard_hold(comm, since_ticks))
         return neighbours;
 
-    neighbours = neighbours_ask(comm);
+    neighbours = neighbours_ask(comm, NULL);
     library_lock(&known.lock);
     if ((kept = handle_map_put(&known.topologies, comm)))
         *kept = neighbours;
     library_unlock(&known.lock);
     free_guard_release(comm);
     return neighbours;
+}
+
+int communicators_source(mpi_word comm, int index, uint64_t since_ticks)
+{
+    library_lock(&known.lock);
+    struct sources *kept = handle_map_find(&known.sources, comm);
+    int rank = kept ? kept->ranks[index] : -1;
+    library_unlock(&known.lock);
+    const int count = kept ? 0 : communicators_neighbours(comm, since_ticks).sources;
+    if (index >= count || !free_guard_hold(comm, since_ticks))
+        return rank;
+
+    struct sources sources = {.bytes = (size_t)count * sizeof(int)};
+    if ((sources.ranks = heap_alloc(sources.bytes)) &&
+        neighbours_ask(comm, sources.ranks).sources == count) {
+        rank = sources.ranks[index];
+        library_lock(&known.lock);
+        if (!handle_map_find(&known.sources, comm) && (kept = handle_map_put(&known.sources, comm)))
+            *kept = sources;
+        library_unlock(&known.lock);
+    }
+    if (!kept)
+        heap_free(sources.ranks, sources.bytes);
+    free_guard_release(comm);
+    return rank;
 }
 
 /* Where the translation is kept, or NULL if there is no room for it. */
@@ -158,6 +190,11 @@ void communicators_forget(mpi_word handle)
     struct neighbours *neighbours = handle_map_find(&known.topologies, handle);
     if (neighbours)
         handle_map_remove(&known.topologies, neighbours);
+    struct sources *sources = handle_map_find(&known.sources, handle);
+    if (sources) {
+        heap_free(sources->ranks, sources->bytes);
+        handle_map_remove(&known.sources, sources);
+    }
     library_unlock(&known.lock);
 }
 

@@ -16,6 +16,9 @@ void communicators_expect(mpi_word comm, struct communicator communicator);
 
 struct neighbours communicators_neighbours(mpi_word comm, uint64_t since_ticks);
 
+/* The rank of one of those sources. Negative for the null process, or if it is unknown. */
+int communicators_source(mpi_word comm, int index, uint64_t since_ticks);
+
 /* The world rank of a destination, or SEGMENT_PEER_OTHER. */
 uint32_t communicators_peer(mpi_word comm, int destination, uint64_t since_ticks);
 uint32_t communicators_target(mpi_word window, int target, uint64_t since_ticks);

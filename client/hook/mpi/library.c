@@ -222,6 +222,14 @@ int library_window_size(mpi_word window)
     return size;
 }
 
+int library_group_size(mpi_word group)
+{
+    KEEP_ERRNO;
+    int size = 0;
+    ask.Group_size(group, &size);
+    return size;
+}
+
 void library_world_ranks(mpi_word owner, enum group_kind kind, int count, const int *ranks,
                          int *world_ranks)
 {
@@ -229,14 +237,17 @@ void library_world_ranks(mpi_word owner, enum group_kind kind, int count, const 
     mpi_word group = 0, world = 0;
     for (int i = 0; i < count; i++)
         world_ranks[i] = -1;
-    if (ask_group(owner, kind, &group) != 0)
+    if (kind == GROUP_ITSELF)
+        group = owner;
+    else if (ask_group(owner, kind, &group) != 0)
         return;
     if (find_world_group(sessions_borrow(), &world)) {
         ask.Group_translate_ranks(group, count, ranks, world, world_ranks);
         ask.Group_free(&world);
     }
     sessions_return();
-    ask.Group_free(&group);
+    if (kind != GROUP_ITSELF)
+        ask.Group_free(&group);
 }
 
 bool library_error_is_in_status(int error)

@@ -43,9 +43,10 @@ struct communicator library_communicator(mpi_word comm);
 void library_name(mpi_word comm, char name[SEGMENT_NAME_BYTES]);
 
 /* Where the ranks that a call names belong. */
-enum group_kind { GROUP_LOCAL, GROUP_REMOTE, GROUP_OF_WINDOW };
+enum group_kind { GROUP_LOCAL, GROUP_REMOTE, GROUP_OF_WINDOW, GROUP_ITSELF };
 
 int library_window_size(mpi_word window);
+int library_group_size(mpi_word group);
 
 /* Negative for a process of another world. */
 void library_world_ranks(mpi_word owner, enum group_kind kind, int count, const int *ranks,

@@ -14,29 +14,33 @@ static uint64_t find_nulls(const int *ranks, int count)
     return nulls;
 }
 
-static struct neighbours in_grid(mpi_word comm)
+static struct neighbours in_grid(mpi_word comm, int *ranks)
 {
     int dimensions = 0;
     uint64_t nulls = 0;
     ASK(Cartdim_get, mpi_word, int *)(comm, &dimensions);
-    for (int i = 0; i < dimensions && i < NEIGHBOURS_MARKED / 2; i++) {
+    for (int i = 0; i < dimensions; i++) {
         int sides[2] = {0};
         ASK(Cart_shift, mpi_word, int, int, int *, int *)(comm, i, 1, &sides[0], &sides[1]);
-        nulls |= find_nulls(sides, 2) << 2 * i;
+        nulls |= i < NEIGHBOURS_MARKED / 2 ? find_nulls(sides, 2) << 2 * i : 0;
+        if (ranks)
+            memcpy(ranks + 2 * (size_t)i, sides, sizeof sides);
     }
     return (struct neighbours){2 * dimensions, 2 * dimensions, nulls, nulls};
 }
 
-static struct neighbours in_graph(mpi_word comm)
+static struct neighbours in_graph(mpi_word comm, int *ranks)
 {
     int degree = 0;
-    ASK(Graph_neighbors_count, mpi_word, int, int *)
-    (comm, library_communicator(comm).rank, &degree);
+    const int rank = library_communicator(comm).rank;
+    ASK(Graph_neighbors_count, mpi_word, int, int *)(comm, rank, &degree);
+    if (ranks)
+        ASK(Graph_neighbors, mpi_word, int, int, int *)(comm, rank, degree, ranks);
     return (struct neighbours){.sources = degree, .destinations = degree};
 }
 
 /* Some libraries write all the neighbours, however few are asked for. */
-static struct neighbours in_distributed_graph(mpi_word comm)
+static struct neighbours in_distributed_graph(mpi_word comm, int *ranks)
 {
     int in = 0, out = 0, weighted = 0;
     ASK(Dist_graph_neighbors_count, mpi_word, int *, int *, int *)(comm, &in, &out, &weighted);
@@ -48,11 +52,13 @@ static struct neighbours in_distributed_graph(mpi_word comm)
     ASK(Dist_graph_neighbors, mpi_word, int, int *, int *, int, int *, int *)
     (comm, in, sources, weights, out, destinations, weights + in);
     struct neighbours near = {in, out, find_nulls(sources, in), find_nulls(destinations, out)};
+    if (ranks)
+        memcpy(ranks, sources, (size_t)in * sizeof *ranks);
     heap_free(sources, bytes);
     return near;
 }
 
-struct neighbours neighbours_ask(mpi_word comm)
+struct neighbours neighbours_ask(mpi_word comm, int *sources)
 {
     KEEP_ERRNO;
     int topology = -1;
@@ -60,6 +66,7 @@ struct neighbours neighbours_ask(mpi_word comm)
     if (topology < 0)
         return (struct neighbours){0};
     if (topology == library.abi.cartesian)
-        return in_grid(comm);
-    return topology == library.abi.graph ? in_graph(comm) : in_distributed_graph(comm);
+        return in_grid(comm, sources);
+    return topology == library.abi.graph ? in_graph(comm, sources)
+                                         : in_distributed_graph(comm, sources);
 }

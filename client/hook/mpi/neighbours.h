@@ -13,8 +13,9 @@ struct neighbours {
     uint64_t null_destinations;
 };
 
-/* Asks MPI, under the rules of library.h, about a communicator that has a topology. */
-struct neighbours neighbours_ask(mpi_word comm);
+/* Asks MPI, under the rules of library.h, about a communicator that has a topology. Unless
+ * `sources` is NULL, it has room for their ranks. */
+struct neighbours neighbours_ask(mpi_word comm, int *sources);
 
 static inline bool neighbour_is_null(uint64_t nulls, int index)
 {

@@ -7,46 +7,51 @@
 
 /* Handles are words as they came: pass them through library_handle.
  * An int64_t is a count, which only a large-count form gives in full. */
-#define CALL_ROLES(X)                                                               \
-    X(mpi_word, other) /* of no concern to us */                                    \
-    X(mpi_word, comm)                                                               \
-    X(mpi_word, window)                                                             \
-    X(mpi_word, file)                                                               \
-    X(mpi_word, operation)                                                          \
-    X(int, destination)                                                             \
-    X(int, source)                                                                  \
-    X(int, tag) /* of its send if it has one, and only where no status tells it */  \
-    X(int, root)                                                                    \
-    X(int64_t, count) /* this and `type` describe both directions */                \
-    X(mpi_word, type)                                                               \
-    X(int, partitions)                                                              \
-    X(uint64_t, partition_length)                                                   \
-    X(mpi_word, send_buffer)                                                        \
-    X(int64_t, send_count)                                                          \
-    X(const void *, send_counts)                                                    \
-    X(mpi_word, send_type)                                                          \
-    X(const void *, send_types)                                                     \
-    X(mpi_word, receive_buffer)                                                     \
-    X(int64_t, receive_count)                                                       \
-    X(const void *, receive_counts)                                                 \
-    X(mpi_word, receive_type)                                                       \
-    X(const void *, receive_types)                                                  \
-    X(void *, status) /* one or many; we supply them if the program ignores them */ \
-    X(const void *, new_request)                                                    \
-    X(const void *, requests) /* one, unless there is a request_count */            \
-    X(int, request_count)                                                           \
-    X(const int *, indices)                                                         \
-    X(const int *, completed)                                                       \
-    X(const int *, flag)                                                            \
-    X(const void *, session)                                                        \
-    X(mpi_word, peeked_request)                                                     \
-    X(const void *, cancelled_request)                                              \
-    X(const void *, freed_request)                                                  \
-    X(const void *, new_comm)                                                       \
-    X(mpi_word, named_comm)                                                         \
-    X(const void *, freed_comm)                                                     \
-    X(const void *, freed_window)                                                   \
-    X(const void *, freed_type)                                                     \
+#define CALL_ROLES(X)                                                                   \
+    X(mpi_word, other) /* of no concern to us */                                        \
+    X(mpi_word, comm)                                                                   \
+    X(mpi_word, window)                                                                 \
+    X(mpi_word, file)                                                                   \
+    X(mpi_word, operation)                                                              \
+    X(int, destination)                                                                 \
+    X(int, source)                                                                      \
+    X(int, tag)      /* of its send if it has one, and only where no status tells it */ \
+    X(int, send_tag) /* these two are of messages that have no channel */               \
+    X(int, receive_tag)                                                                 \
+    X(mpi_word, group)                                                                  \
+    X(int, lock_type)                                                                   \
+    X(int, root)                                                                        \
+    X(int64_t, count) /* this and `type` describe both directions */                    \
+    X(mpi_word, type)                                                                   \
+    X(int, partitions)                                                                  \
+    X(uint64_t, partition_length)                                                       \
+    X(mpi_word, send_buffer)                                                            \
+    X(int64_t, send_count)                                                              \
+    X(const void *, send_counts)                                                        \
+    X(mpi_word, send_type)                                                              \
+    X(const void *, send_types)                                                         \
+    X(mpi_word, receive_buffer)                                                         \
+    X(int64_t, receive_count)                                                           \
+    X(const void *, receive_counts)                                                     \
+    X(mpi_word, receive_type)                                                           \
+    X(const void *, receive_types)                                                      \
+    X(void *, status) /* one or many; we supply them if the program ignores them */     \
+    X(const void *, new_request)                                                        \
+    X(const void *, requests) /* one, unless there is a request_count */                \
+    X(int, request_count)                                                               \
+    X(const int *, indices)                                                             \
+    X(const int *, completed)                                                           \
+    X(const int *, flag)                                                                \
+    X(const void *, session)                                                            \
+    X(mpi_word, peeked_request)                                                         \
+    X(const void *, cancelled_request)                                                  \
+    X(const void *, freed_request)                                                      \
+    X(const void *, new_comm)                                                           \
+    X(const void *, new_window)                                                         \
+    X(mpi_word, named_comm)                                                             \
+    X(const void *, freed_comm)                                                         \
+    X(const void *, freed_window)                                                       \
+    X(const void *, freed_type)                                                         \
     X(const void *, changed_type)
 
 #define CALL_ARGUMENT(type, role) type role;
@@ -67,10 +72,12 @@ struct call {
     uint64_t start_ticks;
     uint64_t end_ticks;
     mpi_word posted; /* the handle at new_request */
-    bool prepared;   /* by accounting_try_fast_path */
-    bool untimed;    /* a poll whose start was not read */
-    bool watching;   /* its requests may include some that we keep */
-    bool copied;     /* the recorder's `handles` are all that its end needs of them */
+    uint16_t
+        own_group; /* of a window that it frees, or a communicator that only its members make */
+    bool prepared; /* by accounting_try_fast_path */
+    bool untimed;  /* a poll whose start was not read */
+    bool watching; /* its requests may include some that we keep */
+    bool copied;   /* the recorder's `handles` are all that its end needs of them */
 
     /* What the rule finds. */
     uint64_t sent_bytes;
@@ -111,10 +118,47 @@ HOT int call_peer_rank(const struct call *call)
     return call->has.destination ? call->destination : PEER_NONE;
 }
 
+HOT int call_send_tag(const struct call *call)
+{
+    return call->has.tag ? call->tag : call->send_tag;
+}
+
+/* These name a communicator that the new one's members are only a part of. */
+HOT bool call_is_of_new_members(const struct call *call)
+{
+    return call->has.new_comm && (!call->has.comm || call->function == FUNCTION_Comm_create_group ||
+                                  call->function == FUNCTION_Intercomm_create);
+}
+
+/* The slot in groups.h of its communicator or window. */
+HOT uint16_t call_group(const struct call *call)
+{
+    if (call->has.freed_window || call_is_of_new_members(call))
+        return call->own_group;
+    if (call->has.window)
+        return group_cache_window(&call->recorder->group_cache, library_handle(call->window));
+    return call->has.comm ? *peer_cache_group(call->recorder, call->peer) : 0;
+}
+
+/* All members of its group make it, in one order with their other such calls. */
+HOT bool call_is_collective(const struct call *call)
+{
+    return (call->has.comm && !call->has.source && !call->has.destination) || call->has.new_comm ||
+           call->has.freed_window || call->function == FUNCTION_Win_fence;
+}
+
+/* The status of a receive from the null process names no member. */
+HOT uint16_t call_request_group(const struct call *call)
+{
+    return call->has.source && call->source == library.abi.proc_null ? 0 : call_group(call);
+}
+
 /* What a request that this call posts has to remember of it. */
 HOT struct tracked_request call_request(const struct call *call, enum request_kind kind)
 {
-    return (struct tracked_request){.communicator = call_party(call).communicator,
+    return (struct tracked_request){.communicator =
+                                        call_party(call).communicator & REQUEST_ROW_MASK,
+                                    .group = call_request_group(call),
                                     .kind = kind,
                                     .arriving = kind == REQUEST_READ,
                                     .site = call->site->place};

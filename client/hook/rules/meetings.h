@@ -48,7 +48,7 @@ HOT void note_post(const struct call *call)
         return;
     }
     meeting->position.posted_ticks = call->start_ticks;
-    meeting->position.tag = call->tag;
+    meeting->position.tag = call->has.tag ? call->tag : request_meetings_no_tag(call->function);
     meeting->position.channel = call->has.tag ? call->peer->channel : 0;
     meeting->communicator = call_party(call).communicator;
     meeting->started = (uint8_t)state;
@@ -156,8 +156,7 @@ HOT bool gathers_all_members(const struct call *call)
     const enum function_id id = call->function;
     if (function_known_class(id) == CLASS_COLLECTIVE)
         return !function_has(id, TRAIT_NEIGHBOURS);
-    return call->has.comm && call->has.new_comm && id != FUNCTION_Comm_create_group &&
-           id != FUNCTION_Intercomm_create;
+    return call->has.new_comm && !call_is_of_new_members(call);
 }
 
 /* The call's time runs from `from_ticks`. */

@@ -36,7 +36,7 @@ HOT void rule_receive(struct call *call)
             datatypes_bytes(call->receive_count, call->receive_type, call->start_ticks);
     if (call->has.new_request) {
         requests_keep_receive(note_request(call), call->site->place, call_party(call).communicator,
-                              call->end_ticks - call->start_ticks);
+                              call_request_group(call), call->end_ticks - call->start_ticks);
     } else {
         call->received_bytes = abi_received_bytes(&library.abi, call->status);
         call->sized = true;
@@ -69,6 +69,7 @@ HOT void rule_prepare_send(struct call *call)
         return;
     struct tracked_request request = call_request(call, REQUEST_PERSISTENT_SEND);
     request.peer = call_party(call).peer;
+    request.tag = call_send_tag(call);
     request.bytes = datatypes_bytes(call->count, call->type, call->start_ticks);
     requests_keep(note_request(call), request);
 }

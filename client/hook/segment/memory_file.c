@@ -2,6 +2,7 @@
 
 #include "client/hook/base/procfs.h"
 #include "client/hook/segment/rows.h"
+#include "proto/segment_trace.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -13,8 +14,10 @@ static struct segment *map_segment(int descriptor)
 {
     /* Past this limit ftruncate does not just fail: it raises SIGXFSZ. */
     struct rlimit file_size;
+    const uint64_t with_rings = segment_ring_offset(SEGMENT_RINGS);
     if (getrlimit(RLIMIT_FSIZE, &file_size) < 0 || file_size.rlim_cur < sizeof(struct segment) ||
-        ftruncate(descriptor, sizeof(struct segment)) < 0 ||
+        ftruncate(descriptor, file_size.rlim_cur < with_rings ? (off_t)sizeof(struct segment)
+                                                              : (off_t)with_rings) < 0 ||
         fcntl(descriptor, F_ADD_SEALS, SEGMENT_SEALS) < 0)
         return NULL;
     struct segment *segment =
@@ -37,15 +40,17 @@ int memory_file_create(struct memory_file *file)
     if (descriptor < 0)
         return -1;
     struct stat facts;
-    struct segment *segment =
-        syscall(SYS_fstat, descriptor, &facts) == 0 ? map_segment(descriptor) : NULL;
-    if (!segment) {
+    struct segment *segment = map_segment(descriptor);
+    if (!segment || syscall(SYS_fstat, descriptor, &facts) != 0) {
+        if (segment)
+            munmap(segment, sizeof *segment);
         close(descriptor);
         return -1;
     }
     segment->magic = SEGMENT_MAGIC;
     segment->version = SEGMENT_VERSION;
-    *file = (struct memory_file){segment, descriptor, facts.st_dev, facts.st_ino};
+    *file = (struct memory_file){segment, descriptor, facts.st_dev, facts.st_ino,
+                                 facts.st_size > (off_t)sizeof *segment};
     return 0;
 }
 

@@ -10,6 +10,7 @@ struct memory_file {
     int descriptor;
     dev_t device;
     ino_t inode;
+    bool has_rings; /* of segment_trace.h */
 };
 
 int memory_file_create(struct memory_file *file);

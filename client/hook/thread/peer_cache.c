@@ -42,6 +42,7 @@ void peer_cache_learn(struct recorder *recorder, struct cached_peer *peer, enum 
     peer->rank = rank;
     peer->count_mask = sends ? ~0 : 0;
     peer->party = party_of(kind, comm, rank, since_ticks);
+    *peer_cache_group(recorder, peer) = communicator_id_group(comm);
     peer->channel = channel_of(recorder, kind, comm, rank, peer->party);
     peer->row = sends ? rows_peer_row(&recorder->rows, peer->party.peer) : &recorder->nowhere;
     /* Perhaps it was freed before that, and the handle is to be reused. */

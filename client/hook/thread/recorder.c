@@ -38,6 +38,7 @@ static int open_next_block(struct segment *segment, struct thread_rows *rows)
 static int open_rows(struct segment *segment, struct recorder *recorder)
 {
     recorder->has_block = segment->live.threads_used < SHARED_BLOCK;
+    recorder->tracer.thread = recorder->has_block ? segment->live.threads_used : SEGMENT_RINGS;
     if (recorder->has_block)
         return open_next_block(segment, &recorder->rows);
     if (segment->live.threads_used == SHARED_BLOCK && open_next_block(segment, &pool.shared) < 0)
@@ -107,6 +108,17 @@ static void count_call(struct recorder *recorder, uint64_t ticks)
     SEGMENT_SET(recorder->activity->call_start_ticks, 0);
     rows_count(&recorder->rows, key_in_progress(recorder), recorder->rows.regions,
                (struct segment_totals){.calls = 1, .ticks = ticks});
+}
+
+void recorder_trace_shown_call(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
+                               uint8_t flags)
+{
+    if (!recorder->tracer.events)
+        return;
+    struct ring_event event = tracer_event(recorder->activity->call_site, start_ticks, end_ticks);
+    event.flags = flags;
+    tracer_close_polls(&recorder->tracer, 0, 0);
+    tracer_write(&recorder->tracer, event);
 }
 
 void recorder_end_call(struct recorder *recorder, uint64_t ticks)
@@ -255,14 +267,26 @@ void recorder_count(struct recorder *recorder, bool inside, uint32_t regions)
         STORE_RELAXED(recorder->peer_cache[0][i].comm, 0);
 }
 
+/* For a moment outside the window. 0 if nothing has been counted yet. */
+static uint64_t counted_until(const struct segment_window *window, uint64_t ticks)
+{
+    if (ticks < window->from_ticks)
+        return 0;
+    return window_is_paused() ? pool.regions.marks->paused_at_ticks : window->until_ticks;
+}
+
 /* Under the lock, as is all that reads or changes the marks here. */
 static void follow_marks(struct recorder *recorder, const struct segment_window *window,
                          uint64_t ticks)
 {
     const struct segment_marks *marks = pool.regions.marks;
     recorder->followed_ticks = marks->changed_ticks;
-    recorder_count(recorder, segment_window_holds(window, ticks) && !window_is_paused(),
-                   marks->open_regions);
+    const bool inside = segment_window_holds(window, ticks) && !window_is_paused();
+    recorder_count(recorder, inside, marks->open_regions);
+    if (inside)
+        tracer_follow(&recorder->tracer, true, max_u64(window->from_ticks, marks->changed_ticks));
+    else
+        tracer_follow(&recorder->tracer, false, counted_until(window, ticks));
 }
 
 /* A call's time inside the window, in a stretch in which the marks did not change. */
@@ -289,10 +313,13 @@ COLD uint64_t recorder_cross_edges(struct recorder *recorder, uint64_t start_tic
     const struct segment_activity *activity = recorder->activity;
     if (sampler)
         sampler_note_call(recorder, start_ticks, end_ticks);
+    tracer_review(&recorder->tracer, start_ticks, end_ticks);
     pthread_mutex_lock(&pool.lock);
     const struct segment_window window = window_in_force();
     const uint64_t inside_ticks =
         ticks_inside(&window, start_ticks, marks->changed_ticks, end_ticks);
+    if (inside_ticks && end_ticks >= window.until_ticks)
+        recorder_trace_shown_call(recorder, start_ticks, window.until_ticks, TRACE_UNFINISHED);
     follow_marks(recorder, &window, end_ticks);
     if (activity->carried_start_ticks == start_ticks) {
         /* The mark may have come a moment after the call's end. */
@@ -375,6 +402,8 @@ static void count_untimed(struct recorder *recorder)
     if (untimed && !recorder->outside) {
         SEGMENT_ADD(recorder->untimed_polls, untimed);
         SEGMENT_ADD(recorder->rows.block->activity.totals.calls, untimed - recorder->poll_totalled);
+        if (recorder->tracer.events)
+            tracer_add_untimed_polls(&recorder->tracer, untimed - recorder->poll_totalled);
     }
     recorder->poll_totalled = false;
 }
@@ -421,6 +450,8 @@ uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, u
 void recorder_break_polls(struct recorder *recorder, uint64_t ticks)
 {
     count_untimed(recorder);
+    if (recorder->tracer.events)
+        tracer_close_polls(&recorder->tracer, 0, 0);
     polls_break(&recorder->polls, ticks);
     SEGMENT_SET(recorder->activity->spin_start_ticks, 0);
 }

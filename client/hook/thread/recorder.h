@@ -5,6 +5,8 @@
 #include "client/hook/mpi/abi.h"
 #include "client/hook/polls/polls.h"
 #include "client/hook/polls/preemption.h"
+#include "client/hook/segment/tracer.h"
+#include "client/hook/thread/group_cache.h"
 #include "client/hook/thread/nesting.h"
 #include "client/hook/thread/sites.h"
 #include "client/hook/thread/statuses.h"
@@ -22,6 +24,9 @@ struct cached_peer {
     union segment_party party;
 };
 
+/* A row fits a request's field for it. */
+#define REQUEST_ROW_MASK 0x1ffU
+
 enum request_kind {
     REQUEST_RECEIVE,
     REQUEST_READ,
@@ -33,8 +38,9 @@ enum request_kind {
 /* What a request handle stands for. */
 struct tracked_request {
     uint32_t serial;
-    uint16_t communicator;
-    enum request_kind kind : 8;
+    uint16_t group; /* its slot in groups.h */
+    uint16_t communicator : 9;
+    enum request_kind kind : 3;
     bool doubtful : 1; /* it may have been counted already, if it is empty */
     bool arriving : 1; /* it is a receive or read under way */
     bool active : 1;   /* it is persistent, and yet to complete with nothing to arrive */
@@ -45,10 +51,16 @@ struct tracked_request {
     };
     union {
         union segment_site site; /* that posted a receive or read */
-        uint32_t peer;           /* of a send */
+        struct {
+            uint32_t peer; /* of a send */
+            int tag;
+        };
         uint64_t received_bytes; /* of a collective */
     };
 };
+
+_Static_assert((int)SEGMENT_COMMUNICATORS <= (int)REQUEST_ROW_MASK,
+               "a request has room for its communicator");
 
 /* What a test's handles are. */
 enum repeat_shape { REPEAT_ONE_POINTER, REPEAT_POINTERS, REPEAT_INTEGERS, REPEAT_SHAPES };
@@ -80,7 +92,8 @@ struct recorder {
     struct preemption preemption; /* while it spins, or polls untimed */
     uint64_t untimed_polls;       /* inside the window */
     bool poll_totalled;           /* the last of the untimed is in the totals already */
-    struct thread_rows rows;      /* outside the window, rows that nobody reads */
+    struct tracer tracer;
+    struct thread_rows rows; /* outside the window, rows that nobody reads */
 
     struct recorder *next;
     bool taken;
@@ -92,6 +105,9 @@ struct recorder {
     struct segment_peer_row nowhere;
     struct cached_peer peer_cache[2]
                                  [1 << RECORDER_PEER_BITS]; /* to destinations, and from sources */
+    uint16_t peer_groups[2 << RECORDER_PEER_BITS];          /* one for each of those */
+    struct group_cache group_cache;
+    mpi_word cancelled; /* by its last traced MPI_Cancel, until that request ends */
     struct last_wait last_wait;
     struct nesting nesting;
     struct sites sites;
@@ -162,6 +178,10 @@ void recorder_forget_peers(mpi_word comm);
 
 /* As recorder_show, for MPI_Init and MPI_Finalize. */
 void recorder_show_call(struct recorder *recorder, enum function_id function, const void *caller);
+
+/* For a call that has no rule: adds an event for what recorder_show has shown, if it is traced. */
+void recorder_trace_shown_call(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
+                               uint8_t flags);
 
 /* Counts the call in progress, with no size. */
 void recorder_end_call(struct recorder *recorder, uint64_t ticks);

@@ -24,9 +24,10 @@ HOT bool requests_is_persistent(const struct tracked_request *request)
 
 /* Field by field: compilers build a whole one on the stack, and stall as they copy it. */
 HOT void requests_describe_receive(struct tracked_request *request, union segment_site site,
-                                   uint16_t communicator, uint64_t ticks)
+                                   uint16_t communicator, uint16_t group, uint64_t ticks)
 {
-    request->communicator = communicator;
+    request->group = group;
+    request->communicator = communicator & REQUEST_ROW_MASK;
     request->kind = REQUEST_RECEIVE;
     request->doubtful = false;
     request->arriving = true;
@@ -37,17 +38,29 @@ HOT void requests_describe_receive(struct tracked_request *request, union segmen
 }
 
 HOT void requests_keep_receive(mpi_word handle, union segment_site site, uint16_t communicator,
-                               uint64_t ticks)
+                               uint16_t group, uint64_t ticks)
 {
     if (UNLIKELY(library.concurrent) || UNLIKELY(pending.map.used >= pending.map.room)) {
         struct tracked_request request = {0};
-        requests_describe_receive(&request, site, communicator, ticks);
+        requests_describe_receive(&request, site, communicator, group, ticks);
         requests_keep(handle, request);
         return;
     }
     struct tracked_request *entry = handle_map_put(&pending.map, handle);
     entry->serial = ++pending.serial;
-    requests_describe_receive(entry, site, communicator, ticks);
+    requests_describe_receive(entry, site, communicator, group, ticks);
+}
+
+/* The copy is all zeros if the request is not kept. */
+HOT void requests_look_up(mpi_word request, struct tracked_request *copy)
+{
+    library_lock(&pending.lock);
+    const struct tracked_request *entry = handle_map_find(&pending.map, request);
+    if (entry)
+        *copy = *entry;
+    else
+        *copy = (struct tracked_request){0};
+    library_unlock(&pending.lock);
 }
 
 void requests_remove(mpi_word request);

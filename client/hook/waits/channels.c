@@ -3,12 +3,12 @@
 #include "common/hash.h"
 
 struct channel channels[CHANNELS_LIMIT];
+bool channels_invalid_communicators[SEGMENT_COMMUNICATORS + 1];
 
 static struct {
     const struct segment *segment;
     struct handle_map map;
-    mpi_word handles[SEGMENT_COMMUNICATORS + 1]; /* by row, as is `invalid` */
-    bool invalid[SEGMENT_COMMUNICATORS + 1];
+    mpi_word handles[SEGMENT_COMMUNICATORS + 1]; /* by row */
 } known = {.map = {.limit = CHANNELS_LIMIT - 1}};
 
 void channels_open(const struct segment *segment)
@@ -56,7 +56,7 @@ void channels_forget(mpi_word comm)
 
 void channels_invalidate_communicator(uint16_t row)
 {
-    STORE_RELAXED(known.invalid[row], true);
+    STORE_RELAXED(channels_invalid_communicators[row], true);
 }
 
 void channels_invalidate_all(void)
@@ -73,20 +73,14 @@ void channels_invalidate_forever(void)
         channels_invalidate_communicator((uint16_t)row);
 }
 
-bool channels_communicator_is_valid(uint16_t row)
+const struct segment_communicator *channels_label(uint16_t row)
 {
-    return row && !LOAD_RELAXED(known.invalid[row]);
+    return &known.segment->labels.communicators[row - 1];
 }
 
-bool channels_is_valid(uint16_t channel)
+uint32_t channels_own_rank(void)
 {
-    return !channels[channel].invalid &&
-           channels_communicator_is_valid(channels[channel].communicator);
-}
-
-static const struct segment_communicator *label_of(const struct channel *channel)
-{
-    return &known.segment->labels.communicators[channel->communicator - 1];
+    return known.segment->identity.world_rank;
 }
 
 uint32_t channels_meeting(const struct channel_position *position)
@@ -96,13 +90,13 @@ uint32_t channels_meeting(const struct channel_position *position)
     const uint64_t ends = channel->kind == CHANNEL_SEND      ? own << 32 | peer
                           : channel->kind == CHANNEL_RECEIVE ? peer << 32 | own
                                                              : UINT64_MAX;
-    const uint64_t bucket =
-        hash_mix_word(hash_mix_word(label_of(channel)->id, ends), (uint32_t)position->tag);
+    const uint64_t bucket = hash_mix_word(
+        hash_mix_word(channels_label(channel->communicator)->id, ends), (uint32_t)position->tag);
     return (uint32_t)hash_mix_word(bucket, position->phase);
 }
 
 uint32_t channels_party(uint16_t channel)
 {
     const struct channel *own = &channels[channel];
-    return own->kind == CHANNEL_COLLECTIVE ? label_of(own)->size : own->peer;
+    return own->kind == CHANNEL_COLLECTIVE ? channels_label(own->communicator)->size : own->peer;
 }

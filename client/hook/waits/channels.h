@@ -57,8 +57,30 @@ void channels_invalidate_communicator(uint16_t row);
 void channels_invalidate_all(void);
 void channels_invalidate_forever(void); /* the communicators that are yet to come too */
 
-bool channels_communicator_is_valid(uint16_t row);
-bool channels_is_valid(uint16_t channel);
+/* By row. */
+extern INTERNAL bool channels_invalid_communicators[SEGMENT_COMMUNICATORS + 1];
+
+HOT bool channels_communicator_is_valid(uint16_t row)
+{
+    return row && !LOAD_RELAXED(channels_invalid_communicators[row]);
+}
+
+/* Channel 0 is not. */
+HOT bool channels_is_valid(uint16_t channel)
+{
+    return !channels[channel].invalid &&
+           channels_communicator_is_valid(channels[channel].communicator);
+}
+
+/* The sequence number that has this phase. */
+HOT uint32_t channels_number(uint64_t phase)
+{
+    _Static_assert((uint32_t)CHANNEL_PHASE_STEP * 0x9937733dU == 1, "the step's inverse");
+    return (uint32_t)phase * 0x9937733dU;
+}
+
+const struct segment_communicator *channels_label(uint16_t row);
+uint32_t channels_own_rank(void);
 
 /* The same in every rank that takes part. */
 uint32_t channels_meeting(const struct channel_position *position);

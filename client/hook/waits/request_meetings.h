@@ -4,6 +4,7 @@
 #pragma once
 
 #include "client/hook/waits/channels.h"
+#include "proto/function.h"
 
 enum {
     REQUEST_MEETINGS_BITS = 10,
@@ -28,6 +29,12 @@ struct request_meeting {
     uint8_t state;   /* enum meeting_state */
     uint8_t started; /* what MPI_Start makes of it */
 };
+
+/* In place of the tag of a request that has none. */
+HOT int request_meetings_no_tag(enum function_id function)
+{
+    return -(int)function;
+}
 
 /* A thread's last call that could wait for a message. */
 struct last_wait {

@@ -11,6 +11,7 @@
 #include "client/hook/rules/one_sided.h"
 #include "client/hook/rules/point_to_point.h"
 #include "client/hook/thread/request_peers.h"
+#include "client/hook/trace/call_events.h"
 #include "client/hook/wrappers/repeated_test.h"
 
 _Static_assert((int)REQUEST_PEERS_MOST <= (int)STATUSES_LEAST, "copied requests have statuses");
@@ -35,7 +36,15 @@ HOT void rule_post_duplicate(struct call *call)
 
 HOT void rule_create_from_group(struct call *call)
 {
-    communicator_id_create(library_handle_at(call->new_comm, 0), call->end_ticks);
+    const mpi_word comm = library_handle_at(call->new_comm, 0);
+    communicator_id_create(comm, call->end_ticks);
+    call->own_group = communicator_id_group(comm);
+}
+
+HOT void rule_create_window(struct call *call)
+{
+    communicator_id_add_window(library_handle(call->comm), library_handle_at(call->new_window, 0),
+                               call->start_ticks);
 }
 
 HOT void accounting_forget_group(mpi_word handle)
@@ -167,6 +176,8 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *),
             call->copied || requests_watch(recorder, call->requests, call_request_count(call));
         recorder->watched = call->watching ? (unsigned)call_request_count(call) : 0;
     }
+    if (call->freed_request)
+        recorder->handles[0] = library_handle_at(call->freed_request, 0);
     if (call->has.status && (call->watching || !call->has.requests) &&
         (mpi_word)call->status == library.abi.status_ignore)
         call->status = recorder->statuses->words;
@@ -185,7 +196,10 @@ HOT void accounting_apply(struct call *call, void (*rule)(struct call *))
         call->party_word = call->peer->party.word;
     if (call->has.new_request)
         call->posted = library_handle_at(call->new_request, 0);
+    trace_before_rule(call);
     rule(call);
+    if (call_is_collective(call))
+        groups_count_collective(call_group(call));
     if (call->has.new_request && call->sized && function_has(call->function, TRAIT_PERSISTENT))
         prepare_collective(call);
     if (call->has.new_request)
@@ -233,6 +247,8 @@ HOT void accounting_count(struct call *call, void (*rule)(struct call *), int re
     const struct segment_totals amounts = {1, ticks, call->sent_bytes, call->received_bytes};
     rows_add_to_row(accounting_row(call), amounts);
     rows_add_to_totals(&recorder->rows, call->function, amounts);
+    if (trace_is_on(call))
+        trace_call(call, result, ticks, call->end_ticks - from_ticks);
     if (rule == rule_test && recorder->polls.untimed_left)
         repeated_test_allow(call);
 }

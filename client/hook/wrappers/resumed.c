@@ -56,6 +56,12 @@ void resumed_end(struct call *call, void (*rule)(struct call *),
         complete_after_error(call, result);
     recorder_leave(recorder);
     count(call, resumption->party.communicator, call->end_ticks - from_ticks);
+    if (trace_is_on(call)) {
+        const uint64_t ticks = call->end_ticks - from_ticks;
+        call->start_ticks = from_ticks;
+        trace_call(call, result, ticks, ticks);
+        tracer_close_polls(&recorder->tracer, 0, 0);
+    }
     if (due)
         rank_do_periodic_work(recorder, call->end_ticks);
 }
