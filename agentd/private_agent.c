@@ -2,10 +2,12 @@
 
 #include "agentd/attach/listener.h"
 #include "agentd/base/event_loop.h"
+#include "agentd/deliver/order_file.h"
 #include "agentd/deliver/results_file.h"
 #include "agentd/rank/fd_store.h"
 #include "common/text.h"
 #include "proto/offer.h"
+#include "proto/trace_order.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -35,6 +37,9 @@ struct agent {
     struct event *first_hold; /* pending until it comes, or is given up */
     struct event *gathered;
     struct event *maybe_idle;
+    const char *folder;
+    struct event *order_poll;
+    uint64_t last_order_unix_ns;
 };
 
 static void reply(const struct agent *agent, int fd)
@@ -149,6 +154,21 @@ static void on_signal(evutil_socket_t signal_number, short what, void *context)
     node_ranks_settle(agent->node_ranks, PART_DETAIL_NOW);
 }
 
+static void on_order_poll(evutil_socket_t fd, short what, void *context)
+{
+    struct agent *agent = context;
+    (void)fd;
+    (void)what;
+    event_loop_set_timer(agent->order_poll, TRACE_ORDER_POLL_NS);
+    Wire__TraceOrder *order = order_file_read(agent->folder);
+    if (!order)
+        return;
+    if (order->start_unix_ns != agent->last_order_unix_ns)
+        node_ranks_take_order(agent->node_ranks, order);
+    agent->last_order_unix_ns = order->start_unix_ns;
+    wire__trace_order__free_unpacked(order, NULL);
+}
+
 static int keep(void *context, const struct frame *frame)
 {
     return results_file_append(context, frame);
@@ -165,9 +185,11 @@ static int create_timers(struct agent *agent, struct error *err)
     agent->first_hold = evtimer_new(base, on_maybe_idle, agent);
     agent->maybe_idle = evtimer_new(base, on_maybe_idle, agent);
     agent->gathered = evtimer_new(base, on_gathered, agent);
-    if (!agent->first_hold || !agent->maybe_idle || !agent->gathered)
+    agent->order_poll = evtimer_new(base, on_order_poll, agent);
+    if (!agent->order_poll || !agent->first_hold || !agent->maybe_idle || !agent->gathered)
         return error_set(err, "out of memory");
     event_loop_set_timer(agent->first_hold, FIRST_HOLD_NS);
+    event_loop_set_timer(agent->order_poll, TRACE_ORDER_POLL_NS);
     return 0;
 }
 
@@ -205,7 +227,7 @@ int private_agent_run(const struct agent_settings *settings, struct error *err)
     signal(SIGUSR1, SIG_IGN);
     signal(SIGUSR2, SIG_IGN);
 
-    struct agent agent = {0};
+    struct agent agent = {.folder = settings->results};
     const int result = start(&agent, settings, err) == 0 ? event_loop_run(agent.loop, err) : -1;
     listener_destroy(agent.listener);
     for (struct hold *hold = LIST_FIRST(&agent.holds), *next; hold; hold = next) {
@@ -216,6 +238,7 @@ int private_agent_run(const struct agent_settings *settings, struct error *err)
     event_loop_free_event(agent.first_hold);
     event_loop_free_event(agent.gathered);
     event_loop_free_event(agent.maybe_idle);
+    event_loop_free_event(agent.order_poll);
     results_file_destroy(agent.results);
     event_loop_destroy(agent.loop);
     return result;

@@ -28,6 +28,10 @@ struct agent {
 static int keep(void *context, const struct frame *frame)
 {
     struct agent *agent = context;
+    if (frame->header.kind == FRAME_TRACE) {
+        uplink_send_block(agent->uplink, frame);
+        return 0;
+    }
     const int result = spool_append(agent->spool, frame);
     uplink_wake(agent->uplink);
     return result;
@@ -48,6 +52,11 @@ static uint64_t largest_bytes(void *context)
 static uint32_t count_ranks(const void *node_ranks)
 {
     return node_ranks_census(node_ranks).live_ranks;
+}
+
+static void take_order(void *node_ranks, const Wire__TraceOrder *order)
+{
+    node_ranks_take_order(node_ranks, order);
 }
 
 static void on_signal(evutil_socket_t signal_number, short what, void *context)
@@ -146,6 +155,7 @@ static int start(struct agent *agent, struct inherited_fds *inherited, struct er
                                            .spool = agent->spool,
                                            .loss_log = &agent->loss_log,
                                            .count_ranks = count_ranks,
+                                           .take_order = take_order,
                                            .context = agent->node_ranks};
     agent->uplink = uplink_create(event_loop_base(agent->loop), &uplink, err);
     if (!agent->uplink || uplink_load_tls(agent->uplink, &settings->tls, err) != 0)

@@ -4,6 +4,7 @@
 #include "common/array.h"
 #include "common/saturating.h"
 #include "proto/limits.h"
+#include "proto/trace_order.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -168,4 +169,15 @@ void node_ranks_settle(struct node_ranks *node_ranks, enum part_urgency urgency)
     for (size_t i = node_ranks->count; i-- > 0;)
         user_ranks_settle(node_ranks->users[i], urgency);
     on_advanced(node_ranks);
+}
+
+/* A node whose wall clock is wrong opens the window no more than the lead too early or too late. */
+void node_ranks_take_order(struct node_ranks *node_ranks, const Wire__TraceOrder *order)
+{
+    const uint64_t wait_ns = saturating_between(clock_ns(CLOCK_REALTIME), order->start_unix_ns);
+    const uint64_t from_ns = clock_ns(CLOCK_MONOTONIC) + min_u64(wait_ns, TRACE_ORDER_LEAD_NS);
+    const uint64_t until_ns = from_ns + min_u64(order->duration_ns, TRACE_ORDER_LONGEST_NS);
+    for (size_t i = 0; i < node_ranks->count; i++)
+        for (size_t k = 0; k < order->n_part; k++)
+            user_ranks_trace_window(node_ranks->users[i], order->part[k], from_ns, until_ns);
 }

@@ -42,4 +42,7 @@ void node_ranks_note_empty_connection(struct node_ranks *node_ranks, uid_t uid);
 /* Looks for deaths that the event loop has not reported yet, then advances every part. */
 void node_ranks_settle(struct node_ranks *node_ranks, enum part_urgency urgency);
 
+/* Opens the window in those of its parts that are here. It writes no record before it returns. */
+void node_ranks_take_order(struct node_ranks *node_ranks, const Wire__TraceOrder *order);
+
 struct rank_census node_ranks_census(const struct node_ranks *node_ranks);

@@ -18,6 +18,7 @@ enum { STORED_RANKS = 1024 };
 struct part_entry {
     TAILQ_ENTRY(part_entry) link;
     struct part *part;
+    bool wants_detail; /* to name the modules and communicators of a window's events */
 };
 
 struct user_ranks {
@@ -83,7 +84,9 @@ static void drop_over_quota(struct user_ranks *user, struct part_entry *entry)
 static uint64_t advance_part(struct user_ranks *user, struct part_entry *entry,
                              enum part_urgency urgency)
 {
-    const uint64_t due_ns = part_advance(entry->part, clock_ns(CLOCK_MONOTONIC), urgency);
+    const uint64_t due_ns = part_advance(entry->part, clock_ns(CLOCK_MONOTONIC),
+                                         entry->wants_detail ? PART_DETAIL_NOW : urgency);
+    entry->wants_detail = false;
     if (due_ns == PART_OVER) {
         retire(user, entry);
     } else if (user_quota_is_exceeded(&user->quota)) {
@@ -335,6 +338,18 @@ void user_ranks_settle(struct user_ranks *user, enum part_urgency urgency)
             rank_probe(ranks[i]);
     }
     advance(user, urgency);
+}
+
+void user_ranks_trace_window(struct user_ranks *user, uint64_t part, uint64_t from_ns,
+                             uint64_t until_ns)
+{
+    struct part_entry *entry;
+    TAILQ_FOREACH(entry, &user->parts, link)
+        if (part_id(entry->part) == part) {
+            part_trace_window(entry->part, from_ns, until_ns);
+            entry->wants_detail = true;
+            event_active(user->timer, EV_TIMEOUT, 0);
+        }
 }
 
 struct rank_census user_ranks_census(const struct user_ranks *user)

@@ -59,6 +59,10 @@ int user_ranks_admit_empty_connection(struct user_ranks *user, struct error *err
 /* Looks for deaths that the event loop has not reported yet, then advances every part. */
 void user_ranks_settle(struct user_ranks *user, enum part_urgency urgency);
 
+/* Nothing happens unless the part is this user's. */
+void user_ranks_trace_window(struct user_ranks *user, uint64_t part, uint64_t from_ns,
+                             uint64_t until_ns);
+
 /* As of the last time that the user's parts were advanced or a rank was attached. */
 struct rank_census user_ranks_census(const struct user_ranks *user);
 

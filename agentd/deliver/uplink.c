@@ -1,12 +1,15 @@
 /* uplink.c - a record leaves the spool once acknowledged. After a lost connection we resend from
  * the oldest, and the aggregator ignores repeats. The link counts as up only once our Hello has
  * been answered: TLS 1.3 tells a client that its certificate was refused only after the handshake.
- */
+ *
+ * A trace's blocks take what records leave of the link. Few are handed to it at a time, so that the
+ * next record finds little in front of it. */
 #include "agentd/deliver/uplink.h"
 
 #include "agentd/base/event_loop.h"
 #include "agentd/base/schedule.h"
 #include "agentd/deliver/dialer.h"
+#include "agentd/deliver/trace_queue.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "proto/codec.h"
@@ -16,6 +19,7 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/util.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +31,9 @@ enum {
     RECORDS_IN_FLIGHT = 256,
     BYTES_IN_FLIGHT = 1024 * 1024,
     LARGEST_ACK_BYTES = 64 * 1024,
+    TRACE_QUEUE_BYTES = 32 * 1024 * 1024,
+    UNSENT_BLOCK_BYTES = 128 * 1024,           /* in our output, and again in the kernel's */
+    UNSENT_LAST_BLOCK_BYTES = 4 * 1024 * 1024, /* in front of their part's final record */
 };
 
 /* What this outage has put in the log. A fault of TLS needs a person, so it is always named. */
@@ -35,6 +42,7 @@ enum outage { OUTAGE_NONE, OUTAGE_LOGGED, OUTAGE_TLS_LOGGED };
 struct connection {
     struct bufferevent *stream;
     bool answered;
+    bool takes_traces;
     uint64_t opened_ns;
     uint64_t heard_ns;
     uint64_t acknowledged;
@@ -46,6 +54,7 @@ struct uplink {
     struct event_base *base;
     SSL_CTX *tls;
     struct codec *codec;
+    struct trace_queue *blocks;
     struct event *retry;
     struct event *heartbeat;
     struct event *hold;
@@ -116,6 +125,43 @@ static int send_hello(struct uplink *uplink, struct error *err)
     return send_frame(uplink, &frame, err);
 }
 
+static size_t unsent_bytes(const struct uplink *uplink)
+{
+    struct bufferevent *stream = uplink->connection.stream;
+    return stream ? evbuffer_get_length(bufferevent_get_output(stream)) : 0;
+}
+
+static int send_block(struct uplink *uplink, const struct frame *block, struct error *err)
+{
+    if (uplink->connection.takes_traces)
+        return send_frame(uplink, block, err);
+    loss_log_line(uplink->settings.loss_log,
+                  "the aggregator is too old to store traces, so they are dropped; upgrade it");
+    return 0;
+}
+
+static int send_blocks(struct uplink *uplink, struct error *err)
+{
+    const struct spool_backlog backlog = spool_backlog(uplink->settings.spool);
+    if (!uplink->connection.answered || backlog.records > backlog.records_in_flight)
+        return 0;
+    for (struct frame block;
+         unsent_bytes(uplink) < UNSENT_BLOCK_BYTES && trace_queue_take(uplink->blocks, &block);)
+        if (send_block(uplink, &block, err) != 0)
+            return -1;
+    return 0;
+}
+
+/* A run is summed up at its last record, and should have its whole trace by then. */
+static int send_last_blocks(struct uplink *uplink, uint64_t part, struct error *err)
+{
+    for (struct frame block; unsent_bytes(uplink) < UNSENT_LAST_BLOCK_BYTES &&
+                             trace_queue_take_of_part(uplink->blocks, part, &block);)
+        if (send_block(uplink, &block, err) != 0)
+            return -1;
+    return 0;
+}
+
 static int send_records(struct uplink *uplink, struct error *err)
 {
     struct spool *spool = uplink->settings.spool;
@@ -126,7 +172,8 @@ static int send_records(struct uplink *uplink, struct error *err)
         if (backlog.records_in_flight >= RECORDS_IN_FLIGHT ||
             backlog.bytes_in_flight >= BYTES_IN_FLIGHT || !spool_next(spool, &frame))
             break;
-        if (send_frame(uplink, &frame, err) != 0)
+        if ((frame.header.final && send_last_blocks(uplink, frame.header.part, err) != 0) ||
+            send_frame(uplink, &frame, err) != 0)
             return -1;
     }
     return 0;
@@ -135,10 +182,25 @@ static int send_records(struct uplink *uplink, struct error *err)
 void uplink_wake(struct uplink *uplink)
 {
     struct error err;
-    if (send_records(uplink, &err) != 0)
+    if (send_records(uplink, &err) != 0 || send_blocks(uplink, &err) != 0)
         fail(uplink, OUTAGE_LOGGED, err.text);
-    if (uplink->finishing && spool_backlog(uplink->settings.spool).records == 0)
+    if (uplink->finishing && spool_backlog(uplink->settings.spool).records == 0 &&
+        unsent_bytes(uplink) == 0)
         event_base_loopbreak(uplink->base);
+}
+
+void uplink_send_block(struct uplink *uplink, const struct frame *frame)
+{
+    if (trace_queue_add(uplink->blocks, frame) > 0)
+        loss_log_line(uplink->settings.loss_log,
+                      "traces come faster than they can be delivered, so some will have gaps");
+    uplink_wake(uplink);
+}
+
+static void on_output_drained(struct bufferevent *stream, void *uplink)
+{
+    (void)stream;
+    uplink_wake(uplink);
 }
 
 /* Not while records wait, so that one hold after another cannot starve them. */
@@ -177,6 +239,9 @@ static int take_ack(struct uplink *uplink, const Wire__Ack *ack, struct error *e
     connection->heard_ns = clock_ns(CLOCK_MONOTONIC);
     connection->acknowledged = ack->records;
     connection->refused = ack->refused;
+    connection->takes_traces = ack->takes_traces;
+    if (ack->order)
+        uplink->settings.take_order(uplink->settings.context, ack->order);
     return 0;
 }
 
@@ -249,6 +314,7 @@ static struct bufferevent *open_stream(struct uplink *uplink, int fd, struct err
     struct bufferevent *stream = NULL;
     error_describe(err, "out of memory");
     if (!uplink->settings.address.is_unix) {
+        setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_BLOCK_BYTES}, sizeof(int));
         SSL *ssl = tls_client_create(uplink->tls, uplink->settings.address.host, err);
         if (ssl) {
             /* A refused agent gets to send no Hello, and a shared certificate names no node. So
@@ -272,7 +338,7 @@ static int greet(struct uplink *uplink, int fd, struct error *err)
     if (!connection->stream)
         return -1;
     connection->opened_ns = connection->heard_ns = clock_ns(CLOCK_MONOTONIC);
-    bufferevent_setcb(connection->stream, on_input, NULL, on_event, uplink);
+    bufferevent_setcb(connection->stream, on_input, on_output_drained, on_event, uplink);
     if (bufferevent_enable(connection->stream, EV_READ | EV_WRITE) != 0)
         return error_set(err, "cannot watch the connection");
     event_loop_set_timer(uplink->heartbeat, SCHEDULE_TOTALS_NS);
@@ -323,10 +389,11 @@ static void on_heartbeat(evutil_socket_t fd, short what, void *context)
 static int set_up(struct uplink *uplink, struct error *err)
 {
     uplink->codec = codec_create(err);
+    uplink->blocks = trace_queue_create(TRACE_QUEUE_BYTES, err);
     uplink->retry = evtimer_new(uplink->base, on_retry, uplink);
     uplink->heartbeat = evtimer_new(uplink->base, on_heartbeat, uplink);
     uplink->hold = evtimer_new(uplink->base, on_hold_over, uplink);
-    if (!uplink->codec || !uplink->retry || !uplink->hold || !uplink->heartbeat)
+    if (!uplink->codec || !uplink->blocks || !uplink->retry || !uplink->hold || !uplink->heartbeat)
         return error_set(err, "out of memory");
     event_loop_set_timer(uplink->retry, 0);
     return 0;
@@ -355,6 +422,7 @@ void uplink_destroy(struct uplink *uplink)
     event_loop_free_event(uplink->retry);
     event_loop_free_event(uplink->heartbeat);
     event_loop_free_event(uplink->hold);
+    trace_queue_destroy(uplink->blocks);
     codec_destroy(uplink->codec);
     SSL_CTX_free(uplink->tls);
     free(uplink);

@@ -1,15 +1,19 @@
-"""Makes, fetches and reads the files of traces, without their C code."""
+"""Traces at a site: stand-in blocks, their files, and windows."""
 
+import contextlib
 import http.client
+import json
 import os
-import struct
-from collections import defaultdict
+from collections import Counter
 from pathlib import Path
 
-import records
 import wire
+from harness import finish
+from traces import FRAME_TRACE
 
-TRACE = 6
+# A round of known.c with these takes at least 2 ms, so 300 ms hold at most 151 sends.
+ENDLESS = "--rounds=100000", "--work=2", "--messages=1"
+WINDOW, MOST_SENDS = "300ms", 151
 
 
 def block(part, number=0, rank=0, ballast=0):
@@ -17,7 +21,7 @@ def block(part, number=0, rank=0, ballast=0):
     shapes = bytes(8), [0], bytes(4), [0], [1], [0], [5], [0], [0]
     events = [0], [(2 * number + 1) * 10**6], [10**6], [0], [0], [0], [0]
     body = wire.message(number, 0, 0, *shapes, *events) + wire.field(99, os.urandom(ballast))
-    return wire.frame(TRACE, body, part.id, rank << 40 | number)
+    return wire.frame(FRAME_TRACE, body, part.id, rank << 40 | number)
 
 
 def stored(part, database="runs.db"):
@@ -40,26 +44,24 @@ def download(api, part, status=200):
         data += piece
 
 
-def streams(folder):
-    """The blocks of each rank's main thread."""
-    found = defaultdict(list)
-    for path in Path(folder).glob("*.mpt"):
-        data = path.read_bytes()
-        while data:
-            size, sequence = struct.unpack_from("<I12xQ", data, 8)
-            payload, data = data[wire.HEADER_BYTES:][:size], data[wire.HEADER_BYTES + size:]
-            if payload and not sequence >> 32 & 255:
-                body = wire.through_zstd(wire.zstd.ZSTD_decompress, payload, 1 << 20)
-                found[sequence >> 40].append(records.decode("TraceBlock", body))
-    return found
-
-
-def calls(blocks):
+def calls(events):
     """What does not differ from one run of a program to the next."""
-    return [(records.FUNCTIONS[one.function[shape]], one.peer[shape], one.tag[shape], sent, received)
-            for one in blocks
-            for shape, sent, received in zip(one.shape, one.sent_bytes, one.received_bytes)]
+    return [(each.function, each.peer, each.tag, each.sent_bytes, each.received_bytes)
+            for each in events]
 
 
-def missing_events(blocks):
-    return (blocks[-1].events_before or 0) - sum(len(one.shape) for one in blocks[:-1])
+def window_sends(output):
+    """How many calls of MPI_Send each rank has in an export to JSON, the fewest first."""
+    events = json.loads(Path(output).read_text())["traceEvents"]
+    return sorted(Counter((event["pid"], event["tid"]) for event in events
+                          if event.get("name") == "MPI_Send" and event["ph"] == "X").values())
+
+
+@contextlib.contextmanager
+def until_done(process):
+    """Ends a job that would run for minutes, once the test is done with it."""
+    try:
+        yield process
+    finally:
+        process.terminate()
+        finish(process, None)
