@@ -2,6 +2,7 @@
 
 #include "aggregatord/store/retention/eviction.h"
 #include "aggregatord/store/retention/write_quota.h"
+#include "aggregatord/store/traces/stored_trace.h"
 #include "common/log.h"
 
 #include <errno.h>
@@ -39,12 +40,18 @@ static void log_size(const struct retention *plan)
     struct error to, effect = {"nothing now"};
     error_describe(&to, "%s%s", units_size((double)after->max_bytes).text,
                    plan->has_default_size ? " (the default on this disk)" : "");
+    if (!deletes && used_bytes + plan->trace_bytes > room_bytes)
+        error_describe(&effect, "about %s of the %s of traces",
+                       units_size((double)(used_bytes + plan->trace_bytes - room_bytes)).text,
+                       units_size((double)plan->trace_bytes).text);
     if (deletes)
-        error_describe(&effect,
-                       "about %s of the %s stored: the oldest timelines, per-rank tables and runs "
-                       "of the users who hold the most",
-                       units_size((double)(used_bytes - room_bytes)).text,
-                       units_size((double)used_bytes).text);
+        error_describe(
+            &effect,
+            "%sabout %s of the %s stored: the oldest timelines, per-rank tables and runs "
+            "of the users who hold the most",
+            plan->trace_bytes ? "the traces, and " : "",
+            units_size((double)(used_bytes - room_bytes)).text,
+            units_size((double)used_bytes).text);
     log_limit("max-size", before->max_bytes ? units_size((double)before->max_bytes).text : NULL,
               to.text, effect.text);
 }
@@ -80,6 +87,7 @@ static int read_store(struct retention *plan, struct database *database,
     database_begin_reading(database);
     plan->last = last ? *last : write_quota_last_limits(database);
     plan->used_bytes = space_used_bytes(database);
+    plan->trace_bytes = stored_trace_folder_bytes(database);
     if (plan->last.max_age_ns != plan->limits.max_age_ns)
         plan->expired_runs =
             eviction_count_expired(database, write_quota_clock_s(database, &plan->limits),
@@ -101,6 +109,7 @@ int retention_plan(struct retention *plan, const struct owned_file *file,
         database && read_store(plan, database, last, err) == 0 &&
         (!plan->has_default_size || measure_disk(database_name(database), &disk, err) == 0);
     database_destroy(database);
+    disk.room_bytes += plan->trace_bytes;
     plan->limits.default_bytes = plan->last.default_bytes;
     if (good && plan->has_default_size)
         limits_follow_disk(&plan->limits, &plan->last, &disk, plan->used_bytes);

@@ -8,7 +8,8 @@ struct retention {
     struct store_limits limits;
     struct store_limits last; /* 0 where it is not known */
     bool has_default_size;
-    uint64_t used_bytes;
+    uint64_t used_bytes; /* in the database */
+    uint64_t trace_bytes;
     int64_t expired_runs; /* counted only if the age changes */
     int64_t runs;         /* and this only if there are any */
 };

@@ -4,7 +4,10 @@
 
 #include "common/units.h"
 
+#include <stdbool.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define TRACE_ORDER_LONGEST_NS (60 * NS_PER_S)
 
@@ -23,6 +26,13 @@ static inline struct trace_order_name trace_order_name(uint32_t uid)
     struct trace_order_name name;
     snprintf(name.text, sizeof name.text, "trace-order-%u", uid);
     return name;
+}
+
+/* Whether nobody but this user can have written the file. */
+static inline bool trace_order_is_own(const struct stat *status)
+{
+    return S_ISREG(status->st_mode) && status->st_uid == geteuid() &&
+           !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
 static inline int trace_order_check_duration(uint64_t duration_ns, struct error *err)

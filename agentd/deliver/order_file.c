@@ -11,8 +11,8 @@
 static Wire__TraceOrder *read_order(int fd)
 {
     struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
-        (status.st_mode & (S_IWGRP | S_IWOTH)) || status.st_size > TRACE_ORDER_MOST_BYTES)
+    if (fstat(fd, &status) != 0 || !trace_order_is_own(&status) ||
+        status.st_size > TRACE_ORDER_MOST_BYTES)
         return NULL;
     size_t size = (size_t)status.st_size;
     uint8_t *bytes = malloc(size + 1);

@@ -1,62 +1,43 @@
 #include "agentd/deliver/trace_queue.h"
 
+#include "common/array.h"
+#include "common/saturating.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
+
+/* This bounds the number of blocks, and with it the search for a part's. */
+enum { LEAST_COST_BYTES = 4096 };
 
 struct block {
-    STAILQ_ENTRY(block) link;
+    struct block *next;
     struct frame frame;
     uint8_t bytes[];
 };
 
-/* One for each part that has blocks here. */
-struct part_blocks {
-    TAILQ_ENTRY(part_blocks) link;
-    uint64_t part;
+struct user_blocks {
     uint32_t uid;
     size_t bytes;
-    uint64_t turn; /* when its user was last served */
-    STAILQ_HEAD(, block) blocks;
+    struct block *first, *last;
 };
 
 struct trace_queue {
     size_t max_bytes;
     size_t bytes;
-    uint64_t turns;
-    TAILQ_HEAD(, part_blocks) parts;
+    struct user_blocks *users; /* who have a block */
+    size_t count;
+    size_t turn;
     struct block *taken;
 };
 
 struct trace_queue *trace_queue_create(size_t max_bytes, struct error *err)
 {
-    struct trace_queue *queue = calloc(1, sizeof *queue);
-    if (!queue) {
+    struct trace_queue *queue = malloc(sizeof *queue);
+    if (queue)
+        *queue = (struct trace_queue){.max_bytes = max_bytes};
+    else
         error_describe(err, "out of memory");
-        return NULL;
-    }
-    queue->max_bytes = max_bytes;
-    TAILQ_INIT(&queue->parts);
     return queue;
-}
-
-static size_t cost_of(const struct frame *frame)
-{
-    return sizeof(struct block) + frame->size;
-}
-
-/* For the caller to free. */
-static struct block *remove_oldest(struct trace_queue *queue, struct part_blocks *part)
-{
-    struct block *block = STAILQ_FIRST(&part->blocks);
-    STAILQ_REMOVE_HEAD(&part->blocks, link);
-    part->bytes -= cost_of(&block->frame);
-    queue->bytes -= cost_of(&block->frame);
-    if (STAILQ_EMPTY(&part->blocks)) {
-        TAILQ_REMOVE(&queue->parts, part, link);
-        free(part);
-    }
-    return block;
 }
 
 void trace_queue_destroy(struct trace_queue *queue)
@@ -66,99 +47,96 @@ void trace_queue_destroy(struct trace_queue *queue)
     for (struct frame frame; trace_queue_take(queue, &frame);)
         continue;
     free(queue->taken);
+    free(queue->users);
     free(queue);
 }
 
-static struct part_blocks *find_part(const struct trace_queue *queue, uint64_t id)
+static size_t cost_of(const struct frame *frame)
 {
-    struct part_blocks *part = TAILQ_FIRST(&queue->parts);
-    while (part && part->part != id)
-        part = TAILQ_NEXT(part, link);
-    return part;
+    return max_u64(sizeof(struct block) + frame->size, LEAST_COST_BYTES);
 }
 
-static size_t bytes_of_user(const struct trace_queue *queue, uint32_t uid)
+/* Unlinks the user's block after `before`, or the first if that is NULL, for the caller to free. */
+static struct block *remove_block(struct trace_queue *queue, size_t index, struct block *before)
 {
-    size_t bytes = 0;
-    const struct part_blocks *part;
-    TAILQ_FOREACH(part, &queue->parts, link)
-        bytes += part->uid == uid ? part->bytes : 0;
-    return bytes;
-}
-
-/* The largest part of the user who holds the most. */
-static struct part_blocks *choose_victim(const struct trace_queue *queue)
-{
-    struct part_blocks *victim = NULL, *part;
-    size_t most_bytes = 0;
-    TAILQ_FOREACH(part, &queue->parts, link) {
-        const bool same_user = victim && victim->uid == part->uid;
-        const size_t bytes = same_user ? most_bytes : bytes_of_user(queue, part->uid);
-        if (same_user ? part->bytes > victim->bytes : bytes > most_bytes) {
-            victim = part;
-            most_bytes = bytes;
-        }
+    struct user_blocks *user = &queue->users[index];
+    struct block **link = before ? &before->next : &user->first, *block = *link;
+    *link = block->next;
+    if (user->last == block)
+        user->last = before;
+    user->bytes -= cost_of(&block->frame);
+    queue->bytes -= cost_of(&block->frame);
+    if (!user->first) {
+        memmove(user, user + 1, (--queue->count - index) * sizeof *user);
+        queue->turn -= queue->turn > index;
     }
-    return victim;
+    return block;
 }
 
-static struct part_blocks *add_part(struct trace_queue *queue, const struct frame *frame)
+static struct user_blocks *find_or_add(struct trace_queue *queue, uint32_t uid)
 {
-    struct part_blocks *part = malloc(sizeof *part);
-    if (!part)
+    for (size_t i = 0; i < queue->count; i++)
+        if (queue->users[i].uid == uid)
+            return &queue->users[i];
+    if (!ARRAY_RESERVE(queue->users, queue->count, 1))
         return NULL;
-    *part =
-        (struct part_blocks){.part = frame->header.part, .uid = frame->owner, .turn = queue->turns};
-    STAILQ_INIT(&part->blocks);
-    TAILQ_INSERT_TAIL(&queue->parts, part, link);
-    return part;
+    queue->users[queue->count] = (struct user_blocks){.uid = uid};
+    return &queue->users[queue->count++];
+}
+
+static size_t who_holds_most(const struct trace_queue *queue)
+{
+    size_t most = 0;
+    for (size_t i = 1; i < queue->count; i++)
+        most = queue->users[i].bytes > queue->users[most].bytes ? i : most;
+    return most;
 }
 
 size_t trace_queue_add(struct trace_queue *queue, const struct frame *frame)
 {
-    struct block *block = malloc(cost_of(frame));
-    struct part_blocks *part = find_part(queue, frame->header.part);
-    if (!block || (!part && !(part = add_part(queue, frame)))) {
+    struct block *block = malloc(sizeof *block + frame->size);
+    struct user_blocks *user = block ? find_or_add(queue, frame->owner) : NULL;
+    if (!user) {
         free(block);
         return 1;
     }
-    block->frame = *frame;
+    *block = (struct block){.frame = *frame};
     block->frame.bytes = memcpy(block->bytes, frame->bytes, frame->size);
-    STAILQ_INSERT_TAIL(&part->blocks, block, link);
-    part->bytes += cost_of(frame);
+    *(user->last ? &user->last->next : &user->first) = block;
+    user->last = block;
+    user->bytes += cost_of(frame);
     queue->bytes += cost_of(frame);
     size_t lost = 0;
-    for (; queue->bytes > queue->max_bytes && (part = choose_victim(queue)); lost++)
-        free(remove_oldest(queue, part));
+    for (; queue->bytes > queue->max_bytes; lost++)
+        free(remove_block(queue, who_holds_most(queue), NULL));
     return lost;
 }
 
-static bool take_from(struct trace_queue *queue, struct part_blocks *part, struct frame *frame)
+static void hand_out(struct trace_queue *queue, struct block *block, struct frame *frame)
 {
-    if (!part)
-        return false;
     free(queue->taken);
-    queue->taken = remove_oldest(queue, part);
-    *frame = queue->taken->frame;
-    return true;
+    queue->taken = block;
+    *frame = block->frame;
 }
 
 bool trace_queue_take(struct trace_queue *queue, struct frame *frame)
 {
-    struct part_blocks *next = TAILQ_FIRST(&queue->parts), *part;
-    if (!next)
+    if (queue->count == 0)
         return false;
-    TAILQ_FOREACH(part, &queue->parts, link)
-        next = part->turn < next->turn ? part : next;
-    queue->turns++;
-    TAILQ_FOREACH(part, &queue->parts, link)
-        part->turn = part->uid == next->uid ? queue->turns : part->turn;
-    TAILQ_REMOVE(&queue->parts, next, link);
-    TAILQ_INSERT_TAIL(&queue->parts, next, link);
-    return take_from(queue, next, frame);
+    const size_t index = queue->turn % queue->count;
+    queue->turn = index + 1;
+    hand_out(queue, remove_block(queue, index, NULL), frame);
+    return true;
 }
 
 bool trace_queue_take_of_part(struct trace_queue *queue, uint64_t part, struct frame *frame)
 {
-    return take_from(queue, find_part(queue, part), frame);
+    for (size_t i = 0; i < queue->count; i++)
+        for (struct block *before = NULL, *block = queue->users[i].first; block;
+             before = block, block = block->next)
+            if (block->frame.header.part == part) {
+                hand_out(queue, remove_block(queue, i, before), frame);
+                return true;
+            }
+    return false;
 }

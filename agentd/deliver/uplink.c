@@ -338,6 +338,8 @@ static int greet(struct uplink *uplink, int fd, struct error *err)
     if (!connection->stream)
         return -1;
     connection->opened_ns = connection->heard_ns = clock_ns(CLOCK_MONOTONIC);
+    /* By default one turn of a loop that is busy with ranks would send only 16 KiB. */
+    bufferevent_set_max_single_write(connection->stream, UNSENT_LAST_BLOCK_BYTES);
     bufferevent_setcb(connection->stream, on_input, on_output_drained, on_event, uplink);
     if (bufferevent_enable(connection->stream, EV_READ | EV_WRITE) != 0)
         return error_set(err, "cannot watch the connection");

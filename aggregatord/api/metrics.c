@@ -55,7 +55,7 @@ static void add_store(struct prometheus_page *page, const struct api_context *ap
     add_single(page, "store_writable", "Whether the database can be written.",
                !*api->store_failure.text);
     add_single(page, "store_bytes", "Size of the database's files.",
-               (double)database_files_bytes(api->path));
+               (double)(database_files_bytes(api->path) + api->trace_usage.bytes));
     add_single(page, "store_max_bytes", "The limit on that size.", (double)api->limits.max_bytes);
     add_single(page, "stored_runs", "Runs in the database.",
                (double)catalog_count(database, &(struct selection){0}));

@@ -66,7 +66,7 @@ void answer_status(const struct api_context *api, struct parameters *parameters,
     const char *failure = api->store_failure.text;
     reply->document = json_pack(
         "{ss s{sI sI sI sI sI ss?} so s[]}", "version", MPIWATCH_VERSION, "store", "disk_bytes",
-        (json_int_t)(disk_bytes + traces.bytes), "trace_bytes", (json_int_t)traces.bytes,
+        (json_int_t)count_sum(disk_bytes, traces.bytes), "trace_bytes", (json_int_t)traces.bytes,
         "dropped_trace_blocks", (json_int_t)traces.dropped_blocks, "runs", runs, "running", running,
         "failure", *failure ? failure : NULL, "retention", retention_of(api), "agents");
     if (api->agents &&

@@ -213,9 +213,11 @@ void trace_folder_sweep(struct trace_folder *folder)
         struct stat status;
         if (find_owner(folder, file->part, &owner, &(struct error){0}) != 0)
             return;
-        const bool is_gone =
-            stat(path_of_part(folder, file->part).text, &status) != 0 && errno == ENOENT;
-        file->run_id = is_gone ? 0 : owner.run_id;
+        file->run_id = owner.run_id;
+        if (stat(path_of_part(folder, file->part).text, &status) == 0)
+            resize(folder, file, (uint64_t)status.st_size);
+        else if (errno == ENOENT)
+            file->run_id = 0;
         if (file->run_id)
             folder->next_swept++;
         else

@@ -244,12 +244,12 @@ static bool is_readable(struct trace_reader *reader, const struct block_place *p
 /* Of a block that is there several times, the first sound copy stays. */
 static void drop_repeats(struct trace_reader *reader)
 {
-    size_t kept = 0;
+    size_t kept = 1;
     bool is_sound = false;
-    for (size_t i = 0; i < reader->block_count; i++) {
+    for (size_t i = 1; i < reader->block_count; i++) {
         const struct block_place *block = &reader->blocks[i];
-        struct block_place *last = kept ? &reader->blocks[kept - 1] : NULL;
-        if (!last || last->position != block->position || last->file != block->file) {
+        struct block_place *last = &reader->blocks[kept - 1];
+        if (last->position != block->position || last->file != block->file) {
             reader->blocks[kept++] = *block;
             is_sound = false;
         } else if (!is_sound && !(is_sound = is_readable(reader, last, &(uint64_t){0}))) {
@@ -283,9 +283,10 @@ const struct trace_source *trace_reader_finish(struct trace_reader *reader, stru
         *err = reader->unreadable;
         return NULL;
     }
-    if (reader->block_count > 0)
+    if (reader->block_count > 0) {
         qsort(reader->blocks, reader->block_count, sizeof *reader->blocks, by_stream_and_block);
-    drop_repeats(reader);
+        drop_repeats(reader);
+    }
     struct trace_source *source = &reader->source;
     for (size_t i = 0; i < reader->block_count; i++) {
         const struct block_place *block = &reader->blocks[i];

@@ -31,7 +31,13 @@ static int write_order(struct folder_order *order, const char *folder,
                        strerror(errno));
     }
     free(bytes);
-    return written ? 0 : -1;
+    if (!written || trace_order_is_own(&status))
+        return written ? 0 : -1;
+    folder_order_withdraw(order);
+    return error_set(err,
+                     "files in %s do not keep their owner and mode, so the job's agents would not "
+                     "trust an order there",
+                     folder);
 }
 
 int folder_order_leave(struct folder_order *order, const char *folder, const json_t *about,

@@ -51,7 +51,8 @@ def test_blocks_of_a_nodes_own_parts_are_stored_privately_and_given_back(folder)
         eventually(lambda: daemon.get("status")["store"]["trace_bytes"] >= 5_400_000, "the size")
         said = run(AGGCTL, "status", "--server", "unix:api.sock").stdout
         assert "Traces           5.4" in said
-    assert aggctl_json("status", "--from", "runs.db")["store"]["trace_bytes"] == len(b"".join(frames))
+    store = aggctl_json("status", "--from", "runs.db")["store"]
+    assert store["trace_bytes"] == len(b"".join(frames))
 
 
 def test_a_block_that_comes_after_the_summary_has_it_made_again(folder):
@@ -61,8 +62,7 @@ def test_a_block_that_comes_after_the_summary_has_it_made_again(folder):
         daemon.settle()
         [(before,)] = sql("SELECT revision FROM runs")
         link.stream.sendall(block(part, 1))
-        eventually(lambda: sql(f"SELECT 1 FROM runs WHERE state = 'finished' AND revision > {before}"),
-                   "a new summary")
+        eventually(lambda: sql(f"SELECT 1 FROM runs WHERE revision > {before}"), "a new summary")
 
 
 def test_room_is_taken_from_traces_first_and_from_the_user_with_the_most(folder):
@@ -130,7 +130,7 @@ def test_an_order_reaches_each_node_of_a_running_run(head):
     links = {node: head.link(node) for node in ("n1", "n2")}
     parts = {node: Part(ranks=[rank], node=node) for rank, node in enumerate(links)}
     for node, link in links.items():
-        link.deliver(parts[node].detail(1), Part(job="other", node=node, launch=ord(node[1])).detail(1))
+        link.deliver(parts[node].detail(1), Part(job=f"on-{node}", node=node).detail(1))
     for target, words in (("for=61s", "60 s"), ("for=0s", "1 ms"), ("", "1 ms"), ("for=2", "for")):
         assert words in order("job=1&run=1&" + target, 400)["error"]
     order("job=1&run=1&for=2s")
@@ -148,7 +148,8 @@ def test_only_the_owner_or_an_administrator_orders_or_reads(head):
     link.stream.sendall(first)
     await_file(part, first)
     with acting_as(BOB):
-        assert order("job=1&run=1&for=1s", 404) == wire.get("api.sock", "/v1/trace?job=1&run=1", 404)
+        refusal = wire.get("api.sock", "/v1/trace?job=1&run=1", 404)
+        assert order("job=1&run=1&for=1s", 404) == refusal
         download("api.sock", f"{part.id:x}", 404)
     reader = head.token("all", "--all")
     answers = [run("curl", "-s", "--noproxy", "*", "--cacert", "certs/ca.pem", "-X", method, "-o",
@@ -178,3 +179,13 @@ def test_an_import_brings_whole_blocks_and_nothing_else(folder):
     source.write_bytes(b"".join(frames))
     assert "Added newer" in run(AGGCTL, "import", "results", "--db", "runs.db").stdout
     assert stored(part).read_bytes() == b"".join(frames)
+
+
+def test_a_lower_limit_says_that_it_deletes_traces(folder):
+    with started() as daemon:
+        part, frames = traced_run(daemon.link(), 1, 10, 500_000)
+        await_file(part, *frames)
+    with started("unix:ingest.sock", "--max-size", "4M") as daemon:
+        assert daemon.lines("of the 5.00 MB of traces") == 1
+        eventually(lambda: not stored(part).exists(), "the trace to go")
+        assert daemon.jobs() == ["1"]

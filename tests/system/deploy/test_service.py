@@ -60,6 +60,13 @@ def test_a_users_job_is_collected_by_unprivileged_daemons(machine):
     assert machine.shell("find /etc/mpiwatch/*.key /var/lib/mpiwatch* -perm /o+r") == ""
 
 
+def test_a_trace_is_stored_from_inside_the_sandbox(machine):
+    finish(machine.launch("traced --trace", "--messages=100"))
+    machine.report("traced")
+    kept = "find /var/lib/mpiwatch-aggregator/runs.db-traces ! -empty -printf '%y %m %u,'"
+    eventually(lambda: machine.shell(kept, None) == "d 700 mpiwatch,f 600 mpiwatch,", "the trace")
+
+
 def test_users_reach_both_sockets_of_the_api(machine):
     finish(machine.launch("mine", "--messages=1"))
     machine.report("mine")
