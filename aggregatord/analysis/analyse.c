@@ -253,6 +253,7 @@ static int join_program_names(struct figures *figures, struct error *err)
 static int figures_fill(struct figures *figures, const struct run *run,
                         const struct rank_filter *filter, struct error *err)
 {
+    figures->trace = &run->trace;
     figures->region = filter ? filter->region : 0;
     figures->filtered_by_rank = filter && filter->ranks;
     figures->membership = membership_create(run, &figures->arena, err);

@@ -32,7 +32,12 @@ static int read_query(struct query *query, struct parameters *parameters, struct
         .node = parameters_text(parameters, "node"),
         .program = parameters_text(parameters, "program"),
         .region = parameters_text(parameters, "region"),
+        .may_take_long = !query->api->agents,
     };
+    size_t estimate = 0;
+    if (parameters_choice(parameters, "estimate", (const char *const[]){"0", "1", "false", "true", NULL}, &estimate, err) != 0)
+        return -1;
+    query->request.estimate = estimate % 2;
     if (parameters_count(parameters, "run", &query->run, err) != 0 ||
         parameters_id(parameters, "invocation", &query->selection.invocation, err) != 0)
         return -1;

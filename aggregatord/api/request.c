@@ -13,7 +13,7 @@ static const struct route {
 } routes[] = {
     {METHOD_GET,
      "/v1/query",
-     {"job", "run", "view", "ranks", "node", "program", "region", "invocation"},
+     {"job", "run", "view", "ranks", "node", "program", "region", "invocation", "estimate"},
      answer_query,
      true},
     {METHOD_GET,

@@ -1,8 +1,9 @@
 #include "aggregatord/api/run_report.h"
 
 #include "aggregatord/analysis/views/view.h"
-#include "aggregatord/store/runs/stored_reports.h"
+#include "aggregatord/store/runs/stored_replay.h"
 #include "aggregatord/store/runs/thinning.h"
+#include "aggregatord/store/traces/stored_trace.h"
 #include "common/sentence.h"
 
 #include <string.h>
@@ -14,7 +15,32 @@ struct lookup {
     enum thinned thinned;
     uint64_t views;
     bool is_open_ended;
+    bool unlike_stored; /* it asks for the estimate, and the stored reports may be from a trace */
 };
+
+/* A few tenths of a second's work. */
+enum { QUICK_TRACE_BYTES = 2 * 1024 * 1024 };
+
+/* Returns a trace that is still to be replayed. A daemon leaves a long one to its summariser. */
+static struct trace_reader *find_replay(const struct lookup *lookup, struct run *run)
+{
+    struct database *database = lookup->reader->database;
+    const int64_t id = lookup->entry->id;
+    struct run_trace *trace = run_trace(run);
+    if (lookup->request->estimate || lookup->request->region ||
+        (lookup->entry->settled && (trace->replayed = stored_replay_read(database, id))))
+        return NULL;
+    const uint64_t bytes = stored_trace_bytes(database, id);
+    if (bytes == 0)
+        return NULL;
+    if (load_is_live(lookup->reader, id))
+        error_describe(&trace->why_not, "it is still running; 'aggctl trace' shows the trace so far");
+    else if (bytes > QUICK_TRACE_BYTES && !lookup->request->may_take_long)
+        error_describe(&trace->why_not, "the aggregator has not replayed it yet");
+    else
+        return stored_replay_open(database, id, run);
+    return NULL;
+}
 
 static enum report_status load_and_build(const struct lookup *lookup,
                                          const struct report_request *request, bool with_timeline,
@@ -26,10 +52,12 @@ static enum report_status load_and_build(const struct lookup *lookup,
     if (!run)
         return REPORT_FAILED;
     catalog_refresh(lookup->reader, lookup->entry, run);
+    struct trace_reader *trace = find_replay(lookup, run);
     /* A long read transaction holds up checkpoints, but a stored report must be read in this one.
      */
     if (!lookup->entry->settled || lookup->thinned == THINNED_NOT)
         database_renew_reading(lookup->reader->database);
+    stored_replay_work_out(trace, run);
     const enum report_status status = report_build(run, request, report, err);
     run_destroy(run);
     return status;
@@ -99,7 +127,7 @@ static enum report_status from_store(const struct lookup *lookup, json_t **repor
                                      struct error *err)
 {
     const uint64_t answerable = stored_views(lookup->thinned);
-    const bool stored = lookup->entry->settled && !report_is_filtered(lookup->request) &&
+    const bool stored = lookup->entry->settled && !report_is_filtered(lookup->request) && !lookup->unlike_stored &&
                         lookup->views & answerable;
     const bool has_records = lookup->thinned < THINNED_TO_SUMMARY;
     if (stored && (!has_records || !(lookup->views & ~answerable))) {
@@ -124,6 +152,8 @@ static const char *unanswerable(const struct lookup *lookup)
         has_tables ? ~views_kept(KEPT_WITH_TIMELINE) : stored_views(lookup->thinned);
     if (!lookup->is_open_ended && lookup->views & ~left)
         return "view";
+    if (lookup->unlike_stored && (!has_tables || views_needs(lookup->views) & NEEDS_TIMELINE))
+        return "estimate";
     const bool lacks_timeline =
         report_needs_timeline(lookup->request) && views_needs(lookup->views) & NEEDS_TIMELINE;
     if (report_is_filtered(lookup->request) && (!has_tables || lacks_timeline))
@@ -181,6 +211,7 @@ enum report_status run_report_build(const struct reader *reader, struct catalog_
     struct lookup lookup = {reader, entry, request,
                             .thinned = thinning_of(reader->database, entry->id)};
     lookup.views = report_views(request, &lookup.is_open_ended);
+    lookup.unlike_stored = request->estimate && stored_replay_exists(reader->database, entry->id);
     *report = NULL;
     error_describe(err, "out of memory");
     if (lookup.thinned > THINNED_TO_SUMMARY)

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "proto/codec.h"
 #include "proto/function.h"
+#include "proto/ids.h"
 #include "proto/limits.h"
 
 #include <search.h>
@@ -21,6 +22,7 @@ struct part_tables {
         uint64_t calls;
         uint64_t time_ns;
     } * lifecycles; /* by member */
+    bool *claimed[BREAKDOWN_AXES]; /* for each row of the replay's: whether a row here has it */
 };
 
 static int by_key(const void *left, const void *right)
@@ -95,6 +97,72 @@ static struct breakdown_row *row_for(struct breakdown *breakdown, struct breakdo
     return NULL;
 }
 
+static int order_of_site(const struct replayed_site *a, const struct replayed_site *b)
+{
+    return a->rank != b->rank           ? ORDER(a->rank, b->rank)
+           : a->function != b->function ? ORDER(a->function, b->function)
+           : a->module != b->module     ? ORDER(a->module, b->module)
+                                        : ORDER(a->offset, b->offset);
+}
+
+/* A rank's row for unknown places has all that its other rows, which come first, do not. */
+static void add_site_split(const struct part_tables *part, struct breakdown_row *row, uint32_t key,
+                           uint32_t rank)
+{
+    const struct replayed *replayed = part->figures->waits.replayed;
+    const Wire__Modules *modules = part->keys->modules;
+    const int32_t module = part->keys->sites->module[key];
+    const struct replayed_site wanted = {
+        .rank = rank,
+        .function = row->key.function,
+        .module = module < 0 ? 0 : id_of_module(modules->path[module], modules->build_id[module]),
+        .offset = (uint32_t)row->key.value};
+    const struct replayed_site *sites = replayed->sites;
+    for (size_t s = BISECT(i, 0, replayed->site_count, order_of_site(&sites[i], &wanted) < 0);
+         s < replayed->site_count && sites[s].rank == rank && sites[s].function == wanted.function &&
+         (module < 0 || order_of_site(&sites[s], &wanted) == 0);
+         s++)
+        if (!part->claimed[BY_SITE][s]) {
+            part->claimed[BY_SITE][s] = true;
+            time_split_add(&row->split, sites[s].split);
+        }
+}
+
+static void add_communicator_split(const struct part_tables *part, struct breakdown_row *row,
+                                   uint32_t rank)
+{
+    const struct replayed *replayed = part->figures->waits.replayed;
+    const struct replayed_communicator *rows = replayed->communicators;
+    const uint64_t id = row->key.value;
+    for (size_t c = BISECT(i, 0, replayed->communicator_count,
+                           rows[i].rank < rank || (rows[i].rank == rank && rows[i].id < id));
+         c < replayed->communicator_count && rows[c].rank == rank && (!id || rows[c].id == id); c++)
+        if (!part->claimed[BY_COMMUNICATOR][c]) {
+            part->claimed[BY_COMMUNICATOR][c] = true;
+            time_split_add(&row->split, rows[c].split);
+        }
+}
+
+/* The rows with a place or an id, and then the others. */
+static void add_splits(const struct part_tables *part, enum breakdown_axis axis,
+                       const Wire__Breakdown *table)
+{
+    for (int is_rest = 0; part->figures->waits.replayed && is_rest < 2; is_rest++)
+        for (size_t i = 0; i < table->n_key; i++) {
+            const struct rank_figures *rank =
+                placed_part_rank(part->placed, part->figures, table->member[i]);
+            const struct breakdown_row described = describers[axis](part->keys, table->key[i]);
+            struct breakdown_row *const *row =
+                rank && is_rest == !(described.key.module || described.key.value)
+                    ? tfind(&described, &part->breakdowns->by[axis].tree, by_key)
+                    : NULL;
+            if (row && axis == BY_SITE)
+                add_site_split(part, *row, table->key[i], rank->rank);
+            else if (row)
+                add_communicator_split(part, *row, rank->rank);
+        }
+}
+
 /* MPI_Init and MPI_Finalize are not MPI time, and would swell the row of other communicators. */
 static int add_table(const struct part_tables *part, enum breakdown_axis axis,
                      const Wire__Breakdown *table)
@@ -158,7 +226,7 @@ static bool has_same_keys(const Wire__Record *whole, const Wire__Record *unpacke
 }
 
 static int add_placed(struct breakdowns *breakdowns, const struct figures *figures,
-                      const struct placed_part *placed, struct codec *codec, struct error *err)
+                      const struct placed_part *placed, struct codec *codec, bool *claimed, struct error *err)
 {
     const uint32_t ranks = count_kept_ranks(placed, figures);
     if (!placed->part->frame.bytes || ranks == 0)
@@ -173,7 +241,8 @@ static int add_placed(struct breakdowns *breakdowns, const struct figures *figur
         return 0;
     const struct part_tables part = {
         breakdowns, figures, placed, keys,
-        rows_create(placed->member_count, sizeof(struct lifecycle), err)};
+        rows_create(placed->member_count, sizeof(struct lifecycle), err),
+ {[BY_SITE] = claimed, [BY_COMMUNICATOR] = claimed + (figures->waits.replayed ? figures->waits.replayed->site_count : 0)}};
     if (!part.lifecycles)
         return -1;
     breakdowns->ranks += ranks;
@@ -181,6 +250,8 @@ static int add_placed(struct breakdowns *breakdowns, const struct figures *figur
     const bool added = add_table(&part, BY_SITE, tables->by_site) == 0 &&
                        add_table(&part, BY_SIZE, tables->by_size) == 0 &&
                        add_table(&part, BY_COMMUNICATOR, tables->by_communicator) == 0;
+    add_splits(&part, BY_SITE, tables->by_site);
+    add_splits(&part, BY_COMMUNICATOR, tables->by_communicator);
     free(part.lifecycles);
     return added ? 0 : error_set(err, "out of memory for the run's call sites");
 }
@@ -257,15 +328,19 @@ struct breakdowns *breakdowns_create(const struct figures *figures, struct error
 {
     struct breakdowns *breakdowns = rows_create(1, sizeof *breakdowns, err);
     struct codec *codec = breakdowns ? codec_create(err) : NULL;
-    bool failed = !codec;
+    const struct replayed *replayed = figures->waits.replayed;
+    bool *claimed = codec ? rows_create(replayed ? replayed->site_count + replayed->communicator_count : 0, sizeof *claimed, err) : NULL;
+    bool failed = !claimed;
     for (size_t s = 0; !failed && s < figures->membership->placed_count; s++)
         failed =
-            add_placed(breakdowns, figures, &figures->membership->placed_parts[s], codec, err) != 0;
+            add_placed(breakdowns, figures, &figures->membership->placed_parts[s], codec, claimed, err) != 0;
+    free(claimed);
     codec_destroy(codec);
     if (failed) {
         breakdowns_destroy(breakdowns);
         return NULL;
     }
+    breakdowns->are_split = replayed != NULL;
     put_in_order(breakdowns);
     return breakdowns;
 }

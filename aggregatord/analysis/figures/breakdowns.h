@@ -20,6 +20,7 @@ struct breakdown_row {
     uint64_t calls;
     uint64_t bytes;
     struct spread time_s; /* over the ranks that have such calls */
+    struct time_split split; /* by site and communicator, as far as a replay tells it */
     double calls_pct;     /* by size: of the function's calls */
     double order_s;       /* by size the function's time, and else the row's own */
 };
@@ -33,6 +34,7 @@ struct breakdown {
 struct breakdowns {
     struct breakdown by[BREAKDOWN_AXES];
     uint32_t ranks; /* of the figures', those whose agent sent these tables */
+    bool are_split;
     double mpi_s;   /* their sum, without MPI_Init and MPI_Finalize */
 };
 

@@ -202,6 +202,7 @@ enum { WAITS_LATE_RANKS = 20 };
 
 struct waits {
     const char *reason; /* why the splits are not kept, or NULL */
+    const struct replayed *replayed; /* if the figures are from it, and not from the sample */
     uint64_t sampled_calls;
     double clock_error_s;
     struct late_rank late_ranks[WAITS_LATE_RANKS]; /* those that cost most, first */
@@ -229,6 +230,7 @@ struct figures {
     const char *job;
     const char *label; /* these two may be empty */
     const char *library;
+    const struct run_trace *trace;
 
     /* Of the ranks that the filter keeps. */
     uint32_t region; /* all else is then of this region alone; 0 for the whole run */

@@ -28,6 +28,7 @@ struct run {
     struct arena states; /* holds the details and totals records */
     struct arena timelines;
     struct arena frames;
+    struct run_trace trace;
 };
 
 static inline const Wire__Record *part_newest(const struct part *part)

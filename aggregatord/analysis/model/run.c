@@ -52,8 +52,14 @@ void run_destroy(struct run *run)
     run_drop_timelines(run);
     run_drop_frames(run);
     arena_empty(&run->states);
+    replayed_destroy(run->trace.replayed);
     free(run->parts);
     free(run);
+}
+
+struct run_trace *run_trace(struct run *run)
+{
+    return &run->trace;
 }
 
 static bool keep_part(struct run *run, struct part part)

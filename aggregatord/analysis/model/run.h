@@ -1,6 +1,7 @@
 /* run.h - one run, put together from its parts' records. No I/O and no clock. */
 #pragma once
 
+#include "aggregatord/analysis/model/replayed.h"
 #include "proto/frame.h"
 
 #include <wire.pb-c.h>
@@ -34,6 +35,15 @@ void run_count_timelines(struct run *run);
 
 /* Leaves the run as if it had been given none. */
 void run_drop_timelines(struct run *run);
+
+/* Both are empty for a run that has no trace. */
+struct run_trace {
+    struct replayed *replayed; /* the run owns it */
+    struct error why_not;      /* a clause: why there is none */
+};
+
+/* To be filled in before the run's figures are made. */
+struct run_trace *run_trace(struct run *run);
 
 /* Of a run or of a rank. */
 enum run_state { RUN_RUNNING, RUN_FINISHED, RUN_ABORTED, RUN_LOST, RUN_STATE_COUNT };

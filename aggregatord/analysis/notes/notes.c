@@ -5,6 +5,7 @@
 #include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/model/membership.h"
 #include "aggregatord/analysis/notes/kinds.h"
+#include "aggregatord/analysis/notes/trace.h"
 #include "proto/function.h"
 #include "proto/launch.h"
 #include "proto/limits.h"
@@ -340,7 +341,7 @@ json_t *notes_of(const struct figures *figures, const struct figures *whole,
         note_faster_port(&faster_port, whole, network);
     if (!failed && notes_add(notes, &faster_port) == 0 &&
         add_agents_notes(notes, figures->membership) == 0 &&
-        notes_add_sampling(notes, figures) == 0)
+        notes_add_sampling(notes, figures) == 0 && notes_add_trace(notes, figures) == 0)
         return notes;
     json_decref(notes);
     return NULL;

@@ -288,7 +288,7 @@ static struct channel *channel_of(struct channels *channels, const struct half *
     if (!replay_holds(channels->replay, channel && lookup_put(&channels->table, key, channel)))
         return NULL;
     channels->spare = NULL;
-    *channel = (struct channel){key, {[RECEIVES] = receiver, [SENDS] = sender}};
+    *channel = (struct channel){.key = key, {[RECEIVES] = receiver, [SENDS] = sender}};
     return channel;
 }
 

@@ -155,7 +155,7 @@ static bool add_row(struct replay *replay, struct collective *collective, struct
     const uint32_t row = collective->count++;
     replay->collectives->open_members++;
     collective->members[row] = (struct collective_member){
-        {lane, NEVER_NS}, later_ns(ns, row ? collective->members[row - 1].order_ns : 0), NEVER_NS,
+        {lane, NEVER_NS, NULL}, later_ns(ns, row ? collective->members[row - 1].order_ns : 0), NEVER_NS,
         NEVER_NS};
     return !(collective->has_absent || function_has(collective->function, TRAIT_NEIGHBOURS)) ||
            list_row(replay, collective, row);

@@ -21,7 +21,7 @@ static void add_need(const struct gathering *all, struct need need, int32_t peer
 {
     need.peer = replay_rank(all->replay, peer);
     if (!need.peer || (need.half && need.half->matching == HALF_UNMATCHED))
-        need = (struct need){NEED_UNKNOWN, .peer = need.peer};
+        need = (struct need){.kind = NEED_UNKNOWN, .peer = need.peer};
     else if (need.kind == NEED_PASSIVE && need.peer == all->lane->rank)
         return;
     need.order_ns = is_sure ? need_counterpart(&need)->posted_ns : -1;
@@ -32,7 +32,7 @@ static void add_need(const struct gathering *all, struct need need, int32_t peer
 static void add_passive(const struct gathering *all, int32_t peer, bool is_sure)
 {
     if (peer != TRACE_NOBODY)
-        add_need(all, (struct need){NEED_PASSIVE}, peer, is_sure);
+        add_need(all, (struct need){.kind = NEED_PASSIVE}, peer, is_sure);
 }
 
 static bool is_synchronous(uint32_t function)
@@ -55,11 +55,11 @@ static void add_message(const struct gathering *all, struct half *half)
     const int64_t posted_ns = half->counterpart.posted_ns;
     if (half->matching == HALF_NEW || half->matching == HALF_UNMATCHED ||
         (half->matching == HALF_PENDING && !half->is_in_step)) {
-        add_need(all, (struct need){NEED_UNKNOWN}, peer, true);
+        add_need(all, (struct need){.kind = NEED_UNKNOWN}, peer, true);
     } else if (posted_ns <= call->end_ns || (posted_ns == NEVER_NS && call->is_open)) {
         const bool is_probe = event->shape.operation == TRACE_PROBE;
         add_need(all,
-                 (struct need){!is_send && (is_small || is_probe) ? NEED_POST : NEED_HALF,
+                 (struct need){.kind = !is_send && (is_small || is_probe) ? NEED_POST : NEED_HALF,
                                .half = half},
                  peer, !is_send || !is_small);
     } else if (is_send && (double)(call->end_ns - all->call->start_ns) >
@@ -77,8 +77,8 @@ static void add_neighbours(const struct gathering *all, const struct half *half)
         const int64_t posted_ns = row ? collective->members[row - 1].counterpart.posted_ns : 0;
         if (posted_ns <= all->dependence->call.end_ns || posted_ns == NEVER_NS)
             add_need(all,
-                     row ? (struct need){NEED_HALF, .collective = collective, .member = row - 1}
-                         : (struct need){NEED_UNKNOWN},
+                     row ? (struct need){.kind = NEED_HALF, .collective = collective, .member = row - 1}
+                         : (struct need){.kind = NEED_UNKNOWN},
                      peer, true);
     }
 }
@@ -95,7 +95,7 @@ static struct need_set *shared_needs(const struct gathering *all, struct collect
     const uint32_t first = set->count;
     for (uint32_t row = first; row < end; row++)
         need_set_add(replay, set,
-                     (struct need){is_blocking ? NEED_POST : NEED_HALF,
+                     (struct need){.kind = is_blocking ? NEED_POST : NEED_HALF,
                                    .peer = collective->members[row].counterpart.lane->rank,
                                    .collective = collective, .member = row});
     need_set_watch(replay, set, first, all->dependence->call.now_ns);
@@ -122,7 +122,7 @@ static void follow(const struct gathering *all, const struct half *half)
     if (set->follower_count == 0 || end < set->common || end_ns < set->common_end_ns) {
         set->common = set->follower_count ? (uint32_t)min_u64(set->common, end) : end;
         set->common_end_ns = set->follower_count ? earlier_ns(set->common_end_ns, end_ns) : end_ns;
-        set->seen = (struct standing){ACTIVITY_COUNT};
+        set->seen = (struct standing){.activity = ACTIVITY_COUNT};
     }
     set->root = root ? root : set->root;
     set->followers[set->follower_count] = (struct follower){all->lane, dependence->follow_count};
@@ -159,7 +159,7 @@ static void add_one_sided(const struct gathering *all, const struct half *half)
     for (uint32_t i = 0; half->peers && i < half->peers->count; i++)
         add_passive(all, half->peers->ranks[i], true);
     if (half->counterpart.lane)
-        add_need(all, (struct need){NEED_POST, .half = half},
+        add_need(all, (struct need){.kind = NEED_POST, .half = half},
                  (int32_t)half->counterpart.lane->rank->rank, true);
 }
 
@@ -285,8 +285,7 @@ void dependence_begin(struct replay *replay, struct lane *lane, const struct tra
     if (!ender)
         return;
     const bool is_unfinished = traced_call_shape(ender)->flags & TRACE_UNFINISHED;
-    dependence->call = (struct needy_call){
-        lane, now_ns, ender->end_ns, is_unfinished || sweep_horizon_ns(replay->sweep) < ender->end_ns};
+    dependence->call = (struct needy_call){.lane = lane, now_ns, ender->end_ns, is_unfinished || sweep_horizon_ns(replay->sweep) < ender->end_ns};
     gather(&(struct gathering){replay, lane, dependence, ender}, ender != lane->first);
     put_in_order(dependence->own->needs, dependence->own->count);
     link_halves(dependence->own, true);
@@ -331,7 +330,7 @@ struct standing dependence_judge(const struct lane *lane, int64_t now_ns)
     }
     if (standing.activity == ACTIVITY_OUTSIDE)
         standing = need_set_judge(own, 0, (uint32_t)min_u64(dependence->sure, own->count), &call);
-    standing = graver(standing, (struct standing){dependence->floor, dependence->peer});
+    standing = graver(standing, (struct standing){.activity = dependence->floor, dependence->peer});
     if (standing.activity == ACTIVITY_TRANSFER && !standing.origin) {
         standing.origin = lane;
         standing.origin_peer = standing.peer;

@@ -148,17 +148,17 @@ static struct standing standing_by(const struct need *need, enum activity activi
 {
     const int32_t peer = need->peer ? (int32_t)need->peer->rank : TRACE_UNKNOWN;
     if (activity == ACTIVITY_UNKNOWN)
-        return (struct standing){activity, peer};
+        return (struct standing){.activity = activity, peer};
     const struct lane *lane = lane_of(need);
     const bool is_posted = need_counterpart(need)->posted_ns <= call->now_ns;
     if (activity == ACTIVITY_TRANSFER && (is_posted || lane->standing.activity != activity))
-        return (struct standing){activity, need->collective ? TRACE_UNKNOWN : peer};
+        return (struct standing){.activity = activity, need->collective ? TRACE_UNKNOWN : peer};
     if (is_posted || lane->standing.activity != activity)
-        return (struct standing){activity, peer, lane};
+        return (struct standing){.activity = activity, peer, lane};
     struct standing standing = lane->standing;
     standing.peer = peer;
     if (call->lane && standing.origin == call->lane)
-        return (struct standing){ACTIVITY_WAIT, peer, call->lane, .is_deadlocked = true};
+        return (struct standing){.activity = ACTIVITY_WAIT, peer, call->lane, .is_deadlocked = true};
     return standing;
 }
 
@@ -177,8 +177,8 @@ struct standing need_set_judge(const struct need_set *set, uint32_t first, uint3
         return standing_by(&set->needs[unknown - 1], ACTIVITY_UNKNOWN, call);
     row = LAST_OF(set, moving, first, end);
     if (row > first && lane_of(&set->needs[row - 1]) == call->lane)
-        return (struct standing){ACTIVITY_TRANSFER, TRACE_UNKNOWN};
+        return (struct standing){.activity = ACTIVITY_TRANSFER, TRACE_UNKNOWN};
     if (row > first)
         return standing_by(&set->needs[row - 1], ACTIVITY_TRANSFER, call);
-    return (struct standing){ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
+    return (struct standing){.activity = ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
 }

@@ -67,7 +67,7 @@ static bool concerns_followers(const struct split *split, struct need_set *set, 
         return true;
     const struct standing before = set->seen;
     set->seen = need_set_judge(set, 0, set->common,
-                               &(struct needy_call){NULL, split->now_ns, set->common_end_ns});
+                               &(struct needy_call){.lane = NULL, split->now_ns, set->common_end_ns});
     return !is_same(&before, &set->seen) || before.peer != set->seen.peer ||
            (set->seen.activity != ACTIVITY_WAIT && set->common_end_ns > sweep_horizon_ns(split->replay->sweep));
 }
@@ -190,17 +190,16 @@ static void begin_call(struct split *split, struct lane *lane)
     rank->lanes_unknown += shape->operation == TRACE_GAP;
     rank->lanes_inside += works_on_messages(call);
     const int64_t lasts_ns = call->end_ns - split->now_ns;
-    *lane->tally = (struct call_tally){split->now_ns,
+    *lane->tally = (struct call_tally){.since_ns = split->now_ns,
                                        lasts_ns > 0 ? (double)call->mpi_ns / (double)lasts_ns : 0};
     lane->is_inside = true;
     mark_rank(split, rank);
     if (shape->operation == TRACE_GAP || function_class(shape->function) == CLASS_LIFECYCLE) {
-        lane->standing = (struct standing){
-            shape->operation == TRACE_GAP ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
+        lane->standing = (struct standing){.activity = shape->operation == TRACE_GAP ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
         return;
     }
     /* Its peers' needs are met first, or it would seem to wait for ranks that wait for it. */
-    lane->standing = (struct standing){ACTIVITY_TRANSFER, TRACE_UNKNOWN, lane, TRACE_UNKNOWN};
+    lane->standing = (struct standing){.activity = ACTIVITY_TRANSFER, TRACE_UNKNOWN, lane, TRACE_UNKNOWN};
     for (uint32_t i = 0; i < call->count; i++)
         if (call->halves[i] && call->events[i].event.shape.flags & TRACE_BEGINS)
             tell_awaiters(split, call->halves[i]);
@@ -231,7 +230,7 @@ static void end_call(struct split *split, struct lane *lane)
     tallies_add_call(replay->tallies, lane);
     dependence_end(lane);
     lane->is_inside = false;
-    lane->standing = (struct standing){is_lost ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
+    lane->standing = (struct standing){.activity = is_lost ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
     mark_rank(split, rank);
     lane->first = call->next;
     replay->held_events -= call->count;

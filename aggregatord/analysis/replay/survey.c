@@ -136,7 +136,7 @@ static void survey_rank(struct survey *survey, struct traced_rank *rank)
 
 void survey_run(struct replay *replay)
 {
-    struct survey survey = {replay};
+    struct survey survey = {.replay = replay};
     replay->clocks = clocks_create(replay);
     add_ranks(replay);
     for (size_t r = 0; !replay->failed && r < replay->rank_count; r++)

@@ -22,7 +22,7 @@ struct tallies *tallies_create(struct replay *replay)
     const uint64_t from_ns = options->last_ns
                                  ? saturating_between(options->last_ns, replay->totals.span_ns)
                                  : options->from_ns;
-    *tallies = (struct tallies){replay, (int64_t)min_u64(from_ns, SATURATING_MAX),
+    *tallies = (struct tallies){.replay = replay, (int64_t)min_u64(from_ns, SATURATING_MAX),
                                 options->until_ns && !options->last_ns
                                     ? (int64_t)min_u64(options->until_ns, SATURATING_MAX)
                                     : NEVER_NS};

@@ -16,6 +16,13 @@ static json_t *share_of_mpi_time(const struct breakdowns *all, const struct brea
                : real(100 * fraction(row->time_s.sum, all->mpi_s));
 }
 
+static struct time_split split_of(const struct breakdowns *all, const struct breakdown_row *row)
+{
+    return all->are_split && function_class(row->key.function) != CLASS_LIFECYCLE
+               ? time_split_within(row->split, row->time_s.sum)
+               : TIME_SPLIT_UNKNOWN;
+}
+
 /* The fewest bytes of the size class that is `step` above the row's. */
 static json_t *size_bound(const struct breakdown_row *row, int step)
 {
@@ -36,7 +43,8 @@ static json_t *size_bound(const struct breakdown_row *row, int step)
 #define SITE_COLUMNS(X)                                         \
     X("function", text(function_row(row->key.function).name)),  \
     PLACE_COLUMNS(X, row->name, row->build_id, row->key.value), \
-    AMOUNT_COLUMNS(X)
+    AMOUNT_COLUMNS(X),                                          \
+    SPLIT_COLUMNS(X, split_of(all, row))
 
 #define SIZE_COLUMNS(X)                                        \
     X("function", text(function_row(row->key.function).name)), \
@@ -49,7 +57,8 @@ static json_t *size_bound(const struct breakdown_row *row, int step)
     X("id", communicator_id(row->key.value)),                   \
     X("name", text(row->key.value ? row->name : NULL)),         \
     X("size", row->key.value ? count(row->size) : json_null()), \
-    AMOUNT_COLUMNS(X)
+    AMOUNT_COLUMNS(X),                                          \
+    SPLIT_COLUMNS(X, split_of(all, row))
 // clang-format on
 
 struct axis_rows {
@@ -124,6 +133,7 @@ static json_t *build_communicators(const struct analysis *analysis)
 #define SIZE COLUMN("size", "Size", UNIT_COUNT)
 #define TIME COLUMN("calls", "Calls", UNIT_COUNT), COLUMN("time_s", "Time", UNIT_SECONDS)
 #define SHARE COLUMN("mpi_time_pct", "Of MPI", UNIT_PERCENT)
+#define WAIT COLUMN("wait_s", "Wait", UNIT_SECONDS, SHOW_IF_KNOWN)
 #define MOVED(presence) COLUMN("bytes", "Sent+recv", UNIT_BYTES, presence)
 #define PAGE_MOVED COLUMN("bytes", "Sent + received", UNIT_BYTES)
 
@@ -133,7 +143,7 @@ const struct view sites_view = {
     .tables = VIEW_TABLES({
         "sites", COLUMNS(SITE_COLUMNS(AS_COLUMN)),
         .text = {"Call sites, summed over ranks; lines need -g, and '<' reads 'inlined into'",
-                 COLUMNS(SITE, TIME, SHARE, MOVED(SHOW_IF_NONZERO)), EXTREMES_OF_CALLERS(SITE)},
+                 COLUMNS(SITE, TIME, SHARE, WAIT, MOVED(SHOW_IF_NONZERO)), EXTREMES_OF_CALLERS(SITE)},
         .page = {"Call sites", "Sums over ranks. Lines need a build with -g.",
                  .barred_key = "time_s", COLUMNS(FUNCTION, COLUMN("caller", "Caller"), PLACE,
                                                  PAGE_TIME, PAGE_LONGEST, PAGE_MOVED)}}),
@@ -157,7 +167,7 @@ const struct view communicators_view = {
     .tables = VIEW_TABLES({
         "communicators", COLUMNS(COMMUNICATOR_COLUMNS(AS_COLUMN)),
         .text = {"Communicators, summed over ranks; one without a name has its id in brackets",
-                 COLUMNS(COMMUNICATOR, SIZE, TIME, SHARE, MOVED(SHOW_ALWAYS)),
+                 COLUMNS(COMMUNICATOR, SIZE, TIME, SHARE, WAIT, MOVED(SHOW_ALWAYS)),
                  EXTREMES_OF_CALLERS(COMMUNICATOR)},
         .page = {"Communicators", "Sums over ranks.", .barred_key = "time_s",
                  COLUMNS(COMMUNICATOR, SIZE, PAGE_TIME, PAGE_LONGEST, PAGE_MOVED)}}),

@@ -22,6 +22,7 @@
     X("wait_s", of_window(rank, real(rank->split.wait_s)), "Wait", UNIT_SECONDS, SHOW_IF_KNOWN), \
     X("transfer_s", of_window(rank, real(rank->split.transfer_s))),                              \
     X("unclassified_s", of_window(rank, real(rank->split.unclassified_s))),                      \
+    X("file_s", of_window(rank, real(rank->split.file_s))),                                      \
     X("caused_wait_s", of_window(rank, real(rank->caused_wait_s))),                              \
     X("in_call", rank->in_call ? text(function_row(rank->in_call).name) : json_null(),           \
       "In call", UNIT_ID, SHOW_IF_KNOWN),                                                        \

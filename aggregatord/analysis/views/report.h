@@ -13,9 +13,11 @@ struct report_request {
     const char *node;
     const char *program;
     const char *region;
+    bool estimate; /* as if the run had no trace */
 
     /* Not from the user. */
     uint64_t views;    /* a set of view.h, in place of `view` */
+    bool may_take_long; /* no other user waits, so any trace may be replayed for it */
     size_t most_sites; /* 0 for as many as usual */
 };
 

@@ -101,7 +101,8 @@ static json_t *build_summary(const struct analysis *analysis)
         {"interconnect_reason", text(analysis->network->reason.text)},
         {"verdict", text(findings.verdict.text)},
         {"wait_reason", text(figures->waits.reason)},
-        {"wait_samples", figures->waits.reason ? json_null() : count(figures->waits.sampled_calls)},
+        {"wait_method", text(figures->waits.reason ? NULL : figures->waits.replayed ? "trace" : "sample")},
+        {"wait_samples", figures->waits.reason || figures->waits.replayed ? json_null() : count(figures->waits.sampled_calls)},
         {"clock_error_s", real(figures->waits.clock_error_s)},
         {"overhead_pct", real(group->overhead_pct)});
     return OBJECT(
@@ -167,6 +168,8 @@ static const struct column summary_columns[] = {
     {.key = "summary.wait_s"},
     {.key = "summary.transfer_s"},
     {.key = "summary.unclassified_s"},
+    {.key = "summary.file_s"},
+    {.key = "summary.wait_method"},
     {.key = "summary.wait_reason"},
     {.key = "summary.wait_samples"},
     {.key = "summary.clock_error_s"},

@@ -15,6 +15,7 @@
     X(interconnects_view) \
     X(regions_view)       \
     X(peers_view)         \
+    X(trace_view)         \
     X(sites_view)         \
     X(sizes_view)         \
     X(communicators_view) \

@@ -13,6 +13,7 @@ struct text_layout {
     const struct column *columns; /* if they are not the table's */
     const char *hidden;           /* the keys of columns that have no room in this table */
     const char *only_with;        /* a key of the answer, without which nothing is printed */
+    const char *if_null;          /* said of a table that is null, but not in the view "all" */
     bool sampled;                 /* a cut table has evenly spaced rows */
     bool slowest_first;           /* a cut table has the rows with most compute time */
     const char *charted_key;      /* of the figure that a terminal gets a sparkline of */

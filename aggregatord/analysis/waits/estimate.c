@@ -29,7 +29,7 @@ static bool put_together(const struct participant *rows, size_t count, struct ke
     most_s = fmin(most_s, duration_s);
     least_s = fmin(least_s, most_s);
     call->weight = exp2((double)rarity / ARRIVAL_RARITY_STEPS);
-    call->split = (struct time_split){least_s, duration_s - most_s, most_s - least_s};
+    call->split = (struct time_split){least_s, duration_s - most_s, most_s - least_s, 0};
     return rows->function != FUNCTION_NONE && duration_s > 0;
 }
 

@@ -1,7 +1,9 @@
 #include "aggregatord/analysis/waits/waits.h"
 
+#include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/waits/estimate.h"
 #include "aggregatord/analysis/waits/lateness.h"
+#include "aggregatord/analysis/waits/traced.h"
 #include "proto/function.h"
 
 #include <math.h>
@@ -96,13 +98,16 @@ static void split_rank(struct wait_sums *sums, struct rank_figures *rank, size_t
         const uint32_t function = table->function[i];
         const bool is_local = function_has(function, TRAIT_LOCAL);
         struct time_split split = {.transfer_s = is_local ? completed_s(member, i) : 0};
-        if (!is_local && sums->has_calls_of[function] == rank) {
+        const bool is_file = function_class(function) == CLASS_FILE;
+        if (is_file)
+            split.file_s = seconds_of(table->time_ns[i]);
+        if (!is_local && !is_file && sums->has_calls_of[function] == rank) {
             sums->has_calls_of[function] = NULL;
             split = estimate_fit(sums->calls, count, function, completed_s(member, i), one_thread);
             add_caused_waits(sums, count, function);
         }
         time_split_add(&sums->by_function[function], split);
-        if (one_thread || !is_local)
+        if (one_thread || !(is_local || is_file))
             time_split_add(&rank->split, split);
     }
     count_completions(rank, sums->calls, count);
@@ -156,7 +161,7 @@ static void list_late_ranks(const struct wait_sums *sums)
                                            .program = membership->programs[member->program].name,
                                            .caused_wait_s = caused->wait_s,
                                            .wait_pct = 100 * caused->wait_s / wait_s,
-                                           .last_pct = 100 * caused->calls / sums->waiting_calls});
+                                           .last_pct = 100 * fraction(caused->calls, sums->waiting_calls)});
     }
 }
 
@@ -170,10 +175,63 @@ static void store_sums(const struct wait_sums *sums)
         struct function_figures *function = &figures->functions[f];
         function->split =
             function_class(function->id) == CLASS_LIFECYCLE
-                ? (struct time_split){NAN, NAN, NAN}
+                ? TIME_SPLIT_UNKNOWN
                 : time_split_within(sums->by_function[function->id], function->time_s);
     }
     list_late_ranks(sums);
+}
+
+static void add_caused(struct wait_sums *sums, int32_t rank, double wait_s, double calls)
+{
+    const struct membership *membership = sums->figures->membership;
+    const struct part_rank *member = rank < 0 ? NULL : membership_find(membership, (uint32_t)rank);
+    if (!member)
+        return;
+    sums->caused_waits[member - membership->members].wait_s += wait_s;
+    sums->caused_waits[member - membership->members].calls += calls;
+    sums->waiting_calls += calls;
+}
+
+/* The ranks' own sums of what they caused are whole, even where the table of peers was full. */
+static void take_replayed(struct wait_sums *sums, const struct replayed *replayed)
+{
+    struct figures *figures = sums->figures;
+    const struct membership *membership = figures->membership;
+    const bool has_all = figures->group.ranks == membership->rank_count;
+    for (size_t r = 0; r < replayed->rank_count; r++) {
+        const struct replayed_rank *row = &replayed->ranks[r];
+        const struct part_rank *member = membership_find(membership, row->rank);
+        struct rank_figures *rank = member ? figures->kept[member - membership->members] : NULL;
+        if (has_all)
+            add_caused(sums, (int32_t)row->rank, row->caused_wait_s, row->caused_calls);
+        if (!rank)
+            continue;
+        rank->split = row->split;
+        rank->completing_s = row->completing_s;
+        rank->long_completing_s = row->long_completing_s;
+    }
+    for (size_t s = 0; s < replayed->site_count; s++)
+        if (figures_find_rank(figures, replayed->sites[s].rank))
+            time_split_add(&sums->by_function[replayed->sites[s].function], replayed->sites[s].split);
+    for (size_t p = 0; !has_all && p < replayed->peer_count; p++) {
+        const struct replayed_peer *row = &replayed->peers[p];
+        if (figures_find_rank(figures, row->rank))
+            add_caused(sums, row->peer, row->caused_wait_s, row->caused_calls);
+    }
+    figures->waits.clock_error_s = replayed->totals.clock_error_s;
+}
+
+static int take_sample(struct wait_sums *sums, struct arena *scratch, struct error *err)
+{
+    struct figures *figures = sums->figures;
+    const struct membership *membership = figures->membership;
+    if (matching_fill(&sums->matching, figures, scratch, err) != 0 ||
+        lateness_judge(membership, &sums->matching, &figures->waits.clock_error_s, scratch, err) !=
+            0)
+        return -1;
+    for (size_t s = 0; s < membership->placed_count; s++)
+        split_placed(sums, &membership->placed_parts[s]);
+    return 0;
 }
 
 static int split_all(struct figures *figures, struct arena *scratch, struct error *err)
@@ -181,21 +239,21 @@ static int split_all(struct figures *figures, struct arena *scratch, struct erro
     const struct membership *membership = figures->membership;
     struct wait_sums *sums;
     if (!ARENA_ROWS(scratch, sums, 1, err) ||
-        !ARENA_ROWS(scratch, sums->caused_waits, membership->member_count, err) ||
-        matching_fill(&sums->matching, figures, scratch, err) != 0 ||
-        lateness_judge(membership, &sums->matching, &figures->waits.clock_error_s, scratch, err) !=
-            0)
+        !ARENA_ROWS(scratch, sums->caused_waits, membership->member_count, err))
         return -1;
     sums->figures = figures;
-    for (size_t s = 0; s < membership->placed_count; s++)
-        split_placed(sums, &membership->placed_parts[s]);
+    figures->waits.replayed = traced_replay_of(figures);
+    if (figures->waits.replayed)
+        take_replayed(sums, figures->waits.replayed);
+    else if (take_sample(sums, scratch, err) != 0)
+        return -1;
     store_sums(sums);
     return 0;
 }
 
 static void leave_unknown(struct figures *figures)
 {
-    const struct time_split unknown = {NAN, NAN, NAN};
+    const struct time_split unknown = TIME_SPLIT_UNKNOWN;
     figures->waits =
         (struct waits){.clock_error_s = NAN, .reason = "Wait and transfer are not kept by region."};
     for (size_t r = 0; r < figures->group.ranks; r++) {

@@ -6,7 +6,7 @@
 #include "aggregatord/analysis/figures/core_time.h"
 #include "aggregatord/store/runs/partitions.h"
 #include "aggregatord/store/runs/silence.h"
-#include "aggregatord/store/runs/stored_reports.h"
+#include "aggregatord/store/runs/stored_replay.h"
 #include "aggregatord/store/runs/thinning.h"
 #include "aggregatord/store/runs/user_usage.h"
 
@@ -18,7 +18,8 @@ struct finished_run {
     struct run *run;
     struct figures *figures;
     struct core_time core_time;
-    struct stored_report documents[STORED_REPORT_KINDS];
+    struct stored_report documents[STORED_DOCUMENTS]; /* the replay has no body without a trace */
+    struct trace_reader *trace;
     bool omits_ranks;
     struct write_position {
         size_t table;
@@ -59,8 +60,10 @@ struct finished_run *finished_run_load_next(const struct reader *reader, int64_t
     summary->ticket = *ticket;
     summary->run_id = sqlite3_column_int64(due, 1);
     summary->run = load_run(reader, summary->run_id, LOAD_TIMELINE | LOAD_BREAKDOWNS);
-    if (summary->run)
+    if (summary->run) {
+        summary->trace = stored_replay_open(reader->database, summary->run_id, summary->run);
         return summary;
+    }
     finished_run_destroy(summary);
     return NULL;
 }
@@ -68,8 +71,12 @@ struct finished_run *finished_run_load_next(const struct reader *reader, int64_t
 /* A queued summary holds no timeline. */
 int finished_run_work_out(struct finished_run *summary, struct error *err)
 {
+    stored_replay_work_out(summary->trace, summary->run);
+    summary->trace = NULL;
+    const struct replayed *replayed = run_trace(summary->run)->replayed;
     summary->figures = figures_create(summary->run, NULL, err);
-    if (!summary->figures)
+    if (!summary->figures ||
+        (replayed && stored_replay_pack(&summary->documents[STORED_REPLAY], replayed, err) != 0))
         return -1;
     summary->core_time = core_time_of(summary->figures);
     for (enum document_view view = 0; view < STORED_REPORT_KINDS; view++)
@@ -95,11 +102,17 @@ void finished_run_destroy(struct finished_run *summary)
 {
     if (!summary)
         return;
-    for (size_t i = 0; i < STORED_REPORT_KINDS; i++)
+    for (size_t i = 0; i < STORED_DOCUMENTS; i++)
         free(summary->documents[i].body);
+    trace_reader_destroy(summary->trace);
     figures_destroy(summary->figures);
     run_destroy(summary->run);
     free(summary);
+}
+
+uint64_t finished_run_trace_bytes(const struct finished_run *summary)
+{
+    return summary->trace ? trace_reader_source(summary->trace)->bytes : 0;
 }
 
 size_t finished_run_rows(const struct finished_run *summary)
@@ -163,7 +176,7 @@ static bool write_function(struct database *database, const struct finished_run 
 static bool write_document(struct database *database, const struct finished_run *summary,
                            size_t row)
 {
-    if (row == STORED_REPORT_KINDS)
+    if (row == STORED_DOCUMENTS || !summary->documents[row].body)
         return false;
     stored_report_write(database, summary->run_id, (enum document_view)row,
                         &summary->documents[row]);

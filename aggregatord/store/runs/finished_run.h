@@ -17,6 +17,7 @@ void finished_run_destroy(struct finished_run *summary);
 
 /* The same in two steps. The second takes longer and needs no transaction, which holds the WAL. */
 struct finished_run *finished_run_load_next(const struct reader *reader, int64_t *ticket);
+uint64_t finished_run_trace_bytes(const struct finished_run *summary); /* still to be replayed */
 int finished_run_work_out(struct finished_run *summary, struct error *err);
 
 size_t finished_run_rows(const struct finished_run *summary);

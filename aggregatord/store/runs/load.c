@@ -181,6 +181,14 @@ struct run *load_run(const struct reader *reader, int64_t run_id, unsigned extra
     return loader.run;
 }
 
+bool load_is_live(const struct reader *reader, int64_t run_id)
+{
+    return database_integer(reader->database,
+                            "SELECT 1 FROM parts WHERE run_id = ?1 AND status = 'live'"
+                            " AND NOT (" LOAD_PART_IS_SILENT ") LIMIT 1",
+                            VALUES(INTEGER(run_id), REAL(reader->silent_before_unix_s)), false);
+}
+
 int64_t load_collected_bytes(struct database *database, int64_t run_id)
 {
     return database_integer(database, "SELECT sum(collected_bytes) FROM parts WHERE run_id = ?1",

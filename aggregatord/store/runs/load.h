@@ -21,4 +21,7 @@ enum { LOAD_TIMELINE = 1, LOAD_BREAKDOWNS = 2 };
 /* NULL fails the transaction. */
 struct run *load_run(const struct reader *reader, int64_t run_id, unsigned extras);
 
+/* Whether a part of the run is still reporting. */
+bool load_is_live(const struct reader *reader, int64_t run_id);
+
 int64_t load_collected_bytes(struct database *database, int64_t run_id);

@@ -10,16 +10,15 @@
 enum { MOST_TEXT_BYTES = 1 << 30 };
 
 static const char *const view_names[] = {
-    [STORED_REPORT_SUMMARY] = "summary", [STORED_REPORT_NODES] = "nodes"};
+    [STORED_REPORT_SUMMARY] = "summary", [STORED_REPORT_NODES] = "nodes", [STORED_REPLAY] = "replay"};
 
-static int compress_text(struct stored_report *stored, const char *text, struct error *err)
+int stored_report_compress(struct stored_report *stored, const void *bytes, size_t size, struct error *err)
 {
-    const size_t length = strlen(text);
-    const size_t room = ZSTD_compressBound(length);
+    const size_t room = ZSTD_compressBound(size);
     stored->body = malloc(room);
     if (!stored->body)
         return error_set(err, "out of memory");
-    stored->size = ZSTD_compress(stored->body, room, text, length, ZSTD_CLEVEL_DEFAULT);
+    stored->size = ZSTD_compress(stored->body, room, bytes, size, ZSTD_CLEVEL_DEFAULT);
     return ZSTD_isError(stored->size)
                ? error_set(err, "cannot compress a report: %s", ZSTD_getErrorName(stored->size))
                : 0;
@@ -40,7 +39,7 @@ int stored_report_pack(struct stored_report *stored, const struct figures *whole
     if (report_of_whole(whole, &request, &report, err) != REPORT_DONE)
         return -1;
     char *text = json_dumps(report, JSON_COMPACT);
-    const int result = text ? compress_text(stored, text, err) : error_set(err, "out of memory");
+    const int result = text ? stored_report_compress(stored, text, strlen(text), err) : error_set(err, "out of memory");
     free(text);
     json_decref(report);
     return result;
@@ -53,27 +52,29 @@ void stored_report_write(struct database *database, int64_t run_id, enum documen
                  VALUES(INTEGER(run_id), TEXT(view_names[view]), BLOB(stored->body, stored->size)));
 }
 
-static json_t *unpack(const void *body, size_t size)
-{
-    const unsigned long long length = ZSTD_getFrameContentSize(body, size);
-    char *text = length > 0 && length <= MOST_TEXT_BYTES ? malloc(length) : NULL;
-    json_t *report = text && ZSTD_decompress(text, length, body, size) == length
-                         ? json_loadb(text, length, 0, NULL)
-                         : NULL;
-    free(text);
-    return report;
-}
-
-json_t *stored_report_read(struct database *database, int64_t run_id, enum document_view view)
+char *stored_report_bytes(struct database *database, int64_t run_id, enum document_view view, size_t *size)
 {
     sqlite3_stmt *row =
         database_query(database, "SELECT body FROM documents WHERE run_id = ?1 AND view = ?2",
                        VALUES(INTEGER(run_id), TEXT(view_names[view])));
-    json_t *report = NULL;
-    if (database_next(database, row)) {
-        const void *body = sqlite3_column_blob(row, 0);
-        report = unpack(body, (size_t)sqlite3_column_bytes(row, 0));
-    }
+    if (!database_next(database, row))
+        return NULL;
+    const void *body = sqlite3_column_blob(row, 0);
+    const size_t body_size = (size_t)sqlite3_column_bytes(row, 0);
+    *size = ZSTD_getFrameContentSize(body, body_size);
+    char *bytes = *size > 0 && *size <= MOST_TEXT_BYTES ? malloc(*size) : NULL;
+    if (bytes && ZSTD_decompress(bytes, *size, body, body_size) == *size)
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+json_t *stored_report_read(struct database *database, int64_t run_id, enum document_view view)
+{
+    size_t size;
+    char *text = stored_report_bytes(database, run_id, view, &size);
+    json_t *report = text ? json_loadb(text, size, 0, NULL) : NULL;
+    free(text);
     if (!report)
         database_fail(database, "a stored summary is damaged, or memory ran out");
     return report;

@@ -4,11 +4,12 @@ import {hideTip, showTip} from "./probe.js";
 import {known, percent, ratio, seconds} from "./units.js";
 
 const PARTS = [["compute_s", "Compute"], ["transfer_s", "Transfer"], ["wait_s", "Wait"],
-               ["unclassified_s", "Unclassified MPI"], ["mpi_s", "MPI"]];
+               ["file_s", "File I/O"], ["unclassified_s", "Unclassified MPI"], ["mpi_s", "MPI"]];
 
 // MPI time is one part only where it could not be split.
 const partsOf = times =>
-  PARTS.filter(([key]) => known(times[key]) && !(key === "mpi_s" && known(times.wait_s)));
+  PARTS.filter(([key]) => known(times[key]) && !(key === "mpi_s" && known(times.wait_s)) &&
+                          !(key === "file_s" && times[key] === 0));
 
 export const timeOf = times => partsOf(times).reduce((sum, [key]) => sum + times[key], 0);
 

@@ -7,6 +7,8 @@
 #include "client/aggctl/views/html.h"
 #include "client/aggctl/views/view.h"
 
+#include <string.h>
+
 enum { REPORT_ROWS = 10 };
 
 struct query {
@@ -30,6 +32,7 @@ static void add_timeline(struct source *source, const struct query *query, json_
     const struct shown run = field_show(report, "run", UNIT_NUMBER);
     wanted.job = field_text(report, "job");
     wanted.run = run.text;
+    wanted.estimate |= strcmp(field_text(report, "summary.wait_method") ?: "", "trace") == 0;
     json_t *more = run_choice_ask(&wanted, source, "timeline", &err).document;
     if (field_get(more, "timeline"))
         json_object_set(report, "timeline", field_get(more, "timeline"));
@@ -90,6 +93,12 @@ static enum exit_status run_command(struct query *query, const struct command_sp
     return status;
 }
 
+static struct option_spec estimate_option(struct query *query)
+{
+    return (struct option_spec){"estimate", OPTION_FLAG, &query->wanted.estimate, NULL,
+                                "of a traced run: the figures that it would have had without", 0};
+}
+
 enum exit_status command_query(int argc, char **argv, struct error *err)
 {
     struct query query = {.view_name = "summary", .limit = TABLE_DEFAULT_ROWS};
@@ -98,6 +107,7 @@ enum exit_status command_query(int argc, char **argv, struct error *err)
         RUN_CHOICE_RUN_OPTIONS(query.wanted),
         {"view", OPTION_TEXT, &query.view_name, "NAME", views_help.text, 0},
         RUN_CHOICE_FILTER_OPTIONS(query.wanted),
+        estimate_option(&query),
         {"limit", OPTION_COUNT, &query.limit, "N",
          "rows of a table in text (default 50; 0 for all)", 0},
         RUN_CHOICE_LAST_OPTIONS(query.wanted),
@@ -123,6 +133,7 @@ enum exit_status command_report(int argc, char **argv, struct error *err)
         RUN_CHOICE_RUN_OPTIONS(query.wanted),
         html_option(&query.page),
         RUN_CHOICE_FILTER_OPTIONS(query.wanted),
+        estimate_option(&query),
         {"limit", OPTION_COUNT, &query.limit, "N",
          "rows of a table in text (default 10; 0 for all)", 0},
         RUN_CHOICE_LAST_OPTIONS(query.wanted),

@@ -90,6 +90,7 @@ struct answer run_choice_ask(const struct run_choice *wanted, struct source *sou
         {"node", wanted->node},
         {"program", wanted->program},
         {"region", wanted->region},
+        {"estimate", wanted->estimate ? "1" : NULL},
         {0},
     };
     return source_ask(source, "/v1/query", parameters, err);

@@ -11,6 +11,7 @@ struct run_choice {
     struct source_choice choice;
     const char *job, *run, *ranks, *node, *program, *region;
     const char *format_name;
+    bool estimate; /* as if the run had no trace */
 
     enum format format;
     bool job_is_implied;

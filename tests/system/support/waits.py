@@ -14,7 +14,7 @@ WAITS_IN = {
     "waitall": "MPI_Waitall",
     "spin": "MPI_Test",
 }
-PARTS = ["wait_s", "transfer_s", "unclassified_s"]
+PARTS = ["wait_s", "transfer_s", "file_s", "unclassified_s"]
 
 
 def check_sums(report):
