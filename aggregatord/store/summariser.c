@@ -102,8 +102,9 @@ static int start(struct summariser *summariser, const struct owned_file *file,
     return code == 0 ? 0 : error_set(err, "cannot start a thread: %s", strerror(code));
 }
 
-struct summariser *summariser_create(const struct owned_file *file, struct writer *writer,
-                                     struct trace_writer *traces, struct error *err)
+/* It takes `of_long_traces`, even if it fails. */
+static struct summariser *create(const struct owned_file *file, struct writer *writer,
+                                     struct trace_writer *traces, struct summariser *of_long_traces, struct error *err)
 {
     struct summariser *summariser = calloc(1, sizeof *summariser);
     if (!summariser) {
@@ -119,10 +120,11 @@ struct summariser *summariser_create(const struct owned_file *file, struct write
 }
 
 struct summariser *summariser_create(const struct owned_file *file, struct writer *writer,
+                                     struct trace_writer *traces,
                                      struct error *err)
 {
-    struct summariser *of_long_traces = create(file, writer, NULL, err);
-    return of_long_traces ? create(file, writer, of_long_traces, err) : NULL;
+    struct summariser *of_long_traces = create(file, writer, traces, NULL, err);
+    return of_long_traces ? create(file, writer, traces, of_long_traces, err) : NULL;
 }
 
 void summariser_destroy(struct summariser *summariser)

@@ -29,7 +29,7 @@ add_library(simulation STATIC load/actor.c load/cluster.c load/counters.c load/s
   load/arrivals.c load/tables.c)
 target_link_libraries(simulation PUBLIC agent PkgConfig::jansson)
 mpiwatch_warnings(simulation)
-foreach(name IN ITEMS load results)
+foreach(name IN ITEMS load results traced)
   add_executable(bench-${name} load/${name}.c)
   target_link_libraries(bench-${name} PRIVATE simulation)
   mpiwatch_warnings(bench-${name})

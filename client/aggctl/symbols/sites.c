@@ -91,7 +91,7 @@ static int resolve_module(json_t *report, const json_t *sites, size_t first, siz
 
 static int resolve_all(json_t *report, json_t *sites)
 {
-    static const char *const keys[] = {"hang.groups", "sites"};
+    static const char *const keys[] = {"hang.groups", "sites", "unreceived"};
     for (size_t k = 0; k < sizeof keys / sizeof *keys; k++)
         if (json_is_array(field_get(report, keys[k])) &&
             json_array_extend(sites, field_get(report, keys[k])) != 0)
