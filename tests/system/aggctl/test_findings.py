@@ -12,6 +12,8 @@ from diagnosis import findings_of
 from harness import (AGENTD, AGGCTL, MPIWATCH, Daemon, eventually, finish, known_answers, listens,
                      mpirun, program, query, run, start)
 
+pytestmark = pytest.mark.alone
+
 MPI = "openmpi"
 DISKS = ["ext2/ext3", "xfs"]
 KNOWN, AILMENTS = program(MPI, "known"), program(MPI, "ailments")
@@ -118,14 +120,12 @@ def test_output_through_mpi(folder):
     assert "rank 0" in findings["mpi_io"]["text"] and "blocked_io" not in findings
 
 
-@pytest.mark.alone
 def test_small_messages(folder):
     findings, report, _ = diagnose(2, AILMENTS, "chatter")
     assert "under 4 KiB" in findings["latency"]["text"]
     assert "bandwidth" not in findings
 
 
-@pytest.mark.unsanitized
 def test_a_slow_start(slow_starter):
     job, results = slow_starter
     finish(job)

@@ -5,12 +5,15 @@ import shutil
 import signal
 from contextlib import contextmanager
 
+import pytest
+
 from diagnosis import findings_of
 from fabric import shaped
 from harness import eventually, finish, program, run, start
 from rig import mpirun_across
 
 
+@pytest.mark.alone
 def test_an_exchange_over_a_slow_link_is_bound_by_bandwidth(cluster):
     with shaped("eth1", 40):
         run(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1,
@@ -22,6 +25,7 @@ def test_an_exchange_over_a_slow_link_is_bound_by_bandwidth(cluster):
     assert "latency" not in findings
 
 
+@pytest.mark.alone
 def test_many_small_messages_do_not_hide_the_large_ones(cluster):
     ailments = shutil.copy(program("openmpi", "ailments"), cluster.bin)
     with shaped("eth1", 40):
@@ -31,6 +35,7 @@ def test_many_small_messages_do_not_hide_the_large_ones(cluster):
     assert "8 transfers of 1.00 MB" in findings_of(report)["bandwidth"]["text"]
 
 
+@pytest.mark.alone
 def test_long_waits_for_large_messages_are_not_the_small_ones_latency(cluster):
     ailments = shutil.copy(program("openmpi", "ailments"), cluster.bin)
     with shaped("eth1", 40):
