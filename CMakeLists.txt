@@ -32,6 +32,7 @@ foreach(package IN ITEMS inih jansson libcurl libdw libevent libevent_openssl li
                          libprotobuf-c libsystemd libzstd munge openssl sqlite3 zlib)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
+pkg_check_modules(otf2 IMPORTED_TARGET otf2>=3.0) # few distributions have it
 
 function(mpiwatch_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wshadow -Wformat=2

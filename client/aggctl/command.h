@@ -9,6 +9,7 @@ enum exit_status command_query(int argc, char **argv, struct error *err);
 enum exit_status command_report(int argc, char **argv, struct error *err);
 enum exit_status command_compare(int argc, char **argv, struct error *err);
 enum exit_status command_project(int argc, char **argv, struct error *err);
+enum exit_status command_trace(int argc, char **argv, struct error *err);
 enum exit_status command_jobs(int argc, char **argv, struct error *err);
 enum exit_status command_top(int argc, char **argv, struct error *err);
 enum exit_status command_status(int argc, char **argv, struct error *err);

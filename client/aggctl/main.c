@@ -22,6 +22,7 @@ static const struct command {
     {"compare", command_compare, "set runs side by side, and explain the difference"},
     {"project", command_project,
      "say how long a run would take if balanced, faster or without MPI"},
+    {"trace", command_trace, "sum up a run's trace, export it, or take one from a running job"},
     {"top", command_top, "watch the running jobs, or one job's ranks"},
     {"jobs", command_jobs, "list the runs that were collected, or rank them by core-hours lost"},
     {"import", command_import, "add a results folder to a SQLite database"},

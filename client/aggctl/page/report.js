@@ -6,6 +6,7 @@ import {heatmap} from "./heatmap.js";
 import {matrix} from "./matrix.js";
 import {tablesOf} from "./tables.js";
 import {nodeThroughput, throughput} from "./throughput.js";
+import {traceSection} from "./trace.js";
 import {capitalised, count, counted, date, known, percent, rate, ratio, seconds} from "./units.js";
 
 export const runName = run => `Job ${run.job}${run.runs > 1 ? `, run ${run.run}` : ""}`;
@@ -84,6 +85,7 @@ export function reportPage(report) {
     tablesOf(report, key => key === "hang.groups"),
     tilesOf(summary),
     abreast(splitOf(summary), efficiencyOf(summary)),
+    report.trace_timeline && traceSection(report.trace_timeline),
     section("heatmap", "Ranks over time",
             "A rank that the others wait for is a bright row. The colours span this run's range.",
             heatmap(report.heatmap, WIDE, summary.slowest_rank)),

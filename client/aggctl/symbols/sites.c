@@ -49,6 +49,17 @@ static bool ends_region(const json_t *site)
     return strncmp(file, OUR_OPENMP_LIBRARY, strlen(OUR_OPENMP_LIBRARY)) == 0;
 }
 
+static int name_region_end(json_t *site)
+{
+    return json_object_update_new(
+        site, json_pack("{ss s[]}", "caller", "(OpenMP tail call)", "inlined_into"));
+}
+
+int site_resolve(json_t *site, const struct module *module)
+{
+    return ends_region(site) ? name_region_end(site) : resolve(site, module);
+}
+
 static int name_region_ends(json_t *report, const json_t *sites)
 {
     bool any = false;
@@ -57,8 +68,7 @@ static int name_region_ends(json_t *report, const json_t *sites)
         if (!is_pending(site) || !ends_region(site))
             continue;
         any = true;
-        if (json_object_update_new(
-                site, json_pack("{ss s[]}", "caller", "(OpenMP tail call)", "inlined_into")) != 0)
+        if (name_region_end(site) != 0)
             return -1;
     }
     if (!any)
@@ -67,6 +77,19 @@ static int name_region_ends(json_t *report, const json_t *sites)
         field_get(report, "notes"),
         json_string("A tail call at the end of an OpenMP region or task leaves no trace of its "
                     "line. Compile with -fno-optimize-sibling-calls to see it."));
+}
+
+int site_note_problem(json_t *report, const char *path, const struct module *module)
+{
+    json_t *notes = field_get(report, "notes");
+    json_t *note =
+        json_sprintf("%s %s, so its call sites are given as offsets.", path, module_problem(module));
+    bool is_known = false;
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        is_known |= json_equal(note, json_array_get(notes, i));
+    const int result = is_known ? 0 : json_array_append(notes, note);
+    json_decref(note);
+    return result;
 }
 
 /* Resolves every site in the module of the one at `first`. */
@@ -81,10 +104,7 @@ static int resolve_module(json_t *report, const json_t *sites, size_t first, siz
         if (share_module(site, json_array_get(sites, i)))
             result = resolve(json_array_get(sites, i), module);
     if (result == 0 && module_problem(module) && ++*problems <= FILES_NAMED)
-        result =
-            json_array_append_new(field_get(report, "notes"),
-                                  json_sprintf("%s %s, so its call sites are given as offsets.",
-                                               wanted.path, module_problem(module)));
+        result = site_note_problem(report, wanted.path, module);
     module_destroy(module);
     return result;
 }

@@ -7,13 +7,16 @@
 #include "client/aggctl/symbols/sites.h"
 #include "client/aggctl/text/table.h"
 #include "client/aggctl/views/hotspots.h"
-#include "client/aggctl/views/html_file.h"
 #include "client/aggctl/views/html_tables.h"
+#include "client/aggctl/views/output_file.h"
 
 #include <math.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <string.h>
+#include <strings.h>
+
+#define HTML_FILE_START "<!DOCTYPE html>"
 
 enum {
     MOST_ROWS = 300,
@@ -29,6 +32,15 @@ static const unsigned char style[] = {
 #include "page_style.inc"
     0};
 
+static bool holds_page(const char *path)
+{
+    const char *suffix = strrchr(path, '.');
+    return (suffix && (strcasecmp(suffix, ".html") == 0 || strcasecmp(suffix, ".htm") == 0)) ||
+           output_file_starts_with(path, HTML_FILE_START);
+}
+
+static const struct output_kind page = {"an HTML page", "report.html", holds_page};
+
 struct option_spec html_option(const char **path)
 {
     return (struct option_spec){
@@ -42,7 +54,7 @@ enum exit_status html_check(const char *path, const char *format_name, struct er
                        format_name);
         return EXIT_USAGE;
     }
-    return !path || html_file_check(path, err) == 0 ? EXIT_DONE : EXIT_FAILED;
+    return !path || output_file_check(path, &page, err) == 0 ? EXIT_DONE : EXIT_FAILED;
 }
 
 static bool is_binned(const char *key)
@@ -159,7 +171,7 @@ static int write_page(const char *path, json_t *document, json_t *tables, struct
 {
     if (json_object_set_new(document, "tables", tables) != 0)
         return error_set(err, "out of memory");
-    return html_file_write(path, print_page, document, err);
+    return output_file_write(path, &page, print_page, document, err);
 }
 
 int html_write_report(const char *path, json_t *report, struct error *err)

@@ -85,7 +85,7 @@ def test_a_job_gets_none_of_our_libraries(tree):
 def test_each_library_has_its_licence(tree):
     licences = tree / "share/doc/mpiwatch/licenses"
     names = {line.split()[0] for line in (licences / "CONTENTS").read_text().splitlines()}
-    assert {"openssl", "inih", "libsystemd0", "libevent"} <= names
+    assert {"openssl", "inih", "libsystemd0", "libevent", "otf2"} <= names
     assert [name for name in names - {"libsqlite"} if not any((licences / name).iterdir())] == []
 
 

@@ -1,6 +1,6 @@
-/* html_file.c - a full disk or a signal must cost neither the last page nor leave half of the new
+/* output_file.c - a full disk or a signal must cost neither the last output nor leave half of the new
  * one, so it replaces the old one atomically. A slip such as `-o runs.db` is refused. */
-#include "client/aggctl/views/html_file.h"
+#include "client/aggctl/views/output_file.h"
 
 #include "common/atomic_file.h"
 
@@ -32,17 +32,41 @@ static int refuse(const char *path, struct error *err)
     return error_set(err, "cannot write %s: %s", path, strerror(errno));
 }
 
-static bool holds_page(const char *path)
+bool output_file_starts_with(const char *path, const char *text)
 {
-    const char *suffix = strrchr(path, '.');
-    if (suffix && (strcasecmp(suffix, ".html") == 0 || strcasecmp(suffix, ".htm") == 0))
-        return true;
-    char start[sizeof HTML_FILE_START] = "";
+    char start[64] = "";
     FILE *file = fopen(path, "re");
     const bool read = file && fgets(start, sizeof start, file);
     if (file)
         fclose(file);
-    return read && strcasecmp(start, HTML_FILE_START) == 0;
+    return read && strncasecmp(start, text, strlen(text)) == 0;
+}
+
+sigset_t output_hold_signals(void)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
+void output_release_signals(const sigset_t *before)
+{
+    pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
+bool output_is_interrupted(void)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU};
+    sigset_t pending;
+    sigpending(&pending);
+    struct sigaction action;
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
+        if (sigismember(&pending, endings[i]) && sigaction(endings[i], NULL, &action) == 0 &&
+            action.sa_handler != SIG_IGN)
+            return true;
+    return false;
 }
 
 static mode_t usual_mode(void)
@@ -52,7 +76,7 @@ static mode_t usual_mode(void)
     return DEFFILEMODE & ~mask;
 }
 
-static int find_destination(struct destination *destination, const char *path, struct error *err)
+static int find_destination(struct destination *destination, const char *path, const struct output_kind *kind, struct error *err)
 {
     *destination = (struct destination){.is_stream = strcmp(path, "-") == 0, .mode = usual_mode()};
     if (destination->is_stream)
@@ -67,25 +91,24 @@ static int find_destination(struct destination *destination, const char *path, s
             return refuse(path, err);
         snprintf(destination->file, sizeof destination->file, "%s", path);
     } else if (S_ISDIR(old.st_mode)) {
-        return error_set(err, "%s is a folder; name a file, such as report.html", path);
+        return error_set(err, "%s is a folder; name a file, such as %s", path, kind->example);
     } else if (!S_ISREG(old.st_mode)) {
         destination->is_stream = true;
         return 0;
     } else if (access(path, W_OK) != 0 || !realpath(path, destination->file)) {
         return refuse(path, err);
-    } else if (old.st_size > 0 && !holds_page(destination->file)) {
-        return error_set(err, "%s exists and is not an HTML page; remove it, or name another file",
-                         path);
+    } else if (old.st_size > 0 && !kind->is_in(destination->file)) {
+        return error_set(err, "%s exists and is not %s; remove it, or name another file", path, kind->name);
     } else {
         destination->mode = old.st_mode & ACCESSPERMS;
     }
     return access(dirname(strdupa(destination->file)), W_OK | X_OK) == 0 ? 0 : refuse(path, err);
 }
 
-int html_file_check(const char *path, struct error *err)
+int output_file_check(const char *path, const struct output_kind *kind, struct error *err)
 {
     struct destination destination;
-    return find_destination(&destination, path, err);
+    return find_destination(&destination, path, kind, err);
 }
 
 /* Takes the descriptor. After a failure, errno has the cause. */
@@ -114,23 +137,20 @@ static int replace(const struct destination *destination, const struct writing *
     return atomic_file_close(&file, print_to(dup(file.fd), writing) == 0, ATOMIC_FILE_SYNC);
 }
 
-int html_file_write(const char *path, int (*print)(FILE *out, const void *context),
+int output_file_write(const char *path, const struct output_kind *kind, int (*print)(FILE *out, const void *context),
                     const void *context, struct error *err)
 {
     const struct writing writing = {print, context};
     struct destination destination;
-    if (find_destination(&destination, path, err) != 0)
+    if (find_destination(&destination, path, kind, err) != 0)
         return -1;
     if (destination.is_stream) {
         const int descriptor =
             strcmp(path, "-") == 0 ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CLOEXEC);
         return print_to(descriptor, &writing) == 0 ? 0 : refuse(path, err);
     }
-    signal(SIGXFSZ, SIG_IGN);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const sigset_t before = output_hold_signals();
     const int result = replace(&destination, &writing) == 0 ? 0 : refuse(path, err);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    output_release_signals(&before);
     return result;
 }
