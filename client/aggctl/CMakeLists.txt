@@ -13,7 +13,7 @@ mpiwatch_library(commands
         -l:libstdc++.so.6) # for its demangler; the plain name needs a C++ compiler's package
 if(otf2_FOUND)
   target_link_libraries(commands PUBLIC PkgConfig::otf2)
-  target_compile_definitions(commands PRIVATE MPIWATCH_OTF2)
+  target_compile_definitions(commands PUBLIC MPIWATCH_OTF2)
 endif()
 
 mpiwatch_program(aggctl SOURCES main.c LINKS commands)

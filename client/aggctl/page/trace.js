@@ -1,4 +1,4 @@
-// trace.js - the timeline of a traced run: which part of it is in view, and how the user moves that.
+// trace.js - the timeline of a traced run: which part is in view, and how the user moves that.
 import {html, remark, section} from "./dom.js";
 import {hideTip, showTip} from "./probe.js";
 import {CALL_PARTS, PART_COUNT, entryAfter, extentOf, messagesOf} from "./trace_calls.js";
@@ -145,7 +145,8 @@ class TraceView {
     const {chosen, trace} = this;
     if (!chosen)
       return this.reveal(this.firstRow, this.nearest(this.firstRow, this.from + this.length / 2));
-    const row = clamped(chosen.row + rows, 0, trace.rows.length - 1), {first, end} = trace.rows[row];
+    const row = clamped(chosen.row + rows, 0, trace.rows.length - 1);
+    const {first, end} = trace.rows[row];
     return this.reveal(row, row === chosen.row ? clamped(chosen.entry + entries, first, end - 1) :
       this.nearest(row, trace.ends[chosen.entry]));
   }

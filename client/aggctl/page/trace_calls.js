@@ -1,4 +1,4 @@
-// trace_calls.js - a trace's calls and messages, from the text of aggctl's trace/timeline/packing.c.
+// trace_calls.js - a trace's calls and messages, as aggctl's trace/timeline/packing.c gives them.
 // An entry is a call, a run of failed polls, a gap, or a sum of short calls. Times are nanoseconds.
 /* global DecompressionStream */
 

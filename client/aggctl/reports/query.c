@@ -3,6 +3,7 @@
 #include "client/aggctl/source/run_choice.h"
 #include "client/aggctl/symbols/sites.h"
 #include "client/aggctl/text/table.h"
+#include "client/aggctl/trace/timeline/timeline.h"
 #include "client/aggctl/views/hotspots.h"
 #include "client/aggctl/views/html.h"
 #include "client/aggctl/views/view.h"
@@ -57,7 +58,8 @@ static enum exit_status write_page(struct source *source, const struct query *qu
                                    struct error *err)
 {
     struct answer answer = run_choice_ask(&query->wanted, source, PAGE_VIEW, err);
-    if (answer.document && html_write_report(query->page, answer.document, err) != 0)
+    if (answer.document && (timeline_add(source, answer.document, err) != 0 ||
+                            html_write_report(query->page, answer.document, err) != 0))
         answer.status = EXIT_FAILED;
     json_decref(answer.document);
     return answer.status;

@@ -22,7 +22,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          # A busy machine must not cost a page its first input, or its process.
          "--allow-pre-commit-input", "--disable-hang-monitor", "--disable-renderer-backgrounding"]
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36, "ArrowLeft": 37,
-             "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
+             "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40, "n": 78, "p": 80}
 COMPLAINTS = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded",
               "Page.javascriptDialogOpening")
 
