@@ -228,7 +228,8 @@ function whatIsInView(view, arrows, isSummed) {
   const {rows} = view.trace, last = rows[view.firstRow + view.rowCount - 1];
   return [
     `${lasting(view.length)} from ${instant(view.from, view.length)}`,
-    view.rowCount < rows.length && `ranks ${rows[view.firstRow].rank}–${last.rank}`,
+    view.rowCount < rows.length &&
+      `ranks ${rows[view.firstRow].rank}–${last.rank}; drag up or down for the others`,
     isSummed ? "calls are summed here" :
     arrows > MOST_ARROWS ? "zoom in to see the messages" : counted(arrows, "message"),
   ].filter(Boolean).join(" · ");

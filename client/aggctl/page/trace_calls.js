@@ -6,7 +6,8 @@
 export const CALL_PARTS = [
   ["Wait", "--orange"], ["Transfer", "--ice"], ["File I/O", "--purple"], ["Unclassified", "--grey"],
   ["Start-up and end", "--soft"], ["Gap in the trace", "--faint"]];
-export const WAIT_PART = 0, TRANSFER_PART = 1, GAP_PART = 5, PART_COUNT = CALL_PARTS.length;
+export const TRANSFER_PART = 1, LIFECYCLE_PART = 4, GAP_PART = 5;
+export const PART_COUNT = CALL_PARTS.length;
 
 async function inflated(base64) {
   const text = atob(base64), deflated = new Uint8Array(text.length);

@@ -2,12 +2,13 @@
 // which running sums give at the same cost however many calls it covers.
 import {roundStep} from "./axes.js";
 import {visible} from "./dom.js";
-import {CALL_PARTS, GAP_PART, PART_COUNT, entryAfter} from "./trace_calls.js";
+import {CALL_PARTS, GAP_PART, LIFECYCLE_PART, PART_COUNT} from "./trace_calls.js";
+import {entryAfter, partOf} from "./trace_calls.js";
 
 export const MOST_ARROWS = 400;
 export const AXIS_HEIGHT = 44, TOP_MARGIN = 4;
 const NAMED_CALL_WIDTH = 44, MARKED_CALL_WIDTH = 6, TEXT_HEIGHT = 15, GOLDEN = 0.618034;
-const ON_LIGHT = "#17202e";
+const ON_LIGHT = "#17202e", ON_DARK = "#fff";
 
 export const rowName = ({rank, thread}) => `rank ${rank}${thread ? `, thread ${thread}` : ""}`;
 
@@ -102,32 +103,29 @@ function markCalls(context, trace, view, index, palette) {
   const stride = MARKED_CALL_WIDTH * (view.until - view.from) / view.width;
   let entry = entryAfter(ends, row.first, row.end, view.from);
   while (entry < row.end && starts[entry] < view.until) {
-    const {title, operation} = kinds[kind[entry]];
+    const {title} = kinds[kind[entry]];
     const left = Math.max(view.left, xOf(view, starts[entry]));
     const width = Math.min(view.left + view.width, xOf(view, ends[entry])) - left;
     if (ends[entry] - starts[entry] >= stride && title) {
       context.fillStyle = palette.card;
       if (left > view.left)
         context.fillRect(Math.round(left), middle - height / 2, 0.5, height);
-      const name = width >= NAMED_CALL_WIDTH && [title, title.replace("MPI_", "")].find(
-        text => context.measureText(text).width + 8 <= width);
-      const isLifecycle = /^MPI_(Init|Finalize)/.test(title);
-      context.fillStyle = operation === "gap" ? palette.ink : operation === "polls" ? "#fff" :
-        isLifecycle ? palette.card : ON_LIGHT;
-      if (name && operation === "polls" && !isMostlyCompute(trace, entry))
-        context.fillStyle = ON_LIGHT;
-      if (name)
-        context.fillText(visible(name), left + 4, middle);
+      if (width >= NAMED_CALL_WIDTH && context.measureText(title).width + 8 <= width) {
+        context.fillStyle = inkOn(trace, entry, palette);
+        context.fillText(visible(title), left + 4, middle);
+      }
     }
     entry = entryAfter(ends, entry + 1, row.end, ends[entry] + stride);
   }
 }
 
-function isMostlyCompute({sums, starts, ends}, entry) {
-  let inMpi = 0;
-  for (let part = entry * PART_COUNT; part < (entry + 1) * PART_COUNT; part++)
-    inMpi += sums[part + PART_COUNT] - sums[part];
-  return inMpi < (ends[entry] - starts[entry]) / 2;
+// The colour of a name that shows against most of its entry.
+function inkOn(trace, entry, palette) {
+  const half = (trace.ends[entry] - trace.starts[entry]) / 2;
+  const times = CALL_PARTS.map((_, part) => partOf(trace, entry, part));
+  if (times[GAP_PART] > half || times[LIFECYCLE_PART] > half)
+    return times[GAP_PART] > half ? palette.ink : palette.card;
+  return times.reduce((sum, time) => sum + time) > half ? ON_LIGHT : ON_DARK;
 }
 
 // Those on their way in the view, from or to one of its rows; one more than can be drawn at most.

@@ -1,5 +1,5 @@
 // trace_tips.js - what the tip says of an entry of the timeline.
-import {CALL_PARTS, GAP_PART, partOf, unfolded} from "./trace_calls.js";
+import {CALL_PARTS, LIFECYCLE_PART, partOf, unfolded} from "./trace_calls.js";
 import {rowName} from "./trace_paint.js";
 import {bytes, count, counted, seconds} from "./units.js";
 
@@ -44,7 +44,7 @@ export function describeEntry(trace, {row, entry, messages}) {
   const length = trace.ends[entry] - trace.starts[entry], cause = unfolded(trace.cause[entry]);
   const parts = CALL_PARTS.map(([name], part) => {
     const time = partOf(trace, entry, part);
-    return time > 0 && !(part >= GAP_PART - 1 && title) && [name.toLowerCase(), lasting(time)];
+    return time > 0 && !(part >= LIFECYCLE_PART && title) && [name.toLowerCase(), lasting(time)];
   });
   return [
     title ? `${title}${outcome ? ` (${outcome})` : ""}` :

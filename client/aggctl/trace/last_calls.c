@@ -4,6 +4,7 @@
 #include "client/aggctl/text/table.h"
 #include "client/aggctl/trace/replayed/call_facts.h"
 #include "common/array.h"
+#include "common/sentence.h"
 #include "common/units.h"
 
 #include <inttypes.h>

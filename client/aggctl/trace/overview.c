@@ -4,6 +4,7 @@
 #include "client/aggctl/text/prose.h"
 #include "client/aggctl/text/table.h"
 #include "client/aggctl/views/summary.h"
+#include "common/sentence.h"
 #include "common/units.h"
 
 #include <inttypes.h>

@@ -2,6 +2,7 @@
 
 #include "client/aggctl/text/field.h"
 #include "client/aggctl/views/output_file.h"
+#include "common/sentence.h"
 
 #include <inttypes.h>
 
