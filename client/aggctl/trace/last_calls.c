@@ -91,8 +91,8 @@ static json_t *call_as_json(const struct keeping *keeping, const struct kept_cal
         sentence_add(&with, "; %zu more", call->event_count - OPERATIONS_KEPT);
     const uint8_t flags = event->shape.flags;
     const bool has_bytes = call->bytes || (event_has_tag(event) && flags & TRACE_ENDS && !(flags & TRACE_UNFINISHED));
-    return !name ? NULL : json_pack("{so so ss sb sb ss? so ss? ss? ss? so}", "start_s", seconds(event->start_ns), "time_s",
-        seconds(event->end_ns - event->start_ns), "function", name->title, "returned",
+    return !name ? NULL : json_pack("{so so ss sb sb sb ss? so ss? ss? ss? so}", "start_s", seconds(event->start_ns), "time_s",
+        seconds(event->end_ns - event->start_ns), "function", name->title, "gap", event->shape.operation == TRACE_GAP, "returned",
         !(flags & TRACE_UNFINISHED), "failed", (flags & TRACE_FAILED) != 0, "with", *with.text ? with.text : NULL, "bytes",
         has_bytes ? json_integer((json_int_t)call->bytes) : json_null(), "place", name->place,
         "caller", name->caller, "file", name->file, "line", name->line ? json_integer(name->line) : json_null());
@@ -144,7 +144,7 @@ static struct sentence ending_of(const json_t *thread)
 {
     const json_t *last = last_call_of(thread);
     struct sentence ending = {""};
-    sentence_add(&ending, "%s %s", json_is_true(field_get(last, "returned")) ? "after" : "in",
+    sentence_add(&ending, "%s %s", json_is_true(field_get(last, "gap")) ? "before a" : json_is_true(field_get(last, "returned")) ? "after" : "in",
                  field_show(last, "function", UNIT_TEXT).text);
     if (field_get(last, "place"))
         sentence_add(&ending, " at %s", field_show(last, "place", UNIT_TEXT).text);

@@ -131,9 +131,9 @@ def read_json(text):
     calls = [event for event in every if event["ph"] == "X"]
 
     def enclosing(end):
-        [call] = [call for call in calls if call["tid"] == end["tid"]
-                  and call["ts"] < end["ts"] < call["ts"] + call["dur"]]
-        return call
+        own = [call for call in calls if call["tid"] == end["tid"]]
+        [at] = [i for i, call in enumerate(own) if 0 < end["ts"] - call["ts"] < call["dur"]]
+        return own[at + own[at]["name"].endswith("(polls)")]  # the last poll may have no length
     starts, ends = ({event["id"]: event for event in every if event["ph"] == phase}
                     for phase in "sf")
     assert starts.keys() == ends.keys()

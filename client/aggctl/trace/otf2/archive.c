@@ -17,10 +17,8 @@ struct writing {
     OTF2_AttributeList *attributes;
     uint64_t *record_counts; /* by lane */
     OTF2_ErrorCode failure;  /* the library's first */
-
-    /* Of the lane that is being written. */
-    OTF2_EvtWriter *writer;
-    uint64_t records, last_ns;
+    OTF2_EvtWriter *writer; /* of the lane that is being written */
+    uint64_t records;
 };
 
 /* Without it the library prints its failures, in many lines. */
@@ -165,16 +163,13 @@ static OTF2_ErrorCode write_other(OTF2_EvtWriter *writer, const struct otf2_reco
 static int write_record(void *context, const struct otf2_record *record)
 {
     struct writing *writing = context;
-    if (writing->records++ == 0)
-        OTF2_EvtWriter_Enter(writing->writer, NULL, record->ns, writing->definitions.program);
-    writing->last_ns = record->ns;
     if (record->type == RECORD_ENTER)
         write_enter(writing, record);
     else if (record->type == RECORD_LEAVE)
         write_leave(writing, record);
     else
         write_other(writing->writer, record);
-    const bool is_interrupted = writing->records % RECORDS_BETWEEN_CHECKS == 0 && output_is_interrupted();
+    const bool is_interrupted = ++writing->records % RECORDS_BETWEEN_CHECKS == 0 && output_is_interrupted();
     return writing->failure != OTF2_SUCCESS || is_interrupted ? -1 : 0;
 }
 
@@ -183,12 +178,9 @@ static int write_lane(struct writing *writing, size_t index, struct error *err)
 {
     const struct trace_lane *lane = &writing->run->lanes[index];
     const OTF2_LocationRef location = otf2_location_of(lane->rank, lane->thread);
-    writing->records = 0;
     writing->writer = OTF2_Archive_GetEvtWriter(writing->archive, location);
     if (!writing->writer || sorter_read(writing->sorter, index, write_record, writing) != 0)
         return check(writing, err) != 0 ? -1 : error_set(err, "%s", strerror(errno));
-    if (writing->records)
-        OTF2_EvtWriter_Leave(writing->writer, NULL, writing->last_ns, writing->definitions.program);
     OTF2_EvtWriter_GetNumberOfEvents(writing->writer, &writing->record_counts[index]);
     OTF2_Archive_CloseEvtWriter(writing->archive, writing->writer);
     OTF2_Archive_CloseDefWriter(writing->archive, OTF2_Archive_GetDefWriter(writing->archive, location));

@@ -82,7 +82,6 @@ void otf2_definitions_begin(struct otf2_definitions *definitions, uint64_t span_
         OTF2_GlobalDefWriter_WriteAttribute(writer, i, name,
             string_of(definitions, attributes[i].description), attributes[i].type);
     }
-    definitions->program = region_of(definitions, "compute", OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER);
 }
 
 static OTF2_RegionRole role_of(uint32_t function)

@@ -31,7 +31,6 @@ struct otf2_definitions {
     json_t *strings, *regions, *sources; /* numbers by text */
     struct otf2_site *sites;             /* by the number of their call_name */
     uint32_t site_count;
-    OTF2_RegionRef program; /* encloses a thread's calls */
     struct rank_lists communicators, groups;
     struct key_index memberships, windows;
 };

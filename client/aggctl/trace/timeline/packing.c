@@ -89,8 +89,11 @@ static size_t sending_call(const struct excerpt_row *row, uint64_t ns)
 
 static size_t receiving_call(const struct excerpt_row *row, uint64_t ns)
 {
-    const size_t index = BISECT(i, 0, row->count, row->entries[i].end_ns < ns);
-    return index < row->count && row->entries[index].start_ns <= ns ? index : row->count;
+    /* A poll that succeeds may have no length, and so end with the failed ones before it. */
+    const size_t after = BISECT(i, 0, row->count, row->entries[i].end_ns <= ns);
+    if (after > 0 && row->entries[after - 1].end_ns == ns)
+        return after - 1;
+    return after < row->count && row->entries[after].start_ns <= ns ? after : row->count;
 }
 
 /* The sending call is counted through all rows, from the last message's. The receiving call is
