@@ -82,8 +82,8 @@ static int name_region_ends(json_t *report, const json_t *sites)
 int site_note_problem(json_t *report, const char *path, const struct module *module)
 {
     json_t *notes = field_get(report, "notes");
-    json_t *note =
-        json_sprintf("%s %s, so its call sites are given as offsets.", path, module_problem(module));
+    json_t *note = json_sprintf("%s %s, so its call sites are given as offsets.", path,
+                                module_problem(module));
     bool is_known = false;
     for (size_t i = 0; i < json_array_size(notes); i++)
         is_known |= json_equal(note, json_array_get(notes, i));

@@ -1,5 +1,6 @@
 /* json_export.c - a rank is a process, a call a complete event, and a message a flow. An event
- * takes some 200 bytes, so they are put together without printf, from texts that are quoted once. */
+ * takes some 200 bytes, so they are put together without printf, from texts that are quoted once.
+ */
 #include "client/aggctl/trace/json_export.h"
 
 #include "client/aggctl/trace/replayed/call_facts.h"
@@ -22,7 +23,7 @@ struct fragments {
     struct fragment {
         char *text;
         size_t size;
-    } *rows;
+    } * rows;
 };
 
 struct printer {
@@ -66,7 +67,10 @@ static inline void put_microseconds(struct printer *printer, uint64_t ns)
 {
     const unsigned rest = (unsigned)(ns % NS_PER_US);
     put_number(printer, ns / NS_PER_US);
-    put(printer, (char[]){'.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10), (char)('0' + rest % 10)}, 4);
+    put(printer,
+        (char[]){'.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10),
+                 (char)('0' + rest % 10)},
+        4);
 }
 
 /* Takes the value. NULL if out of memory. */
@@ -82,7 +86,8 @@ static struct fragment *fragment_of(struct fragments *fragments, uint64_t key)
 {
     const uint32_t known = fragments->index.count;
     const uint32_t number = ARRAY_RESERVE(fragments->rows, known, 1)
-                                ? key_index_of(&fragments->index, key, 0) : KEY_INDEX_FAILED;
+                                ? key_index_of(&fragments->index, key, 0)
+                                : KEY_INDEX_FAILED;
     if (number == known)
         fragments->rows[number] = (struct fragment){0};
     return number == KEY_INDEX_FAILED ? NULL : &fragments->rows[number];
@@ -113,9 +118,10 @@ static void put_name(struct printer *printer, const struct trace_shape *shape)
     const struct call_name *name = call_names_of(printer->run->names, shape);
     struct fragment *fragment = name ? fragment_of(&printer->names, name->number) : NULL;
     if (fragment && !fragment->text) {
-        fragment->text = dumped(json_pack("{ss ss ss s{ss? ss*}}", "ph", "X", "cat",
-            shape->operation == TRACE_GAP ? "gap" : "mpi", "name", name->title, "args", "site",
-            name->place, "caller", name->caller));
+        fragment->text =
+            dumped(json_pack("{ss ss ss s{ss? ss*}}", "ph", "X", "cat",
+                             shape->operation == TRACE_GAP ? "gap" : "mpi", "name", name->title,
+                             "args", "site", name->place, "caller", name->caller));
         if (fragment->text)
             fragment->size = strlen(fragment->text) - strlen("}}");
     }
@@ -257,7 +263,8 @@ static int print_message(void *context, const struct replayed_message *message, 
     put_place(printer, message->sent.rank, message->sent.thread, message->sent.ns + inset_ns);
     PUT(printer, "},\n{\"ph\":\"f\",\"bp\":\"e\",\"cat\":\"mpi\",\"name\":\"message\",\"id\":");
     put_number(printer, message->match);
-    put_place(printer, message->received.rank, message->received.thread, message->received.ns - inset_ns);
+    put_place(printer, message->received.rank, message->received.thread,
+              message->received.ns - inset_ns);
     PUT(printer, "}");
     return check(printer, err);
 }
@@ -275,8 +282,9 @@ static void put_value(struct printer *printer, const char *before, json_t *value
 static json_t *metadata(const struct printer *printer, const struct trace_lane *lane,
                         const char *name, const char *key, json_t *value)
 {
-    return json_pack("{ss ss sI sI s{so}}", "ph", "M", "name", name, "pid", (json_int_t)lane->rank, "tid",
-                     (json_int_t)thread_id(printer, lane->rank, lane->thread), "args", key, value);
+    return json_pack("{ss ss sI sI s{so}}", "ph", "M", "name", name, "pid", (json_int_t)lane->rank,
+                     "tid", (json_int_t)thread_id(printer, lane->rank, lane->thread), "args", key,
+                     value);
 }
 
 static void print_start(struct printer *printer)
@@ -288,13 +296,19 @@ static void print_start(struct printer *printer)
     for (const struct trace_lane *lane = run->lanes; lane < run->lanes + run->lane_count; lane++) {
         if (!lane->node)
             continue;
-        put_value(printer, joint, metadata(printer, lane, "thread_name", "name",
-            lane->thread ? json_sprintf("thread %u", lane->thread) : json_string("main thread")));
+        put_value(printer, joint,
+                  metadata(printer, lane, "thread_name", "name",
+                           lane->thread ? json_sprintf("thread %u", lane->thread)
+                                        : json_string("main thread")));
         joint = ",\n";
         if (lane > run->lanes && lane[-1].rank == lane->rank && lane[-1].node)
             continue;
-        put_value(printer, joint, metadata(printer, lane, "process_name", "name", json_sprintf("rank %u on %s", lane->rank, lane->node)));
-        put_value(printer, joint, metadata(printer, lane, "process_sort_index", "sort_index", json_integer(lane->rank)));
+        put_value(printer, joint,
+                  metadata(printer, lane, "process_name", "name",
+                           json_sprintf("rank %u on %s", lane->rank, lane->node)));
+        put_value(
+            printer, joint,
+            metadata(printer, lane, "process_sort_index", "sort_index", json_integer(lane->rank)));
     }
 }
 
@@ -312,7 +326,8 @@ static int print_trace(FILE *out, const void *context)
     printer->run = request->run;
     printer->out = out;
     print_start(printer);
-    const struct replay_visitor visitor = {.call = print_call, .message = print_message, .context = printer};
+    const struct replay_visitor visitor = {
+        .call = print_call, .message = print_message, .context = printer};
     const int result = traced_run_replay(request->run, &visitor, request->err);
     if (result == 0) {
         PUT(printer, "\n]}\n");

@@ -49,7 +49,8 @@ static int keep_call(void *context, const struct replayed_call *call, struct err
     return 0;
 }
 
-static void say_operation(struct sentence *words, const struct keeping *keeping, const struct trace_event *event)
+static void say_operation(struct sentence *words, const struct keeping *keeping,
+                          const struct trace_event *event)
 {
     const struct trace_shape *shape = &event->shape;
     const bool comes = shape->operation == TRACE_RECEIVE || shape->operation == TRACE_PROBE ||
@@ -60,7 +61,8 @@ static void say_operation(struct sentence *words, const struct keeping *keeping,
     else if (shape->operation == TRACE_GAP && event->number)
         sentence_add(words, "%s event%s", units_count(event->number).text, plural(event->number));
     else if (shape->operation == TRACE_COLLECTIVE)
-        sentence_add(words, "%s%s", joint, call_names_communicator(keeping->run->names, shape->communicator).text);
+        sentence_add(words, "%s%s", joint,
+                     call_names_communicator(keeping->run->names, shape->communicator).text);
     if (!event_operation_name(event) || shape->peer == TRACE_UNKNOWN)
         return;
     if (shape->operation == TRACE_COLLECTIVE) {
@@ -69,7 +71,10 @@ static void say_operation(struct sentence *words, const struct keeping *keeping,
     } else if (shape->peer >= 0) {
         sentence_add(words, "%s%s %d", joint, way, shape->peer);
     } else {
-        sentence_add(words, "%s%s %s", joint, way, shape->peer == TRACE_NOBODY ? "nobody" : event_has_tag(event) ? "any" : "all");
+        sentence_add(words, "%s%s %s", joint, way,
+                     shape->peer == TRACE_NOBODY ? "nobody"
+                     : event_has_tag(event)      ? "any"
+                                                 : "all");
     }
     if (event_has_tag(event) && shape->tag >= 0)
         sentence_add(words, ", tag %d", shape->tag);
@@ -90,12 +95,18 @@ static json_t *call_as_json(const struct keeping *keeping, const struct kept_cal
     if (call->event_count > OPERATIONS_KEPT)
         sentence_add(&with, "; %zu more", call->event_count - OPERATIONS_KEPT);
     const uint8_t flags = event->shape.flags;
-    const bool has_bytes = call->bytes || (event_has_tag(event) && flags & TRACE_ENDS && !(flags & TRACE_UNFINISHED));
-    return !name ? NULL : json_pack("{so so ss sb sb sb ss? so ss? ss? ss? so}", "start_s", seconds(event->start_ns), "time_s",
-        seconds(event->end_ns - event->start_ns), "function", name->title, "gap", event->shape.operation == TRACE_GAP, "returned",
-        !(flags & TRACE_UNFINISHED), "failed", (flags & TRACE_FAILED) != 0, "with", *with.text ? with.text : NULL, "bytes",
-        has_bytes ? json_integer((json_int_t)call->bytes) : json_null(), "place", name->place,
-        "caller", name->caller, "file", name->file, "line", name->line ? json_integer(name->line) : json_null());
+    const bool has_bytes =
+        call->bytes || (event_has_tag(event) && flags & TRACE_ENDS && !(flags & TRACE_UNFINISHED));
+    return !name ? NULL
+                 : json_pack("{so so ss sb sb sb ss? so ss? ss? ss? so}", "start_s",
+                             seconds(event->start_ns), "time_s",
+                             seconds(event->end_ns - event->start_ns), "function", name->title,
+                             "gap", event->shape.operation == TRACE_GAP, "returned",
+                             !(flags & TRACE_UNFINISHED), "failed", (flags & TRACE_FAILED) != 0,
+                             "with", *with.text ? with.text : NULL, "bytes",
+                             has_bytes ? json_integer((json_int_t)call->bytes) : json_null(),
+                             "place", name->place, "caller", name->caller, "file", name->file,
+                             "line", name->line ? json_integer(name->line) : json_null());
 }
 
 static json_t *threads_as_json(const struct keeping *keeping)
@@ -108,10 +119,13 @@ static json_t *threads_as_json(const struct keeping *keeping)
         if (!ring->seen)
             continue;
         json_t *calls = json_array();
-        for (uint64_t at = ring->seen > keeping->count ? ring->seen - keeping->count : 0; at < ring->seen; at++)
-            result |= json_array_append_new(calls, call_as_json(keeping, &ring->calls[at % keeping->count]));
-        result |= json_array_append_new(threads, json_pack("{sI sI ss so}", "rank", (json_int_t)lane->rank,
-            "thread", (json_int_t)lane->thread, "node", lane->node, "calls", calls));
+        for (uint64_t at = ring->seen > keeping->count ? ring->seen - keeping->count : 0;
+             at < ring->seen; at++)
+            result |= json_array_append_new(
+                calls, call_as_json(keeping, &ring->calls[at % keeping->count]));
+        result |= json_array_append_new(
+            threads, json_pack("{sI sI ss so}", "rank", (json_int_t)lane->rank, "thread",
+                               (json_int_t)lane->thread, "node", lane->node, "calls", calls));
     }
     if (result == 0)
         return threads;
@@ -144,7 +158,10 @@ static struct sentence ending_of(const json_t *thread)
 {
     const json_t *last = last_call_of(thread);
     struct sentence ending = {""};
-    sentence_add(&ending, "%s %s", json_is_true(field_get(last, "gap")) ? "before a" : json_is_true(field_get(last, "returned")) ? "after" : "in",
+    sentence_add(&ending, "%s %s",
+                 json_is_true(field_get(last, "gap"))        ? "before a"
+                 : json_is_true(field_get(last, "returned")) ? "after"
+                                                             : "in",
                  field_show(last, "function", UNIT_TEXT).text);
     if (field_get(last, "place"))
         sentence_add(&ending, " at %s", field_show(last, "place", UNIT_TEXT).text);
@@ -153,26 +170,30 @@ static struct sentence ending_of(const json_t *thread)
 
 static int print_thread(FILE *out, const json_t *thread)
 {
-    const struct column *columns = COLUMNS(
-        COLUMN("began", "Began (s)", UNIT_FIGURE), COLUMN("time_s", "Took", UNIT_SECONDS),
-        COLUMN("call", "Call", UNIT_ID), COLUMN("with", "With", UNIT_TEXT, SHOW_IF_KNOWN),
-        COLUMN("bytes", "Bytes", UNIT_BYTES, SHOW_IF_KNOWN), COLUMN("place", "Place", UNIT_TEXT, SHOW_IF_KNOWN),
-        COLUMN("caller", "Caller", UNIT_TEXT, SHOW_IF_KNOWN));
+    const struct column *columns =
+        COLUMNS(COLUMN("began", "Began (s)", UNIT_FIGURE), COLUMN("time_s", "Took", UNIT_SECONDS),
+                COLUMN("call", "Call", UNIT_ID), COLUMN("with", "With", UNIT_TEXT, SHOW_IF_KNOWN),
+                COLUMN("bytes", "Bytes", UNIT_BYTES, SHOW_IF_KNOWN),
+                COLUMN("place", "Place", UNIT_TEXT, SHOW_IF_KNOWN),
+                COLUMN("caller", "Caller", UNIT_TEXT, SHOW_IF_KNOWN));
     json_t *rows = json_deep_copy(field_get(thread, "calls"));
     int result = rows ? 0 : -1;
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
         const char *outcome = !json_is_true(field_get(row, "returned")) ? " (still in it)"
-                              : json_is_true(field_get(row, "failed"))  ? " (failed)" : "";
-        result |= json_object_update_new(row, json_pack("{so so}", "began",
-            json_sprintf("%.6f", json_number_value(field_get(row, "start_s"))), "call",
-            json_sprintf("%s%s", field_text(row, "function"), outcome)));
+                              : json_is_true(field_get(row, "failed"))  ? " (failed)"
+                                                                        : "";
+        result |= json_object_update_new(
+            row, json_pack("{so so}", "began",
+                           json_sprintf("%.6f", json_number_value(field_get(row, "start_s"))),
+                           "call", json_sprintf("%s%s", field_text(row, "function"), outcome)));
     }
     struct prose heading = {""};
     prose_append(&heading, "Rank %" PRIu64, field_count(thread, "rank"));
     if (field_count(thread, "thread"))
         prose_append(&heading, ", thread %" PRIu64 ",", field_count(thread, "thread"));
-    prose_append(&heading, " on %s was last seen %s", field_show(thread, "node", UNIT_TEXT).text, ending_of(thread).text);
+    prose_append(&heading, " on %s was last seen %s", field_show(thread, "node", UNIT_TEXT).text,
+                 ending_of(thread).text);
     fputc('\n', out);
     prose_print(out, "", heading.text);
     if (result == 0)
@@ -233,7 +254,9 @@ int last_calls_print(FILE *out, const json_t *threads, size_t most)
     for (size_t i = 0; result == 0 && i < shown; i++)
         result = print_thread(out, json_array_get(threads, candidates[i].index));
     if (shown < count)
-        fprintf(out, "\nOf %s threads, these ended in the rarest ways. Choose others with --ranks.\n", units_count(count).text);
+        fprintf(out,
+                "\nOf %s threads, these ended in the rarest ways. Choose others with --ranks.\n",
+                units_count(count).text);
     free(candidates);
     return result;
 }

@@ -20,7 +20,8 @@ enum { USUAL_LAST_CALLS = 10, USUAL_THREADS = 8 };
 #ifndef MPIWATCH_OTF2
 static int lack_otf2(const char *path, struct error *err)
 {
-    return error_set(err, "cannot write %s: this aggctl was built without libotf2; name a .json file", path);
+    return error_set(
+        err, "cannot write %s: this aggctl was built without libotf2; name a .json file", path);
 }
 #endif
 
@@ -59,17 +60,21 @@ static int check_options(struct request *request, char **operands, struct error 
 {
     if (run_choice_settle(&request->wanted, operands, err) != 0)
         return -1;
-    if (ranklist_parse_choice(&request->ranks, request->ranks_text ? request->ranks_text : "all", err) != 0)
+    if (ranklist_parse_choice(&request->ranks, request->ranks_text ? request->ranks_text : "all",
+                              err) != 0)
         return error_set(err, "--ranks: %s", err->text);
     if (request->output && !(request->exporter = exporter_of(request->output)))
         return error_set(err, "the name after -o must end in .otf2 or .json; for a page with the "
                               "timeline, use 'aggctl report -o FILE'");
-    if (request->output && (request->wanted.format_name || request->ranks_text || request->last_calls != NOT_GIVEN))
-        return error_set(err, "-o writes every rank's calls; --format, --ranks and --last are for the summary without it");
+    if (request->output &&
+        (request->wanted.format_name || request->ranks_text || request->last_calls != NOT_GIVEN))
+        return error_set(err, "-o writes every rank's calls; --format, --ranks and --last are for "
+                              "the summary without it");
     if (request->wanted.format == FORMAT_CSV)
         return error_set(err, "the summary of a trace is not a table; use --format json");
     if (request->window_ns != NOT_GIVEN && (request->start_ns || request->end_ns != NOT_GIVEN))
-        return error_set(err, "--start and --end choose from a trace that exists, so not with --for");
+        return error_set(err,
+                         "--start and --end choose from a trace that exists, so not with --for");
     if (request->start_ns >= request->end_ns)
         return error_set(err, "--end must be later than --start");
     return 0;
@@ -90,9 +95,12 @@ static enum exit_status open_trace(const struct request *request, struct chosen_
 {
     if (request->window_ns != NOT_GIVEN)
         return prepare_output(request, err) == 0
-                   ? chosen_trace_take_window(trace, source, report, request->window_ns, err) : EXIT_FAILED;
-    return chosen_trace_open(trace, source, report, err) == 0 && trace->source && prepare_output(request, err) == 0
-               ? EXIT_DONE : EXIT_FAILED;
+                   ? chosen_trace_take_window(trace, source, report, request->window_ns, err)
+                   : EXIT_FAILED;
+    return chosen_trace_open(trace, source, report, err) == 0 && trace->source &&
+                   prepare_output(request, err) == 0
+               ? EXIT_DONE
+               : EXIT_FAILED;
 }
 
 static int export(const struct request *request, struct traced_run *run, struct error *err)
@@ -115,11 +123,13 @@ static size_t last_calls_wanted(const struct request *request, const json_t *rep
     if (request->last_calls != NOT_GIVEN)
         return request->last_calls;
     const char *state = field_text(report, "state");
-    const bool went_wrong = field_get(report, "hang") || strcmp(state, "aborted") == 0 || strcmp(state, "lost") == 0;
+    const bool went_wrong =
+        field_get(report, "hang") || strcmp(state, "aborted") == 0 || strcmp(state, "lost") == 0;
     return went_wrong || request->ranks_text ? USUAL_LAST_CALLS : 0;
 }
 
-static int print_summary(const struct request *request, const struct traced_run *run, json_t *threads, struct error *err)
+static int print_summary(const struct request *request, const struct traced_run *run,
+                         json_t *threads, struct error *err)
 {
     json_t *overview = overview_of(run);
     int result = json_object_set(overview, "last_calls", threads ? threads : json_null());
@@ -146,7 +156,8 @@ static int summarise(const struct request *request, struct traced_run *run, stru
     return result;
 }
 
-static int use_trace(const struct request *request, const struct chosen_trace *trace, json_t *report, struct error *err)
+static int use_trace(const struct request *request, const struct chosen_trace *trace,
+                     json_t *report, struct error *err)
 {
     /* The report's own notes are of figures that are not shown here. */
     json_array_clear(field_get(report, "notes"));
@@ -164,7 +175,8 @@ static int use_trace(const struct request *request, const struct chosen_trace *t
     return result;
 }
 
-static enum exit_status serve(const struct request *request, struct source *source, struct error *err)
+static enum exit_status serve(const struct request *request, struct source *source,
+                              struct error *err)
 {
     struct answer answer = run_choice_ask(&request->wanted, source, "hang", err);
     if (!answer.document)
@@ -181,17 +193,24 @@ static enum exit_status serve(const struct request *request, struct source *sour
 enum exit_status command_trace(int argc, char **argv, struct error *err)
 {
     struct request request = {.wanted.estimate = true, /* or the answer would replay it too */
-                              .last_calls = NOT_GIVEN, .window_ns = NOT_GIVEN, .end_ns = NOT_GIVEN};
+                              .last_calls = NOT_GIVEN,
+                              .window_ns = NOT_GIVEN,
+                              .end_ns = NOT_GIVEN};
     const struct option_spec options[] = {
         RUN_CHOICE_RUN_OPTIONS(request.wanted),
         {"output", OPTION_TEXT, &request.output, "FILE",
-         "export to DIR/NAME.otf2, or to NAME.json for Perfetto\nand Chromium; - is JSON on standard output", 'o'},
-        {"for", OPTION_DURATION, &request.window_ns, "DURATION", "trace a running job for this long, from now", 0},
-        {"start", OPTION_DURATION, &request.start_ns, "TIME", "only the calls from this time on the trace's clock", 0},
+         "export to DIR/NAME.otf2, or to NAME.json for Perfetto\nand Chromium; - is JSON on "
+         "standard output",
+         'o'},
+        {"for", OPTION_DURATION, &request.window_ns, "DURATION",
+         "trace a running job for this long, from now", 0},
+        {"start", OPTION_DURATION, &request.start_ns, "TIME",
+         "only the calls from this time on the trace's clock", 0},
         {"end", OPTION_DURATION, &request.end_ns, "TIME", "only those until this time", 0},
         {"last", OPTION_COUNT, &request.last_calls, "N",
          "list each thread's last N calls (default: 10 if the run\nhung or died, else none)", 0},
-        {"ranks", OPTION_LIST, &request.ranks_text, "LIST", "list them for these ranks, such as 0-15,35", 0},
+        {"ranks", OPTION_LIST, &request.ranks_text, "LIST",
+         "list them for these ranks, such as 0-15,35", 0},
         {"format", OPTION_TEXT, &request.wanted.format_name, "FORMAT", "text (default) or json", 0},
         source_from_option(&request.wanted.choice),
         source_server_option(&request.wanted.choice),
@@ -201,8 +220,10 @@ enum exit_status command_trace(int argc, char **argv, struct error *err)
     const struct command_spec spec = {
         .name = "aggctl trace",
         .operands = "[JOB | PATH]",
-        .about = "Says what a run's trace of MPI calls holds and lacks, or exports it for a trace viewer.\n"
-                 "A run has a trace if it was started with --trace; --for takes one from any running job.",
+        .about = "Says what a run's trace of MPI calls holds and lacks, or exports it for a trace "
+                 "viewer.\n"
+                 "A run has a trace if it was started with --trace; --for takes one from any "
+                 "running job.",
         .example = "aggctl trace 1234\n"
                    "aggctl trace 1234 -o trace/run.otf2\n"
                    "aggctl trace 1234 --for 2s -o run.json",

@@ -1,5 +1,5 @@
-/* output_file.c - a full disk or a signal must cost neither the last output nor leave half of the new
- * one, so it replaces the old one atomically. A slip such as `-o runs.db` is refused. */
+/* output_file.c - a full disk or a signal must cost neither the last output nor leave half of the
+ * new one, so it replaces the old one atomically. A slip such as `-o runs.db` is refused. */
 #include "client/aggctl/views/output_file.h"
 
 #include "common/atomic_file.h"
@@ -76,7 +76,8 @@ static mode_t usual_mode(void)
     return DEFFILEMODE & ~mask;
 }
 
-static int find_destination(struct destination *destination, const char *path, const struct output_kind *kind, struct error *err)
+static int find_destination(struct destination *destination, const char *path,
+                            const struct output_kind *kind, struct error *err)
 {
     *destination = (struct destination){.is_stream = strcmp(path, "-") == 0, .mode = usual_mode()};
     if (destination->is_stream)
@@ -98,7 +99,8 @@ static int find_destination(struct destination *destination, const char *path, c
     } else if (access(path, W_OK) != 0 || !realpath(path, destination->file)) {
         return refuse(path, err);
     } else if (old.st_size > 0 && !kind->is_in(destination->file)) {
-        return error_set(err, "%s exists and is not %s; remove it, or name another file", path, kind->name);
+        return error_set(err, "%s exists and is not %s; remove it, or name another file", path,
+                         kind->name);
     } else {
         destination->mode = old.st_mode & ACCESSPERMS;
     }
@@ -137,8 +139,9 @@ static int replace(const struct destination *destination, const struct writing *
     return atomic_file_close(&file, print_to(dup(file.fd), writing) == 0, ATOMIC_FILE_SYNC);
 }
 
-int output_file_write(const char *path, const struct output_kind *kind, int (*print)(FILE *out, const void *context),
-                    const void *context, struct error *err)
+int output_file_write(const char *path, const struct output_kind *kind,
+                      int (*print)(FILE *out, const void *context), const void *context,
+                      struct error *err)
 {
     const struct writing writing = {print, context};
     struct destination destination;

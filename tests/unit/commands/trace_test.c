@@ -11,10 +11,15 @@ enum { ROWS = 5, CALLS = 4000, MOST_CALLS = 600, STEP_NS = 1000, INTERVALS = 20 
 static struct excerpt_entry call_at(uint64_t seed, size_t row, size_t index)
 {
     const uint64_t random = hash_mix_word(seed, row * CALLS + index);
-    const uint64_t start_ns = index * STEP_NS + random % 400, duration_ns = 1 + (random >> 20) % 500;
+    const uint64_t start_ns = index * STEP_NS + random % 400,
+                   duration_ns = 1 + (random >> 20) % 500;
     return (struct excerpt_entry){
-        .start_ns = start_ns, .end_ns = start_ns + duration_ns, .kind = 1, .count = 1,
-        .parts_ns = {[ENTRY_WAIT] = duration_ns / 3, [ENTRY_TRANSFER] = duration_ns - duration_ns / 3}};
+        .start_ns = start_ns,
+        .end_ns = start_ns + duration_ns,
+        .kind = 1,
+        .count = 1,
+        .parts_ns = {
+            [ENTRY_WAIT] = duration_ns / 3, [ENTRY_TRANSFER] = duration_ns - duration_ns / 3}};
 }
 
 static void check_row(const struct excerpt *excerpt, uint64_t seed, size_t row, size_t *inside)
@@ -26,7 +31,8 @@ static void check_row(const struct excerpt *excerpt, uint64_t seed, size_t row, 
         cr_assert_eq(entry->start_ns, call_at(seed, row, next).start_ns);
         for (const size_t end = next + entry->count; next < end; next++) {
             const struct excerpt_entry call = call_at(seed, row, next);
-            const bool is_inside = call.end_ns >= excerpt->from_ns && call.start_ns <= excerpt->until_ns;
+            const bool is_inside =
+                call.end_ns >= excerpt->from_ns && call.start_ns <= excerpt->until_ns;
             cr_assert(!is_inside || entry->kind != ENTRY_SUM);
             *inside += is_inside;
             wait_ns += call.parts_ns[ENTRY_WAIT];
@@ -40,10 +46,14 @@ static void check_row(const struct excerpt *excerpt, uint64_t seed, size_t row, 
 Test(excerpt, keeps_the_calls_about_its_focus_and_the_time_of_all_in_any_order)
 {
     for (uint64_t seed = 0; seed < 12; seed++) {
-        struct excerpt excerpt = {.rows = calloc(ROWS, sizeof *excerpt.rows), .row_count = ROWS,
-            .most_calls = MOST_CALLS, .focus_ns = seed / 2 * CALLS * STEP_NS / 5, .interval_ns = CALLS * STEP_NS / INTERVALS};
+        struct excerpt excerpt = {.rows = calloc(ROWS, sizeof *excerpt.rows),
+                                  .row_count = ROWS,
+                                  .most_calls = MOST_CALLS,
+                                  .focus_ns = seed / 2 * CALLS * STEP_NS / 5,
+                                  .interval_ns = CALLS * STEP_NS / INTERVALS};
         for (size_t i = 0; i < ROWS * CALLS; i++) {
-            const size_t row = seed % 2 ? i % ROWS : i / CALLS, index = seed % 2 ? i / ROWS : i % CALLS;
+            const size_t row = seed % 2 ? i % ROWS : i / CALLS,
+                         index = seed % 2 ? i / ROWS : i % CALLS;
             const struct excerpt_entry call = call_at(seed, row, index);
             cr_assert_eq(excerpt_add_entry(&excerpt, row, &call), 0);
         }
@@ -78,7 +88,9 @@ static int expect_record(void *context, const struct otf2_record *record)
     struct expectation *next = context;
     const struct otf2_record wanted = record_at(next->lane, next->index++);
     return record->type == wanted.type && record->ns == wanted.ns &&
-           memcmp(record->words, wanted.words, sizeof wanted.words) == 0 ? 0 : -1;
+                   memcmp(record->words, wanted.words, sizeof wanted.words) == 0
+               ? 0
+               : -1;
 }
 
 Test(sorter, gives_each_lane_its_own_records_back)

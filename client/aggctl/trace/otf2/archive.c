@@ -17,7 +17,7 @@ struct writing {
     OTF2_AttributeList *attributes;
     uint64_t *record_counts; /* by lane */
     OTF2_ErrorCode failure;  /* the library's first */
-    OTF2_EvtWriter *writer; /* of the lane that is being written */
+    OTF2_EvtWriter *writer;  /* of the lane that is being written */
     uint64_t records;
 };
 
@@ -36,7 +36,7 @@ static OTF2_ErrorCode note_failure(void *context, const char *file, uint64_t lin
 static OTF2_FlushType always_flush(void *context, OTF2_FileType type, OTF2_LocationRef location,
                                    void *caller, bool final)
 {
-    (void)context, (void)type, (void)location, (void)caller, (void)final;
+    (void)context, (void)type, (void)location, (void)caller, (void) final;
     return OTF2_FLUSH;
 }
 
@@ -51,7 +51,7 @@ static void *allocate_chunk(void *context, OTF2_FileType type, OTF2_LocationRef 
 static void free_chunk(void *context, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
                        bool final)
 {
-    (void)context, (void)type, (void)location, (void)final;
+    (void)context, (void)type, (void)location, (void) final;
     free(*chunk);
     *chunk = NULL;
 }
@@ -84,7 +84,8 @@ static void write_enter(const struct writing *writing, const struct otf2_record 
 {
     const struct otf2_site *site = &writing->definitions.sites[record->words[0]];
     if (site->source != OTF2_UNDEFINED_SOURCE_CODE_LOCATION)
-        OTF2_AttributeList_AddSourceCodeLocationRef(writing->attributes, ATTRIBUTE_SOURCE, site->source);
+        OTF2_AttributeList_AddSourceCodeLocationRef(writing->attributes, ATTRIBUTE_SOURCE,
+                                                    site->source);
     if (site->caller != OTF2_UNDEFINED_STRING)
         OTF2_AttributeList_AddStringRef(writing->attributes, ATTRIBUTE_CALLER, site->caller);
     OTF2_EvtWriter_Enter(writing->writer, writing->attributes, record->ns, site->region);
@@ -105,8 +106,8 @@ static void write_leave(const struct writing *writing, const struct otf2_record 
 
 #define WRITE(kind, ...) OTF2_EvtWriter_##kind(writer, NULL, record->ns, ##__VA_ARGS__)
 #define W64(index) record->words[index]
-#define W32(index) (uint32_t)record->words[index]
-#define W8(index) (uint8_t)record->words[index]
+#define W32(index) (uint32_t) record->words[index]
+#define W8(index) (uint8_t) record->words[index]
 
 static OTF2_ErrorCode write_other(OTF2_EvtWriter *writer, const struct otf2_record *record)
 {
@@ -134,11 +135,14 @@ static OTF2_ErrorCode write_other(OTF2_EvtWriter *writer, const struct otf2_reco
     case RECORD_COLLECTIVE_END:
         return WRITE(MpiCollectiveEnd, W8(0), W32(1), W32(2) - 1, W64(3), W64(4));
     case RECORD_COLLECTIVE_COMPLETE:
-        return WRITE(NonBlockingCollectiveComplete, W8(0), W32(1), W32(2) - 1, W64(3), W64(4), W64(5));
+        return WRITE(NonBlockingCollectiveComplete, W8(0), W32(1), W32(2) - 1, W64(3), W64(4),
+                     W64(5));
     case RECORD_WINDOW_BEGIN:
         return WRITE(RmaCollectiveBegin);
     case RECORD_WINDOW_END:
-        return WRITE(RmaCollectiveEnd, W8(1), OTF2_RMA_SYNC_LEVEL_PROCESS | OTF2_RMA_SYNC_LEVEL_MEMORY, W32(0), OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
+        return WRITE(RmaCollectiveEnd, W8(1),
+                     OTF2_RMA_SYNC_LEVEL_PROCESS | OTF2_RMA_SYNC_LEVEL_MEMORY, W32(0),
+                     OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
     case RECORD_PUT:
         return WRITE(RmaPut, W32(0), W32(1), W64(2), W64(3));
     case RECORD_GET:
@@ -169,7 +173,8 @@ static int write_record(void *context, const struct otf2_record *record)
         write_leave(writing, record);
     else
         write_other(writing->writer, record);
-    const bool is_interrupted = ++writing->records % RECORDS_BETWEEN_CHECKS == 0 && output_is_interrupted();
+    const bool is_interrupted =
+        ++writing->records % RECORDS_BETWEEN_CHECKS == 0 && output_is_interrupted();
     return writing->failure != OTF2_SUCCESS || is_interrupted ? -1 : 0;
 }
 
@@ -183,7 +188,8 @@ static int write_lane(struct writing *writing, size_t index, struct error *err)
         return check(writing, err) != 0 ? -1 : error_set(err, "%s", strerror(errno));
     OTF2_EvtWriter_GetNumberOfEvents(writing->writer, &writing->record_counts[index]);
     OTF2_Archive_CloseEvtWriter(writing->archive, writing->writer);
-    OTF2_Archive_CloseDefWriter(writing->archive, OTF2_Archive_GetDefWriter(writing->archive, location));
+    OTF2_Archive_CloseDefWriter(writing->archive,
+                                OTF2_Archive_GetDefWriter(writing->archive, location));
     return check(writing, err);
 }
 
@@ -196,7 +202,8 @@ static uint64_t definition_chunk_bytes(uint32_t world_size)
     return bytes;
 }
 
-static int open_archive(struct writing *writing, const char *folder, const char *name, struct error *err)
+static int open_archive(struct writing *writing, const char *folder, const char *name,
+                        struct error *err)
 {
     static const OTF2_FlushCallbacks flushing = {.otf2_pre_flush = always_flush};
     static const OTF2_MemoryCallbacks memory = {allocate_chunk, free_chunk};
@@ -208,7 +215,8 @@ static int open_archive(struct writing *writing, const char *folder, const char 
         return error_set(err, "%s", strerror(errno));
     OTF2_Archive *archive = writing->archive =
         OTF2_Archive_Open(folder, name, OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
-                          definition_chunk_bytes(run->source->world_size), OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
+                          definition_chunk_bytes(run->source->world_size), OTF2_SUBSTRATE_POSIX,
+                          OTF2_COMPRESSION_NONE);
     if (!archive)
         return check(writing, err) != 0 ? -1 : error_set(err, "libotf2 refuses the name");
     OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
@@ -241,7 +249,8 @@ int otf2_write_archive(struct traced_run *run, const char *folder, const char *n
 {
     struct writing writing = {.run = run, .definitions.run = run};
     OTF2_Error_RegisterCallback(note_failure, &writing);
-    const bool filled = open_archive(&writing, folder, name, err) == 0 && fill_archive(&writing, err) == 0;
+    const bool filled =
+        open_archive(&writing, folder, name, err) == 0 && fill_archive(&writing, err) == 0;
     /* After a write has failed, the library frees that file's buffer twice when it closes. */
     if (writing.archive && writing.failure == OTF2_SUCCESS)
         OTF2_Archive_Close(writing.archive);

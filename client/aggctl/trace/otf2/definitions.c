@@ -20,7 +20,8 @@ static uint32_t number_of(struct otf2_definitions *definitions, json_t *numbers,
                           bool *is_new)
 {
     const json_t *known = json_object_get(numbers, text);
-    const json_int_t number = known ? json_integer_value(known) : (json_int_t)json_object_size(numbers);
+    const json_int_t number =
+        known ? json_integer_value(known) : (json_int_t)json_object_size(numbers);
     *is_new = !known;
     if (!known && json_object_set_new_nocheck(numbers, text, json_integer(number)) != 0)
         definitions->failed = true;
@@ -36,7 +37,8 @@ static OTF2_StringRef string_of(struct otf2_definitions *definitions, const char
     return string;
 }
 
-static OTF2_StringRef numbered(struct otf2_definitions *definitions, const char *noun, uint32_t number)
+static OTF2_StringRef numbered(struct otf2_definitions *definitions, const char *noun,
+                               uint32_t number)
 {
     char text[32];
     snprintf(text, sizeof text, "%s %u", noun, number);
@@ -50,8 +52,9 @@ static OTF2_RegionRef region_of(struct otf2_definitions *definitions, const char
     const OTF2_RegionRef region = number_of(definitions, definitions->regions, title, &is_new);
     const OTF2_StringRef name = string_of(definitions, title), none = string_of(definitions, "");
     if (is_new)
-        OTF2_GlobalDefWriter_WriteRegion(definitions->writer, region, name, name, none, role, paradigm,
-            OTF2_REGION_FLAG_NONE, paradigm == OTF2_PARADIGM_MPI ? string_of(definitions, "MPI") : none, 0, 0);
+        OTF2_GlobalDefWriter_WriteRegion(
+            definitions->writer, region, name, name, none, role, paradigm, OTF2_REGION_FLAG_NONE,
+            paradigm == OTF2_PARADIGM_MPI ? string_of(definitions, "MPI") : none, 0, 0);
     return region;
 }
 
@@ -62,25 +65,28 @@ void otf2_definitions_begin(struct otf2_definitions *definitions, uint64_t span_
         const char *name, *description;
         OTF2_Type type;
     } attributes[] = {
-        [ATTRIBUTE_SOURCE] = {"SOURCE_CODE_LOCATION", "Where the call was made", OTF2_TYPE_SOURCE_CODE_LOCATION},
+        [ATTRIBUTE_SOURCE] = {"SOURCE_CODE_LOCATION", "Where the call was made",
+                              OTF2_TYPE_SOURCE_CODE_LOCATION},
         [ATTRIBUTE_CALLER] = {"caller", "The function that made the call", OTF2_TYPE_STRING},
-        [ATTRIBUTE_WAIT] = {"wait_ns", "How long the call waited for other ranks", OTF2_TYPE_UINT64},
-        [ATTRIBUTE_CAUSE] = {"cause", "The rank that most of the wait is traced to", OTF2_TYPE_UINT32},
+        [ATTRIBUTE_WAIT] = {"wait_ns", "How long the call waited for other ranks",
+                            OTF2_TYPE_UINT64},
+        [ATTRIBUTE_CAUSE] = {"cause", "The rank that most of the wait is traced to",
+                             OTF2_TYPE_UINT32},
         [ATTRIBUTE_POLLS] = {"polls", "How many polls in a row found nothing", OTF2_TYPE_UINT64},
     };
     OTF2_GlobalDefWriter *writer = definitions->writer;
     definitions->strings = json_object();
     definitions->regions = json_object();
     definitions->sources = json_object();
-    OTF2_GlobalDefWriter_WriteClockProperties(writer, NS_PER_S, 0, span_ns,
-        origin_unix_ns ? origin_unix_ns : OTF2_UNDEFINED_TIMESTAMP);
+    OTF2_GlobalDefWriter_WriteClockProperties(
+        writer, NS_PER_S, 0, span_ns, origin_unix_ns ? origin_unix_ns : OTF2_UNDEFINED_TIMESTAMP);
     string_of(definitions, "");
     OTF2_GlobalDefWriter_WriteParadigm(writer, OTF2_PARADIGM_MPI, string_of(definitions, "MPI"),
                                        OTF2_PARADIGM_CLASS_PROCESS);
     for (uint32_t i = 0; i < sizeof attributes / sizeof *attributes; i++) {
         const OTF2_StringRef name = string_of(definitions, attributes[i].name);
-        OTF2_GlobalDefWriter_WriteAttribute(writer, i, name,
-            string_of(definitions, attributes[i].description), attributes[i].type);
+        OTF2_GlobalDefWriter_WriteAttribute(
+            writer, i, name, string_of(definitions, attributes[i].description), attributes[i].type);
     }
 }
 
@@ -132,9 +138,11 @@ uint32_t otf2_site_of(struct otf2_definitions *definitions, const struct trace_s
         return 0;
     }
     struct otf2_site *site = &definitions->sites[name->number];
-    site->region = shape->operation == TRACE_GAP
-        ? region_of(definitions, name->title, OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM)
-        : region_of(definitions, name->title, role_of(name->function), OTF2_PARADIGM_MPI);
+    site->region =
+        shape->operation == TRACE_GAP
+            ? region_of(definitions, name->title, OTF2_REGION_ROLE_ARTIFICIAL,
+                        OTF2_PARADIGM_MEASUREMENT_SYSTEM)
+            : region_of(definitions, name->title, role_of(name->function), OTF2_PARADIGM_MPI);
     site->source = source_of(definitions, name);
     site->caller = name->caller ? string_of(definitions, name->caller) : OTF2_UNDEFINED_STRING;
     return name->number;
@@ -146,7 +154,8 @@ static struct rank_list *list_of(struct otf2_definitions *definitions, struct ra
 {
     const uint32_t known = lists->index.count;
     const uint32_t number = ARRAY_RESERVE(lists->lists, known, 1)
-                                ? key_index_of(&lists->index, first, second) : KEY_INDEX_FAILED;
+                                ? key_index_of(&lists->index, first, second)
+                                : KEY_INDEX_FAILED;
     if (number == KEY_INDEX_FAILED) {
         definitions->failed = true;
         return NULL;
@@ -179,7 +188,8 @@ OTF2_CommRef otf2_communicator_of(struct otf2_definitions *definitions,
                                   const struct trace_shape *shape, uint32_t rank)
 {
     const uint32_t world_size = definitions->run->source->world_size;
-    struct rank_list *members = list_of(definitions, &definitions->communicators, shape->communicator, 0);
+    struct rank_list *members =
+        list_of(definitions, &definitions->communicators, shape->communicator, 0);
     if (!members)
         return 0;
     if (shape->communicator && shape->members != world_size) {
@@ -220,15 +230,18 @@ OTF2_GroupRef otf2_group_of(struct otf2_definitions *definitions, uint64_t *rank
     return FIRST_OTHER_GROUP + (OTF2_GroupRef)(group - definitions->groups.lists);
 }
 
-static OTF2_SystemTreeNodeRef node_of(struct otf2_definitions *definitions, json_t *nodes, const char *name)
+static OTF2_SystemTreeNodeRef node_of(struct otf2_definitions *definitions, json_t *nodes,
+                                      const char *name)
 {
     bool is_new;
     const OTF2_SystemTreeNodeRef node = 1 + number_of(definitions, nodes, name, &is_new);
     if (!is_new)
         return node;
     const OTF2_StringRef string = string_of(definitions, name);
-    OTF2_GlobalDefWriter_WriteSystemTreeNode(definitions->writer, node, string, string_of(definitions, "node"), 0);
-    OTF2_GlobalDefWriter_WriteSystemTreeNodeDomain(definitions->writer, node, OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
+    OTF2_GlobalDefWriter_WriteSystemTreeNode(definitions->writer, node, string,
+                                             string_of(definitions, "node"), 0);
+    OTF2_GlobalDefWriter_WriteSystemTreeNodeDomain(definitions->writer, node,
+                                                   OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
     return node;
 }
 
@@ -237,33 +250,43 @@ static void write_locations(struct otf2_definitions *definitions, const uint64_t
     const struct traced_run *run = definitions->run;
     OTF2_GlobalDefWriter *writer = definitions->writer;
     const OTF2_StringRef job = string_of(definitions, run->title);
-    OTF2_GlobalDefWriter_WriteSystemTreeNode(writer, 0, job, string_of(definitions, "machine"), OTF2_UNDEFINED_SYSTEM_TREE_NODE);
+    OTF2_GlobalDefWriter_WriteSystemTreeNode(writer, 0, job, string_of(definitions, "machine"),
+                                             OTF2_UNDEFINED_SYSTEM_TREE_NODE);
     json_t *nodes = json_object();
     for (const struct trace_lane *lane = run->lanes; lane < run->lanes + run->lane_count; lane++) {
         if (lane->thread == 0) {
-            const OTF2_SystemTreeNodeRef node = node_of(definitions, nodes, lane->node ? lane->node : "not traced");
-            OTF2_GlobalDefWriter_WriteLocationGroup(writer, lane->rank, numbered(definitions, "rank", lane->rank),
+            const OTF2_SystemTreeNodeRef node =
+                node_of(definitions, nodes, lane->node ? lane->node : "not traced");
+            OTF2_GlobalDefWriter_WriteLocationGroup(
+                writer, lane->rank, numbered(definitions, "rank", lane->rank),
                 OTF2_LOCATION_GROUP_TYPE_PROCESS, node, OTF2_UNDEFINED_LOCATION_GROUP);
         }
         OTF2_GlobalDefWriter_WriteLocation(writer, otf2_location_of(lane->rank, lane->thread),
-            numbered(definitions, "thread", lane->thread), OTF2_LOCATION_TYPE_CPU_THREAD,
-            record_counts[lane - run->lanes], lane->rank);
+                                           numbered(definitions, "thread", lane->thread),
+                                           OTF2_LOCATION_TYPE_CPU_THREAD,
+                                           record_counts[lane - run->lanes], lane->rank);
     }
     json_decref(nodes);
 }
 
 /* A trace has world ranks, and not the order of a communicator's members. The flag says so. */
-static void write_group(struct otf2_definitions *definitions, OTF2_GroupRef group, const struct rank_list *list)
+static void write_group(struct otf2_definitions *definitions, OTF2_GroupRef group,
+                        const struct rank_list *list)
 {
     const bool of_locations = group == LOCATIONS_GROUP;
-    OTF2_GlobalDefWriter_WriteGroup(definitions->writer, group, string_of(definitions, ""),
-        of_locations ? OTF2_GROUP_TYPE_COMM_LOCATIONS : OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_MPI,
-        group < FIRST_OTHER_GROUP ? OTF2_GROUP_FLAG_NONE : OTF2_GROUP_FLAG_GLOBAL_MEMBERS, list->count, list->ranks);
+    OTF2_GlobalDefWriter_WriteGroup(
+        definitions->writer, group, string_of(definitions, ""),
+        of_locations ? OTF2_GROUP_TYPE_COMM_LOCATIONS : OTF2_GROUP_TYPE_COMM_GROUP,
+        OTF2_PARADIGM_MPI,
+        group < FIRST_OTHER_GROUP ? OTF2_GROUP_FLAG_NONE : OTF2_GROUP_FLAG_GLOBAL_MEMBERS,
+        list->count, list->ranks);
 }
 
-static OTF2_GroupRef group_of_members(struct otf2_definitions *definitions, struct rank_list *members)
+static OTF2_GroupRef group_of_members(struct otf2_definitions *definitions,
+                                      struct rank_list *members)
 {
-    return members->count ? otf2_group_of(definitions, members->ranks, members->count) : WORLD_GROUP;
+    return members->count ? otf2_group_of(definitions, members->ranks, members->count)
+                          : WORLD_GROUP;
 }
 
 static void write_groups(struct otf2_definitions *definitions)
@@ -291,8 +314,10 @@ void otf2_definitions_finish(struct otf2_definitions *definitions, const uint64_
     write_groups(definitions);
     const struct rank_lists *communicators = &definitions->communicators;
     for (uint32_t i = 0; i < communicators->index.count; i++)
-        OTF2_GlobalDefWriter_WriteComm(definitions->writer, i, name_of(definitions, communicators->index.keys[i]),
-            group_of_members(definitions, &communicators->lists[i]), OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
+        OTF2_GlobalDefWriter_WriteComm(definitions->writer, i,
+                                       name_of(definitions, communicators->index.keys[i]),
+                                       group_of_members(definitions, &communicators->lists[i]),
+                                       OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
     for (uint32_t i = 0; i < definitions->windows.count; i++) {
         const struct key_index_key key = definitions->windows.keys[i];
         OTF2_GlobalDefWriter_WriteRmaWin(definitions->writer, i, name_of(definitions, key),

@@ -7,7 +7,13 @@
 
 #include <otf2/otf2.h>
 
-enum otf2_attribute { ATTRIBUTE_SOURCE, ATTRIBUTE_CALLER, ATTRIBUTE_WAIT, ATTRIBUTE_CAUSE, ATTRIBUTE_POLLS };
+enum otf2_attribute {
+    ATTRIBUTE_SOURCE,
+    ATTRIBUTE_CALLER,
+    ATTRIBUTE_WAIT,
+    ATTRIBUTE_CAUSE,
+    ATTRIBUTE_POLLS
+};
 
 struct otf2_site {
     OTF2_RegionRef region;
@@ -21,7 +27,7 @@ struct rank_lists {
     struct rank_list {
         uint64_t *ranks;
         uint32_t count;
-    } *lists;
+    } * lists;
 };
 
 struct otf2_definitions {

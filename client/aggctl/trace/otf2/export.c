@@ -1,5 +1,6 @@
 /* export.c - the archive is made in a folder beside its place, and then changes places with the
- * old one. Readers start from the .otf2 file, so the old one goes first and the new one comes last. */
+ * old one. Readers start from the .otf2 file, so the old one goes first and the new one comes last.
+ */
 #include "client/aggctl/trace/otf2/export.h"
 
 #include "client/aggctl/trace/otf2/archive.h"
@@ -80,10 +81,13 @@ int otf2_export_check(const char *path, struct error *err)
         if (lstat(name.text, &old) != 0) {
             if (errno != ENOENT)
                 return error_set(err, "cannot write %s: %s", name.text, strerror(errno));
-        } else if (!replaces || !(piece == EVENTS ? S_ISDIR(old.st_mode) && holds_only_events(name.text)
-                                                  : S_ISREG(old.st_mode))) {
-            return error_set(err, "%s exists and is not part of an earlier export; remove it, or "
-                                  "name another archive than %s", name.text, path);
+        } else if (!replaces ||
+                   !(piece == EVENTS ? S_ISDIR(old.st_mode) && holds_only_events(name.text)
+                                     : S_ISREG(old.st_mode))) {
+            return error_set(err,
+                             "%s exists and is not part of an earlier export; remove it, or "
+                             "name another archive than %s",
+                             name.text, path);
         } else if (access(name.text, W_OK) != 0) {
             return error_set(err, "cannot write %s: %s", name.text, strerror(errno));
         }
@@ -102,7 +106,8 @@ static int change_places(const char *path, const char *folder, struct error *err
     size_t count = 0;
     for (enum piece piece = 0; piece < PIECE_COUNT; piece++)
         if (access(piece_of(path, piece).text, F_OK) == 0)
-            moves[count++] = (struct move){piece_of(path, piece), piece_in(folder, OLD_NAME, piece)};
+            moves[count++] =
+                (struct move){piece_of(path, piece), piece_in(folder, OLD_NAME, piece)};
     for (enum piece piece = PIECE_COUNT; piece-- > 0;)
         moves[count++] = (struct move){piece_in(folder, NEW_NAME, piece), piece_of(path, piece)};
     size_t done = 0;

@@ -49,7 +49,8 @@ struct sorter *sorter_create(const char *folder, size_t lane_count)
     if (!sorter)
         return NULL;
     sorter->chunk_bytes = MOST_CHUNK_BYTES;
-    while (sorter->chunk_bytes > LEAST_CHUNK_BYTES && sorter->chunk_bytes * lane_count > MEMORY_BYTES)
+    while (sorter->chunk_bytes > LEAST_CHUNK_BYTES &&
+           sorter->chunk_bytes * lane_count > MEMORY_BYTES)
         sorter->chunk_bytes /= 2;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/XXXXXX", folder);
@@ -135,9 +136,8 @@ int sorter_read(struct sorter *sorter, size_t index,
     for (off_t place = first_place(sorter, index); chunk != lane->chunk; place = chunk->next) {
         chunk = place == lane->place ? lane->chunk : sorter->read_back;
         errno = EIO;
-        if (chunk == sorter->read_back &&
-            pread(sorter->fd, sorter->read_back, sorter->chunk_bytes, place) !=
-                (ssize_t)sorter->chunk_bytes)
+        if (chunk == sorter->read_back && pread(sorter->fd, sorter->read_back, sorter->chunk_bytes,
+                                                place) != (ssize_t)sorter->chunk_bytes)
             return -1;
         for (const uint8_t *at = chunk->bytes; at < chunk->bytes + chunk->used;) {
             record = take_record(&at, record.ns);

@@ -45,7 +45,9 @@ static uint64_t request_of(const struct replayed_event *replayed)
     if (!replayed->match)
         return (uint64_t)event->request << 2;
     const enum trace_operation operation = event->shape.operation;
-    return replayed->match << 2 | (operation == TRACE_SEND ? 1U : operation == TRACE_RECEIVE ? 2U : 3U);
+    return replayed->match << 2 | (operation == TRACE_SEND      ? 1U
+                                   : operation == TRACE_RECEIVE ? 2U
+                                                                : 3U);
 }
 
 static void add_message(struct translation *at, const struct replayed_event *replayed)
@@ -61,7 +63,9 @@ static void add_message(struct translation *at, const struct replayed_event *rep
         if (!blocks)
             ADD(at, sends ? RECORD_SEND_END : RECORD_RECEIVE_BEGIN, request);
     } else if (has_peer(at, shape) && (sends || !(shape->flags & TRACE_FREED))) {
-        ADD(at, sends ? (blocks ? RECORD_SEND : RECORD_SEND_BEGIN) : (blocks ? RECORD_RECEIVE : RECORD_RECEIVE_END),
+        ADD(at,
+            sends ? (blocks ? RECORD_SEND : RECORD_SEND_BEGIN)
+                  : (blocks ? RECORD_RECEIVE : RECORD_RECEIVE_END),
             (uint32_t)shape->peer, otf2_communicator_of(at->definitions, shape, at->call->rank),
             (uint32_t)shape->tag, event_bytes(&replayed->event), blocks ? 0 : request);
     }
@@ -131,7 +135,10 @@ static void add_lock(struct translation *at, const struct trace_shape *shape)
     const bool locks = shape->operation == TRACE_LOCK;
     if (locks == at->is_end || !(has_peer(at, shape) || shape->peer == TRACE_ANY))
         return;
-    ADD(at, locks ? RECORD_LOCK : shape->operation == TRACE_UNLOCK ? RECORD_UNLOCK : RECORD_FLUSH,
+    ADD(at,
+        locks                              ? RECORD_LOCK
+        : shape->operation == TRACE_UNLOCK ? RECORD_UNLOCK
+                                           : RECORD_FLUSH,
         otf2_window_of(at->definitions, shape, at->call->rank),
         has_peer(at, shape) ? (uint32_t)shape->peer : OTF2_UNDEFINED_UINT32,
         shape->tag == 1 ? OTF2_LOCK_EXCLUSIVE : OTF2_LOCK_SHARED);
@@ -148,14 +155,16 @@ static void add_epoch(struct translation *at, const struct trace_shape *shape)
     }
     uint32_t count = 0;
     OTF2_RmaWinRef window = 0;
-    for (const struct replayed_event *each = call->events; each < call->events + call->event_count; each++) {
+    for (const struct replayed_event *each = call->events; each < call->events + call->event_count;
+         each++) {
         window = otf2_window_of(at->definitions, &each->event.shape, call->rank);
         if (has_peer(at, &each->event.shape))
             peers[count++] = (uint32_t)each->event.shape.peer;
     }
     const bool closes = shape->operation == TRACE_COMPLETE || shape->operation == TRACE_EXPOSED;
     ADD(at, RECORD_GROUP_SYNC, window, otf2_group_of(at->definitions, peers, count),
-        closes ? OTF2_RMA_SYNC_LEVEL_PROCESS | OTF2_RMA_SYNC_LEVEL_MEMORY : OTF2_RMA_SYNC_LEVEL_NONE);
+        closes ? OTF2_RMA_SYNC_LEVEL_PROCESS | OTF2_RMA_SYNC_LEVEL_MEMORY
+               : OTF2_RMA_SYNC_LEVEL_NONE);
     free(peers);
 }
 
@@ -204,8 +213,11 @@ int otf2_translate(const struct replayed_call *call, struct otf2_definitions *de
                    struct sorter *sorter)
 {
     const struct trace_event *first = call_event(call);
-    struct translation at = {.call = call, .definitions = definitions, .sorter = sorter,
-        .lane = traced_run_lane(definitions->run, call->rank, call->thread), .ns = first->start_ns};
+    struct translation at = {.call = call,
+                             .definitions = definitions,
+                             .sorter = sorter,
+                             .lane = traced_run_lane(definitions->run, call->rank, call->thread),
+                             .ns = first->start_ns};
     const uint32_t site = otf2_site_of(definitions, &first->shape);
     ADD(&at, RECORD_ENTER, site);
     for (size_t i = 0; i < call->event_count; i++)

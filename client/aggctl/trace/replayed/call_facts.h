@@ -7,13 +7,20 @@
 static inline const char *event_operation_name(const struct trace_event *event)
 {
     static const char *const names[TRACE_OPERATION_COUNT] = {
-        [TRACE_SEND] = "send",         [TRACE_RECEIVE] = "receive",
-        [TRACE_PROBE] = "probe",       [TRACE_COLLECTIVE] = "collective",
-        [TRACE_NEIGHBOUR] = "neighbour", [TRACE_PUT] = "put",
-        [TRACE_GET] = "get",           [TRACE_POST] = "post",
-        [TRACE_START] = "start",       [TRACE_COMPLETE] = "complete",
-        [TRACE_EXPOSED] = "wait",      [TRACE_LOCK] = "lock",
-        [TRACE_UNLOCK] = "unlock",     [TRACE_FLUSH] = "flush",
+        [TRACE_SEND] = "send",
+        [TRACE_RECEIVE] = "receive",
+        [TRACE_PROBE] = "probe",
+        [TRACE_COLLECTIVE] = "collective",
+        [TRACE_NEIGHBOUR] = "neighbour",
+        [TRACE_PUT] = "put",
+        [TRACE_GET] = "get",
+        [TRACE_POST] = "post",
+        [TRACE_START] = "start",
+        [TRACE_COMPLETE] = "complete",
+        [TRACE_EXPOSED] = "wait",
+        [TRACE_LOCK] = "lock",
+        [TRACE_UNLOCK] = "unlock",
+        [TRACE_FLUSH] = "flush",
         [TRACE_FILE] = "file",
     };
     return event->shape.operation < TRACE_OPERATION_COUNT ? names[event->shape.operation] : NULL;

@@ -58,13 +58,15 @@ static const struct module *module_of(struct call_names *names, uint32_t id, con
 {
     const uint32_t known = names->module_index.count;
     const uint32_t number = ARRAY_RESERVE(names->modules, known, 1)
-                                ? key_index_of(&names->module_index, id, 0) : KEY_INDEX_FAILED;
+                                ? key_index_of(&names->module_index, id, 0)
+                                : KEY_INDEX_FAILED;
     if (number != known)
         return number == KEY_INDEX_FAILED ? NULL : names->modules[number];
     const struct module_wanted wanted = {field_text(file, "module"), field_text(file, "build_id"),
                                          (time_t)field_count(names->report, "started_unix_s")};
     const struct module *module = names->modules[number] = module_create(&wanted);
-    if (module && module_problem(module) && site_note_problem(names->report, wanted.path, module) != 0)
+    if (module && module_problem(module) &&
+        site_note_problem(names->report, wanted.path, module) != 0)
         return NULL;
     return module;
 }
@@ -76,8 +78,8 @@ static int add_place(struct call_names *names, json_t *site, const struct trace_
         return 0;
     const struct module *module = module_of(names, shape->module, file);
     if (!module ||
-        json_object_update_new(site, json_pack("{sO sI}", "module", field_get(file, "module"), "offset",
-                                               (json_int_t)shape->offset)) != 0 ||
+        json_object_update_new(site, json_pack("{sO sI}", "module", field_get(file, "module"),
+                                               "offset", (json_int_t)shape->offset)) != 0 ||
         site_resolve(site, module) != 0)
         return -1;
     return text_cells_add(site, COLUMNS(COLUMN("=place"), COLUMN("=caller")));
@@ -97,8 +99,8 @@ static int add_name(struct call_names *names, const struct trace_shape *shape, u
 {
     const bool is_gap = shape->operation == TRACE_GAP;
     json_t *site = json_pack("{so}", "title", title_of(shape));
-    if (json_array_append_new(names->sites, site) != 0 ||
-        !ARRAY_RESERVE(names->names, number, 1) || (!is_gap && add_place(names, site, shape) != 0))
+    if (json_array_append_new(names->sites, site) != 0 || !ARRAY_RESERVE(names->names, number, 1) ||
+        (!is_gap && add_place(names, site, shape) != 0))
         return -1;
     names->names[number] = (struct call_name){
         .title = field_text(site, "title"),

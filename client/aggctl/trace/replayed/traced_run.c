@@ -15,7 +15,8 @@ static void list_lanes(struct traced_run *run)
         run->lanes[run->lane_count++] = (struct trace_lane){.rank = rank};
         for (; stream < end && stream->rank == rank; stream++) {
             run->lane_count += run->lanes[run->lane_count - 1].thread != stream->thread;
-            run->lanes[run->lane_count - 1] = (struct trace_lane){rank, stream->thread, stream->node};
+            run->lanes[run->lane_count - 1] =
+                (struct trace_lane){rank, stream->thread, stream->node};
         }
     }
 }

@@ -31,7 +31,8 @@ static bool can_be_summed(const struct excerpt *excerpt, const struct excerpt_en
 }
 
 /* The row has room for it. */
-static void append(const struct excerpt *excerpt, struct excerpt_row *row, struct excerpt_entry entry)
+static void append(const struct excerpt *excerpt, struct excerpt_row *row,
+                   struct excerpt_entry entry)
 {
     struct excerpt_entry *last = row->count ? &row->entries[row->count - 1] : NULL;
     if (!last || !can_be_summed(excerpt, &entry) || !can_be_summed(excerpt, last) ||
@@ -39,7 +40,8 @@ static void append(const struct excerpt *excerpt, struct excerpt_row *row, struc
         row->entries[row->count++] = entry;
         return;
     }
-    last->count = (last->kind == ENTRY_SUM ? last->count : 1) + (entry.kind == ENTRY_SUM ? entry.count : 1);
+    last->count =
+        (last->kind == ENTRY_SUM ? last->count : 1) + (entry.kind == ENTRY_SUM ? entry.count : 1);
     last->kind = ENTRY_SUM;
     last->peer = last->tag = last->cause = TRACE_UNKNOWN;
     last->bytes = 0;
@@ -52,9 +54,11 @@ static size_t calls_within(struct excerpt *excerpt, uint64_t reach_ns)
 {
     set_reach(excerpt, reach_ns);
     size_t calls = 0;
-    for (const struct excerpt_row *row = excerpt->rows; row < excerpt->rows + excerpt->row_count; row++) {
+    for (const struct excerpt_row *row = excerpt->rows; row < excerpt->rows + excerpt->row_count;
+         row++) {
         const size_t first = BISECT(i, 0, row->count, row->entries[i].end_ns < excerpt->from_ns);
-        calls += BISECT(i, first, row->count, row->entries[i].start_ns <= excerpt->until_ns) - first;
+        calls +=
+            BISECT(i, first, row->count, row->entries[i].start_ns <= excerpt->until_ns) - first;
     }
     return calls;
 }
@@ -71,7 +75,8 @@ static size_t messages_within(const struct excerpt *excerpt)
 static bool fits(struct excerpt *excerpt, uint64_t reach_ns)
 {
     return calls_within(excerpt, reach_ns) <= excerpt->most_calls &&
-           (excerpt->message_count <= excerpt->most_calls || messages_within(excerpt) <= excerpt->most_calls);
+           (excerpt->message_count <= excerpt->most_calls ||
+            messages_within(excerpt) <= excerpt->most_calls);
 }
 
 static void sum_outside(const struct excerpt *excerpt, struct excerpt_row *row)
@@ -88,7 +93,8 @@ static void sum_outside(const struct excerpt *excerpt, struct excerpt_row *row)
 
 static void shrink(struct excerpt *excerpt)
 {
-    const uint64_t widest_ns = excerpt->has_shrunk ? excerpt->until_ns - excerpt->focus_ns : INT64_MAX;
+    const uint64_t widest_ns =
+        excerpt->has_shrunk ? excerpt->until_ns - excerpt->focus_ns : INT64_MAX;
     /* It is the first too wide, less one. */
     const uint64_t reach_ns = BISECT(ns, 1, widest_ns + 1, fits(excerpt, ns)) - 1;
     excerpt->calls = calls_within(excerpt, reach_ns);

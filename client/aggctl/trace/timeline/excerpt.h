@@ -8,7 +8,15 @@
 #include <stdbool.h>
 
 /* page/trace_calls.js has the same order. What remains of an entry's time is compute. */
-enum entry_part { ENTRY_WAIT, ENTRY_TRANSFER, ENTRY_FILE, ENTRY_UNCLASSIFIED, ENTRY_LIFECYCLE, ENTRY_GAP, ENTRY_PART_COUNT };
+enum entry_part {
+    ENTRY_WAIT,
+    ENTRY_TRANSFER,
+    ENTRY_FILE,
+    ENTRY_UNCLASSIFIED,
+    ENTRY_LIFECYCLE,
+    ENTRY_GAP,
+    ENTRY_PART_COUNT
+};
 
 enum { ENTRY_SUM = 0 }; /* the kind of an entry that sums `count` others */
 

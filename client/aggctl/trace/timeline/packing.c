@@ -11,7 +11,14 @@
 enum { LEVEL = 4 }; /* times are noise, so more effort gains little */
 
 enum entry_column { PAUSE, DURATION, KIND, COUNT, PEER, TAG, BYTES, CAUSE, COMPUTE, FIRST_PART };
-enum message_column { SENDER_STEP, RECEIVER_ROW, RECEIVER_STEP, MESSAGE_TAG, MESSAGE_BYTES, MESSAGE_COLUMNS };
+enum message_column {
+    SENDER_STEP,
+    RECEIVER_ROW,
+    RECEIVER_STEP,
+    MESSAGE_TAG,
+    MESSAGE_BYTES,
+    MESSAGE_COLUMNS
+};
 
 struct varints {
     uint8_t *bytes;
@@ -98,7 +105,8 @@ static size_t receiving_call(const struct excerpt_row *row, uint64_t ns)
 
 /* The sending call is counted through all rows, from the last message's. The receiving call is
  * counted from the last that its row had. */
-static void put_messages(struct excerpt *excerpt, struct varints columns[MESSAGE_COLUMNS], size_t *last_receivers)
+static void put_messages(struct excerpt *excerpt, struct varints columns[MESSAGE_COLUMNS],
+                         size_t *last_receivers)
 {
     const size_t count = excerpt->message_count;
     if (count)
@@ -109,7 +117,8 @@ static void put_messages(struct excerpt *excerpt, struct varints columns[MESSAGE
         const struct excerpt_message message = excerpt->messages[i];
         for (; row < message.sender; row++)
             before_row += excerpt->rows[row].count;
-        const struct excerpt_row *from = &excerpt->rows[row], *to = &excerpt->rows[message.receiver];
+        const struct excerpt_row *from = &excerpt->rows[row],
+                                 *to = &excerpt->rows[message.receiver];
         const size_t sender = sending_call(from, message.sent_ns);
         const size_t receiver = receiving_call(to, message.received_ns);
         if (sender == from->count || receiver == to->count)
@@ -117,7 +126,8 @@ static void put_messages(struct excerpt *excerpt, struct varints columns[MESSAGE
         excerpt->messages[excerpt->message_count++] = message;
         put(&columns[SENDER_STEP], before_row + sender - last_sender);
         put(&columns[RECEIVER_ROW], message.receiver);
-        put(&columns[RECEIVER_STEP], folded((int64_t)receiver - (int64_t)last_receivers[message.receiver]));
+        put(&columns[RECEIVER_STEP],
+            folded((int64_t)receiver - (int64_t)last_receivers[message.receiver]));
         put(&columns[MESSAGE_TAG], folded(message.tag));
         put(&columns[MESSAGE_BYTES], message.bytes);
         last_sender = before_row + sender;
@@ -147,7 +157,8 @@ static json_t *deflated(const struct varints *plain)
     uint8_t *bytes = malloc(size), *text = malloc(size / 3 * 4 + 8);
     json_t *packed = NULL;
     if (bytes && text && compress2(bytes, &size, plain->bytes, plain->size, LEVEL) == Z_OK)
-        packed = json_stringn_nocheck((char *)text, (size_t)EVP_EncodeBlock(text, bytes, (int)size));
+        packed =
+            json_stringn_nocheck((char *)text, (size_t)EVP_EncodeBlock(text, bytes, (int)size));
     free(bytes);
     free(text);
     return packed;
@@ -157,7 +168,8 @@ json_t *excerpt_packed(struct excerpt *excerpt)
 {
     struct varints out = {0};
     for (unsigned column = 0; column < FIRST_PART + ENTRY_PART_COUNT; column++)
-        for (const struct excerpt_row *row = excerpt->rows; row < excerpt->rows + excerpt->row_count; row++)
+        for (const struct excerpt_row *row = excerpt->rows;
+             row < excerpt->rows + excerpt->row_count; row++)
             for (size_t i = 0; i < row->count; i++)
                 put(&out, value_of(row, i, column));
     append_messages(excerpt, &out);

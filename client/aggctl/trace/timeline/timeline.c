@@ -32,7 +32,8 @@ static bool choose_ranks(struct gathering *gathering)
     gathering->is_chosen = calloc(world_size, sizeof *gathering->is_chosen);
     if (!gathering->is_chosen)
         return false;
-    if (field_count(report, "coverage.ranks_selected") == field_count(report, "coverage.ranks_seen"))
+    if (field_count(report, "coverage.ranks_selected") ==
+        field_count(report, "coverage.ranks_seen"))
         memset(gathering->is_chosen, true, world_size);
     for (size_t i = 0; i < json_array_size(rows); i++)
         if (field_count(json_array_get(rows, i), "rank") < world_size)
@@ -48,12 +49,14 @@ static int begin(void *context, uint64_t span_ns, uint64_t origin_unix_ns, struc
     const json_t *report = gathering->run->report;
     size_t rows = 0;
     for (size_t i = 0; i < gathering->run->lane_count; i++)
-        rows += gathering->run->lanes[i].node && gathering->is_chosen[gathering->run->lanes[i].rank];
+        rows +=
+            gathering->run->lanes[i].node && gathering->is_chosen[gathering->run->lanes[i].rank];
     size_t sums = MOST_ROW_SUMS;
     while (sums > LEAST_ROW_SUMS && sums * rows > MOST_SUMS)
         sums /= 2;
     gathering->excerpt.interval_ns = span_ns / sums + 1;
-    gathering->excerpt.focus_ns = strcmp(field_text(report, "state"), "finished") == 0 ? span_ns / 2 : span_ns;
+    gathering->excerpt.focus_ns =
+        strcmp(field_text(report, "state"), "finished") == 0 ? span_ns / 2 : span_ns;
     return 0;
 }
 
@@ -65,20 +68,28 @@ static uint32_t kind_of(struct gathering *gathering, const struct trace_event *e
     const uint32_t members = shape->operation == TRACE_COLLECTIVE ? shape->members : 0;
     const uint64_t flags = shape->flags & (TRACE_CANCELLED | TRACE_FAILED | TRACE_UNFINISHED);
     const uint32_t known = gathering->kind_index.count;
-    const uint32_t number = name ? key_index_of(&gathering->kind_index, (uint64_t)members << 32 | name->number,
-                                                flags << 8 | shape->operation) : KEY_INDEX_FAILED;
+    const uint32_t number =
+        name ? key_index_of(&gathering->kind_index, (uint64_t)members << 32 | name->number,
+                            flags << 8 | shape->operation)
+             : KEY_INDEX_FAILED;
     if (number != known)
         return number == KEY_INDEX_FAILED ? ENTRY_SUM : number + 1;
     json_t *kind = json_pack("{ss ss* ss* ss* sI ss*}", "title", name->title, "place", name->place,
-        "caller", name->caller, "operation",
-        shape->operation == TRACE_GAP ? "gap" : shape->operation == TRACE_POLLS ? "polls" : event_operation_name(event),
-        "members", (json_int_t)members, "outcome",
-        flags & TRACE_UNFINISHED ? "has not returned" : flags & TRACE_FAILED ? "failed" : flags ? "cancelled" : NULL);
+                             "caller", name->caller, "operation",
+                             shape->operation == TRACE_GAP     ? "gap"
+                             : shape->operation == TRACE_POLLS ? "polls"
+                                                               : event_operation_name(event),
+                             "members", (json_int_t)members, "outcome",
+                             flags & TRACE_UNFINISHED ? "has not returned"
+                             : flags & TRACE_FAILED   ? "failed"
+                             : flags                  ? "cancelled"
+                                                      : NULL);
     return json_array_append_new(gathering->kinds, kind) == 0 ? number + 1 : ENTRY_SUM;
 }
 
 /* The page relies on entries that do not overlap, and on parts that fit in them. */
-static void set_times(struct excerpt_entry *entry, const struct replayed_call *call, uint64_t earliest_ns)
+static void set_times(struct excerpt_entry *entry, const struct replayed_call *call,
+                      uint64_t earliest_ns)
 {
     const struct trace_event *event = call_event(call);
     entry->start_ns = event->start_ns > earliest_ns ? event->start_ns : earliest_ns;
@@ -89,7 +100,8 @@ static void set_times(struct excerpt_entry *entry, const struct replayed_call *c
         [ENTRY_TRANSFER] = call->transfer_ns,
         [ENTRY_FILE] = call->file_ns,
         [ENTRY_UNCLASSIFIED] = call->unclassified_ns,
-        [ENTRY_LIFECYCLE] = !is_gap && function_class(event->shape.function) == CLASS_LIFECYCLE ? UINT64_MAX : 0,
+        [ENTRY_LIFECYCLE] =
+            !is_gap && function_class(event->shape.function) == CLASS_LIFECYCLE ? UINT64_MAX : 0,
         [ENTRY_GAP] = is_gap ? UINT64_MAX : 0,
     };
     uint64_t left_ns = entry->end_ns - entry->start_ns;
@@ -105,7 +117,8 @@ static int take_call(void *context, const struct replayed_call *call, struct err
     if (!gathering->is_chosen[call->rank])
         return 0;
     const struct trace_event *event = call_event(call);
-    const bool is_counted = event->shape.operation == TRACE_GAP || event->shape.operation == TRACE_POLLS;
+    const bool is_counted =
+        event->shape.operation == TRACE_GAP || event->shape.operation == TRACE_POLLS;
     const bool is_single = call->event_count == 1 && event_operation_name(event);
     struct excerpt_entry entry = {
         .kind = kind_of(gathering, event),
@@ -133,10 +146,14 @@ static int take_message(void *context, const struct replayed_message *message, s
         return 0;
     gathering->messages++;
     const struct excerpt_message kept = {
-        sent->ns, received->ns, message->bytes,
+        sent->ns,
+        received->ns,
+        message->bytes,
         (uint32_t)traced_run_lane(gathering->run, sent->rank, sent->thread),
-        (uint32_t)traced_run_lane(gathering->run, received->rank, received->thread), message->tag};
-    return excerpt_add_message(&gathering->excerpt, &kept) == 0 ? 0 : error_set(err, "out of memory");
+        (uint32_t)traced_run_lane(gathering->run, received->rank, received->thread),
+        message->tag};
+    return excerpt_add_message(&gathering->excerpt, &kept) == 0 ? 0
+                                                                : error_set(err, "out of memory");
 }
 
 /* Rows without entries are left out, and the messages follow. NULL if out of memory. */
@@ -155,7 +172,8 @@ static json_t *list_rows(struct gathering *gathering)
             continue;
         excerpt->rows[kept++] = row;
         result |= json_array_append_new(rows, json_pack("[IIsI]", (json_int_t)lane->rank,
-            (json_int_t)lane->thread, lane->node, (json_int_t)row.count));
+                                                        (json_int_t)lane->thread, lane->node,
+                                                        (json_int_t)row.count));
     }
     const size_t count = places ? excerpt->message_count : 0;
     excerpt->message_count = 0;
@@ -179,10 +197,13 @@ static json_t *timeline_of(struct gathering *gathering)
     excerpt_finish(excerpt);
     json_t *rows = list_rows(gathering);
     json_t *packed = rows ? excerpt_packed(excerpt) : NULL;
-    json_t *stretch = excerpt->has_shrunk ? json_pack("[II]", (json_int_t)excerpt->from_ns, (json_int_t)excerpt->until_ns) : json_null();
+    json_t *stretch = excerpt->has_shrunk ? json_pack("[II]", (json_int_t)excerpt->from_ns,
+                                                      (json_int_t)excerpt->until_ns)
+                                          : json_null();
     return json_pack("{so sO sI sI sI so so}", "rows", rows, "kinds", gathering->kinds, "calls",
-                     (json_int_t)gathering->calls, "messages", (json_int_t)gathering->messages, "arrows",
-                     (json_int_t)excerpt->message_count, "stretch_ns", stretch, "packed", packed);
+                     (json_int_t)gathering->calls, "messages", (json_int_t)gathering->messages,
+                     "arrows", (json_int_t)excerpt->message_count, "stretch_ns", stretch, "packed",
+                     packed);
 }
 
 static int add_timeline(struct traced_run *run, struct error *err)
@@ -190,13 +211,16 @@ static int add_timeline(struct traced_run *run, struct error *err)
     struct gathering gathering = {
         .run = run,
         .excerpt = {.rows = calloc(run->lane_count, sizeof(struct excerpt_row)),
-                    .row_count = run->lane_count, .most_calls = MOST_CALLS},
+                    .row_count = run->lane_count,
+                    .most_calls = MOST_CALLS},
         .kinds = json_pack("[{ss}]", "operation", "sum"),
     };
     const struct replay_visitor visitor = {begin, take_call, take_message, &gathering};
     int result = gathering.excerpt.rows && gathering.kinds && choose_ranks(&gathering)
-                     ? traced_run_replay(run, &visitor, err) : error_set(err, "out of memory");
-    if (result == 0 && json_object_set_new(run->report, "trace_timeline", timeline_of(&gathering)) != 0)
+                     ? traced_run_replay(run, &visitor, err)
+                     : error_set(err, "out of memory");
+    if (result == 0 &&
+        json_object_set_new(run->report, "trace_timeline", timeline_of(&gathering)) != 0)
         result = error_set(err, "out of memory");
     excerpt_clear(&gathering.excerpt);
     key_index_clear(&gathering.kind_index);
@@ -214,7 +238,8 @@ int timeline_add(struct source *source, json_t *report, struct error *err)
     if (chosen_trace_open(&trace, source, report, &cause) != 0) {
         /* An older aggregator has no traces, and does not know the request. */
         if (trace.about)
-            json_array_append_new(field_get(report, "notes"),
+            json_array_append_new(
+                field_get(report, "notes"),
                 json_sprintf("The timeline of calls is left out: %s.", cause.text));
     } else if (trace.source) {
         result = traced_run_open(&run, &trace, report, err) == 0 ? add_timeline(&run, err) : -1;
