@@ -245,7 +245,9 @@ def test_only_an_earlier_export_is_replaced(traced, folder):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("name", ["out/run.json", "out/run.otf2"])
+@pytest.mark.parametrize("name", [
+    "out/run.json",
+    pytest.param("out/run.otf2", marks=pytest.mark.unsanitized)])  # libotf2 is abandoned
 def test_a_failed_or_interrupted_export_leaves_the_last_one(traced, folder, name):
     traced.export(name)
     before = contents("out")

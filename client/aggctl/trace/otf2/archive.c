@@ -4,6 +4,7 @@
 #include "client/aggctl/views/output_file.h"
 
 #include <errno.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,21 +17,24 @@ struct writing {
     struct sorter *sorter;
     OTF2_AttributeList *attributes;
     uint64_t *record_counts; /* by lane */
-    OTF2_ErrorCode failure;  /* the library's first */
+    jmp_buf abandon;
+    OTF2_ErrorCode failure;
     OTF2_EvtWriter *writer;  /* of the lane that is being written */
     uint64_t records;
 };
 
-/* Without it the library prints its failures, in many lines. */
-static OTF2_ErrorCode note_failure(void *context, const char *file, uint64_t line,
+/* Once a write has failed, the library crashes as it closes that file. So it is never returned to,
+ * and what it holds stays until the program ends. */
+static OTF2_ErrorCode abandon_library(void *context, const char *file, uint64_t line,
                                    const char *function, OTF2_ErrorCode code, const char *format,
                                    va_list arguments)
 {
     (void)file, (void)line, (void)function, (void)format, (void)arguments;
     struct writing *writing = context;
-    if (writing->failure == OTF2_SUCCESS && code > OTF2_SUCCESS)
-        writing->failure = code;
-    return code;
+    if (code <= OTF2_SUCCESS) /* a warning */
+        return code;
+    writing->failure = code;
+    longjmp(writing->abandon, 1);
 }
 
 static OTF2_FlushType always_flush(void *context, OTF2_FileType type, OTF2_LocationRef location,
@@ -58,8 +62,6 @@ static void free_chunk(void *context, OTF2_FileType type, OTF2_LocationRef locat
 
 static int check(const struct writing *writing, struct error *err)
 {
-    if (writing->failure != OTF2_SUCCESS)
-        return error_set(err, "%s", OTF2_Error_GetDescription(writing->failure));
     if (writing->definitions.failed)
         return error_set(err, "out of memory");
     return output_is_interrupted() ? error_set(err, "interrupted") : 0;
@@ -173,9 +175,7 @@ static int write_record(void *context, const struct otf2_record *record)
         write_leave(writing, record);
     else
         write_other(writing->writer, record);
-    const bool is_interrupted =
-        ++writing->records % RECORDS_BETWEEN_CHECKS == 0 && output_is_interrupted();
-    return writing->failure != OTF2_SUCCESS || is_interrupted ? -1 : 0;
+    return ++writing->records % RECORDS_BETWEEN_CHECKS == 0 && output_is_interrupted() ? -1 : 0;
 }
 
 /* Readers look for a file of definitions beside each file of events, though ours is empty. */
@@ -218,7 +218,7 @@ static int open_archive(struct writing *writing, const char *folder, const char 
                           definition_chunk_bytes(run->source->world_size), OTF2_SUBSTRATE_POSIX,
                           OTF2_COMPRESSION_NONE);
     if (!archive)
-        return check(writing, err) != 0 ? -1 : error_set(err, "libotf2 refuses the name");
+        return error_set(err, "out of memory");
     OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
     OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
     OTF2_Archive_SetSerialCollectiveCallbacks(archive);
@@ -241,24 +241,30 @@ static int fill_archive(struct writing *writing, struct error *err)
     OTF2_Archive_CloseEvtFiles(writing->archive);
     OTF2_Archive_CloseDefFiles(writing->archive);
     otf2_definitions_finish(&writing->definitions, writing->record_counts);
-    return 0;
+    return check(writing, err);
+}
+
+static int use_library(struct writing *writing, const char *folder, const char *name, struct error *err)
+{
+    if (setjmp(writing->abandon) != 0)
+        return error_set(err, "%s", OTF2_Error_GetDescription(writing->failure));
+    const bool filled = open_archive(writing, folder, name, err) == 0 && fill_archive(writing, err) == 0;
+    if (writing->archive)
+        OTF2_Archive_Close(writing->archive);
+    return filled ? 0 : -1;
 }
 
 int otf2_write_archive(struct traced_run *run, const char *folder, const char *name,
                        struct error *err)
 {
     struct writing writing = {.run = run, .definitions.run = run};
-    OTF2_Error_RegisterCallback(note_failure, &writing);
-    const bool filled =
-        open_archive(&writing, folder, name, err) == 0 && fill_archive(&writing, err) == 0;
-    /* After a write has failed, the library frees that file's buffer twice when it closes. */
-    if (writing.archive && writing.failure == OTF2_SUCCESS)
-        OTF2_Archive_Close(writing.archive);
+    OTF2_Error_RegisterCallback(abandon_library, &writing);
+    const int result = use_library(&writing, folder, name, err);
     if (writing.attributes)
         OTF2_AttributeList_Delete(writing.attributes);
     OTF2_Error_RegisterCallback(NULL, NULL);
     otf2_definitions_clear(&writing.definitions);
     sorter_destroy(writing.sorter);
     free(writing.record_counts);
-    return filled ? check(&writing, err) : -1;
+    return result;
 }
