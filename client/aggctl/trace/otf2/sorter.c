@@ -97,9 +97,9 @@ static int make_room(struct sorter *sorter, struct lane *lane)
     return 0;
 }
 
-int sorter_add(struct sorter *sorter, size_t index, const struct otf2_record *record)
+int sorter_add(struct sorter *sorter, size_t lane_index, const struct otf2_record *record)
 {
-    struct lane *lane = &sorter->lanes[index];
+    struct lane *lane = &sorter->lanes[lane_index];
     if (make_room(sorter, lane) != 0)
         return -1;
     uint8_t count = OTF2_RECORD_WORDS;
@@ -127,13 +127,13 @@ static struct otf2_record take_record(const uint8_t **at, uint64_t last_ns)
     return record;
 }
 
-int sorter_read(struct sorter *sorter, size_t index,
+int sorter_read(struct sorter *sorter, size_t lane_index,
                 int (*take)(void *context, const struct otf2_record *record), void *context)
 {
-    const struct lane *lane = &sorter->lanes[index];
+    const struct lane *lane = &sorter->lanes[lane_index];
     struct otf2_record record = {0};
     const struct chunk *chunk = NULL;
-    for (off_t place = first_place(sorter, index); chunk != lane->chunk; place = chunk->next) {
+    for (off_t place = first_place(sorter, lane_index); chunk != lane->chunk; place = chunk->next) {
         chunk = place == lane->place ? lane->chunk : sorter->read_back;
         errno = EIO;
         if (chunk == sorter->read_back && pread(sorter->fd, sorter->read_back, sorter->chunk_bytes,

@@ -15,7 +15,7 @@ struct sorter *sorter_create(const char *folder, size_t lane_count);
 void sorter_destroy(struct sorter *sorter);
 
 /* A record that is earlier than its lane's last gets that one's time. */
-int sorter_add(struct sorter *sorter, size_t lane, const struct otf2_record *record);
+int sorter_add(struct sorter *sorter, size_t lane_index, const struct otf2_record *record);
 
-int sorter_read(struct sorter *sorter, size_t lane,
+int sorter_read(struct sorter *sorter, size_t lane_index,
                 int (*take)(void *context, const struct otf2_record *record), void *context);

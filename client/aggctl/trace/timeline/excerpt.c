@@ -118,9 +118,9 @@ static void shrink_past(struct excerpt *excerpt, size_t limit)
         shrink(excerpt);
 }
 
-int excerpt_add_entry(struct excerpt *excerpt, size_t index, const struct excerpt_entry *entry)
+int excerpt_add_entry(struct excerpt *excerpt, size_t row_index, const struct excerpt_entry *entry)
 {
-    struct excerpt_row *row = &excerpt->rows[index];
+    struct excerpt_row *row = &excerpt->rows[row_index];
     if (!ARRAY_RESERVE(row->entries, row->count, 1))
         return -1;
     excerpt->calls += is_inside(excerpt, entry);

@@ -55,7 +55,7 @@ struct excerpt {
 };
 
 /* These return -1 if out of memory. */
-int excerpt_add_entry(struct excerpt *excerpt, size_t row, const struct excerpt_entry *entry);
+int excerpt_add_entry(struct excerpt *excerpt, size_t row_index, const struct excerpt_entry *entry);
 int excerpt_add_message(struct excerpt *excerpt, const struct excerpt_message *message);
 
 void excerpt_finish(struct excerpt *excerpt);

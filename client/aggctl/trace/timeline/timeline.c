@@ -65,13 +65,14 @@ static uint32_t kind_of(struct gathering *gathering, const struct trace_event *e
 {
     const struct trace_shape *shape = &event->shape;
     const struct call_name *name = call_names_of(gathering->run->names, shape);
+    if (!name)
+        return ENTRY_SUM;
     const uint32_t members = shape->operation == TRACE_COLLECTIVE ? shape->members : 0;
     const uint64_t flags = shape->flags & (TRACE_CANCELLED | TRACE_FAILED | TRACE_UNFINISHED);
     const uint32_t known = gathering->kind_index.count;
     const uint32_t number =
-        name ? key_index_of(&gathering->kind_index, (uint64_t)members << 32 | name->number,
-                            flags << 8 | shape->operation)
-             : KEY_INDEX_FAILED;
+        key_index_of(&gathering->kind_index, (uint64_t)members << 32 | name->number,
+                            flags << 8 | shape->operation);
     if (number != known)
         return number == KEY_INDEX_FAILED ? ENTRY_SUM : number + 1;
     json_t *kind = json_pack("{ss ss* ss* ss* sI ss*}", "title", name->title, "place", name->place,
