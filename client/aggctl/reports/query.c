@@ -58,7 +58,7 @@ static enum exit_status write_page(struct source *source, const struct query *qu
                                    struct error *err)
 {
     struct answer answer = run_choice_ask(&query->wanted, source, PAGE_VIEW, err);
-    if (answer.document && (timeline_add(source, answer.document, err) != 0 ||
+    if (answer.document && (timeline_add(&query->wanted, source, answer.document, err) != 0 ||
                             html_write_report(query->page, answer.document, err) != 0))
         answer.status = EXIT_FAILED;
     json_decref(answer.document);

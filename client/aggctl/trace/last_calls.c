@@ -54,7 +54,8 @@ static void say_operation(struct sentence *words, const struct keeping *keeping,
 {
     const struct trace_shape *shape = &event->shape;
     const bool comes = shape->operation == TRACE_RECEIVE || shape->operation == TRACE_PROBE ||
-                       shape->operation == TRACE_GET || shape->operation == TRACE_NEIGHBOUR;
+                       shape->operation == TRACE_GET || shape->operation == TRACE_NEIGHBOUR ||
+                       shape->operation == TRACE_POST || shape->operation == TRACE_EXPOSED;
     const char *joint = *words->text ? "; " : "", *way = comes ? "from" : "to";
     if (shape->operation == TRACE_POLLS)
         sentence_add(words, "%s poll%s", units_count(event->number).text, plural(event->number));
@@ -174,12 +175,17 @@ static int print_thread(FILE *out, const json_t *thread)
         COLUMNS(COLUMN("began", "Began (s)", UNIT_FIGURE), COLUMN("time_s", "Took", UNIT_SECONDS),
                 COLUMN("call", "Call", UNIT_ID), COLUMN("with", "With", UNIT_TEXT, SHOW_IF_KNOWN),
                 COLUMN("bytes", "Bytes", UNIT_BYTES, SHOW_IF_KNOWN),
-                COLUMN("place", "Place", UNIT_TEXT, SHOW_IF_KNOWN),
+                COLUMN("place", "Place", UNIT_ID, SHOW_IF_KNOWN),
                 COLUMN("caller", "Caller", UNIT_TEXT, SHOW_IF_KNOWN));
     json_t *rows = json_deep_copy(field_get(thread, "calls"));
     int result = rows ? 0 : -1;
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
+        if (field_get(row, "line")) /* the lines that it was inlined into would not fit */
+            result |=
+                json_object_set_new(row, "place",
+                                    json_sprintf("%s:%" PRIu64, basename(field_text(row, "file")),
+                                                 field_count(row, "line")));
         const char *outcome = !json_is_true(field_get(row, "returned")) ? " (still in it)"
                               : json_is_true(field_get(row, "failed"))  ? " (failed)"
                                                                         : "";

@@ -11,6 +11,8 @@
 
 enum { LATE_RANKS_SHOWN = 5 };
 
+#define LEAST_SHARE_SHOWN 0.0005 /* less would read 0.0% */
+
 static double caused_wait_s(const json_t *row)
 {
     return json_number_value(field_get(row, "caused_wait_s"));
@@ -139,7 +141,7 @@ static struct prose split_of(const struct replayed *replayed)
     const double whole_s = time_split_sum(split);
     prose_append(&prose, "%s in all ranks", units_duration(whole_s).text);
     for (size_t i = 0, said = 0; i < sizeof parts / sizeof *parts; i++)
-        if (parts[i].time_s > 0)
+        if (parts[i].time_s > whole_s * LEAST_SHARE_SHOWN)
             prose_append(&prose, "%s %.1f%% %s", said++ ? "," : ":",
                          100 * parts[i].time_s / whole_s, parts[i].name);
     return prose;
@@ -150,9 +152,9 @@ static void print_late_ranks(FILE *out, const json_t *rows, double wait_s)
     struct prose prose = {""};
     for (size_t i = 0; i < json_array_size(rows) && i < LATE_RANKS_SHOWN; i++) {
         const json_t *row = json_array_get(rows, i);
-        prose_append(&prose, "%srank %" PRIu64 " %s (%.0f%%)", i ? ", " : "",
+        prose_append(&prose, "%srank %" PRIu64 " %s (%.0f%%%s)", i ? ", " : "",
                      field_count(row, "rank"), units_duration(caused_wait_s(row)).text,
-                     100 * caused_wait_s(row) / wait_s);
+                     100 * caused_wait_s(row) / wait_s, i ? "" : " of the wait");
     }
     if (json_array_size(rows) > LATE_RANKS_SHOWN)
         prose_append(&prose, ", and %s more",

@@ -161,8 +161,8 @@ def test_json_has_an_arrow_for_each_message(traced, folder):
     assert {call["args"]["comm"] for call in calls if call["name"] == "MPI_Bcast"} == {FEW}
     assert {call["name"] for call in calls if call["cat"] == "gap"} == {"gap: paused"}
 
-    middle_us = round(late["ts"] + late["dur"] / 2)
-    part = traced.export("-", "--start", f"{middle_us}us", "--end", f"{middle_us + 1}us").stdout
+    middle_ms = round((late["ts"] + late["dur"] / 2) / 1000)
+    part = traced.export("-", "--start", f"{middle_ms}ms", "--end", f"{middle_ms + 1}ms").stdout
     within = [event for event in json.loads(part)["traceEvents"] if event["ph"] == "X"]
     assert (0, "MPI_Recv") in {(call["pid"], call["name"]) for call in within}
     assert len(within) <= RANKS

@@ -19,15 +19,15 @@ struct writing {
     uint64_t *record_counts; /* by lane */
     jmp_buf abandon;
     OTF2_ErrorCode failure;
-    OTF2_EvtWriter *writer;  /* of the lane that is being written */
+    OTF2_EvtWriter *writer; /* of the lane that is being written */
     uint64_t records;
 };
 
 /* Once a write has failed, the library crashes as it closes that file. So it is never returned to,
  * and what it holds stays until the program ends. */
 static OTF2_ErrorCode abandon_library(void *context, const char *file, uint64_t line,
-                                   const char *function, OTF2_ErrorCode code, const char *format,
-                                   va_list arguments)
+                                      const char *function, OTF2_ErrorCode code, const char *format,
+                                      va_list arguments)
 {
     (void)file, (void)line, (void)function, (void)format, (void)arguments;
     struct writing *writing = context;
@@ -244,11 +244,13 @@ static int fill_archive(struct writing *writing, struct error *err)
     return check(writing, err);
 }
 
-static int use_library(struct writing *writing, const char *folder, const char *name, struct error *err)
+static int use_library(struct writing *writing, const char *folder, const char *name,
+                       struct error *err)
 {
     if (setjmp(writing->abandon) != 0)
         return error_set(err, "%s", OTF2_Error_GetDescription(writing->failure));
-    const bool filled = open_archive(writing, folder, name, err) == 0 && fill_archive(writing, err) == 0;
+    const bool filled =
+        open_archive(writing, folder, name, err) == 0 && fill_archive(writing, err) == 0;
     if (writing->archive)
         OTF2_Archive_Close(writing->archive);
     return filled ? 0 : -1;

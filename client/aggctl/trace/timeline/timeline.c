@@ -25,16 +25,14 @@ struct gathering {
     uint64_t calls, messages;
 };
 
-static bool choose_ranks(struct gathering *gathering)
+/* `rows` are those of the view `ranks`, or NULL for all. */
+static bool choose_ranks(struct gathering *gathering, const json_t *rows)
 {
-    const json_t *report = gathering->run->report, *rows = field_get(report, "ranks");
     const uint32_t world_size = gathering->run->source->world_size;
     gathering->is_chosen = calloc(world_size, sizeof *gathering->is_chosen);
     if (!gathering->is_chosen)
         return false;
-    if (field_count(report, "coverage.ranks_selected") ==
-        field_count(report, "coverage.ranks_seen"))
-        memset(gathering->is_chosen, true, world_size);
+    memset(gathering->is_chosen, !rows, world_size);
     for (size_t i = 0; i < json_array_size(rows); i++)
         if (field_count(json_array_get(rows, i), "rank") < world_size)
             gathering->is_chosen[field_count(json_array_get(rows, i), "rank")] = true;
@@ -72,7 +70,7 @@ static uint32_t kind_of(struct gathering *gathering, const struct trace_event *e
     const uint32_t known = gathering->kind_index.count;
     const uint32_t number =
         key_index_of(&gathering->kind_index, (uint64_t)members << 32 | name->number,
-                            flags << 8 | shape->operation);
+                     flags << 8 | shape->operation);
     if (number != known)
         return number == KEY_INDEX_FAILED ? ENTRY_SUM : number + 1;
     json_t *kind = json_pack("{ss ss* ss* ss* sI ss*}", "title", name->title, "place", name->place,
@@ -207,7 +205,7 @@ static json_t *timeline_of(struct gathering *gathering)
                      packed);
 }
 
-static int add_timeline(struct traced_run *run, struct error *err)
+static int add_timeline(struct traced_run *run, const json_t *ranks, struct error *err)
 {
     struct gathering gathering = {
         .run = run,
@@ -217,7 +215,7 @@ static int add_timeline(struct traced_run *run, struct error *err)
         .kinds = json_pack("[{ss}]", "operation", "sum"),
     };
     const struct replay_visitor visitor = {begin, take_call, take_message, &gathering};
-    int result = gathering.excerpt.rows && gathering.kinds && choose_ranks(&gathering)
+    int result = gathering.excerpt.rows && gathering.kinds && choose_ranks(&gathering, ranks)
                      ? traced_run_replay(run, &visitor, err)
                      : error_set(err, "out of memory");
     if (result == 0 &&
@@ -230,8 +228,27 @@ static int add_timeline(struct traced_run *run, struct error *err)
     return result;
 }
 
-int timeline_add(struct source *source, json_t *report, struct error *err)
+static int add_for_chosen(struct traced_run *run, const struct run_choice *wanted,
+                          struct source *source, struct error *err)
 {
+    if (!wanted->ranks && !wanted->node && !wanted->program)
+        return add_timeline(run, NULL, err);
+    const struct shown number = field_show(run->report, "run", UNIT_NUMBER);
+    struct run_choice same = *wanted;
+    same.job = field_text(run->report, "job");
+    same.run = number.text;
+    same.estimate = true;
+    json_t *chosen = run_choice_ask(&same, source, "ranks", err).document;
+    const int result = chosen ? add_timeline(run, field_get(chosen, "ranks"), err) : -1;
+    json_decref(chosen);
+    return result;
+}
+
+int timeline_add(const struct run_choice *wanted, struct source *source, json_t *report,
+                 struct error *err)
+{
+    if (wanted->region)
+        return 0;
     struct chosen_trace trace;
     struct traced_run run = {0};
     struct error cause;
@@ -243,7 +260,9 @@ int timeline_add(struct source *source, json_t *report, struct error *err)
                 field_get(report, "notes"),
                 json_sprintf("The timeline of calls is left out: %s.", cause.text));
     } else if (trace.source) {
-        result = traced_run_open(&run, &trace, report, err) == 0 ? add_timeline(&run, err) : -1;
+        result = traced_run_open(&run, &trace, report, err) == 0
+                     ? add_for_chosen(&run, wanted, source, err)
+                     : -1;
     }
     traced_run_close(&run);
     chosen_trace_close(&trace);
