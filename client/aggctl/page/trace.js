@@ -9,7 +9,7 @@ import {describeEntry, instant, lasting} from "./trace_tips.js";
 import {count, counted} from "./units.js";
 
 const PLOT_HEIGHT = 512, TALLEST_ROW = 56, MOST_ROWS_IN_VIEW = 128, LEAST_ROWS_IN_VIEW = 8;
-const SHORTEST_VIEW_NS = 100, PICKING_PIXELS = 3;
+const SHORTEST_VIEW_NS = 100, PICKING_PIXELS = 3, TIP_REACH = 240;
 
 const clamped = (value, least, most) => Math.max(least, Math.min(most, value));
 
@@ -106,7 +106,9 @@ class TraceView {
     } else {
       if (!before || before.entry !== entry)
         this.chosen = {row, entry, messages: messagesOf(this.trace, entry)};
-      const box = this.canvas.getBoundingClientRect(), top = box.top + middleOf(this, row) + 22;
+      // Under the rows, if they are near, so that it hides none of the call's arrows.
+      const box = this.canvas.getBoundingClientRect();
+      const top = box.top + Math.min(this.height + AXIS_HEIGHT, middleOf(this, row) + TIP_REACH);
       showTip({getBoundingClientRect: () => ({left: box.left + x, right: box.left + x, top})},
               describeEntry(this.trace, this.chosen));
     }

@@ -23,7 +23,7 @@ export function paletteOf(context) {
   }
   return {
     font: `12px ${style.fontFamily}`, ink: css("--ink"), soft: css("--soft"), card: css("--card"),
-    grey: css("--grey"), hatch: word("--grey"),
+    grey: css("--grey"), hatch: word("--grey"), edge: style.colorScheme === "dark" ? 2.5 : 1,
     parts: Uint32Array.from([...CALL_PARTS.map(([, name]) => name), "--blue"], word),
   };
 }
@@ -139,6 +139,15 @@ function messagesIn({messages, starts, ends}, view) {
   return found;
 }
 
+// The edge makes a line show on light bars and on dark ones.
+function strokeEdged(context, path, palette, weight) {
+  for (const [colour, width] of [[palette.card, weight + palette.edge], [palette.ink, weight]]) {
+    context.strokeStyle = colour;
+    context.lineWidth = width;
+    context.stroke(path);
+  }
+}
+
 // A canvas loses its precision far outside its edges, so each line is first cut near them.
 function drawArrows(context, trace, view, list, palette, weight) {
   const {from, to, fromRow, toRow} = trace.messages, lines = new Path2D(), heads = new Path2D();
@@ -153,15 +162,11 @@ function drawArrows(context, trace, view, list, palette, weight) {
     heads.moveTo(cut(x1), y1);
     for (const turn of [-0.4, 0.4])
       heads.lineTo(cut(x1) - size * Math.cos(angle + turn), y1 - size * Math.sin(angle + turn));
+    heads.closePath();
   }
-  context.strokeStyle = palette.card;
-  context.globalAlpha = 0.55;
-  context.lineWidth = weight + 1.5;
-  context.stroke(lines);
-  context.globalAlpha = 1;
-  context.strokeStyle = context.fillStyle = palette.ink;
-  context.lineWidth = weight;
-  context.stroke(lines);
+  strokeEdged(context, lines, palette, weight);
+  strokeEdged(context, heads, palette, 0.5);
+  context.fillStyle = palette.ink;
   context.fill(heads);
 }
 
@@ -198,9 +203,9 @@ function drawRowNames(context, trace, view, palette) {
 function drawChosen(context, trace, view, {row, entry, messages}, palette) {
   const left = Math.max(0, xOf(view, trace.starts[entry])), height = barHeight(view);
   const right = Math.min(view.left + view.width + 9, xOf(view, trace.ends[entry]));
-  context.strokeStyle = palette.ink;
-  context.lineWidth = 2;
-  context.strokeRect(left, middleOf(view, row) - height / 2, Math.max(1, right - left), height);
+  const outline = new Path2D();
+  outline.rect(left, middleOf(view, row) - height / 2, Math.max(1, right - left), height);
+  strokeEdged(context, outline, palette, 1.5);
   drawArrows(context, trace, view, messages.slice(0, MOST_ARROWS), palette, 2);
 }
 

@@ -35,7 +35,7 @@ function operationLines(trace, entry, messages) {
   return [
     rank && [PEER_ROLES[operation] || "peer", rank], tag >= 0 && ["tag", tag],
     members > 0 && ["among", counted(members, "rank")], number > 1 && ["operations", count(number)],
-    (operation || number > 1) && ["bytes", bytes(trace.size[entry])], ...listed,
+    (trace.size[entry] > 0 || tag >= 0) && ["bytes", bytes(trace.size[entry])], ...listed,
     messages.length > listed.length && ["more messages", count(messages.length - listed.length)]];
 }
 
