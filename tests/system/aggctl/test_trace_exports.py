@@ -251,7 +251,7 @@ def test_only_an_earlier_export_is_replaced(traced, folder):
 def test_a_failed_or_interrupted_export_leaves_the_last_one(traced, folder, name):
     traced.export(name)
     before = contents("out")
-    large = generate("large", 2, 600_000)
+    large = generate("large", 4, 400_000)
     for results, most_bytes in (traced.results, 500), (large, 2_000_000):
         done = run(AGGCTL, "trace", results, "-o", name, status=1, preexec_fn=lambda: (
             resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))))
