@@ -112,7 +112,7 @@ function markCalls(context, trace, view, index, palette) {
         context.fillRect(Math.round(left), middle - height / 2, 0.5, height);
       if (width >= NAMED_CALL_WIDTH && context.measureText(title).width + 8 <= width) {
         context.fillStyle = inkOn(trace, entry, palette);
-        context.fillText(visible(title), left + 4, middle);
+        context.fillText(visible(title), left + width / 2, middle);
       }
     }
     entry = entryAfter(ends, entry + 1, row.end, ends[entry] + stride);
@@ -223,7 +223,7 @@ export function paintTrace(context, trace, view, chosen, palette, scratch) {
   context.beginPath();
   context.rect(view.left, 0, view.width, TOP_MARGIN + view.rowCount * view.rowHeight);
   context.clip();
-  context.textAlign = "left";
+  context.textAlign = "center";
   for (let i = 0; i < view.rowCount && barHeight(view) >= TEXT_HEIGHT - 2; i++)
     markCalls(context, trace, view, view.firstRow + i, palette);
   if (messages.length <= MOST_ARROWS)

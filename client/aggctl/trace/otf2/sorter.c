@@ -87,10 +87,13 @@ static int make_room(struct sorter *sorter, struct lane *lane)
     if (sizeof *lane->chunk + lane->chunk->used + MOST_RECORD_BYTES <= sorter->chunk_bytes)
         return 0;
     lane->chunk->next = sorter->end;
-    errno = ENOSPC; /* a short write sets none */
-    if (pwrite(sorter->fd, lane->chunk, sorter->chunk_bytes, lane->place) !=
-        (ssize_t)sorter->chunk_bytes)
-        return -1;
+    for (size_t done = 0; done < sorter->chunk_bytes;) {
+        const ssize_t written = pwrite(sorter->fd, (const char *)lane->chunk + done,
+                                       sorter->chunk_bytes - done, lane->place + (off_t)done);
+        if (written < 0)
+            return -1;
+        done += (size_t)written;
+    }
     lane->place = sorter->end;
     lane->chunk->used = 0;
     sorter->end += (off_t)sorter->chunk_bytes;
