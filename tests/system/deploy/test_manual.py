@@ -66,7 +66,8 @@ def test_every_path_parameter_and_key_is_documented(site):
         if path == "/v1/export":
             documented |= manual.quoted(manual.section("sql.md", "runs"))
         if path not in ("/v1/query", "/v1/project"):  # which have tests of their own
-            assert keys_of(wire.get("api.sock", path)) <= documented, path
+            target = path + ("?job=1234&run=1" if path == "/v1/trace" else "")
+            assert keys_of(wire.get("api.sock", target)) <= documented, path
 
 
 def test_every_table_and_column_is_documented(site):
