@@ -23,3 +23,7 @@ static inline void *reallocarray(void *items, size_t count, size_t size)
     errno = ENOMEM;
     return NULL;
 }
+
+#ifndef TCP_NOTSENT_LOWAT
+#define TCP_NOTSENT_LOWAT 25
+#endif
