@@ -33,7 +33,7 @@ static void add_timeline(struct source *source, const struct query *query, json_
     const struct shown run = field_show(report, "run", UNIT_NUMBER);
     wanted.job = field_text(report, "job");
     wanted.run = run.text;
-    wanted.estimate |= strcmp(field_text(report, "summary.wait_method") ?: "", "trace") == 0;
+    wanted.estimate |= strcmp(field_text(report, "summary.wait_method"), "trace") == 0;
     json_t *more = run_choice_ask(&wanted, source, "timeline", &err).document;
     if (field_get(more, "timeline"))
         json_object_set(report, "timeline", field_get(more, "timeline"));

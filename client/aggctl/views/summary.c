@@ -124,7 +124,7 @@ static void describe_waits(struct prose *line, const json_t *report)
         add_figure(line, ", ", report, "summary.file_s", UNIT_SECONDS, " file I/O");
     if (json_number_value(field_get(report, "summary.unclassified_s")) > 0)
         add_figure(line, ", ", report, "summary.unclassified_s", UNIT_SECONDS, " unclassified");
-    if (strcmp(field_text(report, "summary.wait_method") ?: "", "trace") == 0)
+    if (strcmp(field_text(report, "summary.wait_method"), "trace") == 0)
         prose_append(line, ", from the trace");
     if (json_number_value(field_get(report, "summary.clock_error_s")) > 0)
         add_figure(line, "; clocks aligned within ", report, "summary.clock_error_s", UNIT_SECONDS,

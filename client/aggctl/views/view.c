@@ -71,6 +71,8 @@ static bool is_part_of_all(const struct view_table *table, const json_t *report)
 static int print_with_parts(FILE *out, const struct view_table *table, json_t *report,
                             uint64_t limit)
 {
+    if (table->text.if_null && !field_get(report, view_table_key(table)))
+        fprintf(out, "\n%s\n", table->text.if_null);
     int result = view_table_print(out, table, report, limit);
     for (const struct view_table *part = table->text.parts; part && part->name; part++)
         result |= view_table_print(out, part, report, limit);

@@ -146,8 +146,6 @@ json_t *view_table_rows(const struct view_table *table, json_t *report)
 int view_table_print(FILE *out, const struct view_table *table, json_t *report, uint64_t limit)
 {
     const struct text_layout *layout = &table->text;
-    if (layout->if_null && !json_is_array(field_get(report, view_table_key(table))))
-        return 0;
     /* Without its key the table has been thinned out, as a note says; "none" would be untrue. */
     if ((!table->gather && !field_get(report, view_table_key(table))) ||
         (layout->only_with && !field_get(report, layout->only_with)))

@@ -9,13 +9,13 @@ from fabric import shaped
 from faults import FAKETIME
 from harness import program, run
 from rig import mpirun_across
-from waits import WAITS_IN, check_sums, check_waits
+from waits import WAITS_IN, check_sums, check_traced_waits, check_waits
 
 
-def play(cluster, scenario):
+def play(cluster, scenario, *options):
     waits = shutil.copy(program("openmpi", "waits"), cluster.bin)
     done = run(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", scenario,
-               waits, scenario, env=cluster.env)
+               *options, waits, scenario, env=cluster.env)
     return cluster.report(scenario), done.stdout
 
 
@@ -48,3 +48,10 @@ def test_a_balanced_exchange_on_a_slow_link_is_transfer(cluster):
         summary = report["summary"]
         assert summary["wait_s"] < 0.1 * summary["mpi_s"]
         assert summary["transfer_s"] > 0.8 * summary["mpi_s"]
+
+
+def test_a_traced_run_has_exact_waits_between_nodes(cluster):
+    for scenario in ["allreduce", "late_sender"]:
+        report, output = play(cluster, scenario, "--trace")
+        check_traced_waits(report, output)
+        assert report["trace"]["unmatched_receives"] == 0

@@ -35,3 +35,16 @@ def check_waits(report, output, function=None):
     if function:
         assert report["late_ranks"][0]["rank"] == len(truths) - 1
         assert by("name", report["functions"])[function]["wait_s"] > tolerance_s
+
+
+def check_traced_waits(report, output):
+    """Each wait is within 0.5% of wall time of what the rank measured. A peer that came late for
+    being held up in MPI was not outside it, so that time may be the call's transfer instead."""
+    check_sums(report)
+    assert report["summary"]["wait_method"] == "trace"
+    tolerance_s = 0.005 * report["summary"]["wall_s"]
+    truths = [answer["wait_s"] for answer in known_answers(output)]
+    for rank, truth_s in zip(report["ranks"], truths, strict=True):
+        assert truth_s - min(rank["transfer_s"], 0.05 * truth_s) - tolerance_s <= rank["wait_s"]
+        assert rank["wait_s"] <= truth_s + tolerance_s
+        assert rank["unclassified_s"] <= tolerance_s
