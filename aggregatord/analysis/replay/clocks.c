@@ -11,7 +11,7 @@ enum { STRETCHES = 32, PAIRS_OF_A_CLOCK = 8 };
 #define LEAST_STRETCH_NS 1e8
 #define MOST_DRIFT 5e-4  /* as fast as NTP slews a clock */
 #define USUAL_DRIFT 1e-4
-#define LATENCY_NS 1e4   /* a call no longer than this shows no wait */
+#define LATENCY_NS 2e3   /* a call no longer than this shows no wait */
 #define MOST_OFFSET_NS 0x1p59
 
 struct part_clock {

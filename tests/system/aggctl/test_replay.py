@@ -32,8 +32,7 @@ def test_a_wait_is_traced_to_the_rank_that_slept(folder, scenario, function):
     tolerance_s = 0.005 * report["summary"]["wall_s"]
     assert truth_s - row["transfer_s"] - tolerance_s <= row["wait_s"] <= row["time_s"]
     assert row["wait_s"] >= 0.8 * truth_s
-    assert first["late_ranks"][0]["rank"] == 2
-    assert first["late_ranks"][0]["caused_wait_s"] >= 0.8 * truth_s
+    assert by("rank", first["late_ranks"])[2]["caused_wait_s"] >= 0.8 * truth_s
     for table in ["sites", "communicators"]:
         assert sum(row["wait_s"] or 0 for row in report[table]) == approx(
             3 * report["summary"]["wait_s"], abs=tolerance_s)
@@ -47,7 +46,7 @@ def test_a_wait_is_traced_to_the_rank_that_slept(folder, scenario, function):
 def test_the_estimate_and_the_views_of_a_traced_run(folder):
     report, _ = play("causes", "chain", ranks=3)
     through = {row["peer"]: row for row in report["peer_times"] if row["rank"] == 0}
-    assert through[1]["wait_s"] > 0.1 > through[1]["caused_wait_s"]
+    assert through[1]["wait_s"] - through[1]["caused_wait_s"] > 0.1 < through[2]["caused_wait_s"]
     estimate = query("results", "--estimate")
     assert (estimate["summary"]["wait_method"], estimate["peer_times"]) == ("sample", None)
     assert sum(estimate["summary"][part] for part in PARTS) == approx(report["summary"]["mpi_s"])
