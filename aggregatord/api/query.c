@@ -35,7 +35,9 @@ static int read_query(struct query *query, struct parameters *parameters, struct
         .may_take_long = !query->api->agents,
     };
     size_t estimate = 0;
-    if (parameters_choice(parameters, "estimate", (const char *const[]){"0", "1", "false", "true", NULL}, &estimate, err) != 0)
+    if (parameters_choice(parameters, "estimate",
+                          (const char *const[]){"0", "1", "false", "true", NULL}, &estimate,
+                          err) != 0)
         return -1;
     query->request.estimate = estimate % 2;
     if (parameters_count(parameters, "run", &query->run, err) != 0 ||

@@ -34,7 +34,8 @@ static struct trace_reader *find_replay(const struct lookup *lookup, struct run 
     if (bytes == 0)
         return NULL;
     if (load_is_live(lookup->reader, id))
-        error_describe(&trace->why_not, "it is still running; 'aggctl trace' shows the trace so far");
+        error_describe(&trace->why_not,
+                       "it is still running; 'aggctl trace' shows the trace so far");
     else if (bytes > QUICK_TRACE_BYTES && !lookup->request->may_take_long)
         error_describe(&trace->why_not, "the aggregator has not replayed it yet");
     else
@@ -127,8 +128,8 @@ static enum report_status from_store(const struct lookup *lookup, json_t **repor
                                      struct error *err)
 {
     const uint64_t answerable = stored_views(lookup->thinned);
-    const bool stored = lookup->entry->settled && !report_is_filtered(lookup->request) && !lookup->unlike_stored &&
-                        lookup->views & answerable;
+    const bool stored = lookup->entry->settled && !report_is_filtered(lookup->request) &&
+                        !lookup->unlike_stored && lookup->views & answerable;
     const bool has_records = lookup->thinned < THINNED_TO_SUMMARY;
     if (stored && (!has_records || !(lookup->views & ~answerable))) {
         *report = from_stored_reports(lookup);

@@ -54,8 +54,7 @@ static bool summarise_next(struct summariser *summariser)
         finished_run_destroy(summary);
         return true;
     }
-    if (is_loaded &&
-        (!summary || finished_run_work_out(summary, &err) == 0))
+    if (is_loaded && (!summary || finished_run_work_out(summary, &err) == 0))
         return summary && writer_submit_summary(summariser->writer, summary);
     log_throttled(&summariser->failures, "cannot sum up a run: %s", err.text);
     finished_run_destroy(summary);
@@ -97,14 +96,17 @@ static int start(struct summariser *summariser, const struct owned_file *file,
     if (!summariser->reader.codec)
         return -1;
     trace_writer_register_reader(traces, summariser->reader.database);
-    const int code = pthread_create(&summariser->thread, NULL, summariser->of_long_traces ? summarise : summarise_handed, summariser);
+    const int code =
+        pthread_create(&summariser->thread, NULL,
+                       summariser->of_long_traces ? summarise : summarise_handed, summariser);
     summariser->started = code == 0;
     return code == 0 ? 0 : error_set(err, "cannot start a thread: %s", strerror(code));
 }
 
 /* It takes `of_long_traces`, even if it fails. */
 static struct summariser *create(const struct owned_file *file, struct writer *writer,
-                                     struct trace_writer *traces, struct summariser *of_long_traces, struct error *err)
+                                 struct trace_writer *traces, struct summariser *of_long_traces,
+                                 struct error *err)
 {
     struct summariser *summariser = calloc(1, sizeof *summariser);
     if (!summariser) {
@@ -112,7 +114,8 @@ static struct summariser *create(const struct owned_file *file, struct writer *w
         summariser_destroy(of_long_traces);
         return NULL;
     }
-    *summariser = (struct summariser){of_long_traces, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .writer = writer};
+    *summariser = (struct summariser){of_long_traces, PTHREAD_MUTEX_INITIALIZER,
+                                      PTHREAD_COND_INITIALIZER, .writer = writer};
     if (start(summariser, file, traces, err) == 0)
         return summariser;
     summariser_destroy(summariser);
@@ -120,8 +123,7 @@ static struct summariser *create(const struct owned_file *file, struct writer *w
 }
 
 struct summariser *summariser_create(const struct owned_file *file, struct writer *writer,
-                                     struct trace_writer *traces,
-                                     struct error *err)
+                                     struct trace_writer *traces, struct error *err)
 {
     struct summariser *of_long_traces = create(file, writer, traces, NULL, err);
     return of_long_traces ? create(file, writer, traces, of_long_traces, err) : NULL;

@@ -1,5 +1,6 @@
 /* causes.c - in every round the last rank sleeps, and all the others wait for it, some through each
- * other. Each prints how much of its calls' time that rank spent asleep, by the clock they share. */
+ * other. Each prints how much of its calls' time that rank spent asleep, by the clock they share.
+ */
 #include "scenario.h"
 
 enum { ROUNDS = 4, LATE_MS = 40, MOST_RANKS = 8 };
@@ -105,9 +106,13 @@ static void run(void (*step)(void))
 
 int main(int count, char **arguments)
 {
-    static const struct scenario scenarios[] = {
-        SCENARIO(chain, 0), SCENARIO(nonblocking, 0), SCENARIO(persistent, 0),
-        SCENARIO(neighbours, 0), SCENARIO(fence, 0), SCENARIO(epoch, 0), {0}};
+    static const struct scenario scenarios[] = {SCENARIO(chain, 0),
+                                                SCENARIO(nonblocking, 0),
+                                                SCENARIO(persistent, 0),
+                                                SCENARIO(neighbours, 0),
+                                                SCENARIO(fence, 0),
+                                                SCENARIO(epoch, 0),
+                                                {0}};
     const struct scenario *scenario = scenarios;
     while (count == 2 && scenario->name && strcmp(scenario->name, arguments[1]) != 0)
         scenario++;

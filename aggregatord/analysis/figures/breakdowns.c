@@ -21,7 +21,7 @@ struct part_tables {
     struct lifecycle {
         uint64_t calls;
         uint64_t time_ns;
-    } * lifecycles; /* by member */
+    } * lifecycles;                /* by member */
     bool *claimed[BREAKDOWN_AXES]; /* for each row of the replay's: whether a row here has it */
 };
 
@@ -119,7 +119,8 @@ static void add_site_split(const struct part_tables *part, struct breakdown_row 
         .offset = (uint32_t)row->key.value};
     const struct replayed_site *sites = replayed->sites;
     for (size_t s = BISECT(i, 0, replayed->site_count, order_of_site(&sites[i], &wanted) < 0);
-         s < replayed->site_count && sites[s].rank == rank && sites[s].function == wanted.function &&
+         s < replayed->site_count && sites[s].rank == rank &&
+         sites[s].function == wanted.function &&
          (module < 0 || order_of_site(&sites[s], &wanted) == 0);
          s++)
         if (!part->claimed[BY_SITE][s]) {
@@ -226,7 +227,8 @@ static bool has_same_keys(const Wire__Record *whole, const Wire__Record *unpacke
 }
 
 static int add_placed(struct breakdowns *breakdowns, const struct figures *figures,
-                      const struct placed_part *placed, struct codec *codec, bool *claimed, struct error *err)
+                      const struct placed_part *placed, struct codec *codec, bool *claimed,
+                      struct error *err)
 {
     const uint32_t ranks = count_kept_ranks(placed, figures);
     if (!placed->part->frame.bytes || ranks == 0)
@@ -240,9 +242,14 @@ static int add_placed(struct breakdowns *breakdowns, const struct figures *figur
     if (!tables || (figures->region && !region) || !has_same_keys(record, placed->part->detail))
         return 0;
     const struct part_tables part = {
-        breakdowns, figures, placed, keys,
+        breakdowns,
+        figures,
+        placed,
+        keys,
         rows_create(placed->member_count, sizeof(struct lifecycle), err),
- {[BY_SITE] = claimed, [BY_COMMUNICATOR] = claimed + (figures->waits.replayed ? figures->waits.replayed->site_count : 0)}};
+        {[BY_SITE] = claimed,
+         [BY_COMMUNICATOR] =
+             claimed + (figures->waits.replayed ? figures->waits.replayed->site_count : 0)}};
     if (!part.lifecycles)
         return -1;
     breakdowns->ranks += ranks;
@@ -329,11 +336,14 @@ struct breakdowns *breakdowns_create(const struct figures *figures, struct error
     struct breakdowns *breakdowns = rows_create(1, sizeof *breakdowns, err);
     struct codec *codec = breakdowns ? codec_create(err) : NULL;
     const struct replayed *replayed = figures->waits.replayed;
-    bool *claimed = codec ? rows_create(replayed ? replayed->site_count + replayed->communicator_count : 0, sizeof *claimed, err) : NULL;
+    bool *claimed =
+        codec ? rows_create(replayed ? replayed->site_count + replayed->communicator_count : 0,
+                            sizeof *claimed, err)
+              : NULL;
     bool failed = !claimed;
     for (size_t s = 0; !failed && s < figures->membership->placed_count; s++)
-        failed =
-            add_placed(breakdowns, figures, &figures->membership->placed_parts[s], codec, claimed, err) != 0;
+        failed = add_placed(breakdowns, figures, &figures->membership->placed_parts[s], codec,
+                            claimed, err) != 0;
     free(claimed);
     codec_destroy(codec);
     if (failed) {

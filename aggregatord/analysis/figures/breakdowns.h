@@ -19,10 +19,10 @@ struct breakdown_row {
     uint32_t size;        /* of the communicator */
     uint64_t calls;
     uint64_t bytes;
-    struct spread time_s; /* over the ranks that have such calls */
+    struct spread time_s;    /* over the ranks that have such calls */
     struct time_split split; /* by site and communicator, as far as a replay tells it */
-    double calls_pct;     /* by size: of the function's calls */
-    double order_s;       /* by size the function's time, and else the row's own */
+    double calls_pct;        /* by size: of the function's calls */
+    double order_s;          /* by size the function's time, and else the row's own */
 };
 
 struct breakdown {
@@ -35,7 +35,7 @@ struct breakdowns {
     struct breakdown by[BREAKDOWN_AXES];
     uint32_t ranks; /* of the figures', those whose agent sent these tables */
     bool are_split;
-    double mpi_s;   /* their sum, without MPI_Init and MPI_Finalize */
+    double mpi_s; /* their sum, without MPI_Init and MPI_Finalize */
 };
 
 /* The run must have been given its frames. The texts belong to it. */

@@ -201,7 +201,7 @@ struct late_rank {
 enum { WAITS_LATE_RANKS = 20 };
 
 struct waits {
-    const char *reason; /* why the splits are not kept, or NULL */
+    const char *reason;              /* why the splits are not kept, or NULL */
     const struct replayed *replayed; /* if the figures are from it, and not from the sample */
     uint64_t sampled_calls;
     double clock_error_s;

@@ -31,8 +31,8 @@ struct replayed_totals {
 
 struct replayed_rank {
     uint32_t rank;
-    uint32_t has_start; /* 1 if its trace begins with MPI_Init */
-    double traced_s;    /* of its main thread: the time that is in no gap, after MPI_Init */
+    uint32_t has_start;      /* 1 if its trace begins with MPI_Init */
+    double traced_s;         /* of its main thread: the time that is in no gap, after MPI_Init */
     struct time_split split; /* of its main thread */
     double caused_wait_s;    /* of all ranks' waits, what is traced to this one */
     double caused_calls;     /* the calls for whose wait it is most to blame */
@@ -79,9 +79,10 @@ struct replayed_unreceived {
 };
 
 /* X(name of the table, of its count) */
-#define REPLAYED_TABLES(X)                                                              \
-    X(ranks, rank_count) X(sites, site_count) X(communicators, communicator_count) \
-        X(peers, peer_count) X(unreceived, unreceived_count)
+#define REPLAYED_TABLES(X)                                                         \
+    X(ranks, rank_count)                                                           \
+    X(sites, site_count) X(communicators, communicator_count) X(peers, peer_count) \
+        X(unreceived, unreceived_count)
 
 /* Each table ascends by its first members. */
 struct replayed {

@@ -7,9 +7,9 @@
 static void note_ranks(struct sentence *note, const struct replayed *replayed)
 {
     if (replayed->rank_count < replayed->totals.world_size)
-        sentence_add(note, "The trace has %s of %s ranks; time that depends on the others is unclassified.",
-                     units_count(replayed->rank_count).text,
-                     units_count(replayed->totals.world_size).text);
+        sentence_add(
+            note, "The trace has %s of %s ranks; time that depends on the others is unclassified.",
+            units_count(replayed->rank_count).text, units_count(replayed->totals.world_size).text);
 }
 
 static void note_gaps(struct sentence *note, const struct replayed *replayed)
@@ -30,7 +30,8 @@ static void note_gaps(struct sentence *note, const struct replayed *replayed)
 static void note_budget(struct sentence *note, const struct replayed *replayed)
 {
     if (replayed->totals.gaps[TRACE_GAP_BUDGET])
-        sentence_add(note, "The trace ends early, where it reached its budget; --max-bytes sets that.");
+        sentence_add(note,
+                     "The trace ends early, where it reached its budget; --max-bytes sets that.");
 }
 
 static void note_damage(struct sentence *note, const struct replayed *replayed)
@@ -45,13 +46,13 @@ static void note_unmatched(struct sentence *note, const struct replayed *replaye
 {
     const struct replayed_totals *totals = &replayed->totals;
     if (totals->unmatched_sends || totals->unmatched_receives || totals->unmatched_collectives)
-        sentence_add(note,
-                     "In the trace, %s send%s, %s receive%s and %s collective call%s could not be "
-                     "matched; what cannot be told of their time is unclassified.",
-                     units_count(totals->unmatched_sends).text, plural(totals->unmatched_sends),
-                     units_count(totals->unmatched_receives).text, plural(totals->unmatched_receives),
-                     units_count(totals->unmatched_collectives).text,
-                     plural(totals->unmatched_collectives));
+        sentence_add(
+            note,
+            "In the trace, %s send%s, %s receive%s and %s collective call%s could not be "
+            "matched; what cannot be told of their time is unclassified.",
+            units_count(totals->unmatched_sends).text, plural(totals->unmatched_sends),
+            units_count(totals->unmatched_receives).text, plural(totals->unmatched_receives),
+            units_count(totals->unmatched_collectives).text, plural(totals->unmatched_collectives));
 }
 
 static void note_unreceived(struct sentence *note, const struct replayed *replayed)
@@ -65,16 +66,18 @@ static void note_unreceived(struct sentence *note, const struct replayed *replay
 static void note_coarse(struct sentence *note, const struct replayed *replayed)
 {
     if (replayed->totals.coarse_s > 0)
-        sentence_add(note,
-                     "For %s of the trace so many ranks waited on one another that their waits were "
-                     "followed at sampled instants, not at every event.",
-                     units_duration(replayed->totals.coarse_s).text);
+        sentence_add(
+            note,
+            "For %s of the trace so many ranks waited on one another that their waits were "
+            "followed at sampled instants, not at every event.",
+            units_duration(replayed->totals.coarse_s).text);
 }
 
 int notes_add_replay(json_t *notes, const struct replayed *replayed)
 {
     static void (*const writers[])(struct sentence *, const struct replayed *) = {
-        note_ranks, note_gaps, note_budget, note_damage, note_unmatched, note_unreceived, note_coarse};
+        note_ranks,     note_gaps,       note_budget, note_damage,
+        note_unmatched, note_unreceived, note_coarse};
     for (size_t i = 0; i < sizeof writers / sizeof *writers; i++) {
         struct sentence note = {""};
         writers[i](&note, replayed);
@@ -98,10 +101,11 @@ int notes_add_trace(json_t *notes, const struct figures *figures)
                          trace->why_not.text);
         return notes_add(notes, &note);
     }
-    sentence_add(&note,
-                 "The run has a trace of %.0f%% of its window, which 'aggctl trace' shows; wait and "
-                 "transfer here are estimates for all of it.",
-                 floor(100 * traced_share(figures)));
+    sentence_add(
+        &note,
+        "The run has a trace of %.0f%% of its window, which 'aggctl trace' shows; wait and "
+        "transfer here are estimates for all of it.",
+        floor(100 * traced_share(figures)));
     struct sentence budget = {""}, damage = {""};
     note_budget(&budget, trace->replayed);
     note_damage(&damage, trace->replayed);

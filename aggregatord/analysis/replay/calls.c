@@ -165,8 +165,7 @@ static void end_half(struct half *half, const struct trace_event *event,
 static void note_long(struct rank_calls *calls, const struct half *half)
 {
     struct traced_rank *rank = calls->rank;
-    const size_t most =
-        max_u64(REPLAY_TABLE_ROWS / calls->replay->rank_count, LEAST_LONG_REQUESTS);
+    const size_t most = max_u64(REPLAY_TABLE_ROWS / calls->replay->rank_count, LEAST_LONG_REQUESTS);
     while (rank->long_count == most && rank->reach < MOST_REACH) {
         rank->reach *= 2;
         rank->long_count = 0;
@@ -325,8 +324,8 @@ static void join_halves(struct rank_calls *calls, struct traced_call *call)
             sources = define(calls, event);
         } else if (operation != TRACE_POLLS) {
             struct half *half = call->halves[i] = half_of(calls, event, call);
-            sources = half && !half->peers && (event->shape.flags & TRACE_BEGINS) ? &half->peers
-                                                                                   : NULL;
+            sources =
+                half && !half->peers && (event->shape.flags & TRACE_BEGINS) ? &half->peers : NULL;
             if (traced_call_ends(call, i) && half->event.shape.operation != TRACE_SEND) {
                 received = half;
                 receives++;
@@ -382,9 +381,9 @@ static bool read_call(struct rank_calls *calls)
     const uint32_t count = stream ? read_events(calls, &stream->cursor) : 0;
     if (count == 0)
         return false;
-    struct traced_call *call = replay_check(
-        calls->replay,
-        malloc(sizeof *call + count * (sizeof *call->events + sizeof(struct half *))));
+    struct traced_call *call =
+        replay_check(calls->replay,
+                     malloc(sizeof *call + count * (sizeof *call->events + sizeof(struct half *))));
     if (!call)
         return false;
     const struct trace_event *first = calls->events;
@@ -392,16 +391,16 @@ static bool read_call(struct rank_calls *calls)
     const uint64_t lasted_ns = first->end_ns - start_ns;
     const bool is_mpi_time = first->shape.operation != TRACE_GAP &&
                              function_class(first->shape.function) != CLASS_LIFECYCLE;
-    *call = (struct traced_call){
-        .lane = stream->lane,
-        .start_ns = (int64_t)start_ns + stream->shift_ns,
-        .end_ns = (int64_t)first->end_ns + stream->shift_ns,
-        .mpi_ns = (int64_t)(first->shape.operation == TRACE_POLLS ? min_u64(first->mpi_ns, lasted_ns)
-                            : is_mpi_time                         ? lasted_ns
-                                                                  : 0),
-        .count = count,
-        .is_last = !stream_cursor_peek(&stream->cursor),
-        .halves = (struct half **)(call->events + count)};
+    *call = (struct traced_call){.lane = stream->lane,
+                                 .start_ns = (int64_t)start_ns + stream->shift_ns,
+                                 .end_ns = (int64_t)first->end_ns + stream->shift_ns,
+                                 .mpi_ns = (int64_t)(first->shape.operation == TRACE_POLLS
+                                                         ? min_u64(first->mpi_ns, lasted_ns)
+                                                     : is_mpi_time ? lasted_ns
+                                                                   : 0),
+                                 .count = count,
+                                 .is_last = !stream_cursor_peek(&stream->cursor),
+                                 .halves = (struct half **)(call->events + count)};
     for (uint32_t i = 0; i < count; i++)
         call->events[i] = (struct replayed_event){calls->events[i], 0};
     join_halves(calls, call);

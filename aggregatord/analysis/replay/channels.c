@@ -96,7 +96,8 @@ static uint32_t epoch_of(const struct traced_rank *rank, bool is_send, uint64_t 
                          int32_t peer, int32_t tag)
 {
     uint32_t epoch = rank->epoch;
-    for (const struct doubt *doubt = rank->doubts; doubt < rank->doubts + rank->doubt_count; doubt++)
+    for (const struct doubt *doubt = rank->doubts; doubt < rank->doubts + rank->doubt_count;
+         doubt++)
         if (doubt->is_send == is_send &&
             (!doubt->communicator || doubt->communicator == communicator) &&
             (doubt->peer < 0 || doubt->peer == peer) &&
@@ -138,7 +139,8 @@ static void drop(struct channels *channels, struct channel *channel, size_t side
     pop(channels, channel, side);
 }
 
-static void sample_clocks(struct replay *replay, const struct half *send, const struct half *receive)
+static void sample_clocks(struct replay *replay, const struct half *send,
+                          const struct half *receive)
 {
     const struct trace_event *event = &receive->event;
     const uint32_t from = send->lane->rank->clock, to = receive->lane->rank->clock;
@@ -354,7 +356,8 @@ void channels_destroy(struct channels *channels)
         }
     for (size_t s = 0; s < channels->table.slot_count; s++) {
         struct channel *channel = channels->table.slots[s].value;
-        if (channel && channel->forgotten.messages && replay->tallies && has_whole_receiver(channel))
+        if (channel && channel->forgotten.messages && replay->tallies &&
+            has_whole_receiver(channel))
             tallies_add_unreceived(replay->tallies, channel->forgotten);
         else if (channel)
             lose_step(channels, channel);

@@ -9,9 +9,9 @@
 enum { STRETCHES = 32, PAIRS_OF_A_CLOCK = 8 };
 
 #define LEAST_STRETCH_NS 1e8
-#define MOST_DRIFT 5e-4  /* as fast as NTP slews a clock */
+#define MOST_DRIFT 5e-4 /* as fast as NTP slews a clock */
 #define USUAL_DRIFT 1e-4
-#define LATENCY_NS 2e3   /* a call no longer than this shows no wait */
+#define LATENCY_NS 2e3 /* a call no longer than this shows no wait */
 #define MOST_OFFSET_NS 0x1p59
 
 struct part_clock {
@@ -82,8 +82,9 @@ uint32_t clocks_add(struct clock_fit *clocks, uint64_t part, const struct trace_
                       ARRAY_RESERVE(clocks->clocks, clocks->count, 1) &&
                           (clock = lookup_make(&clocks->by_part, LOOKUP_KEY(part), sizeof *clock))))
         return 0;
-    *clock = (struct part_clock){(int64_t)block->init_ns, block->origin_unix_ns, NEVER_NS,
-                                 INT64_MIN, NEVER_NS, .island = clocks->count};
+    *clock = (struct part_clock){
+        (int64_t)block->init_ns, block->origin_unix_ns, NEVER_NS, INT64_MIN, NEVER_NS,
+        .island = clocks->count};
     clocks->clocks[clocks->count] = clock;
     return clocks->count++;
 }
@@ -126,7 +127,8 @@ uint32_t clocks_settle(struct clock_fit *clocks)
         return 0;
     if (clocks->stretch_ns == 0) {
         clocks->first_ns = earlier_ns(first_call_ns, last_ns);
-        clocks->stretch_ns = fmax((double)(last_ns - clocks->first_ns) / STRETCHES, LEAST_STRETCH_NS);
+        clocks->stretch_ns =
+            fmax((double)(last_ns - clocks->first_ns) / STRETCHES, LEAST_STRETCH_NS);
     }
     clocks->zero_ns = first_ns;
     const struct part_clock *first = clocks->clocks[0];
@@ -154,9 +156,10 @@ static struct clock_pair *pair_of(struct clock_fit *clocks, uint32_t low, uint32
     if (pair || (a->pair_count >= PAIRS_OF_A_CLOCK && b->pair_count >= PAIRS_OF_A_CLOCK &&
                  island_of(clocks, low) == island_of(clocks, high)))
         return pair;
-    if (!replay_holds(clocks->replay, ARRAY_RESERVE(clocks->pairs, clocks->pair_count, 1) &&
-                                          (pair = lookup_make(&clocks->by_clocks,
-                                                              LOOKUP_KEY(low, high), sizeof *pair))))
+    if (!replay_holds(
+            clocks->replay,
+            ARRAY_RESERVE(clocks->pairs, clocks->pair_count, 1) &&
+                (pair = lookup_make(&clocks->by_clocks, LOOKUP_KEY(low, high), sizeof *pair))))
         return NULL;
     a->pair_count++;
     b->pair_count++;
@@ -170,7 +173,7 @@ void clocks_sample(struct clock_fit *clocks, const struct clock_sample *sample)
 {
     const bool is_back = sample->from > sample->to;
     struct clock_pair *pair = sample->from == sample->to ? NULL
-                              : is_back ? pair_of(clocks, sample->to, sample->from)
+                              : is_back                  ? pair_of(clocks, sample->to, sample->from)
                                         : pair_of(clocks, sample->from, sample->to);
     if (!pair)
         return;
@@ -221,7 +224,8 @@ static struct knot knot_of(const struct clock_pair *pair, size_t stretch)
             delay_ns[way] = fabs(delay_ns[1 - way]);
     const double width_ns = fmax(delay_ns[0] + delay_ns[1], 0);
     for (size_t way = 0; way < 2; way++)
-        weight[way] = LATENCY_NS + fmin(both[way]->blocked_ns / fmax(both[way]->count, 1), width_ns);
+        weight[way] =
+            LATENCY_NS + fmin(both[way]->blocked_ns / fmax(both[way]->count, 1), width_ns);
     const double share = weight[0] / (weight[0] + weight[1]);
     const bool is_sure = both[share < 0.5]->is_sure;
     return (struct knot){.at_ns = share * at_ns[0] + (1 - share) * at_ns[1],
@@ -278,8 +282,8 @@ static void fit_pair(const struct clock_fit *clocks, struct clock_pair *pair)
     pair->error_ns /= (double)sure_count;
     for (struct knot *knot = knots; knot < knots + count; knot++)
         if (knot->least_ns <= knot->most_ns)
-            knot->ahead_ns = fmax(fmin(ahead_at(sure, sure_count, knot->at_ns), knot->most_ns),
-                                  knot->least_ns);
+            knot->ahead_ns =
+                fmax(fmin(ahead_at(sure, sure_count, knot->at_ns), knot->most_ns), knot->least_ns);
     for (size_t s = 0; s <= STRETCHES; s++)
         pair->ahead_ns[s] = ahead_at(knots, count, (double)s * clocks->stretch_ns);
 }

@@ -90,14 +90,14 @@ static void sample_between(struct replay *replay, const struct collective_member
                            const struct collective_member *to, bool is_sure)
 {
     if (to->ended_ns != NEVER_NS)
-        clocks_sample(replay->clocks,
-                      &(struct clock_sample){from->counterpart.lane->rank->clock,
-                                             to->counterpart.lane->rank->clock,
-                                             from->counterpart.posted_ns, to->ended_ns,
-                                             to->lasted_ns, is_sure});
+        clocks_sample(replay->clocks, &(struct clock_sample){from->counterpart.lane->rank->clock,
+                                                             to->counterpart.lane->rank->clock,
+                                                             from->counterpart.posted_ns,
+                                                             to->ended_ns, to->lasted_ns, is_sure});
 }
 
-/* Where all need all, the member whose call was shortest came last, and the others waited for it. */
+/* Where all need all, the member whose call was shortest came last, and the others waited for it.
+ */
 static void sample_clocks(struct replay *replay, const struct collective *collective)
 {
     const struct collective_member *members = collective->members, *centre = members;
@@ -154,9 +154,11 @@ static bool add_row(struct replay *replay, struct collective *collective, struct
         return false;
     const uint32_t row = collective->count++;
     replay->collectives->open_members++;
-    collective->members[row] = (struct collective_member){
-        {lane, NEVER_NS, NULL}, later_ns(ns, row ? collective->members[row - 1].order_ns : 0), NEVER_NS,
-        NEVER_NS};
+    collective->members[row] =
+        (struct collective_member){{lane, NEVER_NS, NULL},
+                                   later_ns(ns, row ? collective->members[row - 1].order_ns : 0),
+                                   NEVER_NS,
+                                   NEVER_NS};
     return !(collective->has_absent || function_has(collective->function, TRAIT_NEIGHBOURS)) ||
            list_row(replay, collective, row);
 }
@@ -173,7 +175,8 @@ void collective_expect_absent(struct replay *replay, struct collective *collecti
     const bool is_world = collective->size == replay->source->world_size;
     const size_t count = is_world ? replay->rank_count : roster ? roster->count : 0;
     for (size_t r = 0; r < count && collective->count < collective->size; r++) {
-        const struct traced_rank *rank = is_world ? &replay->ranks[r] : replay->by_rank[roster->ranks[r]];
+        const struct traced_rank *rank =
+            is_world ? &replay->ranks[r] : replay->by_rank[roster->ranks[r]];
         if (rank->has_events && !rank->has_lost_events &&
             !collective_row(collective, (int32_t)rank->rank) &&
             !add_row(replay, collective, rank->lanes, 0))

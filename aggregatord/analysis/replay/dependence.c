@@ -76,10 +76,11 @@ static void add_neighbours(const struct gathering *all, const struct half *half)
         const uint32_t row = collective_row(collective, peer);
         const int64_t posted_ns = row ? collective->members[row - 1].counterpart.posted_ns : 0;
         if (posted_ns <= all->dependence->call.end_ns || posted_ns == NEVER_NS)
-            add_need(all,
-                     row ? (struct need){.kind = NEED_HALF, .collective = collective, .member = row - 1}
-                         : (struct need){.kind = NEED_UNKNOWN},
-                     peer, true);
+            add_need(
+                all,
+                row ? (struct need){.kind = NEED_HALF, .collective = collective, .member = row - 1}
+                    : (struct need){.kind = NEED_UNKNOWN},
+                peer, true);
     }
 }
 
@@ -97,12 +98,14 @@ static struct need_set *shared_needs(const struct gathering *all, struct collect
         need_set_add(replay, set,
                      (struct need){.kind = is_blocking ? NEED_POST : NEED_HALF,
                                    .peer = collective->members[row].counterpart.lane->rank,
-                                   .collective = collective, .member = row});
+                                   .collective = collective,
+                                   .member = row});
     need_set_watch(replay, set, first, all->dependence->call.now_ns);
     return replay->failed ? NULL : set;
 }
 
-/* It depends on those that came before it ended. Those that came later it evidently did not need. */
+/* It depends on those that came before it ended. Those that came later it evidently did not need.
+ */
 static void follow(const struct gathering *all, const struct half *half)
 {
     struct dependence *dependence = all->dependence;
@@ -117,8 +120,9 @@ static void follow(const struct gathering *all, const struct half *half)
                               ARRAY_RESERVE(set->followers, set->follower_count, 1) &&
                                   ARRAY_RESERVE(dependence->follows, dependence->follow_count, 1)))
         return;
-    const uint32_t root =
-        collective_required(half) == REQUIRES_ROOT && collective->root <= end ? collective->root : 0;
+    const uint32_t root = collective_required(half) == REQUIRES_ROOT && collective->root <= end
+                              ? collective->root
+                              : 0;
     if (set->follower_count == 0 || end < set->common || end_ns < set->common_end_ns) {
         set->common = set->follower_count ? (uint32_t)min_u64(set->common, end) : end;
         set->common_end_ns = set->follower_count ? earlier_ns(set->common_end_ns, end_ns) : end_ns;
@@ -285,7 +289,11 @@ void dependence_begin(struct replay *replay, struct lane *lane, const struct tra
     if (!ender)
         return;
     const bool is_unfinished = traced_call_shape(ender)->flags & TRACE_UNFINISHED;
-    dependence->call = (struct needy_call){.lane = lane, now_ns, ender->end_ns, is_unfinished || sweep_horizon_ns(replay->sweep) < ender->end_ns};
+    dependence->call =
+        (struct needy_call){.lane = lane,
+                            now_ns,
+                            ender->end_ns,
+                            is_unfinished || sweep_horizon_ns(replay->sweep) < ender->end_ns};
     gather(&(struct gathering){replay, lane, dependence, ender}, ender != lane->first);
     put_in_order(dependence->own->needs, dependence->own->count);
     link_halves(dependence->own, true);
@@ -324,9 +332,11 @@ struct standing dependence_judge(const struct lane *lane, int64_t now_ns)
     for (uint32_t f = 0; f < dependence->follow_count; f++) {
         const struct follow *follow = &dependence->follows[f];
         const bool awaits_root =
-            follow->root && need_counterpart(&follow->set->needs[follow->root - 1])->posted_ns > now_ns;
-        standing = graver(standing, need_set_judge(follow->set, awaits_root ? follow->root - 1 : 0,
-                                                   awaits_root ? follow->root : follow->end, &call));
+            follow->root &&
+            need_counterpart(&follow->set->needs[follow->root - 1])->posted_ns > now_ns;
+        standing =
+            graver(standing, need_set_judge(follow->set, awaits_root ? follow->root - 1 : 0,
+                                            awaits_root ? follow->root : follow->end, &call));
     }
     if (standing.activity == ACTIVITY_OUTSIDE)
         standing = need_set_judge(own, 0, (uint32_t)min_u64(dependence->sure, own->count), &call);

@@ -7,8 +7,9 @@ enum { MOST_CANDIDATES = 64 };
 void need_set_add(struct replay *replay, struct need_set *set, struct need need)
 {
     if (set->count == set->room) {
-        if (!replay_holds(replay, ARRAY_RESERVE(set->needs, set->room, 1) &&
-                                      (set->room % 64 || ARRAY_RESERVE(set->bits, set->room / 64, 1))))
+        if (!replay_holds(replay,
+                          ARRAY_RESERVE(set->needs, set->room, 1) &&
+                              (set->room % 64 || ARRAY_RESERVE(set->bits, set->room / 64, 1))))
             return;
         set->room++;
     }
@@ -126,7 +127,8 @@ static uint32_t last_of(const struct need_set *set, size_t offset, uint32_t firs
     return first;
 }
 
-#define LAST_OF(set, member, first, end) last_of(set, offsetof(struct need_bits, member), first, end)
+#define LAST_OF(set, member, first, end) \
+    last_of(set, offsetof(struct need_bits, member), first, end)
 
 /* A call that ends before its peer is back in MPI has shown that it did not need the peer. */
 static bool is_awaited(const struct need *need, const struct needy_call *call)
@@ -158,7 +160,8 @@ static struct standing standing_by(const struct need *need, enum activity activi
     struct standing standing = lane->standing;
     standing.peer = peer;
     if (call->lane && standing.origin == call->lane)
-        return (struct standing){.activity = ACTIVITY_WAIT, peer, call->lane, .is_deadlocked = true};
+        return (struct standing){
+            .activity = ACTIVITY_WAIT, peer, call->lane, .is_deadlocked = true};
     return standing;
 }
 

@@ -33,7 +33,8 @@ static struct replayed *run_passes(struct replay *replay)
     struct replay_options *options = &replay->options;
     if (!options->held_events)
         options->held_events = HELD_EVENTS + HELD_EVENTS_PER_LANE * replay->lane_count;
-    options->exact_work = options->exact_work ? min_u64(options->exact_work, SATURATING_MAX) : EXACT_WORK;
+    options->exact_work =
+        options->exact_work ? min_u64(options->exact_work, SATURATING_MAX) : EXACT_WORK;
     const struct replay_visitor *visitor = replay->visitor;
     if (replay->failed || !(replay->tallies = tallies_create(replay)) ||
         (visitor && visitor->begin &&

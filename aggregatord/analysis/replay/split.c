@@ -1,9 +1,9 @@
 /* split.c - time advances from one call's start or end to the next, behind the sweep. Each such
  * change is passed on to the calls that depend on that rank, and from them to theirs.
  *
- * Where thousands wait on one chain, that is too much work for every event. So the work is rationed:
- * when the ration is spent, changes are passed on only at random instants, which favour no state.
- * A call's own start and end, and its peers' posts, stay exact. */
+ * Where thousands wait on one chain, that is too much work for every event. So the work is
+ * rationed: when the ration is spent, changes are passed on only at random instants, which favour
+ * no state. A call's own start and end, and its peers' posts, stay exact. */
 #include "aggregatord/analysis/replay/split.h"
 
 #include "aggregatord/analysis/replay/collectives.h"
@@ -66,10 +66,11 @@ static bool concerns_followers(const struct split *split, struct need_set *set, 
     if (row >= set->common || row + 1 == set->root)
         return true;
     const struct standing before = set->seen;
-    set->seen = need_set_judge(set, 0, set->common,
-                               &(struct needy_call){.lane = NULL, split->now_ns, set->common_end_ns});
+    set->seen = need_set_judge(
+        set, 0, set->common, &(struct needy_call){.lane = NULL, split->now_ns, set->common_end_ns});
     return !is_same(&before, &set->seen) || before.peer != set->seen.peer ||
-           (set->seen.activity != ACTIVITY_WAIT && set->common_end_ns > sweep_horizon_ns(split->replay->sweep));
+           (set->seen.activity != ACTIVITY_WAIT &&
+            set->common_end_ns > sweep_horizon_ns(split->replay->sweep));
 }
 
 static void refresh(struct split *split, struct need_set *set, uint32_t row)
@@ -195,11 +196,14 @@ static void begin_call(struct split *split, struct lane *lane)
     lane->is_inside = true;
     mark_rank(split, rank);
     if (shape->operation == TRACE_GAP || function_class(shape->function) == CLASS_LIFECYCLE) {
-        lane->standing = (struct standing){.activity = shape->operation == TRACE_GAP ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
+        lane->standing = (struct standing){
+            .activity = shape->operation == TRACE_GAP ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE,
+            TRACE_UNKNOWN};
         return;
     }
     /* Its peers' needs are met first, or it would seem to wait for ranks that wait for it. */
-    lane->standing = (struct standing){.activity = ACTIVITY_TRANSFER, TRACE_UNKNOWN, lane, TRACE_UNKNOWN};
+    lane->standing =
+        (struct standing){.activity = ACTIVITY_TRANSFER, TRACE_UNKNOWN, lane, TRACE_UNKNOWN};
     for (uint32_t i = 0; i < call->count; i++)
         if (call->halves[i] && call->events[i].event.shape.flags & TRACE_BEGINS)
             tell_awaiters(split, call->halves[i]);
@@ -218,8 +222,10 @@ static void end_call(struct split *split, struct lane *lane)
         sweep_unpark(replay->sweep, lane);
     if (lane->polls == call)
         lane->polls = call->next;
-    const bool is_over = shape->function == FUNCTION_Finalize || shape->function == FUNCTION_Session_finalize;
-    const bool is_lost = call->is_last && (shape->operation == TRACE_GAP || (lane->thread == 0 && !is_over));
+    const bool is_over =
+        shape->function == FUNCTION_Finalize || shape->function == FUNCTION_Session_finalize;
+    const bool is_lost =
+        call->is_last && (shape->operation == TRACE_GAP || (lane->thread == 0 && !is_over));
     rank->lanes_unknown -= shape->operation == TRACE_GAP;
     rank->lanes_unknown += is_lost;
     rank->lanes_inside -= works_on_messages(call);
@@ -230,7 +236,8 @@ static void end_call(struct split *split, struct lane *lane)
     tallies_add_call(replay->tallies, lane);
     dependence_end(lane);
     lane->is_inside = false;
-    lane->standing = (struct standing){.activity = is_lost ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
+    lane->standing =
+        (struct standing){.activity = is_lost ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
     mark_rank(split, rank);
     lane->first = call->next;
     replay->held_events -= call->count;
@@ -249,7 +256,8 @@ static bool is_settled(const struct half *half)
 static bool is_ready(const struct lane *lane, int64_t horizon_ns)
 {
     struct traced_call *call = lane->first;
-    if (traced_call_shape(call)->operation == TRACE_POLLS && !call->is_last && !(call = call->ender))
+    if (traced_call_shape(call)->operation == TRACE_POLLS && !call->is_last &&
+        !(call = call->ender))
         return false;
     if (call->end_ns >= horizon_ns)
         return false;
@@ -327,7 +335,8 @@ void split_run(struct replay *replay)
 {
     struct split split = {replay, .work_left = (int64_t)replay->options.exact_work,
                           .sample_due_ns = NEVER_NS};
-    split.lanes.rows = replay_check(replay, calloc(replay->lane_count + 1, sizeof *split.lanes.rows));
+    split.lanes.rows =
+        replay_check(replay, calloc(replay->lane_count + 1, sizeof *split.lanes.rows));
     for_each_lane(replay, open_lane);
     run_to_end(&split);
     for_each_lane(replay, close_lane);

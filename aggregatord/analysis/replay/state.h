@@ -90,12 +90,12 @@ void half_release(struct half *half);
 /* One instance of a collective. */
 struct collective {
     uint32_t references;
-    uint32_t size;    /* of its communicator */
-    uint32_t joined;  /* the rest of the members are expected */
-    uint32_t root;    /* its row, plus 1 */
-    bool is_doomed;   /* a member is not traced */
-    bool has_absent;  /* `members` has rows for those that have not come yet */
-    bool is_open;     /* in the table, for more to join */
+    uint32_t size;   /* of its communicator */
+    uint32_t joined; /* the rest of the members are expected */
+    uint32_t root;   /* its row, plus 1 */
+    bool is_doomed;  /* a member is not traced */
+    bool has_absent; /* `members` has rows for those that have not come yet */
+    bool is_open;    /* in the table, for more to join */
     uint16_t function;
     uint64_t match;
     int64_t last_ns; /* the latest arrival */
@@ -145,7 +145,14 @@ static inline struct half *traced_call_ends(const struct traced_call *call, uint
                : call->halves[index];
 }
 
-enum activity { ACTIVITY_UNKNOWN, ACTIVITY_OUTSIDE, ACTIVITY_WAIT, ACTIVITY_TRANSFER, ACTIVITY_FILE, ACTIVITY_COUNT };
+enum activity {
+    ACTIVITY_UNKNOWN,
+    ACTIVITY_OUTSIDE,
+    ACTIVITY_WAIT,
+    ACTIVITY_TRANSFER,
+    ACTIVITY_FILE,
+    ACTIVITY_COUNT
+};
 
 /* What a thread is doing at one instant, and why. */
 struct standing {
@@ -201,8 +208,8 @@ struct traced_rank {
     /* From the survey. */
     int64_t init_ns;
     bool has_events, has_start, has_gaps, has_end;
-    bool starts_broken;    /* a thread's first events are missing */
-    uint64_t reach;        /* a request that ends further off is among the long ones */
+    bool starts_broken;          /* a thread's first events are missing */
+    uint64_t reach;              /* a request that ends further off is among the long ones */
     struct half **long_requests; /* by position */
     size_t long_count;
     struct replayed_rank figures;
@@ -210,7 +217,7 @@ struct traced_rank {
     struct rank_calls *calls;
     struct traced_call *next; /* for the sweep to take */
     struct agenda_entry due;
-    uint32_t epoch; /* 0 while nothing is missing since MPI_Init; it rises at each doubt */
+    uint32_t epoch;       /* 0 while nothing is missing since MPI_Init; it rises at each doubt */
     bool has_lost_events; /* so far */
     int64_t gap_until_ns;
     struct doubt doubts[RANK_DOUBTS];

@@ -151,8 +151,8 @@ void survey_run(struct replay *replay)
 
 void survey_release(struct replay *replay)
 {
-    for (struct traced_rank *rank = replay->ranks; rank && rank < replay->ranks + replay->rank_count;
-         rank++) {
+    for (struct traced_rank *rank = replay->ranks;
+         rank && rank < replay->ranks + replay->rank_count; rank++) {
         for (size_t i = 0; i < rank->long_count; i++)
             half_release(rank->long_requests[i]);
         free(rank->long_requests);

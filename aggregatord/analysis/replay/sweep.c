@@ -26,7 +26,8 @@ struct sweep {
 static int64_t start_of(const struct sweep *sweep, const struct traced_call *call)
 {
     const struct lane *lane = call->lane;
-    const int64_t fitted_ns = clocks_place(sweep->replay->clocks, lane->rank->clock, call->start_ns);
+    const int64_t fitted_ns =
+        clocks_place(sweep->replay->clocks, lane->rank->clock, call->start_ns);
     return later_ns(fitted_ns, lane->placed_ns + later_ns(fitted_ns - lane->fitted_ns, 0) / 2);
 }
 
@@ -188,7 +189,8 @@ static int64_t earliest_end_ns(const struct half *half)
         return 0;
     if (half->collective) {
         const int64_t ns = collective_required_ns(half);
-        return ns == NEVER_NS && (half->collective->is_doomed || !half->collective->is_open) ? 0 : ns;
+        return ns == NEVER_NS && (half->collective->is_doomed || !half->collective->is_open) ? 0
+                                                                                             : ns;
     }
     return operation == TRACE_RECEIVE || operation == TRACE_PROBE || operation == TRACE_EXPOSED
                ? half->counterpart.posted_ns

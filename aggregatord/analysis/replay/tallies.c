@@ -22,7 +22,8 @@ struct tallies *tallies_create(struct replay *replay)
     const uint64_t from_ns = options->last_ns
                                  ? saturating_between(options->last_ns, replay->totals.span_ns)
                                  : options->from_ns;
-    *tallies = (struct tallies){.replay = replay, (int64_t)min_u64(from_ns, SATURATING_MAX),
+    *tallies = (struct tallies){.replay = replay,
+                                (int64_t)min_u64(from_ns, SATURATING_MAX),
                                 options->until_ns && !options->last_ns
                                     ? (int64_t)min_u64(options->until_ns, SATURATING_MAX)
                                     : NEVER_NS};
@@ -67,7 +68,8 @@ static double *part_of(struct time_split *split, enum activity activity)
 
 static double kept_s(const struct tallies *tallies, int64_t from_ns, int64_t until_ns)
 {
-    const int64_t ns = earlier_ns(until_ns, tallies->until_ns) - later_ns(from_ns, tallies->from_ns);
+    const int64_t ns =
+        earlier_ns(until_ns, tallies->until_ns) - later_ns(from_ns, tallies->from_ns);
     return ns > 0 ? (double)ns * 1e-9 : 0;
 }
 
@@ -93,7 +95,8 @@ void tallies_add_time(struct tallies *tallies, struct lane *lane, int64_t now_ns
     tally->since_ns = now_ns;
     tally->whole_ns[standing->activity] += ns;
     struct traced_rank *origin = standing->origin ? standing->origin->rank : NULL;
-    const bool has_cause = standing->activity == ACTIVITY_WAIT && origin && !standing->is_deadlocked;
+    const bool has_cause =
+        standing->activity == ACTIVITY_WAIT && origin && !standing->is_deadlocked;
     if (has_cause)
         blame(tally, origin, ns);
     struct replayed_peer *row = time_s > 0 ? peer_row(tallies, lane->rank, standing->peer) : NULL;
@@ -221,7 +224,8 @@ static int visit_messages(struct replay *replay, const struct traced_call *call)
 {
     for (uint32_t i = 0; i < call->count; i++) {
         const struct half *half = traced_call_ends(call, i);
-        if (!half || !half->match || !half->has_ended || half->event.shape.operation != TRACE_RECEIVE)
+        if (!half || !half->match || !half->has_ended ||
+            half->event.shape.operation != TRACE_RECEIVE)
             continue;
         const struct counterpart *send = &half->counterpart;
         const struct replayed_message message = {
@@ -277,9 +281,9 @@ void tallies_add_unreceived(struct tallies *tallies, struct replayed_unreceived 
     if (tallies->unreceived.count >= MOST_UNRECEIVED_ROWS &&
         !lookup_find(&tallies->unreceived, key)) {
         key = LOOKUP_KEY(pair);
-        messages = (struct replayed_unreceived){messages.rank, messages.peer, .tag = TRACE_ANY,
-                                                .messages = messages.messages,
-                                                .bytes = messages.bytes};
+        messages =
+            (struct replayed_unreceived){messages.rank, messages.peer, .tag = TRACE_ANY,
+                                         .messages = messages.messages, .bytes = messages.bytes};
     }
     struct replayed_unreceived *row =
         replay_check(tallies->replay, lookup_make(&tallies->unreceived, key, sizeof *row));
@@ -321,9 +325,9 @@ static void write_keys(const struct tallies *tallies, struct replayed *result)
 {
     for (size_t i = 0; i < result->site_count; i++) {
         const uint64_t *key = tallies->sites.slots[i].key.words;
-        result->sites[i] = (struct replayed_site){(uint32_t)key[0], (uint32_t)key[1],
-                                                  (uint32_t)(key[2] >> 32), (uint32_t)key[2],
-                                                  result->sites[i].split};
+        result->sites[i] =
+            (struct replayed_site){(uint32_t)key[0], (uint32_t)key[1], (uint32_t)(key[2] >> 32),
+                                   (uint32_t)key[2], result->sites[i].split};
     }
     for (size_t i = 0; i < result->communicator_count; i++) {
         result->communicators[i].rank = tallies->communicators.slots[i].key.words[0];

@@ -8,7 +8,8 @@
 struct replayed_event {
     struct trace_event event;
     /* Counts from 1; 0 if it is not matched. It is the same in every event of one message, at both
-     * ends, or of one instance of a collective. A send has one as long as it may yet be received. */
+     * ends, or of one instance of a collective. A send has one as long as it may yet be received.
+     */
     uint64_t match;
 };
 

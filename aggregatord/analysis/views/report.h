@@ -16,9 +16,9 @@ struct report_request {
     bool estimate; /* as if the run had no trace */
 
     /* Not from the user. */
-    uint64_t views;    /* a set of view.h, in place of `view` */
+    uint64_t views;     /* a set of view.h, in place of `view` */
     bool may_take_long; /* no other user waits, so any trace may be replayed for it */
-    size_t most_sites; /* 0 for as many as usual */
+    size_t most_sites;  /* 0 for as many as usual */
 };
 
 /* Fails on a bad parameter. It needs no run, so ask before loading one. */

@@ -20,20 +20,20 @@ json_t *replayed_json(const struct replayed *replayed)
         json_decref(notes);
         return NULL;
     }
-    return OBJECT({"ranks", count(replayed->rank_count)}, {"whole_ranks", count(totals->whole_ranks)},
-                  {"span_s", real(seconds_of(totals->span_ns))}, {"bytes", count(totals->bytes)},
-                  {"events", count(totals->events)}, {"calls", count(totals->calls)},
-                  {"gaps", count(gaps)}, {"lost_events", count(totals->lost_events)},
-                  {"damaged", count(totals->damaged)},
-                  {"matched_messages", count(totals->matched_messages)},
-                  {"unmatched_sends", count(totals->unmatched_sends)},
-                  {"unmatched_receives", count(totals->unmatched_receives)},
-                  {"unreceived_messages", count(totals->unreceived_messages)},
-                  {"matched_collectives", count(totals->matched_collectives)},
-                  {"unmatched_collectives", count(totals->unmatched_collectives)},
-                  {"pushed_calls", count(totals->pushed_calls)},
-                  {"clock_error_s", real(totals->clock_error_s)}, {"coarse_s", real(totals->coarse_s)},
-                  {"notes", notes});
+    return OBJECT(
+        {"ranks", count(replayed->rank_count)}, {"whole_ranks", count(totals->whole_ranks)},
+        {"span_s", real(seconds_of(totals->span_ns))}, {"bytes", count(totals->bytes)},
+        {"events", count(totals->events)}, {"calls", count(totals->calls)}, {"gaps", count(gaps)},
+        {"lost_events", count(totals->lost_events)}, {"damaged", count(totals->damaged)},
+        {"matched_messages", count(totals->matched_messages)},
+        {"unmatched_sends", count(totals->unmatched_sends)},
+        {"unmatched_receives", count(totals->unmatched_receives)},
+        {"unreceived_messages", count(totals->unreceived_messages)},
+        {"matched_collectives", count(totals->matched_collectives)},
+        {"unmatched_collectives", count(totals->unmatched_collectives)},
+        {"pushed_calls", count(totals->pushed_calls)},
+        {"clock_error_s", real(totals->clock_error_s)}, {"coarse_s", real(totals->coarse_s)},
+        {"notes", notes});
 }
 
 // clang-format off
@@ -101,8 +101,8 @@ static int most_messages_first(const void *left, const void *right)
 }
 
 /* Each row begins with its rank. */
-static json_t *list_rows(const struct figures *figures, const void *rows, size_t total, size_t bytes,
-                         int (*compare)(const void *, const void *),
+static json_t *list_rows(const struct figures *figures, const void *rows, size_t total,
+                         size_t bytes, int (*compare)(const void *, const void *),
                          json_t *(*row_json)(const void *, size_t), size_t *left_out)
 {
     struct listing listing = {figures, calloc(total + 1, sizeof(void *)), 0};
@@ -129,9 +129,9 @@ static json_t *build_trace(const struct analysis *analysis)
     if (used) {
         peers = list_rows(figures, used->peers, used->peer_count, sizeof *used->peers,
                           most_time_first, peer_time_json, &peers_left_out);
-        unreceived = list_rows(figures, used->unreceived, used->unreceived_count,
-                               sizeof *used->unreceived, most_messages_first, unreceived_json,
-                               &unreceived_left_out);
+        unreceived =
+            list_rows(figures, used->unreceived, used->unreceived_count, sizeof *used->unreceived,
+                      most_messages_first, unreceived_json, &unreceived_left_out);
     }
     return OBJECT({"trace", any ? replayed_json(any) : json_null()}, {"peer_times", peers},
                   {"peer_times_left_out", used ? count(peers_left_out) : json_null()},

@@ -155,13 +155,14 @@ static void list_late_ranks(const struct wait_sums *sums)
         if (caused->wait_s <= 0)
             continue;
         figures->waits.late_ranks_in_all++;
-        rank_among_late(&figures->waits,
-                        (struct late_rank){.rank = member->rank,
-                                           .node = membership->nodes[member->node].name,
-                                           .program = membership->programs[member->program].name,
-                                           .caused_wait_s = caused->wait_s,
-                                           .wait_pct = 100 * caused->wait_s / wait_s,
-                                           .last_pct = 100 * fraction(caused->calls, sums->waiting_calls)});
+        rank_among_late(
+            &figures->waits,
+            (struct late_rank){.rank = member->rank,
+                               .node = membership->nodes[member->node].name,
+                               .program = membership->programs[member->program].name,
+                               .caused_wait_s = caused->wait_s,
+                               .wait_pct = 100 * caused->wait_s / wait_s,
+                               .last_pct = 100 * fraction(caused->calls, sums->waiting_calls)});
     }
 }
 
@@ -212,7 +213,8 @@ static void take_replayed(struct wait_sums *sums, const struct replayed *replaye
     }
     for (size_t s = 0; s < replayed->site_count; s++)
         if (figures_find_rank(figures, replayed->sites[s].rank))
-            time_split_add(&sums->by_function[replayed->sites[s].function], replayed->sites[s].split);
+            time_split_add(&sums->by_function[replayed->sites[s].function],
+                           replayed->sites[s].split);
     for (size_t p = 0; !has_all && p < replayed->peer_count; p++) {
         const struct replayed_peer *row = &replayed->peers[p];
         if (figures_find_rank(figures, row->rank))

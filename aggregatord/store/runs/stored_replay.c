@@ -60,7 +60,8 @@ int stored_replay_pack(struct stored_report *stored, const struct replayed *repl
 
 bool stored_replay_exists(struct database *database, int64_t run_id)
 {
-    return database_integer(database, "SELECT 1 FROM documents WHERE run_id = ?1 AND view = 'replay'",
+    return database_integer(database,
+                            "SELECT 1 FROM documents WHERE run_id = ?1 AND view = 'replay'",
                             VALUES(INTEGER(run_id)), false);
 }
 
@@ -85,9 +86,9 @@ static struct replayed *unpack(const char *bytes, size_t size)
     replayed->totals = heading.totals;
     const char *at = bytes + sizeof heading;
     bool is_sound = true;
-#define X(rows, count)                                                                     \
+#define X(rows, count)                                                                    \
     replayed->rows = take_rows(&at, bytes + size, heading.count, sizeof *replayed->rows); \
-    replayed->count = heading.count;                                                       \
+    replayed->count = heading.count;                                                      \
     is_sound &= replayed->rows != NULL;
     REPLAYED_TABLES(X)
 #undef X

@@ -9,10 +9,12 @@
 
 enum { MOST_TEXT_BYTES = 1 << 30 };
 
-static const char *const view_names[] = {
-    [STORED_REPORT_SUMMARY] = "summary", [STORED_REPORT_NODES] = "nodes", [STORED_REPLAY] = "replay"};
+static const char *const view_names[] = {[STORED_REPORT_SUMMARY] = "summary",
+                                         [STORED_REPORT_NODES] = "nodes",
+                                         [STORED_REPLAY] = "replay"};
 
-int stored_report_compress(struct stored_report *stored, const void *bytes, size_t size, struct error *err)
+int stored_report_compress(struct stored_report *stored, const void *bytes, size_t size,
+                           struct error *err)
 {
     const size_t room = ZSTD_compressBound(size);
     stored->body = malloc(room);
@@ -39,7 +41,8 @@ int stored_report_pack(struct stored_report *stored, const struct figures *whole
     if (report_of_whole(whole, &request, &report, err) != REPORT_DONE)
         return -1;
     char *text = json_dumps(report, JSON_COMPACT);
-    const int result = text ? stored_report_compress(stored, text, strlen(text), err) : error_set(err, "out of memory");
+    const int result = text ? stored_report_compress(stored, text, strlen(text), err)
+                            : error_set(err, "out of memory");
     free(text);
     json_decref(report);
     return result;
@@ -52,7 +55,8 @@ void stored_report_write(struct database *database, int64_t run_id, enum documen
                  VALUES(INTEGER(run_id), TEXT(view_names[view]), BLOB(stored->body, stored->size)));
 }
 
-char *stored_report_bytes(struct database *database, int64_t run_id, enum document_view view, size_t *size)
+char *stored_report_bytes(struct database *database, int64_t run_id, enum document_view view,
+                          size_t *size)
 {
     sqlite3_stmt *row =
         database_query(database, "SELECT body FROM documents WHERE run_id = ?1 AND view = ?2",

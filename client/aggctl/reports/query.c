@@ -97,8 +97,12 @@ static enum exit_status run_command(struct query *query, const struct command_sp
 
 static struct option_spec estimate_option(struct query *query)
 {
-    return (struct option_spec){"estimate", OPTION_FLAG, &query->wanted.estimate, NULL,
-                                "of a traced run: the figures that it would have had without", 0};
+    return (struct option_spec){"estimate",
+                                OPTION_FLAG,
+                                &query->wanted.estimate,
+                                NULL,
+                                "of a traced run: the figures that it would have had without",
+                                0};
 }
 
 enum exit_status command_query(int argc, char **argv, struct error *err)

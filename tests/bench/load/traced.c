@@ -42,8 +42,8 @@ static void flush(struct stream *stream)
     if (stream->block.count == 0)
         return;
     stream->failed = stream->failed ||
-                     trace_block_encode(stream->codec, stream->part, stream->position, &stream->block,
-                                        &frame, stream->err) != 0 ||
+                     trace_block_encode(stream->codec, stream->part, stream->position,
+                                        &stream->block, &frame, stream->err) != 0 ||
                      keep(stream->file, &frame, stream->err) != 0;
     stream->position.block++;
     stream->block.events_before += stream->block.count;
@@ -66,7 +66,8 @@ static void emit(struct stream *stream, struct act act, uint64_t start_ns, uint6
         .start_ns = stream->clock_ns + start_ns,
         .end_ns = stream->clock_ns + end_ns,
         .sent_bytes = moves || act.operation == TRACE_SEND ? BYTES : 0,
-        .received_bytes = moves || (act.operation == TRACE_RECEIVE && act.flags & TRACE_ENDS) ? BYTES : 0,
+        .received_bytes =
+            moves || (act.operation == TRACE_RECEIVE && act.flags & TRACE_ENDS) ? BYTES : 0,
         .request = act.request,
         .number = act.number};
     if (stream->block.count == trace_block_events(stream->ranks))
@@ -89,11 +90,19 @@ static void halo(struct stream *stream, uint32_t step, uint64_t ns)
     const int32_t left = neighbour(stream, stream->ranks - 1), right = neighbour(stream, 1);
     const uint64_t own_ns = ns + posted_ns(neighbour(stream, 0), step);
     const uint64_t done_ns = max_u64(own_ns, ns + posted_ns(left, step)) + HOP_NS;
-    emit(stream, (struct act){FUNCTION_Irecv, TRACE_RECEIVE, TRACE_BEGINS, left, 0, 1, step + 1}, own_ns, own_ns + CALL_NS);
-    emit(stream, (struct act){FUNCTION_Isend, TRACE_SEND, TRACE_BEGINS, right, 0, 2, step + 1}, own_ns + 300, own_ns + 500);
-    emit(stream, (struct act){FUNCTION_Waitall, TRACE_RECEIVE, TRACE_ENDS, left, 0, 1, 0}, own_ns + 600, done_ns);
-    emit(stream, (struct act){FUNCTION_Waitall, TRACE_OTHER, TRACE_ENDS | TRACE_SAME_CALL, TRACE_UNKNOWN, TRACE_UNKNOWN, 2, 0}, own_ns + 600, done_ns);
-    emit(stream, (struct act){FUNCTION_Allreduce, TRACE_COLLECTIVE, BLOCKING, TRACE_NOBODY, FUNCTION_Allreduce, 0, step + 1},
+    emit(stream, (struct act){FUNCTION_Irecv, TRACE_RECEIVE, TRACE_BEGINS, left, 0, 1, step + 1},
+         own_ns, own_ns + CALL_NS);
+    emit(stream, (struct act){FUNCTION_Isend, TRACE_SEND, TRACE_BEGINS, right, 0, 2, step + 1},
+         own_ns + 300, own_ns + 500);
+    emit(stream, (struct act){FUNCTION_Waitall, TRACE_RECEIVE, TRACE_ENDS, left, 0, 1, 0},
+         own_ns + 600, done_ns);
+    emit(stream,
+         (struct act){FUNCTION_Waitall, TRACE_OTHER, TRACE_ENDS | TRACE_SAME_CALL, TRACE_UNKNOWN,
+                      TRACE_UNKNOWN, 2, 0},
+         own_ns + 600, done_ns);
+    emit(stream,
+         (struct act){FUNCTION_Allreduce, TRACE_COLLECTIVE, BLOCKING, TRACE_NOBODY,
+                      FUNCTION_Allreduce, 0, step + 1},
          done_ns + CALL_NS, ns + STEP_NS * 3 / 4 + noise_of(stream->position.rank, step) % 500);
 }
 
@@ -102,8 +111,12 @@ static void token(struct stream *stream, uint32_t step, uint64_t ns)
 {
     const uint32_t rank = stream->position.rank;
     const uint64_t turn_ns = ns + (uint64_t)rank * HOP_NS;
-    emit(stream, (struct act){FUNCTION_Send, TRACE_SEND, BLOCKING, neighbour(stream, 1), 0, 0, step + 1}, turn_ns, turn_ns + CALL_NS);
-    emit(stream, (struct act){FUNCTION_Recv, TRACE_RECEIVE, BLOCKING, neighbour(stream, stream->ranks - 1), 0, 0, 0},
+    emit(stream,
+         (struct act){FUNCTION_Send, TRACE_SEND, BLOCKING, neighbour(stream, 1), 0, 0, step + 1},
+         turn_ns, turn_ns + CALL_NS);
+    emit(stream,
+         (struct act){FUNCTION_Recv, TRACE_RECEIVE, BLOCKING, neighbour(stream, stream->ranks - 1),
+                      0, 0, 0},
          turn_ns + 300, turn_ns + (uint64_t)stream->ranks * HOP_NS - HOP_NS / 2);
 }
 
@@ -113,9 +126,12 @@ static void litter(struct stream *stream, uint32_t step, uint64_t ns)
     const int32_t rank = neighbour(stream, 0), other = rank == 1 ? 2 : 1;
     if (rank == 0 || rank > 2)
         return;
-    emit(stream, (struct act){FUNCTION_Send, TRACE_SEND, BLOCKING, other, (int32_t)step + 2, 0, 0}, ns, ns + CALL_NS);
-    emit(stream, (struct act){FUNCTION_Send, TRACE_SEND, BLOCKING, other, 0, 0, step + 1}, ns + 300, ns + 500);
-    emit(stream, (struct act){FUNCTION_Recv, TRACE_RECEIVE, BLOCKING, other, 0, 0, step + 1}, ns + 600, ns + HOP_NS);
+    emit(stream, (struct act){FUNCTION_Send, TRACE_SEND, BLOCKING, other, (int32_t)step + 2, 0, 0},
+         ns, ns + CALL_NS);
+    emit(stream, (struct act){FUNCTION_Send, TRACE_SEND, BLOCKING, other, 0, 0, step + 1}, ns + 300,
+         ns + 500);
+    emit(stream, (struct act){FUNCTION_Recv, TRACE_RECEIVE, BLOCKING, other, 0, 0, step + 1},
+         ns + 600, ns + HOP_NS);
 }
 
 struct plan {
@@ -123,18 +139,24 @@ struct plan {
     uint64_t steps, step_ns;
 };
 
-/* The token's first message to each rank but 0 is received before its first step. In `litter`, every
- * rank has a wildcard receive posted for the whole run, and waits for the others in a barrier. */
+/* The token's first message to each rank but 0 is received before its first step. In `litter`,
+ * every rank has a wildcard receive posted for the whole run, and waits for the others in a
+ * barrier. */
 static void write_rank(struct stream *stream, const struct plan *plan)
 {
-    const struct act lifecycle = {FUNCTION_Init, TRACE_OTHER, 0, TRACE_UNKNOWN, TRACE_UNKNOWN, 0, 0};
+    const struct act lifecycle = {FUNCTION_Init, TRACE_OTHER, 0, TRACE_UNKNOWN,
+                                  TRACE_UNKNOWN, 0,           0};
     const uint32_t rank = stream->position.rank;
     const uint64_t first_ns = 2 * INIT_NS, last_ns = first_ns + (plan->steps + 1) * plan->step_ns;
     emit(stream, lifecycle, 0, INIT_NS);
     if (plan->play == token && rank > 0)
-        emit(stream, (struct act){FUNCTION_Recv, TRACE_RECEIVE, BLOCKING, (int32_t)rank - 1, 0, 0, 0}, INIT_NS, first_ns + (uint64_t)rank * HOP_NS - HOP_NS / 2);
+        emit(stream,
+             (struct act){FUNCTION_Recv, TRACE_RECEIVE, BLOCKING, (int32_t)rank - 1, 0, 0, 0},
+             INIT_NS, first_ns + (uint64_t)rank * HOP_NS - HOP_NS / 2);
     if (plan->play == litter)
-        emit(stream, (struct act){FUNCTION_Irecv, TRACE_RECEIVE, TRACE_BEGINS, TRACE_ANY, TRACE_ANY, 9, 0}, INIT_NS, INIT_NS + CALL_NS);
+        emit(stream,
+             (struct act){FUNCTION_Irecv, TRACE_RECEIVE, TRACE_BEGINS, TRACE_ANY, TRACE_ANY, 9, 0},
+             INIT_NS, INIT_NS + CALL_NS);
     for (uint32_t step = 0; step < plan->steps; step++) {
         plan->play(stream, step, first_ns + step * plan->step_ns);
         /* The token stops at rank 0. */
@@ -142,9 +164,14 @@ static void write_rank(struct stream *stream, const struct plan *plan)
             stream->block.count--;
     }
     if (plan->play == litter) {
-        emit(stream, (struct act){FUNCTION_Barrier, TRACE_COLLECTIVE, BLOCKING, TRACE_NOBODY, FUNCTION_Barrier, 0, 1},
+        emit(stream,
+             (struct act){FUNCTION_Barrier, TRACE_COLLECTIVE, BLOCKING, TRACE_NOBODY,
+                          FUNCTION_Barrier, 0, 1},
              rank == 1 || rank == 2 ? last_ns - HOP_NS : first_ns, last_ns);
-        emit(stream, (struct act){FUNCTION_Wait, TRACE_OTHER, TRACE_ENDS | TRACE_CANCELLED, TRACE_UNKNOWN, TRACE_UNKNOWN, 9, 0}, last_ns, last_ns + CALL_NS);
+        emit(stream,
+             (struct act){FUNCTION_Wait, TRACE_OTHER, TRACE_ENDS | TRACE_CANCELLED, TRACE_UNKNOWN,
+                          TRACE_UNKNOWN, 9, 0},
+             last_ns, last_ns + CALL_NS);
     }
     struct act finalize = lifecycle;
     finalize.function = FUNCTION_Finalize;
@@ -174,8 +201,12 @@ static int write_trace(const struct stage *stage, const struct subject *subject,
 {
     static struct trace_event events[TRACE_BLOCK_EVENTS];
     const uint64_t part = noise_of(subject->job << 32, subject->first_rank);
-    struct stream stream = {stage->codec, fopen(trace_file_name(part).text, "wxe"), part,
-                            part % NS_PER_S, subject->world_size, .err = err};
+    struct stream stream = {stage->codec,
+                            fopen(trace_file_name(part).text, "wxe"),
+                            part,
+                            part % NS_PER_S,
+                            subject->world_size,
+                            .err = err};
     if (!stream.file)
         return error_set(err, "cannot create a file of the trace: %s", strerror(errno));
     for (uint32_t r = 0; r < subject->ranks; r++) {
@@ -230,7 +261,8 @@ int main(int argc, char **argv)
     else if (ranks >= 3 && strcmp(pattern, "litter") == 0)
         plan = (struct plan){litter, events / 6, HOP_NS + CALL_NS};
     if (!plan.steps || ranks > 100000 || events > 1000000000) {
-        log_line("give a known --pattern, 3 to 100,000 ranks, and from 6 events a rank to a billion");
+        log_line(
+            "give a known --pattern, 3 to 100,000 ranks, and from 6 events a rank to a billion");
         return EXIT_FAILURE;
     }
     struct error err;

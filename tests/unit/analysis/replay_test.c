@@ -34,7 +34,8 @@ static struct trace_event *call(int rank, int function, int operation, int flags
     struct tape *tape = &tapes[rank];
     cr_assert(ARRAY_RESERVE(tape->events, tape->count, 1));
     tape->events[tape->count] = (struct trace_event){
-        .shape = {7, world, 0, 0, peer, operation == TRACE_COLLECTIVE ? function : 0, function, operation, flags},
+        .shape = {7, world, 0, 0, peer, operation == TRACE_COLLECTIVE ? function : 0, function,
+                  operation, flags},
         .start_ns = 1e9 + tape->ahead_ns + start_ns * (1 + tape->drift),
         .end_ns = 1e9 + tape->ahead_ns + end_ns * (1 + tape->drift)};
     return &tape->events[tape->count++];
@@ -64,12 +65,14 @@ static struct trace_event *send(int from, int to, uint64_t bytes, double start_n
 
 static struct trace_event *receive(int to, int from, uint64_t bytes, double start_ns, double end_ns)
 {
-    struct trace_event *event = call(to, FUNCTION_Recv, TRACE_RECEIVE, BOTH, from, start_ns, end_ns);
+    struct trace_event *event =
+        call(to, FUNCTION_Recv, TRACE_RECEIVE, BOTH, from, start_ns, end_ns);
     event->received_bytes = bytes;
     return event;
 }
 
-static struct trace_event *with_request(struct trace_event *event, int function, int flags, uint32_t request)
+static struct trace_event *with_request(struct trace_event *event, int function, int flags,
+                                        uint32_t request)
 {
     event->shape.function = function;
     event->shape.flags = flags;
@@ -77,13 +80,15 @@ static struct trace_event *with_request(struct trace_event *event, int function,
     return event;
 }
 
-static int read_block(void *context, size_t stream, uint32_t index, struct trace_block *block, struct error *err)
+static int read_block(void *context, size_t stream, uint32_t index, struct trace_block *block,
+                      struct error *err)
 {
     (void)context;
     if (stream == 0 && index && index == unreadable_block)
         return error_set(err, "damaged");
     const size_t first = (size_t)index * BLOCK, count = min_u64(tapes[stream].count - first, BLOCK);
-    *block = (struct trace_block){first, 1e9, 0, realloc(block->events, BLOCK * sizeof *block->events), count};
+    *block = (struct trace_block){first, 1e9, 0,
+                                  realloc(block->events, BLOCK * sizeof *block->events), count};
     memcpy(block->events, tapes[stream].events + first, count * sizeof *block->events);
     return 0;
 }
@@ -92,7 +97,9 @@ static int check_message(void *count, const struct replayed_message *message, st
 {
     (void)err;
     ++*(uint64_t *)count;
-    return message->sent.ns <= message->received.ns ? 0 : error_set(err, "it arrived before it was sent");
+    return message->sent.ns <= message->received.ns
+               ? 0
+               : error_set(err, "it arrived before it was sent");
 }
 
 static struct replayed *result;
@@ -102,18 +109,22 @@ static const struct replayed_totals *replay(struct replay_options options)
 {
     struct trace_stream streams[RANKS];
     for (uint32_t r = 0; r < world; r++)
-        streams[r] = (struct trace_stream){tapes[r].part, "node", r, 0, (tapes[r].count + BLOCK - 1) / BLOCK};
+        streams[r] = (struct trace_stream){tapes[r].part, "node", r, 0,
+                                           (tapes[r].count + BLOCK - 1) / BLOCK};
     struct error err;
     visited = 0;
     replayed_destroy(result);
-    result = replay_run(&(struct trace_source){world, streams, world, .read = read_block}, &options,
-                        &(struct replay_visitor){.message = check_message, .context = &visited}, &err);
+    result =
+        replay_run(&(struct trace_source){world, streams, world, .read = read_block}, &options,
+                   &(struct replay_visitor){.message = check_message, .context = &visited}, &err);
     cr_assert(result, "%s", err.text);
     return &result->totals;
 }
 
 #define REPLAY(...) replay((struct replay_options){.until_ns = 0, __VA_ARGS__})
-#define EXPECT_MS(seconds, ms) cr_expect_float_eq((seconds)*1e3, ms, 1e-2, #seconds " is %g ms, not %g", (seconds)*1e3, (double)(ms))
+#define EXPECT_MS(seconds, ms)                                                               \
+    cr_expect_float_eq((seconds)*1e3, ms, 1e-2, #seconds " is %g ms, not %g", (seconds)*1e3, \
+                       (double)(ms))
 
 /* The simulator: one list of meetings, which each rank passes in order. */
 enum { MEETINGS = 300 };
@@ -136,7 +147,9 @@ static void simulate_message(struct meeting *meeting, const double *now_ns)
     send(from, to, is_eager ? 8 : LARGE, sent_ns, meeting->left_ns[from])->shape.tag = tag;
     const bool is_wild = draw(2);
     if (is_wild)
-        with_request(receive(to, TRACE_ANY, 0, posted_ns, posted_ns), FUNCTION_Irecv, TRACE_BEGINS, 5)->shape.tag = TRACE_ANY;
+        with_request(receive(to, TRACE_ANY, 0, posted_ns, posted_ns), FUNCTION_Irecv, TRACE_BEGINS,
+                     5)
+            ->shape.tag = TRACE_ANY;
     struct trace_event *end = receive(to, from, is_eager ? 8 : LARGE, posted_ns, done_ns);
     end->shape.tag = tag;
     if (is_wild)
@@ -151,7 +164,8 @@ static void simulate_allreduce(struct meeting *meeting, const double *now_ns)
         last_ns = fmax(last_ns, meeting->came_ns[r] = now_ns[r] + 2 * US + draw(5 * MS));
     for (uint32_t r = 0; r < world; r++)
         call(r, FUNCTION_Allreduce, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, meeting->came_ns[r],
-             meeting->left_ns[r] = last_ns + 5 * US)->received_bytes = 8;
+             meeting->left_ns[r] = last_ns + 5 * US)
+            ->received_bytes = 8;
 }
 
 static double simulate(uint64_t seed)
@@ -218,9 +232,12 @@ static void expect_the_definition(double within_s, bool of_causes)
         }
     for (uint32_t r = 0; r < world; r++) {
         const struct replayed_rank *rank = &result->ranks[r];
-        cr_assert_float_eq(rank->split.wait_s, wait_s[r], within_s, "rank %u of %u waits %g, not %g", r, world, rank->split.wait_s, wait_s[r]);
+        cr_assert_float_eq(rank->split.wait_s, wait_s[r], within_s,
+                           "rank %u of %u waits %g, not %g", r, world, rank->split.wait_s,
+                           wait_s[r]);
         cr_assert_float_eq(rank->split.transfer_s, transfer_s[r], within_s);
-        cr_assert(!of_causes || fabs(rank->caused_wait_s - caused_s[r]) < within_s, "%g, not %g", rank->caused_wait_s, caused_s[r]);
+        cr_assert(!of_causes || fabs(rank->caused_wait_s - caused_s[r]) < within_s, "%g, not %g",
+                  rank->caused_wait_s, caused_s[r]);
     }
     cr_assert_eq(result->totals.matched_messages, messages);
     cr_assert_eq(visited, messages);
@@ -257,19 +274,37 @@ Test(replay, a_forged_trace_is_replayed_to_its_end)
             struct tape *tape = &tapes[draw(world)];
             struct trace_event *event = &tape->events[draw(tape->count)];
             switch (draw(8)) {
-            case 0: event->shape.operation = draw(TRACE_OPERATION_COUNT); break;
-            case 1: event->shape.flags = draw(256); break;
-            case 2: event->shape.peer = (int)draw(12) - 3; break;
-            case 3: event->shape.function = draw(FUNCTION_COUNT + 2); break;
-            case 4: event->request = draw(6); break;
-            case 5: event->number = draw(4); break;
-            case 6: event->shape.members = draw(10); break;
-            default: tape->part = draw(2); event->mpi_ns = draw(MS);
+            case 0:
+                event->shape.operation = draw(TRACE_OPERATION_COUNT);
+                break;
+            case 1:
+                event->shape.flags = draw(256);
+                break;
+            case 2:
+                event->shape.peer = (int)draw(12) - 3;
+                break;
+            case 3:
+                event->shape.function = draw(FUNCTION_COUNT + 2);
+                break;
+            case 4:
+                event->request = draw(6);
+                break;
+            case 5:
+                event->number = draw(4);
+                break;
+            case 6:
+                event->shape.members = draw(10);
+                break;
+            default:
+                tape->part = draw(2);
+                event->mpi_ns = draw(MS);
             }
         }
         unreadable_block = draw(8);
-        const struct time_split split = REPLAY(.held_events = 1 + draw(200), .exact_work = 1)->split;
-        cr_assert(time_split_sum(split) > 0 && time_split_sum(split) <= world * (double)result->totals.span_ns / 1e9);
+        const struct time_split split =
+            REPLAY(.held_events = 1 + draw(200), .exact_work = 1)->split;
+        cr_assert(time_split_sum(split) > 0 &&
+                  time_split_sum(split) <= world * (double)result->totals.span_ns / 1e9);
     }
 }
 
@@ -294,14 +329,16 @@ Test(replay, a_peer_that_has_posted_and_makes_no_progress_is_waited_for_only_if_
     for (int back_ms = 30; back_ms <= 50; back_ms += 20) {
         start(2);
         with_request(send(0, 1, LARGE, 0, 0), FUNCTION_Isend, TRACE_BEGINS, 1);
-        call(0, FUNCTION_Wait, TRACE_OTHER, TRACE_ENDS, TRACE_UNKNOWN, back_ms * MS, 50 * MS)->request = 1;
+        call(0, FUNCTION_Wait, TRACE_OTHER, TRACE_ENDS, TRACE_UNKNOWN, back_ms * MS, 50 * MS)
+            ->request = 1;
         receive(1, 0, LARGE, 0, 40 * MS);
         finish(60 * MS);
         EXPECT_MS(REPLAY()->split.wait_s, back_ms == 30 ? 30 : 0);
     }
 }
 
-Test(replay, a_receive_posted_for_the_whole_run_takes_the_first_message_and_a_blocked_rank_its_cause)
+Test(replay,
+     a_receive_posted_for_the_whole_run_takes_the_first_message_and_a_blocked_rank_its_cause)
 {
     enum { COUNT = 50000 };
     start(3);
@@ -313,7 +350,8 @@ Test(replay, a_receive_posted_for_the_whole_run_takes_the_first_message_and_a_bl
     }
     with_request(receive(1, 0, 99, 51 * MS, 51 * MS), FUNCTION_Wait, TRACE_ENDS, 1);
     for (int r = 0; r < 3; r++)
-        call(r, FUNCTION_Barrier, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, r == 2 ? 0 : 51 * MS, 51 * MS);
+        call(r, FUNCTION_Barrier, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, r == 2 ? 0 : 51 * MS,
+             51 * MS);
     finish(52 * MS);
     cr_expect_eq(REPLAY(.held_events = 100)->matched_messages, COUNT + 1);
     EXPECT_MS(result->ranks[2].split.wait_s, 51);
@@ -330,7 +368,8 @@ Test(replay, after_a_gap_only_equal_numbers_pair)
     receive(1, 0, 8, 33 * MS, 40 * MS)->number = 0;
     finish(50 * MS);
     const struct replayed_totals *totals = REPLAY();
-    cr_expect(totals->matched_messages == 2 && totals->unmatched_sends == 2 && totals->unmatched_receives == 1);
+    cr_expect(totals->matched_messages == 2 && totals->unmatched_sends == 2 &&
+              totals->unmatched_receives == 1);
     cr_expect_eq(totals->unreceived_messages, 0);
     EXPECT_MS(totals->split.wait_s, 15);
     EXPECT_MS(totals->split.unclassified_s, 5);
