@@ -222,6 +222,11 @@ bool rank_before_init(const void *caller)
     return true;
 }
 
+bool rank_asks_for_trace(void)
+{
+    return rank.settings.trace != SEGMENT_TRACE_NONE;
+}
+
 void rank_after_init(enum function_id function, const struct call_costs *costs)
 {
     KEEP_THREAD_STATE;

@@ -12,6 +12,7 @@ struct call_costs {
 
 /* Each `before` returns whether its `after` is due: not in a nested or repeated call. */
 bool rank_before_init(const void *caller);
+bool rank_asks_for_trace(void);
 /* `costs` is NULL unless the call succeeded, the library is open and the clock is calibrated. */
 void rank_after_init(enum function_id function, const struct call_costs *costs);
 bool rank_before_finalize(const void *caller);

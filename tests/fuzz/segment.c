@@ -1,5 +1,6 @@
 /* Shared memory: sound segments are overwritten anywhere, before and after they are offered, while
  * time passes and agents come and go. */
+#include "proto/segment_trace.h"
 #include "tests/fuzz/support/clock.h"
 #include "tests/fuzz/support/node.h"
 
@@ -108,6 +109,28 @@ static void add_arrival(struct segment_arrivals *table, struct input *input)
     row->flags = (uint16_t)input_below(input, ARRIVAL_FLAG_LIMIT);
 }
 
+/* An event that is nearly sound, or a change to the head of its ring. */
+static void add_event(struct segment *segment, struct input *input)
+{
+    const uint32_t thread = (uint32_t)input_below(input, 2);
+    const uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    struct segment_ring_head *head = (void *)((char *)segment + segment_ring_offset(thread));
+    struct ring_event *rows = (void *)((char *)head + SEGMENT_RING_ALIGNMENT);
+    struct ring_event event = {.start_ticks = now, .end_ticks = now, .members = WORLD_SIZE};
+    event.operation = (uint8_t)input_below(input, 256);
+    event.flags = (uint8_t)input_below(input, 256);
+    const size_t word = input_below(input, sizeof event / sizeof now);
+    const uint64_t number = input_number(input, now);
+    memcpy((char *)&event + word * sizeof number, &number, sizeof number);
+    const size_t place = input_below(input, 8);
+    if (place == 0)
+        head->open = event;
+    else if (place == 1)
+        head->written = input_number(input, 0);
+    else
+        rows[head->written++ % segment_ring_events(thread, segment->identity.trace)] = event;
+}
+
 static void add_region(struct segment_marks *marks, struct input *input)
 {
     const uint32_t row = marks->regions_used++ % SEGMENT_REGIONS;
@@ -139,6 +162,7 @@ static void act(struct node *node, struct forged rank, struct input *input)
     } else if (action == ADD_ROWS) {
         add_rows(rank.segment, input);
         add_arrival(&rank.segment->arrivals, input);
+        add_event(rank.segment, input);
     } else if (action == REGION) {
         add_region(&rank.segment->marks, input);
     } else if (action == FINALIZE) {
@@ -160,8 +184,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct forged ranks[RANKS];
     fuzz_clock_reset();
     node_start(&node);
-    for (uint32_t i = 0; i < RANKS; i++)
+    for (uint32_t i = 0; i < RANKS; i++) {
         ranks[i] = node_forge(i, WORLD_SIZE, true);
+        ranks[i].segment->identity.trace = i; /* one of each mode */
+    }
     for (struct input input = {data, size}; input.size > 0;)
         act(&node, ranks[input_below(&input, RANKS)], &input);
     for (uint32_t i = 0; i < RANKS; i++)

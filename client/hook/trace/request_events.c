@@ -167,6 +167,14 @@ HOT void describe_start(struct ring_event *event, const struct tracked_request *
     }
 }
 
+/* MPICH leaves a request with the null process inactive, so no wait may ever report its end. */
+HOT bool is_with_nobody(const struct tracked_request *request, const struct request_meeting *meeting)
+{
+    if (request->kind == REQUEST_PERSISTENT_RECEIVE)
+        return !request->group;
+    return !requests_is_persistent(request) && meeting && meeting->started == MEETING_IDLE;
+}
+
 void trace_start(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
                  const void *requests, int count)
 {
@@ -178,9 +186,12 @@ void trace_start(struct recorder *recorder, uint64_t start_ticks, uint64_t end_t
         struct ring_event event = tracer_event(recorder->site->place, start_ticks, end_ticks);
         event.flags = TRACE_BEGINS;
         event.request = trace_request_id(handle);
-        if (requests_is_persistent(&request))
-            describe_start(&event, &request,
-                           request_meetings_find(recorder->request_meetings, handle));
+        const struct request_meeting *meeting =
+            request_meetings_find(recorder->request_meetings, handle);
+        if (is_with_nobody(&request, meeting))
+            event.flags |= TRACE_ENDS;
+        else if (requests_is_persistent(&request))
+            describe_start(&event, &request, meeting);
         trace_write_next(recorder, event, &has_written);
     }
     if (!has_written)

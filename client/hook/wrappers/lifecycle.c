@@ -77,7 +77,7 @@ static void start_rank(enum function_id function)
 {
     KEEP_THREAD_STATE;
     timebase_calibrate();
-    const struct call_costs costs = overhead_calibrate();
+    const struct call_costs costs = overhead_calibrate(rank_asks_for_trace());
     rank_after_init(function, &costs);
 }
 

@@ -75,7 +75,7 @@ static uint64_t time_round(void (*call)(void))
     return least;
 }
 
-struct call_costs overhead_calibrate(void)
+struct call_costs overhead_calibrate(bool traced)
 {
     struct call_costs costs = {0};
     struct recorder *recorder = recorder_map();
@@ -89,6 +89,10 @@ struct call_costs overhead_calibrate(void)
     recorder->site = recorder->sites.slots;
     recorder->due_ticks = TICKS_NEVER;
     recorder->polls.untimed_left = ROUNDS * RANK_COSTED_CALLS;
+
+    struct segment_ring_head head = {0};
+    struct ring_event event;
+    recorder->tracer = (struct tracer){.events = traced ? &event : NULL, .head = &head};
 
     recorder_current = recorder;
     costs.untimed_ticks = time_round(untimed_poll);

@@ -4,4 +4,4 @@
 #include "client/hook/rank.h"
 
 /* Once the library and the clock are known, and before any thread has a recorder. */
-struct call_costs overhead_calibrate(void);
+struct call_costs overhead_calibrate(bool traced);

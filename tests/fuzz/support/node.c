@@ -1,7 +1,10 @@
 #include "tests/fuzz/support/node.h"
 
+#include "proto/segment_trace.h"
+#include "proto/trace.h"
 #include "tests/fuzz/support/samples.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -11,6 +14,14 @@ static int keep(void *context, const struct frame *frame)
 {
     struct node *node = context;
     struct error err;
+    if (frame->header.kind == FRAME_TRACE) {
+        struct trace_block block = {0};
+        REQUIRE(frame->header.final ||
+                    trace_block_decode(samples_get()->codec, frame, &block, &err) == 0,
+                "%s", err.text);
+        free(block.events);
+        return 0;
+    }
     REQUIRE(codec_decode_record(samples_get()->codec, frame, &err), "%s", err.text);
     node->records++;
     return 0;
@@ -38,11 +49,11 @@ void node_stop(struct node *node)
 struct forged node_forge(uint32_t rank, uint32_t world_size, bool sealed)
 {
     const int fd = memfd_create("forged", MFD_ALLOW_SEALING);
-    REQUIRE(fd >= 0 && ftruncate(fd, sizeof(struct segment)) == 0 &&
+    REQUIRE(fd >= 0 && ftruncate(fd, (off_t)segment_ring_offset(SEGMENT_RINGS)) == 0 &&
                 fcntl(fd, F_ADD_SEALS, sealed ? SEGMENT_SEALS : 0) == 0,
             "cannot make a segment");
     struct segment *segment =
-        mmap(NULL, sizeof *segment, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        mmap(NULL, segment_ring_offset(SEGMENT_RINGS), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     REQUIRE(segment != MAP_FAILED, "cannot map a segment");
     const uint64_t now = clock_ns(CLOCK_MONOTONIC);
     segment->magic = SEGMENT_MAGIC;
@@ -62,7 +73,7 @@ struct forged node_forge(uint32_t rank, uint32_t world_size, bool sealed)
 
 void node_discard(struct forged forged)
 {
-    munmap(forged.segment, sizeof *forged.segment);
+    munmap(forged.segment, segment_ring_offset(SEGMENT_RINGS));
     close(forged.fd);
 }
 

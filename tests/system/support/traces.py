@@ -38,6 +38,11 @@ def frames(path):
             yield final, position, data[at - size:at]
 
 
+def decode(payload):
+    return records.decode("TraceBlock",
+                          wire.through_zstd(wire.zstd.ZSTD_decompress, payload, 1 << 20))
+
+
 def events_of(block):
     shapes = [dict(zip(SHAPE, values), function=records.FUNCTIONS[function],
                    operation=OPERATIONS[operation],
@@ -63,8 +68,7 @@ def read(folder):
     for path in Path(folder).rglob("*.mpt"):
         for is_mark, position, payload in frames(path):
             if not is_mark:
-                block = records.decode("TraceBlock", wire.through_zstd(
-                    wire.zstd.ZSTD_decompress, payload, 1 << 20))
+                block = decode(payload)
                 events = pieces[position >> 40, position >> 32 & 255, path]
                 assert (block.events_before or 0) == len(events)
                 events += events_of(block)

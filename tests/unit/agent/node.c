@@ -2,6 +2,7 @@
 
 #include "agentd/record/tables.h"
 #include "proto/function.h"
+#include "proto/segment_trace.h"
 #include "scratch.h"
 
 #include <criterion/criterion.h>
@@ -17,7 +18,8 @@ static int node_keep(void *context, const struct frame *frame)
     struct frame *copy = &node.records[node.record_count++];
     *copy = *frame;
     copy->bytes = memcpy(malloc(frame->size), frame->bytes, frame->size);
-    node_record(node.record_count - 1);
+    if (frame->header.kind != FRAME_TRACE)
+        node_record(node.record_count - 1);
     return 0;
 }
 
@@ -66,10 +68,11 @@ void node_stop(void)
 struct forged forge(uint32_t rank, uint32_t world_size, uint64_t age_ns)
 {
     const int fd = memfd_create("forged", MFD_ALLOW_SEALING);
-    cr_assert(fd >= 0 && ftruncate(fd, sizeof(struct segment)) == 0 &&
+    const size_t bytes = segment_ring_offset(SEGMENT_RINGS);
+    cr_assert(fd >= 0 && ftruncate(fd, (off_t)bytes) == 0 &&
               fcntl(fd, F_ADD_SEALS, SEGMENT_SEALS) == 0);
     struct segment *segment =
-        mmap(NULL, sizeof *segment, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     cr_assert_neq(segment, MAP_FAILED);
     const uint64_t init_end = clock_ns(CLOCK_MONOTONIC) - age_ns;
     segment->magic = SEGMENT_MAGIC;
