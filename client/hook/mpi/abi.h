@@ -3,6 +3,8 @@
  * tests/programs/family.c holds each family against its real header. */
 #pragma once
 
+#include "client/preload/compiler.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -135,21 +137,21 @@ static const struct abi abi_standard = {
 
 enum { ABI_STANDARD_VERSION = 1, ABI_STANDARD_BYTE = 0x247 };
 
-static inline uint32_t abi_status_field(const void *status, uint8_t offset)
+HOT uint32_t abi_status_field(const void *status, uint8_t offset)
 {
     uint32_t field;
     memcpy(&field, (const char *)status + offset, sizeof field);
     return field;
 }
 
-static inline uint64_t abi_status_bytes(const struct abi_status *layout, const void *status)
+HOT uint64_t abi_status_bytes(const struct abi_status *layout, const void *status)
 {
     uint64_t high = abi_status_field(status, layout->length_high_at) >> layout->length_high_shift;
     return high << 32 | abi_status_field(status, layout->length_low_at);
 }
 
 /* What really arrived, by the status of a completed receive. */
-static inline uint64_t abi_received_bytes(const struct abi *abi, const void *status)
+HOT uint64_t abi_received_bytes(const struct abi *abi, const void *status)
 {
     const struct abi_status *layout = &abi->status;
     if (abi_status_field(status, layout->cancelled_at) & layout->cancelled_mask)
@@ -157,7 +159,7 @@ static inline uint64_t abi_received_bytes(const struct abi *abi, const void *sta
     return abi_status_bytes(layout, status);
 }
 
-static inline mpi_word abi_handle_at(const struct abi *abi, const void *handles, size_t index)
+HOT mpi_word abi_handle_at(const struct abi *abi, const void *handles, size_t index)
 {
     mpi_word handle = 0;
     if (abi->handle_bytes == sizeof(uint32_t))

@@ -75,6 +75,7 @@ struct call {
     uint16_t
         own_group; /* of a window that it frees, or a communicator that only its members make */
     bool prepared; /* by accounting_try_fast_path */
+    bool traced; /* known once its end has been read */
     bool untimed;  /* a poll whose start was not read */
     bool watching; /* its requests may include some that we keep */
     bool copied;   /* the recorder's `handles` are all that its end needs of them */
@@ -137,7 +138,7 @@ HOT uint16_t call_group(const struct call *call)
         return call->own_group;
     if (call->has.window)
         return group_cache_window(&call->recorder->group_cache, library_handle(call->window));
-    return call->has.comm ? *peer_cache_group(call->recorder, call->peer) : 0;
+    return call->has.comm ? call->peer->group : 0;
 }
 
 /* All members of its group make it, in one order with their other such calls. */
@@ -147,10 +148,10 @@ HOT bool call_is_collective(const struct call *call)
            call->has.freed_window || call->function == FUNCTION_Win_fence;
 }
 
-/* The status of a receive from the null process names no member. */
-HOT uint16_t call_request_group(const struct call *call)
+/* Nothing goes to the null process, and its type need not be valid. */
+HOT int64_t call_sent_count(const struct call *call)
 {
-    return call->has.source && call->source == library.abi.proc_null ? 0 : call_group(call);
+    return call->destination < 0 ? 0 : call->count;
 }
 
 /* What a request that this call posts has to remember of it. */
@@ -158,7 +159,7 @@ HOT struct tracked_request call_request(const struct call *call, enum request_ki
 {
     return (struct tracked_request){.communicator =
                                         call_party(call).communicator & REQUEST_ROW_MASK,
-                                    .group = call_request_group(call),
+                                    .group = call_group(call),
                                     .kind = kind,
                                     .arriving = kind == REQUEST_READ,
                                     .site = call->site->place};

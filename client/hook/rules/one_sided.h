@@ -11,7 +11,7 @@ HOT void rule_put(struct call *call)
                                                      call->destination, call->start_ticks);
     call->sized = true;
     call->sent_bytes =
-        datatypes_bytes(call->count & peer->count_mask, call->type, call->start_ticks);
+        datatypes_bytes(call_sent_count(call), call->type, call->start_ticks);
     rows_add_message(peer->row, call->sent_bytes);
 }
 

@@ -25,7 +25,7 @@ HOT void rule_send(struct call *call)
     const struct cached_peer *peer = peer_of_send(call);
     call->sized = true;
     call->sent_bytes =
-        datatypes_bytes(call->count & peer->count_mask, call->type, call->start_ticks);
+        datatypes_bytes(call_sent_count(call), call->type, call->start_ticks);
     rows_add_message(peer->row, call->sent_bytes);
 }
 
@@ -36,7 +36,7 @@ HOT void rule_receive(struct call *call)
             datatypes_bytes(call->receive_count, call->receive_type, call->start_ticks);
     if (call->has.new_request) {
         requests_keep_receive(note_request(call), call->site->place, call_party(call).communicator,
-                              call_request_group(call), call->end_ticks - call->start_ticks);
+                              call_group(call), call->end_ticks - call->start_ticks);
     } else {
         call->received_bytes = abi_received_bytes(&library.abi, call->status);
         call->sized = true;

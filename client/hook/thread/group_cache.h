@@ -36,6 +36,8 @@ HOT uint32_t group_cache_member(struct group_cache *cache, uint16_t slot, enum g
                                 int rank, uint64_t since_ticks)
 {
     const struct group *group = &groups[slot];
+    if (LOAD_RELAXED(group->handle) == library.comm_world && rank >= 0)
+        return (uint32_t)rank;
     struct cached_member *member =
         &cache->members[handle_near_hash(group->id + (uint32_t)rank, GROUP_CACHE_BITS)];
     return UNLIKELY(!group->id || member->id != group->id || member->rank != rank)

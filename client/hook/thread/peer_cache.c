@@ -40,9 +40,9 @@ void peer_cache_learn(struct recorder *recorder, struct cached_peer *peer, enum 
     /* The key goes first, so that a thread that frees the communicator meanwhile clears it. */
     STORE_RELAXED(peer->comm, comm);
     peer->rank = rank;
-    peer->count_mask = sends ? ~0 : 0;
     peer->party = party_of(kind, comm, rank, since_ticks);
-    *peer_cache_group(recorder, peer) = communicator_id_group(comm);
+    /* The status of a receive from the null process names no member. */
+    peer->group = kind == PEER_RECEIVE && rank == library.abi.proc_null ? 0 : communicator_id_group(comm);
     peer->channel = channel_of(recorder, kind, comm, rank, peer->party);
     peer->row = sends ? rows_peer_row(&recorder->rows, peer->party.peer) : &recorder->nowhere;
     /* Perhaps it was freed before that, and the handle is to be reused. */

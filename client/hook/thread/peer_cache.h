@@ -32,13 +32,6 @@ HOT struct cached_peer *peer_cache_slot(struct recorder *recorder, enum peer_rol
     return peer;
 }
 
-/* The slot in groups.h of an entry's communicator. */
-HOT uint16_t *peer_cache_group(struct recorder *recorder, const struct cached_peer *peer)
-{
-    return &recorder
-                ->peer_groups[((uintptr_t)peer - (uintptr_t)recorder->peer_cache) / sizeof *peer];
-}
-
 HOT bool peer_cache_holds(const struct cached_peer *peer, mpi_word comm, int rank)
 {
     return !UNLIKELY(LOAD_RELAXED(peer->comm) != comm) && !UNLIKELY(peer->rank != rank);

@@ -18,7 +18,7 @@ enum { RECORDER_PEER_BITS = 8, RECORDER_REQUESTS = 65536 };
 struct cached_peer {
     _Alignas(32) mpi_word comm; /* 0 if unused. Any thread may clear it. */
     int rank;
-    int16_t count_mask; /* all ones, or none where nothing is moved */
+    uint16_t group; /* its slot in groups.h; 0 for the null process as a source */
     uint16_t channel;   /* 0 for none */
     struct segment_peer_row *row;
     union segment_party party;
@@ -105,7 +105,6 @@ struct recorder {
     struct segment_peer_row nowhere;
     struct cached_peer peer_cache[2]
                                  [1 << RECORDER_PEER_BITS]; /* to destinations, and from sources */
-    uint16_t peer_groups[2 << RECORDER_PEER_BITS];          /* one for each of those */
     struct group_cache group_cache;
     mpi_word cancelled; /* by its last traced MPI_Cancel, until that request ends */
     struct last_wait last_wait;

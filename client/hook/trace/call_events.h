@@ -7,11 +7,6 @@
 #include "client/hook/trace/member_events.h"
 #include "client/hook/trace/request_events.h"
 
-HOT bool trace_is_on(const struct call *call)
-{
-    return UNLIKELY(call->recorder->tracer.events);
-}
-
 HOT bool completes_requests(const struct call *call)
 {
     return call->has.requests && call->has.status;
@@ -21,11 +16,11 @@ HOT bool completes_requests(const struct call *call)
 HOT void trace_before_rule(const struct call *call)
 {
     struct recorder *recorder = call->recorder;
-    if (completes_requests(call) && trace_is_on(call) && call->watching)
+    if (completes_requests(call) && UNLIKELY(call->traced) && call->watching)
         trace_claim_completed(recorder, call->indices, completed_requests(call));
-    else if (call->has.peeked_request && trace_is_on(call))
+    else if (call->has.peeked_request && UNLIKELY(call->traced))
         requests_look_up(library_handle(call->peeked_request), recorder->claims);
-    else if (call->has.file && call->has.status && trace_is_on(call))
+    else if (call->has.file && call->has.status && UNLIKELY(call->traced))
         requests_look_up(~call->file, recorder->claims);
 }
 
@@ -57,6 +52,7 @@ HOT void trace_send(const struct call *call)
 {
     struct ring_event event = event_of(call, TRACE_SEND);
     const struct cached_peer *peer = peer_of_send(call);
+    trace_set_group(&event, peer->group);
     event.received_bytes = 0;
     event.peer = trace_peer_of(call->destination, peer->party.peer);
     event.tag = call_send_tag(call);

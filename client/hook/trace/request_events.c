@@ -8,9 +8,13 @@
 
 void trace_claim_completed(struct recorder *recorder, const int *indices, int completed)
 {
-    for (int i = 0; i < completed && !library.concurrent; i++) {
+    if (library.concurrent)
+        return; /* they were claimed before the call */
+    const struct handle_map map = pending.map;
+    for (int i = 0; i < completed; i++) {
         const size_t index = (size_t)(indices ? indices[i] : i) % RECORDER_REQUESTS;
-        requests_look_up(recorder->handles[index], &recorder->claims[index]);
+        const struct tracked_request *entry = handle_map_find(&map, recorder->handles[index]);
+        recorder->claims[index] = entry ? *entry : (struct tracked_request){0};
     }
 }
 
@@ -20,49 +24,52 @@ HOT bool was_cancelled(const void *status)
     return abi_status_field(status, layout->cancelled_at) & layout->cancelled_mask;
 }
 
-/* A receive from the null process, or of a message that a probe has taken, has no group. Its status
- * may hold anything. */
-HOT void describe_arrival(struct recorder *recorder, struct ring_event *event,
-                          const struct tracked_request *claim, const void *status)
+/* What the ends of one call's requests share. */
+struct completion {
+    struct recorder *recorder;
+    uint64_t start_ticks;
+    uint64_t end_ticks;
+    uint8_t flags; /* of the next event */
+};
+
+HOT struct ring_event end_of(const struct completion *call, uint32_t request_id)
 {
-    const struct abi_status *layout = &library.abi.status;
-    if (UNLIKELY(claim->kind == REQUEST_READ)) {
-        event->operation = TRACE_FILE;
-        event->received_bytes = library_file_bytes(status, claim->bytes);
-        return;
-    }
-    if (claim->site.function != FUNCTION_Imrecv)
-        event->received_bytes = abi_received_bytes(&library.abi, status);
-    if (UNLIKELY(was_cancelled(status))) {
-        event->flags |= TRACE_CANCELLED;
-    } else if (claim->group) {
-        event->operation = TRACE_RECEIVE;
-        trace_set_group(event, claim->group);
-        event->peer = (int32_t)group_cache_member(
-            &recorder->group_cache, claim->group, GROUP_REMOTE,
-            (int)abi_status_field(status, layout->source_at), event->start_ticks);
-        event->tag = (int32_t)abi_status_field(status, layout->tag_at);
-    }
+    struct ring_event event =
+        tracer_event(call->recorder->site->place, call->start_ticks, call->end_ticks);
+    event.flags = call->flags;
+    event.request = request_id;
+    return event;
 }
 
-/* A send that was posted before the trace began. */
-static COLD void write_early_send(struct recorder *recorder, struct request_meeting *meeting,
-                                  uint64_t start_ticks, bool *has_written)
+HOT void write_end(struct completion *call, struct ring_event event)
 {
-    const struct channel *channel = &channels[meeting->position.channel];
-    const struct segment_communicator *label = channels_label(channel->communicator);
-    struct ring_event event =
-        tracer_event(recorder->site->place, start_ticks, meeting->ended_ticks);
-    event.operation = TRACE_SEND;
-    event.flags = TRACE_ENDS;
-    event.request = trace_request_id(meeting->request);
-    event.communicator = label->id;
-    event.members = label->size;
-    event.peer = (int32_t)channel->peer;
-    event.tag = meeting->position.tag;
-    event.number = trace_position_number(&meeting->position);
-    meeting->ended_ticks = 0; /* the wait may have its handle again, for another send */
-    trace_write_next(recorder, event, has_written);
+    tracer_write(&call->recorder->tracer, event);
+    call->flags = TRACE_ENDS | TRACE_SAME_CALL;
+}
+
+/* A receive from the null process, or of a message that a probe has taken, has no group. Its status
+ * may hold anything. */
+HOT bool has_message(const struct tracked_request *claim, const void *status)
+{
+    return claim->arriving && !UNLIKELY(!claim->group) && !UNLIKELY(claim->kind == REQUEST_READ) &&
+           !UNLIKELY(was_cancelled(status));
+}
+
+HOT void end_receive(struct completion *call, mpi_word request, uint16_t group, const void *status,
+                     uint32_t number)
+{
+    const struct abi_status *layout = &library.abi.status;
+    const uint32_t peer =
+        group_cache_member(&call->recorder->group_cache, group, GROUP_REMOTE,
+                           (int)abi_status_field(status, layout->source_at), call->start_ticks);
+    struct ring_event event = end_of(call, trace_request_id(request));
+    event.operation = TRACE_RECEIVE;
+    trace_set_group(&event, group);
+    event.peer = (int32_t)peer;
+    event.tag = (int32_t)abi_status_field(status, layout->tag_at);
+    event.received_bytes = abi_status_bytes(layout, status);
+    event.number = number;
+    write_end(call, event);
 }
 
 HOT bool is_exchange(const struct request_meeting *meeting)
@@ -79,67 +86,103 @@ HOT bool has_ended_before(const struct tracked_request *claim)
            (!claim->active || claim->kind <= REQUEST_PERSISTENT_RECEIVE);
 }
 
+/* This call has closed its meeting. */
+HOT bool has_met(const struct completion *call, const struct request_meeting *meeting)
+{
+    return meeting && meeting->ended_ticks == call->end_ticks;
+}
+
+HOT bool was_posted_untraced(const struct completion *call, const struct request_meeting *meeting)
+{
+    return meeting->position.posted_ticks < call->recorder->tracer.since_ticks;
+}
+
+static void describe_early_send(struct ring_event *event, struct request_meeting *meeting)
+{
+    const struct channel *channel = &channels[meeting->position.channel];
+    const struct segment_communicator *label = channels_label(channel->communicator);
+    event->operation = TRACE_SEND;
+    event->communicator = label->id;
+    event->members = label->size;
+    event->peer = (int32_t)channel->peer;
+    event->tag = meeting->position.tag;
+    event->number = trace_position_number(&meeting->position);
+    meeting->ended_ticks = 0; /* the wait may have its handle again, for another send */
+}
+
+/* For any request, at the cost of some tests. Returns the flags of the call's next event. */
+static __attribute__((noinline)) uint8_t end_request(struct completion call, mpi_word request,
+                                                     const struct tracked_request *claim,
+                                                     const void *status)
+{
+    struct recorder *recorder = call.recorder;
+    struct request_meeting *meeting = request_meetings_find(recorder->request_meetings, request);
+    struct ring_event event = end_of(&call, trace_request_id(request));
+    if (has_ended_before(claim))
+        return call.flags;
+    if (claim->arriving && claim->kind == REQUEST_READ) {
+        event.operation = TRACE_FILE;
+        event.received_bytes = library_file_bytes(status, claim->bytes);
+    } else if ((claim->arriving || request == recorder->cancelled) && was_cancelled(status)) {
+        event.flags |= TRACE_CANCELLED;
+    } else if (claim->arriving && claim->site.function != FUNCTION_Imrecv) {
+        event.received_bytes = abi_received_bytes(&library.abi, status);
+    } else if (has_met(&call, meeting) && was_posted_untraced(&call, meeting) &&
+               channels[meeting->position.channel].kind == CHANNEL_SEND) {
+        describe_early_send(&event, meeting);
+    }
+    if (request == recorder->cancelled)
+        recorder->cancelled = 0;
+    if (has_message(claim, status))
+        end_receive(&call, request, claim->group, status,
+                    has_met(&call, meeting) ? trace_position_number(&meeting->position) : 0);
+    else
+        write_end(&call, event);
+    if (meeting && is_exchange(meeting))
+        write_end(&call, end_of(&call, trace_exchange_send_id(request)));
+    return call.flags;
+}
+
+HOT void write_if_none_ended(const struct completion *call)
+{
+    struct ring_event event = end_of(call, 0);
+    event.flags = 0;
+    if (UNLIKELY(!(call->flags & TRACE_SAME_CALL)))
+        tracer_write(&call->recorder->tracer, event);
+}
+
 void trace_completion(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
                       const int *indices, const void *statuses, int completed)
 {
-    bool has_written = false;
+    struct completion call = {recorder, start_ticks, end_ticks, TRACE_ENDS};
     for (int i = 0; i < completed; i++) {
         const size_t index = (size_t)(indices ? indices[i] : i) % RECORDER_REQUESTS;
         const mpi_word request = recorder->handles[index];
+        if (request == library.request_null)
+            continue;
         const struct tracked_request *claim = &recorder->claims[index];
-        if (request == library.request_null || UNLIKELY(has_ended_before(claim)))
-            continue;
         const void *status = (const char *)statuses + (size_t)i * library.abi.status.size;
-        struct request_meeting *meeting =
+        const struct request_meeting *meeting =
             request_meetings_find(recorder->request_meetings, request);
-        const bool met = meeting && meeting->ended_ticks == end_ticks;
-        struct ring_event event = tracer_event(recorder->site->place, start_ticks, end_ticks);
-        event.flags = TRACE_ENDS;
-        event.request = trace_request_id(request);
-        if (claim->arriving) {
-            describe_arrival(recorder, &event, claim, status);
-            event.number = met ? trace_position_number(&meeting->position) : 0;
-        } else if (UNLIKELY(request == recorder->cancelled) && was_cancelled(status)) {
-            event.flags |= TRACE_CANCELLED;
-        } else if (met && UNLIKELY(meeting->position.posted_ticks < recorder->tracer.since_ticks) &&
-                   channels[meeting->position.channel].kind == CHANNEL_SEND) {
-            write_early_send(recorder, meeting, start_ticks, &has_written);
-            continue;
-        }
-        if (UNLIKELY(request == recorder->cancelled))
-            recorder->cancelled = 0;
-        trace_write_next(recorder, event, &has_written);
-        if (meeting && UNLIKELY(is_exchange(meeting))) {
-            event = tracer_event(recorder->site->place, start_ticks, end_ticks);
-            event.flags = TRACE_ENDS;
-            event.request = trace_exchange_send_id(request);
-            trace_write_next(recorder, event, &has_written);
-        }
+        const bool is_usual = has_met(&call, meeting) && request != recorder->cancelled;
+        if (is_usual && has_message(claim, status))
+            end_receive(&call, request, claim->group, status,
+                        trace_position_number(&meeting->position));
+        else if (is_usual && !claim->serial && !was_posted_untraced(&call, meeting))
+            write_end(&call, end_of(&call, trace_request_id(request)));
+        else
+            call.flags = end_request(call, request, claim, status);
     }
-    if (UNLIKELY(!has_written))
-        tracer_write(&recorder->tracer,
-                     tracer_event(recorder->site->place, start_ticks, end_ticks));
+    write_if_none_ended(&call);
 }
 
 void trace_peek(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
                 mpi_word request, const void *status)
 {
-    struct ring_event event = tracer_event(recorder->site->place, start_ticks, end_ticks);
-    const struct request_meeting *meeting =
-        request_meetings_find(recorder->request_meetings, request);
-    bool has_written = false;
-    if (recorder->claims[0].arriving) {
-        event.flags = TRACE_ENDS;
-        event.request = trace_request_id(request);
-        describe_arrival(recorder, &event, &recorder->claims[0], status);
-    }
-    trace_write_next(recorder, event, &has_written);
-    if (event.flags && meeting && is_exchange(meeting)) {
-        event = tracer_event(recorder->site->place, start_ticks, end_ticks);
-        event.flags = TRACE_ENDS;
-        event.request = trace_exchange_send_id(request);
-        trace_write_next(recorder, event, &has_written);
-    }
+    struct completion call = {recorder, start_ticks, end_ticks, TRACE_ENDS};
+    if (recorder->claims[0].arriving)
+        call.flags = end_request(call, request, recorder->claims, status);
+    write_if_none_ended(&call);
 }
 
 /* `meeting` may be NULL. */

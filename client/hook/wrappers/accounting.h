@@ -247,7 +247,7 @@ HOT void accounting_count(struct call *call, void (*rule)(struct call *), int re
     const struct segment_totals amounts = {1, ticks, call->sent_bytes, call->received_bytes};
     rows_add_to_row(accounting_row(call), amounts);
     rows_add_to_totals(&recorder->rows, call->function, amounts);
-    if (trace_is_on(call))
+    if (UNLIKELY(call->traced))
         trace_call(call, result, ticks, call->end_ticks - from_ticks);
     if (rule == rule_test && recorder->polls.untimed_left)
         repeated_test_allow(call);
@@ -259,11 +259,23 @@ HOT bool accounting_is_due(const struct call *call)
     return call->end_ticks >= LOAD_RELAXED(call->recorder->due_ticks);
 }
 
-/* Once the end of a timed call has been read. If not, accounting_count is all that is left. */
+/* Once the end of a timed call has been read. If not, accounting_count_usual is all that is left. */
 HOT bool accounting_end_is_unusual(const struct call *call, int result)
 {
     return UNLIKELY(result != 0) || UNLIKELY(accounting_is_due(call)) ||
            accounting_lacks_peer(call);
+}
+
+/* After a timed call whose end is not unusual. The steps are there twice, so that an untraced call
+ * keeps nothing in a register or on the stack for the trace's sake. */
+HOT void accounting_count_usual(struct call *call, void (*rule)(struct call *))
+{
+    if (UNLIKELY(call->recorder->tracer.events)) {
+        call->traced = true;
+        accounting_count(call, rule, 0, call->start_ticks);
+    } else {
+        accounting_count(call, rule, 0, call->start_ticks);
+    }
 }
 
 /* Once the end has been read. */
@@ -278,6 +290,7 @@ HOT void accounting_finish(struct call *call, void (*rule)(struct call *), int r
     if (result == 0 && accounting_lacks_peer(call))
         peer_cache_learn(recorder, call->peer, call_peer_role(call), library_handle(call->comm),
                          call_peer_rank(call), call->start_ticks);
+    call->traced = recorder->tracer.events;
     accounting_count(call, rule, result, from_ticks);
     AS_ONE_VALUE(due);
     if (UNLIKELY(due))

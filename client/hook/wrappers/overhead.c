@@ -38,7 +38,7 @@ HOT void wrap(struct call *call, void (*rule)(struct call *), const struct stack
     }
     call->end_ticks = ticks_cpu();
     if (recorder_is_in_call(call->recorder, frame) && !accounting_end_is_unusual(call, result))
-        accounting_count(call, rule, 0, call->start_ticks);
+        accounting_count_usual(call, rule);
 }
 
 enum { STAND_IN_COMM = 1 };

@@ -50,13 +50,14 @@ void resumed_end(struct call *call, void (*rule)(struct call *),
     recorder_show(recorder, call->site->place, resumption->party);
     const uint64_t from_ticks =
         recorder_cross_edges(recorder, call->end_ticks - uncounted, call->end_ticks);
+    call->traced = recorder->tracer.events;
     if (result == 0)
         apply_rule(call, rule);
     else if (call->watching)
         complete_after_error(call, result);
     recorder_leave(recorder);
     count(call, resumption->party.communicator, call->end_ticks - from_ticks);
-    if (trace_is_on(call)) {
+    if (call->traced) {
         const uint64_t ticks = call->end_ticks - from_ticks;
         call->start_ticks = from_ticks;
         trace_call(call, result, ticks, ticks);

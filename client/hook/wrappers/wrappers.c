@@ -19,6 +19,7 @@
  *    is missing (generic.c). Some calls come straight here: the classes FILE and MANAGEMENT,
  *    functions with the trait RARE, and the forms MPI_x_c and MPIX_x.
  *
+ * With a trace, each way but 2 and 3 ends by writing the call's events (trace/call_events.h).
  * The functions that start and end MPI take none of these: see LIFECYCLE and lifecycle.h. */
 #include "client/hook/wrappers/accounting.h"
 #include "client/hook/wrappers/each.h"
@@ -107,7 +108,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
         return generic_finish(id, &timed, OUR_FRAME, kept, code);                          \
     }                                                                                      \
     EACH(ASSIGN_KEPT, NOTHING, __VA_ARGS__)                                                \
-    accounting_count(&call, rule_##rule, 0, call.start_ticks);                             \
+    accounting_count_usual(&call, rule_##rule);                             \
     return fresh_zero();
 
 /* Way 3. */
