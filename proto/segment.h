@@ -306,7 +306,7 @@ union segment_party {
     };
 };
 
-static inline uint32_t segment_size_of(uint64_t bytes)
+static inline __attribute__((always_inline)) uint32_t segment_size_of(uint64_t bytes)
 {
     return (uint32_t)(1 + (63 ^ __builtin_clzll(2 * bytes + 1)));
 }

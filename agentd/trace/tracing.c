@@ -60,7 +60,7 @@ static void drop_rank(struct tracing *tracing, size_t index)
 void tracing_clear(struct tracing *tracing)
 {
     while (tracing->count > 0)
-        drop_rank(tracing, 0);
+        drop_rank(tracing, tracing->count - 1);
     free(tracing->ranks);
 }
 

@@ -75,7 +75,7 @@ struct call {
     uint16_t
         own_group; /* of a window that it frees, or a communicator that only its members make */
     bool prepared; /* by accounting_try_fast_path */
-    bool traced; /* known once its end has been read */
+    bool traced;   /* known once its end has been read */
     bool untimed;  /* a poll whose start was not read */
     bool watching; /* its requests may include some that we keep */
     bool copied;   /* the recorder's `handles` are all that its end needs of them */

@@ -10,8 +10,7 @@ HOT void rule_put(struct call *call)
     const struct cached_peer *peer = peer_cache_find(call->recorder, PEER_PUT, call->window,
                                                      call->destination, call->start_ticks);
     call->sized = true;
-    call->sent_bytes =
-        datatypes_bytes(call_sent_count(call), call->type, call->start_ticks);
+    call->sent_bytes = datatypes_bytes(call_sent_count(call), call->type, call->start_ticks);
     rows_add_message(peer->row, call->sent_bytes);
 }
 

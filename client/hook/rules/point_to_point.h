@@ -24,8 +24,7 @@ HOT void rule_send(struct call *call)
 {
     const struct cached_peer *peer = peer_of_send(call);
     call->sized = true;
-    call->sent_bytes =
-        datatypes_bytes(call_sent_count(call), call->type, call->start_ticks);
+    call->sent_bytes = datatypes_bytes(call_sent_count(call), call->type, call->start_ticks);
     rows_add_message(peer->row, call->sent_bytes);
 }
 

@@ -15,7 +15,7 @@ struct tracer {
 };
 
 /* Before any other of these. The file outlives the rank. */
-void tracer_open(const struct memory_file *file);
+void tracer_open(const struct memory_file *opened);
 
 /* At a thread's look for orders, as a call ends: maps or frees its ring, and sets `wanted`. */
 void tracer_review(struct tracer *tracer, uint64_t start_ticks, uint64_t end_ticks);

@@ -42,7 +42,8 @@ void peer_cache_learn(struct recorder *recorder, struct cached_peer *peer, enum 
     peer->rank = rank;
     peer->party = party_of(kind, comm, rank, since_ticks);
     /* The status of a receive from the null process names no member. */
-    peer->group = kind == PEER_RECEIVE && rank == library.abi.proc_null ? 0 : communicator_id_group(comm);
+    peer->group =
+        kind == PEER_RECEIVE && rank == library.abi.proc_null ? 0 : communicator_id_group(comm);
     peer->channel = channel_of(recorder, kind, comm, rank, peer->party);
     peer->row = sends ? rows_peer_row(&recorder->rows, peer->party.peer) : &recorder->nowhere;
     /* Perhaps it was freed before that, and the handle is to be reused. */

@@ -18,8 +18,8 @@ enum { RECORDER_PEER_BITS = 8, RECORDER_REQUESTS = 65536 };
 struct cached_peer {
     _Alignas(32) mpi_word comm; /* 0 if unused. Any thread may clear it. */
     int rank;
-    uint16_t group; /* its slot in groups.h; 0 for the null process as a source */
-    uint16_t channel;   /* 0 for none */
+    uint16_t group;   /* its slot in groups.h; 0 for the null process as a source */
+    uint16_t channel; /* 0 for none */
     struct segment_peer_row *row;
     union segment_party party;
 };

@@ -211,7 +211,8 @@ HOT void describe_start(struct ring_event *event, const struct tracked_request *
 }
 
 /* MPICH leaves a request with the null process inactive, so no wait may ever report its end. */
-HOT bool is_with_nobody(const struct tracked_request *request, const struct request_meeting *meeting)
+HOT bool is_with_nobody(const struct tracked_request *request,
+                        const struct request_meeting *meeting)
 {
     if (request->kind == REQUEST_PERSISTENT_RECEIVE)
         return !request->group;

@@ -259,7 +259,8 @@ HOT bool accounting_is_due(const struct call *call)
     return call->end_ticks >= LOAD_RELAXED(call->recorder->due_ticks);
 }
 
-/* Once the end of a timed call has been read. If not, accounting_count_usual is all that is left. */
+/* Once the end of a timed call has been read. If not, accounting_count_usual is all that is left.
+ */
 HOT bool accounting_end_is_unusual(const struct call *call, int result)
 {
     return UNLIKELY(result != 0) || UNLIKELY(accounting_is_due(call)) ||

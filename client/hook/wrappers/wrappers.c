@@ -108,7 +108,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
         return generic_finish(id, &timed, OUR_FRAME, kept, code);                          \
     }                                                                                      \
     EACH(ASSIGN_KEPT, NOTHING, __VA_ARGS__)                                                \
-    accounting_count_usual(&call, rule_##rule);                             \
+    accounting_count_usual(&call, rule_##rule);                                            \
     return fresh_zero();
 
 /* Way 3. */

@@ -71,8 +71,7 @@ struct forged forge(uint32_t rank, uint32_t world_size, uint64_t age_ns)
     const size_t bytes = segment_ring_offset(SEGMENT_RINGS);
     cr_assert(fd >= 0 && ftruncate(fd, (off_t)bytes) == 0 &&
               fcntl(fd, F_ADD_SEALS, SEGMENT_SEALS) == 0);
-    struct segment *segment =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    struct segment *segment = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     cr_assert_neq(segment, MAP_FAILED);
     const uint64_t init_end = clock_ns(CLOCK_MONOTONIC) - age_ns;
     segment->magic = SEGMENT_MAGIC;
