@@ -8,7 +8,7 @@
 #include "aggregatord/analysis/replay/sweep.h"
 #include "aggregatord/analysis/replay/tallies.h"
 
-enum { HELD_EVENTS = REPLAY_TABLE_ROWS, HELD_EVENTS_PER_LANE = 32, EXACT_WORK = 1 << 26 };
+enum { HELD_EVENTS = REPLAY_TABLE_ROWS, HELD_EVENTS_PER_LANE = 32, EXACT_WORK = 1 << 24 };
 
 static void fit_clocks(struct replay *replay)
 {

@@ -14,6 +14,9 @@
 
 enum { WORK_PER_EVENT = 12, WORK_TO_RESUME = 1 << 20, ROUNDS_PER_LANE = 16 };
 
+/* With more lanes, the sums by peer outgrow the processor's caches. */
+enum { CACHED_LANES = 256, WORK_OF_A_MISS = 12 };
+
 struct split {
     struct replay *replay;
     struct agenda lanes;
@@ -56,6 +59,8 @@ static void take_standing(struct split *split, struct lane *lane, struct standin
     if (lane->is_inside && (is_news || lane->standing.peer != standing.peer))
         tallies_add_time(split->replay->tallies, lane, split->now_ns);
     lane->standing = standing;
+    if (is_news && split->replay->lane_count > CACHED_LANES)
+        split->work_left -= WORK_OF_A_MISS;
     if (is_news)
         mark_rank(split, lane->rank);
 }

@@ -38,13 +38,18 @@ def check_waits(report, output, function=None):
 
 
 def check_traced_waits(report, output):
-    """Each wait is within 0.5% of wall time of what the rank measured. A peer that came late for
-    being held up in MPI was not outside it, so that time may be the call's transfer instead."""
+    """Each wait is within 0.5% of wall time of what the rank measured: the time until its peer
+    came. On a busy machine the peer may be held up inside an earlier call, which is transfer, or
+    between its own reading of the clock and MPI, for at most its time without a core."""
     check_sums(report)
     assert report["summary"]["wait_method"] == "trace"
     tolerance_s = 0.005 * report["summary"]["wall_s"]
     truths = [answer["wait_s"] for answer in known_answers(output)]
     for rank, truth_s in zip(report["ranks"], truths, strict=True):
-        assert truth_s - min(rank["transfer_s"], 0.05 * truth_s) - tolerance_s <= rank["wait_s"]
-        assert rank["wait_s"] <= truth_s + tolerance_s
-        assert rank["unclassified_s"] <= tolerance_s
+        others = [row for row in report["ranks"] if row is not rank]
+        inside_s = min(rank["transfer_s"], sum(row["transfer_s"] for row in others))
+        queued_s = sum(row["core_wait_s"] or 0 for row in report["counters"])
+        off_s = rank["wait_s"] - truth_s
+        assert -min(inside_s, queued_s) - tolerance_s <= off_s <= queued_s + tolerance_s, (
+            off_s, inside_s, queued_s)
+        assert rank["unclassified_s"] <= queued_s + tolerance_s, rank
