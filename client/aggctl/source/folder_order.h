@@ -6,15 +6,15 @@
 #include <jansson.h>
 #include <limits.h>
 #include <stdint.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 struct folder_order {
     char path[PATH_MAX]; /* empty if none was left */
-    ino_t inode;
+    struct stat status;
 };
 
-/* For the running parts of `about`, an answer of /v1/trace. The window opens TRACE_ORDER_LEAD_NS
- * from now. */
+/* For the running parts of `about`, an answer of /v1/trace. It waits until agents have had time
+ * to find an earlier order. The window opens TRACE_ORDER_LEAD_NS after it returns. */
 int folder_order_leave(struct folder_order *order, const char *folder, const json_t *about,
                        uint64_t duration_ns, struct error *err);
 

@@ -125,6 +125,21 @@ def test_a_window_is_taken_from_a_running_job(site, options):
         assert not list(Path().glob("out/trace-order*"))
 
 
+def test_an_order_in_a_folder_stays_until_agents_have_had_time_to_find_it(folder):
+    with until_done(known("--dir", "out", arguments=ENDLESS)):
+        await_running("--from", "out")
+        order = Path(f"out/trace-order-{os.geteuid()}")
+        Path("earlier").write_bytes(wire.message(bytes(8), 1, 10**7))
+        Path("earlier").chmod(0o644)
+        os.link("earlier", order)
+        began_s = time.monotonic()
+        later = start(AGGCTL, "trace", 1, "--from", "out", "--for", "10ms")
+        eventually(lambda: os.stat("earlier").st_nlink == 1, "the later order")
+        assert time.monotonic() - began_s >= 2
+        finish(later)
+        assert not order.exists()
+
+
 def test_a_job_that_has_ended_or_has_no_trace_gets_one_line(site):
     finish(known(arguments=[], env=site.env))
     site.report("1")
