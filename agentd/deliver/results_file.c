@@ -140,17 +140,21 @@ static int append(struct results_file *file, const struct frame *frame, struct e
     return close(fd) != 0 ? refuse_write(file, err) : result;
 }
 
-/* A block that is cut short stays so: readers pass over it, and no count is lost with it. */
+/* A block that is cut short stays so: readers pass over it, and no count is lost with it.
+ * Others who may write to the folder can foresee the name, and a pipe there must not stop us. */
 static int append_block(const struct results_file *file, const struct frame *frame)
 {
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s/%s", file->folder,
                  trace_file_name(frame->header.part).text) >= (int)sizeof path)
         return -1;
-    const int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    const int fd =
+        open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
     if (fd < 0)
         return -1;
-    const size_t written = write_most(fd, frame->bytes, frame->size);
+    struct stat status;
+    const bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    const size_t written = is_file ? write_most(fd, frame->bytes, frame->size) : 0;
     return close(fd) == 0 && written == frame->size ? 0 : -1;
 }
 

@@ -1,6 +1,7 @@
 /* The spool and the results file. A limit on file size stands for a full disk. */
 #include "agentd/deliver/results_file.h"
 #include "agentd/deliver/spool.h"
+#include "proto/trace_file.h"
 #include "scratch.h"
 
 #include <criterion/criterion.h>
@@ -313,4 +314,20 @@ Test(results_file, a_removed_folder_is_made_again_and_starts_with_a_detail)
     cr_assert_eq(results_file_append(results, record(FRAME_TOTALS, 1, 10)), -1);
     cr_assert_eq(results_file_append(results, record(FRAME_DETAIL, 1, 10)), 0);
     assert_file_holds((uint64_t[]){3}, 1);
+}
+
+Test(results_file, a_pipe_in_place_of_a_trace_is_neither_awaited_nor_written)
+{
+    struct error err;
+    results = results_file_create(folder, "node1", &err);
+    cr_assert_eq(results_file_append(results, record(FRAME_DETAIL, 1, 10)), 0);
+    const struct frame *block = record(FRAME_TRACE, 1, 10);
+    char path[sizeof folder + sizeof(struct trace_file_name)];
+    snprintf(path, sizeof path, "%s/%s", folder, trace_file_name(block->header.part).text);
+    cr_assert_eq(mkfifo(path, 0600), 0);
+    cr_expect_eq(results_file_append(results, block), -1);
+    const int reader = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    cr_assert_geq(reader, 0);
+    cr_expect_eq(results_file_append(results, block), -1);
+    close(reader);
 }
