@@ -228,7 +228,8 @@ static bool advance_stream(struct visit *visit, struct stream *stream, uint32_t 
     const bool stands_still =
         !stream->is_saved && visit->now_ns >= stream->moved_ns + STANDSTILL_NS;
     /* A whole trace has a call once, so it shows none in progress unless that is asked for. */
-    const bool cuts = !rank_is_live(rank) || (keeps_last && (stands_still || visit->flushes)) ||
+    const bool cuts = !rank_is_live(rank) ||
+                      (keeps_last && (stands_still || (visit->flushes && !visit->in_window))) ||
                       (visit->closes_window && (mode_of(rank) != SEGMENT_TRACE_WHOLE ||
                                                 stream->moved_ns + STANDSTILL_NS <= visit->now_ns));
     const bool flushes = visit->flushes || visit->now_ns >= stream->flushed_ns + FLUSH_NS;
@@ -293,7 +294,11 @@ static bool advance_rank(struct tracing *tracing, struct traced_rank *traced, ui
                     rank->trace.is_over ? TRACE_GAP_BUDGET : TRACE_GAP_MISSING);
         rank->trace.is_over = done = true;
     }
-    if (rank->trace.spent_bytes != spent_bytes || rank->trace.is_over)
+    /* A call or pause that outlasts the window is yet to be written, and must not keep its ring. */
+    const bool frees_rings = done && closes && mode_of(rank) == SEGMENT_TRACE_NONE;
+    for (uint32_t thread = 0; frees_rings && thread < SEGMENT_RINGS; thread++)
+        rank->trace.drained[thread] = UINT64_MAX;
+    if (rank->trace.spent_bytes != spent_bytes || rank->trace.is_over || frees_rings)
         rank_store_trace(rank);
     traced->has_window &= !(done && closes);
     tracing->due_ns = visit.due_ns;

@@ -108,6 +108,37 @@ Test(tracing, each_window_has_its_own_events_between_gaps)
     node_part_stop(part);
 }
 
+Test(tracing, a_call_that_outlasts_a_window_does_not_keep_the_ring)
+{
+    const struct forged rank = forge(0, 1, NS_PER_S);
+    struct part *part = node_part_start(rank);
+    const struct segment_trace_control order = order_window(part, rank);
+    await_marks(part, 1);
+    forge_send(rank, order.until_ticks - 10, order.until_ticks + NS_PER_MS, 1);
+    cr_expect_geq(rank.segment->control.trace.drained[0], head_of(rank)->written);
+    order_window(part, rank);
+    cr_expect_eq(rank.segment->control.trace.drained[0], head_of(rank)->written);
+    node_part_stop(part);
+}
+
+Test(tracing, an_order_does_not_cut_the_call_that_a_rank_with_last_events_is_in)
+{
+    const struct forged rank = forge(0, 1, NS_PER_S);
+    const uint64_t init_ns = rank.segment->identity.init_end_ticks;
+    rank.segment->identity.trace = SEGMENT_TRACE_LAST;
+    forge_send(rank, init_ns + 10, init_ns + 20, 1);
+    rank.segment->threads[0].activity = (struct segment_activity){
+        .call_start_ticks = init_ns + 30, .call_site.function = FUNCTION_Barrier};
+    struct part *part = node_part_start(rank);
+    const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    part_trace_window(part, now_ns, now_ns + 60 * NS_PER_S);
+    part_advance(part, now_ns, PART_DETAIL_NOW);
+    const struct found found = found_so_far();
+    cr_assert_eq(found.count, 1);
+    expect_event(&found.events[0], TRACE_SEND, 1, init_ns + 10, init_ns + 20);
+    node_part_stop(part);
+}
+
 Test(tracing, a_part_that_ends_inside_a_window_marks_it_before_its_last_record)
 {
     const struct forged rank = forge(0, 1, NS_PER_S);
