@@ -154,6 +154,7 @@ struct rank *rank_create(const struct identity *identity, int segment_fd, struct
                           .segment_fd = segment_fd,
                           .keeps_segment = identity->claimed.trace != SEGMENT_TRACE_NONE,
                           .rings_due_ns = UINT64_MAX,
+                          .cap_ticks = TICKS_NEVER,
                           .process = process};
     if (place_in_time(rank, err) != 0) {
         rank_destroy(rank);
@@ -253,6 +254,7 @@ static void follow_window(struct rank *rank, const struct snapshot *snapshot)
     const uint64_t edge = waits ? TICKS_NEVER : segment_window_next_edge(window, now);
     raise_to(&rank->skipped_ns, min_u64(start_ns, rank->since_init_ns - rank->totals.window_ns));
     rank->window_is_open = segment_window_holds(window, now);
+    rank->cap_ticks = window->cap != SEGMENT_CAP_NONE ? window->until_ticks : TICKS_NEVER;
     rank->opened_ns = rank->init_end_ns + start_ns;
     rank->covered_until_ns =
         rank->init_end_ns + ns_between(rank, init_end, min_u64(now, window->until_ticks));

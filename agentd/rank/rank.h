@@ -73,6 +73,7 @@ struct rank {
     uint64_t rings_due_ns;   /* when to read them; UINT64_MAX without any */
     const struct node_timebase *timebase;
     uint64_t end_ticks;                 /* once it has ended */
+    uint64_t cap_ticks;                 /* the window's end, as last read; TICKS_NEVER for none */
     struct segment_trace_control trace; /* under this agent and earlier ones */
     uint32_t trace_threads;             /* that are known to have a ring, or a place for one */
     uint32_t trace_losses;              /* enum trace_loss */

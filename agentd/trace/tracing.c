@@ -116,7 +116,7 @@ static uint32_t read_outline(struct rank *rank)
 
 void tracing_add(struct tracing *tracing, struct rank *rank, uint64_t now_ns)
 {
-    const bool ordered = tracing->until_ns > now_ns && rank_is_live(rank);
+    const bool ordered = tracing->until_ns > now_ns && rank_is_live(rank) && !rank->cap;
     tracing->owner = rank->identity.uid;
     struct traced_rank *traced = NULL;
     if (rank->segment_fd >= 0 && !rank->trace.is_over &&
@@ -204,6 +204,13 @@ static bool write_to_end(const struct visit *visit, struct stream *stream,
     if (mode_of(visit->rank) == SEGMENT_TRACE_NONE && (writer->thread == 0 || !stream->has_gap)) {
         /* A gap of no length says until when the thread is known to have made no further call. */
         stream_write_gap(stream, writer, window.until_ticks);
+        /* Past a cap the hook sees no call and no order, so it may not have written this itself. */
+        if (visit->rank->cap_ticks < window.until_ticks && state.head.open.operation != TRACE_GAP)
+            block_writer_add(writer, &(struct ring_event){.start_ticks = visit->rank->cap_ticks,
+                                                          .end_ticks = window.until_ticks,
+                                                          .peer = TRACE_UNKNOWN,
+                                                          .tag = TRACE_GAP_PAUSE,
+                                                          .operation = TRACE_GAP});
         if (visit->closes_window)
             block_writer_add(writer, &(struct ring_event){.start_ticks = window.until_ticks,
                                                           .peer = TRACE_UNKNOWN,

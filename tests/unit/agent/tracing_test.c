@@ -139,6 +139,26 @@ Test(tracing, an_order_does_not_cut_the_call_that_a_rank_with_last_events_is_in)
     node_part_stop(part);
 }
 
+Test(tracing, a_window_is_a_gap_from_a_cap_on_and_none_is_taken_after_it)
+{
+    const struct forged rank = forge(0, 1, NS_PER_S);
+    struct part *part = node_part_start(rank);
+    const struct segment_trace_control order = order_window(part, rank);
+    const uint64_t cap_ns = order.from_ticks + 10;
+    rank.segment->live.status[0].window.until_ticks = cap_ns;
+    rank.segment->live.status[0].window.cap = SEGMENT_CAP_TIME;
+    part_advance(part, clock_ns(CLOCK_MONOTONIC), PART_DETAIL_NOW);
+    const struct found found = await_marks(part, 1);
+    cr_assert_eq(found.count, 3);
+    expect_event(&found.events[1], TRACE_GAP, TRACE_GAP_PAUSE, cap_ns, order.until_ticks);
+
+    const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    part_advance(part, now_ns, PART_DETAIL_NOW);
+    part_trace_window(part, now_ns, now_ns + NS_PER_MS);
+    cr_expect_eq(await_marks(part, 2).count, 3);
+    node_part_stop(part);
+}
+
 Test(tracing, a_part_that_ends_inside_a_window_marks_it_before_its_last_record)
 {
     const struct forged rank = forge(0, 1, NS_PER_S);
