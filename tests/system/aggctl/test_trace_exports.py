@@ -176,6 +176,9 @@ def test_the_summary_says_what_the_trace_holds(traced):
     assert re.search(rf"^Messages +{traced.messages.total()} matched$", text, re.M)
     assert re.search(r"^Gaps +\d \(paused\)$", text, re.M)
     assert re.search(r"^Waited for +rank 1 ", text, re.M)
+    part = aggctl_json("trace", traced.results, "--start", "1h")
+    assert (part["trace"]["calls"], part["trace"]["events"]) == (0, summary["trace"]["events"])
+    assert "counted over the whole trace" in part["notes"][-1]
 
 
 def test_a_run_that_died_shows_its_last_calls(folder):
