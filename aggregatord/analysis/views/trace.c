@@ -140,6 +140,12 @@ static json_t *build_trace(const struct analysis *analysis)
 }
 
 // clang-format off
+#define UNRECEIVED_SHOWN                                                                          \
+    COLUMNS(COLUMN("rank", "From", UNIT_NUMBER), COLUMN("peer", "To", UNIT_NUMBER),               \
+            COLUMN("tag", "Tag", UNIT_NUMBER), COLUMN("messages", "Messages", UNIT_COUNT),        \
+            COLUMN("bytes", "Bytes", UNIT_BYTES), COLUMN("function", "Function", UNIT_ID),        \
+            COLUMN("=place", "Place"), COLUMN("communicator", "Communicator", UNIT_ID))
+
 const struct view trace_view = {
     "trace", "trace peer_times peer_times_left_out unreceived unreceived_left_out", build_trace,
     .needs = NEEDS_BREAKDOWNS, .in_page = true, .whole_run_only = true,
@@ -149,8 +155,8 @@ const struct view trace_view = {
                  .if_null = "Time by peer needs a trace of the whole run (--trace)."},
         .page = {"Time by peer", "From the trace.", .barred_key = "time_s"}}, {
         "unreceived", COLUMNS(UNRECEIVED_COLUMNS(AS_COLUMN)),
-        .text = {.caption = "Messages that were never received",
+        .text = {.caption = "Messages that were never received", UNRECEIVED_SHOWN,
                  .if_null = "Only a trace of the whole run (--trace) shows such messages."},
-        .page = {"Messages never received", "From the trace."}}),
+        .page = {"Messages never received", "From the trace.", .columns = UNRECEIVED_SHOWN}}),
 };
 // clang-format on

@@ -51,7 +51,8 @@ def test_the_estimate_and_the_views_of_a_traced_run(folder):
     assert (estimate["summary"]["wait_method"], estimate["peer_times"]) == ("sample", None)
     assert sum(estimate["summary"][part] for part in PARTS) == approx(report["summary"]["mpi_s"])
     ask = [AGGCTL, "query", "--from", "results", "--view"]
-    assert "MPI_Send" in run(*ask, "unreceived").stdout
+    unreceived = run(*ask, "unreceived").stdout
+    assert "MPI_Send" in unreceived and "causes.c:" in unreceived
     assert "--trace" in run(*ask, "peer-times", "--estimate").stdout
     run(AGGCTL, "import", "results", "--db", "stored.db")
     assert query("stored.db")["peer_times"] == report["peer_times"]
