@@ -35,7 +35,8 @@ struct replayed_rank {
     double traced_s;         /* of its main thread: the time that is in no gap, after MPI_Init */
     struct time_split split; /* of its main thread */
     double caused_wait_s;    /* of all ranks' waits, what is traced to this one */
-    double caused_calls;     /* the calls for whose wait it is most to blame */
+    double main_caused_s;    /* the same, of their main threads' waits alone */
+    double caused_calls;     /* the main threads' calls for whose wait it is most to blame */
     double completing_s;     /* these two are as in rank_figures */
     double long_completing_s;
 };
@@ -61,6 +62,7 @@ struct replayed_peer {
     int32_t peer;            /* TRACE_UNKNOWN for time that depended on no one rank */
     struct time_split split; /* of the rank's time, while the peer decided it */
     double caused_wait_s;    /* of the rank's wait, what is traced to the peer, through whomever */
+    double main_caused_s;    /* these two are of the rank's main thread */
     double caused_calls;
     double held_up_s; /* the time for which other calls were held up by transfers of these two */
 };
@@ -79,10 +81,10 @@ struct replayed_unreceived {
 };
 
 /* X(name of the table, of its count) */
-#define REPLAYED_TABLES(X)                                                         \
-    X(ranks, rank_count)                                                           \
-    X(sites, site_count) X(communicators, communicator_count) X(peers, peer_count) \
-        X(unreceived, unreceived_count)
+#define REPLAYED_TABLES(X) \
+    X(ranks, rank_count)   \
+    X(sites, site_count)   \
+    X(communicators, communicator_count) X(peers, peer_count) X(unreceived, unreceived_count)
 
 /* Each table ascends by its first members. */
 struct replayed {

@@ -33,6 +33,7 @@ static inline void agenda_set(struct agenda *agenda, struct agenda_entry *entry,
     uint32_t at = entry->place ? entry->place : ++agenda->count;
     for (; at > 1 && ns < rows[at / 2].ns; at /= 2) {
         rows[at] = rows[at / 2];
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every row up to count has one */
         rows[at].entry->place = at;
     }
     for (uint32_t child; (child = 2 * at) <= agenda->count; at = child) {

@@ -378,7 +378,12 @@ static bool read_call(struct rank_calls *calls)
 {
     struct lane_stream *stream = calls->replay->failed ? NULL : earliest_stream(calls);
     const uint64_t before_ns = stream ? stream->cursor.end_ns : 0;
-    const uint32_t count = stream ? read_events(calls, &stream->cursor) : 0;
+    uint32_t count = stream ? read_events(calls, &stream->cursor) : 0;
+    while (count == 1 && stream_cursor_resume(&stream->cursor, calls->events)) {
+        const uint64_t began_ns = calls->events->start_ns;
+        count = read_events(calls, &stream->cursor);
+        calls->events->start_ns = began_ns;
+    }
     if (count == 0)
         return false;
     struct traced_call *call =

@@ -129,6 +129,7 @@ static void follow(const struct gathering *all, const struct half *half)
         set->seen = (struct standing){.activity = ACTIVITY_COUNT};
     }
     set->root = root ? root : set->root;
+    set->has_unfinished |= (half->event.shape.flags & TRACE_UNFINISHED) != 0;
     set->followers[set->follower_count] = (struct follower){all->lane, dependence->follow_count};
     dependence->follows[dependence->follow_count++] =
         (struct follow){set, end, root, set->follower_count++};

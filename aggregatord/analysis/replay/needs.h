@@ -41,6 +41,7 @@ struct need_set {
     uint32_t common;       /* so many rows concern every follower */
     int64_t common_end_ns; /* and none ends earlier */
     struct standing seen;  /* what those rows came to, when the followers last looked */
+    bool has_unfinished;   /* a follower never ends, so it also awaits members that never come */
     bool is_changed;
     struct need_set *next_changed;
 };

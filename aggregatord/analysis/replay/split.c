@@ -74,6 +74,7 @@ static bool concerns_followers(const struct split *split, struct need_set *set, 
     set->seen = need_set_judge(
         set, 0, set->common, &(struct needy_call){.lane = NULL, split->now_ns, set->common_end_ns});
     return !is_same(&before, &set->seen) || before.peer != set->seen.peer ||
+           (set->has_unfinished && need_counterpart(&set->needs[row])->posted_ns == NEVER_NS) ||
            (set->seen.activity != ACTIVITY_WAIT &&
             set->common_end_ns > sweep_horizon_ns(split->replay->sweep));
 }

@@ -86,3 +86,22 @@ void stream_cursor_advance(struct stream_cursor *cursor)
     else
         cursor->end_ns = cursor->block.events[cursor->next_event++].end_ns;
 }
+
+bool stream_cursor_resume(struct stream_cursor *cursor, const struct trace_event *cut)
+{
+    const struct trace_event *next =
+        cut->shape.flags & TRACE_UNFINISHED ? stream_cursor_peek(cursor) : NULL;
+    if (!next || next->shape.operation != TRACE_GAP || next->shape.tag != TRACE_GAP_UNTRACED ||
+        next->end_ns > cut->end_ns)
+        return false;
+    const struct trace_event gap = *next;
+    stream_cursor_advance(cursor);
+    next = stream_cursor_peek(cursor);
+    if (next && next->shape.operation != TRACE_GAP && next->shape.operation != TRACE_POLLS &&
+        next->start_ns <= cut->end_ns && next->shape.function == cut->shape.function)
+        return true;
+    if (!cursor->has_gap)
+        cursor->gap = gap;
+    cursor->has_gap = true;
+    return false;
+}

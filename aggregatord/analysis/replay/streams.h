@@ -21,3 +21,7 @@ struct stream_cursor {
  * the world. */
 const struct trace_event *stream_cursor_peek(struct stream_cursor *cursor);
 void stream_cursor_advance(struct stream_cursor *cursor);
+
+/* The agent writes a call that lasts as unfinished, and writes it again after a gap of no length.
+ * If that follows `cut`, the event just passed, this passes over the gap. */
+bool stream_cursor_resume(struct stream_cursor *cursor, const struct trace_event *cut);

@@ -105,11 +105,15 @@ void tallies_add_time(struct tallies *tallies, struct lane *lane, int64_t now_ns
     *part_of(&tally->kept, standing->activity) += time_s;
     *part_of(&row->split, standing->activity) += time_s;
     if (has_cause) {
+        const double main_s = lane->thread == 0 ? time_s : 0;
         origin->figures.caused_wait_s += time_s;
+        origin->figures.main_caused_s += main_s;
         if ((int32_t)origin->rank != standing->peer)
             row = peer_row(tallies, lane->rank, (int32_t)origin->rank);
-        if (row)
+        if (row) {
             row->caused_wait_s += time_s;
+            row->main_caused_s += main_s;
+        }
     } else if (standing->activity == ACTIVITY_TRANSFER && origin && origin != lane->rank &&
                (row = peer_row(tallies, origin, standing->origin_peer))) {
         row->held_up_s += time_s;
@@ -159,7 +163,7 @@ static void add_to_rows(struct tallies *tallies, const struct lane *lane)
     struct replayed_communicator *communicator =
         row_of(tallies, &tallies->communicators, LOOKUP_KEY(rank, communicator_of(call)),
                LOOKUP_KEY(rank), sizeof *communicator);
-    const struct traced_rank *cause = main_cause(lane->tally);
+    const struct traced_rank *cause = lane->thread == 0 ? main_cause(lane->tally) : NULL;
     struct replayed_peer *peer = cause ? peer_row(tallies, lane->rank, (int32_t)cause->rank) : NULL;
     if (!site || !communicator)
         return;

@@ -204,7 +204,7 @@ static void take_replayed(struct wait_sums *sums, const struct replayed *replaye
         const struct part_rank *member = membership_find(membership, row->rank);
         struct rank_figures *rank = member ? figures->kept[member - membership->members] : NULL;
         if (has_all)
-            add_caused(sums, (int32_t)row->rank, row->caused_wait_s, row->caused_calls);
+            add_caused(sums, (int32_t)row->rank, row->main_caused_s, row->caused_calls);
         if (!rank)
             continue;
         rank->split = row->split;
@@ -218,7 +218,7 @@ static void take_replayed(struct wait_sums *sums, const struct replayed *replaye
     for (size_t p = 0; !has_all && p < replayed->peer_count; p++) {
         const struct replayed_peer *row = &replayed->peers[p];
         if (figures_find_rank(figures, row->rank))
-            add_caused(sums, row->peer, row->caused_wait_s, row->caused_calls);
+            add_caused(sums, row->peer, row->main_caused_s, row->caused_calls);
     }
     figures->waits.clock_error_s = replayed->totals.clock_error_s;
 }

@@ -18,6 +18,7 @@ static struct tape {
     size_t count;
     double ahead_ns, drift; /* of its clock */
     uint32_t part;
+    uint32_t thread; /* if not 0, it belongs to the rank so many tapes before */
 } tapes[RANKS];
 static uint32_t world, unreadable_block;
 static uint64_t entropy;
@@ -109,8 +110,8 @@ static const struct replayed_totals *replay(struct replay_options options)
 {
     struct trace_stream streams[RANKS];
     for (uint32_t r = 0; r < world; r++)
-        streams[r] = (struct trace_stream){tapes[r].part, "node", r, 0,
-                                           (tapes[r].count + BLOCK - 1) / BLOCK};
+        streams[r] = (struct trace_stream){tapes[r].part, "node", r - tapes[r].thread,
+                                           tapes[r].thread, (tapes[r].count + BLOCK - 1) / BLOCK};
     struct error err;
     visited = 0;
     replayed_destroy(result);
@@ -386,6 +387,60 @@ Test(replay, messages_are_never_received_only_if_the_receiver_is_traced_to_its_e
     finish(400 * MS);
     cr_expect_eq(REPLAY()->unreceived_messages, COUNT - 1);
     cr_expect_eq(result->unreceived[0].bytes, 8 * (COUNT - 1));
+}
+
+static void stay(struct trace_event *event)
+{
+    event->shape.flags = TRACE_BEGINS | TRACE_UNFINISHED;
+    if (event->shape.operation == TRACE_RECEIVE)
+        event->shape.tag = TRACE_UNKNOWN;
+}
+
+Test(replay, a_hung_collective_blames_no_rank_that_has_since_entered_mpi)
+{
+    start(3);
+    stay(receive(1, 0, 0, 1 * MS, 100 * MS));
+    stay(call(2, FUNCTION_Barrier, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, 2 * MS, 100 * MS));
+    call(0, FUNCTION_Type_commit, TRACE_OTHER, 0, TRACE_UNKNOWN, 1 * MS, 3 * MS);
+    stay(receive(0, 1, 0, 4 * MS, 100 * MS));
+    REPLAY();
+    EXPECT_MS(result->ranks[0].caused_wait_s, 1);
+}
+
+Test(replay, a_call_that_was_written_while_it_lasted_is_one_call)
+{
+    start(2);
+    for (int i = 0; i < BLOCK; i++) { /* with the cut at each place in a block */
+        const double ns = i * 10 * MS;
+        stay(receive(0, 1, 0, ns, ns + 3 * MS));
+        call(0, 0, TRACE_GAP, 0, TRACE_UNKNOWN, ns + 3 * MS, ns + 3 * MS)->shape.tag =
+            TRACE_GAP_UNTRACED;
+        receive(0, 1, 8, ns + 3 * MS, ns + 5 * MS);
+        send(1, 0, 8, ns + 5 * MS, ns + 5 * MS);
+    }
+    stay(receive(0, 1, 0, 200 * MS, 203 * MS));
+    call(0, 0, TRACE_GAP, 0, TRACE_UNKNOWN, 203 * MS, 203 * MS)->shape.tag = TRACE_GAP_UNTRACED;
+    const struct replayed_totals *totals = REPLAY();
+    cr_expect_eq(totals->matched_messages, BLOCK);
+    cr_expect_eq(totals->calls, 2 * BLOCK + 3);
+    cr_expect_eq(totals->gaps[TRACE_GAP_UNTRACED], 1);
+    EXPECT_MS(result->ranks[1].caused_wait_s, 5 * BLOCK);
+}
+
+Test(replay, the_wait_of_a_listening_thread_is_kept_apart)
+{
+    start(3);
+    tapes[2].thread = 1;
+    send(0, 1, 8, 10 * MS, 10 * MS);
+    receive(1, 0, 8, 7 * MS, 10 * MS);
+    send(0, 1, 8, 50 * MS, 50 * MS)->shape.tag = 9;
+    receive(2, 0, 8, 0, 50 * MS)->shape.tag = 9;
+    finish(60 * MS);
+    REPLAY();
+    EXPECT_MS(result->ranks[0].caused_wait_s, 53);
+    EXPECT_MS(result->ranks[0].main_caused_s, 3);
+    EXPECT_MS(result->ranks[1].split.wait_s, 3);
+    cr_expect_eq(result->ranks[0].caused_calls, 1);
 }
 
 Test(replay, a_lock_waits_for_its_holder_and_a_deadlock_has_no_cause)
