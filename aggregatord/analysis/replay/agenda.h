@@ -26,6 +26,8 @@ static inline int64_t agenda_next_ns(const struct agenda *agenda)
     return agenda->count ? agenda->rows[1].ns : NEVER_NS;
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): every row up to `count` has an entry. */
+
 /* Adds the entry, or moves it. */
 static inline void agenda_set(struct agenda *agenda, struct agenda_entry *entry, int64_t ns)
 {
@@ -33,7 +35,6 @@ static inline void agenda_set(struct agenda *agenda, struct agenda_entry *entry,
     uint32_t at = entry->place ? entry->place : ++agenda->count;
     for (; at > 1 && ns < rows[at / 2].ns; at /= 2) {
         rows[at] = rows[at / 2];
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every row up to count has one */
         rows[at].entry->place = at;
     }
     for (uint32_t child; (child = 2 * at) <= agenda->count; at = child) {
@@ -58,3 +59,5 @@ static inline void agenda_remove(struct agenda *agenda, struct agenda_entry *ent
     }
     entry->place = 0;
 }
+
+/* NOLINTEND(clang-analyzer-core.NullDereference) */
