@@ -13,6 +13,7 @@ def play(name, scenario, *options, ranks=2):
     return query("results"), done.stdout
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("scenario", ["bcast", "late_receiver", "waitall", "spin", "wildcards"])
 def test_waits_are_what_the_ranks_measured(folder, scenario):
     check_traced_waits(*play("waits", scenario))

@@ -26,14 +26,18 @@ def test_a_late_rank_keeps_the_other_node_waiting(cluster):
         assert report["summary"]["clock_error_s"] > 0
 
 
-def test_a_wall_clock_that_is_minutes_off_misleads_nobody(cluster):
+def set_clock_of_node2(cluster, ahead):
     agent, [faketime] = cluster.agents["node2"], glob.glob(FAKETIME)
     agent.stop()
     binary = agent.command.index(cluster.bin / "mpiwatch-agentd")
     agent.command[binary:binary] = [
-        "env", f"LD_PRELOAD={faketime}", "FAKETIME=+5m", "FAKETIME_DONT_FAKE_MONOTONIC=1",
+        "env", f"LD_PRELOAD={faketime}", f"FAKETIME={ahead}", "FAKETIME_DONT_FAKE_MONOTONIC=1",
         "NO_FAKE_STAT=1", "FAKETIME_FORCE_MONOTONIC_FIX=0", "ASAN_OPTIONS=verify_asan_link_order=0"]
     agent.start()
+
+
+def test_a_wall_clock_that_is_minutes_off_misleads_nobody(cluster):
+    set_clock_of_node2(cluster, "+5m")
     for scenario in ["allreduce", "late_sender"]:
         check_waits(*play(cluster, scenario), WAITS_IN[scenario])
     assert max(abs(agent["clock_offset_s"]) for agent in cluster.ask("status")["agents"]) > 290
@@ -50,7 +54,9 @@ def test_a_balanced_exchange_on_a_slow_link_is_transfer(cluster):
         assert summary["transfer_s"] > 0.8 * summary["mpi_s"]
 
 
-def test_a_traced_run_has_exact_waits_between_nodes(cluster):
+@pytest.mark.alone
+def test_a_traced_run_has_exact_waits_between_nodes_whose_clocks_differ(cluster):
+    set_clock_of_node2(cluster, "+0.01")
     for scenario in ["allreduce", "late_sender"]:
         report, output = play(cluster, scenario, "--trace")
         check_traced_waits(report, output)

@@ -50,6 +50,7 @@ def check_traced_waits(report, output):
         inside_s = min(rank["transfer_s"], sum(row["transfer_s"] for row in others))
         queued_s = sum(row["core_wait_s"] or 0 for row in report["counters"])
         off_s = rank["wait_s"] - truth_s
+        print(f"rank {rank['rank']} is off by {off_s / report['summary']['wall_s']:.3%} of wall")
         assert -min(inside_s, queued_s) - tolerance_s <= off_s <= queued_s + tolerance_s, (
             off_s, inside_s, queued_s)
         assert rank["unclassified_s"] <= queued_s + tolerance_s, rank
