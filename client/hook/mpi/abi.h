@@ -144,6 +144,7 @@ HOT uint32_t abi_status_field(const void *status, uint8_t offset)
     return field;
 }
 
+/* For a probe or a blocking receive. MPICH's probes leave "cancelled" as the status had it. */
 HOT uint64_t abi_status_bytes(const struct abi_status *layout, const void *status)
 {
     uint64_t high = abi_status_field(status, layout->length_high_at) >> layout->length_high_shift;

@@ -37,7 +37,7 @@ HOT void rule_receive(struct call *call)
         requests_keep_receive(note_request(call), call->site->place, call_party(call).communicator,
                               call_group(call), call->end_ticks - call->start_ticks);
     } else {
-        call->received_bytes = abi_received_bytes(&library.abi, call->status);
+        call->received_bytes = abi_status_bytes(&library.abi.status, call->status);
         call->sized = true;
     }
 }

@@ -69,7 +69,7 @@ HOT void describe_status(const struct call *call, struct ring_event *event)
     uint16_t channel = call->peer->channel;
     event->tag = trace_tag_of((int)abi_status_field(call->status, layout->tag_at));
     if (event->operation == TRACE_RECEIVE)
-        event->received_bytes = abi_received_bytes(&library.abi, call->status);
+        event->received_bytes = abi_status_bytes(&library.abi.status, call->status);
     if (event->peer == TRACE_ANY) {
         const int source = (int)abi_status_field(call->status, layout->source_at);
         const mpi_word comm = library_handle(call->comm);

@@ -96,6 +96,7 @@ def test_system_time_is_the_kernels_row():
     assert (rows["(kernel)"], rows["alpha"]) == (near(known["kernel"]), near(known["alpha"]))
 
 
+@pytest.mark.alone
 def test_a_rank_that_waits_for_its_writes_is_blocked(mpi):
     report, known = collect("writes", "--hotspots=1", mpi=mpi, ranks=2)
     assert [rank["rank"] for rank in report["hotspot_ranks"]] == [1]

@@ -57,7 +57,8 @@ def check_adds_up(streams):
                    for a, b in zip(stream, stream[1:]))
 
 
-@pytest.mark.parametrize("seed", range(FIRST, LAST + 1), ids="seed{}".format)
+# In seed 99 a matched probe reuses the status of a cancelled receive.
+@pytest.mark.parametrize("seed", [*range(FIRST, LAST + 1), 99], ids="seed{}".format)
 def test_a_random_program_has_the_messages_of_its_ledger(folder, mpi, seed):
     ranks = 2 + seed % 3 if mpi == "openmpi" else 2
     run(*line(mpi, "--trace", program(mpi, "random"), seed, STEPS.get(mpi, STEPS["mpich"]),
