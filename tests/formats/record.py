@@ -21,7 +21,8 @@ RING = ["known", "--work=60,20", "--rounds=5", "--messages=7", "--bytes=1000"]
 RUNS = {
     "finished": [(node, ["--label", "a ring"], RING) for node in ("node1", "node2") * 2],
     "aborted": [("node1", [], ["regions", "killed"])],
-    "mpmd": [("node1", ["--name", "ocean"], RING)] * 2 + [("node2", ["--name", "air"], RING)],
+    "mpmd": [(node, ["--trace", "--name", name], RING)
+             for node, name in [("node1", "ocean"), ("node1", "ocean"), ("node2", "air")]],
     "regions": [("node1", [], ["regions", "marks"])] * 2,
     "sampled": [("node1", ["--hotspots"], ["hotspots", "brief"])] * 2,
 }
@@ -67,6 +68,7 @@ def make_database():
         daemon.stop()
     run(AGGCTL, "backup", "copy.db", "--db", site.database)
     os.replace("copy.db", "runs.db")
+    shutil.rmtree("runs.db.traces")  # as a backup, it has the replay but not the trace
     return printed
 
 
