@@ -68,7 +68,7 @@ def make_database():
         daemon.stop()
     run(AGGCTL, "backup", "copy.db", "--db", site.database)
     os.replace("copy.db", "runs.db")
-    shutil.rmtree("runs.db.traces")  # as a backup, it has the replay but not the trace
+    shutil.rmtree("runs.db-traces")  # as a backup, it has the replay but not the trace
     return printed
 
 
