@@ -13,14 +13,15 @@ _Static_assert(sizeof(struct trace_shape) == 32, "shapes are compared as bytes")
 #define LATEST_NS (UINT64_C(1) << 62)
 
 /* X(type of the column, name in both the message and the struct) */
-#define SHAPE_COLUMNS(X)                                                                          \
-    X(uint64_t, communicator)                                                                     \
-    X(uint32_t, members) X(uint32_t, module) X(uint32_t, offset) X(int32_t, peer) X(int32_t, tag) \
-        X(uint32_t, function) X(uint32_t, operation) X(uint32_t, flags)
-#define EVENT_COLUMNS(X)                                                   \
-    X(uint32_t, shape)                                                     \
-    X(uint64_t, pause_ns) X(uint64_t, duration_ns) X(uint64_t, sent_bytes) \
-        X(uint64_t, received_bytes) X(uint32_t, request) X(int32_t, number_step)
+/* clang-format off */
+#define SHAPE_COLUMNS(X)                                                                      \
+    X(uint64_t, communicator) X(uint32_t, members) X(uint32_t, module) X(uint32_t, offset)    \
+    X(int32_t, peer) X(int32_t, tag) X(uint32_t, function) X(uint32_t, operation)             \
+    X(uint32_t, flags)
+#define EVENT_COLUMNS(X)                                                                      \
+    X(uint32_t, shape) X(uint64_t, pause_ns) X(uint64_t, duration_ns) X(uint64_t, sent_bytes) \
+    X(uint64_t, received_bytes) X(uint32_t, request) X(int32_t, number_step)
+/* clang-format on */
 
 enum { SLOT_BITS = 11 };
 
