@@ -226,9 +226,11 @@ static bool has_same_keys(const Wire__Record *whole, const Wire__Record *unpacke
            a->communicators->n_id == b->communicators->n_id;
 }
 
+// NOLINTBEGIN(readability-non-const-parameter): it misses the initialiser
 static int add_placed(struct breakdowns *breakdowns, const struct figures *figures,
                       const struct placed_part *placed, struct codec *codec, bool *claimed,
                       struct error *err)
+// NOLINTEND(readability-non-const-parameter)
 {
     const uint32_t ranks = count_kept_ranks(placed, figures);
     if (!placed->part->frame.bytes || ranks == 0)

@@ -326,7 +326,7 @@ static void join_halves(struct rank_calls *calls, struct traced_call *call)
             struct half *half = call->halves[i] = half_of(calls, event, call);
             sources =
                 half && !half->peers && (event->shape.flags & TRACE_BEGINS) ? &half->peers : NULL;
-            if (traced_call_ends(call, i) && half->event.shape.operation != TRACE_SEND) {
+            if (half && traced_call_ends(call, i) && half->event.shape.operation != TRACE_SEND) {
                 received = half;
                 receives++;
             }

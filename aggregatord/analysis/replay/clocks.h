@@ -9,14 +9,14 @@ void clocks_destroy(struct clock_fit *clocks);
 
 /* For the survey. Returns the part's clock, of which the block is any one. */
 uint32_t clocks_add(struct clock_fit *clocks, uint64_t part, const struct trace_block *block);
-void clocks_note_time(struct clock_fit *clocks, uint32_t clock, int64_t start_ns, int64_t end_ns,
+void clocks_note_time(struct clock_fit *clocks, uint32_t index, int64_t start_ns, int64_t end_ns,
                       bool is_gap);
 
 /* After the survey, and again after the fit. Sets the run's span and origin. Returns how many
  * clocks there are. */
 uint32_t clocks_settle(struct clock_fit *clocks);
 
-int64_t clocks_place(const struct clock_fit *clocks, uint32_t clock, int64_t ns);
+int64_t clocks_place(const struct clock_fit *clocks, uint32_t index, int64_t ns);
 
 /* Something that one clock saw begin, and another end. The times are placed. */
 struct clock_sample {

@@ -149,8 +149,8 @@ static struct standing standing_by(const struct need *need, enum activity activi
                                    const struct needy_call *call)
 {
     const int32_t peer = need->peer ? (int32_t)need->peer->rank : TRACE_UNKNOWN;
-    if (activity == ACTIVITY_UNKNOWN)
-        return (struct standing){.activity = activity, peer};
+    if (activity == ACTIVITY_UNKNOWN || !need->peer)
+        return (struct standing){.activity = ACTIVITY_UNKNOWN, peer};
     const struct lane *lane = lane_of(need);
     const bool is_posted = need_counterpart(need)->posted_ns <= call->now_ns;
     if (activity == ACTIVITY_TRANSFER && (is_posted || lane->standing.activity != activity))

@@ -38,7 +38,7 @@ void traced_call_destroy(struct traced_call *call)
 void peer_list_add(struct replay *replay, struct peer_list **list, int32_t rank)
 {
     const uint32_t count = *list ? (*list)->count : 0;
-    if (count == array_capacity(count)) {
+    if (!*list || count == array_capacity(count)) {
         struct peer_list *longer = replay_check(
             replay, realloc(*list, sizeof *longer + array_capacity(count + 1) * sizeof rank));
         if (!longer)

@@ -261,19 +261,19 @@ struct replay {
     struct tallies *tallies;
 };
 
-/* Yields its argument. */
-static inline void *replay_check(struct replay *replay, void *memory)
-{
-    if (!memory && !replay->failed) {
-        replay->failed = true;
-        error_describe(&replay->err, "out of memory for the replay of the trace");
-    }
-    return memory;
-}
-
+/* These two yield their argument. */
 static inline bool replay_holds(struct replay *replay, bool had_memory)
 {
-    return replay_check(replay, had_memory ? replay : NULL) != NULL;
+    if (!had_memory && !replay->failed)
+        error_describe(&replay->err, "out of memory for the replay of the trace");
+    replay->failed |= !had_memory;
+    return had_memory;
+}
+
+static inline void *replay_check(struct replay *replay, void *memory)
+{
+    replay_holds(replay, memory != NULL);
+    return memory;
 }
 
 /* NULL for a rank that has no trace, and for TRACE_ANY and its like. */

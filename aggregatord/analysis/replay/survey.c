@@ -34,6 +34,8 @@ static void add_ranks(struct replay *replay)
         count += source->streams[s].rank != source->streams[s - 1].rank;
     replay->ranks = replay_check(replay, calloc(count, sizeof *replay->ranks));
     replay->by_rank = replay_check(replay, calloc(source->world_size + 1, sizeof(void *)));
+    if (!replay->ranks || !replay->by_rank)
+        return;
     for (size_t first = 0, end; !replay->failed && first < source->stream_count; first = end) {
         const uint32_t number = source->streams[first].rank;
         for (end = first; end < source->stream_count && source->streams[end].rank == number;)

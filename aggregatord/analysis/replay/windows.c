@@ -55,7 +55,7 @@ static void take_targets(struct replay *replay, struct half *half)
 bool windows_post(struct replay *replay, struct half *half)
 {
     const struct trace_shape *shape = &half->event.shape;
-    if (replay->windows.count >= 2 * REPLAY_TABLE_ROWS)
+    if (replay->windows.count >= (size_t)2 * REPLAY_TABLE_ROWS)
         windows_clear(replay);
     if (shape->peer == TRACE_ANY && shape->operation != TRACE_LOCK)
         take_targets(replay, half);

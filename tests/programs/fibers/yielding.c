@@ -35,6 +35,7 @@ static void start(void)
     setcontext(fiber->scheduler);
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter)
 void fibers_add(void (*function)(int number), char *stack, size_t bytes)
 {
     struct fiber *fiber = &fibers[count++];

@@ -51,7 +51,7 @@ Test(excerpt, keeps_the_calls_about_its_focus_and_the_time_of_all_in_any_order)
                                   .most_calls = MOST_CALLS,
                                   .focus_ns = seed / 2 * CALLS * STEP_NS / 5,
                                   .interval_ns = CALLS * STEP_NS / INTERVALS};
-        for (size_t i = 0; i < ROWS * CALLS; i++) {
+        for (size_t i = 0; i < (size_t)ROWS * CALLS; i++) {
             const size_t row = seed % 2 ? i % ROWS : i / CALLS,
                          index = seed % 2 ? i / ROWS : i % CALLS;
             const struct excerpt_entry call = call_at(seed, row, index);
@@ -64,7 +64,7 @@ Test(excerpt, keeps_the_calls_about_its_focus_and_the_time_of_all_in_any_order)
             entries += excerpt.rows[row].count;
         }
         cr_assert(inside <= MOST_CALLS && inside >= MOST_CALLS - 2 * ROWS, "%zu", inside);
-        cr_assert_leq(entries, inside + ROWS * (INTERVALS + 1));
+        cr_assert_leq(entries, inside + (size_t)ROWS * (INTERVALS + 1));
         cr_assert(excerpt.from_ns <= excerpt.focus_ns && excerpt.focus_ns <= excerpt.until_ns);
         excerpt_clear(&excerpt);
     }
