@@ -41,8 +41,11 @@ target_link_options(hook PRIVATE LINKER:--version-script=${versions})
 set_property(TARGET hook APPEND PROPERTY LINK_DEPENDS ${versions})
 # Pairs of words are not worth a trip through vector registers.
 target_compile_options(hook PRIVATE -fno-tree-slp-vectorize)
-# Unoptimised, its own steps are long enough to make a spin pass for work.
-target_compile_options(hook PRIVATE $<$<CONFIG:Debug>:-O2>)
+# Unoptimised, its own steps are long enough to make a spin pass for work, and the wrappers take
+# minutes to compile.
+target_compile_options(hook PRIVATE $<$<OR:$<CONFIG:Debug>,$<CONFIG:None>>:-O2>)
+# The sanitizers leave it alone, so their tests take it from the plain build.
+set_target_properties(hook PROPERTIES EXCLUDE_FROM_ALL ${MPIWATCH_SANITIZE})
 # GCC takes the usual end of some wrappers for rare, and would move it to another page.
 set_source_files_properties(wrappers/wrappers.c PROPERTIES
   COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)

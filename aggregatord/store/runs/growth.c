@@ -68,14 +68,10 @@ static double bytes_of(const struct growth_rates *rates, struct history history)
            rates->summary_bytes_per_s * history.summaries_s;
 }
 
-/* Pages that have lost rows are emptier than the fresh ones by which runs are charged. */
-#define FILL_AFTER_DELETIONS 0.9
-
 struct history growth_history(const struct growth_rates *rates, double room_bytes, double max_age_s)
 {
     if (growth_bytes_in(rates, max_age_s) <= room_bytes)
         return (struct history){max_age_s, max_age_s, max_age_s};
-    room_bytes *= FILL_AFTER_DELETIONS;
     double fitting_s = 0, excessive_s = max_age_s;
     for (int i = 0; i < BISECTIONS; i++) {
         const double middle_s = (fitting_s + excessive_s) / 2;
