@@ -14,7 +14,7 @@ from head import head_fixture  # noqa: F401
 from wire import Part
 
 # Two good values of each kind that is checked while the options are read.
-VALUES = {"DURATION": ("1h", "2h"), "SIZE": ("1G", "2G")}
+VALUES = {"DURATION": ("1h", "2h"), "TIME": ("1s", "2s"), "SIZE": ("1G", "2G")}
 COMBINED = {"--ranks", "--expect", "--speedup", "--api"}
 
 
