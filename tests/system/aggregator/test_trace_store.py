@@ -109,6 +109,8 @@ def test_a_trace_goes_with_its_run_and_a_crash_is_tidied(head):
     stored(Part()).write_bytes(first)
     Path(f"{stored(kept[0])}.unfinished-abcdef").touch()
     head.daemon.start()
+    eventually(lambda: len(list(Path("runs.db-traces").iterdir())) == 2
+               and stored(live).stat().st_size == len(first), "the traces' thread to tidy up")
     assert {path: path.read_bytes() for path in Path("runs.db-traces").iterdir()} == {
         stored(live): first, stored(kept[0]): kept[1][0]}
 
