@@ -92,8 +92,13 @@ static const char *read_only_query(const char *real_path, bool is_wal)
 {
     if (!is_wal)
         return "";
-    if (access(side_path(real_path, "-wal").text, F_OK) != 0)
+    enum { WAL_HEADER_BYTES = 32 };
+    struct stat wal;
+    if (stat(side_path(real_path, "-wal").text, &wal) != 0)
         return "immutable=1"; /* its daemon stopped cleanly */
+    /* A kill can leave a header with no frame, which readonly_shm retries until it gives up. */
+    if (wal.st_size == WAL_HEADER_BYTES)
+        return "immutable=1";
     if (access(side_path(real_path, "-shm").text, F_OK) == 0)
         return "readonly_shm=1"; /* its daemon is running, or was killed */
     return "vfs=unix-none";      /* a copy: we index the WAL in our own memory */

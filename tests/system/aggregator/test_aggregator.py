@@ -181,6 +181,17 @@ def test_the_aggregators_own_downtime_loses_no_run(aggregator):
     assert aggregator.get("query?job=1")["state"] == "running"
 
 
+def test_it_starts_after_a_kill_between_the_wals_header_and_its_first_frame(aggregator):
+    aggregator.link().deliver(Part().final(1))
+    aggregator.settle()
+    aggregator.stop()
+    aggregator.start().link().deliver(Part(job="2").final(1))
+    aggregator.kill()
+    os.truncate("runs.db-wal", 32)
+    assert harness.query("runs.db")["job"] == "1"
+    assert aggregator.start().jobs("state=finished") == ["1"]
+
+
 def test_choosing_a_job_and_a_run(aggregator):
     me, odd, now = os.getuid(), "ƒ2a9 '; DROP TABLE runs;--&%", time.time()
     aggregator.link().deliver(
