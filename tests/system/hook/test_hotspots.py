@@ -51,6 +51,7 @@ def text(*arguments):
     return " ".join(run(AGGCTL, *arguments).stdout.split())
 
 
+@pytest.mark.alone
 def test_known_shares_with_a_late_thread_and_late_libraries(mpi):
     report, known = collect("shares", mpi=mpi, ranks=2)
     names = known[0].keys() - {"rank"}
@@ -81,6 +82,7 @@ def test_known_shares_with_a_late_thread_and_late_libraries(mpi):
         rows["beta"]["time_s"])
 
 
+@pytest.mark.alone
 def test_what_runs_inside_a_call_is_that_calls(mpi):
     report, [known] = collect("inside_mpi", mpi=mpi)
     rows = times(report)
@@ -90,6 +92,7 @@ def test_what_runs_inside_a_call_is_that_calls(mpi):
     assert code_s(report) - rows["alpha"] < 6 * PERIOD_S
 
 
+@pytest.mark.alone
 def test_system_time_is_the_kernels_row():
     report, [known] = collect("in_kernel")
     rows = times(report)
@@ -105,6 +108,7 @@ def test_a_rank_that_waits_for_its_writes_is_blocked(mpi):
     assert "Rank 1 is blocked outside MPI" in text("query", "out", "--view", "hotspots")
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("policy", ["active", "passive"])
 def test_an_idle_openmp_thread_is_waiting(policy):
     run("mpicc.mpich", "-O2", "-fopenmp", ROOT / "tests/programs/openmp/uneven.c", "-o", "uneven")
@@ -121,6 +125,7 @@ def start_at(site, scenario, **env):
     return process
 
 
+@pytest.mark.alone
 def test_a_killed_rank_keeps_what_it_did_with_no_call(site):
     process = start_at(site, "killed")
     Path("go").touch()
@@ -132,7 +137,7 @@ def test_a_killed_rank_keeps_what_it_did_with_no_call(site):
     assert not any("--hotspots" in note for note in report["notes"])
 
 
-@pytest.mark.unsanitized
+@pytest.mark.alone
 def test_what_a_stopped_agent_misses_is_shown(site):
     """The ring holds 10.3 s of samples."""
     process = start_at(site, "killed", OUTLASTS_RING=1)
@@ -149,6 +154,7 @@ def test_what_a_stopped_agent_misses_is_shown(site):
     assert any(note.startswith("--hotspots missed") for note in report["notes"])
 
 
+@pytest.mark.alone
 def test_sampling_goes_on_under_a_new_agent(site):
     process = start_at(site, "until_told")
     before = site.report("1", until=lambda report: times(report).get("alpha", 0) > 0.25)
@@ -165,6 +171,7 @@ def test_sampling_goes_on_under_a_new_agent(site):
     eventually(lambda: "perf_event" not in maps.read_text(), "the rings to go")
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(SANITIZED, reason="ASan cannot run in a small address space")
 def test_too_many_rings_cost_other_threads_and_not_the_run(site):
     """They would take 38 MiB, and this agent allows a user 32."""
@@ -185,6 +192,7 @@ def test_too_many_rings_cost_other_threads_and_not_the_run(site):
     assert any("may lack some of the other threads" in note for note in report["notes"])
 
 
+@pytest.mark.alone
 def test_pauses_and_caps_bound_the_samples():
     report, [known] = collect("pauses", "--hotspots", "--start-paused")
     assert times(report)["alpha"] == near(known["alpha"]) and "unwanted" not in times(report)
@@ -200,6 +208,7 @@ def test_the_samples_count_against_the_budget():
     assert 0 < stored == report["coverage"]["collected_bytes"] <= budget
 
 
+@pytest.mark.alone
 def test_children_are_not_sampled_and_no_descriptor_stays():
     report, [known] = collect("forks", env={"MPIWATCH_HARDWARE_COUNTERS": 0})
     assert known["descriptors"] == 0
@@ -212,6 +221,7 @@ def test_a_refusal_is_explained_and_the_rest_collected():
     assert any("did not sample rank 0: a seccomp filter" in note for note in report["notes"])
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
 @needs_users_perf
 def test_an_ordinary_user_with_no_locked_memory(folder):
@@ -225,6 +235,7 @@ def test_an_ordinary_user_with_no_locked_memory(folder):
     assert re.search(r"^ *alpha +hotspots.c:\d+", done.stderr, re.M)
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
 @needs_users_perf
 def test_a_nodes_samplers_exceed_what_their_user_may_have_in_flight(site, folder):
@@ -259,6 +270,7 @@ def test_settings_as_people_give_them():
     assert "None of these ranks was sampled" in text("query", "none", "--view", "hotspots")
 
 
+@pytest.mark.alone
 def test_a_missing_file_leaves_its_time_unnamed():
     shutil.copy(program("mpich", "hotspots"), "gone")
     done = run(MPIWATCH, "--hotspots", "--dir=out", "./gone", "brief")
@@ -268,12 +280,14 @@ def test_a_missing_file_leaves_its_time_unnamed():
     assert "its functions have no names" in report["hotspot_notes"][-1]
 
 
+@pytest.mark.alone
 def test_a_program_named_like_an_mpi_library_is_the_users():
     shutil.copy(program("mpich", "hotspots"), "mca_model")
     done = run(MPIWATCH, "--hotspots", "--dir=out", "./mca_model", "brief")
     assert times(query("out"))["alpha"] == near(known_answers(done.stdout)[0]["alpha"])
 
 
+@pytest.mark.alone
 def test_compare_lines_up_the_functions():
     first, _ = collect("brief", out="a")
     second, _ = collect("shares", out="b")
