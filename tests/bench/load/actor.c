@@ -5,6 +5,10 @@
 #include "common/saturating.h"
 #include "tests/bench/load/noise.h"
 
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
 #define FIRST_RECORD_NS (250 * NS_PER_MS)
 
 void actor_init(struct actor *actor, const struct subject *subject, uint64_t age_ns,
@@ -123,4 +127,18 @@ int actor_step(struct actor *actor, const struct stage *stage, struct error *err
     return emit_state(actor, stage, detail ? FRAME_DETAIL : FRAME_TOTALS, err) == 0
                ? emit_points(actor, stage, err)
                : -1;
+}
+
+int actor_write_file(const char *path, const struct stage *stage, const struct subject *subject,
+                     uint64_t duration_ns, struct error *err)
+{
+    FILE *file = fopen(path, "wxe");
+    if (!file)
+        return error_set(err, "cannot create %s: %s", path, strerror(errno));
+    struct actor actor = {.context = file};
+    actor_init(&actor, subject, 0, duration_ns, true);
+    int result = 0;
+    while (result == 0 && !actor.ended)
+        result = actor_step(&actor, stage, err);
+    return fclose(file) == 0 ? result : error_set(err, "cannot write: %s", strerror(errno));
 }

@@ -35,3 +35,7 @@ bool actor_owes_detail(const struct actor *actor);
 
 /* Makes the records that are due at due_ns. */
 int actor_step(struct actor *actor, const struct stage *stage, struct error *err);
+
+/* Plays a whole part into a new file, which the stage gets as the context of each frame. */
+int actor_write_file(const char *path, const struct stage *stage, const struct subject *subject,
+                     uint64_t duration_ns, struct error *err);

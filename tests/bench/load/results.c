@@ -30,15 +30,7 @@ static int write_part(const struct stage *stage, const struct subject *subject,
 {
     char path[64];
     snprintf(path, sizeof path, "%" PRIu64 "-%s" FRAME_FILE_SUFFIX, subject->job, subject->node);
-    FILE *file = fopen(path, "wxe");
-    if (!file)
-        return error_set(err, "cannot create %s: %s", path, strerror(errno));
-    struct actor actor = {.context = file};
-    actor_init(&actor, subject, 0, duration_ns, true);
-    int result = 0;
-    while (result == 0 && !actor.ended)
-        result = actor_step(&actor, stage, err);
-    return fclose(file) == 0 ? result : error_set(err, "cannot write: %s", strerror(errno));
+    return actor_write_file(path, stage, subject, duration_ns, err);
 }
 
 static int write_runs(const struct stage *stage, const struct settings *settings, struct error *err)

@@ -184,15 +184,7 @@ static int write_records(const struct stage *stage, const struct subject *subjec
 {
     char path[64];
     snprintf(path, sizeof path, "%s" FRAME_FILE_SUFFIX, subject->node);
-    FILE *file = fopen(path, "wxe");
-    if (!file)
-        return error_set(err, "cannot create %s: %s", path, strerror(errno));
-    struct actor actor = {.context = file};
-    actor_init(&actor, subject, 0, duration_ns, true);
-    int result = 0;
-    while (result == 0 && !actor.ended)
-        result = actor_step(&actor, stage, err);
-    return fclose(file) == 0 ? result : error_set(err, "cannot write: %s", strerror(errno));
+    return actor_write_file(path, stage, subject, duration_ns, err);
 }
 
 /* MPI_Init returns up to 10 ms apart, by the nodes' own accounts. */
