@@ -21,10 +21,10 @@ void blocking_call_destroy(struct blocking_call *blocking_call)
     free(blocking_call);
 }
 
-const void *blocking_call_await(struct blocking_call *blocking_call, uint64_t patience_ns)
+const void *blocking_call_await(struct blocking_call *call, uint64_t timeout_ns)
 {
-    (void)patience_ns;
-    return blocking_call;
+    (void)timeout_ns;
+    return call;
 }
 
 struct fd_closer *fd_closer_create(struct error *err)

@@ -23,9 +23,9 @@ static struct tape {
 static uint32_t world, unreadable_block;
 static uint64_t entropy;
 
-static uint32_t draw(uint32_t below)
+static int draw(double below)
 {
-    return (uint32_t)((entropy = hash_mix_word(entropy, 1)) % below);
+    return (int)fmod((double)((entropy = hash_mix_word(entropy, 1)) >> 11), below);
 }
 
 /* Times count from the return of MPI_Init. */
@@ -37,8 +37,8 @@ static struct trace_event *call(int rank, int function, int operation, int flags
     tape->events[tape->count] = (struct trace_event){
         .shape = {7, world, 0, 0, peer, operation == TRACE_COLLECTIVE ? function : 0, function,
                   operation, flags},
-        .start_ns = 1e9 + tape->ahead_ns + start_ns * (1 + tape->drift),
-        .end_ns = 1e9 + tape->ahead_ns + end_ns * (1 + tape->drift)};
+        .start_ns = (uint64_t)(1e9 + tape->ahead_ns + start_ns * (1 + tape->drift)),
+        .end_ns = (uint64_t)(1e9 + tape->ahead_ns + end_ns * (1 + tape->drift))};
     return &tape->events[tape->count++];
 }
 
@@ -47,14 +47,14 @@ static void start(uint32_t ranks)
     world = ranks;
     for (uint32_t r = 0; r < ranks; r++) {
         tapes[r].count = 0;
-        call(r, FUNCTION_Init, TRACE_OTHER, 0, TRACE_UNKNOWN, -MS, 0);
+        call((int)r, FUNCTION_Init, TRACE_OTHER, 0, TRACE_UNKNOWN, -MS, 0);
     }
 }
 
 static void finish(double ns)
 {
     for (uint32_t r = 0; r < world; r++)
-        call(r, FUNCTION_Finalize, TRACE_OTHER, 0, TRACE_UNKNOWN, ns, ns + MS);
+        call((int)r, FUNCTION_Finalize, TRACE_OTHER, 0, TRACE_UNKNOWN, ns, ns + MS);
 }
 
 static struct trace_event *send(int from, int to, uint64_t bytes, double start_ns, double end_ns)
@@ -88,9 +88,9 @@ static int read_block(void *context, size_t stream, uint32_t index, struct trace
     if (stream == 0 && index && index == unreadable_block)
         return error_set(err, "damaged");
     const size_t first = (size_t)index * BLOCK, count = min_u64(tapes[stream].count - first, BLOCK);
-    *block = (struct trace_block){first, 1e9, 0,
-                                  realloc(block->events, BLOCK * sizeof *block->events), count};
-    memcpy(block->events, tapes[stream].events + first, count * sizeof *block->events);
+    struct trace_event *events = realloc(block->events, BLOCK * sizeof *events);
+    memcpy(events, tapes[stream].events + first, count * sizeof *events);
+    *block = (struct trace_block){first, 1000000000, 0, events, count};
     return 0;
 }
 
@@ -137,7 +137,7 @@ static uint64_t messages;
 
 static void simulate_message(struct meeting *meeting, const double *now_ns)
 {
-    const int from = draw(world), to = (from + 1 + draw(world - 1)) % world, tag = draw(3);
+    const int from = draw(world), to = (int)fmod(from + 1 + draw(world - 1), world), tag = draw(3);
     const bool is_eager = draw(2);
     const double sent_ns = meeting->came_ns[from] = now_ns[from] + 2 * US + draw(5 * MS);
     const double posted_ns = meeting->came_ns[to] = now_ns[to] + 2 * US + draw(5 * MS);
@@ -164,7 +164,7 @@ static void simulate_allreduce(struct meeting *meeting, const double *now_ns)
     for (uint32_t r = 0; r < world; r++)
         last_ns = fmax(last_ns, meeting->came_ns[r] = now_ns[r] + 2 * US + draw(5 * MS));
     for (uint32_t r = 0; r < world; r++)
-        call(r, FUNCTION_Allreduce, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, meeting->came_ns[r],
+        call((int)r, FUNCTION_Allreduce, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, meeting->came_ns[r],
              meeting->left_ns[r] = last_ns + 5 * US)
             ->received_bytes = 8;
 }
@@ -273,7 +273,7 @@ Test(replay, a_forged_trace_is_replayed_to_its_end)
         simulate(seed);
         for (uint32_t change = draw(2000); change > 0; change--) {
             struct tape *tape = &tapes[draw(world)];
-            struct trace_event *event = &tape->events[draw(tape->count)];
+            struct trace_event *event = &tape->events[draw((double)tape->count)];
             switch (draw(8)) {
             case 0:
                 event->shape.operation = draw(TRACE_OPERATION_COUNT);
@@ -386,7 +386,7 @@ Test(replay, messages_are_never_received_only_if_the_receiver_is_traced_to_its_e
     cr_expect_eq(REPLAY()->unreceived_messages, 0);
     finish(400 * MS);
     cr_expect_eq(REPLAY()->unreceived_messages, COUNT - 1);
-    cr_expect_eq(result->unreceived[0].bytes, 8 * (COUNT - 1));
+    cr_expect_eq(result->unreceived[0].bytes, UINT64_C(8) * (COUNT - 1));
 }
 
 static void stay(struct trace_event *event)
