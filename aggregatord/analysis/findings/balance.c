@@ -12,6 +12,7 @@ bool find_slow_node(struct evidence *evidence, struct finding *finding)
         {[LOSS_IMBALANCE] = slow->compute_s - costs_mean_s(&lead->group)}};
     if (!evidence_charge(evidence, finding, charge, "a slow node"))
         return false;
+    finding_blame_node(finding, figures->nodes[slow->node].name);
     const struct mention name = mention(figures->nodes[slow->node].name);
     sentence_add(&finding->claim, "the median rank");
     evidence_say_lead(&finding->claim, evidence);
@@ -34,6 +35,7 @@ bool find_imbalance(struct evidence *evidence, struct finding *finding)
     if (!evidence_charge_rest(evidence, finding, LOSS_IMBALANCE,
                               rest ? "other load imbalance" : "load imbalance"))
         return false;
+    finding_blame_rank(finding, evidence->figures, evidence->figures->group.slowest);
     const struct group_figures *lead = &evidence->costs.lead->group;
     evidence_say_rank(&finding->claim, evidence, evidence->figures->group.slowest);
     sentence_add(&finding->claim, " computes for %s against a mean of %s",

@@ -146,6 +146,8 @@ bool find_aborted(struct evidence *evidence, struct finding *finding)
     const bool unordered = death.together > 1 && !death.singled_out;
     const struct mention node = mention(whole->nodes[rank->node].name);
 
+    if (!unordered)
+        finding_blame_rank(finding, whole, rank);
     sentence_add(&finding->claim, "%s: rank %" PRIu32 " on %s ",
                  whole->state == RUN_RUNNING ? "the run is failing" : "the run aborted", rank->rank,
                  node.text);
@@ -201,6 +203,7 @@ bool find_lost(struct evidence *evidence, struct finding *finding)
     for (size_t r = 0; r < whole->group.ranks; r++)
         if (whole->ranks[r].state == RUN_LOST) {
             lost++;
+            finding_blame_node(finding, whole->nodes[whole->ranks[r].node].name);
             elsewhere |= whole->ranks[r].node != first->node;
         }
     sentence_add(&finding->claim,

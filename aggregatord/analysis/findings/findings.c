@@ -3,6 +3,8 @@
 #include "aggregatord/analysis/findings/kinds.h"
 #include "aggregatord/analysis/findings/verdict.h"
 
+#include <string.h>
+
 static const struct kind {
     const char *name;
     bool (*find)(struct evidence *evidence, struct finding *finding);
@@ -52,6 +54,26 @@ int findings_of(const struct figures *figures, const struct figures *whole,
     find_each(findings, &evidence, false);
     verdict_give(findings, &evidence);
     return 0;
+}
+
+void finding_blame_node(struct finding *finding, const char *node)
+{
+    for (size_t n = 0; n < finding->node_count; n++)
+        if (strcmp(finding->nodes[n], node) == 0)
+            return;
+    if (finding->node_count < FINDING_MOST_BLAMED)
+        finding->nodes[finding->node_count++] = node;
+}
+
+void finding_blame_rank(struct finding *finding, const struct figures *figures,
+                        const struct rank_figures *rank)
+{
+    finding_blame_node(finding, figures->nodes[rank->node].name);
+    for (size_t r = 0; r < finding->rank_count; r++)
+        if (finding->ranks[r] == rank->rank)
+            return;
+    if (finding->rank_count < FINDING_MOST_BLAMED)
+        finding->ranks[finding->rank_count++] = rank->rank;
 }
 
 struct sentence finding_text(const struct finding *finding)

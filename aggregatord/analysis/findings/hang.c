@@ -175,6 +175,8 @@ bool find_hang(struct evidence *evidence, struct finding *finding)
     const struct figures *whole = evidence->whole;
     if (!whole->hang)
         return false;
+    for (uint32_t r = 0; r < whole->hang->odd_ranks; r++)
+        finding_blame_rank(finding, whole, whole->hang->odd[r]);
     if (ending_may_be_transfer(whole))
         say_undecided(finding, whole);
     else

@@ -238,6 +238,7 @@ bool find_mpi_io(struct evidence *evidence, struct finding *finding)
     const struct charge charge = {{[LOSS_COMMUNICATION] = most->mpi_io_s}};
     if (!evidence_charge(evidence, finding, charge, "MPI file I/O"))
         return false;
+    finding_blame_rank(finding, evidence->figures, most);
     evidence_say_rank(&finding->claim, evidence, most);
     sentence_add(&finding->claim, " is in MPI_File calls for %s, and moves %s in them",
                  units_duration(most->mpi_io_s).text, units_size(most->mpi_io_bytes).text);

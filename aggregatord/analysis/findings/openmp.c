@@ -16,6 +16,7 @@ bool find_openmp_serial(struct evidence *evidence, struct finding *finding)
     const struct charge charge = evidence_outside_mpi(evidence, serial_loss_s);
     if (!evidence_charge(evidence, finding, charge, "serial code between OpenMP regions"))
         return false;
+    finding_blame_rank(finding, evidence->figures, rank);
     evidence_say_rank(&finding->claim, evidence, rank);
     sentence_add(&finding->claim, " computes for %s on one of its %.0f threads",
                  units_duration(rank->openmp.serial_s).text, rank->openmp.threads);
@@ -39,6 +40,7 @@ bool find_openmp_imbalance(struct evidence *evidence, struct finding *finding)
     const struct charge charge = evidence_outside_mpi(evidence, idle_threads_s);
     if (!evidence_charge(evidence, finding, charge, "imbalance among OpenMP threads"))
         return false;
+    finding_blame_rank(finding, evidence->figures, rank);
     sentence_add(&finding->claim, "the mean thread of ");
     evidence_say_rank(&finding->claim, evidence, rank);
     sentence_add(&finding->claim, " idles for %s of the %s in parallel regions",

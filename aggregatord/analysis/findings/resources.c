@@ -56,6 +56,7 @@ bool find_shared_core(struct evidence *evidence, struct finding *finding)
     if (!evidence_charge(evidence, finding, charge,
                          crowded ? "sharing a core" : "waiting for a core"))
         return false;
+    finding_blame_rank(finding, evidence->figures, rank);
     evidence_say_rank(&finding->claim, evidence, rank);
     sentence_add(&finding->claim, " waits %s for its turn to run", units_duration(wait_s).text);
     say_rivals(finding, &rank->counters.binding);
@@ -99,6 +100,7 @@ bool find_blocked_io(struct evidence *evidence, struct finding *finding)
     const struct charge charge = evidence_outside_mpi(evidence, find_file_wait_s);
     if (!evidence_charge(evidence, finding, charge, "file I/O"))
         return false;
+    finding_blame_rank(finding, evidence->figures, rank);
     evidence_say_rank(&finding->claim, evidence, rank);
     sentence_add(&finding->claim, " is blocked outside MPI for %s and moves %s to or from storage",
                  units_duration(over_window(rank, rank->counters.blocked_s)).text,

@@ -115,7 +115,8 @@ int hang_group_ranks(struct hang *hang, struct rank_position *positions, size_t 
     for (size_t i = 0; i < count; i++)
         groups += i == 0 || by_place(&positions[i - 1], &positions[i]) != 0;
     uint32_t *ranks;
-    if (!ARENA_ROWS(arena, hang->groups, groups, err) || !ARENA_ROWS(arena, ranks, count, err))
+    if (!ARENA_ROWS(arena, hang->groups, groups, err) || !ARENA_ROWS(arena, ranks, count, err) ||
+        !ARENA_ROWS(arena, hang->odd, count, err))
         return -1;
     for (size_t first = 0, next = 1; first < count; first = next++) {
         while (next < count && by_place(&positions[first], &positions[next]) == 0)
@@ -123,8 +124,10 @@ int hang_group_ranks(struct hang *hang, struct rank_position *positions, size_t 
         hang->groups[hang->group_count++] = group_from(positions + first, next - first, ranks);
     }
     qsort(hang->groups, groups, sizeof *hang->groups, odd_then_largest);
-    for (; hang->odd_ranks < count && positions[hang->odd_ranks].odd; hang->odd_ranks++)
+    for (; hang->odd_ranks < count && positions[hang->odd_ranks].odd; hang->odd_ranks++) {
+        hang->odd[hang->odd_ranks] = positions[hang->odd_ranks].rank;
         ranks[hang->odd_ranks] = positions[hang->odd_ranks].rank->rank;
+    }
     hang->odd_list = ranges_of(ranks, hang->odd_ranks);
     return 0;
 }

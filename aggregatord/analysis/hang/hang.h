@@ -60,6 +60,7 @@ struct hang {
     double until_s;       /* the run's age at the end of that time */
     bool may_be_transfer; /* the ranks would be in the same calls during one long transfer */
     uint32_t odd_ranks;
+    const struct rank_figures **odd;
     struct rank_ranges odd_list;
     uint32_t cycle[HANG_CYCLE_NAMED]; /* the first ranks of the first cycle */
     uint32_t cycle_length;

@@ -36,6 +36,16 @@ json_t *rows_heading(const struct analysis *analysis)
         {"coverage", coverage});
 }
 
+static json_t *blamed_rank(const void *finding, size_t index)
+{
+    return count(((const struct finding *)finding)->ranks[index]);
+}
+
+static json_t *blamed_node(const void *finding, size_t index)
+{
+    return text(((const struct finding *)finding)->nodes[index]);
+}
+
 static json_t *finding_row(const void *context, size_t index)
 {
     const struct finding *finding = (const struct finding *)context + index;
@@ -45,7 +55,9 @@ static json_t *finding_row(const void *context, size_t index)
         {"cause", text(finding->cause)},
         {"text", text(sentence.text)},
         {"advice", text(finding->advice.text)},
-        {"cost_s", real(finding->cost_s)});
+        {"cost_s", real(finding->cost_s)},
+        {"ranks", array_of(finding, finding->rank_count, blamed_rank)},
+        {"nodes", array_of(finding, finding->node_count, blamed_node)});
 }
 
 struct outlier_list {

@@ -20,6 +20,10 @@ Test(findings, imbalance_names_the_rank_and_its_node)
     EXPECT_ROWS(report, "findings", 1);
     EXPECT_TEXT(report, "findings.0.kind", "imbalance");
     EXPECT_NUMBER(report, "findings.0.cost_s", 1.5);
+    EXPECT_ROWS(report, "findings.0.ranks", 1);
+    EXPECT_NUMBER(report, "findings.0.ranks.0", 3);
+    EXPECT_ROWS(report, "findings.0.nodes", 1);
+    EXPECT_TEXT(report, "findings.0.nodes.0", "n7");
     EXPECT_WORDS(report, "summary.verdict",
                  "rank 3 on n7 computes for 3.00 s against a mean of 1.50 s");
     json_decref(report);
@@ -46,6 +50,7 @@ Test(findings, a_rotating_straggler_is_not_called_balanced)
         EXPECT_NUMBER(report, "summary.load_balance", 1);
         EXPECT_NUMBER(report, "summary.load_balance_over_time", 0.6);
         EXPECT_ROWS(report, "findings", 1);
+        EXPECT_ROWS(report, "findings.0.ranks", 0);
         EXPECT_TEXT(report, "findings.0.kind", "moving_straggler");
         json_decref(report);
     }
@@ -213,6 +218,8 @@ Test(findings, an_aborted_run_names_the_first_to_die_whatever_the_filter)
         json_t *report = scene_report(parts, 2, (struct report_request){.node = i ? "a" : NULL});
         EXPECT_TEXT(report, "state", "aborted");
         EXPECT_ROWS(report, "findings", 1);
+        EXPECT_NUMBER(report, "findings.0.ranks.0", 2);
+        EXPECT_TEXT(report, "findings.0.nodes.0", "b");
         EXPECT_TEXT(report, "summary.verdict",
                     "The run aborted: rank 2 on b ended first without MPI_Finalize, outside MPI, "
                     "after 1.00 s; the other ranks were in MPI_Barrier (2) and in MPI_Recv (1).");
