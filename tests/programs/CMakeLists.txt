@@ -43,6 +43,7 @@ endforeach()
 
 add_subdirectory(fibers)
 add_subdirectory(libraries)
+add_subdirectory(planted)
 add_subdirectory(random)
 
 if(MPIWATCH_OTHER_MPIS)
