@@ -1,7 +1,6 @@
 """Holds a report's first finding against the cause that was planted."""
 
 import enum
-from typing import Union
 
 from scoring.answers import Json, first_finding
 from scoring.launch import node_name
@@ -23,22 +22,18 @@ class Outcome(enum.Enum):
     WRONG = "wrong"
 
 
-def rank_set(ranks: Union[None, str, list[int]]) -> set[int]:
-    """From an array, or a list such as 0-3,7."""
-    if not isinstance(ranks, str):
-        return set(ranks or [])
-    ranges = [word.split("-") for word in ranks.split(",") if word[:1].isdigit()]
-    return {rank for ends in ranges for rank in range(int(ends[0]), int(ends[-1]) + 1)}
+def blamed(finding: Json, key: str) -> set[object]:
+    return set(finding.get(key) or [])
 
 
 def judge_names(plan: Plan, finding: Json) -> Outcome:
     if plan.culprit_node is not None:
-        nodes = set(finding.get("nodes") or [])
+        named = blamed(finding, "nodes")
         most = 2 if plan.kind == "slow_link" else 1  # a link may be named by both of its ends
-        named, right = nodes, node_name(plan.culprit_node) in nodes and len(nodes) <= most
+        right = node_name(plan.culprit_node) in named and len(named) <= most
     elif plan.culprit_ranks:
-        ranks = rank_set(finding.get("ranks"))
-        named, right = ranks, ranks <= set(plan.culprit_ranks)
+        named = blamed(finding, "ranks")
+        right = named <= set(plan.culprit_ranks)
         if len(plan.culprit_ranks) == plan.ranks and right:
             return Outcome.RIGHT  # with all to blame, none needs naming
     else:
@@ -51,7 +46,8 @@ def judge_finding(plan: Plan, report: Json) -> Outcome:
     kind, is_healthy = finding.get("kind"), "healthy" in summary["verdict"]
     if plan.kind is None:
         cost_s = finding.get("cost_s")
-        if is_healthy or (cost_s is not None and cost_s <= MOST_HEALTHY_LOSS * summary["wall_s"]):
+        is_slight = cost_s is not None and cost_s <= MOST_HEALTHY_LOSS * summary["wall_s"]
+        if is_slight or (is_healthy and kind is None):
             return Outcome.RIGHT
     elif is_healthy:
         return Outcome.WRONG
@@ -60,7 +56,7 @@ def judge_finding(plan: Plan, report: Json) -> Outcome:
     if kind == plan.kind:
         return judge_names(plan, finding)
     if kind == NEAR.get(plan.kind or ""):
-        blames_others = not rank_set(finding.get("ranks")) <= set(plan.culprit_ranks)
+        blames_others = not blamed(finding, "ranks") <= set(plan.culprit_ranks)
         return Outcome.WRONG if plan.culprit_ranks and blames_others else Outcome.VAGUE
     return Outcome.WRONG
 

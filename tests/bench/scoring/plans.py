@@ -64,11 +64,11 @@ def place(plan: Plan, ranks: int, nodes: int) -> None:
     plan.settings |= {"nap_us": NAP_US} if ranks > 2 else {"cpus": 2}
 
 
-def pace(plan: Plan, draw: random.Random, factor: float = 1) -> None:
+def pace(plan: Plan, draw: random.Random, factor: float = 1, step_us: int = 0) -> None:
     """Steps that are long beside their messages, and `factor` times as long for a culprit."""
     quick = plan.ranks == 2 and plan.nodes == 1 and plan.pattern not in ("sleepy_poll", "churn")
-    step_us = draw.choice([1000, 3000, 10000] if quick else [10000, 20000] if plan.ranks == 2
-                          else [20000, 30000])
+    step_us = step_us or draw.choice([1000, 3000, 10000] if quick
+                                     else [10000, 20000] if plan.ranks == 2 else [20000, 30000])
     work_us = round(step_us / factor)
     plan.settings |= {"steps": DURATION_MS * 1000 // step_us, "work_us": work_us,
                       "burden_us": step_us - work_us}
@@ -118,8 +118,9 @@ def moving(plan: Plan, draw: random.Random) -> None:
 
 def slow_node(plan: Plan, draw: random.Random) -> None:
     place(plan, 4, 2)
-    pace(plan, draw, draw.uniform(16, 24))
-    plan.settings["cpus"] = 2  # so that the slow ranks never meet on one core
+    pace(plan, draw, draw.uniform(20, 40), step_us=160000 if plan.pattern == "churn" else 80000)
+    # Each slow rank has a core, which the other node's ranks seldom wake to take.
+    plan.settings |= {"cpus": 2, "nap_us": 3 * NAP_US, "tags": min(plan.number("tags"), 6)}
     node = draw.randrange(2)
     burden(plan, "slow_node", "work", [2 * node, 2 * node + 1])
     plan.culprit_ranks, plan.culprit_node = [], node
@@ -127,7 +128,7 @@ def slow_node(plan: Plan, draw: random.Random) -> None:
 
 def large_messages(plan: Plan, draw: random.Random, nodes: int) -> None:
     place(plan, nodes, nodes)
-    plan.mbit = draw.choice([100, 200, 300])
+    plan.mbit = draw.choice([80, 120, 160])
     plan.settings |= {"duration_ms": DURATION_MS, "work_us": 500, "tags": draw.choice([1, 2]),
                       "bytes": draw.choice([128, 256, 384]) * 1024}
     if plan.settings["variant"] == "barrier":
@@ -169,7 +170,7 @@ def shared_core(plan: Plan, draw: random.Random) -> None:
 
 def file_io(plan: Plan, draw: random.Random) -> None:
     place(plan, 2, 1)
-    pace(plan, draw, draw.uniform(3, 6))
+    pace(plan, draw, draw.uniform(3, 6), step_us=50000)
     if draw.random() < 0.5:
         burden(plan, "blocked_io", "write", [draw.randrange(2)])
     else:

@@ -70,7 +70,7 @@ def planted_s(plan: Plan, measured: Measured) -> float:
     if plan.kind == "latency":
         return measured.wall_s(plan) - held_up_s(plan, measured)
     if plan.kind == "shared_core":
-        return max(measured.each("queued_s"))
+        return sum(measured.ranks[rank]["queued_s"] for rank in plan.culprit_ranks)
     if plan.kind in ("blocked_io", "blocked"):
         return max(measured.each("blocked_s"))
     turns_s = measured.each("turn_s")

@@ -60,7 +60,7 @@ def gromacs(folder: Path, ranks: int, length: int) -> Command:
 
 def hpcc(folder: Path, ranks: int, length: int) -> Command:
     lines = HPCC_EXAMPLE.read_text().splitlines()
-    lines[5], lines[10] = f"{round(2900 * length ** 0.5)} Ns", f"{ranks // 2} Ps"
+    lines[5], lines[10] = f"{round(2600 * length ** 0.5)} Ns", f"{ranks // 2} Ps"
     (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
     return ["hpcc"]
 

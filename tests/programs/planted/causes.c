@@ -12,10 +12,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { BLOCK_BYTES = 128 * 1024 };
+/* Large and direct, so that a write waits for the disk and takes little of the CPU. */
+enum { BLOCK_BYTES = 16 << 20, BLOCK_ALIGNMENT = 4096 };
 
 static const char FILE_NAME[] = "planted.data";
-static char block[BLOCK_BYTES];
+static _Alignas(BLOCK_ALIGNMENT) char block[BLOCK_BYTES];
 static int file = -1, helper_pipe = -1;
 static MPI_File mpi_file;
 static pid_t helper;
@@ -77,6 +78,8 @@ void causes_before_init(void)
     const char *text = getenv("OMPI_COMM_WORLD_RANK");
     const pid_t self = getpid();
     rank = text ? (int)strtol(text, NULL, 10) : 0;
+    if (is_burden("write") || is_burden("mpi_write"))
+        memset(block, 1, sizeof block);
     if (plan.cpus > 0)
         bind_to(rank % plan.cpus);
     if (plan.stop_ms > 0 && become_helper()) {
@@ -93,12 +96,12 @@ void causes_before_init(void)
 
 void causes_start(void)
 {
-    memset(block, 1, sizeof block);
     if (is_burden("write") && is_culprit()) {
         file = open(FILE_NAME, O_WRONLY | O_CREAT | O_DSYNC | O_CLOEXEC, 0600);
         if (file < 0)
             fail(FILE_NAME);
         unlink(FILE_NAME);
+        fcntl(file, F_SETFL, O_DIRECT); /* where the file system has it */
     }
     if (is_burden("mpi_write") &&
         MPI_File_open(MPI_COMM_WORLD, FILE_NAME,
