@@ -39,6 +39,7 @@ enum function_trait {
     /* Seldom called, so worth neither an inlined wrapper nor a look-up in MPI_Init. It must not
      * complete a request. The classes FILE and MANAGEMENT are treated so without it. */
     TRAIT_RARE = 1 << 7,
+    TRAIT_JOINT = 1 << 8, /* is or begins a collective of all that opened a file */
 };
 
 /* Whether it has any of `traits`; an unknown id has none. For constants this is a constant. */
@@ -54,6 +55,7 @@ static inline __attribute__((always_inline)) bool function_has(uint32_t id, unsi
         NEIGHBOURS = TRAIT_NEIGHBOURS,
         MPI4 = TRAIT_MPI4,
         RARE = TRAIT_RARE,
+        JOINT = TRAIT_JOINT,
     };
     static const uint16_t table[FUNCTION_COUNT] = {
 #define MPI_FUNCTION(name, class, traits, ...) [FUNCTION_##name] = (traits),

@@ -10,7 +10,8 @@ enum trace_operation {
     TRACE_RECEIVE, /* also a matched probe, which takes the message; MPI_Mrecv is then TRACE_OTHER
                     */
     TRACE_PROBE,   /* it found a message, and left it for a receive */
-    /* All members take part: also a call that makes a communicator, window or file, and a fence.
+    /* All members take part: also a call that makes a communicator, window or file, a fence, and a
+     * file's collective calls. These have the file's id, and a split one has a request.
      * `peer` is the root, and `tag` the function, which for a persistent one is its *_init. */
     TRACE_COLLECTIVE,
     TRACE_NEIGHBOUR, /* `peer` is a source of the neighbourhood collective before it */

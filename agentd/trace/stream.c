@@ -125,7 +125,7 @@ static enum trace_operation unfinished_operation(uint32_t function, union segmen
     case CLASS_COLLECTIVE:
         return TRACE_COLLECTIVE;
     case CLASS_FILE:
-        return function == FUNCTION_File_open ? TRACE_COLLECTIVE : TRACE_FILE;
+        return function_has(function, TRAIT_JOINT) ? TRACE_COLLECTIVE : TRACE_FILE;
     default:
         return TRACE_OTHER;
     }

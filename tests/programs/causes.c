@@ -9,6 +9,7 @@ static double from_s[ROUNDS], until_s[ROUNDS];
 static int turn, data[MOST_RANKS], more[MOST_RANKS];
 static MPI_Comm ring;
 static MPI_Win window;
+static MPI_File file;
 static MPI_Request kept;
 
 static double now_s(void)
@@ -36,6 +37,12 @@ static void nonblocking(void)
 static void persistent(void)
 {
     MPI_Start(&kept);
+    MPI_Wait(&kept, MPI_STATUS_IGNORE);
+}
+
+static void iread_all(void)
+{
+    MPI_File_iread_all(file, data, 1, MPI_INT, &kept);
     MPI_Wait(&kept, MPI_STATUS_IGNORE);
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
@@ -67,6 +74,43 @@ static void epoch(void)
     }
 }
 
+/* The target is passive: it takes part only by being in MPI. */
+static void flush(void)
+{
+    if (rank == size - 1)
+        return;
+    MPI_Get(data, 1, MPI_INT, size - 1, 0, 1, MPI_INT, window);
+    MPI_Win_flush(size - 1, window);
+}
+
+static void open_file(void)
+{
+    CHECK(MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file) == 0);
+}
+
+static void reopen(void)
+{
+    open_file();
+    MPI_File_close(&file);
+}
+
+static void close_file(void)
+{
+    MPI_File_close(&file);
+    open_file();
+}
+
+static void write_all(void)
+{
+    MPI_File_write_at_all(file, 4L * rank, data, 1, MPI_INT, MPI_STATUS_IGNORE);
+}
+
+static void split(void)
+{
+    MPI_File_write_all_begin(file, data, 1, MPI_INT);
+    MPI_File_write_all_end(file, data, MPI_STATUS_IGNORE);
+}
+
 static void make_persistent(void)
 {
     int (*init)(MPI_Comm, MPI_Info, MPI_Request *) =
@@ -79,8 +123,15 @@ static void run(void (*step)(void))
 {
     CHECK(size <= 3);
     MPI_Cart_create(WORLD, 1, &size, (int[]){1}, 0, &ring);
-    if (step == fence || step == epoch)
+    const int has_window = step == fence || step == epoch || step == flush;
+    const int has_file =
+        step == close_file || step == write_all || step == split || step == iread_all;
+    if (has_window)
         MPI_Win_create(more, sizeof more, sizeof *more, MPI_INFO_NULL, WORLD, &window);
+    if (step == flush)
+        MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
+    if (has_file)
+        open_file();
     if (step == persistent)
         make_persistent();
     for (turn = 0; turn < ROUNDS; turn++) {
@@ -100,8 +151,12 @@ static void run(void (*step)(void))
     if (rank == 0)
         MPI_Send(data, 2, MPI_INT, size - 1, 77, WORLD); /* never received */
     MPI_Barrier(WORLD);
-    if (step == fence || step == epoch)
+    if (step == flush)
+        MPI_Win_unlock_all(window);
+    if (has_window)
         MPI_Win_free(&window);
+    if (has_file)
+        MPI_File_close(&file);
 }
 
 int main(int count, char **arguments)
@@ -112,6 +167,12 @@ int main(int count, char **arguments)
                                                 SCENARIO(neighbours, 0),
                                                 SCENARIO(fence, 0),
                                                 SCENARIO(epoch, 0),
+                                                SCENARIO(flush, 0),
+                                                SCENARIO(reopen, 0),
+                                                SCENARIO(close_file, 0),
+                                                SCENARIO(write_all, 0),
+                                                SCENARIO(split, 0),
+                                                SCENARIO(iread_all, 0),
                                                 {0}};
     const struct scenario *scenario = scenarios;
     while (count == 2 && scenario->name && strcmp(scenario->name, arguments[1]) != 0)

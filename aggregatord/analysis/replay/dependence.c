@@ -84,7 +84,15 @@ static void add_neighbours(const struct gathering *all, const struct half *half)
     }
 }
 
-/* A blocking member is in MPI from its arrival until it has done its part. */
+/* A blocking member is in MPI from its arrival until it has done its part. So is that of a split
+ * collective, in the libraries whose members need each other for it. */
+static bool works_from_arrival(const struct half *half)
+{
+    const uint32_t function = half->collective->function;
+    return half->is_blocking ||
+           (function_has(function, TRAIT_JOINT) && !function_has(function, TRAIT_NONBLOCKING));
+}
+
 static struct need_set *shared_needs(const struct gathering *all, struct collective *collective,
                                      uint32_t end, bool is_blocking)
 {
@@ -115,7 +123,7 @@ static void follow(const struct gathering *all, const struct half *half)
         dependence->call.is_open
             ? collective->count
             : (uint32_t)BISECT(m, 0, collective->count, collective->members[m].order_ns <= end_ns);
-    struct need_set *set = shared_needs(all, collective, end, half->is_blocking);
+    struct need_set *set = shared_needs(all, collective, end, works_from_arrival(half));
     if (!set || !replay_holds(all->replay,
                               ARRAY_RESERVE(set->followers, set->follower_count, 1) &&
                                   ARRAY_RESERVE(dependence->follows, dependence->follow_count, 1)))
@@ -135,12 +143,20 @@ static void follow(const struct gathering *all, const struct half *half)
         (struct follow){set, end, root, set->follower_count++};
 }
 
+static void add_file(const struct gathering *all)
+{
+    if (all->dependence->floor == ACTIVITY_TRANSFER)
+        all->dependence->floor = ACTIVITY_FILE;
+}
+
 static void add_collective(const struct gathering *all, const struct half *half)
 {
     struct collective *collective = half->collective;
     const bool is_open = all->dependence->call.is_open;
     if (is_open)
         collective_expect_absent(all->replay, collective);
+    if (function_has(collective->function, TRAIT_JOINT))
+        add_file(all);
     if (function_has(collective->function, TRAIT_NEIGHBOURS)) {
         add_neighbours(all, half);
         return;
@@ -191,8 +207,7 @@ static void add_half(const struct gathering *all, struct half *half)
         add_one_sided(all, half);
         return;
     case TRACE_FILE:
-        if (all->dependence->floor == ACTIVITY_TRANSFER)
-            all->dependence->floor = ACTIVITY_FILE;
+        add_file(all);
         return;
     default:
         if (half->collective)
@@ -248,12 +263,23 @@ static void put_in_order(struct need *needs, size_t count)
     }
 }
 
+/* Even the call that only begins a file's collective may block until the members have come. */
+static void gather_for_file(const struct gathering *all)
+{
+    struct half *half = all->call->halves[0];
+    add_file(all);
+    if (half)
+        add_half(all, half);
+    else if (function_has(traced_call_shape(all->call)->function, TRAIT_JOINT))
+        all->dependence->floor = ACTIVITY_UNKNOWN;
+}
+
 static void gather(const struct gathering *all, bool is_of_polls)
 {
     const struct traced_call *call = all->call;
     const struct trace_shape *shape = traced_call_shape(call);
     if (function_class(shape->function) == CLASS_FILE && !is_of_polls) {
-        all->dependence->floor = ACTIVITY_FILE;
+        gather_for_file(all);
         return;
     }
     bool has_half = false;
@@ -341,7 +367,10 @@ struct standing dependence_judge(const struct lane *lane, int64_t now_ns)
     }
     if (standing.activity == ACTIVITY_OUTSIDE)
         standing = need_set_judge(own, 0, (uint32_t)min_u64(dependence->sure, own->count), &call);
-    standing = graver(standing, (struct standing){.activity = dependence->floor, dependence->peer});
+    /* Behind a rank that other transfers keep from coming, no file is read or written yet. */
+    if (dependence->floor != ACTIVITY_FILE || !standing.origin)
+        standing =
+            graver(standing, (struct standing){.activity = dependence->floor, dependence->peer});
     if (standing.activity == ACTIVITY_TRANSFER && !standing.origin) {
         standing.origin = lane;
         standing.origin_peer = standing.peer;

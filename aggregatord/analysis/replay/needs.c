@@ -62,6 +62,16 @@ static const struct lane *lane_of(const struct need *need)
     return lane ? lane : need->peer->lanes;
 }
 
+/* In a file's collective call, a rank does so until the members have come. */
+static bool works_on_messages(const struct need *need)
+{
+    if (need->peer->lanes_inside)
+        return true;
+    const struct lane *lane = lane_of(need);
+    return lane->is_inside && lane->standing.activity != ACTIVITY_FILE &&
+           function_has(traced_call_shape(lane->first)->function, TRAIT_JOINT);
+}
+
 /* What the need makes of a call: ACTIVITY_OUTSIDE once it is met. A peer that has posted its half
  * works on it in any MPI call, even one in which it waits. */
 static enum activity activity_of(const struct need *need, int64_t now_ns)
@@ -73,7 +83,7 @@ static enum activity activity_of(const struct need *need, int64_t now_ns)
     if (is_posted && need->kind != NEED_PASSIVE &&
         (need->kind == NEED_POST || !counterpart->half || counterpart->half->is_over))
         return ACTIVITY_OUTSIDE;
-    if (is_posted && need->peer->lanes_inside)
+    if (is_posted && works_on_messages(need))
         return ACTIVITY_TRANSFER;
     if (need->peer->lanes_unknown)
         return ACTIVITY_UNKNOWN;

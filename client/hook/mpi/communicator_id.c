@@ -156,6 +156,14 @@ void communicator_id_add_window(mpi_word comm, mpi_word window, uint64_t since_t
     enter(window, next_child(comm, since_ticks), comm, since_ticks);
 }
 
+/* Opening may fail on some members only, so a file does not count among the parent's children. */
+void communicator_id_add_file(mpi_word comm, mpi_word key, uint64_t since_ticks)
+{
+    const struct entry parent = find_or_add(comm, since_ticks);
+    enter(key, id_of(parent.id, ~(uint64_t)LOAD_RELAXED(groups[parent.group].collectives)), comm,
+          since_ticks);
+}
+
 uint16_t communicator_id_group(mpi_word handle)
 {
     struct entry entry;

@@ -16,7 +16,11 @@ void communicator_id_create(mpi_word comm, uint64_t since_ticks);
 /* A window that all of the communicator's members have made. */
 void communicator_id_add_window(mpi_word comm, mpi_word window, uint64_t since_ticks);
 
-/* The slot in groups.h of a window, or of a communicator that has been made or given a row. */
+/* Likewise a file, under a key that is no other handle. */
+void communicator_id_add_file(mpi_word comm, mpi_word key, uint64_t since_ticks);
+
+/* The slot in groups.h of a window or file, or of a communicator that has been made or given a row.
+ */
 uint16_t communicator_id_group(mpi_word handle);
 
 /* Its row in the segment, which it gets at first use. 0 if it has no id, or there is no room. */

@@ -48,9 +48,11 @@
     X(const void *, freed_request)                                                      \
     X(const void *, new_comm)                                                           \
     X(const void *, new_window)                                                         \
+    X(const void *, new_file)                                                           \
     X(mpi_word, named_comm)                                                             \
     X(const void *, freed_comm)                                                         \
     X(const void *, freed_window)                                                       \
+    X(const void *, freed_file)                                                         \
     X(const void *, freed_type)                                                         \
     X(const void *, changed_type)
 
@@ -71,14 +73,13 @@ struct call {
     uint64_t party_word;      /* as a union, it would be kept in memory */
     uint64_t start_ticks;
     uint64_t end_ticks;
-    mpi_word posted; /* the handle at new_request */
-    uint16_t
-        own_group; /* of a window that it frees, or a communicator that only its members make */
-    bool prepared; /* by accounting_try_fast_path */
-    bool traced;   /* known once its end has been read */
-    bool untimed;  /* a poll whose start was not read */
-    bool watching; /* its requests may include some that we keep */
-    bool copied;   /* the recorder's `handles` are all that its end needs of them */
+    mpi_word posted;    /* the handle at new_request */
+    uint16_t own_group; /* of what it frees, or a communicator that only its members make */
+    bool prepared;      /* by accounting_try_fast_path */
+    bool traced;        /* known once its end has been read */
+    bool untimed;       /* a poll whose start was not read */
+    bool watching;      /* its requests may include some that we keep */
+    bool copied;        /* the recorder's `handles` are all that its end needs of them */
 
     /* What the rule finds. */
     uint64_t sent_bytes;
@@ -131,13 +132,30 @@ HOT bool call_is_of_new_members(const struct call *call)
                                   call->function == FUNCTION_Intercomm_create);
 }
 
-/* The slot in groups.h of its communicator or window. */
+/* A file's handle is a pointer in every family, so its complement is no other handle. */
+HOT mpi_word file_key(mpi_word file)
+{
+    return ~file;
+}
+
+/* The handle of the communicator, window or file that it frees, or 0. */
+HOT mpi_word call_freed_group(const struct call *call)
+{
+    if (call->freed_file)
+        return file_key(*(const mpi_word *)call->freed_file);
+    const void *freed = call->has.freed_window ? call->freed_window : call->freed_comm;
+    return freed ? library_handle_at(freed, 0) : 0;
+}
+
+/* The slot in groups.h of its communicator, window or file. */
 HOT uint16_t call_group(const struct call *call)
 {
-    if (call->has.freed_window || call_is_of_new_members(call))
+    if (call->has.freed_window || call->freed_file || call_is_of_new_members(call))
         return call->own_group;
     if (call->has.window)
         return group_cache_window(&call->recorder->group_cache, library_handle(call->window));
+    if (call->has.file)
+        return group_cache_window(&call->recorder->group_cache, file_key(call->file));
     return call->has.comm ? call->peer->group : 0;
 }
 
@@ -145,7 +163,8 @@ HOT uint16_t call_group(const struct call *call)
 HOT bool call_is_collective(const struct call *call)
 {
     return (call->has.comm && !call->has.source && !call->has.destination) || call->has.new_comm ||
-           call->has.freed_window || call->function == FUNCTION_Win_fence;
+           call->has.freed_window || call->function == FUNCTION_Win_fence ||
+           function_has(call->function, TRAIT_JOINT);
 }
 
 /* Nothing goes to the null process, and its type need not be valid. */

@@ -33,14 +33,13 @@ HOT void rule_read(struct call *call)
         call->received_bytes = library_file_bytes(call->status, asked_bytes(call));
 }
 
-/* A file has at most one split collective under way, so its handle serves as the request.
- * That is a pointer in every family, and its complement is no other handle. */
+/* A file has at most one split collective under way, so its handle serves as the request. */
 HOT void rule_begin_read(struct call *call)
 {
-    post_read(call, ~call->file);
+    post_read(call, file_key(call->file));
 }
 
 HOT void rule_end_read(struct call *call)
 {
-    requests_complete_one(call->recorder, ~call->file, call->status);
+    requests_complete_one(call->recorder, file_key(call->file), call->status);
 }

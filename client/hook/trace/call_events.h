@@ -12,6 +12,16 @@ HOT bool completes_requests(const struct call *call)
     return call->has.requests && call->has.status;
 }
 
+HOT bool begins_split_collective(const struct call *call)
+{
+    return call->has.file && call->has.count && !call->has.status && !call->has.new_request;
+}
+
+HOT bool ends_split_collective(const struct call *call)
+{
+    return call->has.file && !function_has(call->function, TRAIT_JOINT);
+}
+
 /* After the call has succeeded. */
 HOT void trace_before_rule(const struct call *call)
 {
@@ -20,8 +30,8 @@ HOT void trace_before_rule(const struct call *call)
         trace_claim_completed(recorder, call->indices, completed_requests(call));
     else if (call->has.peeked_request && UNLIKELY(call->traced))
         requests_look_up(library_handle(call->peeked_request), recorder->claims);
-    else if (call->has.file && call->has.status && UNLIKELY(call->traced))
-        requests_look_up(~call->file, recorder->claims);
+    else if (ends_split_collective(call) && UNLIKELY(call->traced))
+        requests_look_up(file_key(call->file), recorder->claims);
 }
 
 HOT struct ring_event event_of(const struct call *call, enum trace_operation operation)
@@ -33,10 +43,13 @@ HOT struct ring_event event_of(const struct call *call, enum trace_operation ope
     if (call->has.new_request) {
         event.flags = function_has(call->function, TRAIT_PERSISTENT) ? TRACE_DEFINES : TRACE_BEGINS;
         event.request = trace_request_id(call->posted);
+    } else if (begins_split_collective(call) || ends_split_collective(call)) {
+        event.flags = ends_split_collective(call) ? TRACE_ENDS : TRACE_BEGINS;
+        event.request = trace_request_id(file_key(call->file));
     } else if (operation != TRACE_OTHER) {
         event.flags = TRACE_BLOCKING;
     }
-    if (call->has.comm || call->has.window || call->has.new_comm || call->has.freed_window)
+    if (call->has.comm || call->has.window || call_is_collective(call))
         trace_set_group(&event, call_group(call));
     return event;
 }
@@ -179,7 +192,7 @@ HOT void trace_local_call(const struct call *call)
     struct ring_event event = event_of(call, is_file ? TRACE_FILE : TRACE_OTHER);
     if (call->function == FUNCTION_Mrecv)
         event.received_bytes = 0; /* its probe has them */
-    if (call->has.file && call->has.status && recorder->claims[0].arriving)
+    if (ends_split_collective(call) && recorder->claims[0].arriving)
         event.received_bytes = library_file_bytes(call->status, recorder->claims[0].bytes);
     if (call->has.cancelled_request)
         recorder->cancelled = library_handle_at(call->cancelled_request, 0);

@@ -47,6 +47,12 @@ HOT void rule_create_window(struct call *call)
                                call->start_ticks);
 }
 
+HOT void rule_open_file(struct call *call)
+{
+    communicator_id_add_file(library_handle(call->comm),
+                             file_key(*(const mpi_word *)call->new_file), call->start_ticks);
+}
+
 HOT void accounting_forget_group(mpi_word handle)
 {
     communicators_forget(handle);
@@ -68,9 +74,8 @@ HOT void accounting_forget_handles(const struct call *call)
     }
     if (call->freed_request && recorder_started())
         requests_free(library_handle_at(call->freed_request, 0));
-    const void *freed_group = call->has.freed_window ? call->freed_window : call->freed_comm;
-    if (freed_group && recorder_started())
-        accounting_forget_group(library_handle_at(freed_group, 0));
+    if ((call->freed_comm || call->freed_window || call->freed_file) && recorder_started())
+        accounting_forget_group(call_freed_group(call));
 }
 
 /* Returns false if the call is only to be passed on. */

@@ -116,8 +116,8 @@ static int call_by_row(enum entry_point entry, enum function_id function,
         return pass_to_layer(next, function, frame, arguments.words);
     if (function == FUNCTION_Win_free)
         shared_pages_review();
-    if (call.freed_window && recorder_started())
-        call.own_group = communicator_id_group(library_handle_at(call.freed_window, 0));
+    if ((call.freed_window || call.freed_file) && recorder_started())
+        call.own_group = communicator_id_group(call_freed_group(&call));
     if (call.has.named_comm)
         return set_name(next, &call, &arguments);
     if (!accounting_admit(&call, frame))

@@ -7,9 +7,9 @@ from harness import AGGCTL, by, known_answers, mpirun, program, query, run
 from waits import PARTS, check_sums, check_traced_waits
 
 
-def play(name, scenario, *options, ranks=2):
-    done = run(AGGCTL, "run", "--dir", "results", "--trace", *options, "--", *mpirun("openmpi"),
-               "-n", ranks, program("openmpi", name), scenario)
+def play(name, scenario, *options, ranks=2, mpi="openmpi"):
+    done = run(AGGCTL, "run", "--dir", "results", "--trace", *options, "--", *mpirun(mpi),
+               "-n", ranks, program(mpi, name), scenario)
     return query("results"), done.stdout
 
 
@@ -22,8 +22,15 @@ def test_waits_are_what_the_ranks_measured(folder, scenario):
 @pytest.mark.parametrize("scenario, function", [
     ("chain", "MPI_Recv"), ("nonblocking", "MPI_Wait"), ("persistent", "MPI_Wait"),
     ("neighbours", "MPI_Neighbor_allgather"), ("fence", "MPI_Win_fence"),
-    ("epoch", "MPI_Win_wait")])
-def test_a_wait_is_traced_to_the_rank_that_slept(folder, scenario, function):
+    ("epoch", "MPI_Win_wait"), ("flush", "MPI_Win_flush"), ("reopen", "MPI_File_open"),
+    ("close_file", "MPI_File_close"), ("write_all", "MPI_File_write_at_all"),
+    ("split", "MPI_File_write_all_begin")])
+def test_a_wait_is_traced_to_the_rank_that_slept(folder, monkeypatch, scenario, function):
+    # With the other components, these calls return without the late rank.
+    if scenario == "flush":
+        monkeypatch.setenv("OMPI_MCA_osc", "pt2pt")
+    if scenario == "split":
+        monkeypatch.setenv("OMPI_MCA_io", "^ompio")
     report, output = play("causes", scenario, ranks=3)
     check_sums(report)
     truth_s = {answer["rank"]: answer["wait_s"] for answer in known_answers(output)}[0]
@@ -42,6 +49,16 @@ def test_a_wait_is_traced_to_the_rank_that_slept(folder, scenario, function):
     assert trace["unmatched_collectives"] == 0
     assert [(row["rank"], row["peer"], row["tag"], row["bytes"]) for row in report["unreceived"]
             ] == [(0, 2, 77, 8)]
+
+
+@pytest.mark.alone
+def test_a_nonblocking_collective_on_a_file_waits_for_its_members(folder):
+    """Open MPI 4's does not need them, or crashes."""
+    report, output = play("causes", "iread_all", mpi="mpich")
+    assert by("name", report["functions"])["MPI_Wait"]["wait_s"] >= (
+        0.8 * known_answers(output)[0]["wait_s"]) > 0
+    assert report["late_ranks"][0]["rank"] == 1
+    assert report["trace"]["unmatched_collectives"] == 0
 
 
 def test_the_estimate_and_the_views_of_a_traced_run(folder):

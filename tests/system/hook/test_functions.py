@@ -23,6 +23,8 @@ DECLARATIONS = {
     "destination": r"int (dest|target_rank|rank)",
     "window": r"MPI_Win win",
     "file": r"MPI_File fh",
+    "new_file": r"MPI_File \*fh",
+    "freed_file": r"MPI_File \*fh",
     "operation": r"MPI_Op op",
     "partitions": r"int partitions",
     "partition_length": r"MPI_Count count",
@@ -140,6 +142,8 @@ def test_traits_follow_the_standards_names():
         r"R(put|get|accumulate|get_accumulate)|\w+_i(read|write|dup|flush)\w*")
     assert having("POSTS_SEND") == named(r"I[bsr]?send\w*|Bsend|Start|Startall")
     assert having("NEIGHBOURS") == named(r"(N|In)eighbor_\w+")
+    assert having("JOINT") == named(
+        r"File_(\w+_(all|ordered)(_begin)?|open|close|sync|preallocate|set_\w+|seek_shared)")
     assert not having("RARE") & named(r"\w+", "COMPLETION")
 
 

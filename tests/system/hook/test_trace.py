@@ -103,7 +103,8 @@ def test_each_kind_of_call_names_its_peer(folder, mpi):
             ("Cart_create", "COLLECTIVE", NOBODY), ("Neighbor_allgather", "COLLECTIVE", NOBODY),
             ("Neighbor_allgather", "NEIGHBOUR", other), ("File_open", "COLLECTIVE", NOBODY),
             ("File_write_at", "FILE", UNKNOWN), ("File_iread_at", "FILE", UNKNOWN),
-            ("Wait", "FILE", UNKNOWN), ("File_close", "FILE", UNKNOWN), ("Send", "OTHER", UNKNOWN)]
+            ("Wait", "FILE", UNKNOWN), ("File_close", "COLLECTIVE", NOBODY),
+            ("Send", "OTHER", UNKNOWN)]
         assert [event.tag for event in events if event.operation == "LOCK"] == [1, 0]
         assert len({event.communicator for event in events[5:21]}) == 2  # the window and the world
         assert [(event.sent_bytes, event.received_bytes) for event in events[-6:-3]] == [

@@ -458,3 +458,39 @@ Test(replay, a_lock_waits_for_its_holder_and_a_deadlock_has_no_cause)
     EXPECT_MS(REPLAY()->split.wait_s, 18);
     EXPECT_MS(result->ranks[0].caused_wait_s + result->ranks[1].caused_wait_s, 0);
 }
+
+Test(replay, a_files_collective_waits_for_its_members_and_then_is_file_time)
+{
+    start(3);
+    call(0, FUNCTION_File_write_all, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, 0, 50 * MS);
+    with_request(send(1, 2, LARGE, 0, 0), FUNCTION_Isend, TRACE_BEGINS, 1);
+    call(1, FUNCTION_File_write_all, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, 0, 50 * MS);
+    call(1, FUNCTION_Wait, TRACE_OTHER, TRACE_ENDS, TRACE_UNKNOWN, 50 * MS, 50 * MS)->request = 1;
+    receive(2, 1, LARGE, 10 * MS, 15 * MS);
+    call(2, FUNCTION_File_write_all, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, 30 * MS, 50 * MS);
+    finish(60 * MS);
+    REPLAY();
+    EXPECT_MS(result->ranks[0].split.wait_s, 25);
+    EXPECT_MS(result->ranks[0].split.transfer_s, 5);
+    EXPECT_MS(result->ranks[2].caused_wait_s, 50);
+    EXPECT_MS(result->totals.split.file_s, 60);
+}
+
+Test(replay, a_split_collective_waits_in_whichever_call_blocks)
+{
+    for (int begun_ms = 0; begun_ms <= 40; begun_ms += 40) {
+        start(2);
+        for (int r = 0; r < 2; r++) {
+            const double until_ns = (r ? 31 : begun_ms) * MS;
+            call(r, FUNCTION_File_write_all_begin, TRACE_COLLECTIVE, TRACE_BEGINS, TRACE_NOBODY,
+                 r * 30 * MS, until_ns)
+                ->request = 1;
+            call(r, FUNCTION_File_write_all_end, TRACE_FILE, TRACE_ENDS, TRACE_UNKNOWN,
+                 r ? 35 * MS : until_ns, 40 * MS)
+                ->request = 1;
+        }
+        finish(60 * MS);
+        EXPECT_MS(REPLAY()->split.wait_s, 30);
+        EXPECT_MS(result->ranks[0].split.file_s, 10);
+    }
+}
