@@ -40,7 +40,7 @@ def run_one(name: str, setup: str, length: int, folder: Path, scratch: Path) -> 
     ranks, nodes = SETUPS[setup]
     with tempfile.TemporaryDirectory(dir=scratch) as work:
         try:
-            command = WORKLOADS[name].prepare(Path(work), ranks, length)
+            command = WORKLOADS[name].prepare(Path(work), ranks, nodes, length)
             launch.output_of([*launch.traced(folder / "results"),
                               *launch.mpirun(ranks, nodes, yields=ranks > 2, bind=ranks == 2),
                               *command], Path(work), launch.PATIENCE_S * length)

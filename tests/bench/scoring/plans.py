@@ -118,9 +118,10 @@ def moving(plan: Plan, draw: random.Random) -> None:
 
 def slow_node(plan: Plan, draw: random.Random) -> None:
     place(plan, 4, 2)
-    pace(plan, draw, draw.uniform(20, 40), step_us=160000 if plan.pattern == "churn" else 80000)
+    pace(plan, draw, draw.uniform(50, 100), step_us=160000)
     # Each slow rank has a core, which the other node's ranks seldom wake to take.
-    plan.settings |= {"cpus": 2, "nap_us": 3 * NAP_US, "tags": min(plan.number("tags"), 6)}
+    plan.settings |= {"cpus": 2, "nap_us": 3 * NAP_US, "steps": 4,
+                      "tags": min(plan.number("tags"), 6)}
     node = draw.randrange(2)
     burden(plan, "slow_node", "work", [2 * node, 2 * node + 1])
     plan.culprit_ranks, plan.culprit_node = [], node

@@ -35,18 +35,18 @@ def rewrite(source: Path, target: Path, changes: dict[str, str]) -> None:
     target.write_text(text)
 
 
-def lammps(folder: Path, ranks: int, length: int) -> Command:
+def lammps(folder: Path, ranks: int, nodes: int, length: int) -> Command:
     rewrite(INPUTS / "liquid.lammps", folder / "in", {r"^run .*": f"run {5000 * length}"})
     return ["lmp", "-in", "in", "-screen", "none"]
 
 
-def lammps_uneven(folder: Path, ranks: int, length: int) -> Command:
+def lammps_uneven(folder: Path, ranks: int, nodes: int, length: int) -> Command:
     rewrite(harness.ROOT / "deploy/demo.lammps", folder / "in",
             {r"^run .*": f"run {4500 * length}", r"^processors .*": "processors 2 * 1"})
     return ["lmp", "-in", "in", "-screen", "none"]
 
 
-def gromacs(folder: Path, ranks: int, length: int) -> Command:
+def gromacs(folder: Path, ranks: int, nodes: int, length: int) -> Command:
     shutil.copy(INPUTS / "water.top", folder)
     for step in (["solvate", "-cs", "spc216.gro", "-box", 3, 3, 3, "-o", "box", "-p", "water"],
                  ["grompp", "-f", INPUTS / "relax.mdp", "-c", "box", "-p", "water", "-o", "relax"],
@@ -58,19 +58,20 @@ def gromacs(folder: Path, ranks: int, length: int) -> Command:
             "-notunepme", "-pin", "off", "-nsteps", 3500 * length]
 
 
-def hpcc(folder: Path, ranks: int, length: int) -> Command:
+def hpcc(folder: Path, ranks: int, nodes: int, length: int) -> Command:
     lines = HPCC_EXAMPLE.read_text().splitlines()
-    lines[5], lines[10] = f"{round(2600 * length ** 0.5)} Ns", f"{ranks // 2} Ps"
+    order = 2600 if (ranks, nodes) == (2, 1) else 1200  # else RandomAccess takes far longer
+    lines[5], lines[10] = f"{round(order * length ** 0.5)} Ns", f"{ranks // 2} Ps"
     (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
     return ["hpcc"]
 
 
-def cp2k(folder: Path, ranks: int, length: int) -> Command:
+def cp2k(folder: Path, ranks: int, nodes: int, length: int) -> Command:
     rewrite(INPUTS / "water.cp2k", folder / "in", {r"STEPS 1$": f"STEPS {2 * length - 1}"})
     return ["cp2k.psmp", "-i", "in"]
 
 
-def petsc(folder: Path, ranks: int, length: int) -> Command:
+def petsc(folder: Path, ranks: int, nodes: int, length: int) -> Command:
     flags = output_of(["pkg-config", "--cflags", "--libs", "PETSc"]).split()
     output_of(["mpicc.openmpi", "-g", "-O2", found(PETSC_EXAMPLE)[-1], "-o", "ex45", *flags, "-lm"],
               folder)
@@ -79,7 +80,7 @@ def petsc(folder: Path, ranks: int, length: int) -> Command:
             "-ksp_convergence_test", "skip"]
 
 
-def openfoam(folder: Path, ranks: int, length: int) -> Command:
+def openfoam(folder: Path, ranks: int, nodes: int, length: int) -> Command:
     shutil.copytree(CAVITY, folder, dirs_exist_ok=True)
     for packed in list(folder.rglob("*.gz")):
         packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
@@ -97,17 +98,17 @@ def openfoam(folder: Path, ranks: int, length: int) -> Command:
     return [*OPENFOAM, "icoFoam", "-parallel"]
 
 
-def meep(folder: Path, ranks: int, length: int) -> Command:
+def meep(folder: Path, ranks: int, nodes: int, length: int) -> Command:
     return [PYTHON, INPUTS / "half_metal.py", 25 * length]
 
 
-def h5py(folder: Path, ranks: int, length: int) -> Command:
+def h5py(folder: Path, ranks: int, nodes: int, length: int) -> Command:
     return [PYTHON, INPUTS / "columns.py", 8 * length]
 
 
 @dataclass
 class Workload:
-    prepare: Callable[[Path, int, int], Command]
+    prepare: Callable[[Path, int, int, int], Command]
     packages: str
     needs: list[str]  # programs, or patterns of paths
 
