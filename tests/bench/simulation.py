@@ -160,5 +160,5 @@ class Cluster:
         """Halts the agents. Returns how many runs they had, and those that are stored wrongly."""
         self.tell("halt")
         seconds_until(lambda: self.tell("read")["spooled"] == 0, "the spools to empty")
-        ledger = self.tell("ledger")
-        return len(ledger), [job for job, made in ledger.items() if self.stored(job) != made]
+        counts = self.tell("counts")
+        return len(counts), [job for job, made in counts.items() if self.stored(job) != made]

@@ -23,7 +23,7 @@ LISTINGS = [[], ["--state", "running"], ["--state", "finished"], ["--sort", "mpi
 def show_service(score, readings):
     """A record that is still waiting counts with its time so far."""
     score.show("slowest acknowledgement, s", max(readings["slowest_ack_s"], readings["lag_s"]), 1)
-    score.show("oldest tick, s", readings["oldest_tick_s"], 15)
+    score.show("oldest totals, s", readings["oldest_totals_s"], 15)
     score.show("most that the simulated agents were late, s", readings["latest_record_s"])
 
 

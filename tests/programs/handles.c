@@ -88,10 +88,12 @@ static void *send_on_loan(void *context)
     return NULL;
 }
 
-/* With libraries/dawdler.c behind the hook, each handle is freed while the hook asks about it. */
+/* With libraries/slow_queries.c behind the hook, each handle is freed while the hook asks about it.
+ */
 static void freed_during_questions(void)
 {
-    void (*await_question)(void) = (void (*)(void))dlsym(RTLD_DEFAULT, "dawdler_await_question");
+    void (*await_question)(void) =
+        (void (*)(void))dlsym(RTLD_DEFAULT, "slow_queries_await_question");
     struct loan loan = {.type = type_of(2)};
     pthread_t sender;
     MPI_Comm_dup(WORLD, &loan.comm);

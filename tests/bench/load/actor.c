@@ -73,7 +73,7 @@ static uint64_t next_point_ns(const struct actor *actor)
                                                                         : UINT64_MAX;
 }
 
-/* A record has the points of one tick at most, also when they are of the past. */
+/* A record has the points of one interval at most, also when they are of the past. */
 static int emit_points(struct actor *actor, const struct stage *stage, struct error *err)
 {
     for (uint64_t first_ns; (first_ns = next_point_ns(actor)) != UINT64_MAX;) {

@@ -15,7 +15,7 @@ struct actor {
     void *context; /* for `keep` */
     uint64_t sequence;
     uint64_t timelines;
-    uint64_t age_ns; /* of the last tick or detail */
+    uint64_t age_ns; /* of the last totals or detail */
     uint64_t due_ns; /* the age of the next */
     uint64_t detail_due_ns;
     uint64_t point_ns; /* the age of the last point that was sent */

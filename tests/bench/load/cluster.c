@@ -50,7 +50,7 @@ struct cluster {
     uint64_t real_ns; /* when simulated time was `simulated_ns` */
     int64_t simulated_ns;
     uint64_t began_unix_ns;
-    json_t *ledger; /* of the parts that have ended */
+    json_t *counts; /* of the parts that have ended */
     bool halted;
     struct error failure;
     uint32_t node_count;
@@ -112,7 +112,7 @@ static void begin_run(struct node *node, int64_t origin_ns, uint64_t age_ns)
     plan_step(node);
 }
 
-static int enter(json_t *ledger, const struct actor *actor)
+static int enter(json_t *counts, const struct actor *actor)
 {
     static const char *const keys[] = {"ranks", "calls", "sent_bytes", "collected_bytes"};
     const struct counted counted = tables_counted(&actor->subject, actor->age_ns);
@@ -120,9 +120,9 @@ static int enter(json_t *ledger, const struct actor *actor)
                                actor->bytes};
     char job[24];
     snprintf(job, sizeof job, "%" PRIu64, actor->subject.job);
-    if (!json_object_get(ledger, job) && json_object_set_new(ledger, job, json_object()) != 0)
+    if (!json_object_get(counts, job) && json_object_set_new(counts, job, json_object()) != 0)
         return -1;
-    json_t *entry = json_object_get(ledger, job);
+    json_t *entry = json_object_get(counts, job);
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         const json_int_t so_far = json_integer_value(json_object_get(entry, keys[i]));
         if (json_object_set_new(entry, keys[i], json_integer(so_far + (json_int_t)values[i])) != 0)
@@ -139,7 +139,7 @@ static int step(struct node *node, struct error *err)
         plan_step(node);
         return 0;
     }
-    if (enter(node->cluster->ledger, &node->actor) != 0)
+    if (enter(node->cluster->counts, &node->actor) != 0)
         return error_set(err, "out of memory");
     begin_run(node, node->origin_ns + (int64_t)(node->actor.end_ns + TURNAROUND_NS), 0);
     return 0;
@@ -236,9 +236,9 @@ struct cluster *cluster_create(const struct cluster_plan *plan, struct network *
                                 .stage = {tables, network->codec, keep},
                                 .real_ns = clock_ns(CLOCK_MONOTONIC),
                                 .began_unix_ns = clock_ns(CLOCK_REALTIME),
-                                .ledger = json_object(),
+                                .counts = json_object(),
                                 .node_count = plan->nodes};
-    if (!cluster->ledger || add_nodes(cluster, err) != 0) {
+    if (!cluster->counts || add_nodes(cluster, err) != 0) {
         cluster_destroy(cluster);
         return NULL;
     }
@@ -254,7 +254,7 @@ void cluster_destroy(struct cluster *cluster)
         event_loop_free_event(cluster->nodes[i].timer);
         sender_destroy(cluster->nodes[i].sender);
     }
-    json_decref(cluster->ledger);
+    json_decref(cluster->counts);
     free(cluster);
 }
 
@@ -302,13 +302,13 @@ uint64_t cluster_lag_ns(const struct cluster *cluster)
     return lag_ns;
 }
 
-json_t *cluster_ledger(const struct cluster *cluster)
+json_t *cluster_counts(const struct cluster *cluster)
 {
-    json_t *ledger = json_deep_copy(cluster->ledger);
+    json_t *counts = json_deep_copy(cluster->counts);
     for (uint32_t i = 0; i < cluster->node_count; i++)
-        if (cluster->nodes[i].actor.sequence > 0 && enter(ledger, &cluster->nodes[i].actor) != 0) {
-            json_decref(ledger);
+        if (cluster->nodes[i].actor.sequence > 0 && enter(counts, &cluster->nodes[i].actor) != 0) {
+            json_decref(counts);
             return NULL;
         }
-    return ledger;
+    return counts;
 }

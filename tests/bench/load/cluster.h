@@ -32,4 +32,4 @@ const char *cluster_failure(const struct cluster *cluster);
 uint64_t cluster_lag_ns(const struct cluster *cluster);
 
 /* By job: the ranks, calls, sent bytes and bytes of records so far. NULL if out of memory. */
-json_t *cluster_ledger(const struct cluster *cluster);
+json_t *cluster_counts(const struct cluster *cluster);

@@ -38,8 +38,8 @@ static json_t *take_readings(struct load *load)
                      "spooled", (json_int_t)network->spooled_records, "refused",
                      (json_int_t)network->refused, "records", (json_int_t)readings.records, "bytes",
                      (json_int_t)readings.bytes, "slowest_ack_s",
-                     (double)readings.slowest_ack_ns / NS_PER_S, "oldest_tick_s",
-                     (double)readings.oldest_tick_ns / NS_PER_S, "latest_record_s",
+                     (double)readings.slowest_ack_ns / NS_PER_S, "oldest_totals_s",
+                     (double)readings.oldest_totals_ns / NS_PER_S, "latest_record_s",
                      (double)readings.latest_record_ns / NS_PER_S, "lag_s",
                      (double)cluster_lag_ns(load->cluster) / NS_PER_S);
 }
@@ -50,8 +50,8 @@ static json_t *obey(struct load *load, const char *line)
     static const char speed_word[] = "speed ";
     if (strcmp(line, "read") == 0)
         return take_readings(load);
-    if (strcmp(line, "ledger") == 0)
-        return cluster_ledger(load->cluster);
+    if (strcmp(line, "counts") == 0)
+        return cluster_counts(load->cluster);
     const double speed = strncmp(line, speed_word, strlen(speed_word)) == 0
                              ? strtod(line + strlen(speed_word), NULL)
                              : 0;
@@ -153,7 +153,7 @@ int main(int argc, char **argv)
         .about =
             "Simulates agents, with the certificates in the current folder, for 30 minutes or\n"
             "until standard input ends. Each line there is answered with one of JSON:\n"
-            "read, ledger, end (the large run), speed FACTOR, halt.",
+            "read, counts, end (the large run), speed FACTOR, halt.",
         .example = "load --port 7420 --nodes 1000 --large-ranks 10000",
         .options = options};
     enum exit_status status;

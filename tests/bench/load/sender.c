@@ -123,8 +123,8 @@ static void release_oldest(struct sender *sender, uint64_t now_ns)
     readings->slowest_ack_ns = max_u64(readings->slowest_ack_ns, now_ns - record->sent_ns);
     if (record->header.kind != FRAME_TIMELINE) {
         const uint64_t stale_since_ns = sender->stored_ns ? sender->stored_ns : record->made_ns;
-        readings->oldest_tick_ns =
-            max_u64(readings->oldest_tick_ns, saturating_between(stale_since_ns, now_ns));
+        readings->oldest_totals_ns =
+            max_u64(readings->oldest_totals_ns, saturating_between(stale_since_ns, now_ns));
         sender->stored_ns = record->header.final ? 0 : record->made_ns;
     }
     sender->connection.acknowledged++;

@@ -12,7 +12,7 @@ struct readings {
     uint64_t records;
     uint64_t bytes;
     uint64_t slowest_ack_ns;
-    uint64_t oldest_tick_ns;   /* how old a node's stored totals were when newer ones came */
+    uint64_t oldest_totals_ns; /* how old a node's stored totals were when newer ones came */
     uint64_t latest_record_ns; /* how long after its time this process got round to making one */
 };
 

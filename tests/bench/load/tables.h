@@ -25,7 +25,7 @@ struct counted tables_counted(const struct subject *subject, uint64_t age_ns);
 
 struct tables;
 
-/* Ticks and details get `padding_pct` more bytes, in a field that no reader knows. */
+/* Totals and details get `padding_pct` more bytes, in a field that no reader knows. */
 struct tables *tables_create(uint64_t padding_pct, struct error *err);
 void tables_destroy(struct tables *tables);
 

@@ -22,7 +22,7 @@ struct plan {
 
 static void note_elements(const struct plan *plan, const char *function, int sent, int received)
 {
-    ledger_bytes(function, sent * plan->type.bytes, received * plan->type.bytes);
+    expect_bytes(function, sent * plan->type.bytes, received * plan->type.bytes);
 }
 
 #define COLLECTIVE(name, nonblocking_name, sent, received, ...)                          \

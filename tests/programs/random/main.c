@@ -1,5 +1,5 @@
 /* usage: random SEED STEPS [monitored]
- * Each rank writes ledger.RANK, in lines of: function, calls, sent, received, peer. */
+ * Each rank writes counts.RANK, in lines of: function, calls, sent, received, peer. */
 #include "random.h"
 
 #include <stdio.h>
@@ -11,7 +11,7 @@ int me, world_size;
 bool monitored;
 
 static unsigned short state[3];
-static FILE *ledger;
+static FILE *counts;
 static void *blocks[MAX_SCRATCH];
 static int block_count;
 
@@ -34,19 +34,19 @@ void *scratch(long bytes)
     return blocks[block_count++];
 }
 
-void ledger_call(const char *function)
+void expect_call(const char *function)
 {
-    fprintf(ledger, "%s 1 0 0 %d\n", function, NOBODY);
+    fprintf(counts, "%s 1 0 0 %d\n", function, NOBODY);
 }
 
-void ledger_bytes(const char *function, long sent, long received)
+void expect_bytes(const char *function, long sent, long received)
 {
-    fprintf(ledger, "%s 0 %ld %ld %d\n", function, sent, received, NOBODY);
+    fprintf(counts, "%s 0 %ld %ld %d\n", function, sent, received, NOBODY);
 }
 
-void ledger_message(const char *function, int world_rank, long bytes)
+void expect_message(const char *function, int world_rank, long bytes)
 {
-    fprintf(ledger, "%s 0 %ld 0 %d\n", function, bytes, world_rank);
+    fprintf(counts, "%s 0 %ld 0 %d\n", function, bytes, world_rank);
 }
 
 static void take_step(void)
@@ -73,10 +73,10 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
     char path[32];
-    snprintf(path, sizeof path, "ledger.%d", me);
-    if (world_size < 2 || world_size > MAX_RANKS || !(ledger = fopen(path, "w")))
+    snprintf(path, sizeof path, "counts.%d", me);
+    if (world_size < 2 || world_size > MAX_RANKS || !(counts = fopen(path, "w")))
         return EXIT_FAILURE;
-    ledger_call("Init_thread");
+    expect_call("Init_thread");
     MPI_Buffer_attach(buffered, sizeof buffered);
 
     start_draws(seed, 0);
@@ -86,6 +86,6 @@ int main(int argc, char **argv)
         start_draws(seed, step);
         take_step();
     }
-    ledger_call("Finalize");
-    return MPI_Finalize() || ferror(ledger) || fclose(ledger);
+    expect_call("Finalize");
+    return MPI_Finalize() || ferror(counts) || fclose(counts);
 }

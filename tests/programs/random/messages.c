@@ -108,29 +108,29 @@ static void post_receive(const struct message *message)
     MPI_Request *request = message->receive.request;
     if (message->receipt == IRECV) {
         CALL(Irecv, ARGUMENTS(receive), request);
-        ledger_bytes("Irecv", 0, message->bytes);
+        expect_bytes("Irecv", 0, message->bytes);
         return;
     }
     if (*request == MPI_REQUEST_NULL)
         CALL(Recv_init, ARGUMENTS(receive), request);
-    ledger_bytes(start(request), 0, message->bytes);
+    expect_bytes(start(request), 0, message->bytes);
 }
 
 static void send_message(const struct message *message)
 {
     const char *name = blocking_sends[message->mode].name;
     if (message->form == BLOCKING) {
-        ledger_call(name);
+        expect_call(name);
         blocking_sends[message->mode].call(ARGUMENTS(send));
     } else if (*message->send.request == MPI_REQUEST_NULL) {
         const struct request_send *function = &request_sends[message->form][message->mode];
         name = function->name;
-        ledger_call(name);
+        expect_call(name);
         function->call(ARGUMENTS(send), message->send.request);
     }
     if (message->form == PERSISTENT)
         name = start(message->send.request);
-    ledger_message(name, message->to, message->bytes);
+    expect_message(name, message->to, message->bytes);
 }
 
 static void receive_message(const struct message *message)
@@ -140,17 +140,17 @@ static void receive_message(const struct message *message)
     if (message->receipt == MPROBE) {
         CALL(Mprobe, end->peer, message->tag, message->comm, &match, draw_status());
         CALL(Mrecv, end->buffer, end->count, end->type, &match, draw_status());
-        ledger_bytes("Mrecv", 0, message->bytes);
+        expect_bytes("Mrecv", 0, message->bytes);
     } else if (message->receipt == IMPROBE) {
         for (int found = 0; !found; sched_yield())
             CALL(Improbe, end->peer, message->tag, message->comm, &found, &match, draw_status());
         CALL(Imrecv, end->buffer, end->count, end->type, &match, end->request);
-        ledger_bytes("Imrecv", 0, message->bytes);
+        expect_bytes("Imrecv", 0, message->bytes);
     } else {
         if (message->receipt == PROBE)
             CALL(Probe, end->peer, message->tag, message->comm, draw_status());
         CALL(Recv, ARGUMENTS(receive), draw_status());
-        ledger_bytes("Recv", 0, message->bytes);
+        expect_bytes("Recv", 0, message->bytes);
     }
 }
 
@@ -252,6 +252,6 @@ void messages_shift(void)
     if (to == MPI_PROC_NULL)
         return;
     const char *name = replace ? "Sendrecv_replace" : "Sendrecv";
-    ledger_message(name, comm->peers.world[to], count * type.bytes);
-    ledger_bytes(name, 0, count * type.bytes);
+    expect_message(name, comm->peers.world[to], count * type.bytes);
+    expect_bytes(name, 0, count * type.bytes);
 }

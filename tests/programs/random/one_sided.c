@@ -13,16 +13,16 @@ static void access_part(const struct communicator *comm, MPI_Win window, struct 
     switch (draw(3)) {
     case 0:
         CALL(Put, buffer, count, type.handle, target, offset, count, type.handle, window);
-        ledger_message("Put", peer, bytes);
+        expect_message("Put", peer, bytes);
         break;
     case 1:
         CALL(Accumulate, buffer, count, type.handle, target, offset, count, type.handle,
              MPI_REPLACE, window);
-        ledger_message("Accumulate", peer, bytes);
+        expect_message("Accumulate", peer, bytes);
         break;
     default:
         CALL(Get, buffer, count, type.handle, target, offset, count, type.handle, window);
-        ledger_bytes("Get", 0, bytes);
+        expect_bytes("Get", 0, bytes);
     }
 }
 

@@ -1,4 +1,4 @@
-/* random.h - random valid communication, with a ledger of what a profiler should count.
+/* random.h - random valid communication, with a list of what a profiler should count.
  * Sizes and world ranks are worked out here, never asked of MPI or read from a status.
  * Each step starts every rank on the same draws, so it draws what the ranks must agree on first. */
 #pragma once
@@ -9,7 +9,7 @@
 
 enum { MAX_RANKS = 8, SLOTS = 5, NOBODY = -1 };
 
-#define CALL(name, ...) (ledger_call(#name), MPI_##name(__VA_ARGS__))
+#define CALL(name, ...) (expect_call(#name), MPI_##name(__VA_ARGS__))
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
 struct type {
@@ -38,9 +38,9 @@ int draw(int choices);
 /* Zeroed, and freed at the end of the step. */
 void *scratch(long bytes);
 
-void ledger_call(const char *function);
-void ledger_bytes(const char *function, long sent, long received);
-void ledger_message(const char *function, int world_rank, long bytes);
+void expect_call(const char *function);
+void expect_bytes(const char *function, long sent, long received);
+void expect_message(const char *function, int world_rank, long bytes);
 
 /* All types of a run are made of one basic type, so any matches any other. */
 void types_create(void);

@@ -348,10 +348,10 @@ def test_records_past_each_limit_are_refused_and_counted(site):
             (Part(ranks=range(4097), world=4097).final(1), "the limit is 4096"),
             (Part(world=2**22 + 1).final(1), "the limit is 4194304"),
             (Part(job="j" * 2048).final(1), "under 2048 bytes"),
-            (Part().tick(1, padding=bytes(64 * MIB)), "at most 67108864 bytes")], 1):
+            (Part().totals(1, padding=bytes(64 * MIB)), "at most 67108864 bytes")], 1):
         ack = link.deliver(record)
         assert ack.refused == count and words in ack.reason
-    header = b"MPWF" + struct.pack("<BBBxIIQQ", 1, wire.TICK, 0, 16 * MIB + 1, 0, 1, 1)
+    header = b"MPWF" + struct.pack("<BBBxIIQQ", 1, wire.TOTALS, 0, 16 * MIB + 1, 0, 1, 1)
     link.send(header + struct.pack("<I", zlib.crc32(header)))
     assert "larger than the limit" in link.ack().reason
     document = status()

@@ -23,8 +23,8 @@ def short_job(site, job):
 
 @contextmanager
 def long_job(site):
-    job = start(*mpirun("openmpi"), "-n", 1, MPIWATCH, "--job", 1, program("openmpi", "ledger"),
-                site.folder, env=site.env)
+    job = start(*mpirun("openmpi"), "-n", 1, MPIWATCH, "--job", 1,
+                program("openmpi", "counted_ring"), site.folder, env=site.env)
     try:
         site.report("1", until=lambda report: report["state"] == "running")
         yield
@@ -91,7 +91,7 @@ def test_a_torn_or_refused_record_costs_only_itself(site):
     site.agent.kill()
     torn = spooled(site, wire.TIMELINE)[0]
     torn.write_bytes(torn.read_bytes()[:-5])
-    (site.spool / f"{2**20:016x}.mpw").write_bytes(wire.frame(wire.TICK, b"\xff" * 9, part=1))
+    (site.spool / f"{2**20:016x}.mpw").write_bytes(wire.frame(wire.TOTALS, b"\xff" * 9, part=1))
     site.aggregator.start()
     site.agent.start()
     short_job(site, 2)
@@ -122,7 +122,7 @@ def test_an_agent_that_restarts_with_an_empty_spool_loses_no_call(site):
         site.aggregator.start()
     report = site.report("1")
     assert (report["state"], report["runs"]) == ("finished", 1)
-    assert f'"sent_bytes": {report["ranks"][0]["sent_bytes"]},' in Path("ledger.0").read_text()
+    assert f'"sent_bytes": {report["ranks"][0]["sent_bytes"]},' in Path("counts.0").read_text()
 
 
 def test_a_job_that_ends_while_its_agent_is_dead_is_lost(site):

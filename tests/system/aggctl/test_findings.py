@@ -16,7 +16,7 @@ pytestmark = pytest.mark.alone
 
 MPI = "openmpi"
 DISKS = ["ext2/ext3", "xfs"]
-KNOWN, AILMENTS = program(MPI, "known"), program(MPI, "ailments")
+KNOWN, BOTTLENECKS = program(MPI, "known"), program(MPI, "bottlenecks")
 
 
 def launch(ranks, *command, results="out"):
@@ -49,7 +49,7 @@ def on_time(*work_s):
 def slow_starter(tmp_path_factory):
     """Its 10 s pass while the other tests run."""
     results = tmp_path_factory.mktemp("slow-start")
-    job = launch(1, AILMENTS, "compute", 10000, results=results)
+    job = launch(1, BOTTLENECKS, "compute", 10000, results=results)
     yield job, results
     if job.returncode is None:
         finish(job)
@@ -102,26 +102,27 @@ def test_a_slow_node(site):
 
 def test_ranks_that_share_a_core(folder):
     cpu = min(os.sched_getaffinity(0))
-    findings, _, _ = diagnose(3, "taskset", "-c", cpu, AILMENTS, "compute", until=lambda *_: True)
+    findings, _, _ = diagnose(3, "taskset", "-c", cpu, BOTTLENECKS, "compute",
+                              until=lambda *_: True)
     assert f"3 ranks share CPU {cpu}" in findings["shared_core"]["text"]
 
 
 def test_file_output_is_named_in_place_of_the_imbalance(folder):
     if run("stat", "--file-system", "--format=%T", ".").stdout.strip() not in DISKS:
         pytest.skip("the temporary folder is not on a local disk")
-    findings, report, _ = diagnose(2, AILMENTS, "write_file")
+    findings, report, _ = diagnose(2, BOTTLENECKS, "write_file")
     assert "rank 0" in findings["blocked_io"]["text"]
     excess_s = report["summary"]["slowest_compute_s"] - report["summary"]["compute_s"]
     assert findings.get("imbalance", {"cost_s": 0})["cost_s"] < excess_s
 
 
 def test_output_through_mpi(folder):
-    findings, report, _ = diagnose(2, AILMENTS, "write_through_mpi")
+    findings, report, _ = diagnose(2, BOTTLENECKS, "write_through_mpi")
     assert "rank 0" in findings["mpi_io"]["text"] and "blocked_io" not in findings
 
 
 def test_small_messages(folder):
-    findings, report, _ = diagnose(2, AILMENTS, "chatter")
+    findings, report, _ = diagnose(2, BOTTLENECKS, "chatter")
     assert "under 4 KiB" in findings["latency"]["text"]
     assert "bandwidth" not in findings
 

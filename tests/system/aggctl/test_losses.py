@@ -29,8 +29,8 @@ class Altered(Part):
         super().__init__(**fields)
         self.columns, self.more = dict(columns), more
 
-    def totals(self, age_s, state):
-        columns = {**wire.fields(super().totals(age_s, state)), **self.columns}
+    def totals_table(self, age_s, state):
+        columns = {**wire.fields(super().totals_table(age_s, state)), **self.columns}
         return b"".join(wire.field(*column) for column in columns.items())
 
     def record(self, kind, body, final=False):

@@ -47,8 +47,8 @@ class Ring(Part):
         peers = message(rows, [2 * ((rank + 1) % self.world) for rank in self.ranks],
                         self.each(age_s), [1000 * (rank + 1) * age_s for rank in self.ranks])
         detail = message(self.launch, message([""], ["/bin/app"], [0]), members, functions, peers)
-        return self.record(DETAIL, message(age_s * NS, self.totals(age_s, state), b"", detail),
-                           final=state != RUNNING)
+        body = message(age_s * NS, self.totals_table(age_s, state), b"", detail)
+        return self.record(DETAIL, body, final=state != RUNNING)
 
     def timeline(self, *ages_s):
         ages = [age_s * 10**6 for age_s in ages_s]

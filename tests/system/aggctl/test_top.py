@@ -84,7 +84,7 @@ def test_a_growing_folder_of_10000_ranks_shows_the_one_that_turned(window):
     write(parts, lambda part: part.detail(100))
     window.type(AGGCTL, "top", "results", "big", "--interval", "0.5s")
     window.shows(r"Since start\n +0 +n000 +outside MPI +- +- +10\.0%.*of 10,000 ranks")
-    write(parts, lambda part: part.tick(110))
+    write(parts, lambda part: part.totals(110))
     window.press("r")
     # Since the start it is not the lowest: 20 s of 110, against rank 0's 19 s.
     window.shows(r"90\.0% in the last 10\.0 s.*Work by rank +▂+█▂+ .*"

@@ -136,7 +136,7 @@ def test_names_stay_on_their_line_of_a_log(site, name):
     """The aggregator names a node whose record it refuses, and the agent a socket that is gone."""
     with wire.connect(site.folder / "ingest.sock") as stream:
         link = wire.Link(stream).greet(node=f"<{stored(name)}>")
-        assert link.deliver(wire.frame(wire.TICK, b"\xff", 1, 1)).refused == 1
+        assert link.deliver(wire.frame(wire.TOTALS, b"\xff", 1, 1)).refused == 1
     site.agent.stop()
     site.agent.command[-1] = b"unix:<" + name + b">"
     site.agent.start()

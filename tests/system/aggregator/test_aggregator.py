@@ -29,7 +29,7 @@ def aggregator(folder):
 
 def test_a_run_from_two_nodes_is_reported_live_and_then_written_as_rows(aggregator):
     first, second = Part(ranks=[0, 1], world=4), Part(ranks=[2, 3], world=4, node="n2")
-    records = [first.detail(1), second.detail(1), first.tick(5), second.tick(5)]
+    records = [first.detail(1), second.detail(1), first.totals(5), second.totals(5)]
     link = aggregator.link()
     link.deliver(*records)
     [row] = aggregator.get("jobs")["jobs"]
@@ -78,7 +78,7 @@ def test_a_bad_record_is_counted_and_the_rest_go_in(aggregator):
     part, link = Part(), aggregator.link()
     sound = part.detail(1)
     damaged = sound[:-1] + bytes([sound[-1] ^ 1])
-    nonsense = [wire.frame(wire.TICK, b"\xff" * 9, part=n) for n in range(1, 200)]
+    nonsense = [wire.frame(wire.TOTALS, b"\xff" * 9, part=n) for n in range(1, 200)]
     ack = link.deliver(damaged, *nonsense, Part(ranks=[2], world=2).detail(1), part.final(3))
     assert (ack.records, ack.refused, ack.reason) == (202, 201, "rank 2 is not below 2")
     assert aggregator.get("query")["state"] == "finished"
@@ -128,7 +128,7 @@ def test_a_stalled_store_stops_reading_and_loses_nothing(aggregator):
 
     def flood():
         for age_s in range(2, 122):
-            link.send(part.tick(age_s, padding=noise))
+            link.send(part.totals(age_s, padding=noise))
 
     sender = threading.Thread(target=flood)
     with contextlib.closing(sqlite3.connect("runs.db", timeout=60)) as blocker:
@@ -168,7 +168,7 @@ def test_silence_loses_a_run_and_ends_idle_links(aggregator):
     aggregator.settle()
     assert sql("SELECT job, state FROM runs ORDER BY job") == [
         ("gone", "lost"), ("restarted", "finished")]
-    aggregator.link().deliver(gone.tick(40))
+    aggregator.link().deliver(gone.totals(40))
     assert aggregator.get("query?job=gone")["state"] == "running"
 
 
@@ -338,8 +338,8 @@ def test_tls_admits_only_the_sites_agents(folder):
             with pytest.raises(OSError):
                 connect(site).greet()
         part, link = Part(), connect("ours").greet()
-        ticks = [part.tick(2, padding=os.urandom(size)) for size in range(1, 200000, 4999)]
-        assert link.deliver(*ticks, part.final(3)).refused == 0
+        totals = [part.totals(2, padding=os.urandom(size)) for size in range(1, 200000, 4999)]
+        assert link.deliver(*totals, part.final(3)).refused == 0
         assert daemon.get("query")["state"] == "finished"
         assert daemon.lines("no TLS handshake with 127.0.0.1") == 1
 

@@ -53,7 +53,7 @@ class Job:
         self.start_s, self.port, self.cap_s = start_s, port, cap_s
         self.part = Part(f"at{start_s}", start_s=self.zero_s + start_s)
 
-    def at(self, t, kind="tick"):
+    def at(self, t, kind="totals"):
         until_s = min(t, self.cap_s)
         moved = self.port(until_s) - self.port(self.start_s)
         self.part.moved(until_s - self.start_s, ("ib0", INFINIBAND, moved // 2, moved),
@@ -152,7 +152,7 @@ def test_any_overlap_of_jobs_gives_the_bytes_of_the_time_that_they_cover(head, s
     for start_s in dice.sample(range(200), 10):
         job, end_s = Job(start_s), start_s + dice.randrange(2, 50)
         covered.update(range(start_s, end_s))
-        events += [(t, job.at(t, "detail" if t == start_s + 1 else "tick"))
+        events += [(t, job.at(t, "detail" if t == start_s + 1 else "totals"))
                    for t in range(start_s + 1, end_s, 5)] + [(end_s, job.at(end_s, "final"))]
     records, counts = [record for _, record in sorted(events)], []
     for at in range(0, len(records), 5):
@@ -190,7 +190,7 @@ def test_agents_health(head):
     link = head.link()
     link.stream.sendall(wire.frame(wire.HELLO, wire.message(
         "n1", "test", time.time_ns(), 64, 5000, 3 * wire.NS, 7, 2)))
-    link.deliver(wire.frame(wire.TICK, b"\xff", part=1))
+    link.deliver(wire.frame(wire.TOTALS, b"\xff", part=1))
 
     def health():
         return {name[6:-11]: value for name, value in scrape().items()

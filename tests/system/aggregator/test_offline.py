@@ -40,7 +40,7 @@ def import_results(database="copy.db"):
 
 def test_folder_import_and_daemon_agree(folder):
     parts = [Part(ranks=[rank], node=f"n{rank}") for rank in (0, 1)]
-    files = [[p.detail(1), p.tick(2), p.timeline(1, 2), p.tick(3), p.timeline(4), p.final(4)]
+    files = [[p.detail(1), p.totals(2), p.timeline(1, 2), p.totals(3), p.timeline(4), p.final(4)]
              for p in parts]
     for number, records in enumerate(files):
         write(str(number), *records)
@@ -71,7 +71,7 @@ def test_runs_are_numbered_by_start_and_a_wrong_clock_still_joins(folder):
 
 def test_a_file_that_has_stopped_growing_is_a_lost_run(folder):
     part = Part()
-    write("a", part.detail(1), part.tick(2), part.tick(3)[:-5])
+    write("a", part.detail(1), part.totals(2), part.totals(3)[:-5])
     report = query("results")
     assert (report["state"], report["summary"]["wall_s"]) == ("running", 2)
     assert not any("a.mpw" in note for note in report["notes"])
@@ -83,8 +83,8 @@ def test_a_file_that_has_stopped_growing_is_a_lost_run(folder):
 
 def test_damage_is_passed_over_and_reported(folder):
     part = Part()
-    records = [part.detail(1), b"junk" * 99, part.detail(2)[:50], part.detail(3), part.tick(4)]
-    unsound = [part.record(kind, b"\xff") for kind in (wire.TICK, wire.DETAIL)]
+    records = [part.detail(1), b"junk" * 99, part.detail(2)[:50], part.detail(3), part.totals(4)]
+    unsound = [part.record(kind, b"\xff") for kind in (wire.TOTALS, wire.DETAIL)]
     write("a", *records, *unsound)
     os.mkfifo("results/pipe.mpw")
     report = query("results")
@@ -107,12 +107,12 @@ def test_paths_without_results_get_one_line(folder):
 
 def test_import_adds_only_what_is_new(folder):
     part, database = Part(), Path("odd ?#%41.db")
-    write("a", part.detail(1), part.tick(2))
+    write("a", part.detail(1), part.totals(2))
     assert "Imported 1 run from 1 file." in import_results(database).stdout
     assert query(database)["state"] == "running"
-    write("a", part.tick(2))
+    write("a", part.totals(2))
     assert "Added newer records" in import_results(database).stdout
-    write("a", part.tick(3), part.final(4))
+    write("a", part.totals(3), part.final(4))
     write("b", Part(job="2").detail(1), age_s=60)
     assert "Imported 1 run from 2 files." in import_results(database).stdout
     assert query(database, "--job", "1") == query("results", "--job", "1")
@@ -164,7 +164,7 @@ def test_reading_a_daemons_database_changes_nothing(folder, fate, writable):
 def test_a_large_folder_leaves_no_temporary_file(folder):
     parts = [Part(job=str(job)) for job in range(5)]
     for part in parts:
-        write("a", part.detail(1), part.tick(2, padding=os.urandom(9 * 2**20)))
+        write("a", part.detail(1), part.totals(2, padding=os.urandom(9 * 2**20)))
     os.mkdir("scratch")
     run(AGGCTL, "jobs", "--from", "results", env={"TMPDIR": folder / "scratch"})
     assert os.listdir("scratch") == []
@@ -174,7 +174,7 @@ def test_a_large_folder_leaves_no_temporary_file(folder):
 def test_a_run_that_two_threads_load_is_whole_and_damage_in_any_part_is_reported(folder):
     for rank in range(80):
         part = Part(ranks=[rank], world=80, node=f"n{rank}")
-        write(str(rank), part.detail(1), part.timeline(1, 2), part.tick(2 + rank))
+        write(str(rank), part.detail(1), part.timeline(1, 2), part.totals(2 + rank))
     import_results()
     report = query("copy.db")
     assert [row["wall_s"] for row in report["ranks"]] == list(range(2, 82))

@@ -79,7 +79,7 @@ def test_a_run_thinned_to_its_summary_keeps_its_figures(folder):
         link.deliver(running.final(500))
 
         late = Part(job="old", world=4, ranks=(2, 3), node="n2")
-        assert link.deliver(*records, late.tick(1), late.detail(2), late.tick(3)).refused == 0
+        assert link.deliver(*records, late.totals(1), late.detail(2), late.totals(3)).refused == 0
         assert without_note(views(daemon, "old"), "per-rank tables were deleted") == before
         assert daemon.get("jobs?job=old") == row
         assert set(everything) - set(daemon.get("query?job=old&view=all")) >= {"ranks", "timeline"}
@@ -123,7 +123,7 @@ def test_timelines_go_first(folder):
 def test_running_runs_keep_their_totals_when_they_fill_the_budget(folder):
     with within(BUDGET) as daemon:
         link, long = daemon.link(), Part(job="long", ballast=100_000)
-        link.deliver(long.detail(1), *[long.timeline(age) for age in range(1, 60)], long.tick(60))
+        link.deliver(long.detail(1), *[long.timeline(age) for age in range(1, 60)], long.totals(60))
         report = daemon.get("query?job=long")
         assert (report["state"], report["summary"]["wall_s"]) == ("running", 60)
         assert report["summary"]["load_balance_over_time"] is None

@@ -24,13 +24,13 @@ def test_the_benchmark_goes_through_every_trial_and_loses_nothing():
         assert [row[-2:] for row in rows if row[:len(start)] == start] == [["meets", "0"]]
 
 
-def test_a_listing_agrees_with_the_report_and_the_audit_notices_a_lost_tick(tmp_path):
+def test_a_listing_agrees_with_the_report_and_the_audit_notices_lost_totals(tmp_path):
     cluster = Cluster(tmp_path, nodes=3, large_ranks=150, padding=0)
     aggregator = cluster.aggregator
     try:
         cluster.start()
         cluster.tell("speed 20")
-        seconds_until(lambda: aggregator.value("SELECT count(*) FROM ticks") == 3, "ticks")
+        seconds_until(lambda: aggregator.value("SELECT count(*) FROM ticks") == 3, "totals")
         assert cluster.audit() == (1, [])
         [listed] = aggregator.get("/v1/jobs")["jobs"]
         summary = aggregator.get("/v1/query?job=1")["summary"]

@@ -13,7 +13,7 @@ def send_runs(daemon, node):
     for job in range(ROUNDS):
         link = daemon.link(node=node)
         ack = link.deliver(*whole_run(f"{node}-{job}", 60_000, node=node),
-                           wire.frame(wire.TICK, b"", 1, 1), wire.Part(job=node).detail(1))
+                           wire.frame(wire.TOTALS, b"", 1, 1), wire.Part(job=node).detail(1))
         assert (ack.records, ack.refused) == (5, 1)
         link.stream.close()
 

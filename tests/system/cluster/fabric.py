@@ -130,9 +130,9 @@ address, port, bytes_per_s, seconds = sys.argv[1], *map(int, sys.argv[2:])
 with socket.create_connection((address, port)) as link:
     print(flush=True)
     began = time.monotonic()
-    for tick in range(1, 50 * seconds):
+    for step in range(1, 50 * seconds):
         link.sendall(bytes(bytes_per_s // 50))
-        time.sleep(max(0, began + tick / 50 - time.monotonic()))
+        time.sleep(max(0, began + step / 50 - time.monotonic()))
 """
 
 

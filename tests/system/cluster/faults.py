@@ -196,8 +196,8 @@ class Round:
     def await_job(self):
         self.outcome = finish(self.job, status=None)
         self.lasted_s = time.monotonic() - self.launched_s
-        self.ledgers = [json.loads(path.read_text())
-                        for path in sorted(self.folder.glob("ledger.*"))]
+        self.own_counts = [json.loads(path.read_text())
+                           for path in sorted(self.folder.glob("counts.*"))]
 
     def set_clock(self, name, ahead_s):
         self.members[name].set_clock(ahead_s)
@@ -230,7 +230,7 @@ class Round:
 
 def start_job(folder, binaries, *variables):
     return start(*mpirun_across("openmpi", hosts=["node1:2", "node2:2"]), "-n", 4, "env",
-                 *variables, binaries / "ledger", folder, env={"TMPDIR": folder})
+                 *variables, binaries / "counted_ring", folder, env={"TMPDIR": folder})
 
 
 @dataclass

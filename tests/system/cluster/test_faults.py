@@ -34,19 +34,19 @@ def noted(report, pattern):
 
 def check_ranks(round_, report):
     for rank in report["ranks"]:
-        ledger = round_.ledgers[rank["rank"]]
-        stored, made = rank["sent_bytes"], ledger["sent_bytes"]
+        counts = round_.own_counts[rank["rank"]]
+        stored, made = rank["sent_bytes"], counts["sent_bytes"]
         assert rank["state"] in ("finished", "lost")
         assert stored == made if rank["state"] == "finished" else stored <= made
         assert rank["wall_s"] <= 1.05 * round_.lasted_s
-        assert rank["state"] == "lost" or rank["wall_s"] >= 0.95 * ledger["wall_s"]
+        assert rank["state"] == "lost" or rank["wall_s"] >= 0.95 * counts["wall_s"]
 
 
 def check_calls(round_, report):
     """Only lost ranks may fall short, and none may count more than it made."""
     least, most = Counter(), Counter()
     for rank in report["ranks"]:
-        calls = round_.ledgers[rank["rank"]]["calls"]
+        calls = round_.own_counts[rank["rank"]]["calls"]
         most.update(calls)
         least.update(calls if rank["state"] == "finished" else {})
     stored = {row["name"]: row["calls"] for row in report["functions"]}
@@ -122,7 +122,7 @@ def test_no_fault_gives_a_wrong_total_or_disturbs_the_job(folder):
     seeds = numbers_in(os.environ.get("FAULT_SEEDS", USUAL_SEEDS))
     at_once = int(os.environ.get("FAULT_AT_ONCE", 12))
     binaries = install(folder)
-    shutil.copy(PROGRAMS / "openmpi/ledger", binaries)
+    shutil.copy(PROGRAMS / "openmpi/counted_ring", binaries)
     run(binaries / "aggctl", "certs", "--dir", "certs", "--aggregator", "node1")
     (folder / "end").touch()
     bare = finish(start_job(folder, binaries))

@@ -27,9 +27,9 @@ def test_an_exchange_over_a_slow_link_is_bound_by_bandwidth(cluster):
 
 @pytest.mark.alone
 def test_many_small_messages_do_not_hide_the_large_ones(cluster):
-    ailments = shutil.copy(program("openmpi", "ailments"), cluster.bin)
+    bottlenecks = shutil.copy(program("openmpi", "bottlenecks"), cluster.bin)
     with shaped("eth1", 40):
-        run(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1, ailments,
+        run(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1, bottlenecks,
             "mixed_sizes", env=cluster.env)
     report = cluster.report("1")
     assert "8 transfers of 1.00 MB" in findings_of(report)["bandwidth"]["text"]
@@ -37,9 +37,9 @@ def test_many_small_messages_do_not_hide_the_large_ones(cluster):
 
 @pytest.mark.alone
 def test_long_waits_for_large_messages_are_not_the_small_ones_latency(cluster):
-    ailments = shutil.copy(program("openmpi", "ailments"), cluster.bin)
+    bottlenecks = shutil.copy(program("openmpi", "bottlenecks"), cluster.bin)
     with shaped("eth1", 40):
-        run(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1, ailments,
+        run(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1, bottlenecks,
             "mixed_sizes_posted", env=cluster.env)
     report = cluster.report("1")
     latency_s = sum(row["cost_s"] for row in report["findings"] if row["kind"] == "latency")

@@ -1,4 +1,4 @@
-"""Random communication is counted as the program's own ledger says.
+"""Random communication is counted as the program counted it itself.
 
 MPIWATCH_TEST_SEEDS=FIRST-LAST tries other seeds.
 """
@@ -22,9 +22,9 @@ def add(totals, *amounts):
     totals[:] = map(sum, zip(totals, amounts))
 
 
-def read_ledger(rank):
+def read_counts(rank):
     functions, peers = defaultdict(lambda: [0, 0, 0]), defaultdict(lambda: [0, 0])
-    for line in Path(f"ledger.{rank}").read_text().splitlines():
+    for line in Path(f"counts.{rank}").read_text().splitlines():
         name, *numbers = line.split()
         calls, sent, received, peer = map(int, numbers)
         add(functions[f"MPI_{name}"], calls, sent, received)
@@ -34,13 +34,13 @@ def read_ledger(rank):
 
 
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1), ids="seed{}".format)
-def test_each_rank_is_counted_as_its_ledger_says(site, mpi, seed):
+def test_each_rank_is_counted_as_it_counted_itself(site, mpi, seed):
     ranks = 2 + seed % 3
     run(*mpirun(mpi), "-n", ranks, "env", f"LD_PRELOAD={HOOK}", program(mpi, "random"), seed,
         STEPS.get(mpi, STEPS["mpich"]), env={**site.env, "MPIWATCH_JOB": 1})
     whole = site.report("1")
     for rank in range(ranks):
-        functions, peers = read_ledger(rank)
+        functions, peers = read_counts(rank)
         report = site.ask("query", "--job", 1, "--ranks", rank, "--view", "all")
         assert {row["name"]: [row["calls"], row["sent_bytes"], row["received_bytes"]]
                 for row in report["functions"]} == functions, f"seed {seed}, rank {rank}"

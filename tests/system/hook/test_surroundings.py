@@ -84,8 +84,8 @@ def test_a_program_built_with_address_sanitizer_starts_and_is_still_checked(site
 def test_with_too_little_left_the_rank_runs_uncollected(site, limit, spare):
     def play(job, spare):
         done = run(program("mpich", "processes"), "exchanges", env=hooked(
-            site, LD_PRELOAD=f"{HOOK}:{LIBRARIES}/libmiser.so", MPIWATCH_JOB=job,
-            MISER_LIMIT=getattr(resource, f"RLIMIT_{limit}"), MISER_SPARE=spare))
+            site, LD_PRELOAD=f"{HOOK}:{LIBRARIES}/libresource-limit.so", MPIWATCH_JOB=job,
+            LIMIT_RESOURCE=getattr(resource, f"RLIMIT_{limit}"), LIMIT_SPARE=spare))
         assert done.stdout + done.stderr == ""
     play("poor", spare)
     play("rich", 16 if limit == "NOFILE" else 1024 * MIB)

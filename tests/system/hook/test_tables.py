@@ -222,7 +222,7 @@ def test_the_tables_of_random_communication_add_up(play, mpi, seed):
             assert row.bytes <= 2 * row.calls * ((1 << row.size_class) - 1)
 
 
-def test_a_tick_says_where_each_rank_is_stuck_and_for_whom(folder, mpi):
+def test_totals_say_where_each_rank_is_stuck_and_for_whom(folder, mpi):
     path = program(mpi, "tables")
     job = launch(mpi, 4, path, "stuck")
 

@@ -59,26 +59,26 @@ def check_adds_up(streams):
 
 # In seed 99 a matched probe reuses the status of a cancelled receive.
 @pytest.mark.parametrize("seed", [*range(FIRST, LAST + 1), 99], ids="seed{}".format)
-def test_a_random_program_has_the_messages_of_its_ledger(folder, mpi, seed):
+def test_a_random_program_has_the_messages_that_it_counted(folder, mpi, seed):
     ranks = 2 + seed % 3 if mpi == "openmpi" else 2
     run(*line(mpi, "--trace", program(mpi, "random"), seed, STEPS.get(mpi, STEPS["mpich"]),
               ranks=ranks))
     streams, known = traces.read("results"), defaultdict(list)
     for rank in range(ranks):
-        ledger = [(name, *map(int, numbers)) for name, *numbers
-                  in map(str.split, Path(f"ledger.{rank}").read_text().splitlines())]
-        for name, _, sent, _, peer in ledger:
+        counts = [(name, *map(int, numbers)) for name, *numbers
+                  in map(str.split, Path(f"counts.{rank}").read_text().splitlines())]
+        for name, _, sent, _, peer in counts:
             if peer >= 0 and name not in ("Put", "Accumulate"):
                 known[rank, peer].append(sent)
         events = streams[rank, 0]
         moving = [event for event in events if event.operation != "POLLS"]
         assert [sum(map(traces.calls_in, events)), sum(event.sent_bytes for event in moving),
                 sum(event.received_bytes for event in moving)] == [
-            sum(row[column] for row in ledger) for column in (1, 2, 3)]
+            sum(row[column] for row in counts) for column in (1, 2, 3)]
         assert (events[0].function, events[-1].function) == ("Init_thread", "Finalize")
         assert Counter((event.peer, event.sent_bytes) for event in events
                        if event.operation == "PUT" and event.peer != NOBODY) == Counter(
-            (peer, sent) for name, _, sent, _, peer in ledger
+            (peer, sent) for name, _, sent, _, peer in counts
             if peer >= 0 and name in ("Put", "Accumulate"))
     assert ({ends: sorted(sizes) for ends, sizes in check_matched(streams).items()}
             == {ends: sorted(sizes) for ends, sizes in known.items()})

@@ -65,7 +65,7 @@ def read(folder):
         data = path.read_bytes()
         while len(data) >= wire.HEADER_BYTES:
             end = wire.HEADER_BYTES + struct.unpack_from("<I", data, 8)[0]
-            if end <= len(data) and data[5] in (wire.TICK, wire.DETAIL):
+            if end <= len(data) and data[5] in (wire.TOTALS, wire.DETAIL):
                 records.append(decode("Record", wire.through_zstd(
                     wire.zstd.ZSTD_decompress, data[wire.HEADER_BYTES:end], 1 << 22)))
             data = data[end:]

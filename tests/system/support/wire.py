@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from harness import PATIENCE_S
 
-TICK, DETAIL, TIMELINE, HELLO, ACK = range(1, 6)
+TOTALS, DETAIL, TIMELINE, HELLO, ACK = range(1, 6)
 RUNNING, FINISHED, ABORTED = range(3)
 HEADER_BYTES = 36
 NS = 10**9
@@ -142,15 +142,15 @@ class Part:
     def mpi_ns(self, age_s):
         return [age_s * (rank % 4 + 1) * NS // 10 for rank in self.ranks]
 
-    def totals(self, age_s, state):
+    def totals_table(self, age_s, state):
         age = self.each(age_s * NS)
         return message(self.ranks, self.each(state), age, age, self.mpi_ns(age_s),
                        self.each(10 * age_s), *[self.each(0)] * 13)
 
-    def tick(self, age_s, padding=None):
+    def totals(self, age_s, padding=None):
         """The padding is a field that no reader knows."""
-        return self.record(TICK, message(age_s * NS, self.totals(age_s, RUNNING), self.ports,
-                                         *[None] * 90, padding))
+        return self.record(TOTALS, message(age_s * NS, self.totals_table(age_s, RUNNING),
+                                           self.ports, *[None] * 90, padding))
 
     def detail(self, age_s, state=RUNNING):
         instances = b"".join(struct.pack("<II", rank + 1, self.processes) for rank in self.ranks)
@@ -159,7 +159,7 @@ class Part:
                             self.mpi_ns(age_s), self.each(0), self.each(0))
         detail = message(self.launch, message([""], [self.executable], [0]), members, functions,
                          b"")
-        body = message(age_s * NS, self.totals(age_s, state), self.ports, detail)
+        body = message(age_s * NS, self.totals_table(age_s, state), self.ports, detail)
         return self.record(DETAIL, body, final=state != RUNNING)
 
     def final(self, age_s):

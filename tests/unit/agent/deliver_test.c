@@ -63,7 +63,7 @@ static const struct frame *record(enum frame_kind kind, uint64_t part, uint32_t 
     return &frame;
 }
 
-/* d, t and l are a detail, a tick and a timeline. They are numbered from 1. */
+/* d, t and l are a detail, totals and a timeline. They are numbered from 1. */
 static void append(uint64_t part, const char *kinds)
 {
     for (; *kinds; kinds++)

@@ -33,8 +33,8 @@ Test(schedule, details_thin_out_but_totals_keep_their_promise)
 Test(schedule, a_settled_run_sends_every_other_totals_record_and_none_grows_15_s_old)
 {
     const uint32_t world_size = 100000;
-    uint64_t sent_ns = 0, detail_due_ns = 0, ticks = 0, sent = 0;
-    for (uint64_t age_ns = 0; age_ns < 3600 * NS_PER_S; ticks++) {
+    uint64_t sent_ns = 0, detail_due_ns = 0, rounds = 0, sent = 0;
+    for (uint64_t age_ns = 0; age_ns < 3600 * NS_PER_S; rounds++) {
         /* The run may end at any time, and its last detail is held too. */
         cr_assert_lt(age_ns + schedule_hold_ns(world_size, UINT32_MAX) - sent_ns,
                      14100 * NS_PER_MS);
@@ -48,9 +48,9 @@ Test(schedule, a_settled_run_sends_every_other_totals_record_and_none_grows_15_s
         }
         if (detail)
             detail_due_ns = age_ns + schedule_detail_gap_ns(age_ns, world_size);
-        age_ns += schedule_totals_gap_ns(age_ns, world_size) + ticks % 7 * NS_PER_MS;
+        age_ns += schedule_totals_gap_ns(age_ns, world_size) + rounds % 7 * NS_PER_MS;
     }
-    cr_assert_lt(sent, ticks * 55 / 100);
+    cr_assert_lt(sent, rounds * 55 / 100);
     cr_assert_not(schedule_skips_totals(60 * NS_PER_S, 0, UINT64_MAX, world_size));
     cr_assert_not(schedule_skips_totals(3600 * NS_PER_S, 0, UINT64_MAX, 16));
 }

@@ -73,7 +73,7 @@ struct scene_part {
     bool silent;
     bool guessed;
     const char *ignored_setting;
-    double detail_share;  /* of the totals that the detail has, when a tick follows it */
+    double detail_share;  /* of the totals that the detail has, when newer totals follow it */
     size_t steps;         /* equal ones in the timeline, which has none without */
     size_t steps_a_point; /* if several; they are then slices, of the first rank's program */
     size_t first_step;    /* those before it were seen by an earlier part */

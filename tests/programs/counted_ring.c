@@ -1,7 +1,7 @@
-/* usage: ledger FOLDER
+/* usage: counted_ring FOLDER
  * Passes messages round a ring until FOLDER/end exists, and counts its own calls. It waits by
  * sleeping between tests, so that many can share a core. What it prints is the same however long it
- * runs. Each rank makes FOLDER/began.R after MPI_Init, and writes its counts to FOLDER/ledger.R. */
+ * runs. Each rank makes FOLDER/began.R after MPI_Init, and writes its counts to FOLDER/counts.R. */
 #include <limits.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@
 
 enum { STEP_US = 60000, NAP_US = 20000, MOST_WORDS = 64, LONGEST_S = 600 };
 
-struct ledger {
+struct counts {
     long steps;
     long tests;
     long sent_bytes;
@@ -37,29 +37,29 @@ static FILE *create(const char *folder, const char *name, int rank)
     return file;
 }
 
-static void await(struct ledger *ledger, MPI_Request *request)
+static void await(struct counts *counts, MPI_Request *request)
 {
     for (int done = 0;; usleep(NAP_US)) {
         MPI_Test(request, &done, MPI_STATUS_IGNORE);
-        ledger->tests++;
+        counts->tests++;
         if (done)
             return;
     }
 }
 
 /* Tells the next rank the last step, once that is known, and returns what the previous one said. */
-static long pass_on(struct ledger *ledger, long last_step, int rank, int size)
+static long pass_on(struct counts *counts, long last_step, int rank, int size)
 {
-    const long out[MOST_WORDS] = {ledger->steps, last_step};
+    const long out[MOST_WORDS] = {counts->steps, last_step};
     long in[MOST_WORDS];
-    const int words = 2 + (int)((ledger->steps + rank) % (MOST_WORDS - 1));
+    const int words = 2 + (int)((counts->steps + rank) % (MOST_WORDS - 1));
     MPI_Request receive, send;
     MPI_Irecv(in, MOST_WORDS, MPI_LONG, (rank + size - 1) % size, 0, MPI_COMM_WORLD, &receive);
     MPI_Isend(out, words, MPI_LONG, (rank + 1) % size, 0, MPI_COMM_WORLD, &send);
-    await(ledger, &send);
-    await(ledger, &receive);
-    ledger->sent_bytes += words * (long)sizeof *out;
-    ledger->wrong_messages += in[0] != ledger->steps++;
+    await(counts, &send);
+    await(counts, &receive);
+    counts->sent_bytes += words * (long)sizeof *out;
+    counts->wrong_messages += in[0] != counts->steps++;
     return in[1];
 }
 
@@ -74,22 +74,22 @@ int main(int argc, char **argv)
     snprintf(end, sizeof end, "%s/end", argv[1]);
     fclose(create(argv[1], "began", rank));
 
-    struct ledger ledger = {0};
-    for (long last_step = LONG_MAX; ledger.steps <= last_step; usleep(STEP_US)) {
+    struct counts counts = {0};
+    for (long last_step = LONG_MAX; counts.steps <= last_step; usleep(STEP_US)) {
         if (rank == 0 && last_step == LONG_MAX &&
             (access(end, F_OK) == 0 || now_s() - start_s > LONGEST_S))
-            last_step = ledger.steps + size;
-        const long heard = pass_on(&ledger, last_step, rank, size);
+            last_step = counts.steps + size;
+        const long heard = pass_on(&counts, last_step, rank, size);
         last_step = heard < last_step ? heard : last_step;
     }
-    printf("rank %d of %d got %ld wrong messages\n", rank, size, ledger.wrong_messages);
+    printf("rank %d of %d got %ld wrong messages\n", rank, size, counts.wrong_messages);
     const double wall_s = now_s() - start_s;
     MPI_Finalize();
 
-    FILE *file = create(argv[1], "ledger", rank);
+    FILE *file = create(argv[1], "counts", rank);
     fprintf(file,
             "{\"calls\": {\"MPI_Irecv\": %ld, \"MPI_Isend\": %ld, \"MPI_Test\": %ld},"
             " \"sent_bytes\": %ld, \"wall_s\": %.6f}\n",
-            ledger.steps, ledger.steps, ledger.tests, ledger.sent_bytes, wall_s);
+            counts.steps, counts.steps, counts.tests, counts.sent_bytes, wall_s);
     return fclose(file) != 0;
 }

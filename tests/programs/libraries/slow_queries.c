@@ -8,14 +8,14 @@
 
 static atomic_int questions;
 
-void dawdler_await_question(void)
+void slow_queries_await_question(void)
 {
     static int seen;
     for (seen++; questions < seen;)
         usleep(1000);
 }
 
-static int dawdle(const char *name, bool holds_up, uintptr_t handle, void *answer)
+static int answer_slowly(const char *name, bool holds_up, uintptr_t handle, void *answer)
 {
     if (holds_up && gettid() != getpid()) {
         questions++;
@@ -27,10 +27,10 @@ static int dawdle(const char *name, bool holds_up, uintptr_t handle, void *answe
 /* The second time, it is asked about the world. */
 int PMPI_Comm_group(uintptr_t comm, void *group)
 {
-    return dawdle(__func__, questions == 0, comm, group);
+    return answer_slowly(__func__, questions == 0, comm, group);
 }
 
 int PMPI_Type_size_x(uintptr_t type, void *size)
 {
-    return dawdle(__func__, true, type, size);
+    return answer_slowly(__func__, true, type, size);
 }

@@ -7,7 +7,7 @@
 
 enum { BLOCK_BYTES = 8 << 20, BURST = 200 };
 
-#define AILING_S 0.4
+#define SLOW_S 0.4
 
 static _Alignas(4096) char block[BLOCK_BYTES];
 
@@ -26,7 +26,7 @@ static int is_before(double end_s)
 /* The same work for every rank, which takes longer where they share a CPU. */
 static void compute(void)
 {
-    const double end_s = seconds_on(CLOCK_THREAD_CPUTIME_ID) + AILING_S / 2;
+    const double end_s = seconds_on(CLOCK_THREAD_CPUTIME_ID) + SLOW_S / 2;
     while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end_s)
         continue;
     MPI_Barrier(WORLD);
@@ -36,8 +36,8 @@ static void compute(void)
 static void write_file(void)
 {
     if (rank == 0) {
-        const int fd = open("ailments.out", O_WRONLY | O_CREAT | O_SYNC | O_DIRECT, 0600);
-        for (const double end_s = seconds_on(CLOCK_MONOTONIC) + AILING_S; is_before(end_s);)
+        const int fd = open("bottlenecks.out", O_WRONLY | O_CREAT | O_SYNC | O_DIRECT, 0600);
+        for (const double end_s = seconds_on(CLOCK_MONOTONIC) + SLOW_S; is_before(end_s);)
             CHECK(pwrite(fd, block, sizeof block, 0) > 0);
         CHECK(close(fd) == 0);
     }
@@ -48,9 +48,9 @@ static void write_through_mpi(void)
 {
     if (rank == 0) {
         MPI_File file;
-        CHECK(MPI_File_open(MPI_COMM_SELF, "ailments.out", MPI_MODE_CREATE | MPI_MODE_WRONLY,
+        CHECK(MPI_File_open(MPI_COMM_SELF, "bottlenecks.out", MPI_MODE_CREATE | MPI_MODE_WRONLY,
                             MPI_INFO_NULL, &file) == MPI_SUCCESS);
-        for (const double end_s = seconds_on(CLOCK_MONOTONIC) + AILING_S; is_before(end_s);) {
+        for (const double end_s = seconds_on(CLOCK_MONOTONIC) + SLOW_S; is_before(end_s);) {
             MPI_File_write_at(file, 0, block, BLOCK_BYTES, MPI_BYTE, MPI_STATUS_IGNORE);
             MPI_File_sync(file);
         }
@@ -62,7 +62,7 @@ static void write_through_mpi(void)
 /* In bursts, so that few of the messages need both ranks to have a core at the same time. */
 static void chatter(void)
 {
-    const double end_s = seconds_on(CLOCK_MONOTONIC) + AILING_S;
+    const double end_s = seconds_on(CLOCK_MONOTONIC) + SLOW_S;
     for (int more = 1; more;) {
         for (int i = 0; i < BURST; i++)
             MPI_Send(block, 8, MPI_BYTE, (rank + 1) % size, 0, WORLD);

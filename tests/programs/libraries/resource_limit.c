@@ -1,5 +1,5 @@
-/* Preloaded after the hook, it leaves the hook none of the resource that MISER_LIMIT numbers, from
- * the moment that MPI has started until MPI_Finalize. MISER_SPARE adds to the limit. */
+/* Preloaded after the hook, it leaves the hook none of the resource that LIMIT_RESOURCE numbers,
+ * from the moment that MPI has started until MPI_Finalize. LIMIT_SPARE adds to the limit. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,8 +39,8 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
     __typeof__(MPI_Init_thread) *next = dlsym(RTLD_NEXT, "MPI_Init_thread");
     const int result = next(argc, argv, required, provided);
-    const int resource = (int)number_in("MISER_LIMIT");
-    const rlim_t most = in_use(resource) + number_in("MISER_SPARE");
+    const int resource = (int)number_in("LIMIT_RESOURCE");
+    const rlim_t most = in_use(resource) + number_in("LIMIT_SPARE");
     if (getrlimit(resource, &usual) != 0 ||
         setrlimit(resource, &(struct rlimit){most, usual.rlim_max}) != 0)
         abort();
@@ -50,7 +50,7 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 int MPI_Finalize(void)
 {
     __typeof__(MPI_Finalize) *next = dlsym(RTLD_NEXT, "MPI_Finalize");
-    if (setrlimit((int)number_in("MISER_LIMIT"), &usual) != 0)
+    if (setrlimit((int)number_in("LIMIT_RESOURCE"), &usual) != 0)
         abort();
     return next();
 }
