@@ -48,7 +48,7 @@ static void reply(const struct agent *agent, int fd)
     const char *failure = results_file_failure(agent->results);
     text_to_utf8(*failure ? failure : agent->loss_log.latest.text, answer.failure,
                  sizeof answer.failure);
-    /* A launcher that has gone shows as the end of its connection. */
+    /* The result is ignored: a launcher that has exited shows as EOF on its connection. */
     send(fd, &answer, sizeof answer, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 

@@ -20,7 +20,7 @@ struct agent_settings {
     const char *sysfs;
     struct caps_policy_options caps;
 
-    /* Worked out from those. */
+    /* Derived from the settings above. */
     char node[SETTINGS_NODE_BYTES];
     struct address address; /* of the aggregator */
     struct caps_policy policy;

@@ -23,6 +23,6 @@ int atomic_file_open(struct atomic_file *file, const char *path, mode_t mode);
 /* Renames the file if it was `written`, and otherwise deletes it and fails with errno unchanged. */
 int atomic_file_close(struct atomic_file *file, bool written, enum atomic_file_flags flags);
 
-/* Both, for content that is at hand. */
+/* Opens, writes and closes, for content that is in memory. */
 int atomic_file_write(const char *path, mode_t mode, const void *content, size_t size,
                       enum atomic_file_flags flags);

@@ -11,7 +11,7 @@ struct blocking_call;
  * be had. */
 struct blocking_call *blocking_call_create(void (*work)(void *data), const void *data, size_t size);
 
-/* Does not wait: work that is still going on tidies up after itself. */
+/* Does not wait: a thread that is still working frees the call when it is done. */
 void blocking_call_destroy(struct blocking_call *call);
 
 /* The copy as the work left it, which lasts as long as the call; NULL if it is not done. */

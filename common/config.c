@@ -140,7 +140,7 @@ static int on_setting(void *context, const char *section, const char *key, const
     return !reading->failed_line;
 }
 
-/* inih would drop it unread. */
+/* inih would silently ignore text after a section's heading. */
 static bool has_text_after_section(const char *line)
 {
     const char *closing = *line == '[' ? strchr(line, ']') : NULL;
@@ -160,7 +160,7 @@ static char *next_line(char *line, int size, void *context)
         reading->failed_line = reading->line;
         return NULL;
     }
-    /* Files that were joined have the mark on a later line too. */
+    /* Concatenated files may have a byte order mark on a later line too. */
     const size_t mark =
         strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0 ? strlen(BYTE_ORDER_MARK) : 0;
     const size_t indent = mark + strspn(line + mark, " \t");

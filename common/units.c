@@ -50,7 +50,7 @@ static const struct unit size_units[] = {
     {NULL, 0},
 };
 
-/* a * b + c. Whatever is too large stays so. */
+/* a * b + c, saturating. */
 static uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c)
 {
     const unsigned __int128 value = (unsigned __int128)a * b + c;
@@ -124,8 +124,9 @@ static const char *read_term(const char *text, const struct unit *units, struct 
     return NULL;
 }
 
-/* People write m and M for months too. Its neighbours may settle it, as in 1H30M, or cast doubt
- * on it, as in 1y6m. Otherwise it is unclear if it is among `doubtful`. */
+/* People write m and M for months too. The neighbouring terms may show that minutes are meant, as
+ * in 1H30M, or suggest months, as in 1y6m. Otherwise the unit is ambiguous if it is among
+ * `doubtful`. */
 static bool may_be_months(size_t before, const struct term *term, size_t after,
                           const char *doubtful)
 {

@@ -13,10 +13,10 @@ struct fd_closer;
 struct fd_closer *fd_closer_create(struct error *err);
 void fd_closer_destroy(struct fd_closer *fd_closer);
 
-/* Closes it on another thread. */
+/* Closes the descriptor on another thread. */
 void fd_closer_close(struct fd_closer *fd_closer, uid_t uid, int fd);
 
-/* So many of the user's descriptors are still closing that no more may be taken from them. */
+/* Whether so many of the user's descriptors are still closing that we accept no more. */
 bool fd_closer_is_full(struct fd_closer *fd_closer, uid_t uid);
 
 /* Between these two, SIGALRM interrupts system calls. They go around recvmsg and the closing of a

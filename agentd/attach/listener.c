@@ -96,14 +96,14 @@ static bool is_offer(const struct message *message, enum offer_kind kind)
            message->offer.magic == OFFER_MAGIC && message->offer.kind == kind;
 }
 
-/* Only a file in memory has seals. It and a pidfd can be asked anything, and closed, at once. */
+/* Only a file in memory has seals. No call on such a file or on a pidfd blocks, not even close. */
 static bool never_blocks(int fd)
 {
     return fcntl(fd, F_GET_SEALS) >= 0 || process_is_pidfd(fd);
 }
 
-/* A rank sends one after its samplers (offer.h). It is no worse to close than the connection that
- * it came by. */
+/* A rank sends a Unix socket after its perf events (offer.h). Closing that is no riskier than
+ * closing the connection that brought it. */
 static bool is_unix_socket(int fd)
 {
     int domain;
@@ -192,7 +192,7 @@ static void act_on(struct listener *listener, int fd, const struct ucred *peer,
         node_ranks_note_empty_connection(settings->node_ranks, peer->uid);
 }
 
-/* Returns its descriptor. */
+/* Frees the connection, and returns its descriptor still open. */
 static int forget(struct connection *connection)
 {
     const int fd = event_get_fd(connection->readable);

@@ -36,7 +36,7 @@ static struct user_name *row_for(struct user_names *names, uid_t uid)
     return stalest;
 }
 
-/* A name outlasts a look-up that finds none. */
+/* If a look-up finds no name, the cached one stays. */
 static void collect(struct user_names *names, uint64_t timeout_ns, uint64_t now_ns)
 {
     const struct user_name *found =

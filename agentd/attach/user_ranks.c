@@ -48,7 +48,8 @@ static void remove_entry(struct user_ranks *user, struct part_entry *entry)
     free(entry);
 }
 
-/* Until its last counts are in the spool, a new agent must be able to read them again. */
+/* A rank stays in the fd store until its last counts are in the spool, so that a restarted agent
+ * can read them again. */
 static void unstore_ended_ranks(const struct part *part)
 {
     size_t count;
@@ -106,7 +107,7 @@ static void put_first(struct user_ranks *user, const struct part_entry *first)
     }
 }
 
-/* Returns when more is due. The parts that have to wait come first next time. */
+/* Returns when more work is due. Parts that the quota put off come first next time. */
 static uint64_t advance_parts(struct user_ranks *user, enum part_urgency urgency)
 {
     uint64_t due_ns = PART_OVER;
@@ -255,7 +256,7 @@ static int place(struct user_ranks *user, struct rank *rank, struct error *err)
     return 0;
 }
 
-/* Takes both descriptors. Unless they have a name, they are not in the fd store yet. */
+/* Takes both descriptors. Those with no name are not in the fd store yet. */
 static int attach(struct user_ranks *user, const struct identity *identity, struct rank_fds *fds,
                   bool store_has_room, struct error *err)
 {

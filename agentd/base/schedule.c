@@ -22,7 +22,7 @@ enum {
     SMALL_WORLD_SIZE = 16,
     MOST_DETAIL_DOUBLINGS = 6,
 
-    /* For one rank, with its share of what a record takes whatever the number of ranks. */
+    /* Bytes for one rank, with its share of a record's fixed overhead. */
     TYPICAL_TOTALS_BYTES = 80,
     TYPICAL_DETAIL_BYTES = 200,
     TYPICAL_POINT_BYTES = 8,
@@ -62,7 +62,7 @@ uint64_t schedule_point_after(uint64_t age_ns, uint32_t world_size)
     return schedule_point_before(age_ns, world_size) + step_ns(age_ns, world_size);
 }
 
-/* A world that can crowd a node has them half as often, on all of its nodes. */
+/* A run with more than CROWDING_RANKS ranks has slices half as often, on all of its nodes. */
 uint64_t schedule_slice_ns(uint64_t age_ns, uint32_t world_size)
 {
     const uint64_t least_ns = SLICE_NS

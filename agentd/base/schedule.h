@@ -1,4 +1,5 @@
-/* schedule.h - when things are due. Every agent works out the same answers alone. */
+/* schedule.h - when readings and records are due. All agents compute the same times, with no
+ * communication. */
 #pragma once
 
 #include "common/units.h"
@@ -25,7 +26,8 @@ uint64_t schedule_detail_gap_ns(uint64_t age_ns, uint32_t world_size);
 bool schedule_skips_totals(uint64_t age_ns, uint64_t quiet_ns, uint64_t until_detail_ns,
                            uint32_t world_size);
 
-/* How long a detail waits in the spool. A run's nodes all make theirs at the same moment. */
+/* The jitter for which a detail waits in the spool, since a run's nodes all make theirs at the same
+ * moment. */
 uint64_t schedule_hold_ns(uint32_t world_size, uint32_t entropy);
 
 /* What a typical rank's records take by this age, and the age by which they take this much. */

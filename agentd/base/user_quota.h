@@ -41,7 +41,7 @@ struct user_quota {
 void user_quota_drain(struct user_quota *quota, uint64_t now_ns);
 void user_quota_charge(struct user_quota *quota, enum resource resource, uint64_t amount);
 
-/* The CPU time of this thread between the two is the user's. */
+/* This thread's CPU time between these two calls is charged to the user. */
 void user_quota_start_timing(struct user_quota *quota);
 void user_quota_stop_timing(struct user_quota *quota);
 
@@ -51,7 +51,7 @@ bool user_quota_must_wait(struct user_quota *quota);
 bool user_quota_is_exceeded(struct user_quota *quota);
 struct error user_quota_cause(const struct user_quota *quota);
 
-/* The memory that the user may yet take for what a run can do without. */
+/* The memory that the user may still take for optional data. */
 uint64_t user_quota_spare_bytes(const struct user_quota *quota);
 
 /* How long the reading of the user's ranks must wait; 0 if it may go on. */
@@ -63,5 +63,5 @@ int user_quota_admit_run(struct user_quota *quota, struct error *err);
 /* Charges a connection that brought no message, or fails if there have been too many. */
 int user_quota_admit_empty_connection(struct user_quota *quota, struct error *err);
 
-/* Nothing is charged to it, as to a new one. */
+/* Whether nothing is charged to the quota, as in a new one. */
 bool user_quota_is_unused(const struct user_quota *quota);

@@ -59,7 +59,7 @@ static void *resolve(void *context)
     }
     if (found)
         freeaddrinfo(found);
-    /* If this fails, the dialer is gone or sees the socket close. */
+    /* If the send fails, the dialer is gone, or will see the socket close. */
     send(question->answer_fd, &answer, sizeof answer, MSG_NOSIGNAL);
     close(question->answer_fd);
     free(question);

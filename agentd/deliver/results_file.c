@@ -65,7 +65,7 @@ static int create_file(struct results_file *file, struct error *err)
     if (snprintf(path, sizeof path, "%s/%s-%016" PRIx64 FRAME_FILE_SUFFIX, file->folder,
                  text_to_file_name(file->node, node, sizeof node), id) >= (int)sizeof path)
         return error_set(err, "the path %.80s... is too long", path);
-    /* Another launch that made the folder removes it if it is still empty when that one ends. */
+    /* Another launch that made the folder removes it on exit, if it is still empty. */
     int fd = -1;
     for (uint32_t attempt = 0; attempt < CREATE_ATTEMPTS; attempt++) {
         if (path_make_folder(file->folder, 0777, err) != 0)
@@ -81,7 +81,7 @@ static int create_file(struct results_file *file, struct error *err)
     return fd;
 }
 
-/* A file starts with a detail: nothing else means anything without one. */
+/* A file starts with a detail, since readers cannot interpret other records without one. */
 static int open_file(struct results_file *file, enum frame_kind kind, struct error *err)
 {
     if (*file->path) {
@@ -140,8 +140,8 @@ static int append(struct results_file *file, const struct frame *frame, struct e
     return close(fd) != 0 ? refuse_write(file, err) : result;
 }
 
-/* A block that is cut short stays so: readers pass over it, and no count is lost with it.
- * Others who may write to the folder can foresee the name, and a pipe there must not stop us. */
+/* A truncated block is not completed: readers skip it, and it holds no counts. Others who may write
+ * to the folder can predict the name, and a FIFO there must not block us. */
 static int append_block(const struct results_file *file, const struct frame *frame)
 {
     char path[PATH_MAX];

@@ -1,7 +1,6 @@
-/* spool.c - when the budget is spent, the oldest record of the lowest priority goes. One that the
- * disk will not take waits in memory, under the same budget. One that goes while in flight leaves
- * its entry behind, since acknowledgements count it and it may well arrive.
- */
+/* spool.c - when the budget is spent, the oldest record of the lowest priority is evicted. A record
+ * that cannot be written to disk waits in memory, under the same budget. A record that is evicted
+ * in flight leaves its entry behind, since acknowledgements count it and it may well arrive. */
 #include "agentd/deliver/spool.h"
 
 #include "agentd/deliver/spool_files.h"
@@ -174,14 +173,14 @@ static struct spool_entry *add_entry(struct spool *spool, const struct frame *fr
     struct spool_entry *entry = malloc(sizeof *entry);
     if (!entry)
         return NULL;
-    *entry =
-        (struct spool_entry){.header = frame->header,
-                             .priority = priority_of[frame->header.kind],
-                             .number = spool->next_number++,
-                             /* May wrap, for one from before the boot; the age still comes out. */
-                             .made_ns = clock_ns(CLOCK_MONOTONIC) - age_ns,
-                             .owner = frame->owner,
-                             .size = frame->size};
+    *entry = (struct spool_entry){.header = frame->header,
+                                  .priority = priority_of[frame->header.kind],
+                                  .number = spool->next_number++,
+                                  /* The time may wrap for a record from before the boot; its age is
+                                   * still right. */
+                                  .made_ns = clock_ns(CLOCK_MONOTONIC) - age_ns,
+                                  .owner = frame->owner,
+                                  .size = frame->size};
     if (spool_usage_add(&spool->usage, entry->owner, charge_of(entry)) != 0) {
         free(entry);
         return NULL;

@@ -27,10 +27,11 @@ void spool_set_budget(struct spool *spool, uint64_t max_bytes);
 /* A larger record would be lost even in an empty spool. */
 uint64_t spool_largest_record_bytes(const struct spool *spool);
 
-/* Returns -1 if this record is the one that had to go. */
+/* Returns -1 if the new record itself was evicted. */
 int spool_append(struct spool *spool, const struct frame *frame);
 
-/* The oldest record not yet in flight, which now is. The frame lasts until the next call. */
+/* Gives the oldest unsent record, and marks it as in flight. The frame lasts until the next
+ * call. */
 bool spool_next(struct spool *spool, struct frame *frame);
 
 /* Removes the oldest `count` records in flight. */

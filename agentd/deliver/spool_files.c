@@ -150,6 +150,7 @@ enum spool_files_status spool_files_get(struct spool_files *files, uint64_t numb
 
 void spool_files_remove(struct spool_files *files, uint64_t number)
 {
-    /* One that stays is sent again after a restart, which changes nothing. */
+    /* A file that cannot be deleted is sent again after a restart, and the aggregator ignores
+     * it. */
     unlinkat(files->folder_fd, name_of(number).text, 0);
 }

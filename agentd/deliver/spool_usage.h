@@ -16,7 +16,7 @@ struct spool_usage {
 int spool_usage_add(struct spool_usage *usage, uint32_t owner, uint64_t bytes);
 void spool_usage_remove(struct spool_usage *usage, uint32_t owner, uint64_t bytes);
 
-/* Who has the most. There must be someone. */
+/* The user with the most bytes. The table must not be empty. */
 uint32_t spool_usage_largest(const struct spool_usage *usage);
 
 void spool_usage_clear(struct spool_usage *usage);

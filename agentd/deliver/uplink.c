@@ -152,7 +152,7 @@ static int send_blocks(struct uplink *uplink, struct error *err)
     return 0;
 }
 
-/* A run is summed up at its last record, and should have its whole trace by then. */
+/* The aggregator summarises a run at its last record, and should have the whole trace by then. */
 static int send_last_blocks(struct uplink *uplink, uint64_t part, struct error *err)
 {
     for (struct frame block; unsent_bytes(uplink) < UNSENT_LAST_BLOCK_BYTES &&
@@ -203,7 +203,7 @@ static void on_output_drained(struct bufferevent *stream, void *uplink)
     uplink_wake(uplink);
 }
 
-/* Not while records wait, so that one hold after another cannot starve them. */
+/* No delay is added while records wait, so that repeated delays cannot starve them. */
 void uplink_hold(struct uplink *uplink, uint32_t world_size)
 {
     const struct spool_backlog backlog = spool_backlog(uplink->settings.spool);
@@ -344,7 +344,7 @@ static int greet(struct uplink *uplink, int fd, struct error *err)
     if (bufferevent_enable(connection->stream, EV_READ | EV_WRITE) != 0)
         return error_set(err, "cannot watch the connection");
     event_loop_set_timer(uplink->heartbeat, SCHEDULE_TOTALS_NS);
-    /* A Hello states the time, so it does not wait behind a handshake. */
+    /* With TLS the Hello is made after the handshake, or the time in it would be stale. */
     return uplink->tls ? 0 : send_hello(uplink, err);
 }
 

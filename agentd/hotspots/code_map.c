@@ -41,7 +41,7 @@ static bool overlap(const struct code_range *a, const struct code_range *b)
     return a->start - b->start < b->bytes || b->start - a->start < a->bytes;
 }
 
-/* Several rings report one mapping, and a library may be loaded again and again. */
+/* Mappings repeat: several rings report each, and a library may be loaded again and again. */
 static bool is_in_force(const struct code_map *map, const struct code_range *range)
 {
     const struct code_range *latest = NULL;

@@ -19,7 +19,7 @@ struct code_place {
     uint64_t offset; /* in its file */
 };
 
-/* If there is no room for it, its addresses become unknown. */
+/* If there is no room for the mapping, its addresses become unknown. */
 void code_map_add(struct code_map *map, const struct segment_mapping *mapping, bool knows_build_id,
                   uint64_t at_ns);
 

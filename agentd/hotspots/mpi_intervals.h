@@ -28,5 +28,5 @@ struct mpi_intervals {
 bool mpi_intervals_read(struct mpi_intervals *intervals, struct mpi_intervals_cursor *cursor,
                         const struct mpi_intervals_source *source, uint64_t now_ns);
 
-/* Thread 0 asks about pauses. */
+/* A `thread` of 0 asks whether the rank was paused. */
 bool mpi_intervals_contain(const struct mpi_intervals *intervals, uint32_t thread, uint64_t at_ns);

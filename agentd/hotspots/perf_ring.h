@@ -34,7 +34,7 @@ void perf_ring_unmap(struct perf_ring *ring);
 /* Where the records end, which is never more than one lap ahead. */
 uint64_t perf_ring_head(const struct perf_ring *ring);
 
-/* If so, the kernel may have dropped records. */
+/* Whether the ring is full, so that the kernel may have dropped records. */
 bool perf_ring_is_full(const struct perf_ring *ring, uint64_t head);
 
 /* Copies the record at `*at` and moves past it. Damage skips all the rest. */

@@ -25,7 +25,8 @@ static bool add_count(struct sample_counts *counts, struct sample_count counted)
     return true;
 }
 
-/* Folds the smaller half, so that code which gets hot late in a run has its rows too. */
+/* Merges the colder half of the rows by module, so that code which gets hot late in a run has rows
+ * too. */
 static bool make_room(struct sample_counts *counts)
 {
     size_t count;

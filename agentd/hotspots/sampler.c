@@ -67,7 +67,7 @@ void sampler_destroy(struct sampler *sampler)
     free(sampler);
 }
 
-/* The mappings of a first offer have always been there, as far as any sample can tell. */
+/* The mappings of a first offer count as present from the start. */
 static void read_mappings(struct sampler *sampler, int segment_fd)
 {
     const struct segment_sampling_head *head = &sampler->offered.head;

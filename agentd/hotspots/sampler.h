@@ -52,5 +52,5 @@ void sampler_read(struct sampler *sampler, const struct sampler_moment *moment);
 /* This ends the sampling, except for the main thread's while the hook has its ring too. */
 void sampler_drop_rings(struct sampler *sampler);
 
-/* The memory that it takes, with the rings. */
+/* The sampler's memory, with its rings. */
 size_t sampler_bytes(const struct sampler *sampler);

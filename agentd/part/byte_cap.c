@@ -3,7 +3,7 @@
 #include "agentd/base/schedule.h"
 #include "common/saturating.h"
 
-/* Counts gain digits, and a last detail has MPI_Finalize and perhaps a notice. */
+/* A final detail is larger: counts gain digits, and it has MPI_Finalize and perhaps a notice. */
 #define DETAIL_GROWTH 1.125
 enum { DETAIL_SLACK_BYTES = 32 };
 
@@ -78,8 +78,8 @@ bool byte_cap_is_ahead(const struct byte_cap *cap, const struct record_source *s
            saturating_scaled(routine, UNPACED_SHARE + (PACED_SHARE - UNPACED_SHARE) * progress);
 }
 
-/* In proportion to what each has left, so that no rank overspends and takes the excess to a later
- * part. */
+/* Each rank is charged in proportion to what it has left, so that none overspends and carries the
+ * excess to a later part. */
 void byte_cap_charge(const struct record_source *source, uint64_t bytes)
 {
     const uint64_t share = share_of(source);

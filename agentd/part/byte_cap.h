@@ -20,13 +20,13 @@ struct byte_cap {
     uint64_t detail_bytes; /* of the latest detail with whole tables, written or not */
 };
 
-/* The tightest that any of the ranks has, or 0. */
+/* The smallest byte cap of any of the ranks, or 0. */
 uint64_t byte_cap_of_run(const struct record_source *source);
 
 uint64_t byte_cap_room(const struct byte_cap *cap, const struct record_source *source,
                        enum byte_cap_claim claim);
 
-/* Whether the part has spent more than will let it last, at this age of the window. */
+/* Whether the part is spending too fast for its bytes to last, at this age of the window. */
 bool byte_cap_is_ahead(const struct byte_cap *cap, const struct record_source *source,
                        uint64_t age_ns);
 

@@ -160,7 +160,7 @@ static bool slice_is_due(const struct part *part, uint64_t now_ns)
     return part->window_is_open && part->slice_due_ns && now_ns >= part->slice_due_ns;
 }
 
-/* A part that is a whole slice late has no more of them until the next point. */
+/* If the reading is a whole slice late, the part takes no more slices until the next point. */
 static void add_slice(struct part *part, uint64_t now_ns)
 {
     const uint64_t from_ns = part->slice_from_ns, to_ns = part->slice_due_ns;
@@ -182,7 +182,7 @@ static void plan_point_after(struct part *part, uint64_t at_ns)
     plan_slice_after(part, at_ns);
 }
 
-/* Of the points in a long pause, only the first and the last say anything. */
+/* In a long pause only the first and the last point are kept: the others add nothing. */
 static void add_point(struct part *part, uint64_t at_ns)
 {
     part->paused_points = part->is_long_paused ? part->paused_points + 1 : 0;
@@ -202,7 +202,7 @@ static void open_window(struct part *part, uint64_t now_ns)
     plan_point_after(part, now_ns);
 }
 
-/* Readers take a trace only of a part that they know, and a ring cannot wait for long. */
+/* Readers ignore a part's trace until it has a detail, and the rings of events soon fill up. */
 static void hasten_first_detail(struct part *part, uint64_t now_ns)
 {
     if (part->writer.sequence == 0 && part->live_count > 0 && !tracing_is_idle(&part->tracing))
@@ -480,7 +480,7 @@ uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urge
         add_point(part,
                   part->start_ns + schedule_point_before(saturating_between(part->start_ns, now_ns),
                                                          ranks_expected_of(part)));
-    /* A change that this very reading found waits for one with tables. */
+    /* If this reading found a change, the record waits for a reading that includes the tables. */
     if (totals && (detail || !part->changed))
         report(part, now_ns, detail, urgency == PART_DETAIL_NOW);
     /* Ranks that were read at different times look out of balance, until the next totals. */

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* What is asked for in a message: the same run will not encode to just the same size. */
+/* Added to the cap that a message advises, since a rerun will not encode to just the same size. */
 #define ADVICE_MARGIN 1.25
 
 /* A detail that does not fit is tried again with at most this share of its rows. */
@@ -66,7 +66,7 @@ static enum write_outcome hand_over(struct record_writer *writer,
     return services->sink.keep(services->sink.context, &frame) == 0 ? WRITE_KEPT : WRITE_LOST;
 }
 
-/* The charge comes first, so that a crash in between errs on the safe side. */
+/* The cap is charged before the write, so that a crash in between cannot lead to overspending. */
 static enum write_outcome spend_on(struct record_writer *writer, const struct record_source *source,
                                    const struct encoded *record, enum byte_cap_claim claim)
 {
@@ -101,8 +101,9 @@ static bool fits(const struct encoded *record, uint64_t room)
     return !record->failed && record->frame.size <= room;
 }
 
-/* A record shrinks no faster than its longest table, so this takes away no more than it must, but
- * for the least step. One that is too large for a frame has no size. */
+/* The rows to try next. A record shrinks no faster than its longest table, so this cuts no more
+ * than is needed, apart from LEAST_STEP. A record too large for a frame has no size, and is
+ * halved. */
 static size_t fewer_rows(const struct encoded *record, uint64_t room, size_t least)
 {
     const double share = record->failed ? 0.5 : (double)room / (double)record->frame.size;
@@ -126,7 +127,7 @@ static void cut_to_fit(struct record_writer *writer, const struct record_source 
     }
 }
 
-/* As whole as a frame and the sink allow. */
+/* Encodes as much of the detail as a frame and the sink allow. */
 static struct encoded encode_detail(struct record_writer *writer,
                                     const struct record_source *source, struct record_cut *cut,
                                     bool final)
@@ -197,8 +198,8 @@ void record_writer_idle_totals(struct record_writer *writer, const struct record
     }
 }
 
-/* A folder never exceeds the byte cap, and its launchers pass the message on. At a site only the
- * report can, so one record goes all the same. */
+/* A results folder never exceeds the byte cap, and its launchers print the message. At a site only
+ * the report can show it, so one record is sent in spite of the cap. */
 static void explain_shortfall(struct record_writer *writer, const struct record_source *source)
 {
     const struct part_services *services = writer->services;

@@ -5,10 +5,9 @@
 #include "agentd/part/byte_cap.h"
 #include "agentd/part/timeline.h"
 
-/* Where records go: the spool, or a results folder. `keep` returns -1 if the record is lost.
- * A folder keeps every record for good, so it has `touch`, a sign of life that takes no room.
- * A spool has `hold`, which comes before each detail of a run of so many ranks, and a largest
- * record. */
+/* Where records go: the spool, or a results folder. `keep` returns -1 if the record is lost. A
+ * folder never drops a record, so it has `touch`, a heartbeat that takes no room. A spool has a
+ * largest record, and `hold`, which adds jitter before each detail of a run of so many ranks. */
 struct sink {
     int (*keep)(void *context, const struct frame *frame);
     void *context;

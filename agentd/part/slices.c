@@ -8,7 +8,7 @@
 
 enum { MOST_PROGRAMS = 16 };
 
-/* A program goes by its first rank. */
+/* A program is identified by its first rank. */
 struct programs {
     size_t count;
     const struct identity *identities[MOST_PROGRAMS];

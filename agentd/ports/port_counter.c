@@ -13,7 +13,8 @@ bool port_counter_advance(struct port_counter *counter, struct port_counter_read
         counter->fell_from = reading.value < before.value ? before.value : before.fell_from;
         return reading.value == before.value;
     }
-    /* One leap back to where it was may mean that the fall was a false reading, and no reset. */
+    /* If the counter jumps back to its old value, the fall may have been a false reading, not a
+     * reset. */
     if (before.fell_from && reading.value >= before.fell_from)
         return false;
     *rise = reading.value - before.value;

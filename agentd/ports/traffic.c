@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In less, a burst that was queued before the interval passes for a rate. */
+/* The shortest interval for a peak rate. In a shorter one, data that was queued earlier inflates
+ * it. */
 #define SHORTEST_PEAK_NS (50 * NS_PER_MS)
 
 /* Parts that ask this close together share one reading. */
@@ -129,7 +130,7 @@ static void add_bytes(struct part_traffic *traffic, const struct ports *ports, u
     }
 }
 
-/* Such a total has no covered time to qualify it, so one unknown interval leaves it unknown. */
+/* A count of errors has no covered time to qualify it, so one unknown interval makes it unknown. */
 static int64_t events_after(struct port_events *events, struct port_counter_reading reading)
 {
     uint64_t rise;
@@ -160,7 +161,8 @@ static void add_health(struct part_traffic *traffic, const struct ports *ports)
     }
 }
 
-/* At a part's ends an earlier reading would add bytes that are not its own, or miss some. */
+/* A part's first and last readings must be fresh: a cached one would add others' bytes, or miss
+ * some. */
 static void read_ports(struct part_traffic *traffic, struct ports *ports, uint64_t now_ns,
                        bool at_end)
 {

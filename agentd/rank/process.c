@@ -51,7 +51,7 @@ static bool has_exited(int pidfd)
 }
 
 /* The pidfd that was sent may be of any process, and the peer's pid may have been reused since its
- * death. So we follow the pid, unless the pidfd says after that that it is too late. */
+ * death. So we open a pidfd of the pid, and use it unless the sent one then shows an exit. */
 static void follow_peer(struct process *process)
 {
     const int sent = process->pidfd;

@@ -20,13 +20,13 @@ void process_destroy(struct process *process);
 /* As of the event loop's last iteration, or the last process_probe. */
 bool process_is_dead(const struct process *process);
 
-/* Since we learnt of it; 0 while it lives. */
+/* The time since we learnt of the death; 0 while the process lives. */
 uint64_t process_dead_for_ns(const struct process *process);
 
-/* Asks the kernel now. Unless `always`, only where there is no pidfd to tell us. */
+/* Asks the kernel whether the process lives. Unless `always`, only if there is no pidfd. */
 void process_probe(struct process *process, bool always);
 
-/* Checked to be one; -1 if there is none. */
+/* A descriptor that is known to be a pidfd; -1 if there is none. */
 int process_pidfd(const struct process *process);
 
 /* 0 if unknown. */

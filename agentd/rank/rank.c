@@ -13,8 +13,8 @@
 /* Readings are never this far apart unless the agent itself was stopped. */
 #define UNWATCHED_NS (2 * NS_PER_S * LIMIT_TOTALS_S)
 
-/* After this, a pause costs no more bytes. Its start costs a detail, so it must outlast their gap.
- */
+/* A pause this long makes the rank idle, which saves records. That costs one detail, so the pause
+ * must outlast the gap between records. */
 #define SHORTEST_LASTING_PAUSE_NS (LIMIT_TOTALS_S * NS_PER_S)
 
 #define STALL_NS (LIMIT_TOTALS_S * NS_PER_S)
@@ -249,7 +249,7 @@ static void follow_window(struct rank *rank, const struct snapshot *snapshot)
     const struct segment_window *window = &snapshot->clocks.window;
     const uint64_t init_end = rank->identity.claimed.init_end_ticks, now = snapshot->at_ticks;
     const uint64_t start_ns = ns_between(rank, init_end, window->from_ticks);
-    /* The end of a paused window keeps receding. */
+    /* While the rank is paused its window's end keeps moving, so there is no edge to wake for. */
     const bool waits = snapshot->clocks.paused && now >= window->from_ticks;
     const uint64_t edge = waits ? TICKS_NEVER : segment_window_next_edge(window, now);
     raise_to(&rank->skipped_ns, min_u64(start_ns, rank->since_init_ns - rank->totals.window_ns));
@@ -379,8 +379,8 @@ static int take(const struct rank *rank, uint64_t end_ticks, bool with_tables,
     return snapshot_take(snapshot, &request);
 }
 
-/* A death is dated when we learnt of it, since this reading may have had to wait. One that nobody
- * watched is dated at the last sign of life. */
+/* A death is dated when we learnt of it, since this reading may have been put off. A death while
+ * the agent was not running is dated at the last sign of life. */
 static uint64_t end_ticks_of(const struct rank *rank, const struct snapshot *snapshot)
 {
     if (snapshot->status.phase == SEGMENT_FINALIZED)

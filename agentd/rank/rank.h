@@ -116,7 +116,7 @@ static inline bool rank_is_live(const struct rank *rank)
     return rank->state == WIRE__RANK_STATE__RANK_RUNNING;
 }
 
-/* Each has all that the one before has. */
+/* Each depth includes the one before. */
 enum rank_depth {
     RANK_PROGRESS, /* for a timeline point: the CPU time may be up to a second old */
     RANK_TOTALS,
@@ -142,21 +142,22 @@ void rank_store_trace(const struct rank *rank);
 /* Whether the segment stays open past the rank's end, as it does at first with --trace. */
 void rank_keep_segment(struct rank *rank, bool keeps);
 
-/* What its clock reads at an instant. */
+/* What the rank's clock reads at an instant. */
 uint64_t rank_ticks_at(const struct rank *rank, uint64_t ns);
 
-/* It has long been in a call whose module or communicator its last tables do not name. */
+/* Whether the rank has long been in a call whose module or communicator its last tables do not
+ * name. */
 bool rank_stalls_unnamed(const struct rank *rank);
 
-/* It has died or been offered again since its last reading, or its rings are due. */
+/* Whether the rank has died or been offered again since its last reading, or its rings are due. */
 bool rank_needs_reading(const struct rank *rank);
 
 /* How the rank has spent its time since it was last asked. */
 enum rank_activity { RANK_IDLE, RANK_PAUSED, RANK_COLLECTED };
 enum rank_activity rank_take_activity(struct rank *rank);
 
-/* A reading of its clock, by a rule that is the same for all ranks, so that they compare exactly.
- */
+/* Converts a reading of the rank's clock, by the same rule for all ranks, so that they compare
+ * exactly. */
 uint64_t rank_instant_ns(const struct rank *rank, uint64_t ticks);
 
 /* Interpolates between the previous point and the latest reading, within the window. */

@@ -6,7 +6,8 @@
 
 #include <stdlib.h>
 
-/* Of all three tables, with those of regions. It leaves keys for the rows of the rest. */
+/* The rows of all three tables together, with those of regions. It leaves a key free for each
+ * function's row of the rest. */
 enum { MOST_ROWS = 500000 };
 _Static_assert(MOST_ROWS + FUNCTION_ID_LIMIT <= LIMIT_BREAKDOWN_KEYS, "a reader takes the keys");
 
@@ -41,7 +42,8 @@ static void add_to(struct entry *entry, uint64_t calls, uint64_t time_ns, uint64
     entry->bytes = saturating_sum(entry->bytes, bytes);
 }
 
-/* A message that was posted outside the window, or the region, has no call here to take over. */
+/* Moves calls to the size that their completion showed. A message that was posted outside the
+ * window, or the region, has no call here to move. */
 static void give_size(struct entry *unsized, struct entry *sized, const struct call_cell *late)
 {
     const uint64_t calls = min_u64(late->calls, unsized->calls);

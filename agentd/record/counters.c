@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The main thread's figures must be of about the same time as the others, to stand beside them. */
+/* The main thread's figures are shown only if they cover this share of the time that the others
+ * do. */
 #define LEAST_MAIN_SHARE 0.9
 
 enum { UNKNOWN = -1, MILLION = 1000000, CPU_LIST_BYTES = 512 };

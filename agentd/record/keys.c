@@ -118,7 +118,7 @@ static uint32_t size_row(struct key_numbers *numbers, uint16_t function, uint8_t
                   size && size <= LIMIT_SIZE_CLASS ? size - 1U : LIMIT_SIZE_CLASS);
 }
 
-/* The second time, `costs` says which of the keys of the first are kept. */
+/* Called twice. On the second pass `costs` says which keys of the first pass are kept. */
 static void number_cells(struct key_numbers *numbers, const struct rank *rank,
                          struct cell_keys *keys, const struct key_costs *costs)
 {
@@ -214,7 +214,7 @@ static void fill_sizes(struct record_draft *draft, const struct key_index *keys)
     }
 }
 
-/* A name is local to a rank. That of the lowest rank that gave one is taken. */
+/* A communicator's name is local to a rank. That of the lowest rank that gave one is taken. */
 static void fill_communicators(struct record_draft *draft, const struct cell_keys *keys,
                                const struct key_index *ids)
 {

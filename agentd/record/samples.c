@@ -82,7 +82,8 @@ static int add_rank(Wire__Breakdowns *tables, struct key_index *digests, uint32_
     return 0;
 }
 
-/* They go in the breakdowns' message, so that a reader who skips that skips them. */
+/* Samples go in the breakdowns' message, so that a reader who skips the breakdowns skips them
+ * too. */
 static void fill_samples(struct record_draft *draft)
 {
     const struct record_source *source = draft->source;

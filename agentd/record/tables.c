@@ -29,7 +29,7 @@ static const struct {
 enum { TABLE_COUNT = sizeof tables / sizeof *tables };
 _Static_assert((int)TABLE_COUNT <= RANK_TABLE_COPIES, "a rank has room for a copy of each");
 
-/* At each extent rows are cut, down to its least, before the next leaves out a kind of table. */
+/* An extent's rows are cut down to `least_rows` before the next extent drops a kind of table. */
 static const struct {
     size_t least_rows;
     const char *left_out;

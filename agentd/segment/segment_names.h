@@ -39,7 +39,7 @@ segment_names_communicator(const struct segment_names_copy *names, uint32_t row)
     return row && row <= names->communicator_count ? &names->communicators[row - 1] : NULL;
 }
 
-/* The memory that they take. */
+/* The memory that the names take. */
 size_t segment_names_bytes(const struct segment_names_copy *names);
 
 void segment_names_clear(struct segment_names_copy *names);

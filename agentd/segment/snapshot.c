@@ -267,7 +267,7 @@ static void take_status(struct snapshot *snapshot, const struct segment_live *li
     snapshot->active_ticks = snapshot->status.published_ticks;
 }
 
-/* Where both slots agree in these, even a torn copy of either tells nothing false. */
+/* If both slots of the status agree in these fields, even a torn copy of either is right. */
 static bool is_steady(const struct segment_live *live)
 {
     const struct segment_status *status = live->status;

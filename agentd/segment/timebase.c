@@ -33,7 +33,8 @@ static bool add_if_alike(struct clock_pair *sum, struct clock_pair interval)
     return true;
 }
 
-/* One interval that disagrees with the sum is wrong. When the next agrees with it, the sum is. */
+/* One interval whose rate disagrees with the running sum is an outlier. If the next interval agrees
+ * with the outlier, the sum was wrong, and is replaced. */
 void timebase_refine(struct node_timebase *timebase, struct ticks_mark now)
 {
     struct clock_pair interval = ticks_between(timebase->latest, now);

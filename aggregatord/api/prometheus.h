@@ -12,7 +12,7 @@ struct prometheus_page {
     const char *family;
 };
 
-/* One whose name ends in _total is a counter, and any other a gauge. */
+/* A family whose name ends in _total is a counter, and any other a gauge. */
 void prometheus_begin_family(struct prometheus_page *page, const char *name, const char *help);
 
 /* `labels` has names and values in turn, up to a NULL; it may be NULL itself. The values may be any

@@ -60,7 +60,7 @@ static uint64_t number_of(const struct catalog_entry *entry)
     return (uint64_t)json_integer_value(json_object_get(entry->row, "run"));
 }
 
-/* Adds to a refusal, once anything has been deleted. */
+/* Once any run has been deleted, adds to a refusal how far back the store goes. */
 static void mention_expiry(struct database *database, struct api_reply *reply)
 {
     if (catalog_runs_deleted(database) == 0)
@@ -112,7 +112,8 @@ static bool choose_latest_job(struct query *query, struct api_reply *reply)
     return selection->job != NULL;
 }
 
-/* An array's id is also the raw id of one of its tasks. Failing that, it means the latest task. */
+/* A job array's id is also the raw id of one of its tasks. If there is no such task, it means the
+ * latest. */
 static bool narrow_to_one_job(struct query *query)
 {
     struct selection *selection = &query->selection;

@@ -18,7 +18,7 @@ struct lookup {
     bool unlike_stored; /* it asks for the estimate, and the stored reports may be from a trace */
 };
 
-/* A few tenths of a second's work. */
+/* A trace of this size is replayed in a few tenths of a second. */
 enum { QUICK_TRACE_BYTES = 2 * 1024 * 1024 };
 
 /* Returns a trace that is still to be replayed. A daemon leaves a long one to its summariser. */
@@ -80,7 +80,7 @@ static enum report_status from_records(const struct lookup *lookup,
     return load_and_build(lookup, request, true, report, err);
 }
 
-/* The views that the stored reports can answer. Their top rows are a last resort. */
+/* The views that the stored reports can answer. Cut tables serve only once the records are gone. */
 static uint64_t stored_views(enum thinned thinned)
 {
     return views_kept(KEPT_WITH_SUMMARY) | views_kept(KEPT_WITH_NODES) |

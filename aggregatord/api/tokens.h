@@ -6,11 +6,11 @@
 struct tokens;
 
 enum token_scope { TOKEN_FOR_USER, TOKEN_FOR_ALL, TOKEN_FOR_METRICS };
-/* Their names, up to a NULL. */
+/* The scopes' names, up to a NULL. */
 extern const char *const token_scopes[];
 
-/* They are kept beside the database, in a file of their own, so that one can be revoked while the
- * database cannot be written. */
+/* Tokens are kept in a file beside the database, so that one can be revoked while the database
+ * cannot be written. */
 struct tokens *tokens_create(const char *database, struct error *err);
 void tokens_destroy(struct tokens *tokens);
 

@@ -122,7 +122,7 @@ static int add_names(json_t *document, const Wire__Detail *detail)
     return result;
 }
 
-/* A stored detail has been checked. One that fails now costs only its names. */
+/* A stored detail has been checked. If one fails to decode now, only its names are missing. */
 static int add_all_names(const struct reader *reader, int64_t run_id, json_t *document)
 {
     sqlite3_stmt *rows = database_query(

@@ -219,7 +219,7 @@ static bool has_hung_up(const struct exchange *exchange)
            poll(&(struct pollfd){.fd = fd_of(exchange->connection)}, 1, 0) > 0;
 }
 
-/* Answers one at most, so that the loop gets to other callers in between. */
+/* Answers one queued request at most, so that the loop gets to other callers in between. */
 static void on_retry(evutil_socket_t unused, short events, void *context)
 {
     (void)unused;
@@ -288,7 +288,8 @@ static void *serve(void *context)
     return NULL;
 }
 
-/* By the loop's cached time, an answer that was long in the making would time out unsent. */
+/* No cached time: by that, an answer that took long to compute would time out before it was
+ * sent. */
 static struct event_base *create_base(void)
 {
     struct event_config *config = event_config_new();
@@ -310,7 +311,7 @@ static int start_http(struct worker *worker, int listening_fd, struct error *err
         return error_set(err, "cannot set up the API: %s", strerror(errno));
     evhttp_set_bevcb(worker->http, on_accepted, worker);
     evhttp_set_gencb(worker->http, on_request, worker);
-    /* So that on_request refuses them; libevent would do so in HTML. */
+    /* All methods are let through for on_request to refuse; libevent would refuse them in HTML. */
     evhttp_set_allowed_methods(worker->http, UINT16_MAX);
     evhttp_set_timeout(worker->http, IDLE_TIMEOUT_S);
     evhttp_set_max_headers_size(worker->http, MOST_HEADER_BYTES);

@@ -71,7 +71,7 @@ void agents_destroy(struct agents *agents)
     free(agents);
 }
 
-/* Where the node is, or would go. */
+/* The node's index in the sorted table, or where it would be inserted. */
 static size_t place_of(const struct agents *agents, const char *node)
 {
     size_t low = 0;
@@ -349,7 +349,7 @@ json_t *agents_to_json(struct agents *agents, uint64_t now_ns)
     return NULL;
 }
 
-/* What an agent last said of its state is out of date once it is gone. Its counts stand. */
+/* A disconnected agent's gauges are stale, and are left out. Its counters stay. */
 static struct agent_metrics metrics_of(const struct agent *agent)
 {
     const double if_heard = agent->restored || !agent->heard_ns ? NAN : 1;

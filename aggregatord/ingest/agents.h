@@ -52,7 +52,7 @@ void agents_note_refused(struct agents *agents, const char *node, const char *ad
 enum turned_away { TURNED_LINK, TURNED_CONNECTION, TURNED_REQUEST, TURNED_KINDS };
 void agents_count_turned_away(struct agents *agents, enum turned_away kind);
 
-/* Of the aggregator's own files. */
+/* When the aggregator's own certificates expire. */
 void agents_set_expiry(struct agents *agents, struct tls_expiry expiry);
 
 const char *agent_node(const struct agent *agent);

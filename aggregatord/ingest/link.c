@@ -145,7 +145,7 @@ void links_send_order(void *context, const struct window_order *order)
     }
 }
 
-/* Tells the agent why, and leaves the closing to the deadline. */
+/* Tells the agent why. The link is closed when its deadline passes. */
 static void drop(struct link *link, const char *reason)
 {
     struct error ignored;

@@ -37,7 +37,7 @@ void link_open(struct links *links, struct bufferevent *stream, const char *peer
 /* Acknowledges what the writer has committed, and lets waiting links go on. */
 void links_acknowledge(struct links *links);
 
-/* To each node of the order that is connected. `context` is the links. */
+/* Sends the order to each of its nodes that is connected. `context` is the links. */
 void links_send_order(void *context, const struct window_order *order);
 
 /* Stop the writer first. */

@@ -33,7 +33,8 @@ static int copy_frame(void *context, const struct frame *frame, uint64_t offset,
                : error_set(err, "%s", strerror(errno));
 }
 
-/* What root adds must be the daemon's to read and delete. */
+/* Files that root imports are given to the daemon's user, who must be able to read and delete
+ * them. */
 static int give_to_owner(const struct database *database, const char *path)
 {
     struct stat status;

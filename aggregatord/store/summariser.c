@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A second or two of replay. */
+/* A trace of this size takes a second or two to replay. */
 enum { LONG_TRACE_BYTES = 8 * 1024 * 1024 };
 
 /* The runs with long traces have a summariser of their own, so that no other waits for them. */

@@ -50,7 +50,7 @@ struct trace_writer {
     double reader_gave_up_unix_s;
     struct trace_usage usage;
 
-    /* The thread's own. */
+    /* Only the trace writer's thread uses these. */
     struct database *database;
     struct trace_folder *folder;
     struct queued_blocks taken;
@@ -78,7 +78,8 @@ static bool wait_until(struct trace_writer *traces, uint64_t deadline_ns)
     return pthread_cond_timedwait(&traces->changed, &traces->lock, &deadline) == 0;
 }
 
-/* A part may hold no more than is still free, which always leaves room for another's. */
+/* One part's queued blocks may take no more than is still free, so that there is always room for
+ * another part. */
 void trace_writer_submit(struct trace_writer *traces, const char *node, const struct frame *frame)
 {
     const size_t node_bytes = strlen(node) + 1;

@@ -8,7 +8,8 @@ struct trace_writer;
 
 struct trace_writer *trace_writer_create(const struct owned_file *file, struct writer *writer,
                                          struct error *err);
-/* After the readers that it was given to, and before the writer. It stores what is queued. */
+/* Call it after destroying the registered readers, and before the writer. It stores what is
+ * queued. */
 void trace_writer_destroy(struct trace_writer *traces);
 
 /* Copies a whole frame, or drops it if its part has its share of the queue. */

@@ -55,7 +55,7 @@ struct writer {
     size_t invalid_count;
     size_t invalid_taken; /* by the round under way */
 
-    /* The thread's own. */
+    /* Only the writer's thread uses these. */
     struct database *database;
     struct write_quota *quota;
     struct codec *codec;
@@ -113,7 +113,8 @@ static void take_records(struct writer *writer, struct round *round)
     pthread_mutex_unlock(&writer->lock);
 }
 
-/* A record that cannot fit is refused, since it would hold up for ever those that make room. */
+/* A record that cannot fit is refused, or it would block for ever the later records that free
+ * room. */
 static int admit(struct writer *writer, const struct delivery *delivery,
                  const struct round_quota *allowed, double now_unix_s, struct error *refusal)
 {

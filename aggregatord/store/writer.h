@@ -36,7 +36,7 @@ void writer_set_limits(struct writer *writer, const struct store_limits *limits)
 struct store_limits writer_limits(struct writer *writer);
 
 void writer_submit(struct writer *writer, struct delivery *delivery);
-/* Appends those that are now durable or refused, in the order of their submission. */
+/* Appends the deliveries that are now durable or refused, in the order of their submission. */
 void writer_collect(struct writer *writer, struct deliveries *done);
 
 /* The run's trace has grown, so its summary is due again. */

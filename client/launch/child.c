@@ -135,8 +135,8 @@ static void restore(const struct inheritance *inheritance)
     sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
 }
 
-/* A command that made a group of its own, as `timeout` does, would have led ours without us. What
- * our group gets has passed it by. */
+/* A command that made a process group of its own, as `timeout` does, misses the signals that our
+ * group gets. Without us it would have led our group, and got them. */
 static void pass_on(pid_t child, struct witness witness, int signal_number)
 {
     if (!witness_saw(witness, signal_number))

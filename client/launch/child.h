@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Becomes the command. If it cannot be run: says why, and exits with 127 or 126 as a shell does. */
+/* Executes the command. If it cannot be run: says why, and exits with 127 or 126 as a shell
+ * does. */
 _Noreturn void child_become(char *const argv[]);
 
 /* Runs the command to its end and gives its wait status. It keeps our streams, signal mask and

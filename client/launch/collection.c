@@ -132,7 +132,7 @@ void collection_init(struct collection *collection)
     collection->options[SETTING_START_PAUSED].target = &collection->start_paused;
 }
 
-/* An option may be cut short. */
+/* An option may be abbreviated. */
 static bool is_option(const char *word, const char *option)
 {
     return strlen(word) > strlen("--") && strncmp(word, option, strlen(word)) == 0;
@@ -236,7 +236,7 @@ int collection_export(const struct collection *collection, struct error *err)
     return 0;
 }
 
-/* Only has to differ between processes. */
+/* The id need not be unpredictable, only different between processes. */
 static uint64_t fresh_id(void)
 {
     char seed[320] = {0};

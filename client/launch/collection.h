@@ -49,7 +49,7 @@ uint64_t collection_start_invocation(void);
  * exports both. */
 int collection_open_folder(struct collection *collection, struct error *err);
 
-/* Removes the folders that we made, if nothing came of them. */
+/* Removes the folders that we made, if they are still empty. */
 void collection_drop_empty_folder(const struct collection *collection);
 
 /* "mpiwatch-JOB", relative to the working folder. Returns `out`. */

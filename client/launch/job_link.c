@@ -39,7 +39,7 @@ static bool is_beside_mpirun(void)
     return !ancestor_find(getpid(), (const char *const[]){"orted", "prted", NULL});
 }
 
-/* Opening the folder makes NFS forget that the link was missing. */
+/* Opening the folder makes NFS drop its cached negative lookup of the link. */
 static bool read_job(struct launch *launch)
 {
     char job[sizeof launch->job] = {0};

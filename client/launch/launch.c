@@ -55,7 +55,7 @@ static bool name_from_proxy(pid_t pid, struct launch_names *names)
     return true;
 }
 
-/* Intel's Hydra does export one, and tells its proxies nothing. */
+/* Intel's Hydra does export a launch id, and its proxies' arguments have none. */
 static bool name_from_intel_hydra(struct launch_names *names)
 {
     const char *uuid = variable("I_MPI_HYDRA_UUID"), *group = variable("HYDRA_BSTRAP_PGID");
@@ -96,8 +96,8 @@ static bool name_from_pmix(struct launch_names *names)
     return true;
 }
 
-/* All ranks of a launch have the same of these, but not each tells it from the next: Slurm on a
- * Cray sets PMI_JOBID to the job alone, and Flux may pass on those of the step that started it. */
+/* Each of these is the same in all ranks of a launch, but may not be unique to it: Slurm on a Cray
+ * sets PMI_JOBID to the job alone, and Flux may pass on those of the step that started it. */
 static const char *const launch_variables[] = {"PMI_JOBID", "PALS_APID", "FLUX_JOB_ID", NULL};
 static const char *const step_variables[] = {"SLURM_STEP_ID", NULL};
 
@@ -119,7 +119,7 @@ static uint64_t parent_name(void)
     return text_hash(TEXT_HASH_START ^ (uint64_t)getppid(), node_name);
 }
 
-/* It starts with a letter, so that it is never a scheduler's number. */
+/* A derived job id starts with a letter, so that it is never a scheduler's number. */
 static void derive_job(struct launch *launch, uint64_t name)
 {
     snprintf(launch->job, sizeof launch->job, "r%07" PRIx64, (name ^ name >> 32) & 0xfffffff);

@@ -1,6 +1,6 @@
-/* pmi_socket.c - the proxy answers this from its own memory, in any state and whichever version of
- * PMI follows. There is no time limit: an answer left unread would pass for that to MPI's own first
- * question, and MPI_Init would wait for a stalled proxy just as long. */
+/* pmi_socket.c - the proxy answers our request from its own memory, in any state and whichever
+ * version of PMI follows. There is no timeout: MPI would take an unread answer for the reply to its
+ * own first request, and MPI_Init would wait for a stalled proxy just as long. */
 #include "client/launch/pmi_socket.h"
 
 #include <errno.h>

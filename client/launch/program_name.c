@@ -29,7 +29,8 @@ struct syntax {
 static const struct syntax interpreters[] = {
     {" python pypy platform-python ", " -b -B -d -E -i -I -O -P -q -R -s -S -t -u -v -x ",
      " -W -X --check-hash-based-pycs ", PYTHON_MODULE_AND_CODE},
-    /* Many a program that draws a Julia set has this name too. */
+    /* "julia" is also a common name for programs that draw a Julia set, so a script must end in
+     * .jl. */
     {" julia ", " -i -q --quiet --interactive --project --optimize --code-coverage ",
      " -t -p -J -C -H -L -O -g --threads --procs --sysimage --cpu-target --home --load"
      " --machine-file ",

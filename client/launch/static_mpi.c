@@ -18,7 +18,8 @@ static bool has_loader(FILE *file, const Elf64_Ehdr *header)
     return false;
 }
 
-/* MPI's own error messages have it. The first letter is nowhere else in it. */
+/* MPI's own error messages contain "MPI_Init". The search needs no backtracking, since the M does
+ * not recur in it. */
 static bool mentions_init(FILE *file)
 {
     static const char name[] = "MPI_Init";
@@ -35,7 +36,7 @@ static bool read_section(FILE *file, const Elf64_Ehdr *header, uint32_t index, E
     return read_at(file, header->e_shoff + index * sizeof *section, section, sizeof *section);
 }
 
-/* A program's own profiling layer may define MPI_Init, but only MPI defines this. */
+/* A program's own profiling layer may define MPI_Init, but only MPI defines PMPI_Init. */
 static bool table_defines_init(FILE *file, const Elf64_Shdr *table, const Elf64_Shdr *names)
 {
     static const char wanted[] = "PMPI_Init";

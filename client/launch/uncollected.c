@@ -72,7 +72,7 @@ static bool is_launcher(const char *word)
     return text_is_listed(" mpirun mpiexec srun ", name, strcspn(name, "."));
 }
 
-/* Its stand-in for ssh starts the launcher's daemons, not the ranks. */
+/* A launcher's replacement for ssh starts its daemons, not the ranks. */
 static bool is_remote_shell(const struct search *search)
 {
     return is_any(search->previous[0],

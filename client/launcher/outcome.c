@@ -95,14 +95,14 @@ static uint64_t local_ranks(void)
 void outcome_say(const struct collection *collection, char *const command[], uint32_t ranks_seen,
                  const char *failure)
 {
-    /* Under `aggctl run`, that speaks for the launch. */
+    /* Under `aggctl run`, aggctl prints what concerns the whole launch. */
     const bool for_launch = !collection->launch.invocation && outcome_speaks_for_launch();
     const bool for_node = failure && outcome_speaks_for_node();
     if (collection->launch.invocation && !for_node)
         return;
     const bool is_short = !collection_chooses_ranks() && ranks_seen < local_ranks();
     struct error cause;
-    /* Where other ranks were collected, their command is not this one, and they cannot tell. */
+    /* If other ranks were collected, they run another command, so only we can name the cause. */
     if (!failure && is_short && (for_launch || ranks_seen > 0) &&
         uncollected_find_cause(command, &cause)) {
         log_line("%s: %s", ranks_seen ? "a rank was not collected" : "nothing was collected",

@@ -57,7 +57,8 @@ bool site_agent_listens(void)
     return true;
 }
 
-/* mpirun waits until every copy of a rank's pipes and sockets is closed. */
+/* The agent closes all other descriptors, since mpirun waits until every copy of a rank's pipes and
+ * sockets is closed. */
 static void keep_only(int listener)
 {
     dup2(listener, PASSED_FD);
@@ -101,7 +102,8 @@ static _Noreturn void become_agent(const char *program, const char *folder, int 
     _exit(EXIT_FAILED);
 }
 
-/* In a session of its own and no child of ours, so that it outlives a rank's process group. */
+/* The agent is daemonised, with a session of its own, so that it outlives a rank's process
+ * group. */
 static int start_agent(const char *name, const char *folder, struct error *err)
 {
     char program[PATH_MAX];
@@ -155,12 +157,12 @@ int private_agent_hold(const struct collection *collection, struct error *err)
     const size_t folder_part =
         (size_t)snprintf(name, sizeof name, "@mpiwatch/%u/%016" PRIx64 "/", geteuid(),
                          text_hash(TEXT_HASH_START, collection->folder));
-    /* A launcher above us on this node may have one for this folder already. */
+    /* A launcher above us on this node may have an agent for this folder already. */
     const char *outer = getenv(SOCKET_VARIABLE);
     int hold = outer && strncmp(outer, name, folder_part) == 0 ? join_agent(outer) : -1;
     if (hold >= 0)
         return hold;
-    /* Never shared between launches: Slurm ends it with the step that started it. */
+    /* An agent is never shared between launches: Slurm ends it with the step that started it. */
     const struct launch *launch = &collection->launch;
     snprintf(name + folder_part, sizeof name - folder_part, "%016" PRIx64,
              text_hash(launch->key ^ launch->invocation, launch->job));
@@ -179,7 +181,7 @@ int private_agent_hold(const struct collection *collection, struct error *err)
 
 int private_agent_release(int hold, struct offer_reply *reply, struct error *err)
 {
-    /* A late answer to the hold is not the answer to this. */
+    /* Discard a late reply to the hold, which would be mistaken for the reply to the release. */
     recv(hold, reply, sizeof *reply, MSG_DONTWAIT);
     const enum answer answer = ask(hold, OFFER_RELEASE, reply);
     close(hold);

@@ -28,8 +28,8 @@ static struct {
     bool watches_forks;
 } meter = {.lock = PTHREAD_MUTEX_INITIALIZER, .next_ticket = TICKET_FIRST_SLOTTED};
 
-/* It lapses when the next team is given the slots, so late news of one region does not touch
- * another. */
+/* A thread's slot expires when the next team gets the slots, so that a late event of one region
+ * cannot change another. */
 static PER_THREAD struct slot {
     meter_ticket ticket;
     uint64_t *work; /* NULL in a thread past the last slot */
@@ -134,7 +134,7 @@ void meter_set_gap(enum segment_openmp_gap gap)
     if (LOAD_ACQUIRE(meter.outline.gap) == gap)
         return;
     lock();
-    /* That one figure is missing must not hide that all are. */
+    /* A gap in one figure must not overwrite a gap in all of them. */
     if (gap != SEGMENT_GAP_MANY_TASKS || meter.outline.gap == SEGMENT_GAP_NONE)
         STORE_RELEASE(meter.outline.gap, (uint16_t)gap);
     show_outline();
@@ -179,7 +179,7 @@ static void end_region(meter_ticket ticket)
     meter_work(false);
     slot.ticket = 0;
     lock();
-    /* After a fork, neither may hold. */
+    /* After a fork, the ticket may match neither case. */
     if (ticket == shared.slotted)
         meter.slots_taken = false;
     else if (ticket == TICKET_UNSLOTTED && meter.unslotted_teams > 0)

@@ -4,7 +4,7 @@
 #include "client/preload/compiler.h"
 #include "proto/segment.h"
 
-/* How a region is timed. One of 0 is not: it has one thread, and so is serial. */
+/* Identifies a timed region. 0 is a region of one thread, which counts as serial. */
 typedef uint64_t meter_ticket;
 
 /* Whether the hook is loaded, is of our version, and is not turned off. */

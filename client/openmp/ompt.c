@@ -34,7 +34,7 @@ static void on_implicit_task(enum ompt_endpoint endpoint, const ompt_data *regio
                              unsigned threads, unsigned number, int flags)
 {
     if (flags & OMPT_TASK_INITIAL) {
-        /* One that belongs to no league is number 1 of 1. */
+        /* An initial task that belongs to no league is number 1 of 1. */
         if (endpoint == OMPT_BEGIN && task)
             *task = number < threads ? TASK_LEADS_TEAM : TASK_RUNS;
     } else if (endpoint == OMPT_END) {

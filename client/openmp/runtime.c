@@ -22,7 +22,7 @@ extern void marker_at_start(void) __asm__(RUNTIME_MARKER) __attribute__((weak));
 #define ENTRY_NAME(name, ...) "GOMP_" #name,
 static const char *const entry_names[ENTRY_COUNT] = {EACH_ENTRY(ENTRY_NAME)};
 
-/* Threads that race to fill it write the same. */
+/* Threads that race to fill this write the same values. */
 static struct {
     bool is_ready;
     struct runtime runtime;
@@ -148,7 +148,8 @@ static bool serves(const struct runtime *runtime, const void *code)
     return runtime->code_start <= (uintptr_t)code && (uintptr_t)code < runtime->code_end;
 }
 
-/* As is the return address of a tail call from a region's function. Our code precedes our data. */
+/* Whether the address is in this library, as after a tail call from a region's function. Our code
+ * precedes our data. */
 static bool is_ours(const void *code)
 {
     extern INTERNAL const char our_start[] __asm__("__ehdr_start");
@@ -179,8 +180,8 @@ const struct runtime *runtime_of(const void *code, enum gomp_entry entry)
     return &global.runtime;
 }
 
-/* The caller has counted on our definition to mean that there is a runtime. To skip its region
- * would spoil its results unseen. */
+/* The caller took our definition to mean that a runtime is loaded. Skipping its region would
+ * silently corrupt its results, so we find or load one. */
 static COLD void *entry_anywhere(const char *name)
 {
     KEEP_ERRNO;

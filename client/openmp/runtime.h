@@ -28,7 +28,7 @@ void *runtime_entry(const struct runtime *runtime, enum gomp_entry entry);
 /* Says whose region the thread runs from now on, and returns the one before. Either may be NULL. */
 const struct runtime *runtime_enter(const struct runtime *runtime);
 
-/* Whether one was there when the process started, and so serves every module. */
+/* Whether a runtime was loaded when the process started, and so serves every module. */
 bool runtime_is_global(void);
 
 /* Whether OMP_TOOL lets tools run. */

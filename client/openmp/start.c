@@ -19,7 +19,8 @@ static bool is_loaded(const char *name)
     return loaded_defining(name, NULL).symbols;
 }
 
-/* It may be outside the global scope, beside its runtime. A runtime's own is a placeholder. */
+/* Another tool may be outside the global scope, beside its runtime. A runtime's own ompt_start_tool
+ * is a placeholder, and is skipped. */
 static start_tool next_tool(void)
 {
     struct elf_module module = loaded_at(&was_asked);

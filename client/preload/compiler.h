@@ -12,7 +12,7 @@
 /* Has the compiler keep a value that it has worked out, and forget its ingredients. */
 #define AS_ONE_VALUE(value) __asm__("" : "+r"(value))
 
-/* Has it take an array for one that any call may change. */
+/* Makes the compiler assume that any call may change the array. */
 #define IN_MEMORY(array) __asm__ volatile("" : : "r"(array) : "memory")
 
 /* After a call, keeps it from being a tail call, which would give up the caller's frame. */

@@ -237,7 +237,7 @@ void elf_protect(const struct elf_module *module, void *start, size_t bytes)
     set_protection(module, (uintptr_t)start, bytes, 0);
 }
 
-/* The kernel adds 0 to the word, atomically, and fails where we would fault. */
+/* Probes with an atomic add of 0 by the kernel, which returns an error where we would fault. */
 static bool is_writable(uintptr_t *word)
 {
     uint32_t unwatched = 0;

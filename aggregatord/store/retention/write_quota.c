@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-/* The most in a round, which keeps it short, and the bytes of WAL that each unit may take. */
+/* The limits of one round, which keep it short, and the bytes of WAL that each unit may take. */
 enum {
     ROUND_RECORDS = 2048,
     ROUND_BYTES = 4 * 1024 * 1024,

@@ -27,7 +27,8 @@ static bool is_state(const char *name, enum run_state state)
 }
 
 /* SQLite knows nothing of how many runs share a value, so it is left one index to filter by: that
- * of the first condition in force, in this order. A plus keeps a column's index out of it. */
+ * of the first condition in force, in this order. A unary + keeps SQLite from using a column's
+ * index. */
 static void write_conditions(sqlite3_str *sql, const struct selection *selection, bool ordered)
 {
     const char *state = selection->stored_state;

@@ -10,12 +10,13 @@ void finished_run_invalidate(struct database *database, int64_t run_id);
 
 struct finished_run;
 
-/* The first one that is due after *ticket, which it advances. NULL if none is, or on a failure,
- * which fails the transaction. */
+/* The first run whose summary is due after *ticket, which it advances. NULL if none is, or on a
+ * failure, which fails the transaction. */
 struct finished_run *finished_run_create_next(const struct reader *reader, int64_t *ticket);
 void finished_run_destroy(struct finished_run *summary);
 
-/* The same in two steps. The second takes longer and needs no transaction, which holds the WAL. */
+/* The same in two steps. The second takes longer and needs no transaction, so it blocks no
+ * checkpoint. */
 struct finished_run *finished_run_load_next(const struct reader *reader, int64_t *ticket);
 uint64_t finished_run_trace_bytes(const struct finished_run *summary); /* still to be replayed */
 int finished_run_work_out(struct finished_run *summary, struct error *err);

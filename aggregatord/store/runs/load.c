@@ -126,7 +126,7 @@ static void *add_other_parts(void *loader)
     return NULL;
 }
 
-/* Without a second thread the first takes them all. */
+/* If no second thread can be started, this one loads all parts. */
 static void share_other_parts(struct loader *loader)
 {
     struct loader helper = {.queue = loader->queue};

@@ -35,7 +35,7 @@ void part_totals_store(struct database *database, int64_t part_id, const Wire__R
                         INTEGER(part_id)));
 }
 
-/* Of a run's parts. */
+/* What has been summed so far of a run's parts. */
 struct gathered {
     struct part_totals *totals;
     uint64_t *nodes; /* hashes of their names; a collision only costs the short cut */

@@ -6,7 +6,8 @@ enum { IDLE_S = 30 * 24 * 3600 }; /* after which a name gives up its row, if row
 #define CHANGE(figure) "ifnull(" figure ", 0) - ifnull(counted_" figure ", 0)"
 #define GAIN(figure) "max(" CHANGE(figure) ", 0)"
 
-/* A late node can turn one loss into the other. No counter may fall, so that is no gain. */
+/* A node that reports late can move lost time between MPI and imbalance. No counter may fall, so
+ * what one figure loses is subtracted from the other's gain. */
 #define LOSS_GAIN(figure, other) "max(" CHANGE(figure) " + min(" CHANGE(other) ", 0), 0)"
 
 #define VALUE(figure, gain) gain

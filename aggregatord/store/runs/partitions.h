@@ -3,7 +3,7 @@
 
 #include "aggregatord/store/sqlite/database.h"
 
-/* Users can set the name, so those past this many share one row. */
+/* Users can set a partition's name, so partitions past this many share one row. */
 enum { PARTITIONS_MOST = 200 };
 
 /* After a run's figures have been written: adds what they have gained since the last time. */

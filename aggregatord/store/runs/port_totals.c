@@ -14,7 +14,7 @@
 #include <math.h>
 #include <string.h>
 
-/* A live leader that is this far behind has been capped or paused. */
+/* A live leading part that is this far behind has been capped or paused. */
 enum { OVERDUE_S = 3 * LIMIT_TOTALS_S };
 
 struct interval {

@@ -3,7 +3,7 @@
 
 #include "aggregatord/store/sqlite/database.h"
 
-/* The wall clock, on which parts are heard. */
+/* The wall clock, which dates each part's last record. */
 double silence_now_unix_s(void);
 
 /* A live part last heard before the time returned has gone silent by `now_unix_s`. */

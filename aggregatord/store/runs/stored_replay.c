@@ -1,5 +1,5 @@
-/* stored_replay.c - it is stored as it lies in memory, compressed, since the trace can give it
- * again: a version or a machine that lays it out differently passes it over. */
+/* stored_replay.c - a replay's result is stored in its memory layout, compressed. A version or a
+ * machine with another layout ignores it, and replays the trace again. */
 #include "aggregatord/store/runs/stored_replay.h"
 
 #include "aggregatord/analysis/replay/replay.h"

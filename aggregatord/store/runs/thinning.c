@@ -6,7 +6,7 @@
 /* Costs, in plain rows. A frame has pages of its own, and a run's index entries are scattered. */
 enum { FRAME_COST = 32, PART_COST = 8, MARK_COST = 64 };
 
-/* Parts that never had a detail are purged as the parts of this run, which does not exist. */
+/* Parts that never had a detail belong to no run, and are purged under this run id. */
 enum { STRAYS = 0, STRAYS_AT_ONCE = 16 };
 
 #define OF_PARTS(table)                                                                   \

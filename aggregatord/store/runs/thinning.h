@@ -15,8 +15,8 @@ enum thinned {
 
 enum thinned thinning_of(struct database *database, int64_t run_id);
 
-/* A run that has ended is closed by this: its figures stay as they are, whatever arrives later.
- * Only the timeline can be taken from one that is running. */
+/* Thinning closes a run that has ended: its figures stay as they are, whatever arrives later. A
+ * running run can lose only its timeline. */
 void thinning_apply(struct database *database, int64_t run_id, enum thinned level);
 
 /* Drops some silent parts that never had a detail. False if there are none. */

@@ -239,7 +239,8 @@ static int start_following(struct backup *backup, const char *real_path, struct 
     if (backup->index_fd < 0)
         return error_set(err, "cannot write %s-shm: %s; run this as root or as its owner",
                          backup->name, strerror(errno));
-    /* Reopened under our read lock: a stopping daemon may have deleted the one opened before. */
+    /* The WAL is reopened under our read lock: a stopping daemon may have deleted the one opened
+     * before. */
     close(backup->wal_fd);
     backup->wal_fd = open_beside(real_path, "-wal", O_RDONLY);
     if (backup->wal_fd < 0)

@@ -13,7 +13,8 @@ void checkpoint_destroy(struct checkpoint *checkpoint);
 bool checkpoint_is_due(const struct checkpoint *checkpoint, uint64_t logged_bytes,
                        uint64_t share_bytes);
 
-/* Starts a checkpoint unless one is under way. True if the writer may do the little left. */
+/* Starts a checkpoint unless one is under way. True once so few frames are left that the writer may
+ * finish it. */
 bool checkpoint_advance(struct checkpoint *checkpoint, uint64_t logged_bytes);
 
 /* The length of file that is worth keeping when the WAL starts over, since growing one is slow. */

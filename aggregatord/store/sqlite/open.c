@@ -61,7 +61,7 @@ static struct database *open_uri(const char *real_path, const char *query, int f
     return database;
 }
 
-/* Returns the database, which may be NULL, or destroys it if its schema will not do. */
+/* Returns the database, which may be NULL, or destroys it if schema_check refuses it. */
 static struct database *checked(struct database *database, enum schema_need need, struct error *err)
 {
     if (database && schema_check(database, need, err) == 0)

@@ -38,7 +38,7 @@ int schema_check(struct database *database, enum schema_need need, struct error 
 int schema_upgrade(struct database *database, struct error *err)
 {
     const int64_t version = database_integer(database, "PRAGMA user_version", NULL, 0);
-    /* Only a new database can choose to be able to give free pages back. */
+    /* auto_vacuum can be set only on a new database. */
     if (version == 0)
         database_script(database, "PRAGMA auto_vacuum = INCREMENTAL");
     if (version < SCHEMA_VERSION) {

@@ -110,7 +110,7 @@ static void delete_run(struct trace_folder *folder, int64_t run_id)
     folder->count = kept;
 }
 
-/* 0 if there is none, or no memory. */
+/* The run whose trace is deleted next; 0 if there is none, or no memory. */
 static int64_t choose_victim(const struct trace_folder *folder)
 {
     struct key_index uids = {0};
@@ -135,7 +135,7 @@ static int64_t choose_victim(const struct trace_folder *folder)
     return victim;
 }
 
-/* False if it would take the trace of `spared_run_id`. */
+/* False if the room could be made only by deleting the trace of `spared_run_id`. */
 static bool make_room(struct trace_folder *folder, uint64_t room_bytes, int64_t spared_run_id)
 {
     while (folder->bytes > room_bytes || folder->count > MOST_FILES) {
@@ -162,7 +162,7 @@ static int open_for_appending(const struct trace_folder *folder, uint64_t part)
                : fd;
 }
 
-/* Half a frame is taken back. */
+/* A short write is undone by truncating the file. */
 static int write_frame(const struct trace_folder *folder, const struct frame *frame,
                        struct error *err)
 {
@@ -246,7 +246,7 @@ static uint64_t cut_to_whole_frames(const struct trace_folder *folder, uint64_t 
     return is_cut && truncate(path_of_part(folder, part).text, (off_t)end) == 0 ? end : size;
 }
 
-/* A name that only begins as a part's is of a copy that an import did not finish. */
+/* A name with a suffix after the part's id is a temporary file that an import left behind. */
 static int take_up(struct trace_folder *folder, const char *name, struct error *err)
 {
     uint64_t part;

@@ -1,4 +1,4 @@
-/* backup.c - aggctl backup: a copy of the aggregator's database, whole or not there at all. */
+/* backup.c - aggctl backup: an atomic copy of the aggregator's database. */
 #include "aggregatord/offline.h"
 #include "client/aggctl/command.h"
 #include "client/aggctl/text/csv.h"

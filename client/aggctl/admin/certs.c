@@ -34,7 +34,7 @@ struct certs_request {
     bool wrote_aggctl_conf;
 };
 
-/* Those of deploy/systemd/sysusers.conf. */
+/* The groups of deploy/systemd/sysusers.conf. */
 static const char *const daemon_groups[ROLES] = {
     [CERTIFICATE_AGGREGATOR] = "mpiwatch", [CERTIFICATE_AGENT] = "mpiwatch-agent"};
 
@@ -132,7 +132,8 @@ static int save(const struct certs_request *request, const struct holder *holder
                           : 0;
 }
 
-/* It is not installed on the aggregator's machine, where the Unix socket needs no credential. */
+/* aggctl.conf is not installed on the aggregator's machine, where the Unix socket needs no
+ * credential. */
 static int save_aggctl_conf(struct certs_request *request, struct error *err)
 {
     const int written = install_certs_configure_aggctl(request->folder, request->aggregator, err);

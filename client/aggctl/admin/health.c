@@ -80,7 +80,7 @@ static struct shown date_ago(struct health_check *check, double ago_s)
     return date;
 }
 
-/* Of the absolute values of one figure over a group. */
+/* The spread of the absolute values of one figure over a group. */
 struct spread {
     double least, most, sum;
 };
@@ -153,7 +153,7 @@ static bool is_recent(const json_t *row, const char *key)
     return field_get(row, key) && number_at(row, key) < RECENT_LOSS_S;
 }
 
-/* A backlog delays Hellos and so passes for a slow clock: lag comes first. */
+/* A backlog delays Hellos and so looks like a slow clock. Hence lag is checked first. */
 static enum node_problem problem_of(const json_t *row)
 {
     if (!row)
@@ -169,7 +169,7 @@ static enum node_problem problem_of(const json_t *row)
     return fabs(number_at(row, "clock_offset_s")) > MOST_CLOCK_OFFSET_S ? CLOCK_OFF : HEALTHY;
 }
 
-/* Which of two rows, each of which may be NULL, tells of a node as it is now. */
+/* The more recent of two rows for one node. Either may be NULL. */
 static json_t *fresher(json_t *a, json_t *b)
 {
     if (!a || !b)

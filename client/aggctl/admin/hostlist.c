@@ -122,7 +122,7 @@ struct entry {
     size_t start, end; /* of the number in hand; both 0 if none is left */
 };
 
-/* Returns whether there is one before the number in hand. */
+/* Moves to the number on the left of the current one. False if there is none. */
 static bool find_next_number(struct entry *entry)
 {
     size_t at = entry->start;
@@ -211,7 +211,7 @@ static void print_ending(FILE *out, const char *ending)
         fprintf(out, "[%s]", ending + plain);
 }
 
-/* Gives the first entry the numbers of all. */
+/* Rewrites the first entry to hold the numbers of all entries up to `end`. */
 static bool merge(struct entry *first, const struct entry *end)
 {
     if (strcmp(first->text, end[-1].text) == 0)

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* That of mpiwatch-aggregatord.socket. */
+/* The port of mpiwatch-aggregatord.socket. */
 enum { INGEST_PORT = 7420 };
 
 int install_certs_check(const char *folder, const char *stem, const struct credential *credential,

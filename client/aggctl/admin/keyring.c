@@ -16,7 +16,7 @@ int keyring_lock(const char *folder, struct error *err)
     const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return error_set(err, "cannot open %s: %s", folder, strerror(errno));
-    /* Some network file systems have no such lock. A key is never replaced even without it. */
+    /* Some network file systems have no flock. A key is never replaced even without the lock. */
     flock(fd, LOCK_EX);
     return fd;
 }

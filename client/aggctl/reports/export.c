@@ -35,7 +35,7 @@ static int read_cursor(struct cursor *cursor, struct error *err)
     return failed ? -1 : 0;
 }
 
-/* Before any output, which would be of no use without its cursor. */
+/* Checked before any output, which would be of no use if the cursor could not be saved. */
 static int check_writable(struct cursor *cursor, struct error *err)
 {
     struct stat file;

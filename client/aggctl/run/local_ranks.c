@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Not SLURM_PROCID, which a batch script has too. */
+/* SLURM_PROCID does not mark a rank, since a batch script has it too. */
 static bool marks_rank(const char *entry)
 {
     static const char *const marks[] = {

@@ -132,7 +132,7 @@ static const json_t *first_that(bool (*holds)(const json_t *run), const json_t *
     return NULL;
 }
 
-/* For a run that ended before the watcher could be sure. */
+/* Warns of missing ranks in a run that ended before the watcher's timeout. */
 static void say_missing_ranks(const struct invocation *invocation, const json_t *runs)
 {
     const json_t *run = first_that(lacks_ranks, runs);
@@ -141,7 +141,8 @@ static void say_missing_ranks(const struct invocation *invocation, const json_t 
                                 field_count(run, "ranks_expected"), aborted_at_once(run));
 }
 
-/* The note on missing ranks ends in advice for one who knows nothing of the command. */
+/* The report's note on missing ranks ends in general advice. We know the command, and give our
+ * own. */
 static void drop_general_advice(const json_t *report)
 {
     const json_t *notes = field_get(report, "notes");

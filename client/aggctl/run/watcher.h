@@ -14,5 +14,5 @@ struct warnings {
     bool full_folder;
 };
 
-/* Returns what it has said. */
+/* Returns which warnings the watcher has printed. */
 struct warnings watcher_destroy(struct watcher *watcher);

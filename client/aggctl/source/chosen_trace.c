@@ -219,7 +219,7 @@ static int note_mark(void *end, const struct frame *frame, uint64_t offset, stru
 static int look_on_disk(const char *folder, const struct fetched_part *fetched, uint64_t *end,
                         struct error *err)
 {
-    /* This makes NFS ask its server, where it would remember that the file is absent. */
+    /* Opening the folder makes NFS ask its server, instead of using a cached negative lookup. */
     const int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder_fd >= 0)
         close(folder_fd);
@@ -233,7 +233,8 @@ static int look_on_disk(const char *folder, const struct fetched_part *fetched, 
     return result;
 }
 
-/* A job that is traced throughout always has a little more. */
+/* The download stops at a small piece, not at EOF: a job under --trace keeps adding to its
+ * files. */
 static int look_at_site(struct chosen_trace *trace, struct source *source,
                         struct fetched_part *fetched, uint64_t *end, struct error *err)
 {

@@ -12,7 +12,7 @@
 #include <unistd.h>
 #include <wire.pb-c.h>
 
-/* How long an earlier order stays, for its own job's agents to find it. */
+/* How long an earlier order is left in place, so that its own job's agents find it. */
 #define TURN_NS (2 * TRACE_ORDER_POLL_NS)
 
 enum { MOST_TURNS = 30 };
@@ -40,7 +40,8 @@ static int write_if_absent(const char *path, Wire__TraceOrder *message)
     return result;
 }
 
-/* All of a user's jobs in the folder share the one file. */
+/* Waits for an earlier order's turn to end, since all of a user's jobs in the folder share one
+ * file. */
 static int write_in_turn(const char *path, Wire__TraceOrder *message)
 {
     for (uint32_t turn = 0; write_if_absent(path, message) != 0; turn++) {

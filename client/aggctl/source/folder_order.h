@@ -18,5 +18,5 @@ struct folder_order {
 int folder_order_leave(struct folder_order *order, const char *folder, const json_t *about,
                        uint64_t duration_ns, struct error *err);
 
-/* Deletes it, unless a later one has taken its place. */
+/* Deletes the order, unless a later one has replaced it. */
 void folder_order_withdraw(const struct folder_order *order);

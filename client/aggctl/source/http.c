@@ -15,7 +15,7 @@
 
 enum { HTTP_OK = 200 };
 
-/* As the user would write it. */
+/* A server's name, as the user would write it. */
 struct name {
     char text[sizeof(struct address) + 16];
 };

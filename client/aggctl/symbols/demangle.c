@@ -21,7 +21,8 @@ static void cut_parameters(char *name)
     }
 }
 
-/* Only a template's name has one. An operator's spaces and brackets are its own. */
+/* Only a template's name starts with a return type. Spaces and brackets after "operator" are part
+ * of the name. */
 static const char *skip_return_type(const char *name)
 {
     const char *start = name;
@@ -48,7 +49,7 @@ static bool from_cpp(const char *symbol, char *out, size_t size)
 
 static bool from_fortran(const char *symbol, char *out, size_t size)
 {
-    /* GNU, Intel, and LLVM, whose marks are the only capitals. */
+    /* How GNU, Intel and LLVM mangle a module's procedure. LLVM's markers are its only capitals. */
     static const struct {
         const char *prefix, *joint, *suffix;
     } schemes[] = {{"__", "_MOD_", ""}, {"", "_mp_", "_"}, {"_QM", "P", ""}};

@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-/* Opening a device can have effects of its own, so the file is first held without being opened. */
+/* Opening a device can have side effects, so the file is first opened with O_PATH. */
 static const char *open_regular(struct elf_file *file, const char *path)
 {
     const int held = open(path, O_PATH | O_CLOEXEC);

@@ -16,7 +16,7 @@ struct elf_file {
 const char *elf_file_open(struct elf_file *file, const char *path);
 void elf_file_close(struct elf_file *file);
 
-/* As .gnu_debuglink has it. */
+/* The CRC that .gnu_debuglink holds. */
 uint32_t elf_file_checksum(const struct elf_file *file);
 
 /* Empty if the id does not fit. */

@@ -63,7 +63,7 @@ static bool open_by_id(struct elf_file *file, const char *id)
     return false;
 }
 
-/* With its last slash. */
+/* The length of the path's folder, with its last slash. */
 static int folder_length(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -219,7 +219,8 @@ bool module_address(const struct module *module, uint64_t offset, uint64_t *addr
     return false;
 }
 
-/* The nearest symbol before an address is no answer: in a stripped file it is another function. */
+/* The symbol must contain the address: in a stripped file the nearest one before it is another
+ * function. */
 const char *module_symbol(const struct module *module, uint64_t address)
 {
     const size_t after = BISECT(i, 0, module->symbol_count, module->symbols[i].start <= address);

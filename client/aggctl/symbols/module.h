@@ -20,7 +20,7 @@ struct module;
 struct module *module_create(const struct module_wanted *wanted);
 void module_destroy(struct module *module);
 
-/* Why nothing is known of it, to follow its path in a sentence; NULL if something is. */
+/* Why the module has no symbols, worded to follow its path in a sentence; NULL if it has some. */
 const char *module_problem(const struct module *module);
 
 /* Finds the address of the code at an offset in the file. */

@@ -17,8 +17,8 @@ struct scope_search {
     Dwarf_Die functions[DEEPEST_SCOPE];
 };
 
-/* Clang leaves out the index of addresses. No split DWARF unit is asked for, since libdw would
- * open its .dwo file itself. */
+/* Clang leaves out .debug_aranges. No split DWARF unit is asked for, since libdw would open its
+ * .dwo file itself. */
 static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
 {
     if (dwarf_addrdie(dwarf, address, unit) && dwarf_haspc(unit, address) > 0)

@@ -75,7 +75,7 @@ static size_t line_bytes(const char *text, size_t room)
     return fitting;
 }
 
-/* Never too little for the widest character, or for the dots. */
+/* The columns left beside `lead`: at least enough for the widest character, or for an ellipsis. */
 static size_t room_beside(const char *lead, size_t columns)
 {
     const size_t indent = prose_width(lead);

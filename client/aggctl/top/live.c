@@ -67,7 +67,7 @@ static void print_foot(FILE *out, const struct live *live, const struct style *s
     prose_print_line(out, style->columns, "", line.text);
 }
 
-/* Text in memory. */
+/* A screen that is composed in memory before it is drawn. */
 struct draft {
     FILE *out;
     char *text;

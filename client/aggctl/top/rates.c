@@ -46,7 +46,7 @@ static bool has_state(const json_t *row, const char *state)
     return strcmp(field_text(row, "state"), state) == 0;
 }
 
-/* Totals that go back are those of another process. */
+/* Totals that have decreased are those of another process. */
 static struct rank_readings advance(const struct rank_readings *known, const json_t *row)
 {
     const struct reading now = {number(row, "wall_s"), number(row, "mpi_s"),

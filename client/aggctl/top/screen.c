@@ -70,7 +70,7 @@ int screen_sort(struct screen *screen, enum rank_order order)
     return screen->rows ? 0 : -1;
 }
 
-/* The choice stays with its job while others start and end. */
+/* The selection follows its job while other jobs start and end. */
 static void follow_chosen(struct screen *screen, const json_t *jobs)
 {
     const json_t *chosen = json_array_get(screen->rows, screen->chosen);

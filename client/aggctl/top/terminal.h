@@ -25,7 +25,7 @@ enum terminal_event {
 
 int terminal_open(struct error *err);
 
-/* Puts all back. If a signal caused EVENT_QUIT, the process then ends by it. */
+/* Restores the terminal. If a signal caused EVENT_QUIT, the process then ends by that signal. */
 void terminal_close(void);
 
 /* In a child of fork, which must leave the terminal to its parent. */

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A line takes a search of its unit's debug information. */
+/* Finding a source line means searching its compilation unit, so only the top rows get one. */
 enum { ROWS_WITH_LINES = 500, FILES_NAMED = 3 };
 
 struct file {
@@ -144,7 +144,8 @@ int hotspots_fetch(struct source *source, json_t *report, struct error *err)
         const struct shown run = field_show(report, "run", UNIT_NUMBER);
         const struct parameter parameters[] = {
             {"job", field_text(report, "job")}, {"run", run.text}, {"view", "hotspots"}, {0}};
-        /* They may have been thinned out, and the rest is still worth showing. */
+        /* The samples may have been thinned out, and the rest of the report is still worth
+         * showing. */
         json_t *more = source_ask(source, "/v1/query", parameters, err).document;
         json_object_update_missing(report, more);
         json_decref(more);

@@ -23,8 +23,8 @@ void summary_print_figures(FILE *out, const struct style *style, const json_t *r
 /* The first line of the heading. */
 struct prose summary_title(const json_t *report);
 
-/* Each in full, or the verdict if there is none. */
+/* Each finding in full, or the verdict if there is none. */
 void summary_print_findings(FILE *out, const json_t *report);
 
-/* Those after the first, which the verdict states. */
+/* The findings after the first, which the verdict states. */
 void summary_print_lesser_findings(FILE *out, const json_t *report);

@@ -131,6 +131,6 @@ int summary_screen_print(FILE *out, const json_t *report, uint64_t limit)
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
         if (lines_of(&style, report, limit, &layouts[i]) <= room - LINES_OF_RUN)
             return print_as(out, &style, report, limit, &layouts[i]);
-    /* The reader has to scroll anyway. */
+    /* No layout fits, so the reader has to scroll anyway, and gets the fullest. */
     return print_as(out, &style, report, limit, layouts);
 }

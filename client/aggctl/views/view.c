@@ -167,7 +167,7 @@ static int print_all(FILE *out, json_t *report, uint64_t limit)
 
 static int print_text(FILE *out, const struct view_table *table, json_t *report, uint64_t limit)
 {
-    /* Those whose text is more than their description can say. */
+    /* Views whose text needs more than their description gives. */
     static const struct {
         const char *name;
         int (*print)(FILE *out, json_t *report, uint64_t limit);
