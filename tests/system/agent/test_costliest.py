@@ -26,7 +26,7 @@ def test_a_byte_cap_keeps_the_costliest_site_and_the_sums(folder):
     Path("app.c").write_text(PROGRAM % "\n".join(
         SITE % (SIZES, "sizeof out" if site == SLOW_SITE else "1 << i") for site in range(SITES)))
     run("mpicc.openmpi", "-g", "app.c", "-o", "app")
-    run(*mpirun("openmpi"), "-n", 1, MPIWATCH, "--dir", "out", "--max-bytes", "2500B", "./app")
+    run(*mpirun("openmpi"), "-n", 1, MPIWATCH, "--dir", "out", "--max-bytes", "1900B", "./app")
     report = aggctl_json("query", "out", "--view", "all")
     assert "only the costliest call sites" in " ".join(report["notes"])
     [whole] = [row for row in report["functions"] if row["name"] == "MPI_Sendrecv"]

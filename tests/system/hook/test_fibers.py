@@ -11,8 +11,8 @@ CALLS = FIBERS * ROUNDS
 BYTES = ROUNDS * sum(4 * (n + 1) for n in range(FIBERS))
 
 
-def play(site, mpi, scenario, seed=0):
-    run(*mpirun(mpi), "-n", 1, "env", f"LD_PRELOAD={HOOK}", "MPIWATCH_JOB=1",
+def play(site, mpi, scenario, seed=0, *settings):
+    run(*mpirun(mpi), "-n", 1, "env", f"LD_PRELOAD={HOOK}", "MPIWATCH_JOB=1", *settings,
         program(mpi, "fibers"), scenario, seed, env=site.env)
     return site.report("1")
 
@@ -38,9 +38,15 @@ def test_counts_are_exact_in_any_order_of_stacks(site, mpi, scenario, seed):
     assert [(row["messages"], row["bytes"]) for row in report["peers"]] == [(2 * CALLS, 2 * BYTES)]
     assert sum(row["calls"] for row in report["sizes"] if row["function"] == "MPI_Recv"
                and row["bytes"]) == CALLS
-    if scenario != "in_three_threads":
-        inside = sum(row["time_s"] for row in communication(report))
-        assert 0 < inside <= report["ranks"][0]["wall_s"]
+
+
+@pytest.mark.parametrize("scenario, seed", [("guarded", 1), ("inside_the_main_stack", 2)])
+def test_no_time_counts_for_two_calls(site, mpi, scenario, seed):
+    """Near a cap every poll is timed. Otherwise their time is an estimate, which one interrupt can
+    carry past the length of so short a run."""
+    report = play(site, mpi, scenario, seed, "MPIWATCH_MAX_TIME=9s")
+    inside = sum(row["time_s"] for row in communication(report))
+    assert 0 < inside <= report["ranks"][0]["wall_s"]
 
 
 def test_the_stack_of_a_call_that_was_left_may_be_unmapped(site, mpi):

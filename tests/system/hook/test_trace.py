@@ -130,6 +130,7 @@ def test_communicators_past_the_segments_rows_have_ids_and_resolve_wildcards(fol
     assert len(traces.collectives(streams)) == 301
 
 
+@pytest.mark.alone
 def test_failed_polls_are_one_event(folder, mpi):
     streams, output = play(mpi, "spin")
     _, _, polls, found, _ = streams[0, 0]
