@@ -9,6 +9,10 @@ pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
 import other_mpis  # noqa: E402
 
+# These take longest, so they start first, and the workers end together.
+SLOWEST_FILES = {"test_packages.py", "test_debian_site.py", "test_caps.py", "test_aggregator.py",
+                 "test_endurance.py", "test_layers.py", "test_counts.py", "test_guest.py"}
+
 
 def pytest_collection_modifyitems(items):
     """With the other MPIs only the tests that take an MPI run, and some run only with them."""
@@ -16,7 +20,7 @@ def pytest_collection_modifyitems(items):
         if "other_mpis" in item.path.name:
             return other_mpis.FOLDER
         return not other_mpis.FOLDER or "mpi" in item.fixturenames
-    items[:] = filter(wanted, items)
+    items[:] = sorted(filter(wanted, items), key=lambda item: item.path.name not in SLOWEST_FILES)
 
 
 @pytest.fixture(autouse=True, scope="module")

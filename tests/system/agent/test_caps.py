@@ -87,6 +87,7 @@ def restart_agent(site, *options):
     site.agent.start()
 
 
+@pytest.mark.unsanitized
 def test_one_call_and_one_computation_that_span_the_window_are_clipped(mpi, folder):
     run(*job("--dir", "out", "--start-after", "500ms", "--max-time", "500ms", mpi=mpi),
         program(mpi, "known"), "--work=1500,0")
@@ -101,6 +102,7 @@ def test_one_call_and_one_computation_that_span_the_window_are_clipped(mpi, fold
     assert (barrier["calls"], barrier["time_s"]) == (0, approx(0.5, abs=1e-3))
 
 
+@pytest.mark.unsanitized
 def test_requests_from_before_the_window_count_inside_it_only(mpi, folder):
     done = run(*job("--dir", "out", "--start-after", "800ms", "--max-time", "1200ms", mpi=mpi),
                program(mpi, "edges"), 0.8, 2)
@@ -151,6 +153,7 @@ def test_a_rank_killed_after_the_cap_is_aborted_with_its_figures(folder):
     assert walls(report) == approx([0.2, 0.2], abs=1e-3)
 
 
+@pytest.mark.unsanitized
 def test_a_capped_folder_stays_alive_without_growing(folder):
     with held([*job("--dir", "out", "--max-time", "500ms"), KNOWN, *BUSY]):
         eventually(capped_in_folder, "the cap")

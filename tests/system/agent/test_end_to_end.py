@@ -29,6 +29,7 @@ def test_lammps_through_the_daemons_counts_as_mpip_does(site):
     check_melt(site.report("1234"))
 
 
+@pytest.mark.unsanitized
 def test_lammps_with_nothing_running_counts_as_mpip_does(folder):
     done = run(AGGCTL, "run", "--job", 1234, "--", *mpirun("openmpi"), "-n", 2, "lmp", "-in", MELT)
     assert "Total wall time" in done.stdout and "MPI_Send" in done.stderr
@@ -122,6 +123,7 @@ def test_a_running_job_shows_who_waits(site, mpi):
     assert site.report("1")["state"] == "finished"
 
 
+@pytest.mark.unsanitized
 def test_a_hook_with_no_agent_leaves_the_job_as_if_unhooked(folder):
     def thermodynamics(**env):
         done = run(*mpirun("openmpi"), "-n", 2, "lmp", "-in", MELT, "-log", "none", env=env)

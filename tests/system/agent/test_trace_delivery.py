@@ -125,6 +125,7 @@ def test_a_window_is_taken_from_a_running_job(site, options):
         assert not list(Path().glob("out/trace-order*"))
 
 
+@pytest.mark.unsanitized
 def test_an_order_in_a_folder_stays_until_agents_have_had_time_to_find_it(folder):
     with until_done(known("--dir", "out", arguments=ENDLESS)):
         await_running("--from", "out")

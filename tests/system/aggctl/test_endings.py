@@ -48,6 +48,7 @@ def test_the_report_waits_for_ranks_that_end_after_the_command():
     assert "finished, 2 ranks" in said
 
 
+@pytest.mark.unsanitized
 def test_there_is_no_report_of_ranks_that_run_on():
     said = closing("sh", "-c", held_in_background(), status=0)
     Path("go").touch()

@@ -310,6 +310,7 @@ def colour_at(browser, point):
     }}""")
 
 
+@pytest.mark.unsanitized
 def test_the_timeline_zooms_from_the_run_to_one_message(traced, folder, browser):
     open_timeline(browser, traced.results)
     whole = in_view(browser)

@@ -200,6 +200,7 @@ def test_pauses_and_caps_bound_the_samples():
     assert sum(times(report, "main_s").values()) == approx(0.1, abs=4 * PERIOD_S)
 
 
+@pytest.mark.unsanitized
 def test_the_samples_count_against_the_budget():
     whole, _ = collect("shares", out="whole")
     budget = whole["coverage"]["collected_bytes"] // 2

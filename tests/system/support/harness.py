@@ -88,11 +88,12 @@ def run(*command, status=0, **options):
 
 
 def eventually(probe, what):
-    """Returns the probe's first true answer."""
-    deadline = time.monotonic() + PATIENCE_S / 2
+    """Returns the probe's first true answer. It backs off, since most probes start a program."""
+    began_s = time.monotonic()
     while not (answer := probe()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        waited_s = time.monotonic() - began_s
+        assert waited_s < PATIENCE_S / 2, f"gave up waiting for {what}"
+        time.sleep(min(0.01 + waited_s / 8, 0.2))
     return answer
 
 
