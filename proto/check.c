@@ -3,8 +3,8 @@
 #include "proto/check.h"
 
 #include "common/text.h"
-#include "proto/arrival.h"
 #include "proto/function.h"
+#include "proto/instant.h"
 #include "proto/limits.h"
 
 #include <string.h>
@@ -291,24 +291,45 @@ static int check_regions(const Wire__Detail *detail, size_t ranks, struct error 
     return 0;
 }
 
-static int check_arrivals(const Wire__Arrivals *table, size_t ranks, struct error *err)
+static int check_instant_rows(const Wire__Detail *detail, struct error *err)
 {
-    if (!table)
+    const Wire__Instants *table = detail->instants;
+    uint64_t peers = 0, groups = 0;
+    for (size_t i = 0; i < table->n_member; i++) {
+        const bool is_last = i + 1 == table->n_member || table->member[i + 1] != table->member[i];
+        if (i > 0 && table->member[i] < table->member[i - 1])
+            return error_set(err, "the instants' rows do not ascend");
+        if (i >= INSTANTS_MOST && table->member[i] == table->member[i - INSTANTS_MOST])
+            return error_set(err, "a rank has over %d instants", INSTANTS_MOST);
+        if (table->flags[i] & INSTANT_AS_NEXT && (is_last || table->peers[i] || table->groups[i]))
+            return error_set(err, "an instant cannot share the next one's peers");
+        peers += table->peers[i];
+        groups += table->groups[i];
+    }
+    return peers == detail->instant_peers->n_rank && groups == detail->instant_groups->n_id
+               ? 0
+               : error_set(err, "the instants do not match their peers and groups");
+}
+
+static int check_instants(const Wire__Detail *detail, size_t ranks, struct error *err)
+{
+    const Wire__Instants *table = detail->instants;
+    if (!detail->instant_ranks)
         return 0;
+    if (check_rank_table(detail->instant_ranks, ranks, NULL, err) != 0 ||
+        check_table(table, SIZE_MAX, err) != 0 ||
+        check_table(detail->instant_peers, ranks * INSTANT_ENTRIES_MOST, err) != 0 ||
+        check_table(detail->instant_groups, ranks * INSTANT_ENTRIES_MOST, err) != 0)
+        return -1;
     const size_t rows = table->n_member;
-    if (check_table(table, SIZE_MAX, err) != 0 ||
+    if (check_below("threshold", detail->instant_ranks->threshold, ranks, INSTANT_RARITY_LIMIT,
+                    err) != 0 ||
         check_below("member", table->member, rows, ranks, err) != 0 ||
         check_below("function", table->function, rows, FUNCTION_ID_LIMIT, err) != 0 ||
-        check_below("flags", table->flags, rows, ARRIVAL_FLAG_LIMIT, err) != 0 ||
-        check_below("rarity", table->rarity, rows, ARRIVAL_RARITY_LIMIT, err) != 0)
+        check_below("peers", table->peers, rows, UINT8_MAX + 1, err) != 0 ||
+        check_below("groups", table->groups, rows, UINT8_MAX + 1, err) != 0)
         return -1;
-    for (size_t i = 1; i < rows; i++) {
-        if (table->member[i] < table->member[i - 1])
-            return error_set(err, "the arrivals' rows do not ascend");
-        if (i >= ARRIVALS_MOST && table->member[i] == table->member[i - ARRIVALS_MOST])
-            return error_set(err, "a rank has over %d arrivals", ARRIVALS_MOST);
-    }
-    return 0;
+    return check_instant_rows(detail, err);
 }
 
 static int check_sampling(const Wire__Detail *detail, size_t ranks, struct error *err)
@@ -337,7 +358,7 @@ static int check_detail(const Wire__Detail *detail, const Wire__Totals *totals, 
     if (check_launch(detail->launch, err) != 0 ||
         check_below("rank", totals->rank, ranks, detail->launch->world_size, err) != 0 ||
         check_members(detail, ranks, err) != 0 ||
-        check_arrivals(detail->arrivals, ranks, err) != 0 ||
+        check_instants(detail, ranks, err) != 0 ||
         check_counters(detail->counters, ranks, err) != 0 ||
         check_functions(detail->functions, ranks, err) != 0 || check_keys(detail, err) != 0 ||
         check_breakdowns(detail->breakdowns, detail, ranks, err) != 0 ||

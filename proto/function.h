@@ -76,6 +76,27 @@ static inline __attribute__((always_inline)) enum function_class function_known_
     return table[id];
 }
 
+/* Whether a call that names no peer, request or group may still wait for another rank. */
+static inline bool function_may_wait(uint32_t id)
+{
+    switch (id) {
+    case FUNCTION_Comm_free:
+    case FUNCTION_Comm_set_name:
+    case FUNCTION_Type_commit:
+    case FUNCTION_Type_free:
+    case FUNCTION_Win_attach:
+    case FUNCTION_Win_detach:
+    case FUNCTION_Win_sync:
+    case FUNCTION_Pready:
+    case FUNCTION_Pready_range:
+    case FUNCTION_Pready_list:
+        return false;
+    default:
+        return !function_has(id, TRAIT_NONBLOCKING | TRAIT_PERSISTENT | TRAIT_LOCAL) &&
+               (id >= FUNCTION_COUNT || function_known_class(id) != CLASS_FILE);
+    }
+}
+
 /* "MPI_Send", or NULL for an id that this version does not know. */
 const char *function_name(uint32_t id);
 enum function_class function_class(uint32_t id);

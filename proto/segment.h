@@ -13,9 +13,9 @@
 #include "common/caps.h"
 #include "common/saturating.h"
 #include "common/scale.h"
-#include "proto/arrival.h"
 #include "proto/batch.h"
 #include "proto/segment_counters.h"
+#include "proto/segment_instants.h"
 #include "proto/segment_openmp.h"
 #include "proto/segment_sampling.h"
 #include "proto/stopwatch.h"
@@ -392,31 +392,6 @@ struct segment_live {
     union segment_site abort_site; /* 0 unless some thread is in MPI_Abort, counted or not */
 };
 
-/* The first thread's part in a sampled meeting. */
-struct segment_arrival {
-    uint64_t posted_ticks;
-    uint64_t start_ticks; /* of the call that completed it */
-    uint64_t end_ticks;
-    uint64_t held_from_ticks; /* its last call that could wait, if that had no other peer; or 0 */
-    uint64_t held_until_ticks;
-    uint64_t span_ticks; /* its chance of being here is this over the threshold, or 1 */
-    uint64_t phase;
-    uint32_t meeting; /* from here on, as in Arrivals of wire.proto */
-    uint32_t party;
-    uint16_t function;
-    uint16_t flags;
-};
-
-/* The one table that also shrinks. A copy is whole if the generation was even and stayed so. */
-struct segment_arrivals {
-    struct segment_arrivals_head {
-        uint64_t generation;
-        uint64_t threshold_ticks;
-        uint32_t used;
-    } head;
-    struct segment_arrival rows[ARRIVALS_MOST];
-};
-
 struct segment {
     uint64_t magic; /* these two stay here in every version */
     uint32_t version;
@@ -429,6 +404,6 @@ struct segment {
     struct segment_thread threads[SEGMENT_THREADS];
     struct segment_labels labels;
     struct segment_openmp openmp;
-    struct segment_arrivals arrivals;
+    struct segment_instants instants;
     struct segment_sampling sampling;
 };

@@ -9,7 +9,7 @@
 /* How much of a detail's tables is kept. The totals are the same in all. */
 enum record_extent {
     RECORD_WHOLE,
-    RECORD_NO_ARRIVALS,
+    RECORD_NO_INSTANTS,
     RECORD_NO_BREAKDOWNS, /* that, and no sites, sizes, communicators or samples */
     RECORD_TOTALS,        /* that, and no functions or counters */
     RECORD_NO_REGIONS,    /* that, and not even the totals of regions */

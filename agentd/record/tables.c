@@ -11,7 +11,7 @@
     X(functions_table, RECORD_EXTENTS)        \
     X(peers_table, RECORD_EXTENTS)            \
     X(counters_table, RECORD_TOTALS)          \
-    X(arrivals_table, RECORD_NO_ARRIVALS)     \
+    X(instants_table, RECORD_NO_INSTANTS)     \
     X(regions_table, RECORD_NO_REGIONS)       \
     X(breakdowns_table, RECORD_NO_BREAKDOWNS) \
     X(sampling_table, RECORD_EXTENTS)         \
@@ -36,11 +36,11 @@ static const struct {
     const char *cut_rows;
 } extents[] = {
     [RECORD_WHOLE] = {16, "", "call sites, sizes, communicators, hotspots and peers"},
-    [RECORD_NO_ARRIVALS] = {2, "waits are unclassified",
+    [RECORD_NO_INSTANTS] = {2, "wait and transfer are not known",
                             "call sites, sizes, communicators, hotspots and peers"},
     [RECORD_NO_BREAKDOWNS] = {0,
-                              "call sites, sizes and communicators are left out, and waits are "
-                              "unclassified",
+                              "call sites, sizes and communicators are left out, and wait and "
+                              "transfer are not known",
                               "peers"},
     [RECORD_TOTALS] = {0, "the functions, peers and counters are left out", NULL},
     [RECORD_NO_REGIONS] = {0, "the functions, peers, counters and regions are left out", NULL},

@@ -15,7 +15,9 @@
 #include "client/hook/segment/offer.h"
 #include "client/hook/segment/window.h"
 #include "client/hook/thread/requests.h"
+#include "client/hook/waits/instants.h"
 #include "client/launch/launch.h"
+#include "client/launch/placement.h"
 #include "client/launch/program_name.h"
 
 #include <sys/random.h>
@@ -188,8 +190,11 @@ static int start_collecting(enum function_id function, struct call_costs costs)
     recorder_trace_shown_call(
         rank.first_recorder,
         function_class(function) == CLASS_LIFECYCLE ? rank.call_start_ticks : now, now, 0);
+    instants_open(segment, placement_is_on_one_node(segment->identity.world_size));
     if (window_is_paused() || window_planned().from_ticks > now)
         tracer_follow(&rank.first_recorder->tracer, false, now);
+    else
+        instants_follow(true, now);
     blocked_time_start(&segment->counters.main_thread, rank.first_recorder);
     process_counters_start(&segment->counters, rank.settings.hardware, now);
     publish(SEGMENT_RUNNING, now);
@@ -263,6 +268,8 @@ bool rank_before_finalize(const void *caller)
         recorder_end_call(recorder, now - from);
         recorder_trace_shown_call(recorder, from, now, TRACE_UNFINISHED);
     }
+    if (is_main_thread)
+        instants_follow(false, min_u64(now, window_in_force().until_ticks));
     recorder_stop();
     recorder_break_polls(recorder, 0);
     recorder_count(recorder, true, 0);
@@ -418,6 +425,8 @@ COLD void rank_do_periodic_work(struct recorder *recorder, uint64_t end_ticks)
     if (sampler)
         next_look = sampler_due(recorder, end_ticks);
     next_look = min_u64(next_look, tracer_due(&recorder->tracer, end_ticks));
+    if (recorder->is_first)
+        next_look = min_u64(next_look, instants.due_ticks);
     recorder_set_due(recorder, !recorder->has_block ? 0 : min_u64(edge, next_look));
     if (end_ticks >= window.until_ticks) {
         recorder_stop();

@@ -1,5 +1,6 @@
 #include "client/launcher/outcome.h"
 
+#include "client/launch/placement.h"
 #include "client/launch/shared_folder.h"
 #include "client/launch/uncollected.h"
 #include "common/log.h"
@@ -17,27 +18,6 @@
 /* In a very short run, another node's first write may come after our last. */
 enum { OTHER_NODES_LOOKS = 10, OTHER_NODES_GAP_MS = 100 };
 
-/* Innermost first: a launcher's ranks also inherit the variables of the step around it. */
-static const struct placement {
-    const char *local_rank;
-    const char *local_size;
-    const char *size;
-} placements[] = {
-    {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"},
-    {"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_SIZE"},
-    {"FLUX_TASK_LOCAL_ID", NULL, "FLUX_JOB_NNODES"},
-    {"PALS_LOCAL_RANKID", "PMI_LOCAL_SIZE", "PMI_SIZE"},
-    {"SLURM_LOCALID", NULL, "SLURM_STEP_NUM_NODES"},
-};
-
-static const struct placement *find_placement(void)
-{
-    for (size_t i = 0; i < sizeof placements / sizeof *placements; i++)
-        if (getenv(placements[i].local_rank))
-            return &placements[i];
-    return NULL;
-}
-
 static uint64_t count_in(const char *variable, uint64_t fallback)
 {
     const char *value = variable ? getenv(variable) : NULL;
@@ -54,13 +34,13 @@ bool outcome_speaks_for_launch(void)
 
 bool outcome_speaks_for_node(void)
 {
-    const struct placement *placement = find_placement();
+    const struct placement *placement = placement_find();
     return !placement || count_in(placement->local_rank, 0) == 0;
 }
 
 static bool lacks_other_nodes(const struct collection *collection)
 {
-    const struct placement *placement = find_placement();
+    const struct placement *placement = placement_find();
     if (!placement || collection_chooses_ranks() ||
         count_in(placement->size, 1) <=
             count_in(placement->local_size, placement->local_size ? UINT64_MAX : 1))
@@ -88,7 +68,7 @@ static void say_where(const struct collection *collection)
 
 static uint64_t local_ranks(void)
 {
-    const struct placement *placement = find_placement();
+    const struct placement *placement = placement_find();
     return placement ? count_in(placement->local_size, 1) : 1;
 }
 

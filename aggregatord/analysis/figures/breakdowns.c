@@ -2,6 +2,7 @@
 
 #include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/figures/regions.h"
+#include "aggregatord/analysis/model/instant_note.h"
 #include "common/text.h"
 #include "proto/codec.h"
 #include "proto/function.h"
@@ -40,6 +41,12 @@ static const char *if_any(const char *text)
 }
 
 /* Nodes may have the same build under different paths. */
+static uint64_t key_of_module(const Wire__Modules *modules, size_t module)
+{
+    const char *build_id = modules->build_id[module];
+    return text_hash(TEXT_HASH_START, *build_id ? build_id : modules->path[module]) | 1;
+}
+
 static struct breakdown_row describe_site(const Wire__Detail *keys, uint32_t key)
 {
     struct breakdown_row row = {.key.function = keys->sites->function[key]};
@@ -48,7 +55,7 @@ static struct breakdown_row describe_site(const Wire__Detail *keys, uint32_t key
         return row;
     row.name = keys->modules->path[module];
     row.build_id = if_any(keys->modules->build_id[module]);
-    row.key.module = text_hash(TEXT_HASH_START, row.build_id ? row.build_id : row.name) | 1;
+    row.key.module = key_of_module(keys->modules, (size_t)module);
     row.key.value = keys->sites->offset[key];
     return row;
 }
@@ -164,6 +171,57 @@ static void add_splits(const struct part_tables *part, enum breakdown_axis axis,
         }
 }
 
+/* To the row of this key, or else to that of the function's unknown places or other communicators.
+ */
+static void add_note(struct breakdown *breakdown, struct breakdown_key key,
+                     const struct instant_note *note)
+{
+    struct breakdown_row *const *row = tfind(&key, &breakdown->tree, by_key);
+    if (!row)
+        row = tfind(&(struct breakdown_key){.function = key.function}, &breakdown->tree, by_key);
+    if (row)
+        sampled_split_add(&(*row)->sampled, note->part, note->weight_s);
+}
+
+static int add_notes(const struct part_tables *part, struct error *err)
+{
+    const struct waits *waits = &part->figures->waits;
+    const Wire__Modules *modules = part->keys->modules;
+    uint32_t *ids = rows_create(modules->n_path, sizeof *ids, err);
+    if (!ids)
+        return -1;
+    for (size_t m = 0; m < modules->n_path; m++)
+        ids[m] = id_of_module(modules->path[m], modules->build_id[m]);
+    for (size_t n = BISECT(i, 0, waits->note_count, waits->notes[i].member->placed < part->placed);
+         n < waits->note_count && waits->notes[n].member->placed == part->placed; n++) {
+        const struct instant_note *note = &waits->notes[n];
+        if (!(note->weight_s > 0))
+            continue;
+        size_t m = 0;
+        while (m < modules->n_path && ids[m] != NOTE_VALUE(note, module))
+            m++;
+        const bool is_placed = m < modules->n_path;
+        add_note(&part->breakdowns->by[BY_SITE],
+                 (struct breakdown_key){NOTE_VALUE(note, function),
+                                        is_placed ? key_of_module(modules, m) : 0,
+                                        is_placed ? NOTE_VALUE(note, offset) : 0},
+                 note);
+        add_note(&part->breakdowns->by[BY_COMMUNICATOR],
+                 (struct breakdown_key){.value = NOTE_VALUE(note, communicator)}, note);
+    }
+    free(ids);
+    return 0;
+}
+
+static void fit_samples(const struct breakdown *breakdown)
+{
+    for (size_t i = 0; i < breakdown->count; i++) {
+        struct breakdown_row *row = breakdown->rows[i];
+        row->split = sampled_split_fitted(
+            row->sampled, time_split_unsampled(row->key.function, row->time_s.sum));
+    }
+}
+
 /* MPI_Init and MPI_Finalize are not MPI time, and would swell the row of other communicators. */
 static int add_table(const struct part_tables *part, enum breakdown_axis axis,
                      const Wire__Breakdown *table)
@@ -262,7 +320,9 @@ static int add_placed(struct breakdowns *breakdowns, const struct figures *figur
     add_splits(&part, BY_SITE, tables->by_site);
     add_splits(&part, BY_COMMUNICATOR, tables->by_communicator);
     free(part.lifecycles);
-    return added ? 0 : error_set(err, "out of memory for the run's call sites");
+    if (!added)
+        return error_set(err, "out of memory for the run's call sites");
+    return figures->waits.replayed ? 0 : add_notes(&part, err);
 }
 
 static int rows_by_key(const void *left, const void *right)
@@ -352,7 +412,11 @@ struct breakdowns *breakdowns_create(const struct figures *figures, struct error
         breakdowns_destroy(breakdowns);
         return NULL;
     }
-    breakdowns->are_split = replayed != NULL;
+    breakdowns->are_split = !figures->waits.reason;
+    if (!replayed) {
+        fit_samples(&breakdowns->by[BY_SITE]);
+        fit_samples(&breakdowns->by[BY_COMMUNICATOR]);
+    }
     put_in_order(breakdowns);
     return breakdowns;
 }

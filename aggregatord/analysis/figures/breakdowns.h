@@ -20,7 +20,8 @@ struct breakdown_row {
     uint64_t calls;
     uint64_t bytes;
     struct spread time_s;    /* over the ranks that have such calls */
-    struct time_split split; /* by site and communicator, as far as a replay tells it */
+    struct time_split split; /* by site and communicator */
+    struct sampled_split sampled;
     double calls_pct;        /* by size: of the function's calls */
     double order_s;          /* by size the function's time, and else the row's own */
 };

@@ -48,37 +48,20 @@ bool find_imbalance(struct evidence *evidence, struct finding *finding)
     return true;
 }
 
-/* What the busiest rank waits beyond what the timeline explains. */
-static double quick_turns_s(const struct evidence *evidence)
-{
-    const struct costs *costs = &evidence->costs;
-    if (figures_are_partial(evidence->figures))
-        return 0;
-    return fmax(costs_waited_for_compute_s(evidence->figures) - costs->moving_s - costs->turns_s,
-                0);
-}
-
 bool find_moving_straggler(struct evidence *evidence, struct finding *finding)
 {
-    const struct costs *costs = &evidence->costs;
-    const struct rank_figures *rank = evidence->figures->group.slowest;
-    const struct charge charge = {
-        {[LOSS_MOVING] = costs->moving_s, [LOSS_COMMUNICATION] = quick_turns_s(evidence)}};
-    if (!evidence_charge(evidence, finding, charge, "a moving straggler"))
+    const bool is_partial = figures_are_partial(evidence->figures);
+    if (!evidence_charge_rest(evidence, finding, LOSS_MOVING,
+                              is_partial ? "waiting for other ranks" : "a moving straggler"))
         return false;
-    sentence_add(&finding->claim, "the slowest rank");
-    evidence_say_lead(&finding->claim, evidence);
-    sentence_add(&finding->claim, " keeps changing, so ");
-    if (costs->moving_s >= finding->cost_s / 2) {
-        sentence_add(&finding->claim,
-                     "load balance is %.2f over time although the totals give %.2f",
-                     costs->lead_balance_over_time, costs->lead->group.load_balance);
-    } else {
-        sentence_add(&finding->claim, "even the busiest, ");
-        evidence_say_rank(&finding->claim, evidence, rank);
-        sentence_add(&finding->claim, ", waits %s for others to arrive",
-                     units_duration(rank->split.wait_s).text);
+    if (!is_partial) {
+        sentence_add(&finding->claim, "the slowest rank");
+        evidence_say_lead(&finding->claim, evidence);
+        sentence_add(&finding->claim, " keeps changing, so ");
     }
+    sentence_add(&finding->claim, "even ");
+    evidence_say_pacesetter(&finding->claim, evidence);
+    sentence_add(&finding->claim, " waits that long while others compute");
     sentence_add(&finding->advice, "Look for work that moves between ranks or that they do in "
                                    "turn, and for the calls in which they wait (--view sites).");
     return true;

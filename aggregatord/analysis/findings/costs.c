@@ -4,7 +4,6 @@
 
 /* A program that computes less than this share of the busiest serves it, as I/O ranks do. */
 #define IDLE_SHARE 0.2
-#define JITTER_S 1e-5 /* a call */
 
 static bool is_light(const struct program_figures *program, const struct costs *costs)
 {
@@ -50,40 +49,46 @@ static double climb(double *level_s, double to_s, double wall_s)
     return step_s;
 }
 
-int costs_of(const struct figures *figures, const struct timeline *fine, struct costs *costs,
-             struct error *err)
+/* By what the ranks at the ends of the chains were doing. */
+static void split_wait(const struct figures *figures, struct costs *costs, double wait_s)
 {
-    const struct group_figures *run = &figures->group;
-    *costs = (struct costs){0};
-    if (!run->slowest || !figures->programs[run->slowest->program].group.slowest)
-        return 0;
-    const double run_balance = timeline_balance(fine, run);
-    costs->lead = &figures->programs[run->slowest->program];
-    if (timeline_program_balance(fine, figures, run->slowest->program,
-                                 &costs->lead_balance_over_time, err) != 0)
-        return -1;
-    weigh_programs(figures, costs);
-
-    const double wall_s = run->wall_s;
-    const double lead_s = ratio(costs_mean_s(&costs->lead->group), costs->lead_balance_over_time);
-    double level_s = costs->compute_s = fmin(costs->compute_s, wall_s);
-    costs->coupling_s = climb(&level_s, costs_mean_s(&costs->busiest->group), wall_s);
-    costs->imbalance_s = climb(&level_s, run->slowest_compute_s, wall_s);
-    costs->moving_s = climb(&level_s, lead_s, wall_s);
-    costs->turns_s = climb(&level_s, ratio(costs_mean_s(run), run_balance), wall_s);
-    costs->communication_s = wall_s - level_s;
-    return 0;
+    const struct waits *waits = &figures->waits;
+    const uint32_t lead = figures->group.slowest->member->program;
+    double all_s = 0, file_s = 0, other_program_s = 0;
+    for (const struct instant_note *note = waits->notes; note < waits->notes + waits->note_count;
+         note++) {
+        if (note->part != PART_WAIT || !pace_has_note(&costs->pace, figures, note))
+            continue;
+        all_s += note->weight_s;
+        if (note->origin->part == PART_FILE)
+            file_s += note->weight_s;
+        else if (note->origin->member->program != lead)
+            other_program_s += note->weight_s;
+    }
+    const double scale = all_s > 0 ? wait_s / all_s : 0;
+    costs->file_s += scale * file_s;
+    costs->turns_s = scale * other_program_s;
+    costs->moving_s = wait_s - scale * (file_s + other_program_s);
 }
 
-/* Ranks also wait for each other's messages, so no more counts than the other ranks computed. And
- * they leave each call at slightly different times, which the next one's wait reflects. */
-double costs_waited_for_compute_s(const struct figures *figures)
+struct costs costs_of(const struct figures *figures)
 {
-    const struct group_figures *group = &figures->group;
-    const struct rank_figures *rank = group->slowest;
-    if (isnan(rank->split.wait_s))
-        return 0;
-    const double others_s = group->compute_s * group->ranks - rank->compute_s;
-    const double jitter_s = fmin(rank->split.transfer_s, JITTER_S * (double)rank->calls);
-    return fmax(fmin(rank->split.wait_s - jitter_s, others_s), 0);
+    const struct group_figures *run = &figures->group;
+    struct costs costs = {0};
+    if (!run->slowest || !figures->programs[run->slowest->program].group.slowest)
+        return costs;
+    costs.lead = &figures->programs[run->slowest->program];
+    weigh_programs(figures, &costs);
+
+    const double wall_s = run->wall_s;
+    double level_s = costs.compute_s = fmin(costs.compute_s, wall_s);
+    costs.coupling_s = climb(&level_s, costs_mean_s(&costs.busiest->group), wall_s);
+    costs.imbalance_s = climb(&level_s, run->slowest_compute_s, wall_s);
+    costs.pace = pace_of(figures);
+    const struct time_split in_mpi = time_split_within(costs.pace.split, wall_s - level_s);
+    costs.transfer_s = in_mpi.transfer_s;
+    costs.file_s = in_mpi.file_s;
+    costs.unknown_s = in_mpi.unclassified_s;
+    split_wait(figures, &costs, in_mpi.wait_s);
+    return costs;
 }

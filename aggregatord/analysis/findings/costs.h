@@ -1,7 +1,7 @@
 /* costs.h - split the time that the working ranks do not compute among its causes. */
 #pragma once
 
-#include "aggregatord/analysis/timeline/timeline.h"
+#include "aggregatord/analysis/findings/pace.h"
 
 struct costs {
     /* The program of the slowest rank. NULL if nothing can be judged; the rest is then unset. */
@@ -9,25 +9,23 @@ struct costs {
     const struct program_figures *busiest;  /* by mean compute time, of the working programs */
     const struct program_figures *lightest; /* the same */
     const struct program_figures *idle;     /* the largest of those that only serve, or NULL */
-    double lead_balance_over_time;
+    struct pace pace;
 
     /* These add up to the wall time. */
     double compute_s;       /* the mean over the working ranks */
     double coupling_s;      /* one program has more to do than another */
     double imbalance_s;     /* one rank has more to do than the rest of its program */
-    double moving_s;        /* which rank that is changes */
-    double turns_s;         /* the programs do not compute at the same time */
-    double communication_s; /* even the busiest rank of the moment is in MPI */
+    double moving_s;    /* which rank that is changes */
+    double turns_s;     /* the programs do not compute at the same time */
+    double transfer_s;
+    double file_s; /* with the wait for ranks that are in MPI_File calls */
+    double unknown_s;
 };
 
-int costs_of(const struct figures *figures, const struct timeline *fine, struct costs *costs,
-             struct error *err);
+struct costs costs_of(const struct figures *figures);
 
 /* The mean compute time that the group's load balance is based on. */
 static inline double costs_mean_s(const struct group_figures *group)
 {
     return group->slowest ? group->slowest_compute_s * group->load_balance : group->compute_s;
 }
-
-/* How long the slowest rank, which the figures must have, waited while others computed. */
-double costs_waited_for_compute_s(const struct figures *figures);

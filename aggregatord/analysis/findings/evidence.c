@@ -6,15 +6,13 @@
 
 #include <inttypes.h>
 
-#define HEALTHY_EFFICIENCY 0.8
-#define LEAST_COST_SHARE 0.04 /* four symptoms share the loss, so at least one reaches this */
+#define HEALTHY_EFFICIENCY 0.9
+#define LEAST_COST_SHARE 0.03
 
 int evidence_gather(struct evidence *evidence, const struct figures *figures,
-                    const struct figures *whole, const struct timeline *fine, struct error *err)
+                    const struct figures *whole, struct error *err)
 {
-    struct costs costs;
-    if (costs_of(figures, fine, &costs, err) != 0)
-        return -1;
+    const struct costs costs = costs_of(figures);
     *evidence = (struct evidence){
         .figures = figures,
         .whole = whole,
@@ -24,9 +22,12 @@ int evidence_gather(struct evidence *evidence, const struct figures *figures,
                           [LOSS_COUPLING] = costs.coupling_s + costs.turns_s,
                           [LOSS_IMBALANCE] = costs.imbalance_s,
                           [LOSS_MOVING] = costs.moving_s,
-                          [LOSS_COMMUNICATION] = costs.communication_s},
+                          [LOSS_TRANSFER] = costs.transfer_s,
+                          [LOSS_FILE] = costs.file_s,
+                          [LOSS_UNKNOWN] = costs.unknown_s},
+        .in_mpi_share = 1,
     };
-    return 0;
+    return costs.lead ? transfers_of(&evidence->transfers, &costs.pace, figures, err) : 0;
 }
 
 bool evidence_can_be_judged(const struct evidence *evidence)
@@ -64,6 +65,13 @@ struct charge evidence_outside_mpi(const struct evidence *evidence,
     const double own_s = fmax(lost_s(slowest), 0);
     const double shared_s = fmin(sum_s / evidence->costs.lead->group.ranks, own_s);
     return (struct charge){{[LOSS_COMPUTE] = shared_s, [LOSS_IMBALANCE] = own_s - shared_s}};
+}
+
+void evidence_inside_mpi(const struct evidence *evidence, struct charge *charge, double time_s)
+{
+    const double share = fraction(time_s, evidence->figures->group.slowest->mpi_s);
+    for (size_t loss = LOSS_MOVING; loss < LOSS_COUNT; loss++)
+        charge->loss_s[loss] = share * evidence->unexplained_s[loss];
 }
 
 bool evidence_charge(struct evidence *evidence, struct finding *finding, struct charge charge,
@@ -110,12 +118,10 @@ void evidence_say_rank(struct sentence *sentence, const struct evidence *evidenc
                  mention(evidence->figures->nodes[rank->node].name).text);
 }
 
-void evidence_say_busiest(struct sentence *sentence, const struct evidence *evidence)
+void evidence_say_pacesetter(struct sentence *sentence, const struct evidence *evidence)
 {
-    const struct group_figures *group = &evidence->figures->group;
-    sentence_add(sentence, "%s", group->ranks > 1 ? "even the busiest rank, " : "");
-    evidence_say_rank(sentence, evidence, group->slowest);
-    sentence_add(sentence, "%s", group->ranks > 1 ? "," : "");
+    evidence_say_rank(sentence, evidence, evidence->costs.pace.setter);
+    sentence_add(sentence, "%s", evidence->figures->group.ranks > 1 ? ", which waits least," : "");
 }
 
 void evidence_say_lead(struct sentence *sentence, const struct evidence *evidence)

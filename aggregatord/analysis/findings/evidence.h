@@ -4,6 +4,7 @@
 #include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/findings/costs.h"
 #include "aggregatord/analysis/findings/findings.h"
+#include "aggregatord/analysis/findings/transfers.h"
 #include "common/units.h"
 
 #define SHORTEST_JUDGED_S 0.05
@@ -14,7 +15,9 @@ enum loss {
     LOSS_COUPLING,
     LOSS_IMBALANCE,
     LOSS_MOVING,
-    LOSS_COMMUNICATION,
+    LOSS_TRANSFER, /* these three and the one before are the slowest rank's MPI time */
+    LOSS_FILE,
+    LOSS_UNKNOWN,
     LOSS_COUNT
 };
 
@@ -22,14 +25,17 @@ struct evidence {
     const struct figures *figures;
     const struct figures *whole;
     struct costs costs;
+    struct transfers transfers;
     bool undisturbed; /* by a death inside the window */
     bool starved;     /* of cores, so that the scheduler decides who waits and for how long */
     double unexplained_s[LOSS_COUNT];
+    double in_mpi_share; /* of the MPI time, what is not explained by the want of a core */
+    double slow_link_s;  /* of the large messages' time */
     double costliest_s; /* of the findings so far */
 };
 
 int evidence_gather(struct evidence *evidence, const struct figures *figures,
-                    const struct figures *whole, const struct timeline *fine, struct error *err);
+                    const struct figures *whole, struct error *err);
 
 bool evidence_can_be_judged(const struct evidence *evidence);
 bool evidence_is_healthy(const struct evidence *evidence);
@@ -43,6 +49,9 @@ struct charge {
  * its program is imbalance, and the remainder passed for compute. */
 struct charge evidence_outside_mpi(const struct evidence *evidence,
                                    double (*lost_s)(const struct rank_figures *rank));
+
+/* Adds to a charge this much of the slowest rank's MPI time, from each part alike. */
+void evidence_inside_mpi(const struct evidence *evidence, struct charge *charge, double time_s);
 
 /* If enough of the loss is still unexplained to deserve a finding, these charge it to the finding
  * and start its claim. */
@@ -61,8 +70,8 @@ double evidence_percent(const struct evidence *evidence, double time_s);
 /* "rank 3 on n7" */
 void evidence_say_rank(struct sentence *sentence, const struct evidence *evidence,
                        const struct rank_figures *rank);
-/* "even the busiest rank, rank 3 on n7," */
-void evidence_say_busiest(struct sentence *sentence, const struct evidence *evidence);
+/* "rank 3 on n7, which waits least," */
+void evidence_say_pacesetter(struct sentence *sentence, const struct evidence *evidence);
 /* " in ocean", if there are several programs */
 void evidence_say_lead(struct sentence *sentence, const struct evidence *evidence);
 /* That the others wait, if the charge explains a notable imbalance. */

@@ -40,17 +40,14 @@ static void find_each(struct findings *findings, struct evidence *evidence, bool
 }
 
 int findings_of(const struct figures *figures, const struct figures *whole,
-                const struct timeline *fine, struct findings *findings, struct error *err)
+                struct findings *findings, struct error *err)
 {
     struct evidence evidence;
-    if (evidence_gather(&evidence, figures, whole, fine, err) != 0)
+    if (evidence_gather(&evidence, figures, whole, err) != 0)
         return -1;
     *findings = (struct findings){0};
     if (evidence_can_be_judged(&evidence))
         find_each(findings, &evidence, true);
-    /* Only now is it known how much of the compute time was work. */
-    if (evidence_is_healthy(&evidence))
-        findings->count = 0;
     find_each(findings, &evidence, false);
     verdict_give(findings, &evidence);
     return 0;

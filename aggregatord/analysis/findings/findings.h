@@ -1,7 +1,7 @@
 /* findings.h - what limits a run, and what to try; docs/reference/methods.md has the formulas. */
 #pragma once
 
-#include "aggregatord/analysis/timeline/timeline.h"
+#include "aggregatord/analysis/model/figures.h"
 #include "common/sentence.h"
 
 enum { FINDINGS_MOST = 5, FINDING_MOST_BLAMED = 16 };
@@ -26,7 +26,7 @@ struct findings {
 
 /* `whole` is the run without a filter. */
 int findings_of(const struct figures *figures, const struct figures *whole,
-                const struct timeline *fine, struct findings *findings, struct error *err);
+                struct findings *findings, struct error *err);
 
 /* These ignore a repeat, and what does not fit. A rank's node is blamed with it. */
 void finding_blame_rank(struct finding *finding, const struct figures *figures,

@@ -49,9 +49,7 @@ bool find_shared_core(struct evidence *evidence, struct finding *finding)
     const struct rank_figures *rank = evidence->figures->group.slowest;
     const double wait_s = over_window(rank, rank->counters.core_wait_s);
     struct charge charge = evidence_outside_mpi(evidence, find_core_wait_s);
-    const double inside_s = wait_s - find_core_wait_s(rank);
-    charge.loss_s[LOSS_COMMUNICATION] =
-        inside_s * fraction(evidence->unexplained_s[LOSS_COMMUNICATION], rank->mpi_s);
+    evidence_inside_mpi(evidence, &charge, wait_s - find_core_wait_s(rank));
     const bool crowded = is_crowded(&rank->counters.binding);
     if (!evidence_charge(evidence, finding, charge,
                          crowded ? "sharing a core" : "waiting for a core"))
@@ -60,6 +58,8 @@ bool find_shared_core(struct evidence *evidence, struct finding *finding)
     evidence_say_rank(&finding->claim, evidence, rank);
     sentence_add(&finding->claim, " waits %s for its turn to run", units_duration(wait_s).text);
     say_rivals(finding, &rank->counters.binding);
+    if (evidence->costs.transfer_s > 0)
+        evidence->in_mpi_share = evidence->unexplained_s[LOSS_TRANSFER] / evidence->costs.transfer_s;
     evidence->starved = finding->cost_s > STARVED_SHARE * evidence->figures->group.wall_s;
     if (evidence->starved)
         sentence_add(&finding->advice, " Until then, wait and transfer times say little.");

@@ -5,6 +5,7 @@
 #include "aggregatord/analysis/model/membership.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void say_healthy(struct sentence *verdict, const struct evidence *evidence)
 {
@@ -27,6 +28,30 @@ static void say_healthy(struct sentence *verdict, const struct evidence *evidenc
     if (costs->idle)
         sentence_add(verdict, ", while %s mostly waits, as a server does",
                      mention(costs->idle->name).text);
+}
+
+static void say_unexplained(struct sentence *verdict, const struct evidence *evidence)
+{
+    const double unknown_s = evidence->unexplained_s[LOSS_UNKNOWN];
+    const double lost_s = evidence->figures->group.wall_s - evidence->unexplained_s[LOSS_COMPUTE];
+    if (unknown_s < lost_s / 2) {
+        sentence_add(verdict, "the ranks compute for %.0f%% of the time, and no one cause has much of the rest",
+                     evidence_percent(evidence, evidence->costs.compute_s));
+        return;
+    }
+    sentence_add(verdict, "what limits the run cannot be told: ");
+    evidence_say_rank(verdict, evidence, evidence->figures->group.slowest);
+    sentence_add(verdict, " is in MPI for %.0f%% of the time with no known cause",
+                 evidence_percent(evidence, unknown_s));
+}
+
+/* A cost does not lead the verdict if there is little to gain, or more may lie in unknown time. */
+static bool leads(const struct finding *finding, const struct evidence *evidence)
+{
+    return isnan(finding->cost_s) ||
+           strcmp(finding->kind, "slow_startup") == 0 ||
+           (!evidence_is_healthy(evidence) &&
+            finding->cost_s >= evidence->unexplained_s[LOSS_UNKNOWN]);
 }
 
 static void say_no_finding(struct sentence *verdict, const struct evidence *evidence)
@@ -52,8 +77,10 @@ static void say_no_finding(struct sentence *verdict, const struct evidence *evid
                      "the ranks are in MPI for %.0f%% of the time, but were paused too differently "
                      "to be compared",
                      group->mpi_pct);
-    else if (evidence->costs.lead)
+    else if (evidence->costs.lead && evidence_is_healthy(evidence))
         say_healthy(verdict, evidence);
+    else if (evidence->costs.lead)
+        say_unexplained(verdict, evidence);
     else if (group->slowest || group_is_threaded(group))
         sentence_add(verdict, "what limits the run cannot be told, because threads other than the "
                               "main one make most of the MPI calls");
@@ -72,7 +99,7 @@ static void say_until_cap(struct findings *findings, const struct evidence *evid
     while (row < findings->count && isnan(findings->rows[row].cost_s))
         row++;
     sentence_add(&findings->verdict, "; until the cap, ");
-    if (row < findings->count)
+    if (row < findings->count && leads(&findings->rows[row], evidence))
         sentence_add(&findings->verdict, "%s", findings->rows[row].claim.text);
     else
         say_no_finding(&findings->verdict, evidence);
@@ -94,7 +121,7 @@ void verdict_give(struct findings *findings, const struct evidence *evidence)
         sentence_add(verdict, "going by the %s of %s ranks %s, ",
                      units_count(figures->group.ranks).text, units_count(figures->world_size).text,
                      figures->group.ranks < figures->ranks_seen ? "selected" : "that reported");
-    if (findings->count > 0)
+    if (findings->count > 0 && leads(&findings->rows[0], evidence))
         sentence_add(verdict, "%s", findings->rows[0].claim.text);
     else
         say_no_finding(verdict, evidence);

@@ -18,8 +18,6 @@ struct routes {
         unrouted_bytes; /* the rest: collectives, unlisted peers, bytes newer than the tables */
 };
 
-#define LONGEST_LATENCY_S 1e-3
-
 /* All NaN where nothing was measured. A group has the means over its measured ranks. */
 struct openmp_figures {
     double serial_s;    /* compute outside parallel regions */
@@ -50,8 +48,7 @@ struct rank_figures {
     double mpi_pct;
     struct time_split split;  /* of mpi_s */
     double caused_wait_s;     /* that other ranks spent waiting for this one, summed over them */
-    double completing_s;      /* the transfer time of its waits and tests */
-    double long_completing_s; /* of those that each transferred for over LONGEST_LATENCY_S */
+    uint32_t sampled_calls; /* its notes in MPI */
     struct openmp_figures openmp;
     double cpu_s;
     struct rank_counters counters;
@@ -203,7 +200,10 @@ enum { WAITS_LATE_RANKS = 20 };
 struct waits {
     const char *reason;              /* why the splits are not kept, or NULL */
     const struct replayed *replayed; /* if the figures are from it, and not from the sample */
-    uint64_t sampled_calls;
+    const struct instant_note *notes; /* by rank, of all that have reported */
+    size_t note_count;
+    uint64_t sampled_calls; /* the selected ranks' notes in MPI */
+    double wait_error_s;    /* of the mean rank's: twice its standard error */
     double clock_error_s;
     struct late_rank late_ranks[WAITS_LATE_RANKS]; /* those that cost most, first */
     size_t late_rank_count;

@@ -37,8 +37,6 @@ struct replayed_rank {
     double caused_wait_s;    /* of all ranks' waits, what is traced to this one */
     double main_caused_s;    /* the same, of their main threads' waits alone */
     double caused_calls;     /* the main threads' calls for whose wait it is most to blame */
-    double completing_s;     /* these two are as in rank_figures */
-    double long_completing_s;
 };
 
 /* The rest of the tables are of all of a rank's threads. A full one sums further rows under an

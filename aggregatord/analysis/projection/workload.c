@@ -1,7 +1,7 @@
 #include "aggregatord/analysis/projection/workload.h"
 
 #include "aggregatord/analysis/figures/group.h"
-#include "aggregatord/analysis/findings/costs.h"
+#include "aggregatord/analysis/findings/pace.h"
 #include "aggregatord/analysis/model/part.h"
 #include "aggregatord/analysis/timeline/timeline.h"
 
@@ -61,8 +61,7 @@ static struct workload *workload_from(const struct figures *figures, struct time
         return NULL;
     workload->interval_count = count;
     workload->interval_s = NAN;
-    workload->turns_s = fmax(costs_waited_for_compute_s(figures),
-                             ratio(costs_mean_s(group), balance) - group->slowest_compute_s);
+    workload->turns_s = pace_of(figures).split.wait_s;
     for (size_t r = 0; isnan(balance) && r < group->ranks; r++)
         workload->compute_s[r] = total_of(group, &figures->ranks[r]);
     if (!isnan(balance))

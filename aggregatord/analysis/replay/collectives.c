@@ -32,43 +32,20 @@ void collective_release(struct collective *collective)
     free(collective);
 }
 
-#define FORMS_OF(name, nonblocking) \
-    FUNCTION_##name : case FUNCTION_##nonblocking : case FUNCTION_##name##_init
-
-/* A call that moves nothing may return at once, as may a member of one with varying counts. */
-enum required collective_required(const struct half *half)
+enum collective_need collective_required(const struct half *half)
 {
     const struct trace_event *event = &half->event;
-    const bool is_root = event->shape.peer == (int32_t)half->lane->rank->rank;
-    const bool receives = event->received_bytes > 0;
-    switch (event->shape.tag) {
-    case FORMS_OF(Barrier, Ibarrier):
-        return REQUIRES_ALL;
-    case FORMS_OF(Allreduce, Iallreduce):
-    case FORMS_OF(Allgather, Iallgather):
-    case FORMS_OF(Alltoall, Ialltoall):
-    case FORMS_OF(Reduce_scatter, Ireduce_scatter):
-    case FORMS_OF(Reduce_scatter_block, Ireduce_scatter_block):
-        return receives ? REQUIRES_ALL : REQUIRES_NOBODY;
-    case FORMS_OF(Reduce, Ireduce):
-    case FORMS_OF(Gather, Igather):
-        return receives && is_root ? REQUIRES_ALL : REQUIRES_NOBODY;
-    case FORMS_OF(Bcast, Ibcast):
-    case FORMS_OF(Scatter, Iscatter):
-    case FORMS_OF(Scatterv, Iscatterv):
-        return receives && !is_root ? REQUIRES_ROOT : REQUIRES_NOBODY;
-    default:
-        return REQUIRES_NOBODY;
-    }
+    return collective_need_of((uint32_t)event->shape.tag, event->received_bytes > 0,
+                              event->shape.peer == (int32_t)half->lane->rank->rank);
 }
 
 int64_t collective_required_ns(const struct half *half)
 {
     const struct collective *collective = half->collective;
     switch (collective_required(half)) {
-    case REQUIRES_ALL:
+    case COLLECTIVE_NEEDS_ALL:
         return collective->joined == collective->size ? collective->last_ns : NEVER_NS;
-    case REQUIRES_ROOT:
+    case COLLECTIVE_NEEDS_ROOT:
         return collective->root ? collective->members[collective->root - 1].counterpart.posted_ns
                                 : NEVER_NS;
     default:
@@ -242,7 +219,9 @@ static bool join(struct replay *replay, struct collective *collective, struct ha
     row = row ? row : collective->count;
     struct collective_member *member = &collective->members[row - 1];
     member->counterpart = (struct counterpart){half->lane, half->posted_ns, half};
-    if (replay->fits_clocks && half->has_ended && collective_required(half) != REQUIRES_NOBODY) {
+    if (replay->fits_clocks && half->has_ended && 
+        (collective_required(half) == COLLECTIVE_NEEDS_ALL ||
+         collective_required(half) == COLLECTIVE_NEEDS_ROOT)) {
         member->ended_ns = clocks_place(replay->clocks, rank->clock, (int64_t)half->event.end_ns);
         member->lasted_ns = (int64_t)(half->event.end_ns - half->event.start_ns);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregatord/analysis/replay/state.h"
+#include "proto/collective.h"
 
 struct collectives *collectives_create(struct replay *replay);
 void collectives_destroy(struct collectives *collectives);
@@ -9,9 +10,7 @@ void collectives_destroy(struct collectives *collectives);
 void collectives_post(struct collectives *collectives, struct half *half);
 
 /* Whose data a member cannot end without. It may have waited for others too. */
-enum required { REQUIRES_NOBODY, REQUIRES_ROOT, REQUIRES_ALL };
-
-enum required collective_required(const struct half *half);
+enum collective_need collective_required(const struct half *half);
 
 /* When the last of those came; NEVER_NS if one has not yet. */
 int64_t collective_required_ns(const struct half *half);

@@ -128,7 +128,7 @@ static void follow(const struct gathering *all, const struct half *half)
                               ARRAY_RESERVE(set->followers, set->follower_count, 1) &&
                                   ARRAY_RESERVE(dependence->follows, dependence->follow_count, 1)))
         return;
-    const uint32_t root = collective_required(half) == REQUIRES_ROOT && collective->root <= end
+    const uint32_t root = collective_required(half) == COLLECTIVE_NEEDS_ROOT && collective->root <= end
                               ? collective->root
                               : 0;
     if (set->follower_count == 0 || end < set->common || end_ns < set->common_end_ns) {
@@ -221,25 +221,10 @@ static void add_half(const struct gathering *all, struct half *half)
 static bool may_wait_unseen(const struct traced_call *call)
 {
     const uint32_t function = traced_call_shape(call)->function;
-    switch (function) {
-    case FUNCTION_Comm_free:
-    case FUNCTION_Comm_set_name:
-    case FUNCTION_Type_commit:
-    case FUNCTION_Type_free:
-    case FUNCTION_Win_attach:
-    case FUNCTION_Win_detach:
-    case FUNCTION_Win_sync:
-    case FUNCTION_Pready:
-    case FUNCTION_Pready_range:
-    case FUNCTION_Pready_list:
-        return false;
-    case FUNCTION_Mrecv:
+    if (function == FUNCTION_Mrecv)
         return !call->probed;
-    default:
-        return !function_has(function, TRAIT_NONBLOCKING | TRAIT_PERSISTENT | TRAIT_LOCAL) &&
-               (function_class(function) != CLASS_COMPLETION ||
-                traced_call_shape(call)->flags & TRACE_UNFINISHED);
-    }
+    return function_may_wait(function) && (function_class(function) != CLASS_COMPLETION ||
+                                           traced_call_shape(call)->flags & TRACE_UNFINISHED);
 }
 
 static int by_order(const void *left, const void *right)

@@ -152,10 +152,6 @@ static void add_to_rows(struct tallies *tallies, const struct lane *lane)
     time_split_add(&tallies->replay->totals.split, kept);
     if (lane->thread == 0)
         time_split_add(&figures->split, kept);
-    if (lane->thread == 0 && function_class(shape->function) == CLASS_COMPLETION) {
-        figures->completing_s += kept.transfer_s;
-        figures->long_completing_s += kept.transfer_s > LONGEST_LATENCY_S ? kept.transfer_s : 0;
-    }
     struct replayed_site *site =
         row_of(tallies, &tallies->sites,
                LOOKUP_KEY(rank, shape->function, (uint64_t)shape->module << 32 | shape->offset),

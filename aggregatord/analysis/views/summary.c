@@ -94,7 +94,7 @@ static json_t *build_summary(const struct analysis *analysis)
     const struct group_figures *group = &figures->group;
     struct findings findings;
     struct error err;
-    if (findings_of(figures, analysis->whole, analysis->fine, &findings, &err) != 0)
+    if (findings_of(figures, analysis->whole, &findings, &err) != 0)
         return NULL;
     json_t *summary = OBJECT(
         {"elapsed_s", real(figures->elapsed_s)},
@@ -115,6 +115,7 @@ static json_t *build_summary(const struct analysis *analysis)
         {"wait_reason", text(figures->waits.reason)},
         {"wait_method", text(figures->waits.reason ? NULL : figures->waits.replayed ? "trace" : "sample")},
         {"wait_samples", figures->waits.reason || figures->waits.replayed ? json_null() : count(figures->waits.sampled_calls)},
+        {"wait_error_s", real(figures->waits.wait_error_s)},
         {"clock_error_s", real(figures->waits.clock_error_s)},
         {"overhead_pct", real(group->overhead_pct)});
     return OBJECT(

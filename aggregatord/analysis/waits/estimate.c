@@ -1,70 +1,157 @@
+/* estimate.c - a rank's notes in one function share the time that was measured there. Functions
+ * with too little time to be sure of a note are taken together. */
 #include "aggregatord/analysis/waits/estimate.h"
 
 #include "proto/function.h"
 
-#include <math.h>
+/* Other threads' time, as a share of the main thread's, that is too little to matter. */
+#define SLIGHT_THREAD_SHARE 0.01
 
-/* The kept calls may fall short of the measured time by so many standard errors. What is missing
- * beyond that was spent in calls of another kind. */
-#define PLAUSIBLE_ERRORS 2.0
+enum { FEWEST_EXPECTED_NOTES = 4 };
 
-/* False if it does not count: it has no time of its own, or other calls stand for it. */
-static bool put_together(const struct participant *rows, size_t count, struct kept_call *call)
+/* Some of one rank's MPI time, and the notes that fell in it. */
+struct stratum {
+    double time_s;
+    uint32_t notes;
+    bool is_apart; /* from the rest */
+};
+
+struct estimate {
+    struct figures *figures;
+    const struct run_notes *all;
+    struct stratum strata[FUNCTION_ID_LIMIT]; /* of the rank at hand */
+    struct sampled_split by_function[FUNCTION_ID_LIMIT];
+};
+
+/* Without the call that was in progress, of which nothing is known yet. */
+static double completed_s(const Wire__Record *record, uint32_t member, uint32_t function,
+                          uint64_t time_ns)
 {
-    const double duration_s = rows->end_s - rows->start_s;
-    double least_s = 0, most_s = 0;
-    uint16_t rarity = 0;
-    *call = (struct kept_call){.function = rows->function};
-    for (const struct participant *row = rows; row < rows + count; row++) {
-        if (row->match == MATCH_LOST)
-            return false;
-        if (row->least_wait_s > least_s) {
-            least_s = row->least_wait_s;
-            call->awaited_rank = row->awaited_rank;
-        }
-        const bool open = row->match == MATCH_UNKNOWN || row->flags & ARRIVAL_PARTIAL;
-        most_s = fmax(most_s, open ? duration_s : row->most_wait_s);
-        rarity = row->rarity > rarity ? row->rarity : rarity;
-    }
-    most_s = fmin(most_s, duration_s);
-    least_s = fmin(least_s, most_s);
-    call->weight = exp2((double)rarity / ARRIVAL_RARITY_STEPS);
-    call->split = (struct time_split){least_s, duration_s - most_s, most_s - least_s, 0};
-    return rows->function != FUNCTION_NONE && duration_s > 0;
+    const uint32_t in_call = record->totals->in_call[member];
+    const bool has_it = function ? in_call == function
+                                 : in_call && function_class(in_call) != CLASS_LIFECYCLE;
+    return seconds_of(saturating_between(has_it ? record->totals->in_call_ns[member] : 0, time_ns));
 }
 
-size_t estimate_list_calls(const struct participant *rows, size_t count, struct kept_call *calls)
+/* The table of functions has the time of all threads. */
+static bool is_of_one_thread(const Wire__Record *record, uint32_t member, size_t first, size_t end)
 {
-    size_t listed = 0;
-    for (size_t first = 0, end; first < count; first = end) {
-        for (end = first + 1; end < count && rows[end].flags & ARRIVAL_SAME_CALL;)
+    const Wire__Functions *table = record->detail->functions;
+    double time_ns = 0;
+    for (size_t i = first; record->totals->other_thread_calls[member] && i < end; i++)
+        if (function_class(table->function[i]) != CLASS_LIFECYCLE)
+            time_ns += (double)table->time_ns[i];
+    return time_ns <= (double)record->totals->mpi_ns[member] * (1 + SLIGHT_THREAD_SHARE);
+}
+
+static void weigh(struct estimate *estimate, struct rank_figures *rank, struct instant_note *note,
+                  const struct stratum *stratum, double period_s)
+{
+    note->weight_s =
+        (float)fmin(stratum->time_s / stratum->notes, period_s * most_stretch(stratum->notes));
+    sampled_split_add(&estimate->by_function[NOTE_VALUE(note, function)], note->part,
+                      note->weight_s);
+    time_split_add_part(&rank->split, note->part, note->weight_s);
+    rank->sampled_calls++;
+    estimate->figures->waits.sampled_calls++;
+}
+
+/* Rows `first` to `end` of the part's functions are the rank's. */
+static void split_rank(struct estimate *estimate, struct rank_figures *rank, size_t first,
+                       size_t end)
+{
+    const Wire__Record *record = rank->member->placed->part->detail;
+    const Wire__Functions *table = record->detail->functions;
+    const uint32_t member = rank->member->detail_row;
+    const struct rank_notes *own = &estimate->all->ranks[rank->rank];
+    struct instant_note *const notes = estimate->all->notes + own->first;
+    const double period_s = seconds_of(record->totals->window_ns[member]) / own->count;
+    const bool is_one_thread = is_of_one_thread(record, member, first, end);
+    struct stratum *strata = estimate->strata;
+    struct stratum rest = {.time_s = completed_s(record, member, 0, record->totals->mpi_ns[member])};
+    for (uint32_t n = 0; n < own->count; n++)
+        strata[NOTE_VALUE(&notes[n], function)].notes += notes[n].part != PART_NONE;
+    for (size_t i = first; is_one_thread && i < end; i++) {
+        const uint32_t function = table->function[i];
+        struct stratum *stratum = &strata[function];
+        if (function_class(function) == CLASS_LIFECYCLE)
+            continue;
+        stratum->time_s = completed_s(record, member, function, table->time_ns[i]);
+        stratum->is_apart =
+            !function_may_wait(function) ||
+            (stratum->notes && stratum->time_s >= FEWEST_EXPECTED_NOTES * period_s);
+        if (stratum->is_apart)
+            rest.time_s = fmax(rest.time_s - stratum->time_s, 0);
+        if (stratum->is_apart && !stratum->notes)
+            time_split_add(&rank->split, time_split_unsampled(function, stratum->time_s));
+    }
+    for (uint32_t n = 0; n < own->count; n++)
+        rest.notes +=
+            notes[n].part != PART_NONE && !strata[NOTE_VALUE(&notes[n], function)].is_apart;
+    for (uint32_t n = 0; n < own->count; n++) {
+        const struct stratum *stratum = &strata[NOTE_VALUE(&notes[n], function)];
+        if (notes[n].part != PART_NONE)
+            weigh(estimate, rank, &notes[n], stratum->is_apart ? stratum : &rest, period_s);
+    }
+    for (uint32_t n = 0; n < own->count; n++)
+        strata[NOTE_VALUE(&notes[n], function)] = (struct stratum){0};
+    for (size_t i = first; i < end; i++)
+        strata[table->function[i]] = (struct stratum){0};
+}
+
+/* An agent writes rows in the order of members. Any others stay unclassified. */
+static void split_placed(struct estimate *estimate, const struct placed_part *placed)
+{
+    const Wire__Functions *table = placed->part->detail->detail->functions;
+    for (size_t first = 0, end; first < table->n_member; first = end) {
+        if (first > 0 && table->member[first] <= table->member[first - 1])
+            return;
+        for (end = first + 1; end < table->n_member && table->member[end] == table->member[first];)
             end++;
-        listed += put_together(rows + first, end - first, &calls[listed]);
+        struct rank_figures *rank =
+            placed_part_rank(placed, estimate->figures, table->member[first]);
+        if (rank)
+            split_rank(estimate, rank, first, end);
     }
-    return listed;
 }
 
-struct time_split estimate_fit(struct kept_call *calls, size_t count, uint32_t function,
-                               double time_s, bool is_whole)
+/* Twice the standard error of the mean rank's wait. Ranks move in step, so an instant is one draw,
+ * however many ranks it has. */
+static double wait_error_s(const struct estimate *estimate)
 {
-    double sure_s = 0, drawn_s = 0, variance = 0;
-    for (const struct kept_call *call = calls; call < calls + count; call++) {
-        const double stands_s = call->weight * time_split_sum(call->split);
-        if (call->function != function)
-            continue;
-        *(call->weight > 1 ? &drawn_s : &sure_s) += stands_s;
-        variance += (1 - 1 / call->weight) * stands_s * stands_s;
+    const struct run_notes *all = estimate->all;
+    double squares = 0;
+    for (uint32_t instant = 0; instant < all->instant_count; instant++) {
+        double residual_s = 0;
+        for (uint32_t i = all->instant_starts[instant]; i < all->instant_starts[instant + 1]; i++) {
+            const struct instant_note *note = all->by_instant[i];
+            const struct sampled_split *sum = &estimate->by_function[NOTE_VALUE(note, function)];
+            /* A few notes that agree do not show that all would. */
+            const double share = (sum->split.wait_s / time_split_sum(sum->split) * sum->samples +
+                                  function_may_wait(NOTE_VALUE(note, function)) / 2.0) /
+                                 (sum->samples + 1);
+            if (note->weight_s > 0)
+                residual_s += note->weight_s * ((note->part == PART_WAIT) - share);
+        }
+        squares += residual_s * residual_s;
     }
-    const double plausible_s = drawn_s + (is_whole ? PLAUSIBLE_ERRORS * sqrt(variance) : 0);
-    const double sure_scale = sure_s > time_s ? time_s / sure_s : 1;
-    const double drawn_scale =
-        drawn_s > 0 ? fmin(fmax(time_s - sure_s, 0), plausible_s) / drawn_s : 0;
-    struct time_split split = {0};
-    for (struct kept_call *call = calls; call < calls + count; call++) {
-        if (call->function != function)
-            continue;
-        call->weight *= call->weight > 1 ? drawn_scale : sure_scale;
-        time_split_add(&split, time_split_scaled(call->split, call->weight));
-    }
-    return time_split_within(split, time_s);
+    return 2 * sqrt(squares) / estimate->figures->group.ranks;
+}
+
+int estimate_splits(struct figures *figures, const struct run_notes *all, struct arena *scratch,
+                    struct error *err)
+{
+    struct estimate *estimate;
+    if (!ARENA_ROWS(scratch, estimate, 1, err))
+        return -1;
+    estimate->figures = figures;
+    estimate->all = all;
+    for (size_t s = 0; s < figures->membership->placed_count; s++)
+        split_placed(estimate, &figures->membership->placed_parts[s]);
+    for (struct function_figures *function = figures->functions;
+         function < figures->functions + figures->function_count; function++)
+        function->split = sampled_split_fitted(estimate->by_function[function->id],
+                                               time_split_unsampled(function->id, function->time_s));
+    figures->waits.wait_error_s = wait_error_s(estimate);
+    return 0;
 }

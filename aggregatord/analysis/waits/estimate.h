@@ -1,19 +1,9 @@
-/* estimate.h - from a rank's kept calls of one function to the split of all its time there. */
+/* estimate.h - from a rank's notes to the split of all its MPI time, which is known exactly. */
 #pragma once
 
-#include "aggregatord/analysis/waits/matching.h"
+#include "aggregatord/analysis/waits/notes.h"
 
-struct kept_call {
-    uint32_t function;
-    uint32_t awaited_rank; /* if it waited */
-    double weight;         /* how many calls it stands for; 1 if it was sure to be kept */
-    struct time_split split;
-};
-
-/* Puts together one rank's rows. `calls` has room for as many. Returns how many it filled. */
-size_t estimate_list_calls(const struct participant *rows, size_t count, struct kept_call *calls);
-
-/* Fits the weights of the function's calls to its time, and returns what they come to.
- * Unless `is_whole`, the time includes calls that could not have been kept. */
-struct time_split estimate_fit(struct kept_call *calls, size_t count, uint32_t function,
-                               double time_s, bool is_whole);
+/* Gives the notes of the figures' ranks their weights, and those ranks and the functions their
+ * splits. Sets the waits' count of samples and its error. */
+int estimate_splits(struct figures *figures, const struct run_notes *all, struct arena *scratch,
+                    struct error *err);

@@ -11,8 +11,10 @@ struct group {
     uint64_t id;     /* 0 if it has none */
     mpi_word handle; /* 0 once it has been freed */
     uint32_t members;
-    uint32_t
-        collectives; /* so far. MPI has its members, and their threads, make them in one order. */
+    /* So far. MPI has its members, and their threads, make them in one order. */
+    uint32_t collectives;
+    uint32_t starts;           /* of persistent ones, which have no such order */
+    uint32_t synchronisations; /* of the main thread: see instants_note_synchronisation */
 };
 
 /* Slot 0 stands for any that is unknown. */
@@ -21,6 +23,16 @@ extern INTERNAL struct group groups[GROUPS_SLOTS];
 /* One thread at a time, and with fewer than GROUPS_SLOTS in use. */
 uint16_t groups_add(mpi_word handle, uint64_t id, uint32_t members);
 void groups_remove(uint16_t group);
+
+HOT uint32_t groups_collectives_begun(uint16_t group)
+{
+    return LOAD_RELAXED(groups[group].collectives) + LOAD_RELAXED(groups[group].starts);
+}
+
+HOT void groups_count_start(uint16_t group)
+{
+    STORE_RELAXED(groups[group].starts, LOAD_RELAXED(groups[group].starts) + 1);
+}
 
 HOT void groups_count_collective(uint16_t group)
 {

@@ -77,6 +77,7 @@ struct call {
     uint16_t own_group; /* of what it frees, or a communicator that only its members make */
     bool prepared;      /* by accounting_try_fast_path */
     bool traced;        /* known once its end has been read */
+    bool sampled; /* likewise: an instant fell in it, or in the polls that it may end */
     bool untimed;       /* a poll whose start was not read */
     bool watching;      /* its requests may include some that we keep */
     bool copied;        /* the recorder's `handles` are all that its end needs of them */

@@ -3,7 +3,13 @@
 #pragma once
 
 #include "client/hook/mpi/datatypes.h"
+#include "client/hook/mpi/epochs.h"
 #include "client/hook/rules/call.h"
+
+HOT void rule_open_epoch(struct call *call)
+{
+    epochs_open(call_group(call), call->function == FUNCTION_Win_post, library_handle(call->group));
+}
 
 HOT void rule_put(struct call *call)
 {

@@ -5,7 +5,7 @@
 #include "client/hook/mpi/datatypes.h"
 #include "client/hook/rules/call.h"
 #include "client/hook/thread/requests.h"
-#include "client/hook/waits/meetings.h"
+#include "client/hook/waits/posts.h"
 
 HOT mpi_word note_request(struct call *call)
 {
@@ -70,6 +70,7 @@ HOT void rule_prepare_send(struct call *call)
     request.peer = call_party(call).peer;
     request.tag = call_send_tag(call);
     request.bytes = datatypes_bytes(call->count, call->type, call->start_ticks);
+    call->awaited_bytes = request.bytes;
     requests_keep(note_request(call), request);
 }
 
@@ -82,6 +83,9 @@ HOT void rule_prepare_partitions(struct call *call)
 
 HOT void rule_prepare_receive(struct call *call)
 {
+    if (call->has.receive_count && call->source != library.abi.proc_null)
+        call->awaited_bytes =
+            datatypes_bytes(call->receive_count, call->receive_type, call->start_ticks);
     requests_keep(note_request(call), call_request(call, REQUEST_PERSISTENT_RECEIVE));
 }
 
@@ -98,7 +102,7 @@ HOT void rule_cancel(struct call *call)
 {
     const mpi_word request = library_handle_at(call->cancelled_request, 0);
     requests_cancel(request);
-    meetings_cancel(call->recorder, request);
+    posts_cancel(call->recorder, request);
 }
 
 HOT void rule_probe(struct call *call)

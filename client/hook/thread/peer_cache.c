@@ -27,10 +27,9 @@ static uint16_t channel_of(const struct recorder *recorder, enum peer_role kind,
         channels_invalidate_communicator(party.communicator);
         return 0;
     }
-    return channels_find(rank == PEER_NONE      ? CHANNEL_COLLECTIVE
-                         : kind == PEER_RECEIVE ? CHANNEL_RECEIVE
-                                                : CHANNEL_SEND,
-                         comm, party);
+    return rank < 0 || kind == PEER_PUT
+               ? 0
+               : channels_find(kind == PEER_RECEIVE ? CHANNEL_RECEIVE : CHANNEL_SEND, comm, party);
 }
 
 void peer_cache_learn(struct recorder *recorder, struct cached_peer *peer, enum peer_role kind,
@@ -45,6 +44,8 @@ void peer_cache_learn(struct recorder *recorder, struct cached_peer *peer, enum 
     peer->group =
         kind == PEER_RECEIVE && rank == library.abi.proc_null ? 0 : communicator_id_group(comm);
     peer->channel = channel_of(recorder, kind, comm, rank, peer->party);
+    struct peer_progress *with = progress_meet(&recorder->progress, peer->party.peer);
+    with->is_target |= kind == PEER_PUT;
     peer->row = sends ? rows_peer_row(&recorder->rows, peer->party.peer) : &recorder->nowhere;
     /* Perhaps it was freed before that, and the handle is to be reused. */
     if (rank >= 0 ? peer->party.peer == SEGMENT_PEER_OTHER ||

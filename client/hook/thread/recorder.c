@@ -9,7 +9,7 @@
 #include "client/hook/segment/regions.h"
 #include "client/hook/segment/window.h"
 #include "client/hook/thread/suspended.h"
-#include "client/hook/waits/meetings.h"
+#include "client/hook/waits/instants.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -67,6 +67,7 @@ static struct recorder *create(struct segment *segment)
         return NULL;
     }
     recorder->activity = &recorder->rows.block->activity;
+    progress_view_open(&recorder->progress, !pool.newest);
     recorder->next = pool.newest;
     STORE_RELEASE(pool.newest, recorder);
     return recorder;
@@ -160,11 +161,12 @@ struct recorder *recorder_start(struct segment *segment)
 {
     pool.regions.marks = &segment->marks;
     names_open(&segment->labels);
+    channels_open(segment);
+    progress_open(segment->identity.world_size);
     /* Block 0 is never given back: its time is the rank's MPI time. */
     if (pthread_key_create(&pool.thread_end, give_back) != 0 || !(recorder_current = take(segment)))
         return NULL;
     recorder_current->is_first = true;
-    meetings_open(segment);
     STORE_RELEASE(pool.segment, segment);
     return recorder_current;
 }
@@ -222,6 +224,7 @@ static void allow_for_overlap(void)
     if (!library.concurrent)
         library.concurrent = true;
     channels_invalidate_forever();
+    instants_stop();
 }
 
 struct recorder *recorder_resume(struct recorder *begun_in, const struct stack_frame *frame,
@@ -282,11 +285,15 @@ static void follow_marks(struct recorder *recorder, const struct segment_window 
     const struct segment_marks *marks = pool.regions.marks;
     recorder->followed_ticks = marks->changed_ticks;
     const bool inside = segment_window_holds(window, ticks) && !window_is_paused();
+    const uint64_t edge_ticks =
+        inside ? max_u64(window->from_ticks, marks->changed_ticks) : counted_until(window, ticks);
+    const uint64_t call_ticks = recorder->frame ? recorder->activity->call_start_ticks : 0;
     recorder_count(recorder, inside, marks->open_regions);
-    if (inside)
-        tracer_follow(&recorder->tracer, true, max_u64(window->from_ticks, marks->changed_ticks));
-    else
-        tracer_follow(&recorder->tracer, false, counted_until(window, ticks));
+    tracer_follow(&recorder->tracer, inside, edge_ticks);
+    if (recorder->is_first)
+        instants_follow(inside, inside || !call_ticks ? edge_ticks : min_u64(edge_ticks, call_ticks));
+    if (recorder->is_first && instants.due_ticks < LOAD_RELAXED(recorder->due_ticks))
+        STORE_RELAXED(recorder->due_ticks, instants.due_ticks);
 }
 
 /* A call's time inside the window, in a stretch in which the marks did not change. */

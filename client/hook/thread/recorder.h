@@ -10,7 +10,8 @@
 #include "client/hook/thread/nesting.h"
 #include "client/hook/thread/sites.h"
 #include "client/hook/thread/statuses.h"
-#include "client/hook/waits/request_meetings.h"
+#include "client/hook/waits/post_table.h"
+#include "client/hook/waits/progress.h"
 
 enum { RECORDER_PEER_BITS = 8, RECORDER_REQUESTS = 65536 };
 
@@ -78,6 +79,13 @@ struct repeated_test {
     void *status;
 };
 
+/* What the last matched probe has taken, for MPI_Mrecv. */
+struct probed_message {
+    uint32_t peer;
+    uint8_t lane;
+    uint8_t turn;
+};
+
 struct recorder {
     /* The call in progress, or NULL. Only an address: the thread may have left that stack. */
     const struct stack_frame *frame;
@@ -93,6 +101,7 @@ struct recorder {
     uint64_t untimed_polls;       /* inside the window */
     bool poll_totalled;           /* the last of the untimed is in the totals already */
     struct tracer tracer;
+    struct progress_view progress;
     struct thread_rows rows; /* outside the window, rows that nobody reads */
 
     struct recorder *next;
@@ -107,10 +116,10 @@ struct recorder {
                                  [1 << RECORDER_PEER_BITS]; /* to destinations, and from sources */
     struct group_cache group_cache;
     mpi_word cancelled; /* by its last traced MPI_Cancel, until that request ends */
-    struct last_wait last_wait;
+    struct probed_message probed;
     struct nesting nesting;
     struct sites sites;
-    struct request_meeting request_meetings[REQUEST_MEETINGS_SLOTS];
+    struct post posts[POST_TABLE_SLOTS];
 
     /* Only the pages that are touched take memory. */
     mpi_word handles[RECORDER_REQUESTS];

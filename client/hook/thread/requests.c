@@ -5,7 +5,7 @@
 
 #include "client/hook/base/heap.h"
 #include "client/hook/thread/request_peers.h"
-#include "client/hook/waits/meetings.h"
+#include "client/hook/waits/posts.h"
 
 enum { REQUESTS_LIMIT = 256 * 1024, NESTED_SERIALS = 16 * 1024 };
 
@@ -84,7 +84,7 @@ void requests_follow(struct recorder *recorder, const void *requests, int count)
         library_unlock(&pending.lock);
         if (requests_is_persistent(&request)) {
             requests_keep(handle, request);
-            meetings_rename(recorder, recorder->handles[i], handle);
+            posts_rename(recorder, recorder->handles[i], handle);
             request_peers_note(handle, (union segment_party){.communicator = request.communicator,
                                                              .awaited = SEGMENT_AWAITS_DESTINATION,
                                                              .peer = request.peer});
@@ -114,7 +114,7 @@ uint64_t requests_start(struct recorder *recorder, union segment_site site, cons
         struct tracked_request *entry = handle_map_find(&pending.map, handle);
         if (!entry || !requests_is_persistent(entry))
             continue;
-        meetings_start(recorder, handle, entry->communicator, start_ticks);
+        posts_start(recorder, handle, entry, start_ticks);
         if (entry->kind == REQUEST_PERSISTENT_RECEIVE) {
             entry->site = site;
             entry->ticks = share;

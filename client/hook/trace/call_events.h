@@ -2,7 +2,7 @@
  * inlined into the wrapper, and passes only scalars on. */
 #pragma once
 
-#include "client/hook/rules/meetings.h"
+#include "client/hook/rules/posts.h"
 #include "client/hook/trace/fields.h"
 #include "client/hook/trace/member_events.h"
 #include "client/hook/trace/request_events.h"
@@ -112,16 +112,6 @@ HOT void trace_receive(const struct call *call)
     tracer_write(&call->recorder->tracer, event);
 }
 
-/* On an intercommunicator the root calls itself MPI_ROOT, and the rest of its group takes no part.
- */
-HOT int32_t root_of(const struct call *call)
-{
-    if (UNLIKELY(call->root < 0))
-        return call->root == library.abi.root ? (int32_t)channels_own_rank() : TRACE_NOBODY;
-    return (int32_t)group_cache_member(&call->recorder->group_cache, call_group(call), GROUP_REMOTE,
-                                       call->root, call->start_ticks);
-}
-
 HOT void trace_collective(const struct call *call)
 {
     struct ring_event event = event_of(call, TRACE_COLLECTIVE);
@@ -168,19 +158,12 @@ HOT void trace_one_sided(const struct call *call)
     struct ring_event event = event_of(call, operation);
     if (operation >= TRACE_POST && operation <= TRACE_EXPOSED) {
         const struct ring_event copy = event;
-        if (call->has.group)
-            trace_open_epoch(recorder, &copy, call_group(call), library_handle(call->group));
-        else
-            trace_close_epoch(recorder, &copy, call_group(call));
+        trace_epoch(recorder, &copy, call_group(call));
         return;
     }
     event.peer = TRACE_ANY;
     if (call->has.destination)
-        event.peer = call->destination < 0
-                         ? TRACE_NOBODY
-                         : (int32_t)group_cache_member(&recorder->group_cache, call_group(call),
-                                                       GROUP_OF_WINDOW, call->destination,
-                                                       call->start_ticks);
+        event.peer = call->destination < 0 ? TRACE_NOBODY : (int32_t)target_of(call);
     event.tag = call->has.lock_type && call->lock_type == library.abi.lock_exclusive;
     tracer_write(&recorder->tracer, event);
 }

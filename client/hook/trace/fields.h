@@ -43,17 +43,15 @@ HOT uint32_t trace_collective_number(uint16_t group)
     return groups[group].id ? LOAD_RELAXED(groups[group].collectives) : 0;
 }
 
-HOT uint32_t trace_position_number(const struct channel_position *position)
+HOT uint32_t trace_post_number(const struct post *post)
 {
-    return channels_is_valid(position->channel) ? channels_number(position->phase) : 0;
+    return channels_is_valid(post->channel) ? post->number : 0;
 }
 
 /* Of the message that was counted last, or with `ahead` of the next. */
 HOT uint32_t trace_message_number(uint16_t channel, int tag, bool ahead)
 {
-    return channels_is_valid(channel)
-               ? channels_number(channels_bucket(channel, tag)->phase) + ahead
-               : 0;
+    return channels_is_valid(channel) ? *channels_bucket(channel, tag) + ahead : 0;
 }
 
 /* One of a call's events. The later ones say that they go on with it. */

@@ -1,5 +1,5 @@
 /* request_events.c - what is in requests.h is exact, and decides what a request is. A thread's
- * meetings may have lost a request, so they only add its number, and what a trace that began later
+ * posts may have lost a request, so they only add its number, and what a trace that began later
  * cannot know. */
 #include "client/hook/trace/request_events.h"
 
@@ -72,11 +72,10 @@ HOT void end_receive(struct completion *call, mpi_word request, uint16_t group, 
     write_end(call, event);
 }
 
-HOT bool is_exchange(const struct request_meeting *meeting)
+HOT bool is_exchange(const struct post *post)
 {
-    return meeting->state == MEETING_UNMATCHED &&
-           (meeting->position.tag == request_meetings_no_tag(FUNCTION_Isendrecv) ||
-            meeting->position.tag == request_meetings_no_tag(FUNCTION_Isendrecv_replace));
+    return post->state == POST_OTHER && (post->function == FUNCTION_Isendrecv ||
+                                            post->function == FUNCTION_Isendrecv_replace);
 }
 
 /* It is persistent and inactive, or a peek has ended it. */
@@ -86,28 +85,25 @@ HOT bool has_ended_before(const struct tracked_request *claim)
            (!claim->active || claim->kind <= REQUEST_PERSISTENT_RECEIVE);
 }
 
-/* This call has closed its meeting. */
-HOT bool has_met(const struct completion *call, const struct request_meeting *meeting)
+/* This call has closed its post. */
+HOT bool has_closed(const struct completion *call, const struct post *post)
 {
-    return meeting && meeting->ended_ticks == call->end_ticks;
+    return post && post->ended_ticks == call->end_ticks;
 }
 
-HOT bool was_posted_untraced(const struct completion *call, const struct request_meeting *meeting)
+HOT bool was_posted_untraced(const struct completion *call, const struct post *post)
 {
-    return meeting->position.posted_ticks < call->recorder->tracer.since_ticks;
+    return post->posted_ticks < call->recorder->tracer.since_ticks;
 }
 
-static void describe_early_send(struct ring_event *event, struct request_meeting *meeting)
+static void describe_early_send(struct ring_event *event, struct post *post)
 {
-    const struct channel *channel = &channels[meeting->position.channel];
-    const struct segment_communicator *label = channels_label(channel->communicator);
     event->operation = TRACE_SEND;
-    event->communicator = label->id;
-    event->members = label->size;
-    event->peer = (int32_t)channel->peer;
-    event->tag = meeting->position.tag;
-    event->number = trace_position_number(&meeting->position);
-    meeting->ended_ticks = 0; /* the wait may have its handle again, for another send */
+    trace_set_group(event, post->group);
+    event->peer = (int32_t)post->peer;
+    event->tag = post->tag;
+    event->number = trace_post_number(post);
+    post->ended_ticks = 0; /* the wait may have its handle again, for another send */
 }
 
 /* For any request, at the cost of some tests. Returns the flags of the call's next event. */
@@ -116,7 +112,7 @@ static __attribute__((noinline)) uint8_t end_request(struct completion call, mpi
                                                      const void *status)
 {
     struct recorder *recorder = call.recorder;
-    struct request_meeting *meeting = request_meetings_find(recorder->request_meetings, request);
+    struct post *post = post_table_find(recorder->posts, request);
     struct ring_event event = end_of(&call, trace_request_id(request));
     if (has_ended_before(claim))
         return call.flags;
@@ -127,18 +123,18 @@ static __attribute__((noinline)) uint8_t end_request(struct completion call, mpi
         event.flags |= TRACE_CANCELLED;
     } else if (claim->arriving && claim->site.function != FUNCTION_Imrecv) {
         event.received_bytes = abi_received_bytes(&library.abi, status);
-    } else if (has_met(&call, meeting) && was_posted_untraced(&call, meeting) &&
-               channels[meeting->position.channel].kind == CHANNEL_SEND) {
-        describe_early_send(&event, meeting);
+    } else if (has_closed(&call, post) && was_posted_untraced(&call, post) &&
+               post->direction == MESSAGE_SENT) {
+        describe_early_send(&event, post);
     }
     if (request == recorder->cancelled)
         recorder->cancelled = 0;
     if (has_message(claim, status))
         end_receive(&call, request, claim->group, status,
-                    has_met(&call, meeting) ? trace_position_number(&meeting->position) : 0);
+                    has_closed(&call, post) ? trace_post_number(post) : 0);
     else
         write_end(&call, event);
-    if (meeting && is_exchange(meeting))
+    if (post && is_exchange(post))
         write_end(&call, end_of(&call, trace_exchange_send_id(request)));
     return call.flags;
 }
@@ -162,13 +158,13 @@ void trace_completion(struct recorder *recorder, uint64_t start_ticks, uint64_t 
             continue;
         const struct tracked_request *claim = &recorder->claims[index];
         const void *status = (const char *)statuses + (size_t)i * library.abi.status.size;
-        const struct request_meeting *meeting =
-            request_meetings_find(recorder->request_meetings, request);
-        const bool is_usual = has_met(&call, meeting) && request != recorder->cancelled;
+        const struct post *post =
+            post_table_find(recorder->posts, request);
+        const bool is_usual = has_closed(&call, post) && request != recorder->cancelled;
         if (is_usual && has_message(claim, status))
             end_receive(&call, request, claim->group, status,
-                        trace_position_number(&meeting->position));
-        else if (is_usual && !claim->serial && !was_posted_untraced(&call, meeting))
+                        trace_post_number(post));
+        else if (is_usual && !claim->serial && !was_posted_untraced(&call, post))
             write_end(&call, end_of(&call, trace_request_id(request)));
         else
             call.flags = end_request(call, request, claim, status);
@@ -185,13 +181,13 @@ void trace_peek(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ti
     write_if_none_ended(&call);
 }
 
-/* `meeting` may be NULL. */
+/* `post` may be NULL. */
 HOT void describe_start(struct ring_event *event, const struct tracked_request *request,
-                        const struct request_meeting *meeting)
+                        const struct post *post)
 {
     trace_set_group(event, request->group);
-    if (meeting && meeting->state == MEETING_OPEN)
-        event->number = trace_position_number(&meeting->position);
+    if (post && post->state == POST_MESSAGE)
+        event->number = trace_post_number(post);
     if (request->kind == REQUEST_PERSISTENT_SEND) {
         event->operation = TRACE_SEND;
         event->peer = (int32_t)request->peer;
@@ -204,19 +200,19 @@ HOT void describe_start(struct ring_event *event, const struct tracked_request *
     } else {
         event->operation = TRACE_RECEIVE;
         if (event->number) {
-            event->peer = (int32_t)meeting->peer;
-            event->tag = meeting->position.tag;
+            event->peer = (int32_t)post->peer;
+            event->tag = post->tag;
         }
     }
 }
 
 /* MPICH leaves a request with the null process inactive, so no wait may ever report its end. */
 HOT bool is_with_nobody(const struct tracked_request *request,
-                        const struct request_meeting *meeting)
+                        const struct post *post)
 {
     if (request->kind == REQUEST_PERSISTENT_RECEIVE)
         return !request->group;
-    return !requests_is_persistent(request) && meeting && meeting->started == MEETING_IDLE;
+    return !requests_is_persistent(request) && post && post->started == POST_IDLE;
 }
 
 void trace_start(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
@@ -230,12 +226,12 @@ void trace_start(struct recorder *recorder, uint64_t start_ticks, uint64_t end_t
         struct ring_event event = tracer_event(recorder->site->place, start_ticks, end_ticks);
         event.flags = TRACE_BEGINS;
         event.request = trace_request_id(handle);
-        const struct request_meeting *meeting =
-            request_meetings_find(recorder->request_meetings, handle);
-        if (is_with_nobody(&request, meeting))
+        const struct post *post =
+            post_table_find(recorder->posts, handle);
+        if (is_with_nobody(&request, post))
             event.flags |= TRACE_ENDS;
         else if (requests_is_persistent(&request))
-            describe_start(&event, &request, meeting);
+            describe_start(&event, &request, post);
         trace_write_next(recorder, event, &has_written);
     }
     if (!has_written)

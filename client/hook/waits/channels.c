@@ -1,6 +1,6 @@
 #include "client/hook/waits/channels.h"
 
-#include "common/hash.h"
+#include "client/hook/mpi/groups.h"
 
 struct channel channels[CHANNELS_LIMIT];
 bool channels_invalid_communicators[SEGMENT_COMMUNICATORS + 1];
@@ -21,7 +21,7 @@ uint16_t channels_find(enum channel_kind kind, mpi_word comm, union segment_part
     if (!party.communicator)
         return 0;
     STORE_RELAXED(known.handles[party.communicator], comm);
-    if (kind != CHANNEL_COLLECTIVE && party.peer >= known.segment->identity.world_size)
+    if (party.peer >= known.segment->identity.world_size)
         return 0;
     const uintptr_t key = (uintptr_t)party.peer << 32 | (uint32_t)party.communicator << 8 | kind;
     uint16_t *index = handle_map_find(&known.map, key);
@@ -33,15 +33,12 @@ uint16_t channels_find(enum channel_kind kind, mpi_word comm, union segment_part
             channels_invalidate_communicator(party.communicator);
         return 0;
     }
-    struct channel *channel = &channels[ *index = (uint16_t)known.map.used];
-    *channel =
-        (struct channel){.peer = party.peer, .communicator = party.communicator, .kind = kind};
-    for (size_t i = 0; i < 1 << CHANNEL_BUCKET_BITS; i++)
-        channel->buckets[i].since_ticks = known.segment->identity.init_end_ticks;
+    *index = (uint16_t)known.map.used;
+    channels[*index] = (struct channel){.communicator = party.communicator};
     return *index;
 }
 
-mpi_word channels_communicator(uint16_t row)
+static mpi_word channels_communicator(uint16_t row)
 {
     return LOAD_RELAXED(known.handles[row]);
 }
@@ -57,6 +54,15 @@ void channels_forget(mpi_word comm)
 void channels_invalidate_communicator(uint16_t row)
 {
     STORE_RELAXED(channels_invalid_communicators[row], true);
+}
+
+void channels_invalidate_group(uint16_t group)
+{
+    for (uint32_t row = 1; row <= SEGMENT_COMMUNICATORS; row++) {
+        if (channels_communicator((uint16_t)row) == LOAD_RELAXED(groups[group].handle) &&
+            channels_communicator((uint16_t)row))
+            channels_invalidate_communicator((uint16_t)row);
+    }
 }
 
 void channels_invalidate_all(void)
@@ -81,22 +87,4 @@ const struct segment_communicator *channels_label(uint16_t row)
 uint32_t channels_own_rank(void)
 {
     return known.segment->identity.world_rank;
-}
-
-uint32_t channels_meeting(const struct channel_position *position)
-{
-    const struct channel *channel = &channels[position->channel];
-    const uint64_t own = known.segment->identity.world_rank, peer = channel->peer;
-    const uint64_t ends = channel->kind == CHANNEL_SEND      ? own << 32 | peer
-                          : channel->kind == CHANNEL_RECEIVE ? peer << 32 | own
-                                                             : UINT64_MAX;
-    const uint64_t bucket = hash_mix_word(
-        hash_mix_word(channels_label(channel->communicator)->id, ends), (uint32_t)position->tag);
-    return (uint32_t)hash_mix_word(bucket, position->phase);
-}
-
-uint32_t channels_party(uint16_t channel)
-{
-    const struct channel *own = &channels[channel];
-    return own->kind == CHANNEL_COLLECTIVE ? channels_label(own->communicator)->size : own->peer;
 }

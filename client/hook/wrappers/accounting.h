@@ -7,7 +7,7 @@
 #include "client/hook/rank.h"
 #include "client/hook/rules/collectives.h"
 #include "client/hook/rules/files.h"
-#include "client/hook/rules/meetings.h"
+#include "client/hook/rules/posts.h"
 #include "client/hook/rules/one_sided.h"
 #include "client/hook/rules/point_to_point.h"
 #include "client/hook/thread/request_peers.h"
@@ -232,7 +232,9 @@ HOT void accounting_count(struct call *call, void (*rule)(struct call *), int re
     struct recorder *recorder = call->recorder;
     if (!UNLIKELY(result != 0)) {
         accounting_apply(call, rule);
-        note_meetings(call, from_ticks);
+        note_posts(call);
+    } else if (UNLIKELY(call->sampled)) {
+        needs_add_unknown();
     }
     if (UNLIKELY(call->watching && result != 0))
         complete_after_error(call, result);
@@ -245,6 +247,7 @@ HOT void accounting_count(struct call *call, void (*rule)(struct call *), int re
         recorder_break_polls(recorder, from_ticks);
     const uint64_t posted_bytes = call->sent_bytes + call->received_bytes + call->awaited_bytes;
     if ((call->has.new_request || rule == rule_start) &&
+        !function_has(call->function, TRAIT_PERSISTENT) &&
         UNLIKELY(posted_bytes >= POLLS_LARGE_BYTES))
         polls_expect(&recorder->polls, call->end_ticks, posted_bytes);
 
@@ -252,6 +255,11 @@ HOT void accounting_count(struct call *call, void (*rule)(struct call *), int re
     const struct segment_totals amounts = {1, ticks, call->sent_bytes, call->received_bytes};
     rows_add_to_row(accounting_row(call), amounts);
     rows_add_to_totals(&recorder->rows, call->function, amounts);
+    if (UNLIKELY(call->sampled))
+        instants_end_call(recorder, from_ticks, call->end_ticks, call_party(call).communicator,
+                          call->poll_failed);
+    if (synchronises(call) && instants.has_anchors && recorder->is_first && result == 0)
+        instants_note_synchronisation(recorder, call_group(call), call->end_ticks);
     if (UNLIKELY(call->traced))
         trace_call(call, result, ticks, call->end_ticks - from_ticks);
     if (rule == rule_test && recorder->polls.untimed_left)
@@ -264,12 +272,18 @@ HOT bool accounting_is_due(const struct call *call)
     return call->end_ticks >= LOAD_RELAXED(call->recorder->due_ticks);
 }
 
+HOT bool accounting_follows_sampled_polls(const struct call *call)
+{
+    return UNLIKELY(call->recorder->polls.unbroken) && call->recorder->is_first &&
+           instants.has_open_rows;
+}
+
 /* Once the end of a timed call has been read. If not, accounting_count_usual is all that is left.
  */
 HOT bool accounting_end_is_unusual(const struct call *call, int result)
 {
     return UNLIKELY(result != 0) || UNLIKELY(accounting_is_due(call)) ||
-           accounting_lacks_peer(call);
+           accounting_lacks_peer(call) || accounting_follows_sampled_polls(call);
 }
 
 /* After a timed call whose end is not unusual. The steps are there twice, so that an untraced call
@@ -297,6 +311,8 @@ HOT void accounting_finish(struct call *call, void (*rule)(struct call *), int r
         peer_cache_learn(recorder, call->peer, call_peer_role(call), library_handle(call->comm),
                          call_peer_rank(call), call->start_ticks);
     call->traced = recorder->tracer.events;
+    if ((UNLIKELY(due) && recorder->is_first) || accounting_follows_sampled_polls(call))
+        call->sampled = instants_begin_call(recorder, from_ticks, call->end_ticks);
     accounting_count(call, rule, result, from_ticks);
     AS_ONE_VALUE(due);
     if (UNLIKELY(due))

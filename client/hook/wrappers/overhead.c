@@ -86,6 +86,7 @@ struct call_costs overhead_calibrate(bool traced)
     *peer_cache_slot(recorder, PEER_SEND, STAND_IN_COMM, library.abi.proc_null) =
         (struct cached_peer){
             .comm = STAND_IN_COMM, .rank = library.abi.proc_null, .row = &recorder->nowhere};
+    progress_view_open(&recorder->progress, false);
     recorder->site = recorder->sites.slots;
     recorder->due_ticks = TICKS_NEVER;
     recorder->polls.untimed_left = ROUNDS * RANK_COSTED_CALLS;

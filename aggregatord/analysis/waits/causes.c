@@ -1,0 +1,412 @@
+/* causes.c - a call needs another rank if that one has not yet posted its half, or has posted a
+ * large one and is outside MPI. A call that ends before the other rank does anything more has shown
+ * that it did not need it. */
+#include "aggregatord/analysis/waits/causes.h"
+
+#include "aggregatord/analysis/waits/graph.h"
+#include "aggregatord/analysis/waits/skew.h"
+
+#include <stdlib.h>
+
+#define NO_ROW UINT32_MAX
+
+/* At one instant: beyond one for each rank, and of those that take a pass over all ranks. */
+enum { SPARE_COLLECTIVES = 64, MOST_WORLD_COLLECTIVES = 64 };
+
+/* One instance of a collective, which some rank is in at the instant. */
+struct collective {
+    uint32_t id;
+    uint32_t number;
+    uint32_t members;
+    uint32_t seen;       /* the members that are known to be absent, or not */
+    uint32_t last_due;   /* of the absent ones */
+    uint32_t first_due;  /* and the node of that one, plus 1 */
+    uint32_t first_node;
+    uint32_t node;
+    uint32_t next; /* with the same slot, plus 1 */
+};
+
+struct judge {
+    const struct run_notes *all;
+    struct wait_graph graph;
+    uint32_t rank_nodes;
+    struct at_rank {
+        uint32_t node;   /* plus 1 */
+        uint32_t locker; /* the node outside MPI that holds its window's lock, plus 1 */
+        uint32_t collective; /* the first in this slot of a hash table, plus 1 */
+    } * ranks;
+    struct collective *collectives;
+    uint32_t collective_count;
+    uint32_t broken_ranks; /* that are not whole, and have no note of this instant */
+    struct skew skew;
+    bool measures_skew; /* the pass does only that */
+    double early_s;
+    double crossings;
+};
+
+static struct instant_note *note_at(const struct judge *judge, uint32_t node)
+{
+    return judge->graph.nodes[node].note;
+}
+
+/* NO_ROW if it has no note of the instant. The waiter is then unknown, unless that tells enough. */
+static uint32_t node_of_peer(struct judge *judge, uint32_t waiter, uint32_t rank)
+{
+    const struct run_notes *all = judge->all;
+    const struct instant_note *note = note_at(judge, waiter);
+    const uint32_t node = rank < all->world_size ? judge->ranks[rank].node - 1 : NO_ROW;
+    const struct instant_note *peer = node == NO_ROW ? NULL : note_at(judge, node);
+    const bool is_unknown =
+        peer ? !judge->measures_skew && peer->member->node != note->member->node &&
+                   (skew_spoils(&judge->skew, note) || skew_spoils(&judge->skew, peer))
+             : rank >= all->world_size || !all->ranks[rank].is_whole ||
+                   !all->ranks[note->member->rank].is_whole;
+    judge->graph.nodes[waiter].is_unknown |= is_unknown;
+    return is_unknown || node == waiter ? NO_ROW : node;
+}
+
+static uint32_t row_of_peer(const struct instant_note *note, uint32_t rank)
+{
+    const uint32_t *ranks = note_peers(note)->rank;
+    for (uint32_t row = note->first_peer; row < note->first_peer + note->peer_count; row++)
+        if (ranks[row] == rank)
+            return row;
+    return NO_ROW;
+}
+
+/* By how many messages, at most, the counts that a peer has are behind those that are needed. */
+static int lag_of(uint64_t needed, uint64_t posted, uint32_t lanes)
+{
+    int most = 0;
+    for (uint32_t lane = 0; lane < INSTANT_LANES; lane++) {
+        const uint8_t behind = (uint8_t)((needed >> 8 * lane) - (posted >> 8 * lane));
+        if (lanes >> lane & 1 && behind <= INT8_MAX && behind > most)
+            most = behind;
+    }
+    return most;
+}
+
+static bool acts_in_time(const struct judge *judge, uint32_t waiter, uint32_t late)
+{
+    return NOTE_VALUE(note_at(judge, late), after) <= NOTE_VALUE(note_at(judge, waiter), after);
+}
+
+/* The waiter needs it in MPI, or needs it to let go of a lock. */
+static void link_if_outside(struct judge *judge, uint32_t waiter, uint32_t late)
+{
+    if (late != waiter && judge->graph.nodes[late].is_root && acts_in_time(judge, waiter, late))
+        wait_graph_link(&judge->graph, waiter, late);
+}
+
+static void measure_skew(struct judge *judge, const struct instant_note *note,
+                         const struct instant_note *peer, int lag, uint32_t flags)
+{
+    if (peer->member->node == note->member->node)
+        return;
+    skew_add(&judge->skew, note, peer, lag > (int)(flags >> PEER_BACKLOG_SHIFT));
+    judge->crossings++;
+    if (lag > 0)
+        judge->early_s += fmax((double)NOTE_VALUE(peer, after) - NOTE_VALUE(note, after), 0) *
+                          INSTANT_UNIT_NS / NS_PER_S;
+}
+
+/* `row` is the waiter's of InstantPeers. A peer that does not list it has not dealt with it lately.
+ */
+static void link_messages(struct judge *judge, uint32_t waiter, uint32_t late, uint32_t row)
+{
+    const struct instant_note *note = note_at(judge, waiter), *peer = note_at(judge, late);
+    const Wire__InstantPeers *own = note_peers(note), *theirs = note_peers(peer);
+    const uint32_t flags = own->flags[row], other = row_of_peer(peer, note->member->rank);
+    const uint32_t receives = (uint8_t)(flags >> PEER_RECEIVE_LANES_SHIFT);
+    const uint32_t sends = (uint8_t)(flags >> PEER_SEND_LANES_SHIFT);
+    if ((flags | (other == NO_ROW ? 0 : theirs->flags[other])) & PEER_UNCOUNTED) {
+        judge->graph.nodes[waiter].is_unknown = true;
+        return;
+    }
+    const int lag = other == NO_ROW ? 0 : lag_of(own->received[row], theirs->sent[other], receives);
+    if (judge->measures_skew) {
+        if (receives && other != NO_ROW)
+            measure_skew(judge, note, peer, lag, flags);
+        return;
+    }
+    const bool is_unposted = other == NO_ROW || lag > 0 ||
+                             lag_of(own->sent[row], theirs->received[other], sends) > 0;
+    /* Between nodes, a chain of waits must not break for an error of microseconds. */
+    const bool is_sure = lag > 0 && peer->member->node != note->member->node;
+    if (is_unposted && (is_sure || acts_in_time(judge, waiter, late)))
+        wait_graph_link(&judge->graph, waiter, late);
+    else if (!is_unposted && flags & (PEER_LARGE_RECEIVE | PEER_LARGE_SEND) &&
+             theirs->flags[other] & PEER_UNFINISHED)
+        link_if_outside(judge, waiter, late);
+}
+
+/* A small send seldom needs its receiver, so the targets come in only if nothing else is left. */
+static void link_peers(struct judge *judge, uint32_t waiter)
+{
+    const struct instant_note *note = note_at(judge, waiter);
+    const Wire__InstantPeers *own = note_peers(note);
+    const uint32_t end = note->first_peer + note->peer_count;
+    for (uint32_t row = note->first_peer; row < end; row++) {
+        const uint32_t late =
+            own->flags[row] & PEER_LANES ? node_of_peer(judge, waiter, own->rank[row]) : NO_ROW;
+        if (late != NO_ROW)
+            link_messages(judge, waiter, late, row);
+    }
+    for (uint32_t row = judge->graph.nodes[waiter].has_needs ? end : note->first_peer; row < end;
+         row++) {
+        const uint32_t rank = own->rank[row];
+        if (!(own->flags[row] & PEER_TARGET))
+            continue;
+        if (rank < judge->all->world_size && judge->ranks[rank].locker)
+            link_if_outside(judge, waiter, judge->ranks[rank].locker - 1);
+        const uint32_t late = node_of_peer(judge, waiter, rank);
+        if (late != NO_ROW)
+            link_if_outside(judge, waiter, late);
+    }
+}
+
+static uint32_t row_of_group(const struct instant_note *note, uint32_t id)
+{
+    const uint32_t *ids = note_groups(note)->id;
+    for (uint32_t row = note->first_group; row < note->first_group + note->group_count; row++)
+        if (ids[row] == id)
+            return row;
+    return NO_ROW;
+}
+
+static bool has_entered(const struct instant_note *member, uint32_t id, uint32_t number)
+{
+    const uint32_t row = row_of_group(member, id);
+    return row != NO_ROW && (int32_t)(note_groups(member)->collectives[row] - number) >= 0;
+}
+
+/* The earliest that an absent member can have come. */
+static uint32_t due_of_member(const struct instant_note *member)
+{
+    return (uint32_t)max_u64(NOTE_VALUE(member, after), NOTE_VALUE(member, to_collective));
+}
+
+/* For a root or a neighbour, which is known to be a member. Returns whether it is absent. */
+static bool link_member(struct judge *judge, uint32_t waiter, uint32_t rank, uint32_t row)
+{
+    const Wire__InstantGroups *own = note_groups(note_at(judge, waiter));
+    const uint32_t late = node_of_peer(judge, waiter, rank);
+    if (late == NO_ROW || has_entered(note_at(judge, late), own->id[row], own->collectives[row]))
+        return false;
+    wait_graph_link(&judge->graph, waiter, late);
+    return true;
+}
+
+static uint32_t *slot_of(const struct judge *judge, uint32_t id)
+{
+    return &judge->ranks[id % judge->all->world_size].collective;
+}
+
+static void add_member(struct judge *judge, struct collective *collective, uint32_t node)
+{
+    const struct instant_note *member = note_at(judge, node);
+    collective->seen++;
+    if (has_entered(member, collective->id, collective->number))
+        return;
+    const uint32_t due = due_of_member(member);
+    struct wait_node *late = &judge->graph.nodes[node];
+    late->due = (uint32_t)max_u64(late->due, due);
+    collective->last_due = (uint32_t)max_u64(collective->last_due, due);
+    if (!collective->first_node || due < collective->first_due) {
+        collective->first_due = due;
+        collective->first_node = node + 1;
+    }
+    wait_graph_link(&judge->graph, collective->node, node);
+}
+
+/* NULL if it is not listed and there is no room. */
+static struct collective *collective_of(struct judge *judge, const Wire__InstantGroups *table,
+                                        uint32_t row)
+{
+    uint32_t *slot = slot_of(judge, table->id[row]);
+    for (uint32_t at = *slot; at; at = judge->collectives[at - 1].next)
+        if (judge->collectives[at - 1].id == table->id[row] &&
+            judge->collectives[at - 1].number == table->collectives[row])
+            return &judge->collectives[at - 1];
+    if (judge->collective_count == judge->rank_nodes + SPARE_COLLECTIVES)
+        return NULL;
+    struct collective *collective = &judge->collectives[judge->collective_count++];
+    *collective = (struct collective){table->id[row], table->collectives[row], table->members[row],
+                                      .node = judge->graph.node_count++, .next = *slot};
+    judge->graph.nodes[collective->node] = (struct wait_node){0};
+    *slot = judge->collective_count;
+    return collective;
+}
+
+static bool is_of_world(const struct judge *judge, const struct collective *collective)
+{
+    return collective->members == judge->all->world_size;
+}
+
+/* A group's members are those that list it. Every rank is a member of one as large as the world. */
+static void find_absent_members(struct judge *judge)
+{
+    for (uint32_t node = 0; node < judge->rank_nodes; node++) {
+        const struct instant_note *note = note_at(judge, node);
+        for (uint32_t row = note->first_group; row < note->first_group + note->group_count; row++) {
+            const uint32_t id = note_groups(note)->id[row];
+            for (uint32_t at = *slot_of(judge, id); at; at = judge->collectives[at - 1].next) {
+                struct collective *collective = &judge->collectives[at - 1];
+                if (collective->id == id && !is_of_world(judge, collective))
+                    add_member(judge, collective, node);
+            }
+        }
+    }
+    uint32_t worlds = 0;
+    for (uint32_t c = 0; c < judge->collective_count; c++) {
+        struct collective *collective = &judge->collectives[c];
+        if (!is_of_world(judge, collective) || ++worlds > MOST_WORLD_COLLECTIVES)
+            continue;
+        for (uint32_t node = 0; node < judge->rank_nodes; node++)
+            add_member(judge, collective, node);
+        collective->seen = collective->members - judge->broken_ranks;
+    }
+}
+
+static void link_collective(struct judge *judge, uint32_t waiter, uint32_t row)
+{
+    const struct instant_note *note = note_at(judge, waiter);
+    const Wire__InstantGroups *own = note_groups(note);
+    if (own->need[row] == COLLECTIVE_NEEDS_NEIGHBOURS) {
+        const Wire__InstantPeers *peers = note_peers(note);
+        for (uint32_t i = note->first_peer; i < note->first_peer + note->peer_count; i++)
+            if (peers->flags[i] & PEER_NEIGHBOUR)
+                link_member(judge, waiter, peers->rank[i], row);
+        return;
+    }
+    if (own->need[row] == COLLECTIVE_NEEDS_ROOT && link_member(judge, waiter, own->root[row], row))
+        return;
+    const struct collective *collective = collective_of(judge, own, row);
+    const uint32_t end = NOTE_VALUE(note, after);
+    judge->graph.nodes[waiter].is_unknown |=
+        !collective || collective->seen < collective->members ||
+        (judge->rank_nodes < collective->members &&
+         !judge->all->ranks[note->member->rank].is_whole);
+    if (!collective || !collective->first_node)
+        return;
+    if (own->need[row] == COLLECTIVE_NEEDS_ALL || collective->last_due <= end)
+        wait_graph_link(&judge->graph, waiter, collective->node);
+    else if (collective->first_due <= end)
+        wait_graph_link(&judge->graph, waiter, collective->first_node - 1);
+}
+
+/* Calls `visit` for each collective that a rank is in. */
+static void visit_collectives(struct judge *judge,
+                              void (*visit)(struct judge *judge, uint32_t waiter, uint32_t row))
+{
+    for (uint32_t node = 0; node < judge->rank_nodes; node++) {
+        const struct instant_note *note = note_at(judge, node);
+        for (uint32_t row = note->first_group;
+             !judge->graph.nodes[node].is_root && row < note->first_group + note->group_count;
+             row++)
+            if (note_groups(note)->need[row] != COLLECTIVE_UNNEEDED)
+                visit(judge, node, row);
+    }
+}
+
+static void list_collective(struct judge *judge, uint32_t waiter, uint32_t row)
+{
+    const Wire__InstantGroups *own = note_groups(note_at(judge, waiter));
+    if (own->need[row] != COLLECTIVE_NEEDS_NEIGHBOURS)
+        collective_of(judge, own, row);
+}
+
+/* Sets, or with 0 clears, what ranks[] has of the note. */
+static void enter_note(const struct judge *judge, const struct instant_note *note, uint32_t value)
+{
+    const Wire__InstantPeers *peers = note_peers(note);
+    judge->ranks[note->member->rank].node = value;
+    for (uint32_t row = note->first_peer;
+         !(NOTE_VALUE(note, flags) & INSTANT_IN_MPI) && row < note->first_peer + note->peer_count;
+         row++)
+        if (peers->flags[row] & PEER_LOCKED && peers->rank[row] < judge->all->world_size)
+            judge->ranks[peers->rank[row]].locker = value;
+}
+
+static void add_ranks(struct judge *judge, uint32_t instant, uint32_t broken_ranks)
+{
+    const struct run_notes *all = judge->all;
+    struct wait_graph *graph = &judge->graph;
+    judge->broken_ranks = broken_ranks;
+    for (uint32_t i = all->instant_starts[instant]; i < all->instant_starts[instant + 1]; i++) {
+        struct instant_note *note = all->by_instant[i];
+        const uint32_t flags = NOTE_VALUE(note, flags);
+        if (judge->ranks[note->member->rank].node)
+            continue; /* only a forged table has an instant twice */
+        graph->nodes[graph->node_count++] = (struct wait_node){note,
+                                                               .due = NOTE_VALUE(note, after),
+                                                               .is_root = !(flags & INSTANT_IN_MPI),
+                                                               .is_unknown = flags & INSTANT_PARTIAL};
+        enter_note(judge, note, graph->node_count);
+        judge->broken_ranks -= !all->ranks[note->member->rank].is_whole;
+    }
+    judge->rank_nodes = graph->node_count;
+}
+
+static void judge_instant(struct judge *judge, uint32_t instant, uint32_t broken_ranks)
+{
+    add_ranks(judge, instant, broken_ranks);
+    for (uint32_t node = 0; node < judge->rank_nodes; node++)
+        if (!judge->graph.nodes[node].is_root)
+            link_peers(judge, node);
+    if (!judge->measures_skew) {
+        visit_collectives(judge, list_collective);
+        find_absent_members(judge);
+        visit_collectives(judge, link_collective);
+    }
+    for (uint32_t node = 0; node < judge->rank_nodes; node++)
+        enter_note(judge, note_at(judge, node), 0);
+    for (; judge->collective_count > 0; judge->collective_count--)
+        *slot_of(judge, judge->collectives[judge->collective_count - 1].id) = 0;
+    if (judge->measures_skew)
+        judge->graph.node_count = judge->graph.edge_count = 0;
+    else
+        wait_graph_settle(&judge->graph);
+}
+
+static bool spans_nodes(const struct run_notes *all)
+{
+    for (size_t i = 1; i < all->count; i++)
+        if (all->notes[i].member->node != all->notes[0].member->node)
+            return true;
+    return false;
+}
+
+static void judge_all(struct judge *judge)
+{
+    const struct run_notes *all = judge->all;
+    uint32_t broken_ranks = 0;
+    for (uint32_t rank = 0; rank < all->world_size; rank++)
+        broken_ranks += !all->ranks[rank].is_whole;
+    for (int pass = !spans_nodes(all); pass < 2; pass++) {
+        judge->measures_skew = pass == 0;
+        for (uint32_t instant = 0; instant < all->instant_count; instant++)
+            judge_instant(judge, instant, broken_ranks);
+    }
+}
+
+int causes_find(const struct run_notes *all, double *clock_error_s, struct error *err)
+{
+    struct arena scratch = {0};
+    struct judge judge = {.all = all};
+    const size_t ranks = min_u64(all->world_size, all->count);
+    const size_t nodes = 2 * ranks + SPARE_COLLECTIVES;
+    bool has_memory = ARENA_ROWS(&scratch, judge.ranks, all->world_size, err) &&
+                      ARENA_ROWS(&scratch, judge.collectives, nodes - ranks, err) &&
+                      ARENA_ROWS(&scratch, judge.graph.nodes, nodes, err) &&
+                      ARENA_ROWS(&scratch, judge.graph.order, nodes, err) &&
+                      ARENA_ROWS(&scratch, judge.graph.queue, nodes + 1, err);
+    if (has_memory)
+        judge_all(&judge);
+    has_memory &= !judge.graph.lacks_memory && !judge.skew.lacks_memory;
+    *clock_error_s = judge.crossings > 0 ? judge.early_s / judge.crossings : 0;
+    free(judge.graph.edges);
+    skew_clear(&judge.skew);
+    arena_empty(&scratch);
+    return has_memory ? 0 : error_set(err, "out of memory for the causes of the run's waits");
+}

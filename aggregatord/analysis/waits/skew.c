@@ -1,0 +1,48 @@
+#include "aggregatord/analysis/waits/skew.h"
+
+#include "common/array.h"
+
+#include <stdlib.h>
+
+/* An anchor moves the ids far further than the hours that this is. */
+enum { STRETCH_BITS = 28 };
+
+static struct skew_count *count_of(struct skew *skew, const struct instant_note *note)
+{
+    const uint32_t known = skew->stretches.count;
+    const uint32_t row =
+        skew->lacks_memory
+            ? KEY_INDEX_FAILED
+            : key_index_of(&skew->stretches, note->id >> STRETCH_BITS, note->member->node);
+    skew->lacks_memory =
+        row == KEY_INDEX_FAILED || (row == known && !ARRAY_RESERVE(skew->counts, known, 1));
+    if (skew->lacks_memory)
+        return NULL;
+    if (row == known)
+        skew->counts[row] = (struct skew_count){0};
+    return &skew->counts[row];
+}
+
+void skew_add(struct skew *skew, const struct instant_note *a, const struct instant_note *b,
+              bool is_impossible)
+{
+    for (int end = 0; end < 2; end++) {
+        struct skew_count *count = count_of(skew, end ? a : b);
+        if (count)
+            *count = (struct skew_count){count->compared + 1, count->impossible + is_impossible};
+    }
+}
+
+/* Of two nodes that are apart, only one sees the impossible, and only half of the time if its
+ * counts have wrapped. */
+bool skew_spoils(struct skew *skew, const struct instant_note *note)
+{
+    const struct skew_count *count = count_of(skew, note);
+    return count && 8 * (uint64_t)count->impossible > count->compared;
+}
+
+void skew_clear(struct skew *skew)
+{
+    key_index_clear(&skew->stretches);
+    free(skew->counts);
+}
