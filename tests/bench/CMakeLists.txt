@@ -26,7 +26,7 @@ set_target_properties(crowd PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_
 
 # The simulated agents of tests/bench/scale.
 add_library(simulation STATIC load/actor.c load/cluster.c load/counters.c load/sender.c
-  load/arrivals.c load/tables.c)
+  load/instant_tables.c load/instants.c load/tables.c)
 target_link_libraries(simulation PUBLIC agent PkgConfig::jansson)
 mpiwatch_warnings(simulation)
 foreach(name IN ITEMS load results traced)

@@ -52,6 +52,24 @@ static void lay_out(struct segment *segment, uint32_t rank, uint32_t ranks)
     block->activity.peer_rows_used = PEERS;
 }
 
+/* As many as there is room for, of both kinds. */
+static void lay_out_instants(struct segment *segment, uint32_t ranks)
+{
+    struct segment_instants *table = &segment->instants;
+    const struct instant_room room = instant_room_of(ranks);
+    const uint32_t peers = room.entries / room.instants;
+    for (uint32_t i = 0; i < room.instants; i++)
+        table->rows[i] = (struct segment_instant){.id = i,
+                                                  .at_ticks = segment->identity.init_end_ticks,
+                                                  .after = (uint32_t)random() % 100000,
+                                                  .peers = (uint8_t)peers};
+    for (uint32_t i = 0; i < room.instants * peers; i++)
+        table->entries[i].peer = (struct segment_instant_peer){
+            (uint8_t)random(), (uint8_t)random(), segment->threads->peers[i % peers].peer, 0};
+    table->head.rows_used = room.instants;
+    table->head.entries_used = room.instants * peers;
+}
+
 static void offer(const char *path, int segment_fd)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -98,6 +116,7 @@ static struct segment *join(const char *path, uint32_t rank, uint32_t ranks)
     segment->live.status[0] = segment->live.status[1] =
         (struct segment_status){.phase = SEGMENT_RUNNING, .window = {now, TICKS_NEVER}};
     lay_out(segment, rank, ranks);
+    lay_out_instants(segment, ranks);
     offer(path, fd);
     return segment;
 }

@@ -5,10 +5,9 @@
 #include "agentd/base/schedule.h"
 #include "agentd/base/wire_table.h"
 #include "common/units.h"
-#include "proto/arrival.h"
 #include "proto/function.h"
-#include "tests/bench/load/arrivals.h"
 #include "tests/bench/load/counters.h"
+#include "tests/bench/load/instants.h"
 #include "tests/bench/load/noise.h"
 
 #include <inttypes.h>
@@ -46,8 +45,7 @@ struct tables {
     Wire__Communicators communicators;
     Wire__Breakdowns breakdowns;
     Wire__Breakdown by_site, by_size, by_communicator;
-    Wire__SizeSums size_sums;
-    Wire__Arrivals arrivals;
+    struct instant_tables instants;
     Wire__Timeline timeline;
     Wire__Slices slices;
     uint32_t slices_rank, busiest_ms[LIMIT_SLICES];
@@ -117,8 +115,6 @@ static bool allocate_all(struct tables *tables)
         {&tables->by_site, &wire__breakdown__descriptor, NODE_RANKS * SITES},
         {&tables->by_size, &wire__breakdown__descriptor, NODE_RANKS * SIZES},
         {&tables->by_communicator, &wire__breakdown__descriptor, NODE_RANKS * COMMUNICATORS},
-        {&tables->size_sums, &wire__size_sums__descriptor, NODE_RANKS},
-        {&tables->arrivals, &wire__arrivals__descriptor, NODE_RANKS * ARRIVALS_MOST},
         {&tables->timeline, &wire__timeline__descriptor, NODE_RANKS * MOST_RECORD_POINTS},
     };
     for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
@@ -127,7 +123,7 @@ static bool allocate_all(struct tables *tables)
             return false;
         tables->allocated[tables->allocated_count++] = all[i].table;
     }
-    return true;
+    return instant_tables_allocate(&tables->instants, NODE_RANKS);
 }
 
 /* The same in every part. */
@@ -167,11 +163,9 @@ static void join_tables(struct tables *tables)
     detail->counters = &tables->counters;
     detail->functions = &tables->functions;
     detail->peers = &tables->peers;
-    detail->arrivals = &tables->arrivals;
     detail->modules = &tables->modules;
     detail->sites = &tables->sites;
     detail->sizes = &tables->sizes;
-    detail->size_sums = &tables->size_sums;
     detail->communicators = &tables->communicators;
     tables->breakdowns.by_site = &tables->by_site;
     tables->breakdowns.by_size = &tables->by_size;
@@ -196,6 +190,8 @@ void tables_destroy(struct tables *tables)
 {
     for (size_t i = 0; tables && i < tables->allocated_count; i++)
         wire_table_free(tables->allocated[i]);
+    if (tables)
+        instant_tables_free(&tables->instants);
     free(tables);
 }
 
@@ -310,17 +306,6 @@ static void fill_breakdown(Wire__Breakdown *table, const Wire__Totals *totals, u
         }
 }
 
-static void fill_size_sums(Wire__SizeSums *sums, const Wire__Totals *totals)
-{
-    set_rows(&sums->base, totals->n_rank);
-    for (size_t member = 0; member < totals->n_rank; member++) {
-        sums->small_calls[member] = portion(totals->calls[member], 0, SIZES);
-        sums->small_ns[member] = portion(totals->mpi_ns[member], 1, SIZES);
-        sums->large_calls[member] = portion(totals->calls[member], 1, SIZES);
-        sums->large_ns[member] = portion(totals->mpi_ns[member], 0, SIZES);
-    }
-}
-
 static void fill_launch(struct tables *tables, const struct subject *subject)
 {
     Wire__Launch *launch = &tables->launch;
@@ -354,8 +339,8 @@ static void fill_detail(struct tables *tables, const struct subject *subject)
     counters_fill(&tables->counters, &tables->totals);
     fill_functions(&tables->functions, &tables->totals);
     fill_peers(&tables->peers, &tables->totals, subject->world_size);
-    arrivals_fill(&tables->arrivals, subject, tables->record.age_ns);
-    fill_size_sums(&tables->size_sums, &tables->totals);
+    instants_fill(&tables->instants, subject, &tables->totals, tables->record.age_ns);
+    instant_tables_finish(&tables->instants, &tables->detail);
     fill_breakdown(&tables->by_site, &tables->totals, SITES);
     fill_breakdown(&tables->by_size, &tables->totals, SIZES);
     fill_breakdown(&tables->by_communicator, &tables->totals, COMMUNICATORS);
