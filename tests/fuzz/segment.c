@@ -51,8 +51,9 @@ static const struct area areas[] = {
     {offsetof(struct segment, openmp),
      offsetof(struct segment_openmp, unslotted) + sizeof(uint64_t)},
     AREA(openmp.slots[0].work),
-    AREA(arrivals.head),
-    ROWS(arrivals.rows),
+    AREA(instants.head),
+    ROWS(instants.rows),
+    ROWS(instants.entries),
     {0, sizeof(struct segment)},
 };
 
@@ -96,17 +97,28 @@ static void add_rows(struct segment *segment, struct input *input)
         (struct segment_peer_row){key % (2 * WORLD_SIZE), regions, amount, amount};
 }
 
-/* Few ids and parties, so that the ranks' rows meet. */
-static void add_arrival(struct segment_arrivals *table, struct input *input)
+/* Few ids, peers and groups, so that the ranks' rows meet. */
+static void add_instant(struct segment_instants *table, struct input *input)
 {
-    const uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    struct segment_arrival *row = &table->rows[table->head.used++ % ARRIVALS_MOST];
-    *row = (struct segment_arrival){.posted_ticks = now, .start_ticks = now};
-    row->end_ticks = now + input_number(input, NS_PER_MS);
-    row->meeting = (uint32_t)input_below(input, 4);
-    row->party = (uint32_t)input_below(input, RANKS + 1);
-    row->function = (uint16_t)input_below(input, 256);
-    row->flags = (uint16_t)input_below(input, ARRIVAL_FLAG_LIMIT);
+    struct segment_instant *row = &table->rows[table->head.rows_used % INSTANTS_MOST];
+    *row = (struct segment_instant){.id = table->head.rows_used++,
+                                    .at_ticks = clock_ns(CLOCK_MONOTONIC)};
+    row->site_word = (union segment_site){.function = (uint16_t)input_below(input, 256)}.word;
+    row->after = (uint32_t)input_below(input, 4);
+    row->flags = (uint8_t)input_below(input, INSTANT_FLAG_LIMIT);
+    if (row->flags & INSTANT_AS_NEXT)
+        return;
+    row->peers = row->groups = 1;
+    struct segment_instant_peer *peer =
+        &table->entries[table->head.entries_used++ % INSTANT_ENTRIES_MOST].peer;
+    peer->rank = (uint32_t)input_below(input, RANKS + 1);
+    peer->sent = peer->received = input_below(input, 4);
+    peer->flags = (uint32_t)input_number(input, PEER_LANES);
+    struct segment_instant_group *group =
+        &table->entries[table->head.entries_used++ % INSTANT_ENTRIES_MOST].group;
+    group->members = (uint32_t)input_below(input, WORLD_SIZE + 1);
+    group->collectives = (uint32_t)input_below(input, 4);
+    group->need = (uint32_t)input_below(input, COLLECTIVE_NEED_LIMIT);
 }
 
 /* An event that is nearly sound, or a change to the head of its ring. */
@@ -161,7 +173,7 @@ static void act(struct node *node, struct forged rank, struct input *input)
         write_text(rank.segment, input);
     } else if (action == ADD_ROWS) {
         add_rows(rank.segment, input);
-        add_arrival(&rank.segment->arrivals, input);
+        add_instant(&rank.segment->instants, input);
         add_event(rank.segment, input);
     } else if (action == REGION) {
         add_region(&rank.segment->marks, input);

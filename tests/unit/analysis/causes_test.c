@@ -28,13 +28,12 @@ static struct rank_figures *stage(const struct scene_part *part)
 }
 
 #define STAGE(...) stage(&(struct scene_part){"a", RANKS(__VA_ARGS__)})
+#define STAGE_PAIR(...) STAGE({0, __VA_ARGS__}, {1, __VA_ARGS__})
 
 static size_t judge(void)
 {
     struct error err;
-    struct timeline *fine = timeline_create(figures, EVERY_PROGRAM, TIMELINE_FINE, &err);
-    cr_assert(fine && findings_of(figures, figures, fine, &found, &err) == 0);
-    free(fine);
+    cr_assert_eq(findings_of(figures, figures, &found, &err), 0, "%s", err.text);
     return found.count;
 }
 
@@ -42,7 +41,7 @@ static void expect(size_t row, const char *kind, double cost_s, const char *word
 {
     const struct sentence text = finding_text(&found.rows[row]);
     cr_expect_str_eq(found.rows[row].kind, kind, "%s", text.text);
-    cr_expect_float_eq(found.rows[row].cost_s, cost_s, 1e-6, "%s", text.text);
+    cr_expect_float_eq(found.rows[row].cost_s, cost_s, 1e-5, "%s", text.text);
     cr_expect(strstr(text.text, words), "%s", text.text);
 }
 
@@ -78,25 +77,21 @@ Test(causes, a_core_lost_inside_mpi_is_not_blamed_on_the_network)
     ranks[0].counters.core_wait_s = 6;
     cr_assert_eq(judge(), 2);
     expect(0, "shared_core", 6, "other processes");
-    expect(1, "communication", 2, "Other time in MPI");
+    expect(1, "latency", 2, "barriers");
 }
 
 Test(causes, ranks_that_mostly_lack_a_core_are_not_told_to_change_their_messages)
 {
     static const uint64_t sizes[] = {8, 1000000};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        struct rank_figures *ranks = STAGE({0, 2, 8, .function = FUNCTION_Sendrecv, .calls = 20000,
-                                            .sent_bytes = 20000 * sizes[i]},
-                                           {1, 2, 8});
-        ranks->split = (struct time_split){.wait_s = 1, .transfer_s = 7};
+        struct rank_figures *ranks = STAGE_PAIR(2, 8, .function = FUNCTION_Sendrecv, .calls = 20000, .sent_bytes = 20000 * sizes[i]);
         ranks[0].counters.core_wait_s = ranks[1].counters.core_wait_s = 7.5;
-        cr_assert_eq(judge(), 2);
+        cr_assert_eq(judge(), 1);
         expect(0, "shared_core", 7.5, "wait and transfer times say little");
-        expect(1, "communication", 2, "Other time in MPI");
 
         ranks[0].counters.core_wait_s = ranks[1].counters.core_wait_s = 2.5;
-        cr_assert_eq(judge(), 3);
-        cr_expect_str_eq(found.rows[0].kind, i ? "bandwidth" : "latency");
+        cr_assert_eq(judge(), 2);
+        expect(0, i ? "bandwidth" : "latency", 6, "MPI_Sendrecv");
     }
 }
 
@@ -117,7 +112,7 @@ Test(causes, sleep_a_gpu_and_a_little_output_are_no_finding)
 {
     write_for(STAGE({0, 10, 0}), 10, 1e4);
     cr_expect_eq(judge(), 0);
-    write_for(figures->ranks, 1, 1e9);
+    write_for(figures->ranks, 0.2, 1e9);
     cr_expect_eq(judge(), 0);
     write_for(figures->ranks, 10, 1e9);
     figures->ranks->counters.accelerators = WIRE__ACCELERATOR__ACCELERATOR_CUDA;
@@ -162,148 +157,108 @@ Test(causes, ranks_in_a_barrier_wait_for_one_in_mpi_io)
 {
     STAGE({0, 5, 5}, {1, 4.9, 5.1, .function = FUNCTION_File_write});
     cr_assert_eq(judge(), 1);
-    expect(0, "mpi_io", 5, "rank 1 on a is in MPI_File calls for 5.10 s");
+    expect(0, "mpi_io", 5, "rank 1 on a reads and writes for 5.10 s");
 }
 
 Test(causes, large_messages_are_bound_by_bandwidth_only_while_they_are_transferred)
 {
-    struct rank_figures *ranks = STAGE(
-        {0, 5, 5, .function = FUNCTION_Sendrecv, .calls = 100, .sent_bytes = 100000000}, {1, 5, 5});
-    ranks->split = (struct time_split){.transfer_s = 5};
+    STAGE_PAIR(5, 5, .function = FUNCTION_Sendrecv, .calls = 100, .sent_bytes = 100000000);
     cr_assert_eq(judge(), 1);
-    expect(0, "bandwidth", 5, "100 transfers of 1.00 MB");
-    ranks->split = (struct time_split){.wait_s = 4, .transfer_s = 1};
+    expect(0, "bandwidth", 5, "messages of 1.00 MB");
+
+    STAGE({0, 4, 6, .function = FUNCTION_Sendrecv, .calls = 100, .sent_bytes = 100000000},
+          {1, 4, 6, .function = FUNCTION_Sendrecv, .calls = 100, .sent_bytes = 100000000,
+           .spells = {{4}, {4, SPELL_COMPUTE}}});
     cr_assert_eq(judge(), 2);
-    expect(0, "moving_straggler", 3.999, "waits 4.00 s for others");
-    expect(1, "bandwidth", 1, "");
-    ranks->split = (struct time_split){.unclassified_s = 5};
+    expect(0, "moving_straggler", 4, "while others compute");
+    expect(1, "bandwidth", 2, "messages of 1.00 MB");
+}
+
+static void expect_verdict(const char *words)
+{
+    cr_expect(strstr(found.verdict.text, words), "%s", found.verdict.text);
+}
+
+Test(causes, no_finding_rests_on_unclassified_time)
+{
+    STAGE_PAIR(5, 5, .function = FUNCTION_Sendrecv,
+               .spells = {{5, SPELL_COMPUTE}, {5, SPELL_UNCLEAR, 1000000}});
+    cr_assert_eq(judge(), 0);
+    expect_verdict("is in MPI for 50% of the time with no known cause");
+
+    stage(&(struct scene_part){"a", .unsampled = true, RANKS({0, 5, 5}, {1, 5, 5})});
+    cr_assert_eq(judge(), 0);
+    expect_verdict("is in MPI for 50% of the time with no known cause");
+}
+
+Test(causes, a_cost_leads_the_verdict_only_if_less_time_is_unclassified)
+{
+    for (int known_s = 3; known_s <= 5; known_s += 2) {
+        STAGE_PAIR(2, 8, .function = FUNCTION_Sendrecv,
+                   .spells = {{2, SPELL_COMPUTE}, {known_s, SPELL_CALL, 1000000},
+                              {8 - known_s, SPELL_UNCLEAR, 1000000}});
+        cr_assert_eq(judge(), 1);
+        expect(0, "bandwidth", known_s, "messages of 1.00 MB");
+        expect_verdict(known_s == 5 ? "Limited bandwidth costs" : "cannot be told");
+    }
+}
+
+Test(causes, a_cost_is_listed_from_3_percent_and_a_run_is_healthy_from_90)
+{
+    STAGE_PAIR(9.8, 0.2);
+    cr_expect_eq(judge(), 0);
+    expect_verdict("healthy");
+    STAGE_PAIR(9.6, 0.4);
     cr_assert_eq(judge(), 1);
-    expect(0, "communication", 5, "MPI_Sendrecv");
+    expect(0, "latency", 0.4, "barriers");
+    expect_verdict("healthy");
+    STAGE_PAIR(8.9, 1.1);
+    cr_assert_eq(judge(), 1);
+    expect_verdict("costs 1.10 s (11% of the run)");
 }
 
 Test(causes, many_small_messages_and_a_few_large_ones_do_not_hide_each_other)
 {
-    struct rank_figures *ranks =
-        STAGE({0, 2, 8, .function = FUNCTION_Sendrecv, .calls = 100100, .sent_bytes = 1000800000,
-               .small_calls = 100000, .small_s = 3},
-              {1, 2, 8});
-    ranks->split = (struct time_split){.transfer_s = 8};
-    cr_assert_eq(judge(), 2);
-    expect(0, "bandwidth", 5, "5.00 s on 100 transfers of at least 5.91 MB on average");
-    expect(1, "latency", 3, "3.00 s on 100,000 transfers of under 4 KiB");
+    for (int posted = 0; posted < 2; posted++) {
+        STAGE_PAIR(2, 8, .function = posted ? FUNCTION_Isend : FUNCTION_Sendrecv,
+                   .waitall_s = 8 * posted,
+                   .spells = {{2, SPELL_COMPUTE}, {3, SPELL_CALL, 8}, {5, SPELL_CALL, 10000000}});
+        cr_assert_eq(judge(), 2);
+        expect(0, "bandwidth", 5, "messages of 10.0 MB");
+        expect(1, "latency", 3, posted ? "8 B on average, above all in MPI_Waitall" : "8 B");
+    }
 
     /* The large ones may only have waited. */
-    ranks->split = (struct time_split){.transfer_s = 3, .unclassified_s = 5};
-    for (size_t row = 0, count = judge(); row < count; row++)
-        cr_expect_str_neq(found.rows[row].kind, "bandwidth");
-
-    ranks = STAGE({0, 5, 5, .function = FUNCTION_Sendrecv, .calls = 1010, .sent_bytes = 10000008000,
-                   .small_calls = 1000, .small_s = 0.01},
-                  {1, 5, 5});
-    ranks->split = (struct time_split){.transfer_s = 5};
+    STAGE_PAIR(2, 8, .function = FUNCTION_Sendrecv,
+               .spells = {{2, SPELL_COMPUTE}, {3, SPELL_CALL, 8}, {5, SPELL_UNCLEAR, 10000000}});
     cr_assert_eq(judge(), 1);
-    expect(0, "bandwidth", 4.99, "on 10 transfers of 1.00 GB on average");
+    expect(0, "latency", 3, "8 B");
+
+    STAGE_PAIR(5, 5, .function = FUNCTION_Sendrecv,
+               .spells = {{5, SPELL_COMPUTE}, {0.1, SPELL_CALL, 8}, {4.9, SPELL_CALL, 1000000000}});
+    cr_assert_eq(judge(), 1);
+    expect(0, "bandwidth", 4.9, "messages of 1.00 GB");
 }
 
-static struct rank_figures *post_small_and_100_large(uint64_t small_calls)
+Test(causes, a_wait_for_many_requests_goes_by_the_size_of_one)
 {
-    struct rank_figures *ranks = STAGE(
-        {0, 2, 8, .function = FUNCTION_Isend, .calls = small_calls + 100,
-         .sent_bytes = 8 * small_calls + 1000000000, .small_calls = small_calls, .waitall_s = 8},
-        {1, 2, 8});
-    ranks->split = (struct time_split){.transfer_s = 8};
-    ranks->completing_s = 8;
-    return ranks;
-}
-
-Test(causes, nor_do_they_when_all_the_time_is_in_waits)
-{
-    /* 1 GB against 20,000 latencies, each worth 64 KiB at most; 82 MB may be the small ones'. */
-    post_small_and_100_large(20000);
-    cr_assert_eq(judge(), 2);
-    expect(1, "bandwidth", 8 * (1000160000. - 20000 * 4095) / (1000160000. + 20000 * 65536),
-           "at least 3.18 s on 100 transfers of at least 9.18 MB");
-}
-
-Test(causes, blocking_calls_are_not_among_the_posted_messages)
-{
-    for (uint64_t small = 0; small <= 20000; small += 20000) {
-        struct rank_figures *ranks = STAGE(
-            {0, 2, 8, .function = FUNCTION_Isend, .calls = small + 100, .sent_bytes = 800000000,
-             .small_calls = small, .waitall_s = 8, .also = {FUNCTION_Allreduce, 10000, 8192}},
-            {1, 2, 8});
-        ranks->split = (struct time_split){.transfer_s = 8};
-        ranks->completing_s = 8;
-        cr_assert_eq(judge(), small ? 2 : 1);
-        /* Each small one may have had 4,095 of the bytes, and have cost as much as 64 KiB. */
-        if (small)
-            expect(1, "bandwidth", 8 * (8e8 - 20000 * 4095) / (8e8 + 20000 * 65536),
-                   " 100 transfers of at least 7.18 MB");
-        else
-            expect(0, "bandwidth", 8, " 100 transfers of 8.00 MB");
+    static const struct {
+        uint32_t bytes, messages;
+        const char *kind;
+    } cases[] = {{100 * 1000, 100, "latency"},
+                 {10 * 8192, 10, "communication"},
+                 {40960, 1, "communication"},
+                 {2 * 1000000, 2, "bandwidth"},
+                 {200 * 8 + 10000000, 201, "bandwidth"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        STAGE_PAIR(2, 8, .function = FUNCTION_Startall, .waitall_s = 8,
+                   .spells = {{2, SPELL_COMPUTE}, {8, SPELL_CALL, cases[i].bytes, cases[i].messages}});
+        cr_assert_eq(judge(), 1);
+        expect(0, cases[i].kind, 8, "MPI_Waitall");
     }
 }
 
-static void start_100_times(uint32_t prepared_by, uint64_t bytes_each_way)
-{
-    struct rank_figures *ranks = STAGE(
-        {0, 2, 8, .function = FUNCTION_Start, .calls = 100, .sent_bytes = 100 * bytes_each_way,
-         .received_bytes = 100 * bytes_each_way, .waitall_s = 8, .also = {prepared_by, 1}},
-        {1, 2, 8});
-    ranks->split = (struct time_split){.transfer_s = 8};
-    cr_assert_eq(judge(), 1);
-}
-
-Test(causes, a_persistent_collective_has_the_size_of_a_blocking_one)
-{
-    start_100_times(FUNCTION_Allreduce_init, 1000000);
-    expect(0, "bandwidth", 8, "100 transfers of 1.00 MB");
-    start_100_times(FUNCTION_Allreduce_init, 40960);
-    expect(0, "communication", 8, "MPI_Waitall");
-    /* Here half of the starts send, and the others receive. */
-    start_100_times(FUNCTION_Send_init, 1000000);
-    expect(0, "bandwidth", 8, "100 transfers of 2.00 MB");
-}
-
-Test(causes, many_small_requests_started_together_are_no_large_message)
-{
-    struct rank_figures *ranks =
-        STAGE({0, 2, 8, .function = FUNCTION_Startall, .calls = 10000, .requests = 1000000,
-               .sent_bytes = 1000000000, .waitall_s = 8},
-              {1, 2, 8});
-    ranks->split = (struct time_split){.transfer_s = 8};
-    cr_assert_eq(judge(), 1);
-    expect(0, "latency", 8, "1,000,000 transfers of under 4 KiB");
-}
-
-Test(causes, the_costliest_finding_is_not_called_other_time)
-{
-    struct rank_figures *ranks = STAGE(
-        {0, 2, 8, .function = FUNCTION_Sendrecv, .calls = 100, .sent_bytes = 100000000}, {1, 2, 8});
-    ranks->split = (struct time_split){.wait_s = 2.5, .transfer_s = 2.5, .unclassified_s = 3};
-    cr_assert_eq(judge(), 3);
-    expect(0, "communication", 3.5, "Communication costs");
-    ranks->split = (struct time_split){.transfer_s = 5, .unclassified_s = 3};
-    cr_assert_eq(judge(), 2);
-    expect(1, "communication", 3, "Other time in MPI costs");
-}
-
-Test(causes, the_advice_on_communication_fits_what_is_known)
-{
-    struct rank_figures *ranks = STAGE(
-        {0, 2, 8, .function = FUNCTION_Sendrecv, .calls = 100, .sent_bytes = 3200000}, {1, 2, 8});
-    cr_assert_eq(judge(), 1);
-    expect(0, "communication", 8, "A straggler");
-    ranks->split = (struct time_split){.transfer_s = 8};
-    cr_assert_eq(judge(), 1);
-    cr_expect_null(strstr(found.rows[0].advice.text, "straggler"));
-
-    STAGE({0, 2, 8, .function = FUNCTION_Testany, .calls = 100000000}, {1, 2, 8});
-    cr_assert_eq(judge(), 1);
-    expect(0, "communication", 8, "Polling costs");
-}
-
-Test(causes, time_in_any_test_or_nonblocking_probe_is_polling)
+Test(causes, time_in_any_test_or_nonblocking_probe_gets_the_advice_on_polling)
 {
     static const uint32_t polls[] = {FUNCTION_Test,
                                      FUNCTION_Testall,
@@ -318,29 +273,21 @@ Test(causes, time_in_any_test_or_nonblocking_probe_is_polling)
                                      FUNCTION_Request_get_status_any,
                                      FUNCTION_Request_get_status_some};
     for (size_t i = 0; i < COUNT_OF(polls); i++) {
-        STAGE({0, 2, 8, .function = polls[i], .calls = 100000000}, {1, 2, 8});
+        STAGE_PAIR(2, 8, .function = polls[i], .calls = 100000000);
         cr_assert_eq(judge(), 1);
-        expect(0, "communication", 8, "Polling costs");
+        expect(0, "latency", 8, "Test less often");
     }
 }
 
-Test(causes, small_messages_are_bound_by_latency_only_if_each_is_quick)
+Test(causes, small_messages_and_barriers_are_bound_by_latency)
 {
-    struct rank_figures *ranks =
-        STAGE({0, 0.1, 9.9, .function = FUNCTION_Send, .calls = 1000000, .sent_bytes = 8000000},
-              {1, 0.1, 9.9});
-    ranks->split = (struct time_split){.wait_s = 5, .transfer_s = 4.9};
+    STAGE_PAIR(0.1, 9.9, .function = FUNCTION_Send, .calls = 1000000, .sent_bytes = 8000000);
     cr_assert_eq(judge(), 1);
-    expect(0, "latency", 9.9, "1,000,000 transfers of under");
+    expect(0, "latency", 9.9, "messages of 8 B");
 
-    ranks = STAGE({0, 3, 7, .calls = 1000000}, {1, 3, 7});
-    ranks->split = (struct time_split){.wait_s = 3, .transfer_s = 4};
+    STAGE_PAIR(3, 7, .calls = 1000000);
     cr_assert_eq(judge(), 1);
     expect(0, "latency", 7, "barriers");
-
-    STAGE({0, 1, 9, .function = FUNCTION_Allreduce, .calls = 10, .sent_bytes = 80}, {1, 1, 9});
-    cr_assert_eq(judge(), 1);
-    expect(0, "communication", 9, "MPI_Allreduce");
 }
 
 static double some_of(double whole, unsigned short *seed)
@@ -353,19 +300,19 @@ static void stage_at_random(unsigned short *seed)
     static const uint32_t functions[] = {FUNCTION_Send, FUNCTION_Allreduce, FUNCTION_File_write};
     struct scene_part part = {"a", .rank_count = 1 + (size_t)nrand48(seed) % 5};
     for (uint32_t r = 0; r < part.rank_count; r++) {
-        const double mpi_s = some_of(9.9, seed);
+        const double mpi_s = some_of(9.9, seed), first_s = some_of(mpi_s, seed) + 1e-3;
         part.ranks[r] = (struct scene_rank){r,
                                             10 - mpi_s,
                                             mpi_s,
                                             .calls = 100000,
                                             .function = functions[nrand48(seed) % 3],
-                                            .sent_bytes = UINT64_C(1) << nrand48(seed) % 40};
+                                            .sent_bytes = UINT64_C(1) << nrand48(seed) % 40,
+.spells = {{first_s, nrand48(seed) % 3 ? SPELL_CALL : SPELL_UNCLEAR}, {10 - mpi_s, SPELL_COMPUTE}}};
     }
     struct rank_figures *ranks = stage(&part);
     for (struct rank_figures *rank = ranks; rank < ranks + part.rank_count; rank++) {
-        const double wait_s = some_of(rank->mpi_s, seed), serial_s = some_of(rank->compute_s, seed);
+        const double serial_s = some_of(rank->compute_s, seed);
         const double parallel_s = rank->compute_s - serial_s;
-        rank->split = (struct time_split){wait_s, rank->mpi_s - wait_s, 0};
         rank->openmp = (struct openmp_figures){serial_s, parallel_s, some_of(parallel_s, seed), 4};
         write_for(rank, some_of(rank->compute_s, seed), some_of(1e7, seed));
         rank->counters.core_wait_s = some_of(10 - rank->counters.blocked_s, seed);
@@ -382,11 +329,11 @@ Test(causes, the_costs_are_ranked_and_never_exceed_the_wall_time)
         double total_s = 0;
         for (size_t row = 0; row < count; row++) {
             total_s += found.rows[row].cost_s;
-            cr_assert(found.rows[row].cost_s >= 0.4 && *found.rows[row].advice.text);
+            cr_assert(found.rows[row].cost_s >= 0.3 && *found.rows[row].advice.text);
             cr_assert(row == 0 || found.rows[row].cost_s <= found.rows[row - 1].cost_s);
         }
         cr_assert_leq(total_s, 10 + 1e-9);
-        cr_assert(count > 0 || figures->group.compute_s >= 8, "%s", found.verdict.text);
+        cr_assert(!strstr(found.verdict.text, "healthy") || figures->group.compute_s >= 9, "%s", found.verdict.text);
         most = count > most ? count : most;
     }
     cr_assert_eq(most, FINDINGS_MOST);

@@ -2,7 +2,6 @@
 
 #include "common/text.h"
 #include "proto/check.h"
-#include "proto/limits.h"
 
 #include <math.h>
 
@@ -57,29 +56,6 @@ static void add_record(struct run *run, const struct scene_part *part, enum fram
     cr_assert_eq(run_adopt(run, &header, copy, part->silent, &err), 0, "%s", err.text);
 }
 
-static void add_size_key(Wire__Sizes *keys, uint32_t function, uint32_t size_class)
-{
-    keys->function[keys->n_function++] = function;
-    keys->size_class[keys->n_size_class++] = size_class;
-}
-
-static void add_other_calls(Wire__Functions *functions, Wire__SizeSums *sizes, Wire__Sizes *keys,
-                            const struct scene_rank *rank, uint32_t member)
-{
-    functions->member[functions->n_member++] = member;
-    functions->function[functions->n_function++] = rank->also.function;
-    functions->calls[functions->n_calls++] = rank->also.calls;
-    functions->time_ns[functions->n_time_ns++] = 0;
-    functions->sent_bytes[functions->n_sent_bytes++] = rank->also.calls * rank->also.bytes;
-    functions->received_bytes[functions->n_received_bytes++] = 0;
-    if (!rank->also.bytes)
-        return;
-    sizes->large_calls[member] += rank->also.calls;
-    add_size_key(keys, rank->also.function, (uint32_t)log2((double)rank->also.bytes) + 1);
-    if (rank->small_calls)
-        add_size_key(keys, rank->function, LIMIT_SMALL_SIZE_CLASS);
-}
-
 static void add_with_detail(struct run *run, const struct scene_part *part, Wire__Record record)
 {
     const size_t count = part->rank_count;
@@ -109,26 +85,17 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
     COLUMN(members, program, count, SCENE_RANKS);
     COLUMN(members, startup_ns, count, SCENE_RANKS);
     Wire__Functions functions = WIRE__FUNCTIONS__INIT;
-    COLUMN(functions, member, 2 * count, 3 * SCENE_RANKS);
-    COLUMN(functions, function, 2 * count, 3 * SCENE_RANKS);
-    COLUMN(functions, calls, 2 * count, 3 * SCENE_RANKS);
-    COLUMN(functions, time_ns, 2 * count, 3 * SCENE_RANKS);
-    COLUMN(functions, sent_bytes, 2 * count, 3 * SCENE_RANKS);
-    COLUMN(functions, received_bytes, 2 * count, 3 * SCENE_RANKS);
+    COLUMN(functions, member, 2 * count, 2 * SCENE_RANKS);
+    COLUMN(functions, function, 2 * count, 2 * SCENE_RANKS);
+    COLUMN(functions, calls, 2 * count, 2 * SCENE_RANKS);
+    COLUMN(functions, time_ns, 2 * count, 2 * SCENE_RANKS);
+    COLUMN(functions, sent_bytes, 2 * count, 2 * SCENE_RANKS);
+    COLUMN(functions, received_bytes, 2 * count, 2 * SCENE_RANKS);
     Wire__Peers peers = WIRE__PEERS__INIT;
     COLUMN(peers, member, 0, SCENE_RANKS);
     COLUMN(peers, peer, 0, SCENE_RANKS);
     COLUMN(peers, messages, 0, SCENE_RANKS);
     COLUMN(peers, bytes, 0, SCENE_RANKS);
-
-    Wire__SizeSums sizes = WIRE__SIZE_SUMS__INIT;
-    COLUMN(sizes, small_calls, count, SCENE_RANKS);
-    COLUMN(sizes, small_ns, count, SCENE_RANKS);
-    COLUMN(sizes, large_calls, count, SCENE_RANKS);
-    COLUMN(sizes, large_ns, count, SCENE_RANKS);
-    Wire__Sizes keys = WIRE__SIZES__INIT;
-    COLUMN(keys, function, 0, 2 * SCENE_RANKS);
-    COLUMN(keys, size_class, 0, 2 * SCENE_RANKS);
 
     size_t peer = 0;
     for (uint32_t r = 0; r < count; r++) {
@@ -141,25 +108,12 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
         functions.member[r] = functions.member[count + r] = r;
         functions.function[r] = rank->function ? rank->function : FUNCTION_Barrier;
         functions.calls[r] = record.totals->calls[r];
-        functions.time_ns[r] = record.totals->mpi_ns[r] - ns(rank->waitall_s);
+        functions.time_ns[r] = record.totals->mpi_ns[r] - ns(rank->waitall_s) + ns(rank->other_thread_s);
         functions.sent_bytes[r] = record.totals->sent_bytes[r];
         functions.received_bytes[r] = record.totals->received_bytes[r];
         functions.function[count + r] = rank->waitall_s > 0 ? FUNCTION_Waitall : FUNCTION_Init;
         functions.calls[count + r] = 1;
         functions.time_ns[count + r] = ns(rank->waitall_s > 0 ? rank->waitall_s : rank->startup_s);
-        if (rank->small_calls) {
-            sizes.small_calls[r] = rank->small_calls;
-            sizes.small_ns[r] = ns(rank->small_s);
-            sizes.large_calls[r] = functions.calls[r] - sizes.small_calls[r];
-            sizes.large_ns[r] = functions.time_ns[r] - sizes.small_ns[r];
-        } else if (rank->sent_bytes) {
-            const uint64_t messages = rank->requests ? rank->requests : functions.calls[r];
-            const bool small = functions.sent_bytes[r] < 4096 * messages;
-            (small ? sizes.small_calls : sizes.large_calls)[r] = messages;
-            (small ? sizes.small_ns : sizes.large_ns)[r] = functions.time_ns[r];
-        }
-        if (rank->also.function)
-            add_other_calls(&functions, &sizes, &keys, rank, r);
         if (!rank->has_peer)
             continue;
         peers.member[peer] = r;
@@ -171,24 +125,18 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
 
     Wire__Detail detail = WIRE__DETAIL__INIT;
     launch.start_unix_ns = ns(part->start_unix_s);
-    detail.arrivals = part->arrivals;
     detail.launch = &launch;
     detail.programs = &programs;
     detail.members = &members;
     detail.functions = &functions;
     detail.peers = &peers;
-    detail.size_sums = &sizes;
-    Wire__Modules modules = WIRE__MODULES__INIT;
-    Wire__Sites sites = WIRE__SITES__INIT;
-    Wire__Communicators communicators = WIRE__COMMUNICATORS__INIT;
-    if (keys.n_function) {
-        detail.sizes = &keys;
-        detail.modules = &modules;
-        detail.sites = &sites;
-        detail.communicators = &communicators;
-    }
+    if (!part->unsampled)
+        scene_instants_add(&detail, part, part->detail_share > 0 ? part->detail_share : 1);
+    if (part->amend)
+        part->amend(&detail);
     record.detail = &detail;
     add_record(run, part, FRAME_DETAIL, &record);
+    scene_instants_free(&detail);
 }
 
 static size_t port_count(const struct scene_part *part)
@@ -271,7 +219,7 @@ static void add_totals(struct run *run, const struct scene_part *part, enum fram
         totals.skipped_ns[r] = ns(rank->skipped_s);
         totals.cap[r] = rank->cap;
         totals.mpi_ns[r] = ns(share * rank->mpi_s);
-        totals.calls[r] = share_of(rank->calls ? rank->calls : 10, share);
+        totals.calls[r] = share_of(rank->calls ? rank->calls : SCENE_CALLS, share);
         totals.other_thread_calls[r] = rank->other_thread_calls;
         totals.sent_bytes[r] = share_of(rank->sent_bytes, share);
         totals.received_bytes[r] = share_of(rank->received_bytes, share);

@@ -4,6 +4,7 @@
 #include "aggregatord/analysis/model/figures.h"
 #include "aggregatord/analysis/views/report.h"
 #include "proto/function.h"
+#include "tests/unit/analysis/scene_instants.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>
@@ -12,9 +13,9 @@
 /* Scenes give their first fields by position, and leave out those that do not matter. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
-enum { SCENE_RANKS = 64, SCENE_PORTS = 4, SCENE_STEPS = 64, SCENE_SETTINGS = 3 };
+enum { SCENE_RANKS = 64, SCENE_PORTS = 4, SCENE_STEPS = 64, SCENE_SETTINGS = 3, SCENE_CALLS = 10 };
 
-/* A zero field means the plain case: a finished rank of ./app that waits in MPI_Barrier. */
+/* A zero field means the plain case: a finished rank of ./app that computes, and then is in MPI_Barrier. */
 struct scene_rank {
     uint32_t rank;
     double compute_s;
@@ -41,16 +42,14 @@ struct scene_rank {
     double in_call_s; /* or outside MPI */
     uint32_t awaited; /* a Wire__Awaited, of `peer` */
     uint64_t communicator;
-    uint64_t small_calls; /* of `calls`, if the others are large */
-    double small_s;
-    uint64_t requests; /* that its calls of MPI_Startall started, all of one size */
-    double waitall_s;  /* of mpi_s; the rank then has no row for MPI_Init */
+    double waitall_s; /* of mpi_s; the rank then has no row for MPI_Init */
+    double other_thread_s; /* in `function` */
     uint64_t received_bytes;
-    struct {
-        uint32_t function;
-        uint64_t calls;
-        uint64_t bytes; /* of each: none, or 4 KiB or more */
-    } also;             /* calls that take no time, and are in the tables alone */
+    struct scene_spell spells[SCENE_SPELLS]; /* in order; calls of the mean size fill the rest */
+    const struct scene_note *notes; /* in place of those that the spells give */
+    size_t note_count;
+    uint32_t threshold;
+    bool has_stopped;
 };
 
 struct scene_port {
@@ -84,7 +83,8 @@ struct scene_part {
     double start_after_s;
     bool shared;
     double start_unix_s;
-    Wire__Arrivals *arrivals;
+    bool unsampled; /* it has no instants */
+    void (*amend)(Wire__Detail *detail);
     size_t rank_count;
     struct scene_rank ranks[SCENE_RANKS];
     struct scene_port ports[SCENE_PORTS];
