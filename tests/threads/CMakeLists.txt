@@ -8,6 +8,7 @@ add_custom_target(threaded DEPENDS race mpiwatch-aggregatord mpiwatch-agentd)
 if(MPIWATCH_THREADS)
   mpiwatch_sanitize(hook)
   target_compile_options(hook PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-tsan>) # it ignores fences
+  target_compile_options(hook PRIVATE -O1 -g1) # the wrappers compile much faster
   set_target_properties(hook PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/hook)
   pkg_check_modules(openmpi REQUIRED IMPORTED_TARGET ompi-c)
   foreach(name IN ITEMS messages regions)

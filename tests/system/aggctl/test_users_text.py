@@ -94,7 +94,8 @@ def views():
     return re.findall(r"[a-z-]+", re.sub(r"\(default\)| or ", " ", listed))
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=[pytest.param(kind, marks=[] if kind == "bytes" else pytest.mark.unsanitized)
+                        for kind in NAMES])
 def name(request):
     return NAMES[request.param]
 

@@ -221,7 +221,7 @@ def test_wrong_clocks_expire_nothing(folder):
         assert daemon.jobs() == ["ahead", "behind"]
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.unsanitized)])
 def test_whatever_is_stored_is_right_under_replays_and_crashes(folder, seed):
     dice, sent, lengths = random.Random(seed), [], {}
     with within(BUDGET) as daemon:
