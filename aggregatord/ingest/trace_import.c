@@ -1,5 +1,5 @@
 /* trace_import.c - root may import another user's folder, whose files may be links to anything. So
- * only whole frames of the part itself are copied. */
+ * a symbolic link is passed over, and only whole frames of the part itself are copied. */
 #include "aggregatord/ingest/trace_import.h"
 
 #include "aggregatord/store/runs/finished_run.h"
@@ -7,6 +7,7 @@
 #include "aggregatord/store/traces/trace_folder.h"
 #include "aggregatord/store/traces/trace_scan.h"
 #include "common/atomic_file.h"
+#include "common/log.h"
 #include "proto/trace_file.h"
 
 #include <dirent.h>
@@ -77,7 +78,12 @@ static bool import_part(struct database *database, const char *results_folder, u
         return false;
     struct error err;
     uint64_t size;
-    const int fd = trace_scan_open(results_folder, part, &size, &err);
+    const int fd = trace_scan_open_no_link(results_folder, part, &size, &err);
+    if (fd < 0 && errno == ELOOP) {
+        log_line("%s/%s is a symbolic link, so that trace is not imported", results_folder,
+                 trace_file_name(part).text);
+        return false;
+    }
     const int result = fd < 0 ? -1 : copy_part(database, part, fd, size, &err);
     if (fd >= 0 && result < 0)
         error_describe(&err, "cannot copy a trace to %s: %s", database_traces(database)->folder,

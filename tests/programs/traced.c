@@ -203,6 +203,17 @@ static void killed(void)
     raise(SIGKILL);
 }
 
+static void deadlock(void)
+{
+    MPI_Request request;
+    MPI_Barrier(WORLD);
+    ualarm(500000, 0);
+    if (rank == 0)
+        MPI_Recv(in, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Irecv(in, 1, MPI_INT, 0, 0, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void hang(void)
 {
     send_to_nobody(0, 10);
@@ -214,16 +225,12 @@ static void hang(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {SCENARIO(kinds, MPI_THREAD_SINGLE),
-                                                SCENARIO(recent, MPI_THREAD_SINGLE),
-                                                SCENARIO(communicators, MPI_THREAD_SINGLE),
-                                                SCENARIO(spin, MPI_THREAD_SINGLE),
-                                                SCENARIO(threads, MPI_THREAD_MULTIPLE),
-                                                SCENARIO(paused, MPI_THREAD_SINGLE),
-                                                SCENARIO(many, MPI_THREAD_SINGLE),
-                                                SCENARIO(flood, MPI_THREAD_SINGLE),
-                                                SCENARIO(killed, MPI_THREAD_SINGLE),
-                                                SCENARIO(hang, MPI_THREAD_SINGLE),
-                                                {0}};
+    static const struct scenario scenarios[] = {
+        SCENARIO(kinds, MPI_THREAD_SINGLE),         SCENARIO(recent, MPI_THREAD_SINGLE),
+        SCENARIO(communicators, MPI_THREAD_SINGLE), SCENARIO(spin, MPI_THREAD_SINGLE),
+        SCENARIO(threads, MPI_THREAD_MULTIPLE),     SCENARIO(paused, MPI_THREAD_SINGLE),
+        SCENARIO(many, MPI_THREAD_SINGLE),          SCENARIO(flood, MPI_THREAD_SINGLE),
+        SCENARIO(killed, MPI_THREAD_SINGLE),        SCENARIO(hang, MPI_THREAD_SINGLE),
+        SCENARIO(deadlock, MPI_THREAD_SINGLE),      {0}};
     return play(scenarios, argc > 1 ? argv[1] : NULL);
 }

@@ -136,6 +136,7 @@ const struct compare_table compare_tables[] = {
      FIGURES(FIGURE("wall_s", "wall time", UNIT_SECONDS), COMPUTE(SHOW_ALWAYS),
              PART("serial_s", "OpenMP serial"), PART("openmp_imbalance_s", "OpenMP imbalance"),
              IN_MPI(SHOW_ALWAYS), PART("wait_s", "wait"), PART("transfer_s", "transfer"),
+             FIGURE("file_s", "file I/O", UNIT_SECONDS, SHOW_IF_NONZERO, "  file I/O"),
              PART("unclassified_s", "unclassified"), MPI_SHARE(SHOW_ALWAYS), BALANCE(SHOW_ALWAYS),
              FIGURE("collective_calls", "collective calls", UNIT_COUNT),
              FIGURE("sent_bytes", "MPI payload", UNIT_BYTES),

@@ -112,9 +112,10 @@ static void unmatch(struct replay *replay, struct half *half)
         return;
     half->matching = HALF_UNMATCHED;
     half->match = 0;
-    if (is_message(half) && !replay->fits_clocks && half_is_send(half))
+    const bool counts = is_message(half) && replay_counts(replay, half->posted_ns);
+    if (counts && half_is_send(half))
         replay->totals.unmatched_sends++;
-    else if (is_message(half) && !replay->fits_clocks && half->has_ended)
+    else if (counts && half->has_ended)
         replay->totals.unmatched_receives++;
     sweep_unblock(replay, half, 0);
 }
@@ -170,7 +171,9 @@ static void pair(struct channels *channels, struct channel *channel)
     if (takes) {
         send->matching = HALF_MATCHED;
         send->counterpart = (struct counterpart){receive->lane, receive->posted_ns, receive};
-        replay->totals.matched_messages += is_message(send) && !replay->fits_clocks;
+        replay->totals.matched_messages +=
+            is_message(send) &&
+            replay_counts(replay, later_ns(send->posted_ns, receive->posted_ns));
         pop(channels, channel, SENDS);
     }
     pop(channels, channel, RECEIVES);
@@ -199,7 +202,7 @@ static void pair_with_forgotten(struct channels *channels, struct channel *chann
         forgotten->messages--;
         forgotten->bytes = saturating_between(receive->event.received_bytes, forgotten->bytes);
         channels->replay->totals.matched_messages +=
-            is_message(receive) && !channels->replay->fits_clocks;
+            is_message(receive) && replay_counts(channels->replay, receive->posted_ns);
     }
     pop(channels, channel, RECEIVES);
 }
@@ -347,7 +350,7 @@ void channels_destroy(struct channels *channels)
     for (size_t side = RECEIVES; side <= SENDS; side++)
         for (struct half *half; (half = TAILQ_FIRST(&channels->queued[side]));) {
             struct channel *channel = half->channel;
-            if (side == SENDS && replay->tallies && is_message(half) &&
+            if (side == SENDS && replay_counts(replay, half->posted_ns) && is_message(half) &&
                 half->epoch == channel->epochs[SENDS] && has_whole_receiver(channel))
                 tallies_add_unreceived(replay->tallies, unreceived_of(half));
             else

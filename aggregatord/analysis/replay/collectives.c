@@ -121,7 +121,7 @@ static void close_collective(struct collectives *collectives, struct collective 
     const bool is_whole = collective->joined == collective->size;
     if (replay->fits_clocks && is_whole)
         sample_clocks(replay, collective);
-    if (!replay->fits_clocks)
+    if (replay_counts(replay, collective->last_ns))
         *(is_whole ? &replay->totals.matched_collectives : &replay->totals.unmatched_collectives) +=
             collective->joined;
     unblock_members(replay, collective);
@@ -266,7 +266,7 @@ void collectives_post(struct collectives *collectives, struct half *half)
     struct collective *collective = collective_of(collectives, half);
     if (!collective || !join(replay, collective, half)) {
         half->matching = HALF_UNMATCHED;
-        replay->totals.unmatched_collectives += !replay->fits_clocks;
+        replay->totals.unmatched_collectives += replay_counts(replay, half->posted_ns);
     } else if (collective->joined == collective->size) {
         close_collective(collectives, collective);
     }

@@ -4,6 +4,7 @@
 #include "aggregatord/analysis/replay/channels.h"
 #include "aggregatord/analysis/replay/collectives.h"
 #include "aggregatord/analysis/replay/sweep.h"
+#include "aggregatord/analysis/replay/unended.h"
 
 /* An eager send that takes longer than copying would has met a full queue at its receiver. */
 #define EAGER_NS 50000
@@ -263,6 +264,34 @@ static void put_in_order(struct need *needs, size_t count)
     }
 }
 
+/* It has no tag or request. One that takes any source has no rank to blame. */
+static void gather_for_unended(const struct gathering *all)
+{
+    struct dependence *dependence = all->dependence;
+    const int32_t peer = traced_call_shape(all->call)->peer;
+    const int64_t moves_ns = unended_moves_ns(all->replay, (int32_t)all->lane->rank->rank, peer);
+    struct traced_rank *rank = replay_rank(all->replay, peer);
+    dependence->peer = peer < 0 ? TRACE_UNKNOWN : peer;
+    if (rank)
+        need_set_add(all->replay, dependence->own,
+                     (struct need){.kind = NEED_UNENDED, .peer = rank, .order_ns = moves_ns});
+    if (peer == TRACE_ANY && moves_ns == NEVER_NS &&
+        all->replay->rank_count == all->replay->source->world_size)
+        dependence->floor = ACTIVITY_WAIT;
+    else if (!rank || rank == all->lane->rank)
+        dependence->floor = ACTIVITY_UNKNOWN;
+}
+
+static bool is_unended(const struct traced_call *call)
+{
+    const struct trace_shape *shape = traced_call_shape(call);
+    const enum function_class class = function_class(shape->function);
+    return shape->operation == TRACE_POLLS ||
+           (shape->flags & TRACE_UNFINISHED && shape->tag == TRACE_UNKNOWN &&
+            !function_has(shape->function, TRAIT_LOCAL | TRAIT_PERSISTENT) &&
+            (class == CLASS_POINT_TO_POINT || class == CLASS_COMPLETION));
+}
+
 /* Even the call that only begins a file's collective may block until the members have come. */
 static void gather_for_file(const struct gathering *all)
 {
@@ -280,6 +309,10 @@ static void gather(const struct gathering *all, bool is_of_polls)
     const struct trace_shape *shape = traced_call_shape(call);
     if (function_class(shape->function) == CLASS_FILE && !is_of_polls) {
         gather_for_file(all);
+        return;
+    }
+    if (is_unended(call)) {
+        gather_for_unended(all);
         return;
     }
     bool has_half = false;
@@ -315,7 +348,8 @@ void dependence_begin(struct replay *replay, struct lane *lane, const struct tra
     dependence->peer = TRACE_UNKNOWN;
     if (!ender)
         return;
-    const bool is_unfinished = traced_call_shape(ender)->flags & TRACE_UNFINISHED;
+    const struct trace_shape *shape = traced_call_shape(ender);
+    const bool is_unfinished = shape->flags & TRACE_UNFINISHED || shape->operation == TRACE_POLLS;
     dependence->call =
         (struct needy_call){.lane = lane,
                             now_ns,

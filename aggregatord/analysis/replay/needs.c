@@ -49,7 +49,9 @@ void need_set_destroy(struct need_set *set)
 
 const struct counterpart *need_counterpart(const struct need *need)
 {
-    static const struct counterpart long_posted = {0};
+    static const struct counterpart long_posted = {0}, never_posted = {.posted_ns = NEVER_NS};
+    if (need->kind == NEED_UNENDED)
+        return &never_posted;
     return need->kind == NEED_PASSIVE ? &long_posted
            : need->collective         ? &need->collective->members[need->member].counterpart
            : need->half               ? &need->half->counterpart
@@ -76,7 +78,8 @@ static bool works_on_messages(const struct need *need)
  * works on it in any MPI call, even one in which it waits. */
 static enum activity activity_of(const struct need *need, int64_t now_ns)
 {
-    if (need->kind == NEED_UNKNOWN || (need->half && need->half->matching == HALF_UNMATCHED))
+    if (need->kind == NEED_UNKNOWN || (need->half && need->half->matching == HALF_UNMATCHED) ||
+        (need->kind == NEED_UNENDED && need->order_ns <= now_ns))
         return ACTIVITY_UNKNOWN;
     const struct counterpart *counterpart = need_counterpart(need);
     const bool is_posted = counterpart->posted_ns <= now_ns;
@@ -87,7 +90,9 @@ static enum activity activity_of(const struct need *need, int64_t now_ns)
         return ACTIVITY_TRANSFER;
     if (need->peer->lanes_unknown)
         return ACTIVITY_UNKNOWN;
-    const enum activity activity = is_posted ? ACTIVITY_OUTSIDE : lane_of(need)->standing.activity;
+    const struct lane *lane = lane_of(need);
+    const enum activity activity =
+        is_posted || lane->polls_in_vain ? ACTIVITY_OUTSIDE : lane->standing.activity;
     return activity == ACTIVITY_TRANSFER || activity == ACTIVITY_UNKNOWN ? activity : ACTIVITY_WAIT;
 }
 

@@ -7,6 +7,7 @@ enum need_kind {
     NEED_HALF,    /* the peer must post its half, and then be in MPI until the data has moved */
     NEED_POST,    /* only the first: the message is small, or there is none */
     NEED_PASSIVE, /* only the second */
+    NEED_UNENDED, /* the peer never does its part, or from `order_ns` on may be doing it unseen */
     NEED_UNKNOWN,
 };
 

@@ -7,8 +7,8 @@
 
 /* Zeroes are the defaults. */
 struct replay_options {
-    /* The stretch, on the run's clock, whose calls and messages are visited, and whose time and
-     * calls are summed. What is matched or not is counted for the whole trace. */
+    /* The stretch, on the run's clock, whose calls and messages are visited, and of which all is
+     * summed and counted. A message or collective counts when the last of its halves is posted. */
     uint64_t from_ns;
     uint64_t until_ns;
     uint64_t last_ns;    /* in place of those: so long a stretch at the end */

@@ -177,10 +177,13 @@ static bool works_on_messages(const struct traced_call *call)
     return shape->operation != TRACE_GAP && class != CLASS_FILE && class != CLASS_LIFECYCLE;
 }
 
-/* A poll that other calls follow was not looking for what they found. */
+/* A poll that other calls follow was not looking for what they found. Polls that last until the
+ * trace breaks off are like a call that never returns. */
 static const struct traced_call *ender_of(const struct traced_call *call)
 {
     if (traced_call_shape(call)->operation != TRACE_POLLS)
+        return call;
+    if (call->ender ? traced_call_shape(call->ender)->operation == TRACE_GAP : call->lane->last->is_last)
         return call;
     const uint32_t function = call->ender ? traced_call_shape(call->ender)->function : 0;
     return function_class(function) == CLASS_COMPLETION || function_has(function, TRAIT_POLL)
@@ -216,6 +219,7 @@ static void begin_call(struct split *split, struct lane *lane)
     judge_stale(split);
     dependence_begin(split->replay, lane, ender_of(call), split->now_ns);
     lane->standing = dependence_judge(lane, split->now_ns);
+    lane->polls_in_vain = shape->operation == TRACE_POLLS && lane->dependence->floor == ACTIVITY_UNKNOWN;
 }
 
 static void end_call(struct split *split, struct lane *lane)
@@ -241,7 +245,7 @@ static void end_call(struct split *split, struct lane *lane)
     tallies_add_time(replay->tallies, lane, split->now_ns);
     tallies_add_call(replay->tallies, lane);
     dependence_end(lane);
-    lane->is_inside = false;
+    lane->is_inside = lane->polls_in_vain = false;
     lane->standing =
         (struct standing){.activity = is_lost ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
     mark_rank(split, rank);

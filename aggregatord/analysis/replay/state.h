@@ -179,6 +179,7 @@ struct lane {
 
     struct agenda_entry turn;
     struct standing standing;
+    bool polls_in_vain; /* its call is of polls whose end is not known */
     bool is_stale;
     struct lane *next_stale;
     struct dependence *dependence;
@@ -258,6 +259,8 @@ struct replay {
     struct channels *channels;
     struct collectives *collectives;
     struct lookup_table windows;
+    struct lookup_table unended;
+    int64_t from_ns, until_ns; /* the stretch that the options ask for */
     struct tallies *tallies;
 };
 
@@ -274,6 +277,12 @@ static inline void *replay_check(struct replay *replay, void *memory)
 {
     replay_holds(replay, memory != NULL);
     return memory;
+}
+
+/* Whether what happened at that instant is counted in this pass. */
+static inline bool replay_counts(const struct replay *replay, int64_t ns)
+{
+    return !replay->fits_clocks && ns >= replay->from_ns && ns <= replay->until_ns;
 }
 
 /* NULL for a rank that has no trace, and for TRACE_ANY and its like. */

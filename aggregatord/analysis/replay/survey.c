@@ -73,7 +73,6 @@ static void enrol(struct survey *survey, const struct traced_rank *rank,
 static void count_call(struct survey *survey, struct traced_rank *rank,
                        const struct traced_call *call)
 {
-    struct replayed_totals *totals = &survey->replay->totals;
     const struct trace_shape *shape = traced_call_shape(call);
     const bool is_gap = shape->operation == TRACE_GAP;
     clocks_note_time(survey->replay->clocks, rank->clock, call->start_ns, call->end_ns, is_gap);
@@ -83,13 +82,7 @@ static void count_call(struct survey *survey, struct traced_rank *rank,
             shape->function == FUNCTION_Finalize || shape->function == FUNCTION_Session_finalize;
     }
     rank->has_events = true;
-    if (is_gap) {
-        rank->has_gaps = true;
-        totals->gaps[shape->tag]++;
-        totals->lost_events += call->events[0].event.number;
-        return;
-    }
-    totals->events += call->count;
+    rank->has_gaps |= is_gap;
     for (uint32_t i = 0; i < call->count; i++)
         enrol(survey, rank, &call->events[i].event.shape);
 }

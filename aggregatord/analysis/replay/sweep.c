@@ -7,6 +7,7 @@
 #include "aggregatord/analysis/replay/channels.h"
 #include "aggregatord/analysis/replay/clocks.h"
 #include "aggregatord/analysis/replay/collectives.h"
+#include "aggregatord/analysis/replay/unended.h"
 #include "aggregatord/analysis/replay/windows.h"
 
 /* What comes later than this after the end of its receive is another message. */
@@ -76,6 +77,7 @@ void sweep_destroy(struct sweep *sweep)
     channels_destroy(replay->channels);
     collectives_destroy(replay->collectives);
     windows_clear(replay);
+    lookup_clear(&replay->unended, free);
     for (struct traced_rank *rank = replay->ranks; rank < replay->ranks + replay->rank_count;
          rank++) {
         for (struct lane *lane = rank->lanes; lane < rank->lanes + rank->lane_count; lane++) {
@@ -272,7 +274,7 @@ static void take_call(struct sweep *sweep, struct traced_rank *rank)
         half->posted_ns = call->start_ns;
         if (half->matching == HALF_NEW)
             is_contended |= post(replay, half);
-        else if (!replay->fits_clocks)
+        else if (replay_counts(replay, call->end_ns))
             replay->totals.unmatched_receives += half->event.shape.operation == TRACE_RECEIVE;
     }
     rank->next = rank_calls_next(rank->calls);
@@ -280,6 +282,7 @@ static void take_call(struct sweep *sweep, struct traced_rank *rank)
         traced_call_destroy(call);
         return;
     }
+    unended_note(replay, call);
     hand_over_probed(call);
     enqueue(replay, call);
     settle_end(sweep, call, is_contended);

@@ -9,7 +9,6 @@ enum { MOST_ROWS = 2 * REPLAY_TABLE_ROWS, MOST_UNRECEIVED_ROWS = 10000 };
 
 struct tallies {
     struct replay *replay;
-    int64_t from_ns, until_ns;
     struct lookup_table sites, communicators, peers, unreceived;
 };
 
@@ -22,11 +21,11 @@ struct tallies *tallies_create(struct replay *replay)
     const uint64_t from_ns = options->last_ns
                                  ? saturating_between(options->last_ns, replay->totals.span_ns)
                                  : options->from_ns;
-    *tallies = (struct tallies){.replay = replay,
-                                (int64_t)min_u64(from_ns, SATURATING_MAX),
-                                options->until_ns && !options->last_ns
-                                    ? (int64_t)min_u64(options->until_ns, SATURATING_MAX)
-                                    : NEVER_NS};
+    replay->from_ns = (int64_t)min_u64(from_ns, SATURATING_MAX);
+    replay->until_ns = options->until_ns && !options->last_ns
+                           ? (int64_t)min_u64(options->until_ns, SATURATING_MAX)
+                           : NEVER_NS;
+    tallies->replay = replay;
     return tallies;
 }
 
@@ -69,7 +68,7 @@ static double *part_of(struct time_split *split, enum activity activity)
 static double kept_s(const struct tallies *tallies, int64_t from_ns, int64_t until_ns)
 {
     const int64_t ns =
-        earlier_ns(until_ns, tallies->until_ns) - later_ns(from_ns, tallies->from_ns);
+        earlier_ns(until_ns, tallies->replay->until_ns) - later_ns(from_ns, tallies->replay->from_ns);
     return ns > 0 ? (double)ns * 1e-9 : 0;
 }
 
@@ -258,14 +257,26 @@ static void add_traced_time(const struct tallies *tallies, struct lane *lane)
     lane->counted_ns = call->end_ns;
 }
 
+static void count_call(struct replayed_totals *totals, const struct traced_call *call)
+{
+    const struct trace_shape *shape = traced_call_shape(call);
+    if (shape->operation == TRACE_GAP) {
+        totals->gaps[shape->tag]++;
+        totals->lost_events += call->events[0].event.number;
+    } else {
+        totals->calls++;
+        totals->events += call->count;
+    }
+}
+
 void tallies_add_call(struct tallies *tallies, struct lane *lane)
 {
     struct replay *replay = tallies->replay;
     struct traced_call *call = lane->first;
     add_traced_time(tallies, lane);
-    if (call->end_ns < tallies->from_ns || call->start_ns > tallies->until_ns)
+    if (call->end_ns < replay->from_ns || call->start_ns > replay->until_ns)
         return;
-    replay->totals.calls += traced_call_shape(call)->operation != TRACE_GAP;
+    count_call(&replay->totals, call);
     if (call->mpi_ns > 0)
         add_to_rows(tallies, lane);
     const struct replay_visitor *visitor = replay->visitor;

@@ -53,7 +53,8 @@ json_t *replayed_json(const struct replayed *replayed)
     X("bytes", count(row->bytes), "Bytes", UNIT_BYTES),                             \
     X("function", row->function ? text(function_row(row->function).name) : json_null(), \
       "Function", UNIT_ID),                                                         \
-    X("communicator", communicator_id(row->communicator), "Communicator", UNIT_ID), \
+    X("communicator", text(communicator), "Communicator", UNIT_ID),                 \
+    X("communicator_id", communicator_id(row->communicator)),                       \
     PLACE_COLUMNS(X, module.path, module.build_id, row->offset)
 // clang-format on
 
@@ -73,8 +74,14 @@ static json_t *unreceived_json(const void *context, size_t index)
 {
     const struct listing *listing = context;
     const struct replayed_unreceived *row = listing->rows[index];
-    const Wire__Modules *modules =
-        part_rank_detail(figures_find_rank(listing->figures, row->rank)->member)->modules;
+    const Wire__Detail *detail =
+        part_rank_detail(figures_find_rank(listing->figures, row->rank)->member);
+    const Wire__Modules *modules = detail->modules;
+    const Wire__Communicators *named = detail->communicators;
+    const char *communicator = NULL;
+    for (size_t c = 0; named && c < named->n_id; c++)
+        if (named->id[c] == row->communicator && *named->name[c])
+            communicator = named->name[c];
     struct {
         const char *path, *build_id;
     } module = {0};
@@ -144,7 +151,7 @@ static json_t *build_trace(const struct analysis *analysis)
     COLUMNS(COLUMN("rank", "From", UNIT_NUMBER), COLUMN("peer", "To", UNIT_NUMBER),               \
             COLUMN("tag", "Tag", UNIT_NUMBER), COLUMN("messages", "Messages", UNIT_COUNT),        \
             COLUMN("bytes", "Bytes", UNIT_BYTES), COLUMN("function", "Function", UNIT_ID),        \
-            COLUMN("=place", "Place"), COLUMN("communicator", "Communicator", UNIT_ID))
+            COLUMN("=place", "Place"), COLUMN("=call_communicator", "Communicator"))
 
 const struct view trace_view = {
     "trace", "trace peer_times peer_times_left_out unreceived unreceived_left_out", build_trace,

@@ -91,11 +91,12 @@ int trace_scan(int fd, uint64_t from, uint64_t to, results_visitor visit, void *
     return 0;
 }
 
-int trace_scan_open(const char *folder, uint64_t part, uint64_t *size, struct error *err)
+static int open_part(const char *folder, uint64_t part, int flags, uint64_t *size,
+                     struct error *err)
 {
     char path[PATH_MAX + sizeof(struct trace_file_name)];
     snprintf(path, sizeof path, "%s/%s", folder, trace_file_name(part).text);
-    const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | flags);
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
         *size = (uint64_t)status.st_size;
@@ -109,4 +110,14 @@ int trace_scan_open(const char *folder, uint64_t part, uint64_t *size, struct er
     *size = 0;
     errno = cause;
     return -1;
+}
+
+int trace_scan_open(const char *folder, uint64_t part, uint64_t *size, struct error *err)
+{
+    return open_part(folder, part, 0, size, err);
+}
+
+int trace_scan_open_no_link(const char *folder, uint64_t part, uint64_t *size, struct error *err)
+{
+    return open_part(folder, part, O_NOFOLLOW, size, err);
 }

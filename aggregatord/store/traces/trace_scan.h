@@ -10,3 +10,6 @@ int trace_scan(int fd, uint64_t from, uint64_t to, results_visitor visit, void *
 
 /* Opens a part's file for reading, and tells its size. On failure errno has the cause. */
 int trace_scan_open(const char *folder, uint64_t part, uint64_t *size, struct error *err);
+
+/* The same, but a symbolic link fails with ELOOP. */
+int trace_scan_open_no_link(const char *folder, uint64_t part, uint64_t *size, struct error *err);

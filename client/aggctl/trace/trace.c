@@ -133,11 +133,6 @@ static int print_summary(const struct request *request, const struct traced_run 
 {
     json_t *overview = overview_of(run);
     int result = json_object_set(overview, "last_calls", threads ? threads : json_null());
-    if (result == 0 && (request->start_ns || request->end_ns != NOT_GIVEN))
-        result = json_array_append_new(
-            field_get(overview, "notes"),
-            json_string("--start and --end choose the calls and their times. Events, gaps, "
-                        "messages and collectives are counted over the whole trace."));
     if (result == 0 && request->wanted.format == FORMAT_TEXT) {
         overview_print(stdout, run, overview);
         result = last_calls_print(stdout, threads, request->ranks_text ? SIZE_MAX : USUAL_THREADS);

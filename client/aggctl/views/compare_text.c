@@ -127,10 +127,20 @@ static bool is_compared(const struct grid *grid, const json_t *row)
     return false;
 }
 
+static bool has_amount(const struct grid *grid, const json_t *row)
+{
+    const json_t *values = field_get(row, "values");
+    bool has_any = json_number_value(json_array_get(values, 0)) != 0;
+    for (size_t s = grid->first; s < grid->end; s++)
+        has_any |= json_number_value(json_array_get(values, s)) != 0;
+    return has_any;
+}
+
 static void print_row(const struct grid *grid, const struct compare_table *table, const json_t *row,
                       const struct compare_figure *figure)
 {
     if (figure->presence == SHOW_NEVER ||
+        (figure->presence == SHOW_IF_NONZERO && !has_amount(grid, row)) ||
         (figure->presence == SHOW_IF_KNOWN && !is_compared(grid, row)))
         return;
     struct prose line = {""};

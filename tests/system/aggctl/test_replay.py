@@ -1,5 +1,7 @@
 """A traced run's report, beside what the ranks measured of themselves."""
 
+import re
+
 import pytest
 from pytest import approx
 
@@ -59,6 +61,15 @@ def test_a_nonblocking_collective_on_a_file_waits_for_its_members(folder):
         0.8 * known_answers(output)[0]["wait_s"]) > 0
     assert report["late_ranks"][0]["rank"] == 1
     assert report["trace"]["unmatched_collectives"] == 0
+    assert "file I/O" in run(AGGCTL, "compare", "results/", "results/").stdout
+
+
+def test_a_deadlock_is_wait(folder):
+    run(AGGCTL, "run", "--dir", "results", "--trace", "--", *mpirun("openmpi"), "-n", 2,
+        program("openmpi", "traced"), "deadlock", status=None)
+    said = run(AGGCTL, "trace", "results/").stdout
+    # Once one rank has died, nothing is known of what the other depends on.
+    assert float(re.search(r"([\d.]+)% wait", said)[1]) > 50, said
 
 
 def test_the_estimate_and_the_views_of_a_traced_run(folder):
@@ -71,6 +82,7 @@ def test_the_estimate_and_the_views_of_a_traced_run(folder):
     ask = [AGGCTL, "query", "--from", "results", "--view"]
     unreceived = run(*ask, "unreceived").stdout
     assert "MPI_Send" in unreceived and "causes.c:" in unreceived
+    assert "MPI_COMM_WORLD" in unreceived
     assert "--trace" in run(*ask, "peer-times", "--estimate").stdout
     run(AGGCTL, "import", "results", "--db", "stored.db")
     assert query("stored.db")["peer_times"] == report["peer_times"]

@@ -177,8 +177,8 @@ def test_the_summary_says_what_the_trace_holds(traced):
     assert re.search(r"^Gaps +\d \(paused\)$", text, re.M)
     assert re.search(r"^Waited for +rank 1 ", text, re.M)
     part = aggctl_json("trace", traced.results, "--start", "1h")
-    assert (part["trace"]["calls"], part["trace"]["events"]) == (0, summary["trace"]["events"])
-    assert "counted over the whole trace" in part["notes"][-1]
+    assert not any(part["trace"][key] for key in (
+        "calls", "events", "gaps", "matched_messages", "matched_collectives"))
 
 
 def test_a_run_that_died_shows_its_last_calls(folder):
@@ -218,6 +218,19 @@ def test_a_window_of_a_running_job_is_exported(site):
     site.report("live")
     refusal = run(AGGCTL, "trace", "live", "--for", "1s", env=site.env, status=1).stderr
     assert "has ended" in refusal and refusal.count("\n") == 1
+
+
+def test_a_window_leaves_out_the_last_calls_that_were_kept_before_it(site):
+    job = start(*launch(2, "goes_on", "--job", "live", "--trace=last"), env=site.env)
+    try:
+        site.report("live", until=lambda report: report["coverage"]["ranks_seen"] == 2)
+        said = run(AGGCTL, "trace", "live", "--for", "100ms", "--format", "json", env=site.env)
+    finally:
+        Path("stop").touch()
+        finish(job)
+    trace = json.loads(said.stdout)["trace"]
+    assert 0 < trace["events"] <= 1.5 * trace["calls"] + 4
+    assert trace["matched_messages"] <= trace["calls"] / 2 + 4
 
 
 @pytest.mark.parametrize("options, status, words", [

@@ -65,6 +65,20 @@ def test_a_block_that_comes_after_the_summary_has_it_made_again(folder):
         eventually(lambda: sql(f"SELECT 1 FROM runs WHERE revision > {before}"), "a new summary")
 
 
+def test_long_traces_are_replayed_by_their_own_thread(folder):
+    with started() as daemon:
+        link, blocks = daemon.link(), {"1": 10, "2": 1, "3": 11}
+        for job, count in blocks.items():
+            part, frames = traced_run(link, job, count, 900_000)
+            await_file(part, *frames)
+        eventually(lambda: len(sql("SELECT 1 FROM documents WHERE view = 'replay'")) == 3,
+                   "the replays")
+        for job, count in blocks.items():
+            eventually(lambda: count == aggctl_json(
+                "query", "--server", "unix:api.sock", "--job", job, "--view", "unreceived"
+            )["trace"]["calls"], "every call")
+
+
 def test_room_is_taken_from_traces_first_and_from_the_user_with_the_most(folder):
     budget = 8_000_000
     with started("unix:ingest.sock", "--max-size", f"{budget}B") as daemon:
@@ -172,9 +186,10 @@ def test_an_import_brings_whole_blocks_and_nothing_else(folder):
     frames = [block(part, number) for number in range(3)]
     source = Path(f"results/{part.id:016x}.mpt")
     source.write_bytes(frames[0] + b"noise" + block(other) + frames[1])
-    Path("secret").write_text("not a trace")
+    Path("secret").write_bytes(block(other))
     Path(f"results/{other.id:016x}.mpt").symlink_to("../secret")
-    assert "Imported 2 runs" in run(AGGCTL, "import", "results", "--db", "runs.db").stdout
+    done = run(AGGCTL, "import", "results", "--db", "runs.db")
+    assert "Imported 2 runs" in done.stdout and "symbolic link" in done.stderr
     assert list(Path("runs.db-traces").iterdir()) == [stored(part)]
     assert stored(part).read_bytes() == b"".join(frames[:2])
     assert "Nothing new" in run(AGGCTL, "import", "results", "--db", "runs.db").stdout

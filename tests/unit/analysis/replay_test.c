@@ -323,6 +323,7 @@ Test(replay, waiting_behind_another_pairs_slow_link_is_transfer)
     cr_assert(result->peers[1].rank == 1 && result->peers[1].peer == 0);
     EXPECT_MS(result->peers[1].held_up_s, 50);
     EXPECT_MS(REPLAY(.last_ns = 16 * MS)->split.wait_s, 5);
+    cr_expect(result->totals.matched_messages == 1 && result->totals.events == 5);
 }
 
 Test(replay, a_peer_that_has_posted_and_makes_no_progress_is_waited_for_only_if_it_was_needed)
@@ -392,7 +393,7 @@ Test(replay, messages_are_never_received_only_if_the_receiver_is_traced_to_its_e
 static void stay(struct trace_event *event)
 {
     event->shape.flags = TRACE_BEGINS | TRACE_UNFINISHED;
-    if (event->shape.operation == TRACE_RECEIVE)
+    if (event->shape.operation != TRACE_COLLECTIVE)
         event->shape.tag = TRACE_UNKNOWN;
 }
 
@@ -404,7 +405,7 @@ Test(replay, a_hung_collective_blames_no_rank_that_has_since_entered_mpi)
     call(0, FUNCTION_Type_commit, TRACE_OTHER, 0, TRACE_UNKNOWN, 1 * MS, 3 * MS);
     stay(receive(0, 1, 0, 4 * MS, 100 * MS));
     REPLAY();
-    EXPECT_MS(result->ranks[0].caused_wait_s, 1);
+    EXPECT_MS(result->ranks[0].caused_wait_s, 2); /* both others, from 3 to 4 ms */
 }
 
 Test(replay, a_call_that_was_written_while_it_lasted_is_one_call)
@@ -454,7 +455,7 @@ Test(replay, a_lock_waits_for_its_holder_and_a_deadlock_has_no_cause)
     EXPECT_MS(result->ranks[0].caused_wait_s, 15);
     start(2);
     for (int r = 0; r < 2; r++)
-        receive(r, 1 - r, 0, 0, 9 * MS)->shape.flags = TRACE_BEGINS | TRACE_UNFINISHED;
+        stay(receive(r, 1 - r, 0, 0, 9 * MS));
     EXPECT_MS(REPLAY()->split.wait_s, 18);
     EXPECT_MS(result->ranks[0].caused_wait_s + result->ranks[1].caused_wait_s, 0);
 }
@@ -492,5 +493,64 @@ Test(replay, a_split_collective_waits_in_whichever_call_blocks)
         finish(60 * MS);
         EXPECT_MS(REPLAY()->split.wait_s, 30);
         EXPECT_MS(result->ranks[0].split.file_s, 10);
+    }
+}
+
+static void stay_in_wait(int rank, int peer, double start_ns, double end_ns)
+{
+    call(rank, FUNCTION_Wait, TRACE_OTHER, TRACE_UNFINISHED, peer, start_ns, end_ns)->shape.tag =
+        TRACE_UNKNOWN;
+}
+
+Test(replay, a_call_that_never_returns_waits_unless_its_message_may_be_moving)
+{
+    for (int tried = 0; tried < 4; tried++) {
+        start(2);
+        with_request(receive(0, 1, 0, 0, 0), FUNCTION_Irecv, TRACE_BEGINS, 1);
+        stay_in_wait(0, 1, 0, 50 * MS);
+        if (tried == 0)
+            stay(receive(1, TRACE_ANY, 0, 10 * MS, 50 * MS));
+        if (tried == 1)
+            stay(send(1, 0, 0, 10 * MS, 50 * MS));
+        if (tried >= 2) {
+            with_request(send(1, 0, tried == 2 ? 8 : LARGE, 10 * MS, 10 * MS), FUNCTION_Isend,
+                         TRACE_BEGINS, 1)
+                ->shape.tag = 5;
+            stay_in_wait(1, 0, 10 * MS, 50 * MS);
+        }
+        EXPECT_MS(REPLAY()->split.wait_s, tried % 2 ? 10 : 90);
+        EXPECT_MS(result->totals.split.unclassified_s, tried % 2 ? 80 : 0);
+        EXPECT_MS(result->ranks[1].caused_wait_s, 10);
+    }
+}
+
+Test(replay, a_rank_whose_probes_find_nothing_is_waited_for)
+{
+    start(3);
+    receive(0, 1, 8, 0, 30 * MS);
+    call(1, FUNCTION_Iprobe, TRACE_POLLS, 0, TRACE_ANY, 0, 30 * MS)->mpi_ns = (uint64_t)(30 * MS);
+    send(1, 0, 8, 30 * MS, 30 * MS);
+    finish(40 * MS);
+    tapes[2].count--;
+    call(2, FUNCTION_Iprobe, TRACE_POLLS, 0, 1, 0, 40 * MS)->mpi_ns = (uint64_t)(40 * MS);
+    REPLAY();
+    EXPECT_MS(result->ranks[0].split.wait_s, 30);
+    EXPECT_MS(result->ranks[2].split.wait_s, 40);
+    EXPECT_MS(result->ranks[1].caused_wait_s, 70);
+}
+
+Test(replay, a_flush_waits_until_its_passive_targets_enter_mpi)
+{
+    for (int target = TRACE_ANY; target <= 1; target += 1 - TRACE_ANY) {
+        start(2);
+        call(0, FUNCTION_Put, TRACE_PUT, BOTH, 1, 0, 0);
+        call(0, FUNCTION_Win_flush, TRACE_FLUSH, BOTH, target, 0, 25 * MS);
+        call(1, FUNCTION_Type_commit, TRACE_OTHER, 0, TRACE_UNKNOWN, 20 * MS, 25 * MS);
+        call(0, FUNCTION_Put, TRACE_PUT, BOTH, 1, 30 * MS, 30 * MS);
+        call(0, FUNCTION_Win_flush, TRACE_FLUSH, BOTH, target, 30 * MS, 33 * MS); /* unaided */
+        finish(40 * MS);
+        EXPECT_MS(REPLAY()->split.wait_s, 20);
+        EXPECT_MS(result->ranks[1].caused_wait_s, 20);
+        EXPECT_MS(result->ranks[0].split.transfer_s, 8);
     }
 }
