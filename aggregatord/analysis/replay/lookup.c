@@ -4,33 +4,6 @@
 
 enum { FIRST_SLOTS = 16 };
 
-/* The slots' address is the seed, so that a forger cannot choose keys that collide. */
-static inline size_t home_of(const struct lookup_table *table, struct lookup_key key)
-{
-    uint64_t hash = (uintptr_t)table->slots;
-    for (size_t i = 0; i < 3; i++) {
-        hash = (hash ^ key.words[i]) * UINT64_C(0xd6e8feb86659fd93);
-        hash ^= hash >> 32;
-    }
-    return hash & (table->slot_count - 1);
-}
-
-static inline struct lookup_slot *slot_of(const struct lookup_table *table, struct lookup_key key)
-{
-    for (size_t at = home_of(table, key);; at = (at + 1) & (table->slot_count - 1)) {
-        struct lookup_slot *slot = &table->slots[at];
-        if (!slot->value ||
-            (slot->key.words[0] == key.words[0] && slot->key.words[1] == key.words[1] &&
-             slot->key.words[2] == key.words[2]))
-            return slot;
-    }
-}
-
-void *lookup_find(const struct lookup_table *table, struct lookup_key key)
-{
-    return table->count ? slot_of(table, key)->value : NULL;
-}
-
 static bool grow(struct lookup_table *table)
 {
     struct lookup_table larger = {.slot_count = table->slots ? 2 * table->slot_count : FIRST_SLOTS,
@@ -40,7 +13,7 @@ static bool grow(struct lookup_table *table)
         return false;
     for (size_t i = 0; table->slots && i < table->slot_count; i++)
         if (table->slots[i].value)
-            *slot_of(&larger, table->slots[i].key) = table->slots[i];
+            *lookup_slot_of(&larger, table->slots[i].key) = table->slots[i];
     free(table->slots);
     *table = larger;
     return true;
@@ -50,7 +23,7 @@ bool lookup_put(struct lookup_table *table, struct lookup_key key, void *value)
 {
     if (table->count >= table->slot_count / 8 * 5 && !grow(table))
         return false;
-    struct lookup_slot *slot = slot_of(table, key);
+    struct lookup_slot *slot = lookup_slot_of(table, key);
     table->count += !slot->value;
     *slot = (struct lookup_slot){key, value};
     return true;
@@ -70,14 +43,14 @@ void *lookup_make(struct lookup_table *table, struct lookup_key key, size_t byte
 
 void *lookup_take(struct lookup_table *table, struct lookup_key key)
 {
-    struct lookup_slot *slot = table->count ? slot_of(table, key) : NULL;
+    struct lookup_slot *slot = table->count ? lookup_slot_of(table, key) : NULL;
     void *value = slot ? slot->value : NULL;
     if (!value)
         return NULL;
     const size_t mask = table->slot_count - 1;
     size_t hole = (size_t)(slot - table->slots);
     for (size_t at = (hole + 1) & mask; table->slots[at].value; at = (at + 1) & mask)
-        if (((at - home_of(table, table->slots[at].key)) & mask) >= ((at - hole) & mask)) {
+        if (((at - lookup_home(table, table->slots[at].key)) & mask) >= ((at - hole) & mask)) {
             table->slots[hole] = table->slots[at];
             hole = at;
         }

@@ -21,7 +21,34 @@ struct lookup_table {
     size_t count;
 };
 
-void *lookup_find(const struct lookup_table *table, struct lookup_key key);
+/* The slots' address is the seed, so that a forger cannot choose keys that collide. */
+static inline size_t lookup_home(const struct lookup_table *table, struct lookup_key key)
+{
+    uint64_t hash = (uintptr_t)table->slots;
+    for (size_t i = 0; i < 3; i++) {
+        hash = (hash ^ key.words[i]) * UINT64_C(0xd6e8feb86659fd93);
+        hash ^= hash >> 32;
+    }
+    return hash & (table->slot_count - 1);
+}
+
+static inline struct lookup_slot *lookup_slot_of(const struct lookup_table *table,
+                                                 struct lookup_key key)
+{
+    for (size_t at = lookup_home(table, key);; at = (at + 1) & (table->slot_count - 1)) {
+        struct lookup_slot *slot = &table->slots[at];
+        if (!slot->value ||
+            (slot->key.words[0] == key.words[0] && slot->key.words[1] == key.words[1] &&
+             slot->key.words[2] == key.words[2]))
+            return slot;
+    }
+}
+
+/* Inline, since a key that is passed in memory stalls the processor. */
+static inline void *lookup_find(const struct lookup_table *table, struct lookup_key key)
+{
+    return table->count ? lookup_slot_of(table, key)->value : NULL;
+}
 
 /* Adds or replaces. False when out of memory. */
 bool lookup_put(struct lookup_table *table, struct lookup_key key, void *value);

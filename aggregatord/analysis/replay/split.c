@@ -183,7 +183,8 @@ static const struct traced_call *ender_of(const struct traced_call *call)
 {
     if (traced_call_shape(call)->operation != TRACE_POLLS)
         return call;
-    if (call->ender ? traced_call_shape(call->ender)->operation == TRACE_GAP : call->lane->last->is_last)
+    if (call->ender ? traced_call_shape(call->ender)->operation == TRACE_GAP
+                    : call->lane->last->is_last)
         return call;
     const uint32_t function = call->ender ? traced_call_shape(call->ender)->function : 0;
     return function_class(function) == CLASS_COMPLETION || function_has(function, TRAIT_POLL)
@@ -219,7 +220,8 @@ static void begin_call(struct split *split, struct lane *lane)
     judge_stale(split);
     dependence_begin(split->replay, lane, ender_of(call), split->now_ns);
     lane->standing = dependence_judge(lane, split->now_ns);
-    lane->polls_in_vain = shape->operation == TRACE_POLLS && lane->dependence->floor == ACTIVITY_UNKNOWN;
+    lane->polls_in_vain =
+        shape->operation == TRACE_POLLS && lane->dependence->floor == ACTIVITY_UNKNOWN;
 }
 
 static void end_call(struct split *split, struct lane *lane)
@@ -278,6 +280,12 @@ static bool is_ready(const struct lane *lane, int64_t horizon_ns)
 
 static void take_turn(struct split *split, struct lane *lane, int64_t ns)
 {
+    for (uint32_t row = 2; row <= 3 && row <= split->lanes.count; row++) {
+        const struct lane *soon = AGENDA_OWNER(split->lanes.rows[row].entry, struct lane, turn);
+        traced_call_prefetch(soon->first);
+        __builtin_prefetch(soon->tally);
+        __builtin_prefetch(soon->dependence);
+    }
     if (split->sample_due_ns < ns)
         sample(split);
     split->now_ns = later_ns(split->now_ns, ns);

@@ -136,6 +136,13 @@ static inline const struct trace_shape *traced_call_shape(const struct traced_ca
     return &call->events[0].event.shape;
 }
 
+/* With thousands of ranks, a call has left the processor's caches by the time of its turn. */
+static inline void traced_call_prefetch(const struct traced_call *call)
+{
+    for (size_t at = 0; call && at < sizeof *call + 2 * sizeof *call->events; at += 64)
+        __builtin_prefetch((const char *)call + at);
+}
+
 /* The half that the event ends, if the call can have waited for it. */
 static inline struct half *traced_call_ends(const struct traced_call *call, uint32_t index)
 {
@@ -197,7 +204,7 @@ struct doubt {
     bool is_send;
 };
 
-enum { RANK_DOUBTS = 8 };
+enum { RANK_DOUBTS = 8, RANK_PEER_BITS = 9 };
 
 struct traced_rank {
     uint32_t rank;
@@ -214,6 +221,8 @@ struct traced_rank {
     struct half **long_requests; /* by position */
     size_t long_count;
     struct replayed_rank figures;
+    struct replayed_peer *other_peers;                 /* its row for those that have none */
+    uint64_t listed_peers[(1 << RANK_PEER_BITS) / 64]; /* by hash: those that may have one */
 
     struct rank_calls *calls;
     struct traced_call *next; /* for the sweep to take */

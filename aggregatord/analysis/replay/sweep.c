@@ -317,6 +317,13 @@ struct lane *sweep_step(struct sweep *sweep)
     }
     struct traced_rank *rank = AGENDA_OWNER(sweep->ranks.rows[1].entry, struct traced_rank, due);
     struct lane *lane = rank->next->lane;
+    for (uint32_t row = 2; row <= 3 && row <= sweep->ranks.count; row++) {
+        const struct traced_rank *soon =
+            AGENDA_OWNER(sweep->ranks.rows[row].entry, struct traced_rank, due);
+        traced_call_prefetch(soon->next);
+        __builtin_prefetch(soon->calls);
+        __builtin_prefetch(soon->lanes);
+    }
     size_t runs = 0;
     do
         take_call(sweep, rank);

@@ -41,8 +41,10 @@ void tallies_destroy(struct tallies *tallies)
 }
 
 /* A full table has room only for the key of the rest. The keys are read back in the end. */
-static void *row_of(struct tallies *tallies, struct lookup_table *table, struct lookup_key key,
-                    struct lookup_key rest, size_t bytes)
+static inline __attribute__((always_inline)) void *row_of(struct tallies *tallies,
+                                                          struct lookup_table *table,
+                                                          struct lookup_key key,
+                                                          struct lookup_key rest, size_t bytes)
 {
     void *row = lookup_find(table, key);
     return row ? row
@@ -50,11 +52,25 @@ static void *row_of(struct tallies *tallies, struct lookup_table *table, struct 
                               lookup_make(table, table->count < MOST_ROWS ? key : rest, bytes));
 }
 
-static struct replayed_peer *peer_row(struct tallies *tallies, const struct traced_rank *rank,
+/* In a large run the table fills up, and most peers are then known to have no row without a look
+ * at it, which would miss the processor's caches. */
+static struct replayed_peer *peer_row(struct tallies *tallies, struct traced_rank *rank,
                                       int32_t peer)
 {
-    return row_of(tallies, &tallies->peers, LOOKUP_KEY(rank->rank, (uint32_t)peer),
-                  LOOKUP_KEY(rank->rank, (uint32_t)TRACE_UNKNOWN), sizeof(struct replayed_peer));
+    const uint32_t bit = (uint32_t)peer * UINT32_C(0x9e3779b1) >> (32 - RANK_PEER_BITS);
+    uint64_t *word = &rank->listed_peers[bit / 64];
+    const uint64_t mask = UINT64_C(1) << bit % 64;
+    if (tallies->peers.count < MOST_ROWS)
+        *word |= mask;
+    const bool is_rest = peer == TRACE_UNKNOWN || !(*word & mask);
+    if (is_rest && rank->other_peers)
+        return rank->other_peers;
+    struct replayed_peer *row =
+        row_of(tallies, &tallies->peers, LOOKUP_KEY(rank->rank, (uint32_t)peer),
+               LOOKUP_KEY(rank->rank, (uint32_t)TRACE_UNKNOWN), sizeof *row);
+    if (is_rest)
+        rank->other_peers = row;
+    return row;
 }
 
 static double *part_of(struct time_split *split, enum activity activity)
@@ -67,8 +83,8 @@ static double *part_of(struct time_split *split, enum activity activity)
 
 static double kept_s(const struct tallies *tallies, int64_t from_ns, int64_t until_ns)
 {
-    const int64_t ns =
-        earlier_ns(until_ns, tallies->replay->until_ns) - later_ns(from_ns, tallies->replay->from_ns);
+    const int64_t ns = earlier_ns(until_ns, tallies->replay->until_ns) -
+                       later_ns(from_ns, tallies->replay->from_ns);
     return ns > 0 ? (double)ns * 1e-9 : 0;
 }
 
