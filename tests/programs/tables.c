@@ -117,6 +117,44 @@ static void late_and_costly(void)
     }
 }
 
+/* The short-lived ones fill the tables of communicators and of calls. Then rank 0 waits on two
+ * more, on the second in a call that does not name it. */
+static void late_communicators(void)
+{
+    MPI_Comm comm, posted;
+    for (int i = 0; i < 600; i++) {
+        MPI_Comm_dup(MPI_COMM_SELF, &comm);
+        for (int bytes = 1; bytes <= 128; bytes *= 2)
+            MPI_Bcast(out, bytes, MPI_BYTE, 0, comm);
+        MPI_Comm_free(&comm);
+    }
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_dup(WORLD, &posted);
+    MPI_Comm_set_name(comm, "blocking");
+    MPI_Comm_set_name(posted, "posted");
+    for (int i = 0; i < 30; i++) {
+        sleep_ms(rank == 1 ? 5 : 0);
+        MPI_Barrier(comm);
+    }
+    for (int i = 0; i < 30; i++) {
+        sleep_ms(rank == 1 ? 5 : 0);
+        exchange(8, posted);
+    }
+}
+
+/* Each argument is a library. Rank 0 waits in the last. */
+static void late_module(void)
+{
+    for (char **path = &arguments[2]; *path; path++) {
+        int (*plugin_meet)(void) = (int (*)(void))dlsym(dlopen(*path, RTLD_NOW), "plugin_meet");
+        CHECK(plugin_meet != NULL);
+        for (int i = 0; i < (path[1] ? 1 : 30); i++) {
+            sleep_ms(rank == 1 && !path[1] ? 10 : 0);
+            plugin_meet();
+        }
+    }
+}
+
 static void plugins(void)
 {
     for (int copy = 1; copy <= 2; copy++) {
@@ -170,6 +208,8 @@ int main(int argc, char **argv)
         SCENARIO(plugins, MPI_THREAD_MULTIPLE),
         SCENARIO(stuck, MPI_THREAD_SINGLE),
         SCENARIO(late_and_costly, MPI_THREAD_SINGLE),
+        SCENARIO(late_communicators, MPI_THREAD_SINGLE),
+        SCENARIO(late_module, MPI_THREAD_SINGLE),
         {0},
     };
     arguments = argv;

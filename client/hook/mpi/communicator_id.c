@@ -20,6 +20,7 @@ struct entry {
     uint16_t row;
     uint16_t group;
     bool labelled; /* a row has been sought */
+    bool has_earned;
 };
 _Static_assert(sizeof(struct entry) <= HANDLE_MAP_VALUE_BYTES, "an entry fits a slot");
 _Static_assert((int)IDS_LIMIT < (int)GROUPS_SLOTS, "each entry has a group");
@@ -185,13 +186,33 @@ uint16_t communicator_id_row(mpi_word comm, uint64_t since_ticks)
     library_lock(&ids.lock);
     struct entry *entry = handle_map_find(&ids.map, comm);
     if (entry && !entry->labelled) {
-        entry->row = names_add_communicator(&label);
+        entry->row = names_add_communicator(&label, entry->has_earned);
         entry->labelled = true;
     }
     const uint16_t row = entry ? entry->row : 0;
     library_unlock(&ids.lock);
     free_guard_release(comm);
     return row;
+}
+
+bool communicator_id_may_earn(mpi_word comm, struct rowless_communicator *rowless)
+{
+    struct entry entry;
+    if (!names_communicators_must_earn() || !look_up(comm, &entry) || entry.id == NO_ID)
+        return false;
+    *rowless = (struct rowless_communicator){comm, entry.id};
+    return true;
+}
+
+void communicator_id_grant_row(struct rowless_communicator rowless)
+{
+    library_lock(&ids.lock);
+    struct entry *entry = handle_map_find(&ids.map, rowless.handle);
+    if (entry && entry->id == rowless.id && !entry->row) {
+        entry->has_earned = true;
+        entry->labelled = false;
+    }
+    library_unlock(&ids.lock);
 }
 
 void communicator_id_rename(mpi_word comm, uint64_t since_ticks)

@@ -26,5 +26,17 @@ uint16_t communicator_id_group(mpi_word handle);
 /* Its row in the segment, which it gets at first use. 0 if it has no id, or there is no room. */
 uint16_t communicator_id_row(mpi_word comm, uint64_t since_ticks);
 
+/* Tells one communicator from a later one with its handle. */
+struct rowless_communicator {
+    mpi_word handle;
+    uint64_t id;
+};
+
+/* For one that has no row. False if it can never have one. */
+bool communicator_id_may_earn(mpi_word comm, struct rowless_communicator *rowless);
+
+/* It gets a row at its next use, so one that is freed first takes none. */
+void communicator_id_grant_row(struct rowless_communicator rowless);
+
 void communicator_id_rename(mpi_word comm, uint64_t since_ticks);
 void communicator_id_forget(mpi_word comm);

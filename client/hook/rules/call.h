@@ -178,7 +178,7 @@ HOT struct tracked_request call_request(const struct call *call, enum request_ki
 {
     return (struct tracked_request){.communicator =
                                         call_party(call).communicator & REQUEST_ROW_MASK,
-                                    .group = call_group(call),
+                                    .group = call_group(call) & REQUEST_GROUP_MASK,
                                     .kind = kind,
                                     .arriving = kind == REQUEST_READ,
                                     .site = call->site->place};

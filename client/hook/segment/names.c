@@ -39,11 +39,11 @@ static void describe(struct segment_module *module, const struct dl_phdr_info *l
         (uint32_t)elf_build_id(loaded, module->build_id, sizeof module->build_id);
 }
 
-static uint16_t row_of(const struct dl_phdr_info *loaded)
+static uint16_t row_of(const struct dl_phdr_info *loaded, uint32_t most)
 {
     struct segment_labels *table = names.table;
     if (names.unloads != loaded->dlpi_subs)
-        memset((void *)names.headers, 0, sizeof names.headers);
+        memset((void *)names.headers, 0, table->used.modules * sizeof *names.headers);
     names.unloads = loaded->dlpi_subs;
     for (uint32_t i = 0; i < table->used.modules; i++) {
         if (names.headers[i] == loaded->dlpi_phdr)
@@ -55,7 +55,7 @@ static uint16_t row_of(const struct dl_phdr_info *loaded)
     while (row < table->used.modules && memcmp(&table->modules[row], &module, sizeof module) != 0)
         row++;
     if (row == table->used.modules) {
-        if (row == SEGMENT_MODULES || !rows_populate(&table->modules[row], sizeof module))
+        if (row >= most || !rows_populate(&table->modules[row], sizeof module))
             return 0;
         table->modules[row] = module;
         names.is_mpi4py[row + 1] = strstr(module.path, "/mpi4py/MPI.") != NULL;
@@ -67,6 +67,7 @@ static uint16_t row_of(const struct dl_phdr_info *loaded)
 
 struct search {
     uintptr_t address;
+    uint32_t most_modules;
     union segment_site site;
 };
 
@@ -78,19 +79,41 @@ static int locate(struct dl_phdr_info *loaded, size_t size, void *context)
     if (offset > UINT32_MAX || !elf_holds(loaded, search->address))
         return 0;
     pthread_mutex_lock(&names.lock);
-    search->site.module = row_of(loaded);
+    search->site.module = row_of(loaded, search->most_modules);
     pthread_mutex_unlock(&names.lock);
     search->site.offset = search->site.module ? (uint32_t)offset : 0;
     return 1;
 }
 
-union segment_site names_locate(const void *address)
+static union segment_site locate_within(const void *address, uint32_t most_modules)
 {
     KEEP_ERRNO;
-    struct search search = {.address = (uintptr_t)address};
+    struct search search = {.address = (uintptr_t)address, .most_modules = most_modules};
     if (names.table)
         dl_iterate_phdr(locate, &search);
     return search.site;
+}
+
+union segment_site names_locate(const void *address)
+{
+    return locate_within(address, SEGMENT_FIRST_MODULES);
+}
+
+union segment_site names_locate_costly(const void *address)
+{
+    return locate_within(address, SEGMENT_MODULES);
+}
+
+bool names_modules_must_earn(void)
+{
+    const uint32_t used = names.table ? LOAD_RELAXED(names.table->used.modules) : 0;
+    return used >= SEGMENT_FIRST_MODULES && used < SEGMENT_MODULES;
+}
+
+bool names_communicators_must_earn(void)
+{
+    const uint32_t used = names.table ? LOAD_RELAXED(names.table->used.communicators) : 0;
+    return used >= SEGMENT_FIRST_COMMUNICATORS && used < SEGMENT_COMMUNICATORS;
 }
 
 bool names_is_mpi4py(uint16_t module)
@@ -98,12 +121,14 @@ bool names_is_mpi4py(uint16_t module)
     return names.is_mpi4py[module];
 }
 
-uint16_t names_add_communicator(const struct segment_communicator *communicator)
+uint16_t names_add_communicator(const struct segment_communicator *communicator, bool has_earned)
 {
     struct segment_labels *table = names.table;
     uint16_t row = 0;
     pthread_mutex_lock(&names.lock);
-    if (table && table->used.communicators < SEGMENT_COMMUNICATORS &&
+    if (table &&
+        (has_earned ? names_communicators_must_earn()
+                    : table->used.communicators < SEGMENT_FIRST_COMMUNICATORS) &&
         rows_populate(&table->communicators[table->used.communicators], sizeof *communicator)) {
         table->communicators[table->used.communicators] = *communicator;
         SEGMENT_ADD(table->used.communicators, 1);

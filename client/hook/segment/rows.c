@@ -16,6 +16,8 @@ enum {
     FIRST_CALL_ROWS = SEGMENT_KEYED_CALL_ROWS - SEGMENT_EARNED_ROWS,
     FIRST_PEER_ROWS = SEGMENT_PLAIN_PEER_ROWS - SEGMENT_EARNED_ROWS - 1,
     ROWS_WITH_COMMUNICATOR = FIRST_CALL_ROWS / 4 * 3,
+    /* The rest of the reserve is left to sites. */
+    ROWS_EARNED_WITH_COMMUNICATOR = FIRST_CALL_ROWS + SEGMENT_EARNED_ROWS / 2,
     EARNING_SHARE = 64,
 };
 
@@ -119,7 +121,7 @@ static struct segment_call_row *keyless_row(struct thread_rows *rows, uint16_t f
     return &rows->block->calls[rows->plain_calls[function] - 1];
 }
 
-static bool has_earned_row(struct rowless_key *last, uint64_t total_cost)
+bool rows_has_earned(struct rowless_key *last, uint64_t total_cost)
 {
     if (!last->shared_cost || *last->shared_cost <= last->cost_before)
         return false;
@@ -127,36 +129,48 @@ static bool has_earned_row(struct rowless_key *last, uint64_t total_cost)
     last->cost_before = *last->shared_cost;
     if (last->unkeyed_cost <= total_cost / EARNING_SHARE)
         return false;
-    last->unkeyed_cost = 0;
+    *last = (struct rowless_key){0};
     return true;
 }
 
-static void note_rowless_key(struct rowless_key *last, const uint64_t *shared_cost)
+void rows_note_rowless(struct rowless_key *last, const uint64_t *shared_cost)
 {
     last->shared_cost = shared_cost;
     last->cost_before = *shared_cost;
 }
 
+static struct segment_call_row *share_call_row(struct thread_rows *rows,
+                                               struct segment_call_row *row,
+                                               struct segment_call_key wanted, uint32_t regions)
+{
+    rows_note_rowless(&rows->rowless_call, &row->ticks);
+    rows->rowless_call_key = wanted;
+    rows->rowless_call_regions = regions;
+    return row;
+}
+
+/* A key earns its site and size first, and then its communicator. */
 COLD struct segment_call_row *rows_new_call_row(struct thread_rows *rows,
                                                 struct segment_call_key key, uint32_t regions)
 {
     struct handle_map *map = &rows->keyed_calls;
+    if (rows_has_earned(&rows->rowless_call, rows->block->activity.totals.ticks))
+        own_call_row(rows, map,
+                     rows->rowless_call_key.communicator ? ROWS_EARNED_WITH_COMMUNICATOR
+                                                         : SEGMENT_KEYED_CALL_ROWS,
+                     rows->rowless_call_key, rows->rowless_call_regions);
     struct segment_call_row *row = own_call_row(
         rows, map, key.communicator ? ROWS_WITH_COMMUNICATOR : FIRST_CALL_ROWS, key, regions);
     if (row)
         return row;
     SEGMENT_SET(rows->block->activity.lacks_keys, true);
-    key.communicator = 0;
-    if (has_earned_row(&rows->rowless_call, rows->block->activity.totals.ticks))
-        own_call_row(rows, map, SEGMENT_KEYED_CALL_ROWS, rows->rowless_call_key,
-                     rows->rowless_call_regions);
-    if ((row = own_call_row(rows, map, FIRST_CALL_ROWS, key, regions)))
-        return row;
-    row = keyless_row(rows, key.site.function, regions);
-    note_rowless_key(&rows->rowless_call, &row->ticks);
-    rows->rowless_call_key = key;
-    rows->rowless_call_regions = regions;
-    return row;
+    struct segment_call_key shorter = key;
+    shorter.communicator = 0;
+    if (!(row = own_call_row(rows, map, FIRST_CALL_ROWS, shorter, regions)))
+        return share_call_row(rows, keyless_row(rows, key.site.function, regions), shorter,
+                              regions);
+    return map->used < ROWS_EARNED_WITH_COMMUNICATOR ? share_call_row(rows, row, key, regions)
+                                                     : row;
 }
 
 void rows_count(struct thread_rows *rows, struct segment_call_key key, uint32_t regions,
@@ -214,14 +228,14 @@ static struct segment_peer_row *peer_row_in(struct thread_rows *rows, uint32_t p
     if (row)
         return row;
     SEGMENT_SET(activity->regions_lacking_peers, activity->regions_lacking_peers | regions);
-    if (has_earned_row(&rows->rowless_peer, activity->totals.sent_bytes) &&
+    if (rows_has_earned(&rows->rowless_peer, activity->totals.sent_bytes) &&
         rows->rowless_peer_rank != SEGMENT_PEER_OTHER)
         own_peer_row(rows, rows->peers.limit, rows->rowless_peer_rank, 0);
     if (peer != SEGMENT_PEER_OTHER && (row = own_peer_row(rows, FIRST_PEER_ROWS, peer, 0)))
         return row;
     if (!rows->other_peers)
         rows->other_peers = append_peer_row(rows, SEGMENT_PEER_OTHER, 0);
-    note_rowless_key(&rows->rowless_peer, &rows->other_peers->bytes);
+    rows_note_rowless(&rows->rowless_peer, &rows->other_peers->bytes);
     rows->rowless_peer_rank = peer;
     return rows->other_peers;
 }

@@ -10,7 +10,7 @@
 
 /* The last key that found no row. Its cost shows in the row that it had to share. */
 struct rowless_key {
-    const uint64_t *shared_cost; /* NULL until there has been one */
+    const uint64_t *shared_cost; /* NULL if there is none */
     uint64_t cost_before;
     uint64_t unkeyed_cost; /* of all, since one last earned a row */
 };
@@ -24,7 +24,7 @@ struct thread_rows {
     struct handle_map peers;
     struct handle_map region_peers;
     struct segment_peer_row *other_peers;
-    struct rowless_key rowless_call, rowless_peer;
+    struct rowless_key rowless_call, rowless_peer, rowless_module, rowless_communicator;
     struct segment_call_key rowless_call_key;
     uint32_t rowless_call_regions;
     uint32_t rowless_peer_rank;
@@ -43,11 +43,18 @@ bool rows_populate(void *start, size_t bytes);
 struct segment_call_row *rows_new_call_row(struct thread_rows *rows, struct segment_call_key key,
                                            uint32_t regions);
 
+/* Whether the last key that was noted has now earned a row, out of the thread's `total_cost`. */
+bool rows_has_earned(struct rowless_key *last, uint64_t total_cost);
+
+/* What `shared_cost` gains from now on is this key's cost. */
+void rows_note_rowless(struct rowless_key *last, const uint64_t *shared_cost);
+
 /* Whether a row may be cached. A key that shares one must ask at each call, so that it can earn its
  * own. */
 HOT bool rows_row_may_be_kept(const struct thread_rows *rows, const uint64_t *cost)
 {
-    return cost != rows->rowless_call.shared_cost && cost != rows->rowless_peer.shared_cost;
+    return cost != rows->rowless_call.shared_cost && cost != rows->rowless_peer.shared_cost &&
+           cost != rows->rowless_module.shared_cost;
 }
 
 /* Adds to a row and to the totals. */

@@ -1,6 +1,5 @@
 #include "client/hook/thread/peer_cache.h"
 
-#include "client/hook/mpi/communicator_id.h"
 #include "client/hook/mpi/communicators.h"
 
 static union segment_party party_of(enum peer_role kind, mpi_word comm, int rank,
@@ -19,11 +18,12 @@ static union segment_party party_of(enum peer_role kind, mpi_word comm, int rank
     return party;
 }
 
-/* The order in which several threads reach a communicator is not known to its other members. */
+/* The order in which several threads reach a communicator is not known to its other members. Nor
+ * were the messages counted that came before it earned its row. */
 static uint16_t channel_of(const struct recorder *recorder, enum peer_role kind, mpi_word comm,
                            int rank, union segment_party party)
 {
-    if (!recorder->is_first) {
+    if (!recorder->is_first || party.communicator > SEGMENT_FIRST_COMMUNICATORS) {
         channels_invalidate_communicator(party.communicator);
         return 0;
     }
@@ -33,6 +33,18 @@ static uint16_t channel_of(const struct recorder *recorder, enum peer_role kind,
                          comm, party);
 }
 
+/* The cost of a communicator with no row is all of the thread's MPI time until the next such call,
+ * since the wait for its request does not name it. */
+static bool note_rowless(struct recorder *recorder, mpi_word comm)
+{
+    struct thread_rows *rows = &recorder->rows;
+    if (!communicator_id_may_earn(comm, &recorder->rowless_communicator))
+        return false;
+    SEGMENT_SET(rows->block->activity.lacks_keys, true);
+    rows_note_rowless(&rows->rowless_communicator, &rows->block->activity.totals.ticks);
+    return true;
+}
+
 void peer_cache_learn(struct recorder *recorder, struct cached_peer *peer, enum peer_role kind,
                       mpi_word comm, int rank, uint64_t since_ticks)
 {
@@ -40,7 +52,12 @@ void peer_cache_learn(struct recorder *recorder, struct cached_peer *peer, enum 
     /* The key goes first, so that a thread that frees the communicator meanwhile clears it. */
     STORE_RELAXED(peer->comm, comm);
     peer->rank = rank;
+    if (!recorder->outside && rows_has_earned(&recorder->rows.rowless_communicator,
+                                              recorder->rows.block->activity.totals.ticks))
+        communicator_id_grant_row(recorder->rowless_communicator);
     peer->party = party_of(kind, comm, rank, since_ticks);
+    if (kind != PEER_PUT && !peer->party.communicator && note_rowless(recorder, comm))
+        STORE_RELAXED(peer->comm, 0); /* it must ask at each call */
     /* The status of a receive from the null process names no member. */
     peer->group =
         kind == PEER_RECEIVE && rank == library.abi.proc_null ? 0 : communicator_id_group(comm);

@@ -3,6 +3,7 @@
 
 #include "client/hook/base/timebase.h"
 #include "client/hook/mpi/abi.h"
+#include "client/hook/mpi/communicator_id.h"
 #include "client/hook/polls/polls.h"
 #include "client/hook/polls/preemption.h"
 #include "client/hook/segment/tracer.h"
@@ -24,8 +25,9 @@ struct cached_peer {
     union segment_party party;
 };
 
-/* A row fits a request's field for it. */
-#define REQUEST_ROW_MASK 0x1ffU
+/* A communicator's row and its group fit a request's fields for them. */
+#define REQUEST_ROW_MASK 0x7ffU
+#define REQUEST_GROUP_MASK 0x3fffU
 
 enum request_kind {
     REQUEST_RECEIVE,
@@ -38,8 +40,8 @@ enum request_kind {
 /* What a request handle stands for. */
 struct tracked_request {
     uint32_t serial;
-    uint16_t group; /* its slot in groups.h */
-    uint16_t communicator : 9;
+    uint32_t group : 14; /* its slot in groups.h */
+    uint32_t communicator : 11;
     enum request_kind kind : 3;
     bool doubtful : 1; /* it may have been counted already, if it is empty */
     bool arriving : 1; /* it is a receive or read under way */
@@ -59,7 +61,8 @@ struct tracked_request {
     };
 };
 
-_Static_assert((int)SEGMENT_COMMUNICATORS <= (int)REQUEST_ROW_MASK,
+_Static_assert((int)SEGMENT_COMMUNICATORS <= (int)REQUEST_ROW_MASK &&
+                   (int)GROUPS_SLOTS - 1 <= (int)REQUEST_GROUP_MASK,
                "a request has room for its communicator");
 
 /* What a test's handles are. */
@@ -105,6 +108,7 @@ struct recorder {
     struct segment_peer_row nowhere;
     struct cached_peer peer_cache[2]
                                  [1 << RECORDER_PEER_BITS]; /* to destinations, and from sources */
+    struct rowless_communicator rowless_communicator;
     struct group_cache group_cache;
     mpi_word cancelled; /* by its last traced MPI_Cancel, until that request ends */
     struct last_wait last_wait;

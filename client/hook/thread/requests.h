@@ -26,7 +26,7 @@ HOT bool requests_is_persistent(const struct tracked_request *request)
 HOT void requests_describe_receive(struct tracked_request *request, union segment_site site,
                                    uint16_t communicator, uint16_t group, uint64_t ticks)
 {
-    request->group = group;
+    request->group = group & REQUEST_GROUP_MASK;
     request->communicator = communicator & REQUEST_ROW_MASK;
     request->kind = REQUEST_RECEIVE;
     request->doubtful = false;

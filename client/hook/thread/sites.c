@@ -35,6 +35,17 @@ COLD struct site *sites_learn(struct sites *sites, const void *caller, enum func
     return site;
 }
 
+/* If the slot has gone to another site meanwhile, that one has the luck. */
+static void locate_if_earned(struct sites *sites, struct thread_rows *rows)
+{
+    struct site *site = &sites->slots[sites->rowless];
+    if (!rows_has_earned(&rows->rowless_module, rows->block->activity.totals.ticks) || !site->key)
+        return;
+    const uint16_t function = site->place.function;
+    site->place = names_locate_costly((const void *)(site->key >> SITES_FUNCTION_BITS));
+    site->place.function = function;
+}
+
 void sites_choose_row(struct sites *sites, struct site *site, struct thread_rows *rows,
                       uint32_t tag)
 {
@@ -42,9 +53,17 @@ void sites_choose_row(struct sites *sites, struct site *site, struct thread_rows
     if (!sites->is_listed[slot])
         sites->listed[sites->listed_count++] = slot;
     sites->is_listed[slot] = true;
+    const bool may_earn = UNLIKELY(!site->place.module) && names_modules_must_earn();
+    if (may_earn)
+        locate_if_earned(sites, rows);
     const struct segment_call_key key = {
         .site = site->place, .communicator = (uint16_t)tag, .size = (uint8_t)(tag >> 16)};
     site->row = rows_call_row(rows, key, rows->regions);
+    if (may_earn && !site->place.module) {
+        SEGMENT_SET(rows->block->activity.lacks_keys, true);
+        rows_note_rowless(&rows->rowless_module, &site->row->ticks);
+        sites->rowless = slot;
+    }
     const bool kept = rows_row_may_be_kept(rows, &site->row->ticks);
     site->tag = kept ? tag : SITE_NO_ROW;
     site->size_bit = kept ? sites_size_bit(key.size) : 0;

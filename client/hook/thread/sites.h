@@ -23,6 +23,7 @@ struct site {
 struct sites {
     uint64_t unloads;
     uint32_t listed_count;
+    uint16_t rowless;             /* the slot of the last call from a module with no row */
     uint16_t listed[SITES_SLOTS]; /* the slots that have a row */
     bool is_listed[SITES_SLOTS];
     struct site slots[SITES_SLOTS];

@@ -48,7 +48,7 @@ mpi_word channels_communicator(uint16_t row)
 
 void channels_forget(mpi_word comm)
 {
-    for (uint32_t row = 1; row <= SEGMENT_COMMUNICATORS; row++) {
+    for (uint32_t row = 1; row <= SEGMENT_FIRST_COMMUNICATORS; row++) {
         if (channels_communicator((uint16_t)row) == comm)
             STORE_RELAXED(known.handles[row], 0);
     }

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -199,12 +200,33 @@ def test_a_costly_site_gets_a_row_after_the_table_has_filled(folder, mpi):
     assert sum(row["calls"] for row in barriers if row["caller"]) >= 40
 
 
+def test_costly_communicators_get_rows_after_the_tables_have_filled(play, mpi):
+    detail = play(2, program(mpi, "tables"), "late_communicators")
+    time_ns = {row.name: row.time_ns
+               for row in breakdown(detail.communicators, detail.breakdowns.by_communicator)
+               if row.member == 0}
+    whole_ns = {FUNCTIONS[row.function]: row.time_ns
+                for row in rows(detail.functions) if row.member == 0}
+    assert whole_ns["Barrier"] / 2 < time_ns["blocking"] < whole_ns["Barrier"]
+    assert time_ns["posted"] > whole_ns["Waitall"] / 2
+    assert any("no room" in notice for notice in detail.launch.notices)
+
+
+def test_a_costly_module_gets_a_row_after_the_table_has_filled(play, mpi, folder):
+    paths = [shutil.copy(PROGRAMS / f"libraries/libplugin-1-{mpi}.so", folder / f"{copy}.so")
+             for copy in range(140)]
+    detail = play(2, program(mpi, "tables"), "late_module", *paths)
+    [calls] = [row.calls for row in breakdown(detail.sites, detail.breakdowns.by_site)
+               if row.member == 0 and row.module == detail.modules.path.index(str(paths[-1]))]
+    assert 15 <= calls < 30
+
+
 def test_short_lived_communicators_stay_bounded(play, mpi):
     detail = play(1, program(mpi, "tables"), "churn")
     found = breakdown(detail.communicators, detail.breakdowns.by_communicator)
-    other = 2 + 10000 + (10000 - 255)  # MPI_Init and MPI_Finalize, the frees, and the barriers
+    other = 2 + 10000 + (10000 - 511)  # MPI_Init and MPI_Finalize, the frees, and the barriers
     assert Counter((row.id != 0, row.calls) for row in found) == {
-        (True, 10000): 1, (True, 1): 255, (False, other): 1}
+        (True, 10000): 1, (True, 1): 511, (False, other): 1}
 
 
 @pytest.mark.parametrize("seed", [4, 5])

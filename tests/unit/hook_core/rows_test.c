@@ -49,6 +49,21 @@ Test(rows, a_costly_key_that_comes_late_gets_a_row_with_most_of_its_cost)
     cr_assert(ticks > owed * 8 / 10 && ticks <= owed);
 }
 
+Test(rows, a_costly_key_earns_its_communicator_too)
+{
+    enum { CHEAP = 3500, CALLS = 100, COST = 1000 };
+    cr_assert_eq(rows_open(&first, blocks), 0);
+    struct segment_call_key key = {.site = {.module = 1, .function = FUNCTION_Send},
+                                   .communicator = 1};
+    for (key.site.offset = 0; key.site.offset < CHEAP; key.site.offset++)
+        rows_count(&first, key, 0, (struct segment_totals){1, 1, 0, 0});
+    for (int i = 0; i < CALLS; i++)
+        rows_count(&first, key, 0, (struct segment_totals){1, COST, 0, 0});
+    const struct segment_call_row *row = rows_call_row(&first, key, 0);
+    cr_assert_eq(blocks->keys[row - blocks->calls].communicator, 1);
+    cr_assert(row->calls == CALLS - 1 && rows_row_may_be_kept(&first, &row->ticks));
+}
+
 Test(rows, moving_twice_counts_once)
 {
     cr_assert(rows_open(&first, &blocks[0]) == 0 && rows_open(&second, &blocks[1]) == 0);
