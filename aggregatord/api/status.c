@@ -1,5 +1,6 @@
 #include "aggregatord/api/routes.h"
 
+#include "aggregatord/store/retention/space.h"
 #include "aggregatord/store/retention/write_quota.h"
 #include "aggregatord/store/runs/catalog.h"
 #include "aggregatord/store/runs/growth.h"
@@ -22,11 +23,11 @@ static json_t *projection_of(struct database *database, const struct store_limit
     if (rates.measured_s == 0)
         return json_null();
     const double max_age_s = (double)limits->max_age_ns / NS_PER_S;
-    const double deleted_run_bytes =
-        (double)database_integer(database, "SELECT deleted_run_bytes FROM store", NULL, 0);
-    const struct history history = growth_history(
-        &rates, fmax((double)limits_room_bytes(limits) - deleted_run_bytes, 0), max_age_s);
-    const double whole_bytes = fmin(growth_bytes_in(&rates, max_age_s) + deleted_run_bytes, 1e18);
+    const uint64_t room_bytes = limits_room_bytes(limits);
+    const double runs_bytes = space_room_for_runs(database, room_bytes);
+    const struct history history = growth_history(&rates, runs_bytes, max_age_s);
+    const double whole_bytes =
+        fmin(growth_bytes_in(&rates, max_age_s) + fmax((double)room_bytes - runs_bytes, 0), 1e18);
     return json_pack("{sf sf sf sf sf sf sf sI}", "measured_s", rates.measured_s,
                      "timelines_bytes_per_s", rates.timeline_bytes_per_s, "ranks_bytes_per_s",
                      rates.table_bytes_per_s, "summaries_bytes_per_s", rates.summary_bytes_per_s,

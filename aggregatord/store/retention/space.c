@@ -30,6 +30,14 @@ uint64_t space_used_bytes(struct database *database)
     return count_pages(database).used_bytes;
 }
 
+double space_room_for_runs(struct database *database, uint64_t room_bytes)
+{
+    const double held = (double)database_integer(
+        database, "SELECT total(detail_bytes + summary_bytes) FROM user_usage", NULL, 0);
+    const double used = (double)space_used_bytes(database), room = (double)room_bytes;
+    return used > room ? held * room / used : held + room - used;
+}
+
 static void set_limits(struct owned_file *file, const struct shares *shares, uint64_t page_size,
                        uint64_t room_bytes)
 {

@@ -11,6 +11,10 @@ int space_prepare(struct owned_file *file, struct checkpoint *checkpoint,
 
 uint64_t space_used_bytes(struct database *database);
 
+/* How many bytes of runs, as user_usage.c counts them, fit in this room. What the file takes
+ * besides is measured: its deleted runs, its tables' first pages, and the error of that count. */
+double space_room_for_runs(struct database *database, uint64_t room_bytes);
+
 /* How full the database file is. Each level leaves room for what write_quota.c then allows. */
 enum fullness {
     SPACE_AMPLE,

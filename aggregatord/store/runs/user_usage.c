@@ -6,7 +6,7 @@
 
 /* A row with its entries in indexes, and the room that their pages keep free. */
 enum {
-    RUN_BYTES = 790,
+    RUN_BYTES = 640,
     NODE_BYTES = 60,
     PART_BYTES = 160,
     FUNCTION_BYTES = 45,

@@ -214,13 +214,12 @@ Test(eviction, the_projected_history_is_what_eviction_leaves)
     }
     const struct growth_rates rates = growth_rates(rig.database, now_s);
     cr_assert(rates.measured_s >= 7 * DAY_S && rates.measured_s <= 8 * DAY_S);
-    const double room_bytes = (double)limits_room_bytes(&limits) -
-                              (double)rig_integer(&rig, "SELECT deleted_run_bytes FROM store");
+    const double room_bytes = space_room_for_runs(rig.database, limits_room_bytes(&limits));
     const struct history history = growth_history(&rates, room_bytes, 365.0 * DAY_S);
     const double projected_s[] = {history.timelines_s, history.tables_s, history.summaries_s};
     for (uint32_t level = 0; level < 3; level++) {
         const double kept_h = of_user("SELECT count(*) FROM runs WHERE thinned <= ?1", level);
-        cr_expect(is_near(projected_s[level] / HOUR_S, kept_h, 0.2), "%.0f hours for %.0f",
+        cr_expect(is_near(projected_s[level] / HOUR_S, kept_h, 0.1), "%.0f hours for %.0f",
                   projected_s[level] / HOUR_S, kept_h);
     }
     cr_assert_eq(growth_history(&rates, room_bytes, DAY_S).timelines_s, DAY_S);
