@@ -15,5 +15,7 @@ const char *function_name(uint32_t id)
 
 enum function_class function_class(uint32_t id)
 {
+    if (id >= FUNCTION_REST_OF_CLASS && id < FUNCTION_REST_OF_CLASS + CLASS_COUNT)
+        return (enum function_class)(id - FUNCTION_REST_OF_CLASS);
     return id < FUNCTION_COUNT ? function_known_class(id) : CLASS_UNKNOWN;
 }

@@ -26,7 +26,11 @@ enum function_class {
     CLASS_FILE, /* its bytes go to storage, so they are not MPI throughput */
     CLASS_SESSION,
     CLASS_MANAGEMENT,
+    CLASS_COUNT,
 };
+
+/* This id plus a class stands for the functions of that class that a record had no room for. */
+enum { FUNCTION_REST_OF_CLASS = FUNCTION_ID_LIMIT - 64 };
 
 enum function_trait {
     TRAIT_POLL = 1 << 0,        /* a test or probe that returns at once, found or not */

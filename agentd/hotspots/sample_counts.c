@@ -66,28 +66,43 @@ static int largest_first(const void *left, const void *right)
     return a->main + a->others < b->main + b->others ? 1 : -1;
 }
 
+/* Returns how many rows are left. */
+static size_t sum_by_place(struct sample_count *rows, size_t count)
+{
+    qsort(rows, count, sizeof *rows, by_place);
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (left == 0 || by_place(&rows[left - 1], &rows[i]) != 0) {
+            rows[left++] = rows[i];
+        } else {
+            rows[left - 1].main += rows[i].main;
+            rows[left - 1].others += rows[i].others;
+        }
+    }
+    return left;
+}
+
 struct sample_count *sample_counts_largest(const struct sample_counts *counts, size_t most,
                                            size_t *count)
 {
-    const size_t all = counts->keys.count;
+    size_t all = counts->keys.count;
     struct sample_count *rows = calloc(all + 1, sizeof *rows);
     *count = 0;
     if (!rows || !all)
         return rows;
     memcpy(rows, counts->rows, all * sizeof *rows);
-    if (all > most)
+    if (all > most) {
         qsort(rows, all, sizeof *rows, largest_first);
-    for (size_t i = most; i < all; i++)
-        rows[i].place.offset = 0;
-    qsort(rows, all, sizeof *rows, by_place);
-    for (size_t i = 0; i < all; i++) {
-        if (*count == 0 || by_place(&rows[*count - 1], &rows[i]) != 0) {
-            rows[(*count)++] = rows[i];
-        } else {
-            rows[*count - 1].main += rows[i].main;
-            rows[*count - 1].others += rows[i].others;
-        }
+        struct sample_count *rest = rows + most;
+        for (size_t i = 0; i < all - most; i++)
+            rest[i].place.offset = 0;
+        const size_t modules = sum_by_place(rest, all - most);
+        qsort(rest, modules, sizeof *rest, largest_first);
+        for (size_t i = most; i < modules; i++)
+            rest[i].place.module = 0;
+        all = most + modules;
     }
+    *count = sum_by_place(rows, all);
     return rows;
 }
 

@@ -18,8 +18,8 @@ struct sample_counts {
 /* False when out of memory. */
 bool sample_counts_add(struct sample_counts *counts, struct code_place place, bool is_main);
 
-/* A new array, in order of place: the `most` largest rows, and the rest summed by module.
- * NULL when out of memory. */
+/* A new array, in order of place: the `most` largest rows, the rest summed in as many modules, and
+ * what is then left under no module. NULL when out of memory. */
 struct sample_count *sample_counts_largest(const struct sample_counts *counts, size_t most,
                                            size_t *count);
 

@@ -119,8 +119,8 @@ static void cut_to_fit(struct record_writer *writer, const struct record_source 
         const size_t least = tables_least_rows(cut->extent);
         if (record->longest_rows > least)
             *cut = (struct record_cut){cut->extent, true, fewer_rows(record, room, least)};
-        else if (cut->extent < RECORD_NO_REGIONS)
-            *cut = (struct record_cut){cut->extent + 1, cut->extent >= RECORD_NO_BREAKDOWNS, 0};
+        else if (cut->extent < RECORD_TOTALS)
+            *cut = (struct record_cut){.extent = cut->extent + 1};
         else
             return;
         *record = encode_cut(writer, *source, *cut, tables_notice(cut, limit).text, final);
@@ -210,7 +210,7 @@ static void explain_shortfall(struct record_writer *writer, const struct record_
         return;
     }
     error_describe(&message, "The run's %s.", message.text);
-    const struct record_cut least = {RECORD_NO_REGIONS, true, 0};
+    const struct record_cut least = {RECORD_TOTALS, true, 0};
     const struct encoded record = encode_cut(writer, *source, least, message.text, true);
     hand_over(writer, source, &record);
 }

@@ -1,11 +1,13 @@
 #include "agentd/record/keys.h"
 
+#include "agentd/record/module_list.h"
 #include "common/saturating.h"
+#include "proto/function.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>
 
-#define NO_MODULE UINT32_MAX
+#define NO_MODULE ((uint32_t)MODULE_LIST_NONE)
 
 /* What a site, a size or a communicator has cost on the node, and the rows that it wants. */
 struct key {
@@ -89,11 +91,18 @@ static struct key_costs *key_costs_create(const struct record_source *source,
 }
 
 struct key_numbers {
-    struct key_index modules;
+    struct module_list modules;
     struct key_index axes[AXES];
-    const struct module_name *module_names[LIMIT_MODULES];
+    bool rest_by_class;
     bool lacks_memory;
 };
+
+/* For the calls of a function that have no site, or no size. */
+static uint16_t rest_of(const struct key_numbers *numbers, uint16_t function)
+{
+    return numbers->rest_by_class ? (uint16_t)(FUNCTION_REST_OF_CLASS + function_class(function))
+                                  : function;
+}
 
 static uint32_t number(struct key_numbers *numbers, struct key_index *key_index, uint64_t first,
                        uint64_t second)
@@ -103,19 +112,11 @@ static uint32_t number(struct key_numbers *numbers, struct key_index *key_index,
     return row;
 }
 
-static uint32_t module_row(struct key_numbers *numbers, const struct module_name *named)
-{
-    const uint32_t row = number(numbers, &numbers->modules, named->digest, 0);
-    if (row >= LIMIT_MODULES)
-        return NO_MODULE;
-    numbers->module_names[row] = named;
-    return row;
-}
-
 static uint32_t size_row(struct key_numbers *numbers, uint16_t function, uint8_t size)
 {
-    return number(numbers, &numbers->axes[AXIS_SIZE], function,
-                  size && size <= LIMIT_SIZE_CLASS ? size - 1U : LIMIT_SIZE_CLASS);
+    if (size && size <= LIMIT_SIZE_CLASS)
+        return number(numbers, &numbers->axes[AXIS_SIZE], function, size - 1U);
+    return number(numbers, &numbers->axes[AXIS_SIZE], rest_of(numbers, function), LIMIT_SIZE_CLASS);
 }
 
 /* Called twice. On the second pass `costs` says which keys of the first pass are kept. */
@@ -125,7 +126,7 @@ static void number_cells(struct key_numbers *numbers, const struct rank *rank,
     const struct segment_names_copy *names = &rank->names;
     uint32_t modules[1 + SEGMENT_MODULES] = {NO_MODULE};
     for (uint32_t i = 1; i <= names->module_count; i++)
-        modules[i] = module_row(numbers, segment_names_module(names, i));
+        modules[i] = (uint32_t)module_list_row(&numbers->modules, segment_names_module(names, i));
     for (size_t i = 0; i < rank->calls.cells.used; i++) {
         bool kept[AXES];
         for (enum axis axis = 0; axis < AXES; axis++)
@@ -137,9 +138,10 @@ static void number_cells(struct key_numbers *numbers, const struct rank *rank,
                                     : NO_MODULE;
         const struct segment_communicator *named =
             kept[AXIS_COMMUNICATOR] ? segment_names_communicator(names, key->communicator) : NULL;
-        keys[i].rows[AXIS_SITE] =
-            number(numbers, &numbers->axes[AXIS_SITE], (uint64_t)module << 32 | function,
-                   module == NO_MODULE ? 0 : key->site.offset);
+        keys[i].rows[AXIS_SITE] = number(
+            numbers, &numbers->axes[AXIS_SITE],
+            (uint64_t)module << 32 | (module == NO_MODULE ? rest_of(numbers, function) : function),
+            module == NO_MODULE ? 0 : key->site.offset);
         keys[i].rows[AXIS_EVERY_SIZE] = size_row(numbers, function, key->size);
         keys[i].rows[AXIS_SIZE] =
             kept[AXIS_SIZE] ? keys[i].rows[AXIS_EVERY_SIZE] : size_row(numbers, function, 0);
@@ -182,15 +184,18 @@ static int number_costliest(struct key_numbers *numbers, const struct record_sou
     return result;
 }
 
-static void fill_modules(struct record_draft *draft, const struct key_numbers *numbers)
+/* One with no cell is listed too, since a call in progress or a trace may name it. */
+static void list_modules(struct module_list *list, const struct rank *rank)
 {
-    const size_t count = min_u64(numbers->modules.count, LIMIT_MODULES);
-    Wire__Modules *modules = draft->detail->modules =
-        wire_pool_table(&draft->pool, &wire__modules__descriptor, count);
-    for (size_t i = 0; modules && i < count; i++) {
-        modules->path[i] = numbers->module_names[i]->path;
-        modules->build_id[i] = (char *)numbers->module_names[i]->build_id;
+    uint64_t time_ns[1 + SEGMENT_MODULES] = {0};
+    for (size_t i = 0; i < rank->calls.cells.used; i++) {
+        const struct call_cell *cell = &rank->calls.cells.rows[i];
+        const uint16_t module = cell->key.site.module;
+        if (module <= SEGMENT_MODULES && !cell->key.late)
+            time_ns[module] = saturating_sum(time_ns[module], cell->time_ns);
     }
+    for (uint32_t i = 1; i <= rank->names.module_count; i++)
+        module_list_add(list, segment_names_module(&rank->names, i), time_ns[i]);
 }
 
 static void fill_sites(struct record_draft *draft, const struct key_index *keys)
@@ -241,17 +246,21 @@ static void fill_communicators(struct record_draft *draft, const struct cell_key
 
 size_t record_keys_fill(struct record_draft *draft, struct cell_keys *keys, size_t most_rows)
 {
-    struct key_numbers numbers = {0};
+    struct key_numbers numbers = {.rest_by_class =
+                                      draft->source->cut.extent == RECORD_REST_BY_CLASS};
     size_t wanted_rows = 0;
-    if (number_costliest(&numbers, draft->source, keys, most_rows, &wanted_rows) == 0) {
-        fill_modules(draft, &numbers);
+    for (size_t member = 0; member < draft->source->rank_count; member++)
+        list_modules(&numbers.modules, draft->source->ranks[member]);
+    draft->detail->modules = module_list_table(&numbers.modules, &draft->pool);
+    if (draft->detail->modules &&
+        number_costliest(&numbers, draft->source, keys, most_rows, &wanted_rows) == 0) {
         fill_sites(draft, &numbers.axes[AXIS_SITE]);
         fill_sizes(draft, &numbers.axes[AXIS_SIZE]);
         fill_communicators(draft, keys, &numbers.axes[AXIS_COMMUNICATOR]);
     } else {
         draft->pool.lacks_memory = true;
     }
-    key_index_clear(&numbers.modules);
+    module_list_clear(&numbers.modules);
     clear_axes(&numbers);
     return wanted_rows;
 }

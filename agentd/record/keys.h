@@ -19,5 +19,5 @@ struct cell_keys {
 
 /* Fills in the four tables, and `keys` for each cell of each rank in turn. A key wants a row for
  * each rank and region that has it. Past `most_rows` of those, the cheapest keys give way to their
- * function's key for the rest, in all ranks alike. Returns how many rows were wanted. */
+ * function's or class's key for the rest, in all ranks alike. Returns how many rows were wanted. */
 size_t record_keys_fill(struct record_draft *draft, struct cell_keys *keys, size_t most_rows);

@@ -10,14 +10,16 @@
 enum record_extent {
     RECORD_WHOLE,
     RECORD_NO_ARRIVALS,
+    RECORD_REST_BY_CLASS, /* that, and sites and sizes with no row are not summed by function */
     RECORD_NO_BREAKDOWNS, /* that, and no sites, sizes, communicators or samples */
-    RECORD_TOTALS,        /* that, and no functions or counters */
-    RECORD_NO_REGIONS,    /* that, and not even the totals of regions */
+    RECORD_NO_COUNTERS,   /* that, and no counters, and each rank's peers as one sum */
+    RECORD_TOTALS,        /* that, and no functions */
     RECORD_EXTENTS,       /* no detail is cut this far, so a table dropped here never is */
 };
 
-/* Past `most_rows` a rank, the costliest keep their rows and the rest are summed. That goes for
- * peers, for samples, and for sites, sizes and communicators together. */
+/* Past `most_rows` a rank, the costliest keep their rows and the rest are summed. Up to
+ * RECORD_NO_BREAKDOWNS that goes for peers, for samples, and for sites, sizes and communicators
+ * together. Then it goes for functions, and at last for regions. */
 struct record_cut {
     enum record_extent extent;
     bool limits_rows;

@@ -1,11 +1,12 @@
 /* samples.c - a detail's tables of --hotspots: how each rank is sampled, and the samples. */
+#include "agentd/record/module_list.h"
 #include "agentd/record/tables.h"
 #include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>
 
-/* Besides these, a rank has a row for the rest of each module. */
+/* Besides these, a rank has as many rows for the rest of a module, and one for all else. */
 enum { RANK_ROWS = 4096, RECORD_ROWS = LIMIT_BREAKDOWN_KEYS / 2 };
 
 static uint32_t state_of(const struct rank *rank)
@@ -47,74 +48,76 @@ static void fill_sampling(struct record_draft *draft)
     }
 }
 
-/* -1 if unknown, or if there is no room for it. */
-static int32_t module_row(Wire__Modules *modules, struct key_index *digests,
-                          const struct code_map *map, uint32_t module)
+struct kept_samples {
+    struct sample_count *rows;
+    size_t count;
+};
+
+static const struct module_name *module_of(const struct sampler *sampler, struct code_place place)
 {
-    const struct module_name *named = module ? &map->modules[module - 1] : NULL;
-    const uint32_t row = named ? key_index_of(digests, named->digest, 0) : KEY_INDEX_FAILED;
-    if (row >= LIMIT_MODULES)
-        return -1;
-    modules->path[row] = named->path;
-    modules->build_id[row] = (char *)named->build_id;
-    return (int32_t)row;
+    return place.module ? &sampler->map.modules[place.module - 1] : NULL;
 }
 
-/* Counts the rows in `n_member`. */
-static int add_rank(Wire__Breakdowns *tables, struct key_index *digests, uint32_t member,
-                    const struct sampler *sampler, size_t most)
+static bool keep_hottest(struct kept_samples *kept, struct module_list *modules,
+                         const struct sampler *sampler, size_t most)
 {
-    Wire__Samples *samples = tables->samples;
-    size_t count;
-    struct sample_count *rows = sample_counts_largest(&sampler->counts, most, &count);
-    if (!rows)
-        return -1;
-    for (size_t i = 0; i < count; i++) {
-        const size_t row = samples->n_member++;
-        samples->member[row] = member;
-        samples->module[row] =
-            module_row(tables->sampled_modules, digests, &sampler->map, rows[i].place.module);
-        samples->offset[row] = rows[i].place.offset;
-        samples->main[row] = rows[i].main;
-        samples->others[row] = rows[i].others;
+    kept->rows = sample_counts_largest(&sampler->counts, most, &kept->count);
+    for (size_t i = 0; i < kept->count; i++) {
+        const struct sample_count *row = &kept->rows[i];
+        if (row->place.module)
+            module_list_add(modules, module_of(sampler, row->place), row->main + row->others);
     }
-    free(rows);
-    return 0;
+    return kept->rows;
 }
 
 /* Samples go in the breakdowns' message, so that a reader who skips the breakdowns skips them
  * too. */
+static void fill_tables(struct record_draft *draft, const struct kept_samples *kept,
+                        struct module_list *modules)
+{
+    const struct record_source *source = draft->source;
+    size_t rows = 0, at = 0;
+    for (size_t member = 0; member < source->rank_count; member++)
+        rows += kept[member].count;
+    Wire__Breakdowns *tables = draft->detail->breakdowns;
+    Wire__Samples *samples = tables->samples =
+        wire_pool_table(&draft->pool, &wire__samples__descriptor, rows);
+    if (!(tables->sampled_modules = module_list_table(modules, &draft->pool)))
+        return;
+    for (uint32_t member = 0; member < source->rank_count; member++)
+        for (size_t i = 0; i < kept[member].count; i++, at++) {
+            const struct sample_count *row = &kept[member].rows[i];
+            samples->member[at] = member;
+            samples->module[at] =
+                module_list_row(modules, module_of(source->ranks[member]->sampler, row->place));
+            samples->offset[at] = samples->module[at] == MODULE_LIST_NONE ? 0 : row->place.offset;
+            samples->main[at] = row->main;
+            samples->others[at] = row->others;
+        }
+}
+
 static void fill_samples(struct record_draft *draft)
 {
     const struct record_source *source = draft->source;
     if (!draft->detail->sampling)
         return;
-    const size_t most = min_u64(min_u64(RANK_ROWS, RECORD_ROWS / max_u64(ranks_asked(source), 1)),
-                                record_most_rows(&source->cut));
-    size_t rows = 0;
+    const size_t most =
+        min_u64(min_u64(RANK_ROWS, RECORD_ROWS / max_u64(ranks_asked(source), 1) - 1),
+                record_most_rows(&source->cut));
+    struct kept_samples *kept = wire_pool_allocate(&draft->pool, source->rank_count * sizeof *kept);
+    if (!kept)
+        return;
+    struct module_list modules = {0};
     for (size_t i = 0; i < source->rank_count; i++) {
-        const struct sampler *sampler = source->ranks[i]->sampler;
-        if (sampler)
-            rows += min_u64(sampler->counts.keys.count, most + sampler->map.module_count + 1);
-        draft->longest_rows = max_u64(draft->longest_rows, draft->detail->sampling->places[i]);
-    }
-    if (rows > LIMIT_BREAKDOWN_KEYS)
-        return;
-    Wire__Breakdowns *tables = draft->detail->breakdowns;
-    tables->samples = wire_pool_table(&draft->pool, &wire__samples__descriptor, rows);
-    tables->sampled_modules =
-        wire_pool_table(&draft->pool, &wire__modules__descriptor, LIMIT_MODULES);
-    if (draft->pool.lacks_memory)
-        return;
-    struct key_index digests = {0};
-    tables->samples->n_member = 0;
-    for (uint32_t i = 0; i < source->rank_count; i++)
         if (source->ranks[i]->sampler)
             draft->pool.lacks_memory |=
-                add_rank(tables, &digests, i, source->ranks[i]->sampler, most) != 0;
-    wire_table_set_rows(&tables->samples->base, tables->samples->n_member);
-    wire_table_set_rows(&tables->sampled_modules->base, min_u64(digests.count, LIMIT_MODULES));
-    key_index_clear(&digests);
+                !keep_hottest(&kept[i], &modules, source->ranks[i]->sampler, most);
+        draft->longest_rows = max_u64(draft->longest_rows, draft->detail->sampling->places[i]);
+    }
+    fill_tables(draft, kept, &modules);
+    for (size_t i = 0; i < source->rank_count; i++)
+        free(kept[i].rows);
+    module_list_clear(&modules);
 }
 
 const struct detail_table sampling_table = {.fill = fill_sampling};

@@ -10,9 +10,9 @@
 #define TABLES(X)                             \
     X(functions_table, RECORD_EXTENTS)        \
     X(peers_table, RECORD_EXTENTS)            \
-    X(counters_table, RECORD_TOTALS)          \
+    X(counters_table, RECORD_NO_COUNTERS)     \
     X(arrivals_table, RECORD_NO_ARRIVALS)     \
-    X(regions_table, RECORD_NO_REGIONS)       \
+    X(regions_table, RECORD_EXTENTS)          \
     X(breakdowns_table, RECORD_NO_BREAKDOWNS) \
     X(sampling_table, RECORD_EXTENTS)         \
     X(samples_table, RECORD_NO_BREAKDOWNS)
@@ -29,21 +29,27 @@ static const struct {
 enum { TABLE_COUNT = sizeof tables / sizeof *tables };
 _Static_assert((int)TABLE_COUNT <= RANK_TABLE_COPIES, "a rank has room for a copy of each");
 
+#define COSTLIEST(rows) "only the costliest " rows " have rows, and the rest are summed"
+
 /* An extent's rows are cut down to `least_rows` before the next extent drops a kind of table. */
 static const struct {
     size_t least_rows;
     const char *left_out;
     const char *cut_rows;
 } extents[] = {
-    [RECORD_WHOLE] = {16, "", "call sites, sizes, communicators, hotspots and peers"},
+    [RECORD_WHOLE] = {16, "", COSTLIEST("call sites, sizes, communicators, hotspots and peers")},
     [RECORD_NO_ARRIVALS] = {2, "waits are unclassified",
-                            "call sites, sizes, communicators, hotspots and peers"},
+                            COSTLIEST("call sites, sizes, communicators, hotspots and peers")},
+    [RECORD_REST_BY_CLASS] = {1, "waits are unclassified",
+                              COSTLIEST("call sites, sizes, communicators, hotspots and peers")},
     [RECORD_NO_BREAKDOWNS] = {0,
-                              "call sites, sizes and communicators are left out, and waits are "
-                              "unclassified",
-                              "peers"},
-    [RECORD_TOTALS] = {0, "the functions, peers and counters are left out", NULL},
-    [RECORD_NO_REGIONS] = {0, "the functions, peers, counters and regions are left out", NULL},
+                              "call sites, sizes, communicators and hotspots are left out, and "
+                              "waits are unclassified",
+                              COSTLIEST("peers")},
+    [RECORD_NO_COUNTERS] = {0, "all tables but the functions and regions are left out",
+                            COSTLIEST("functions")},
+    [RECORD_TOTALS] = {0, "all but the totals is left out",
+                       "only the longest regions stay, if any"},
 };
 
 size_t tables_least_rows(enum record_extent extent)
@@ -56,10 +62,7 @@ struct error tables_notice(const struct record_cut *cut, const char *limit)
     const char *left_out = extents[cut->extent].left_out, *rows = extents[cut->extent].cut_rows;
     struct error notice;
     if (cut->limits_rows && rows)
-        error_describe(&notice,
-                       "To fit %s, %s%sonly the costliest %s have rows, and the rest are "
-                       "summed.",
-                       limit, left_out, *left_out ? "; " : "", rows);
+        error_describe(&notice, "To fit %s, %s%s%s.", limit, left_out, *left_out ? "; " : "", rows);
     else
         error_describe(&notice, "To fit %s, %s.", limit, left_out);
     return notice;

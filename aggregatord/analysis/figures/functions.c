@@ -25,6 +25,8 @@ struct function_figures function_row(uint32_t id)
     struct function_figures row = {.id = id, .mpi_time_pct = NAN};
     if (function_name(id))
         snprintf(row.name, sizeof row.name, "%s", function_name(id));
+    else if (function_class_name(id))
+        snprintf(row.name, sizeof row.name, "other %s", function_class_name(id));
     else
         snprintf(row.name, sizeof row.name, "unknown-%" PRIu32, id);
     return row;
@@ -50,6 +52,13 @@ static void add_placed(struct sums *by_id, const struct figures *figures,
                        const struct placed_part *placed)
 {
     const Wire__Functions *table = placed_functions(placed, figures);
+    const Wire__Record *record = placed->part->detail;
+    for (uint32_t row = 0; !record->detail->functions->n_member && row < placed->member_count;
+         row++) {
+        struct rank_figures *rank = placed_part_rank(placed, figures, row);
+        if (rank)
+            rank->lacks_functions = record->totals->calls[row] > 0;
+    }
     for (size_t i = 0; i < table->n_member; i++) {
         struct rank_figures *rank = placed_part_rank(placed, figures, table->member[i]);
         if (!rank)

@@ -116,6 +116,7 @@ struct group_figures group_of(const struct rank_figures *const *ranks, size_t co
         group.other_thread_calls = count_sum(group.other_thread_calls, rank->other_thread_calls);
         group.sent_bytes = count_sum(group.sent_bytes, rank->sent_bytes);
         group.received_bytes = count_sum(group.received_bytes, rank->received_bytes);
+        group.lacks_functions |= rank->lacks_functions;
         group.collective_calls = count_sum(group.collective_calls, rank->collective_calls);
         add_routes(&group.routes, &rank->routes);
     }

@@ -112,6 +112,7 @@ struct sender {
     double peers;
     double messages;
     double bytes;
+    bool has_unlisted; /* peers that are summed in one row */
 };
 
 static void add_senders(struct sender *senders, const struct figures *figures,
@@ -124,6 +125,7 @@ static void add_senders(struct sender *senders, const struct figures *figures,
             continue;
         struct sender *sender = &senders[rank - figures->ranks];
         sender->peers += table->peer[i] >= 0;
+        sender->has_unlisted |= table->peer[i] < 0;
         sender->messages += (double)table->messages[i];
         sender->bytes += (double)table->bytes[i];
     }
@@ -140,7 +142,8 @@ int peers_spread(const struct figures *figures, struct peer_spreads *spreads, st
     for (size_t r = 0; r < figures->group.ranks; r++) {
         if (!window_has_opened(&figures->ranks[r]))
             continue;
-        spread_add(&spreads->peers, senders[r].peers, figures->ranks[r].rank);
+        if (senders[r].peers > 0 || !senders[r].has_unlisted)
+            spread_add(&spreads->peers, senders[r].peers, figures->ranks[r].rank);
         spread_add(&spreads->messages, senders[r].messages, figures->ranks[r].rank);
         spread_add(&spreads->bytes, senders[r].bytes, figures->ranks[r].rank);
     }

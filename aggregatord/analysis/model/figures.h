@@ -61,6 +61,7 @@ struct rank_figures {
     uint64_t other_thread_calls;
     uint64_t sent_bytes;
     uint64_t received_bytes;
+    bool lacks_functions; /* its record had no room for them, so the next three are unknown */
     uint64_t collective_calls;
     double mpi_io_s; /* these two are of its MPI_File calls */
     double mpi_io_bytes;
@@ -100,6 +101,7 @@ struct group_figures {
     uint64_t other_thread_calls;
     uint64_t sent_bytes;
     uint64_t received_bytes;
+    bool lacks_functions; /* of some rank, so the next is unknown */
     uint64_t collective_calls;
     struct routes routes;
     double sent_bytes_per_s;

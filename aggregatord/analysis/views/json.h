@@ -55,6 +55,11 @@ static inline json_t *if_collected(const struct group_figures *group, uint64_t v
     return is_collected(group) ? count(value) : json_null();
 }
 
+static inline json_t *collective_calls(const struct group_figures *group)
+{
+    return group->lacks_functions ? json_null() : if_collected(group, group->collective_calls);
+}
+
 /* As text, since JSON's readers would round it. */
 static inline json_t *communicator_id(uint64_t id)
 {

@@ -69,7 +69,7 @@ json_t *rows_program_peers(const struct figures *figures);
     X("slowest_rank", slowest_rank(group), "Slowest", UNIT_NUMBER),                      \
     GROUP_SPREAD_COLUMNS(X, group),                                                      \
     X("calls", if_collected(group, (group)->calls)),                                     \
-    X("collective_calls", if_collected(group, (group)->collective_calls)),               \
+    X("collective_calls", collective_calls(group)),                                      \
     X("sent_bytes", if_collected(group, (group)->sent_bytes), "Sent", UNIT_BYTES),       \
     X("on_node_bytes", if_collected(group, (group)->routes.on_node_bytes)),              \
     X("off_node_bytes", if_collected(group, (group)->routes.off_node_bytes), "Off node", \

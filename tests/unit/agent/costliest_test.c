@@ -1,5 +1,9 @@
 /* At each limit on rows the costliest stay, and the tables still add up. */
 #include "agentd/hotspots/sample_counts.h"
+#include "agentd/hotspots/sampler.h"
+#include "agentd/record/module_list.h"
+#include "agentd/record/tables.h"
+#include "common/hash.h"
 #include "node.h"
 #include "proto/function.h"
 #include "proto/limits.h"
@@ -7,6 +11,8 @@
 #include <criterion/criterion.h>
 
 TestSuite(costliest, .init = node_start, .fini = node_stop, .timeout = 300);
+
+extern const struct detail_table sampling_table, samples_table;
 
 enum { CALLS = 3, BYTES = 7, FIRST_REGION = 5 };
 
@@ -183,6 +189,150 @@ Test(costliest, a_record_too_large_for_a_frame_keeps_the_busiest_peers)
     }
     for (uint32_t i = 0; i < RANKS; i++)
         cr_assert_eq(sent[i], 0);
+}
+
+/* Every function, with times that do not compress. The higher its id, the more it costs. */
+static uint64_t forge_functions(struct forged rank, uint64_t class_ns[CLASS_COUNT])
+{
+    uint64_t state = 1 + rank.segment->identity.world_rank, calls = 0;
+    for (uint32_t id = 1; id < FUNCTION_COUNT; id++) {
+        state = state * 6364136223846793005U + 1442695040888963407U;
+        const uint64_t time_ns = (uint64_t)id << 12 | state >> 52;
+        forge_call(rank, 0, (struct segment_call_row){id, 0, 1 + (state >> 40), time_ns, 0, 0});
+        class_ns[function_class(id)] += time_ns;
+        calls += 1 + (state >> 40);
+    }
+    return calls;
+}
+
+Test(costliest, a_tight_cap_keeps_the_costliest_functions_and_sums_the_rest_by_class)
+{
+    const struct forged rank = forge_program(0, 1, 0);
+    node.largest_bytes = 900;
+    node_offer(rank.fd);
+    uint64_t class_ns[CLASS_COUNT] = {0}, calls = forge_functions(rank, class_ns);
+    const Wire__Detail *detail = node_detail_now()->detail;
+    const Wire__Functions *table = detail->functions;
+    uint32_t kept = 0, cheapest = FUNCTION_COUNT;
+    for (size_t i = 0; i < table->n_member; i++) {
+        class_ns[function_class(table->function[i])] -= table->time_ns[i];
+        calls -= table->calls[i];
+        kept += table->function[i] < FUNCTION_COUNT;
+        cheapest = (uint32_t)min_u64(cheapest, table->function[i]);
+    }
+    cr_assert(kept >= 5 && kept < 100 && cheapest == FUNCTION_COUNT - kept, "%u", kept);
+    cr_assert(calls == 0 && has_notice(detail, "only the costliest functions"));
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        cr_assert_eq(class_ns[i], 0);
+}
+
+Test(costliest, where_a_row_for_each_function_does_not_fit_the_costliest_site_stays)
+{
+    enum { RANKS = 2 };
+    uint64_t class_ns[CLASS_COUNT] = {0};
+    for (uint32_t i = 0; i < RANKS; i++) {
+        const struct forged rank = forge_program(i, RANKS, 0);
+        node_offer(rank.fd);
+        forge_functions(rank, class_ns);
+        for (uint32_t id = 1; id < FUNCTION_COUNT; id++)
+            rank.segment->threads[0].keys[id - 1].site =
+                (union segment_site){.offset = id, .module = 1};
+    }
+    const Wire__Detail *detail = node_detail_now()->detail;
+    while (detail->breakdowns && detail->sites->function[0] < FUNCTION_COUNT) {
+        node.largest_bytes = node.records[node.record_count - 1].size - 16;
+        detail = node_detail_now()->detail;
+    }
+    cr_assert(detail->breakdowns && detail->functions->n_member == RANKS * (FUNCTION_COUNT - 1UL));
+    const Wire__Breakdown *table = detail->breakdowns->by_site;
+    bool has_costliest = false, has_class = false;
+    for (size_t i = 0; i < table->n_key; i++) {
+        const uint32_t function = detail->sites->function[table->key[i]];
+        class_ns[function_class(function)] -= table->time_ns[i];
+        has_costliest |= detail->sites->offset[table->key[i]] == FUNCTION_COUNT - 1;
+        has_class |= function >= FUNCTION_REST_OF_CLASS;
+    }
+    cr_assert(has_costliest && has_class);
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        cr_assert_eq(class_ns[i], 0);
+}
+
+Test(costliest, the_tightest_cap_keeps_the_longest_regions)
+{
+    const struct forged rank = forge_program(0, 1, SEGMENT_REGIONS);
+    for (uint64_t row = 0; row < SEGMENT_REGIONS; row++) {
+        rank.segment->marks.regions[row].entries = hash_mix_word(1, row) >> 8;
+        rank.segment->marks.regions[row].window = (row + 1) << 20;
+    }
+    node.largest_bytes = 550;
+    node_offer(rank.fd);
+    const Wire__Detail *detail = node_detail_now()->detail;
+    cr_assert(detail->n_regions > 0 && detail->n_regions < SEGMENT_REGIONS, "%zu",
+              detail->n_regions);
+    cr_assert_eq(detail->regions[0]->number, FIRST_REGION + SEGMENT_REGIONS - detail->n_regions);
+    cr_assert(has_notice(detail, "only the longest regions"));
+}
+
+/* The last file of each rank is hot. */
+Test(costliest, many_ranks_with_many_files_keep_their_hottest_places)
+{
+    enum { RANKS = 600, FILES = 1000, HOT = 9 };
+    struct module_name *names = calloc((size_t)RANKS + FILES, sizeof *names);
+    for (size_t i = 0; i < RANKS + FILES; i++)
+        names[i] = (struct module_name){.path = "/lib.so", .digest = i};
+    struct sample_counts counts = {0};
+    for (uint32_t i = 0; i < FILES + HOT - 1; i++)
+        cr_assert(sample_counts_add(
+            &counts, (struct code_place){(uint32_t)min_u64(i + 1, FILES), 16}, true));
+    struct rank *ranks = calloc(RANKS, sizeof *ranks), *members[RANKS];
+    struct sampler *samplers = calloc(RANKS, sizeof *samplers);
+    for (size_t i = 0; i < RANKS; i++) {
+        samplers[i] = (struct sampler){.map = {.modules = &names[i], .module_count = FILES},
+                                       .counts = counts};
+        ranks[i].sampler = &samplers[i];
+        ranks[i].identity.claimed.sampling = SAMPLING_ON;
+        members[i] = &ranks[i];
+    }
+    Wire__Breakdowns tables = WIRE__BREAKDOWNS__INIT;
+    Wire__Detail detail = WIRE__DETAIL__INIT;
+    detail.breakdowns = &tables;
+    const struct record_source source = {.ranks = members, .rank_count = RANKS};
+    struct record_draft draft = {.source = &source, .detail = &detail};
+    sampling_table.fill(&draft);
+    samples_table.fill(&draft);
+
+    cr_assert(tables.samples && tables.samples->n_member <= LIMIT_BREAKDOWN_KEYS);
+    uint64_t samples = 0, hot_places = 0;
+    for (size_t i = 0; i < tables.samples->n_member; i++) {
+        samples += tables.samples->main[i];
+        hot_places += tables.samples->offset[i] && tables.samples->main[i] == HOT;
+    }
+    cr_assert(hot_places == RANKS && samples == RANKS * (FILES + HOT - 1UL));
+    wire_pool_clear(&draft.pool);
+    sample_counts_clear(&counts);
+    free(samplers);
+    free(ranks);
+    free(names);
+}
+
+Test(costliest, a_node_keeps_its_costliest_modules)
+{
+    static struct module_name names[2 * LIMIT_MODULES];
+    struct module_list list = {0};
+    struct wire_pool pool = {0};
+    for (size_t i = 0; i < 2UL * LIMIT_MODULES; i++) {
+        names[i] = (struct module_name){.path = "/lib.so", .digest = i};
+        module_list_add(&list, &names[i], i);
+    }
+    const Wire__Modules *table = module_list_table(&list, &pool);
+    cr_assert_eq(table->n_path, LIMIT_MODULES);
+    for (size_t i = 0; i < LIMIT_MODULES; i++) {
+        const struct module_name *costly = &names[LIMIT_MODULES + i];
+        cr_assert_eq(module_list_row(&list, &names[i]), MODULE_LIST_NONE);
+        cr_assert_eq(table->build_id[module_list_row(&list, costly)], costly->build_id);
+    }
+    module_list_clear(&list);
+    wire_pool_clear(&pool);
 }
 
 Test(costliest, a_node_keeps_its_longest_regions)

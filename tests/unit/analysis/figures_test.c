@@ -43,6 +43,24 @@ Test(figures, lifecycle_is_no_mpi_time_and_a_newer_function_is)
     json_decref(report);
 }
 
+Test(figures, what_a_byte_cap_has_summed_keeps_its_class_and_what_it_left_out_is_unknown)
+{
+    const struct scene_part parts[] = {
+        {"a", .world_size = 2,
+         RANKS({0, 1, 3, .calls = 7, .sent_bytes = 9, .has_peer = true, .peer = 1,
+                .function = FUNCTION_REST_OF_CLASS + CLASS_COLLECTIVE})},
+        {"b", .world_size = 2, .lacks_functions = true,
+         RANKS({1, 1, 3, .calls = 7, .sent_bytes = 9, .has_peer = true, .peer = -1})}};
+    json_t *report = REPORT(parts);
+    EXPECT_TEXT(report, "functions.0.name", "other collective");
+    EXPECT_NUMBER(report, "nodes.0.collective_calls", 7);
+    EXPECT_NULL(report, "nodes.1.collective_calls");
+    EXPECT_NULL(report, "summary.collective_calls");
+    EXPECT_NUMBER(report, "summary.calls", 14);
+    EXPECT_NUMBER(report, "peer_spreads.peers.min", 1);
+    json_decref(report);
+}
+
 Test(figures, missing_ranks_are_not_zeros)
 {
     const struct scene_part parts[] = {

@@ -175,7 +175,8 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
     detail.launch = &launch;
     detail.programs = &programs;
     detail.members = &members;
-    detail.functions = &functions;
+    Wire__Functions no_functions = WIRE__FUNCTIONS__INIT;
+    detail.functions = part->lacks_functions ? &no_functions : &functions;
     detail.peers = &peers;
     detail.size_sums = &sizes;
     Wire__Modules modules = WIRE__MODULES__INIT;

@@ -72,6 +72,7 @@ struct scene_part {
     uint32_t world_size;
     bool silent;
     bool guessed;
+    bool lacks_functions;
     const char *ignored_setting;
     double detail_share;  /* of the totals that the detail has, when newer totals follow it */
     size_t steps;         /* equal ones in the timeline, which has none without */

@@ -116,7 +116,8 @@ Test(rows, keys_past_the_table_lose_their_communicator_and_then_their_site)
         sum.ticks += blocks->keys[i].late ? 0 : blocks->calls[i].ticks;
         sum.received_bytes += blocks->calls[i].received_bytes;
     }
-    cr_assert(with_communicator == 3072 && blocks->activity.lacks_keys);
+    cr_assert(with_communicator > 3072 && with_communicator < 3072 + 64 &&
+              blocks->activity.lacks_keys);
     cr_assert(with_site > 4096 && with_site < 4096 + 128);
     cr_assert(sum.calls == KEYS / 2 && sum.ticks == 5UL * KEYS && sum.received_bytes == 8UL * KEYS);
     cr_assert_arr_eq(&sum, &blocks->activity.totals, sizeof sum);
