@@ -104,7 +104,7 @@ static void recent(void)
 
 static void communicators(void)
 {
-    for (int i = 0; i < 300; i++) {
+    for (int i = 0; i < 600; i++) {
         MPI_Comm reversed;
         MPI_Request request;
         MPI_Comm_split(WORLD, 0, -rank, &reversed);

@@ -126,8 +126,17 @@ def test_exchanges_partitions_and_persistent_collectives(folder, mpi):
 
 def test_communicators_past_the_segments_rows_have_ids_and_resolve_wildcards(folder):
     streams, _ = play("openmpi", "communicators")
-    assert check_matched(streams) == {(0, 1): [4] * 300, (1, 0): [4] * 300}
-    assert len(traces.collectives(streams)) == 301
+    assert check_matched(streams) == {(0, 1): [4] * 600, (1, 0): [4] * 600}
+    assert len(traces.collectives(streams)) == 601
+
+
+def test_a_communicator_that_earns_its_row_late_gives_its_messages_no_numbers(folder):
+    run(*line("openmpi", "--trace", program("openmpi", "tables"), "late_communicators"))
+    assert "posted" in [row["name"] for row in query("results")["communicators"]]
+    streams = traces.read("results")
+    for side in ("SEND", "RECEIVE"):
+        assert [each.number for row in traces.messages(streams, side).values()
+                for each in row] == [0] * 60
 
 
 @pytest.mark.alone
