@@ -128,7 +128,8 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
     detail.launch = &launch;
     detail.programs = &programs;
     detail.members = &members;
-    detail.functions = &functions;
+    Wire__Functions no_functions = WIRE__FUNCTIONS__INIT;
+    detail.functions = part->lacks_functions ? &no_functions : &functions;
     detail.peers = &peers;
     if (!part->unsampled)
         scene_instants_add(&detail, part, part->detail_share > 0 ? part->detail_share : 1);
