@@ -33,6 +33,7 @@ union segment_instant_entry {
         uint32_t collectives;
         uint32_t need; /* enum collective_need */
         uint32_t root;
+        uint32_t is_open;
     } group;
 };
 

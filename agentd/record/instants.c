@@ -135,6 +135,7 @@ static void add_group(struct filling *filling, const struct segment_instant_grou
     table->collectives[at] = group->collectives;
     table->need[at] = group->need % COLLECTIVE_NEED_LIMIT;
     table->root[at] = group->root;
+    table->is_open[at] = group->is_open != 0;
 }
 
 static void add_member(struct filling *filling, const struct record_draft *draft, uint32_t member)

@@ -18,10 +18,11 @@ struct collective {
     uint32_t id;
     uint32_t number;
     uint32_t members;
-    uint32_t seen;       /* the members that are known to be absent, or not */
-    uint32_t last_due;   /* of the absent ones */
-    uint32_t first_due;  /* and the node of that one, plus 1 */
-    uint32_t first_node;
+    uint32_t seen; /* the members that are known to be absent, or not */
+    struct member_span {
+        uint32_t first_due, last_due;
+        uint32_t first_node, last_node; /* plus 1 */
+    } absent, idle; /* an idle one has posted its share, and is outside MPI */
     uint32_t node;
     uint32_t next; /* with the same slot, plus 1 */
 };
@@ -110,15 +111,22 @@ static void measure_skew(struct judge *judge, const struct instant_note *note,
                           INSTANT_UNIT_NS / NS_PER_S;
 }
 
-/* `row` is the waiter's of InstantPeers. A peer that does not list it has not dealt with it lately.
- */
-static void link_messages(struct judge *judge, uint32_t waiter, uint32_t late, uint32_t row)
+/* Of the waiter's small sends, or of its other messages. `row` is its of InstantPeers. A peer that
+ * does not list it has not dealt with it lately. */
+static void link_messages(struct judge *judge, uint32_t waiter, uint32_t row, bool of_small_sends)
 {
-    const struct instant_note *note = note_at(judge, waiter), *peer = note_at(judge, late);
-    const Wire__InstantPeers *own = note_peers(note), *theirs = note_peers(peer);
-    const uint32_t flags = own->flags[row], other = row_of_peer(peer, note->member->rank);
-    const uint32_t receives = (uint8_t)(flags >> PEER_RECEIVE_LANES_SHIFT);
-    const uint32_t sends = (uint8_t)(flags >> PEER_SEND_LANES_SHIFT);
+    const struct instant_note *note = note_at(judge, waiter);
+    const Wire__InstantPeers *own = note_peers(note);
+    const uint32_t flags = own->flags[row];
+    const uint32_t receives = of_small_sends ? 0 : (uint8_t)(flags >> PEER_RECEIVE_LANES_SHIFT);
+    const uint32_t sends =
+        of_small_sends == !(flags & PEER_LARGE_SEND) ? (uint8_t)(flags >> PEER_SEND_LANES_SHIFT) : 0;
+    const uint32_t late = receives || sends ? node_of_peer(judge, waiter, own->rank[row]) : NO_ROW;
+    if (late == NO_ROW)
+        return;
+    const struct instant_note *peer = note_at(judge, late);
+    const Wire__InstantPeers *theirs = note_peers(peer);
+    const uint32_t other = row_of_peer(peer, note->member->rank);
     if ((flags | (other == NO_ROW ? 0 : theirs->flags[other])) & PEER_UNCOUNTED) {
         judge->graph.nodes[waiter].is_unknown = true;
         return;
@@ -129,39 +137,46 @@ static void link_messages(struct judge *judge, uint32_t waiter, uint32_t late, u
             measure_skew(judge, note, peer, lag, flags);
         return;
     }
-    const bool is_unposted = other == NO_ROW || lag > 0 ||
-                             lag_of(own->sent[row], theirs->received[other], sends) > 0;
+    const bool is_unposted =
+        other == NO_ROW || lag > 0 || lag_of(own->sent[row], theirs->received[other], sends) > 0;
     /* Between nodes, a chain of waits must not break for an error of microseconds. */
     const bool is_sure = lag > 0 && peer->member->node != note->member->node;
+    const uint32_t awaited = of_small_sends            ? PEER_OPEN
+                             : flags & PEER_LARGE_ONES ? PEER_UNFINISHED
+                                                       : 0;
     if (is_unposted && (is_sure || acts_in_time(judge, waiter, late)))
         wait_graph_link(&judge->graph, waiter, late);
-    else if (!is_unposted && flags & (PEER_LARGE_RECEIVE | PEER_LARGE_SEND) &&
-             theirs->flags[other] & PEER_UNFINISHED)
+    else if (!is_unposted && theirs->flags[other] & awaited)
         link_if_outside(judge, waiter, late);
 }
 
-/* A small send seldom needs its receiver, so the targets come in only if nothing else is left. */
+static void link_target(struct judge *judge, uint32_t waiter, uint32_t rank)
+{
+    if (rank < judge->all->world_size && judge->ranks[rank].locker)
+        link_if_outside(judge, waiter, judge->ranks[rank].locker - 1);
+    const uint32_t late = node_of_peer(judge, waiter, rank);
+    if (late != NO_ROW)
+        link_if_outside(judge, waiter, late);
+}
+
+/* A small send seldom needs its receiver, so those come in only if nothing else is left. */
 static void link_peers(struct judge *judge, uint32_t waiter)
 {
     const struct instant_note *note = note_at(judge, waiter);
     const Wire__InstantPeers *own = note_peers(note);
     const uint32_t end = note->first_peer + note->peer_count;
+    uint32_t all_flags = 0;
     for (uint32_t row = note->first_peer; row < end; row++) {
-        const uint32_t late =
-            own->flags[row] & PEER_LANES ? node_of_peer(judge, waiter, own->rank[row]) : NO_ROW;
-        if (late != NO_ROW)
-            link_messages(judge, waiter, late, row);
+        all_flags |= own->flags[row];
+        link_messages(judge, waiter, row, false);
     }
-    for (uint32_t row = judge->graph.nodes[waiter].has_needs ? end : note->first_peer; row < end;
-         row++) {
-        const uint32_t rank = own->rank[row];
-        if (!(own->flags[row] & PEER_TARGET))
-            continue;
-        if (rank < judge->all->world_size && judge->ranks[rank].locker)
-            link_if_outside(judge, waiter, judge->ranks[rank].locker - 1);
-        const uint32_t late = node_of_peer(judge, waiter, rank);
-        if (late != NO_ROW)
-            link_if_outside(judge, waiter, late);
+    if (judge->measures_skew || judge->graph.nodes[waiter].has_needs)
+        return;
+    for (uint32_t row = note->first_peer; row < end; row++) {
+        if (!(all_flags & PEER_LARGE_ONES))
+            link_messages(judge, waiter, row, true);
+        if (own->flags[row] & PEER_TARGET)
+            link_target(judge, waiter, own->rank[row]);
     }
 }
 
@@ -180,6 +195,12 @@ static bool has_entered(const struct instant_note *member, uint32_t id, uint32_t
     return row != NO_ROW && (int32_t)(note_groups(member)->collectives[row] - number) >= 0;
 }
 
+static bool is_idle_member(const struct judge *judge, uint32_t node, uint32_t id)
+{
+    const struct instant_note *member = note_at(judge, node);
+    return judge->graph.nodes[node].is_root && note_groups(member)->is_open[row_of_group(member, id)];
+}
+
 /* The earliest that an absent member can have come. */
 static uint32_t due_of_member(const struct instant_note *member)
 {
@@ -191,10 +212,14 @@ static bool link_member(struct judge *judge, uint32_t waiter, uint32_t rank, uin
 {
     const Wire__InstantGroups *own = note_groups(note_at(judge, waiter));
     const uint32_t late = node_of_peer(judge, waiter, rank);
-    if (late == NO_ROW || has_entered(note_at(judge, late), own->id[row], own->collectives[row]))
+    if (late == NO_ROW)
         return false;
-    wait_graph_link(&judge->graph, waiter, late);
-    return true;
+    const bool is_absent = !has_entered(note_at(judge, late), own->id[row], own->collectives[row]);
+    if (is_absent)
+        wait_graph_link(&judge->graph, waiter, late);
+    else if (is_idle_member(judge, late, own->id[row]))
+        link_if_outside(judge, waiter, late);
+    return is_absent;
 }
 
 static uint32_t *slot_of(const struct judge *judge, uint32_t id)
@@ -202,21 +227,40 @@ static uint32_t *slot_of(const struct judge *judge, uint32_t id)
     return &judge->ranks[id % judge->all->world_size].collective;
 }
 
+static void widen(struct member_span *span, uint32_t node, uint32_t due)
+{
+    if (!span->first_node || due < span->first_due) {
+        span->first_due = due;
+        span->first_node = node + 1;
+    }
+    if (due >= span->last_due) {
+        span->last_due = due;
+        span->last_node = node + 1;
+    }
+}
+
 static void add_member(struct judge *judge, struct collective *collective, uint32_t node)
 {
     const struct instant_note *member = note_at(judge, node);
     collective->seen++;
-    if (has_entered(member, collective->id, collective->number))
+    if (has_entered(member, collective->id, collective->number)) {
+        if (is_idle_member(judge, node, collective->id))
+            widen(&collective->idle, node, NOTE_VALUE(member, after));
         return;
-    const uint32_t due = due_of_member(member);
-    struct wait_node *late = &judge->graph.nodes[node];
-    late->due = (uint32_t)max_u64(late->due, due);
-    collective->last_due = (uint32_t)max_u64(collective->last_due, due);
-    if (!collective->first_node || due < collective->first_due) {
-        collective->first_due = due;
-        collective->first_node = node + 1;
     }
+    struct wait_node *late = &judge->graph.nodes[node];
+    late->due = (uint32_t)max_u64(late->due, due_of_member(member));
+    widen(&collective->absent, node, due_of_member(member));
     wait_graph_link(&judge->graph, collective->node, node);
+}
+
+/* To the last that comes before the call ends, as far as that is known. */
+static void link_in_time(struct judge *judge, uint32_t waiter, const struct member_span *span)
+{
+    const uint32_t end = NOTE_VALUE(note_at(judge, waiter), after);
+    if (span->first_node && span->first_due <= end)
+        wait_graph_link(&judge->graph, waiter,
+                        (span->last_due <= end ? span->last_node : span->first_node) - 1);
 }
 
 /* NULL if it is not listed and there is no room. */
@@ -287,12 +331,14 @@ static void link_collective(struct judge *judge, uint32_t waiter, uint32_t row)
         !collective || collective->seen < collective->members ||
         (judge->rank_nodes < collective->members &&
          !judge->all->ranks[note->member->rank].is_whole);
-    if (!collective || !collective->first_node)
+    if (!collective)
         return;
-    if (own->need[row] == COLLECTIVE_NEEDS_ALL || collective->last_due <= end)
+    link_in_time(judge, waiter, &collective->idle);
+    if (collective->absent.first_node &&
+        (own->need[row] == COLLECTIVE_NEEDS_ALL || collective->absent.last_due <= end))
         wait_graph_link(&judge->graph, waiter, collective->node);
-    else if (collective->first_due <= end)
-        wait_graph_link(&judge->graph, waiter, collective->first_node - 1);
+    else
+        link_in_time(judge, waiter, &collective->absent);
 }
 
 /* Calls `visit` for each collective that a rank is in. */

@@ -14,7 +14,9 @@ struct group {
     /* So far. MPI has its members, and their threads, make them in one order. */
     uint32_t collectives;
     uint32_t starts;           /* of persistent ones, which have no such order */
-    uint32_t synchronisations; /* of the main thread: see instants_note_synchronisation */
+    /* These two are of the main thread. */
+    uint32_t synchronisations; /* see instants_note_synchronisation */
+    uint32_t open_requests;
 };
 
 /* Slot 0 stands for any that is unknown. */

@@ -100,9 +100,9 @@ HOT void note_posted_message(const struct call *call, struct post *post)
     post->tag = call->tag;
     post->channel = call->peer->channel;
     post->direction = call->has.source ? MESSAGE_RECEIVED : MESSAGE_SENT;
+    post->started = (uint8_t)state;
     if (function_has(call->function, TRAIT_PERSISTENT)) {
         post->state = POST_IDLE;
-        post->started = (uint8_t)state;
     } else if (UNLIKELY(state != POST_MESSAGE)) {
         post->state = (uint8_t)state;
     } else {
@@ -141,6 +141,10 @@ HOT void note_post(const struct call *call)
         post->peer = call->has.root ? (uint32_t)root_of(call) : 0;
         post->tag = (int)need_of_collective(call, post->peer);
         post->number = groups_collectives_begun(post->group);
+        post->state = POST_IDLE;
+        post->started = POST_COLLECTIVE;
+        if (!function_has(call->function, TRAIT_PERSISTENT))
+            posts_begin_collective(call->recorder, post);
     } else if (call->has.source && call->has.destination) {
         note_posted_exchange(call);
     }
@@ -178,6 +182,22 @@ HOT void note_collective(const struct call *call)
         needs_add_collective(group, groups_collectives_begun(group), need_of_collective(call, root),
                              root, max_u64(call->sent_bytes, call->received_bytes));
     }
+}
+
+/* The data of one-sided calls moves, at the latest, in the call that completes them. */
+HOT void note_accesses(const struct call *call)
+{
+    struct progress_view *view = &call->recorder->progress;
+    const enum function_id id = call->function;
+    if (call->sized) {
+        view->accesses++;
+        view->accessed_bytes += max_u64(call->sent_bytes, call->received_bytes);
+        return;
+    }
+    if (UNLIKELY(call->sampled))
+        needs_add_local(view->accessed_bytes, view->accesses);
+    if (id != FUNCTION_Win_lock && id != FUNCTION_Win_complete && !call->has.group)
+        view->accessed_bytes = view->accesses = 0;
 }
 
 HOT void note_one_sided(const struct call *call)
@@ -229,6 +249,8 @@ HOT void note_posts(const struct call *call)
                         (uint64_t)call_request_count(call));
     if (UNLIKELY(call->sampled) && call->function == FUNCTION_Alltoall)
         needs_add_local(0, groups[call_group(call)].members - UINT64_C(1));
+    if (call->has.window)
+        note_accesses(call);
     if (call_is_collective(call)) {
         note_collective(call);
     } else if (call->has.window) {

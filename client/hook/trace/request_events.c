@@ -124,7 +124,7 @@ static __attribute__((noinline)) uint8_t end_request(struct completion call, mpi
     } else if (claim->arriving && claim->site.function != FUNCTION_Imrecv) {
         event.received_bytes = abi_received_bytes(&library.abi, status);
     } else if (has_closed(&call, post) && was_posted_untraced(&call, post) &&
-               post->direction == MESSAGE_SENT) {
+               post->started != POST_COLLECTIVE &&               post->direction == MESSAGE_SENT) {
         describe_early_send(&event, post);
     }
     if (request == recorder->cancelled)

@@ -14,7 +14,6 @@ static struct gathered {
     uint64_t messages;
     bool is_partial;
     bool has_file;
-    bool has_long_need;
 } gathered;
 
 static union segment_instant_entry entries[NEEDS_MOST_ENTRIES];
@@ -74,14 +73,9 @@ void needs_add_message(struct message_need need)
     const bool is_large = need.bytes >= PROGRESS_LARGE_BYTES || need.is_synchronous;
     gathered.bytes += need.bytes;
     gathered.messages++;
-    gathered.has_long_need |= is_large;
     struct segment_instant_peer *peer = need_peer(need.peer);
     if (!peer)
         return;
-    if (need.direction == MESSAGE_SENT && !is_large) {
-        peer->flags |= PEER_TARGET;
-        return;
-    }
     if (need.direction == MESSAGE_RECEIVED)
         add_backlog(peer, 1);
     uint8_t *turn = &lanes_of(peer, need.direction)[need.lane];
@@ -136,7 +130,6 @@ void needs_add_collective(uint16_t group, uint32_t number, enum collective_need 
 {
     gathered.bytes += bytes;
     gathered.messages++;
-    gathered.has_long_need = true;
     if (groups[group].members == 1)
         return;
     struct segment_instant_group *known = find_group(group);
@@ -149,7 +142,7 @@ void needs_add_collective(uint16_t group, uint32_t number, enum collective_need 
     if (!known || (int32_t)(number - known->collectives) > 0)
         *(known ? known : &needed_groups[gathered.group_count++]) = (struct segment_instant_group){
             (uint32_t)groups[group].id, groups[group].members, number, need,
-            need == COLLECTIVE_NEEDS_ROOT ? root : 0};
+            need == COLLECTIVE_NEEDS_ROOT ? root : 0, true};
 }
 
 static bool is_synchronous(uint32_t function)
@@ -166,15 +159,18 @@ static void add_posted_message(const struct post *post, const void *status)
                                             bytes, is_synchronous(post->function)});
 }
 
-static void add_other_post(const struct post *post)
+static void add_post(const struct post *post, const void *status)
 {
-    gathered.has_file |= function_known_class(post->function) == CLASS_FILE;
-    if (function_known_class(post->function) == CLASS_ONE_SIDED)
-        needs_add_target(post->peer, post->bytes);
-    else if (post->number)
+    const enum function_class class = function_known_class(post->function);
+    gathered.has_file |= class == CLASS_FILE;
+    if (post->started == POST_COLLECTIVE)
         needs_add_collective(post->group, post->number, (enum collective_need)post->tag, post->peer,
                              post->bytes);
-    else if (function_known_class(post->function) != CLASS_FILE)
+    else if (post->started != POST_OTHER)
+        add_posted_message(post, status);
+    else if (class == CLASS_ONE_SIDED)
+        needs_add_target(post->peer, post->bytes);
+    else if (class != CLASS_FILE)
         needs_add_unknown();
 }
 
@@ -189,10 +185,8 @@ void needs_add_requests(struct recorder *recorder, uint64_t end_ticks, const int
             continue;
         if (!post)
             needs_add_unknown();
-        else if (post->state == POST_OTHER)
-            add_other_post(post);
-        else if (post->ended_ticks == end_ticks)
-            add_posted_message(post, (const char *)statuses + i * library.abi.status.size);
+        else if (post->state == POST_OTHER || post->ended_ticks == end_ticks)
+            add_post(post, (const char *)statuses + i * library.abi.status.size);
     }
 }
 
@@ -216,7 +210,6 @@ static void add_recent_peers(uint32_t most)
     }
 }
 
-/* A small send is over long before a large message or a collective in the same wait. */
 static void add_progress(struct segment_instant_peer *peer)
 {
     const struct peer_progress *with = &progress.peers[peer->rank + 1];
@@ -225,11 +218,10 @@ static void add_progress(struct segment_instant_peer *peer)
         for (uint32_t lane = 0; lane < INSTANT_LANES; lane++)
             if (!(peer->flags & lane_flag(direction, lane)))
                 lanes_of(peer, direction)[lane] = with->lanes[direction][lane];
-    if (peer->flags & PEER_LANES)
-        add_backlog(peer, progress.view->open_messages);
-    if (gathered.has_long_need)
-        peer->flags &= ~(uint32_t)PEER_TARGET;
-    if (with->unfinished || peer->flags & (PEER_LARGE_SEND | PEER_LARGE_RECEIVE))
+    add_backlog(peer, with->open_requests);
+    if (with->open_requests || peer->flags & PEER_LANES)
+        peer->flags |= PEER_OPEN;
+    if (with->large_requests || peer->flags & PEER_LARGE_ONES)
         peer->flags |= PEER_UNFINISHED;
     if (with->is_locked)
         peer->flags |= PEER_LOCKED;
@@ -246,7 +238,8 @@ static void add_recent_groups(uint32_t most)
             needed_groups[gathered.group_count++] =
                 (struct segment_instant_group){.id = (uint32_t)groups[group].id,
                                                .members = groups[group].members,
-                                               .collectives = groups_collectives_begun(group)};
+                                               .collectives = groups_collectives_begun(group),
+.is_open = groups[group].open_requests > 0};
     }
 }
 

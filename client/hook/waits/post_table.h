@@ -13,9 +13,10 @@ enum {
 
 enum post_state {
     POST_IDLE,  /* complete, inactive, or with the null process: nothing waits for it */
-    POST_OTHER, /* not one message: its function tells what it is */
+    POST_OTHER, /* its function tells what it is, and its end is not followed */
     POST_MESSAGE,
     POST_WILDCARD, /* a receive whose peer or tag only its status will tell */
+    POST_COLLECTIVE,
 };
 
 struct post {

@@ -3,17 +3,31 @@
 #include "client/hook/mpi/epochs.h"
 #include "client/hook/waits/needs.h"
 
-void posts_displace(struct recorder *recorder, const struct post *post)
+static void end_post(const struct recorder *recorder, const struct post *post)
 {
-    if (post->state == POST_MESSAGE) {
+    if (post->state == POST_MESSAGE)
         posts_end_message(recorder, post);
+    else if (post->state == POST_COLLECTIVE && recorder->is_first)
+        groups[post->group].open_requests--;
+}
+
+void posts_begin_collective(const struct recorder *recorder, struct post *post)
+{
+    post->state = POST_COLLECTIVE;
+    if (recorder->is_first)
+        groups[post->group].open_requests++;
+}
+
+void posts_displace(const struct recorder *recorder, const struct post *post)
+{
+    end_post(recorder, post);
+    if (post->state != POST_WILDCARD)
         return;
-    }
     channels_invalidate_group(post->group);
     progress_doubt(post->peer);
 }
 
-bool posts_resolve(struct recorder *recorder, struct post *post, const void *status,
+static bool resolve_wildcard(struct recorder *recorder, struct post *post, const void *status,
                    uint64_t since_ticks)
 {
     const struct abi_status *layout = &library.abi.status;
@@ -25,6 +39,7 @@ bool posts_resolve(struct recorder *recorder, struct post *post, const void *sta
         if (post->group && !is_cancelled)
             progress_doubt(post->peer);
         post->number = 0;
+        post->state = POST_IDLE;
         return false;
     }
     const struct cached_peer *peer =
@@ -33,6 +48,15 @@ bool posts_resolve(struct recorder *recorder, struct post *post, const void *sta
     post->peer = peer->party.peer;
     post->tag = (int)abi_status_field(status, layout->tag_at);
     posts_begin_message(recorder, post);
+    return true;
+}
+
+bool posts_end_other(struct recorder *recorder, struct post *post, const void *status,
+                     uint64_t since_ticks)
+{
+    if (post->state == POST_WILDCARD && !resolve_wildcard(recorder, post, status, since_ticks))
+        return false;
+    end_post(recorder, post);
     return true;
 }
 
@@ -50,15 +74,16 @@ void posts_start(struct recorder *recorder, mpi_word request, const struct track
                                                                     : SEGMENT_PEER_OTHER);
         return;
     }
-    if (UNLIKELY(post->state == POST_MESSAGE))
-        posts_end_message(recorder, post);
+    end_post(recorder, post);
     post->state = post->started;
     post->posted_ticks = ticks;
     if (post->state == POST_MESSAGE)
         posts_begin_message(recorder, post);
-    else if (is_collective)
-        post->number = groups_collectives_begun(tracked->group);
-    if (is_collective && recorder->is_first)
+    if (post->state != POST_COLLECTIVE)
+        return;
+    post->number = groups_collectives_begun(tracked->group);
+    posts_begin_collective(recorder, post);
+    if (recorder->is_first)
         progress_use_group(tracked->group);
 }
 
@@ -98,10 +123,10 @@ void posts_cancel(struct recorder *recorder, mpi_word request)
 void posts_free(struct recorder *recorder, mpi_word request)
 {
     struct post *post = post_table_find(recorder->posts, request);
-    if (post && post->state == POST_MESSAGE)
-        posts_end_message(recorder, post);
-    if (post)
-        post->state = POST_IDLE;
+    if (!post)
+        return;
+    end_post(recorder, post);
+    post->state = POST_IDLE;
 }
 
 void posts_note_epoch(struct recorder *recorder, enum function_id function, uint16_t window,

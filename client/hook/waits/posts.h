@@ -3,8 +3,8 @@
 
 #include "client/hook/thread/peer_cache.h"
 
-/* Before the slot of a message that is under way is given to another. */
-void posts_displace(struct recorder *recorder, const struct post *post);
+/* Before the slot of a request that is under way is given to another. */
+void posts_displace(const struct recorder *recorder, const struct post *post);
 
 HOT struct post *posts_claim(struct recorder *recorder, mpi_word request)
 {
@@ -20,19 +20,20 @@ HOT void posts_begin_message(struct recorder *recorder, struct post *post)
 {
     struct peer_progress *peer = progress_with(&recorder->progress, post->peer);
     post->state = POST_MESSAGE;
-    recorder->progress.open_messages++;
     post->number = post->channel ? channels_advance(post->channel, post->tag) : 0;
     post->turn = progress_count(peer, post->direction, progress_lane(post->group, post->tag),
                                 post->posted_ticks);
+    peer->open_requests++;
     if (UNLIKELY(post->bytes >= PROGRESS_LARGE_BYTES))
-        peer->unfinished++;
+        peer->large_requests++;
 }
 
-HOT void posts_end_message(struct recorder *recorder, const struct post *post)
+HOT void posts_end_message(const struct recorder *recorder, const struct post *post)
 {
-    recorder->progress.open_messages--;
+    struct peer_progress *peer = progress_with(&recorder->progress, post->peer);
+    peer->open_requests--;
     if (UNLIKELY(post->bytes >= PROGRESS_LARGE_BYTES))
-        progress_with(&recorder->progress, post->peer)->unfinished--;
+        peer->large_requests--;
 }
 
 /* For a persistent request. */
@@ -43,10 +44,13 @@ void posts_rename(struct recorder *recorder, mpi_word before, mpi_word after);
 void posts_cancel(struct recorder *recorder, mpi_word request);
 void posts_free(struct recorder *recorder, mpi_word request);
 
-/* Counts a completed wildcard receive, by the source and tag in its status. False if it has
- * none. */
-bool posts_resolve(struct recorder *recorder, struct post *post, const void *status,
-                   uint64_t since_ticks);
+/* Its group and number are set. */
+void posts_begin_collective(const struct recorder *recorder, struct post *post);
+
+/* Ends a collective, or counts a wildcard receive by the source and tag in its status and ends that.
+ * False if there was nothing to receive. */
+bool posts_end_other(struct recorder *recorder, struct post *post, const void *status,
+                     uint64_t since_ticks);
 
 /* After a wait or test, whose arguments are as for requests_complete. */
 HOT void posts_complete(struct recorder *recorder, uint64_t end_ticks, const int *indices,
@@ -57,13 +61,11 @@ HOT void posts_complete(struct recorder *recorder, uint64_t end_ticks, const int
         struct post *post = post_table_find(recorder->posts, recorder->handles[index]);
         if (UNLIKELY(!post) || UNLIKELY(post->state < POST_MESSAGE))
             continue;
-        if (UNLIKELY(post->state == POST_WILDCARD) &&
-            !posts_resolve(recorder, post, (const char *)statuses + i * library.abi.status.size,
-                           end_ticks)) {
-            post->state = POST_IDLE;
+        if (!UNLIKELY(post->state > POST_MESSAGE))
+            posts_end_message(recorder, post);
+        else if (!posts_end_other(recorder, post,
+                                  (const char *)statuses + i * library.abi.status.size, end_ticks))
             continue;
-        }
-        posts_end_message(recorder, post);
         post->state = POST_IDLE;
         post->ended_ticks = end_ticks;
     }

@@ -17,8 +17,6 @@ void progress_view_open(struct progress_view *view, bool is_main_thread)
 {
     const bool counts = is_main_thread && progress.peers;
     view->peers = counts ? progress.peers : &view->nobody;
-    if (is_main_thread)
-        progress.view = view;
     view->mask = counts ? UINT32_MAX : 0;
 }
 

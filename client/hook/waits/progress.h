@@ -16,7 +16,8 @@ struct peer_progress {
      * is complete. */
     uint8_t lanes[2][INSTANT_LANES];
     uint64_t used_ticks;
-    uint32_t unfinished; /* large requests */
+    uint16_t open_requests;
+    uint16_t large_requests; /* of those */
     bool is_listed;
     bool is_uncounted; /* any thread may set it */
     bool is_target;    /* of one-sided calls, at any time so far */
@@ -27,7 +28,8 @@ struct peer_progress {
 struct progress_view {
     struct peer_progress *peers; /* by world rank plus 1 */
     uint32_t mask;
-    uint32_t open_messages; /* requests with any peer */
+    uint32_t accesses; /* one-sided ones since its last call that completes them, and their bytes */
+    uint64_t accessed_bytes;
     struct peer_progress nobody;
 };
 
@@ -35,7 +37,6 @@ enum { PROGRESS_RECENT_GROUPS = 8 };
 
 struct progress {
     struct peer_progress *peers;
-    const struct progress_view *view; /* the main thread's */
     uint32_t *listed; /* the world ranks that the main thread has dealt with */
     uint32_t listed_count;
     uint32_t world_size;
