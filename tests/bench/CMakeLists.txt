@@ -36,3 +36,11 @@ foreach(name IN ITEMS load results traced)
   set_target_properties(bench-${name} PROPERTIES OUTPUT_NAME ${name}
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
+
+# The runs of `tests/bench/score scale`.
+add_executable(bench-simulate simulated/history.c simulated/main.c simulated/program.c
+  simulated/records.c simulated/sampler.c simulated/truth.c ../../client/hook/waits/run_clock.c)
+target_link_libraries(bench-simulate PRIVATE simulation hook_core)
+mpiwatch_warnings(bench-simulate)
+set_target_properties(bench-simulate PROPERTIES OUTPUT_NAME simulate
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

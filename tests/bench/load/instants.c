@@ -58,7 +58,7 @@ static void list_peers(union segment_instant_entry *entries, uint32_t count, uin
 {
     for (uint32_t i = 0; i < count; i++) {
         const uint32_t out = i % INSTANT_LANES, in = out ^ 1;
-        const uint32_t flags = 1U << in | (uint32_t)(2 * NEIGHBOURS) << PEER_BACKLOG_SHIFT;
+        const uint32_t flags = 1U << in | 1U << PEER_BACKLOG_SHIFT;
         entries[i].peer =
             (struct segment_instant_peer){(uint64_t)turn << 8 * out, (uint64_t)turn << 8 * in,
                                           neighbour_of(rank, i, world_size), are_needed * flags};
