@@ -268,7 +268,6 @@ static int check_region(const Wire__Region *region, size_t ranks, uint32_t world
     if (check_table(totals, ranks, err) != 0 ||
         check_ranks(totals->member, totals->n_member, err) != 0 ||
         check_below("member", totals->member, totals->n_member, ranks, err) != 0 ||
-        check_rank_table(region->size_sums, ranks, NULL, err) != 0 ||
         check_functions(region->functions, ranks, err) != 0)
         return -1;
     for (size_t i = 0; i < totals->n_member; i++)
@@ -362,7 +361,6 @@ static int check_detail(const Wire__Detail *detail, const Wire__Totals *totals, 
         check_counters(detail->counters, ranks, err) != 0 ||
         check_functions(detail->functions, ranks, err) != 0 || check_keys(detail, err) != 0 ||
         check_breakdowns(detail->breakdowns, detail, ranks, err) != 0 ||
-        check_rank_table(detail->size_sums, ranks, NULL, err) != 0 ||
         check_sampling(detail, ranks, err) != 0 || check_regions(detail, ranks, err) != 0)
         return -1;
     return check_peers(detail->peers, ranks, detail->launch->world_size, err);

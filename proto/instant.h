@@ -71,6 +71,9 @@ static inline struct instant_room instant_room_of(uint32_t world_size)
  * choose. A word has a byte for each lane, the first in its lowest. */
 enum { INSTANT_LANES = 8 };
 
+/* Only so many of a detail's regions have instants. */
+enum { INSTANT_REGIONS = 64 };
+
 /* Of the spans around an instant, which stop at UINT32_MAX. */
 enum { INSTANT_UNIT_NS = 64 };
 

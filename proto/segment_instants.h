@@ -12,6 +12,7 @@ struct segment_instant {
     uint32_t after;
     uint32_t to_collective; /* 0 until the rank has entered one */
     uint32_t bytes;
+    uint32_t regions; /* as in a call row */
     uint16_t messages;
     uint16_t communicator; /* a row of the labels */
     uint8_t peers;

@@ -64,7 +64,7 @@ static void add_member(struct entry_list *list, enum axis axis, uint32_t member,
             add_to(entry_for(list, keys[i].rows[axis], member), cell->key.late ? 0 : cell->calls,
                    cell->key.late ? 0 : cell->time_ns, cell->bytes);
     }
-    for (size_t i = 0; (axis == AXIS_SIZE || axis == AXIS_EVERY_SIZE) && i < cells->used; i++) {
+    for (size_t i = 0; axis == AXIS_SIZE && i < cells->used; i++) {
         const struct call_cell *cell = &cells->rows[i];
         if ((cell->regions & set) == set && cell->key.late)
             give_size(entry_for(list, keys[i].unsized_row, member),
@@ -108,8 +108,7 @@ struct work {
     const struct record_source *source;
     struct cell_keys *keys;
     struct entry *entries;
-    size_t key_counts[AXIS_EVERY_SIZE + 1];
-    bool is_cut;
+    size_t key_counts[AXES];
 };
 
 /* Of one region, or with NULL of the whole run. */
@@ -134,42 +133,18 @@ static Wire__Breakdown *break_down(struct wire_pool *pool, const struct work *wo
     return table_of(pool, &list, work->key_counts[axis]);
 }
 
-static Wire__SizeSums *sum_sizes(struct wire_pool *pool, const Wire__Breakdown *by_size,
-                                 const Wire__Sizes *keys, size_t members)
-{
-    Wire__SizeSums *sums = wire_pool_table(pool, &wire__size_sums__descriptor, members);
-    for (size_t i = 0; sums && i < by_size->n_key; i++) {
-        const uint32_t key = by_size->key[i], member = by_size->member[i];
-        if (keys->size_class[key] == LIMIT_SIZE_CLASS ||
-            function_class(keys->function[key]) == CLASS_FILE)
-            continue;
-        const bool small = keys->size_class[key] <= LIMIT_SMALL_SIZE_CLASS;
-        uint64_t *calls = small ? sums->small_calls : sums->large_calls;
-        uint64_t *time_ns = small ? sums->small_ns : sums->large_ns;
-        calls[member] = saturating_sum(calls[member], by_size->calls[i]);
-        time_ns[member] = saturating_sum(time_ns[member], by_size->time_ns[i]);
-    }
-    return sums;
-}
-
 /* Of one region, or with NULL of the whole run. */
 static int fill(struct record_draft *draft, const struct work *work, Wire__Region *region)
 {
-    struct wire_pool *pool = &draft->pool, temporary = {0};
+    struct wire_pool *pool = &draft->pool;
     Wire__Breakdowns *tables = wire_pool_message(pool, &wire__breakdowns__descriptor);
     if (!tables)
         return -1;
     tables->by_site = break_down(pool, work, AXIS_SITE, region);
     tables->by_size = break_down(pool, work, AXIS_SIZE, region);
     tables->by_communicator = break_down(pool, work, AXIS_COMMUNICATOR, region);
-    const Wire__Breakdown *uncut =
-        work->is_cut ? break_down(&temporary, work, AXIS_EVERY_SIZE, region) : tables->by_size;
-    Wire__SizeSums *sums =
-        uncut ? sum_sizes(pool, uncut, draft->detail->sizes, work->source->rank_count) : NULL;
-    wire_pool_clear(&temporary);
     *(region ? &region->breakdowns : &draft->detail->breakdowns) = tables;
-    *(region ? &region->size_sums : &draft->detail->size_sums) = sums;
-    return tables->by_site && tables->by_size && tables->by_communicator && sums ? 0 : -1;
+    return tables->by_site && tables->by_size && tables->by_communicator ? 0 : -1;
 }
 
 static int fill_all(struct record_draft *draft, struct work *work)
@@ -186,9 +161,8 @@ static int fill_all(struct record_draft *draft, struct work *work)
     if (draft->pool.lacks_memory)
         return -1;
     const Wire__Detail *detail = draft->detail;
-    work->is_cut = wanted_rows > most_rows;
     work->key_counts[AXIS_SITE] = detail->sites->n_function;
-    work->key_counts[AXIS_SIZE] = work->key_counts[AXIS_EVERY_SIZE] = detail->sizes->n_function;
+    work->key_counts[AXIS_SIZE] = detail->sizes->n_function;
     work->key_counts[AXIS_COMMUNICATOR] = detail->communicators->n_id;
     for (size_t i = 0; i < detail->n_regions; i++)
         if (fill(draft, work, detail->regions[i]) != 0)

@@ -86,6 +86,16 @@ struct filling {
     uint64_t origin_ns;
 };
 
+/* From the rank's set of regions to the detail's. */
+static uint64_t regions_of(const Wire__Detail *detail, const struct rank_regions *own, uint32_t set)
+{
+    uint64_t regions = 0;
+    for (size_t row = 0; row < own->count && set >> row; row++)
+        for (size_t i = 0; set >> row & 1 && i < detail->n_regions && i < INSTANT_REGIONS; i++)
+            regions |= (uint64_t)(detail->regions[i]->number == own->rows[row].number) << i;
+    return regions;
+}
+
 static void add_row(struct filling *filling, const struct rank *rank, uint32_t member,
                     const struct segment_instant *row)
 {
@@ -112,6 +122,7 @@ static void add_row(struct filling *filling, const struct rank *rank, uint32_t m
     table->messages[at] = row->messages;
     table->peers[at] = row->peers;
     table->groups[at] = row->groups;
+    table->regions[at] = regions_of(filling->detail, &rank->calls.regions, row->regions);
     filling->id = row->id;
     filling->age_us = age_us;
 }

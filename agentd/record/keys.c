@@ -142,9 +142,7 @@ static void number_cells(struct key_numbers *numbers, const struct rank *rank,
             numbers, &numbers->axes[AXIS_SITE],
             (uint64_t)module << 32 | (module == NO_MODULE ? rest_of(numbers, function) : function),
             module == NO_MODULE ? 0 : key->site.offset);
-        keys[i].rows[AXIS_EVERY_SIZE] = size_row(numbers, function, key->size);
-        keys[i].rows[AXIS_SIZE] =
-            kept[AXIS_SIZE] ? keys[i].rows[AXIS_EVERY_SIZE] : size_row(numbers, function, 0);
+        keys[i].rows[AXIS_SIZE] = size_row(numbers, function, kept[AXIS_SIZE] ? key->size : 0);
         keys[i].rows[AXIS_COMMUNICATOR] =
             number(numbers, &numbers->axes[AXIS_COMMUNICATOR], named ? named->id : 0, 0);
         keys[i].unsized_row = key->late ? size_row(numbers, function, 0) : 0;

@@ -8,12 +8,11 @@ enum axis {
     AXIS_SIZE,
     AXIS_COMMUNICATOR,
     AXES,
-    AXIS_EVERY_SIZE = AXES, /* no table's, but the size sums': a size counts even if it is cut */
 };
 
 /* Where a cell counts. */
 struct cell_keys {
-    uint32_t rows[AXIS_EVERY_SIZE + 1];
+    uint32_t rows[AXES];
     uint32_t unsized_row; /* of a late cell: the size whose calls and time it takes over */
 };
 

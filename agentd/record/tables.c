@@ -11,8 +11,8 @@
     X(functions_table, RECORD_EXTENTS)        \
     X(peers_table, RECORD_EXTENTS)            \
     X(counters_table, RECORD_NO_COUNTERS)     \
-    X(instants_table, RECORD_NO_INSTANTS)     \
     X(regions_table, RECORD_EXTENTS)          \
+    X(instants_table, RECORD_NO_INSTANTS)     \
     X(breakdowns_table, RECORD_NO_BREAKDOWNS) \
     X(sampling_table, RECORD_EXTENTS)         \
     X(samples_table, RECORD_NO_BREAKDOWNS)

@@ -66,7 +66,6 @@ static void add_placed(struct sums *by_id, const struct figures *figures,
         if (function_class(table->function[i]) == CLASS_COLLECTIVE)
             rank->collective_calls = count_sum(rank->collective_calls, table->calls[i]);
         if (function_class(table->function[i]) == CLASS_FILE) {
-            rank->mpi_io_s += seconds_of(table->time_ns[i]);
             rank->mpi_io_bytes += (double)table->sent_bytes[i] + (double)table->received_bytes[i];
         }
         struct sums *sums = &by_id[table->function[i]];

@@ -60,8 +60,7 @@ struct rank_figures {
     uint64_t received_bytes;
     bool lacks_functions; /* its record had no room for them, so the next three are unknown */
     uint64_t collective_calls;
-    double mpi_io_s; /* these two are of its MPI_File calls */
-    double mpi_io_bytes;
+    double mpi_io_bytes; /* of its MPI_File calls */
     enum outlier_side outlier;
     struct routes routes;
     uint64_t peak_rss_bytes; /* 0 if unknown */

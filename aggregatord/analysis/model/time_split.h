@@ -38,9 +38,10 @@ static inline struct time_split time_split_scaled(struct time_split split, doubl
 static inline struct time_split time_split_within(struct time_split split, double whole_s)
 {
     const double told_s = split.wait_s + split.transfer_s + split.file_s;
-    if (told_s > whole_s)
+    const bool is_all_told = told_s > whole_s * (1 - 1e-6); /* but for rounding */
+    if (is_all_told)
         split = time_split_scaled(split, whole_s / told_s);
-    split.unclassified_s = told_s < whole_s ? whole_s - told_s : 0;
+    split.unclassified_s = is_all_told ? 0 : whole_s - told_s;
     return split;
 }
 

@@ -40,7 +40,9 @@ const struct view functions_view = {
                  EXTREMES_OF_CALLERS(COLUMN("name", "Function", UNIT_ID))},
         .page = {"Functions", "Sums over ranks.", .barred_key = "time_s", COLUMNS(
             COLUMN("name", "Function"), PAGE_TIME, COLUMN("wait_s", "Wait", UNIT_SECONDS),
-            COLUMN("transfer_s", "Transfer", UNIT_SECONDS), PAGE_LONGEST,
+            COLUMN("transfer_s", "Transfer", UNIT_SECONDS),
+            COLUMN("file_s", "File", UNIT_SECONDS, SHOW_IF_NONZERO),
+            COLUMN("unclassified_s", "Unclassified", UNIT_SECONDS, SHOW_IF_NONZERO), PAGE_LONGEST,
             COLUMN("sent_bytes", "Sent", UNIT_BYTES),
             COLUMN("received_bytes", "Received", UNIT_BYTES))}}),
 };

@@ -30,7 +30,7 @@ static json_t *build_late_ranks(const struct analysis *analysis)
 // clang-format off
 const struct view late_ranks_view = {
     "late-ranks", "late_ranks late_ranks_left_out", build_late_ranks,
-    .kept = KEPT_WITH_SUMMARY, .in_summary = true, .whole_run_only = true, .null_by_region = true,
+    .kept = KEPT_WITH_SUMMARY, .in_summary = true,
     .tables = VIEW_TABLES({
         "late-ranks", COLUMNS(LATE_RANK_COLUMNS(AS_COLUMN)), .key = "late_ranks",
         .text = {.caption = "Ranks that the others waited for most; times are summed over those "

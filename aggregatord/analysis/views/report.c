@@ -49,7 +49,7 @@ static int add_view(struct query *query, const char *name, struct error *err)
                              view->name);
         const bool included =
             (all && !view->is_binned) || (summary && view->in_summary) || (page && view->in_page);
-        if (named || (included && (kept || view->null_by_region)))
+        if (named || (included && kept))
             wanted |= view_bit(v);
         sentence_add(&names, "%s%s", v ? ", " : "", view->name);
     }

@@ -48,7 +48,7 @@ json_t *rows_program_peers(const struct figures *figures);
 #define SPLIT_COLUMNS(X, split)                                                         \
     X("wait_s", real((split).wait_s), "Wait", UNIT_SECONDS, SHOW_IF_KNOWN),             \
     X("transfer_s", real((split).transfer_s), "Transfer", UNIT_SECONDS, SHOW_IF_KNOWN), \
-    X("unclassified_s", real((split).unclassified_s)),                                  \
+    X("unclassified_s", real((split).unclassified_s), "Unclassified", UNIT_SECONDS, SHOW_IF_NONZERO),                                  \
     X("file_s", real((split).file_s), "File", UNIT_SECONDS, SHOW_IF_NONZERO)
 
 #define GROUP_TIME_COLUMNS(X, group)                                   \

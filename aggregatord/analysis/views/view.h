@@ -78,7 +78,6 @@ struct view {
     bool in_page;        /* the answer that the HTML page is drawn from */
     bool is_binned;      /* for drawing; it repeats what other views have, so "all" lacks it */
     bool whole_run_only; /* with a region it is refused if named, and else left out */
-    bool null_by_region; /* rather than left out, its keys are then null */
     const struct view_table *tables;
 };
 

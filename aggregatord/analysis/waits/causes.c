@@ -41,8 +41,6 @@ struct judge {
     uint32_t broken_ranks; /* that are not whole, and have no note of this instant */
     struct skew skew;
     bool measures_skew; /* the pass does only that */
-    double early_s;
-    double crossings;
 };
 
 static struct instant_note *note_at(const struct judge *judge, uint32_t node)
@@ -99,18 +97,6 @@ static void link_if_outside(struct judge *judge, uint32_t waiter, uint32_t late)
         wait_graph_link(&judge->graph, waiter, late);
 }
 
-static void measure_skew(struct judge *judge, const struct instant_note *note,
-                         const struct instant_note *peer, int lag, uint32_t flags)
-{
-    if (peer->member->node == note->member->node)
-        return;
-    skew_add(&judge->skew, note, peer, lag > (int)(flags >> PEER_BACKLOG_SHIFT));
-    judge->crossings++;
-    if (lag > 0)
-        judge->early_s += fmax((double)NOTE_VALUE(peer, after) - NOTE_VALUE(note, after), 0) *
-                          INSTANT_UNIT_NS / NS_PER_S;
-}
-
 /* Of the waiter's small sends, or of its other messages. `row` is its of InstantPeers. A peer that
  * does not list it has not dealt with it lately. */
 static void link_messages(struct judge *judge, uint32_t waiter, uint32_t row, bool of_small_sends)
@@ -133,8 +119,8 @@ static void link_messages(struct judge *judge, uint32_t waiter, uint32_t row, bo
     }
     const int lag = other == NO_ROW ? 0 : lag_of(own->received[row], theirs->sent[other], receives);
     if (judge->measures_skew) {
-        if (receives && other != NO_ROW)
-            measure_skew(judge, note, peer, lag, flags);
+        if (receives && other != NO_ROW && peer->member->node != note->member->node)
+            skew_add(&judge->skew, note, peer, lag > (int)(flags >> PEER_BACKLOG_SHIFT));
         return;
     }
     const bool is_unposted =
@@ -436,7 +422,7 @@ static void judge_all(struct judge *judge)
     }
 }
 
-int causes_find(const struct run_notes *all, double *clock_error_s, struct error *err)
+int causes_find(const struct run_notes *all, struct error *err)
 {
     struct arena scratch = {0};
     struct judge judge = {.all = all};
@@ -450,7 +436,6 @@ int causes_find(const struct run_notes *all, double *clock_error_s, struct error
     if (has_memory)
         judge_all(&judge);
     has_memory &= !judge.graph.lacks_memory && !judge.skew.lacks_memory;
-    *clock_error_s = judge.crossings > 0 ? judge.early_s / judge.crossings : 0;
     free(judge.graph.edges);
     skew_clear(&judge.skew);
     arena_empty(&scratch);

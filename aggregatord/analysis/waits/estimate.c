@@ -2,6 +2,7 @@
  * with too little time to be sure of a note are taken together. */
 #include "aggregatord/analysis/waits/estimate.h"
 
+#include "aggregatord/analysis/figures/regions.h"
 #include "proto/function.h"
 
 /* Other threads' time, as a share of the main thread's, that is too little to matter. */
@@ -19,6 +20,7 @@ struct stratum {
 struct estimate {
     struct figures *figures;
     const struct run_notes *all;
+    uint64_t region_bit; /* of the part at hand */
     struct stratum strata[FUNCTION_ID_LIMIT]; /* of the rank at hand */
     struct sampled_split by_function[FUNCTION_ID_LIMIT];
 };
@@ -34,14 +36,21 @@ static double completed_s(const Wire__Record *record, uint32_t member, uint32_t 
 }
 
 /* The table of functions has the time of all threads. */
-static bool is_of_one_thread(const Wire__Record *record, uint32_t member, size_t first, size_t end)
+static bool is_of_one_thread(const struct rank_figures *rank, const Wire__Functions *table,
+                             size_t first, size_t end, double mpi_s)
 {
-    const Wire__Functions *table = record->detail->functions;
-    double time_ns = 0;
-    for (size_t i = first; record->totals->other_thread_calls[member] && i < end; i++)
+    double time_s = 0;
+    for (size_t i = first; rank->other_thread_calls && i < end; i++)
         if (function_class(table->function[i]) != CLASS_LIFECYCLE)
-            time_ns += (double)table->time_ns[i];
-    return time_ns <= (double)record->totals->mpi_ns[member] * (1 + SLIGHT_THREAD_SHARE);
+            time_s += seconds_of(table->time_ns[i]);
+    return time_s <= mpi_s * (1 + SLIGHT_THREAD_SHARE);
+}
+
+/* Whether it is in MPI, and in the figures' region if they have one. */
+static bool is_counted(const struct estimate *estimate, const struct instant_note *note)
+{
+    return note->part != PART_NONE &&
+           (!estimate->figures->region || NOTE_VALUE(note, regions) & estimate->region_bit);
 }
 
 static void weigh(struct estimate *estimate, struct rank_figures *rank, struct instant_note *note,
@@ -61,16 +70,18 @@ static void split_rank(struct estimate *estimate, struct rank_figures *rank, siz
                        size_t end)
 {
     const Wire__Record *record = rank->member->placed->part->detail;
-    const Wire__Functions *table = record->detail->functions;
+    const Wire__Functions *table = placed_functions(rank->member->placed, estimate->figures);
     const uint32_t member = rank->member->detail_row;
     const struct rank_notes *own = &estimate->all->ranks[rank->rank];
     struct instant_note *const notes = estimate->all->notes + own->first;
     const double period_s = seconds_of(record->totals->window_ns[member]) / own->count;
-    const bool is_one_thread = is_of_one_thread(record, member, first, end);
+    const uint64_t mpi_ns = estimate->figures->region ? (uint64_t)(rank->mpi_s * NS_PER_S)
+                                                      : record->totals->mpi_ns[member];
+    const bool is_one_thread = is_of_one_thread(rank, table, first, end, seconds_of(mpi_ns));
     struct stratum *strata = estimate->strata;
-    struct stratum rest = {.time_s = completed_s(record, member, 0, record->totals->mpi_ns[member])};
+    struct stratum rest = {.time_s = completed_s(record, member, 0, mpi_ns)};
     for (uint32_t n = 0; n < own->count; n++)
-        strata[NOTE_VALUE(&notes[n], function)].notes += notes[n].part != PART_NONE;
+        strata[NOTE_VALUE(&notes[n], function)].notes += is_counted(estimate, &notes[n]);
     for (size_t i = first; is_one_thread && i < end; i++) {
         const uint32_t function = table->function[i];
         struct stratum *stratum = &strata[function];
@@ -87,10 +98,10 @@ static void split_rank(struct estimate *estimate, struct rank_figures *rank, siz
     }
     for (uint32_t n = 0; n < own->count; n++)
         rest.notes +=
-            notes[n].part != PART_NONE && !strata[NOTE_VALUE(&notes[n], function)].is_apart;
+            is_counted(estimate, &notes[n]) && !strata[NOTE_VALUE(&notes[n], function)].is_apart;
     for (uint32_t n = 0; n < own->count; n++) {
         const struct stratum *stratum = &strata[NOTE_VALUE(&notes[n], function)];
-        if (notes[n].part != PART_NONE)
+        if (is_counted(estimate, &notes[n]))
             weigh(estimate, rank, &notes[n], stratum->is_apart ? stratum : &rest, period_s);
     }
     for (uint32_t n = 0; n < own->count; n++)
@@ -102,7 +113,11 @@ static void split_rank(struct estimate *estimate, struct rank_figures *rank, siz
 /* An agent writes rows in the order of members. Any others stay unclassified. */
 static void split_placed(struct estimate *estimate, const struct placed_part *placed)
 {
-    const Wire__Functions *table = placed->part->detail->detail->functions;
+    const Wire__Detail *detail = placed->part->detail->detail;
+    const Wire__Functions *table = placed_functions(placed, estimate->figures);
+    estimate->region_bit = 0;
+    for (size_t i = 0; i < detail->n_regions && i < INSTANT_REGIONS; i++)
+        estimate->region_bit |= (uint64_t)(detail->regions[i]->number == estimate->figures->region) << i;
     for (size_t first = 0, end; first < table->n_member; first = end) {
         if (first > 0 && table->member[first] <= table->member[first - 1])
             return;

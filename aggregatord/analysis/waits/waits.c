@@ -60,6 +60,27 @@ static void list_late_ranks(struct figures *figures, const struct caused_waits *
     }
 }
 
+/* A trace has a streak of failed polls under its first poll's function, whatever the others were. */
+static void share_polls(struct figures *figures)
+{
+    struct function_figures *const end = figures->functions + figures->function_count;
+    struct time_split excess = {0};
+    double lacking_s = 0;
+    for (struct function_figures *row = figures->functions; row < end; row++) {
+        const double more_s = time_split_sum(row->split) - row->time_s;
+        if (function_has(row->id, TRAIT_POLL) && more_s > 0)
+            time_split_add(&excess,
+                           time_split_scaled(row->split, more_s / time_split_sum(row->split)));
+        else if (function_has(row->id, TRAIT_POLL))
+            lacking_s -= more_s;
+    }
+    for (struct function_figures *row = figures->functions; row < end; row++) {
+        const double less_s = row->time_s - time_split_sum(row->split);
+        if (function_has(row->id, TRAIT_POLL) && less_s > 0)
+            time_split_add(&row->split, time_split_scaled(excess, less_s / lacking_s));
+    }
+}
+
 /* The ranks' own sums of what they caused are whole, even where the table of peers was full. */
 static int take_replayed(struct figures *figures, struct caused_waits *caused,
                          struct arena *scratch, struct error *err)
@@ -85,6 +106,7 @@ static int take_replayed(struct figures *figures, struct caused_waits *caused,
             time_split_add(&by_function[replayed->sites[s].function], replayed->sites[s].split);
     for (size_t f = 0; f < figures->function_count; f++)
         figures->functions[f].split = by_function[figures->functions[f].id];
+    share_polls(figures);
     for (size_t p = 0; !has_all && p < replayed->peer_count; p++) {
         const struct replayed_peer *row = &replayed->peers[p];
         if (row->peer >= 0 && figures_find_rank(figures, row->rank))
@@ -125,12 +147,13 @@ static int split_all(struct figures *figures, struct arena *scratch, struct erro
     struct run_notes notes;
     if (!ARENA_ROWS(scratch, caused.rows, figures->membership->member_count, err) ||
         run_notes_read(&notes, figures, scratch, err) != 0 ||
-        causes_find(&notes, &waits->clock_error_s, err) != 0 ||
+        causes_find(&notes, err) != 0 ||
         estimate_splits(figures, &notes, scratch, err) != 0)
         return -1;
+    waits->clock_error_s = figures->membership->node_count > 1 ? NAN : 0;
     waits->notes = notes.notes;
     waits->note_count = notes.count;
-    waits->replayed = traced_replay_of(figures);
+    waits->replayed = figures->region ? NULL : traced_replay_of(figures);
     if (!waits->replayed && notes.count == 0) {
         leave_unknown(figures, "The records have no sample of wait and transfer.");
         return 0;
@@ -153,10 +176,6 @@ static int split_all(struct figures *figures, struct arena *scratch, struct erro
 
 int waits_split(struct figures *figures, struct error *err)
 {
-    if (figures->region) {
-        leave_unknown(figures, "Wait and transfer are not kept by region.");
-        return 0;
-    }
     struct arena scratch = {0};
     const int result = split_all(figures, &scratch, err);
     arena_empty(&scratch);

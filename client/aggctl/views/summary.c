@@ -110,12 +110,17 @@ static void describe_split(struct prose *line, const json_t *report)
     add_figure(line, " (", report, "summary.mpi_pct", UNIT_PERCENT, ")");
 }
 
+#define NOTABLE_ERROR_SHARE 0.02 /* of wall */
+
 static void describe_waits(struct prose *line, const json_t *report)
 {
     if (!add_figure(line, "", report, "summary.wait_s", UNIT_SECONDS, " waiting")) {
         add_figure(line, "", report, "summary.wait_reason", UNIT_TEXT, "");
         return;
     }
+    if (json_number_value(field_get(report, "summary.wait_error_s")) >
+        NOTABLE_ERROR_SHARE * json_number_value(field_get(report, "summary.wall_s")))
+        add_figure(line, ", give or take ", report, "summary.wait_error_s", UNIT_SECONDS, "");
     const json_t *latest = json_array_get(field_get(report, "late_ranks"), 0);
     if (add_figure(line, " (", latest, "wait_pct", UNIT_PERCENT, ""))
         add_figure(line, " for rank ", latest, "rank", UNIT_NUMBER, ")");

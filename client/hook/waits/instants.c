@@ -16,6 +16,7 @@ static struct {
     struct run_clock clock;
     uint64_t next_id;
     uint32_t world_size;
+    uint32_t regions; /* of the last sampled call */
     bool is_counted;
     /* When the first of the open rows was added. */
     uint64_t opened_ticks;
@@ -100,6 +101,7 @@ static void close_rows(uint64_t end_ticks, uint16_t communicator)
         }
         row->after = span_between(row->at_ticks, end_ticks);
         row->communicator = communicator;
+        row->regions = sample.regions;
         row->bytes = (uint32_t)min_u64(needs.bytes, UINT32_MAX);
         row->messages = (uint16_t)min_u64(needs.messages, UINT16_MAX);
         const union segment_site site = {.word = row->site_word};
@@ -175,6 +177,7 @@ bool instants_begin_call(const struct recorder *recorder, uint64_t start_ticks, 
 void instants_end_call(const struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
                        uint16_t communicator, bool poll_failed)
 {
+    sample.regions = recorder->rows.regions;
     add_rows(start_ticks, end_ticks, recorder->site->place, INSTANT_IN_MPI);
     if (poll_failed) {
         instants.has_open_rows = sample.rows.open;

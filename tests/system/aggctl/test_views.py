@@ -37,12 +37,6 @@ def test_sizes_and_sites_with_filters(folder):
     assert {(site["ranks"], site["max_rank"], site["calls"]) for site in narrow["sites"]} == {
         (1, 1, 1)}
 
-    detail = [record.detail for record in records.read("results") if record.detail][-1]
-    sends, receives, starts, sums = 7, 7, 6, 6
-    assert detail.size_sums.small_calls == [sends + receives + starts + sums] * 2
-    assert detail.size_sums.large_calls == [0, 0]
-    assert detail.regions[0].size_sums.small_calls == [3, 3]
-
 
 def test_communicators_add_up_to_mpi_time(folder):
     collect(3, "communicators")

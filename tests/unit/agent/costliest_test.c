@@ -135,7 +135,7 @@ Test(costliest, a_rank_with_many_threads_keeps_its_costliest_sites)
     cr_assert(has_notice(detail, "no room"));
 }
 
-Test(costliest, a_byte_cap_keeps_the_costliest_sites_and_exact_size_sums)
+Test(costliest, a_byte_cap_keeps_the_costliest_sites)
 {
     enum { SITES = 600, SIZES = 20 };
     const Wire__Detail *detail = detail_of(2, SITES, SIZES, 0, 2000);
@@ -143,10 +143,9 @@ Test(costliest, a_byte_cap_keeps_the_costliest_sites_and_exact_size_sums)
     const uint32_t top = count_top_sites(detail, 2, SITES, SIZES);
     cr_assert(top > 10 && top < SITES, "%u", top);
     cr_assert(has_notice(detail, "To fit --max-bytes, only the costliest"));
-    cr_assert_eq(detail->size_sums->small_calls[1], (LIMIT_SMALL_SIZE_CLASS + 1UL) * SITES * CALLS);
 }
 
-Test(costliest, sizes_that_are_cut_still_count_in_the_size_sums)
+Test(costliest, sizes_that_are_cut_are_summed)
 {
     const struct forged rank = forge_program(0, 1, 0);
     node.largest_bytes = 1500;
@@ -158,7 +157,6 @@ Test(costliest, sizes_that_are_cut_still_count_in_the_size_sums)
     const Wire__Breakdown *by_size = detail->breakdowns->by_size;
     cr_assert(by_size->n_key == 2 && by_size->calls[1] == 5);
     cr_assert_eq(detail->sizes->size_class[by_size->key[1]], LIMIT_SIZE_CLASS);
-    cr_assert_eq(detail->size_sums->large_calls[0], 5);
     cr_assert(has_notice(detail, "--max-spool"));
     cr_assert_leq(node.records[node.record_count - 1].size, node.largest_bytes);
 }

@@ -61,11 +61,11 @@ Test(views, one_that_retention_deletes_with_the_timeline_asks_for_it)
 }
 
 /* aggctl refuses by the same description, before it asks. */
-Test(views, late_ranks_are_refused_by_region_as_the_timeline_is)
+Test(views, the_timeline_is_refused_by_region)
 {
     struct error err;
-    cr_assert_neq(report_check(&(struct report_request){"late-ranks", .region = "5"}, &err), 0);
-    cr_expect(strstr(err.text, "'late-ranks' is not kept by region"), "%s", err.text);
+    cr_assert_neq(report_check(&(struct report_request){"timeline", .region = "5"}, &err), 0);
+    cr_expect(strstr(err.text, "'timeline' is not kept by region"), "%s", err.text);
     cr_expect_eq(report_check(&(struct report_request){"summary", .region = "5"}, &err), 0);
 }
 
