@@ -364,7 +364,8 @@ struct segment_activity {
      * hold that time already. */
     uint64_t spin_start_ticks; /* 0 unless it was spinning when last seen */
     uint64_t spin_seen_ticks;
-    uint32_t lacks_keys; /* a call found no room for its site, size or communicator */
+    uint64_t spin_sleep_ticks; /* between its last polls */
+    uint32_t lacks_keys;       /* a call found no room for its site, size or communicator */
     uint32_t call_rows_used;
     uint32_t peer_rows_used;
     uint32_t regions_lacking_calls; /* for want of rows; those counts are in the plain ones */

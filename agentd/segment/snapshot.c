@@ -146,7 +146,11 @@ static void note_spin(struct snapshot *snapshot, const struct snapshot_request *
                       const struct thread_copy *copied)
 {
     const struct segment_activity *activity = &copied->activity;
-    const uint64_t unseen_ticks = saturating_between(activity->spin_seen_ticks, copied->at_ticks);
+    /* A loop that backs off may double its sleep. */
+    const uint64_t sleep_ticks =
+        saturating_sum(activity->spin_sleep_ticks, activity->spin_sleep_ticks);
+    const uint64_t unseen_ticks = saturating_between(
+        saturating_sum(activity->spin_seen_ticks, sleep_ticks), copied->at_ticks);
     if (!activity->spin_start_ticks || !is_function(activity->call_site.function) ||
         snapshot->totals.in_call_ns > SPIN_LAPSE_NS || ns_of(request, unseen_ticks) > SPIN_LAPSE_NS)
         return;

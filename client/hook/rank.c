@@ -151,6 +151,15 @@ static void leave_child(void)
     memory_file_disown(&rank.file);
 }
 
+/* The next thread to make its first call takes over as the main one. */
+static void end_main_thread(void *recorder)
+{
+    if (recorder != recorder_current || !recorder_started())
+        return;
+    blocked_time_leave(recorder);
+    recorder_give_back(recorder);
+}
+
 static int start_collecting(enum function_id function, struct call_costs costs)
 {
     if (memory_file_create(&rank.file) < 0)
@@ -199,6 +208,10 @@ static int start_collecting(enum function_id function, struct call_costs costs)
         sampler_offer(&rank.sender, now);
     else
         offer_send(&rank.sender, now);
+    /* The sampler's ring is bound to this thread. */
+    pthread_key_t main_thread_end;
+    if (!sampler && pthread_key_create(&main_thread_end, end_main_thread) == 0)
+        pthread_setspecific(main_thread_end, rank.first_recorder);
     blocked_time_intercept(rank.first_recorder);
     return 0;
 }
@@ -337,7 +350,7 @@ struct recorder *rank_admit(const struct stack_frame *frame, enum function_id fu
 {
     struct recorder *recorder = recorder_current;
     if (recorder && blocked_time_intercepts(recorder))
-        blocked_time_before_call(recorder);
+        blocked_time_before_call(recorder, function);
     uint64_t due_ns = LOAD_RELAXED(rank.capped_due_ns);
     if (due_ns && UNLIKELY(clock_ns(CLOCK_MONOTONIC_COARSE) >= due_ns)) {
         postpone_capped_due();

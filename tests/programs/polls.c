@@ -68,7 +68,8 @@ static void spins_between_work(void)
         switch_timers(1);
         spin_for(&request, 0.4);
         switch_timers(0);
-        sleep_ms(300);
+        for (double start = MPI_Wtime(); MPI_Wtime() - start < 0.3;)
+            continue;
     }
     send_token(&request);
     tell(inside_cpu_s);
@@ -179,6 +180,14 @@ static void spins_until_told(void)
     send_token(&request);
 }
 
+static void sleeps_until_told(void)
+{
+    MPI_Request request = await_token();
+    while (access("stop", F_OK) != 0 && !test(&request))
+        sleep_ms(100);
+    send_token(&request);
+}
+
 /* A thousand polls at once, and as many after a second and a half. */
 static void polls_twice(void)
 {
@@ -252,6 +261,7 @@ int main(int argc, char **argv)
         SCENARIO(spins_past_finished_requests, MPI_THREAD_SINGLE),
         SCENARIO(works_between_polls, MPI_THREAD_SINGLE),
         SCENARIO(spins_until_told, MPI_THREAD_SINGLE),
+        SCENARIO(sleeps_until_told, MPI_THREAD_SINGLE),
         SCENARIO(polls_twice, MPI_THREAD_SINGLE),
         SCENARIO(moves_large_messages, MPI_THREAD_SINGLE),
 #ifdef MPI_SESSION_NULL

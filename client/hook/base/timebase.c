@@ -1,6 +1,7 @@
 #include "client/hook/base/timebase.h"
 
 #include "client/hook/base/procfs.h"
+#include "common/saturating.h"
 #include "common/scale.h"
 
 struct hook_timebase timebase;
@@ -23,24 +24,47 @@ void timebase_choose(void)
     timebase.process_start_ticks = by_cpu ? start.monotonic.ticks : start.monotonic.ns;
 }
 
-/* Some counters move in steps longer than a reading, so time many at once. */
-static uint64_t measure_reading(void)
+enum { ROUNDS = 4, READINGS = 64, MULTIPLY_CYCLES = 3 };
+
+static void read_counter(void)
 {
-    enum { ROUNDS = 4, READINGS = 64 };
-    uint64_t least = UINT64_MAX;
-    for (int round = 0; round < ROUNDS; round++) {
-        uint64_t first = timebase_now(), last = first;
-        for (int reading = 0; reading < READINGS; reading++)
-            last = timebase_now();
-        if (last - first < least)
-            least = last - first;
+    for (int reading = 1; reading < READINGS; reading++)
+        timebase_now();
+}
+
+static void read_clock(void)
+{
+    for (int reading = 0; reading < READINGS; reading++)
+        clock_ns(CLOCK_MONOTONIC);
+}
+
+/* Each product needs the one before it. */
+static void pass_cycles(void)
+{
+    uint64_t value = timebase.process_start_ticks;
+    for (int step = 0; step < TIMEBASE_CYCLES / MULTIPLY_CYCLES; step++) {
+        value *= value;
+        __asm__ volatile("" : "+r"(value));
     }
-    return least / READINGS;
+}
+
+/* Some counters move in steps longer than a reading, so each of those does many at once. */
+static uint64_t least_ticks(void (*round)(void))
+{
+    uint64_t least = UINT64_MAX;
+    for (int i = 0; i < ROUNDS; i++) {
+        const uint64_t first = timebase_now();
+        round();
+        least = min_u64(least, timebase_now() - first);
+    }
+    return least;
 }
 
 void timebase_calibrate(void)
 {
-    timebase.read_ticks = measure_reading();
+    timebase.read_ticks = least_ticks(read_counter) / READINGS;
+    timebase.clock_ticks = least_ticks(read_clock) / READINGS;
+    timebase.cycles_ticks = least_ticks(pass_cycles);
     const struct clock_pair passed = ticks_between(start, ticks_read_mark());
     const uint64_t twice_rate = scale_amount(passed.ticks, 2 * NS_PER_MS, passed.ns + 1);
     timebase.ticks_per_ms = timebase.source == TICKS_CPU ? (twice_rate + 1) / 2 : NS_PER_MS;

@@ -124,10 +124,22 @@ bool blocked_time_intercepts(const struct recorder *recorder)
     return recorder->frame == &intercepting_frame;
 }
 
-void blocked_time_before_call(struct recorder *recorder)
+void blocked_time_before_call(struct recorder *recorder, enum function_id function)
 {
     const uint64_t now = timebase_now();
     recorder_set_frame(recorder, NULL);
-    read_if_long(recorder, now);
+    /* A sleep between two polls becomes MPI time only as the second ends. */
+    if (!recorder->polls.unbroken || !function_has(function, TRAIT_POLL))
+        read_if_long(recorder, now);
     blocked_time_charge(now);
+}
+
+void blocked_time_leave(struct recorder *recorder)
+{
+    if (blocked_time_intercepts(recorder))
+        recorder_set_frame(recorder, NULL);
+    if (!recorder->frame)
+        blocked_time_read(recorder);
+    blocked.last.at_ns = blocked.tried_ns = 0;
+    recorder_set_due(recorder, 0);
 }

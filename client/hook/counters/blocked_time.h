@@ -18,7 +18,10 @@ void blocked_time_after_call(struct recorder *recorder, uint64_t end_ticks);
  */
 void blocked_time_intercept(struct recorder *recorder);
 bool blocked_time_intercepts(const struct recorder *recorder);
-void blocked_time_before_call(struct recorder *recorder);
+void blocked_time_before_call(struct recorder *recorder, enum function_id function);
+
+/* As the main thread ends. The next reading may be of another. */
+void blocked_time_leave(struct recorder *recorder);
 
 /* The allowance, for any thread. The time from `began_ticks` until now is charged. */
 bool blocked_time_can_afford(uint64_t now);

@@ -7,15 +7,16 @@ enum {
     BATCH_SPREAD = 64,
     REMEMBERED_BATCHES = 64,
     REMEMBERED_STREAKS = 32,
-    QUICK_NS = 400, /* from one poll to the next */
-    TIGHT_NS = 100,
+    QUICK_CYCLES = 1600, /* from one poll to the next */
+    TIGHT_CYCLES = 400,
     TIGHT_BATCH_FACTOR = 3,
     PACE_POLLS = 32768,
     LONG_NS = 100000, /* for a batch or a poll. A virtual machine's interrupts take up to half. */
     TIME_PER_HIDDEN = 100,
     CREDIT_MS = 300, /* of time with no long batch, which offsets a later one */
     EXACT_LIMIT_MS = 10000,
-    COPY_NS_PER_BYTE = 1, /* a slow copy, into fresh pages */
+    COPY_CYCLES_PER_BYTE = 4, /* a slow copy, into fresh pages */
+    YIELD_READINGS = 8,       /* our own steps around one, and the return from the kernel */
 };
 
 /* All polls are timed until so much has passed, since `from`, that the hidden time is negligible.
@@ -93,7 +94,8 @@ static void judge_pace(struct polls *polls, uint64_t now)
     polls->paced += polls->unestimated;
     if (polls->paced < PACE_POLLS)
         return;
-    polls->tight = now - polls->paced_ticks < timebase_ticks((uint64_t)polls->paced * TIGHT_NS);
+    polls->tight =
+        now - polls->paced_ticks < timebase_cycles((uint64_t)polls->paced * TIGHT_CYCLES);
     polls->paced_ticks = now;
     polls->paced = 0;
 }
@@ -170,7 +172,7 @@ uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ti
     ticks += lost_inside;
 
     if (failed && polls->unbroken && end_ticks >= polls->exact_until_ticks &&
-        end_ticks - polls->read_ticks < (untimed + 1) * timebase_ticks(QUICK_NS)) {
+        end_ticks - polls->read_ticks < (untimed + 1) * timebase_cycles(QUICK_CYCLES)) {
         polls->extrapolating = true;
         polls->granted = polls->untimed_left = polls->batch_left;
     }
@@ -178,6 +180,39 @@ uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ti
     polls->read_ticks = end_ticks;
     return ticks + waited +
            spin_add_poll(streak, start_ticks, end_ticks, ticks, failed, timebase.ticks_per_ms);
+}
+
+/* A stretch that was judged to be work leaves no streak, though the polls still fail. */
+static struct poll_streak *resume_streak(struct polls *polls)
+{
+    struct poll_streak *streak = &polls->streak;
+    if (!streak->began_ticks)
+        streak->began_ticks = streak->start_ticks = polls->read_ticks;
+    return streak;
+}
+
+void polls_note_yield(struct polls *polls, uint64_t ticks)
+{
+    resume_streak(polls)->yielded_ticks += ticks;
+    polls_exclude(polls, YIELD_READINGS);
+}
+
+COLD uint64_t polls_note_sleep(struct polls *polls, uint64_t start_ticks, uint64_t slept_ticks,
+                               uint64_t waking_ticks)
+{
+    const uint64_t gap = saturating_between(polls->read_ticks, start_ticks);
+    const uint64_t slept = min_u64(slept_ticks, gap), waking = min_u64(waking_ticks, slept);
+    const bool spins = gap - slept <= waking + polls_untimed(polls) * timebase_cycles(QUICK_CYCLES);
+    if (!polls->streak.spinning)
+        spin_reset(&polls->streak);
+    if (!spins && !polls->streak.spinning)
+        return slept;
+    /* The sleep is counted at once, so it is cut out of the stretch. */
+    struct poll_streak *streak = resume_streak(polls);
+    streak->start_ticks += slept;
+    streak->excluded_ticks += min_u64(2 * (gap - slept), waking);
+    streak->spinning = true;
+    return slept;
 }
 
 void polls_break(struct polls *polls, uint64_t ticks)
@@ -196,6 +231,6 @@ void polls_approach(struct polls *polls, uint64_t ticks, uint64_t edge_ticks)
 
 void polls_expect(struct polls *polls, uint64_t ticks, uint64_t bytes)
 {
-    const uint64_t ns = bytes < UINT32_MAX ? bytes * COPY_NS_PER_BYTE : UINT32_MAX;
-    time_every_poll(polls, ticks, timebase_ticks(ns));
+    time_every_poll(polls, ticks,
+                    timebase_cycles(min_u64(bytes, UINT32_MAX) * COPY_CYCLES_PER_BYTE));
 }

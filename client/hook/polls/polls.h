@@ -64,6 +64,20 @@ HOT void polls_exclude(struct polls *polls, uint64_t readings)
     polls->streak.excluded_ticks += readings * timebase.read_ticks;
 }
 
+/* While it is unbroken. */
+HOT uint64_t polls_streak_start(const struct polls *polls)
+{
+    return polls->streak.began_ticks ? polls->streak.began_ticks : polls->read_ticks;
+}
+
+/* After a failed poll. */
+void polls_note_yield(struct polls *polls, uint64_t ticks);
+
+/* Before polls_settle, for a sleep since the last timed poll: returns the time to count for it.
+ * The thread spins if it was awake for no longer than its polls and `waking_ticks` explain. */
+uint64_t polls_note_sleep(struct polls *polls, uint64_t start_ticks, uint64_t slept_ticks,
+                          uint64_t waking_ticks);
+
 /* Whether the untimed polls since the clock was last read have taken suspiciously long. */
 bool polls_ran_long(const struct polls *polls, uint64_t now);
 

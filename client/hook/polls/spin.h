@@ -34,6 +34,8 @@ struct poll_streak {
     uint64_t start_ticks; /* of the stretch not yet judged */
     uint64_t inside_ticks;
     uint64_t excluded_ticks; /* in which the program could not have worked */
+    uint64_t yielded_ticks;
+    uint64_t clock_ticks; /* in which it may have read a clock, or else done very fine work */
     struct streak_polls polls;
     bool spinning;
 };
@@ -58,6 +60,12 @@ HOT uint64_t spin_typical_ticks(const struct streak_polls *polls)
     return min_u64(mean, most);
 }
 
+HOT bool spin_fills(const struct poll_streak *streak, uint64_t inside_ticks, uint64_t span_ticks)
+{
+    return inside_ticks * SPIN_SPAN_PER_INSIDE + streak->excluded_ticks + streak->yielded_ticks >=
+           span_ticks;
+}
+
 /* For a streak that may be a brief spin, up to the start of a poll: by what share of its length, in
  * parts of SPIN_WHOLE_SHARE, its gaps are shorter than those of an empty loop may be. One
  * streak's figure is rough. */
@@ -73,10 +81,11 @@ HOT bool spin_weigh_brief(const struct poll_streak *streak, uint64_t start_ticks
     const uint64_t each = spin_typical_ticks(polls), timed = polls->timed * each;
     const uint64_t inside = timed + (each > read_ticks ? polls->untimed * (each - read_ticks) : 0);
     const uint64_t length = span - (polls->timed_ticks - timed);
-    if (!length || inside * SPIN_SPAN_PER_INSIDE + streak->excluded_ticks < length)
+    if (!length || !spin_fills(streak, inside, length))
         return false;
     /* The allowances (allowances.h) are generous: two thirds of them is the real cost. */
-    const uint64_t explained = inside + inside / 16 + streak->excluded_ticks * 2 / 3;
+    const uint64_t explained =
+        inside + inside / 16 + streak->excluded_ticks * 2 / 3 + streak->yielded_ticks;
     *emptiness = explained < 2 * length
                      ? (int64_t)(explained * SPIN_WHOLE_SHARE / length) - SPIN_WHOLE_SHARE
                      : SPIN_WHOLE_SHARE;
@@ -94,12 +103,13 @@ HOT uint64_t spin_add_poll(struct poll_streak *streak, uint64_t start_ticks, uin
 
     uint64_t span = end_ticks - streak->start_ticks, waited = 0;
     if (UNLIKELY(span > SPIN_STRETCH_MS * ticks_per_ms || (!failed && streak->spinning))) {
-        if (streak->inside_ticks * SPIN_SPAN_PER_INSIDE + streak->excluded_ticks >= span) {
+        if (spin_fills(streak, streak->inside_ticks,
+                       saturating_between(streak->clock_ticks, span))) {
             waited = saturating_between(streak->inside_ticks, span);
             /* What an estimate overstated comes out of the next stretch. */
             streak->inside_ticks = streak->inside_ticks + waited - span;
             streak->start_ticks = end_ticks;
-            streak->excluded_ticks = 0;
+            streak->excluded_ticks = streak->yielded_ticks = streak->clock_ticks = 0;
             streak->spinning = true;
         } else if (!streak->spinning || span > SPIN_LONGEST_STRETCH_MS * ticks_per_ms) {
             spin_reset(streak);

@@ -142,7 +142,7 @@ static COLD void suspend_call(struct recorder *recorder, const struct stack_fram
     pthread_mutex_unlock(&pool.lock);
 }
 
-static void give_back(void *context)
+void recorder_give_back(void *context)
 {
     struct recorder *recorder = context;
     recorder_current = NULL;
@@ -150,6 +150,7 @@ static void give_back(void *context)
         return;
     suspend_call(recorder, NULL);
     recorder_break_polls(recorder, 0);
+    recorder->gaps = (struct gap_watch){0};
     recorder_flush(recorder);
     pthread_mutex_lock(&pool.lock);
     recorder->taken = false;
@@ -160,8 +161,8 @@ struct recorder *recorder_start(struct segment *segment)
 {
     pool.regions.marks = &segment->marks;
     names_open(&segment->labels);
-    /* Block 0 is never given back: its time is the rank's MPI time. */
-    if (pthread_key_create(&pool.thread_end, give_back) != 0 || !(recorder_current = take(segment)))
+    if (pthread_key_create(&pool.thread_end, recorder_give_back) != 0 ||
+        !(recorder_current = take(segment)))
         return NULL;
     recorder_current->is_first = true;
     meetings_open(segment);
@@ -416,32 +417,28 @@ uint64_t recorder_untimed_polls(void)
     return polls;
 }
 
-/* Asks the kernel every millisecond, so that an answer is about the polls at hand. */
-static uint64_t watch_cpu(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks)
-{
-    const struct polls *polls = &recorder->polls;
-    if (!UNLIKELY(end_ticks > recorder->preemption.read_ticks + timebase.ticks_per_ms ||
-                  polls_ran_long(polls, start_ticks)))
-        return 0;
-    return preemption_read(&recorder->preemption,
-                           polls->streak.spinning ? polls->streak.began_ticks
-                                                  : polls->read_ticks - 2 * timebase.ticks_per_ms);
-}
-
 uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
                               bool failed, int requests)
 {
     count_untimed(recorder);
-    struct poll_streak *streak = &recorder->polls.streak;
-    const uint64_t lost = streak->spinning || polls_untimed(&recorder->polls)
-                              ? watch_cpu(recorder, start_ticks, end_ticks)
-                              : 0;
-    if (streak->spinning)
-        streak->excluded_ticks += lost;
+    struct polls *polls = &recorder->polls;
+    struct poll_streak *streak = &polls->streak;
+    uint64_t ticks = 0, lost = 0;
+    if ((failed || polls->unbroken) &&
+        gaps_are_due(&recorder->gaps, polls, start_ticks, end_ticks)) {
+        const struct gap_causes causes = gaps_read(&recorder->gaps, polls, recorder->is_first);
+        if (causes.slept_ticks)
+            ticks = polls_note_sleep(polls, start_ticks, causes.slept_ticks, causes.waking_ticks);
+        SEGMENT_SET(recorder->activity->spin_sleep_ticks, ticks);
+        lost = causes.lost_ticks;
+        streak->excluded_ticks += streak->spinning ? lost : 0;
+        streak->clock_ticks += causes.calling_ticks;
+    }
+    const uint64_t count = polls_untimed(polls) + 1;
+    streak->clock_ticks += count * timebase.clock_ticks;
     streak->excluded_ticks +=
-        timebase_ticks((polls_untimed(&recorder->polls) + 1) *
-                       allowances_poll_ns(recorder->site->place, (unsigned)requests));
-    const uint64_t ticks = polls_settle(&recorder->polls, start_ticks, end_ticks, failed, lost);
+        timebase_cycles(count * allowances_poll_cycles(recorder->site->place, (unsigned)requests));
+    ticks += polls_settle(polls, start_ticks, end_ticks, failed, lost);
     SEGMENT_SET(recorder->activity->spin_seen_ticks, end_ticks);
     SEGMENT_SET(recorder->activity->spin_start_ticks, streak->spinning ? streak->began_ticks : 0);
     return ticks;

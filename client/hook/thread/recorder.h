@@ -4,8 +4,7 @@
 #include "client/hook/base/timebase.h"
 #include "client/hook/mpi/abi.h"
 #include "client/hook/mpi/communicator_id.h"
-#include "client/hook/polls/polls.h"
-#include "client/hook/polls/preemption.h"
+#include "client/hook/polls/gaps.h"
 #include "client/hook/segment/tracer.h"
 #include "client/hook/thread/group_cache.h"
 #include "client/hook/thread/nesting.h"
@@ -92,9 +91,9 @@ struct recorder {
     size_t watched; /* how many of `handles` the last wait, test or start filled */
     struct repeated_test repeat;
     struct polls polls;
-    struct preemption preemption; /* while it spins, or polls untimed */
-    uint64_t untimed_polls;       /* inside the window */
-    bool poll_totalled;           /* the last of the untimed is in the totals already */
+    struct gap_watch gaps;
+    uint64_t untimed_polls; /* inside the window */
+    bool poll_totalled;     /* the last of the untimed is in the totals already */
     struct tracer tracer;
     struct thread_rows rows; /* outside the window, rows that nobody reads */
 
@@ -132,6 +131,8 @@ struct recorder *recorder_map(void);
 /* Gives block 0 to this thread, and lets others in. Returns NULL on failure. */
 struct recorder *recorder_start(struct segment *segment);
 void recorder_stop(void);
+/* As this thread ends: the next new one carries on in its recorder. */
+void recorder_give_back(void *context);
 bool recorder_started(void);
 
 /* The first in the list of all, which only grows. */

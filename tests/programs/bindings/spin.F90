@@ -1,8 +1,9 @@
-! Spins in three ways, each in a region of its own, and prints their CPU seconds. Of the requests
+! Spins in four ways, each in a region of its own, and prints their CPU seconds. Of the requests
 ! that it tests in turn only one is left. It is built by its test.
 program spin
   include 'mpif.h'
   integer :: error, values(26), pending(26), requests(64), region, round, i
+  integer(8) :: ticks
   logical :: done
   real :: began, now
   call MPI_Init(error)
@@ -11,7 +12,7 @@ program spin
   end do
   requests = MPI_REQUEST_NULL
   requests(1) = pending(1)
-  do region = 5, 7
+  do region = 5, 8
     call MPI_Pcontrol(region)
     call cpu_time(began)
     now = began
@@ -25,6 +26,9 @@ program spin
             call MPI_Iprobe(0, 1, MPI_COMM_WORLD, done, MPI_STATUS_IGNORE, error)
           case (7)
             call MPI_Testall(size(pending), pending, done, MPI_STATUSES_IGNORE, error)
+          case (8)
+            call MPI_Iprobe(0, 1, MPI_COMM_WORLD, done, MPI_STATUS_IGNORE, error)
+            call system_clock(ticks)
           end select
         end do
       end do

@@ -1,7 +1,8 @@
-"""Spins in three ways and then works between polls, each in a region of its own. Prints the CPU
-seconds of each."""
+"""Spins in five ways, and then sleeps and works between polls, each in a region of its own. Prints
+the CPU seconds of each."""
 
 import ctypes
+import os
 import time
 
 from mpi4py import MPI
@@ -16,11 +17,13 @@ def work():
     requests[0].Test()
 
 
-steps = [requests[0].test, world.Iprobe, lambda: MPI.Request.Testall(requests), work]
+steps = [requests[0].test, world.Iprobe, lambda: MPI.Request.Testall(requests),
+         lambda: world.Iprobe() or time.time(), lambda: world.Iprobe() or os.sched_yield(),
+         lambda: world.Iprobe() or time.sleep(1e-4), work]
 for region, step in enumerate(steps, 5):
     mark(region)
-    began = time.thread_time()
-    while time.thread_time() - began < 0.3:
+    began, until = time.thread_time(), time.monotonic() + 0.2
+    while time.monotonic() < until:
         for _ in range(1000):
             step()
     print(time.thread_time() - began)

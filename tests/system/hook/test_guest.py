@@ -71,7 +71,7 @@ def test_it_needs_glibc_alone_and_exports_no_name_of_its_own():
     fortran = {name.lower() + suffix for name in plain
                for suffix in ("_", "_f08_", "_f08ts_", "_f08ts_large_")}
     assert set(exported) - fortran == plain | {"P" + name for name in plain} | {
-        "__asan_default_options", "mpiwatch_openmp_host"}
+        "__asan_default_options", "mpiwatch_openmp_host", "sched_yield"}
     imported = set(re.findall(r"^\w+", run("nm", "-Dju", HOOK).stdout, re.M))
     assert "sendmsg" in imported
     assert not imported & {"exit", "_exit", "abort", "__assert_fail", "pthread_create", "signal",

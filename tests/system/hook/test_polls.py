@@ -52,16 +52,34 @@ def regions_and_cpu_s(site, mpi, *command):
     return [(regions[number], float(cpu_s)) for number, cpu_s in enumerate(said.split(), 5)]
 
 
+def test_a_gap_between_polls_is_waiting_unless_it_holds_work(site, mpi):
+    said = run(*mpirun(mpi), "-n", 1, "env", f"LD_PRELOAD={HOOK}", program(mpi, "idles"),
+               "fills_gaps", env={**site.env, **SETTINGS}).stdout
+    report = site.report("1")
+    regions = by("region", report["regions"])
+    # Time without a core is a spin's only once it is known to spin.
+    slack_s = report["counters"][0]["core_wait_s"]
+    gaps = ["long sleep", "brief sleep", "sleep after several", "yield", "clock", "CPU clock",
+            "work", "work and yield", "work and sleep"]
+    works_s = [float(line.split()[1]) for line in said.splitlines() if line.startswith("gap")]
+    for number, (gap, work_s) in enumerate(zip(gaps, works_s, strict=True), 5):
+        region = regions[number]
+        print(gap, work_s, region["compute_s"], region["wall_s"])
+        most_s = work_s + 0.15 * region["wall_s"] + slack_s
+        assert 0.9 * work_s - slack_s <= region["compute_s"] <= most_s, gap
+
+
 def test_a_fortran_spin_is_mpi_time_though_most_of_it_is_in_the_binding(site, mpi):
     run(f"mpifort.{mpi}", "-O2", BINDINGS / "spin.F90", "-o", "spin")
     spins = regions_and_cpu_s(site, mpi, "./spin")
-    assert [region["mpi_s"] >= 0.95 * cpu_s for region, cpu_s in spins] == [True] * 3, spins
+    assert [region["mpi_s"] >= 0.95 * cpu_s for region, cpu_s in spins] == [True] * 4, spins
 
 
 def test_a_python_spin_is_mpi_time_and_work_between_polls_is_not(site):
-    *spins, (work, work_cpu_s) = regions_and_cpu_s(site, "openmpi", sys.executable,
-                                                   BINDINGS / "spin.py")
-    assert [region["mpi_s"] >= 0.9 * cpu_s for region, cpu_s in spins] == [True] * 3, spins
+    *spins, (sleep, _), (work, work_cpu_s) = regions_and_cpu_s(site, "openmpi", sys.executable,
+                                                               BINDINGS / "spin.py")
+    assert [region["mpi_s"] >= 0.9 * cpu_s for region, cpu_s in spins] == [True] * 5, spins
+    assert sleep["mpi_s"] >= 0.8 * sleep["wall_s"]
     assert work["compute_s"] >= 0.8 * work_cpu_s
 
 
@@ -71,11 +89,12 @@ def test_a_session_that_another_thread_opens_loses_no_polled_bytes(site, launch)
     assert by("name", site.report("1")["functions"])["MPI_Irecv"]["received_bytes"] == 4
 
 
-def test_a_rank_that_spins_shows_as_in_that_call(site, launch):
+@pytest.mark.parametrize("scenario", ["spins_until_told", "sleeps_until_told"])
+def test_a_rank_that_spins_shows_as_in_that_call(site, launch, scenario):
     def spins(report):
         rank = report["ranks"][0]
         return rank["in_call"] == "MPI_Testany" and rank["in_call_s"] > 0.1
-    process = launch("spins_until_told", 1)
+    process = launch(scenario, 1)
     try:
         site.report("1", until=spins)
     finally:

@@ -19,7 +19,8 @@ struct thread {
 
 static void set_clock(void)
 {
-    timebase = (struct hook_timebase){.ticks_per_ms = MS, .read_ticks = READ};
+    timebase = (struct hook_timebase){
+        .ticks_per_ms = MS, .read_ticks = READ, .cycles_ticks = TIMEBASE_CYCLES / 4};
 }
 
 TestSuite(polls, .init = set_clock);
