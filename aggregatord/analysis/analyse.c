@@ -1,6 +1,7 @@
 /* analyse.c - make a run's figures: select its ranks, then run each stage on them. */
 #include "aggregatord/analysis/model/figures.h"
 
+#include "aggregatord/analysis/figures/blocked.h"
 #include "aggregatord/analysis/figures/caps.h"
 #include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/figures/group.h"
@@ -267,7 +268,8 @@ static int figures_fill(struct figures *figures, const struct run *run,
     for (size_t n = 0; n < figures->node_count && !figures->region; n++)
         if (ports_merge(&figures->nodes[n], &figures->arena, err) != 0)
             return -1;
-    if (add_groups(figures, err) != 0 || outliers_find(figures, err) != 0)
+    if (blocked_find(figures, err) != 0 || add_groups(figures, err) != 0 ||
+        outliers_find(figures, err) != 0)
         return -1;
     return regions_sum(figures, err);
 }

@@ -7,6 +7,7 @@
  *   --messages=N       sent to the next rank in a round with MPI_Send, received with MPI_Irecv
  *   --bytes=N          the size of one
  *   --hold=FILE        at the end rank 0 waits for FILE to exist, and the others for it in MPI_Recv
+ *   --device=LIBRARY   loads that GPU library, so that the sleeps pass for its work
  *   --kill=RANK        this rank ends by SIGKILL before MPI_Finalize
  *
  * KNOWN_SETTLE_MS in the environment is a sleep before MPI_Finalize. MPICH 4.0 over TCP hangs there
@@ -14,6 +15,7 @@
  *
  * Each rank prints: known rank=R pid=P compute_s=S wall_s=S sent_bytes=N
  */
+#include <dlfcn.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -89,6 +91,9 @@ int main(int argc, char **argv)
     char *buffers = calloc(2, (size_t)bytes + 1);
     int rank;
     int size;
+    const char *device = option(argv, "--device=", NULL);
+    if (device && !dlopen(device, RTLD_LAZY))
+        abort();
     MPI_Init(&argc, &argv);
     const double start = now_s();
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

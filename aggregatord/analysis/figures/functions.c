@@ -69,6 +69,12 @@ static void add_placed(struct sums *by_id, const struct figures *figures,
             rank->mpi_io_s += seconds_of(table->time_ns[i]);
             rank->mpi_io_bytes += (double)table->sent_bytes[i] + (double)table->received_bytes[i];
         }
+        if (function_class(table->function[i]) != CLASS_LIFECYCLE) {
+            rank->all_threads.calls += (double)table->calls[i];
+            rank->all_threads.mpi_s += seconds_of(table->time_ns[i]);
+        }
+        if (function_has(table->function[i], TRAIT_POLL))
+            rank->all_threads.polls += (double)table->calls[i];
         struct sums *sums = &by_id[table->function[i]];
         sums->calls = count_sum(sums->calls, table->calls[i]);
         sums->time_ns += (double)table->time_ns[i];

@@ -10,6 +10,8 @@
 /* Of the longest window. A smaller difference moves the balance by less than that. */
 #define NOTABLE_SPREAD 0.1
 
+#define UNSEEN_WORK_SHARE 0.25
+
 double group_stretch(const struct rank_figures *rank, const struct group_figures *group,
                      double newest_s)
 {
@@ -26,10 +28,15 @@ double group_stretch(const struct rank_figures *rank, const struct group_figures
     return group->capped_ranks > 0 ? fmin(to_newest, to_longest) : to_newest;
 }
 
+static double busy_s(const struct rank_figures *rank)
+{
+    return rank->compute_s - rank->blocked.idle_s;
+}
+
 double group_compared_s(const struct group_figures *group, const struct rank_figures *rank)
 {
     const double stretch = group_stretch(rank, group, group->newest_s);
-    return stretch <= GROUP_LARGEST_STRETCH ? rank->compute_s * stretch : NAN;
+    return stretch <= GROUP_LARGEST_STRETCH ? busy_s(rank) * stretch : NAN;
 }
 
 static void add_balance(struct group_figures *group, const struct rank_figures *const *ranks)
@@ -44,10 +51,10 @@ static void add_balance(struct group_figures *group, const struct rank_figures *
         if (!comparable)
             continue;
         compared++;
-        compute_s += ranks[r]->compute_s * stretch;
+        compute_s += busy_s(ranks[r]) * stretch;
         wall_s = fmax(wall_s, ranks[r]->wall_s * stretch);
-        if (ranks[r]->compute_s * stretch > most_s) {
-            most_s = ranks[r]->compute_s * stretch;
+        if (busy_s(ranks[r]) * stretch > most_s) {
+            most_s = busy_s(ranks[r]) * stretch;
             slowest = ranks[r];
         }
     }
@@ -82,6 +89,35 @@ static bool paused_differently(const struct rank_figures *const *ranks, size_t c
     return fmin(wall_s - shortest_s, most_paused_s - least_paused_s) > NOTABLE_SPREAD * wall_s;
 }
 
+/* A main thread that never sleeps may spin as it waits for a helper, and the times of several
+ * helpers cannot be laid side by side. */
+static bool shows_delegation(const struct group_figures *group,
+                             const struct rank_figures *const *ranks)
+{
+    double blocked_s = 0;
+    for (size_t r = 0; r < group->ranks; r++) {
+        if (!ranks[r]->blocked.has_one_helper)
+            return false;
+        blocked_s += ranks[r]->blocked.helped_s + ranks[r]->blocked.asleep_s;
+    }
+    return blocked_s > GROUP_NOTABLE_IDLE_SHARE * group->wall_s * group->ranks;
+}
+
+/* Those threads may as well be spinning, so their CPU time is no measure of their work. */
+static bool works_elsewhere(const struct group_figures *group,
+                            const struct rank_figures *const *ranks)
+{
+    bool others_work = false;
+    for (size_t r = 0; r < group->ranks; r++) {
+        const struct blocked_figures *blocked = &ranks[r]->blocked;
+        const double awake_s = ranks[r]->compute_s - blocked->helped_s - blocked->asleep_s;
+        if (awake_s > GROUP_NOTABLE_IDLE_SHARE * group->wall_s)
+            return false;
+        others_work |= blocked->unseen_work_s > UNSEEN_WORK_SHARE * group->wall_s;
+    }
+    return others_work;
+}
+
 struct group_figures group_of(const struct rank_figures *const *ranks, size_t count)
 {
     struct group_figures group = {
@@ -114,6 +150,8 @@ struct group_figures group_of(const struct rank_figures *const *ranks, size_t co
         group.wall_s = fmax(group.wall_s, rank->wall_s);
         group.calls = count_sum(group.calls, rank->calls);
         group.other_thread_calls = count_sum(group.other_thread_calls, rank->other_thread_calls);
+        group.progress_calls = count_sum(group.progress_calls, rank->blocked.progress_calls);
+        group.idle_s += rank->blocked.idle_s / (double)count;
         group.sent_bytes = count_sum(group.sent_bytes, rank->sent_bytes);
         group.received_bytes = count_sum(group.received_bytes, rank->received_bytes);
         group.lacks_functions |= rank->lacks_functions;
@@ -126,6 +164,8 @@ struct group_figures group_of(const struct rank_figures *const *ranks, size_t co
     group.compute_s = ratio(compute_s, opened);
     group.mpi_pct = 100 * fraction(mpi_s, mpi_s + compute_s);
     group.paused_differently = paused_differently(ranks, count, group.wall_s);
+    group.shows_delegation = shows_delegation(&group, ranks);
+    group.works_elsewhere = works_elsewhere(&group, ranks);
     add_balance(&group, ranks);
     return group;
 }

@@ -2,15 +2,42 @@
 #pragma once
 
 #include "aggregatord/analysis/model/figures.h"
+#include "common/saturating.h"
 
 #include <math.h>
 
+#define GROUP_NOTABLE_IDLE_SHARE 0.02
+
 struct group_figures group_of(const struct rank_figures *const *ranks, size_t count);
 
-/* Whether other threads make most calls. The main thread's MPI time then says little. */
+/* Whether other threads make most calls, polls included. */
 static inline bool group_is_threaded(const struct group_figures *group)
 {
     return group->other_thread_calls > group->calls / 2;
+}
+
+/* The same, but for the polls of a progress thread. The main thread's MPI time then says little. */
+static inline bool calls_are_delegated(uint64_t calls, uint64_t other_thread_calls,
+                                       uint64_t progress_calls)
+{
+    return other_thread_calls - progress_calls > saturating_between(other_thread_calls, calls);
+}
+
+static inline bool group_delegates(const struct group_figures *group)
+{
+    return calls_are_delegated(group->calls, group->other_thread_calls, group->progress_calls);
+}
+
+/* Whether its ranks may wait or work where neither MPI time nor the kernel shows it. */
+static inline bool group_hides_waits(const struct group_figures *group)
+{
+    return group->works_elsewhere || (group_delegates(group) && !group->shows_delegation);
+}
+
+/* Whether the balance leaves out enough time to disagree with the timeline, which cannot. */
+static inline bool group_idles(const struct group_figures *group)
+{
+    return group->idle_s > GROUP_NOTABLE_IDLE_SHARE * group->wall_s;
 }
 
 /* Past this a rank's totals say too little about the whole, and it is left out of the balance. */
@@ -25,7 +52,7 @@ double group_compared_s(const struct group_figures *group, const struct rank_fig
 
 static inline bool group_has_balance(const struct group_figures *group, double compared_ranks)
 {
-    return !group_is_threaded(group) && !group->paused_differently &&
+    return !group_hides_waits(group) && !group->paused_differently &&
            (compared_ranks >= 2 || compared_ranks == group->ranks);
 }
 

@@ -14,6 +14,5 @@ enum finding_scope {
 #include "aggregatord/analysis/findings/kinds.def"
 #undef FINDING
 
-/* The parts of a rank's compute time in which it waited for a core, and for files; 0 if unknown. */
+/* The part of a rank's compute time in which it waited for a core; 0 if unknown. */
 double find_core_wait_s(const struct rank_figures *rank);
-double find_file_wait_s(const struct rank_figures *rank);

@@ -1,4 +1,5 @@
 /* openmp.c - a rank computes while some of its threads do not. */
+#include "aggregatord/analysis/figures/blocked.h"
 #include "aggregatord/analysis/findings/kinds.h"
 
 /* What would be saved if all threads shared the serial work. */
@@ -6,7 +7,7 @@ static double serial_loss_s(const struct rank_figures *rank)
 {
     if (!(rank->openmp.threads > 1))
         return 0;
-    const double stalled_s = find_core_wait_s(rank) + find_file_wait_s(rank);
+    const double stalled_s = find_core_wait_s(rank) + blocked_file_s(rank) + rank->blocked.asleep_s;
     return (rank->openmp.serial_s - stalled_s) * (1 - 1 / rank->openmp.threads);
 }
 

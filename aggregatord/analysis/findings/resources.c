@@ -1,28 +1,23 @@
-/* resources.c - the ranks wait for the machine: for a core, for storage, or to be started. */
+/* resources.c - the ranks wait for the machine: for a core, for storage, in a sleep, or to be
+ * started. */
+#include "aggregatord/analysis/figures/blocked.h"
+#include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/findings/kinds.h"
 
 #include <inttypes.h>
 
-#define SLOWEST_STORAGE_BYTES_PER_S 1e6
-#define SLOWEST_FAULT_S 0.02
-#define LARGEST_READ_AHEAD_BYTES 4e6
+#define HELPED_SHARE 0.05
+#define ALIKE_SHARE 0.1
 #define STARVED_SHARE 0.5
 #define SLOW_STARTUP_S 10.0
 #define SLOW_STARTUP_SHARE 0.2
 
-/* The counters may be older than the totals. */
-static double over_window(const struct rank_figures *rank, double counted)
-{
-    const double stretch = ratio(rank->wall_s, rank->counters.covered_s);
-    return stretch <= GROUP_LARGEST_STRETCH ? counted * stretch : NAN;
-}
-
 /* The kernel does not say where a thread waited, so we go by where it was ready to run. */
 double find_core_wait_s(const struct rank_figures *rank)
 {
-    const double asleep_s = over_window(rank, rank->counters.blocked_max_s);
+    const double asleep_s = blocked_over_window(rank, rank->counters.blocked_max_s);
     const double ready_s = isnan(asleep_s) ? 0 : fmax(rank->compute_s - asleep_s, 0);
-    const double wait_s = over_window(rank, rank->counters.core_wait_s);
+    const double wait_s = blocked_over_window(rank, rank->counters.core_wait_s);
     return fmax(wait_s * fraction(ready_s, ready_s + rank->mpi_s), 0);
 }
 
@@ -47,7 +42,7 @@ static void say_rivals(struct finding *finding, const struct binding *binding)
 bool find_shared_core(struct evidence *evidence, struct finding *finding)
 {
     const struct rank_figures *rank = evidence->figures->group.slowest;
-    const double wait_s = over_window(rank, rank->counters.core_wait_s);
+    const double wait_s = blocked_over_window(rank, rank->counters.core_wait_s);
     struct charge charge = evidence_outside_mpi(evidence, find_core_wait_s);
     const double inside_s = wait_s - find_core_wait_s(rank);
     charge.loss_s[LOSS_COMMUNICATION] =
@@ -67,47 +62,53 @@ bool find_shared_core(struct evidence *evidence, struct finding *finding)
     return true;
 }
 
-static double file_bytes(const struct rank_figures *rank)
-{
-    return over_window(rank, rank->counters.file_read_bytes + rank->counters.file_written_bytes);
-}
-
-/* What page faults may have read, as when a library is first used. Most of it is read ahead. */
-static double paged_bytes(const struct rank_figures *rank)
-{
-    const struct rank_counters *counters = &rank->counters;
-    const double unasked = fmax(counters->file_read_bytes - counters->syscall_read_bytes, 0);
-    return over_window(rank, fmin(unasked, counters->major_faults * LARGEST_READ_AHEAD_BYTES));
-}
-
-/* A rank also blocks when it sleeps or waits for a GPU, so only as much counts as its bytes could
- * have taken. */
-double find_file_wait_s(const struct rank_figures *rank)
-{
-    const double blocked_s = over_window(rank, rank->counters.blocked_s);
-    const double bytes = file_bytes(rank) - rank->mpi_io_bytes;
-    if (rank->counters.accelerators || !(blocked_s > 0 && bytes > 0))
-        return 0;
-    const double paged = fmin(paged_bytes(rank), bytes);
-    const double paging_s = fmin(paged / SLOWEST_STORAGE_BYTES_PER_S,
-                                 over_window(rank, rank->counters.major_faults) * SLOWEST_FAULT_S);
-    return fmin(blocked_s, paging_s + (bytes - paged) / SLOWEST_STORAGE_BYTES_PER_S);
-}
-
 bool find_blocked_io(struct evidence *evidence, struct finding *finding)
 {
     const struct rank_figures *rank = evidence->figures->group.slowest;
-    const struct charge charge = evidence_outside_mpi(evidence, find_file_wait_s);
+    const struct charge charge = evidence_outside_mpi(evidence, blocked_file_s);
     if (!evidence_charge(evidence, finding, charge, "file I/O"))
         return false;
     finding_blame_rank(finding, evidence->figures, rank);
     evidence_say_rank(&finding->claim, evidence, rank);
     sentence_add(&finding->claim, " is blocked outside MPI for %s and moves %s to or from storage",
-                 units_duration(over_window(rank, rank->counters.blocked_s)).text,
-                 units_size(file_bytes(rank)).text);
+                 units_duration(blocked_over_window(rank, rank->counters.blocked_s)).text,
+                 units_size(blocked_file_bytes(rank)).text);
     evidence_say_held_up(&finding->claim, evidence, charge);
     sentence_add(&finding->advice, "Read and write less often, in larger pieces, from more ranks, "
                                    "or on faster storage (--view counters).");
+    return true;
+}
+
+/* Where other threads work, the main one may be waiting for one of them that lacks a core. */
+static double holding_sleep_s(const struct rank_figures *rank)
+{
+    const struct blocked_figures *blocked = &rank->blocked;
+    const bool preempted =
+        calls_are_delegated(rank->calls, rank->other_thread_calls, blocked->progress_calls) &&
+        rank->counters.involuntary_switches > rank->counters.voluntary_switches;
+    if (preempted || blocked->helped_s > HELPED_SHARE * blocked->asleep_s)
+        return 0;
+    return blocked->asleep_s - blocked->idle_s;
+}
+
+bool find_blocked(struct evidence *evidence, struct finding *finding)
+{
+    const struct rank_figures *rank = evidence->figures->group.slowest;
+    const struct charge charge = evidence_outside_mpi(evidence, holding_sleep_s);
+    /* A rank whose calls are not seen may be asleep in one. */
+    if (functions_silent_ranks(evidence->figures) > 0 ||
+        !evidence_charge(evidence, finding, charge, "being blocked outside MPI"))
+        return false;
+    if (charge.loss_s[LOSS_IMBALANCE] > ALIKE_SHARE * holding_sleep_s(rank) ||
+        evidence->figures->group.ranks == 1)
+        finding_blame_rank(finding, evidence->figures, rank);
+    evidence_say_rank(&finding->claim, evidence, rank);
+    sentence_add(&finding->claim, " does not run for %s of its %s outside MPI",
+                 units_duration(rank->blocked.asleep_s).text, units_duration(rank->compute_s).text);
+    evidence_say_held_up(&finding->claim, evidence, charge);
+    sentence_add(&finding->advice,
+                 "Look for a sleep, a lock, a pipe, a child process or a device that it waits for, "
+                 "or for many small file operations (--view counters).");
     return true;
 }
 

@@ -54,7 +54,10 @@ static void say_no_finding(struct sentence *verdict, const struct evidence *evid
                      group->mpi_pct);
     else if (evidence->costs.lead)
         say_healthy(verdict, evidence);
-    else if (group->slowest || group_is_threaded(group))
+    else if (group->works_elsewhere)
+        sentence_add(verdict, "what limits the run cannot be told, because the main threads only "
+                              "communicate while other threads run");
+    else if (group->slowest || group_hides_waits(group))
         sentence_add(verdict, "what limits the run cannot be told, because threads other than the "
                               "main one make most of the MPI calls");
     else

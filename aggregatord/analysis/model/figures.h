@@ -28,6 +28,24 @@ struct openmp_figures {
     double threads;     /* of the largest team */
 };
 
+/* Of a rank's table of functions, which may be older than its totals. */
+struct thread_sums {
+    double calls;
+    double polls;
+    double mpi_s;
+};
+
+/* Of a rank's compute time, the parts in which its main thread was blocked, and not on files or a
+ * GPU. Each is 0 if unknown. */
+struct blocked_figures {
+    double helped_s;         /* while other threads worked */
+    double asleep_s;         /* while none did */
+    double idle_s;           /* of that: it held up no rank, or waited for a thread in MPI */
+    double unseen_work_s;    /* of other threads, while it was not blocked */
+    uint64_t progress_calls; /* of its other threads' calls, those that may be polls */
+    bool has_one_helper;     /* its other threads are known to use a core at most */
+};
+
 /* How a compute time is unlike the rest of its program's. */
 enum outlier_side { OUTLIER_NONE, OUTLIER_LIGHT, OUTLIER_SLOW };
 
@@ -53,6 +71,8 @@ struct rank_figures {
     double completing_s;      /* the transfer time of its waits and tests */
     double long_completing_s; /* of those that each transferred for over LONGEST_LATENCY_S */
     struct openmp_figures openmp;
+    struct thread_sums all_threads;
+    struct blocked_figures blocked;
     double cpu_s;
     struct rank_counters counters;
     double overhead_pct;
@@ -86,6 +106,10 @@ struct group_figures {
     double wall_s;   /* NaN if no rank's window has opened */
     double mpi_s;
     double compute_s;
+    double idle_s; /* the mean */
+    uint64_t progress_calls;
+    bool works_elsewhere;  /* its main threads only communicate, while others work */
+    bool shows_delegation; /* its main threads sleep while they wait for others that call MPI */
     double mpi_pct;
     struct time_split split; /* of mpi_s, so means too */
     double overhead_pct;

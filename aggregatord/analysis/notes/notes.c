@@ -245,8 +245,7 @@ static void note_time_of_threads(struct sentence *note, const struct figures *fi
     if (figures->group.other_thread_calls > 0 && others_s > notable_share * wall_s)
         sentence_add(note,
                      "Other threads than the one that initialised MPI spend %s a rank in MPI. The "
-                     "tables of functions and call sites have that time; MPI time, load balance "
-                     "and the efficiencies do not.",
+                     "tables of functions and call sites have that time; MPI time does not.",
                      units_duration(others_s / figures->group.ranks).text);
 }
 
@@ -254,12 +253,17 @@ static void note_threads(struct sentence *note, const struct figures *figures)
 {
     const struct group_figures *group = &figures->group;
     const char *whose = NULL;
-    for (size_t p = 0; p < figures->program_count && !group_is_threaded(group); p++)
-        if (group_is_threaded(&figures->programs[p].group)) {
+    for (size_t p = 0; p < figures->program_count && !group_hides_waits(group); p++)
+        if (group_hides_waits(&figures->programs[p].group)) {
             group = &figures->programs[p].group;
             whose = figures->programs[p].name;
         }
-    if (group_is_threaded(group))
+    if (group->works_elsewhere)
+        sentence_add(note,
+                     "The threads that initialised MPI%s%s only communicate while others run, so "
+                     "load balance and the efficiencies are unknown.",
+                     whose ? " in " : "", whose ? mention(whose).text : "");
+    else if (group_hides_waits(group))
         sentence_add(
             note,
             "Other threads than the one that initialised MPI make %.0f%% of the calls%s%s, "
@@ -269,6 +273,26 @@ static void note_threads(struct sentence *note, const struct figures *figures)
             whose ? " of " : "", whose ? mention(whose).text : "");
     else
         note_time_of_threads(note, figures);
+}
+
+static void note_idle_ranks(struct sentence *note, const struct figures *figures)
+{
+    const struct group_figures *group = &figures->group;
+    const struct rank_figures *idlest = NULL;
+    uint32_t count = 0;
+    for (const struct rank_figures *rank = figures->ranks; rank < figures->ranks + group->ranks;
+         rank++)
+        if (rank->blocked.idle_s > 2 * GROUP_NOTABLE_IDLE_SHARE * group->wall_s) {
+            count++;
+            idlest = !idlest || rank->blocked.idle_s > idlest->blocked.idle_s ? rank : idlest;
+        }
+    if (!idlest || !group->slowest)
+        return;
+    sentence_add(note, "Rank %" PRIu32 " is blocked outside MPI for %s in which it has no work",
+                 idlest->rank, units_duration(idlest->blocked.idle_s).text);
+    if (count > 1)
+        sentence_add(note, ", and %s more for less", units_count(count - 1).text);
+    sentence_add(note, ". Compute time includes that; load balance and the efficiencies do not.");
 }
 
 static void note_programs(struct sentence *note, const struct figures *figures)
@@ -292,7 +316,7 @@ static note_writer *const writers[] = {
     note_unequal_windows, note_lost,         note_old_tables,      note_threads,
     note_programs,        note_port_gaps,    note_port_errors,     note_congestion,
     note_shared_nodes,    note_guess,        note_missed_requests, note_timeline_gaps,
-    note_openmp_gaps,     note_openmp_ranks, note_accelerators,
+    note_openmp_gaps,     note_openmp_ranks, note_accelerators,    note_idle_ranks,
 };
 
 static int add_once(json_t *notes, const char *prefix, const char *text)

@@ -14,11 +14,13 @@ static int check_times(const struct figures *figures, struct error *err)
     if (!(group->wall_s > 0))
         return error_set(err, "none of the run's time has been collected");
     for (size_t p = 0; p < figures->program_count; p++)
-        if (group_is_threaded(&figures->programs[p].group))
+        if (group_delegates(&figures->programs[p].group))
             return error_set(err,
                              "in %s, other threads than the one that initialised MPI make most of "
                              "the calls, so its compute time is unknown",
                              mention(figures->programs[p].name).text);
+    if (group->works_elsewhere)
+        return error_set(err, "its main threads only communicate, so its compute time is unknown");
     if (group->paused_differently)
         return error_set(err, "the ranks' pauses differ, so their times cannot be compared");
     if (!group->slowest)

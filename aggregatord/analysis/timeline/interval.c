@@ -6,7 +6,7 @@
 
 static bool is_comparable(const struct interval *interval, const struct group_figures *group)
 {
-    return !group_is_threaded(group) && !group->paused_differently &&
+    return !group_delegates(group) && !group_idles(group) && !group->paused_differently &&
            interval->ranks >= (group->ranks > 1 ? 2 : 1);
 }
 

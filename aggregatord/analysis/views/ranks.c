@@ -32,7 +32,8 @@
     X("received_bytes", of_window(rank, count(rank->received_bytes)), "Received", UNIT_BYTES),   \
     X("cpu_s", real(rank->cpu_s), "CPU", UNIT_SECONDS),                                          \
     X("peak_rss_bytes", rank->peak_rss_bytes ? count(rank->peak_rss_bytes) : json_null(),        \
-      "Memory", UNIT_BYTES)
+      "Memory", UNIT_BYTES),                                                                     \
+    X("idle_s", isnan(rank->counters.blocked_s) ? json_null() : real(rank->blocked.idle_s))
 
 static const char *const spread_keys[] = {
     "wall_s", "compute_s", "mpi_s", "mpi_pct", "wait_s", "calls", "sent_bytes", "received_bytes",

@@ -9,14 +9,21 @@ import pytest
 from pytest import approx
 
 from diagnosis import findings_of
-from harness import (AGENTD, AGGCTL, MPIWATCH, Daemon, eventually, finish, known_answers, listens,
-                     mpirun, program, query, run, start)
+from harness import (AGENTD, AGGCTL, MPIWATCH, PROGRAMS, Daemon, eventually, finish, known_answers,
+                     listens, mpirun, program, query, run, start)
 
 pytestmark = pytest.mark.alone
 
 MPI = "openmpi"
 DISKS = ["ext2/ext3", "xfs"]
 KNOWN, BOTTLENECKS = program(MPI, "known"), program(MPI, "bottlenecks")
+
+
+@pytest.fixture
+def on_device(folder):
+    """KNOWN, as a program whose sleeps are a GPU's work."""
+    library = shutil.copy(PROGRAMS / "libraries/libshim.so", folder / "libcudart.so.12")
+    return KNOWN, f"--device={library}"
 
 
 def launch(ranks, *command, results="out"):
@@ -55,14 +62,19 @@ def slow_starter(tmp_path_factory):
         finish(job)
 
 
-def test_a_healthy_run_raises_none_although_its_ranks_sleep(folder):
-    findings, report, _ = diagnose(3, KNOWN, "--work=1500", "--messages=2", "--bytes=1000",
+def test_a_healthy_run_raises_none_although_its_ranks_wait_for_a_device(on_device):
+    findings, report, _ = diagnose(3, *on_device, "--work=1500", "--messages=2", "--bytes=1000",
                                    until=on_time(1.5, 1.5, 1.5))
     assert not findings and "healthy" in report["summary"]["verdict"]
 
 
-def test_imbalance_and_its_outlier(folder):
-    findings, report, answers = diagnose(3, KNOWN, "--work=200,1200,200",
+def test_ranks_that_all_sleep_are_blocked(folder):
+    findings, report, _ = diagnose(2, KNOWN, "--work=300")
+    assert findings["blocked"]["cost_s"] > 0.25 and "healthy" not in report["summary"]["verdict"]
+
+
+def test_imbalance_and_its_outlier(on_device):
+    findings, report, answers = diagnose(3, *on_device, "--work=200,1200,200",
                                          until=on_time(0.2, 1.2, 0.2))
     first_s, slow_s, last_s = (answer["compute_s"] for answer in answers)
     held_up_s = findings.get("shared_core", {"cost_s": 0})["cost_s"]
@@ -72,23 +84,23 @@ def test_imbalance_and_its_outlier(folder):
     assert [row["rank"] for row in report["outlier_ranks"]["top"]] == [1]
 
 
-def test_a_moving_straggler(folder):
-    findings, report, _ = diagnose(2, KNOWN, "--work=50,800", "--rotate", "--rounds=2")
+def test_a_moving_straggler(on_device):
+    findings, report, _ = diagnose(2, *on_device, "--work=50,800", "--rotate", "--rounds=2")
     assert "keeps changing" in findings["moving_straggler"]["text"]
     assert report["summary"]["balance_interval_s"] > 0
 
 
-def test_a_straggler_that_moves_faster_than_the_timeline(folder):
-    findings, report, _ = diagnose(2, KNOWN, "--work=1,20", "--rotate", "--rounds=30")
+def test_a_straggler_that_moves_faster_than_the_timeline(on_device):
+    findings, report, _ = diagnose(2, *on_device, "--work=1,20", "--rotate", "--rounds=30")
     assert "keeps changing" in findings["moving_straggler"]["text"]
 
 
-def test_a_slow_node(site):
+def test_a_slow_node(site, on_device):
     path = site.folder / "slow.sock"
     agent = Daemon([AGENTD, "--config", os.devnull, "--socket", path, "--spool", "slow-spool",
                     "--aggregator", f"unix:{site.folder}/ingest.sock", "--node", "tortoise"],
                    "slow.log", lambda: listens(path, socket.SOCK_SEQPACKET))
-    ranks = [MPIWATCH, "--job", 1, "--name", "app", KNOWN, "--work=300,300,1000"]
+    ranks = [MPIWATCH, "--job", 1, "--name", "app", *on_device, "--work=300,300,1000"]
     with contextlib.ExitStack() as undo:
         undo.callback(agent.start().stop)
         run(*mpirun(MPI), "-n", 2, *ranks, ":", "-n", 2, "env", f"MPIWATCH_SOCKET={path}", *ranks,

@@ -22,6 +22,7 @@ RECIPES = {
     "gfortran": ["mpif90.mpich", "-fopenmp", SOURCES / "teams.f90"],
     "with-tool": ["mpicc.mpich", "-cc=clang", *TEAMS, SOURCES / "tool.c"],
     "edges": ["mpicxx.mpich", "-std=c++17", "-fopenmp", SOURCES / "edges.cpp"],
+    "libcudart.so.12": ["gcc", "-shared", "-x", "c", "/dev/null"],
     "tool.so": ["clang", "-shared", "-fPIC", SOURCES / "tool.c"],
     "module.so": ["gcc", "-O2", "-shared", "-fPIC", "-fopenmp", SOURCES / "module.c"],
     "bound.so": ["gcc", "-O2", "-shared", "-fPIC", "-fopenmp", "-fno-plt", "-Wl,-z,now,-z,relro",
@@ -77,7 +78,8 @@ def test_the_figures_are_what_the_program_measured(built, compiler, scenario):
 
 
 def test_idle_threads_are_findings_and_are_compared_where_both_runs_have_them(built):
-    report, output = collect(built("gcc"), "old_pair")
+    # The threads sleep to stand for work, which beside a GPU library is no fault.
+    report, output = collect(built("gcc"), "old_pair", LD_PRELOAD=built("libcudart.so.12"))
     (known,) = known_answers(output)
     costs_s = {finding["kind"]: finding["cost_s"] for finding in report["findings"]}
     allowed_s = 0.05 * known["wall_s"] + abs(report["summary"]["wall_s"] - known["wall_s"])

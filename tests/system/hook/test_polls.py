@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from diagnosis import core_wait_s
 from harness import HOOK, ROOT, by, finish, mpirun, program, run, start
 
 pytestmark = pytest.mark.alone
@@ -58,7 +59,7 @@ def test_a_gap_between_polls_is_waiting_unless_it_holds_work(site, mpi):
     report = site.report("1")
     regions = by("region", report["regions"])
     # Time without a core is a spin's only once it is known to spin.
-    slack_s = report["counters"][0]["core_wait_s"]
+    slack_s = core_wait_s(report["counters"][0])
     gaps = ["long sleep", "brief sleep", "sleep after several", "yield", "clock", "CPU clock",
             "work", "work and yield", "work and sleep"]
     works_s = [float(line.split()[1]) for line in said.splitlines() if line.startswith("gap")]

@@ -10,3 +10,8 @@ def findings_of(report):
     assert sum(within) <= report["summary"]["wall_s"] + 1e-6
     print(*(finding["text"] for finding in report["findings"]), sep="\n")
     return by("kind", report["findings"])
+
+
+def core_wait_s(counters):
+    """At most. It is unknown for a rank that was held up during its last reading."""
+    return counters["wall_s"] if counters["core_wait_s"] is None else counters["core_wait_s"]

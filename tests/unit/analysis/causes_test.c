@@ -1,4 +1,6 @@
 /* Findings from what the kernel, the OpenMP tool and the split of MPI time say of the ranks. */
+#include "aggregatord/analysis/figures/blocked.h"
+#include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/findings/findings.h"
 #include "tests/unit/analysis/scene.h"
 
@@ -36,6 +38,18 @@ static size_t judge(void)
     cr_assert(fine && findings_of(figures, figures, fine, &found, &err) == 0);
     free(fine);
     return found.count;
+}
+
+/* For a run of one program, whose counters say that ranks slept. */
+static size_t judge_sleep(void)
+{
+    struct error err;
+    const struct rank_figures *ranks[SCENE_RANKS];
+    for (size_t r = 0; r < figures->group.ranks; r++)
+        ranks[r] = &figures->ranks[r];
+    cr_assert_eq(blocked_find(figures, &err), 0);
+    figures->programs->group = figures->group = group_of(ranks, figures->group.ranks);
+    return judge();
 }
 
 static void expect(size_t row, const char *kind, double cost_s, const char *words)
@@ -113,7 +127,70 @@ Test(causes, file_output_is_found_behind_an_imbalance_and_in_a_balanced_run)
     expect(0, "blocked_io", 3, "storage.");
 }
 
-Test(causes, sleep_a_gpu_and_a_little_output_are_no_finding)
+static void sleep_for(struct rank_figures *rank, double blocked_s, double others_cpu_s)
+{
+    write_for(rank, blocked_s, 0);
+    rank->counters.main_cpu_s = rank->wall_s - blocked_s;
+    rank->cpu_s = rank->counters.main_cpu_s + others_cpu_s;
+}
+
+Test(causes, a_rank_that_others_wait_for_while_it_sleeps_is_blocked_unless_on_a_gpu)
+{
+    struct rank_figures *ranks = STAGE({0, 4, 6}, {1, 10, 0});
+    sleep_for(&ranks[1], 6, 0);
+    cr_assert_eq(judge_sleep(), 1);
+    expect(0, "blocked", 6, "does not run for 6.00 s of its 10.0 s outside MPI, which makes it");
+    cr_expect(found.rows->rank_count == 1 && found.rows->ranks[0] == 1);
+
+    ranks[1].counters.accelerators = WIRE__ACCELERATOR__ACCELERATOR_CUDA;
+    cr_assert_eq(judge_sleep(), 1);
+    expect(0, "imbalance", 3, "rank 1");
+}
+
+Test(causes, ranks_that_all_sleep_are_not_healthy_and_none_is_blamed)
+{
+    struct rank_figures *ranks = STAGE({0, 10, 0}, {1, 10, 0});
+    sleep_for(&ranks[0], 7, 0);
+    sleep_for(&ranks[1], 7, 0);
+    cr_assert_eq(judge_sleep(), 1);
+    expect(0, "blocked", 7, "outside MPI.");
+    cr_expect_eq(found.rows->rank_count, 0);
+}
+
+Test(causes, a_rank_that_sleeps_while_others_work_and_communicate_is_not_the_slowest)
+{
+    struct rank_figures *ranks = STAGE({0, 10, 0}, {1, 4, 6}, {2, 4, 6});
+    sleep_for(&ranks[0], 10, 0);
+    ranks[1].split = ranks[2].split = (struct time_split){.transfer_s = 6};
+    judge_sleep();
+    cr_expect_eq(figures->group.slowest->rank, 1);
+    cr_expect_float_eq(figures->group.load_balance, 2.0 / 3, 1e-9);
+    for (size_t row = 0; row < found.count; row++)
+        cr_expect_str_neq(found.rows[row].kind, "blocked");
+}
+
+Test(causes, a_main_thread_that_sleeps_has_the_work_of_the_others_however_many)
+{
+    for (int team = 1; team <= 8; team *= 8) {
+        struct rank_figures *ranks = STAGE({0, 9, 0}, {1, 9, 0});
+        sleep_for(&ranks[0], 9, 3.0 * team);
+        sleep_for(&ranks[1], 9, 9.0 * team);
+        cr_assert_eq(judge_sleep(), 1);
+        expect(0, "imbalance", 3, "rank 1");
+    }
+}
+
+Test(causes, main_threads_that_only_communicate_while_others_run_leave_no_balance)
+{
+    struct rank_figures *ranks = STAGE({0, 0.1, 9.9}, {1, 0.05, 9.95});
+    sleep_for(&ranks[0], 0, 3);
+    sleep_for(&ranks[1], 0, 9);
+    cr_expect_eq(judge_sleep(), 0);
+    cr_expect(isnan(figures->group.load_balance));
+    cr_expect(strstr(found.verdict.text, "only communicate"), "%s", found.verdict.text);
+}
+
+Test(causes, sleep_a_gpu_and_a_little_output_are_no_file_io)
 {
     write_for(STAGE({0, 10, 0}), 10, 1e4);
     cr_expect_eq(judge(), 0);
