@@ -325,8 +325,8 @@ static int check_instants(const Wire__Detail *detail, size_t ranks, struct error
                     err) != 0 ||
         check_below("member", table->member, rows, ranks, err) != 0 ||
         check_below("function", table->function, rows, FUNCTION_ID_LIMIT, err) != 0 ||
-        check_below("peers", table->peers, rows, UINT8_MAX + 1, err) != 0 ||
-        check_below("groups", table->groups, rows, UINT8_MAX + 1, err) != 0)
+        check_below("peers", table->peers, rows, INSTANT_PEERS_MOST + 1, err) != 0 ||
+        check_below("groups", table->groups, rows, INSTANT_GROUPS_MOST + 1, err) != 0)
         return -1;
     return check_instant_rows(detail, err);
 }

@@ -51,6 +51,7 @@ static inline uint64_t instant_next(uint64_t ns, uint32_t threshold)
 }
 
 enum { INSTANTS_MOST = 1536, INSTANT_ENTRIES_MOST = 6144 };
+enum { INSTANT_PEERS_MOST = 64, INSTANT_GROUPS_MOST = 16 }; /* of one instant */
 
 /* How much a rank keeps. A summary reads that of all ranks, so large worlds keep little. */
 struct instant_room {

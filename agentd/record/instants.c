@@ -30,6 +30,8 @@ static void drop_incomplete(struct instants_copy *copy, uint32_t *rows, uint32_t
         struct segment_instant *row = &copy->rows[i];
         if (row->flags & INSTANT_AS_NEXT)
             row->peers = row->groups = 0;
+        if (row->peers > INSTANT_PEERS_MOST || row->groups > INSTANT_GROUPS_MOST)
+            return;
         wanted += (uint32_t)row->peers + row->groups;
         if (wanted <= copy->head.entries_used && !(row->flags & INSTANT_AS_NEXT)) {
             *rows = i + 1;

@@ -1,6 +1,8 @@
 /* A real run's records, changed field by field, through the check, the store, every view and
  * aggctl's printing. Whatever is accepted can be reported and summarised, and counts only once. */
 #include "aggregatord/store/runs/silence.h"
+#include "proto/function.h"
+#include "proto/instant.h"
 #include "tests/fuzz/support/answers.h"
 #include "tests/fuzz/support/edit.h"
 #include "tests/fuzz/support/samples.h"
@@ -34,6 +36,49 @@ static void add_slices(Wire__Record *record)
     record->slices = wire__slices__unpack(NULL, wire__slices__pack(&slices, packed), packed);
 }
 
+static void *zeroed_table(const ProtobufCMessageDescriptor *type, size_t rows)
+{
+    char *table = malloc(type->sizeof_message);
+    REQUIRE(table, "out of memory");
+    protobuf_c_message_init(type, table);
+    for (const ProtobufCFieldDescriptor *field = type->fields;
+         field < type->fields + type->n_fields; field++) {
+        *(void **)(table + field->offset) = calloc(rows + 1, sizeof(uint64_t));
+        *(size_t *)(table + field->quantifier_offset) = rows;
+    }
+    return table;
+}
+
+/* For a sample that has none. One rank after another computes, and the rest need their neighbours
+ * or a collective in every way there is. */
+static void add_instants(Wire__Detail *detail, const Wire__Totals *totals)
+{
+    enum { EACH = 2 * COLLECTIVE_NEED_LIMIT };
+    static const uint32_t needs[] = {PEER_LANES, PEER_TARGET | PEER_LOCKED, PEER_NEIGHBOUR};
+    const size_t rows = EACH * totals->n_rank;
+    const uint32_t world_size = detail->launch->world_size;
+    detail->instant_ranks = zeroed_table(&wire__instant_ranks__descriptor, totals->n_rank);
+    Wire__Instants *table = detail->instants = zeroed_table(&wire__instants__descriptor, rows);
+    Wire__InstantPeers *peers = zeroed_table(&wire__instant_peers__descriptor, rows);
+    Wire__InstantGroups *groups = zeroed_table(&wire__instant_groups__descriptor, rows);
+    detail->instant_peers = peers;
+    detail->instant_groups = groups;
+    for (uint32_t row = 0; row < rows; row++) {
+        const uint32_t instant = row % EACH, rank = totals->rank[row / EACH];
+        const bool in_mpi = instant % (world_size + 1) != rank;
+        table->member[row] = row / EACH;
+        table->id_step[row] = row > 0 && instant == 0 ? 1 - EACH : 1;
+        table->flags[row] = in_mpi ? INSTANT_IN_MPI : 0;
+        table->function[row] = in_mpi ? FUNCTION_Waitall : 0;
+        table->peers[row] = table->groups[row] = table->after[row] = 1;
+        peers->rank[row] = (rank ^ 1) % world_size;
+        peers->sent[row] = peers->received[row] = groups->collectives[row] = in_mpi;
+        peers->flags[row] = needs[instant % COUNT_OF(needs)];
+        groups->members[row] = world_size - instant % 2;
+        groups->need[row] = instant / 2;
+    }
+}
+
 static void add_record(struct script *script, const struct frame *frame)
 {
     static uint8_t packed[1 << 20];
@@ -43,6 +88,8 @@ static void add_record(struct script *script, const struct frame *frame)
     REQUIRE(message, "a sample cannot be read");
     if (message->timeline)
         add_slices(message);
+    if (message->detail && !message->detail->instant_ranks)
+        add_instants(message->detail, message->totals);
     script->records[script->count++] = (struct record){frame->header, message, false};
 }
 

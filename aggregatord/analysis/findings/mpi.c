@@ -46,7 +46,9 @@ bool find_bandwidth(struct evidence *evidence, struct finding *finding)
 
 bool find_latency(struct evidence *evidence, struct finding *finding)
 {
-    if (!charge_transfers(evidence, finding, TRANSFER_SMALL, "the latency of small messages"))
+    const bool is_barrier = evidence->transfers.of[TRANSFER_SMALL].function == FUNCTION_Barrier;
+    if (!charge_transfers(evidence, finding, TRANSFER_SMALL,
+                          is_barrier ? "synchronisation" : "the latency of small messages"))
         return false;
     advise(finding, evidence->transfers.of[TRANSFER_SMALL].function,
            "Pack them into fewer, larger ones, or use fewer ranks; --view sites shows where they "

@@ -10,8 +10,9 @@
 
 #define NO_ROW UINT32_MAX
 
-/* At one instant: beyond one for each rank, and of those that take a pass over all ranks. */
-enum { SPARE_COLLECTIVES = 64, MOST_WORLD_COLLECTIVES = 64 };
+/* At one instant: beyond one for each rank, of those that take a pass over all ranks, and of those
+ * that each member of a group is checked against. */
+enum { SPARE_COLLECTIVES = 64, MOST_WORLD_COLLECTIVES = 64, MOST_IN_SLOT = 64 };
 
 /* One instance of a collective, which some rank is in at the instant. */
 struct collective {
@@ -254,11 +255,12 @@ static struct collective *collective_of(struct judge *judge, const Wire__Instant
                                         uint32_t row)
 {
     uint32_t *slot = slot_of(judge, table->id[row]);
-    for (uint32_t at = *slot; at; at = judge->collectives[at - 1].next)
+    uint32_t in_slot = 0;
+    for (uint32_t at = *slot; at; at = judge->collectives[at - 1].next, in_slot++)
         if (judge->collectives[at - 1].id == table->id[row] &&
             judge->collectives[at - 1].number == table->collectives[row])
             return &judge->collectives[at - 1];
-    if (judge->collective_count == judge->rank_nodes + SPARE_COLLECTIVES)
+    if (in_slot == MOST_IN_SLOT || judge->collective_count == judge->rank_nodes + SPARE_COLLECTIVES)
         return NULL;
     struct collective *collective = &judge->collectives[judge->collective_count++];
     *collective = (struct collective){table->id[row], table->collectives[row], table->members[row],

@@ -54,6 +54,19 @@ Test(instants, rows_and_entries_that_lack_each_other_are_left_out)
     }
 }
 
+Test(instants, the_table_ends_at_a_row_with_more_peers_or_groups_than_the_hook_lists)
+{
+    struct segment_instants *table = offer_three_rows();
+    table->head.entries_used = 200;
+    table->rows[2].peers = INSTANT_PEERS_MOST;
+    table->rows[2].groups = INSTANT_GROUPS_MOST;
+    cr_expect_eq(node_detail_now()->detail->instants->n_member, 3);
+    table->rows[2].groups++;
+    cr_expect_eq(node_detail_now()->detail->instants->n_member, 2);
+    table->rows[1].peers = INSTANT_PEERS_MOST + 1;
+    cr_expect_eq(node_detail_now()->detail->instants->n_member, 0);
+}
+
 Test(instants, a_table_that_is_being_thinned_is_marked_as_missing)
 {
     offer_three_rows()->head.generation = 1;
@@ -72,7 +85,7 @@ Test(instants, noise_gives_a_record_that_is_accepted)
         table->head.generation = 0;
         table->head.rows_used >>= seed % 2 * 24;
         table->head.entries_used >>= seed % 3 * 10;
-        for (size_t i = 0; seed % 4 < 2 && i < INSTANTS_MOST; i++)
+        for (size_t i = 0; seed % 8 < 6 && i < INSTANTS_MOST; i++)
             table->rows[i].peers = table->rows[i].groups %= 4;
         rows += node_detail_now()->detail->instants->n_member;
     }

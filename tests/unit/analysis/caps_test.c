@@ -85,7 +85,9 @@ Test(caps, windows_of_unequal_length_are_no_imbalance)
         EXPECT_NUMBER(report, "summary.sent_bytes_per_s", 400);
         EXPECT_NUMBER(report, "nodes.1.sent_bytes_per_s", 200);
         EXPECT_NUMBER(report, "timeline.39.ranks", 2);
-        EXPECT_ROWS(report, "findings", 0);
+        EXPECT_ROWS(report, "findings", 1);
+        EXPECT_TEXT(report, "findings.0.kind", "latency");
+        EXPECT_NUMBER(report, "findings.0.cost_s", 1);
         json_decref(report);
     }
 }

@@ -75,9 +75,8 @@ Test(causes, a_core_lost_inside_mpi_is_not_blamed_on_the_network)
     struct rank_figures *ranks = STAGE({0, 2, 8}, {1, 2, 8});
     ranks[0].counters.blocked_max_s = 2;
     ranks[0].counters.core_wait_s = 6;
-    cr_assert_eq(judge(), 2);
+    cr_assert_eq(judge(), 1);
     expect(0, "shared_core", 6, "other processes");
-    expect(1, "latency", 2, "barriers");
 }
 
 Test(causes, ranks_that_mostly_lack_a_core_are_not_told_to_change_their_messages)

@@ -1,11 +1,23 @@
 #include "tests/unit/analysis/scene.h"
 
-Test(findings, a_healthy_run_raises_none)
+Test(findings, a_run_with_no_cost_of_3_percent_raises_none)
+{
+    const struct scene_part parts[] = {
+        {"a", .steps = 10, RANKS({0, 9.8, 0.2, .startup_s = 5}, {1, 9.4, 0.6})}};
+    json_t *report = REPORT(parts);
+    EXPECT_ROWS(report, "findings", 0);
+    EXPECT_WORDS(report, "summary.verdict", "The run is healthy");
+    json_decref(report);
+}
+
+Test(findings, a_healthy_run_has_its_small_costs_listed)
 {
     const struct scene_part parts[] = {
         {"a", .steps = 10, RANKS({0, 9.5, 0.5, .startup_s = 5}, {1, 8.5, 1.5})}};
     json_t *report = REPORT(parts);
-    EXPECT_ROWS(report, "findings", 0);
+    EXPECT_ROWS(report, "findings", 2);
+    EXPECT_NUMBER(report, "findings.0.cost_s", 0.5);
+    EXPECT_NUMBER(report, "findings.1.cost_s", 0.5);
     EXPECT_TEXT(report, "summary.verdict",
                 "The run is healthy and compute sets its pace: the ranks compute for 90% of the "
                 "time, with a load balance of 0.95.");
@@ -105,6 +117,15 @@ Test(findings, slices_show_a_straggler_that_moves_between_the_points)
     json_decref(report);
 }
 
+Test(findings, the_instants_show_a_straggler_that_moves_too_fast_for_the_timeline)
+{
+    json_t *report = slice_turns(false, (struct report_request){.ranks = "0-1"});
+    EXPECT_NUMBER(report, "summary.load_balance_over_time", 1);
+    EXPECT_TEXT(report, "findings.0.kind", "moving_straggler");
+    EXPECT_NUMBER(report, "findings.0.cost_s", 51.2);
+    json_decref(report);
+}
+
 Test(findings, slices_make_no_straggler_of_common_phases_or_of_a_node_left_out)
 {
     for (size_t together = 0; together < 2; together++) {
@@ -182,17 +203,17 @@ Test(findings, a_program_that_waits_for_another_should_give_it_ranks)
 Test(findings, communication_names_the_function_that_is_not_just_waiting)
 {
     const struct scene_part parts[] = {
-        {"a", .steps = 10, RANKS({0, 2, 8}, {1, 5, 5, .function = FUNCTION_Alltoall})}};
+        {"a", .steps = 10, RANKS({0, 2, 8, .function = FUNCTION_Sendrecv, .sent_bytes = 200000}, {1, 5, 5, .function = FUNCTION_Alltoall, .sent_bytes = 200000})}};
     json_t *report = REPORT(parts);
     EXPECT_TEXT(report, "findings.0.kind", "communication");
     EXPECT_NUMBER(report, "findings.0.cost_s", 5);
-    EXPECT_WORDS(report, "summary.verdict", "100% of it in MPI_Alltoall");
+    EXPECT_WORDS(report, "summary.verdict", "above all in MPI_Alltoall");
     EXPECT_TEXT(report, "findings.1.kind", "imbalance");
     json_decref(report);
 
     report = scene_report(parts, 1, (struct report_request){.ranks = "0"});
-    EXPECT_WORDS(report, "summary.verdict",
-                 "1 of 2 ranks selected, communication or waiting for the other ranks");
+    EXPECT_WORDS(report, "summary.verdict", "1 of 2 ranks selected, communication costs 5.00 s");
+    EXPECT_WORDS(report, "findings.1.text", "Waiting for other ranks costs 3.00 s");
     json_decref(report);
 }
 

@@ -149,6 +149,30 @@ Test(properties, nodes_and_programs_add_up_to_the_run)
     }
 }
 
+Test(properties, a_ranks_split_adds_up_and_all_wait_has_a_cause)
+{
+    static const char *const parts[] = {"wait_s", "transfer_s", "file_s", "unclassified_s"};
+    double all_wait_s = 0;
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
+        const struct random_run run = random_run(seed);
+        json_t *report = report_of(&run, NULL);
+        const bool is_split = json_is_null(at(report, "summary.wait_reason"));
+        for (size_t r = 0; is_split && r < json_array_size(at(report, "ranks")); r++) {
+            json_t *rank = json_array_get(at(report, "ranks"), r);
+            double sum_s = 0;
+            for (size_t i = 0; i < COUNT_OF(parts); i++)
+                sum_s += number_at(rank, parts[i]);
+            EXPECT_NUMBER(rank, "mpi_s", sum_s);
+        }
+        const double wait_s = sum_of(report, "ranks", "wait_s", false);
+        cr_expect_float_eq(sum_of(report, "ranks", "caused_wait_s", false), wait_s, 1e-4,
+                           "seed %u", seed);
+        all_wait_s += wait_s;
+        json_decref(report);
+    }
+    cr_assert_gt(all_wait_s, 0);
+}
+
 static void expect_in_range(const char *key, json_t *value, unsigned seed)
 {
     const bool is_fraction =
@@ -172,7 +196,7 @@ Test(properties, figures_stay_in_range_and_only_an_efficient_run_is_healthy)
         json_t *report = report_of(&run, NULL);
         expect_in_range("", report, seed);
         if (strstr(text_at(report, "summary.verdict"), "healthy"))
-            cr_expect_geq(number_at(report, "summary.communication_efficiency"), 0.8, "seed %u",
+            cr_expect_geq(number_at(report, "summary.communication_efficiency"), 0.9, "seed %u",
                           seed);
         json_decref(report);
     }
@@ -221,7 +245,9 @@ Test(properties, a_filter_agrees_with_a_run_of_only_those_ranks)
                            "summary.slowest_node",
                            "summary.sent_bytes_per_s"};
     for (unsigned seed = 0; seed < SEEDS; seed++) {
-        const struct random_run run = random_run(seed);
+        struct random_run run = random_run(seed);
+        for (size_t p = 0; p < run.count; p++)
+            run.parts[p].unsampled = true; /* a wait depends on the ranks that are left out */
         const char *name = run.parts[0].ranks[0].name;
         const struct random_run alone = only_program(run, name);
         json_t *filtered = report_of(&run, name);

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "proto/check.h"
+#include "proto/codec.h"
 
 #include <math.h>
 
@@ -37,6 +38,18 @@ static uint64_t share_of(uint64_t whole, double share)
     return share == 1 ? whole : (uint64_t)round((double)whole * share);
 }
 
+static void keep_frame(struct run *run, const struct frame_header *header,
+                       const Wire__Record *record)
+{
+    struct error err;
+    struct frame frame;
+    struct codec *codec = codec_create(&err);
+    cr_assert(codec && codec_encode(codec, header, &record->base, &frame, &err) == 0 &&
+                  run_keep_frame(run, &frame, &err) == 0,
+              "%s", err.text);
+    codec_destroy(codec);
+}
+
 static void add_record(struct run *run, const struct scene_part *part, enum frame_kind kind,
                        const Wire__Record *record)
 {
@@ -54,6 +67,8 @@ static void add_record(struct run *run, const struct scene_part *part, enum fram
         wire__record__unpack(&allocator, wire__record__pack(record, bytes), bytes);
     free(bytes);
     cr_assert_eq(run_adopt(run, &header, copy, part->silent, &err), 0, "%s", err.text);
+    if (record->detail && record->detail->breakdowns)
+        keep_frame(run, &header, record);
 }
 
 static void add_with_detail(struct run *run, const struct scene_part *part, Wire__Record record)

@@ -3,14 +3,14 @@
 #include "proto/ids.h"
 #include "tests/unit/analysis/scene.h"
 
-enum { MOST_NOTES = 64, LANE_0 = 1, LANE_3 = 8, GROUP = 7 };
+enum { MOST_NOTES = 64, LANE_0 = 1, LANE_3 = 8, GROUP = 7, ONE_OPEN = 1 << PEER_BACKLOG_SHIFT };
 
 #define RECEIVES(lanes) ((lanes) << PEER_RECEIVE_LANES_SHIFT)
 #define SENDS(lanes) ((lanes) << PEER_SEND_LANES_SHIFT)
 
 /* Unless a test says otherwise, calls end in 2 s and ranks that compute make their next in 1 s. */
 #define COMPUTING(...) {0, 1, __VA_ARGS__}
-#define RECEIVING(peer, count) {FUNCTION_Recv, 2, {{peer, RECEIVES(LANE_0), .received = (count)}}}
+#define RECEIVING(peer, count) {FUNCTION_Recv, 2, {{peer, RECEIVES(LANE_0) | ONE_OPEN, .received = (count)}}}
 #define SENDING(peer, count) {FUNCTION_Send, 2, {{peer, SENDS(LANE_0), .sent = (count)}}}
 #define HAS_SENT(peer, count) .peers = {{peer, .sent = (count)}}
 #define IN_COLLECTIVE(members, ...) {FUNCTION_Bcast, 2, .group = {GROUP, members, 5, __VA_ARGS__}}
@@ -54,7 +54,7 @@ static void move_last_rank_to_another_node(void)
  * by the transfer of rank 2, "f" is file I/O and "?" is unclassified. */
 static const char *causes(void)
 {
-    static char words[256];
+    static char words[1024];
     struct error err;
     struct run *run = scene_run(parts, part_count);
     struct figures *figures = figures_create(run, NULL, &err);
@@ -176,6 +176,23 @@ Test(waits, a_subgroup_waits_for_its_members_and_is_unclassified_if_one_is_unkno
     EXPECT_CAUSES("w1 - -", inside, COMPUTING(HAS_ENTERED(2, 4)), {0, 1.5});
     EXPECT_CAUSES("t0 t1 -", inside, inside, COMPUTING());
     EXPECT_CAUSES("? - -", inside, COMPUTING(), COMPUTING());
+}
+
+/* To follow them all would take the square of the ranks, which a forger could ask for. */
+Test(waits, only_so_many_collectives_of_one_group_are_followed_at_an_instant)
+{
+    enum { MEMBERS = 2 * SCENE_RANKS };
+    static struct scene_note notes[MEMBERS];
+    parts[0] = (struct scene_part){"a", .world_size = MEMBERS + 1};
+    parts[1] = (struct scene_part){"b", .world_size = MEMBERS + 1};
+    part_count = 2;
+    for (uint32_t r = 0; r < MEMBERS; r++) {
+        notes[r] = (struct scene_note)IN_COLLECTIVE(MEMBERS, COLLECTIVE_NEEDS_ALL);
+        notes[r].group.collectives = r;
+        add_rank(&parts[r / SCENE_RANKS], r, &notes[r], 1);
+    }
+    const char *words = causes();
+    cr_expect(strncmp(words, "t0 t0 ", 6) == 0 && words[strlen(words) - 1] == '?', "%s", words);
 }
 
 Test(waits, one_sided_calls_wait_for_a_target_or_a_lock_holder_that_computes)
@@ -337,10 +354,8 @@ Test(waits, nodes_whose_messages_arrive_before_they_are_sent_are_not_compared)
 {
     for (uint64_t ahead = 1; ahead <= 3; ahead += 2) {
         stage_receives(16, 16);
-        for (size_t n = 0; n < 16; n++) {
-            receiver[n].peers[0].flags |= 1U << PEER_BACKLOG_SHIFT;
-            receiver[n].peers[0].received = 4 + ahead;
-        }
+        for (size_t n = 0; n < 16; n++)
+ receiver[n].peers[0].received = 4 + ahead;
         move_last_rank_to_another_node();
         EXPECT_STAGED(ahead == 1 ? "w1 -" : "? -");
     }
@@ -349,10 +364,8 @@ Test(waits, nodes_whose_messages_arrive_before_they_are_sent_are_not_compared)
 Test(waits, a_slight_skew_between_nodes_is_measured_and_breaks_no_wait)
 {
     stage_receives(16, 16);
-    for (size_t n = 0; n < 16; n++) {
-        receiver[n].peers[0].flags |= 1U << PEER_BACKLOG_SHIFT;
-        sender[n].after_s = receiver[n].after_s + 64e-6;
-    }
+    for (size_t n = 0; n < 16; n++)
+ sender[n].after_s = receiver[n].after_s + 64e-6;
     move_last_rank_to_another_node();
     json_t *report = report_of_staged();
     expect_split(report, "ranks.0", 10, 0, 0);

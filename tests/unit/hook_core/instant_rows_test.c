@@ -73,7 +73,7 @@ Test(instant_rows, whatever_is_thinned_each_row_that_is_rare_enough_keeps_its_ow
 {
     for (unsigned seed = 0; seed < SEEDS; seed++) {
         unsigned state = seed;
-        struct instant_rows writer = {&table, {24 + seed % 5 * 10, 48 + seed % 7 * 30}};
+        struct instant_rows writer = {.table = &table, .room = {24 + seed % 5 * 10, 48 + seed % 7 * 30}};
         table.head = (struct segment_instants_head){0};
         model.closed = model.count = 0;
         for (uint32_t step = 0; step < STEPS; step++) {
@@ -91,7 +91,7 @@ Test(instant_rows, whatever_is_thinned_each_row_that_is_rare_enough_keeps_its_ow
 
 Test(instant_rows, a_table_that_cannot_be_thinned_further_takes_no_more)
 {
-    struct instant_rows writer = {&table, {1, 1}};
+    struct instant_rows writer = {.table = &table, .room = {1, 1}};
     const union segment_instant_entry entries[2] = {0};
     table.head.threshold = INSTANT_RARITY_LIMIT - 1;
     const struct segment_instant row = {.id = instant_next(0, table.head.threshold)};
