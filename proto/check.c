@@ -356,8 +356,7 @@ static int check_detail(const Wire__Detail *detail, const Wire__Totals *totals, 
     const size_t ranks = totals->n_rank;
     if (check_launch(detail->launch, err) != 0 ||
         check_below("rank", totals->rank, ranks, detail->launch->world_size, err) != 0 ||
-        check_members(detail, ranks, err) != 0 ||
-        check_instants(detail, ranks, err) != 0 ||
+        check_members(detail, ranks, err) != 0 || check_instants(detail, ranks, err) != 0 ||
         check_counters(detail->counters, ranks, err) != 0 ||
         check_functions(detail->functions, ranks, err) != 0 || check_keys(detail, err) != 0 ||
         check_breakdowns(detail->breakdowns, detail, ranks, err) != 0 ||

@@ -7,7 +7,8 @@ static bool charge_transfers(struct evidence *evidence, struct finding *finding,
 {
     const struct transfer_kind *kind = &evidence->transfers.of[size];
     const double all_s = evidence->costs.transfer_s * evidence->in_mpi_share;
-    const double time_s = all_s * kind->share - (size == TRANSFER_LARGE ? evidence->slow_link_s : 0);
+    const double time_s =
+        all_s * kind->share - (size == TRANSFER_LARGE ? evidence->slow_link_s : 0);
     if (!evidence_charge(evidence, finding, (struct charge){{[LOSS_TRANSFER] = time_s}}, cause))
         return false;
     sentence_add(&finding->claim, "that is how long ");

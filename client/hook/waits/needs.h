@@ -5,7 +5,10 @@
 #include "client/hook/thread/recorder.h"
 #include "proto/segment_instants.h"
 
-enum { NEEDS_MOST_PEERS = INSTANT_PEERS_MOST, NEEDS_MOST_ENTRIES = NEEDS_MOST_PEERS + INSTANT_GROUPS_MOST };
+enum {
+    NEEDS_MOST_PEERS = INSTANT_PEERS_MOST,
+    NEEDS_MOST_ENTRIES = NEEDS_MOST_PEERS + INSTANT_GROUPS_MOST
+};
 _Static_assert(2 * PROGRESS_RECENT_GROUPS <= INSTANT_GROUPS_MOST, "needed and recent groups");
 
 struct message_need {

@@ -14,11 +14,11 @@ static struct segment_instants *offer_three_rows(void)
     table->head = (struct segment_instants_head){.threshold = 6, .rows_used = 3, .entries_used = 3};
     table->rows[0] = (struct segment_instant){.id = 10, .flags = INSTANT_AS_NEXT};
     table->rows[1] = (struct segment_instant){.id = 14, .peers = 1, .groups = 1};
-    table->rows[2] = (struct segment_instant){
-        .id = 15,
-        .site_word = (union segment_site){.function = FUNCTION_Recv}.word,
-        .flags = INSTANT_IN_MPI,
-        .peers = 1};
+    table->rows[2] =
+        (struct segment_instant){.id = 15,
+                                 .site_word = (union segment_site){.function = FUNCTION_Recv}.word,
+                                 .flags = INSTANT_IN_MPI,
+                                 .peers = 1};
     table->entries[0].peer = (struct segment_instant_peer){.rank = 1, .sent = 20};
     table->entries[1].group = (struct segment_instant_group){.id = 9, .members = 2};
     table->entries[2].peer = (struct segment_instant_peer){.rank = 1, .sent = 21};

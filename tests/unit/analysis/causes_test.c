@@ -83,7 +83,8 @@ Test(causes, ranks_that_mostly_lack_a_core_are_not_told_to_change_their_messages
 {
     static const uint64_t sizes[] = {8, 1000000};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        struct rank_figures *ranks = STAGE_PAIR(2, 8, .function = FUNCTION_Sendrecv, .calls = 20000, .sent_bytes = 20000 * sizes[i]);
+        struct rank_figures *ranks = STAGE_PAIR(2, 8, .function = FUNCTION_Sendrecv, .calls = 20000,
+                                                .sent_bytes = 20000 * sizes[i]);
         ranks[0].counters.core_wait_s = ranks[1].counters.core_wait_s = 7.5;
         cr_assert_eq(judge(), 1);
         expect(0, "shared_core", 7.5, "wait and transfer times say little");
@@ -194,7 +195,8 @@ Test(causes, a_cost_leads_the_verdict_only_if_less_time_is_unclassified)
 {
     for (int known_s = 3; known_s <= 5; known_s += 2) {
         STAGE_PAIR(2, 8, .function = FUNCTION_Sendrecv,
-                   .spells = {{2, SPELL_COMPUTE}, {known_s, SPELL_CALL, 1000000},
+                   .spells = {{2, SPELL_COMPUTE},
+                              {known_s, SPELL_CALL, 1000000},
                               {8 - known_s, SPELL_UNCLEAR, 1000000}});
         cr_assert_eq(judge(), 1);
         expect(0, "bandwidth", known_s, "messages of 1.00 MB");
@@ -250,8 +252,9 @@ Test(causes, a_wait_for_many_requests_goes_by_the_size_of_one)
                  {2 * 1000000, 2, "bandwidth"},
                  {200 * 8 + 10000000, 201, "bandwidth"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        STAGE_PAIR(2, 8, .function = FUNCTION_Startall, .waitall_s = 8,
-                   .spells = {{2, SPELL_COMPUTE}, {8, SPELL_CALL, cases[i].bytes, cases[i].messages}});
+        STAGE_PAIR(
+            2, 8, .function = FUNCTION_Startall, .waitall_s = 8,
+            .spells = {{2, SPELL_COMPUTE}, {8, SPELL_CALL, cases[i].bytes, cases[i].messages}});
         cr_assert_eq(judge(), 1);
         expect(0, cases[i].kind, 8, "MPI_Waitall");
     }
@@ -300,13 +303,15 @@ static void stage_at_random(unsigned short *seed)
     struct scene_part part = {"a", .rank_count = 1 + (size_t)nrand48(seed) % 5};
     for (uint32_t r = 0; r < part.rank_count; r++) {
         const double mpi_s = some_of(9.9, seed), first_s = some_of(mpi_s, seed) + 1e-3;
-        part.ranks[r] = (struct scene_rank){r,
-                                            10 - mpi_s,
-                                            mpi_s,
-                                            .calls = 100000,
-                                            .function = functions[nrand48(seed) % 3],
-                                            .sent_bytes = UINT64_C(1) << nrand48(seed) % 40,
-.spells = {{first_s, nrand48(seed) % 3 ? SPELL_CALL : SPELL_UNCLEAR}, {10 - mpi_s, SPELL_COMPUTE}}};
+        part.ranks[r] = (struct scene_rank){
+            r,
+            10 - mpi_s,
+            mpi_s,
+            .calls = 100000,
+            .function = functions[nrand48(seed) % 3],
+            .sent_bytes = UINT64_C(1) << nrand48(seed) % 40,
+            .spells = {{first_s, nrand48(seed) % 3 ? SPELL_CALL : SPELL_UNCLEAR},
+                       {10 - mpi_s, SPELL_COMPUTE}}};
     }
     struct rank_figures *ranks = stage(&part);
     for (struct rank_figures *rank = ranks; rank < ranks + part.rank_count; rank++) {
@@ -332,7 +337,8 @@ Test(causes, the_costs_are_ranked_and_never_exceed_the_wall_time)
             cr_assert(row == 0 || found.rows[row].cost_s <= found.rows[row - 1].cost_s);
         }
         cr_assert_leq(total_s, 10 + 1e-9);
-        cr_assert(!strstr(found.verdict.text, "healthy") || figures->group.compute_s >= 9, "%s", found.verdict.text);
+        cr_assert(!strstr(found.verdict.text, "healthy") || figures->group.compute_s >= 9, "%s",
+                  found.verdict.text);
         most = count > most ? count : most;
     }
     cr_assert_eq(most, FINDINGS_MOST);

@@ -203,7 +203,9 @@ Test(findings, a_program_that_waits_for_another_should_give_it_ranks)
 Test(findings, communication_names_the_function_that_is_not_just_waiting)
 {
     const struct scene_part parts[] = {
-        {"a", .steps = 10, RANKS({0, 2, 8, .function = FUNCTION_Sendrecv, .sent_bytes = 200000}, {1, 5, 5, .function = FUNCTION_Alltoall, .sent_bytes = 200000})}};
+        {"a", .steps = 10,
+         RANKS({0, 2, 8, .function = FUNCTION_Sendrecv, .sent_bytes = 200000},
+               {1, 5, 5, .function = FUNCTION_Alltoall, .sent_bytes = 200000})}};
     json_t *report = REPORT(parts);
     EXPECT_TEXT(report, "findings.0.kind", "communication");
     EXPECT_NUMBER(report, "findings.0.cost_s", 5);

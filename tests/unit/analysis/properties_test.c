@@ -165,8 +165,8 @@ Test(properties, a_ranks_split_adds_up_and_all_wait_has_a_cause)
             EXPECT_NUMBER(rank, "mpi_s", sum_s);
         }
         const double wait_s = sum_of(report, "ranks", "wait_s", false);
-        cr_expect_float_eq(sum_of(report, "ranks", "caused_wait_s", false), wait_s, 1e-4,
-                           "seed %u", seed);
+        cr_expect_float_eq(sum_of(report, "ranks", "caused_wait_s", false), wait_s, 1e-4, "seed %u",
+                           seed);
         all_wait_s += wait_s;
         json_decref(report);
     }

@@ -123,7 +123,8 @@ static void add_with_detail(struct run *run, const struct scene_part *part, Wire
         functions.member[r] = functions.member[count + r] = r;
         functions.function[r] = rank->function ? rank->function : FUNCTION_Barrier;
         functions.calls[r] = record.totals->calls[r];
-        functions.time_ns[r] = record.totals->mpi_ns[r] - ns(rank->waitall_s) + ns(rank->other_thread_s);
+        functions.time_ns[r] =
+            record.totals->mpi_ns[r] - ns(rank->waitall_s) + ns(rank->other_thread_s);
         functions.sent_bytes[r] = record.totals->sent_bytes[r];
         functions.received_bytes[r] = record.totals->received_bytes[r];
         functions.function[count + r] = rank->waitall_s > 0 ? FUNCTION_Waitall : FUNCTION_Init;

@@ -9,11 +9,33 @@ enum { MOST_NOTES = 64, LANE_0 = 1, LANE_3 = 8, GROUP = 7, ONE_OPEN = 1 << PEER_
 #define SENDS(lanes) ((lanes) << PEER_SEND_LANES_SHIFT)
 
 /* Unless a test says otherwise, calls end in 2 s and ranks that compute make their next in 1 s. */
-#define COMPUTING(...) {0, 1, __VA_ARGS__}
-#define RECEIVING(peer, count) {FUNCTION_Recv, 2, {{peer, RECEIVES(LANE_0) | ONE_OPEN, .received = (count)}}}
-#define SENDING(peer, count) {FUNCTION_Send, 2, {{peer, SENDS(LANE_0), .sent = (count)}}}
+#define COMPUTING(...)    \
+    {                     \
+        0, 1, __VA_ARGS__ \
+    }
+#define RECEIVING(peer, count)                                         \
+    {                                                                  \
+        FUNCTION_Recv, 2,                                              \
+        {                                                              \
+            {                                                          \
+                peer, RECEIVES(LANE_0) | ONE_OPEN, .received = (count) \
+            }                                                          \
+        }                                                              \
+    }
+#define SENDING(peer, count)                         \
+    {                                                \
+        FUNCTION_Send, 2,                            \
+        {                                            \
+            {                                        \
+                peer, SENDS(LANE_0), .sent = (count) \
+            }                                        \
+        }                                            \
+    }
 #define HAS_SENT(peer, count) .peers = {{peer, .sent = (count)}}
-#define IN_COLLECTIVE(members, ...) {FUNCTION_Bcast, 2, .group = {GROUP, members, 5, __VA_ARGS__}}
+#define IN_COLLECTIVE(members, ...)                                    \
+    {                                                                  \
+        FUNCTION_Bcast, 2, .group = { GROUP, members, 5, __VA_ARGS__ } \
+    }
 #define HAS_ENTERED(members, count) .group = {GROUP, members, count}
 
 static struct scene_part parts[2];
@@ -355,7 +377,7 @@ Test(waits, nodes_whose_messages_arrive_before_they_are_sent_are_not_compared)
     for (uint64_t ahead = 1; ahead <= 3; ahead += 2) {
         stage_receives(16, 16);
         for (size_t n = 0; n < 16; n++)
- receiver[n].peers[0].received = 4 + ahead;
+            receiver[n].peers[0].received = 4 + ahead;
         move_last_rank_to_another_node();
         EXPECT_STAGED(ahead == 1 ? "w1 -" : "? -");
     }
@@ -365,7 +387,7 @@ Test(waits, a_slight_skew_between_nodes_is_measured_and_breaks_no_wait)
 {
     stage_receives(16, 16);
     for (size_t n = 0; n < 16; n++)
- sender[n].after_s = receiver[n].after_s + 64e-6;
+        sender[n].after_s = receiver[n].after_s + 64e-6;
     move_last_rank_to_another_node();
     json_t *report = report_of_staged();
     expect_split(report, "ranks.0", 10, 0, 0);
@@ -440,20 +462,28 @@ Test(waits, who_came_last_is_counted_over_all_calls_although_the_sample_favours_
     json_decref(report);
 }
 
-#define TWO_ROWS(column, type, ...) .n_##column = 2, .column = (type[]){__VA_ARGS__}
+#define TWO_ROWS(column, type, ...)     \
+    .n_##column = 2, .column = (type[]) \
+    {                                   \
+        __VA_ARGS__                     \
+    }
 #define MESSAGE(name) PROTOBUF_C_MESSAGE_INIT(&wire__##name##__descriptor)
 
 static Wire__Modules modules = {MESSAGE(modules), TWO_ROWS(path, char *, "/lib", "/app"),
                                 TWO_ROWS(build_id, char *, "", "ab")};
-static Wire__Sites sites = {MESSAGE(sites), TWO_ROWS(function, uint32_t, FUNCTION_Recv, FUNCTION_Recv),
+static Wire__Sites sites = {MESSAGE(sites),
+                            TWO_ROWS(function, uint32_t, FUNCTION_Recv, FUNCTION_Recv),
                             TWO_ROWS(module, int32_t, 1, 1), TWO_ROWS(offset, uint64_t, 16, 32)};
-static Wire__Sizes sizes = {MESSAGE(sizes), TWO_ROWS(function, uint32_t, FUNCTION_Recv, FUNCTION_Recv),
+static Wire__Sizes sizes = {MESSAGE(sizes),
+                            TWO_ROWS(function, uint32_t, FUNCTION_Recv, FUNCTION_Recv),
                             TWO_ROWS(size_class, uint32_t, 1, 2)};
 static Wire__Communicators communicators = {MESSAGE(communicators), TWO_ROWS(id, uint64_t, 16, 32),
                                             TWO_ROWS(name, char *, "rows", "columns"),
                                             TWO_ROWS(size, uint32_t, 2, 2)};
-static Wire__Breakdown six_and_four = {MESSAGE(breakdown), TWO_ROWS(key, uint32_t, 0, 1),
-                                       TWO_ROWS(member, uint32_t, 0, 0), TWO_ROWS(calls, uint64_t, 5, 5),
+static Wire__Breakdown six_and_four = {MESSAGE(breakdown),
+                                       TWO_ROWS(key, uint32_t, 0, 1),
+                                       TWO_ROWS(member, uint32_t, 0, 0),
+                                       TWO_ROWS(calls, uint64_t, 5, 5),
                                        TWO_ROWS(time_ns, uint64_t, 6000000000, 4000000000),
                                        TWO_ROWS(bytes, uint64_t, 0, 0)};
 static Wire__Breakdowns breakdowns = {MESSAGE(breakdowns), &six_and_four, &six_and_four,

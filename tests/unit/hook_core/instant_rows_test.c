@@ -73,7 +73,8 @@ Test(instant_rows, whatever_is_thinned_each_row_that_is_rare_enough_keeps_its_ow
 {
     for (unsigned seed = 0; seed < SEEDS; seed++) {
         unsigned state = seed;
-        struct instant_rows writer = {.table = &table, .room = {24 + seed % 5 * 10, 48 + seed % 7 * 30}};
+        struct instant_rows writer = {.table = &table,
+                                      .room = {24 + seed % 5 * 10, 48 + seed % 7 * 30}};
         table.head = (struct segment_instants_head){0};
         model.closed = model.count = 0;
         for (uint32_t step = 0; step < STEPS; step++) {
