@@ -211,7 +211,7 @@ static bool link_member(struct judge *judge, uint32_t waiter, uint32_t rank, uin
 
 static uint32_t *slot_of(const struct judge *judge, uint32_t id)
 {
-    return &judge->ranks[id % judge->all->world_size].collective;
+    return &judge->ranks[(uint64_t)id * judge->all->world_size >> 32].collective;
 }
 
 static void widen(struct member_span *span, uint32_t node, uint32_t due)
