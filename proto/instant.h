@@ -95,12 +95,12 @@ enum instant_peer_flag {
     PEER_LARGE_RECEIVE = 1 << 16, /* the call needs the peer in MPI until that data has moved */
     PEER_LARGE_SEND = 1 << 17,
     PEER_LARGE_ONES = PEER_LARGE_RECEIVE | PEER_LARGE_SEND,
-    PEER_TARGET = 1 << 18,    /* the call may need the peer in MPI, with nothing to post */
-    PEER_NEIGHBOUR = 1 << 19, /* a source of the call's neighbourhood collective */
+    PEER_TARGET = 1 << 18,     /* the call may need the peer in MPI, with nothing to post */
+    PEER_NEIGHBOUR = 1 << 19,  /* a source of the call's neighbourhood collective */
     PEER_UNFINISHED = 1 << 20, /* the rank has a large request with the peer under way */
     PEER_LOCKED = 1 << 21,     /* the rank holds an exclusive lock on the peer's window */
     PEER_UNCOUNTED = 1 << 22,  /* the counts lack messages, or have too many */
-    PEER_OPEN = 1 << 23, /* the rank has a request of any size with the peer under way */
+    PEER_OPEN = 1 << 23,       /* the rank has a request of any size with the peer under way */
     /* The highest byte: at most so many of the receives that it has counted are still open. */
     PEER_BACKLOG_SHIFT = 24,
 };

@@ -70,7 +70,7 @@ static void add_instants(Wire__Detail *detail, const Wire__Totals *totals)
         table->id_step[row] = row > 0 && instant == 0 ? 1 - EACH : 1;
         table->flags[row] = in_mpi ? INSTANT_IN_MPI : 0;
         table->function[row] = in_mpi ? FUNCTION_Waitall : 0;
-        table->peers[row] = table->groups[row] = table->after[row] = 1;
+        groups->is_open[row] = table->peers[row] = table->groups[row] = table->after[row] = 1;
         peers->rank[row] = (rank ^ 1) % world_size;
         peers->sent[row] = peers->received[row] = groups->collectives[row] = in_mpi;
         peers->flags[row] = needs[instant % COUNT_OF(needs)];

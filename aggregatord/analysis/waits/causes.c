@@ -23,7 +23,7 @@ struct collective {
     struct member_span {
         uint32_t first_due, last_due;
         uint32_t first_node, last_node; /* plus 1 */
-    } absent, idle; /* an idle one has posted its share, and is outside MPI */
+    } absent, idle;                     /* an idle one has posted its share, and is outside MPI */
     uint32_t node;
     uint32_t next; /* with the same slot, plus 1 */
 };
@@ -33,8 +33,8 @@ struct judge {
     struct wait_graph graph;
     uint32_t rank_nodes;
     struct at_rank {
-        uint32_t node;   /* plus 1 */
-        uint32_t locker; /* the node outside MPI that holds its window's lock, plus 1 */
+        uint32_t node;       /* plus 1 */
+        uint32_t locker;     /* the node outside MPI that holds its window's lock, plus 1 */
         uint32_t collective; /* the first in this slot of a hash table, plus 1 */
     } * ranks;
     struct collective *collectives;
@@ -106,8 +106,9 @@ static void link_messages(struct judge *judge, uint32_t waiter, uint32_t row, bo
     const Wire__InstantPeers *own = note_peers(note);
     const uint32_t flags = own->flags[row];
     const uint32_t receives = of_small_sends ? 0 : (uint8_t)(flags >> PEER_RECEIVE_LANES_SHIFT);
-    const uint32_t sends =
-        of_small_sends == !(flags & PEER_LARGE_SEND) ? (uint8_t)(flags >> PEER_SEND_LANES_SHIFT) : 0;
+    const uint32_t sends = of_small_sends == !(flags & PEER_LARGE_SEND)
+                               ? (uint8_t)(flags >> PEER_SEND_LANES_SHIFT)
+                               : 0;
     const uint32_t late = receives || sends ? node_of_peer(judge, waiter, own->rank[row]) : NO_ROW;
     if (late == NO_ROW)
         return;
@@ -185,7 +186,8 @@ static bool has_entered(const struct instant_note *member, uint32_t id, uint32_t
 static bool is_idle_member(const struct judge *judge, uint32_t node, uint32_t id)
 {
     const struct instant_note *member = note_at(judge, node);
-    return judge->graph.nodes[node].is_root && note_groups(member)->is_open[row_of_group(member, id)];
+    return judge->graph.nodes[node].is_root &&
+           note_groups(member)->is_open[row_of_group(member, id)];
 }
 
 /* The earliest that an absent member can have come. */
@@ -315,10 +317,10 @@ static void link_collective(struct judge *judge, uint32_t waiter, uint32_t row)
         return;
     const struct collective *collective = collective_of(judge, own, row);
     const uint32_t end = NOTE_VALUE(note, after);
-    judge->graph.nodes[waiter].is_unknown |=
-        !collective || collective->seen < collective->members ||
-        (judge->rank_nodes < collective->members &&
-         !judge->all->ranks[note->member->rank].is_whole);
+    judge->graph.nodes[waiter].is_unknown |= !collective ||
+                                             collective->seen < collective->members ||
+                                             (judge->rank_nodes < collective->members &&
+                                              !judge->all->ranks[note->member->rank].is_whole);
     if (!collective)
         return;
     link_in_time(judge, waiter, &collective->idle);
@@ -372,10 +374,9 @@ static void add_ranks(struct judge *judge, uint32_t instant, uint32_t broken_ran
         const uint32_t flags = NOTE_VALUE(note, flags);
         if (judge->ranks[note->member->rank].node)
             continue; /* only a forged table has an instant twice */
-        graph->nodes[graph->node_count++] = (struct wait_node){note,
-                                                               .due = NOTE_VALUE(note, after),
-                                                               .is_root = !(flags & INSTANT_IN_MPI),
-                                                               .is_unknown = flags & INSTANT_PARTIAL};
+        graph->nodes[graph->node_count++] = (struct wait_node){
+            note, .due = NOTE_VALUE(note, after), .is_root = !(flags & INSTANT_IN_MPI),
+            .is_unknown = flags & INSTANT_PARTIAL};
         enter_note(judge, note, graph->node_count);
         judge->broken_ranks -= !all->ranks[note->member->rank].is_whole;
     }

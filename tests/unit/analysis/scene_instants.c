@@ -21,8 +21,15 @@ static void *empty_table(const ProtobufCMessageDescriptor *type, size_t most_row
     cr_assert_not_null(table);
     protobuf_c_message_init(type, table);
     for (size_t f = 0; f < type->n_fields; f++)
-        *(void **)(table + type->fields[f].offset) = malloc((most_rows + 1) * sizeof(uint64_t));
+        *(void **)(table + type->fields[f].offset) = calloc(most_rows + 1, sizeof(uint64_t));
     return table;
+}
+
+/* The columns that no scene sets hold zeroes. */
+static void fill_columns(ProtobufCMessage *table, size_t rows)
+{
+    for (size_t f = 0; f < table->descriptor->n_fields; f++)
+        *(size_t *)((char *)table + table->descriptor->fields[f].quantifier_offset) = rows;
 }
 
 static uint32_t units(double seconds)
@@ -52,6 +59,7 @@ static uint32_t add_group(Wire__InstantGroups *table, const struct scene_group *
     APPEND(table, collectives, group->collectives);
     APPEND(table, need, group->need);
     APPEND(table, root, group->root);
+    APPEND(table, is_open, group->is_open);
     return 1;
 }
 
@@ -69,7 +77,6 @@ static void add_note(struct sheet *sheet, uint32_t member, uint64_t id, struct s
     APPEND(table, module, note.module);
     APPEND(table, offset, note.offset);
     APPEND(table, communicator, note.communicator);
-    APPEND(table, before, 0);
     APPEND(table, after, units(note.after_s));
     APPEND(table, to_collective, units(note.to_collective_s));
     APPEND(table, bytes, note.bytes);
@@ -161,6 +168,10 @@ void scene_instants_add(Wire__Detail *detail, const struct scene_part *part, dou
             add_note(&sheet, r, n + 1, note);
         }
     }
+    fill_columns(&detail->instant_ranks->base, part->rank_count);
+    fill_columns(&detail->instants->base, detail->instants->n_member);
+    fill_columns(&detail->instant_peers->base, detail->instant_peers->n_rank);
+    fill_columns(&detail->instant_groups->base, detail->instant_groups->n_id);
 }
 
 void scene_instants_free(Wire__Detail *detail)

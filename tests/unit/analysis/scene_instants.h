@@ -22,6 +22,7 @@ struct scene_note {
         uint32_t collectives;
         enum collective_need need;
         uint32_t root;
+        bool is_open;
     } group; /* unless it has no members */
     uint32_t flags;
     uint64_t id; /* else the one after the previous note's, from 1 */

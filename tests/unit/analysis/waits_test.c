@@ -119,6 +119,15 @@ Test(waits, a_send_waits_for_a_late_receiver_unless_it_returns_first)
     EXPECT_CAUSES("t0 -", SENDING(1, 5), {0, 1, {{0, .received = 5}}});
 }
 
+Test(waits, a_small_send_waits_for_its_receiver_only_if_its_call_needs_nothing_else)
+{
+    const struct scene_note exchange = {
+        FUNCTION_Waitall, 2, {{1, RECEIVES(LANE_0), 0, 1}, {2, SENDS(LANE_0), 1, 0}}};
+    EXPECT_CAUSES("w1 - -", exchange, {0, 1}, {0, 1.5});
+    EXPECT_CAUSES("w2 - -", exchange, COMPUTING(HAS_SENT(0, 1)), {0, 1.5});
+    EXPECT_CAUSES("w1 -", SENDING(1, 5), {0, 1, {{0, PEER_OPEN, .received = 5}}});
+}
+
 Test(waits, a_posted_large_message_waits_for_a_peer_that_computes)
 {
     const struct scene_note large = {
@@ -173,6 +182,13 @@ Test(waits, a_collective_of_all_waits_for_its_last_member)
     EXPECT_CAUSES("t0 t1 -", inside, inside, COMPUTING(HAS_ENTERED(3, 5)));
     EXPECT_CAUSES("w1 - -", inside, {0, 0.5, .to_collective_s = 1.5}, COMPUTING());
     EXPECT_CAUSES("w2 w2 -", inside, RECEIVING(2, 1), COMPUTING());
+}
+
+Test(waits, a_posted_collective_waits_for_a_member_that_computes_while_it_is_under_way)
+{
+    const struct scene_note inside = IN_COLLECTIVE(2, COLLECTIVE_NEEDS_ALL);
+    EXPECT_CAUSES("w1 -", inside, {0, 1, .group = {GROUP, 2, 5, .is_open = true}});
+    EXPECT_CAUSES("t0 -", inside, {0, 3, .group = {GROUP, 2, 5, .is_open = true}});
 }
 
 Test(waits, a_broadcast_waits_for_its_root_and_for_no_member_that_comes_after_its_end)
@@ -383,7 +399,7 @@ Test(waits, nodes_whose_messages_arrive_before_they_are_sent_are_not_compared)
     }
 }
 
-Test(waits, a_slight_skew_between_nodes_is_measured_and_breaks_no_wait)
+Test(waits, a_slight_skew_between_nodes_breaks_no_wait)
 {
     stage_receives(16, 16);
     for (size_t n = 0; n < 16; n++)
@@ -391,7 +407,7 @@ Test(waits, a_slight_skew_between_nodes_is_measured_and_breaks_no_wait)
     move_last_rank_to_another_node();
     json_t *report = report_of_staged();
     expect_split(report, "ranks.0", 10, 0, 0);
-    cr_expect_float_eq(number_at(report, "summary.clock_error_s"), 64e-6, 1e-6);
+    EXPECT_NULL(report, "summary.clock_error_s");
     json_decref(report);
 }
 
