@@ -325,8 +325,8 @@ static int check_instants(const Wire__Detail *detail, size_t ranks, struct error
                     err) != 0 ||
         check_below("member", table->member, rows, ranks, err) != 0 ||
         check_below("function", table->function, rows, FUNCTION_ID_LIMIT, err) != 0 ||
-        check_below("peers", table->peers, rows, UINT8_MAX + 1, err) != 0 ||
-        check_below("groups", table->groups, rows, UINT8_MAX + 1, err) != 0)
+        check_below("peers", table->peers, rows, INSTANT_PEERS_MOST + 1, err) != 0 ||
+        check_below("groups", table->groups, rows, INSTANT_GROUPS_MOST + 1, err) != 0)
         return -1;
     return check_instant_rows(detail, err);
 }
@@ -356,8 +356,7 @@ static int check_detail(const Wire__Detail *detail, const Wire__Totals *totals, 
     const size_t ranks = totals->n_rank;
     if (check_launch(detail->launch, err) != 0 ||
         check_below("rank", totals->rank, ranks, detail->launch->world_size, err) != 0 ||
-        check_members(detail, ranks, err) != 0 ||
-        check_instants(detail, ranks, err) != 0 ||
+        check_members(detail, ranks, err) != 0 || check_instants(detail, ranks, err) != 0 ||
         check_counters(detail->counters, ranks, err) != 0 ||
         check_functions(detail->functions, ranks, err) != 0 || check_keys(detail, err) != 0 ||
         check_breakdowns(detail->breakdowns, detail, ranks, err) != 0 ||

@@ -7,7 +7,8 @@ static bool charge_transfers(struct evidence *evidence, struct finding *finding,
 {
     const struct transfer_kind *kind = &evidence->transfers.of[size];
     const double all_s = evidence->costs.transfer_s * evidence->in_mpi_share;
-    const double time_s = all_s * kind->share - (size == TRANSFER_LARGE ? evidence->slow_link_s : 0);
+    const double time_s =
+        all_s * kind->share - (size == TRANSFER_LARGE ? evidence->slow_link_s : 0);
     if (!evidence_charge(evidence, finding, (struct charge){{[LOSS_TRANSFER] = time_s}}, cause))
         return false;
     sentence_add(&finding->claim, "that is how long ");
@@ -46,7 +47,9 @@ bool find_bandwidth(struct evidence *evidence, struct finding *finding)
 
 bool find_latency(struct evidence *evidence, struct finding *finding)
 {
-    if (!charge_transfers(evidence, finding, TRANSFER_SMALL, "the latency of small messages"))
+    const bool is_barrier = evidence->transfers.of[TRANSFER_SMALL].function == FUNCTION_Barrier;
+    if (!charge_transfers(evidence, finding, TRANSFER_SMALL,
+                          is_barrier ? "synchronisation" : "the latency of small messages"))
         return false;
     advise(finding, evidence->transfers.of[TRANSFER_SMALL].function,
            "Pack them into fewer, larger ones, or use fewer ranks; --view sites shows where they "
