@@ -148,6 +148,14 @@ void instants_follow(bool counted, uint64_t edge_ticks)
     schedule_from(run_clock_ns(&sample.clock, edge_ticks));
 }
 
+/* Whether an instant was in one of the untimed polls is drawn by their share of the time. */
+static bool is_between_polls_in_mpi(const struct polls *polls)
+{
+    return polls->streak.spinning ||
+           (polls_untimed(polls) && polls->recent_ticks &&
+            hash_mix_word(sample.next_id, 1) % polls->recent_ticks < polls->recent_inside_ticks);
+}
+
 bool instants_begin_call(const struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks)
 {
     const union segment_site site = recorder->site->place;
@@ -163,9 +171,9 @@ bool instants_begin_call(const struct recorder *recorder, uint64_t start_ticks, 
         sample.opened_ticks = min_u64(instants.due_ticks, start_ticks);
         sample.opened_mpi_ticks = recorder->activity->totals.ticks;
     }
-    const struct poll_streak *streak = &recorder->polls.streak;
     if (may_end_polls && is_poll)
-        add_rows(streak->began_ticks, start_ticks, site, streak->spinning ? INSTANT_IN_MPI : 0);
+        add_rows(recorder->polls.streak.began_ticks, start_ticks, site,
+is_between_polls_in_mpi(&recorder->polls) ? INSTANT_IN_MPI : 0);
     else if (may_end_polls && instants.has_open_rows)
         add_rows(0, start_ticks, (union segment_site){0}, 0);
     else
