@@ -7,12 +7,16 @@
 #include "aggregatord/analysis/waits/skew.h"
 
 #include <stdlib.h>
+#include <wchar.h>
 
 #define NO_ROW UINT32_MAX
 
 /* At one instant: beyond one for each rank, of those that take a pass over all ranks, and of those
  * that each member of a group is checked against. */
 enum { SPARE_COLLECTIVES = 64, MOST_WORLD_COLLECTIVES = 64, MOST_IN_SLOT = 64 };
+
+/* A waiter's peers mostly lie this near, and the notes of so many fit a core's cache. */
+enum { NEIGHBOURHOOD_NODES = 448 };
 
 /* One instance of a collective, which some rank is in at the instant. */
 struct collective {
@@ -41,7 +45,6 @@ struct judge {
     uint32_t collective_count;
     uint32_t broken_ranks; /* that are not whole, and have no note of this instant */
     struct skew skew;
-    bool measures_skew; /* the pass does only that */
 };
 
 static struct instant_note *note_at(const struct judge *judge, uint32_t node)
@@ -57,7 +60,7 @@ static uint32_t node_of_peer(struct judge *judge, uint32_t waiter, uint32_t rank
     const uint32_t node = rank < all->world_size ? judge->ranks[rank].node - 1 : NO_ROW;
     const struct instant_note *peer = node == NO_ROW ? NULL : note_at(judge, node);
     const bool is_unknown =
-        peer ? !judge->measures_skew && peer->member->node != note->member->node &&
+        peer ? judge->skew.is_complete && peer->member->node != note->member->node &&
                    (skew_spoils(&judge->skew, note) || skew_spoils(&judge->skew, peer))
              : rank >= all->world_size || !all->ranks[rank].is_whole ||
                    !all->ranks[note->member->rank].is_whole;
@@ -65,22 +68,24 @@ static uint32_t node_of_peer(struct judge *judge, uint32_t waiter, uint32_t rank
     return is_unknown || node == waiter ? NO_ROW : node;
 }
 
+/* The C library compares many ranks at once. */
 static uint32_t row_of_peer(const struct instant_note *note, uint32_t rank)
 {
-    const uint32_t *ranks = note_peers(note)->rank;
-    for (uint32_t row = note->first_peer; row < note->first_peer + note->peer_count; row++)
-        if (ranks[row] == rank)
-            return row;
-    return NO_ROW;
+    _Static_assert(sizeof(wchar_t) == sizeof rank, "a rank must pass for a wide character");
+    const wchar_t *ranks = (const wchar_t *)note_peers(note)->rank;
+    const wchar_t *found =
+        note->peer_count ? wmemchr(ranks + note->first_peer, (wchar_t)rank, note->peer_count) : NULL;
+    return found ? (uint32_t)(found - ranks) : NO_ROW;
 }
 
 /* By how many messages, at most, the counts that a peer has are behind those that are needed. */
 static int lag_of(uint64_t needed, uint64_t posted, uint32_t lanes)
 {
     int most = 0;
-    for (uint32_t lane = 0; lane < INSTANT_LANES; lane++) {
+    for (; lanes; lanes &= lanes - 1) {
+        const int lane = __builtin_ctz(lanes);
         const uint8_t behind = (uint8_t)((needed >> 8 * lane) - (posted >> 8 * lane));
-        if (lanes >> lane & 1 && behind <= INT8_MAX && behind > most)
+        if (behind <= INT8_MAX && behind > most)
             most = behind;
     }
     return most;
@@ -120,11 +125,9 @@ static void link_messages(struct judge *judge, uint32_t waiter, uint32_t row, bo
         return;
     }
     const int lag = other == NO_ROW ? 0 : lag_of(own->received[row], theirs->sent[other], receives);
-    if (judge->measures_skew) {
-        if (receives && other != NO_ROW && peer->member->node != note->member->node)
-            skew_add(&judge->skew, note, peer, lag > (int)(flags >> PEER_BACKLOG_SHIFT));
-        return;
-    }
+    if (!judge->skew.is_complete && receives && other != NO_ROW &&
+        peer->member->node != note->member->node)
+        skew_add(&judge->skew, note, peer, lag > (int)(flags >> PEER_BACKLOG_SHIFT));
     const bool is_unposted =
         other == NO_ROW || lag > 0 || lag_of(own->sent[row], theirs->received[other], sends) > 0;
     /* Between nodes, a chain of waits must not break for an error of microseconds. */
@@ -158,7 +161,7 @@ static void link_peers(struct judge *judge, uint32_t waiter)
         all_flags |= own->flags[row];
         link_messages(judge, waiter, row, false);
     }
-    if (judge->measures_skew || judge->graph.nodes[waiter].has_needs)
+    if (judge->graph.nodes[waiter].has_needs)
         return;
     for (uint32_t row = note->first_peer; row < end; row++) {
         if (!(all_flags & PEER_LARGE_ONES))
@@ -371,6 +374,7 @@ static void add_ranks(struct judge *judge, uint32_t instant, uint32_t broken_ran
     judge->broken_ranks = broken_ranks;
     for (uint32_t i = all->instant_starts[instant]; i < all->instant_starts[instant + 1]; i++) {
         struct instant_note *note = all->by_instant[i];
+        run_notes_prefetch(all, i);
         const uint32_t flags = NOTE_VALUE(note, flags);
         if (judge->ranks[note->member->rank].node)
             continue; /* only a forged table has an instant twice */
@@ -386,43 +390,35 @@ static void add_ranks(struct judge *judge, uint32_t instant, uint32_t broken_ran
 static void judge_instant(struct judge *judge, uint32_t instant, uint32_t broken_ranks)
 {
     add_ranks(judge, instant, broken_ranks);
-    for (uint32_t node = 0; node < judge->rank_nodes; node++)
+    for (uint32_t node = 0; node < judge->rank_nodes; node++) {
+        if (node + NEIGHBOURHOOD_NODES < judge->rank_nodes)
+            note_prefetch_peers(note_at(judge, node + NEIGHBOURHOOD_NODES));
         if (!judge->graph.nodes[node].is_root)
             link_peers(judge, node);
-    if (!judge->measures_skew) {
-        visit_collectives(judge, list_collective);
-        find_absent_members(judge);
-        visit_collectives(judge, link_collective);
     }
+    visit_collectives(judge, list_collective);
+    find_absent_members(judge);
+    visit_collectives(judge, link_collective);
     for (uint32_t node = 0; node < judge->rank_nodes; node++)
         enter_note(judge, note_at(judge, node), 0);
     for (; judge->collective_count > 0; judge->collective_count--)
         *slot_of(judge, judge->collectives[judge->collective_count - 1].id) = 0;
-    if (judge->measures_skew)
-        judge->graph.node_count = judge->graph.edge_count = 0;
-    else
-        wait_graph_settle(&judge->graph);
+    wait_graph_settle(&judge->graph);
 }
 
-static bool spans_nodes(const struct run_notes *all)
-{
-    for (size_t i = 1; i < all->count; i++)
-        if (all->notes[i].member->node != all->notes[0].member->node)
-            return true;
-    return false;
-}
-
+/* Skew is rare, and shows only once all instants have been seen. Those it spoils are judged again. */
 static void judge_all(struct judge *judge)
 {
     const struct run_notes *all = judge->all;
     uint32_t broken_ranks = 0;
     for (uint32_t rank = 0; rank < all->world_size; rank++)
         broken_ranks += !all->ranks[rank].is_whole;
-    for (int pass = !spans_nodes(all); pass < 2; pass++) {
-        judge->measures_skew = pass == 0;
-        for (uint32_t instant = 0; instant < all->instant_count; instant++)
+    for (uint32_t instant = 0; instant < all->instant_count; instant++)
+        judge_instant(judge, instant, broken_ranks);
+    skew_complete(&judge->skew);
+    for (uint32_t instant = 0; instant < all->instant_count; instant++)
+        if (skew_spoils_some(&judge->skew, all->by_instant[all->instant_starts[instant]]->id))
             judge_instant(judge, instant, broken_ranks);
-    }
 }
 
 int causes_find(const struct run_notes *all, struct error *err)

@@ -131,26 +131,27 @@ static void split_placed(struct estimate *estimate, const struct placed_part *pl
 }
 
 /* Twice the standard error of the mean rank's wait. Ranks move in step, so an instant is one draw,
- * however many ranks it has. */
+ * however many ranks it has. Draws that agree do not show that all would, so one more is counted
+ * that is wholly against them. */
 static double wait_error_s(const struct estimate *estimate)
 {
     const struct run_notes *all = estimate->all;
-    double squares = 0;
+    double squares = 0, heaviest_s = 0;
     for (uint32_t instant = 0; instant < all->instant_count; instant++) {
-        double residual_s = 0;
+        double residual_s = 0, weight_s = 0;
         for (uint32_t i = all->instant_starts[instant]; i < all->instant_starts[instant + 1]; i++) {
             const struct instant_note *note = all->by_instant[i];
+            if (!(note->weight_s > 0))
+                continue;
             const struct sampled_split *sum = &estimate->by_function[NOTE_VALUE(note, function)];
-            /* A few notes that agree do not show that all would. */
-            const double share = (sum->split.wait_s / time_split_sum(sum->split) * sum->samples +
-                                  function_may_wait(NOTE_VALUE(note, function)) / 2.0) /
-                                 (sum->samples + 1);
-            if (note->weight_s > 0)
-                residual_s += note->weight_s * ((note->part == PART_WAIT) - share);
+            const double share = sum->split.wait_s / time_split_sum(sum->split);
+            residual_s += note->weight_s * ((note->part == PART_WAIT) - share);
+            weight_s += function_may_wait(NOTE_VALUE(note, function)) ? note->weight_s : 0;
         }
         squares += residual_s * residual_s;
+        heaviest_s = fmax(heaviest_s, weight_s);
     }
-    return 2 * sqrt(squares) / estimate->figures->group.ranks;
+    return 2 * sqrt(squares + heaviest_s * heaviest_s) / estimate->figures->group.ranks;
 }
 
 int estimate_splits(struct figures *figures, const struct run_notes *all, struct arena *scratch,

@@ -2,6 +2,8 @@
 
 #include "common/key_index.h"
 
+enum { CACHE_LINE_BYTES = 64, PREFETCH_NOTES = 4 };
+
 /* Which instants every rank can be expected to have. */
 struct common_instants {
     uint32_t threshold;
@@ -131,4 +133,43 @@ int run_notes_read(struct run_notes *all, struct figures *figures, struct arena 
             shares_instants(all, rank, membership->rank_count) && is_sampled_throughout(member);
     }
     return 0;
+}
+
+static void prefetch_rows(const void *first, size_t bytes)
+{
+    for (size_t at = 0; bytes && at < bytes + CACHE_LINE_BYTES - 1; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)first + min_u64(at, bytes - 1));
+}
+
+void run_notes_prefetch(const struct run_notes *all, size_t index)
+{
+    if (index + (size_t)3 * PREFETCH_NOTES >= all->count)
+        return;
+    struct instant_note *const *ahead = &all->by_instant[index + PREFETCH_NOTES];
+    prefetch_rows(ahead[(size_t)2 * PREFETCH_NOTES], sizeof(struct instant_note));
+    prefetch_rows(ahead[PREFETCH_NOTES]->member, sizeof(struct part_rank));
+    const struct instant_note *note = *ahead;
+    const Wire__InstantPeers *peers = note_peers(note);
+    const Wire__InstantGroups *groups = note_groups(note);
+    __builtin_prefetch(&NOTE_VALUE(note, flags));
+    __builtin_prefetch(&NOTE_VALUE(note, after));
+    __builtin_prefetch(&NOTE_VALUE(note, to_collective));
+    if (note->group_count) {
+        __builtin_prefetch(&groups->id[note->first_group]);
+        __builtin_prefetch(&groups->collectives[note->first_group]);
+        __builtin_prefetch(&groups->need[note->first_group]);
+    }
+    if (note->peer_count)
+        prefetch_rows(&peers->flags[note->first_peer], note->peer_count * sizeof *peers->flags);
+}
+
+void note_prefetch_peers(const struct instant_note *note)
+{
+    const Wire__InstantPeers *peers = note_peers(note);
+    if (!note->peer_count)
+        return;
+    __builtin_prefetch(&NOTE_VALUE(note, after));
+    prefetch_rows(&peers->rank[note->first_peer], note->peer_count * sizeof *peers->rank);
+    prefetch_rows(&peers->flags[note->first_peer], note->peer_count * sizeof *peers->flags);
+    prefetch_rows(&peers->sent[note->first_peer], note->peer_count * sizeof *peers->sent);
 }

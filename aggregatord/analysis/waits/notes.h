@@ -23,3 +23,8 @@ struct run_notes {
 /* The notes themselves belong to the figures. */
 int run_notes_read(struct run_notes *all, struct figures *figures, struct arena *scratch,
                    struct error *err);
+
+/* For a walk through by_instant that has come to `index`. The notes of one instant lie far apart in
+ * every column, so without this the walk mostly waits for memory. */
+void run_notes_prefetch(const struct run_notes *all, size_t index);
+void note_prefetch_peers(const struct instant_note *note);

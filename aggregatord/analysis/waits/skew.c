@@ -7,13 +7,16 @@
 /* An anchor moves the ids far further than the hours that this is. */
 enum { STRETCH_BITS = 28 };
 
-static struct skew_count *count_of(struct skew *skew, const struct instant_note *note)
+/* Its counts are those of any one node that is spoiled in the stretch. */
+#define SOME_NODE UINT64_MAX
+
+static struct skew_count *count_of(struct skew *skew, uint64_t stretch, uint64_t node)
 {
     const uint32_t known = skew->stretches.count;
     const uint32_t row =
         skew->lacks_memory
             ? KEY_INDEX_FAILED
-            : key_index_of(&skew->stretches, note->id >> STRETCH_BITS, note->member->node);
+            : key_index_of(&skew->stretches, stretch, node);
     skew->lacks_memory =
         row == KEY_INDEX_FAILED || (row == known && !ARRAY_RESERVE(skew->counts, known, 1));
     if (skew->lacks_memory)
@@ -27,7 +30,7 @@ void skew_add(struct skew *skew, const struct instant_note *a, const struct inst
               bool is_impossible)
 {
     for (int end = 0; end < 2; end++) {
-        struct skew_count *count = count_of(skew, end ? a : b);
+        struct skew_count *count = count_of(skew, a->id >> STRETCH_BITS, (end ? a : b)->member->node);
         if (count)
             *count = (struct skew_count){count->compared + 1, count->impossible + is_impossible};
     }
@@ -35,10 +38,32 @@ void skew_add(struct skew *skew, const struct instant_note *a, const struct inst
 
 /* Of two nodes that are apart, only one sees the impossible, and only half of the time if its
  * counts have wrapped. */
+static bool is_spoiled(const struct skew_count *count)
+{
+    return count && 8 * (uint64_t)count->impossible > count->compared;
+}
+
+void skew_complete(struct skew *skew)
+{
+    const uint32_t rows = skew->stretches.count;
+    for (uint32_t row = 0; row < rows && !skew->lacks_memory; row++) {
+        struct skew_count *some = is_spoiled(&skew->counts[row])
+                                      ? count_of(skew, skew->stretches.keys[row].first, SOME_NODE)
+                                      : NULL;
+        if (some)
+            *some = skew->counts[row];
+    }
+    skew->is_complete = true;
+}
+
 bool skew_spoils(struct skew *skew, const struct instant_note *note)
 {
-    const struct skew_count *count = count_of(skew, note);
-    return count && 8 * (uint64_t)count->impossible > count->compared;
+    return is_spoiled(count_of(skew, note->id >> STRETCH_BITS, note->member->node));
+}
+
+bool skew_spoils_some(struct skew *skew, uint64_t id)
+{
+    return is_spoiled(count_of(skew, id >> STRETCH_BITS, SOME_NODE));
 }
 
 void skew_clear(struct skew *skew)

@@ -14,6 +14,7 @@ struct skew {
         uint32_t compared;
         uint32_t impossible;
     } * counts;
+    bool is_complete;
     bool lacks_memory;
 };
 
@@ -21,7 +22,12 @@ struct skew {
 void skew_add(struct skew *skew, const struct instant_note *a, const struct instant_note *b,
               bool is_impossible);
 
-/* Once all have been added. */
+/* Once all have been added. The next two need it. */
+void skew_complete(struct skew *skew);
+
 bool skew_spoils(struct skew *skew, const struct instant_note *note);
+
+/* Whether it spoils any node's notes of the instant with this id. */
+bool skew_spoils_some(struct skew *skew, uint64_t id);
 
 void skew_clear(struct skew *skew);

@@ -69,6 +69,7 @@ static void add_group(struct instant_tables *tables, const struct segment_instan
     tables->groups.collectives[at] = group->collectives;
     tables->groups.need[at] = group->need;
     tables->groups.root[at] = group->root;
+    tables->groups.is_open[at] = group->is_open;
 }
 
 void instant_tables_add(struct instant_tables *tables, const struct segment_instants *own)

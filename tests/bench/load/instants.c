@@ -58,7 +58,7 @@ static void list_peers(union segment_instant_entry *entries, uint32_t count, uin
 {
     for (uint32_t i = 0; i < count; i++) {
         const uint32_t out = i % INSTANT_LANES, in = out ^ 1;
-        const uint32_t flags = 1U << in | 1U << PEER_BACKLOG_SHIFT;
+        const uint32_t flags = 1U << in | 1U << (PEER_SEND_LANES_SHIFT + out) | PEER_OPEN | 1U << PEER_BACKLOG_SHIFT;
         entries[i].peer =
             (struct segment_instant_peer){(uint64_t)turn << 8 * out, (uint64_t)turn << 8 * in,
                                           neighbour_of(rank, i, world_size), are_needed * flags};
@@ -95,7 +95,7 @@ static void add_row(struct segment_instants *own, const struct schedule *schedul
                in_halo);
     entries[schedule->peers].group = (struct segment_instant_group){
         (uint32_t)noise_of(1, 0), subject->world_size, steps + in_collective,
-        in_collective ? COLLECTIVE_NEEDS_ALL : COLLECTIVE_UNNEEDED, 0};
+        in_collective ? COLLECTIVE_NEEDS_ALL : COLLECTIVE_UNNEEDED, 0, in_collective};
     own->head.entries_used += schedule->peers + 1;
 }
 

@@ -51,8 +51,10 @@ def plant(plan: Plan, draw: random.Random) -> None:
         plan.rank = draw.randrange(ranks)
         settings |= heavy | {"first_heavy": plan.rank}
     elif plan.cause == "moving":
+        # With no collective in each step, one rank's delay reaches too few others.
+        is_loose = settings["pattern"] in ("pipeline", "bare_halo")
         settings |= heavy | {"heavy_steps": draw.choice([1, 4]),
-                             "heavy_pct": 3 * heavy["heavy_pct"]}
+                             "heavy_ranks": ranks // 8 if is_loose else 1}
     elif plan.cause == "slow_node":
         plan.node = draw.randrange(ranks // NODE_RANKS)
         settings |= heavy | {"first_heavy": plan.node * NODE_RANKS, "heavy_ranks": NODE_RANKS}
@@ -74,8 +76,9 @@ def plan_of(seed: int, ranks: int) -> Plan:
     least_exponent = 6 if cause in ("none", "slow_link") else 5
     work_ns = round(10 ** draw.uniform(least_exponent, 8))
     cycles = max(round(10 ** draw.uniform(10, 12.5) / work_ns / CYCLE_STEPS), 2)
-    length = ({"cycle_steps": 10 * CYCLE_STEPS, "cycles": 2} if pattern == "bare_halo"
-              else {"cycle_steps": CYCLE_STEPS, "cycles": cycles})
+    repeats = pattern != "bare_halo" and cause != "moving"
+    length = ({"cycle_steps": CYCLE_STEPS, "cycles": cycles} if repeats
+              else {"cycle_steps": 10 * CYCLE_STEPS, "cycles": 2})
     plan = Plan(cause, {"seed": seed, "ranks": ranks, "pattern": pattern, **length,
                         "work_ns": work_ns, "noise_pct": draw.randint(1, 4),
                         "bytes": draw.choice([512, 16384]), "clock_spread_ns": 10 * MS,

@@ -30,11 +30,16 @@ static uint32_t span_between(uint64_t from_ns, uint64_t until_ns)
 static uint32_t flags_of_need(const struct program *program, enum call call, uint32_t lane,
                               bool sends, bool receives)
 {
-    const uint32_t receive = 1U << lane | 1U << PEER_BACKLOG_SHIFT;
-    const uint32_t send = 1U << (PEER_SEND_LANES_SHIFT + lane) | PEER_LARGE_SEND | PEER_UNFINISHED;
-    const bool is_large = program_has_handshake(program, HALO);
-    return receives * (receive | is_large * (uint32_t)(PEER_LARGE_RECEIVE | PEER_UNFINISHED)) |
-           sends * (program_has_handshake(program, call) ? send : PEER_TARGET);
+    uint32_t flags = PEER_OPEN;
+    if (receives)
+        flags |= 1U << (PEER_RECEIVE_LANES_SHIFT + lane) | 1U << PEER_BACKLOG_SHIFT;
+    if (receives && program_has_handshake(program, HALO))
+        flags |= PEER_LARGE_RECEIVE | PEER_UNFINISHED;
+    if (sends)
+        flags |= 1U << (PEER_SEND_LANES_SHIFT + lane);
+    if (sends && program_has_handshake(program, call))
+        flags |= PEER_LARGE_SEND | PEER_UNFINISHED;
+    return flags;
 }
 
 /* The rank has begun `begun` phases' calls, and needs those of `needed`. */
@@ -69,7 +74,7 @@ static uint32_t list_groups(const struct sampler *sampler, union segment_instant
         if (collectives)
             entries[count++].group = (struct segment_instant_group){
                 (uint32_t)noise_of(call, members.first), members.count, (uint32_t)collectives,
-                call == needed ? COLLECTIVE_NEEDS_ALL : COLLECTIVE_UNNEEDED, 0};
+                call == needed ? COLLECTIVE_NEEDS_ALL : COLLECTIVE_UNNEEDED, 0, call == needed};
     }
     return count;
 }
