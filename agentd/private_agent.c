@@ -30,6 +30,7 @@ struct hold {
 struct agent {
     struct event_loop *loop;
     struct results_file *results;
+    struct stop_witness *witness;
     struct node_ranks *node_ranks;
     struct listener *listener;
     struct loss_log loss_log;
@@ -207,11 +208,13 @@ static int start(struct agent *agent, const struct agent_settings *settings, str
     agent->results = results_file_create(settings->results, settings->node, err);
     if (!agent->loop || !agent->results || create_timers(agent, err) != 0)
         return -1;
+    agent->witness = stop_witness_create();
     const struct node_ranks_settings node_ranks = {.node = settings->node,
                                                    .sysfs = settings->sysfs,
                                                    .sink = {keep, agent->results, .touch = touch},
                                                    .loss_log = &agent->loss_log,
-                                                   .emptied = agent->maybe_idle};
+                                                   .emptied = agent->maybe_idle,
+                                                   .witness = agent->witness};
     agent->node_ranks = node_ranks_create(event_loop_base(agent->loop), &node_ranks, err);
     if (!agent->node_ranks)
         return -1;
@@ -235,6 +238,7 @@ int private_agent_run(const struct agent_settings *settings, struct error *err)
         drop(hold);
     }
     node_ranks_destroy(agent.node_ranks);
+    stop_witness_destroy(agent.witness);
     event_loop_free_event(agent.first_hold);
     event_loop_free_event(agent.gathered);
     event_loop_free_event(agent.maybe_idle);

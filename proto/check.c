@@ -156,6 +156,17 @@ static int check_openmp(const Wire__Openmp *openmp, const Wire__Totals *totals, 
                        err);
 }
 
+static int check_stalls(const Wire__Stalls *stalls, const Wire__Totals *totals, struct error *err)
+{
+    if (!stalls)
+        return 0;
+    if (check_table(stalls, totals->n_rank, err) != 0 ||
+        check_rank_table(stalls, totals->n_rank, NULL, err) != 0)
+        return -1;
+    return check_below("use of the CPU", stalls->cpu_use, stalls->n_cpu_use,
+                       wire__cpu_use__descriptor.n_values, err);
+}
+
 static int check_launch(const Wire__Launch *launch, struct error *err)
 {
     if (!launch || !*launch->job || !*launch->node)
@@ -387,6 +398,7 @@ int check_record(const struct frame_header *header, const Wire__Record *record, 
         return check_timeline(record->timeline, err);
     if (check_totals(record->totals, header->final, err) != 0 ||
         check_openmp(record->openmp, record->totals, err) != 0 ||
+        check_stalls(record->stalls, record->totals, err) != 0 ||
         check_table(record->ports, LIMIT_PORTS, err) != 0)
         return -1;
     return detail ? check_detail(record->detail, record->totals, err) : 0;

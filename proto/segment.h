@@ -18,6 +18,7 @@
 #include "proto/segment_counters.h"
 #include "proto/segment_openmp.h"
 #include "proto/segment_sampling.h"
+#include "proto/segment_suspension.h"
 #include "proto/stopwatch.h"
 #include "proto/ticks.h"
 
@@ -230,6 +231,7 @@ struct segment_marks {
     uint64_t refused_entries; /* into regions that found no row */
     uint32_t open_regions;
     uint32_t regions_used;
+    struct segment_stretches long_stretches; /* between two changes, and not paused */
 };
 
 /* For the rings of segment_trace.h. */
@@ -244,6 +246,19 @@ struct segment_trace_control {
 
 enum segment_trace_fault { SEGMENT_TRACE_NO_RING = 1, SEGMENT_TRACE_TOO_MANY_THREADS = 2 };
 
+/* The agent's account of a rank's stops, and of the stretches that it has taken them from. */
+struct segment_suspension_ledger {
+    uint32_t suspension_count;
+    uint32_t row_count;
+    struct segment_suspension suspensions[SEGMENT_SUSPENSIONS]; /* the oldest first */
+    uint64_t window_ticks;
+    uint64_t region_ticks[SEGMENT_REGIONS];
+    struct segment_suspended_row rows[SEGMENT_SUSPENDED_ROWS];
+    uint64_t thread_ticks[SEGMENT_THREADS];
+    uint64_t stretches_seen; /* of the marks */
+    uint64_t calls_seen[SEGMENT_THREADS];
+};
+
 /* The only part that the agent writes. */
 struct segment_control {
     /* Renewed at least every SEGMENT_RENEW_S. Once it is stale, the hook offers again. */
@@ -254,6 +269,7 @@ struct segment_control {
     uint64_t spent_bytes;   /* of the rank's share of the byte cap */
     uint64_t sampled_ticks; /* renewed likewise, by an agent that has the rank's samplers */
     struct segment_trace_control trace;
+    struct segment_suspension_ledger ledger; /* for the next agent */
 };
 enum { SEGMENT_RENEW_S = 5 };
 
@@ -375,6 +391,7 @@ struct segment_activity {
     uint32_t carried_regions;
     uint64_t carried_start_ticks;
     uint64_t carried_ticks;
+    struct segment_stretches long_calls; /* each is listed before its time is added to its row */
 };
 
 /* Block 0 is the thread that initialised MPI. A later thread may carry on in a dead one's block. */

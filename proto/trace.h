@@ -88,3 +88,8 @@ int trace_block_encode(struct codec *codec, uint64_t part, struct trace_position
  * Peers are checked only against LIMIT_WORLD_SIZE. */
 int trace_block_decode(struct codec *codec, const struct frame *frame, struct trace_block *block,
                        struct error *err);
+
+static inline bool trace_is_suspension(const struct trace_shape *shape)
+{
+    return shape->operation == TRACE_GAP && shape->tag == TRACE_GAP_SUSPENDED;
+}

@@ -48,6 +48,9 @@ enum trace_gap_cause {
     TRACE_GAP_UNTRACED, /* before or between the windows that were asked for */
     TRACE_GAP_BUDGET,
     TRACE_GAP_MISSING, /* blocks were lost or damaged on their way */
+    /* The rank was stopped, so no event is missing. If that was inside the next call, the gap has
+     * no length, and its `sent_bytes` are the nanoseconds that the call was stopped for. */
+    TRACE_GAP_SUSPENDED,
     TRACE_GAP_CAUSE_COUNT,
 };
 

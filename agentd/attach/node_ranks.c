@@ -57,6 +57,7 @@ struct node_ranks *node_ranks_create(struct event_base *base,
         node_ranks->emptied = settings->emptied;
         node_ranks->topology.sysfs = settings->sysfs;
         shared->base = base;
+        shared->witness = settings->witness;
         shared->services = (struct part_services){.node = settings->node,
                                                   .ports = ports_create(settings->sysfs, err),
                                                   .topology = &node_ranks->topology,

@@ -10,7 +10,8 @@ struct node_ranks_settings {
     const char *sysfs;
     struct sink sink;
     struct loss_log *loss_log;
-    struct event *emptied; /* activated when the last part is over; may be NULL */
+    struct event *emptied;              /* activated when the last part is over; may be NULL */
+    const struct stop_witness *witness; /* of an agent that is stopped with its job, or NULL */
 };
 
 struct node_ranks;

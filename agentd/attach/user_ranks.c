@@ -268,7 +268,7 @@ static int attach(struct user_ranks *user, const struct identity *identity, stru
     }
     timebase_refine(&shared->timebase, ticks_read_mark());
     const struct rank_services services = {&shared->timebase, &shared->policy, shared->staging_fd,
-                                           &user->quota, tables_read};
+                                           &user->quota,      shared->witness, tables_read};
     struct rank *rank = rank_create(identity, fds->segment_fd, process, &services, err);
     if (!rank || place(user, rank, err) != 0) {
         rank_destroy(rank);

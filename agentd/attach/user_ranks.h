@@ -20,6 +20,7 @@ struct user_services {
     struct part_services services;
     struct node_timebase timebase;
     int staging_fd; /* for control_block_write */
+    const struct stop_witness *witness;
     struct user_names names;
     struct caps_policy policy;
     struct quota_limits limits;

@@ -193,6 +193,18 @@ static void add_point(struct part *part, uint64_t at_ns)
     plan_point_after(part, at_ns);
 }
 
+/* An agent that was stopped with its ranks also adds the first point that it missed, so that the
+ * timeline is flat between the two. */
+static void add_due_point(struct part *part, uint64_t now_ns)
+{
+    const uint64_t at_ns =
+        part->start_ns +
+        schedule_point_before(saturating_between(part->start_ns, now_ns), ranks_expected_of(part));
+    if (rank_stopped_ns(part->ranks[0], part->point_due_ns, at_ns) > NS_PER_MS)
+        add_point(part, part->point_due_ns);
+    add_point(part, at_ns);
+}
+
 static void open_window(struct part *part, uint64_t now_ns)
 {
     part->window_is_open = true;
@@ -444,7 +456,8 @@ static uint64_t next_due_ns(const struct part *part)
     uint64_t due_ns =
         min_u64(part->totals_due_ns, windows_of(part->ranks, part->rank_count).next_edge_ns);
     for (size_t i = 0; i < part->rank_count; i++)
-        due_ns = min_u64(due_ns, part->ranks[i]->rings_due_ns);
+        due_ns =
+            min_u64(due_ns, min_u64(part->ranks[i]->rings_due_ns, part->ranks[i]->look_due_ns));
     return due_ns;
 }
 
@@ -477,9 +490,7 @@ uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urge
     if (slice && part->window_is_open && !staggered)
         add_slice(part, now_ns);
     if (point && part->window_is_open && !staggered)
-        add_point(part,
-                  part->start_ns + schedule_point_before(saturating_between(part->start_ns, now_ns),
-                                                         ranks_expected_of(part)));
+        add_due_point(part, now_ns);
     /* If this reading found a change, the record waits for a reading that includes the tables. */
     if (totals && (detail || !part->changed))
         report(part, now_ns, detail, urgency == PART_DETAIL_NOW);
@@ -489,5 +500,8 @@ uint64_t part_advance(struct part *part, uint64_t now_ns, enum part_urgency urge
     const uint64_t due_ns = min_u64(
         next_due_ns(part), tracing_advance(&part->tracing, now_ns, urgency == PART_DETAIL_NOW));
     const uint64_t mark_ns = part->slice_due_ns ? part->slice_due_ns : part->point_due_ns;
-    return part->window_is_open ? min_u64(due_ns, mark_ns) : due_ns;
+    const uint64_t planned_ns = part->window_is_open ? min_u64(due_ns, mark_ns) : due_ns;
+    for (size_t i = 0; i < part->rank_count; i++)
+        part->ranks[i]->planned_ns = planned_ns;
+    return planned_ns;
 }

@@ -5,6 +5,17 @@
 
 #include <wire.pb-c.h>
 
+/* One of the segment's stopwatches, which run on while the rank is stopped. */
+struct openmp_watch {
+    uint64_t read_ticks;
+    uint64_t suspended_ticks; /* of its clock, at that reading */
+    uint64_t left_out_ticks;
+};
+
+struct openmp_watches {
+    struct openmp_watch parallel, parallel_mpi, work;
+};
+
 /* As a row of Openmp in wire.proto. */
 struct openmp_times {
     uint32_t threads;
@@ -12,6 +23,7 @@ struct openmp_times {
     uint64_t serial_ns;
     uint64_t parallel_ns;
     uint64_t idle_ns;
+    struct openmp_watches watches;
 };
 
 /* As of the snapshot, and within the rank's `totals`. Reads nothing of a rank without regions, and

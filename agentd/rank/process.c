@@ -1,5 +1,6 @@
 #include "agentd/rank/process.h"
 
+#include "agentd/rank/task_state.h"
 #include "common/clock.h"
 
 #include <errno.h>
@@ -139,4 +140,20 @@ int process_pidfd(const struct process *process)
 uint64_t process_cpu_ns(const struct process *process)
 {
     return process->has_cpu_clock ? clock_ns(process->cpu_clock) : 0;
+}
+
+uint64_t process_ready_ns(const struct process *process)
+{
+    const uint64_t ready_ns = process->has_cpu_clock ? task_ready_ns("", process->pid) : 0;
+    return ready_ns ? ready_ns : process_cpu_ns(process);
+}
+
+enum process_halt process_halt_of(const struct process *process)
+{
+    if (!process->has_cpu_clock)
+        return PROCESS_NOT_HALTED;
+    const char state = task_state("", process->pid);
+    if (state == 'T' || ((state == 'S' || state == 'D') && task_is_frozen("", process->pid)))
+        return PROCESS_STOPPED;
+    return state == 't' ? PROCESS_TRACED : PROCESS_NOT_HALTED;
 }

@@ -1,4 +1,5 @@
-/* process.h - what an unprivileged agent can know of a rank's process: its death and CPU time. */
+/* process.h - what an unprivileged agent can know of a rank's process: its death, its use
+ * of the CPU, and whether it is stopped. */
 #pragma once
 
 #include "common/error.h"
@@ -31,3 +32,13 @@ int process_pidfd(const struct process *process);
 
 /* 0 if unknown. */
 uint64_t process_cpu_ns(const struct process *process);
+
+/* For how long its main thread has run or waited for a core. Without /proc, its CPU time. */
+uint64_t process_ready_ns(const struct process *process);
+
+enum process_halt {
+    PROCESS_NOT_HALTED, /* or there is no telling */
+    PROCESS_STOPPED,    /* by a signal or a freezer */
+    PROCESS_TRACED,     /* held by a debugger, or by strace for a moment */
+};
+enum process_halt process_halt_of(const struct process *process);

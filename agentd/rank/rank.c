@@ -25,6 +25,14 @@
 /* Pauses that take this share of the time do not keep the ports from being counted. */
 #define SLIGHT_PAUSE_SHARE 0.01
 
+/* A stopped rank is looked at after this part of the time that it has been so, within bounds. */
+enum { LOOKS_PER_STOP = 16 };
+#define SHORTEST_LOOK_GAP_NS (50 * NS_PER_MS)
+#define LONGEST_LOOK_GAP_NS NS_PER_S
+
+/* Of one core. Timers and heartbeats take less. */
+#define WORKING_SHARE 0.05
+
 static enum ticks_source source_of(const struct rank *rank)
 {
     return (enum ticks_source)rank->identity.claimed.ticks_source;
@@ -133,6 +141,7 @@ static void settle_caps(struct rank *rank, const struct caps_policy *policy)
     rank->stop = control.stop;
     rank->spent_bytes = control.spent_bytes;
     rank->trace = control.trace;
+    suspension_restore(&rank->suspension, &control.ledger);
 }
 
 struct rank *rank_create(const struct identity *identity, int segment_fd, struct process *process,
@@ -154,6 +163,8 @@ struct rank *rank_create(const struct identity *identity, int segment_fd, struct
                           .segment_fd = segment_fd,
                           .keeps_segment = identity->claimed.trace != SEGMENT_TRACE_NONE,
                           .rings_due_ns = UINT64_MAX,
+                          .look_due_ns = UINT64_MAX,
+                          .witness = services->witness,
                           .cap_ticks = TICKS_NEVER,
                           .process = process};
     if (place_in_time(rank, err) != 0) {
@@ -201,6 +212,7 @@ static void detach(struct rank *rank)
 {
     drop_rings(rank);
     close_segment(rank);
+    rank->look_due_ns = UINT64_MAX;
     process_destroy(rank->process);
     control_block_unmap(rank->control);
     rank->control = NULL;
@@ -217,6 +229,7 @@ void rank_destroy(struct rank *rank)
     rank->keeps_segment = false;
     detach(rank); /* which returns all that was charged */
     call_tables_clear(&rank->calls);
+    suspension_clear(&rank->suspension);
     segment_names_clear(&rank->names);
     for (size_t i = 0; i < RANK_TABLE_COPIES; i++)
         free(rank->copies[i].data);
@@ -280,6 +293,70 @@ static void follow_pause(struct rank *rank, const struct snapshot *snapshot)
                                                                : WIRE__PAUSE__PAUSE_RECENT;
 }
 
+uint64_t rank_stopped_ticks(const struct rank *rank, uint64_t from_ticks, uint64_t until_ticks)
+{
+    return ledger_stopped_ticks(rank->suspension.ledger, from_ticks, until_ticks);
+}
+
+/* Before a snapshot, whose window must not take in a stop. */
+static void look_for_stop(struct rank *rank)
+{
+    struct suspension_watch *watch = &rank->suspension;
+    const bool lives = !process_is_dead(rank->process);
+    const uint64_t ready_ns = lives ? process_ready_ns(rank->process) : 0;
+    struct sighting seen = {.ready_ticks = ticks_after(rank, 0, ready_ns),
+                            .at_ticks = ticks_read(source_of(rank)),
+                            .shortest_ticks = ticks_after(rank, 0, SUSPENSION_SHORTEST_NS)};
+    const uint64_t witnessed = stop_witness_mark(rank->witness);
+    if (witnessed != rank->witnessed && rank->planned_ns)
+        seen.unwatched_ticks =
+            ticks_after(rank, 0, saturating_between(rank->planned_ns, clock_ns(CLOCK_MONOTONIC)));
+    rank->witnessed = witnessed;
+    if (lives && suspension_is_possible(watch, &seen)) {
+        const enum process_halt halt = process_halt_of(rank->process);
+        seen.is_stopped = halt == PROCESS_STOPPED ||
+                          (halt == PROCESS_TRACED && seen.ready_ticks == watch->last.ready_ticks);
+    }
+    suspension_follow(watch, seen);
+    const uint64_t gap_ns = ns_between(rank, 0, suspension_lasting_ticks(watch)) / LOOKS_PER_STOP;
+    rank->look_due_ns =
+        !seen.is_stopped ? UINT64_MAX
+                         : clock_ns(CLOCK_MONOTONIC) +
+                               min_u64(max_u64(gap_ns, SHORTEST_LOOK_GAP_NS), LONGEST_LOOK_GAP_NS);
+}
+
+/* After the window has been raised. Returns whether more is left out of it than before. */
+static bool follow_suspension(struct rank *rank, const struct snapshot *snapshot)
+{
+    const uint64_t before_ns = rank->suspended_ns;
+    rank->suspended_ns = min_u64(ns_between(rank, 0, snapshot->suspended_ticks),
+                                 rank->since_init_ns - rank->totals.window_ns);
+    rank->suspended_in_mpi_ns = ns_between(rank, 0, snapshot->suspended_in_mpi_ticks);
+    const uint64_t lately_ticks = rank_stopped_ticks(rank, snapshot->status.published_ticks,
+                                                     snapshot->clocks.window.until_ticks);
+    rank->suspended_in_counters_ns =
+        saturating_between(ns_between(rank, 0, lately_ticks), rank->suspended_ns);
+    return rank->suspended_ns > before_ns;
+}
+
+static void follow_cpu_use(struct rank *rank)
+{
+    const uint64_t passed_ns = rank->since_init_ns - rank->cpu_judged_ns;
+    const uint64_t used_ns = saturating_between(rank->cpu_judged_at_ns, rank->cpu.process_ns);
+    const bool works = used_ns > saturating_scaled(passed_ns, WORKING_SHARE) ||
+                       rank->suspension.pace > WORKING_SHARE;
+    const Wire__CpuUse use = rank->suspension.last.is_stopped    ? WIRE__CPU_USE__CPU_STOPPED
+                             : works                             ? WIRE__CPU_USE__CPU_WORKING
+                             : rank->suspension.last.ready_ticks ? WIRE__CPU_USE__CPU_ASLEEP
+                                                                 : WIRE__CPU_USE__CPU_UNKNOWN;
+    rank->cpu_use_ns = use == WIRE__CPU_USE__CPU_STOPPED
+                           ? ns_between(rank, 0, suspension_lasting_ticks(&rank->suspension))
+                           : passed_ns + (use == rank->cpu_use ? rank->cpu_use_ns : 0);
+    rank->cpu_use = use;
+    rank->cpu_judged_ns = rank->since_init_ns;
+    rank->cpu_judged_at_ns = rank->cpu.process_ns;
+}
+
 static void follow_call(struct rank *rank, const struct snapshot *snapshot)
 {
     const struct call_totals *seen = &snapshot->totals;
@@ -289,8 +366,12 @@ static void follow_call(struct rank *rank, const struct snapshot *snapshot)
         rank->active_ns = rank->since_init_ns;
     }
     rank->totals.in_call = seen->in_call;
-    rank->totals.in_call_ns = seen->in_call ? min_u64(seen->in_call_ns, rank->since_init_ns)
-                                            : rank->since_init_ns - rank->active_ns;
+    const uint64_t for_ns = seen->in_call ? min_u64(seen->in_call_ns, rank->since_init_ns)
+                                          : rank->since_init_ns - rank->active_ns;
+    const uint64_t stopped_ticks = rank_stopped_ticks(
+        rank, saturating_between(ticks_after(rank, 0, for_ns), snapshot->at_ticks),
+        snapshot->at_ticks);
+    rank->totals.in_call_ns = saturating_between(ns_between(rank, 0, stopped_ticks), for_ns);
     rank->in_site = snapshot->in_site;
     rank->in_party = snapshot->in_party;
     if (rank->in_site.module > rank->names.module_count ||
@@ -333,6 +414,7 @@ static void raise_totals(struct rank *rank, const struct snapshot *snapshot, enu
              ns_between(rank, rank->identity.claimed.init_end_ticks, snapshot->at_ticks));
     follow_pause(rank, snapshot);
     raise_to(&totals->window_ns, min_u64(seen->window_ns, rank->since_init_ns));
+    const bool was_stopped = follow_suspension(rank, snapshot);
     raise_to(&totals->mpi_ns, min_u64(seen->mpi_ns, totals->window_ns));
     raise_to(&totals->calls, seen->calls);
     raise_to(&totals->other_thread_calls, seen->other_thread_calls);
@@ -341,6 +423,8 @@ static void raise_totals(struct rank *rank, const struct snapshot *snapshot, enu
     raise_to(&rank->cpu_ns, follow_cpu(rank, snapshot, depth != RANK_PROGRESS));
     follow_window(rank, snapshot);
     if (depth != RANK_PROGRESS)
+        follow_cpu_use(rank);
+    if (depth != RANK_PROGRESS || was_stopped)
         openmp_read(&rank->openmp, rank->segment_fd, snapshot, totals,
                     timebase_ns_per_tick(rank->timebase, source_of(rank)));
     raise_to(&rank->peak_rss_bytes, snapshot->status.peak_rss_bytes);
@@ -375,8 +459,12 @@ static int take(const struct rank *rank, uint64_t end_ticks, bool with_tables,
         .world_size = rank->identity.claimed.world_size,
         .end_ticks = end_ticks,
         .stop = rank->stop,
+        .ledger = rank->suspension.ledger,
         .with_tables = with_tables};
-    return snapshot_take(snapshot, &request);
+    const int result = snapshot_take(snapshot, &request);
+    if (request.ledger)
+        WRITE_CONTROL(rank, ledger, *request.ledger);
+    return result;
 }
 
 /* A death is dated when we learnt of it, since this reading may have been put off. A death while
@@ -418,6 +506,7 @@ void rank_read(struct rank *rank, enum rank_depth depth)
     if (rank->rings_due_ns != UINT64_MAX)
         rank->rings_due_ns = clock_ns(CLOCK_MONOTONIC) + RINGS_GAP_NS;
     process_probe(rank->process, false);
+    look_for_stop(rank);
     struct snapshot snapshot;
     const bool taken = take(rank, TICKS_NEVER, with_tables, &snapshot) == 0;
     if (taken && with_tables)
@@ -485,20 +574,39 @@ bool rank_stalls_unnamed(const struct rank *rank)
 
 bool rank_needs_reading(const struct rank *rank)
 {
+    const bool was_unwatched =
+        rank->witness && clock_ns(CLOCK_MONOTONIC) > rank->planned_ns + SUSPENSION_SHORTEST_NS / 2;
     return rank_is_live(rank) &&
            (rank->offered_again || process_is_dead(rank->process) ||
+            rank->suspension.last.is_stopped || was_unwatched ||
             (rank->sampler && clock_ns(CLOCK_MONOTONIC) >= rank->rings_due_ns));
 }
 
 enum rank_activity rank_take_activity(struct rank *rank)
 {
     const uint64_t window_ns = rank->totals.window_ns - rank->asked_window_ns;
-    const uint64_t paused_ns = rank->paused_ns - rank->asked_paused_ns;
+    const uint64_t left_out_ns = rank->paused_ns + rank->suspended_ns;
+    const uint64_t paused_ns = saturating_between(rank->asked_paused_ns, left_out_ns);
     rank->asked_window_ns = rank->totals.window_ns;
-    rank->asked_paused_ns = rank->paused_ns;
+    rank->asked_paused_ns = left_out_ns;
     if (paused_ns > saturating_scaled(window_ns, SLIGHT_PAUSE_SHARE))
         return RANK_PAUSED;
     return window_ns > 0 ? RANK_COLLECTED : RANK_IDLE;
+}
+
+uint64_t rank_stopped_ns(const struct rank *rank, uint64_t from_ns, uint64_t until_ns)
+{
+    if (!rank->suspension.ledger)
+        return 0;
+    return ns_between(
+        rank, 0,
+        rank_stopped_ticks(rank, rank_ticks_at(rank, from_ns), rank_ticks_at(rank, until_ns)));
+}
+
+/* An instant, on a clock that stands still while the rank is stopped. */
+static uint64_t running_ns(const struct rank *rank, uint64_t at_ns)
+{
+    return saturating_between(rank_stopped_ns(rank, rank->init_end_ns, at_ns), at_ns);
 }
 
 struct rank_progress rank_point_at(struct rank *rank, uint64_t at_ns)
@@ -506,7 +614,8 @@ struct rank_progress rank_point_at(struct rank *rank, uint64_t at_ns)
     struct rank_progress *point = &rank->last_point;
     const struct call_totals *totals = &rank->totals;
     const double share =
-        saturating_share(max_u64(point->at_ns, rank->opened_ns), at_ns, rank->covered_until_ns);
+        saturating_share(running_ns(rank, max_u64(point->at_ns, rank->opened_ns)),
+                         running_ns(rank, at_ns), running_ns(rank, rank->covered_until_ns));
     point->at_ns = max_u64(point->at_ns, at_ns);
     point->window_ns = saturating_towards(point->window_ns, totals->window_ns, share);
     point->mpi_ns =

@@ -5,6 +5,8 @@
 #include "agentd/rank/fd_store.h"
 #include "agentd/rank/openmp.h"
 #include "agentd/rank/process.h"
+#include "agentd/rank/stop_witness.h"
+#include "agentd/rank/suspension.h"
 #include "agentd/segment/control_block.h"
 #include "agentd/segment/identity.h"
 #include "agentd/segment/segment_names.h"
@@ -57,6 +59,14 @@ struct rank {
     uint64_t skipped_ns;
     uint64_t paused_ns;
     Wire__Pause pause;
+    uint64_t suspended_ns;             /* left out of the window */
+    uint64_t suspended_in_mpi_ns;      /* of that, in calls of the first thread */
+    uint64_t suspended_in_counters_ns; /* and before the hook last read the kernel's counters */
+    Wire__CpuUse cpu_use;
+    uint64_t cpu_use_ns;
+    struct suspension_watch suspension;
+    uint64_t look_due_ns; /* when to see if it is still stopped; UINT64_MAX unless it is */
+    uint64_t planned_ns;  /* when its part is due; the part sets it */
     uint64_t cpu_ns;
     uint64_t peak_rss_bytes;
     uint64_t overhead_ns; /* an estimate, which may also fall */
@@ -96,6 +106,10 @@ struct rank {
     struct rank_progress last_point;
     uint64_t asked_window_ns;
     uint64_t asked_paused_ns;
+    const struct stop_witness *witness;
+    uint64_t witnessed;        /* its mark at the last reading */
+    uint64_t cpu_judged_ns;    /* since_init_ns when cpu_use was last judged */
+    uint64_t cpu_judged_at_ns; /* and its CPU time then */
 };
 
 struct rank_services {
@@ -103,6 +117,7 @@ struct rank_services {
     const struct caps_policy *policy;
     int staging_fd; /* for control_block_write */
     struct user_quota *quota;
+    const struct stop_witness *witness;     /* NULL unless the agent is part of the job */
     void (*read_tables)(struct rank *rank); /* renews its `copies` */
 };
 
@@ -145,11 +160,17 @@ void rank_keep_segment(struct rank *rank, bool keeps);
 /* What the rank's clock reads at an instant. */
 uint64_t rank_ticks_at(const struct rank *rank, uint64_t ns);
 
+/* For how long the rank was stopped between two readings of its clock, as of the last rank_read. */
+uint64_t rank_stopped_ticks(const struct rank *rank, uint64_t from_ticks, uint64_t until_ticks);
+uint64_t rank_stopped_ns(const struct rank *rank, uint64_t from_ns,
+                         uint64_t until_ns); /* instants */
+
 /* Whether the rank has long been in a call whose module or communicator its last tables do not
  * name. */
 bool rank_stalls_unnamed(const struct rank *rank);
 
-/* Whether the rank has died or been offered again since its last reading, or its rings are due. */
+/* Whether the rank has died or been offered again since its last reading, may have been stopped,
+ * or has rings that are due. */
 bool rank_needs_reading(const struct rank *rank);
 
 /* How the rank has spent its time since it was last asked. */

@@ -33,10 +33,17 @@ static int64_t count_of(uint64_t count, bool known)
     return known && count <= SATURATING_MAX ? (int64_t)count : UNKNOWN;
 }
 
+/* The hook's window has the rank's stops in it. */
+static uint64_t of_window_ns(const struct rank *rank, uint64_t covered_ns)
+{
+    return min_u64(saturating_between(rank->suspended_in_counters_ns, covered_ns),
+                   rank->totals.window_ns);
+}
+
 static void fill_counts(Wire__Counters *table, size_t row, const struct rank *rank,
                         const struct segment_counters *counters)
 {
-    table->covered_ns[row] = min_u64(counters->covered_ns, rank->totals.window_ns);
+    table->covered_ns[row] = of_window_ns(rank, counters->covered_ns);
 #define FILL_COUNT(name) table->name[row] = count_of(counters->counts.name, table->covered_ns[row]);
     COUNTERS_OF_KERNEL(FILL_COUNT)
     table->accelerators[row] = counters->accelerators;
@@ -49,7 +56,9 @@ static void fill_main_thread(Wire__Counters *table, size_t row, const struct ran
 {
     const struct segment_main_thread *thread = &counters->main_thread;
     const uint64_t compute_ns = rank->totals.window_ns - rank->totals.mpi_ns;
-    const uint64_t least_ns = min_u64(thread->blocked_ns, compute_ns);
+    const uint64_t stopped_ns = saturating_between(rank->suspended_in_mpi_ns, rank->suspended_ns);
+    const uint64_t least_ns =
+        min_u64(saturating_between(stopped_ns, thread->blocked_ns), compute_ns);
     const bool bounded = thread->covered_ns || thread->blocked_ns || thread->awake_ns;
     const bool known =
         thread->covered_ns > saturating_scaled(table->covered_ns[row], LEAST_MAIN_SHARE);
@@ -87,8 +96,7 @@ static void fill_hardware(Wire__Counters *table, size_t row, const struct rank *
     table->hardware[row] = counters->hardware < wire__hardware__descriptor.n_values
                                ? counters->hardware
                                : SEGMENT_HARDWARE_UNKNOWN;
-    table->hardware_covered_ns[row] =
-        min_u64(counters->hardware_covered_ns, rank->totals.window_ns);
+    table->hardware_covered_ns[row] = of_window_ns(rank, counters->hardware_covered_ns);
 }
 
 static uint32_t count_cpus(const struct segment_cpus *cpus)

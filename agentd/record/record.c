@@ -82,6 +82,25 @@ static Wire__Openmp *openmp_of(struct wire_pool *pool, const struct record_sourc
     return table;
 }
 
+/* NULL unless it could bear on a figure, or on a hang. */
+static Wire__Stalls *stalls_of(struct wire_pool *pool, const struct record_source *source)
+{
+    bool any = false;
+    for (size_t i = 0; i < source->rank_count; i++) {
+        const struct rank *rank = source->ranks[i];
+        any |= rank->suspended_ns || rank->cpu_use == WIRE__CPU_USE__CPU_STOPPED ||
+               (!rank->totals.in_call && rank->totals.in_call_ns >= NS_PER_S);
+    }
+    Wire__Stalls *table =
+        any ? wire_pool_table(pool, &wire__stalls__descriptor, source->rank_count) : NULL;
+    for (size_t i = 0; table && i < source->rank_count; i++) {
+        table->suspended_ns[i] = source->ranks[i]->suspended_ns;
+        table->cpu_use[i] = source->ranks[i]->cpu_use;
+        table->cpu_use_ns[i] = source->ranks[i]->cpu_use_ns;
+    }
+    return table;
+}
+
 static Wire__Ports *ports_of(struct wire_pool *pool, const struct part_traffic *traffic)
 {
     Wire__Ports *ports = wire_pool_table(pool, &wire__ports__descriptor, traffic->count);
@@ -309,6 +328,7 @@ int record_encode(struct codec *codec, const struct frame_header *header,
     record.totals = totals_of(&draft.pool, source);
     record.ports = ports_of(&draft.pool, source->traffic);
     record.openmp = openmp_of(&draft.pool, source);
+    record.stalls = stalls_of(&draft.pool, source);
     if (header->kind == FRAME_DETAIL) {
         record.detail = &detail;
         tables_fill(&draft);

@@ -11,7 +11,8 @@ static bool is_in(uint32_t set, size_t row)
 }
 
 int regions_list(struct rank_regions *regions, const struct segment_marks *marks,
-                 const struct segment_clocks *clocks, double ns_per_tick)
+                 const struct segment_clocks *clocks,
+                 const uint64_t suspended_ticks[SEGMENT_REGIONS], double ns_per_tick)
 {
     const size_t count = min_u64(marks->regions_used, SEGMENT_REGIONS);
     if (count == 0)
@@ -23,7 +24,8 @@ int regions_list(struct rank_regions *regions, const struct segment_marks *marks
     regions->refused = marks->refused_entries > 0;
     for (size_t i = 0; i < count; i++) {
         const struct segment_region *region = &marks->regions[i];
-        const uint64_t window = stopwatch_read(region->window, clocks->window_ticks);
+        const uint64_t window = saturating_between(
+            suspended_ticks[i], stopwatch_read(region->window, clocks->window_ticks));
         const uint64_t paused = stopwatch_read(region->paused, clocks->paused_ticks);
         regions->rows[i] = (struct region){
             .number = (uint32_t)min_u64(region->number, INT32_MAX),

@@ -24,7 +24,8 @@ struct rank_regions {
 
 /* These three return -1 when out of memory. */
 int regions_list(struct rank_regions *regions, const struct segment_marks *marks,
-                 const struct segment_clocks *clocks, double ns_per_tick);
+                 const struct segment_clocks *clocks,
+                 const uint64_t suspended_ticks[SEGMENT_REGIONS], double ns_per_tick);
 int regions_add_function(struct rank_regions *regions, uint32_t set, uint32_t thread,
                          struct sum_row row);
 int regions_add_peer(struct rank_regions *regions, uint32_t set, struct sum_row row);

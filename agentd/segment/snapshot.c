@@ -130,16 +130,23 @@ static int add_call_in_progress(struct snapshot *snapshot, const struct snapshot
         return add_function(snapshot, request, thread, key, 0, row);
 
     const struct segment_activity *activity = &copied->activity;
-    row.time_ns = ns_of(request, activity->carried_ticks);
+    const uint64_t changed = snapshot->marks.changed_ticks;
+    row.time_ns =
+        ns_of(request,
+              ledger_running_ticks(request->ledger,
+                                   saturating_between(activity->carried_ticks, changed), changed));
     if (activity->carried_start_ticks == start &&
         add_function(snapshot, request, thread, key, activity->carried_regions, row) != 0)
         return -1;
-    const uint64_t since = max_u64(start, snapshot->marks.changed_ticks);
-    row.time_ns =
-        ns_of(request, segment_window_overlap(&snapshot->clocks.window, since, copied->at_ticks));
-    return snapshot->clocks.paused
-               ? 0
-               : add_function(snapshot, request, thread, key, snapshot->marks.open_regions, row);
+    const struct segment_window *window = &snapshot->clocks.window;
+    const uint64_t from = max_u64(max_u64(start, changed), window->from_ticks);
+    const uint64_t until = min_u64(copied->at_ticks, window->until_ticks);
+    if (snapshot->clocks.paused)
+        return 0;
+    if (thread == 0)
+        snapshot->suspended_in_mpi_ticks += ledger_stopped_ticks(request->ledger, from, until);
+    row.time_ns = ns_of(request, ledger_running_ticks(request->ledger, from, until));
+    return add_function(snapshot, request, thread, key, snapshot->marks.open_regions, row);
 }
 
 static void note_spin(struct snapshot *snapshot, const struct snapshot_request *request,
@@ -186,9 +193,13 @@ static int set_clocks(struct snapshot *snapshot, const struct snapshot_request *
     snapshot->active_ticks = max_u64(snapshot->active_ticks, marks->changed_ticks);
     snapshot->clocks =
         segment_clocks_at(snapshot->status.window, request->stop, marks->pause, at_ticks);
-    snapshot->totals.window_ns = ns_of(request, snapshot->clocks.window_ticks);
+    const struct suspended_times suspended =
+        ledger_follow_marks(request->ledger, marks, &snapshot->clocks, at_ticks);
+    snapshot->suspended_ticks = min_u64(suspended.window_ticks, snapshot->clocks.window_ticks);
+    snapshot->totals.window_ns =
+        ns_of(request, snapshot->clocks.window_ticks - snapshot->suspended_ticks);
     return request->with_tables ? regions_list(&snapshot->calls.regions, marks, &snapshot->clocks,
-                                               request->ns_per_tick)
+                                               suspended.region_ticks, request->ns_per_tick)
                                 : 0;
 }
 
@@ -197,6 +208,7 @@ static int add_rows(struct snapshot *snapshot, const struct snapshot_request *re
 {
     if (thread > 0 && call_breakdown_expect_repeats(&snapshot->calls.cells) != 0)
         return -1;
+    ledger_correct_rows(request->ledger, thread, copied->calls, copied->activity.call_rows_used);
     snapshot->calls.cells.lacks_keys |= copied->activity.lacks_keys != 0;
     for (uint32_t i = 0; i < copied->activity.call_rows_used; i++) {
         const struct segment_call_row *call = &copied->calls[i];
@@ -211,7 +223,9 @@ static int add_rows(struct snapshot *snapshot, const struct snapshot_request *re
 static void add_totals(struct snapshot *snapshot, const struct snapshot_request *request,
                        uint32_t thread, const struct segment_totals *totals)
 {
-    const struct sum_row row = {FUNCTION_NONE, totals->calls, ns_of(request, totals->ticks),
+    const uint64_t suspended_ticks = request->ledger ? request->ledger->thread_ticks[thread] : 0;
+    const struct sum_row row = {FUNCTION_NONE, totals->calls,
+                                ns_of(request, saturating_between(suspended_ticks, totals->ticks)),
                                 totals->sent_bytes, totals->received_bytes};
     call_totals_add(&snapshot->totals, thread, &row);
 }
@@ -221,6 +235,10 @@ static int add_copy(struct snapshot *snapshot, const struct snapshot_request *re
 {
     if (thread == 0 && set_clocks(snapshot, request, copied->at_ticks) != 0)
         return -1;
+    ledger_follow_calls(request->ledger, thread, &copied->activity.long_calls);
+    if (thread == 0 && request->ledger)
+        snapshot->suspended_in_mpi_ticks =
+            min_u64(request->ledger->thread_ticks[0], SATURATING_MAX);
     if (add_call_in_progress(snapshot, request, thread, copied) != 0)
         return -1;
     if (thread == 0)

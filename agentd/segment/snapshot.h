@@ -3,6 +3,7 @@
 
 #include "agentd/base/user_quota.h"
 #include "agentd/segment/call_breakdown.h"
+#include "agentd/segment/ledger.h"
 #include "agentd/segment/regions.h"
 #include "proto/segment.h"
 #include "proto/ticks.h"
@@ -17,6 +18,7 @@ struct snapshot_request {
     uint32_t world_size;
     uint64_t end_ticks; /* when the rank ended, or TICKS_NEVER */
     struct segment_stop stop;
+    struct segment_suspension_ledger *ledger; /* NULL unless it has ever been stopped */
     bool with_tables;
 };
 
@@ -37,7 +39,9 @@ struct snapshot {
     struct segment_status status;
     struct segment_openmp_outline openmp;
     struct segment_marks marks;
-    struct segment_clocks clocks;
+    struct segment_clocks clocks;    /* with any suspension in them, unlike the totals */
+    uint64_t suspended_ticks;        /* of their window */
+    uint64_t suspended_in_mpi_ticks; /* of those, in calls of the first thread */
     struct call_totals totals;
     bool aborts;                /* some thread has called MPI_Abort, which is then totals.in_call */
     union segment_site in_site; /* of totals.in_call */

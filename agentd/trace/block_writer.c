@@ -119,8 +119,43 @@ static uint64_t polls_ns(struct block_writer *writer, uint64_t ticks, uint64_t s
     return ns;
 }
 
+static void add_suspension(struct block_writer *writer, uint64_t from_ns, uint64_t until_ns,
+                           uint64_t inside_next_ns)
+{
+    const uint64_t start_ns = max_u64(from_ns, writer->progress->end_ns);
+    writer->events[writer->count] = (struct trace_event){
+        .shape = {.peer = TRACE_UNKNOWN, .tag = TRACE_GAP_SUSPENDED, .operation = TRACE_GAP},
+        .start_ns = start_ns,
+        .end_ns = max_u64(until_ns, start_ns),
+        .sent_bytes = inside_next_ns};
+    append(writer);
+}
+
+/* The stops since the last event, and during this one. */
+static void add_suspensions(struct block_writer *writer, const struct ring_event *event)
+{
+    const struct segment_suspension_ledger *ledger = writer->rank->suspension.ledger;
+    if (!ledger || (event->flags & TRACE_SAME_CALL) || event->operation == TRACE_GAP)
+        return;
+    const uint64_t start_ns = instant_ns(writer, event->start_ticks);
+    for (uint32_t i = 0; i < ledger->suspension_count && writer->progress->end_ns; i++) {
+        const struct segment_suspension *stop = &ledger->suspensions[i];
+        const uint64_t until_ns = min_u64(instant_ns(writer, stop->until_ticks), start_ns);
+        const uint64_t from_ns =
+            max_u64(instant_ns(writer, stop->from_ticks), writer->progress->end_ns);
+        if (until_ns >= from_ns + SUSPENSION_SHORTEST_NS / 2 && !writer->rank->trace.is_over)
+            add_suspension(writer, from_ns, until_ns, 0);
+    }
+    const uint64_t inside_ns =
+        saturating_scaled(ledger_stopped_ticks(ledger, event->start_ticks, event->end_ticks),
+                          counts_ns(writer) ? 1 : writer->outlet->ns_per_tick);
+    if (inside_ns >= SUSPENSION_SHORTEST_NS / 2 && !writer->rank->trace.is_over)
+        add_suspension(writer, start_ns, start_ns, inside_ns);
+}
+
 void block_writer_add(struct block_writer *writer, const struct ring_event *event)
 {
+    add_suspensions(writer, event);
     if (writer->rank->trace.is_over)
         return;
     const uint32_t world_size = writer->rank->identity.claimed.world_size;

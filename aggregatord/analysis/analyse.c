@@ -78,6 +78,8 @@ static struct rank_figures rank_of(const struct part_rank *member)
         .cap = totals->cap[row],
         .collected_s = seconds_of(totals->window_ns[row]),
         .paused_s = seconds_of(totals->paused_ns[row]),
+        .suspended_s = part_rank_suspended_s(member),
+        .is_stopped = part_rank_cpu_use(member) == WIRE__CPU_USE__CPU_STOPPED,
         .is_paused = totals->pause[row] != WIRE__PAUSE__PAUSE_NONE,
         .wall_s = seconds_of(totals->window_ns[row]),
         .mpi_s = seconds_of(totals->mpi_ns[row]),

@@ -20,7 +20,8 @@ const char *cause_name(enum cause cause)
 {
     static const char *const names[CAUSE_COUNT + 1] = {[CAUSE_COMMUNICATION] = "communication",
                                                        [CAUSE_IMBALANCE] = "imbalance",
-                                                       [CAUSE_COMPUTE] = "compute"};
+                                                       [CAUSE_COMPUTE] = "compute",
+                                                       [CAUSE_SHARED_CORE] = "shared_core"};
     return names[cause];
 }
 
@@ -86,6 +87,19 @@ static double measure_work(struct change *change, const struct side *base, const
     return by_collectives;
 }
 
+/* Time without a core passes for compute, imbalance or communication, so it is taken from those
+ * that moved the same way. */
+static void split_off_core_wait(struct change *change, double core_wait_s)
+{
+    double alike_s = 0;
+    for (enum cause cause = 0; cause < CAUSE_SHARED_CORE; cause++)
+        alike_s += change->part_s[cause] * core_wait_s > 0 ? change->part_s[cause] : 0;
+    const double share = alike_s != 0 ? fmin(core_wait_s / alike_s, 1) : 0;
+    for (enum cause cause = 0; cause < CAUSE_SHARED_CORE; cause++)
+        change->part_s[cause] *= change->part_s[cause] * core_wait_s > 0 ? 1 - share : 1;
+    change->part_s[CAUSE_SHARED_CORE] = isnan(core_wait_s) ? NAN : share * alike_s;
+}
+
 /* A run's wall time is its mean compute time over its balance, plus communication. More compute
  * lengthens the wait for the slowest rank even at an unchanged balance, and that is compute's. */
 static void split(struct change *change, const struct side *base, const struct side *side)
@@ -100,6 +114,7 @@ static void split(struct change *change, const struct side *base, const struct s
     change->part_s[CAUSE_COMPUTE] = (compute_s - base->compute_s) / fmax(base_balance, balance);
     change->part_s[CAUSE_IMBALANCE] = busiest_s - change->part_s[CAUSE_COMPUTE];
     change->part_s[CAUSE_COMMUNICATION] = change->difference_s - busiest_s;
+    split_off_core_wait(change, side->core_wait_s / change->work_ratio - base->core_wait_s);
 }
 
 struct change change_of(const struct side *base, const struct side *side)
@@ -111,7 +126,7 @@ struct change change_of(const struct side *base, const struct side *side)
         .work_ratio = NAN,
         .time_ratio = NAN,
         .difference_s = NAN,
-        .part_s = {NAN, NAN, NAN},
+        .part_s = {NAN, NAN, NAN, NAN},
     };
     if (!(base->wall_s > 0 && side->wall_s > 0))
         return change;

@@ -22,7 +22,7 @@ enum obstacle {
     OBSTACLE_DISAGREEMENT,
 };
 
-enum cause { CAUSE_COMMUNICATION, CAUSE_IMBALANCE, CAUSE_COMPUTE, CAUSE_COUNT };
+enum cause { CAUSE_COMMUNICATION, CAUSE_IMBALANCE, CAUSE_COMPUTE, CAUSE_SHARED_CORE, CAUSE_COUNT };
 
 /* Ratios are the run's figure over the base's. Times are for the base's work. Unknown is NaN. */
 struct change {

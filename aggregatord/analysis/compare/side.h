@@ -13,6 +13,7 @@ struct side {
     double ranks, ranks_seen, nodes;
     double window_start_s, paused_s, wall_s, compute_s, mpi_s;
     double load_balance, load_balance_over_time;
+    double core_wait_s; /* of the slowest rank */
     double calls, collective_calls, sent_bytes;
 };
 

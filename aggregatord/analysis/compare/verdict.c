@@ -93,6 +93,21 @@ static const char *leading_function(const struct side *base, const struct side *
     return leader;
 }
 
+static const char *words_for(enum cause cause)
+{
+    return cause == CAUSE_SHARED_CORE ? "waiting for a core" : cause_name(cause);
+}
+
+static void say_whose_core(struct sentence *out, const struct side *slow)
+{
+    const json_t *summary = json_object_get(slow->report, "summary");
+    const char *node = member_text(summary, "slowest_node");
+    if (node)
+        sentence_add(out, " (in %s, something else ran on the core of rank %.0f on %s for %s)",
+                     slow->letter, member_number(summary, "slowest_rank"), mention(node).text,
+                     units_duration(slow->core_wait_s).text);
+}
+
 static void say_cause(struct sentence *out, const struct side *base, const struct side *side,
                       const struct change *change)
 {
@@ -102,7 +117,7 @@ static void say_cause(struct sentence *out, const struct side *base, const struc
         return;
     }
     const double pct = 100 * change->part_s[first] / change->difference_s;
-    sentence_add(out, "; %s", cause_name(first));
+    sentence_add(out, "; %s", words_for(first));
     const char *function = leading_function(base, side, change);
     if (first == CAUSE_COMMUNICATION && function)
         sentence_add(out, ", mostly in %s,", mention(function).text);
@@ -113,10 +128,12 @@ static void say_cause(struct sentence *out, const struct side *base, const struc
     if (change->basis != BASIS_WHOLE_RUN)
         sentence_add(out, " in time per %s",
                      change->basis == BASIS_COLLECTIVES ? "collective" : "byte sent");
+    if (first == CAUSE_SHARED_CORE)
+        say_whose_core(out, change->difference_s > 0 ? side : base);
     const enum cause second = change_cause(change, first);
     if (round(pct) < 100 && second != CAUSE_COUNT &&
         change->part_s[second] / change->part_s[first] >= SECOND_CAUSE)
-        sentence_add(out, ", and %s for %.0f%%", cause_name(second),
+        sentence_add(out, ", and %s for %.0f%%", words_for(second),
                      100 * change->part_s[second] / change->difference_s);
 }
 

@@ -63,8 +63,10 @@ static void add_placed(struct sums *by_id, const struct figures *figures,
         struct rank_figures *rank = placed_part_rank(placed, figures, table->member[i]);
         if (!rank)
             continue;
-        if (function_class(table->function[i]) == CLASS_COLLECTIVE)
+        if (function_class(table->function[i]) == CLASS_COLLECTIVE) {
             rank->collective_calls = count_sum(rank->collective_calls, table->calls[i]);
+            rank->collective_s += seconds_of(table->time_ns[i]);
+        }
         if (function_class(table->function[i]) == CLASS_FILE) {
             rank->mpi_io_s += seconds_of(table->time_ns[i]);
             rank->mpi_io_bytes += (double)table->sent_bytes[i] + (double)table->received_bytes[i];

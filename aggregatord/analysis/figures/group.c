@@ -21,9 +21,11 @@ double group_stretch(const struct rank_figures *rank, const struct group_figures
     if (rank->cap)
         return to_longest;
     const double behind_s = newest_s - rank->as_of_s;
-    if (rank->state == RUN_FINISHED || rank->state == RUN_ABORTED || behind_s <= 0)
+    if (rank->state == RUN_FINISHED || rank->state == RUN_ABORTED || rank->is_stopped ||
+        behind_s <= 0)
         return 1;
-    const double to_newest = 1 + ratio(behind_s, rank->since_init_s - rank->skipped_s);
+    const double to_newest =
+        1 + ratio(behind_s, rank->since_init_s - rank->skipped_s - rank->suspended_s);
     /* A capped rank's newest report is from after its window. */
     return group->capped_ranks > 0 ? fmin(to_newest, to_longest) : to_newest;
 }
@@ -134,6 +136,7 @@ struct group_figures group_of(const struct rank_figures *const *ranks, size_t co
         const struct rank_figures *rank = ranks[r];
         group.capped_ranks += rank->cap != WIRE__CAP__CAP_NONE;
         group.paused_s += rank->paused_s / (double)count;
+        group.suspended_s += rank->suspended_s / (double)count;
         overhead_pct = known_sum(overhead_pct, rank->overhead_pct);
         with_overhead += !isnan(rank->overhead_pct);
         if (!window_has_opened(rank))

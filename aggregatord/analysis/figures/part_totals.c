@@ -16,7 +16,7 @@ bool part_totals_of(const Wire__Record *record, struct part_totals *sums)
                                  .state = run_state_of_rank(totals->state[0]),
                                  .cap = totals->cap[0]};
     for (size_t row = 0; row < totals->n_rank; row++) {
-        if (!is_like_first(totals, row))
+        if (!is_like_first(totals, row) || (record->stalls && record->stalls->suspended_ns[row]))
             return false;
         const double since_init_s = seconds_of(totals->since_init_ns[row]);
         const double compute_s = seconds_of(totals->window_ns[row] - totals->mpi_ns[row]);

@@ -70,6 +70,8 @@ void regions_narrow(struct rank_figures *rank, uint32_t number)
         .cap = rank->cap,
         .collected_s = seconds_of(detail->totals->window_ns[member->detail_row]),
         .paused_s = seconds_of(totals->paused_ns[row]),
+        .suspended_s = rank->suspended_s,
+        .is_stopped = rank->is_stopped,
         .entries = count_sum(0, totals->entries[row]),
         .wall_s = seconds_of(totals->window_ns[row]),
         .mpi_s = seconds_of(totals->mpi_ns[row]),

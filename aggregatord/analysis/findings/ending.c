@@ -4,6 +4,7 @@
 #include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/findings/kinds.h"
 #include "aggregatord/analysis/hang/hang.h"
+#include "aggregatord/analysis/model/membership.h"
 #include "proto/function.h"
 
 #include <inttypes.h>
@@ -220,11 +221,13 @@ bool find_lost(struct evidence *evidence, struct finding *finding)
 double ending_aftermath_s(const struct figures *whole)
 {
     const struct rank_figures *first = earliest(whole, RUN_ABORTED);
-    double aftermath_s = whole->hang ? whole->hang->stalled_s : 0;
+    double aftermath_s =
+        fmax(whole->hang ? whole->hang->stalled_s : 0, ending_stopped_alone_s(whole));
     for (size_t r = 0; first && r < whole->group.ranks; r++) {
         const struct rank_figures *rank = &whole->ranks[r];
-        const double unwatched_s =
-            rank->cap ? rank->since_init_s - rank->skipped_s - rank->paused_s - rank->wall_s : 0;
+        const double unwatched_s = rank->cap ? rank->since_init_s - rank->skipped_s -
+                                                   part_rank_left_out_s(rank->member) - rank->wall_s
+                                             : 0;
         aftermath_s = fmax(aftermath_s, rank->as_of_s - unwatched_s - first->as_of_s);
     }
     return aftermath_s;

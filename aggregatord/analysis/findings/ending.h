@@ -18,3 +18,6 @@ static inline bool ending_is_undisturbed(const struct figures *whole, double wal
 {
     return ending_aftermath_s(whole) <= LONGEST_AFTERMATH_SHARE * wall_s;
 }
+
+/* For how long others may have waited for a rank that was stopped; 0 if that is slight. */
+double ending_stopped_alone_s(const struct figures *whole);

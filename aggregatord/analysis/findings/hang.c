@@ -15,8 +15,11 @@ static const char *const advice[] = {
     [HANG_CYCLE] = "Change the order of these calls on one rank, use MPI_Sendrecv, or post every "
                    "send and receive before waiting for any.",
     [HANG_DIED] = "The others wait in vain: look in its output for why it ended.",
-    [HANG_OUTSIDE] = "Unless that is a long serial phase, find where it stops, with a debugger on "
-                     "its node, and check the file systems that it uses.",
+    [HANG_STOPPED] =
+        "A signal, a freezer or a debugger holds it: let it go on, as with kill -CONT.",
+    [HANG_OUTSIDE] =
+        "Unless it waits for a device or for another program, find where it stops, with a "
+        "debugger on its node, and check the file systems that it uses.",
     [HANG_FINALIZED] = "Look for a message or a collective that it skipped on its way out.",
     [HANG_ABSENT] = "Every member must call the same collectives in the same order: look for a "
                     "branch that only some ranks take.",
@@ -47,6 +50,7 @@ static void say_cycle(struct sentence *claim, const struct hang *hang)
 static void say_place(struct sentence *claim, const struct hang_group *group)
 {
     static const char *const places[] = {[PLACE_OUTSIDE] = "outside MPI",
+                                         [PLACE_STOPPED] = "stopped",
                                          [PLACE_DEAD] = "dead",
                                          [PLACE_FINISHED] = "past MPI_Finalize",
                                          [PLACE_UNWATCHED] = "not watched"};

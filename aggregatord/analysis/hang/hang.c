@@ -1,4 +1,4 @@
-/* hang.c - from outside, a deadlock looks like a long serial phase or a slow transfer. So a stall
+/* hang.c - from outside, a deadlock looks like a wait for a device or a slow transfer. So a stall
  * has to outlast what the run has shown to be usual, and the less is proven, the longer. */
 #include "aggregatord/analysis/hang/hang.h"
 
@@ -7,7 +7,6 @@
 #include "aggregatord/analysis/model/membership.h"
 #include "proto/function.h"
 
-#define SHORTEST_STALL_S 5.0
 #define UNPROVEN_STALL_S 20.0 /* where a transfer, or a rank that we do not see, may explain it */
 #define USUAL_CALL_FACTOR 4.0
 #define AGE_SHARE 0.1
@@ -22,18 +21,21 @@ struct search {
 static bool has_long_call(const struct figures *figures)
 {
     for (size_t r = 0; r < figures->group.ranks; r++)
-        if (figures->ranks[r].in_call_s >= SHORTEST_STALL_S)
+        if (figures->ranks[r].in_call_s >= HANG_SHORTEST_STALL_S)
             return true;
     return false;
 }
 
 static enum hang_place place_of(const struct rank_figures *rank, double newest_s)
 {
-    const bool gone = rank->state != RUN_RUNNING && newest_s - rank->as_of_s >= SHORTEST_STALL_S;
+    const bool gone =
+        rank->state != RUN_RUNNING && newest_s - rank->as_of_s >= HANG_SHORTEST_STALL_S;
     if (rank->state == RUN_FINISHED && (gone || !rank->in_call))
         return PLACE_FINISHED;
     if (gone)
         return rank->state == RUN_ABORTED ? PLACE_DEAD : PLACE_UNWATCHED;
+    if (rank->is_stopped)
+        return PLACE_STOPPED;
     if (rank->in_call)
         return PLACE_IN_CALL;
     return window_has_opened(rank) && !rank->cap && !rank->is_paused ? PLACE_OUTSIDE
@@ -48,6 +50,8 @@ static struct rank_position position_of(const struct rank_figures *rank, double 
         .rank = rank, .place = place_of(rank, newest_s), .for_s = NAN, .awaited_rank = -1};
     if (position.place == PLACE_IN_CALL || position.place == PLACE_OUTSIDE)
         position.for_s = seconds_of(totals->in_call_ns[row]);
+    if (position.place == PLACE_STOPPED)
+        position.for_s = seconds_of(rank->member->stalls->cpu_use_ns[row]);
     if (position.place != PLACE_IN_CALL)
         return position;
     position.function = rank->in_call;
@@ -61,9 +65,27 @@ static struct rank_position position_of(const struct rank_figures *rank, double 
     return position;
 }
 
-static bool is_working(const struct rank_position *position)
+static bool is_away(const struct rank_position *position)
 {
     return position->place == PLACE_OUTSIDE || function_class(position->function) == CLASS_FILE;
+}
+
+static bool is_stopped(const struct rank_position *position)
+{
+    return position->place == PLACE_STOPPED;
+}
+
+/* For how long it has shown no sign of work: no call has returned, and if it is outside MPI, it
+ * has not used its CPU either. */
+static double still_s(const struct rank_position *position)
+{
+    const struct part_rank *member = position->rank->member;
+    const Wire__CpuUse use = part_rank_cpu_use(member);
+    if (position->place != PLACE_OUTSIDE || use == WIRE__CPU_USE__CPU_UNKNOWN)
+        return position->for_s;
+    return use == WIRE__CPU_USE__CPU_WORKING
+               ? 0
+               : fmin(position->for_s, seconds_of(member->stalls->cpu_use_ns[member->row]));
 }
 
 static bool is_dead(const struct rank_position *position)
@@ -78,7 +100,7 @@ static bool has_left(const struct rank_position *position)
 
 static bool is_waiting(const struct rank_position *position)
 {
-    return position->place == PLACE_IN_CALL && !is_working(position) && !has_left(position);
+    return position->place == PLACE_IN_CALL && !is_away(position) && !has_left(position);
 }
 
 static bool is_watched(const struct rank_position *position)
@@ -111,7 +133,7 @@ static void narrow(struct stall *stall, const struct rank_position *position)
 {
     if (isnan(position->for_s))
         return;
-    stall->from_s = fmax(stall->from_s, position->rank->as_of_s - position->for_s);
+    stall->from_s = fmax(stall->from_s, position->rank->as_of_s - still_s(position));
     stall->until_s = fmin(stall->until_s, position->rank->as_of_s);
 }
 
@@ -154,8 +176,9 @@ static struct rank_position *blocker_of(const struct search *search,
                                         const struct rank_position *position)
 {
     struct rank_position *peer = awaited_by(search, position);
-    if (!peer || position->for_s < SHORTEST_STALL_S || position->rank->other_thread_calls > 0 ||
-        position->function == FUNCTION_Sendrecv || position->function == FUNCTION_Sendrecv_replace)
+    if (!peer || position->for_s < HANG_SHORTEST_STALL_S ||
+        position->rank->other_thread_calls > 0 || position->function == FUNCTION_Sendrecv ||
+        position->function == FUNCTION_Sendrecv_replace)
         return NULL;
     return is_met(search, position) ? NULL : peer;
 }
@@ -211,8 +234,8 @@ static void judge_cycle(struct hang *hang, const struct search *search, struct r
         narrow(&stall, at);
         proven = proven && is_proven(search, at);
     } while ((at = blocker_of(search, at)) != start);
-    if (stall.until_s - stall.from_s <
-        fmax(proven ? SHORTEST_STALL_S : UNPROVEN_STALL_S, USUAL_CALL_FACTOR * usual_call_s(start)))
+    if (stall.until_s - stall.from_s < fmax(proven ? HANG_SHORTEST_STALL_S : UNPROVEN_STALL_S,
+                                            USUAL_CALL_FACTOR * usual_call_s(start)))
         return;
     const bool first = hang->cycle_length == 0;
     if (first) {
@@ -304,7 +327,8 @@ static enum hang_cause mark_odd(const struct search *search)
     if (count_if(search, is_waiting) == 0)
         return HANG_TOGETHER;
     return mark_if(search, is_dead)      ? HANG_DIED
-           : mark_if(search, is_working) ? HANG_OUTSIDE
+           : mark_if(search, is_stopped) ? HANG_STOPPED
+           : mark_if(search, is_away)    ? HANG_OUTSIDE
            : mark_if(search, has_left)   ? HANG_FINALIZED
                                          : mark_minority(search);
 }
@@ -332,28 +356,31 @@ static bool may_be_long_transfer(const struct search *search, enum hang_cause ca
                                            : may_be_transfer(search, cause);
 }
 
-static double least_stall_s(const struct search *search, enum hang_cause cause, struct stall stall)
+static double least_stall_s(const struct search *search, const struct hang *hang,
+                            struct stall stall)
 {
-    const bool unproven = count_if(search, is_watched) < search->figures->world_size ||
-                          count_if(search, is_waiting) == 0 ||
-                          (!is_on_one_node(search->figures) && may_be_transfer(search, cause));
-    double least_s = unproven ? UNPROVEN_STALL_S : SHORTEST_STALL_S;
-    if (unproven || cause == HANG_OUTSIDE)
+    if (hang->cause == HANG_STOPPED)
+        return HANG_SHORTEST_STALL_S;
+    const bool unproven = hang->may_be_transfer || count_if(search, is_waiting) == 0 ||
+                          count_if(search, is_watched) < search->figures->world_size;
+    double least_s = unproven ? UNPROVEN_STALL_S : HANG_SHORTEST_STALL_S;
+    if (unproven || hang->cause == HANG_OUTSIDE)
         least_s = fmax(least_s, fmin(AGE_SHARE * stall.from_s, LONGEST_AGE_STALL_S));
     const struct rank_position *waiter = NULL;
     for (const struct rank_position *at = search->positions; at < search->positions + search->count;
          at++) {
         waiter = !waiter && is_waiting(at) ? at : waiter;
         /* Until it has taken twice as long as the others, it is only the last to finish a phase. */
-        if (is_working(at))
-            least_s = fmax(least_s, at->for_s / 2);
+        if (is_away(at))
+            least_s = fmax(least_s, still_s(at) / 2);
     }
     return waiter ? fmax(least_s, USUAL_CALL_FACTOR * usual_call_s(waiter)) : least_s;
 }
 
 static bool find_standstill(struct hang *hang, const struct search *search)
 {
-    if (count_if(search, is_working) > count_if(search, is_waiting))
+    const size_t waiting = count_if(search, is_waiting);
+    if (count_if(search, is_away) > waiting || (waiting == 0 && count_if(search, is_stopped) > 0))
         return false;
     struct stall stall = {-INFINITY, INFINITY};
     for (size_t r = 0; r < search->count; r++)
@@ -362,8 +389,7 @@ static bool find_standstill(struct hang *hang, const struct search *search)
     hang->until_s = stall.until_s;
     hang->cause = mark_odd(search);
     hang->may_be_transfer = may_be_long_transfer(search, hang->cause);
-    return isfinite(hang->stalled_s) &&
-           hang->stalled_s >= least_stall_s(search, hang->cause, stall);
+    return isfinite(hang->stalled_s) && hang->stalled_s >= least_stall_s(search, hang, stall);
 }
 
 int hang_detect(struct figures *whole, struct error *err)

@@ -4,25 +4,35 @@
 
 #include "aggregatord/analysis/model/figures.h"
 
+#define HANG_SHORTEST_STALL_S 5.0
+
 /* The odd ranks are those that hold up the rest. This says how; of several, the first applies. */
 enum hang_cause {
     HANG_CYCLE,     /* each waits for the next */
     HANG_DIED,      /* they ended without MPI_Finalize, and the rest wait on */
-    HANG_OUTSIDE,   /* they are outside MPI, or in a file call */
+    HANG_STOPPED,   /* by a signal, a freezer or a debugger */
+    HANG_OUTSIDE,   /* they sleep outside MPI, or are in a file call */
     HANG_FINALIZED, /* they have gone on to MPI_Finalize */
     HANG_ABSENT,    /* they are not in the collective that most are in */
     HANG_ELSEWHERE, /* they are not in the call that most are in */
     HANG_TOGETHER,  /* there is none */
 };
 
-enum hang_place { PLACE_IN_CALL, PLACE_OUTSIDE, PLACE_DEAD, PLACE_FINISHED, PLACE_UNWATCHED };
+enum hang_place {
+    PLACE_IN_CALL,
+    PLACE_OUTSIDE,
+    PLACE_STOPPED,
+    PLACE_DEAD,
+    PLACE_FINISHED,
+    PLACE_UNWATCHED
+};
 
 /* Where one rank is. What follows `function` is 0 outside a call. */
 struct rank_position {
     const struct rank_figures *rank;
     enum hang_place place;
     bool odd;
-    double for_s; /* NaN unless it is in a call or outside */
+    double for_s; /* NaN unless it is in a call, outside or stopped */
     uint32_t function;
     uint32_t module; /* these are as in Totals */
     uint64_t offset;

@@ -60,8 +60,10 @@ struct rank_figures {
     uint32_t cap;       /* a Wire__Cap */
     double collected_s; /* its whole window, also in the figures of a region */
     double paused_s;
-    bool is_paused;   /* now, or at its end */
-    uint64_t entries; /* into the region, if the figures are of one */
+    double suspended_s; /* of the whole run, also in the figures of a region */
+    bool is_stopped;    /* now, or at its end */
+    bool is_paused;     /* now, or at its end */
+    uint64_t entries;   /* into the region, if the figures are of one */
     double wall_s;
     double mpi_s;
     double compute_s;
@@ -83,6 +85,7 @@ struct rank_figures {
     uint64_t received_bytes;
     bool lacks_functions; /* its record had no room for them, so the next three are unknown */
     uint64_t collective_calls;
+    double collective_s;
     double mpi_io_s; /* these two are of its MPI_File calls */
     double mpi_io_bytes;
     enum outlier_side outlier;
@@ -100,6 +103,7 @@ struct group_figures {
     uint32_t capped_ranks;
     double collected_s;
     double paused_s;         /* the mean */
+    double suspended_s;      /* likewise */
     bool paused_differently; /* so that the ranks' windows cannot be compared */
     uint64_t entries;
     double newest_s; /* the latest as_of_s */
@@ -130,6 +134,17 @@ struct group_figures {
     struct routes routes;
     double sent_bytes_per_s;
 };
+
+/* Whether a pause or a suspension has left time out between the ends of the window. */
+static inline bool rank_has_gaps(const struct rank_figures *rank)
+{
+    return rank->paused_s > 0 || rank->suspended_s > 0;
+}
+
+static inline bool group_has_gaps(const struct group_figures *group)
+{
+    return group->paused_s > 0 || group->suspended_s > 0;
+}
 
 /* Of one port, or of all ports of a kind. */
 struct traffic_figures {

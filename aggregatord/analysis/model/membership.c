@@ -44,6 +44,7 @@ static struct part_rank member_of(const struct placed_part *placed, uint32_t nod
                               .detail_row = detail_row,
                               .totals = record->totals,
                               .openmp = record->openmp,
+                              .stalls = record->stalls,
                               .row = row,
                               .totals_age_s = seconds_of(record->age_ns),
                               .placed = placed};
@@ -123,7 +124,7 @@ static double collected_to_s(const struct placed_part *placed)
         const struct part_rank *member = &placed->members[row];
         age_s =
             fmax(age_s, init_age_s(member) + seconds_of(member->totals->skipped_ns[member->row]) +
-                            seconds_of(member->totals->paused_ns[member->row]) +
+                            part_rank_left_out_s(member) +
                             seconds_of(member->totals->window_ns[member->row]));
     }
     return placed->origin_s + age_s;

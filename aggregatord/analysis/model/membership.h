@@ -30,6 +30,7 @@ struct part_rank {
     uint32_t detail_row;
     const Wire__Totals *totals; /* the part's newest that has the rank */
     const Wire__Openmp *openmp; /* of the same record, or NULL */
+    const Wire__Stalls *stalls; /* likewise */
     size_t row;
     double totals_age_s;
     const struct placed_part *placed;
@@ -98,4 +99,20 @@ static inline const struct rank_figures *figures_find_rank(const struct figures 
 static inline bool is_on_one_node(const struct figures *figures)
 {
     return figures->membership->node_count == 1 && figures->ranks_seen == figures->world_size;
+}
+
+static inline double part_rank_suspended_s(const struct part_rank *member)
+{
+    return member->stalls ? seconds_of(member->stalls->suspended_ns[member->row]) : 0;
+}
+
+/* Between the ends of its window. */
+static inline double part_rank_left_out_s(const struct part_rank *member)
+{
+    return seconds_of(member->totals->paused_ns[member->row]) + part_rank_suspended_s(member);
+}
+
+static inline Wire__CpuUse part_rank_cpu_use(const struct part_rank *member)
+{
+    return member->stalls ? member->stalls->cpu_use[member->row] : WIRE__CPU_USE__CPU_UNKNOWN;
 }

@@ -85,7 +85,7 @@ struct interconnects traffic_by_kind(const struct figures *figures, const struct
     if (is_on_one_node(figures))
         shared.rx_bytes = (double)figures->group.received_bytes;
     const bool used = shared.tx_bytes > 0 || (is_on_one_node(figures) && figures->group.wall_s > 0);
-    const struct timeline *rates = figures->group.paused_s == 0 ? fine : NULL;
+    const struct timeline *rates = !group_has_gaps(&figures->group) ? fine : NULL;
     return list_kinds(figures->nodes, figures->node_count, rates, used ? &shared : NULL);
 }
 

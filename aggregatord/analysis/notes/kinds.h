@@ -10,6 +10,7 @@ typedef void note_writer(struct sentence *note, const struct figures *figures);
 note_writer note_port_gaps, note_port_errors, note_congestion, note_shared_nodes; /* ports.c */
 note_writer note_timeline_gaps, note_old_tables;                                  /* timeline.c */
 note_writer note_openmp_gaps, note_openmp_ranks;                                  /* openmp.c */
+note_writer note_suspension, note_serial_phase;                                   /* stalls.c */
 note_writer note_accelerators;                                                    /* counters.c */
 
 void note_faster_port(struct sentence *note, const struct figures *whole,

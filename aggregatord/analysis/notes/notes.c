@@ -311,12 +311,13 @@ static void note_guess(struct sentence *note, const struct figures *figures)
 }
 
 static note_writer *const writers[] = {
-    note_missing,         note_unseen_calls, note_choice,          note_filter,
-    note_no_window,       note_window,       note_pauses,          note_many_regions,
-    note_unequal_windows, note_lost,         note_old_tables,      note_threads,
-    note_programs,        note_port_gaps,    note_port_errors,     note_congestion,
-    note_shared_nodes,    note_guess,        note_missed_requests, note_timeline_gaps,
-    note_openmp_gaps,     note_openmp_ranks, note_accelerators,    note_idle_ranks,
+    note_missing,         note_unseen_calls,  note_choice,          note_filter,
+    note_no_window,       note_window,        note_pauses,          note_suspension,
+    note_serial_phase,    note_many_regions,  note_unequal_windows, note_lost,
+    note_old_tables,      note_threads,       note_programs,        note_port_gaps,
+    note_port_errors,     note_congestion,    note_shared_nodes,    note_guess,
+    note_missed_requests, note_timeline_gaps, note_openmp_gaps,     note_openmp_ranks,
+    note_accelerators,    note_idle_ranks,
 };
 
 static int add_once(json_t *notes, const char *prefix, const char *text)

@@ -26,10 +26,11 @@ static int check_times(const struct figures *figures, struct error *err)
     if (!group->slowest)
         return error_set(err, "too few of the ranks have a compute time to compare");
     if (!ending_is_undisturbed(figures, group->wall_s))
-        return error_set(
-            err, "its ranks spent %s %s", units_duration(ending_aftermath_s(figures)).text,
-            ending_may_be_transfer(figures) ? "either in one long transfer or hung"
-                                            : "in a hang or waiting for one that had died");
+        return error_set(err, "its ranks spent %s %s",
+                         units_duration(ending_aftermath_s(figures)).text,
+                         ending_may_be_transfer(figures)
+                             ? "either in one long transfer or hung"
+                             : "in a hang or waiting for one that had died or was stopped");
     return 0;
 }
 

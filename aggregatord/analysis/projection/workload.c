@@ -21,7 +21,7 @@ static void fill_column(struct workload *workload, const struct figures *figures
     const struct rank_figures *rank = &figures->ranks[row];
     const size_t count = figures->group.ranks;
     const double total_s = total_of(&figures->group, rank);
-    const double pace = rank->paused_s > 0 ? 0 : fraction(total_s, figures->group.wall_s);
+    const double pace = rank_has_gaps(rank) ? 0 : fraction(total_s, figures->group.wall_s);
     double *column = workload->compute_s + row, sum_s = 0;
     for (size_t i = 0; i < own->count; i++) {
         const struct interval *interval = &own->intervals[i];

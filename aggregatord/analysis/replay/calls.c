@@ -6,7 +6,8 @@ enum { LEAST_REACH = 256, MOST_REACH = 1 << 17, LEAST_LONG_REQUESTS = 32 };
 struct lane_stream {
     struct stream_cursor cursor;
     struct lane *lane;
-    int64_t shift_ns; /* from its part's clock to the rank's */
+    int64_t shift_ns;    /* from its part's clock to the rank's */
+    uint64_t stopped_ns; /* inside its next call */
 };
 
 /* What each start of a persistent request repeats. */
@@ -314,6 +315,8 @@ static void join_halves(struct rank_calls *calls, struct traced_call *call)
         const struct trace_event *event = &call->events[i].event;
         const enum trace_operation operation = event->shape.operation;
         call->halves[i] = NULL;
+        if (trace_is_suspension(&event->shape))
+            continue;
         if (operation == TRACE_GAP) {
             abandon_all(calls);
             calls->gaps++;
@@ -393,7 +396,8 @@ static bool read_call(struct rank_calls *calls)
         return false;
     const struct trace_event *first = calls->events;
     const uint64_t start_ns = min_u64(max_u64(first->start_ns, before_ns), first->end_ns);
-    const uint64_t lasted_ns = first->end_ns - start_ns;
+    const uint64_t lasted_ns = saturating_between(stream->stopped_ns, first->end_ns - start_ns);
+    stream->stopped_ns = trace_is_suspension(&first->shape) ? first->sent_bytes : 0;
     const bool is_mpi_time = first->shape.operation != TRACE_GAP &&
                              function_class(first->shape.function) != CLASS_LIFECYCLE;
     *call = (struct traced_call){.lane = stream->lane,

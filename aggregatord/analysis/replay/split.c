@@ -192,13 +192,18 @@ static const struct traced_call *ender_of(const struct traced_call *call)
                : NULL;
 }
 
+static bool hides_calls(const struct trace_shape *shape)
+{
+    return shape->operation == TRACE_GAP && !trace_is_suspension(shape);
+}
+
 static void begin_call(struct split *split, struct lane *lane)
 {
     const struct traced_call *call = lane->first;
     const struct trace_shape *shape = traced_call_shape(call);
     struct traced_rank *rank = lane->rank;
     rank->lanes_unknown -= lane->standing.activity == ACTIVITY_UNKNOWN;
-    rank->lanes_unknown += shape->operation == TRACE_GAP;
+    rank->lanes_unknown += hides_calls(shape);
     rank->lanes_inside += works_on_messages(call);
     const int64_t lasts_ns = call->end_ns - split->now_ns;
     *lane->tally = (struct call_tally){.since_ns = split->now_ns,
@@ -207,8 +212,7 @@ static void begin_call(struct split *split, struct lane *lane)
     mark_rank(split, rank);
     if (shape->operation == TRACE_GAP || function_class(shape->function) == CLASS_LIFECYCLE) {
         lane->standing = (struct standing){
-            .activity = shape->operation == TRACE_GAP ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE,
-            TRACE_UNKNOWN};
+            .activity = hides_calls(shape) ? ACTIVITY_UNKNOWN : ACTIVITY_OUTSIDE, TRACE_UNKNOWN};
         return;
     }
     /* Its peers' needs are met first, or it would seem to wait for ranks that wait for it. */
@@ -238,7 +242,7 @@ static void end_call(struct split *split, struct lane *lane)
         shape->function == FUNCTION_Finalize || shape->function == FUNCTION_Session_finalize;
     const bool is_lost =
         call->is_last && (shape->operation == TRACE_GAP || (lane->thread == 0 && !is_over));
-    rank->lanes_unknown -= shape->operation == TRACE_GAP;
+    rank->lanes_unknown -= hides_calls(shape);
     rank->lanes_unknown += is_lost;
     rank->lanes_inside -= works_on_messages(call);
     for (uint32_t i = 0; i < call->count; i++)

@@ -75,6 +75,8 @@ static void count_call(struct survey *survey, struct traced_rank *rank,
 {
     const struct trace_shape *shape = traced_call_shape(call);
     const bool is_gap = shape->operation == TRACE_GAP;
+    if (trace_is_suspension(shape))
+        return;
     clocks_note_time(survey->replay->clocks, rank->clock, call->start_ns, call->end_ns, is_gap);
     if (call->lane->thread == 0) {
         rank->has_start |= !is_gap && !rank->has_gaps;

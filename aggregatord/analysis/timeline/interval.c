@@ -68,9 +68,9 @@ struct interval_figures interval_figures(const struct interval *interval,
         figures.load_balance =
             fraction(interval->compute_s / interval->ranks, interval->most_compute_s);
     if (interval->ranks > 0)
-        figures.sent_bytes_per_s =
-            ratio(interval->sent_bytes, group->paused_s > 0 ? interval->window_s / interval->ranks
-                                                            : interval->end_s - interval->start_s);
+        figures.sent_bytes_per_s = ratio(
+            interval->sent_bytes, group_has_gaps(group) ? interval->window_s / interval->ranks
+                                                        : interval->end_s - interval->start_s);
     for (uint32_t kind = 0; kind < PORT_KIND_COUNT; kind++)
         figures.wire_tx_bytes_per_s =
             known_sum(figures.wire_tx_bytes_per_s, interval->tx_bytes_per_s[kind]);

@@ -59,9 +59,9 @@ static double window_end_s(const struct part_rank *member)
         return INFINITY;
     const struct placed_part *placed = member->placed;
     const double wall_s = seconds_of(member->totals->window_ns[member->row]);
-    const double paused_s = seconds_of(member->totals->paused_ns[member->row]);
-    if (paused_s > 0)
-        return placed->origin_s + seconds_of(member->totals->skipped_ns[member->row]) + paused_s +
+    const double left_out_s = part_rank_left_out_s(member);
+    if (left_out_s > 0)
+        return placed->origin_s + seconds_of(member->totals->skipped_ns[member->row]) + left_out_s +
                wall_s;
     for (size_t t = placed->part->timeline_count; t-- > 0;) {
         const Wire__Timeline *table = placed->part->timelines[t]->timeline;
@@ -152,7 +152,7 @@ void timeline_add_rank(struct timeline *timeline, const struct rank_figures *ran
     for (size_t i = 0; i < timeline->count; i++) {
         struct interval *interval = &timeline->intervals[i];
         const double length_s = interval->end_s - interval->start_s;
-        if (rank->paused_s > 0 && shares[i].window_s < SAME_TIME_S)
+        if (rank_has_gaps(rank) && shares[i].window_s < SAME_TIME_S)
             continue;
         if (complete || interval->end_s <= walk.last.at_s + SAME_TIME_S)
             add_share(interval, &shares[i], 1);
@@ -234,7 +234,7 @@ void timeline_add_ports(struct timeline *timeline, const struct figures *figures
                         const struct node_figures *node)
 {
     /* Pauses leave gaps in the port counters, which the points do not place. */
-    if (figures->group.paused_s != 0)
+    if (group_has_gaps(&figures->group))
         return;
     const struct run_node *run_node = node->run_node;
     const struct point *shares = timeline->shares;

@@ -8,14 +8,14 @@
 enum { GROUPS_MOST = 1000 };
 
 static const char *const cause_names[] = {
-    [HANG_CYCLE] = "cycle",         [HANG_DIED] = "died",     [HANG_OUTSIDE] = "outside",
-    [HANG_FINALIZED] = "finalized", [HANG_ABSENT] = "absent", [HANG_ELSEWHERE] = "elsewhere",
-    [HANG_TOGETHER] = "together",
+    [HANG_CYCLE] = "cycle",         [HANG_DIED] = "died",       [HANG_OUTSIDE] = "outside",
+    [HANG_FINALIZED] = "finalized", [HANG_ABSENT] = "absent",   [HANG_ELSEWHERE] = "elsewhere",
+    [HANG_TOGETHER] = "together",   [HANG_STOPPED] = "stopped",
 };
 
 static const char *const place_names[] = {
     [PLACE_IN_CALL] = "in-call",   [PLACE_OUTSIDE] = "outside",     [PLACE_DEAD] = "dead",
-    [PLACE_FINISHED] = "finished", [PLACE_UNWATCHED] = "unwatched",
+    [PLACE_FINISHED] = "finished", [PLACE_UNWATCHED] = "unwatched", [PLACE_STOPPED] = "stopped",
 };
 
 // clang-format off

@@ -33,7 +33,8 @@
     X("cpu_s", real(rank->cpu_s), "CPU", UNIT_SECONDS),                                          \
     X("peak_rss_bytes", rank->peak_rss_bytes ? count(rank->peak_rss_bytes) : json_null(),        \
       "Memory", UNIT_BYTES),                                                                     \
-    X("idle_s", isnan(rank->counters.blocked_s) ? json_null() : real(rank->blocked.idle_s))
+    X("idle_s", isnan(rank->counters.blocked_s) ? json_null() : real(rank->blocked.idle_s)),     \
+    X("suspended_s", real(rank->suspended_s), "Stopped", UNIT_SECONDS, SHOW_IF_NONZERO)
 
 static const char *const spread_keys[] = {
     "wall_s", "compute_s", "mpi_s", "mpi_pct", "wait_s", "calls", "sent_bytes", "received_bytes",

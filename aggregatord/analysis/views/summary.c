@@ -1,6 +1,7 @@
 /* summary.c - what every answer has, and the summary. */
 #include "aggregatord/analysis/views/rows.h"
 
+#include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/figures/outliers.h"
 #include "aggregatord/analysis/network/mpi_settings.h"
 #include "aggregatord/analysis/notes/notes.h"
@@ -19,6 +20,7 @@ json_t *rows_heading(const struct analysis *analysis)
         {"nodes", count(figures->node_count)},
         {"covered_s", real(fmax(figures->group.wall_s, 0))},
         {"paused_s", real(figures->group.paused_s)},
+        {"suspended_s", real(figures->group.suspended_s)},
         {"region", figures->region ? count(figures->region) : json_null()},
         {"window_start_s", real(figures->caps.window_start_s)},
         {"cap", text(cap_name(figures->caps.reached))},
@@ -88,6 +90,12 @@ static json_t *outliers_json(const struct figures *figures, const struct outlier
         {"top", array_of(&list, outliers_listed(outliers), outlier_json)});
 }
 
+/* The counters may be older than the totals. */
+static double core_wait_s(const struct rank_figures *rank)
+{
+    return rank->wall_s * fraction(rank->counters.core_wait_s, rank->counters.covered_s);
+}
+
 static json_t *build_summary(const struct analysis *analysis)
 {
     const struct figures *figures = analysis->figures;
@@ -103,6 +111,7 @@ static json_t *build_summary(const struct analysis *analysis)
         {"node_sent_bytes_per_s", real(group->sent_bytes_per_s / (double)figures->node_count)},
         {"slowest_node", text(group->slowest ? figures->nodes[group->slowest->node].name : NULL)},
         {"slowest_compute_s", real(group->slowest_compute_s)},
+        {"slowest_core_wait_s", real(group->slowest ? core_wait_s(group->slowest) : NAN)},
         {"load_balance_over_time", real(timeline_balance(analysis->fine, group))},
         {"balance_interval_s", real(timeline_resolution_s(analysis->fine, group))},
         {"load_balance_between_nodes", real(figures->balance_between_nodes)},
@@ -211,6 +220,8 @@ static const struct column summary_columns[] = {
     {.key = "summary.interconnect_reason"},
     {.key = "summary.overhead_pct"},
     {.key = "summary.verdict"},
+    {.key = "coverage.suspended_s"},
+    {.key = "summary.slowest_core_wait_s"},
     {0},
 };
 

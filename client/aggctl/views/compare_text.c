@@ -192,16 +192,28 @@ static void print_table(const struct grid *grid, const struct compare_table *tab
     table_print_remainder(grid->out, shown, items);
 }
 
+static bool has_part(const struct grid *grid, const char *key)
+{
+    for (size_t s = grid->first; s < grid->end; s++)
+        if (json_number_value(field_get(change_of_side(grid, s), key)) != 0)
+            return true;
+    return false;
+}
+
 static void print_split(const struct grid *grid)
 {
     static const struct {
         const char *key, *label;
-    } parts[] = {{"communication_s", "communication"},
-                 {"imbalance_s", "imbalance"},
-                 {"compute_s", "compute"},
-                 {"difference_s", "in all"}};
+        bool is_rare;
+    } parts[] = {{"communication_s", "communication", false},
+                 {"imbalance_s", "imbalance", false},
+                 {"compute_s", "compute", false},
+                 {"shared_core_s", "waiting for a core", true},
+                 {"difference_s", "in all", false}};
     fputs("Change in time, for A's work\n", grid->out);
     for (size_t p = 0; p < sizeof parts / sizeof *parts; p++) {
+        if (parts[p].is_rare && !has_part(grid, parts[p].key))
+            continue;
         struct prose line = {""};
         add_label(&line, grid, INDENT, parts[p].label);
         add_cell(&line, "", NULL);

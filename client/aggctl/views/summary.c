@@ -86,6 +86,12 @@ void summary_print_heading(FILE *out, const json_t *report)
     prose_print_each(out, "Note: ", field_get(report, "notes"));
 }
 
+static void add_suspension(struct prose *line, const json_t *report)
+{
+    if (json_number_value(field_get(report, "coverage.suspended_s")) > 0)
+        add_figure(line, ", without ", report, "coverage.suspended_s", UNIT_SECONDS, " suspended");
+}
+
 static void describe_wall(struct prose *line, const json_t *report)
 {
     const char *so_far = strcmp(field_text(report, "state"), "running") == 0 ? " so far" : "";
@@ -93,11 +99,13 @@ static void describe_wall(struct prose *line, const json_t *report)
         !was_paused(report)) {
         if (add_figure(line, "", report, "summary.wall_s", UNIT_SECONDS, so_far))
             add_figure(line, ", after ", report, "summary.startup_s", UNIT_SECONDS, " of start-up");
+        add_suspension(line, report);
         return;
     }
     add_figure(line, "", report, "coverage.covered_s", UNIT_SECONDS, " collected");
     if (was_paused(report))
         add_figure(line, ", ", report, "coverage.paused_s", UNIT_SECONDS, " paused");
+    add_suspension(line, report);
     if (add_figure(line, ", of ", report, "summary.elapsed_s", UNIT_SECONDS, " elapsed"))
         prose_append(line, "%s", so_far);
 }

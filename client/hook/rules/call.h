@@ -76,6 +76,7 @@ struct call {
     mpi_word posted;    /* the handle at new_request */
     uint16_t own_group; /* of what it frees, or a communicator that only its members make */
     bool prepared;      /* by accounting_try_fast_path */
+    bool due;           /* it ended when the recorder was due */
     bool traced;        /* known once its end has been read */
     bool untimed;       /* a poll whose start was not read */
     bool watching;      /* its requests may include some that we keep */

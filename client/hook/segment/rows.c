@@ -3,6 +3,7 @@
  * one that tipped the balance gets a row. So a key's chance grows with its cost. */
 #include "client/hook/segment/rows.h"
 
+#include "client/hook/base/timebase.h"
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -185,6 +186,23 @@ void rows_count(struct thread_rows *rows, struct segment_call_key key, uint32_t 
         amounts = bytes;
     rows_add_to_row(row, amounts);
     rows_add_to_totals(rows, key.site.function, key.late ? bytes : amounts);
+}
+
+void rows_note_stretch(struct segment_stretches *stretches, struct segment_stretch stretch)
+{
+    if (saturating_between(stretch.from_ticks, stretch.until_ticks) <
+        SEGMENT_CHECK_MS * timebase.ticks_per_ms)
+        return;
+    stretches->latest[stretches->count % SEGMENT_STRETCHES] = stretch;
+    SEGMENT_ADD(stretches->count, 1);
+}
+
+void rows_note_call(struct thread_rows *rows, const struct segment_call_row *row,
+                    uint64_t until_ticks, uint64_t ticks)
+{
+    rows_note_stretch(&rows->block->activity.long_calls,
+                      (struct segment_stretch){saturating_between(ticks, until_ticks), until_ticks,
+                                               (uint64_t)(row - rows->block->calls)});
 }
 
 static struct segment_peer_row *append_peer_row(struct thread_rows *rows, uint32_t peer,

@@ -61,6 +61,13 @@ HOT bool rows_row_may_be_kept(const struct thread_rows *rows, const uint64_t *co
 void rows_count(struct thread_rows *rows, struct segment_call_key key, uint32_t regions,
                 struct segment_totals amounts);
 
+/* Lists the stretch if it is long enough to hide a suspension. */
+void rows_note_stretch(struct segment_stretches *stretches, struct segment_stretch stretch);
+
+/* Likewise, before that time is added to the row. */
+void rows_note_call(struct thread_rows *rows, const struct segment_call_row *row,
+                    uint64_t until_ticks, uint64_t ticks);
+
 struct segment_peer_row *rows_peer_row(struct thread_rows *rows, uint32_t peer);
 
 /* Adds the counts of `from` to `to`, and zeroes them. */

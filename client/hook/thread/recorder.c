@@ -298,13 +298,16 @@ static uint64_t ticks_inside(const struct segment_window *window, uint64_t start
     return window_is_paused() ? 0 : segment_window_overlap(window, from, until_ticks);
 }
 
-static void count_time(struct recorder *recorder, uint32_t regions, uint64_t ticks)
+static void count_time(struct recorder *recorder, uint32_t regions, uint64_t until_ticks,
+                       uint64_t ticks)
 {
     if (!ticks)
         return;
+    struct thread_rows *rows = counted_rows(recorder);
+    const struct segment_call_key key = key_in_progress(recorder);
     SEGMENT_SET(recorder->activity->call_start_ticks, 0);
-    rows_count(counted_rows(recorder), key_in_progress(recorder), regions,
-               (struct segment_totals){.ticks = ticks});
+    rows_note_call(rows, rows_call_row(rows, key, regions), until_ticks, ticks);
+    rows_count(rows, key, regions, (struct segment_totals){.ticks = ticks});
 }
 
 COLD uint64_t recorder_cross_edges(struct recorder *recorder, uint64_t start_ticks,
@@ -325,10 +328,12 @@ COLD uint64_t recorder_cross_edges(struct recorder *recorder, uint64_t start_tic
     if (activity->carried_start_ticks == start_ticks) {
         /* The mark may have come a moment after the call's end. */
         const uint64_t most = end_ticks - start_ticks - inside_ticks;
-        count_time(recorder, activity->carried_regions, min_u64(activity->carried_ticks, most));
+        count_time(recorder, activity->carried_regions, marks->changed_ticks,
+                   min_u64(activity->carried_ticks, most));
     }
     if (recorder->outside)
-        count_time(recorder, marks->open_regions, inside_ticks);
+        count_time(recorder, marks->open_regions, min_u64(end_ticks, window.until_ticks),
+                   inside_ticks);
     pthread_mutex_unlock(&pool.lock);
     return end_ticks - inside_ticks;
 }
@@ -355,6 +360,9 @@ static void apply_mark(struct mark mark, const struct segment_clocks *clocks, ui
 {
     struct segment_marks *marks = pool.regions.marks;
     const uint64_t since_ticks = marks->changed_ticks;
+    if (!clocks->paused)
+        rows_note_stretch(&marks->long_stretches,
+                          (struct segment_stretch){since_ticks, now, marks->open_regions});
     SEGMENT_SET(marks->changed_ticks, now);
     /* With recorder_set_due: either it sees the change, or its time is overwritten below. */
     __atomic_thread_fence(__ATOMIC_SEQ_CST);

@@ -250,7 +250,10 @@ HOT void accounting_count(struct call *call, void (*rule)(struct call *), int re
 
     recorder_leave(recorder);
     const struct segment_totals amounts = {1, ticks, call->sent_bytes, call->received_bytes};
-    rows_add_to_row(accounting_row(call), amounts);
+    struct segment_call_row *row = accounting_row(call);
+    if (UNLIKELY(call->due))
+        rows_note_call(&recorder->rows, row, call->end_ticks, ticks);
+    rows_add_to_row(row, amounts);
     rows_add_to_totals(&recorder->rows, call->function, amounts);
     if (UNLIKELY(call->traced))
         trace_call(call, result, ticks, call->end_ticks - from_ticks);
@@ -297,6 +300,7 @@ HOT void accounting_finish(struct call *call, void (*rule)(struct call *), int r
         peer_cache_learn(recorder, call->peer, call_peer_role(call), library_handle(call->comm),
                          call_peer_rank(call), call->start_ticks);
     call->traced = recorder->tracer.events;
+    call->due = due;
     accounting_count(call, rule, result, from_ticks);
     AS_ONE_VALUE(due);
     if (UNLIKELY(due))

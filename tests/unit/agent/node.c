@@ -36,11 +36,8 @@ void node_restart(void)
     snprintf(sysfs, sizeof sysfs, "%s", scratch_path(""));
     node_ranks_destroy(node.node_ranks);
     const struct node_ranks_settings settings = {
-        "node1",
-        sysfs,
-        {.keep = node_keep, .largest_bytes = node_largest_bytes},
-        &node.loss_log,
-        NULL};
+        "node1",        sysfs, {.keep = node_keep, .largest_bytes = node_largest_bytes},
+        &node.loss_log, NULL,  NULL};
     node.node_ranks = node_ranks_create(node.base, &settings, &err);
     cr_assert(node.node_ranks);
 }
@@ -143,7 +140,7 @@ struct part *node_part_start(struct forged forged)
     lone.staging_fd = control_block_open_staging();
     cr_assert_geq(lone.staging_fd, 0);
     const struct rank_services services = {&lone.timebase, &lone.policy, lone.staging_fd,
-                                           &lone.quota, tables_read};
+                                           &lone.quota,    NULL,         tables_read};
     struct rank *rank = rank_create(&identity, forged.fd,
                                     process_create(getpid(), -1, lone.wake, &err), &services, &err);
     struct part *part = part_create(&lone.services, "user", &err);

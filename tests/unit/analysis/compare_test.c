@@ -334,3 +334,30 @@ Test(compare, swapping_sides_inverts_and_a_run_equals_itself)
     }
     cr_assert_gt(explained, 150);
 }
+
+static json_t *with_core_wait(struct sketch run, double core_wait_s)
+{
+    json_t *report = report_of(run);
+    json_object_update_new(json_object_get(report, "summary"),
+                           json_pack("{sf si ss}", "slowest_core_wait_s", core_wait_s,
+                                     "slowest_rank", 1, "slowest_node", "n1"));
+    return report;
+}
+
+Test(compare, a_core_that_was_taken_away_is_not_compute)
+{
+    /* The ranks work for 0.5 and 2 s, and the second then loses its core for 0.5 s. */
+    const struct sketch alone = {.wall_s = 2, .compute_s = 1.25, .balance = 0.625, .ranks = 2};
+    const struct sketch shared = {.wall_s = 2.5, .compute_s = 1.5, .balance = 0.6, .ranks = 2};
+    const json_t *change = compare_reports(with_core_wait(alone, 0), with_core_wait(shared, 0.5));
+    cr_expect_float_eq(number(change, "shared_core_s"), 0.5, 1e-9);
+    cr_expect_float_eq(number(change, "compute_s"), 0, 1e-9);
+    cr_expect_str_eq(
+        json_string_value(json_object_get(change, "verdict")),
+        "B took 1.25 times as long as A; waiting for a core accounts for all of the "
+        "difference (in B, something else ran on the core of rank 1 on n1 for 500 ms).");
+    change = compare_reports(with_core_wait(shared, 0.5), with_core_wait(alone, 0));
+    cr_expect_float_eq(number(change, "shared_core_s"), -0.5, 1e-9);
+    change = compare_reports(with_core_wait(alone, 0), with_core_wait(shared, 0));
+    cr_expect_str_eq(json_string_value(json_object_get(change, "cause")), "compute");
+}

@@ -163,7 +163,8 @@ Test(hang, or_what_it_posted_after_its_last_tables)
 
 Test(hang, a_collective_that_all_are_in_may_be_at_work_even_on_one_node)
 {
-    expect_hang(ONE_NODE(IN(0, Alltoall, 9, 10), IN(1, Alltoall, 9, 10)), "together", NULL,
+    expect_none(ONE_NODE(IN(0, Alltoall, 9, 10), IN(1, Alltoall, 9, 10)));
+    expect_hang(ONE_NODE(IN(0, Alltoall, 30, 40), IN(1, Alltoall, 30, 40)), "together", NULL,
                 "either in one long transfer or hung");
     expect_hang(ONE_NODE(IN(0, Barrier, 9, 10), IN(1, Barrier, 9, 10)), "together", NULL,
                 "looks hung");
@@ -187,4 +188,33 @@ Test(hang, a_collective_lacks_the_ranks_that_are_elsewhere)
     expect_hang(ONE_NODE(IN(0, Finalize, 9, 10), IN(1, Reduce, 9, 10)), "finalized", "0",
                 "is in MPI_Finalize");
     expect_hang(ONE_NODE({0, 1, 0, .aborted = true}, IN(1, Reduce, 9, 10)), "died", "0", "is dead");
+}
+
+#define USING_CPU(number, time, age, use, lately)                                                  \
+    {                                                                                              \
+        number, age, 0, .running = true, .in_call_s = (time), .cpu_use = WIRE__CPU_USE__CPU_##use, \
+                        .cpu_use_s = (lately)                                                      \
+    }
+#define STOPPED_FOR(time) \
+    .suspended_s = (time), .cpu_use = WIRE__CPU_USE__CPU_STOPPED, .cpu_use_s = (time)
+
+Test(hang, a_serial_phase_is_none_until_its_rank_stops_using_the_cpu)
+{
+    json_t *report = ONE_NODE(IN(0, Barrier, 90, 100), USING_CPU(1, 90, 100, WORKING, 90));
+    cr_expect(has_note(report, "Rank 1 on n1 has computed for"));
+    expect_none(report);
+    expect_none(ONE_NODE(IN(0, Barrier, 90, 100), USING_CPU(1, 90, 100, ASLEEP, 2)));
+    expect_hang(ONE_NODE(IN(0, Barrier, 90, 100), USING_CPU(1, 90, 100, ASLEEP, 30)), "outside",
+                "1", "no progress for 30.0 s");
+}
+
+Test(hang, a_suspended_run_is_none_but_a_rank_that_is_stopped_alone_is_named)
+{
+    json_t *report =
+        ONE_NODE(IN(0, Barrier, 8, 10, STOPPED_FOR(60)), IN(1, Barrier, 8, 10, STOPPED_FOR(60)));
+    cr_expect(has_note(report, "2 ranks are stopped now"));
+    EXPECT_NUMBER(report, "coverage.suspended_s", 60);
+    expect_none(report);
+    expect_hang(ONE_NODE(IN(0, Barrier, 8, 10), IN(1, Barrier, 1, 2, STOPPED_FOR(8))), "stopped",
+                "1", "rank 1 on n1 is stopped, while rank 0 on n1 is in MPI_Barrier");
 }

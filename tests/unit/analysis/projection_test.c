@@ -186,11 +186,11 @@ Test(projection, refuses_what_it_would_have_to_guess)
 Test(projection, calls_a_standstill_what_the_verdict_does)
 {
     struct scene_part parts[] = {
-        {"a", RANKS({0, 1, 9, .running = true, .in_call = FUNCTION_Alltoall, .in_call_s = 9},
-                    {1, 1, 9, .running = true, .in_call = FUNCTION_Alltoall, .in_call_s = 9})}};
-    EXPECT_REFUSAL(parts, "9.00 s either in one long transfer or hung", .balanced = true);
+        {"a", RANKS({0, 1, 29, .running = true, .in_call = FUNCTION_Alltoall, .in_call_s = 29},
+                    {1, 1, 29, .running = true, .in_call = FUNCTION_Alltoall, .in_call_s = 29})}};
+    EXPECT_REFUSAL(parts, "29.0 s either in one long transfer or hung", .balanced = true);
     parts->ranks[0].in_call = FUNCTION_Recv;
-    EXPECT_REFUSAL(parts, "9.00 s in a hang", .balanced = true);
+    EXPECT_REFUSAL(parts, "29.0 s in a hang", .balanced = true);
 }
 
 Test(projection, refuses_what_is_no_speedup)

@@ -22,7 +22,7 @@ static double window_of(const struct scene_rank *rank)
 
 static double life_of(const struct scene_rank *rank)
 {
-    return rank->skipped_s + window_of(rank) + rank->after_s;
+    return rank->skipped_s + window_of(rank) + rank->after_s + rank->suspended_s;
 }
 
 static double age_of(const struct scene_part *part)
@@ -286,6 +286,17 @@ static void add_totals(struct run *run, const struct scene_part *part, enum fram
     Wire__Record record = WIRE__RECORD__INIT;
     record.age_ns = ns(share * age_of(part));
     record.totals = &totals;
+    Wire__Stalls stalls = WIRE__STALLS__INIT;
+    COLUMN(stalls, suspended_ns, count, SCENE_RANKS);
+    COLUMN(stalls, cpu_use, count, SCENE_RANKS);
+    COLUMN(stalls, cpu_use_ns, count, SCENE_RANKS);
+    for (size_t r = 0; r < count; r++) {
+        stalls.suspended_ns[r] = ns(share * part->ranks[r].suspended_s);
+        stalls.cpu_use[r] = part->ranks[r].cpu_use;
+        stalls.cpu_use_ns[r] = ns(part->ranks[r].cpu_use_s);
+        if (stalls.suspended_ns[r] || stalls.cpu_use[r])
+            record.stalls = &stalls;
+    }
     add_with_ports(run, part, kind, record);
 }
 

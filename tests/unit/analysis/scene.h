@@ -51,6 +51,9 @@ struct scene_rank {
         uint64_t calls;
         uint64_t bytes; /* of each: none, or 4 KiB or more */
     } also;             /* calls that take no time, and are in the tables alone */
+    double suspended_s;
+    uint32_t cpu_use; /* a Wire__CpuUse */
+    double cpu_use_s;
 };
 
 struct scene_port {

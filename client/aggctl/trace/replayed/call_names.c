@@ -25,7 +25,7 @@ const char *gap_cause_name(int32_t cause)
     static const char *const causes[TRACE_GAP_CAUSE_COUNT] = {
         [TRACE_GAP_OVERRUN] = "events were lost",   [TRACE_GAP_PAUSE] = "paused",
         [TRACE_GAP_UNTRACED] = "not traced",        [TRACE_GAP_BUDGET] = "the budget was spent",
-        [TRACE_GAP_MISSING] = "missing or damaged",
+        [TRACE_GAP_MISSING] = "missing or damaged", [TRACE_GAP_SUSPENDED] = "suspended",
     };
     return cause >= 0 && cause < TRACE_GAP_CAUSE_COUNT && causes[cause] ? causes[cause] : "unknown";
 }
