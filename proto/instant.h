@@ -81,10 +81,11 @@ enum { INSTANT_UNIT_NS = 64 };
 /* Of the rank at an instant. Stored: append only. */
 enum instant_flag {
     INSTANT_IN_MPI = 1,
-    INSTANT_AS_NEXT = 2, /* it shares the peers and groups of the next row */
-    INSTANT_PARTIAL = 4, /* its call may also need ranks that are not listed */
-    INSTANT_IN_FILE = 8, /* its call reads or writes a file, or waits for a request that does */
-    INSTANT_FLAG_LIMIT = 16,
+    INSTANT_AS_NEXT = 2,  /* it shares the peers and groups of the next row */
+    INSTANT_PARTIAL = 4,  /* its call may also need ranks that are not listed */
+    INSTANT_IN_FILE = 8,  /* its call reads or writes a file, or waits for a request that does */
+    INSTANT_STOPPED = 16, /* the agent saw it stopped, which counts as outside MPI */
+    INSTANT_FLAG_LIMIT = 32,
 };
 
 /* Of a peer. The lanes in which the call needs a message are in the two lowest bytes. */

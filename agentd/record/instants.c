@@ -103,7 +103,8 @@ static void add_row(struct filling *filling, const struct rank *rank, uint32_t m
 {
     Wire__Instants *table = filling->detail->instants;
     const size_t at = filling->rows++;
-    const union segment_site site = {.word = row->site_word};
+    const bool is_stopped = rank_stopped_ticks(rank, row->at_ticks, row->at_ticks + 1) > 0;
+    const union segment_site site = {.word = is_stopped ? 0 : row->site_word};
     const struct module_name *module = segment_names_module(&rank->names, site.module);
     const struct segment_communicator *communicator =
         segment_names_communicator(&rank->names, row->communicator);
@@ -112,13 +113,14 @@ static void add_row(struct filling *filling, const struct rank *rank, uint32_t m
     table->member[at] = member;
     table->id_step[at] = (int64_t)(row->id - filling->id);
     table->age_step_us[at] = (int64_t)(age_us - filling->age_us);
-    table->flags[at] = row->flags % INSTANT_FLAG_LIMIT;
+    table->flags[at] = is_stopped ? (row->flags & INSTANT_AS_NEXT) | INSTANT_STOPPED
+                                  : row->flags % INSTANT_STOPPED;
     table->function[at] = site.function < FUNCTION_ID_LIMIT ? site.function : FUNCTION_NONE;
     table->module[at] = module ? module->short_digest : 0;
     table->offset[at] = module ? site.offset : 0;
     table->communicator[at] = communicator ? communicator->id : 0;
     table->before[at] = row->before;
-    table->after[at] = row->after;
+    table->after[at] = is_stopped ? 0 : row->after;
     table->to_collective[at] = row->to_collective;
     table->bytes[at] = row->bytes;
     table->messages[at] = row->messages;

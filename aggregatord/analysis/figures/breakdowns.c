@@ -217,8 +217,8 @@ static void fit_samples(const struct breakdown *breakdown)
 {
     for (size_t i = 0; i < breakdown->count; i++) {
         struct breakdown_row *row = breakdown->rows[i];
-        row->split = sampled_split_fitted(
-            row->sampled, time_split_unsampled(row->key.function, row->time_s.sum));
+        row->split = sampled_split_fitted(row->sampled,
+                                          time_split_unsampled(row->key.function, row->time_s.sum));
     }
 }
 

@@ -12,9 +12,9 @@ struct costs {
     struct pace pace;
 
     /* These add up to the wall time. */
-    double compute_s;       /* the mean over the working ranks */
-    double coupling_s;      /* one program has more to do than another */
-    double imbalance_s;     /* one rank has more to do than the rest of its program */
+    double compute_s;   /* the mean over the working ranks */
+    double coupling_s;  /* one program has more to do than another */
+    double imbalance_s; /* one rank has more to do than the rest of its program */
     double moving_s;    /* which rank that is changes */
     double turns_s;     /* the programs do not compute at the same time */
     double transfer_s;

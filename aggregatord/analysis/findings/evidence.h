@@ -31,7 +31,7 @@ struct evidence {
     double unexplained_s[LOSS_COUNT];
     double in_mpi_share; /* of the MPI time, what is not explained by the want of a core */
     double slow_link_s;  /* of the large messages' time */
-    double costliest_s; /* of the findings so far */
+    double costliest_s;  /* of the findings so far */
 };
 
 int evidence_gather(struct evidence *evidence, const struct figures *figures,

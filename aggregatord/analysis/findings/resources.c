@@ -54,7 +54,8 @@ bool find_shared_core(struct evidence *evidence, struct finding *finding)
     sentence_add(&finding->claim, " waits %s for its turn to run", units_duration(wait_s).text);
     say_rivals(finding, &rank->counters.binding);
     if (evidence->costs.transfer_s > 0)
-        evidence->in_mpi_share = evidence->unexplained_s[LOSS_TRANSFER] / evidence->costs.transfer_s;
+        evidence->in_mpi_share =
+            evidence->unexplained_s[LOSS_TRANSFER] / evidence->costs.transfer_s;
     evidence->starved = finding->cost_s > STARVED_SHARE * evidence->figures->group.wall_s;
     if (evidence->starved)
         sentence_add(&finding->advice, " Until then, wait and transfer times say little.");

@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-/* Latency outweighs fewer bytes than the first on any fabric, and bytes outweigh it from the second.
+/* Latency outweighs fewer bytes than the first on any fabric, and bytes outweigh it from the
+ * second.
  */
 #define SMALL_BYTES (1 << LIMIT_SMALL_SIZE_CLASS)
 #define LARGE_BYTES 65536

@@ -7,7 +7,7 @@ enum transfer_size { TRANSFER_SMALL, TRANSFER_MIDDLING, TRANSFER_LARGE, TRANSFER
 
 /* Means are over the time, so long calls weigh more. */
 struct transfer_kind {
-    double share; /* of the transfer time */
+    double share;      /* of the transfer time */
     double mean_bytes; /* of a message */
     uint32_t function; /* that has most of the time */
 };

@@ -35,8 +35,10 @@ static void say_unexplained(struct sentence *verdict, const struct evidence *evi
     const double unknown_s = evidence->unexplained_s[LOSS_UNKNOWN];
     const double lost_s = evidence->figures->group.wall_s - evidence->unexplained_s[LOSS_COMPUTE];
     if (unknown_s < lost_s / 2) {
-        sentence_add(verdict, "the ranks compute for %.0f%% of the time, and no one cause has much of the rest",
-                     evidence_percent(evidence, evidence->costs.compute_s));
+        sentence_add(
+            verdict,
+            "the ranks compute for %.0f%% of the time, and no one cause has much of the rest",
+            evidence_percent(evidence, evidence->costs.compute_s));
         return;
     }
     sentence_add(verdict, "what limits the run cannot be told: ");
@@ -48,8 +50,7 @@ static void say_unexplained(struct sentence *verdict, const struct evidence *evi
 /* A cost does not lead the verdict if there is little to gain, or more may lie in unknown time. */
 static bool leads(const struct finding *finding, const struct evidence *evidence)
 {
-    return isnan(finding->cost_s) ||
-           strcmp(finding->kind, "slow_startup") == 0 ||
+    return isnan(finding->cost_s) || strcmp(finding->kind, "slow_startup") == 0 ||
            (!evidence_is_healthy(evidence) &&
             finding->cost_s >= evidence->unexplained_s[LOSS_UNKNOWN]);
 }

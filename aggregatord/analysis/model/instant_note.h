@@ -6,8 +6,8 @@
 
 struct instant_note {
     const struct part_rank *member;
-    /* The end of the chain. Of a wait: the rank that computes, or is in file I/O. Of a transfer: the
-     * call that moves data, which may be this one. Else NULL. */
+    /* The end of the chain. Of a wait: the rank that computes, or is in file I/O. Of a transfer:
+     * the call that moves data, which may be this one. Else NULL. */
     const struct instant_note *origin;
     uint64_t id;
     uint32_t instant; /* numbers the run's instants from 0 */

@@ -92,6 +92,7 @@ static inline struct time_split sampled_split_fitted(struct sampled_split sample
         return unsampled;
     const double factor = fmin(whole_s / sampled_s, most_stretch(sampled.samples));
     struct time_split split = time_split_scaled(sampled.split, factor);
-    time_split_add(&split, time_split_scaled(unsampled, whole_s > 0 ? 1 - factor * sampled_s / whole_s : 0));
+    time_split_add(
+        &split, time_split_scaled(unsampled, whole_s > 0 ? 1 - factor * sampled_s / whole_s : 0));
     return split;
 }

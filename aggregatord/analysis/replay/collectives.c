@@ -219,7 +219,7 @@ static bool join(struct replay *replay, struct collective *collective, struct ha
     row = row ? row : collective->count;
     struct collective_member *member = &collective->members[row - 1];
     member->counterpart = (struct counterpart){half->lane, half->posted_ns, half};
-    if (replay->fits_clocks && half->has_ended && 
+    if (replay->fits_clocks && half->has_ended &&
         (collective_required(half) == COLLECTIVE_NEEDS_ALL ||
          collective_required(half) == COLLECTIVE_NEEDS_ROOT)) {
         member->ended_ns = clocks_place(replay->clocks, rank->clock, (int64_t)half->event.end_ns);

@@ -129,9 +129,10 @@ static void follow(const struct gathering *all, const struct half *half)
                               ARRAY_RESERVE(set->followers, set->follower_count, 1) &&
                                   ARRAY_RESERVE(dependence->follows, dependence->follow_count, 1)))
         return;
-    const uint32_t root = collective_required(half) == COLLECTIVE_NEEDS_ROOT && collective->root <= end
-                              ? collective->root
-                              : 0;
+    const uint32_t root =
+        collective_required(half) == COLLECTIVE_NEEDS_ROOT && collective->root <= end
+            ? collective->root
+            : 0;
     if (set->follower_count == 0 || end < set->common || end_ns < set->common_end_ns) {
         set->common = set->follower_count ? (uint32_t)min_u64(set->common, end) : end;
         set->common_end_ns = set->follower_count ? earlier_ns(set->common_end_ns, end_ns) : end_ns;

@@ -73,8 +73,9 @@ static uint32_t row_of_peer(const struct instant_note *note, uint32_t rank)
 {
     _Static_assert(sizeof(wchar_t) == sizeof rank, "a rank must pass for a wide character");
     const wchar_t *ranks = (const wchar_t *)note_peers(note)->rank;
-    const wchar_t *found =
-        note->peer_count ? wmemchr(ranks + note->first_peer, (wchar_t)rank, note->peer_count) : NULL;
+    const wchar_t *found = note->peer_count
+                               ? wmemchr(ranks + note->first_peer, (wchar_t)rank, note->peer_count)
+                               : NULL;
     return found ? (uint32_t)(found - ranks) : NO_ROW;
 }
 
@@ -406,7 +407,8 @@ static void judge_instant(struct judge *judge, uint32_t instant, uint32_t broken
     wait_graph_settle(&judge->graph);
 }
 
-/* Skew is rare, and shows only once all instants have been seen. Those it spoils are judged again. */
+/* Skew is rare, and shows only once all instants have been seen. Those it spoils are judged again.
+ */
 static void judge_all(struct judge *judge)
 {
     const struct run_notes *all = judge->all;

@@ -20,7 +20,7 @@ struct stratum {
 struct estimate {
     struct figures *figures;
     const struct run_notes *all;
-    uint64_t region_bit; /* of the part at hand */
+    uint64_t region_bit;                      /* of the part at hand */
     struct stratum strata[FUNCTION_ID_LIMIT]; /* of the rank at hand */
     struct sampled_split by_function[FUNCTION_ID_LIMIT];
 };
@@ -30,8 +30,8 @@ static double completed_s(const Wire__Record *record, uint32_t member, uint32_t 
                           uint64_t time_ns)
 {
     const uint32_t in_call = record->totals->in_call[member];
-    const bool has_it = function ? in_call == function
-                                 : in_call && function_class(in_call) != CLASS_LIFECYCLE;
+    const bool has_it =
+        function ? in_call == function : in_call && function_class(in_call) != CLASS_LIFECYCLE;
     return seconds_of(saturating_between(has_it ? record->totals->in_call_ns[member] : 0, time_ns));
 }
 
@@ -74,7 +74,8 @@ static void split_rank(struct estimate *estimate, struct rank_figures *rank, siz
     const uint32_t member = rank->member->detail_row;
     const struct rank_notes *own = &estimate->all->ranks[rank->rank];
     struct instant_note *const notes = estimate->all->notes + own->first;
-    const double period_s = seconds_of(record->totals->window_ns[member]) / own->count;
+    const double period_s =
+        seconds_of(record->totals->window_ns[member]) / (own->count - own->stopped);
     const uint64_t mpi_ns = estimate->figures->region ? (uint64_t)(rank->mpi_s * NS_PER_S)
                                                       : record->totals->mpi_ns[member];
     const bool is_one_thread = is_of_one_thread(rank, table, first, end, seconds_of(mpi_ns));
@@ -88,9 +89,8 @@ static void split_rank(struct estimate *estimate, struct rank_figures *rank, siz
         if (function_class(function) == CLASS_LIFECYCLE)
             continue;
         stratum->time_s = completed_s(record, member, function, table->time_ns[i]);
-        stratum->is_apart =
-            !function_may_wait(function) ||
-            (stratum->notes && stratum->time_s >= FEWEST_EXPECTED_NOTES * period_s);
+        stratum->is_apart = !function_may_wait(function) ||
+                            (stratum->notes && stratum->time_s >= FEWEST_EXPECTED_NOTES * period_s);
         if (stratum->is_apart)
             rest.time_s = fmax(rest.time_s - stratum->time_s, 0);
         if (stratum->is_apart && !stratum->notes)
@@ -117,7 +117,8 @@ static void split_placed(struct estimate *estimate, const struct placed_part *pl
     const Wire__Functions *table = placed_functions(placed, estimate->figures);
     estimate->region_bit = 0;
     for (size_t i = 0; i < detail->n_regions && i < INSTANT_REGIONS; i++)
-        estimate->region_bit |= (uint64_t)(detail->regions[i]->number == estimate->figures->region) << i;
+        estimate->region_bit |= (uint64_t)(detail->regions[i]->number == estimate->figures->region)
+                                << i;
     for (size_t first = 0, end; first < table->n_member; first = end) {
         if (first > 0 && table->member[first] <= table->member[first - 1])
             return;
@@ -166,8 +167,9 @@ int estimate_splits(struct figures *figures, const struct run_notes *all, struct
         split_placed(estimate, &figures->membership->placed_parts[s]);
     for (struct function_figures *function = figures->functions;
          function < figures->functions + figures->function_count; function++)
-        function->split = sampled_split_fitted(estimate->by_function[function->id],
-                                               time_split_unsampled(function->id, function->time_s));
+        function->split =
+            sampled_split_fitted(estimate->by_function[function->id],
+                                 time_split_unsampled(function->id, function->time_s));
     figures->waits.wait_error_s = wait_error_s(estimate);
     return 0;
 }

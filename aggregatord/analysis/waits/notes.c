@@ -60,6 +60,7 @@ static void add_part(struct run_notes *all, const struct placed_part *placed,
         if (!member->later && end_s <= common->until_s && instant_rarity(id) >= common->threshold) {
             if (rank->count++ == 0)
                 rank->first = (uint32_t)all->count;
+            rank->stopped += (table->flags[row] & INSTANT_STOPPED) != 0;
             all->notes[all->count++] = (struct instant_note){member, .id = id, .row = row};
         }
         if (table->flags[row] & INSTANT_AS_NEXT)

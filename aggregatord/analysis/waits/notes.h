@@ -6,6 +6,7 @@
 struct rank_notes {
     uint32_t first; /* of run_notes.notes */
     uint32_t count;
+    uint32_t stopped; /* of those, the ones that fell in a suspension */
     /* Where it has no note, it has left the call in question, or has made none since. */
     bool is_whole;
 };

@@ -14,9 +14,7 @@ static struct skew_count *count_of(struct skew *skew, uint64_t stretch, uint64_t
 {
     const uint32_t known = skew->stretches.count;
     const uint32_t row =
-        skew->lacks_memory
-            ? KEY_INDEX_FAILED
-            : key_index_of(&skew->stretches, stretch, node);
+        skew->lacks_memory ? KEY_INDEX_FAILED : key_index_of(&skew->stretches, stretch, node);
     skew->lacks_memory =
         row == KEY_INDEX_FAILED || (row == known && !ARRAY_RESERVE(skew->counts, known, 1));
     if (skew->lacks_memory)
@@ -30,7 +28,8 @@ void skew_add(struct skew *skew, const struct instant_note *a, const struct inst
               bool is_impossible)
 {
     for (int end = 0; end < 2; end++) {
-        struct skew_count *count = count_of(skew, a->id >> STRETCH_BITS, (end ? a : b)->member->node);
+        struct skew_count *count =
+            count_of(skew, a->id >> STRETCH_BITS, (end ? a : b)->member->node);
         if (count)
             *count = (struct skew_count){count->compared + 1, count->impossible + is_impossible};
     }

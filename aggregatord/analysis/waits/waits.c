@@ -60,7 +60,8 @@ static void list_late_ranks(struct figures *figures, const struct caused_waits *
     }
 }
 
-/* A trace has a streak of failed polls under its first poll's function, whatever the others were. */
+/* A trace has a streak of failed polls under its first poll's function, whatever the others were.
+ */
 static void share_polls(struct figures *figures)
 {
     struct function_figures *const end = figures->functions + figures->function_count;
@@ -146,8 +147,7 @@ static int split_all(struct figures *figures, struct arena *scratch, struct erro
     struct caused_waits caused = {.membership = figures->membership};
     struct run_notes notes;
     if (!ARENA_ROWS(scratch, caused.rows, figures->membership->member_count, err) ||
-        run_notes_read(&notes, figures, scratch, err) != 0 ||
-        causes_find(&notes, err) != 0 ||
+        run_notes_read(&notes, figures, scratch, err) != 0 || causes_find(&notes, err) != 0 ||
         estimate_splits(figures, &notes, scratch, err) != 0)
         return -1;
     waits->clock_error_s = figures->membership->node_count > 1 ? NAN : 0;

@@ -85,7 +85,7 @@ bool instant_rows_add(struct instant_rows *writer, struct segment_instant row)
 }
 
 bool instant_rows_close(struct instant_rows *writer, const union segment_instant_entry *entries,
-                    uint8_t peers, uint8_t groups)
+                        uint8_t peers, uint8_t groups)
 {
     struct segment_instants *table = writer->table;
     struct segment_instants_head *head = &table->head;

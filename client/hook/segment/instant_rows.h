@@ -23,4 +23,4 @@ static inline struct segment_instant *instant_rows_open(const struct instant_row
 
 /* Gives the open rows these entries, and shows them to the agent. False as above. */
 bool instant_rows_close(struct instant_rows *writer, const union segment_instant_entry *entries,
-                    uint8_t peers, uint8_t groups);
+                        uint8_t peers, uint8_t groups);

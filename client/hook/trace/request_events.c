@@ -74,8 +74,8 @@ HOT void end_receive(struct completion *call, mpi_word request, uint16_t group, 
 
 HOT bool is_exchange(const struct post *post)
 {
-    return post->state == POST_OTHER && (post->function == FUNCTION_Isendrecv ||
-                                            post->function == FUNCTION_Isendrecv_replace);
+    return post->state == POST_OTHER &&
+           (post->function == FUNCTION_Isendrecv || post->function == FUNCTION_Isendrecv_replace);
 }
 
 /* It is persistent and inactive, or a peek has ended it. */
@@ -124,7 +124,7 @@ static __attribute__((noinline)) uint8_t end_request(struct completion call, mpi
     } else if (claim->arriving && claim->site.function != FUNCTION_Imrecv) {
         event.received_bytes = abi_received_bytes(&library.abi, status);
     } else if (has_closed(&call, post) && was_posted_untraced(&call, post) &&
-               post->started != POST_COLLECTIVE &&               post->direction == MESSAGE_SENT) {
+               post->started != POST_COLLECTIVE && post->direction == MESSAGE_SENT) {
         describe_early_send(&event, post);
     }
     if (request == recorder->cancelled)
@@ -158,12 +158,10 @@ void trace_completion(struct recorder *recorder, uint64_t start_ticks, uint64_t 
             continue;
         const struct tracked_request *claim = &recorder->claims[index];
         const void *status = (const char *)statuses + (size_t)i * library.abi.status.size;
-        const struct post *post =
-            post_table_find(recorder->posts, request);
+        const struct post *post = post_table_find(recorder->posts, request);
         const bool is_usual = has_closed(&call, post) && request != recorder->cancelled;
         if (is_usual && has_message(claim, status))
-            end_receive(&call, request, claim->group, status,
-                        trace_post_number(post));
+            end_receive(&call, request, claim->group, status, trace_post_number(post));
         else if (is_usual && !claim->serial && !was_posted_untraced(&call, post))
             write_end(&call, end_of(&call, trace_request_id(request)));
         else
@@ -207,8 +205,7 @@ HOT void describe_start(struct ring_event *event, const struct tracked_request *
 }
 
 /* MPICH leaves a request with the null process inactive, so no wait may ever report its end. */
-HOT bool is_with_nobody(const struct tracked_request *request,
-                        const struct post *post)
+HOT bool is_with_nobody(const struct tracked_request *request, const struct post *post)
 {
     if (request->kind == REQUEST_PERSISTENT_RECEIVE)
         return !request->group;
@@ -226,8 +223,7 @@ void trace_start(struct recorder *recorder, uint64_t start_ticks, uint64_t end_t
         struct ring_event event = tracer_event(recorder->site->place, start_ticks, end_ticks);
         event.flags = TRACE_BEGINS;
         event.request = trace_request_id(handle);
-        const struct post *post =
-            post_table_find(recorder->posts, handle);
+        const struct post *post = post_table_find(recorder->posts, handle);
         if (is_with_nobody(&request, post))
             event.flags |= TRACE_ENDS;
         else if (requests_is_persistent(&request))

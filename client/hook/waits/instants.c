@@ -173,7 +173,7 @@ bool instants_begin_call(const struct recorder *recorder, uint64_t start_ticks, 
     }
     if (may_end_polls && is_poll)
         add_rows(recorder->polls.streak.began_ticks, start_ticks, site,
-is_between_polls_in_mpi(&recorder->polls) ? INSTANT_IN_MPI : 0);
+                 is_between_polls_in_mpi(&recorder->polls) ? INSTANT_IN_MPI : 0);
     else if (may_end_polls && instants.has_open_rows)
         add_rows(0, start_ticks, (union segment_site){0}, 0);
     else

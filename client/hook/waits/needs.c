@@ -140,9 +140,13 @@ void needs_add_collective(uint16_t group, uint32_t number, enum collective_need 
     if (need == COLLECTIVE_NEEDS_NEIGHBOURS)
         add_neighbours(group);
     if (!known || (int32_t)(number - known->collectives) > 0)
-        *(known ? known : &needed_groups[gathered.group_count++]) = (struct segment_instant_group){
-            (uint32_t)groups[group].id, groups[group].members, number, need,
-            need == COLLECTIVE_NEEDS_ROOT ? root : 0, true};
+        *(known ? known : &needed_groups[gathered.group_count++]) =
+            (struct segment_instant_group){(uint32_t)groups[group].id,
+                                           groups[group].members,
+                                           number,
+                                           need,
+                                           need == COLLECTIVE_NEEDS_ROOT ? root : 0,
+                                           true};
 }
 
 static bool is_synchronous(uint32_t function)
@@ -239,7 +243,7 @@ static void add_recent_groups(uint32_t most)
                 (struct segment_instant_group){.id = (uint32_t)groups[group].id,
                                                .members = groups[group].members,
                                                .collectives = groups_collectives_begun(group),
-.is_open = groups[group].open_requests > 0};
+                                               .is_open = groups[group].open_requests > 0};
     }
 }
 

@@ -28,7 +28,7 @@ void posts_displace(const struct recorder *recorder, const struct post *post)
 }
 
 static bool resolve_wildcard(struct recorder *recorder, struct post *post, const void *status,
-                   uint64_t since_ticks)
+                             uint64_t since_ticks)
 {
     const struct abi_status *layout = &library.abi.status;
     const mpi_word comm = LOAD_RELAXED(groups[post->group].handle);
@@ -147,9 +147,9 @@ void posts_note_epoch(struct recorder *recorder, enum function_id function, uint
             needs_add_message((struct message_need){rank, direction, lane, turn, 0, false});
         if (is_sampled && function == FUNCTION_Win_complete) {
             const uint32_t post_lane = progress_lane(window, true);
-            needs_add_message((struct message_need){
-                rank, MESSAGE_RECEIVED, post_lane, peer->lanes[MESSAGE_RECEIVED][post_lane], 0,
-                false});
+            needs_add_message((struct message_need){rank, MESSAGE_RECEIVED, post_lane,
+                                                    peer->lanes[MESSAGE_RECEIVED][post_lane], 0,
+                                                    false});
             needs_add_target(rank, 0);
         }
     }

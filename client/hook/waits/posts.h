@@ -47,8 +47,8 @@ void posts_free(struct recorder *recorder, mpi_word request);
 /* Its group and number are set. */
 void posts_begin_collective(const struct recorder *recorder, struct post *post);
 
-/* Ends a collective, or counts a wildcard receive by the source and tag in its status and ends that.
- * False if there was nothing to receive. */
+/* Ends a collective, or counts a wildcard receive by the source and tag in its status and ends
+ * that. False if there was nothing to receive. */
 bool posts_end_other(struct recorder *recorder, struct post *post, const void *status,
                      uint64_t since_ticks);
 

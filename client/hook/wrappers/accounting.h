@@ -7,9 +7,9 @@
 #include "client/hook/rank.h"
 #include "client/hook/rules/collectives.h"
 #include "client/hook/rules/files.h"
-#include "client/hook/rules/posts.h"
 #include "client/hook/rules/one_sided.h"
 #include "client/hook/rules/point_to_point.h"
+#include "client/hook/rules/posts.h"
 #include "client/hook/thread/request_peers.h"
 #include "client/hook/trace/call_events.h"
 #include "client/hook/wrappers/repeated_test.h"
@@ -253,7 +253,10 @@ HOT void accounting_count(struct call *call, void (*rule)(struct call *), int re
 
     recorder_leave(recorder);
     const struct segment_totals amounts = {1, ticks, call->sent_bytes, call->received_bytes};
-    rows_add_to_row(accounting_row(call), amounts);
+    struct segment_call_row *row = accounting_row(call);
+    if (UNLIKELY(call->due))
+        rows_note_call(&recorder->rows, row, call->end_ticks, ticks);
+    rows_add_to_row(row, amounts);
     rows_add_to_totals(&recorder->rows, call->function, amounts);
     if (UNLIKELY(call->sampled))
         instants_end_call(recorder, from_ticks, call->end_ticks, call_party(call).communicator,
@@ -313,6 +316,7 @@ HOT void accounting_finish(struct call *call, void (*rule)(struct call *), int r
     call->traced = recorder->tracer.events;
     if ((UNLIKELY(due) && recorder->is_first) || accounting_follows_sampled_polls(call))
         call->sampled = instants_begin_call(recorder, from_ticks, call->end_ticks);
+    call->due = due;
     accounting_count(call, rule, result, from_ticks);
     AS_ONE_VALUE(due);
     if (UNLIKELY(due))

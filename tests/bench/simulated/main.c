@@ -45,9 +45,16 @@ static int simulate(const struct settings *settings, struct error *err)
 
 int main(int argc, char **argv)
 {
-    struct settings s = {.ranks = 512, .node_ranks = 64, .pattern = "halo6", .cycle_steps = 31,
-                         .cycles = 2, .work_ns = NS_PER_MS, .bytes = 1024, .latency_ns = 2000,
-                         .network_mb_s = 5000, .exit_spread_ns = 4000};
+    struct settings s = {.ranks = 512,
+                         .node_ranks = 64,
+                         .pattern = "halo6",
+                         .cycle_steps = 31,
+                         .cycles = 2,
+                         .work_ns = NS_PER_MS,
+                         .bytes = 1024,
+                         .latency_ns = 2000,
+                         .network_mb_s = 5000,
+                         .exit_spread_ns = 4000};
     const struct option_spec options[] = {
         {"seed", OPTION_COUNT, &s.seed, "N", "of all that is random", 0},
         {"ranks", OPTION_COUNT, &s.ranks, "N", "in all", 0},

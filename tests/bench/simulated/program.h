@@ -1,5 +1,6 @@
-/* program.h - what a simulated job does. All ranks go through the same phases, each of which is some
- * work and then one call. A cycle of phases ends in a collective of the world, so it can repeat. */
+/* program.h - what a simulated job does. All ranks go through the same phases, each of which is
+ * some work and then one call. A cycle of phases ends in a collective of the world, so it can
+ * repeat. */
 #pragma once
 
 #include "common/error.h"

@@ -73,8 +73,12 @@ static uint32_t list_groups(const struct sampler *sampler, union segment_instant
         const uint64_t collectives = program_calls_before(sampler->program, begun, call);
         if (collectives)
             entries[count++].group = (struct segment_instant_group){
-                (uint32_t)noise_of(call, members.first), members.count, (uint32_t)collectives,
-                call == needed ? COLLECTIVE_NEEDS_ALL : COLLECTIVE_UNNEEDED, 0, call == needed};
+                (uint32_t)noise_of(call, members.first),
+                members.count,
+                (uint32_t)collectives,
+                call == needed ? COLLECTIVE_NEEDS_ALL : COLLECTIVE_UNNEEDED,
+                0,
+                call == needed};
     }
     return count;
 }
@@ -96,9 +100,9 @@ static void describe_call(const struct sampler *sampler, struct segment_instant 
 {
     const struct program *program = sampler->program;
     const uint32_t messages = call == HALO ? 2 * program->neighbours[sampler->rank].count : 1;
-    const union segment_site site = {
-        .offset = 4096 + 64 * call,
-        .function = (uint16_t)program_function(program, sampler->rank, call)};
+    const union segment_site site = {.offset = 4096 + 64 * call,
+                                     .function =
+                                         (uint16_t)program_function(program, sampler->rank, call)};
     row->site_word = site.word;
     row->messages = (uint16_t)messages;
     row->bytes = (uint32_t)min_u64(messages * program_bytes(program, call), UINT32_MAX);
@@ -123,9 +127,8 @@ static void add_row(struct sampler *sampler, uint64_t id, uint64_t ticks)
         .to_collective = span_to_collective(sampler, phase + is_in_mpi, ns)};
     if (is_in_mpi)
         describe_call(sampler, &row, needed);
-    const uint32_t most_peers =
-        sampler->rows.room.entries / FEWEST_INSTANTS -
-        list_groups(sampler, sampler->entries, phase + is_in_mpi, needed);
+    const uint32_t most_peers = sampler->rows.room.entries / FEWEST_INSTANTS -
+                                list_groups(sampler, sampler->entries, phase + is_in_mpi, needed);
     const uint32_t peers = list_peers(sampler, phase + is_in_mpi, needed);
     const uint32_t listed = (uint32_t)min_u64(peers, most_peers);
     const uint32_t groups =
@@ -179,11 +182,13 @@ void sampler_fill(struct segment_instants *table, const struct history *history,
         if (!run_clock_is_anchor(number))
             continue;
         const uint64_t phase = (number - 1) / per_cycle * program->phase_count +
-                               ((number - 1) % per_cycle + 1) * program->phase_count / per_cycle - 1;
+                               ((number - 1) % per_cycle + 1) * program->phase_count / per_cycle -
+                               1;
         const uint64_t until_ns = history_call(history, phase, rank).end_ns;
         sample_stretch(&sampler, name, from_ns, until_ns);
         name = hash_mix_word(seed, number);
         from_ns = until_ns;
     }
-    sample_stretch(&sampler, name, from_ns, history_call(history, history->phases - 1, rank).end_ns);
+    sample_stretch(&sampler, name, from_ns,
+                   history_call(history, history->phases - 1, rank).end_ns);
 }

@@ -1,5 +1,6 @@
-/* truth.c - a call waits while a rank that it needs has not come, and is outside MPI or waits itself.
- * That is followed at evenly spaced moments of true time, with a bit for each rank and moment. */
+/* truth.c - a call waits while a rank that it needs has not come, and is outside MPI or waits
+ * itself. That is followed at evenly spaced moments of true time, with a bit for each rank and
+ * moment. */
 #include "tests/bench/simulated/truth.h"
 
 #include "common/saturating.h"

@@ -15,7 +15,8 @@
 
 enum { SCENE_RANKS = 64, SCENE_PORTS = 4, SCENE_STEPS = 64, SCENE_SETTINGS = 3, SCENE_CALLS = 10 };
 
-/* A zero field means the plain case: a finished rank of ./app that computes, and then is in MPI_Barrier. */
+/* A zero field means the plain case: a finished rank of ./app that computes, and then is in
+ * MPI_Barrier. */
 struct scene_rank {
     uint32_t rank;
     double compute_s;
@@ -42,14 +43,17 @@ struct scene_rank {
     double in_call_s; /* or outside MPI */
     uint32_t awaited; /* a Wire__Awaited, of `peer` */
     uint64_t communicator;
-    double waitall_s; /* of mpi_s; the rank then has no row for MPI_Init */
+    double waitall_s;      /* of mpi_s; the rank then has no row for MPI_Init */
     double other_thread_s; /* in `function` */
     uint64_t received_bytes;
     struct scene_spell spells[SCENE_SPELLS]; /* in order; calls of the mean size fill the rest */
-    const struct scene_note *notes; /* in place of those that the spells give */
+    const struct scene_note *notes;          /* in place of those that the spells give */
     size_t note_count;
     uint32_t threshold;
     bool has_stopped;
+    double suspended_s;
+    uint32_t cpu_use; /* a Wire__CpuUse */
+    double cpu_use_s;
 };
 
 struct scene_port {

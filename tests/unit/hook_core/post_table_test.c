@@ -11,13 +11,11 @@ Test(post_table, open_requests_with_one_home_keep_their_slots)
         if (handle_near_hash(request, POST_TABLE_BITS) != (1 << POST_TABLE_BITS) - 1)
             continue;
         requests[count++] = request;
-        *post_table_slot(table, request) =
-            (struct post){.request = request, .state = POST_MESSAGE};
+        *post_table_slot(table, request) = (struct post){.request = request, .state = POST_MESSAGE};
     }
     for (size_t i = 0; i < count; i++) {
         cr_expect_eq(post_table_slot(table, requests[i])->request, requests[i]);
-        cr_expect_eq(post_table_find(table, requests[i]),
-                     post_table_slot(table, requests[i]));
+        cr_expect_eq(post_table_find(table, requests[i]), post_table_slot(table, requests[i]));
     }
     for (mpi_word other = requests[count - 1] + 1; other < 2 * requests[count - 1]; other++)
         cr_expect_null(post_table_find(table, other));
