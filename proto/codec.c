@@ -14,9 +14,12 @@
 
 enum {
     COMPRESSION_LEVEL = 1,
-    /* A one-byte varint unpacks to eight bytes. The slack holds the messages' own structs. */
+    /* A one-byte varint unpacks to eight bytes. The slack holds the messages' own structs, of
+     * which each region has some. */
     ARENA_BYTES_PER_BYTE = 9,
-    ARENA_SLACK_BYTES = 256 * 1024,
+    REGION_BYTES = 2 * (sizeof(Wire__Region) + sizeof(Wire__RegionTotals) +
+                        sizeof(Wire__Functions) + sizeof(Wire__Peers) + sizeof(Wire__Breakdowns)),
+    ARENA_SLACK_BYTES = 256 * 1024 + LIMIT_REGIONS * REGION_BYTES,
     ARENA_ALIGNMENT = 8,
     LEAST_ANNEX_ROWS = 512,
     ANNEX_OVERHEAD_BYTES = 256,

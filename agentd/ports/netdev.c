@@ -2,6 +2,7 @@
  * counts: a bond, VLAN, bridge or tunnel repeats the bytes of the ports under it. */
 #include "agentd/base/sysfs.h"
 #include "agentd/ports/ports.h"
+#include "agentd/ports/shaper.h"
 
 #include <net/if_arp.h>
 #include <stdio.h>
@@ -60,6 +61,15 @@ uint64_t netdev_bits_per_s(const char *sysfs, const char *name)
     return megabits * BITS_PER_MEGABIT;
 }
 
+static uint64_t shaped_bits_per_s(const char *folder, uint64_t nominal)
+{
+    uint64_t index;
+    const uint64_t shaped = sysfs_read_count(folder, "ifindex", &index) == 0 && index <= INT32_MAX
+                                ? shaper_bits_per_s((uint32_t)index)
+                                : 0;
+    return shaped && (!nominal || shaped < nominal) ? shaped : nominal;
+}
+
 static void add_netdev(void *context, const char *name, const char *folder)
 {
     struct search *search = context;
@@ -69,7 +79,8 @@ static void add_netdev(void *context, const char *name, const char *folder)
         search->role == NETDEV_IPOIB ? WIRE__PORT_KIND__PORT_IPOIB : WIRE__PORT_KIND__PORT_ETHERNET;
     ports_add(search->ports, name, folder,
               (struct port){.kind = kind,
-                            .link_bits_per_s = netdev_bits_per_s(search->ports->sysfs, name),
+                            .link_bits_per_s = shaped_bits_per_s(
+                                folder, netdev_bits_per_s(search->ports->sysfs, name)),
                             .layout = &statistics});
     search->found = true;
 }

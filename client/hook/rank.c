@@ -74,15 +74,15 @@ static uint64_t overhead_ticks(const struct segment *segment)
 {
     if (!rank.costs.timed_ticks)
         return 0;
-    const uint64_t untimed = recorder_untimed_polls();
+    const struct poll_costs polls = recorder_poll_costs();
     const uint32_t threads = LOAD_ACQUIRE(segment->live.threads_used);
     uint64_t calls = 0;
     for (uint32_t i = 0; i < threads; i++)
         calls += LOAD_RELAXED(segment->threads[i].activity.totals.calls);
-    const uint64_t timed = saturating_between(untimed, calls);
+    const uint64_t timed = saturating_between(polls.untimed_polls, calls);
     return scale_amount(timed, rank.costs.timed_ticks, RANK_COSTED_CALLS) +
-           scale_amount(untimed, rank.costs.untimed_ticks, RANK_COSTED_CALLS) +
-           LOAD_RELAXED(rank.periodic_ticks);
+           scale_amount(polls.untimed_polls, rank.costs.untimed_ticks, RANK_COSTED_CALLS) +
+           polls.kernel_ticks + LOAD_RELAXED(rank.periodic_ticks);
 }
 
 static void publish(enum segment_phase phase, uint64_t now)

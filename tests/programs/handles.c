@@ -82,8 +82,8 @@ struct loan {
 static void *send_on_loan(void *context)
 {
     const struct loan *loan = context;
-    /* Unlike a send's, its destination is looked up after the call. */
-    MPI_Sendrecv(out, 1, loan->type, 0, 0, NULL, 0, MPI_INT, MPI_PROC_NULL, 0, loan->comm,
+    /* Unlike a send's, its peers are looked up after the call. */
+    MPI_Sendrecv(out, 1, loan->type, 0, 0, in, 2, MPI_INT, MPI_ANY_SOURCE, 0, loan->comm,
                  MPI_STATUS_IGNORE);
     return NULL;
 }
@@ -98,9 +98,6 @@ static void freed_during_questions(void)
     pthread_t sender;
     MPI_Comm_dup(WORLD, &loan.comm);
     CHECK(await_question && pthread_create(&sender, NULL, send_on_loan, &loan) == 0);
-    /* MPICH 4.0 can hang, hooked or not, if a receive from the same rank blocks first. */
-    MPI_Probe(MPI_ANY_SOURCE, 0, loan.comm, MPI_STATUS_IGNORE);
-    MPI_Recv(in, 2, MPI_INT, MPI_ANY_SOURCE, 0, loan.comm, MPI_STATUS_IGNORE);
     await_question();
     MPI_Comm_free(&loan.comm);
     await_question();

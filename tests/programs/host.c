@@ -1,4 +1,5 @@
 /* A program that does what a guest library might trip over. */
+#include "burn.h"
 #include "scenario.h"
 
 #include <errno.h>
@@ -262,6 +263,8 @@ static void lingers(void)
     }
 }
 
+BURNER(burn)
+
 /* Prints the seconds of work and of spinning, as it measured them. */
 static void works_then_spins(void)
 {
@@ -271,7 +274,7 @@ static void works_then_spins(void)
     double worked = 0;
     for (int i = 0; i < 100; i++) {
         double start = MPI_Wtime();
-        sleep_ms(3);
+        burn(0.003);
         worked += MPI_Wtime() - start;
         MPI_Test(&requests[1], &done, MPI_STATUS_IGNORE);
     }

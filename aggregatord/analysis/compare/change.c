@@ -114,7 +114,10 @@ static void split(struct change *change, const struct side *base, const struct s
     change->part_s[CAUSE_COMPUTE] = (compute_s - base->compute_s) / fmax(base_balance, balance);
     change->part_s[CAUSE_IMBALANCE] = busiest_s - change->part_s[CAUSE_COMPUTE];
     change->part_s[CAUSE_COMMUNICATION] = change->difference_s - busiest_s;
-    split_off_core_wait(change, side->core_wait_s / change->work_ratio - base->core_wait_s);
+    /* A rank that runs longer on a core as crowded as before waits longer for it too. That is an
+     * effect, so only the change for each second of CPU time counts. */
+    const double crowding = side->core_wait_s / side->cpu_s - base->core_wait_s / base->cpu_s;
+    split_off_core_wait(change, crowding * fmax(side->cpu_s / change->work_ratio, base->cpu_s));
 }
 
 struct change change_of(const struct side *base, const struct side *side)

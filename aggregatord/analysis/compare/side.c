@@ -71,6 +71,7 @@ struct side side_of(const json_t *report, size_t index)
         .load_balance = member_number(summary, "load_balance"),
         .load_balance_over_time = member_number(summary, "load_balance_over_time"),
         .core_wait_s = member_number(summary, "slowest_core_wait_s"),
+        .cpu_s = member_number(summary, "slowest_cpu_s"),
         .calls = member_number(summary, "calls"),
         .collective_calls = member_number(summary, "collective_calls"),
         .sent_bytes = member_number(summary, "sent_bytes"),

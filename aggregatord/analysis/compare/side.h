@@ -13,7 +13,8 @@ struct side {
     double ranks, ranks_seen, nodes;
     double window_start_s, paused_s, wall_s, compute_s, mpi_s;
     double load_balance, load_balance_over_time;
-    double core_wait_s; /* of the slowest rank */
+    double core_wait_s; /* these two are of the slowest rank's main thread */
+    double cpu_s;
     double calls, collective_calls, sent_bytes;
 };
 

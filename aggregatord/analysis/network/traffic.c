@@ -94,3 +94,13 @@ struct interconnects traffic_by_kind_of_node(const struct node_figures *node)
     const struct traffic_figures shared = shared_memory_of(&node->group);
     return list_kinds(node, 1, NULL, shared.tx_bytes > 0 ? &shared : NULL);
 }
+
+const struct port_figures *traffic_busiest_port(const struct node_figures *node, uint32_t kind)
+{
+    const struct port_figures *busiest = NULL;
+    for (size_t p = 0; p < node->port_count; p++)
+        if (node->ports[p].kind == kind &&
+            traffic_moved_bytes(&node->ports[p]) > (busiest ? traffic_moved_bytes(busiest) : 0))
+            busiest = &node->ports[p];
+    return busiest;
+}

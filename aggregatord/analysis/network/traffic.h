@@ -22,3 +22,11 @@ struct interconnects traffic_by_kind_of_node(const struct node_figures *node);
 /* Returns whether the nodes have a port of the kind. */
 bool traffic_sum_kind(const struct node_figures *nodes, size_t count, uint32_t kind,
                       struct traffic_figures *sum);
+
+static inline double traffic_moved_bytes(const struct port_figures *port)
+{
+    return port->traffic.tx_bytes + port->traffic.rx_bytes;
+}
+
+/* NULL if none of the kind has moved a byte. */
+const struct port_figures *traffic_busiest_port(const struct node_figures *node, uint32_t kind);

@@ -1,6 +1,7 @@
 
 /* ports.c - what a reader should know about the ports. */
 #include "aggregatord/analysis/figures/group.h"
+#include "aggregatord/analysis/network/traffic.h"
 #include "aggregatord/analysis/notes/kinds.h"
 #include "common/units.h"
 
@@ -14,24 +15,9 @@
 #define NOTABLE_XMIT_WAIT_PER_WORD 0.1
 #define NOTABLE_XMIT_WAIT 1e6
 
-static double moved_bytes(const struct port_figures *port)
-{
-    return port->traffic.tx_bytes + port->traffic.rx_bytes;
-}
-
-static const struct port_figures *busiest_of(const struct node_figures *node, uint32_t kind)
-{
-    const struct port_figures *busiest = NULL;
-    for (size_t p = 0; p < node->port_count; p++)
-        if (node->ports[p].kind == kind &&
-            moved_bytes(&node->ports[p]) > (busiest ? moved_bytes(busiest) : 0))
-            busiest = &node->ports[p];
-    return busiest;
-}
-
 static bool is_idle(const struct port_figures *port, const struct port_figures *used)
 {
-    return moved_bytes(port) < IDLE_SHARE * moved_bytes(used);
+    return traffic_moved_bytes(port) < IDLE_SHARE * traffic_moved_bytes(used);
 }
 
 static bool is_faster(const struct port_figures *port, const struct port_figures *used)
@@ -52,7 +38,7 @@ static bool is_faster(const struct port_figures *port, const struct port_figures
 /* The node's fastest port that would serve better than the one in use, or NULL. */
 static const struct port_figures *faster_on(const struct node_figures *node, uint32_t kind)
 {
-    const struct port_figures *used = busiest_of(node, kind), *best = NULL;
+    const struct port_figures *used = traffic_busiest_port(node, kind), *best = NULL;
     for (size_t p = 0; used && p < node->port_count; p++)
         if (is_faster(&node->ports[p], used) &&
             (!best || node->ports[p].traffic.link_bytes_per_s > best->traffic.link_bytes_per_s))
@@ -95,7 +81,7 @@ void note_faster_port(struct sentence *note, const struct figures *whole,
         const struct port_figures *own = faster_on(node, network->kind);
         if (!faster || !own || own->kind != faster->kind)
             return;
-        idle = idle && is_idle(own, busiest_of(node, network->kind));
+        idle = idle && is_idle(own, traffic_busiest_port(node, network->kind));
     }
     if (!faster)
         return;

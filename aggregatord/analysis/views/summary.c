@@ -91,10 +91,8 @@ static json_t *outliers_json(const struct figures *figures, const struct outlier
 }
 
 /* The counters may be older than the totals. */
-static double core_wait_s(const struct rank_figures *rank)
-{
-    return rank->wall_s * fraction(rank->counters.core_wait_s, rank->counters.covered_s);
-}
+#define OVER_WINDOW(rank, counter) \
+    ((rank) ? (rank)->wall_s * fraction((rank)->counters.counter, (rank)->counters.covered_s) : NAN)
 
 static json_t *build_summary(const struct analysis *analysis)
 {
@@ -111,7 +109,8 @@ static json_t *build_summary(const struct analysis *analysis)
         {"node_sent_bytes_per_s", real(group->sent_bytes_per_s / (double)figures->node_count)},
         {"slowest_node", text(group->slowest ? figures->nodes[group->slowest->node].name : NULL)},
         {"slowest_compute_s", real(group->slowest_compute_s)},
-        {"slowest_core_wait_s", real(group->slowest ? core_wait_s(group->slowest) : NAN)},
+        {"slowest_core_wait_s", real(OVER_WINDOW(group->slowest, core_wait_s))},
+{"slowest_cpu_s", real(OVER_WINDOW(group->slowest, main_cpu_s))},
         {"load_balance_over_time", real(timeline_balance(analysis->fine, group))},
         {"balance_interval_s", real(timeline_resolution_s(analysis->fine, group))},
         {"load_balance_between_nodes", real(figures->balance_between_nodes)},
@@ -223,6 +222,7 @@ static const struct column summary_columns[] = {
     {.key = "summary.verdict"},
     {.key = "coverage.suspended_s"},
     {.key = "summary.slowest_core_wait_s"},
+    {.key = "summary.slowest_cpu_s"},
     {0},
 };
 

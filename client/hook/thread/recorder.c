@@ -417,7 +417,7 @@ static void count_untimed(struct recorder *recorder)
 {
     const uint32_t untimed = polls_untimed(&recorder->polls);
     if (untimed && !recorder->outside) {
-        SEGMENT_ADD(recorder->untimed_polls, untimed);
+        SEGMENT_ADD(recorder->poll_costs.untimed_polls, untimed);
         SEGMENT_ADD(recorder->rows.block->activity.totals.calls, untimed - recorder->poll_totalled);
         if (recorder->tracer.events)
             tracer_add_untimed_polls(&recorder->tracer, untimed - recorder->poll_totalled);
@@ -425,12 +425,14 @@ static void count_untimed(struct recorder *recorder)
     recorder->poll_totalled = false;
 }
 
-uint64_t recorder_untimed_polls(void)
+struct poll_costs recorder_poll_costs(void)
 {
-    uint64_t polls = 0;
-    for (const struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next)
-        polls += LOAD_RELAXED(recorder->untimed_polls);
-    return polls;
+    struct poll_costs sum = {0};
+    for (const struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next) {
+        sum.untimed_polls += LOAD_RELAXED(recorder->poll_costs.untimed_polls);
+        sum.kernel_ticks += LOAD_RELAXED(recorder->poll_costs.kernel_ticks);
+    }
+    return sum;
 }
 
 uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, uint64_t end_ticks,
@@ -443,6 +445,8 @@ uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, u
     if ((failed || polls->unbroken) &&
         gaps_are_due(&recorder->gaps, polls, start_ticks, end_ticks)) {
         const struct gap_causes causes = gaps_read(&recorder->gaps, polls, recorder->is_first);
+        if (end_ticks < LOAD_RELAXED(recorder->due_ticks) && !recorder->outside)
+            SEGMENT_ADD(recorder->poll_costs.kernel_ticks, timebase_now() - end_ticks);
         if (causes.slept_ticks)
             ticks = polls_note_sleep(polls, start_ticks, causes.slept_ticks, causes.waking_ticks);
         SEGMENT_SET(recorder->activity->spin_sleep_ticks, ticks);

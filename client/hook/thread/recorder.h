@@ -88,6 +88,12 @@ struct probed_message {
     uint8_t turn;
 };
 
+/* Inside the window. */
+struct poll_costs {
+    uint64_t untimed_polls;
+    uint64_t kernel_ticks; /* in gaps_read, unless the call was due: that is periodic work */
+};
+
 struct recorder {
     /* The call in progress, or NULL. Only an address: the thread may have left that stack. */
     const struct stack_frame *frame;
@@ -100,8 +106,8 @@ struct recorder {
     struct repeated_test repeat;
     struct polls polls;
     struct gap_watch gaps;
-    uint64_t untimed_polls; /* inside the window */
-    bool poll_totalled;     /* the last of the untimed is in the totals already */
+    struct poll_costs poll_costs;
+    bool poll_totalled; /* the last of the untimed is in the totals already */
     struct tracer tracer;
     struct progress_view progress;
     struct thread_rows rows; /* outside the window, rows that nobody reads */
@@ -182,7 +188,7 @@ uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, u
 __attribute__((cold)) void recorder_break_polls(struct recorder *recorder, uint64_t ticks);
 
 /* Of all threads. */
-uint64_t recorder_untimed_polls(void);
+struct poll_costs recorder_poll_costs(void);
 
 void recorder_flush(struct recorder *recorder);
 

@@ -135,7 +135,7 @@ def test_output_through_mpi(folder):
 
 def test_small_messages(folder):
     findings, report, _ = diagnose(2, BOTTLENECKS, "chatter")
-    assert "under 4 KiB" in findings["latency"]["text"]
+    assert "messages of 8 B on average" in findings["latency"]["text"]
     assert "bandwidth" not in findings
 
 

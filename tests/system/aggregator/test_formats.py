@@ -19,6 +19,23 @@ from stored_formats import AT_FRAME_VERSION, FOLDERS, sql, versions_of
 REMEDY = "; until a format is released, tests/formats/make brings its folder up to date"
 
 
+# Format 1 has no instants, which these are estimated from. They must be unknown, and say so.
+ESTIMATES = {"wait_s", "transfer_s", "unclassified_s", "caused_wait_s", "wait_samples",
+             "clock_error_s", "late_ranks", "late_ranks_left_out"}
+
+
+def without_estimates(recorded):
+    if isinstance(recorded, list):
+        return [without_estimates(value) for value in recorded]
+    if not isinstance(recorded, dict):
+        return recorded
+    unknown = {key: dict.fromkeys(value) if isinstance(value, dict) else None
+               for key, value in recorded.items() if key in ESTIMATES}
+    if "wait_reason" in recorded and recorded["wait_reason"] is None:
+        unknown["wait_reason"] = "The records have no sample of wait and transfer."
+    return {key: without_estimates(value) for key, value in recorded.items()} | unknown
+
+
 def assert_holds(actual, recorded, path):
     """A later version may add keys."""
     if isinstance(recorded, dict):
@@ -62,7 +79,7 @@ def assert_known(source, printed):
 
 def assert_whole(source, answers):
     first, *exchanges = map(json.loads, answers.read_text().splitlines())
-    for exchange in exchanges:
+    for exchange in without_estimates(exchanges) if answers.parent.name == "1" else exchanges:
         assert_holds(aggctl_json(*exchange["request"], "--from", source), exchange["answer"],
                      " ".join(exchange["request"]))
     assert_known(source, first["printed"])

@@ -106,10 +106,10 @@ def watch_fabric(cluster):
 
 
 @contextmanager
-def shaped(link, mbit):
+def shaped(link, mbit, nodes=NODES):
     """Holds what each node sends on `link` to `mbit` megabits a second."""
     with ExitStack() as undo:
-        for node in NODES:
+        for node in nodes:
             run(*on(node), "tc", "qdisc", "add", "dev", link, "root", "tbf",
                 "rate", f"{mbit}mbit", "burst", "256kb", "latency", "100ms")
             undo.callback(run, *on(node), "tc", "qdisc", "del", "dev", link, "root")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from diagnosis import findings_of
 from fabric import shaped
 from harness import eventually, finish, program, run, start
-from rig import mpirun_across
+from rig import NODES, mpirun_across
 
 
 @pytest.mark.alone
@@ -22,7 +23,7 @@ def test_an_exchange_over_a_slow_link_is_bound_by_bandwidth(cluster):
     report = cluster.report("1")
     findings = findings_of(report)
     assert "1.00 MB on average" in findings["bandwidth"]["text"]
-    assert "latency" not in findings
+    assert not findings.keys() & {"latency", "slow_link"}
 
 
 @pytest.mark.alone
@@ -32,7 +33,7 @@ def test_many_small_messages_do_not_hide_the_large_ones(cluster):
         run(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1, bottlenecks,
             "mixed_sizes", env=cluster.env)
     report = cluster.report("1")
-    assert "8 transfers of 1.00 MB" in findings_of(report)["bandwidth"]["text"]
+    assert "1.00 MB on average" in findings_of(report)["bandwidth"]["text"]
 
 
 @pytest.mark.alone
@@ -79,3 +80,18 @@ def test_a_rank_that_stops_on_one_node_hangs_the_other(cluster):
                                              ("node1", "MPI_Allreduce", "MPI_COMM_WORLD")]
     assert hang["groups"][1]["file"].endswith("/hangs.c")
     assert "rank 1 on node2 is outside MPI" in report["summary"]["verdict"]
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("node", NODES)
+def test_one_slow_link_is_named_by_its_node(cluster, node):
+    with shaped("eth1", 80, [node]):
+        time.sleep(1)  # for which an agent keeps what it knows of its ports
+        run(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1,
+            cluster.bin / "known.openmpi", "--rounds=10", "--messages=1", "--bytes=1000000",
+            env=cluster.env)
+    report = cluster.report("1")
+    first = report["findings"][0]
+    assert (first["kind"], first["nodes"]) == ("slow_link", [node])
+    assert "eth1, which is limited to 10.0 MB/s" in first["text"]
+    assert first["cost_s"] == pytest.approx(1, rel=0.2)  # 10 MB at 10 MB/s

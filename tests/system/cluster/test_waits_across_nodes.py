@@ -23,7 +23,7 @@ def test_a_late_rank_keeps_the_other_node_waiting(cluster):
     for scenario, function in WAITS_IN.items():
         report, output = play(cluster, scenario)
         check_waits(report, output, function)
-        assert report["summary"]["clock_error_s"] > 0
+        assert report["summary"]["clock_error_s"] is None
 
 
 def set_clock_of_node2(cluster, ahead):

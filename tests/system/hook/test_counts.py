@@ -280,7 +280,7 @@ def test_the_report_says_how_many_requests_were_missed(play):
 def test_a_free_waits_for_the_question_about_its_handle(play):
     report = play("handles", "freed_during_questions", 1,
                   behind=PROGRAMS / "libraries/libslow-queries.so")
-    assert traffic(report) == {"Sendrecv": (1, 8, 0), "Recv": (1, 0, 8)}
+    assert traffic(report) == {"Sendrecv": (1, 8, 8)}
     assert peers(report) == {(0, 0): (1, 8)}
 
 

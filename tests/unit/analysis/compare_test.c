@@ -339,8 +339,9 @@ static json_t *with_core_wait(struct sketch run, double core_wait_s)
 {
     json_t *report = report_of(run);
     json_object_update_new(json_object_get(report, "summary"),
-                           json_pack("{sf si ss}", "slowest_core_wait_s", core_wait_s,
-                                     "slowest_rank", 1, "slowest_node", "n1"));
+                           json_pack("{sf sf si ss}", "slowest_core_wait_s", core_wait_s,
+                                     "slowest_cpu_s", run.wall_s - core_wait_s, "slowest_rank", 1,
+                                     "slowest_node", "n1"));
     return report;
 }
 
@@ -360,4 +361,13 @@ Test(compare, a_core_that_was_taken_away_is_not_compute)
     cr_expect_float_eq(number(change, "shared_core_s"), -0.5, 1e-9);
     change = compare_reports(with_core_wait(alone, 0), with_core_wait(shared, 0));
     cr_expect_str_eq(json_string_value(json_object_get(change, "cause")), "compute");
+}
+
+Test(compare, spinning_longer_on_a_core_as_crowded_is_not_its_fault)
+{
+    const struct sketch quick = {.wall_s = 2, .compute_s = 1, .balance = 1, .ranks = 2};
+    const struct sketch slow = {.wall_s = 8, .compute_s = 1, .balance = 1, .ranks = 2};
+    const json_t *change = compare_reports(with_core_wait(quick, 1), with_core_wait(slow, 4));
+    cr_expect_float_eq(number(change, "shared_core_s"), 0, 1e-9);
+    cr_expect_str_eq(json_string_value(json_object_get(change, "cause")), "communication");
 }

@@ -339,9 +339,10 @@ Test(waits, the_samples_share_the_measured_time_and_the_error_is_that_of_their_n
     expect_split(report, "functions.0", 2.5, 7.5, 0);
     EXPECT_NUMBER(report, "ranks.1.caused_wait_s", 2.5);
     EXPECT_NUMBER(report, "summary.wait_samples", 64);
-    /* Two standard errors of a binomial share of 10 s, in the mean of two ranks. */
-    cr_expect_float_eq(number_at(report, "summary.wait_error_s"), 10 * sqrt(0.25 * 0.75 / 64),
-                       0.01);
+    /* Two standard errors of a binomial share of 10 s, with one contrary draw, in the mean of two
+     * ranks. */
+    cr_expect_float_eq(number_at(report, "summary.wait_error_s"),
+                       10 * sqrt(64 * 0.25 * 0.75 + 1) / 64, 0.001);
     json_decref(report);
 }
 
