@@ -46,21 +46,16 @@ enum function_trait {
     TRAIT_JOINT = 1 << 8, /* is or begins a collective of all that opened a file */
 };
 
+/* As functions.def spells them. */
+#define FUNCTION_TRAIT_WORDS                                                                     \
+    NONE = 0, POLL = TRAIT_POLL, NONBLOCKING = TRAIT_NONBLOCKING, PERSISTENT = TRAIT_PERSISTENT, \
+    LOCAL = TRAIT_LOCAL, POSTS_SEND = TRAIT_POSTS_SEND, NEIGHBOURS = TRAIT_NEIGHBOURS,           \
+    MPI4 = TRAIT_MPI4, RARE = TRAIT_RARE, JOINT = TRAIT_JOINT
+
 /* Whether it has any of `traits`; an unknown id has none. For constants this is a constant. */
 static inline __attribute__((always_inline)) bool function_has(uint32_t id, unsigned traits)
 {
-    enum {
-        NONE = 0,
-        POLL = TRAIT_POLL,
-        NONBLOCKING = TRAIT_NONBLOCKING,
-        PERSISTENT = TRAIT_PERSISTENT,
-        LOCAL = TRAIT_LOCAL,
-        POSTS_SEND = TRAIT_POSTS_SEND,
-        NEIGHBOURS = TRAIT_NEIGHBOURS,
-        MPI4 = TRAIT_MPI4,
-        RARE = TRAIT_RARE,
-        JOINT = TRAIT_JOINT,
-    };
+    enum { FUNCTION_TRAIT_WORDS };
     static const uint16_t table[FUNCTION_COUNT] = {
 #define MPI_FUNCTION(name, class, traits, ...) [FUNCTION_##name] = (traits),
 #include "proto/functions.def"

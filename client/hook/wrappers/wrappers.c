@@ -50,6 +50,11 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
     return accounting_try_fast_path(call, rule, frame);
 }
 
+/* These are constant expressions, as is is_rare_ID, so the ways that a function cannot take are
+ * dropped before they are inlined. That is most of the time to compile this file. */
+#define IS_RULE(rule, name) (__builtin_strcmp(#rule, #name) == 0)
+#define IS_POLL(rule) (IS_RULE(rule, test) || IS_RULE(rule, probe))
+
 #define PARAMETER(n, role) mpi_word word##n
 #define AS_GIVEN(n, role) word##n
 #define AS_PREPARED(n, role) \
@@ -132,17 +137,16 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
             return (call.has.requests || call.has.peeked_request) && call.has.status       \
                        ? PASS_COMPLETION(entry, id, frame, __VA_ARGS__)                    \
                        : PASS_ON(entry, id, frame, __VA_ARGS__);                           \
-        if (!accounting_is_poll(rule_##rule))                                              \
+        if (!IS_POLL(rule))                                                                \
             return CALL_GENERIC(entry, id, frame, __VA_ARGS__);                            \
         COUNT(entry, id, rule, frame, __VA_ARGS__)                                         \
     }
 
-/* The tests of `id` and `rule` are constants. The alignment keeps a fast path in few lines of
- * cache. */
+/* The alignment keeps a fast path in few lines of cache. */
 #define COUNTED(symbol, entry, id, rule, ...)                                          \
     __attribute__((aligned(64))) SIGNATURE(symbol, entry, __VA_ARGS__)                 \
     {                                                                                  \
-        if (function_has(id, TRAIT_RARE))                                              \
+        if (is_rare_##id)                                                              \
             return CALL_GENERIC(entry, id, OUR_FRAME, __VA_ARGS__);                    \
         struct call call = {.function = (id)};                                         \
         EACH(ASSIGN, NOTHING, __VA_ARGS__)                                             \
@@ -150,10 +154,10 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
                      !takes_fast_path(&call, rule_##rule, OUR_FRAME)))                 \
             return keep_frame(                                                         \
                 slow_path_##id(EACH(AS_GIVEN, COMMA, __VA_ARGS__), entry, OUR_FRAME)); \
-        if (rule_##rule == rule_test) {                                                \
+        if (IS_RULE(rule, test)) {                                                     \
             REPEATED_TEST(entry, id, __VA_ARGS__)                                      \
         }                                                                              \
-        if (!accounting_is_poll(rule_##rule)) {                                        \
+        if (!IS_POLL(rule)) {                                                          \
             COUNT_TIMED(entry, id, rule, __VA_ARGS__)                                  \
         }                                                                              \
         COUNT(entry, id, rule, OUR_FRAME, __VA_ARGS__)                                 \
@@ -194,8 +198,11 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
     GENERIC(PMPIX_##name, ENTRY_PMPIX, __VA_ARGS__)
 #define FORMS_LARGE_MPIX(...) FORMS_LARGE(__VA_ARGS__) FORMS_MPIX(__VA_ARGS__)
 
+enum { FUNCTION_TRAIT_WORDS };
+
 /* clang-format off */
 #define MPI_FUNCTION(name, class, traits, forms, ...)    \
+    enum { is_rare_FUNCTION_##name = ((traits) & RARE) != 0 }; \
     WRAPPERS_##class(name, FUNCTION_##name, __VA_ARGS__) \
     FORMS_##forms(name, FUNCTION_##name, __VA_ARGS__)
 #include "proto/functions.def"
