@@ -37,6 +37,37 @@ static void is_spawned(void)
     MPI_Comm_disconnect(&parent);
 }
 
+/* One rank spawns another, which accesses its window in 20 epochs. */
+static void shares_epochs_with_a_child(void)
+{
+    static int exposed;
+    MPI_Comm other, both;
+    MPI_Comm_get_parent(&other);
+    const int is_child = other != MPI_COMM_NULL, peer = !is_child;
+    if (!is_child)
+        MPI_Comm_spawn(self, (char *[]){"shares_epochs_with_a_child", NULL}, 1, MPI_INFO_NULL, 0,
+                       WORLD, &other, MPI_ERRCODES_IGNORE);
+    MPI_Intercomm_merge(other, is_child, &both);
+    MPI_Win window;
+    MPI_Group all, group;
+    MPI_Win_create(&exposed, sizeof exposed, 1, MPI_INFO_NULL, both, &window);
+    MPI_Comm_group(both, &all);
+    MPI_Group_incl(all, 1, &peer, &group);
+    for (int i = 0; i < 20 && is_child; i++) {
+        sleep_ms(2);
+        MPI_Win_start(group, 0, window);
+        MPI_Put(&i, 1, MPI_INT, peer, 0, 1, MPI_INT, window);
+        MPI_Win_complete(window);
+    }
+    for (int i = 0; i < 20 && !is_child; i++) {
+        MPI_Win_post(group, 0, window);
+        MPI_Win_wait(window);
+    }
+    MPI_Win_free(&window);
+    MPI_Comm_free(&both);
+    MPI_Comm_disconnect(&other);
+}
+
 /* 2 ranks, which meet again through a port. */
 static void connects(void)
 {
@@ -149,6 +180,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         SCENARIO(exchanges, MPI_THREAD_SINGLE),
         SCENARIO(spawns, MPI_THREAD_SINGLE),
+        SCENARIO(shares_epochs_with_a_child, MPI_THREAD_SINGLE),
         SCENARIO(is_spawned, MPI_THREAD_SINGLE),
         SCENARIO(connects, MPI_THREAD_SINGLE),
 #ifdef MPI_SESSION_NULL

@@ -151,6 +151,49 @@ static void spin(void)
     WAITING(spin_on(&request));
 }
 
+static void peek_at(MPI_Request request)
+{
+    for (int done = 0; !done;)
+        MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+}
+
+static void peeks(void)
+{
+    MPI_Request request;
+    if (is_late()) {
+        send_late(0);
+        return;
+    }
+    post();
+    MPI_Irecv(incoming, 8, MPI_BYTE, 1, 0, WORLD, &request);
+    WAITING(peek_at(request));
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* The message that is awaited comes after 16 with other tags, which are received later. */
+static void overtaken(void)
+{
+    for (int tag = 1; tag <= 16 && is_late(); tag++)
+        MPI_Send(outgoing, 8, MPI_BYTE, 0, tag, WORLD);
+    late_sender();
+    for (int tag = 1; tag <= 16 && !is_late(); tag++)
+        MPI_Recv(incoming, 8, MPI_BYTE, 1, tag, WORLD, MPI_STATUS_IGNORE);
+}
+
+/* More receives of one tag than half of what a lane counts. */
+static void burst(void)
+{
+    enum { COUNT = 200 };
+    MPI_Request requests[COUNT];
+    dawdle();
+    for (int i = 0; i < COUNT; i++)
+        if (is_late())
+            MPI_Isend(outgoing, 1, MPI_BYTE, 0, 0, WORLD, &requests[i]);
+        else
+            MPI_Irecv(&incoming[i], 1, MPI_BYTE, 1, 0, WORLD, &requests[i]);
+    BLOCKING(MPI_Waitall(COUNT, requests, MPI_STATUSES_IGNORE));
+}
+
 static void persistent(void)
 {
     static MPI_Request request;
@@ -238,6 +281,9 @@ static const struct scenario scenarios[] = {SCENARIO(allreduce, 0),
                                             SCENARIO(eager, 0),
                                             SCENARIO(waitall, 0),
                                             SCENARIO(spin, 0),
+                                            SCENARIO(peeks, 0),
+                                            SCENARIO(overtaken, 0),
+                                            SCENARIO(burst, 0),
                                             SCENARIO(persistent, 0),
                                             SCENARIO(wildcards, 0),
                                             SCENARIO(pauses, 0),

@@ -69,7 +69,10 @@ struct charge evidence_outside_mpi(const struct evidence *evidence,
 
 void evidence_inside_mpi(const struct evidence *evidence, struct charge *charge, double time_s)
 {
-    const double share = fraction(time_s, evidence->figures->group.slowest->mpi_s);
+    double mpi_s = 0;
+    for (size_t loss = LOSS_MOVING; loss < LOSS_COUNT; loss++)
+        mpi_s += evidence->unexplained_s[loss];
+    const double share = fraction(time_s, fmax(mpi_s, evidence->figures->group.slowest->mpi_s));
     for (size_t loss = LOSS_MOVING; loss < LOSS_COUNT; loss++)
         charge->loss_s[loss] = share * evidence->unexplained_s[loss];
 }

@@ -39,12 +39,25 @@ static void say_rivals(struct finding *finding, const struct binding *binding)
                                    "correct the launcher's binding (--view counters).");
 }
 
+/* While another rank lacks its core outside MPI, the slowest waits as for a straggler. */
+static double others_core_wait_s(const struct evidence *evidence)
+{
+    const struct figures *figures = evidence->figures;
+    double most_s = 0;
+    for (const struct rank_figures *rank = figures->ranks;
+         rank < figures->ranks + figures->group.ranks; rank++)
+        if (rank != figures->group.slowest && rank->program == figures->group.slowest->program)
+            most_s = fmax(most_s, find_core_wait_s(rank));
+    return most_s;
+}
+
 bool find_shared_core(struct evidence *evidence, struct finding *finding)
 {
     const struct rank_figures *rank = evidence->figures->group.slowest;
     const double wait_s = blocked_over_window(rank, rank->counters.core_wait_s);
     struct charge charge = evidence_outside_mpi(evidence, find_core_wait_s);
     evidence_inside_mpi(evidence, &charge, wait_s - find_core_wait_s(rank));
+    charge.loss_s[LOSS_MOVING] += fmin(others_core_wait_s(evidence), wait_s);
     const bool crowded = is_crowded(&rank->counters.binding);
     if (!evidence_charge(evidence, finding, charge,
                          crowded ? "sharing a core" : "waiting for a core"))
@@ -52,6 +65,9 @@ bool find_shared_core(struct evidence *evidence, struct finding *finding)
     finding_blame_rank(finding, evidence->figures, rank);
     evidence_say_rank(&finding->claim, evidence, rank);
     sentence_add(&finding->claim, " waits %s for its turn to run", units_duration(wait_s).text);
+    if (finding->cost_s > wait_s)
+        sentence_add(&finding->claim, ", and %s for others that do",
+                     units_duration(finding->cost_s - wait_s).text);
     say_rivals(finding, &rank->counters.binding);
     if (evidence->costs.transfer_s > 0)
         evidence->in_mpi_share =

@@ -19,10 +19,11 @@ static double message_bytes(const struct instant_note *note)
     return NOTE_VALUE(note, bytes) / fmax(NOTE_VALUE(note, messages), 1);
 }
 
-static bool has_peer_with(const struct instant_note *note, uint32_t flags)
+/* Other than the call's own, which may be a small synchronous send. */
+static bool has_large_request(const struct instant_note *note)
 {
     for (uint32_t row = note->first_peer; row < note->first_peer + note->peer_count; row++)
-        if (note_peers(note)->flags[row] & flags)
+        if ((note_peers(note)->flags[row] & (PEER_UNFINISHED | PEER_LARGE_ONES)) == PEER_UNFINISHED)
             return true;
     return false;
 }
@@ -45,9 +46,8 @@ enum transfer_size transfers_size_of(const struct transfers *transfers,
 {
     if (is_large(origin) || remaining_s(origin) >= transfers->queued_s)
         return TRANSFER_LARGE;
-    return message_bytes(origin) >= SMALL_BYTES || has_peer_with(origin, PEER_UNFINISHED)
-               ? TRANSFER_MIDDLING
-               : TRANSFER_SMALL;
+    return message_bytes(origin) >= SMALL_BYTES || has_large_request(origin) ? TRANSFER_MIDDLING
+                                                                             : TRANSFER_SMALL;
 }
 
 static bool is_paced_transfer(const struct pace *pace, const struct figures *figures,

@@ -93,6 +93,7 @@ static inline struct time_split sampled_split_fitted(struct sampled_split sample
     const double factor = fmin(whole_s / sampled_s, most_stretch(sampled.samples));
     struct time_split split = time_split_scaled(sampled.split, factor);
     time_split_add(
-        &split, time_split_scaled(unsampled, whole_s > 0 ? 1 - factor * sampled_s / whole_s : 0));
+        &split,
+        time_split_scaled(unsampled, whole_s > 0 ? fmax(1 - factor * sampled_s / whole_s, 0) : 0));
     return split;
 }

@@ -15,6 +15,9 @@
  * that each member of a group is checked against. */
 enum { SPARE_COLLECTIVES = 64, MOST_WORLD_COLLECTIVES = 64, MOST_IN_SLOT = 64 };
 
+/* A transfer ends as near to its sender's return by chance in a ninth of the cases at most. */
+enum { WORK_PER_TAIL = 8 };
+
 /* A waiter's peers mostly lie this near, and the notes of so many fit a core's cache. */
 enum { NEIGHBOURHOOD_NODES = 448 };
 
@@ -79,14 +82,15 @@ static uint32_t row_of_peer(const struct instant_note *note, uint32_t rank)
     return found ? (uint32_t)(found - ranks) : NO_ROW;
 }
 
-/* By how many messages, at most, the counts that a peer has are behind those that are needed. */
-static int lag_of(uint64_t needed, uint64_t posted, uint32_t lanes)
+/* By how many messages, at most, the counts that a peer has are behind those that are needed.
+ * Counts wrap, so over half of their range means that it is ahead, unless so many are open. */
+static int lag_of(uint64_t needed, uint64_t posted, uint32_t lanes, uint32_t open)
 {
     int most = 0;
     for (; lanes; lanes &= lanes - 1) {
         const int lane = __builtin_ctz(lanes);
         const uint8_t behind = (uint8_t)((needed >> 8 * lane) - (posted >> 8 * lane));
-        if (behind <= INT8_MAX && behind > most)
+        if (behind <= max_u64(open, INT8_MAX) && behind > most)
             most = behind;
     }
     return most;
@@ -95,6 +99,14 @@ static int lag_of(uint64_t needed, uint64_t posted, uint32_t lanes)
 static bool acts_in_time(const struct judge *judge, uint32_t waiter, uint32_t late)
 {
     return NOTE_VALUE(note_at(judge, late), after) <= NOTE_VALUE(note_at(judge, waiter), after);
+}
+
+/* Counts cannot tell one message of a lane from another. But a receive that lasts through the
+ * sender's work and ends just after it was not busy with data. */
+static bool ends_on_return(const struct judge *judge, uint32_t waiter, uint32_t late)
+{
+    const uint64_t work = NOTE_VALUE(note_at(judge, late), after);
+    return NOTE_VALUE(note_at(judge, waiter), after) <= work + work / WORK_PER_TAIL;
 }
 
 /* The waiter needs it in MPI, or needs it to let go of a lock. */
@@ -125,12 +137,14 @@ static void link_messages(struct judge *judge, uint32_t waiter, uint32_t row, bo
         judge->graph.nodes[waiter].is_unknown = true;
         return;
     }
-    const int lag = other == NO_ROW ? 0 : lag_of(own->received[row], theirs->sent[other], receives);
+    const uint32_t open = flags >> PEER_BACKLOG_SHIFT;
+    const int lag =
+        other == NO_ROW ? 0 : lag_of(own->received[row], theirs->sent[other], receives, open);
     if (!judge->skew.is_complete && receives && other != NO_ROW &&
         peer->member->node != note->member->node)
-        skew_add(&judge->skew, note, peer, lag > (int)(flags >> PEER_BACKLOG_SHIFT));
-    const bool is_unposted =
-        other == NO_ROW || lag > 0 || lag_of(own->sent[row], theirs->received[other], sends) > 0;
+        skew_add(&judge->skew, note, peer, lag > (int)open);
+    const bool is_unposted = other == NO_ROW || lag > 0 ||
+                             lag_of(own->sent[row], theirs->received[other], sends, open) > 0;
     /* Between nodes, a chain of waits must not break for an error of microseconds. */
     const bool is_sure = lag > 0 && peer->member->node != note->member->node;
     const uint32_t awaited = of_small_sends            ? PEER_OPEN
@@ -138,7 +152,8 @@ static void link_messages(struct judge *judge, uint32_t waiter, uint32_t row, bo
                                                        : 0;
     if (is_unposted && (is_sure || acts_in_time(judge, waiter, late)))
         wait_graph_link(&judge->graph, waiter, late);
-    else if (!is_unposted && theirs->flags[other] & awaited)
+    else if (!is_unposted &&
+             (theirs->flags[other] & awaited || (receives && ends_on_return(judge, waiter, late))))
         link_if_outside(judge, waiter, late);
 }
 

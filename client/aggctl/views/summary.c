@@ -368,14 +368,27 @@ void summary_print_interconnect(FILE *out, const json_t *report)
     prose_print(out, "", line.text);
 }
 
+/* The verdict of a healthy run, or one that cannot tell, states no finding. A finding's text opens
+ * with its cause and cost, up to a colon. */
+size_t summary_findings_in_verdict(const json_t *report)
+{
+    const json_t *first = json_array_get(field_get(report, "findings"), 0);
+    const char *text = field_text(first, "text"), *verdict = field_text(report, "summary.verdict");
+    if (!field_get(first, "cost_s"))
+        return first != NULL;
+    return memmem(verdict, strlen(verdict), text + (*text != 0),
+                  strcspn(text + (*text != 0), ":.")) != NULL;
+}
+
 void summary_print_verdict(FILE *out, const json_t *report)
 {
     if (!*field_text(report, "summary.verdict"))
         return;
     struct prose verdict = {""};
     add_figure(&verdict, "", report, "summary.verdict", UNIT_TEXT, "");
-    add_figure(&verdict, " ", json_array_get(field_get(report, "findings"), 0), "advice", UNIT_TEXT,
-               "");
+    if (summary_findings_in_verdict(report))
+        add_figure(&verdict, " ", json_array_get(field_get(report, "findings"), 0), "advice",
+                   UNIT_TEXT, "");
     fputc('\n', out);
     prose_print(out, "", verdict.text);
 }
@@ -383,7 +396,7 @@ void summary_print_verdict(FILE *out, const json_t *report)
 void summary_print_lesser_findings(FILE *out, const json_t *report)
 {
     const json_t *findings = field_get(report, "findings");
-    for (size_t i = 1; i < json_array_size(findings); i++)
+    for (size_t i = summary_findings_in_verdict(report); i < json_array_size(findings); i++)
         prose_print(out, "Also: ", field_text(json_array_get(findings, i), "text"));
 }
 

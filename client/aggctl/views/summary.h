@@ -28,3 +28,4 @@ void summary_print_findings(FILE *out, const json_t *report);
 
 /* The findings after the first, which the verdict states. */
 void summary_print_lesser_findings(FILE *out, const json_t *report);
+size_t summary_findings_in_verdict(const json_t *report); /* 0 or 1 */

@@ -78,19 +78,20 @@ static int print_tables(FILE *out, const json_t *report, const struct layout *la
 static void print_lesser_costs(FILE *out, const json_t *report, bool brief)
 {
     const json_t *findings = field_get(report, "findings");
-    const size_t count = json_array_size(findings);
-    if (count < 2)
+    const size_t count = json_array_size(findings), first = summary_findings_in_verdict(report);
+    if (count == first)
         return;
     struct prose line = {""};
-    for (size_t i = 1; i < (brief ? 2 : count); i++) {
+    for (size_t i = first; i < (brief ? first + 1 : count); i++) {
         const json_t *finding = json_array_get(findings, i);
         const char *key = field_get(finding, "cause") ? "cause" : "kind";
-        prose_append(&line, "%s%s", i > 1 ? ", " : "", field_show(finding, key, UNIT_TEXT).text);
+        prose_append(&line, "%s%s", i > first ? ", " : "",
+                     field_show(finding, key, UNIT_TEXT).text);
         if (field_get(finding, "cost_s"))
             prose_append(&line, " (%s)", field_show(finding, "cost_s", UNIT_SECONDS).text);
     }
-    if (brief && count > 2)
-        prose_append(&line, " and %zu more", count - 2);
+    if (brief && count > first + 1)
+        prose_append(&line, " and %zu more", count - first - 1);
     prose_append(&line, "; see --view findings.");
     prose_print(out, "Also: ", line.text);
 }

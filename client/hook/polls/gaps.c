@@ -22,7 +22,9 @@ static uint64_t slept_idle(struct gap_watch *watch, const struct polls *polls,
     watch->others_owed_ticks =
         min_u64(saturating_between(off_ticks, owed), KERNEL_TICK_MS * timebase.ticks_per_ms);
     const uint64_t before_streak = saturating_between(last->at_ticks, polls_streak_start(polls));
-    return GROWTH(file_operations) ? 0 : saturating_between(owed + before_streak, off_ticks);
+    return GROWTH(file_operations) || GROWTH(children_faults)
+               ? 0
+               : saturating_between(owed + before_streak, off_ticks);
 }
 
 /* A loop that spends a third of its time in system calls that brief does nothing else. */
@@ -82,7 +84,8 @@ static uint64_t ticks_of(uint64_t ns)
     return timebase_after(0, ns);
 }
 
-COLD struct gap_causes gaps_read(struct gap_watch *watch, const struct polls *polls, bool is_main)
+COLD struct gap_causes gaps_read(struct gap_watch *watch, const struct polls *polls,
+                                 bool counts_sleep)
 {
     KEEP_THREAD_STATE;
     struct rusage usage;
@@ -95,7 +98,7 @@ COLD struct gap_causes gaps_read(struct gap_watch *watch, const struct polls *po
     if (!watch->syscall_ticks || at_ticks - began_ticks < watch->syscall_ticks)
         watch->syscall_ticks = at_ticks - began_ticks;
     const uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    const uint64_t all_ns = is_main ? clock_ns(CLOCK_PROCESS_CPUTIME_ID) : 0;
+    const uint64_t all_ns = counts_sleep ? clock_ns(CLOCK_PROCESS_CPUTIME_ID) : 0;
     struct gap_reading now = {
         .at_ticks = at_ticks,
         .cpu_ticks = ticks_of(cpu_ns),
@@ -106,12 +109,17 @@ COLD struct gap_causes gaps_read(struct gap_watch *watch, const struct polls *po
         .preemptions = (uint64_t)usage.ru_nivcsw,
         .core_wait_ticks = watch->last.core_wait_ticks,
         .file_operations = (uint64_t)(usage.ru_inblock + usage.ru_oublock + usage.ru_majflt)};
+    struct rusage children;
+    now.children_faults = counts_sleep && now.sleeps != watch->last.sleeps &&
+                                  getrusage(RUSAGE_CHILDREN, &children) == 0
+                              ? (uint64_t)children.ru_minflt
+                              : watch->last.children_faults;
     uint64_t core_wait_ns;
-    if (is_main && watch->alert && now.preemptions != watch->last.preemptions &&
+    if (counts_sleep && watch->alert && now.preemptions != watch->last.preemptions &&
         procfs_core_wait_ns(&core_wait_ns))
         now.core_wait_ticks = ticks_of(core_wait_ns);
     struct gap_causes causes = gaps_explain(watch, polls, &now);
-    if (!is_main)
+    if (!counts_sleep)
         causes.slept_ticks = watch->alert = 0;
     return causes;
 }

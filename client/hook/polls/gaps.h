@@ -16,6 +16,7 @@ struct gap_reading {
     uint64_t preemptions;
     uint64_t core_wait_ticks; /* as of the last preemption */
     uint64_t file_operations;
+    uint64_t children_faults; /* it grows when the process has waited for a child */
 };
 
 struct gap_watch {
@@ -55,8 +56,9 @@ HOT bool gaps_are_due(struct gap_watch *watch, const struct polls *polls, uint64
            (count > 1 && polls_ran_long(polls, start_ticks));
 }
 
-/* Of the calling thread. Only the main one's sleep is waiting: a helper's holds up nothing. */
-struct gap_causes gaps_read(struct gap_watch *watch, const struct polls *polls, bool is_main);
+/* Of the calling thread. Only the main one's sleep is waiting: a helper's holds up nothing. Nor is
+ * that of a rank with a GPU, which may be at work for it. */
+struct gap_causes gaps_read(struct gap_watch *watch, const struct polls *polls, bool counts_sleep);
 
 /* The same, given the reading. */
 struct gap_causes gaps_explain(struct gap_watch *watch, const struct polls *polls,

@@ -234,6 +234,8 @@ HOT void note_needs_of_other_call(const struct call *call)
     if (call->function == FUNCTION_Mrecv)
         needs_add_message((struct message_need){probed.peer, MESSAGE_RECEIVED, probed.lane,
                                                 probed.turn, call->received_bytes, false});
+    else if (call->has.peeked_request)
+        needs_add_peeked(call->recorder, library_handle(call->peeked_request), call->status);
     else if (function_may_wait(call->function))
         needs_add_unknown();
 }

@@ -444,7 +444,10 @@ uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, u
     uint64_t ticks = 0, lost = 0;
     if ((failed || polls->unbroken) &&
         gaps_are_due(&recorder->gaps, polls, start_ticks, end_ticks)) {
-        const struct gap_causes causes = gaps_read(&recorder->gaps, polls, recorder->is_first);
+        const struct segment *segment = LOAD_RELAXED(pool.segment);
+        const bool has_gpu = segment && LOAD_RELAXED(segment->counters.accelerators);
+        const struct gap_causes causes =
+            gaps_read(&recorder->gaps, polls, recorder->is_first && !has_gpu);
         if (end_ticks < LOAD_RELAXED(recorder->due_ticks) && !recorder->outside)
             SEGMENT_ADD(recorder->poll_costs.kernel_ticks, timebase_now() - end_ticks);
         if (causes.slept_ticks)

@@ -42,7 +42,7 @@ static struct segment_instant_peer *find_peer(uint32_t rank)
 static struct segment_instant_peer *need_peer(uint32_t rank)
 {
     struct segment_instant_peer *peer = find_peer(rank);
-    if (!peer && rank != SEGMENT_PEER_OTHER && gathered.peer_count < NEEDS_MOST_PEERS) {
+    if (!peer && rank < progress.world_size && gathered.peer_count < NEEDS_MOST_PEERS) {
         peer = &entries[gathered.peer_count++].peer;
         *peer = (struct segment_instant_peer){.rank = rank};
     }
@@ -192,6 +192,15 @@ void needs_add_requests(struct recorder *recorder, uint64_t end_ticks, const int
         else if (post->state == POST_OTHER || post->ended_ticks == end_ticks)
             add_post(post, (const char *)statuses + i * library.abi.status.size);
     }
+}
+
+void needs_add_peeked(struct recorder *recorder, mpi_word request, const void *status)
+{
+    const struct post *post = post_table_find(recorder->posts, request);
+    if (!post || post->state == POST_WILDCARD)
+        gathered.is_partial |= request != library.request_null;
+    else if (post->state != POST_IDLE)
+        add_post(post, status);
 }
 
 /* Lists the peers that were used last, until `most` are listed. */

@@ -34,6 +34,9 @@ void needs_add_all_targets(void);
 void needs_add_requests(struct recorder *recorder, uint64_t end_ticks, const int *indices,
                         const void *statuses, int completed);
 
+/* For a request that MPI_Request_get_status has found complete. */
+void needs_add_peeked(struct recorder *recorder, mpi_word request, const void *status);
+
 /* Data that the call moves with no other rank's help. */
 void needs_add_local(uint64_t bytes, uint64_t messages);
 

@@ -189,6 +189,14 @@ def test_all_has_the_other_findings(api):
     assert api.aggctl("query", "--view", "all").stdout.endswith("\nAlso: Start-up is slow.\n")
 
 
+def test_a_verdict_that_states_no_finding_has_none_of_their_advice(api):
+    api.answer["summary"]["verdict"] = "The run is healthy."
+    api.answer["findings"] = [{"cause": "load imbalance", "cost_s": 0.15, "advice": "Spread it.",
+                               "text": "Load imbalance costs 150 ms (5% of the run). Spread it."}]
+    assert api.aggctl("query").stdout.endswith(
+        "\nThe run is healthy.\nAlso: load imbalance (150 ms); see --view findings.\n")
+
+
 def test_findings_are_numbered(api):
     text = api.aggctl("query", "--view", "findings").stdout
     assert text.endswith("\n1. Imbalance.\n\n2. Start-up is slow.\n")

@@ -126,7 +126,7 @@ def test_cpp_names_are_readable(folder):
     lines, caller = collect("./app"), "solver::Grid<double>::share"
     assert place(sites()[0]["MPI_Bcast"]) == (caller, str(SOURCES / "sites.cpp"), lines["Bcast"])
     text = ask("text").stdout
-    assert " Grid<double>::share " in text and " {lambda(solver::" in text
+    assert " Grid<double>::share " in text and " {lambda(solve" in text and "}::operator() " in text
     run("strip", "--strip-debug", "app")
     assert place(sites()[0]["MPI_Bcast"]) == (caller, None, None)
 

@@ -21,8 +21,11 @@ def test_a_late_rank_keeps_the_other_waiting(folder, scenario):
 
 
 @pytest.mark.parametrize("scenario, function", [
-    ("spin", "MPI_Test"), ("waitall", "MPI_Waitall"), ("wildcards", "MPI_Mprobe"),
-    ("persistent", "MPI_Wait")])
+    ("waitall", "MPI_Waitall"), ("wildcards", "MPI_Mprobe"), ("persistent", "MPI_Wait"),
+    ("burst", "MPI_Waitall"),
+    # These are told by when calls end, which a rank without a core puts off.
+    *(pytest.param(*row, marks=pytest.mark.alone) for row in [
+        ("spin", "MPI_Test"), ("peeks", "MPI_Request_get_status"), ("overtaken", "MPI_Recv")])])
 def test_requests_and_wildcards_are_matched(folder, mpi, scenario, function):
     check_waits(*play(scenario, mpi=mpi), function)
 

@@ -31,7 +31,7 @@ def without_estimates(recorded):
         return recorded
     unknown = {key: dict.fromkeys(value) if isinstance(value, dict) else None
                for key, value in recorded.items() if key in ESTIMATES}
-    if "wait_reason" in recorded and recorded["wait_reason"] is None:
+    if "wait_reason" in recorded:
         unknown["wait_reason"] = "The records have no sample of wait and transfer."
     return {key: without_estimates(value) for key, value in recorded.items()} | unknown
 

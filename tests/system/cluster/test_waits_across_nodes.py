@@ -19,6 +19,7 @@ def play(cluster, scenario, *options):
     return cluster.report(scenario), done.stdout
 
 
+@pytest.mark.alone
 def test_a_late_rank_keeps_the_other_node_waiting(cluster):
     for scenario, function in WAITS_IN.items():
         report, output = play(cluster, scenario)

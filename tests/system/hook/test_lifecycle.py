@@ -104,6 +104,16 @@ def test_a_spawned_world_is_another_run_of_the_job(site, mpi, where):
     assert not [row for row in parent["peers"] if row["to"] in (0, 1)]
 
 
+def test_an_epoch_with_another_world_harms_nobody_and_blames_nobody(folder):
+    run(AGGCTL, "run", "--dir", "out", "--", *mpirun("openmpi"), "-n", 1,
+        program("openmpi", "processes"), "shares_epochs_with_a_child",
+        env={"OMPI_MCA_btl": "self,vader,tcp", "OMPI_MCA_btl_tcp_if_include": "lo",
+             "OMPI_MCA_osc": "pt2pt"})
+    [job] = {row["job"] for row in aggctl_json("jobs", "--from", "out")["jobs"]}
+    wait = by("name", query("out", "--job", job, "--run", 1)["functions"])["MPI_Win_wait"]
+    assert (wait["calls"], wait["wait_s"], wait["transfer_s"]) == (20, 0, 0)
+
+
 def test_a_launch_is_named_without_a_guess(site, mpi):
     for _ in range(2):
         run(*launch(mpi, 2, "processes", "exchanges"), env=site.env)

@@ -76,6 +76,18 @@ Test(causes, a_shared_core_is_named_in_place_of_the_imbalance)
     expect(0, "shared_core", 5, "2 ranks share CPU 7, which makes it the slowest");
 }
 
+Test(causes, ranks_that_lose_their_cores_in_turn_are_no_moving_straggler)
+{
+    struct rank_figures *ranks = STAGE({0, 8, 2}, {1, 8, 2});
+    for (size_t r = 0; r < 2; r++) {
+        ranks[r].split = (struct time_split){.wait_s = 2};
+        ranks[r].counters.blocked_max_s = 0;
+        ranks[r].counters.core_wait_s = 2.5;
+    }
+    cr_assert_eq(judge(), 1);
+    expect(0, "shared_core", 4, "waits 2.50 s for its turn to run, and 1.50 s for others that do");
+}
+
 Test(causes, waiting_for_a_core_while_waiting_for_a_rank_costs_nothing)
 {
     struct rank_figures *ranks = STAGE({0, 10, 0}, {1, 2, 8});

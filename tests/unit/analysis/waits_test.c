@@ -377,7 +377,8 @@ Test(waits, a_live_run_is_sampled_up_to_the_oldest_record_of_a_node)
     struct scene_rank *ranks = stage_receives(10, 4);
     for (size_t n = 0; n < 10; n++) {
         receiver[n].age_s = sender[n].age_s = (double)n + 0.5;
-        receiver[n].after_s = sender[n].after_s = 0.1;
+        receiver[n].after_s = 0.1;
+        sender[n].after_s = 0.05;
     }
     ranks[0].running = ranks[1].running = true;
     ranks[1].compute_s = 8;
@@ -530,4 +531,18 @@ Test(waits, sites_and_communicators_are_split_by_their_own_samples)
     expect_split(report, "communicators.0", 3, 3, 0);
     expect_split(report, "communicators.1", 0, 4, 0);
     json_decref(report);
+}
+
+Test(waits, a_lag_of_over_half_the_counts_range_is_a_lag_if_so_many_receives_are_open)
+{
+    const uint32_t open = 200U << PEER_BACKLOG_SHIFT;
+    EXPECT_CAUSES("w1 -", {FUNCTION_Waitall, 2, {{1, RECEIVES(LANE_0) | open, .received = 201}}},
+                  COMPUTING(HAS_SENT(0, 1)));
+    EXPECT_CAUSES("t0 -", RECEIVING(1, 201), COMPUTING(HAS_SENT(0, 1)));
+}
+
+Test(waits, a_receive_that_ends_with_its_senders_work_waited_whatever_the_counts_say)
+{
+    EXPECT_CAUSES("w1 -", RECEIVING(1, 5), {0, 1.9, HAS_SENT(0, 6)});
+    EXPECT_CAUSES("t0 -", RECEIVING(1, 5), {0, 1.5, HAS_SENT(0, 6)});
 }

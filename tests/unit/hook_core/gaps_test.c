@@ -27,6 +27,7 @@ static struct gap_causes after(struct gap_reading growth)
     now.sleeps += growth.sleeps;
     now.core_wait_ticks += growth.core_wait_ticks;
     now.file_operations += growth.file_operations;
+    now.children_faults += growth.children_faults;
     return gaps_explain(&watch, &polls, &now);
 }
 
@@ -45,6 +46,12 @@ Test(gaps, a_wait_for_storage_or_for_a_core_to_work_on_is_no_sleep)
         .at_ticks = 9 * MS, .cpu_ticks = 2 * MS, .sleeps = 1, .core_wait_ticks = 4 * MS};
     cr_expect_eq(after(on_file).slept_ticks, 0);
     cr_expect_eq(after(held_up).slept_ticks, 3 * MS);
+}
+
+Test(gaps, a_wait_for_a_child_is_no_sleep)
+{
+    const struct gap_reading on_child = {.at_ticks = 5 * MS, .sleeps = 1, .children_faults = 60};
+    cr_expect_eq(after(on_child).slept_ticks, 0);
 }
 
 Test(gaps, sleep_beside_a_working_thread_is_no_waiting_though_its_time_comes_in_lumps)
