@@ -101,12 +101,21 @@ static bool acts_in_time(const struct judge *judge, uint32_t waiter, uint32_t la
     return NOTE_VALUE(note_at(judge, late), after) <= NOTE_VALUE(note_at(judge, waiter), after);
 }
 
+static bool often_lacks_core(const struct part_rank *member)
+{
+    const Wire__Counters *table = part_rank_detail(member)->counters;
+    const uint32_t row = member->detail_row;
+    return table && table->core_wait_ns[row] > table->main_cpu_ns[row] / WORK_PER_TAIL;
+}
+
 /* Counts cannot tell one message of a lane from another. But a receive that lasts through the
- * sender's work and ends just after it was not busy with data. */
+ * sender's work and ends just after it was not busy with data, unless it needed the sender's core.
+ */
 static bool ends_on_return(const struct judge *judge, uint32_t waiter, uint32_t late)
 {
     const uint64_t work = NOTE_VALUE(note_at(judge, late), after);
-    return NOTE_VALUE(note_at(judge, waiter), after) <= work + work / WORK_PER_TAIL;
+    return NOTE_VALUE(note_at(judge, waiter), after) <= work + work / WORK_PER_TAIL &&
+           !often_lacks_core(note_at(judge, waiter)->member);
 }
 
 /* The waiter needs it in MPI, or needs it to let go of a lock. */
