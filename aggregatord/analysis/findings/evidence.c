@@ -27,7 +27,11 @@ int evidence_gather(struct evidence *evidence, const struct figures *figures,
                           [LOSS_UNKNOWN] = costs.unknown_s},
         .in_mpi_share = 1,
     };
-    return costs.lead ? transfers_of(&evidence->transfers, &costs.pace, figures, err) : 0;
+    if (!costs.lead)
+        return 0;
+    return transfers_of(&evidence->transfers, &costs.pace, figures, err) == 0
+               ? held_link_of(&evidence->held_link, &evidence->transfers, figures, err)
+               : -1;
 }
 
 bool evidence_can_be_judged(const struct evidence *evidence)

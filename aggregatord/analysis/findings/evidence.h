@@ -4,7 +4,7 @@
 #include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/findings/costs.h"
 #include "aggregatord/analysis/findings/findings.h"
-#include "aggregatord/analysis/findings/transfers.h"
+#include "aggregatord/analysis/findings/held_links.h"
 #include "common/units.h"
 
 #define SHORTEST_JUDGED_S 0.05
@@ -26,6 +26,7 @@ struct evidence {
     const struct figures *whole;
     struct costs costs;
     struct transfers transfers;
+    struct held_link held_link;
     bool undisturbed; /* by a death inside the window */
     bool starved;     /* of cores, so that the scheduler decides who waits and for how long */
     double unexplained_s[LOSS_COUNT];

@@ -47,17 +47,8 @@ static struct slow_link slowest_link(const struct figures *figures, uint32_t kin
     return slowest;
 }
 
-bool find_slow_link(struct evidence *evidence, struct finding *finding)
+static void say_port(struct finding *finding, const struct figures *figures, struct slow_link link)
 {
-    const struct figures *figures = evidence->figures;
-    const struct slow_link link =
-        slowest_link(figures, identify_network(evidence->whole, &(struct timeline){0}).kind);
-    const double large_s = evidence->costs.transfer_s * evidence->in_mpi_share *
-                           evidence->transfers.of[TRANSFER_LARGE].share;
-    const struct charge charge = {{[LOSS_TRANSFER] = fmin(link.extra_s, large_s)}};
-    if (!link.node || !evidence_charge(evidence, finding, charge, "a slow link"))
-        return false;
-    evidence->slow_link_s = finding->cost_s;
     finding_blame_node(finding, link.node->name);
     const struct mention node = mention(link.node->name), port = mention(link.port->name);
     sentence_add(&finding->claim, "%s sends %s through %s, which is limited to %s where %s %s",
@@ -69,5 +60,48 @@ bool find_slow_link(struct evidence *evidence, struct finding *finding)
                  "Run again without %s, and have that port's cable, negotiated speed and traffic "
                  "shaping checked (--view ports).",
                  node.text);
+}
+
+static void say_held(struct finding *finding, struct held_link link)
+{
+    const struct mention node = mention(link.node->name);
+    finding_blame_node(finding, link.node->name);
+    if (link.other) {
+        finding_blame_node(finding, link.other->name);
+        sentence_add(&finding->claim, "messages between %s and %s", node.text,
+                     mention(link.other->name).text);
+    } else {
+        sentence_add(&finding->claim, "messages to or from %s", node.text);
+    }
+    sentence_add(&finding->claim,
+                 " hold up %.0f%% of the large transfers' time, against %.0f%% for the median "
+                 "node, which moves about as much",
+                 100 * link.share, 100 * link.usual_share);
+    sentence_add(
+        &finding->advice,
+        "Run again without %s, and have its cable, its switch port and other traffic there "
+        "checked (--view ports).",
+        node.text);
+}
+
+/* A port's speed is the surer evidence, where it explains most of the loss. */
+bool find_slow_link(struct evidence *evidence, struct finding *finding)
+{
+    const struct figures *figures = evidence->figures;
+    const struct slow_link link =
+        slowest_link(figures, identify_network(evidence->whole, &(struct timeline){0}).kind);
+    const double large_s = evidence->costs.transfer_s * evidence->in_mpi_share *
+                           evidence->transfers.of[TRANSFER_LARGE].share;
+    const double held_s = large_s * (evidence->held_link.share - evidence->held_link.usual_share);
+    const bool is_stated = link.extra_s > held_s / 2;
+    const struct charge charge = {
+        {[LOSS_TRANSFER] = is_stated ? fmin(link.extra_s, large_s) : held_s}};
+    if (!evidence_charge(evidence, finding, charge, "a slow link"))
+        return false;
+    evidence->slow_link_s = finding->cost_s;
+    if (is_stated)
+        say_port(finding, figures, link);
+    else
+        say_held(finding, evidence->held_link);
     return true;
 }

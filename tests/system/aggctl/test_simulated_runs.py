@@ -34,6 +34,14 @@ def test_wait_and_its_cause_are_found_on_clocks_10_ms_apart(tmp_path, seed, caus
     assert row.outcome == Outcome.RIGHT, row.report["summary"]["verdict"]
 
 
+@pytest.mark.parametrize("seed, cause", [(25, "slow_link"), (5, "slow_network")])
+def test_a_slow_link_that_no_port_states_is_told_from_a_slow_network(tmp_path, seed, cause):
+    plan = scale.plan_of(seed, 2048)
+    assert (plan.cause, plan.settings["pattern"]) == (cause, "halo6")
+    row = scale.judge_run(scale.simulate(plan, tmp_path))
+    assert row.outcome == Outcome.RIGHT, row.report["summary"]["verdict"]
+
+
 def test_many_ranks_that_agree_at_few_instants_do_not_make_the_wait_certain(tmp_path):
     row = scale.judge_run(scale.simulate(scale.late_node_plan(), tmp_path))
     # Half of the ranks are in MPI at half of at most 192 instants.
