@@ -8,7 +8,7 @@
 #include <string.h>
 #include <zstd.h>
 
-enum { ROOM_BYTES = 64 * 1024 };
+enum { ROOM_BYTES = 512 * 1024 };
 
 static const void *decode(struct codec *codec, const struct frame *frame, struct error *err)
 {

@@ -93,10 +93,11 @@ bool find_slow_link(struct evidence *evidence, struct finding *finding)
     const double large_s = evidence->costs.transfer_s * evidence->in_mpi_share *
                            evidence->transfers.of[TRANSFER_LARGE].share;
     const double held_s = large_s * (evidence->held_link.share - evidence->held_link.usual_share);
-    const bool is_stated = link.extra_s > held_s / 2;
+    const bool is_stated = link.port && link.extra_s > held_s / 2;
     const struct charge charge = {
         {[LOSS_TRANSFER] = is_stated ? fmin(link.extra_s, large_s) : held_s}};
-    if (!evidence_charge(evidence, finding, charge, "a slow link"))
+    if (!(is_stated || evidence->held_link.node) ||
+        !evidence_charge(evidence, finding, charge, "a slow link"))
         return false;
     evidence->slow_link_s = finding->cost_s;
     if (is_stated)

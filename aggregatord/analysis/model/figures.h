@@ -240,7 +240,7 @@ enum { WAITS_LATE_RANKS = 20 };
 struct waits {
     const char *reason;               /* why the splits are not kept, or NULL */
     const struct replayed *replayed;  /* if the figures are from it, and not from the sample */
-    const struct instant_note *notes; /* by rank, of all that have reported */
+    const struct instant_note *notes; /* by rank, of all that have reported; never NULL */
     size_t note_count;
     uint64_t sampled_calls; /* the selected ranks' notes in MPI */
     double wait_error_s;    /* of the mean rank's: twice its standard error */

@@ -103,9 +103,8 @@ static bool acts_in_time(const struct judge *judge, uint32_t waiter, uint32_t la
 
 static bool often_lacks_core(const struct part_rank *member)
 {
-    const Wire__Counters *table = part_rank_detail(member)->counters;
-    const uint32_t row = member->detail_row;
-    return table && table->core_wait_ns[row] > table->main_cpu_ns[row] / WORK_PER_TAIL;
+    const struct rank_counters counters = counters_of(member);
+    return counters.core_wait_s > counters.main_cpu_s / WORK_PER_TAIL;
 }
 
 /* Counts cannot tell one message of a lane from another. But a receive that lasts through the

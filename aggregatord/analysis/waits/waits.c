@@ -131,7 +131,8 @@ static void take_notes(const struct waits *waits, struct caused_waits *caused)
 
 static void leave_unknown(struct figures *figures, const char *reason)
 {
-    figures->waits = (struct waits){.reason = reason, .clock_error_s = NAN, .wait_error_s = NAN};
+    figures->waits = (struct waits){
+        .reason = reason, .notes = figures->waits.notes, .clock_error_s = NAN, .wait_error_s = NAN};
     for (size_t r = 0; r < figures->group.ranks; r++) {
         figures->ranks[r].split = TIME_SPLIT_UNKNOWN;
         figures->ranks[r].caused_wait_s = NAN;

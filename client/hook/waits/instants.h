@@ -34,4 +34,4 @@ void instants_end_call(const struct recorder *recorder, uint64_t start_ticks, ui
 void instants_note_collective(uint16_t group, uint64_t start_ticks);
 
 /* After a call that all members of the group leave together. */
-void instants_note_synchronisation(struct recorder *recorder, uint16_t group, uint64_t end_ticks);
+void instants_note_synchronisation(struct recorder *recorder, uint16_t slot, uint64_t end_ticks);

@@ -27,7 +27,7 @@ void needs_add_collective(uint16_t group, uint32_t number, enum collective_need 
                           uint64_t bytes);
 
 /* Of a one-sided call. */
-void needs_add_target(uint32_t peer, uint64_t bytes);
+void needs_add_target(uint32_t rank, uint64_t bytes);
 void needs_add_all_targets(void);
 
 /* The arguments are as for requests_complete. It follows posts_complete. */

@@ -138,7 +138,7 @@ void posts_note_epoch(struct recorder *recorder, enum function_id function, uint
     const struct epoch epoch = epochs_latest(window, exposes);
     if (is_sampled && !epoch.peers)
         needs_add_unknown();
-    for (size_t i = 0; i < epoch.count; i++) {
+    for (size_t i = 0; epoch.peers && i < epoch.count; i++) {
         const uint32_t rank = (uint32_t)epoch.peers[i];
         struct peer_progress *peer = progress_meet(&recorder->progress, rank);
         const uint32_t lane = progress_lane(window, opens);

@@ -18,7 +18,7 @@ from scoring.judge import UNDECIDED, Outcome
 from scoring.planted import LEAST_RIGHT, seed_list
 from scoring.plants import MOST_HEALTHY_LOSS
 
-PROGRAM = harness.BUILD / "tests/bench/simulate"
+PROGRAM = harness.PROGRAMS.parent / "bench/simulate"
 RECORD = "simulated.json"
 PATTERNS = ("halo6", "halo26", "grid", "pipeline", "bare_halo")
 KINDS = {"none": None, "heavy": "imbalance", "moving": "moving_straggler", "slow_node": "slow_node",

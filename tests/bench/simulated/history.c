@@ -105,8 +105,9 @@ static void reduce(const struct program *program, uint32_t phase, struct members
                                                 program_node(program, members.first)));
     }
     for (uint32_t reached = 1; reached < members.count; reached *= 2)
-        moving_ns += reached * members.stride < settings->node_ranks ? LOCAL_LATENCY_NS
-                                                                     : settings->latency_ns;
+        moving_ns += (uint64_t)reached * members.stride < settings->node_ranks
+                         ? LOCAL_LATENCY_NS
+                         : settings->latency_ns;
     for (uint32_t i = 0, rank = members.first; i < members.count; i++, rank += members.stride)
         calls[rank].end_ns = last_ns + moving_ns +
                              delay_ns(program, DRAW_EXIT, phase % program->phase_count, rank,

@@ -107,11 +107,12 @@ int truth_wait_s(const struct history *history, double *wait_s, struct error *er
 {
     const struct program *program = history->program;
     uint64_t end_ns = 1, count = 0;
+    const size_t rows = max_u64(program->ranks, 1);
     for (uint32_t rank = 0; rank < program->ranks; rank++)
         end_ns = max_u64(end_ns, history_call(history, history->simulated_phases - 1, rank).end_ns);
     const struct truth truth = {program, (MOMENTS - 1) / (double)end_ns,
-                                calloc(program->ranks, WORDS * sizeof *truth.holds_up),
-                                calloc(program->ranks, sizeof *truth.entered)};
+                                calloc(rows, WORDS * sizeof *truth.holds_up),
+                                calloc(rows, sizeof *truth.entered)};
     const bool has_memory = truth.holds_up && truth.entered;
     for (uint32_t phase = 0; has_memory && phase < history->simulated_phases; phase++)
         count += history_repeats(history, phase) * follow_phase(&truth, history, phase);

@@ -33,7 +33,8 @@ def test_polls_are_counted_exactly_and_their_share_holds(site, launch, scenario,
     assert row["calls"] == polls
     point_s = (rank["mpi_s"] + rank["compute_s"]) / 100
     # The program's figure has the hook's cost in it, which only a spin counts as MPI time.
-    hook_s = report["summary"]["overhead_pct"] * point_s
+    # The summary has the mean over ranks, and only the first polls.
+    hook_s = ranks * report["summary"]["overhead_pct"] * point_s
     assert hook_s > 0
     least_s = {"spins_between_work": cpu_s, "spins_among_nulls": cpu_s,
                "moves_large_messages": cpu_s - hook_s, "works_between_polls": bare_s}[scenario]
