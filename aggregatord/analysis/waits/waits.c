@@ -141,6 +141,15 @@ static void leave_unknown(struct figures *figures, const char *reason)
         figures->functions[f].split = TIME_SPLIT_UNKNOWN;
 }
 
+static bool may_have_waited(const struct figures *figures)
+{
+    for (size_t f = 0; figures->world_size > 1 && f < figures->function_count; f++)
+        if (function_class(figures->functions[f].id) != CLASS_LIFECYCLE &&
+            function_may_wait(figures->functions[f].id) && figures->functions[f].time_s > 0)
+            return true;
+    return false;
+}
+
 /* A traced run has its notes too, for what the findings ask of its transfers. */
 static int split_all(struct figures *figures, struct arena *scratch, struct error *err)
 {
@@ -157,6 +166,11 @@ static int split_all(struct figures *figures, struct arena *scratch, struct erro
     waits->replayed = figures->region ? NULL : traced_replay_of(figures);
     if (!waits->replayed && notes.count == 0) {
         leave_unknown(figures, "The records have no sample of wait and transfer.");
+        return 0;
+    }
+    if (!waits->replayed && waits->sampled_calls == 0 && may_have_waited(figures)) {
+        leave_unknown(figures, "MPI time was too short for any sampled instant to fall in it, so "
+                               "wait and transfer are unknown.");
         return 0;
     }
     if (!waits->replayed)

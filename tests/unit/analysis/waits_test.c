@@ -441,7 +441,7 @@ Test(waits, time_with_no_sample_in_it_is_unclassified_unless_its_function_cannot
 {
     static const uint32_t functions[] = {FUNCTION_Recv, FUNCTION_Isend};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        STAGE(COMPUTING(), COMPUTING());
+        STAGE(COMPUTING(), RECEIVING(0, 1));
         parts[0].ranks[0].function = functions[i];
         json_t *report = report_of_staged();
         expect_split(report, "ranks.0", 0, i == 1, i == 0);
@@ -545,4 +545,14 @@ Test(waits, a_receive_that_ends_with_its_senders_work_waited_whatever_the_counts
 {
     EXPECT_CAUSES("w1 -", RECEIVING(1, 5), {0, 1.9, HAS_SENT(0, 6)});
     EXPECT_CAUSES("t0 -", RECEIVING(1, 5), {0, 1.5, HAS_SENT(0, 6)});
+}
+
+Test(waits, the_parts_are_unknown_if_no_instant_fell_in_mpi)
+{
+    STAGE(COMPUTING(HAS_SENT(1, 1)), COMPUTING(HAS_SENT(0, 1)));
+    json_t *report = report_of_staged();
+    EXPECT_NULL(report, "summary.wait_s");
+    EXPECT_NULL(report, "summary.transfer_s");
+    EXPECT_WORDS(report, "summary.wait_reason", "too short");
+    json_decref(report);
 }
