@@ -153,8 +153,13 @@ static void link_messages(struct judge *judge, uint32_t waiter, uint32_t row, bo
         skew_add(&judge->skew, note, peer, lag > (int)open);
     const bool is_unposted = other == NO_ROW || lag > 0 ||
                              lag_of(own->sent[row], theirs->received[other], sends, open) > 0;
-    /* Between nodes, a chain of waits must not break for an error of microseconds. */
-    const bool is_sure = lag > 0 && peer->member->node != note->member->node;
+    /* Between nodes, a chain of waits must not break for an error of microseconds. A send that
+     * needs no receiver is brief beside the time until that one comes. */
+    const bool is_sure =
+        peer->member->node != note->member->node &&
+        (lag > 0 || (flags & PEER_LARGE_SEND &&
+                     NOTE_VALUE(peer, after) <= (uint64_t)NOTE_VALUE(note, before) +
+                                                    2 * (uint64_t)NOTE_VALUE(note, after)));
     const uint32_t awaited = of_small_sends            ? PEER_OPEN
                              : flags & PEER_LARGE_ONES ? PEER_UNFINISHED
                                                        : 0;

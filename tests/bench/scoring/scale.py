@@ -166,7 +166,7 @@ def judge(plan: Plan, report: Json) -> Outcome:
             return Outcome.RIGHT
     elif is_healthy:
         return Outcome.WRONG
-    if kind is None or kind in UNDECIDED:
+    if kind is None or kind in UNDECIDED or "cannot be told" in summary["verdict"]:
         return Outcome.CANNOT_TELL
     if kind != KINDS[plan.cause]:
         return Outcome.VAGUE if (plan.cause, kind) == ("slow_link", "bandwidth") else Outcome.WRONG

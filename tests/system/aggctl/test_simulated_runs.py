@@ -25,7 +25,8 @@ def test_a_late_node_is_waited_for_though_the_other_clock_is_as_far_ahead(tmp_pa
 
 
 @pytest.mark.parametrize("seed, cause, pattern", [
-    (1, "heavy", "halo26"), (2, "moving", "grid"), (33, "slow_network", "pipeline")])
+    (1, "heavy", "halo26"), (2, "moving", "grid"), (33, "slow_network", "pipeline"),
+    (58, "moving", "pipeline")])
 def test_wait_and_its_cause_are_found_on_clocks_10_ms_apart(tmp_path, seed, cause, pattern):
     plan = scale.plan_of(seed, RANKS)
     assert (plan.cause, plan.settings["pattern"]) == (cause, pattern)
