@@ -96,9 +96,14 @@ static int lag_of(uint64_t needed, uint64_t posted, uint32_t lanes, uint32_t ope
     return most;
 }
 
-static bool acts_in_time(const struct judge *judge, uint32_t waiter, uint32_t late)
+/* On several nodes each rank sets its own clock, a little apart from the others'. So a rank may
+ * seem to act after the end of the call that waited for it, by this share of the call. */
+static bool acts_in_time(const struct judge *judge, uint32_t waiter, uint32_t late, double share)
 {
-    return NOTE_VALUE(note_at(judge, late), after) <= NOTE_VALUE(note_at(judge, waiter), after);
+    const struct instant_note *note = note_at(judge, waiter);
+    const double end = NOTE_VALUE(note, after);
+    const double slack = judge->all->has_anchors ? share * (NOTE_VALUE(note, before) + end) : 0;
+    return NOTE_VALUE(note_at(judge, late), after) <= end + slack;
 }
 
 static bool often_lacks_core(const struct part_rank *member)
@@ -113,14 +118,16 @@ static bool often_lacks_core(const struct part_rank *member)
 static bool ends_on_return(const struct judge *judge, uint32_t waiter, uint32_t late)
 {
     const uint64_t work = NOTE_VALUE(note_at(judge, late), after);
-    return NOTE_VALUE(note_at(judge, waiter), after) <= work + work / WORK_PER_TAIL &&
+    return acts_in_time(judge, waiter, late, 0) &&
+           NOTE_VALUE(note_at(judge, waiter), after) <= work + work / WORK_PER_TAIL &&
            !often_lacks_core(note_at(judge, waiter)->member);
 }
 
 /* The waiter needs it in MPI, or needs it to let go of a lock. */
 static void link_if_outside(struct judge *judge, uint32_t waiter, uint32_t late)
 {
-    if (late != waiter && judge->graph.nodes[late].is_root && acts_in_time(judge, waiter, late))
+    if (late != waiter && judge->graph.nodes[late].is_root &&
+        acts_in_time(judge, waiter, late, 1.0 / WORK_PER_TAIL))
         wait_graph_link(&judge->graph, waiter, late);
 }
 
@@ -153,17 +160,12 @@ static void link_messages(struct judge *judge, uint32_t waiter, uint32_t row, bo
         skew_add(&judge->skew, note, peer, lag > (int)open);
     const bool is_unposted = other == NO_ROW || lag > 0 ||
                              lag_of(own->sent[row], theirs->received[other], sends, open) > 0;
-    /* Between nodes, a chain of waits must not break for an error of microseconds. A send that
-     * needs no receiver is brief beside the time until that one comes. */
-    const bool is_sure =
-        peer->member->node != note->member->node &&
-        (lag > 0 || (flags & PEER_LARGE_SEND &&
-                     NOTE_VALUE(peer, after) <= (uint64_t)NOTE_VALUE(note, before) +
-                                                    2 * (uint64_t)NOTE_VALUE(note, after)));
+    const bool is_sure = lag > 0 && judge->all->has_anchors;
     const uint32_t awaited = of_small_sends            ? PEER_OPEN
                              : flags & PEER_LARGE_ONES ? PEER_UNFINISHED
                                                        : 0;
-    if (is_unposted && (is_sure || acts_in_time(judge, waiter, late)))
+    if (is_unposted &&
+        (is_sure || acts_in_time(judge, waiter, late, flags & PEER_LARGE_SEND ? 1 : 0)))
         wait_graph_link(&judge->graph, waiter, late);
     else if (!is_unposted &&
              (theirs->flags[other] & awaited || (receives && ends_on_return(judge, waiter, late))))

@@ -127,6 +127,7 @@ int run_notes_read(struct run_notes *all, struct figures *figures, struct arena 
         !ARENA_ROWS(scratch, all->instant_starts, all->instant_count + (size_t)1, err))
         return -1;
     sort_by_instant(all);
+    all->has_anchors = membership->node_count > 1;
     for (size_t r = 0; r < membership->rank_count; r++) {
         const struct part_rank *member = membership->ranks[r];
         struct rank_notes *rank = &all->ranks[member->rank];

@@ -16,6 +16,7 @@ struct run_notes {
     size_t count;
     struct rank_notes *ranks; /* by world rank */
     uint32_t world_size;
+    bool has_anchors; /* its ranks are on several nodes */
     struct instant_note **by_instant;
     uint32_t *instant_starts; /* into that: one for each instant, and the end */
     uint32_t instant_count;

@@ -125,8 +125,8 @@ static uint64_t end_brief_spin(struct polls *polls, uint64_t start_ticks)
 {
     struct poll_streak *streak = &polls->streak;
     const uint64_t span = start_ticks - streak->began_ticks;
-    const uint64_t counted =
-        streak->polls.timed_ticks + streak->polls.untimed_ticks + polls->overstated_ticks;
+    const uint64_t counted = streak->polls.timed_ticks + streak->polls.untimed_ticks +
+                             streak->yielded_ticks + polls->overstated_ticks;
     polls->overstated_ticks = saturating_between(span, counted);
     polls->paced += unestimated_in_streak(polls);
     polls->unestimated -= unestimated_in_streak(polls);
@@ -167,8 +167,10 @@ uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ti
         waited = end_brief_spin(polls, start_ticks);
     if (representative && ticks * batch_factor(polls) < timebase_ticks(LONG_NS))
         ticks += extrapolate_batch(polls, ticks);
+    const uint64_t yielded = polls->uncounted_yield_ticks;
+    polls->uncounted_yield_ticks = 0;
     if (end_ticks - polls->read_ticks < timebase_ticks(LONG_NS))
-        remember_batch(polls, end_ticks - polls->read_ticks, ticks);
+        remember_batch(polls, end_ticks - polls->read_ticks, ticks + yielded);
     ticks += lost_inside;
 
     if (failed && polls->unbroken && end_ticks >= polls->exact_until_ticks &&
@@ -178,7 +180,7 @@ uint64_t polls_settle(struct polls *polls, uint64_t start_ticks, uint64_t end_ti
     }
     polls->unbroken = failed;
     polls->read_ticks = end_ticks;
-    return ticks + waited +
+    return ticks + waited + yielded +
            spin_add_poll(streak, start_ticks, end_ticks, ticks, failed, timebase.ticks_per_ms);
 }
 
@@ -194,6 +196,7 @@ static struct poll_streak *resume_streak(struct polls *polls)
 void polls_note_yield(struct polls *polls, uint64_t ticks)
 {
     resume_streak(polls)->yielded_ticks += ticks;
+    polls->uncounted_yield_ticks += ticks;
     polls_exclude(polls, YIELD_READINGS);
 }
 
@@ -219,6 +222,7 @@ void polls_break(struct polls *polls, uint64_t ticks)
 {
     close_grant(polls, ticks);
     polls->unbroken = false;
+    polls->uncounted_yield_ticks = 0;
     spin_reset(&polls->streak);
 }
 

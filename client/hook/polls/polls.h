@@ -29,11 +29,12 @@ struct polls {
     uint64_t exact_until_ticks;
     uint64_t recent_ticks; /* a moving sum of the time from one timed poll to the next */
     uint64_t recent_inside_ticks;
-    uint64_t paced_ticks;      /* when `tight` was last judged */
-    uint32_t paced;            /* untimed polls since then */
-    bool tight;                /* they come so fast that batches are longer */
-    uint64_t overstated_ticks; /* in brief spins; it comes out of the next ones */
-    int64_t emptiness;         /* a moving sum of spin_weigh_brief */
+    uint64_t paced_ticks;           /* when `tight` was last judged */
+    uint32_t paced;                 /* untimed polls since then */
+    bool tight;                     /* they come so fast that batches are longer */
+    uint64_t overstated_ticks;      /* in brief spins; it comes out of the next ones */
+    int64_t emptiness;              /* a moving sum of spin_weigh_brief */
+    uint64_t uncounted_yield_ticks; /* the next timed poll has them, spin or not */
     struct poll_streak streak;
 };
 

@@ -105,9 +105,10 @@ HOT uint64_t spin_add_poll(struct poll_streak *streak, uint64_t start_ticks, uin
     if (UNLIKELY(span > SPIN_STRETCH_MS * ticks_per_ms || (!failed && streak->spinning))) {
         if (spin_fills(streak, streak->inside_ticks,
                        saturating_between(streak->clock_ticks, span))) {
-            waited = saturating_between(streak->inside_ticks, span);
+            const uint64_t counted = streak->inside_ticks + streak->yielded_ticks;
+            waited = saturating_between(counted, span);
             /* What an estimate overstated comes out of the next stretch. */
-            streak->inside_ticks = streak->inside_ticks + waited - span;
+            streak->inside_ticks = counted + waited - span;
             streak->start_ticks = end_ticks;
             streak->excluded_ticks = streak->yielded_ticks = streak->clock_ticks = 0;
             streak->spinning = true;

@@ -3,13 +3,13 @@
 
 #include "../burn.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Large and direct, so that a write waits for the disk and takes little of the CPU. */
@@ -24,8 +24,11 @@ static pid_t helper;
 /* Open MPI calls this when it is idle. A nap leaves the cores to the ranks that have work. */
 __attribute__((visibility("default"))) int sched_yield(void)
 {
+    static int (*next)(void);
+    if (!next)
+        next = (int (*)(void))dlsym(RTLD_NEXT, "sched_yield");
     if (plan.nap_us == 0)
-        return (int)syscall(SYS_sched_yield);
+        return next();
     sleep_us(plan.nap_us);
     return 0;
 }

@@ -556,3 +556,11 @@ Test(waits, the_parts_are_unknown_if_no_instant_fell_in_mpi)
     EXPECT_WORDS(report, "summary.wait_reason", "too short");
     json_decref(report);
 }
+
+Test(waits, between_nodes_a_target_may_seem_to_come_just_after_the_call)
+{
+    const struct scene_note flush = {FUNCTION_Win_flush, 2, {{1, PEER_TARGET}}};
+    EXPECT_CAUSES("t0 -", flush, {0, 2.1});
+    move_last_rank_to_another_node();
+    EXPECT_STAGED("w1 -");
+}

@@ -296,3 +296,21 @@ Test(polls, the_share_holds_in_random_programs)
         check_share(&thread, thread.inside, 1);
     }
 }
+
+Test(polls, a_yield_between_polls_counts_once_in_a_streak_of_any_length)
+{
+    static const int lengths[] = {1, 3, 20, 100000};
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
+        struct thread thread = {.now = MS};
+        uint64_t work = MS;
+        for (int polls = 0; polls < 200000; polls += lengths[i], work += US) {
+            for (int n = 0; n < lengths[i]; n++) {
+                poll_after(&thread, n ? 0 : US, 30, true);
+                polls_note_yield(&thread.polls, 600);
+                thread.now += 600;
+            }
+            poll_after(&thread, 0, 30, false);
+        }
+        check_share(&thread, thread.now - work, 2);
+    }
+}
