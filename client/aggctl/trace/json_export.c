@@ -7,6 +7,7 @@
 #include "client/aggctl/views/output_file.h"
 #include "common/array.h"
 #include "common/key_index.h"
+#include "common/saturating.h"
 #include "common/units.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@
 
 #define FILE_START "{\"otherData\":{\"creator\":\"mpiwatch "
 
-enum { BUFFER_BYTES = 1 << 18, MOST_DIGITS = 20 };
+enum { BUFFER_BYTES = 1 << 18, MOST_DIGITS = 20, ARROW_ROOM_NS = 2 };
 
 /* Pieces of JSON, by a key. */
 struct fragments {
@@ -246,9 +247,13 @@ static int print_call(void *context, const struct replayed_call *call, struct er
     put_operations(printer, call);
     put_outcome(printer, call);
     PUT(printer, "}");
-    put_place(printer, call->rank, call->thread, event->start_ns);
+    /* An untimed poll that succeeds has no length, but must have room for an arrow's end. */
+    const uint64_t start_ns = event->start_ns == event->end_ns && event->shape.flags & TRACE_ENDS
+                                  ? saturating_between(ARROW_ROOM_NS, event->end_ns)
+                                  : event->start_ns;
+    put_place(printer, call->rank, call->thread, start_ns);
     PUT(printer, ",\"dur\":");
-    put_microseconds(printer, event->end_ns - event->start_ns);
+    put_microseconds(printer, event->end_ns - start_ns);
     PUT(printer, "}");
     return check(printer, err);
 }

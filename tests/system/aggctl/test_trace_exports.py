@@ -131,9 +131,10 @@ def read_json(text):
     calls = [event for event in every if event["ph"] == "X"]
 
     def enclosing(end):
-        own = [call for call in calls if call["tid"] == end["tid"]]
-        [at] = [i for i, call in enumerate(own) if 0 < end["ts"] - call["ts"] < call["dur"]]
-        return own[at + own[at]["name"].endswith("(polls)")]  # the last poll may have no length
+        [call] = [call for call in calls if call["tid"] == end["tid"]
+                  and 0 < end["ts"] - call["ts"] < call["dur"]
+                  and not call["name"].endswith("(polls)")]
+        return call
     starts, ends = ({event["id"]: event for event in every if event["ph"] == phase}
                     for phase in "sf")
     assert starts.keys() == ends.keys()
