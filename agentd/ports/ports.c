@@ -94,14 +94,37 @@ uint64_t ports_read_health(struct ports *ports, uint64_t fresh_ns, uint64_t now_
     return ports->health_read_ns;
 }
 
+/* Since its counter began. It is read only when the list is full. */
+static uint64_t lifetime_bytes(struct port *port)
+{
+    struct port_counter_reading *sent = &port->readings[PORT_TX];
+    if (sent->state == PORT_COUNTER_UNREADABLE)
+        *sent = read_counter(port->folder, &port->layout->sources[PORT_TX]);
+    return sent->state == PORT_COUNTER_STUCK
+               ? UINT64_MAX
+               : saturating_scaled(sent->value, (double)port->layout->unit_bytes);
+}
+
+static void drop_quietest(struct ports *ports, struct port newest)
+{
+    struct port *quietest = &newest;
+    for (struct port *port = ports->list; port < ports->list + ports->count; port++)
+        if (lifetime_bytes(port) < lifetime_bytes(quietest))
+            quietest = port;
+    free(quietest->folder);
+    *quietest = newest;
+}
+
 void ports_add(struct ports *ports, const char *name, const char *folder, struct port port)
 {
-    if (ports->count == LIMIT_PORTS)
-        return;
     text_to_utf8(name, port.name, sizeof port.name);
     port.folder = strdup(folder);
-    if (port.folder)
+    if (!port.folder)
+        return;
+    if (ports->count < LIMIT_PORTS)
         ports->list[ports->count++] = port;
+    else
+        drop_quietest(ports, port);
 }
 
 void ports_set_parent(struct ports *ports, const char *netdev, const char *parent)

@@ -30,7 +30,12 @@ static bool has_row_for(struct database *database, const struct value *run)
                PARTITIONS_MOST ||
            database_run(database,
                         "DELETE FROM partitions WHERE used_s < (SELECT clock_s FROM store) - ?1",
-                        VALUES(INTEGER(IDLE_S))) > 1;
+                        VALUES(INTEGER(IDLE_S))) > 1 ||
+           database_run(database,
+                        "DELETE FROM partitions WHERE name = (SELECT name FROM partitions"
+                        " WHERE name != '(other)' AND core_s < (SELECT core_s FROM runs"
+                        " WHERE id = ?1) ORDER BY core_s LIMIT 1)",
+                        run) > 0;
 }
 
 void partitions_credit(struct database *database, int64_t run_id)

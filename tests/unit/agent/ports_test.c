@@ -64,6 +64,23 @@ Test(ports, each_byte_is_counted_once)
     cr_assert(strcmp(list[1].name, "eth1") == 0 && list[1].link_bits_per_s == 0);
 }
 
+Test(ports, of_too_many_the_busiest_are_read)
+{
+    enum { EXCESS = 40, ALL = LIMIT_PORTS + EXCESS };
+    for (int i = 0; i < ALL; i++) {
+        char name[16], bytes[16];
+        snprintf(name, sizeof name, "vf%d", i);
+        snprintf(bytes, sizeof bytes, "%d", i * 7 % ALL);
+        add_netdev(name, "statistics/tx_bytes", bytes);
+    }
+    size_t count;
+    const struct port *list = discover(&count);
+    ports_read_bytes(ports, 0, 1);
+    cr_assert_eq(count, LIMIT_PORTS);
+    for (size_t i = 0; i < count; i++)
+        cr_assert_geq(list[i].readings[PORT_TX].value, EXCESS, "%s", list[i].name);
+}
+
 Test(ports, a_bridged_veth_counts_where_there_is_no_hardware)
 {
     add_netdev("eth0", "brport/state", "3");
