@@ -14,8 +14,10 @@ enum trace_operation {
      * file's collective calls. These have the file's id, and a split one has a request.
      * `peer` is the root, and `tag` the function, which for a persistent one is its *_init. */
     TRACE_COLLECTIVE,
-    TRACE_NEIGHBOUR, /* `peer` is a source of the neighbourhood collective before it */
-    TRACE_PUT,       /* from here on `communicator` is the window's id. Also an accumulate. */
+    /* `peer` is a source of the neighbourhood collective before it; `number` is 0 if it sends
+     * nothing. */
+    TRACE_NEIGHBOUR,
+    TRACE_PUT, /* from here on `communicator` is the window's id. Also an accumulate. */
     TRACE_GET,
     TRACE_POST, /* these four have an event for each peer of the epoch's group */
     TRACE_START,

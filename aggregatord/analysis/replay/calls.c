@@ -321,7 +321,8 @@ static void join_halves(struct rank_calls *calls, struct traced_call *call)
             abandon_all(calls);
             calls->gaps++;
         } else if (operation == TRACE_NEIGHBOUR) {
-            if (sources)
+            /* Only a source that sends something is sure to have come before the end. */
+            if (sources && (event->number || !calls->replay->fits_clocks))
                 peer_list_add(calls->replay, sources, event->shape.peer);
         } else if (event->shape.flags & TRACE_DEFINES) {
             sources = define(calls, event);

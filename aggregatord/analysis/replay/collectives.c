@@ -28,6 +28,8 @@ void collective_release(struct collective *collective)
         return;
     need_set_destroy(collective->needs);
     lookup_clear(&collective->rows, NULL);
+    for (uint32_t m = 0; m < collective->count; m++)
+        free(collective->members[m].sources);
     free(collective->members);
     free(collective);
 }
@@ -73,6 +75,17 @@ static void sample_between(struct replay *replay, const struct collective_member
                                                              to->ended_ns, to->lasted_ns, is_sure});
 }
 
+static void sample_neighbours(struct replay *replay, const struct collective *collective)
+{
+    const struct collective_member *members = collective->members;
+    for (const struct collective_member *to = members; to < members + collective->count; to++)
+        for (uint32_t i = 0; to->sources && i < to->sources->count; i++) {
+            const uint32_t row = collective_row(collective, to->sources->ranks[i]);
+            if (row && members[row - 1].counterpart.posted_ns != NEVER_NS)
+                sample_between(replay, &members[row - 1], to, to->sources->count == 1);
+        }
+}
+
 /* Where all need all, the member whose call was shortest came last, and the others waited for it.
  */
 static void sample_clocks(struct replay *replay, const struct collective *collective)
@@ -96,7 +109,9 @@ static void close_collective(struct collectives *collectives, struct collective 
     collectives->open_members -= collective->count;
     collective->is_open = false;
     const bool is_whole = collective->joined == collective->size;
-    if (replay->fits_clocks && is_whole)
+    if (replay->fits_clocks && function_has(collective->function, TRAIT_NEIGHBOURS))
+        sample_neighbours(replay, collective);
+    else if (replay->fits_clocks && is_whole)
         sample_clocks(replay, collective);
     if (replay_counts(replay, collective->last_ns))
         *(is_whole ? &replay->totals.matched_collectives : &replay->totals.unmatched_collectives) +=
@@ -135,7 +150,8 @@ static bool add_row(struct replay *replay, struct collective *collective, struct
         (struct collective_member){{lane, NEVER_NS, NULL},
                                    later_ns(ns, row ? collective->members[row - 1].order_ns : 0),
                                    NEVER_NS,
-                                   NEVER_NS};
+                                   NEVER_NS,
+                                   NULL};
     return !(collective->has_absent || function_has(collective->function, TRAIT_NEIGHBOURS)) ||
            list_row(replay, collective, row);
 }
@@ -220,8 +236,9 @@ static bool join(struct replay *replay, struct collective *collective, struct ha
     struct collective_member *member = &collective->members[row - 1];
     member->counterpart = (struct counterpart){half->lane, half->posted_ns, half};
     if (replay->fits_clocks && half->has_ended &&
-        (collective_required(half) == COLLECTIVE_NEEDS_ALL ||
-         collective_required(half) == COLLECTIVE_NEEDS_ROOT)) {
+        collective_required(half) != COLLECTIVE_NEEDS_SOME) {
+        member->sources = half->peers;
+        half->peers = NULL;
         member->ended_ns = clocks_place(replay->clocks, rank->clock, (int64_t)half->event.end_ns);
         member->lasted_ns = (int64_t)(half->event.end_ns - half->event.start_ns);
     }

@@ -121,7 +121,7 @@ HOT void trace_collective(const struct call *call)
     tracer_write(&call->recorder->tracer, event);
     if (function_has(call->function, TRAIT_NEIGHBOURS)) {
         const struct ring_event copy = event;
-        trace_neighbours(call->recorder, &copy, library_handle(call->comm));
+        trace_neighbours(call->recorder, &copy, library_handle(call->comm), blocks_received(call));
     }
 }
 

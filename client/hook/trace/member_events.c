@@ -4,7 +4,8 @@
 #include "client/hook/mpi/epochs.h"
 #include "client/hook/trace/fields.h"
 
-void trace_neighbours(struct recorder *recorder, const struct ring_event *event, mpi_word comm)
+void trace_neighbours(struct recorder *recorder, const struct ring_event *event, mpi_word comm,
+                      struct blocks received)
 {
     const int count = communicators_neighbours(comm, event->start_ticks).sources;
     struct ring_event source = *event;
@@ -16,6 +17,7 @@ void trace_neighbours(struct recorder *recorder, const struct ring_event *event,
         if (rank < 0)
             continue;
         source.peer = (int32_t)communicators_peer(comm, rank, event->start_ticks);
+        source.number = block_bytes(received, i) > 0;
         tracer_write(&recorder->tracer, source);
     }
 }

@@ -267,6 +267,35 @@ Test(replay, clocks_10_ms_apart_that_drift_do_no_harm)
     }
 }
 
+static void exchange_with(int rank, int source, bool is_empty, double start_ns, double end_ns)
+{
+    call(rank, FUNCTION_Neighbor_alltoallv, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, start_ns, end_ns);
+    call(rank, FUNCTION_Neighbor_alltoallv, TRACE_NEIGHBOUR, TRACE_SAME_CALL, source, start_ns,
+         end_ns)
+        ->number = !is_empty;
+}
+
+/* Rank 1 is 4 ms late, and by its clock it is on time. A source that sends nothing bounds nothing.
+ */
+Test(replay, neighbourhood_collectives_alone_line_up_the_clocks)
+{
+    tapes[1].part = 1;
+    tapes[1].ahead_ns = -4 * MS;
+    start(2);
+    for (int step = 1; step <= 20; step++) {
+        const double at_ns = 20 * MS * step;
+        exchange_with(0, 1, false, at_ns, at_ns + 4 * MS + US);
+        exchange_with(1, 0, false, at_ns + 4 * MS, at_ns + 4 * MS + US);
+        exchange_with(0, 1, true, at_ns + 5 * MS, at_ns + 5 * MS + US);
+        exchange_with(1, 0, true, at_ns + 12 * MS, at_ns + 12 * MS + US);
+    }
+    finish(500 * MS);
+    REPLAY();
+    cr_expect_float_eq(result->ranks[0].split.wait_s, 20 * 0.004, 1e-3, "%g",
+                       result->ranks[0].split.wait_s);
+    cr_expect_float_eq(result->ranks[1].split.wait_s, 0, 1e-3);
+}
+
 Test(replay, a_forged_trace_is_replayed_to_its_end)
 {
     for (uint64_t seed = 1; seed <= 150; seed++) {
