@@ -1,5 +1,4 @@
 /* balance.c - some ranks, nodes or programs compute while the others wait. */
-#include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/findings/kinds.h"
 
 bool find_slow_node(struct evidence *evidence, struct finding *finding)
@@ -7,7 +6,7 @@ bool find_slow_node(struct evidence *evidence, struct finding *finding)
     const struct figures *figures = evidence->figures;
     const struct program_figures *lead = evidence->costs.lead;
     const struct slow_nodes *slow = &lead->slow_nodes;
-    if (slow->count == 0 || functions_silent_ranks(figures) > 0)
+    if (slow->count == 0)
         return false;
     const struct charge charge = {
         {[LOSS_IMBALANCE] = slow->compute_s - costs_mean_s(&lead->group)}};
@@ -33,9 +32,7 @@ bool find_slow_node(struct evidence *evidence, struct finding *finding)
 bool find_imbalance(struct evidence *evidence, struct finding *finding)
 {
     const bool rest = evidence_is_remnant(evidence, LOSS_IMBALANCE, evidence->costs.imbalance_s);
-    /* A rank whose calls are not seen may be waiting while it seems to compute. */
-    if (functions_silent_ranks(evidence->figures) > 0 ||
-        !evidence_charge_rest(evidence, finding, LOSS_IMBALANCE,
+    if (!evidence_charge_rest(evidence, finding, LOSS_IMBALANCE,
                               rest ? "other load imbalance" : "load imbalance"))
         return false;
     finding_blame_rank(finding, evidence->figures, evidence->figures->group.slowest);

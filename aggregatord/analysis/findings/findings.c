@@ -1,5 +1,6 @@
 #include "aggregatord/analysis/findings/findings.h"
 
+#include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/findings/kinds.h"
 #include "aggregatord/analysis/findings/verdict.h"
 
@@ -8,7 +9,7 @@
 static const struct kind {
     const char *name;
     bool (*find)(struct evidence *evidence, struct finding *finding);
-    enum finding_scope scope;
+    uint32_t scope; /* enum finding_scope */
 } kinds[] = {
 #define FINDING(kind, scope) {#kind, find_##kind, scope},
 #include "aggregatord/analysis/findings/kinds.def"
@@ -30,9 +31,10 @@ static void keep_if_costly(struct findings *findings, const struct finding *find
 
 static void find_each(struct findings *findings, struct evidence *evidence, bool of_window)
 {
+    const uint32_t lacks_calls = functions_silent_ranks(evidence->figures) ? SCOPE_WITH_CALLS : 0;
     for (const struct kind *kind = kinds; kind < kinds + sizeof kinds / sizeof *kinds; kind++) {
         struct finding finding = {.kind = kind->name, .cost_s = NAN};
-        if (kind->scope == SCOPE_WINDOW_WITH_CORES && evidence->starved)
+        if (kind->scope & (lacks_calls | (evidence->starved ? SCOPE_WITH_CORES : 0)))
             continue;
         if ((kind->scope != SCOPE_RUN) == of_window && kind->find(evidence, &finding))
             keep_if_costly(findings, &finding);

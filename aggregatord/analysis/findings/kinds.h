@@ -4,9 +4,12 @@
 #include "aggregatord/analysis/findings/evidence.h"
 
 enum finding_scope {
-    SCOPE_RUN,    /* always looked for: how the run began or ended */
-    SCOPE_WINDOW, /* its cost is part of the wall time; costs.lead and group.slowest are set */
-    SCOPE_WINDOW_WITH_CORES, /* the same, but ranks that lack a core would show the same signs */
+    SCOPE_RUN = 0, /* always looked for: how the run began or ended */
+    SCOPE_WINDOW =
+        1 << 0, /* it costs part of the wall time; costs.lead and group.slowest are set */
+    /* Each is a scope of the window, but for runs in which something else gives the same signs. */
+    SCOPE_WITH_CORES = 1 << 1, /* ranks that lack a core */
+    SCOPE_WITH_CALLS = 1 << 2, /* a rank whose calls are not seen, and pass for compute */
 };
 
 /* Each returns whether it applies, and then has filled `finding`. */

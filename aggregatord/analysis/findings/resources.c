@@ -1,7 +1,6 @@
 /* resources.c - the ranks wait for the machine: for a core, for storage, in a sleep, or to be
  * started. */
 #include "aggregatord/analysis/figures/blocked.h"
-#include "aggregatord/analysis/figures/functions.h"
 #include "aggregatord/analysis/findings/kinds.h"
 
 #include <inttypes.h>
@@ -112,9 +111,7 @@ bool find_blocked(struct evidence *evidence, struct finding *finding)
 {
     const struct rank_figures *rank = evidence->figures->group.slowest;
     const struct charge charge = evidence_outside_mpi(evidence, holding_sleep_s);
-    /* A rank whose calls are not seen may be asleep in one. */
-    if (functions_silent_ranks(evidence->figures) > 0 ||
-        !evidence_charge(evidence, finding, charge, "being blocked outside MPI"))
+    if (!evidence_charge(evidence, finding, charge, "being blocked outside MPI"))
         return false;
     if (charge.loss_s[LOSS_IMBALANCE] > ALIKE_SHARE * holding_sleep_s(rank) ||
         evidence->figures->group.ranks == 1)

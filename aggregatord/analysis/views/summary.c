@@ -1,6 +1,7 @@
 /* summary.c - what every answer has, and the summary. */
 #include "aggregatord/analysis/views/rows.h"
 
+#include "aggregatord/analysis/figures/blocked.h"
 #include "aggregatord/analysis/figures/group.h"
 #include "aggregatord/analysis/figures/outliers.h"
 #include "aggregatord/analysis/network/mpi_settings.h"
@@ -90,14 +91,11 @@ static json_t *outliers_json(const struct figures *figures, const struct outlier
         {"top", array_of(&list, outliers_listed(outliers), outlier_json)});
 }
 
-/* The counters may be older than the totals. */
-#define OVER_WINDOW(rank, counter) \
-    ((rank) ? (rank)->wall_s * fraction((rank)->counters.counter, (rank)->counters.covered_s) : NAN)
-
 static json_t *build_summary(const struct analysis *analysis)
 {
     const struct figures *figures = analysis->figures;
     const struct group_figures *group = &figures->group;
+    const struct rank_figures *slowest = group->slowest;
     struct findings findings;
     struct error err;
     if (findings_of(figures, analysis->whole, &findings, &err) != 0)
@@ -109,8 +107,10 @@ static json_t *build_summary(const struct analysis *analysis)
         {"node_sent_bytes_per_s", real(group->sent_bytes_per_s / (double)figures->node_count)},
         {"slowest_node", text(group->slowest ? figures->nodes[group->slowest->node].name : NULL)},
         {"slowest_compute_s", real(group->slowest_compute_s)},
-        {"slowest_core_wait_s", real(OVER_WINDOW(group->slowest, core_wait_s))},
-{"slowest_cpu_s", real(OVER_WINDOW(group->slowest, main_cpu_s))},
+        {"slowest_core_wait_s",
+         real(slowest ? blocked_over_window(slowest, slowest->counters.core_wait_s) : NAN)},
+        {"slowest_cpu_s",
+         real(slowest ? blocked_over_window(slowest, slowest->counters.main_cpu_s) : NAN)},
         {"load_balance_over_time", real(timeline_balance(analysis->fine, group))},
         {"balance_interval_s", real(timeline_resolution_s(analysis->fine, group))},
         {"load_balance_between_nodes", real(figures->balance_between_nodes)},

@@ -41,6 +41,16 @@ Test(findings, imbalance_names_the_rank_and_its_node)
     json_decref(report);
 }
 
+Test(findings, a_rank_whose_calls_are_not_seen_is_not_the_slowest)
+{
+    const struct scene_part parts[] = {
+        {"n7", .steps = 30, RANKS({0, 1, 2}, {1, 1, 2}, {2, 1, 2}, {3, 3, 0, .is_unseen = true})}};
+    json_t *report = REPORT(parts);
+    EXPECT_ROWS(report, "findings", 0);
+    EXPECT_WORDS(report, "summary.verdict", "no MPI call was seen in 1 rank");
+    json_decref(report);
+}
+
 /* Each of two ranks computes all of one turn and a fifth of the next. */
 static json_t *take_turns(double wall_s, size_t steps, size_t steps_a_turn, const char *second)
 {

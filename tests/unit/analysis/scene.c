@@ -236,7 +236,8 @@ static void add_totals(struct run *run, const struct scene_part *part, enum fram
         totals.skipped_ns[r] = ns(rank->skipped_s);
         totals.cap[r] = rank->cap;
         totals.mpi_ns[r] = ns(share * rank->mpi_s);
-        totals.calls[r] = share_of(rank->calls ? rank->calls : SCENE_CALLS, share);
+        totals.calls[r] =
+            rank->is_unseen ? 0 : share_of(rank->calls ? rank->calls : SCENE_CALLS, share);
         totals.other_thread_calls[r] = rank->other_thread_calls;
         totals.sent_bytes[r] = share_of(rank->sent_bytes, share);
         totals.received_bytes[r] = share_of(rank->received_bytes, share);

@@ -54,6 +54,7 @@ struct scene_rank {
     double suspended_s;
     uint32_t cpu_use; /* a Wire__CpuUse */
     double cpu_use_s;
+    bool is_unseen; /* it has no calls */
 };
 
 struct scene_port {
