@@ -17,6 +17,8 @@
 #define LONGEST_QUIET_NS ((LIMIT_SILENCE_S - 2 * LIMIT_TOTALS_S) * NS_PER_S)
 #define REDISCOVERY_NS (60 * NS_PER_S)
 
+enum { MISSED_POINTS_KEPT = 2 };
+
 struct part {
     const char *user;
     struct record_writer writer;
@@ -193,15 +195,16 @@ static void add_point(struct part *part, uint64_t at_ns)
     plan_point_after(part, at_ns);
 }
 
-/* An agent that was stopped with its ranks also adds the first point that it missed, so that the
- * timeline is flat between the two. */
+/* An agent that was stopped with its ranks also adds the first points that it missed, so that the
+ * timeline is flat from there on. The very first may lie just before a rank's stop. */
 static void add_due_point(struct part *part, uint64_t now_ns)
 {
     const uint64_t at_ns =
         part->start_ns +
         schedule_point_before(saturating_between(part->start_ns, now_ns), ranks_expected_of(part));
-    if (rank_stopped_ns(part->ranks[0], part->point_due_ns, at_ns) > NS_PER_MS)
-        add_point(part, part->point_due_ns);
+    for (uint32_t missed = 0; missed < MISSED_POINTS_KEPT; missed++)
+        if (rank_stopped_ns(part->ranks[0], part->point_due_ns, at_ns) > NS_PER_MS)
+            add_point(part, part->point_due_ns);
     add_point(part, at_ns);
 }
 
