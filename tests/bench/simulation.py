@@ -65,7 +65,7 @@ class Aggregator(harness.Daemon):
         super().__init__(
             [harness.AGGREGATORD, "--config", self.config, "--db", self.database,
              "--api", f"unix:{self.api}", "--ingest", *ingest],
-            folder / "aggregator.log", lambda: harness.listens(self.api))
+            folder / "aggregator.log", lambda: harness.serves(self.api))
 
     def reload(self, settings):
         self.config.write_text(settings)

@@ -55,7 +55,7 @@ def make_database():
     agents = [harness.Daemon(
         with_options(site.agent.command, "--node", node, "--socket", f"{node}.sock",
                      "--spool", node),
-        f"{node}.log", lambda node=node: harness.listens(f"{node}.sock", socket.SOCK_SEQPACKET))
+        f"{node}.log", lambda node=node: harness.serves(f"{node}.sock", socket.SOCK_SEQPACKET))
         for node in ("node1", "node2")]
     for daemon in site.aggregator, *agents:
         daemon.start()

@@ -139,7 +139,7 @@ static void spin_on(MPI_Request *request)
 }
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows neither tests nor persistent requests
-static void spin(void)
+static void receive_by(void (*poll)(MPI_Request *))
 {
     MPI_Request request;
     if (is_late()) {
@@ -148,26 +148,26 @@ static void spin(void)
     }
     post();
     MPI_Irecv(incoming, 8, MPI_BYTE, 1, 0, WORLD, &request);
-    WAITING(spin_on(&request));
+    WAITING(poll(&request));
+    if (request != MPI_REQUEST_NULL)
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-static void peek_at(MPI_Request request)
+static void spin(void)
+{
+    receive_by(spin_on);
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): MPICH's request is an int
+static void peek_at(MPI_Request *request)
 {
     for (int done = 0; !done;)
-        MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+        MPI_Request_get_status(*request, &done, MPI_STATUS_IGNORE);
 }
 
 static void peeks(void)
 {
-    MPI_Request request;
-    if (is_late()) {
-        send_late(0);
-        return;
-    }
-    post();
-    MPI_Irecv(incoming, 8, MPI_BYTE, 1, 0, WORLD, &request);
-    WAITING(peek_at(request));
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    receive_by(peek_at);
 }
 
 /* The message that is awaited comes after 16 with other tags, which are received later. */

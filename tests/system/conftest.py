@@ -51,8 +51,6 @@ def site(folder):
         site.stop()
 
 
-@pytest.fixture(params=[harness.MPIS[0], *(pytest.param(name, marks=pytest.mark.unsanitized)
-                                           for name in harness.MPIS[1:])])
+@pytest.fixture(params=harness.MPIS)
 def mpi(request):
-    """The MPIs differ in the hook, which is not sanitized."""
     return request.param

@@ -13,8 +13,10 @@ from pathlib import Path
 import pytest
 
 from command_line import with_options
-from harness import (AGENTD, AGGCTL, MPIWATCH, PATIENCE_S, Daemon, by, eventually, finish,
-                     listens, mpirun, program, query, run, spare_port, start)
+from harness import (AGENTD, AGGCTL, MPIWATCH, PATIENCE_S, Daemon, by, eventually, finish, mpirun,
+                     program, query, run, serves, spare_port, start)
+
+pytestmark = pytest.mark.sanitized
 
 OFFER_MAGIC, OFFER_HOLD, OFFER_RELEASE = 0x6f77706d, 2, 3
 FRAME_HELLO, FRAME_ACK = 4, 5
@@ -62,7 +64,7 @@ def agent(folder):
         def start_agent(aggregator, *arguments):
             daemon = Daemon([AGENTD, "--config", os.devnull, "--socket", "own.sock",
                              "--spool", "own-spool", "--aggregator", aggregator, *arguments],
-                            "own.log", lambda: listens("own.sock", socket.SOCK_SEQPACKET))
+                            "own.log", lambda: serves("own.sock", socket.SOCK_SEQPACKET))
             stack.callback(daemon.stop)
             return daemon.start()
         yield start_agent

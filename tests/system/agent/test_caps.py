@@ -87,7 +87,6 @@ def restart_agent(site, *options):
     site.agent.start()
 
 
-@pytest.mark.unsanitized
 def test_one_call_and_one_computation_that_span_the_window_are_clipped(mpi, folder):
     run(*job("--dir", "out", "--start-after", "500ms", "--max-time", "500ms", mpi=mpi),
         program(mpi, "known"), "--work=1500,0")
@@ -102,7 +101,6 @@ def test_one_call_and_one_computation_that_span_the_window_are_clipped(mpi, fold
     assert (barrier["calls"], barrier["time_s"]) == (0, approx(0.5, abs=1e-3))
 
 
-@pytest.mark.unsanitized
 def test_requests_from_before_the_window_count_inside_it_only(mpi, folder):
     done = run(*job("--dir", "out", "--start-after", "800ms", "--max-time", "1200ms", mpi=mpi),
                program(mpi, "edges"), 0.8, 2)
@@ -153,7 +151,6 @@ def test_a_rank_killed_after_the_cap_is_aborted_with_its_figures(folder):
     assert walls(report) == approx([0.2, 0.2], abs=1e-3)
 
 
-@pytest.mark.unsanitized
 def test_a_capped_folder_stays_alive_without_growing(folder):
     with held([*job("--dir", "out", "--max-time", "500ms"), KNOWN, *BUSY]):
         eventually(capped_in_folder, "the cap")
@@ -247,6 +244,7 @@ def test_a_budget_too_small_for_the_totals_is_explained_at_launch(mpi, folder):
     assert folder_bytes() == 0
 
 
+@pytest.mark.sanitized
 def test_aggctl_run_passes_caps_on_and_explains_a_small_budget(folder):
     command = ["--", *mpirun("openmpi"), "-n", 2, KNOWN, *BUSY]
     done = run(AGGCTL, "run", "--dir", "small", "--max-bytes", "100B", *command)
@@ -293,6 +291,7 @@ def test_a_sites_defaults_apply_unless_the_run_declines_them(site):
 
 
 @pytest.mark.parametrize("published", [True, False])
+@pytest.mark.sanitized
 def test_a_ceiling_holds_and_the_run_is_told(site, published):
     restart_agent(site, "--ceiling-max-time", "1500ms", "--ceiling-max-bytes", "1G")
     if not published:

@@ -8,6 +8,8 @@ from aggregatord import started
 from harness import MPIWATCH, aggctl_json, mpirun, run
 from wire import Part, field, message
 
+pytestmark = pytest.mark.sanitized
+
 SITES, SIZES, SLOW_SITE = 300, 12, 290
 PROGRAM = """#include <mpi.h>
 static char out[1 << 24], in[1 << 24];

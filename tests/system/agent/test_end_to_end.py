@@ -24,12 +24,12 @@ def check_melt(report):
     assert report["state"] == "finished"
 
 
+@pytest.mark.sanitized
 def test_lammps_through_the_daemons_counts_as_mpip_does(site):
     run(*mpirun("openmpi"), "-n", 2, MPIWATCH, "--job", 1234, "lmp", "-in", MELT, env=site.env)
     check_melt(site.report("1234"))
 
 
-@pytest.mark.unsanitized
 def test_lammps_with_nothing_running_counts_as_mpip_does(folder):
     done = run(AGGCTL, "run", "--job", 1234, "--", *mpirun("openmpi"), "-n", 2, "lmp", "-in", MELT)
     assert "Total wall time" in done.stdout and "MPI_Send" in done.stderr
@@ -123,7 +123,6 @@ def test_a_running_job_shows_who_waits(site, mpi):
     assert site.report("1")["state"] == "finished"
 
 
-@pytest.mark.unsanitized
 def test_a_hook_with_no_agent_leaves_the_job_as_if_unhooked(folder):
     def thermodynamics(**env):
         done = run(*mpirun("openmpi"), "-n", 2, "lmp", "-in", MELT, "-log", "none", env=env)

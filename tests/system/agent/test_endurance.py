@@ -76,7 +76,6 @@ class Recording:
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-@pytest.mark.unsanitized
 def test_2000_short_jobs_leave_nothing_behind(site):
     finished, killed = Recording(), Recording("--kill=0")
     daemons = site.agent, site.aggregator

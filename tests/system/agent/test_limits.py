@@ -152,6 +152,7 @@ def test_a_crowd_of_one_rank_runs_ends_at_the_limit_on_ranks(folder, forger):
         assert serves_ada(site, forger)
 
 
+@pytest.mark.sanitized
 def test_a_flood_of_runs_in_an_outage_costs_nobody_else_their_totals(site, forger):
     site.agent.stop()
     site.aggregator.stop()
@@ -175,6 +176,7 @@ def test_a_run_of_the_largest_size_is_cheap_to_ask_about(site, forger):
     assert SANITIZED or peak_mib(site.aggregator) < 64
 
 
+@pytest.mark.sanitized
 def test_descriptors_of_other_kinds_are_refused_and_closed(site, forger):
     reader, writer = os.pipe()
     kinds = [os.dup(writer), os.open(".", os.O_RDONLY), os.memfd_create("unsealed")]
@@ -223,6 +225,7 @@ def lingering(stack, server):
     return sender.detach()
 
 
+@pytest.mark.sanitized
 def test_sockets_that_linger_hold_nothing_up(site, forger):
     with contextlib.ExitStack() as stack, socket.create_server(("127.0.0.1", 0)) as server:
         with stopped(site.agent), connect(EVE) as peer:
@@ -342,6 +345,7 @@ def test_a_listing_past_the_limit_is_refused_before_it_takes_memory(site):
     assert wire.get("api.sock", "/v1/jobs")["total"] == 100001
 
 
+@pytest.mark.sanitized
 def test_records_past_each_limit_are_refused_and_counted(site):
     link = wire.Link(wire.connect("ingest.sock")).greet(node="far")
     for count, (record, words) in enumerate([

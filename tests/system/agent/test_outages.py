@@ -68,6 +68,7 @@ def link_to(site, node="n1"):
     return wire.Link(wire.connect(site.folder / "ingest.sock")).greet(node=node)
 
 
+@pytest.mark.sanitized
 def test_a_full_spool_gives_up_timelines_and_the_reports_say_so(site):
     site.stop()
     site.agent.command += ["--max-spool", "32KB"]
@@ -83,6 +84,7 @@ def test_a_full_spool_gives_up_timelines_and_the_reports_say_so(site):
     assert agent_row(site)["lost_records"] >= 4
 
 
+@pytest.mark.sanitized
 def test_a_torn_or_refused_record_costs_only_itself(site):
     site.aggregator.stop()
     for job in range(2):
@@ -176,6 +178,7 @@ def test_a_dead_node_is_logged_once_and_remembered_across_restarts(site):
     assert lines(aggregator, "is back", "node dead has disconnected") == [1, 1]
 
 
+@pytest.mark.sanitized
 def test_a_damaged_list_of_nodes_stops_nothing(site):
     site.aggregator.stop()
     Path("runs.db.nodes").write_text('{"n1": 17')

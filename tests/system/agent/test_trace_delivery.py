@@ -69,6 +69,7 @@ def frames_to_stand_in(site, takes_traces):
                 yield header[5], header[6], struct.unpack_from("<Q", header, 24)[0]
 
 
+@pytest.mark.sanitized
 def test_an_outage_gives_a_gap_and_leaves_the_counts_exact(site):
     frames = frames_to_stand_in(site, takes_traces=True)
     assert next(frames)[0] == wire.HELLO
@@ -111,6 +112,7 @@ def refusal(*arguments, status=1, **options):
 
 
 @pytest.mark.parametrize("options", [[], ["--trace"], ["--dir", "out"]], ids=" ".join)
+@pytest.mark.sanitized
 def test_a_window_is_taken_from_a_running_job(site, options):
     source = ["--from", "out"] if "out" in options else []
     env = {} if source else site.env
@@ -125,7 +127,6 @@ def test_a_window_is_taken_from_a_running_job(site, options):
         assert not list(Path().glob("out/trace-order*"))
 
 
-@pytest.mark.unsanitized
 def test_an_order_in_a_folder_stays_until_agents_have_had_time_to_find_it(folder):
     with until_done(known("--dir", "out", arguments=ENDLESS)):
         await_running("--from", "out")

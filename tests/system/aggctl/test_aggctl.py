@@ -16,6 +16,8 @@ import pytest
 
 from harness import AGGCTL, run
 
+pytestmark = pytest.mark.sanitized
+
 COMMANDS = ["run", "query", "jobs", "import", "backup", "status", "certs"]
 VIEWS = ["summary", "functions", "ranks", "nodes", "programs", "interconnects", "ports", "peers",
          "timeline", "program-peers", "node-interconnects", "settings", "findings", "all"]

@@ -12,6 +12,8 @@ import wire
 from aggregatord import started, whole_run, within
 from harness import AGGCTL, aggctl_json, run, sql
 
+pytestmark = pytest.mark.sanitized
+
 
 def refusal(*arguments, prefix=(), status=1):
     before = {path: path.stat().st_size for path in Path().iterdir()}

@@ -6,6 +6,8 @@ import pytest
 
 from harness import AGGCTL, aggctl_json, by, finish, run, start
 
+pytestmark = pytest.mark.sanitized
+
 HOSTS = "head.example.org, 10.0.0.1,[fd00::1]"
 
 

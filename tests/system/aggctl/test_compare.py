@@ -33,6 +33,7 @@ def results(folder):
     write_run("other", "4", 50, number=2)
 
 
+@pytest.mark.sanitized
 def test_each_way_to_name_a_side(results):
     assert walls("1:1", "2", "other", "./mpiwatch-1/:2") == [10, 20, 50, 30]
     assert walls("1") == [10, 30]
@@ -63,6 +64,7 @@ def test_refusals(results, arguments, status, message):
     assert message in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
 
 
+@pytest.mark.sanitized
 def test_csv_has_the_figures_of_the_json_and_no_formula(folder):
     write_run("a", "=1+1", 10)
     write_run("b", "2", 30)
@@ -77,6 +79,7 @@ def test_csv_has_the_figures_of_the_json_and_no_formula(folder):
 
 
 @pytest.mark.parametrize("sides", [2, 4, 6])
+@pytest.mark.sanitized
 def test_400_ranks_on_50_nodes_stay_readable(folder, sides):
     for number in range(1, sides + 1):
         write_run("wide", "\x1b[2J" + "long" * 12, 3600 * number, number, nodes=50, per_node=8,

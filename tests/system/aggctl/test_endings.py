@@ -48,7 +48,6 @@ def test_the_report_waits_for_ranks_that_end_after_the_command():
     assert "finished, 2 ranks" in said
 
 
-@pytest.mark.unsanitized
 def test_there_is_no_report_of_ranks_that_run_on():
     said = closing("sh", "-c", held_in_background(), status=0)
     Path("go").touch()
@@ -85,6 +84,7 @@ def test_a_fatal_error_of_mpi_is_among_the_causes(mpi):
     assert "an error from MPI_" in said or "had an MPI error" in said
 
 
+@pytest.mark.sanitized
 def test_a_cancelled_job_is_not_blamed_on_memory():
     process = start(AGGCTL, "run", "--dir", "out", "--", *launch(KNOWN, "--hold=never"))
     eventually(lambda: "running" in run(AGGCTL, "query", "out", status=None).stdout, "the run")
@@ -142,6 +142,7 @@ def test_only_the_cause_of_missing_ranks_is_named(hidden, seen, speaker):
 
 
 @pytest.mark.parametrize("text, cause", [("MPI_Init failed", "static"), ("hello", "no_mpi")])
+@pytest.mark.sanitized
 def test_a_stripped_static_program_is_blamed_if_it_has_mpis_messages(text, cause):
     Path("app.c").write_text(f'#include <stdio.h>\nint main(void) {{ return puts("{text}") < 0; }}')
     run("cc", "-static", "-s", "app.c", "-o", "app")
@@ -160,6 +161,7 @@ def test_an_inherited_file_limit_is_named_and_the_advised_one_works(prefix):
 @pytest.mark.parametrize("text", ['LD_PRELOAD="libm.so.6:$LD_PRELOAD" true',
                                   f"LD_PRELOAD=libm.so.6 {MPIWATCH} true",
                                   "ulimit -f unlimited; ulimit -n 64; true # LD_PRELOAD=x"])
+@pytest.mark.sanitized
 def test_a_harmless_script_is_not_blamed(text):
     assert causes(closing(*launch(script("wrap", text)))) == {"no_mpi"}
 

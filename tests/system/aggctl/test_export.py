@@ -6,10 +6,14 @@ import shutil
 import threading
 from pathlib import Path
 
+import pytest
+
 import wire
 from harness import AGGCTL, ROOT, pass_silence, run
 from head import ODD_TEXT, head_fixture  # noqa: F401
 from wire import Part
+
+pytestmark = pytest.mark.sanitized
 
 
 def export(head, cursor="cursor", warning="", **options):

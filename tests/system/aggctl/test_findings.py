@@ -10,7 +10,7 @@ from pytest import approx
 
 from diagnosis import findings_of
 from harness import (AGENTD, AGGCTL, MPIWATCH, PROGRAMS, Daemon, eventually, finish, known_answers,
-                     listens, mpirun, program, query, run, start)
+                     mpirun, program, query, run, serves, start)
 
 pytestmark = pytest.mark.alone
 
@@ -99,7 +99,7 @@ def test_a_slow_node(site, on_device):
     path = site.folder / "slow.sock"
     agent = Daemon([AGENTD, "--config", os.devnull, "--socket", path, "--spool", "slow-spool",
                     "--aggregator", f"unix:{site.folder}/ingest.sock", "--node", "tortoise"],
-                   "slow.log", lambda: listens(path, socket.SOCK_SEQPACKET))
+                   "slow.log", lambda: serves(path, socket.SOCK_SEQPACKET))
     ranks = [MPIWATCH, "--job", 1, "--name", "app", *on_device, "--work=300,300,1000"]
     with contextlib.ExitStack() as undo:
         undo.callback(agent.start().stop)

@@ -37,6 +37,7 @@ class Altered(Part):
         return super().record(kind, body + self.more, final)
 
 
+@pytest.mark.sanitized
 def test_the_definitions(head):
     """For 100 s, two ranks spend 10 s and 20 s in MPI: 10 s each, and 10 s of imbalance."""
     teams = wire.field(10, wire.message([4, 8], *[[0, 0]] * 4))
@@ -155,6 +156,7 @@ def test_a_user_ranks_only_their_own(head):
     assert "No run" in head.aggctl("jobs", "--by", "job", "--user", "6", token=token).stdout
 
 
+@pytest.mark.sanitized
 def test_text_stays_text_and_bad_choices_are_named(head):
     head.store(Part(batch={"account": ODD_TEXT}).final(36000))
     assert head.ask("jobs", "--by", " Account")["rows"][0]["account"] == ODD_TEXT

@@ -127,6 +127,7 @@ def lightness(colour):
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.sanitized
 def test_bands_lose_no_rank_no_byte_and_no_extreme(folder, seed):
     chance = random.Random(seed)
     world = [1, 128, 129, chance.randrange(300, 900), chance.randrange(2000, 3000)][seed]
@@ -473,6 +474,7 @@ def test_the_policy_lets_nothing_else_run_or_load(one_browser, folder):
     assert "Content Security Policy" in json.dumps(one_browser.complaints())
 
 
+@pytest.mark.sanitized
 def test_a_failure_destroys_nothing(folder):
     report = [AGGCTL, "report", write_ring("ring", 64, 64)]
     Path("old.html").write_text("the last page")

@@ -64,7 +64,6 @@ def test_ranks_that_take_turns_gain_from_balance_although_their_totals_are_equal
 
 
 @needs_perf
-@pytest.mark.unsanitized
 def test_functions_are_sped_up_by_the_time_that_they_measured(folder):
     done = run(AGGCTL, "run", "--dir", "out", "--hotspots=1", "--", *mpirun(MPI), "-n", 2,
                program(MPI, "hotspots"), "shares", env={"LIBRARIES": PROGRAMS / "libraries"})
@@ -87,6 +86,7 @@ def hour(head):
     return head
 
 
+@pytest.mark.sanitized
 def test_the_formats(hour):
     text = hour.aggctl("project", 1234, "--balanced").stdout
     assert "It would take 51m 00s instead of 1h 00m: 15% less, or 1.18 times as fast." in text
@@ -107,6 +107,7 @@ def test_only_a_gain_of_the_whole_run_is_called_a_speedup(hour, options, words):
     assert words in hour.aggctl("project", 1234, *options).stdout
 
 
+@pytest.mark.sanitized
 def test_the_api_and_its_manual(hour):
     answer = wire.get("api.sock", "/v1/project?job=1234&balanced=true&ignore_mpi=1&speedup=3")
     assert answer["projected_wall_s"] == approx(900)

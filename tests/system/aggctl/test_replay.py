@@ -72,6 +72,7 @@ def test_a_deadlock_is_wait(folder):
     assert float(re.search(r"([\d.]+)% wait", said)[1]) > 50, said
 
 
+@pytest.mark.sanitized
 def test_the_estimate_and_the_views_of_a_traced_run(folder):
     report, _ = play("causes", "chain", ranks=3)
     through = {row["peer"]: row for row in report["peer_times"] if row["rank"] == 0}

@@ -165,6 +165,7 @@ def test_all_runs_of_one_command_are_listed(folder):
     assert [line.split()[0] for line in said.splitlines() if " ours " in line] == ["2", "3"]
 
 
+@pytest.mark.sanitized
 def test_without_a_site_the_folders_here_are_read(folder):
     for job, ranks in (("10", 2), ("11", 3), ("12", 1)):
         run(MPIWATCH, "--job", job, *known(ranks))
@@ -189,6 +190,7 @@ def test_a_site_is_read_in_every_format(site):
     assert "99" in run(AGGCTL, "query", 99, env=site.env, status=1).stderr
 
 
+@pytest.mark.sanitized
 def test_every_column_is_a_field_of_the_answer(folder):
     run(AGGCTL, "run", "--dir", "out", "--", *known(2, "--work=300", "--messages=5"))
     report = aggctl_json("query", "out", "--view", "all")
@@ -222,6 +224,7 @@ def advice_for(folder, line):
     "env A=b ./srun -N2 -n 4 --mpi=pmix --label --time 10 @ ./app : -n1 -- @ ./other",
     "./mpirun -n 2 @ ./app " + "x" * 10000,
 ], ids=range(5))
+@pytest.mark.sanitized
 def test_the_corrected_command_has_mpiwatch_before_each_program(folder, marked):
     corrected = advice_for(folder, marked.replace("@ ", "")).splitlines()[-1]
     assert shlex.split(corrected) == [str(AGGCTL), "run", "--label", "a b", "--",
@@ -238,6 +241,7 @@ def test_a_program_that_only_the_launcher_would_find_gets_its_folder(folder):
     "./mpirun -n 2 numactl mpiwatch ./app", "./mpirun -n", "./mpirun -genv A", "./mpirun ./app :",
     "./mpirun --", "./mpirun - ./app", "./mpirun ./app 'a\nb'", "./here mpirun ./app", "env",
 ])
+@pytest.mark.sanitized
 def test_a_line_that_is_not_understood_gets_no_command(folder, line):
     (said,) = advice_for(folder, line).splitlines()
     assert "'mpiwatch' before the program" in said and "Run:" not in said
@@ -249,6 +253,7 @@ def test_a_line_that_is_not_understood_gets_no_command(folder, line):
     ("-H a -wdir / ./app", False), ("-H a -genvnone true", False), ("-H a ./java", False),
     ("-H a --unheard-of ./app", False),
 ])
+@pytest.mark.sanitized
 def test_a_line_is_changed_only_for_other_nodes_and_where_that_is_safe(folder, line, is_changed):
     """This launcher prints its line. `false` is both here and in PATH."""
     for name in ("mpirun", "app", "java", "false"):
@@ -280,7 +285,6 @@ def test_exported_shell_options_reach_a_ranks_script(folder):
         "(exit 3); true", env={"SHELLOPTS": "errexit"}, status=3)
 
 
-@pytest.mark.unsanitized
 def test_a_rank_that_is_slow_to_reach_mpi_raises_no_alarm(folder):
     said = run(AGGCTL, "run", "--", *mpirun("mpich"), "-hosts", "localhost", "-n", 1,
                "sh", "-c", 'sleep 5; exec "$0"', program("mpich", "known")).stderr

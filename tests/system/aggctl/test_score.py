@@ -8,7 +8,6 @@ from harness import ROOT, run
 
 
 @pytest.mark.alone
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("seed", [12, 20, 24, 32, 34], ids=[
     "heavy_rank_in_icollective", "sleeper_in_persistent", "moving_straggler_in_churn",
     "suspension_in_one_sided", "heavy_rank_in_sleepy_poll"])

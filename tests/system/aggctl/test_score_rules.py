@@ -11,8 +11,6 @@ from scoring.judge import Outcome, judge  # noqa: E402
 from scoring.plans import CAUSES, PATTERNS, Plan, plan_of  # noqa: E402
 from scoring.plants import Measured, flaw  # noqa: E402
 
-pytestmark = pytest.mark.unsanitized
-
 HEAVY = Plan(0, "heavy", "halo", kind="imbalance", culprit_ranks=[1], settings={"burden": "work"})
 LINK = Plan(0, "slow_link", "halo", ranks=4, nodes=4, kind="slow_link", culprit_node=2)
 NONE = Plan(0, "none", "halo")

@@ -11,6 +11,8 @@ sys.path.append(str(ROOT / "tests/bench"))
 from scoring import scale  # noqa: E402
 from scoring.judge import Outcome  # noqa: E402
 
+pytestmark = pytest.mark.sanitized
+
 RANKS = 320
 
 

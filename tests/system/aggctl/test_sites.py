@@ -12,6 +12,8 @@ import pytest
 
 from harness import AGGCTL, MPIWATCH, PROGRAMS, ROOT, aggctl_json, by, mpirun, program, run
 
+pytestmark = pytest.mark.sanitized
+
 SOURCES = ROOT / "tests/programs/sites"
 
 

@@ -79,6 +79,7 @@ def test_a_real_job_is_found_opened_and_seen_to_hang(site, window):
     window.shows("No job is running")
 
 
+@pytest.mark.sanitized
 def test_a_growing_folder_of_10000_ranks_shows_the_one_that_turned(window):
     parts = large_run()
     write(parts, lambda part: part.detail(100))
@@ -144,6 +145,7 @@ def test_an_aggregator_that_goes_or_freezes_is_said_and_retried(site, window):
     window.shows(r"ready>\s*\Z")
 
 
+@pytest.mark.sanitized
 def test_scripts_get_plain_output(site):
     idle_jobs(site)
     text = run(AGGCTL, "top", env=site.env).stdout
@@ -200,6 +202,7 @@ def test_progress_is_shown_on_a_terminal_only(folder):
     assert "Reading" not in on_pty(*command, streams=["stdout"], progress=True)
 
 
+@pytest.mark.sanitized
 def test_reports_get_charts_on_a_terminal_only(folder):
     write([wire.Part("1", range(4), 4)], lambda part: part.detail(1) + part.timeline(
         *range(1000, 40001, 1000)) + part.final(40))

@@ -95,6 +95,7 @@ def test_otf2_has_exactly_the_messages_that_were_sent(traced, folder, capfd):
         "thread 1"}
 
 
+@pytest.mark.sanitized
 def test_otf2_has_lines_waits_collectives_windows_and_gaps(traced, folder):
     traced.export("run.otf2")
     found = read_otf2("run.otf2")
@@ -146,6 +147,7 @@ def operations(call, name):
     return [each for each in call["args"].get("ops", [call["args"]]) if each.get("op") == name]
 
 
+@pytest.mark.sanitized
 def test_json_has_an_arrow_for_each_message(traced, folder):
     calls, arrows = read_json(traced.export("-").stdout)
     found = Counter()
@@ -169,6 +171,7 @@ def test_json_has_an_arrow_for_each_message(traced, folder):
     assert len(within) <= RANKS
 
 
+@pytest.mark.sanitized
 def test_the_summary_says_what_the_trace_holds(traced):
     summary = aggctl_json("trace", traced.results)
     assert (summary["job"], summary["last_calls"]) == (JOB, None)
@@ -182,6 +185,7 @@ def test_the_summary_says_what_the_trace_holds(traced):
         "calls", "events", "gaps", "matched_messages", "matched_collectives"))
 
 
+@pytest.mark.sanitized
 def test_a_run_that_died_shows_its_last_calls(folder):
     run(*launch(2, "dies", "--trace=last", "--dir", "results"), status=None)
 
@@ -248,6 +252,7 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
 
 
+@pytest.mark.sanitized
 def test_only_an_earlier_export_is_replaced(traced, folder):
     for name in ["a b.otf2", "run.json"] * 2:
         traced.export(name)
@@ -262,9 +267,7 @@ def test_only_an_earlier_export_is_replaced(traced, folder):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("name", [
-    "out/run.json",
-    pytest.param("out/run.otf2", marks=pytest.mark.unsanitized)])  # libotf2 is abandoned
+@pytest.mark.parametrize("name", ["out/run.json", "out/run.otf2"])
 def test_a_failed_or_interrupted_export_leaves_the_last_one(traced, folder, name):
     traced.export(name)
     before = contents("out")
@@ -324,7 +327,6 @@ def colour_at(browser, point):
     }}""")
 
 
-@pytest.mark.unsanitized
 def test_the_timeline_zooms_from_the_run_to_one_message(traced, folder, browser):
     open_timeline(browser, traced.results)
     whole = in_view(browser)
@@ -361,7 +363,6 @@ def test_the_timeline_zooms_from_the_run_to_one_message(traced, folder, browser)
     assert browser.complaints() == []
 
 
-@pytest.mark.unsanitized
 def test_the_page_of_a_larger_trace_says_what_it_leaves_out(folder, browser):
     results = generate("large", 4, 1_900_000)
     open_timeline(browser, results)

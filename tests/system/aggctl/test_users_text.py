@@ -94,7 +94,7 @@ def views():
     return re.findall(r"[a-z-]+", re.sub(r"\(default\)| or ", " ", listed))
 
 
-@pytest.fixture(params=[pytest.param(kind, marks=[] if kind == "bytes" else pytest.mark.unsanitized)
+@pytest.fixture(params=[pytest.param(kind, marks=pytest.mark.sanitized if kind == "bytes" else [])
                         for kind in NAMES])
 def name(request):
     return NAMES[request.param]

@@ -8,6 +8,8 @@ import pytest
 import records
 from harness import AGGCTL, MPIWATCH, PROGRAMS, by, mpirun, program, query, run, sql
 
+pytestmark = pytest.mark.sanitized
+
 SIMULATOR = PROGRAMS.parent / "bench/results"
 
 

@@ -20,10 +20,12 @@ import pytest
 
 import harness
 import wire
-from harness import (AGGCTL, AGGREGATORD, Daemon, eventually, finish, lasting_files, listens, run,
+from harness import (AGGCTL, AGGREGATORD, Daemon, eventually, finish, lasting_files, run, serves,
                      spare_port, start)
 from users import ADA, ADMINS, BOB, EVE, acting_as, needs_root
 from wire import Part
+
+pytestmark = pytest.mark.sanitized
 
 
 def user(uid, *groups):
@@ -49,7 +51,7 @@ class Head:
             ["sh", "-c", 'umask 0; exec prlimit --nofile=256 "$@"', "sh", AGGREGATORD,
              "--config", "head.conf", "--db", "store/runs.db", "--ingest", "unix:ingest.sock",
              "--api", f"127.0.0.1:{self.port}", "--api", "unix:api.sock"],
-            "head.log", lambda: listens("api.sock"))
+            "head.log", lambda: serves("api.sock"))
 
     def configure(self, group, certs="certs"):
         Path("head.conf").write_text(
@@ -113,7 +115,7 @@ def munged(path):
     daemon = Daemon([shutil.which("munged", path="/usr/sbin:/usr/bin"), "--foreground", "--force",
                      f"--socket={path}", *(f"--{kind}-file={path}.{kind}"
                                            for kind in ("key", "pid", "seed"))],
-                    f"{path}.log", lambda: listens(path)).start()
+                    f"{path}.log", lambda: serves(path)).start()
     try:
         yield daemon
     finally:
@@ -433,7 +435,7 @@ def test_nobody_joins_anothers_run_and_no_file_is_open_to_all(head, folder):
     agent = Daemon(["sh", "-c", 'umask 0; exec "$@"', "sh", harness.AGENTD, "--config", os.devnull,
                     "--socket", folder / "agent.sock", "--spool", "spool",
                     "--aggregator", "unix:ingest.sock"],
-                   "agent.log", lambda: listens("agent.sock", socket.SOCK_SEQPACKET)).start()
+                   "agent.log", lambda: serves("agent.sock", socket.SOCK_SEQPACKET)).start()
     try:
         head.bearer("t", "--all")
         ranks = [["-n", 1, "setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", "env",

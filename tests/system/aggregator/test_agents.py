@@ -14,7 +14,9 @@ import pytest
 
 import wire
 from harness import (AGENTD, AGGCTL, AGGREGATORD, MPIWATCH, Daemon, by, eventually, finish,
-                     has_ended, listens, mpirun, program, run, spare_port, start)
+                     has_ended, mpirun, program, run, serves, spare_port, start)
+
+pytestmark = pytest.mark.sanitized
 
 SERVER = ["--server", "unix:api.sock"]
 NODES = ["node01", "node02", "node03"]
@@ -65,12 +67,12 @@ class Daemons:
     def start_aggregator(self, *flags):
         self.start("aggregator", [AGGREGATORD, "--db", "runs.db", "--api", "unix:api.sock",
                                   *(flags or ["--ingest", self.address])],
-                   "certs/aggregator", lambda: listens("api.sock"))
+                   "certs/aggregator", lambda: serves("api.sock"))
 
     def start_agent(self, node, stem="certs/agent", **options):
         self.start(node, [AGENTD, "--node", node, "--socket", f"{node}.sock",
                           "--spool", f"{node}.spool", "--aggregator", self.address],
-                   stem, lambda: listens(f"{node}.sock", socket.SOCK_SEQPACKET), **options)
+                   stem, lambda: serves(f"{node}.sock", socket.SOCK_SEQPACKET), **options)
 
     def reload(self, *names):
         for name in names:

@@ -27,6 +27,7 @@ def aggregator(folder):
         yield daemon
 
 
+@pytest.mark.sanitized
 def test_a_run_from_two_nodes_is_reported_live_and_then_written_as_rows(aggregator):
     first, second = Part(ranks=[0, 1], world=4), Part(ranks=[2, 3], world=4, node="n2")
     records = [first.detail(1), second.detail(1), first.totals(5), second.totals(5)]
@@ -74,6 +75,7 @@ def test_what_was_acknowledged_survives_a_kill_and_is_summed_up(aggregator):
     assert sql("PRAGMA integrity_check") == [("ok",)]
 
 
+@pytest.mark.sanitized
 def test_a_bad_record_is_counted_and_the_rest_go_in(aggregator):
     part, link = Part(), aggregator.link()
     sound = part.detail(1)
@@ -92,6 +94,7 @@ def test_a_bad_record_is_counted_and_the_rest_go_in(aggregator):
     (wire.frame(wire.HELLO, b"", version=9), "format version 9"),
     (wire.hello(node=""), "did not name its node"),
 ], ids=["http", "no-hello", "version", "nameless"])
+@pytest.mark.sanitized
 def test_a_link_that_makes_no_sense_is_told_why_and_dropped(aggregator, data, reason):
     link = wire.Link(wire.connect("ingest.sock"))
     link.stream.sendall(data)
@@ -99,6 +102,7 @@ def test_a_link_that_makes_no_sense_is_told_why_and_dropped(aggregator, data, re
     assert link.ack() is None
 
 
+@pytest.mark.sanitized
 def test_a_full_disk_acknowledges_nothing_and_heals(aggregator):
     link, part, pid = aggregator.link(), Part(), aggregator.process.pid
     limits = resource.prlimit(pid, resource.RLIMIT_FSIZE)
@@ -156,7 +160,6 @@ def test_the_links_clock_corrects_the_start(aggregator):
                "the links to close")
 
 
-@pytest.mark.unsanitized
 def test_silence_loses_a_run_and_ends_idle_links(aggregator):
     """The one test that waits out the real limit."""
     gone, before, after = Part(job="gone"), Part(job="restarted"), Part(job="restarted")
@@ -192,6 +195,7 @@ def test_it_starts_after_a_kill_between_the_wals_header_and_its_first_frame(aggr
     assert aggregator.start().jobs("state=finished") == ["1"]
 
 
+@pytest.mark.sanitized
 def test_choosing_a_job_and_a_run(aggregator):
     me, odd, now = os.getuid(), "ƒ2a9 '; DROP TABLE runs;--&%", time.time()
     aggregator.link().deliver(
@@ -235,6 +239,7 @@ def test_choosing_a_job_and_a_run(aggregator):
         assert "GET" in aggregator.get("jobs", status=405, method=method)["error"]
 
 
+@pytest.mark.sanitized
 def test_listing_merges_running_and_ended_runs(aggregator):
     now = time.time()
     aggregator.link().deliver(
@@ -284,6 +289,7 @@ def test_a_second_daemon_is_refused(aggregator):
 @pytest.mark.parametrize("kind, words", [
     ("newer", "schema version 99, and mpiwatch"), ("foreign", "another program's"),
     ("text", "not an mpiwatch database")])
+@pytest.mark.sanitized
 def test_a_database_that_is_not_for_us_is_left_alone(folder, kind, words):
     if kind == "newer":
         Aggregator().start().stop()
@@ -311,6 +317,7 @@ def test_bad_settings_get_one_line(folder):
     assert "cannot write the database" in refused_start("--db", folder)
 
 
+@pytest.mark.sanitized
 def test_links_past_the_file_limit_leave_the_api_working(folder):
     with started(prefix=["prlimit", "--nofile=64:200"]) as daemon:
         links = [daemon.link(node=f"n{n}") for n in range(100)]
@@ -320,6 +327,7 @@ def test_links_past_the_file_limit_leave_the_api_working(folder):
         assert daemon.get("status")["turned_away"]["links"] == 1
 
 
+@pytest.mark.sanitized
 def test_tls_admits_only_the_sites_agents(folder):
     for site in "ours", "theirs":
         run(AGGCTL, "certs", "--dir", site, "--aggregator", "127.0.0.1")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AGENTD, AGGCTL, AGGREGATORD, Daemon, listens, run, spare_port
+from harness import AGENTD, AGGCTL, AGGREGATORD, Daemon, run, serves, spare_port
 
 WITH_FLAG = """mount -t tmpfs settings /proc/sys
                mkdir /proc/sys/crypto
@@ -28,5 +28,5 @@ def test_the_log_says_that_tls_is_outside_fips_mode(folder, role, flag):
                        socket.SOCK_STREAM)}[role]
     Daemon(["unshare", "--mount", "sh", "-ec", WITH_FLAG, flag, *command, "--config", os.devnull,
             "--tls-ca", "ca.pem", "--tls-cert", f"{role}.pem", "--tls-key", f"{role}.key"],
-           "log", lambda: listens("own.sock", kind)).start().stop()
+           "log", lambda: serves("own.sock", kind)).start().stop()
     assert Path("log").read_text().count("the kernel is in FIPS mode, but TLS") == flag

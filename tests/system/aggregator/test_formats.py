@@ -16,6 +16,8 @@ from aggregatord import refused_start, started
 from harness import AGGCTL, aggctl_json, by, run
 from stored_formats import AT_FRAME_VERSION, FOLDERS, sql, versions_of
 
+pytestmark = pytest.mark.sanitized
+
 REMEDY = "; until a format is released, tests/formats/make brings its folder up to date"
 
 

@@ -61,6 +61,7 @@ class Job:
         return getattr(self.part, kind)(t - self.start_s)
 
 
+@pytest.mark.sanitized
 def test_two_jobs_on_a_node_count_its_bytes_once_through_restarts_replays_and_eviction(head):
     first, second = Job(0), Job(2)
     early = [first.at(1, "detail"), second.at(3, "detail"), first.at(6), second.at(8)]
@@ -161,6 +162,7 @@ def test_any_overlap_of_jobs_gives_the_bytes_of_the_time_that_they_cover(head, s
     assert counts == sorted(counts) and counts[-1] == pytest.approx(1000 * len(covered), abs=20)
 
 
+@pytest.mark.sanitized
 def test_core_seconds_count_a_run_once_and_partitions_are_bounded(head):
     part = Part(batch={"partition": "short"})
     head.store(part.detail(60))
@@ -172,6 +174,9 @@ def test_core_seconds_count_a_run_once_and_partitions_are_bounded(head):
     head.store(*(Part(str(n), launch=1, batch={"partition": f"p{n}"}).final(1) for n in range(230)))
     assert sum(name.startswith("ended_runs") for name in scrape()) == 201
     assert of_partition("(other)")[:2] == [31, 62]
+    head.store(Part("large", batch={"partition": "large"}).final(50))
+    assert sum(name.startswith("ended_runs") for name in scrape()) == 201
+    assert [of_partition(name)[1] for name in ("large", "short", "(other)")] == [100, 200, 62]
     sql("UPDATE partitions SET used_s = used_s - 31 * 86400 WHERE name GLOB 'p*'")
     head.store(Part("new", batch={"partition": "new"}).final(1))
     assert (of_partition("new")[0], of_partition("short")[0]) == (1, 1)
@@ -186,6 +191,7 @@ def test_no_second_is_lost_twice_when_a_late_node_shows_it_to_be_imbalance(head)
     assert of_partition("(none)") == pytest.approx([1, 400, 200, 40, 10])
 
 
+@pytest.mark.sanitized
 def test_agents_health(head):
     link = head.link()
     link.stream.sendall(wire.frame(wire.HELLO, wire.message(
@@ -202,6 +208,7 @@ def test_agents_health(head):
     eventually(lambda: health() == {"connected": 0, **counts}, "the agent to be gone")
 
 
+@pytest.mark.sanitized
 def test_the_token_opens_metrics_and_nothing_else(head):
     def status(token, target, method="GET"):
         return int(run(*CURL, "--cacert", "certs/ca.pem", "-X", method, "-o", "/dev/null", "-w",
@@ -254,7 +261,6 @@ def prometheus(head):
     daemon.kill()
 
 
-@pytest.mark.unsanitized
 def test_prometheus_scrapes_it_and_answers_every_query_of_the_dashboard(head, prometheus):
     def query(expression):
         return prometheus("query", query=expression)["result"]

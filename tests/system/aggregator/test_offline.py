@@ -14,6 +14,8 @@ from aggregatord import started
 from harness import AGGCTL, aggctl_json, query, run, sql
 from wire import Part
 
+pytestmark = pytest.mark.sanitized
+
 
 def write(name, *records, age_s=0):
     path = Path("results", name + ".mpw")

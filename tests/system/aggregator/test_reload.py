@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from aggregatord import reload
-from harness import (AGENTD, AGGCTL, AGGREGATORD, Daemon, aggctl_json, eventually, listens, run,
+from harness import (AGENTD, AGGCTL, AGGREGATORD, Daemon, aggctl_json, eventually, run, serves,
                      spare_port)
+
+pytestmark = pytest.mark.sanitized
 
 
 def install_certificates(source, names):
@@ -31,7 +33,7 @@ def aggregator(folder, port):
     daemon = Daemon([AGGREGATORD, "--config", "aggregator.conf", "--db", "runs.db",
                      "--ingest", f"127.0.0.1:{port}", "--api", "unix:api.sock",
                      "--tls-cert", "aggregator.pem", "--tls-key", "aggregator.key"],
-                    "aggregator.log", lambda: listens("api.sock"))
+                    "aggregator.log", lambda: serves("api.sock"))
     yield daemon.start()
     daemon.stop()
 
@@ -76,7 +78,7 @@ def test_an_agent_gets_through_once_its_certificate_is_mended(aggregator, port):
     agent = Daemon([AGENTD, "--config", "agent.conf", "--socket", "agent.sock", "--spool", "spool",
                     "--aggregator", f"127.0.0.1:{port}", "--tls-ca", "ca.pem",
                     "--tls-cert", "agent.pem", "--tls-key", "agent.key"],
-                   "agent.log", lambda: listens("agent.sock", socket.SOCK_SEQPACKET)).start()
+                   "agent.log", lambda: serves("agent.sock", socket.SOCK_SEQPACKET)).start()
     try:
         eventually(lambda: "TLS" in agent.log.read_text(), "the refusal")
         install_certificates("old", files)

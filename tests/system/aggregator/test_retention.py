@@ -54,6 +54,7 @@ def test_limits_below_the_minimum_are_refused(folder):
     assert "at least 1s" in refused_start("--max-age", "0s", status=2)
 
 
+@pytest.mark.sanitized
 def test_a_run_thinned_to_its_summary_keeps_its_figures(folder):
     with within(BUDGET) as daemon:
         link = daemon.link()
@@ -120,6 +121,7 @@ def test_timelines_go_first(folder):
         assert status.count("back to") == 3
 
 
+@pytest.mark.sanitized
 def test_running_runs_keep_their_totals_when_they_fill_the_budget(folder):
     with within(BUDGET) as daemon:
         link, long = daemon.link(), Part(job="long", ballast=100_000)
@@ -193,6 +195,7 @@ def test_a_lowered_budget_shrinks_the_files(folder):
     assert sql("PRAGMA integrity_check") == [("ok",)]
 
 
+@pytest.mark.sanitized
 def test_an_expired_run_stays_gone_and_its_number_is_not_reused(folder):
     with within(BUDGET, "--max-age", "1s") as daemon:
         link = daemon.link()
@@ -221,7 +224,7 @@ def test_wrong_clocks_expire_nothing(folder):
         assert daemon.jobs() == ["ahead", "behind"]
 
 
-@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.unsanitized)])
+@pytest.mark.parametrize("seed", [1, 2])
 def test_whatever_is_stored_is_right_under_replays_and_crashes(folder, seed):
     dice, sent, lengths = random.Random(seed), [], {}
     with within(BUDGET) as daemon:
@@ -275,6 +278,7 @@ def limits_logged(text):
     return re.findall(r": (max-.*)", text)
 
 
+@pytest.mark.sanitized
 def test_each_change_of_a_limit_is_logged_with_what_it_deletes(folder):
     def reloaded(daemon, text):
         Path("site.conf").write_text(text)

@@ -5,8 +5,6 @@ import sqlite3
 import ssl
 import sys
 
-import pytest
-
 import wire
 from harness import PATIENCE_S, ROOT, run
 
@@ -14,7 +12,6 @@ sys.path.append(str(ROOT / "tests/bench"))
 from simulation import Cluster, seconds_until  # noqa: E402
 
 
-@pytest.mark.unsanitized
 def test_the_benchmark_goes_through_every_trial_and_loses_nothing():
     done = run(ROOT / "tests/bench/scale", "--nodes", 12, "--seconds", 1, "--padding", 30,
                status=None)

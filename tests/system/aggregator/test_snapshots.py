@@ -2,9 +2,13 @@
 
 import threading
 
+import pytest
+
 import wire
 from head import head_fixture  # noqa: F401
 from wire import Part
+
+pytestmark = pytest.mark.sanitized
 
 
 def test_a_report_is_of_one_moment_while_records_arrive(head):

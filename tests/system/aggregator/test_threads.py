@@ -3,8 +3,12 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 import wire
 from aggregatord import started, whole_run
+
+pytestmark = pytest.mark.sanitized
 
 ROUNDS = 12
 

@@ -5,6 +5,8 @@ import stat
 import struct
 from pathlib import Path
 
+import pytest
+
 import records
 import wire
 from aggregatord import disk_bytes, started, whole_run
@@ -13,6 +15,8 @@ from head import head_fixture  # noqa: F401
 from trace_files import block, download, stored
 from users import ADA, BOB, acting_as, needs_root
 from wire import Part
+
+pytestmark = pytest.mark.sanitized
 
 
 def await_file(part, *frames):

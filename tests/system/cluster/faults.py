@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import wire
-from harness import Daemon, eventually, finish, listens, pass_silence, run, start
+from harness import Daemon, eventually, finish, pass_silence, run, serves, start
 from rig import NODES, PORT, mpirun_across, on
 
 RANKS = {"node1": {0, 1}, "node2": {2, 3}}
@@ -102,13 +102,13 @@ class Round:
             home, node, [self.bin / "mpiwatch-agentd", "--socket", path, "--spool",
                          home / "disk/spool", "--aggregator", f"node1:{self.port}",
                          *self.tls("agent")],
-            lambda: listens(f"/proc/{on(node)[2]}/root{path}", socket.SOCK_SEQPACKET))
+            lambda: serves(f"/proc/{on(node)[2]}/root{path}", socket.SOCK_SEQPACKET))
 
     def set_up(self):
         self.members[HEAD] = Member(
             self.folder / HEAD, "node1",
             [self.bin / "mpiwatch-aggregatord", "--db", self.database, "--api", f"unix:{self.api}",
-             "--ingest", f"node1:{self.port}", *self.tls("aggregator")], lambda: listens(self.api))
+             "--ingest", f"node1:{self.port}", *self.tls("aggregator")], lambda: serves(self.api))
         for node in NODES:
             self.add_agent(node)
 

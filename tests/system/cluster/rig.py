@@ -6,7 +6,7 @@ import shutil
 import socket
 from pathlib import Path
 
-from harness import BUILD, PROGRAMS, ROOT, Daemon, Site, listens, run, start
+from harness import BUILD, PROGRAMS, ROOT, Daemon, Site, run, serves, start
 
 ON = ROOT / "tests/rig/on"
 NODES = ["node1", "node2"]
@@ -65,7 +65,7 @@ class Cluster(Site):
         self.aggregator = Daemon(
             [*as_user(AGGREGATOR_UID), self.bin / "mpiwatch-aggregatord", "--db", home / "runs.db",
              "--ingest", f"node1:{PORT}", "--api", f"unix:{self.api}", "--config", home / "conf"],
-            self.folder / "aggregator.log", lambda: listens(self.api))
+            self.folder / "aggregator.log", lambda: serves(self.api))
         self.agents = {node: self.agent_on(node) for node in NODES}
         self.env = {"MPIWATCH_SOCKET": AGENT_SOCKET, "MPIWATCH_SERVER": f"unix:{self.api}"}
 
@@ -87,7 +87,7 @@ class Cluster(Site):
         return Daemon(
             [*on(node), *as_user(AGENT_UID), self.bin / "mpiwatch-agentd", "--spool",
              home / "spool", "--aggregator", f"node1:{PORT}", "--config", home / "conf"],
-            self.folder / f"{node}.log", lambda: listens(path, socket.SOCK_SEQPACKET))
+            self.folder / f"{node}.log", lambda: serves(path, socket.SOCK_SEQPACKET))
 
     def start(self):
         for daemon in [self.aggregator, *self.agents.values()]:

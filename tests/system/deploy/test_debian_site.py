@@ -13,8 +13,6 @@ from booted import AS_USER, boot
 from harness import BUILD, eventually, program, run
 from installed import STUBS, build, check_main_job, check_stubs, scratch_machine, tasks_starting
 
-pytestmark = pytest.mark.unsanitized
-
 UNITS = ["mpiwatch-agentd", "mpiwatch-aggregatord"]
 # What the site had before: a user, and MUNGE with one key.
 SITE = """

@@ -2,11 +2,7 @@
 
 import shutil
 
-import pytest
-
 from harness import ROOT, run
-
-pytestmark = pytest.mark.unsanitized
 
 PLANTED = {
     "agentd/base/up.c": ('#include "agentd/part/part.h"', "may not include agentd/part/"),

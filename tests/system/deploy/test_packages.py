@@ -9,8 +9,6 @@ import manual
 from harness import AGGCTL, BUILD, ROOT, run
 from installed import build, check_main_job
 
-pytestmark = pytest.mark.unsanitized
-
 PAGES = {"aggctl": 1, "mpiwatch": 1, "mpiwatch-agentd": 8, "mpiwatch-aggregatord": 8}
 COMPLETE = """
     source "$0"

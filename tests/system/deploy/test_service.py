@@ -10,8 +10,6 @@ import manual
 from booted import boot
 from harness import BUILD, by, eventually, finish, program, run
 
-pytestmark = pytest.mark.unsanitized
-
 UNITS = ["mpiwatch-agentd", "mpiwatch-aggregatord"]
 OTHER_PORT = """
     [Socket]

@@ -6,8 +6,6 @@ import pytest
 
 from harness import HOOK, OPENMP, ROOT, run
 
-pytestmark = pytest.mark.unsanitized
-
 
 @pytest.fixture(params=[["sh"], ["bash", "--posix"]], ids=["sh", "bash"])
 def prolog(request, folder):

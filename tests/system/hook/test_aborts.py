@@ -4,8 +4,6 @@ import pytest
 
 from harness import HOOK, by, mpirun, program, run
 
-pytestmark = pytest.mark.unsanitized
-
 
 @pytest.mark.parametrize("route, env", [
     ("error_handler", {}), ("signal_handler", {}), ("signal_stack", {}), ("other_thread", {}),

@@ -4,8 +4,6 @@ import pytest
 
 from harness import ROOT, run
 
-pytestmark = pytest.mark.unsanitized
-
 
 @pytest.mark.parametrize("target, known", [
     ("x86_64-linux-gnu", True), ("aarch64-linux-gnu", True), ("powerpc64le-linux-gnu", False),

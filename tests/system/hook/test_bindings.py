@@ -7,8 +7,6 @@ import pytest
 from bindings import BUILDS, SOURCES, check
 from harness import program, run
 
-pytestmark = pytest.mark.unsanitized
-
 
 def test_c(site, mpi):
     check(site, mpi, program(mpi, "bindings"))

@@ -100,6 +100,7 @@ def test_a_killed_rank_says_how_far_its_counters_reach(site):
     assert "The counters of rank 0 cover" in report["counter_notes"][0]
 
 
+@pytest.mark.sanitized
 def test_a_library_for_accelerators_is_noted_though_loaded_late(site, folder):
     said = {"libcudart.so.12": "CUDA", "libamdhip64.so.6": "HIP", "libnccl.so.2": "NCCL",
             "librccl-1f3a.so.1": "RCCL", "libcudalike.so": None}
@@ -111,7 +112,6 @@ def test_a_library_for_accelerators_is_noted_though_loaded_late(site, folder):
 
 
 @needs_perf
-@pytest.mark.unsanitized
 def test_hardware_is_counted_late_in_all_threads_unless_the_job_counts(site, folder):
     with_papi = launch(site, "gives_way", job="2", preload=[SOFT_PMU],
                        LIBRARY=stand_in(folder, "libpapi.so.7"))

@@ -9,8 +9,6 @@ from pytest import approx
 
 from harness import HOOK, MPIS, PROGRAMS, by, mpirun, program, run
 
-pytestmark = pytest.mark.unsanitized
-
 LIFECYCLE = {"MPI_Init_thread", "MPI_Finalize"}
 
 # What 3 ranks send and receive in all, with blocks of 2 ints, or of 1, 2 and 3.

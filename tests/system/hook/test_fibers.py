@@ -4,8 +4,6 @@ import pytest
 
 from harness import HOOK, by, mpirun, program, run
 
-pytestmark = pytest.mark.unsanitized
-
 FIBERS, ROUNDS, TESTS = 6, 40, 50
 CALLS = FIBERS * ROUNDS
 BYTES = ROUNDS * sum(4 * (n + 1) for n in range(FIBERS))

@@ -8,8 +8,6 @@ import pytest
 
 from harness import HOOK, PROGRAMS, ROOT, mpirun, program, run
 
-pytestmark = pytest.mark.unsanitized
-
 TABLE = (ROOT / "proto/functions.def").read_text()
 ROWS = re.findall(r"^MPI_FUNCTION\((\w+), \w+, [\w |]+, (\w+), \w+, (.*)\)$", TABLE, re.M)
 TRAITS = re.findall(r"^MPI_FUNCTION\((\w+), (\w+), ([\w |]+),", TABLE, re.M)

@@ -13,8 +13,6 @@ import pytest
 from harness import (HOOK, OPENMP, PROGRAMS, ROOT, by, eventually, finish, mpirun, program, run,
                      start)
 
-pytestmark = pytest.mark.unsanitized
-
 LIBRARIES = PROGRAMS / "libraries"
 
 

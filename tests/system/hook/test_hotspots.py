@@ -200,7 +200,6 @@ def test_pauses_and_caps_bound_the_samples():
     assert sum(times(report, "main_s").values()) == approx(0.1, abs=4 * PERIOD_S)
 
 
-@pytest.mark.unsanitized
 def test_the_samples_count_against_the_budget():
     whole, _ = collect("shares", out="whole")
     budget = whole["coverage"]["collected_bytes"] // 2
@@ -262,6 +261,7 @@ def test_a_nodes_samplers_exceed_what_their_user_may_have_in_flight(site, folder
                                               near(max(own["beta"] for own in known)))
 
 
+@pytest.mark.sanitized
 def test_settings_as_people_give_them():
     assert "0-15,35" in run(MPIWATCH, "--hotspots=first", "true", status=2).stderr
     report, _ = collect("brief", "--label=x", env={"MPIWATCH_HOTSPOTS": " ALL\r"}, ranks=2)

@@ -8,8 +8,6 @@ import pytest
 
 from harness import HOOK, PROGRAMS, by, mpirun, program, run
 
-pytestmark = pytest.mark.unsanitized
-
 LIBRARIES = PROGRAMS / "libraries"
 SONAMES = {"openmpi": "libmpi.so.40", "mpich": "libmpich.so.12"}
 

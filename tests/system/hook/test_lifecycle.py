@@ -10,8 +10,6 @@ from pytest import approx
 from harness import (AGGCTL, HOOK, MPIS, MPIWATCH, aggctl_json, by, eventually, finish, mpirun,
                      program, query, run, start)
 
-pytestmark = pytest.mark.unsanitized
-
 # What these MPIs cannot do, with or without the hook.
 LACK_SESSIONS = {"openmpi"}
 CANNOT_START_AGAIN = {"mpich", "intel", "intel-abi"}

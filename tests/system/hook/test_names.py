@@ -26,7 +26,6 @@ def loader():
     return re.search(r"interpreter: (\S+)]", run("readelf", "-l", KNOWN).stdout)[1]
 
 
-@pytest.mark.unsanitized
 def test_python_programs_are_their_scripts_and_modules():
     for name in "a", "b", "c", "d":
         Path(f"{name}.py").write_text("from mpi4py import MPI\n")

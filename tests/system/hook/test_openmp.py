@@ -115,7 +115,6 @@ def test_mpi_time_is_not_serial_and_a_rank_without_regions_is_left_out(built):
     assert "of the 1 rank with parallel regions" in openmp_notes(report)
 
 
-@pytest.mark.unsanitized
 def test_libomp_survives_a_wait_for_dependences_at_the_last_barrier(built):
     report, _ = collect(built("clang"), "late_dependences")
     assert report["summary"]["parallel_s"] >= 0.2
@@ -136,6 +135,7 @@ def test_teams_side_by_side_have_no_imbalance(built, compiler, scenario):
     assert "several teams" in openmp_notes(report)
 
 
+@pytest.mark.sanitized
 def test_mpi_may_start_inside_a_region(built):
     report, _ = collect(built("edges"), "inside")
     assert report["summary"]["parallel_s"] > 0.199
@@ -143,7 +143,6 @@ def test_mpi_may_start_inside_a_region(built):
     assert "initialised inside a parallel region" in openmp_notes(report)
 
 
-@pytest.mark.unsanitized
 def test_too_many_task_constructs_still_run_and_throw(built):
     report, output = collect(built("edges"))
     assert f"sum {257 * 258 // 2}\n" in output
@@ -151,7 +150,6 @@ def test_too_many_task_constructs_still_run_and_throw(built):
     assert "too many task constructs" in openmp_notes(report)
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("scenario, most_threads", [("plain", 4), ("brief", 1)])
 def test_a_program_without_teams_shows_nothing(built, scenario, most_threads):
     report, _ = collect(built("gcc"), scenario, OMP_THREAD_LIMIT=most_threads)
@@ -159,7 +157,6 @@ def test_a_program_without_teams_shows_nothing(built, scenario, most_threads):
     assert "OpenMP" not in run(AGGCTL, "query", "--from", "out", "--view", "all").stdout
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("place", ["linked", "before", "after", "named"])
 def test_another_tool_keeps_its_place(built, place):
     tool, program = built("tool.so"), built("with-tool" if place == "linked" else "clang")
@@ -206,7 +203,6 @@ def copy_modules(module, folder):
         (folder / name).write_bytes(source.read_bytes().replace(b"libgomp.so.1", b"libgomq.so.1"))
 
 
-@pytest.mark.unsanitized
 def test_each_module_keeps_its_own_copy_of_libgomp(built, folder):
     copy_modules(built("module.so"), folder)
     report, output = collect(sys.executable, "-c", PYTHON, LD_LIBRARY_PATH=folder)
@@ -232,7 +228,6 @@ process.MPI_Finalize()
 """
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("module", ["module.so", "bound.so"])
 def test_a_tail_called_wait_reaches_its_own_copy_and_waits_are_timed(built, folder, module):
     copy_modules(built(module), folder)
@@ -240,7 +235,6 @@ def test_a_tail_called_wait_reaches_its_own_copy_and_waits_are_timed(built, fold
     assert report["summary"]["openmp_imbalance_s"] > 0.95 * 0.4 * 3 / 4
 
 
-@pytest.mark.unsanitized
 def test_it_is_a_guest_like_the_hook(built):
     assert sorted(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", OPENMP).stdout)) == [
         "libc.so.6", "libdl.so.2"]

@@ -11,8 +11,6 @@ import pytest
 
 from harness import HOOK, mpirun, program, run
 
-pytestmark = pytest.mark.unsanitized
-
 FIRST, LAST = map(int, os.environ.get("MPIWATCH_TEST_SEEDS", "1-3").split("-"))
 # MPICH spins while it waits, so it is slow with more ranks than cores.
 STEPS = {"openmpi": 400, "mpich": 100}

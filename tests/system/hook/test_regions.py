@@ -65,7 +65,6 @@ def test_ranks_that_pause_differently_are_not_unbalanced(folder):
     assert "pauses differ" in notes(report)
 
 
-@pytest.mark.unsanitized
 def test_a_long_pause_costs_no_bytes_and_the_run_goes_on(folder):
     job = start(*mpirun("openmpi"), "-n", 1, MPIWATCH, "--dir", "out",
                 program("openmpi", "regions"), "rests")
@@ -120,6 +119,7 @@ def test_a_run_without_regions_says_which_levels_mark_one(folder):
     assert "level of 5 or more" in run(AGGCTL, "query", "out", "--region", 3, status=1).stderr
 
 
+@pytest.mark.sanitized
 def test_what_a_region_cannot_answer_is_refused(folder):
     collect("openmpi", "marks")
     for arguments, status, words in [
@@ -140,6 +140,7 @@ def test_past_the_limit_on_regions_the_totals_hold(folder):
     assert "more than 32 regions" in notes(report)
 
 
+@pytest.mark.sanitized
 def test_regions_give_way_to_the_byte_budget(folder):
     report, _ = collect("openmpi", "many_marks", "--max-bytes", "1k", ranks=1)
     assert sum(path.stat().st_size for path in (folder / "out").iterdir()) <= 1000

@@ -12,8 +12,6 @@ import pytest
 from harness import (HOOK, PROGRAMS, ROOT, by, eventually, finish, known_answers, mpirun, program,
                      run, start)
 
-pytestmark = pytest.mark.unsanitized
-
 LIBRARIES = PROGRAMS / "libraries"
 MIB = 1024 * 1024
 needs_namespaces = pytest.mark.skipif(

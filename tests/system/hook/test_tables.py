@@ -13,8 +13,6 @@ from bindings import BUILDS
 from harness import MPIWATCH, PROGRAMS, ROOT, eventually, finish, mpirun, program, query, run, start
 from records import FUNCTIONS, breakdown, rows
 
-pytestmark = pytest.mark.unsanitized
-
 NO_SIZE = 65
 SOURCE, ANY_SOURCE = 1, 3
 # A poll that yields the CPU is too slow to go untimed.

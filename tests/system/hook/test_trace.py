@@ -14,8 +14,6 @@ from harness import (AGENTD, AGGCTL, MPIWATCH, by, eventually, finish, mpirun, p
                      run, start)
 from traces import ANY, NOBODY, UNKNOWN
 
-pytestmark = pytest.mark.unsanitized
-
 FIRST, LAST = map(int, os.environ.get("MPIWATCH_TEST_SEEDS", "1-2").split("-"))
 STEPS = {"openmpi": 200, "mpich": 30}
 

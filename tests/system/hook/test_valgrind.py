@@ -7,8 +7,6 @@ import pytest
 from harness import HOOK, OPENMP, by, program, run
 from machine import SOFT_PMU
 
-pytestmark = pytest.mark.unsanitized
-
 
 @pytest.mark.parametrize("settings", [
     {}, {"MPIWATCH_HOTSPOTS": "all", "MPIWATCH_HARDWARE_COUNTERS": 1}], ids=["usual", "perf"])

@@ -18,7 +18,7 @@ class Aggregator(harness.Daemon):
         command = [AGGREGATORD, "--config", os.devnull, "--db", "runs.db", "--ingest", ingest,
                    "--api", "unix:api.sock"]
         super().__init__([*prefix, *with_options(command, *options)],
-                         "aggregator.log", lambda: harness.listens("api.sock"))
+                         "aggregator.log", lambda: harness.serves("api.sock"))
 
     def link(self, **hello):
         return wire.Link(wire.connect("ingest.sock")).greet(**hello)

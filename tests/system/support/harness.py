@@ -102,9 +102,15 @@ def lasting_files(folder):
     return [path for path in Path(folder).iterdir() if ".unfinished-" not in path.name]
 
 
-def listens(path, kind=socket.SOCK_STREAM):
-    with socket.socket(socket.AF_UNIX, kind) as probe:
-        return probe.connect_ex(str(path)) == 0
+def serves(path, kind=socket.SOCK_STREAM):
+    """A daemon listens before it has finished starting. It hangs up only from its event loop."""
+    with socket.socket(socket.AF_UNIX, kind) as probe, contextlib.suppress(OSError):
+        probe.settimeout(PATIENCE_S)
+        probe.connect(str(path))
+        probe.shutdown(socket.SHUT_WR)
+        probe.recv(1)
+        return True
+    return False
 
 
 HELD_PORTS = []
@@ -187,11 +193,11 @@ class Site:
         self.aggregator = Daemon(
             [AGGREGATORD, "--config", os.devnull, "--db", self.database, "--ingest", ingest,
              "--api", f"unix:{self.api}"],
-            self.folder / "aggregator.log", lambda: listens(self.api))
+            self.folder / "aggregator.log", lambda: serves(self.api))
         self.agent = Daemon(
             [AGENTD, "--config", os.devnull, "--socket", self.socket, "--spool", self.spool,
              "--aggregator", ingest],
-            self.folder / "agent.log", lambda: listens(self.socket, socket.SOCK_SEQPACKET))
+            self.folder / "agent.log", lambda: serves(self.socket, socket.SOCK_SEQPACKET))
 
     def stop(self):
         try:

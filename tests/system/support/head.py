@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import wire
-from harness import (AGGCTL, AGGREGATORD, Daemon, aggctl_json, eventually, listens, run, spare_port,
+from harness import (AGGCTL, AGGREGATORD, Daemon, aggctl_json, eventually, run, serves, spare_port,
                      sql)
 
 # Quotes, a backslash, line ends, a terminal's escape, a formula and a label's own syntax.
@@ -24,7 +24,7 @@ class Head:
             [AGGREGATORD, "--config", "head.conf", "--db", "runs.db", "--tls-ca", "certs/ca.pem",
              "--tls-cert", "certs/aggregator.pem", "--tls-key", "certs/aggregator.key",
              "--ingest", "unix:ingest.sock", "--api", f"127.0.0.1:{self.port}",
-             "--api", "unix:api.sock"], "head.log", lambda: listens("api.sock"))
+             "--api", "unix:api.sock"], "head.log", lambda: serves("api.sock"))
 
     def link(self, node="n1"):
         return wire.Link(wire.connect("ingest.sock")).greet(node=node)
