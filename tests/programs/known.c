@@ -8,6 +8,7 @@
  *   --bytes=N          the size of one
  *   --hold=FILE        at the end rank 0 waits for FILE to exist, and the others for it in MPI_Recv
  *   --device=LIBRARY   loads that GPU library, so that the sleeps pass for its work
+ *   --held-up          each rank also says for how long the machine held it up (held_up.h)
  *   --kill=RANK        this rank ends by SIGKILL before MPI_Finalize
  *
  * KNOWN_SETTLE_MS in the environment is a sleep before MPI_Finalize. MPICH 4.0 over TCP hangs there
@@ -15,6 +16,8 @@
  *
  * Each rank prints: known rank=R pid=P compute_s=S wall_s=S sent_bytes=N
  */
+#include "held_up.h"
+
 #include <dlfcn.h>
 #include <mpi.h>
 #include <signal.h>
@@ -94,6 +97,8 @@ int main(int argc, char **argv)
     const char *device = option(argv, "--device=", NULL);
     if (device && !dlopen(device, RTLD_LAZY))
         abort();
+    if (option(argv, "--held-up", NULL))
+        say_held_up_at_exit();
     MPI_Init(&argc, &argv);
     const double start = now_s();
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -1,13 +1,17 @@
 import shutil
 import tempfile
+import time
+import warnings
 from pathlib import Path
 
 import pytest
+from _pytest.runner import runtestprotocol
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "waits", "diagnosis")
 
 import harness  # noqa: E402
 import other_mpis  # noqa: E402
+import steal  # noqa: E402
 
 # These take longest, so they start first, and the workers end together.
 SLOWEST_FILES = {"test_packages.py", "test_debian_site.py", "test_caps.py", "test_aggregator.py",
@@ -21,6 +25,28 @@ def pytest_collection_modifyitems(items):
             return other_mpis.FOLDER
         return not other_mpis.FOLDER or "mpi" in item.fixturenames
     items[:] = sorted(filter(wanted, items), key=lambda item: item.path.name not in SLOWEST_FILES)
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """A test that compares times needs a machine that keeps running. If it fails while a hypervisor
+    takes the cores, that says nothing of the product: the failure is listed, and it runs again."""
+    if not (item.get_closest_marker("alone") or item.get_closest_marker("timed")):
+        return None
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    until_s = time.monotonic() + harness.PATIENCE_S / 2
+    while True:
+        with steal.Watch() as watch:
+            reports = runtestprotocol(item, log=False, nextitem=nextitem)
+        failed = [report for report in reports if report.failed]
+        if ([report.when for report in failed] != ["call"] or watch.worst_s < steal.SPOILING_S
+                or time.monotonic() > until_s):
+            break
+        warnings.warn(f"run again: {watch.worst_s:.2f} s were stolen within {steal.STRETCH_S} s, "
+                      f"and it failed with {failed[0].longrepr.reprcrash}")
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 @pytest.fixture(autouse=True, scope="module")

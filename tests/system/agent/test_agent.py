@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import wire
 from command_line import with_options
 from harness import (AGENTD, AGGCTL, MPIWATCH, PATIENCE_S, Daemon, by, eventually, finish, mpirun,
                      program, query, run, serves, spare_port, start)
@@ -97,8 +98,7 @@ def test_an_outage_and_a_crash_lose_nothing_and_log_once(site):
     site.agent.log.write_text("")
     site.aggregator.stop()
     finish(known(env=site.env))
-    eventually(lambda: any(path.read_bytes()[6:7] == b"\1" for path in site.spool.iterdir()),
-               "the final record")
+    eventually(lambda: site.spooled(wire.DETAIL, final=True), "the final record")
     assert logged(site.agent, DOWN) == 1
     site.agent.kill()
     site.agent.start()

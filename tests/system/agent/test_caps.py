@@ -87,6 +87,7 @@ def restart_agent(site, *options):
     site.agent.start()
 
 
+@pytest.mark.timed
 def test_one_call_and_one_computation_that_span_the_window_are_clipped(mpi, folder):
     run(*job("--dir", "out", "--start-after", "500ms", "--max-time", "500ms", mpi=mpi),
         program(mpi, "known"), "--work=1500,0")
@@ -101,6 +102,7 @@ def test_one_call_and_one_computation_that_span_the_window_are_clipped(mpi, fold
     assert (barrier["calls"], barrier["time_s"]) == (0, approx(0.5, abs=1e-3))
 
 
+@pytest.mark.timed
 def test_requests_from_before_the_window_count_inside_it_only(mpi, folder):
     done = run(*job("--dir", "out", "--start-after", "800ms", "--max-time", "1200ms", mpi=mpi),
                program(mpi, "edges"), 0.8, 2)
@@ -292,6 +294,7 @@ def test_a_sites_defaults_apply_unless_the_run_declines_them(site):
 
 @pytest.mark.parametrize("published", [True, False])
 @pytest.mark.sanitized
+@pytest.mark.timed
 def test_a_ceiling_holds_and_the_run_is_told(site, published):
     restart_agent(site, "--ceiling-max-time", "1500ms", "--ceiling-max-bytes", "1G")
     if not published:

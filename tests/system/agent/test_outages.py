@@ -4,7 +4,7 @@ import json
 import shutil
 import signal
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -41,16 +41,8 @@ def sends(report):
     return by("name", report["functions"])["MPI_Send"]["calls"]
 
 
-def spooled(site, kind, final=False):
-    found = []
-    for path in sorted(site.spool.iterdir()):
-        with suppress(FileNotFoundError):
-            found += [path] if path.read_bytes()[5:7] == bytes([kind, final]) else []
-    return found
-
-
 def await_finals(site, count):
-    eventually(lambda: len(spooled(site, wire.DETAIL, final=True)) == count, "the final records")
+    eventually(lambda: len(site.spooled(wire.DETAIL, final=True)) == count, "the final records")
 
 
 def lines(daemon, *texts):
@@ -91,7 +83,7 @@ def test_a_torn_or_refused_record_costs_only_itself(site):
         short_job(site, job)
         await_finals(site, job + 1)
     site.agent.kill()
-    torn = spooled(site, wire.TIMELINE)[0]
+    torn = site.spooled(wire.TIMELINE)[0]
     torn.write_bytes(torn.read_bytes()[:-5])
     (site.spool / f"{2**20:016x}.mpw").write_bytes(wire.frame(wire.TOTALS, b"\xff" * 9, part=1))
     site.aggregator.start()

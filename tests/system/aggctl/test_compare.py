@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import AGGCTL, MPIWATCH, aggctl_json, compared, known_answers, mpirun, program, run
+from harness import (AGGCTL, MPIWATCH, aggctl_json, compared, held_up_s, known_answers, mpirun,
+                     program, run)
 from wire import Part
 
 
@@ -92,16 +93,18 @@ def test_400_ranks_on_50_nodes_stay_readable(folder, sides):
     assert "name-49" in run(AGGCTL, "compare", "wide", "--limit", "0").stdout
 
 
+@pytest.mark.timed
 def test_real_runs_through_the_aggregator(site):
     works_ms = {"even": "200", "straggler": "200,200,200,1200", "heavier": "1200"}
     walls_s = []
     for job, work_ms in works_ms.items():
         done = run(*mpirun("openmpi"), "-n", 4, MPIWATCH, "--job", job,
-                   program("openmpi", "known"), f"--work={work_ms}", env=site.env)
-        walls_s.append(max(answer["wall_s"] for answer in known_answers(done.stdout)))
+                   program("openmpi", "known"), f"--work={work_ms}", "--held-up", env=site.env)
+        walls_s.append(approx(max(answer["wall_s"] for answer in known_answers(done.stdout)),
+                              rel=0.02, abs=held_up_s(done.stdout, "queued", "stolen")))
         site.report(job)
     comparison = site.ask("compare", *works_ms, "even")
-    assert compared(comparison, "summary", "wall_s")[:3] == approx(walls_s, abs=0.1)
+    assert compared(comparison, "summary", "wall_s")[:3] == walls_s
     assert [change["cause"] for change in comparison["changes"]] == ["imbalance", "compute", None]
     assert comparison["functions"][0]["name"] == "MPI_Barrier"
     text = run(AGGCTL, "compare", "even", "even", env=site.env).stdout

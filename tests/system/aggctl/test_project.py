@@ -37,6 +37,7 @@ def between(value, low, high):
     return low - 0.05 <= value <= high + 0.05
 
 
+@pytest.mark.timed
 def test_speeding_up_the_straggler_makes_another(folder):
     compute_s, wall_s = collect(3, "--work=200,1200,500")
     answer = project("--speedup", "100", "--ranks", 1)
@@ -55,6 +56,7 @@ def test_speeding_up_the_straggler_makes_another(folder):
 
 @pytest.mark.parametrize("options", [["--work=400,0", "--rounds=4"],
                                      ["--work=20,0", "--rounds=60"]])
+@pytest.mark.timed
 def test_ranks_that_take_turns_gain_from_balance_although_their_totals_are_equal(folder, options):
     compute_s, wall_s = collect(2, "--rotate", *options)
     answer = project("--balanced")
@@ -64,6 +66,7 @@ def test_ranks_that_take_turns_gain_from_balance_although_their_totals_are_equal
 
 
 @needs_perf
+@pytest.mark.timed
 def test_functions_are_sped_up_by_the_time_that_they_measured(folder):
     done = run(AGGCTL, "run", "--dir", "out", "--hotspots=1", "--", *mpirun(MPI), "-n", 2,
                program(MPI, "hotspots"), "shares", env={"LIBRARIES": PROGRAMS / "libraries"})

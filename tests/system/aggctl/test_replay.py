@@ -21,6 +21,7 @@ def test_waits_are_what_the_ranks_measured(folder, scenario):
     check_traced_waits(*play("waits", scenario))
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("scenario, function", [
     ("chain", "MPI_Recv"), ("nonblocking", "MPI_Wait"), ("persistent", "MPI_Wait"),
     ("neighbours", "MPI_Neighbor_allgather"), ("fence", "MPI_Win_fence"),
@@ -64,6 +65,7 @@ def test_a_nonblocking_collective_on_a_file_waits_for_its_members(folder):
     assert "file I/O" in run(AGGCTL, "compare", "results/", "results/").stdout
 
 
+@pytest.mark.timed
 def test_a_deadlock_is_wait(folder):
     run(AGGCTL, "run", "--dir", "results", "--trace", "--", *mpirun("openmpi"), "-n", 2,
         program("openmpi", "traced"), "deadlock", status=None)
@@ -73,6 +75,7 @@ def test_a_deadlock_is_wait(folder):
 
 
 @pytest.mark.sanitized
+@pytest.mark.timed
 def test_the_estimate_and_the_views_of_a_traced_run(folder):
     report, _ = play("causes", "chain", ranks=3)
     through = {row["peer"]: row for row in report["peer_times"] if row["rank"] == 0}

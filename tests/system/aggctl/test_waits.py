@@ -8,6 +8,9 @@ from pytest import approx
 from harness import AGGCTL, by, known_answers, mpirun, program, query, run
 from waits import PARTS, WAITS_IN, check_sums, check_waits
 
+# A rank that is kept from its core inside a call turns its peers' wait into transfer.
+pytestmark = pytest.mark.alone
+
 
 def play(scenario, *options, mpi="openmpi", ranks=2):
     done = run(AGGCTL, "run", "--dir", "results", *options, "--", *mpirun(mpi), "-n", ranks,
@@ -22,10 +25,8 @@ def test_a_late_rank_keeps_the_other_waiting(folder, scenario):
 
 @pytest.mark.parametrize("scenario, function", [
     ("waitall", "MPI_Waitall"), ("wildcards", "MPI_Mprobe"), ("persistent", "MPI_Wait"),
-    ("burst", "MPI_Waitall"),
-    # These are told by when calls end, which a rank without a core puts off.
-    *(pytest.param(*row, marks=pytest.mark.alone) for row in [
-        ("spin", "MPI_Test"), ("peeks", "MPI_Request_get_status"), ("overtaken", "MPI_Recv")])])
+    ("burst", "MPI_Waitall"), ("spin", "MPI_Test"), ("peeks", "MPI_Request_get_status"),
+    ("overtaken", "MPI_Recv")])
 def test_requests_and_wildcards_are_matched(folder, mpi, scenario, function):
     check_waits(*play(scenario, mpi=mpi), function)
 

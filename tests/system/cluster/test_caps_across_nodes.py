@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
 from harness import by, query, run
@@ -10,6 +11,7 @@ def walls(report):
     return [rank["mpi_s"] + rank["compute_s"] for rank in report["ranks"]]
 
 
+@pytest.mark.timed
 def test_unequal_nodes_share_one_budget_and_stop_together(cluster):
     run(*mpirun_across("openmpi", hosts=["node1:3", "node2:1"]), "-n", 4, cluster.bin / "mpiwatch",
         "--dir", cluster.folder / "out", "--max-bytes", "12k", cluster.bin / "known.openmpi",
@@ -21,6 +23,7 @@ def test_unequal_nodes_share_one_budget_and_stop_together(cluster):
     assert walls(report) == approx([walls(report)[0]] * 4, abs=0.01)
 
 
+@pytest.mark.timed
 def test_ports_count_the_window_only_while_the_aggregator_is_away(cluster, mpi):
     cluster.aggregator.stop()
     before = link_bytes("node1", "eth1")

@@ -35,6 +35,7 @@ def exchange(cluster, link):
     ("eth1", True, False, "ipoib"),
     ("eth0", False, False, "ethernet"),
 ])
+@pytest.mark.timed
 def test_the_link_in_use_is_named_also_when_others_use_it(cluster, link, ipoib, noise, kind):
     with fabric(ipoib=ipoib), unrelated_traffic(link, 400) if noise else nullcontext():
         watch_fabric(cluster)
@@ -59,6 +60,7 @@ def test_traffic_on_infiniband_does_not_make_an_infiniband_run(cluster, mbit):
         summary["interconnect"] is None and "each busy enough" in summary["interconnect_reason"])
 
 
+@pytest.mark.timed
 def test_a_late_and_capped_window_is_all_that_the_report_is_about(cluster):
     with fabric():
         watch_fabric(cluster)

@@ -1,3 +1,4 @@
+import pytest
 from pytest import approx
 
 from fabric import PORT_NAME, fabric, shaped, unrelated_traffic, watch_fabric
@@ -18,6 +19,7 @@ def send_over_eth1(cluster, megabytes):
             for node, answer in zip(NODES, known_answers(done.stdout), strict=True)]
 
 
+@pytest.mark.timed
 def test_a_shaped_link_is_seen_as_infiniband(cluster):
     with fabric(infiniband_gbit=2.5), shaped("eth1", 200), unrelated_traffic("eth0", 20):
         nodes = send_over_eth1(cluster, 120)
@@ -31,6 +33,7 @@ def test_a_shaped_link_is_seen_as_infiniband(cluster):
         assert ports["eth0"]["tx_bytes"] > 1e6
 
 
+@pytest.mark.timed
 def test_mpi_over_ipoib_is_counted_once(cluster):
     with fabric(ipoib=True), shaped("eth1", 400):
         nodes = send_over_eth1(cluster, 50)

@@ -299,6 +299,7 @@ def test_the_prolog_spares_other_partitions_and_obeys_the_switch(slurm):
 
 
 @needs_users_perf
+@pytest.mark.timed
 def test_hotspots_of_the_one_rank_that_writes(slurm):
     shutil.copy(PROGRAMS / "openmpi/hotspots", slurm.bin / "model")
     (slurm.folder / "ranks.conf").write_text(

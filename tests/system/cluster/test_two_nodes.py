@@ -8,6 +8,7 @@ from harness import by, eventually, known_answers, run
 from rig import NODES, PORT, link_bytes, mpirun_across
 
 
+@pytest.mark.timed
 def test_two_unprivileged_agents_report_payload_and_wire_bytes(cluster, mpi):
     before = {node: link_bytes(node, "eth1") for node in NODES}
     # No rank waits for its agent, so the work gives that time for its first reading of the ports.

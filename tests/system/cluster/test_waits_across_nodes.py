@@ -37,6 +37,7 @@ def set_clock_of_node2(cluster, ahead):
     agent.start()
 
 
+@pytest.mark.alone
 def test_a_wall_clock_that_is_minutes_off_misleads_nobody(cluster):
     set_clock_of_node2(cluster, "+5m")
     for scenario in ["allreduce", "late_sender"]:

@@ -35,6 +35,7 @@ def stand_in(folder, name):
     return shutil.copy(PROGRAMS / "libraries/libshim.so", folder / name)
 
 
+@pytest.mark.timed
 def test_sleep_outside_mpi_is_blocked(site, mpi):
     report, known, slack_s = collect(site, "sleeps_by_turns", mpi=mpi, ranks=2)
     for row, own in zip(report["counters"], known, strict=True):
@@ -42,6 +43,7 @@ def test_sleep_outside_mpi_is_blocked(site, mpi):
         assert 0.6 - 0.01 < row["blocked_max_s"] < own["slept_s"] + slack_s
 
 
+@pytest.mark.timed
 def test_sleep_inside_mpi_is_not(site):
     report, _, slack_s = collect(site, "sleeps_in_mpi")
     [row] = report["counters"]
@@ -50,6 +52,7 @@ def test_sleep_inside_mpi_is_not(site):
     assert 0.19 < row["main_cpu_s"] <= row["cpu_s"] + 0.01
 
 
+@pytest.mark.timed
 def test_ranks_on_one_core_wait_for_it_and_are_not_blocked(site):
     report, known, slack_s = collect(site, "shares_a_core", ranks=2, MPIWATCH_HARDWARE_COUNTERS=0)
     for row, own in zip(report["counters"], known, strict=True):
@@ -78,6 +81,7 @@ def test_ranks_on_one_core_wait_for_it_and_are_not_blocked(site):
     assert "not kept by region" in run(AGGCTL, *view, "--region", "5", status=2).stderr
 
 
+@pytest.mark.timed
 def test_files_count_and_pipes_sockets_and_pauses_do_not(site):
     report, _, slack_s = collect(site, "moves_bytes")
     [row] = report["counters"]
@@ -91,6 +95,7 @@ def test_files_count_and_pipes_sockets_and_pauses_do_not(site):
     assert 0.045 < row["blocked_s"] <= row["wall_s"] == approx(row["covered_s"], abs=slack_s)
 
 
+@pytest.mark.timed
 def test_a_killed_rank_says_how_far_its_counters_reach(site):
     report, [own], slack_s = collect(site, "dies", status=None)
     [row] = report["counters"]
@@ -112,6 +117,7 @@ def test_a_library_for_accelerators_is_noted_though_loaded_late(site, folder):
 
 
 @needs_perf
+@pytest.mark.timed
 def test_hardware_is_counted_late_in_all_threads_unless_the_job_counts(site, folder):
     with_papi = launch(site, "gives_way", job="2", preload=[SOFT_PMU],
                        LIBRARY=stand_in(folder, "libpapi.so.7"))

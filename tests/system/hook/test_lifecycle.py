@@ -162,6 +162,7 @@ def test_a_requeued_job_is_another_run(site):
     assert [calls(site.report("5", "--run", number))["MPI_Send"] for number in (1, 2)] == [2, 4]
 
 
+@pytest.mark.timed
 def test_a_long_receive_is_spread_over_the_intervals_that_it_covers(site):
     job = start(*launch("openmpi", 2, "known", "--hold=go"), env=site.env)
     try:

@@ -69,6 +69,7 @@ def openmp_notes(report):
     ("clang", "other_thread"), ("gcc", "paused"), ("gcc", "forks"), ("gcc", "killed"),
     ("gcc", "dependences"), ("clang", "dependences"), ("gcc", "one_team"), ("clang", "one_team"),
     ("gcc", "denied"), ("clang", "denied")])
+@pytest.mark.timed
 def test_the_figures_are_what_the_program_measured(built, compiler, scenario):
     report, output = collect(built(compiler), scenario, status=None if scenario == "killed" else 0)
     (known,) = known_answers(output)
@@ -77,6 +78,7 @@ def test_the_figures_are_what_the_program_measured(built, compiler, scenario):
     assert openmp_notes(report) == ""
 
 
+@pytest.mark.timed
 def test_idle_threads_are_findings_and_are_compared_where_both_runs_have_them(built):
     # The threads sleep to stand for work, which beside a GPU library is no fault.
     report, output = collect(built("gcc"), "old_pair", LD_PRELOAD=built("libcudart.so.12"))
@@ -93,6 +95,7 @@ def test_idle_threads_are_findings_and_are_compared_where_both_runs_have_them(bu
     assert "OpenMP serial" not in run(AGGCTL, "compare", "out", "plain").stdout
 
 
+@pytest.mark.timed
 def test_mpi_time_is_not_serial_and_a_rank_without_regions_is_left_out(built):
     done = run(AGGCTL, "run", "--dir", "out", "--", *mpirun("mpich"), "-n", 2, built("gcc"),
                "with_mpi", env=TEAM)
@@ -120,6 +123,7 @@ def test_libomp_survives_a_wait_for_dependences_at_the_last_barrier(built):
     assert report["summary"]["parallel_s"] >= 0.2
 
 
+@pytest.mark.timed
 def test_only_the_window_counts(built):
     report, _ = collect("--start-after", "0.1s", "--max-time", "0.4s", built("gcc"), "old_pair")
     summary = report["summary"]
@@ -128,6 +132,7 @@ def test_only_the_window_counts(built):
 
 
 @pytest.mark.parametrize("compiler, scenario", [("gcc", "two_teams"), ("clang", "league")])
+@pytest.mark.timed
 def test_teams_side_by_side_have_no_imbalance(built, compiler, scenario):
     report, output = collect(built(compiler), scenario)
     check(report["summary"], *known_answers(output), keys=TIMES[:2])
@@ -203,6 +208,7 @@ def copy_modules(module, folder):
         (folder / name).write_bytes(source.read_bytes().replace(b"libgomp.so.1", b"libgomq.so.1"))
 
 
+@pytest.mark.timed
 def test_each_module_keeps_its_own_copy_of_libgomp(built, folder):
     copy_modules(built("module.so"), folder)
     report, output = collect(sys.executable, "-c", PYTHON, LD_LIBRARY_PATH=folder)
@@ -229,6 +235,7 @@ process.MPI_Finalize()
 
 
 @pytest.mark.parametrize("module", ["module.so", "bound.so"])
+@pytest.mark.timed
 def test_a_tail_called_wait_reaches_its_own_copy_and_waits_are_timed(built, folder, module):
     copy_modules(built(module), folder)
     report, _ = collect(sys.executable, "-c", TAIL_CALLS, LD_LIBRARY_PATH=folder)

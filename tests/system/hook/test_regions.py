@@ -28,6 +28,7 @@ def notes(report):
     return " ".join(report["notes"])
 
 
+@pytest.mark.timed
 def test_a_pause_is_out_of_the_window(folder, mpi):
     report, done = collect(mpi, "pauses")
     assert calls(report) == {"MPI_Sendrecv": 6, "MPI_Irecv": 2, "MPI_Send": 2, "MPI_Wait": 2}
@@ -89,6 +90,7 @@ def test_a_long_pause_costs_no_bytes_and_the_run_goes_on(folder):
     assert not any(row["ranks"] for row in report["timeline"] if 2 < row["start_s"] < 6)
 
 
+@pytest.mark.timed
 def test_regions_overlap_repeat_and_stay_open(folder, mpi):
     report, done = collect(mpi, "marks")
     assert calls(report) == {"MPI_Sendrecv": 2 * (1 + 3 * 14 + 32), "MPI_Barrier": 2}
@@ -154,6 +156,7 @@ def test_a_region_that_is_open_at_a_kill(folder):
     assert 0.1 <= region["wall_s"] <= report["summary"]["wall_s"]
 
 
+@pytest.mark.timed
 def test_marks_from_another_thread_cut_a_call_in_progress(folder, mpi):
     _, done = collect(mpi, "threads")
     waits = by("name", query("out", "--ranks", 0)["functions"])["MPI_Recv"]

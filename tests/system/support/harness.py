@@ -208,6 +208,14 @@ class Site:
     def ask(self, *arguments):
         return aggctl_json(*arguments, "--server", f"unix:{self.api}")
 
+    def spooled(self, kind, final=False):
+        """The agent's files of one kind of record. It may delete any at any moment."""
+        found = []
+        for path in sorted(lasting_files(self.spool)):
+            with contextlib.suppress(FileNotFoundError):
+                found += [path] if path.read_bytes()[5:7] == bytes([kind, final]) else []
+        return found
+
     def report(self, job, *arguments, until=None):
         """Every view of a job's run, once `until` holds: by default, once all ranks have ended."""
         def probe():
