@@ -1,6 +1,8 @@
 #include "agentd/rank/rank.h"
 
 #include "agentd/base/schedule.h"
+#include "agentd/rank/rank_clock.h"
+#include "agentd/rank/stops.h"
 #include "agentd/segment/read.h"
 #include "common/saturating.h"
 #include "proto/limits.h"
@@ -25,43 +27,24 @@
 /* Pauses that take this share of the time do not keep the ports from being counted. */
 #define SLIGHT_PAUSE_SHARE 0.01
 
-/* A stopped rank is looked at after this part of the time that it has been so, within bounds. */
-enum { LOOKS_PER_STOP = 16 };
-#define SHORTEST_LOOK_GAP_NS (50 * NS_PER_MS)
-#define LONGEST_LOOK_GAP_NS NS_PER_S
-
-/* Of one core. Timers and heartbeats take less. */
-#define WORKING_SHARE 0.05
-
-static enum ticks_source source_of(const struct rank *rank)
-{
-    return (enum ticks_source)rank->identity.claimed.ticks_source;
-}
-
-static uint64_t ns_between(const struct rank *rank, uint64_t from_ticks, uint64_t to_ticks)
-{
-    return saturating_scaled(saturating_between(from_ticks, to_ticks),
-                             timebase_ns_per_tick(rank->timebase, source_of(rank)));
-}
-
 uint64_t rank_instant_ns(const struct rank *rank, uint64_t ticks)
 {
-    if (source_of(rank) != TICKS_CPU)
+    if (rank_ticks_source(rank) != TICKS_CPU)
         return ticks;
     const struct clock_pair anchor = rank->timebase->latest.monotonic;
-    return anchor.ns + ns_between(rank, anchor.ticks, ticks) -
-           ns_between(rank, ticks, anchor.ticks);
+    return anchor.ns + rank_ns_between(rank, anchor.ticks, ticks) -
+           rank_ns_between(rank, ticks, anchor.ticks);
 }
 
 static int place_in_time(struct rank *rank, struct error *err)
 {
     const struct segment_identity *claimed = &rank->identity.claimed;
-    const struct clock_pair now = ticks_read_pair(source_of(rank));
-    if (ns_between(rank, now.ticks, claimed->init_end_ticks) > CLOCK_SKEW_NS)
+    const struct clock_pair now = ticks_read_pair(rank_ticks_source(rank));
+    if (rank_ns_between(rank, now.ticks, claimed->init_end_ticks) > CLOCK_SKEW_NS)
         return error_set(err, "its clock is ahead of the agent's");
     rank->init_end_ns =
-        saturating_between(ns_between(rank, claimed->init_end_ticks, now.ticks), now.ns);
-    rank->startup_ns = ns_between(rank, claimed->process_start_ticks, claimed->init_end_ticks);
+        saturating_between(rank_ns_between(rank, claimed->init_end_ticks, now.ticks), now.ns);
+    rank->startup_ns = rank_ns_between(rank, claimed->process_start_ticks, claimed->init_end_ticks);
     rank->alive_ticks = claimed->init_end_ticks;
     rank->opened_ns = rank->covered_until_ns = rank->init_end_ns;
     rank->next_edge_ns = UINT64_MAX;
@@ -72,19 +55,14 @@ static int place_in_time(struct rank *rank, struct error *err)
     control_block_write((rank)->staging_fd, (rank)->control, \
                         offsetof(struct segment_control, field), &(value), sizeof(value))
 
-static uint64_t ticks_after(const struct rank *rank, uint64_t ticks, uint64_t ns)
-{
-    return saturating_sum(
-        ticks, saturating_scaled(ns, 1 / timebase_ns_per_tick(rank->timebase, source_of(rank))));
-}
-
 void rank_stop(struct rank *rank, enum segment_cap cap, uint64_t after_ns)
 {
-    const uint64_t wanted = ticks_after(rank, rank->identity.claimed.init_end_ticks,
-                                        saturating_sum(rank->caps.start_after_ns, after_ns));
-    const uint64_t soonest = saturating_between(
-        ticks_after(rank, 0, rank->paused_ns),
-        ticks_after(rank, ticks_read(source_of(rank)), SEGMENT_STOP_NOTICE_MS * NS_PER_MS));
+    const uint64_t wanted = rank_ticks_after(rank, rank->identity.claimed.init_end_ticks,
+                                             saturating_sum(rank->caps.start_after_ns, after_ns));
+    const uint64_t soonest =
+        saturating_between(rank_ticks_after(rank, 0, rank->paused_ns),
+                           rank_ticks_after(rank, ticks_read(rank_ticks_source(rank)),
+                                            SEGMENT_STOP_NOTICE_MS * NS_PER_MS));
     const struct segment_stop stop = {cap, max_u64(wanted, soonest)};
     if (!rank_is_live(rank) || (rank->stop.at_ticks && rank->stop.at_ticks <= stop.at_ticks))
         return;
@@ -107,11 +85,12 @@ void rank_store_trace(const struct rank *rank)
 
 uint64_t rank_ticks_at(const struct rank *rank, uint64_t ns)
 {
-    if (source_of(rank) != TICKS_CPU)
+    if (rank_ticks_source(rank) != TICKS_CPU)
         return ns;
     const struct clock_pair anchor = rank->timebase->latest.monotonic;
-    return saturating_between(ticks_after(rank, 0, saturating_between(ns, anchor.ns)),
-                              ticks_after(rank, anchor.ticks, saturating_between(anchor.ns, ns)));
+    return saturating_between(
+        rank_ticks_after(rank, 0, saturating_between(ns, anchor.ns)),
+        rank_ticks_after(rank, anchor.ticks, saturating_between(anchor.ns, ns)));
 }
 
 /* The hook may have found no policy, or an older one. The start is the hook's alone to choose. */
@@ -261,7 +240,7 @@ static void follow_window(struct rank *rank, const struct snapshot *snapshot)
 {
     const struct segment_window *window = &snapshot->clocks.window;
     const uint64_t init_end = rank->identity.claimed.init_end_ticks, now = snapshot->at_ticks;
-    const uint64_t start_ns = ns_between(rank, init_end, window->from_ticks);
+    const uint64_t start_ns = rank_ns_between(rank, init_end, window->from_ticks);
     /* While the rank is paused its window's end keeps moving, so there is no edge to wake for. */
     const bool waits = snapshot->clocks.paused && now >= window->from_ticks;
     const uint64_t edge = waits ? TICKS_NEVER : segment_window_next_edge(window, now);
@@ -270,9 +249,10 @@ static void follow_window(struct rank *rank, const struct snapshot *snapshot)
     rank->cap_ticks = window->cap != SEGMENT_CAP_NONE ? window->until_ticks : TICKS_NEVER;
     rank->opened_ns = rank->init_end_ns + start_ns;
     rank->covered_until_ns =
-        rank->init_end_ns + ns_between(rank, init_end, min_u64(now, window->until_ticks));
-    rank->next_edge_ns =
-        edge == TICKS_NEVER ? UINT64_MAX : clock_ns(CLOCK_MONOTONIC) + ns_between(rank, now, edge);
+        rank->init_end_ns + rank_ns_between(rank, init_end, min_u64(now, window->until_ticks));
+    rank->next_edge_ns = edge == TICKS_NEVER
+                             ? UINT64_MAX
+                             : clock_ns(CLOCK_MONOTONIC) + rank_ns_between(rank, now, edge);
     if (snapshot->at_ticks >= window->until_ticks && window->cap != SEGMENT_CAP_NONE)
         rank->cap = window->cap == SEGMENT_CAP_BYTES ? WIRE__CAP__CAP_BYTES : WIRE__CAP__CAP_TIME;
 }
@@ -284,77 +264,13 @@ static void follow_pause(struct rank *rank, const struct snapshot *snapshot)
     const uint64_t since = max_u64(snapshot->marks.paused_at_ticks, clocks->window.from_ticks);
     const uint64_t lasting_ns =
         max_u64(SHORTEST_LASTING_PAUSE_NS, schedule_detail_gap_ns(rank->since_init_ns, 1));
-    const bool lasts = ns_between(rank, since, snapshot->at_ticks) >= lasting_ns &&
+    const bool lasts = rank_ns_between(rank, since, snapshot->at_ticks) >= lasting_ns &&
                        snapshot->totals.window_ns <= rank->totals.window_ns + NS_PER_MS;
     raise_to(&rank->paused_ns,
-             min_u64(ns_between(rank, 0, clocks->paused_ticks), rank->since_init_ns));
+             min_u64(rank_ns_between(rank, 0, clocks->paused_ticks), rank->since_init_ns));
     rank->pause = !clocks->paused || clocks->paused_ticks == 0 ? WIRE__PAUSE__PAUSE_NONE
                   : lasts                                      ? WIRE__PAUSE__PAUSE_LASTING
                                                                : WIRE__PAUSE__PAUSE_RECENT;
-}
-
-uint64_t rank_stopped_ticks(const struct rank *rank, uint64_t from_ticks, uint64_t until_ticks)
-{
-    return ledger_stopped_ticks(rank->suspension.ledger, from_ticks, until_ticks);
-}
-
-/* Before a snapshot, whose window must not take in a stop. */
-static void look_for_stop(struct rank *rank)
-{
-    struct suspension_watch *watch = &rank->suspension;
-    const bool lives = !process_is_dead(rank->process);
-    const uint64_t ready_ns = lives ? process_ready_ns(rank->process) : 0;
-    struct sighting seen = {.ready_ticks = ticks_after(rank, 0, ready_ns),
-                            .at_ticks = ticks_read(source_of(rank)),
-                            .shortest_ticks = ticks_after(rank, 0, SUSPENSION_SHORTEST_NS)};
-    const uint64_t witnessed = stop_witness_mark(rank->witness);
-    if (witnessed != rank->witnessed && rank->planned_ns)
-        seen.unwatched_ticks =
-            ticks_after(rank, 0, saturating_between(rank->planned_ns, clock_ns(CLOCK_MONOTONIC)));
-    rank->witnessed = witnessed;
-    if (lives && suspension_is_possible(watch, &seen)) {
-        const enum process_halt halt = process_halt_of(rank->process);
-        seen.is_stopped = halt == PROCESS_STOPPED ||
-                          (halt == PROCESS_TRACED && seen.ready_ticks == watch->last.ready_ticks);
-    }
-    suspension_follow(watch, seen);
-    const uint64_t gap_ns = ns_between(rank, 0, suspension_lasting_ticks(watch)) / LOOKS_PER_STOP;
-    rank->look_due_ns =
-        !seen.is_stopped ? UINT64_MAX
-                         : clock_ns(CLOCK_MONOTONIC) +
-                               min_u64(max_u64(gap_ns, SHORTEST_LOOK_GAP_NS), LONGEST_LOOK_GAP_NS);
-}
-
-/* After the window has been raised. Returns whether more is left out of it than before. */
-static bool follow_suspension(struct rank *rank, const struct snapshot *snapshot)
-{
-    const uint64_t before_ns = rank->suspended_ns;
-    rank->suspended_ns = min_u64(ns_between(rank, 0, snapshot->suspended_ticks),
-                                 rank->since_init_ns - rank->totals.window_ns);
-    rank->suspended_in_mpi_ns = ns_between(rank, 0, snapshot->suspended_in_mpi_ticks);
-    const uint64_t lately_ticks = rank_stopped_ticks(rank, snapshot->status.published_ticks,
-                                                     snapshot->clocks.window.until_ticks);
-    rank->suspended_in_counters_ns =
-        saturating_between(ns_between(rank, 0, lately_ticks), rank->suspended_ns);
-    return rank->suspended_ns > before_ns;
-}
-
-static void follow_cpu_use(struct rank *rank)
-{
-    const uint64_t passed_ns = rank->since_init_ns - rank->cpu_judged_ns;
-    const uint64_t used_ns = saturating_between(rank->cpu_judged_at_ns, rank->cpu.process_ns);
-    const bool works = used_ns > saturating_scaled(passed_ns, WORKING_SHARE) ||
-                       rank->suspension.pace > WORKING_SHARE;
-    const Wire__CpuUse use = rank->suspension.last.is_stopped    ? WIRE__CPU_USE__CPU_STOPPED
-                             : works                             ? WIRE__CPU_USE__CPU_WORKING
-                             : rank->suspension.last.ready_ticks ? WIRE__CPU_USE__CPU_ASLEEP
-                                                                 : WIRE__CPU_USE__CPU_UNKNOWN;
-    rank->cpu_use_ns = use == WIRE__CPU_USE__CPU_STOPPED
-                           ? ns_between(rank, 0, suspension_lasting_ticks(&rank->suspension))
-                           : passed_ns + (use == rank->cpu_use ? rank->cpu_use_ns : 0);
-    rank->cpu_use = use;
-    rank->cpu_judged_ns = rank->since_init_ns;
-    rank->cpu_judged_at_ns = rank->cpu.process_ns;
 }
 
 static void follow_call(struct rank *rank, const struct snapshot *snapshot)
@@ -369,9 +285,9 @@ static void follow_call(struct rank *rank, const struct snapshot *snapshot)
     const uint64_t for_ns = seen->in_call ? min_u64(seen->in_call_ns, rank->since_init_ns)
                                           : rank->since_init_ns - rank->active_ns;
     const uint64_t stopped_ticks = rank_stopped_ticks(
-        rank, saturating_between(ticks_after(rank, 0, for_ns), snapshot->at_ticks),
+        rank, saturating_between(rank_ticks_after(rank, 0, for_ns), snapshot->at_ticks),
         snapshot->at_ticks);
-    rank->totals.in_call_ns = saturating_between(ns_between(rank, 0, stopped_ticks), for_ns);
+    rank->totals.in_call_ns = saturating_between(rank_ns_between(rank, 0, stopped_ticks), for_ns);
     rank->in_site = snapshot->in_site;
     rank->in_party = snapshot->in_party;
     if (rank->in_site.module > rank->names.module_count ||
@@ -411,10 +327,10 @@ static void raise_totals(struct rank *rank, const struct snapshot *snapshot, enu
     const struct call_totals *seen = &snapshot->totals;
     struct call_totals *totals = &rank->totals;
     raise_to(&rank->since_init_ns,
-             ns_between(rank, rank->identity.claimed.init_end_ticks, snapshot->at_ticks));
+             rank_ns_between(rank, rank->identity.claimed.init_end_ticks, snapshot->at_ticks));
     follow_pause(rank, snapshot);
     raise_to(&totals->window_ns, min_u64(seen->window_ns, rank->since_init_ns));
-    const bool was_stopped = follow_suspension(rank, snapshot);
+    const bool was_stopped = stops_leave_out(rank, snapshot);
     raise_to(&totals->mpi_ns, min_u64(seen->mpi_ns, totals->window_ns));
     raise_to(&totals->calls, seen->calls);
     raise_to(&totals->other_thread_calls, seen->other_thread_calls);
@@ -423,13 +339,13 @@ static void raise_totals(struct rank *rank, const struct snapshot *snapshot, enu
     raise_to(&rank->cpu_ns, follow_cpu(rank, snapshot, depth != RANK_PROGRESS));
     follow_window(rank, snapshot);
     if (depth != RANK_PROGRESS)
-        follow_cpu_use(rank);
+        stops_judge_cpu_use(rank);
     if (depth != RANK_PROGRESS || was_stopped)
         openmp_read(&rank->openmp, rank->segment_fd, snapshot, totals,
-                    timebase_ns_per_tick(rank->timebase, source_of(rank)));
+                    timebase_ns_per_tick(rank->timebase, rank_ticks_source(rank)));
     raise_to(&rank->peak_rss_bytes, snapshot->status.peak_rss_bytes);
     raise_to(&rank->missed_requests, snapshot->status.missed_requests);
-    rank->overhead_ns = ns_between(rank, 0, snapshot->status.overhead_ticks);
+    rank->overhead_ns = rank_ns_between(rank, 0, snapshot->status.overhead_ticks);
     follow_call(rank, snapshot);
     read_rings(rank, snapshot);
 }
@@ -454,8 +370,8 @@ static int take(const struct rank *rank, uint64_t end_ticks, bool with_tables,
     const struct snapshot_request request = {
         .segment_fd = rank->segment_fd,
         .quota = rank->quota,
-        .source = source_of(rank),
-        .ns_per_tick = timebase_ns_per_tick(rank->timebase, source_of(rank)),
+        .source = rank_ticks_source(rank),
+        .ns_per_tick = timebase_ns_per_tick(rank->timebase, rank_ticks_source(rank)),
         .world_size = rank->identity.claimed.world_size,
         .end_ticks = end_ticks,
         .stop = rank->stop,
@@ -475,8 +391,8 @@ static uint64_t end_ticks_of(const struct rank *rank, const struct snapshot *sna
         return snapshot->status.finalize_end_ticks;
     const uint64_t alive = max_u64(rank->alive_ticks, snapshot->active_ticks);
     const uint64_t noticed = saturating_between(
-        ticks_after(rank, 0, process_dead_for_ns(rank->process)), snapshot->at_ticks);
-    return ns_between(rank, alive, noticed) > UNWATCHED_NS ? alive : max_u64(alive, noticed);
+        rank_ticks_after(rank, 0, process_dead_for_ns(rank->process)), snapshot->at_ticks);
+    return rank_ns_between(rank, alive, noticed) > UNWATCHED_NS ? alive : max_u64(alive, noticed);
 }
 
 static void end(struct rank *rank, const struct snapshot *seen)
@@ -506,7 +422,7 @@ void rank_read(struct rank *rank, enum rank_depth depth)
     if (rank->rings_due_ns != UINT64_MAX)
         rank->rings_due_ns = clock_ns(CLOCK_MONOTONIC) + RINGS_GAP_NS;
     process_probe(rank->process, false);
-    look_for_stop(rank);
+    stops_look(rank);
     struct snapshot snapshot;
     const bool taken = take(rank, TICKS_NEVER, with_tables, &snapshot) == 0;
     if (taken && with_tables)
@@ -523,7 +439,7 @@ void rank_renew(const struct rank *rank)
 {
     if (!rank_is_live(rank))
         return;
-    const uint64_t now = ticks_read(source_of(rank));
+    const uint64_t now = ticks_read(rank_ticks_source(rank));
     /* A failure costs only a repeated offer. */
     WRITE_CONTROL(rank, attached_ticks, now);
     if (rank->rings_due_ns != UINT64_MAX)
@@ -592,15 +508,6 @@ enum rank_activity rank_take_activity(struct rank *rank)
     if (paused_ns > saturating_scaled(window_ns, SLIGHT_PAUSE_SHARE))
         return RANK_PAUSED;
     return window_ns > 0 ? RANK_COLLECTED : RANK_IDLE;
-}
-
-uint64_t rank_stopped_ns(const struct rank *rank, uint64_t from_ns, uint64_t until_ns)
-{
-    if (!rank->suspension.ledger)
-        return 0;
-    return ns_between(
-        rank, 0,
-        rank_stopped_ticks(rank, rank_ticks_at(rank, from_ns), rank_ticks_at(rank, until_ns)));
 }
 
 /* An instant, on a clock that stands still while the rank is stopped. */

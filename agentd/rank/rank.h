@@ -88,7 +88,7 @@ struct rank {
     uint32_t trace_threads;             /* that are known to have a ring, or a place for one */
     uint32_t trace_losses;              /* enum trace_loss */
 
-    /* The rest is for rank.c alone. */
+    /* The rest is for rank.c and stops.c alone. */
     bool keeps_segment;
     int staging_fd; /* for control_block_write */
     void (*read_tables)(struct rank *rank);
