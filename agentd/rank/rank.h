@@ -110,6 +110,8 @@ struct rank {
     uint64_t witnessed;        /* its mark at the last reading */
     uint64_t cpu_judged_ns;    /* since_init_ns when cpu_use was last judged */
     uint64_t cpu_judged_at_ns; /* and its CPU time then */
+    uint64_t cpu_judged_ready_ticks;
+    double queued_per_run; /* until then, from the judgement before */
 };
 
 struct rank_services {

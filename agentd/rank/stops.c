@@ -69,6 +69,11 @@ void stops_judge_cpu_use(struct rank *rank)
                            ? rank_ns_between(rank, 0, suspension_lasting_ticks(&rank->suspension))
                            : passed_ns + (use == rank->cpu_use ? rank->cpu_use_ns : 0);
     rank->cpu_use = use;
+    const uint64_t ready_ticks = rank->suspension.last.ready_ticks;
+    const uint64_t ready_ns = rank_ns_between(rank, rank->cpu_judged_ready_ticks, ready_ticks);
+    if (used_ns)
+        rank->queued_per_run = (double)saturating_between(used_ns, ready_ns) / (double)used_ns;
+    rank->cpu_judged_ready_ticks = ready_ticks;
     rank->cpu_judged_ns = rank->since_init_ns;
     rank->cpu_judged_at_ns = rank->cpu.process_ns;
 }

@@ -9,7 +9,7 @@
 enum { ATTEMPTS = 3 };
 
 #define LONG_CALL_NS (100 * NS_PER_US)
-/* A thread that has not polled for this long has gone back to work. */
+/* A thread that has had a core for this long and not polled has gone back to work. */
 #define SPIN_LAPSE_NS (20 * NS_PER_MS)
 
 struct thread_copy {
@@ -158,8 +158,9 @@ static void note_spin(struct snapshot *snapshot, const struct snapshot_request *
         saturating_sum(activity->spin_sleep_ticks, activity->spin_sleep_ticks);
     const uint64_t unseen_ticks = saturating_between(
         saturating_sum(activity->spin_seen_ticks, sleep_ticks), copied->at_ticks);
+    const uint64_t lapse_ns = saturating_scaled(SPIN_LAPSE_NS, 1 + request->queued_per_run);
     if (!activity->spin_start_ticks || !is_function(activity->call_site.function) ||
-        snapshot->totals.in_call_ns > SPIN_LAPSE_NS || ns_of(request, unseen_ticks) > SPIN_LAPSE_NS)
+        snapshot->totals.in_call_ns > lapse_ns || ns_of(request, unseen_ticks) > lapse_ns)
         return;
     note_call(snapshot, activity,
               ns_of(request, saturating_between(activity->spin_start_ticks, copied->at_ticks)));

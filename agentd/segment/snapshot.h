@@ -15,6 +15,7 @@ struct snapshot_request {
     struct user_quota *quota;
     enum ticks_source source;
     double ns_per_tick;
+    double queued_per_run; /* how long it has lately waited for a core, for each second on one */
     uint32_t world_size;
     uint64_t end_ticks; /* when the rank ended, or TICKS_NEVER */
     struct segment_stop stop;

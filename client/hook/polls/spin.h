@@ -112,7 +112,8 @@ HOT uint64_t spin_add_poll(struct poll_streak *streak, uint64_t start_ticks, uin
             streak->start_ticks = end_ticks;
             streak->excluded_ticks = streak->yielded_ticks = streak->clock_ticks = 0;
             streak->spinning = true;
-        } else if (!streak->spinning || span > SPIN_LONGEST_STRETCH_MS * ticks_per_ms) {
+        } else if (!streak->spinning ||
+                   span > SPIN_LONGEST_STRETCH_MS * ticks_per_ms + streak->excluded_ticks) {
             spin_reset(streak);
         }
     }

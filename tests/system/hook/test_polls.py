@@ -1,5 +1,6 @@
 """Polls, of which only a sample is timed, against programs that time themselves."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -103,6 +104,29 @@ def test_a_rank_that_spins_shows_as_in_that_call(site, launch, scenario):
         Path("stop").touch()
         finish(process)
     assert site.report("1")["ranks"][0]["in_call"] is None
+
+
+def test_a_rank_that_spins_with_a_sliver_of_a_core_stays_in_that_call(site):
+    """Beside a busy loop, at the lowest priority, it is off the core for over 100 ms at a time."""
+    process = start("taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c",
+                    '(until [ -e stop ]; do :; done) & exec "$@"', "sh",
+                    "env", f"LD_PRELOAD={HOOK}", program("mpich", "polls"), "spins_until_told",
+                    env={**site.env, **SETTINGS})
+
+    def rank_after(wall_s):
+        report = site.report("1", until=lambda report: report["ranks"][0]["wall_s"] > wall_s)
+        return report["ranks"][0]
+
+    try:
+        rank = rank_after(0)
+        os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+        rank = rank_after(rank["wall_s"] + 1.5)
+        for _ in range(3):
+            rank = rank_after(rank["wall_s"])
+            assert rank["in_call"] == "MPI_Testany" and rank["in_call_s"] > rank["wall_s"] / 2
+    finally:
+        Path("stop").touch()
+        finish(process)
 
 
 @pytest.mark.parametrize("edge", ["MPIWATCH_MAX_TIME", "MPIWATCH_START_AFTER"])

@@ -60,6 +60,17 @@ Test(spin, work_before_and_after_a_long_spin_stays_work)
     cr_assert_float_eq((double)thread.mpi_ticks, 10000.0 * MS, 2 * MS);
 }
 
+Test(spin, a_spin_may_start_slowly_after_a_long_time_without_the_cpu)
+{
+    struct thread thread = {0};
+    fail_polls(&thread, 500, 4, 6);
+    thread.streak.excluded_ticks += 900UL * MS;
+    fail_polls(&thread, 1, 903UL * MS, 6);
+    fail_polls(&thread, 1000, 4, 6);
+    poll_after(&thread, 4, 6, false);
+    cr_assert_eq(thread.mpi_ticks, thread.now - 4);
+}
+
 Test(spin, time_without_the_cpu_does_not_end_a_spin_however_long)
 {
     struct thread thread = {0};
