@@ -105,11 +105,20 @@ static uint64_t lifetime_bytes(struct port *port)
                : saturating_scaled(sent->value, (double)port->layout->unit_bytes);
 }
 
+/* A fabric's port may have sent nothing yet, but Ethernet is what comes in hundreds. */
+static bool is_quieter(struct port *a, struct port *b)
+{
+    const bool is_ethernet = a->kind == WIRE__PORT_KIND__PORT_ETHERNET;
+    if (is_ethernet != (b->kind == WIRE__PORT_KIND__PORT_ETHERNET))
+        return is_ethernet;
+    return lifetime_bytes(a) < lifetime_bytes(b);
+}
+
 static void drop_quietest(struct ports *ports, struct port newest)
 {
     struct port *quietest = &newest;
     for (struct port *port = ports->list; port < ports->list + ports->count; port++)
-        if (lifetime_bytes(port) < lifetime_bytes(quietest))
+        if (is_quieter(port, quietest))
             quietest = port;
     free(quietest->folder);
     *quietest = newest;

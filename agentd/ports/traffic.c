@@ -23,11 +23,23 @@ static struct port_traffic *row_named(const struct part_traffic *traffic, const 
     return NULL;
 }
 
+/* At the limit, that of a port which has gone and had moved nothing. */
+static struct port_traffic *free_row(struct part_traffic *traffic)
+{
+    if (traffic->count < LIMIT_PORTS)
+        return ARRAY_RESERVE(traffic->ports, traffic->count, 1) ? &traffic->ports[traffic->count++]
+                                                                : NULL;
+    for (struct port_traffic *row = traffic->ports; row < traffic->ports + traffic->count; row++)
+        if (row->listed_ns < traffic->bytes_read_ns && !row->moved.tx_bytes && !row->moved.rx_bytes)
+            return row;
+    return NULL;
+}
+
 static struct port_traffic *add_row(struct part_traffic *traffic, const struct port *port)
 {
-    if (traffic->count == LIMIT_PORTS || !ARRAY_RESERVE(traffic->ports, traffic->count, 1))
+    struct port_traffic *row = free_row(traffic);
+    if (!row)
         return NULL;
-    struct port_traffic *row = &traffic->ports[traffic->count++];
     *row = (struct port_traffic){.kind = port->kind, .errors = -1, .xmit_wait = -1};
     memcpy(row->name, port->name, sizeof row->name);
     return row;

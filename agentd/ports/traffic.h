@@ -44,7 +44,7 @@ struct part_traffic {
     uint64_t health_read_ns;
 };
 
-/* A port that goes away keeps its row. */
+/* A port that goes away keeps its row, unless that is empty and rows are short. */
 void traffic_read(struct part_traffic *traffic, struct ports *ports, uint64_t now_ns);
 
 /* The last reading. It is fresh, and has the counters of errors, which most readings leave out. */

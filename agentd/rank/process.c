@@ -142,10 +142,12 @@ uint64_t process_cpu_ns(const struct process *process)
     return process->has_cpu_clock ? clock_ns(process->cpu_clock) : 0;
 }
 
-uint64_t process_ready_ns(const struct process *process)
+struct task_times process_times(const struct process *process)
 {
-    const uint64_t ready_ns = process->has_cpu_clock ? task_ready_ns("", process->pid) : 0;
-    return ready_ns ? ready_ns : process_cpu_ns(process);
+    if (!process->has_cpu_clock)
+        return (struct task_times){0};
+    const struct task_times times = task_times_of("", process->pid);
+    return times.running_ns ? times : (struct task_times){.running_ns = process_cpu_ns(process)};
 }
 
 enum process_halt process_halt_of(const struct process *process)

@@ -2,6 +2,7 @@
  * of the CPU, and whether it is stopped. */
 #pragma once
 
+#include "agentd/rank/task_state.h"
 #include "common/error.h"
 
 #include <event2/event.h>
@@ -33,8 +34,8 @@ int process_pidfd(const struct process *process);
 /* 0 if unknown. */
 uint64_t process_cpu_ns(const struct process *process);
 
-/* For how long its main thread has run or waited for a core. Without /proc, its CPU time. */
-uint64_t process_ready_ns(const struct process *process);
+/* Of its main thread. Without /proc, its CPU time and no wait. */
+struct task_times process_times(const struct process *process);
 
 enum process_halt {
     PROCESS_NOT_HALTED, /* or there is no telling */

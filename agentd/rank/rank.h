@@ -107,11 +107,11 @@ struct rank {
     uint64_t asked_window_ns;
     uint64_t asked_paused_ns;
     const struct stop_witness *witness;
-    uint64_t witnessed;        /* its mark at the last reading */
-    uint64_t cpu_judged_ns;    /* since_init_ns when cpu_use was last judged */
-    uint64_t cpu_judged_at_ns; /* and its CPU time then */
-    uint64_t cpu_judged_ready_ticks;
-    double queued_per_run; /* until then, from the judgement before */
+    uint64_t witnessed;                    /* its mark at the last reading */
+    uint64_t cpu_judged_ns;                /* since_init_ns when cpu_use was last judged */
+    uint64_t cpu_judged_at_ns;             /* and its CPU time then */
+    struct task_times times, judged_times; /* at the last look, and then */
+    double queued_per_run;                 /* until then, from the judgement before */
 };
 
 struct rank_services {

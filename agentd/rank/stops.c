@@ -19,7 +19,8 @@ void stops_look(struct rank *rank)
 {
     struct suspension_watch *watch = &rank->suspension;
     const bool lives = !process_is_dead(rank->process);
-    const uint64_t ready_ns = lives ? process_ready_ns(rank->process) : 0;
+    rank->times = lives ? process_times(rank->process) : (struct task_times){0};
+    const uint64_t ready_ns = rank->times.running_ns + rank->times.queued_ns;
     struct sighting seen = {.ready_ticks = rank_ticks_after(rank, 0, ready_ns),
                             .at_ticks = ticks_read(rank_ticks_source(rank)),
                             .shortest_ticks = rank_ticks_after(rank, 0, SUSPENSION_SHORTEST_NS)};
@@ -55,6 +56,18 @@ bool stops_leave_out(struct rank *rank, const struct snapshot *snapshot)
     return rank->suspended_ns > before_ns;
 }
 
+/* A thread that has not run may be waiting still, so it keeps its figure. */
+static void judge_queueing(struct rank *rank, uint64_t passed_ns)
+{
+    const struct task_times *then = &rank->judged_times;
+    const uint64_t running_ns = saturating_between(then->running_ns, rank->times.running_ns);
+    const uint64_t queued_ns = saturating_between(then->queued_ns, rank->times.queued_ns);
+    const bool is_busy = running_ns + queued_ns > saturating_scaled(passed_ns, WORKING_SHARE);
+    if (running_ns)
+        rank->queued_per_run = is_busy ? (double)queued_ns / (double)running_ns : 0;
+    rank->judged_times = rank->times;
+}
+
 void stops_judge_cpu_use(struct rank *rank)
 {
     const uint64_t passed_ns = rank->since_init_ns - rank->cpu_judged_ns;
@@ -69,11 +82,7 @@ void stops_judge_cpu_use(struct rank *rank)
                            ? rank_ns_between(rank, 0, suspension_lasting_ticks(&rank->suspension))
                            : passed_ns + (use == rank->cpu_use ? rank->cpu_use_ns : 0);
     rank->cpu_use = use;
-    const uint64_t ready_ticks = rank->suspension.last.ready_ticks;
-    const uint64_t ready_ns = rank_ns_between(rank, rank->cpu_judged_ready_ticks, ready_ticks);
-    if (used_ns)
-        rank->queued_per_run = (double)saturating_between(used_ns, ready_ns) / (double)used_ns;
-    rank->cpu_judged_ready_ticks = ready_ticks;
+    judge_queueing(rank, passed_ns);
     rank->cpu_judged_ns = rank->since_init_ns;
     rank->cpu_judged_at_ns = rank->cpu.process_ns;
 }

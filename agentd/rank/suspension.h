@@ -8,7 +8,7 @@
 
 struct sighting {
     uint64_t at_ticks;
-    uint64_t ready_ticks;     /* as process_ready_ns; 0 if unknown */
+    uint64_t ready_ticks;     /* running or waiting for a core; 0 if unknown */
     uint64_t unwatched_ticks; /* up to now, in which the agent is known to have been stopped */
     uint64_t shortest_ticks;  /* SUSPENSION_SHORTEST_NS on the rank's clock */
     bool is_stopped;

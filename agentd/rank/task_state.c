@@ -24,12 +24,12 @@ static void read_of_task(const char *root, pid_t pid, const char *name, char *ou
     read_start(path, out, size);
 }
 
-uint64_t task_ready_ns(const char *root, pid_t pid)
+struct task_times task_times_of(const char *root, pid_t pid)
 {
     char text[80], *rest;
     read_of_task(root, pid, "schedstat", text, sizeof text);
     const uint64_t running_ns = strtoull(text, &rest, 10);
-    return running_ns + strtoull(rest, NULL, 10);
+    return (struct task_times){running_ns, strtoull(rest, NULL, 10)};
 }
 
 /* The kernel escapes any newline in the name, which comes first. */

@@ -7,8 +7,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Running, or waiting for a core. 0 if unknown. */
-uint64_t task_ready_ns(const char *root, pid_t pid);
+struct task_times {
+    uint64_t running_ns;
+    uint64_t queued_ns; /* waiting for a core. The kernel adds a wait when it is over. */
+};
+
+/* Zeroes if unknown. */
+struct task_times task_times_of(const char *root, pid_t pid);
 
 /* The letter that ps shows; NUL if unknown. */
 char task_state(const char *root, pid_t pid);

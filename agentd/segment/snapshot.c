@@ -11,6 +11,7 @@ enum { ATTEMPTS = 3 };
 #define LONG_CALL_NS (100 * NS_PER_US)
 /* A thread that has had a core for this long and not polled has gone back to work. */
 #define SPIN_LAPSE_NS (20 * NS_PER_MS)
+#define LONGEST_SPIN_LAPSE_NS (5 * NS_PER_S) /* however long it has had to wait for cores */
 
 struct thread_copy {
     struct segment_activity activity; /* with a start only if that call spanned the whole copy */
@@ -158,7 +159,8 @@ static void note_spin(struct snapshot *snapshot, const struct snapshot_request *
         saturating_sum(activity->spin_sleep_ticks, activity->spin_sleep_ticks);
     const uint64_t unseen_ticks = saturating_between(
         saturating_sum(activity->spin_seen_ticks, sleep_ticks), copied->at_ticks);
-    const uint64_t lapse_ns = saturating_scaled(SPIN_LAPSE_NS, 1 + request->queued_per_run);
+    const uint64_t lapse_ns = min_u64(saturating_scaled(SPIN_LAPSE_NS, 1 + request->queued_per_run),
+                                      LONGEST_SPIN_LAPSE_NS);
     if (!activity->spin_start_ticks || !is_function(activity->call_site.function) ||
         snapshot->totals.in_call_ns > lapse_ns || ns_of(request, unseen_ticks) > lapse_ns)
         return;

@@ -27,6 +27,12 @@ def pytest_collection_modifyitems(items):
     items[:] = sorted(filter(wanted, items), key=lambda item: item.path.name not in SLOWEST_FILES)
 
 
+def is_of_a_figure(failed):
+    """The harness itself fails on a crash, a wrong exit status or a sanitizer's report."""
+    return ([report.when for report in failed] == ["call"]
+            and failed[0].longrepr.reprcrash.path != harness.__file__)
+
+
 def pytest_runtest_protocol(item, nextitem):
     """A test that compares times needs a machine that keeps running. If it fails while a hypervisor
     takes the cores, that says nothing of the product: the failure is listed, and it runs again."""
@@ -38,10 +44,10 @@ def pytest_runtest_protocol(item, nextitem):
         with steal.Watch() as watch:
             reports = runtestprotocol(item, log=False, nextitem=nextitem)
         failed = [report for report in reports if report.failed]
-        if ([report.when for report in failed] != ["call"] or watch.worst_s < steal.SPOILING_S
+        if (not is_of_a_figure(failed) or watch.worst_share < steal.SPOILING_SHARE
                 or time.monotonic() > until_s):
             break
-        warnings.warn(f"run again: {watch.worst_s:.2f} s were stolen within {steal.STRETCH_S} s, "
+        warnings.warn(f"run again: {watch.worst_share:.0%} of {steal.STRETCH_S} s was stolen, "
                       f"and it failed with {failed[0].longrepr.reprcrash}")
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)

@@ -103,10 +103,11 @@ struct collective {
     struct collective_member {
         struct counterpart counterpart;
         int64_t order_ns; /* ascends, and is the arrival but for ranks that the sweep held back */
-        int64_t
-            ended_ns; /* these three are for the clocks; NEVER_NS if it needed nobody for sure */
+        /* The rest is for the clocks. */
+        int64_t ended_ns; /* NEVER_NS if it needed nobody for sure */
         int64_t lasted_ns;
         struct peer_list *sources; /* owned: those that it needed, in a neighbourhood collective */
+        bool ends_promptly;        /* once its sources have come: nothing else held its call */
     } * members;
     uint32_t count;
     struct lookup_table rows; /* by rank, plus 1: only with neighbours or absent members */

@@ -21,20 +21,27 @@ enum { IDLE_S = 30 * 24 * 3600 }; /* after which a name gives up its row, if row
     OF("imbalance_lost_core_s", LOSS_GAIN("imbalance_lost_core_s", "mpi_lost_core_s"))
 // clang-format on
 
+static bool has_room(struct database *database)
+{
+    return database_integer(database, "SELECT count(*) FROM partitions WHERE name != '(other)'",
+                            NULL, 0) < PARTITIONS_MOST;
+}
+
+/* Only time that was measured takes another name's row: a job can claim any number of ranks. */
 static bool has_row_for(struct database *database, const struct value *run)
 {
-    return database_integer(database,
-                            "SELECT 1 FROM runs, partitions WHERE id = ?1 AND name = " NAME, run,
-                            false) ||
-           database_integer(database, "SELECT count(*) FROM partitions", NULL, 0) <
-               PARTITIONS_MOST ||
-           database_run(database,
-                        "DELETE FROM partitions WHERE used_s < (SELECT clock_s FROM store) - ?1",
-                        VALUES(INTEGER(IDLE_S))) > 1 ||
+    if (database_integer(database, "SELECT 1 FROM runs, partitions WHERE id = ?1 AND name = " NAME,
+                         run, false) ||
+        has_room(database))
+        return true;
+    database_run(database, "DELETE FROM partitions WHERE used_s < (SELECT clock_s FROM store) - ?1",
+                 VALUES(INTEGER(IDLE_S)));
+    return has_room(database) ||
            database_run(database,
                         "DELETE FROM partitions WHERE name = (SELECT name FROM partitions"
-                        " WHERE name != '(other)' AND core_s < (SELECT core_s FROM runs"
-                        " WHERE id = ?1) ORDER BY core_s LIMIT 1)",
+                        " WHERE name != '(other)' AND measured_core_s < (SELECT measured_core_s"
+                        " FROM runs WHERE id = ?1 AND counted_core_s IS NULL)"
+                        " ORDER BY measured_core_s LIMIT 1)",
                         run) > 0;
 }
 

@@ -104,6 +104,7 @@ def test_each_kind_of_call_names_its_peer(folder, mpi):
             ("Wait", "FILE", UNKNOWN), ("File_close", "COLLECTIVE", NOBODY),
             ("Send", "OTHER", UNKNOWN)]
         assert [event.tag for event in events if event.operation == "LOCK"] == [1, 0]
+        assert [event.number for event in events if event.operation == "NEIGHBOUR"] == [1]
         assert len({event.communicator for event in events[5:21]}) == 2  # the window and the world
         assert [(event.sent_bytes, event.received_bytes) for event in events[-6:-3]] == [
             (32, 0), (0, 0), (0, 20)]

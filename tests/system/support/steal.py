@@ -7,7 +7,7 @@ from pathlib import Path
 
 LOOK_GAP_S = 0.1
 STRETCH_S = 0.5
-SPOILING_S = 0.035  # in one stretch. The kernel counts in steps of 10 ms.
+SPOILING_SHARE = 0.035  # of all cores, in one stretch
 
 
 def stolen_s():
@@ -15,11 +15,11 @@ def stolen_s():
 
 
 class Watch:
-    """`worst_s` is the most that was taken in any STRETCH_S of the block."""
+    """`worst_share` is the most that was taken in any STRETCH_S of the block."""
 
     def __enter__(self):
         self.readings = collections.deque([stolen_s()], round(STRETCH_S / LOOK_GAP_S) + 1)
-        self.worst_s, self.is_over = 0, threading.Event()
+        self.worst_share, self.is_over = 0, threading.Event()
         self.thread = threading.Thread(target=self.watch)
         self.thread.start()
         return self
@@ -29,7 +29,8 @@ class Watch:
         while not is_over:
             is_over = self.is_over.wait(LOOK_GAP_S)
             self.readings.append(stolen_s())
-            self.worst_s = max(self.worst_s, self.readings[-1] - self.readings[0])
+            share = (self.readings[-1] - self.readings[0]) / (STRETCH_S * os.cpu_count())
+            self.worst_share = max(self.worst_share, share)
 
     def __exit__(self, *_):
         self.is_over.set()

@@ -438,3 +438,21 @@ Test(fabrics, a_sub_device_for_subnet_management_is_left_out)
     expect_infiniband(3600, 1);
     expect("other:2", WIRE__PORT_KIND__PORT_INFINIBAND, 28, 1);
 }
+
+Test(fabrics, a_port_that_comes_late_to_a_full_list_is_counted)
+{
+    for (int i = 0; i < LIMIT_PORTS; i++) {
+        char folder[32];
+        snprintf(folder, sizeof folder, "class/net/vf%d", i);
+        add_netdev(folder, "1");
+        count(folder, TX, 1000);
+    }
+    sample();
+    add_rdma(MLX, "InfiniBand");
+    sample();
+    sample();
+    count(MLX, XMIT, 25);
+    finish();
+    expect_infiniband(100, 1);
+    cr_assert_eq(traffic.count, LIMIT_PORTS);
+}

@@ -275,6 +275,28 @@ static void exchange_with(int rank, int source, bool is_empty, double start_ns, 
         ->number = !is_empty;
 }
 
+/* The clocks are right. Rank 0 is 4 ms late for rank 1, which is therefore as late for rank 2. */
+Test(replay, a_wait_for_one_neighbour_does_not_move_the_clock_of_another)
+{
+    tapes[1].part = 1;
+    tapes[2].part = 2;
+    start(3);
+    for (int step = 1; step <= 20; step++) {
+        const double at_ns = 20 * MS * step, end_ns = at_ns + 8 * MS + US;
+        exchange_with(0, 1, false, at_ns + 8 * MS, end_ns);
+        exchange_with(1, 0, false, at_ns + 4 * MS, end_ns);
+        call(1, FUNCTION_Neighbor_alltoallv, TRACE_NEIGHBOUR, TRACE_SAME_CALL, 2, at_ns + 4 * MS,
+             end_ns)
+            ->number = 1;
+        exchange_with(2, 1, false, at_ns, at_ns + 4 * MS + US);
+    }
+    finish(500 * MS);
+    REPLAY();
+    for (int rank = 1; rank <= 2; rank++)
+        cr_expect_float_eq(result->ranks[rank].split.wait_s, 20 * 0.004, 1e-3, "%d: %g", rank,
+                           result->ranks[rank].split.wait_s);
+}
+
 /* Rank 1 is 4 ms late, and by its clock it is on time. A source that sends nothing bounds nothing.
  */
 Test(replay, neighbourhood_collectives_alone_line_up_the_clocks)
