@@ -144,16 +144,16 @@ static void sample_clocks(struct replay *replay, const struct half *send,
                           const struct half *receive)
 {
     const struct trace_event *event = &receive->event;
-    const uint32_t from = send->lane->rank->clock, to = receive->lane->rank->clock;
-    if (from == to || !receive->has_ended ||
+    const uint32_t clock = receive->lane->rank->clock;
+    if (!receive->has_ended ||
         (event->shape.operation != TRACE_RECEIVE && event->shape.operation != TRACE_EXPOSED))
         return;
     const bool is_small = event->received_bytes < EAGER_BYTES;
-    clocks_sample(replay->clocks,
-                  &(struct clock_sample){from, to, send->posted_ns,
-                                         clocks_place(replay->clocks, to, (int64_t)event->end_ns),
-                                         is_small ? (int64_t)(event->end_ns - event->start_ns) : 0,
-                                         is_small && receive->ends_alone});
+    clocks_sample(replay->clocks, &(struct clock_sample){
+                                      send->lane, receive->lane, send->posted_ns,
+                                      clocks_place(replay->clocks, clock, (int64_t)event->end_ns),
+                                      is_small ? (int64_t)(event->end_ns - event->start_ns) : 0,
+                                      is_small && receive->ends_alone});
 }
 
 /* A probe leaves the send where it is. */

@@ -26,18 +26,18 @@ struct part_clock {
 };
 
 /* The samples of one direction in one stretch. */
-struct bound {
+struct clock_bound {
     double delay_ns; /* the least, and when */
     double at_ns;
     double blocked_ns; /* summed */
-    uint32_t count;
+    uint32_t count;    /* of calls */
     bool is_sure;
 };
 
 struct clock_pair {
     uint32_t clocks[2];
-    struct bound bounds[2][STRETCHES]; /* from the first clock to the second, and back */
-    double ahead_ns[STRETCHES + 1];    /* of the second clock */
+    struct clock_bound bounds[2][STRETCHES]; /* from the first clock to the second, and back */
+    double ahead_ns[STRETCHES + 1];          /* of the second clock */
     double error_ns;
 };
 
@@ -169,34 +169,58 @@ static struct clock_pair *pair_of(struct clock_fit *clocks, uint32_t low, uint32
     return clocks->pairs[clocks->pair_count++] = pair;
 }
 
-void clocks_sample(struct clock_fit *clocks, const struct clock_sample *sample)
+/* NULL if the sample is within one clock, or its pair is not kept. */
+static struct clock_bound *tighten(struct clock_fit *clocks, const struct clock_sample *sample)
 {
-    const bool is_back = sample->from > sample->to;
-    struct clock_pair *pair = sample->from == sample->to ? NULL
-                              : is_back                  ? pair_of(clocks, sample->to, sample->from)
-                                        : pair_of(clocks, sample->from, sample->to);
+    const uint32_t from = sample->from->rank->clock, to = sample->to->rank->clock;
+    struct clock_pair *pair = from == to  ? NULL
+                              : from > to ? pair_of(clocks, to, from)
+                                          : pair_of(clocks, from, to);
     if (!pair)
-        return;
+        return NULL;
     const double at_ns = (double)(sample->sent_ns + clocks->zero_ns - clocks->first_ns);
     const double delay_ns = (double)(sample->received_ns - sample->sent_ns);
-    struct bound *bound =
-        &pair->bounds[is_back][(size_t)fmin(fmax(at_ns / clocks->stretch_ns, 0), STRETCHES - 1)];
+    struct clock_bound *bound =
+        &pair->bounds[from > to][(size_t)fmin(fmax(at_ns / clocks->stretch_ns, 0), STRETCHES - 1)];
     if (bound->count == 0 || delay_ns < bound->delay_ns) {
         bound->delay_ns = delay_ns;
         bound->at_ns = at_ns;
     }
-    if (bound->count == UINT32_MAX)
-        return;
-    bound->count++;
-    bound->blocked_ns += (double)sample->blocked_ns;
+    bound->count += bound != sample->to->last_sender.bound && bound->count < UINT32_MAX;
     bound->is_sure |= sample->is_sure;
+    return bound;
+}
+
+static void credit(const struct last_sender *last, double sign)
+{
+    if (last->bound)
+        last->bound->blocked_ns +=
+            sign * (double)earlier_ns(last->blocked_ns, last->after_local_ns);
+}
+
+/* A call with several senders was blocked by the last. That is known exactly of those on its own
+ * node, and of the others as well as MPI_Init has lined up their clocks. */
+void clocks_sample(struct clock_fit *clocks, const struct clock_sample *sample)
+{
+    struct last_sender *last = &sample->to->last_sender;
+    if (last->received_ns != sample->received_ns)
+        *last = (struct last_sender){INT64_MIN, sample->received_ns, .after_local_ns = NEVER_NS};
+    struct clock_bound *bound = tighten(clocks, sample);
+    credit(last, -1);
+    if (sample->from->rank->clock == sample->to->rank->clock)
+        last->after_local_ns =
+            earlier_ns(last->after_local_ns, later_ns(sample->received_ns - sample->sent_ns, 0));
+    else if (sample->sent_ns > last->sent_ns)
+        *last = (struct last_sender){sample->sent_ns, sample->received_ns, sample->blocked_ns,
+                                     last->after_local_ns, bound};
+    credit(last, 1);
 }
 
 /* The least delay that any stretch's samples allow at this time; infinite without one. */
-static double delay_at(const struct bound *bounds, double at_ns)
+static double delay_at(const struct clock_bound *bounds, double at_ns)
 {
     double delay_ns = INFINITY;
-    for (const struct bound *bound = bounds; bound < bounds + STRETCHES; bound++)
+    for (const struct clock_bound *bound = bounds; bound < bounds + STRETCHES; bound++)
         if (bound->count)
             delay_ns = fmin(delay_ns, bound->delay_ns + MOST_DRIFT * fabs(at_ns - bound->at_ns));
     return delay_ns;
@@ -212,7 +236,7 @@ struct knot {
 
 static struct knot knot_of(const struct clock_pair *pair, size_t stretch)
 {
-    const struct bound *both[2] = {&pair->bounds[0][stretch], &pair->bounds[1][stretch]};
+    const struct clock_bound *both[2] = {&pair->bounds[0][stretch], &pair->bounds[1][stretch]};
     double at_ns[2], delay_ns[2], weight[2];
     for (size_t way = 0; way < 2; way++) {
         at_ns[way] = both[both[way]->count ? way : 1 - way]->at_ns;

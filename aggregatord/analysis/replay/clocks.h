@@ -18,9 +18,10 @@ uint32_t clocks_settle(struct clock_fit *clocks);
 
 int64_t clocks_place(const struct clock_fit *clocks, uint32_t index, int64_t ns);
 
-/* Something that one clock saw begin, and another end. The times are placed. */
+/* Something that one lane saw begin, and another end. The times are placed. */
 struct clock_sample {
-    uint32_t from, to;
+    const struct lane *from;
+    struct lane *to;
     int64_t sent_ns, received_ns;
     int64_t blocked_ns; /* how long the receiver may have been waiting for it */
     bool is_sure;       /* that it waited for nothing else */

@@ -66,45 +66,25 @@ static void unblock_members(struct replay *replay, const struct collective *coll
 }
 
 static void sample_between(struct replay *replay, const struct collective_member *from,
-                           const struct collective_member *to, int64_t blocked_ns, bool is_sure)
+                           const struct collective_member *to, bool is_sure)
 {
     if (to->ended_ns != NEVER_NS)
-        clocks_sample(replay->clocks, &(struct clock_sample){from->counterpart.lane->rank->clock,
-                                                             to->counterpart.lane->rank->clock,
-                                                             from->counterpart.posted_ns,
-                                                             to->ended_ns, blocked_ns, is_sure});
-}
-
-/* NULL if it has not come. */
-static const struct collective_member *source_of(const struct collective *collective,
-                                                 const struct collective_member *to, uint32_t index)
-{
-    const uint32_t row = collective_row(collective, to->sources->ranks[index]);
-    const struct collective_member *source = row ? &collective->members[row - 1] : NULL;
-    return source && source->counterpart.posted_ns != NEVER_NS ? source : NULL;
-}
-
-/* Each source bounds a clock, but the member was blocked only by the one that came last. */
-static void sample_sources(struct replay *replay, const struct collective *collective,
-                           const struct collective_member *to)
-{
-    int64_t last_ns = INT64_MIN;
-    const struct collective_member *from;
-    for (uint32_t i = 0; i < to->sources->count; i++)
-        if ((from = source_of(collective, to, i)))
-            last_ns = later_ns(last_ns, from->counterpart.posted_ns);
-    for (uint32_t i = 0; i < to->sources->count; i++)
-        if ((from = source_of(collective, to, i)))
-            sample_between(replay, from, to,
-                           from->counterpart.posted_ns == last_ns ? to->lasted_ns : 0,
-                           to->sources->count == 1 && to->ends_promptly);
+        clocks_sample(replay->clocks,
+                      &(struct clock_sample){from->counterpart.lane, to->counterpart.lane,
+                                             from->counterpart.posted_ns, to->ended_ns,
+                                             to->lasted_ns, is_sure});
 }
 
 static void sample_neighbours(struct replay *replay, const struct collective *collective)
 {
-    for (uint32_t m = 0; m < collective->count; m++)
-        if (collective->members[m].sources)
-            sample_sources(replay, collective, &collective->members[m]);
+    const struct collective_member *members = collective->members;
+    for (const struct collective_member *to = members; to < members + collective->count; to++)
+        for (uint32_t i = 0; to->sources && i < to->sources->count; i++) {
+            const uint32_t row = collective_row(collective, to->sources->ranks[i]);
+            if (row && members[row - 1].counterpart.posted_ns != NEVER_NS)
+                sample_between(replay, &members[row - 1], to,
+                               to->sources->count == 1 && to->ends_promptly);
+        }
 }
 
 /* Where all need all, the member whose call was shortest came last, and the others waited for it.
@@ -117,9 +97,8 @@ static void sample_clocks(struct replay *replay, const struct collective *collec
     if (collective->root)
         centre = &members[collective->root - 1];
     for (uint32_t m = 0; m < collective->count; m++) {
-        sample_between(replay, centre, &members[m], members[m].lasted_ns,
-                       !collective->root || collective->size == 2);
-        sample_between(replay, &members[m], centre, centre->lasted_ns, collective->size == 2);
+        sample_between(replay, centre, &members[m], !collective->root || collective->size == 2);
+        sample_between(replay, &members[m], centre, collective->size == 2);
     }
 }
 

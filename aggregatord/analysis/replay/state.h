@@ -174,6 +174,14 @@ struct standing {
 };
 
 /* One thread of a rank. */
+/* For the clocks: of the senders to one call, the one on another node that came last. */
+struct last_sender {
+    int64_t sent_ns, received_ns;
+    int64_t blocked_ns;
+    int64_t after_local_ns; /* from the last sender on the receiver's node to the call's end */
+    struct clock_bound *bound;
+};
+
 struct lane {
     struct traced_rank *rank;
     uint32_t thread;
@@ -186,6 +194,7 @@ struct lane {
     int64_t fitted_ns, placed_ns; /* the end of its last call, before and after pushing */
     struct traced_call *polls;    /* the first of those that lack an ender */
     struct half *probed;          /* for MPI_Mrecv */
+    struct last_sender last_sender;
 
     struct agenda_entry turn;
     struct standing standing;

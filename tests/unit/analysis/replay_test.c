@@ -275,26 +275,52 @@ static void exchange_with(int rank, int source, bool is_empty, double start_ns, 
         ->number = !is_empty;
 }
 
-/* The clocks are right. Rank 0 is 4 ms late for rank 1, which is therefore as late for rank 2. */
-Test(replay, a_wait_for_one_neighbour_does_not_move_the_clock_of_another)
+/* With the ranks before and after it in a chain of three. */
+static void exchange_in_chain(int rank, bool is_collective, double start_ns, double end_ns)
 {
-    tapes[1].part = 1;
-    tapes[2].part = 2;
-    start(3);
-    for (int step = 1; step <= 20; step++) {
-        const double at_ns = 20 * MS * step, end_ns = at_ns + 8 * MS + US;
-        exchange_with(0, 1, false, at_ns + 8 * MS, end_ns);
-        exchange_with(1, 0, false, at_ns + 4 * MS, end_ns);
-        call(1, FUNCTION_Neighbor_alltoallv, TRACE_NEIGHBOUR, TRACE_SAME_CALL, 2, at_ns + 4 * MS,
-             end_ns)
-            ->number = 1;
-        exchange_with(2, 1, false, at_ns, at_ns + 4 * MS + US);
+    const int first = rank == 1 ? 0 : 1, last = rank == 1 ? 2 : 1;
+    if (is_collective)
+        call(rank, FUNCTION_Neighbor_alltoallv, TRACE_COLLECTIVE, BOTH, TRACE_NOBODY, start_ns,
+             end_ns);
+    for (int peer = first; peer <= last; peer += 2) {
+        if (is_collective) {
+            call(rank, FUNCTION_Neighbor_alltoallv, TRACE_NEIGHBOUR, TRACE_SAME_CALL, peer,
+                 start_ns, end_ns)
+                ->number = 1;
+            continue;
+        }
+        with_request(receive(rank, peer, 0, start_ns, start_ns), FUNCTION_Irecv, TRACE_BEGINS,
+                     1 + peer);
+        send(rank, peer, 8, start_ns, start_ns);
     }
-    finish(500 * MS);
-    REPLAY();
-    for (int rank = 1; rank <= 2; rank++)
-        cr_expect_float_eq(result->ranks[rank].split.wait_s, 20 * 0.004, 1e-3, "%d: %g", rank,
-                           result->ranks[rank].split.wait_s);
+    for (int peer = first; peer <= last && !is_collective; peer += 2)
+        with_request(receive(rank, peer, 8, start_ns, end_ns), FUNCTION_Waitall,
+                     TRACE_ENDS | (peer == first ? 0 : TRACE_SAME_CALL), 1 + peer);
+}
+
+/* Rank 0 is 4 ms late for rank 1, which is as late for rank 2. The clocks are right, but that
+ * rank 2's is 3 ms off where rank 0 shares the node of rank 1. */
+Test(replay, a_wait_for_one_sender_does_not_move_the_clock_of_another)
+{
+    for (int variant = 0; variant < 4; variant++) {
+        const bool is_collective = variant & 1, shares_node = variant & 2;
+        tapes[1].part = !shares_node;
+        tapes[2].part = 2;
+        tapes[2].ahead_ns = shares_node ? 3 * MS : 0;
+        start(3);
+        for (int step = 1; step <= 20; step++) {
+            const double at_ns = 20 * MS * step;
+            exchange_in_chain(0, is_collective, at_ns + 8 * MS, at_ns + 8 * MS + US);
+            exchange_in_chain(1, is_collective, at_ns + 4 * MS, at_ns + 8 * MS + US);
+            exchange_in_chain(2, is_collective, at_ns, at_ns + 4 * MS + US);
+        }
+        finish(500 * MS);
+        REPLAY();
+        for (int rank = 1; rank <= 2; rank++)
+            cr_expect_float_eq(result->ranks[rank].split.wait_s, 20 * 0.004, 1e-3,
+                               "variant %d, rank %d: %g", variant, rank,
+                               result->ranks[rank].split.wait_s);
+    }
 }
 
 /* Rank 1 is 4 ms late, and by its clock it is on time. A source that sends nothing bounds nothing.
