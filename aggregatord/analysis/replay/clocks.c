@@ -186,34 +186,48 @@ static struct clock_bound *tighten(struct clock_fit *clocks, const struct clock_
         bound->delay_ns = delay_ns;
         bound->at_ns = at_ns;
     }
-    bound->count += bound != sample->to->last_sender.bound && bound->count < UINT32_MAX;
     bound->is_sure |= sample->is_sure;
     return bound;
 }
 
-static void credit(const struct last_sender *last, double sign)
+/* While a call waited for its last sender alone, the others did not block it. The time after that
+ * is latency, which they have too. */
+static void credit(const struct call_senders *senders, double sign)
 {
-    if (last->bound)
-        last->bound->blocked_ns +=
-            sign * (double)earlier_ns(last->blocked_ns, last->after_local_ns);
+    const int64_t latency_ns = later_ns(senders->received_ns - senders->last_sent_ns, 0);
+    for (const struct call_sender *s = senders->list; s < senders->list + senders->count; s++) {
+        const int64_t until_sent_ns = s->blocked_ns - (senders->last_sent_ns - s->sent_ns);
+        s->bound->blocked_ns +=
+            sign * (double)later_ns(until_sent_ns, earlier_ns(s->blocked_ns, latency_ns));
+    }
 }
 
-/* A call with several senders was blocked by the last. That is known exactly of those on its own
- * node, and of the others as well as MPI_Init has lined up their clocks. */
+static void add_sender(struct call_senders *senders, struct call_sender sender)
+{
+    uint32_t i = 0;
+    while (i < senders->count && senders->list[i].bound != sender.bound)
+        i++;
+    const bool is_new = i == senders->count;
+    sender.bound->count += is_new && sender.bound->count < UINT32_MAX;
+    if (i == CALL_SENDERS)
+        sender.bound->blocked_ns += (double)sender.blocked_ns;
+    else if (is_new)
+        senders->list[senders->count++] = sender;
+    else if (sender.sent_ns > senders->list[i].sent_ns)
+        senders->list[i] = sender;
+}
+
 void clocks_sample(struct clock_fit *clocks, const struct clock_sample *sample)
 {
-    struct last_sender *last = &sample->to->last_sender;
-    if (last->received_ns != sample->received_ns)
-        *last = (struct last_sender){INT64_MIN, sample->received_ns, .after_local_ns = NEVER_NS};
+    struct call_senders *senders = &sample->to->senders;
+    if (senders->received_ns != sample->received_ns)
+        *senders = (struct call_senders){sample->received_ns, sample->sent_ns, .count = 0};
     struct clock_bound *bound = tighten(clocks, sample);
-    credit(last, -1);
-    if (sample->from->rank->clock == sample->to->rank->clock)
-        last->after_local_ns =
-            earlier_ns(last->after_local_ns, later_ns(sample->received_ns - sample->sent_ns, 0));
-    else if (sample->sent_ns > last->sent_ns)
-        *last = (struct last_sender){sample->sent_ns, sample->received_ns, sample->blocked_ns,
-                                     last->after_local_ns, bound};
-    credit(last, 1);
+    credit(senders, -1);
+    senders->last_sent_ns = later_ns(senders->last_sent_ns, sample->sent_ns);
+    if (bound)
+        add_sender(senders, (struct call_sender){bound, sample->sent_ns, sample->blocked_ns});
+    credit(senders, 1);
 }
 
 /* The least delay that any stretch's samples allow at this time; infinite without one. */

@@ -174,12 +174,17 @@ struct standing {
 };
 
 /* One thread of a rank. */
-/* For the clocks: of the senders to one call, the one on another node that came last. */
-struct last_sender {
-    int64_t sent_ns, received_ns;
-    int64_t blocked_ns;
-    int64_t after_local_ns; /* from the last sender on the receiver's node to the call's end */
-    struct clock_bound *bound;
+enum { CALL_SENDERS = 8 };
+
+/* For the clocks: the last sender to one call from each of the first few other nodes. */
+struct call_senders {
+    int64_t received_ns;
+    int64_t last_sent_ns; /* from any node */
+    uint32_t count;
+    struct call_sender {
+        struct clock_bound *bound;
+        int64_t sent_ns, blocked_ns;
+    } list[CALL_SENDERS];
 };
 
 struct lane {
@@ -194,7 +199,7 @@ struct lane {
     int64_t fitted_ns, placed_ns; /* the end of its last call, before and after pushing */
     struct traced_call *polls;    /* the first of those that lack an ender */
     struct half *probed;          /* for MPI_Mrecv */
-    struct last_sender last_sender;
+    struct call_senders senders;
 
     struct agenda_entry turn;
     struct standing standing;

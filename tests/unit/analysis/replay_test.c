@@ -298,8 +298,8 @@ static void exchange_in_chain(int rank, bool is_collective, double start_ns, dou
                      TRACE_ENDS | (peer == first ? 0 : TRACE_SAME_CALL), 1 + peer);
 }
 
-/* Rank 0 is 4 ms late for rank 1, which is as late for rank 2. The clocks are right, but that
- * rank 2's is 3 ms off where rank 0 shares the node of rank 1. */
+/* Rank 0 is 4 ms late for rank 1, which is as late for rank 2. Rank 2's clock is 3 ms off
+ * where rank 0 shares the node of rank 1. */
 Test(replay, a_wait_for_one_sender_does_not_move_the_clock_of_another)
 {
     for (int variant = 0; variant < 4; variant++) {
