@@ -89,7 +89,7 @@ def check_wire_throughput(comparison, side, kind, bytes_per_s):
         assert rates[side] == approx(bytes_per_s[node], rel=0.05)
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_whole_runs(networks):
     truths = {kind: launch(networks, kind, 80) for kind in LINKS}
     comparison, change = explained_by_communication(*LINKS, "--server", f"unix:{networks.api}")
@@ -108,7 +108,7 @@ def test_whole_runs(networks):
         comparison["settings"])
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_runs_capped_by_time_without_root_or_daemons(user):
     truths = {kind: launch_without_daemons(user, kind, 75, "--max-time", "2s") for kind in LINKS}
     comparison, change = explained_by_communication(*(user.home / kind for kind in LINKS))
@@ -131,7 +131,7 @@ def test_runs_capped_by_time_without_root_or_daemons(user):
             node: moved * share / walls_s[side] for node, moved in truth.link_bytes.items()})
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_unrelated_traffic_on_the_other_link_misleads_nobody(networks):
     with unrelated_traffic("eth0", 60):
         launch(networks, "infiniband", 20)
