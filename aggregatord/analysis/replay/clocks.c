@@ -192,42 +192,55 @@ static struct clock_bound *tighten(struct clock_fit *clocks, const struct clock_
 
 /* While a call waited for its last sender alone, the others did not block it. The time after that
  * is latency, which they have too. */
-static void credit(const struct call_senders *senders, double sign)
+static void credit(const struct call_senders *senders, const struct call_sender *sender,
+                   double sign)
 {
-    const int64_t latency_ns = later_ns(senders->received_ns - senders->last_sent_ns, 0);
-    for (const struct call_sender *s = senders->list; s < senders->list + senders->count; s++) {
-        const int64_t until_sent_ns = s->blocked_ns - (senders->last_sent_ns - s->sent_ns);
-        s->bound->blocked_ns +=
-            sign * (double)later_ns(until_sent_ns, earlier_ns(s->blocked_ns, latency_ns));
-    }
+    const int64_t latency_ns = senders->received_ns - senders->last_sent_ns;
+    const int64_t until_sent_ns = sender->blocked_ns - (senders->last_sent_ns - sender->sent_ns);
+    sender->bound->blocked_ns +=
+        sign * (double)later_ns(until_sent_ns, earlier_ns(sender->blocked_ns, latency_ns));
 }
 
+static void move_last(struct call_senders *senders, int64_t sent_ns)
+{
+    for (uint32_t i = 0; i < senders->count; i++)
+        credit(senders, &senders->list[i], -1);
+    senders->last_sent_ns = sent_ns;
+    for (uint32_t i = 0; i < senders->count; i++)
+        credit(senders, &senders->list[i], 1);
+}
+
+/* One that finds the list full keeps the credit that it has by the senders so far. */
 static void add_sender(struct call_senders *senders, struct call_sender sender)
 {
     uint32_t i = 0;
     while (i < senders->count && senders->list[i].bound != sender.bound)
         i++;
-    const bool is_new = i == senders->count;
-    sender.bound->count += is_new && sender.bound->count < UINT32_MAX;
-    if (i == CALL_SENDERS)
-        sender.bound->blocked_ns += (double)sender.blocked_ns;
-    else if (is_new)
-        senders->list[senders->count++] = sender;
+    if (i == senders->count)
+        sender.bound->count += sender.bound->count < UINT32_MAX;
     else if (sender.sent_ns > senders->list[i].sent_ns)
+        credit(senders, &senders->list[i], -1);
+    else
+        return;
+    credit(senders, &sender, 1);
+    if (i < CALL_SENDERS) {
         senders->list[i] = sender;
+        senders->count += i == senders->count;
+    }
 }
 
 void clocks_sample(struct clock_fit *clocks, const struct clock_sample *sample)
 {
+    /* A sender whose clock is far ahead must not take the credit of one that really came last. */
+    const int64_t sent_ns = earlier_ns(sample->sent_ns, sample->received_ns);
     struct call_senders *senders = &sample->to->senders;
     if (senders->received_ns != sample->received_ns)
-        *senders = (struct call_senders){sample->received_ns, sample->sent_ns, .count = 0};
+        *senders = (struct call_senders){sample->received_ns, sent_ns, .count = 0};
+    else if (sent_ns > senders->last_sent_ns)
+        move_last(senders, sent_ns);
     struct clock_bound *bound = tighten(clocks, sample);
-    credit(senders, -1);
-    senders->last_sent_ns = later_ns(senders->last_sent_ns, sample->sent_ns);
     if (bound)
-        add_sender(senders, (struct call_sender){bound, sample->sent_ns, sample->blocked_ns});
-    credit(senders, 1);
+        add_sender(senders, (struct call_sender){bound, sent_ns, sample->blocked_ns});
 }
 
 /* The least delay that any stretch's samples allow at this time; infinite without one. */

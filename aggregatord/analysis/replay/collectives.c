@@ -96,7 +96,7 @@ static void sample_clocks(struct replay *replay, const struct collective *collec
         centre = members[m].lasted_ns < centre->lasted_ns ? &members[m] : centre;
     if (collective->root)
         centre = &members[collective->root - 1];
-    for (uint32_t m = 0; m < collective->count; m++) {
+    for (uint32_t m = collective->count; m-- > 0;) { /* the last to come first */
         sample_between(replay, centre, &members[m], !collective->root || collective->size == 2);
         sample_between(replay, &members[m], centre, collective->size == 2);
     }
@@ -243,7 +243,9 @@ static bool join(struct replay *replay, struct collective *collective, struct ha
         half->peers = NULL;
         member->ended_ns = clocks_place(replay->clocks, rank->clock, (int64_t)half->event.end_ns);
         member->lasted_ns = (int64_t)(half->event.end_ns - half->event.start_ns);
-        member->ends_promptly = half->ends_alone && half->event.received_bytes < EAGER_BYTES;
+        member->ends_promptly =
+            half->ends_alone &&
+            max_u64(half->event.sent_bytes, half->event.received_bytes) < EAGER_BYTES;
     }
     half->matching = HALF_MATCHED;
     half->match = collective->match;

@@ -173,7 +173,6 @@ struct standing {
     bool is_deadlocked;
 };
 
-/* One thread of a rank. */
 enum { CALL_SENDERS = 8 };
 
 /* For the clocks: the last sender to one call from each of the first few other nodes. */
@@ -187,6 +186,7 @@ struct call_senders {
     } list[CALL_SENDERS];
 };
 
+/* One thread of a rank. */
 struct lane {
     struct traced_rank *rank;
     uint32_t thread;

@@ -323,6 +323,25 @@ Test(replay, a_wait_for_one_sender_does_not_move_the_clock_of_another)
     }
 }
 
+/* As above, but by its clock the early rank 2 sends after the late rank 0. */
+Test(replay, a_sender_whose_clock_is_ahead_does_not_pass_for_the_last)
+{
+    tapes[1].part = 1;
+    tapes[2].part = 2;
+    tapes[2].ahead_ns = 12 * MS;
+    start(3);
+    for (int step = 1; step <= 20; step++) {
+        const double at_ns = 40 * MS * step;
+        exchange_in_chain(0, true, at_ns + 8 * MS, at_ns + 8 * MS + US);
+        exchange_in_chain(1, true, at_ns + 4 * MS, at_ns + 8 * MS + US);
+        exchange_in_chain(2, true, at_ns, at_ns + 4 * MS + US);
+    }
+    finish(900 * MS);
+    REPLAY();
+    cr_expect_float_eq(result->ranks[1].split.wait_s, 20 * 0.004, 1e-3, "%g",
+                       result->ranks[1].split.wait_s);
+}
+
 /* Rank 1 is 4 ms late, and by its clock it is on time. A source that sends nothing bounds nothing.
  */
 Test(replay, neighbourhood_collectives_alone_line_up_the_clocks)
