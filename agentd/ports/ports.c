@@ -94,6 +94,10 @@ uint64_t ports_read_health(struct ports *ports, uint64_t fresh_ns, uint64_t now_
     return ports->health_read_ns;
 }
 
+/* A fabric's port that has sent nothing yet matters more than an Ethernet one that only chatters.
+ */
+enum { FABRIC_HEAD_START_BYTES = 1000000000 };
+
 /* Since its counter began. It is read only when the list is full. */
 static uint64_t lifetime_bytes(struct port *port)
 {
@@ -105,20 +109,17 @@ static uint64_t lifetime_bytes(struct port *port)
                : saturating_scaled(sent->value, (double)port->layout->unit_bytes);
 }
 
-/* A fabric's port may have sent nothing yet, but Ethernet is what comes in hundreds. */
-static bool is_quieter(struct port *a, struct port *b)
+static uint64_t importance_of(struct port *port)
 {
-    const bool is_ethernet = a->kind == WIRE__PORT_KIND__PORT_ETHERNET;
-    if (is_ethernet != (b->kind == WIRE__PORT_KIND__PORT_ETHERNET))
-        return is_ethernet;
-    return lifetime_bytes(a) < lifetime_bytes(b);
+    const bool is_ethernet = port->kind == WIRE__PORT_KIND__PORT_ETHERNET;
+    return saturating_sum(lifetime_bytes(port), is_ethernet ? 0 : FABRIC_HEAD_START_BYTES);
 }
 
 static void drop_quietest(struct ports *ports, struct port newest)
 {
     struct port *quietest = &newest;
     for (struct port *port = ports->list; port < ports->list + ports->count; port++)
-        if (is_quieter(port, quietest))
+        if (importance_of(port) < importance_of(quietest))
             quietest = port;
     free(quietest->folder);
     *quietest = newest;
