@@ -177,6 +177,8 @@ def test_core_seconds_count_a_run_once_and_partitions_are_bounded(head):
     head.store(Part("large", batch={"partition": "large"}).final(50))
     assert sum(name.startswith("ended_runs") for name in scrape()) == 201
     assert [of_partition(name)[1] for name in ("large", "short", "(other)")] == [100, 200, 62]
+    head.store(Part("boast", world=1000, batch={"partition": "boast"}).final(1))
+    assert of_partition("(other)")[:2] == [32, 1062]
     sql("UPDATE partitions SET used_s = used_s - 31 * 86400 WHERE name GLOB 'p*'")
     head.store(Part("new", batch={"partition": "new"}).final(1))
     assert (of_partition("new")[0], of_partition("short")[0]) == (1, 1)

@@ -1,17 +1,20 @@
 """How much CPU time a hypervisor takes from this machine, by the kernel's account."""
 
 import collections
+import operator
 import os
 import threading
 from pathlib import Path
 
 LOOK_GAP_S = 0.1
 STRETCH_S = 0.5
-SPOILING_SHARE = 0.035  # of all cores, in one stretch
+SPOILING_SHARE = 0.05  # of one core, in one stretch
 
 
 def stolen_s():
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+    """Of each core."""
+    rows = [line.split() for line in Path("/proc/stat").read_text().splitlines()[1:]]
+    return [int(row[8]) / os.sysconf("SC_CLK_TCK") for row in rows if row[0].startswith("cpu")]
 
 
 class Watch:
@@ -29,8 +32,8 @@ class Watch:
         while not is_over:
             is_over = self.is_over.wait(LOOK_GAP_S)
             self.readings.append(stolen_s())
-            share = (self.readings[-1] - self.readings[0]) / (STRETCH_S * os.cpu_count())
-            self.worst_share = max(self.worst_share, share)
+            most_s = max(map(operator.sub, self.readings[-1], self.readings[0]))
+            self.worst_share = max(self.worst_share, most_s / STRETCH_S)
 
     def __exit__(self, *_):
         self.is_over.set()
