@@ -63,13 +63,13 @@ static void write_through_mpi(void)
 static void chatter(void)
 {
     const double end_s = seconds_on(CLOCK_MONOTONIC) + SLOW_S;
-    for (int more = 1; more;) {
+    for (int64_t more = 1; more;) { /* as long as the other messages */
         for (int i = 0; i < BURST; i++)
             MPI_Send(block, 8, MPI_BYTE, (rank + 1) % size, 0, WORLD);
         for (int i = 0; i < BURST; i++)
             MPI_Recv(block, 8, MPI_BYTE, (rank + size - 1) % size, 0, WORLD, MPI_STATUS_IGNORE);
         more = is_before(end_s);
-        MPI_Bcast(&more, 1, MPI_INT, 0, WORLD);
+        MPI_Bcast(&more, 1, MPI_INT64_T, 0, WORLD);
     }
 }
 

@@ -51,9 +51,10 @@ static double load_and_burn(int copy, double seconds)
     return used_s;
 }
 
+/* It shares a core, and loses a sample to a switch now and then, so it needs many. */
 static void *work_in_thread(void *used_s)
 {
-    *(double *)used_s = in_thread(0.4);
+    *(double *)used_s = in_thread(0.8);
     return NULL;
 }
 
@@ -65,7 +66,7 @@ static void shares(void)
     double thread_s;
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, work_in_thread, &thread_s) == 0);
-    const double beta_s = beta(0.2 + 0.5 * rank);
+    const double beta_s = beta(0.2 + 0.9 * rank);
     pthread_join(thread, NULL);
     const double second_s = load_and_burn(2, 0.15);
     MPI_Barrier(WORLD);

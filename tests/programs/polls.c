@@ -132,44 +132,57 @@ static void spins_past_finished_requests(void)
 }
 
 /* The processor cannot overlap the clock's readings with the polls around them. There are enough
- * for a slow poll to stay well under a third of the loop, which would make it a spin. */
+ * for a slow poll to stay well under a third of the loop, which would make it a spin, and for a
+ * hundredth of the run to be what the hook promises: a reading of the counter for each poll. */
 static __attribute__((noinline)) void work(void)
 {
     struct timespec now;
-    for (int i = 0; i < 9; i++)
+    for (int i = 0; i < 15; i++)
         clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-/* A clock around each poll would outweigh it, so their time is what they add to the work alone. */
+static int ascending(const void *left, const void *right)
+{
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* A clock around each poll would outweigh it, so their time is what they add to the work alone.
+ * A virtual machine's stall can pass for CPU time, and must spoil no more than its own round. */
 static void works_between_polls(void)
 {
-    enum { ROUNDS = 400, STEPS = 5000 };
-    MPI_Request request = await_token();
+    enum { ROUNDS = 300, STEPS = 4000, REQUESTS = 5 }; /* so that a poll outlasts a reading */
+    MPI_Request requests[REQUESTS] = {await_token()};
+    for (int i = 1; i < REQUESTS; i++)
+        requests[i] = MPI_REQUEST_NULL;
     __typeof__(MPI_Testany) *bare;
     *(void **)&bare = bare_symbol("PMPI_Testany");
-    double alone_s = 0, with_bare_s = 0;
+    double added_bare_s[ROUNDS], added_s = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        alone_s -= cpu_s();
+        const double start_s = cpu_s();
         for (int step = 0; step < STEPS; step++)
             work();
-        alone_s += cpu_s();
-        with_bare_s -= cpu_s();
+        const double alone_s = cpu_s() - start_s;
         for (int step = 0, index, done; step < STEPS; step++) {
             work();
-            bare(1, &request, &index, &done, MPI_STATUS_IGNORE);
+            bare(REQUESTS, requests, &index, &done, MPI_STATUS_IGNORE);
         }
-        with_bare_s += cpu_s();
+        added_bare_s[round] = cpu_s() - start_s - 2 * alone_s;
+        const double before_s = inside_cpu_s;
         switch_timers(1);
-        for (int step = 0; step < STEPS; step++) {
+        for (int step = 0, index, done; step < STEPS; step++, polls++) {
             work();
-            test(&request);
+            MPI_Testany(REQUESTS, requests, &index, &done, MPI_STATUS_IGNORE);
         }
         switch_timers(0);
+        const double hooked_s = inside_cpu_s - before_s;
+        added_s += hooked_s > alone_s ? hooked_s - alone_s : 0;
         MPI_Send(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, WORLD);
     }
-    send_token(&request);
-    bare_s = with_bare_s - alone_s;
-    tell(inside_cpu_s - alone_s);
+    send_token(requests);
+    qsort(added_bare_s, ROUNDS, sizeof *added_bare_s, ascending);
+    bare_s = ROUNDS * added_bare_s[ROUNDS / 2];
+    tell(added_s);
 }
 
 static void spins_until_told(void)

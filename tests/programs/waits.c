@@ -110,9 +110,13 @@ static void late_receiver(void)
     send_early(LARGE_BYTES);
 }
 
+/* Its calls are too short to be sampled, and a run with no sample has no split. Copies are long. */
 static void eager(void)
 {
     send_early(8);
+    for (const double until_s = now_s() + 0.002; now_s() < until_s;)
+        MPI_Allgather(outgoing, LARGE_BYTES, MPI_BYTE, incoming, LARGE_BYTES, MPI_BYTE,
+                      MPI_COMM_SELF);
 }
 
 static void exchange(int bytes)
