@@ -9,9 +9,9 @@ from _pytest.runner import runtestprotocol
 
 pytest.register_assert_rewrite("harness", "waits", "diagnosis")
 
+import disturbance  # noqa: E402
 import harness  # noqa: E402
 import other_mpis  # noqa: E402
-import steal  # noqa: E402
 
 # These take longest, so they start first, and the workers end together.
 SLOWEST_FILES = {"test_packages.py", "test_debian_site.py", "test_caps.py", "test_aggregator.py",
@@ -34,21 +34,20 @@ def is_of_a_figure(failed):
 
 
 def pytest_runtest_protocol(item, nextitem):
-    """A test that compares times needs a machine that keeps running. If it fails while a hypervisor
+    """A test that compares times needs a machine that keeps running. If it fails while something
     takes the cores, that says nothing of the product: the failure is listed, and it runs again."""
-    if not (item.get_closest_marker("alone") or item.get_closest_marker("timed")):
+    is_alone = bool(item.get_closest_marker("alone"))
+    if not (is_alone or item.get_closest_marker("timed")):
         return None
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     until_s = time.monotonic() + harness.PATIENCE_S / 2
     while True:
-        with steal.Watch() as watch:
+        with disturbance.Watch(is_alone) as watch:
             reports = runtestprotocol(item, log=False, nextitem=nextitem)
         failed = [report for report in reports if report.failed]
-        if (not is_of_a_figure(failed) or watch.worst_share < steal.SPOILING_SHARE
-                or time.monotonic() > until_s):
+        if not (is_of_a_figure(failed) and watch.found) or time.monotonic() > until_s:
             break
-        warnings.warn(f"run again: {watch.worst_share:.0%} of {steal.STRETCH_S} s was stolen, "
-                      f"and it failed with {failed[0].longrepr.reprcrash}")
+        warnings.warn(f"run again: {watch.found}, and it gave {failed[0].longrepr.reprcrash}")
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
