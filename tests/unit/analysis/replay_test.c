@@ -298,8 +298,21 @@ static void exchange_in_chain(int rank, bool is_collective, double start_ns, dou
                      TRACE_ENDS | (peer == first ? 0 : TRACE_SAME_CALL), 1 + peer);
 }
 
-/* Rank 0 is 4 ms late for rank 1, which is as late for rank 2. Rank 2's clock is 3 ms off
- * where rank 0 shares the node of rank 1. */
+/* In each of 20 steps rank 0 is 4 ms late for rank 1, which is as late for rank 2. */
+static void replay_chain(bool is_collective, double step_ns, double finish_ns)
+{
+    start(3);
+    for (int step = 1; step <= 20; step++) {
+        const double at_ns = step_ns * step;
+        exchange_in_chain(0, is_collective, at_ns + 8 * MS, at_ns + 8 * MS + US);
+        exchange_in_chain(1, is_collective, at_ns + 4 * MS, at_ns + 8 * MS + US);
+        exchange_in_chain(2, is_collective, at_ns, at_ns + 4 * MS + US);
+    }
+    finish(finish_ns);
+    REPLAY();
+}
+
+/* Rank 2's clock is 3 ms off where rank 0 shares the node of rank 1. */
 Test(replay, a_wait_for_one_sender_does_not_move_the_clock_of_another)
 {
     for (int variant = 0; variant < 4; variant++) {
@@ -307,15 +320,7 @@ Test(replay, a_wait_for_one_sender_does_not_move_the_clock_of_another)
         tapes[1].part = !shares_node;
         tapes[2].part = 2;
         tapes[2].ahead_ns = shares_node ? 3 * MS : 0;
-        start(3);
-        for (int step = 1; step <= 20; step++) {
-            const double at_ns = 20 * MS * step;
-            exchange_in_chain(0, is_collective, at_ns + 8 * MS, at_ns + 8 * MS + US);
-            exchange_in_chain(1, is_collective, at_ns + 4 * MS, at_ns + 8 * MS + US);
-            exchange_in_chain(2, is_collective, at_ns, at_ns + 4 * MS + US);
-        }
-        finish(500 * MS);
-        REPLAY();
+        replay_chain(is_collective, 20 * MS, 500 * MS);
         for (int rank = 1; rank <= 2; rank++)
             cr_expect_float_eq(result->ranks[rank].split.wait_s, 20 * 0.004, 1e-3,
                                "variant %d, rank %d: %g", variant, rank,
@@ -323,21 +328,13 @@ Test(replay, a_wait_for_one_sender_does_not_move_the_clock_of_another)
     }
 }
 
-/* As above, but by its clock the early rank 2 sends after the late rank 0. */
+/* By its clock the early rank 2 sends after the late rank 0. */
 Test(replay, a_sender_whose_clock_is_ahead_does_not_pass_for_the_last)
 {
     tapes[1].part = 1;
     tapes[2].part = 2;
     tapes[2].ahead_ns = 12 * MS;
-    start(3);
-    for (int step = 1; step <= 20; step++) {
-        const double at_ns = 40 * MS * step;
-        exchange_in_chain(0, true, at_ns + 8 * MS, at_ns + 8 * MS + US);
-        exchange_in_chain(1, true, at_ns + 4 * MS, at_ns + 8 * MS + US);
-        exchange_in_chain(2, true, at_ns, at_ns + 4 * MS + US);
-    }
-    finish(900 * MS);
-    REPLAY();
+    replay_chain(true, 40 * MS, 900 * MS);
     cr_expect_float_eq(result->ranks[1].split.wait_s, 20 * 0.004, 1e-3, "%g",
                        result->ranks[1].split.wait_s);
 }
