@@ -84,8 +84,11 @@ def test_2000_short_jobs_leave_nothing_behind(site):
         return wire.get(site.api, f"/v1/jobs?limit=1&state={state}")["total"]
 
     def play(jobs):
+        """All at once, since the heap's size follows the most jobs that the agent has held."""
+        site.agent.process.send_signal(signal.SIGSTOP)
         for job in jobs:
             (finished.offer if job % 3 else killed.offer_and_die)(site.socket, job)
+        site.agent.process.send_signal(signal.SIGCONT)
         eventually(lambda: stored("finished") + stored("aborted") == jobs.stop, "the jobs")
         eventually(lambda: not any(site.spool.iterdir()), "an empty spool")
 
