@@ -14,7 +14,7 @@ enum {
     SAMPLING_PERIOD_NS = 10101010,
     SAMPLING_MAIN_RING_BYTES = 32 * 1024, /* at least */
     SAMPLING_MOST_EVENTS = 250,           /* one message carries 253 descriptors; see offer.h */
-    SAMPLING_MAPPINGS = 512,
+    SAMPLING_MAPPINGS = 2048,
     SAMPLING_PATH_BYTES = 512,
     SAMPLING_BUILD_ID_BYTES = 32,
     SAMPLING_LOGS = 64,

@@ -3,7 +3,7 @@
 
 #include "agentd/segment/segment_names.h"
 
-enum { CODE_MAP_MODULES = 1024, CODE_MAP_RANGES = 2048 };
+enum { CODE_MAP_MODULES = 2 * SAMPLING_MAPPINGS, CODE_MAP_RANGES = 2 * CODE_MAP_MODULES };
 
 struct code_map {
     struct module_name *modules;

@@ -200,6 +200,17 @@ def test_pauses_and_caps_bound_the_samples():
     assert sum(times(report, "main_s").values()) == approx(0.1, abs=4 * PERIOD_S)
 
 
+def test_code_is_named_behind_over_a_thousand_libraries():
+    """One hot library is the last that is loaded before MPI_Init, and one comes after it."""
+    first, second = (LIBRARIES["LIBRARIES"] / f"liblate-{number}.so" for number in (1, 2))
+    idle = [shutil.copy(second, f"./{number}.so") for number in range(1100)]
+    run(MPIWATCH, "--hotspots", "--dir=out", "env", f"LD_PRELOAD={HOOK} {' '.join(idle)} {first}",
+        program("mpich", "hotspots"), "shares", env=LIBRARIES)
+    rows = by("function", query("out")["hotspots"])
+    assert [Path(rows[name]["module"]).name for name in ("late_1", "late_2")] == [first.name,
+                                                                                  second.name]
+
+
 def test_the_samples_count_against_the_budget():
     whole, _ = collect("shares", out="whole")
     budget = whole["coverage"]["collected_bytes"] // 2
