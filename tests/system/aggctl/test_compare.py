@@ -93,7 +93,7 @@ def test_400_ranks_on_50_nodes_stay_readable(folder, sides):
     assert "name-49" in run(AGGCTL, "compare", "wide", "--limit", "0").stdout
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_real_runs_through_the_aggregator(site):
     works_ms = {"even": "200", "straggler": "200,200,200,1200", "heavier": "1200"}
     walls_s = []
