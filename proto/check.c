@@ -362,6 +362,24 @@ static int check_sampling(const Wire__Detail *detail, size_t ranks, struct error
     return check_rows("module", samples->module, samples->n_module, modules->n_path, err);
 }
 
+static int check_paths(const Wire__Detail *detail, struct error *err)
+{
+    const Wire__Paths *paths = detail->breakdowns ? detail->breakdowns->paths : NULL;
+    if (!paths)
+        return 0;
+    const Wire__Frames *frames = paths->frames;
+    if (check_table(paths->modules, LIMIT_MODULES, err) != 0 ||
+        check_table(frames, LIMIT_BREAKDOWN_KEYS, err) != 0 ||
+        check_rows("module", frames->module, frames->n_module, paths->modules->n_path, err) != 0)
+        return -1;
+    for (size_t i = 0; i < frames->n_caller; i++)
+        if (frames->caller[i] > i)
+            return error_set(err, "a frame comes before its caller");
+    if (!detail->instant_ranks || paths->n_of_instant != detail->instants->n_member)
+        return error_set(err, "the paths do not match the instants");
+    return check_below("path", paths->of_instant, paths->n_of_instant, frames->n_caller + 1, err);
+}
+
 static int check_detail(const Wire__Detail *detail, const Wire__Totals *totals, struct error *err)
 {
     const size_t ranks = totals->n_rank;
@@ -371,7 +389,8 @@ static int check_detail(const Wire__Detail *detail, const Wire__Totals *totals, 
         check_counters(detail->counters, ranks, err) != 0 ||
         check_functions(detail->functions, ranks, err) != 0 || check_keys(detail, err) != 0 ||
         check_breakdowns(detail->breakdowns, detail, ranks, err) != 0 ||
-        check_sampling(detail, ranks, err) != 0 || check_regions(detail, ranks, err) != 0)
+        check_sampling(detail, ranks, err) != 0 || check_paths(detail, err) != 0 ||
+        check_regions(detail, ranks, err) != 0)
         return -1;
     return check_peers(detail->peers, ranks, detail->launch->world_size, err);
 }

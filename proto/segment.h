@@ -17,6 +17,7 @@
 #include "proto/segment_counters.h"
 #include "proto/segment_instants.h"
 #include "proto/segment_openmp.h"
+#include "proto/segment_paths.h"
 #include "proto/segment_sampling.h"
 #include "proto/segment_suspension.h"
 #include "proto/stopwatch.h"
@@ -426,5 +427,6 @@ struct segment {
     struct segment_labels labels;
     struct segment_openmp openmp;
     struct segment_instants instants;
+    struct segment_paths paths;
     struct segment_sampling sampling;
 };

@@ -15,6 +15,7 @@ struct segment_instant {
     uint32_t regions; /* as in a call row */
     uint16_t messages;
     uint16_t communicator; /* a row of the labels */
+    uint16_t path;         /* a row of the frames, or 0 */
     uint8_t peers;
     uint8_t groups;
     uint8_t flags; /* enum instant_flag */

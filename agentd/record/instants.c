@@ -1,5 +1,6 @@
 /* instants.c - a detail's tables of what the ranks were doing at the sampled instants. */
-#include "agentd/record/tables.h"
+#include "agentd/record/instants.h"
+
 #include "agentd/segment/read.h"
 #include "common/saturating.h"
 #include "proto/function.h"
@@ -197,3 +198,11 @@ static void fill_instants(struct record_draft *draft)
 }
 
 const struct detail_table instants_table = {.read = read_instants, .fill = fill_instants};
+
+const struct segment_instant *instants_of(const struct record_draft *draft, size_t member,
+                                          size_t *count)
+{
+    const struct instants_copy *copy = tables_copy_for(&instants_table, draft, member);
+    *count = copy ? copy->head.rows_used : 0;
+    return copy ? copy->rows : NULL;
+}

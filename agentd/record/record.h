@@ -9,6 +9,7 @@
 /* How much of a detail's tables is kept. The totals are the same in all. */
 enum record_extent {
     RECORD_WHOLE,
+    RECORD_NO_PATHS,
     RECORD_NO_INSTANTS,
     RECORD_REST_BY_CLASS, /* that, and sites and sizes with no row are not summed by function */
     RECORD_NO_BREAKDOWNS, /* that, and no sites, sizes, communicators or samples */

@@ -14,6 +14,7 @@
     X(regions_table, RECORD_EXTENTS)          \
     X(instants_table, RECORD_NO_INSTANTS)     \
     X(breakdowns_table, RECORD_NO_BREAKDOWNS) \
+    X(paths_table, RECORD_NO_PATHS)           \
     X(sampling_table, RECORD_EXTENTS)         \
     X(samples_table, RECORD_NO_BREAKDOWNS)
 
@@ -37,7 +38,9 @@ static const struct {
     const char *left_out;
     const char *cut_rows;
 } extents[] = {
-    [RECORD_WHOLE] = {16, "", COSTLIEST("call sites, sizes, communicators, hotspots and peers")},
+    [RECORD_WHOLE] = {64, "", COSTLIEST("call sites, sizes, communicators, hotspots and peers")},
+    [RECORD_NO_PATHS] = {16, "call paths are left out",
+                         COSTLIEST("call sites, sizes, communicators, hotspots and peers")},
     [RECORD_NO_INSTANTS] = {2, "wait and transfer are not known",
                             COSTLIEST("call sites, sizes, communicators, hotspots and peers")},
     [RECORD_REST_BY_CLASS] = {1, "wait and transfer are not known",
@@ -87,6 +90,15 @@ void tables_read(struct rank *rank)
             rank->copies[i] = copy;
         }
     }
+}
+
+const void *tables_copy_for(const struct detail_table *table, const struct record_draft *draft,
+                            size_t member)
+{
+    size_t row = 0;
+    while (tables[row].table != table)
+        row++;
+    return draft->source->ranks[member]->copies[row].data;
 }
 
 void tables_fill(struct record_draft *draft)

@@ -34,6 +34,10 @@ static inline const void *tables_copy_of(const struct record_draft *draft, size_
     return draft->source->ranks[member]->copies[draft->table].data;
 }
 
+/* The same for another table. */
+const void *tables_copy_for(const struct detail_table *table, const struct record_draft *draft,
+                            size_t member);
+
 void tables_read(struct rank *rank);
 void tables_fill(struct record_draft *draft);
 

@@ -40,11 +40,23 @@ static const char *if_any(const char *text)
     return *text ? text : NULL;
 }
 
-/* Nodes may have the same build under different paths. */
+uint64_t breakdowns_key_of_module(const char *path, const char *build_id)
+{
+    return text_hash(TEXT_HASH_START, build_id && *build_id ? build_id : path) | 1;
+}
+
 static uint64_t key_of_module(const Wire__Modules *modules, size_t module)
 {
-    const char *build_id = modules->build_id[module];
-    return text_hash(TEXT_HASH_START, *build_id ? build_id : modules->path[module]) | 1;
+    return breakdowns_key_of_module(modules->path[module], modules->build_id[module]);
+}
+
+const struct breakdown_row *breakdowns_find_site(const struct breakdowns *breakdowns,
+                                                 uint32_t function, const char *path,
+                                                 const char *build_id, uint64_t offset)
+{
+    const struct breakdown_key key = {function, breakdowns_key_of_module(path, build_id), offset};
+    struct breakdown_row *const *row = tfind(&key, &breakdowns->by[BY_SITE].tree, by_key);
+    return row ? *row : NULL;
 }
 
 static struct breakdown_row describe_site(const Wire__Detail *keys, uint32_t key)
@@ -265,14 +277,6 @@ static void add_totals(const struct part_tables *part)
     }
 }
 
-static uint32_t count_kept_ranks(const struct placed_part *placed, const struct figures *figures)
-{
-    uint32_t count = 0;
-    for (uint32_t member = 0; member < placed->member_count; member++)
-        count += placed_part_rank(placed, figures, member) != NULL;
-    return count;
-}
-
 /* The run keeps a detail unpacked without its breakdowns. In a forged frame, the bytes that were
  * skipped then could add keys or ranks, which would be out of range in that copy. */
 static bool has_same_keys(const Wire__Record *whole, const Wire__Record *unpacked)
@@ -290,7 +294,7 @@ static int add_placed(struct breakdowns *breakdowns, const struct figures *figur
                       struct error *err)
 // NOLINTEND(readability-non-const-parameter)
 {
-    const uint32_t ranks = count_kept_ranks(placed, figures);
+    const uint32_t ranks = placed_part_kept_ranks(placed, figures);
     if (!placed->part->frame.bytes || ranks == 0)
         return 0;
     const Wire__Record *record = codec_decode_record(codec, &placed->part->frame, err);

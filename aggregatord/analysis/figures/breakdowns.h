@@ -42,3 +42,11 @@ struct breakdowns {
 /* The run must have been given its frames. The texts belong to it. */
 struct breakdowns *breakdowns_create(const struct figures *figures, struct error *err);
 void breakdowns_destroy(struct breakdowns *breakdowns);
+
+/* Nodes may have the same build under different paths. Never 0. */
+uint64_t breakdowns_key_of_module(const char *path, const char *build_id);
+
+/* NULL if it has no row of its own. */
+const struct breakdown_row *breakdowns_find_site(const struct breakdowns *breakdowns,
+                                                 uint32_t function, const char *path,
+                                                 const char *build_id, uint64_t offset);

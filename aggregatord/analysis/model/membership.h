@@ -88,6 +88,15 @@ static inline struct rank_figures *placed_part_rank(const struct placed_part *pl
     return figures->kept[placed->members - figures->membership->members + detail_row];
 }
 
+static inline uint32_t placed_part_kept_ranks(const struct placed_part *placed,
+                                              const struct figures *figures)
+{
+    uint32_t count = 0;
+    for (uint32_t member = 0; member < placed->member_count; member++)
+        count += placed_part_rank(placed, figures, member) != NULL;
+    return count;
+}
+
 /* NULL unless the rank has reported and the filter keeps it. */
 static inline const struct rank_figures *figures_find_rank(const struct figures *figures,
                                                            uint32_t rank)

@@ -17,6 +17,7 @@
     X(peers_view)         \
     X(trace_view)         \
     X(sites_view)         \
+    X(paths_view)         \
     X(sizes_view)         \
     X(communicators_view) \
     X(hotspots_view)      \
@@ -29,11 +30,12 @@
 
 /* The tables that text and the page show first. The others follow in the order of their views. */
 static const char first_in_text[] =
-    "summary findings functions hotspots sites sizes communicators ranks late-ranks nodes programs "
-    "regions counters node-counters interconnects node-interconnects settings ports peers "
+    "summary findings functions hotspots sites paths sizes communicators ranks late-ranks nodes "
+    "programs regions counters node-counters interconnects node-interconnects settings ports peers "
     "node-peers program-peers timeline";
 static const char first_in_page[] =
-    "functions sites hotspots programs late-ranks nodes interconnects regions sizes communicators";
+    "functions sites paths hotspots programs late-ranks nodes interconnects regions sizes "
+    "communicators";
 
 #define DECLARATION(name) extern const struct view name;
 #define ADDRESS(name) &(name),

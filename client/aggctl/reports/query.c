@@ -2,6 +2,7 @@
 #include "client/aggctl/command.h"
 #include "client/aggctl/source/run_choice.h"
 #include "client/aggctl/symbols/sites.h"
+#include "client/aggctl/text/choice.h"
 #include "client/aggctl/text/table.h"
 #include "client/aggctl/trace/timeline/timeline.h"
 #include "client/aggctl/views/hotspots.h"
@@ -67,12 +68,20 @@ static enum exit_status write_page(struct source *source, const struct query *qu
 
 static int check_options(struct query *query, char **operands, struct error *err)
 {
-    if (run_choice_settle(&query->wanted, operands, err) != 0)
+    static const char *const folded[] = {"folded"};
+    struct run_choice *wanted = &query->wanted;
+    const bool is_folded =
+        wanted->format_name && CHOICE_FIND(folded, "format", wanted->format_name, err);
+    if (is_folded)
+        wanted->format_name = "text";
+    if (run_choice_settle(wanted, operands, err) != 0 ||
+        !(query->view = view_find(query->view_name, err)))
         return -1;
-    query->view = view_find(query->view_name, err);
-    if (!query->view)
-        return -1;
-    return query->wanted.region ? view_check_region(query->view, err) : 0;
+    if (is_folded && query->view != view_named("paths"))
+        return error_set(err, "only call paths can be folded; use 'aggctl query --view paths'");
+    if (is_folded)
+        wanted->format = FORMAT_FOLDED;
+    return wanted->region ? view_check_region(query->view, err) : 0;
 }
 
 static enum exit_status run_command(struct query *query, const struct command_spec *spec, int argc,
@@ -126,7 +135,8 @@ enum exit_status command_query(int argc, char **argv, struct error *err)
             "Reports on one run of a job, finished or still running.\n"
             "It reads ./mpiwatch-JOB/ if that exists, and otherwise asks the site's aggregator.",
         .example = "aggctl query 1234\n"
-                   "aggctl query --from results/ --view ranks --node node7 --format csv",
+                   "aggctl query --from results/ --view ranks --node node7 --format csv\n"
+                   "aggctl query 1234 --view paths --format folded",
         .options = options,
     };
     return run_command(&query, &spec, argc, argv, err);

@@ -1,5 +1,6 @@
 #include "client/aggctl/symbols/sites.h"
 
+#include "client/aggctl/symbols/paths.h"
 #include "client/aggctl/symbols/source_lines.h"
 #include "client/aggctl/text/field.h"
 
@@ -101,7 +102,7 @@ static int resolve_module(json_t *report, const json_t *sites, size_t first, siz
     struct module *module = module_create(&wanted);
     int result = module ? 0 : -1;
     for (size_t i = first; result == 0 && i < json_array_size(sites); i++)
-        if (share_module(site, json_array_get(sites, i)))
+        if (is_pending(json_array_get(sites, i)) && share_module(site, json_array_get(sites, i)))
             result = resolve(json_array_get(sites, i), module);
     if (result == 0 && module_problem(module) && ++*problems <= FILES_NAMED)
         result = site_note_problem(report, wanted.path, module);
@@ -116,7 +117,7 @@ static int resolve_all(json_t *report, json_t *sites)
         if (json_is_array(field_get(report, keys[k])) &&
             json_array_extend(sites, field_get(report, keys[k])) != 0)
             return -1;
-    if (name_region_ends(report, sites) != 0)
+    if (name_region_ends(report, sites) != 0 || paths_list_places(report, sites) != 0)
         return -1;
     size_t problems = 0;
     for (size_t i = 0; i < json_array_size(sites); i++)
@@ -133,7 +134,7 @@ static int resolve_all(json_t *report, json_t *sites)
 int sites_resolve(json_t *report, struct error *err)
 {
     json_t *sites = json_array();
-    const int result = sites ? resolve_all(report, sites) : -1;
+    const bool is_done = sites && resolve_all(report, sites) == 0 && paths_finish(report) == 0;
     json_decref(sites);
-    return result == 0 ? 0 : error_set(err, "out of memory for the names of call sites");
+    return is_done ? 0 : error_set(err, "out of memory for the names of call sites");
 }

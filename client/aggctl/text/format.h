@@ -6,7 +6,8 @@
 #include <jansson.h>
 #include <stdio.h>
 
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
+/* The last is for call paths alone, and format_parse does not give it. */
+enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_FOLDED };
 
 struct option_spec format_option(const char **name);
 

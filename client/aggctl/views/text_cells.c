@@ -53,7 +53,7 @@ static const char *last_two_names(const char *name)
 /* Null where the place would only be repeated. */
 static json_t *caller_of(const json_t *site)
 {
-    if (!field_get(site, "module"))
+    if (!field_get(site, "module") && !field_get(site, "file"))
         return json_string("(other)");
     json_t *address = site_address(site);
     const bool repeats = json_equal(address, field_get(site, "caller"));

@@ -3,6 +3,7 @@
 #include "client/aggctl/text/choice.h"
 #include "client/aggctl/text/csv.h"
 #include "client/aggctl/views/hotspots.h"
+#include "client/aggctl/views/paths.h"
 #include "client/aggctl/views/summary.h"
 #include "client/aggctl/views/summary_screen.h"
 #include "client/aggctl/views/view_table.h"
@@ -144,6 +145,14 @@ static int print_peers(FILE *out, json_t *report, uint64_t limit)
                : 0;
 }
 
+static int print_paths(FILE *out, json_t *report, uint64_t limit)
+{
+    enum { ROWS_FOR_EACH_IN_FULL = 10 };
+    const int result = print_named(out, "paths", report, limit);
+    paths_print_in_full(out, report, (limit + ROWS_FOR_EACH_IN_FULL - 1) / ROWS_FOR_EACH_IN_FULL);
+    return result;
+}
+
 static int print_all(FILE *out, json_t *report, uint64_t limit)
 {
     const struct style style = style_of(out);
@@ -175,7 +184,7 @@ static int print_text(FILE *out, const struct view_table *table, json_t *report,
         {"summary", print_summary},   {"findings", print_findings},
         {"hotspots", hotspots_print}, {"interconnects", print_interconnects},
         {"peers", print_peers},       {"hang", print_hang},
-        {"all", print_all},
+        {"paths", print_paths},       {"all", print_all},
     };
     summary_print_heading(out, report);
     for (size_t i = 0; i < sizeof printers / sizeof *printers; i++)
@@ -207,16 +216,16 @@ static int print_csv(FILE *out, const struct view_table *chosen, json_t *report)
     return 0;
 }
 
-static int note_lacking_breakdowns(json_t *report)
+/* `key` counts the ranks that have the tables. */
+static int note_lacking(json_t *report, const char *key, const char *tables)
 {
-    const uint64_t known = field_count(report, "breakdown_ranks");
+    const uint64_t known = field_count(report, key);
     const uint64_t selected = field_count(report, "coverage.ranks_selected");
-    if (!field_get(report, "breakdown_ranks") || known >= selected)
+    if (!field_get(report, key) || known >= selected)
         return 0;
-    return json_array_append_new(
-        field_get(report, "notes"),
-        json_sprintf("Call sites, sizes and communicators are known for only %s of %s ranks.",
-                     units_count(known).text, units_count(selected).text));
+    return json_array_append_new(field_get(report, "notes"),
+                                 json_sprintf("%s are known for only %s of %s ranks.", tables,
+                                              units_count(known).text, units_count(selected).text));
 }
 
 int view_print(FILE *out, const struct view_table *table, json_t *report, enum format format,
@@ -224,10 +233,15 @@ int view_print(FILE *out, const struct view_table *table, json_t *report, enum f
 {
     if (format == FORMAT_JSON)
         return format_print_json(out, report, err);
-    if (note_lacking_breakdowns(report) != 0)
+    if (note_lacking(report, "breakdown_ranks", "Call sites, sizes and communicators") != 0 ||
+        (table == view_named("paths") && note_lacking(report, "path_ranks", "Call paths") != 0))
         return error_set(err, "out of memory");
-    if (format == FORMAT_CSV)
+    if (format != FORMAT_TEXT)
         csv_log_sentences(field_get(report, "notes"));
+    if (format == FORMAT_FOLDED) {
+        paths_print_folded(out, report);
+        return 0;
+    }
     const int result = format == FORMAT_CSV ? print_csv(out, table, report)
                                             : print_text(out, table, report, limit);
     return result == 0 ? 0 : error_set(err, "out of memory");

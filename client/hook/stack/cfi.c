@@ -121,13 +121,24 @@ static uintptr_t read_pointer(struct reader *reader, uint64_t encoding)
     }
 }
 
-/* A CIE or FDE, after its length. */
-static struct reader open_entry(const uint8_t *start)
+/* From here to the end of the module's readable segment, since a table may be damaged. */
+static struct reader open_segment(const struct dl_phdr_info *loaded, uintptr_t start)
 {
-    uint32_t length;
-    memcpy(&length, start, sizeof length);
-    start += sizeof length;
-    return (struct reader){start, start + length, length == UINT32_MAX};
+    for (size_t i = 0; i < loaded->dlpi_phnum; i++) {
+        const Elf64_Phdr *part = &loaded->dlpi_phdr[i];
+        const uintptr_t into = start - loaded->dlpi_addr - part->p_vaddr;
+        if (part->p_type == PT_LOAD && part->p_flags & PF_R && into < part->p_memsz)
+            return (struct reader){(const uint8_t *)start,
+                                   (const uint8_t *)(start - into + part->p_memsz), false};
+    }
+    return (struct reader){.failed = true};
+}
+
+/* A CIE or FDE, after its length. */
+static struct reader open_entry(const struct dl_phdr_info *loaded, uintptr_t start)
+{
+    struct reader segment = open_segment(loaded, start);
+    return read_part(&segment, read_fixed(&segment, sizeof(uint32_t)));
 }
 
 /* Numbers wrap, so that unsigned ones serve for negative ones too. */
@@ -198,7 +209,7 @@ static struct cfi_rule read_register_rule(const struct machine *machine, struct 
     if (instruction == CFA_SAME_VALUE)
         return (struct cfi_rule){CFI_UNCHANGED, 0, 0};
     if (instruction == CFA_UNDEFINED)
-        return (struct cfi_rule){CFI_UNKNOWN, 0, 0};
+        return (struct cfi_rule){CFI_UNDEFINED, 0, 0};
     if (instruction == CFA_REGISTER)
         return rule_of(CFI_VALUE, read_unsigned(reader), 0);
     if (instruction == CFA_EXPRESSION) {
@@ -299,16 +310,17 @@ static bool run(struct machine *machine, struct reader reader, uintptr_t address
     return !reader.failed;
 }
 
-static bool read_fde(const uint8_t *start, uintptr_t address, struct cfi_row *row)
+static bool read_fde(const struct dl_phdr_info *loaded, uintptr_t start, uintptr_t address,
+                     struct cfi_row *row)
 {
-    struct reader fde = open_entry(start);
-    const uint8_t *cie_pointer = fde.at;
+    struct reader fde = open_entry(loaded, start);
+    const uintptr_t cie_pointer = (uintptr_t)fde.at;
     const uint64_t cie_distance = read_fixed(&fde, sizeof(uint32_t));
     if (fde.failed)
         return false;
     *row = (struct cfi_row){.cfa.kind = CFI_UNKNOWN};
     struct machine machine = {.row = row};
-    const struct reader cie = read_cie(open_entry(cie_pointer - cie_distance), &machine);
+    const struct reader cie = read_cie(open_entry(loaded, cie_pointer - cie_distance), &machine);
     machine.location = read_pointer(&fde, machine.pointer_encoding);
     const uintptr_t length = read_pointer(&fde, machine.pointer_encoding & ENCODING_FORMAT);
     if (machine.has_augmentation)
@@ -324,12 +336,12 @@ static bool read_fde(const uint8_t *start, uintptr_t address, struct cfi_row *ro
 }
 
 /* In .eh_frame_hdr, as linkers write it: the last FDE that starts at or before the address. */
-static const uint8_t *search_index(const uint8_t *index, size_t bytes, uintptr_t address)
+static uintptr_t search_index(struct reader reader, uintptr_t address)
 {
-    struct reader reader = {index, index + bytes, false};
+    const uintptr_t index = (uintptr_t)reader.at;
     const uint8_t *head = skip(&reader, 4);
     if (!head || head[0] != 1 || head[3] != (ENCODING_FROM_INDEX | ENCODING_SDATA4))
-        return NULL;
+        return 0;
     read_pointer(&reader, head[1]);
     size_t low = 0, high = (uint32_t)read_pointer(&reader, head[2]);
     const struct {
@@ -337,12 +349,12 @@ static const uint8_t *search_index(const uint8_t *index, size_t bytes, uintptr_t
     } *table = (const void *)skip(&reader, high * sizeof *table);
     while (table && low < high) {
         const size_t middle = (low + high) / 2;
-        if ((uintptr_t)index + (uintptr_t)table[middle].start <= address)
+        if (index + (uintptr_t)table[middle].start <= address)
             low = middle + 1;
         else
             high = middle;
     }
-    return low ? index + table[low - 1].fde : NULL;
+    return low ? index + (uintptr_t)table[low - 1].fde : 0;
 }
 
 struct search {
@@ -361,9 +373,9 @@ static int search_module(struct dl_phdr_info *loaded, size_t size, void *context
         const Elf64_Phdr *part = &loaded->dlpi_phdr[i];
         if (part->p_type != PT_GNU_EH_FRAME)
             continue;
-        const uint8_t *fde = search_index((const uint8_t *)(loaded->dlpi_addr + part->p_vaddr),
-                                          part->p_memsz, search->address);
-        search->found = fde && read_fde(fde, search->address, search->row);
+        struct reader segment = open_segment(loaded, loaded->dlpi_addr + part->p_vaddr);
+        const uintptr_t fde = search_index(read_part(&segment, part->p_memsz), search->address);
+        search->found = fde && read_fde(loaded, fde, search->address, search->row);
     }
     return 1;
 }

@@ -11,7 +11,8 @@ enum { CFI_CFA = FRAME_REGISTERS };
 
 enum cfi_kind {
     CFI_UNCHANGED,
-    CFI_UNKNOWN, /* undefined, or by a rule that compilers do not write */
+    CFI_UNDEFINED,
+    CFI_UNKNOWN, /* by a rule that compilers do not write */
     CFI_VALUE,   /* the base plus the offset */
     CFI_SAVED,   /* in memory at that address */
 };

@@ -2,8 +2,6 @@
  * guard page may lie above it. So the kernel is asked before each new page is read. */
 #include "client/hook/stack/walk.h"
 
-#include "client/hook/stack/cfi.h"
-
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -44,7 +42,8 @@ static uintptr_t address_of(const struct walk *walk, struct cfi_rule rule)
 
 static bool evaluate(struct walk *walk, struct cfi_rule rule, uintptr_t *value)
 {
-    if (rule.kind == CFI_UNKNOWN || !(walk->registers.known >> rule.base & 1))
+    if ((rule.kind != CFI_VALUE && rule.kind != CFI_SAVED) ||
+        !(walk->registers.known >> rule.base & 1))
         return false;
     *value = address_of(walk, rule);
     if (rule.kind == CFI_VALUE)
@@ -85,30 +84,46 @@ static const void *const *step(struct walk *walk, const struct cfi_row *row)
     return slot;
 }
 
-static __attribute__((noinline)) enum stack_end walk_from_caller(stack_visitor visit, void *context)
+/* One of the two functions is NULL. */
+static __attribute__((noinline)) enum stack_end walk_from_caller(stack_guide row_of,
+                                                                 stack_visitor visit, void *context)
 {
     const struct stack_frame *frame = __builtin_frame_address(0);
     struct walk walk = {.code = frame_return_address(frame), .last_read = frame};
     set(&walk.registers, FRAME_POINTER, (uintptr_t)frame->caller_frame_pointer);
     set(&walk.registers, FRAME_STACK_POINTER, (uintptr_t)__builtin_dwarf_cfa());
-    struct cfi_row row;
-    /* A call may be its function's last instruction, so the address is taken from inside it. */
-    while (cfi_find((uintptr_t)walk.code - 1, &row)) {
-        if (row.is_signal_frame)
+    for (struct cfi_row found;;) {
+        const struct cfi_row *row = row_of                            ? row_of(walk.code, context)
+                                    : stack_row_of(walk.code, &found) ? &found
+                                                                      : NULL;
+        if (!row)
+            return STACK_CUT;
+        if (row->is_signal_frame)
             return STACK_SIGNAL;
-        const void *const *slot = step(&walk, &row);
+        if (row->registers[row->return_register].kind == CFI_UNDEFINED)
+            return STACK_TOP;
+        const void *const *slot = step(&walk, row);
         if (!slot)
-            break;
-        if (visit(slot, context))
+            return STACK_CUT;
+        if (visit && visit(slot, context))
             return STACK_STOPPED;
     }
-    return STACK_TOP;
+}
+
+HOT enum stack_end walk_from_here(stack_guide row_of, stack_visitor visit, void *context)
+{
+    __builtin_unwind_init(); /* saves all registers here, where the first step finds them */
+    const enum stack_end end = walk_from_caller(row_of, visit, context);
+    KEEP_FRAME;
+    return end;
 }
 
 __attribute__((noinline)) enum stack_end stack_walk(stack_visitor visit, void *context)
 {
-    __builtin_unwind_init(); /* saves all registers here, where the first step finds them */
-    const enum stack_end end = walk_from_caller(visit, context);
-    KEEP_FRAME;
-    return end;
+    return walk_from_here(NULL, visit, context);
+}
+
+__attribute__((noinline)) enum stack_end stack_follow(stack_guide row_of, void *context)
+{
+    return walk_from_here(row_of, NULL, context);
 }

@@ -42,7 +42,7 @@ static void locate_if_earned(struct sites *sites, struct thread_rows *rows)
     if (!rows_has_earned(&rows->rowless_module, rows->block->activity.totals.ticks) || !site->key)
         return;
     const uint16_t function = site->place.function;
-    site->place = names_locate_costly((const void *)(site->key >> SITES_FUNCTION_BITS));
+    site->place = names_locate_costly(sites_caller(site->key));
     site->place.function = function;
 }
 

@@ -35,6 +35,11 @@ HOT uintptr_t sites_key(const void *caller, enum function_id function)
     return (uintptr_t)caller << SITES_FUNCTION_BITS | function;
 }
 
+HOT const void *sites_caller(uintptr_t key)
+{
+    return (const void *)(key >> SITES_FUNCTION_BITS);
+}
+
 HOT struct site *sites_home(struct sites *sites, const void *caller)
 {
     size_t offset = handle_near_hash((uintptr_t)caller, SITES_BITS) * sizeof(struct site);
@@ -64,7 +69,7 @@ HOT struct site *sites_find(struct sites *sites, const void *caller, enum functi
 
 HOT struct site *sites_find_key(struct sites *sites, uintptr_t key)
 {
-    return sites_find(sites, (const void *)(key >> SITES_FUNCTION_BITS),
+    return sites_find(sites, sites_caller(key),
                       (enum function_id)(key % (1 << SITES_FUNCTION_BITS)));
 }
 

@@ -1,5 +1,6 @@
 #include "client/hook/waits/instants.h"
 
+#include "client/hook/paths/paths.h"
 #include "client/hook/segment/instant_rows.h"
 #include "client/hook/waits/needs.h"
 #include "client/hook/waits/run_clock.h"
@@ -51,6 +52,7 @@ void instants_open(struct segment *segment, bool is_on_one_node)
         !rows_populate(&segment->instants.head, sizeof segment->instants.head))
         return;
     sample.rows = (struct instant_rows){.table = &segment->instants, .room = room};
+    paths_open(&segment->paths);
     sample.world_size = identity->world_size;
     run_clock_follow(&sample.clock, identity->init_end_ticks);
     instants.has_anchors = !is_on_one_node;
@@ -71,15 +73,19 @@ static uint32_t span_between(uint64_t from_ticks, uint64_t until_ticks)
     return (uint32_t)min_u64(ns / INSTANT_UNIT_NS + 1, UINT32_MAX);
 }
 
-/* Adds an open row for each instant of a stretch in which the thread did one thing. */
-static void add_rows(uint64_t from_ticks, uint64_t until_ticks, union segment_site site,
+/* Adds an open row for each instant of a stretch in which the thread did one thing: at the site of
+ * the present call, or with NULL outside MPI. */
+static void add_rows(uint64_t from_ticks, uint64_t until_ticks, const struct site *site,
                      uint8_t flags)
 {
+    const uint16_t path =
+        site && instants.due_ticks < until_ticks ? paths_find(sites_caller(site->key)) : 0;
     while (instants.due_ticks < until_ticks) {
         const uint64_t at = instants.due_ticks;
         const struct segment_instant row = {.id = sample.next_id,
                                             .at_ticks = at,
-                                            .site_word = site.word,
+                                            .site_word = site ? site->place.word : 0,
+                                            .path = path,
                                             .before = flags ? span_between(from_ticks, at) : 0,
                                             .after = span_between(at, until_ticks),
                                             .flags = flags};
@@ -96,7 +102,7 @@ static void close_rows(uint64_t end_ticks, uint16_t communicator)
     struct segment_instant *rows = instant_rows_open(&sample.rows);
     for (struct segment_instant *row = rows; row < rows + sample.rows.open; row++) {
         if (!(row->flags & INSTANT_IN_MPI)) {
-            row->site_word = 0;
+            row->site_word = row->path = 0;
             continue;
         }
         row->after = span_between(row->at_ticks, end_ticks);
@@ -131,7 +137,7 @@ static void judge_open_polls(const struct recorder *recorder, uint64_t end_ticks
 /* What any open polls looked for, they did not find. */
 static void close_outside(uint64_t ticks)
 {
-    add_rows(0, ticks, (union segment_site){0}, 0);
+    add_rows(0, ticks, NULL, 0);
     if (sample.rows.open) {
         needs_add_unknown();
         close_rows(ticks, 0);
@@ -172,10 +178,10 @@ bool instants_begin_call(const struct recorder *recorder, uint64_t start_ticks, 
         sample.opened_mpi_ticks = recorder->activity->totals.ticks;
     }
     if (may_end_polls && is_poll)
-        add_rows(recorder->polls.streak.began_ticks, start_ticks, site,
+        add_rows(recorder->polls.streak.began_ticks, start_ticks, recorder->site,
                  is_between_polls_in_mpi(&recorder->polls) ? INSTANT_IN_MPI : 0);
     else if (may_end_polls && instants.has_open_rows)
-        add_rows(0, start_ticks, (union segment_site){0}, 0);
+        add_rows(0, start_ticks, NULL, 0);
     else
         close_outside(start_ticks);
     instants.has_open_rows = sample.rows.open;
@@ -186,7 +192,7 @@ void instants_end_call(const struct recorder *recorder, uint64_t start_ticks, ui
                        uint16_t communicator, bool poll_failed)
 {
     sample.regions = recorder->rows.regions;
-    add_rows(start_ticks, end_ticks, recorder->site->place, INSTANT_IN_MPI);
+    add_rows(start_ticks, end_ticks, recorder->site, INSTANT_IN_MPI);
     if (poll_failed) {
         instants.has_open_rows = sample.rows.open;
         return;

@@ -1,0 +1,157 @@
+#include "client/aggctl/symbols/paths.h"
+
+#include "aggregatord/analysis/views/json.h"
+#include "client/aggctl/text/field.h"
+
+#include <string.h>
+
+static json_t *key_of_place(const json_t *frame)
+{
+    return json_sprintf("%s %s %" PRIu64 " %s %" PRIu64, field_text(frame, "module"),
+                        field_text(frame, "build_id"), field_count(frame, "offset"),
+                        field_text(frame, "file"), field_count(frame, "line"));
+}
+
+static int share_frame(json_t *known, json_t *frames, size_t index, json_t *places)
+{
+    json_t *frame = json_array_get(frames, index);
+    if (!field_get(frame, "module"))
+        return 0;
+    json_t *key = key_of_place(frame), *same = json_object_get(known, json_string_value(key));
+    const int result = same ? json_array_set(frames, index, same)
+                            : json_object_set(known, json_string_value(key), frame) |
+                                  json_array_append(places, frame);
+    json_decref(key);
+    return result;
+}
+
+int paths_list_places(json_t *report, json_t *places)
+{
+    const json_t *paths = field_get(report, "paths");
+    json_t *known = json_object();
+    int result = known ? 0 : -1;
+    for (size_t p = 0; result == 0 && p < json_array_size(paths); p++) {
+        json_t *frames = field_get(json_array_get(paths, p), "frames");
+        for (size_t f = 0; result == 0 && f < json_array_size(frames); f++)
+            result = share_frame(known, frames, f, places);
+    }
+    json_decref(known);
+    return result;
+}
+
+/* `source` has its caller, file and line. */
+static json_t *frame_at(const json_t *place, const json_t *source)
+{
+    return json_pack("{sO? sO? sO? sO? sO? sO?}", "caller", field_get(source, "caller"), "file",
+                     field_get(source, "file"), "line", field_get(source, "line"), "module",
+                     field_get(place, "module"), "build_id", field_get(place, "build_id"), "offset",
+                     field_get(place, "offset"));
+}
+
+static int expand_inlined(json_t *path)
+{
+    const json_t *places = field_get(path, "frames");
+    json_t *frames = json_array();
+    for (size_t p = 0; p < json_array_size(places); p++) {
+        const json_t *place = json_array_get(places, p), *outers = field_get(place, "inlined_into");
+        frames = array_with(frames, frame_at(place, place));
+        for (size_t i = 0; i < json_array_size(outers); i++)
+            frames = array_with(frames, frame_at(place, json_array_get(outers, i)));
+    }
+    return json_object_set_new(path, "frames", frames);
+}
+
+/* `callers` has, for each function, the one place that calls it, or true for several. */
+static int note_callers(json_t *callers, const json_t *frames)
+{
+    int result = 0;
+    for (size_t f = 1; result == 0 && f < json_array_size(frames); f++) {
+        const char *callee = field_text(json_array_get(frames, f - 1), "caller");
+        json_t *place = key_of_place(json_array_get(frames, f));
+        const json_t *known = json_object_get(callers, callee);
+        result = json_object_set(callers, callee,
+                                 !known || json_equal(known, place) ? place : json_true());
+        json_decref(place);
+    }
+    return result;
+}
+
+static bool is_of_script(const json_t *frame)
+{
+    return frame && !field_get(frame, "module");
+}
+
+static bool is_of_package(const json_t *frame)
+{
+    const char *file = field_text(frame, "file");
+    return strstr(file, "-packages/") || strstr(file, "/lib/python3") || *file == '<';
+}
+
+/* Where the user's own script begins; else any script; else 0. */
+static size_t first_of_script(const json_t *frames)
+{
+    size_t first = 0;
+    for (size_t f = json_array_size(frames); f-- > 0;) {
+        const json_t *frame = json_array_get(frames, f);
+        if (is_of_script(frame) &&
+            (!first || !is_of_package(frame) || is_of_package(json_array_get(frames, first))))
+            first = f;
+    }
+    return first;
+}
+
+/* Layers of communication are called from several places. So this is the first frame beyond the
+ * innermost run of such functions. */
+static const json_t *leading_frame(const json_t *frames, const json_t *callers)
+{
+    const size_t first = first_of_script(frames);
+    size_t lead = first;
+    for (size_t f = first; f + 1 < json_array_size(frames) && (lead == first || lead == f); f++)
+        if (json_is_true(json_object_get(callers, field_text(json_array_get(frames, f), "caller"))))
+            lead = f + 1;
+    return json_array_get(frames, lead);
+}
+
+/* "mp_sum (layer.c:12) < main (model.c:24)" */
+static json_t *text_of(const json_t *path)
+{
+    const json_t *frames = field_get(path, "frames");
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    for (size_t f = 0; f < json_array_size(frames); f++) {
+        const json_t *frame = json_array_get(frames, f);
+        fprintf(out, "%s%s", f ? " < " : "", field_text(frame, "caller"));
+        if (field_get(frame, "line"))
+            fprintf(out, " (%s:%" PRIu64 ")", basename(field_text(frame, "file")),
+                    field_count(frame, "line"));
+        if (strcmp(field_text(frame, "caller"), "main") == 0 && !is_of_script(frame))
+            break;
+    }
+    if (json_is_true(field_get(path, "is_cut")))
+        fputs(json_array_size(frames) ? " < " PATHS_CUT : PATHS_CUT, out);
+    json_t *value = fclose(out) == 0 ? json_string(text) : NULL;
+    free(text);
+    return value;
+}
+
+int paths_finish(json_t *report)
+{
+    const json_t *paths = field_get(report, "paths");
+    json_t *callers = json_object();
+    int result = callers ? 0 : -1;
+    for (size_t p = 0; result == 0 && p < json_array_size(paths); p++) {
+        json_t *path = json_array_get(paths, p);
+        result = expand_inlined(path) != 0 ? -1 : note_callers(callers, field_get(path, "frames"));
+    }
+    for (size_t p = 0; result == 0 && p < json_array_size(paths); p++) {
+        json_t *path = json_array_get(paths, p);
+        json_t *lead = (json_t *)leading_frame(field_get(path, "frames"), callers);
+        result = (lead ? json_object_update(path, lead) : 0) |
+                 json_object_set_new(path, "path", text_of(path));
+    }
+    json_decref(callers);
+    return result;
+}

@@ -1,0 +1,15 @@
+/* paths.h - the frames of an answer's call paths, before and after they are named. */
+#pragma once
+
+#include <jansson.h>
+
+/* Stands for callers that are not known. */
+#define PATHS_CUT "(cut)"
+
+/* Makes equal frames of machine code one object, and appends each to `places` once.
+ * Both return -1 if out of memory. */
+int paths_list_places(json_t *report, json_t *places);
+
+/* Once those have names: gives inlined calls frames of their own, and each path its place and its
+ * text. */
+int paths_finish(json_t *report);

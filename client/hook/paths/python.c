@@ -1,0 +1,168 @@
+/* python.c - mpi4py gives up the interpreter's lock around a call, so no function that needs the
+ * lock may be used. But only this thread changes its frames, and they keep their code objects and
+ * names alive. An interpreter must have both the version and the size of code objects of a layout,
+ * which rules out builds without the lock. Frames and code objects are checked before they are
+ * read. */
+#include "client/hook/paths/python.h"
+
+#include "client/hook/stack/walk.h"
+#include "client/preload/loaded.h"
+
+#include <string.h>
+
+/* Offsets in bytes. A field that a version lacks has NONE. */
+struct python_layout {
+    const char *version;
+    uint8_t code_bytes;    /* the type's basic size; from 3.11 the instructions follow */
+    uint8_t thread_frame;  /* in the thread's state: its frame, or its C frame */
+    uint8_t c_frame_frame; /* in that */
+    uint8_t frame_caller;
+    uint8_t frame_code;
+    uint8_t frame_position;
+    uint8_t position_bytes; /* of a position's unit, or NONE if it is a pointer */
+    uint8_t frame_owner;
+    uint8_t code_file;
+    uint8_t code_name; /* qualified, from 3.11 */
+    uint8_t ascii_text;
+    uint8_t compact_text;
+};
+
+enum { NONE = UINT8_MAX };
+
+static const struct python_layout layouts[] = {
+    {"3.9.", 176, 24, NONE, 24, 32, 104, 1, NONE, 104, 112, 48, 72},
+    {"3.10.", 176, 24, NONE, 24, 32, 96, 2, NONE, 104, 112, 48, 72},
+    {"3.11.", 184, 56, 8, 48, 32, 56, NONE, NONE, 112, 128, 48, 72},
+    {"3.12.", 192, 56, 0, 8, 0, 56, NONE, 70, 112, 128, 40, 56},
+    {"3.13.", 200, 72, NONE, 8, 0, 56, NONE, 70, 112, 128, 40, 56},
+    {"3.14.", 208, 72, NONE, 8, 0, 56, NONE, 74, 112, 128, 40, 56},
+};
+
+/* These are the same in all. */
+enum {
+    OBJECT_TYPE = 8,
+    TYPE_BASIC_SIZE = 32,
+    TEXT_LENGTH = 16,
+    TEXT_STATE = 32,
+    TEXT_IS_COMPACT = 1 << 5,
+    TEXT_IS_ASCII = 1 << 6,
+    FIRST_SHIM_OWNER = 3, /* of a frame that the interpreter puts between C and a script */
+    REFERENCE_TAGS = 3,
+};
+
+static uintptr_t word_at(const void *object, size_t offset)
+{
+    uintptr_t word;
+    memcpy(&word, (const char *)object + offset, sizeof word);
+    return word;
+}
+
+static const void *pointer_at(const void *object, size_t offset)
+{
+    return (const void *)word_at(object, offset);
+}
+
+bool python_open(struct python *python, const struct elf_module *module)
+{
+    const char *(*const version_of)(void) = loaded_symbol(module, "Py_GetVersion");
+    struct python found = {.code_type = loaded_symbol(module, "PyCode_Type"),
+                           .thread_state = loaded_symbol(module, "PyGILState_GetThisThreadState"),
+                           .line_of = loaded_symbol(module, "PyCode_Addr2Line")};
+    if (!version_of || !found.code_type || !found.thread_state || !found.line_of)
+        return false;
+    const char *version = version_of();
+    for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
+        if (strncmp(version, layouts[i].version, strlen(layouts[i].version)) == 0 &&
+            word_at(found.code_type, TYPE_BASIC_SIZE) == layouts[i].code_bytes)
+            found.layout = &layouts[i];
+    if (found.layout)
+        *python = found;
+    return found.layout;
+}
+
+/* Python keeps a byte of a file's name that is not UTF-8 as a lone surrogate. */
+static size_t encode(uint32_t point, char out[4])
+{
+    if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
+        out[0] = (char)point;
+        return 1;
+    }
+    const size_t bytes = point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+    for (size_t i = bytes; --i > 0; point >>= 6)
+        out[i] = (char)(0x80 | (point & 0x3f));
+    out[0] = (char)(0xf00 >> bytes | point);
+    return bytes;
+}
+
+/* As UTF-8. A text that is too long keeps its end, where the name of a file or a method is. */
+static void copy_text(const struct python_layout *layout, const uint8_t *text, char *out,
+                      size_t size)
+{
+    const uint8_t state = text[TEXT_STATE], width = state >> 2 & 7;
+    const uint8_t *data =
+        text + (state & TEXT_IS_ASCII ? layout->ascii_text : layout->compact_text);
+    char *start = out + size - 1;
+    *start = '\0';
+    for (size_t i = state & TEXT_IS_COMPACT && width <= 4 ? word_at(text, TEXT_LENGTH) : 0;
+         i-- > 0;) {
+        uint32_t point = 0;
+        for (size_t k = 0; k < width; k++)
+            point |= (uint32_t)data[i * width + k] << 8 * k;
+        char encoded[4];
+        const size_t bytes = encode(point, encoded);
+        if (bytes > (size_t)(start - out))
+            break;
+        for (size_t k = bytes; k-- > 0;)
+            *--start = encoded[k];
+    }
+    memmove(out, start, (size_t)(out + size - start));
+}
+
+static uint32_t line_of(const struct python *python, const void *frame, const void *code)
+{
+    const struct python_layout *layout = python->layout;
+    const uintptr_t position = word_at(frame, layout->frame_position);
+    const int32_t offset = layout->position_bytes == NONE
+                               ? (int32_t)(position - (uintptr_t)code - layout->code_bytes)
+                               : (int32_t)position * layout->position_bytes;
+    const int line = python->line_of(code, offset);
+    return line > 0 ? (uint32_t)line : 0;
+}
+
+static const uint8_t *innermost_frame(const struct python *python)
+{
+    const struct python_layout *layout = python->layout;
+    const void *thread = python->thread_state();
+    const void *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
+    if (layout->c_frame_frame == NONE)
+        return frame;
+    return frame && stack_can_read(frame, &frame) ? pointer_at(frame, layout->c_frame_frame) : NULL;
+}
+
+bool python_walk(const struct python *python, python_visitor visit, void *context)
+{
+    const struct python_layout *layout = python->layout;
+    const void *readable = layout;
+    const uint8_t *frame = innermost_frame(python);
+    for (size_t depth = 0; frame; frame = pointer_at(frame, layout->frame_caller)) {
+        const size_t last =
+            layout->frame_owner == NONE ? layout->frame_position : layout->frame_owner & ~(size_t)7;
+        if (++depth > 2 * PATH_DEPTH_MOST || !stack_can_read(frame, readable) ||
+            !stack_can_read(frame + last, frame))
+            return false;
+        readable = frame;
+        if (layout->frame_owner != NONE && frame[layout->frame_owner] >= FIRST_SHIM_OWNER)
+            continue;
+        const char *code =
+            (const char *)(word_at(frame, layout->frame_code) & ~(uintptr_t)REFERENCE_TAGS);
+        if (!stack_can_read(code + OBJECT_TYPE, frame) ||
+            pointer_at(code, OBJECT_TYPE) != python->code_type)
+            return false;
+        struct segment_routine routine = {"", ""};
+        copy_text(layout, pointer_at(code, layout->code_file), routine.file, sizeof routine.file);
+        copy_text(layout, pointer_at(code, layout->code_name), routine.name, sizeof routine.name);
+        if (visit(&routine, line_of(python, frame, code), context))
+            return false;
+    }
+    return true;
+}

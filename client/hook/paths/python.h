@@ -1,0 +1,21 @@
+/* python.h - the calling thread's frames in CPython 3.9 to 3.14, without the interpreter's lock. */
+#pragma once
+
+#include "client/preload/elf.h"
+#include "proto/segment_paths.h"
+
+struct python {
+    const struct python_layout *layout;
+    const void *code_type;
+    const void *(*thread_state)(void);
+    int (*line_of)(const void *code, int byte_offset);
+};
+
+/* False, with nothing changed, unless the module is an interpreter whose layout is known. */
+bool python_open(struct python *python, const struct elf_module *module);
+
+/* Is given each frame, innermost first. True stops the walk. */
+typedef bool (*python_visitor)(const struct segment_routine *routine, uint32_t line, void *context);
+
+/* Returns whether it came to the outermost frame. */
+bool python_walk(const struct python *python, python_visitor visit, void *context);
