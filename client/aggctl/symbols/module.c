@@ -1,6 +1,7 @@
 #include "client/aggctl/symbols/module.h"
 
 #include "client/aggctl/symbols/elf_file.h"
+#include "client/aggctl/symbols/unwind_table.h"
 #include "common/bisect.h"
 
 #include <elfutils/libdwelf.h>
@@ -12,6 +13,8 @@
 #include <string.h>
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+#define DEBUG_FOLDER_VARIABLE "MPIWATCH_DEBUG_DIR"
+#define PATH_BY_ID "%s/.build-id/%.2s/%s.debug"
 
 struct symbol {
     uint64_t start;
@@ -27,6 +30,8 @@ struct module {
     Dwarf *shared_dwarf;
     struct symbol *symbols; /* in ascending order */
     size_t symbol_count;
+    uint32_t symbol_type; /* of the section that they are from */
+    struct unwind_table *unwind_table;
     struct error problem;
 };
 
@@ -55,10 +60,10 @@ open_if_right(struct elf_file *file, struct proof proof, const char *format, ...
 static bool open_by_id(struct elf_file *file, const char *id)
 {
     const size_t digits = strspn(id, "0123456789abcdef");
-    const char *const folders[] = {getenv("MPIWATCH_DEBUG_DIR"), SYSTEM_DEBUG_FOLDER};
+    const char *const folders[] = {getenv(DEBUG_FOLDER_VARIABLE), SYSTEM_DEBUG_FOLDER};
     for (size_t i = 0; digits > 2 && !id[digits] && i < sizeof folders / sizeof *folders; i++)
-        if (folders[i] && open_if_right(file, (struct proof){id, 0}, "%s/.build-id/%.2s/%s.debug",
-                                        folders[i], id, id + 2))
+        if (folders[i] &&
+            open_if_right(file, (struct proof){id, 0}, PATH_BY_ID, folders[i], id, id + 2))
             return true;
     return false;
 }
@@ -156,6 +161,7 @@ static int read_symbols(struct module *module, Elf *elf, uint32_t type)
     module->symbols = calloc(data->d_size / sizeof(Elf32_Sym) + 1, sizeof *module->symbols);
     if (!module->symbols)
         return -1;
+    module->symbol_type = type;
     GElf_Sym entry;
     for (int i = 0; i < INT_MAX && gelf_getsym(data, i, &entry); i++) {
         const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
@@ -175,7 +181,8 @@ struct module *module_create(const struct module_wanted *wanted)
         return NULL;
     open_code(module, wanted);
     open_dwarf(module, wanted);
-    if (read_symbols(module, module->code.elf, SHT_SYMTAB) == 0 &&
+    module->unwind_table = unwind_table_create(module->code.elf);
+    if (module->unwind_table && read_symbols(module, module->code.elf, SHT_SYMTAB) == 0 &&
         read_symbols(module, module->debug.elf, SHT_SYMTAB) == 0 &&
         read_symbols(module, module->code.elf, SHT_DYNSYM) == 0)
         return module;
@@ -188,6 +195,7 @@ void module_destroy(struct module *module)
     if (!module)
         return;
     free(module->symbols);
+    unwind_table_destroy(module->unwind_table);
     dwarf_end(module->dwarf);
     dwarf_end(module->shared_dwarf);
     elf_file_close(&module->shared);
@@ -217,6 +225,35 @@ bool module_address(const struct module *module, uint64_t offset, uint64_t *addr
             return true;
         }
     return false;
+}
+
+bool module_function_start(const struct module *module, uint64_t address, uint64_t *start)
+{
+    return unwind_table_find(module->unwind_table, address, start);
+}
+
+bool module_is_stripped(const struct module *module)
+{
+    return module->code.elf && module->symbol_type != SHT_SYMTAB;
+}
+
+void module_advise_on_names(const struct module *module, struct sentence *note)
+{
+    uint32_t checksum;
+    const char *id = module->code.build_id;
+    const char *link = dwelf_elf_gnu_debuglink(module->code.elf, &checksum);
+    if (*id)
+        sentence_add(note,
+                     " A debug file or unstripped copy with build id %s would name them. It is "
+                     "sought as " PATH_BY_ID ", and with $" DEBUG_FOLDER_VARIABLE
+                     " in place of " SYSTEM_DEBUG_FOLDER ".",
+                     id, SYSTEM_DEBUG_FOLDER, id, id + 2);
+    else if (link)
+        sentence_add(note, " Its debug file %s, if put beside it, would name them.",
+                     mention(link).text);
+    else
+        sentence_add(note, " It has no build id to find a debug file by, so names take a run "
+                           "with an unstripped build.");
 }
 
 /* The symbol must contain the address: in a stripped file the nearest one before it is another

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/sentence.h"
 
 #include <elfutils/libdw.h>
 #include <stdbool.h>
@@ -25,6 +26,15 @@ const char *module_problem(const struct module *module);
 
 /* Finds the address of the code at an offset in the file. */
 bool module_address(const struct module *module, uint64_t offset, uint64_t *address);
+
+/* Finds where the function at an address starts, by the unwind table, so also if stripped. */
+bool module_function_start(const struct module *module, uint64_t address, uint64_t *start);
+
+/* Whether the file is here, but the only symbols to be had are those that it exports. */
+bool module_is_stripped(const struct module *module);
+
+/* Adds to a note about a stripped file a sentence on what would name its functions. */
+void module_advise_on_names(const struct module *module, struct sentence *note);
 
 /* Each is NULL if there is none. */
 Dwarf *module_dwarf(const struct module *module);
