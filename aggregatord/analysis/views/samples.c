@@ -269,7 +269,8 @@ static json_t *build_samples(const struct analysis *analysis)
 }
 
 // clang-format off
-#define FUNCTION COLUMN("=function", "Function")
+#define FUNCTION COLUMN("=function", "Function", UNIT_ID)
+#define MODULE COLUMN("=module", "Module", UNIT_TEXT, SHOW_IF_KNOWN)
 #define HOTTEST_LINE COLUMN("=line", "Hottest line", UNIT_TEXT, SHOW_IF_KNOWN)
 #define TIME COLUMN("time_s", "Time", UNIT_SECONDS)
 #define SHARE COLUMN("time_pct", "Share", UNIT_PERCENT)
@@ -283,14 +284,14 @@ const struct view hotspots_view = {
                             TIME_SPREAD_COLUMNS(AS_COLUMN, NULL), {.key = "slowest_extra_s"}),
         .notes_key = "hotspot_notes",
         /* aggctl writes the caption, which counts the ranks. */
-        .text = {.columns = COLUMNS(FUNCTION, HOTTEST_LINE, SHARE, TIME,
+        .text = {.columns = COLUMNS(FUNCTION, MODULE, HOTTEST_LINE, SHARE, TIME,
                      {"main_s", "Main thread", UNIT_SECONDS, SHOW_IF_UNLIKE_PREVIOUS}),
                  .extremes_caption = "Time of one rank",
                  .extremes = COLUMNS(FUNCTION, {"ranks", "Ranks", UNIT_COUNT, SHOW_IF_VARIED},
                                      EXTREMES("", "Min", "mean_s"))},
         .page = {"Hotspots", "Sums over the threads of the sampled ranks.",
                  .barred_key = "time_s", COLUMNS(
-            COLUMN("function", "Function"), COLUMN("=module", "Module"), HOTTEST_LINE, TIME, SHARE,
+            COLUMN("function", "Function"), MODULE, HOTTEST_LINE, TIME, SHARE,
             COLUMN("min_s", "Least in one rank", UNIT_RANK_SECONDS), PAGE_LONGEST,
             COLUMN("=slowest_extra_s", "More on the slowest", UNIT_SECONDS))}}),
 };

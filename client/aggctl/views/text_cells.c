@@ -74,6 +74,15 @@ static json_t *function_of(const json_t *hotspot)
     return json_string(*name == '(' ? name : last_two_names(name));
 }
 
+/* Without a library's version, which would take the room of its name. */
+static json_t *module_of(const json_t *row)
+{
+    const char *name = basename(field_text(row, "module"));
+    const char *suffix = strstr(name, ".so.");
+    const size_t length = suffix ? (size_t)(suffix - name) + strlen(".so") : strlen(name);
+    return length ? json_stringn(name, length) : json_null();
+}
+
 static json_t *name_or_id(const json_t *row, const char *name_key, const char *id_key)
 {
     if (field_get(row, name_key))
@@ -129,6 +138,7 @@ static const struct {
     {"=function", function_of}, {"=communicator", communicator_of},
     {"=call", call_of},         {"=call_communicator", call_communicator_of},
     {"=awaited", awaited_of},   {"=odd_mark", odd_mark_of},
+    {"=module", module_of},
 };
 
 int text_cells_add(json_t *row, const struct column *columns)
