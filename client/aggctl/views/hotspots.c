@@ -8,21 +8,29 @@
 #include "client/aggctl/views/view.h"
 #include "client/aggctl/views/view_table.h"
 #include "common/text.h"
+#include "common/units.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Finding a source line means searching its compilation unit, so only the top rows get one. */
 enum { ROWS_WITH_LINES = 500, FILES_NAMED = 3 };
 
+/* Of the time in all files' code: from this much without names, a file gets a note. */
+#define NOTED_SHARE 0.1
+
 struct file {
+    const char *path;
     struct module *module;
-    json_t *names; /* by symbol */
+    json_t *names;     /* by symbol */
+    double nameless_s; /* at addresses that no symbol covers */
 };
 
 struct files {
     struct file *rows; /* one for each of `hotspot_modules` */
     size_t count;
+    double time_s;
 };
 
 static int open_files(struct files *files, json_t *report, json_t *problems)
@@ -35,7 +43,7 @@ static int open_files(struct files *files, json_t *report, json_t *problems)
         const struct module_wanted wanted = {field_text(row, "module"), *id == '?' ? NULL : id,
                                              (time_t)field_count(report, "started_unix_s")};
         struct file *file = &files->rows[files->count++];
-        *file = (struct file){module_create(&wanted), json_object()};
+        *file = (struct file){wanted.path, module_create(&wanted), json_object(), 0};
         if (!file->module || !file->names)
             return -1;
         /* The kernel's own code and generated code have no file to miss. */
@@ -59,8 +67,8 @@ static void close_files(struct files *files)
 }
 
 /* NULL unless the place is known, and in a file that we have. */
-static const struct file *locate(const struct files *files, const json_t *row, const json_t *offset,
-                                 uint64_t *address)
+static struct file *locate(const struct files *files, const json_t *row, const json_t *offset,
+                           uint64_t *address)
 {
     const size_t index = (size_t)json_integer_value(row);
     return json_is_integer(row) && index < files->count && json_integer_value(offset) > 0 &&
@@ -70,31 +78,49 @@ static const struct file *locate(const struct files *files, const json_t *row, c
                : NULL;
 }
 
-/* A borrowed reference. */
-static json_t *name_at(const struct files *files, const json_t *place)
+static json_t *name_by_symbol(const struct file *file, const char *symbol)
 {
-    uint64_t address;
-    const struct file *file = locate(files, json_array_get(place, PLACE_MODULE),
-                                     json_array_get(place, PLACE_OFFSET), &address);
-    const char *symbol = file ? module_symbol(file->module, address) : NULL;
-    if (!symbol)
-        return json_null();
     if (!json_object_get(file->names, symbol)) {
         char name[LIMIT_TEXT_BYTES], safe[LIMIT_TEXT_BYTES];
         demangle(symbol, name, sizeof name);
         json_object_set_new_nocheck(file->names, symbol,
                                     json_string(text_to_utf8(name, safe, sizeof safe)));
     }
-    return json_object_get(file->names, symbol);
+    return json_incref(json_object_get(file->names, symbol));
 }
 
-static int name_places(const struct files *files, const json_t *report)
+static json_t *name_by_start(const struct file *file, uint64_t address)
+{
+    uint64_t start;
+    return module_function_start(file->module, address, &start)
+               ? json_sprintf("%s+0x%" PRIx64, basename(file->path), start)
+               : json_null();
+}
+
+static int name_place(struct files *files, json_t *place)
+{
+    const double time_s = json_number_value(json_array_get(place, PLACE_MAIN)) +
+                          json_number_value(json_array_get(place, PLACE_OTHERS));
+    files->time_s += time_s;
+    uint64_t address;
+    struct file *file = locate(files, json_array_get(place, PLACE_MODULE),
+                               json_array_get(place, PLACE_OFFSET), &address);
+    if (!file)
+        return json_array_append_new(place, json_null());
+    const char *symbol = module_symbol(file->module, address);
+    if (symbol)
+        return json_array_append_new(place, name_by_symbol(file, symbol));
+    file->nameless_s += time_s;
+    return json_array_append_new(place, name_by_start(file, address));
+}
+
+static int name_places(struct files *files, const json_t *report)
 {
     size_t r, p;
     json_t *rank, *place;
     json_array_foreach(field_get(report, "hotspot_ranks"), r, rank)
         json_array_foreach(field_get(rank, "places"), p, place)
-            if (json_array_append(place, name_at(files, place)) != 0)
+            if (name_place(files, place) != 0)
                 return -1;
     return 0;
 }
@@ -122,6 +148,22 @@ static int add_lines(const struct files *files, const json_t *report)
     return 0;
 }
 
+static int note_stripped(const struct files *files, json_t *notes)
+{
+    for (const struct file *file = files->rows; file < files->rows + files->count; file++) {
+        if (!module_is_stripped(file->module) || file->nameless_s <= NOTED_SHARE * files->time_s)
+            continue;
+        struct sentence note = {""};
+        sentence_add(&note,
+                     "%s is stripped, and %s is spent in functions that it has no names for.",
+                     mention(file->path).text, units_duration(file->nameless_s).text);
+        module_advise_on_names(file->module, &note);
+        if (json_array_append_new(notes, json_string(note.text)) != 0)
+            return -1;
+    }
+    return 0;
+}
+
 int hotspots_resolve(json_t *report, bool by_rank, struct error *err)
 {
     if (!field_get(report, "hotspot_modules"))
@@ -131,6 +173,7 @@ int hotspots_resolve(json_t *report, bool by_rank, struct error *err)
     const bool failed =
         open_files(&files, report, problems) != 0 || name_places(&files, report) != 0 ||
         hotspots_by_function(report, by_rank) != 0 || add_lines(&files, report) != 0 ||
+        note_stripped(&files, field_get(report, "hotspot_notes")) != 0 ||
         json_array_extend(field_get(report, "hotspot_notes"), problems) != 0;
     json_object_del(report, "hotspot_modules");
     json_decref(problems);
