@@ -41,10 +41,11 @@ static json_t *frames_of(const struct paths *paths, uint32_t row, bool *is_cut)
 }
 
 // clang-format off
-/* aggctl fills in the place, with the frame that leads, and the path as one text. */
+/* aggctl fills in the place, with the frame that leads, the routine, and the path as one text. */
 #define PATH_COLUMNS(X)                                                  \
     X("function", text(function_row(path->function).name)),              \
     PLACE_COLUMNS(X, (const char *)NULL, NULL, 0),                       \
+    X("routine", json_null()),                                           \
     X("time_s", real(time_s)),                                           \
     X("mpi_time_pct", real(100 * fraction(time_s, rows->sites->mpi_s))), \
     SPLIT_COLUMNS(X, split),                                             \
@@ -94,10 +95,11 @@ const struct view paths_view = {
         "paths", COLUMNS(PATH_COLUMNS(AS_COLUMN)),
         .text = {"Call paths, summed over ranks, each by the frame that tells it apart",
                  COLUMNS(FUNCTION, COLUMN("=caller", "From", UNIT_TEXT, SHOW_IF_KNOWN), PLACE,
+                         COLUMN("=routine", "By way of", UNIT_TEXT, SHOW_IF_KNOWN),
                          COLUMN("time_s", "Time", UNIT_SECONDS), SHARE, WAIT)},
         .page = {"Call paths", "Sums over ranks. Each is named by the frame that tells it apart.",
                  .barred_key = "time_s",
-                 COLUMNS(FUNCTION, COLUMN("caller", "From"), PLACE,
+                 COLUMNS(FUNCTION, COLUMN("caller", "From"), PLACE, COLUMN("routine", "By way of"),
                          COLUMN("time_s", "Time of all ranks", UNIT_SECONDS), SHARE, WAIT)}}),
 };
 // clang-format on

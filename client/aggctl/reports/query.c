@@ -7,6 +7,8 @@
 #include "client/aggctl/trace/timeline/timeline.h"
 #include "client/aggctl/views/hotspots.h"
 #include "client/aggctl/views/html.h"
+#include "client/aggctl/views/paths.h"
+#include "client/aggctl/views/row_choice.h"
 #include "client/aggctl/views/view.h"
 
 #include <string.h>
@@ -18,41 +20,58 @@ struct query {
     const char *view_name;
     const char *page; /* where to write one */
     uint64_t limit;
-    const struct view_table *view;
+    struct row_choice rows;
+    struct view_list views;
 };
 
-/* For the summary's sparkline. It is left out where it would make a quick answer slow, and where
- * the timeline is gone. */
-static void add_timeline(struct source *source, const struct query *query, json_t *report)
+/* For what the text adds to a summary: another view of the same run. NULL where that would make a
+ * quick answer slow, and where the view is gone. */
+static json_t *ask_also(struct source *source, const struct query *query, const json_t *report,
+                        const char *view)
 {
     enum { MOST_RANKS = 4096 };
-    struct error err;
     struct run_choice wanted = query->wanted;
-    if (wanted.format != FORMAT_TEXT || query->view != view_named("summary") || wanted.region ||
-        field_count(report, "coverage.ranks_seen") > MOST_RANKS || !style_of(stdout).charts)
-        return;
+    if (wanted.format != FORMAT_TEXT || field_count(report, "coverage.ranks_seen") > MOST_RANKS)
+        return NULL;
     const struct shown run = field_show(report, "run", UNIT_NUMBER);
     wanted.job = field_text(report, "job");
     wanted.run = run.text;
     wanted.estimate |= strcmp(field_text(report, "summary.wait_method"), "trace") == 0;
-    json_t *more = run_choice_ask(&wanted, source, "timeline", &err).document;
+    return run_choice_ask(&wanted, source, view, &(struct error){""}).document;
+}
+
+static void add_to_summary(struct source *source, const struct query *query, json_t *report)
+{
+    const bool has_summary = view_list_has(&query->views, view_named("summary"));
+    const bool has_chart = has_summary && !query->wanted.region && style_of(stdout).charts;
+    const bool has_path = (has_summary || view_list_has(&query->views, view_named("findings"))) &&
+                          paths_explain_verdict(report);
+    json_t *more = has_chart ? ask_also(source, query, report, "timeline") : NULL;
     if (field_get(more, "timeline"))
         json_object_set(report, "timeline", field_get(more, "timeline"));
+    json_decref(more);
+    more = has_path ? ask_also(source, query, report, "paths") : NULL;
+    paths_add_costliest(report, more);
     json_decref(more);
 }
 
 static enum exit_status show(struct source *source, const struct query *query, struct error *err)
 {
-    struct answer answer = run_choice_ask(&query->wanted, source, view_parameter(query->view), err);
-    if (answer.document)
-        add_timeline(source, query, answer.document);
-    if (answer.document && (sites_resolve(answer.document, err) != 0 ||
-                            hotspots_resolve(answer.document, false, err) != 0 ||
-                            view_print(stdout, query->view, answer.document, query->wanted.format,
-                                       query->limit, err) != 0))
-        answer.status = EXIT_FAILED;
-    json_decref(answer.document);
-    return answer.status;
+    struct prose views = {""};
+    for (size_t i = 0; i < query->views.count; i++)
+        prose_append(&views, "%s%s", i ? "," : "", view_parameter(query->views.tables[i]));
+    const struct answer answer = run_choice_ask(&query->wanted, source, views.text, err);
+    json_t *report = answer.document;
+    if (!report)
+        return answer.status;
+    add_to_summary(source, query, report);
+    bool failed = sites_resolve(report, err) != 0 || hotspots_resolve(report, false, err) != 0;
+    for (size_t i = 0; !failed && i < query->views.count; i++)
+        failed = row_choice_apply(&query->rows, query->views.tables[i], report, err) != 0;
+    failed = failed || view_list_print(stdout, &query->views, report, query->wanted.format,
+                                       query->limit, err) != 0;
+    json_decref(report);
+    return failed ? EXIT_FAILED : answer.status;
 }
 
 static enum exit_status write_page(struct source *source, const struct query *query,
@@ -75,13 +94,17 @@ static int check_options(struct query *query, char **operands, struct error *err
     if (is_folded)
         wanted->format_name = "text";
     if (run_choice_settle(wanted, operands, err) != 0 ||
-        !(query->view = view_find(query->view_name, err)))
+        view_list_parse(&query->views, query->view_name, err) != 0)
         return -1;
-    if (is_folded && query->view != view_named("paths"))
+    if (is_folded && (query->views.count > 1 || query->views.tables[0] != view_named("paths")))
         return error_set(err, "only call paths can be folded; use 'aggctl query --view paths'");
     if (is_folded)
         wanted->format = FORMAT_FOLDED;
-    return wanted->region ? view_check_region(query->view, err) : 0;
+    for (size_t i = 0; i < query->views.count; i++)
+        if ((wanted->region && view_check_region(query->views.tables[i], err) != 0) ||
+            row_choice_check(&query->rows, query->views.tables[i], err) != 0)
+            return -1;
+    return 0;
 }
 
 static enum exit_status run_command(struct query *query, const struct command_spec *spec, int argc,
@@ -120,7 +143,10 @@ enum exit_status command_query(int argc, char **argv, struct error *err)
     const struct prose views_help = view_help();
     const struct option_spec options[] = {
         RUN_CHOICE_RUN_OPTIONS(query.wanted),
-        {"view", OPTION_TEXT, &query.view_name, "NAME", views_help.text, 0},
+        {"view", OPTION_TEXT, &query.view_name, "NAME,...", views_help.text, 0},
+        {"function", OPTION_TEXT, &query.rows.function, "NAME",
+         "only rows with a function or caller whose name has this", 0},
+        {"sort", OPTION_TEXT, &query.rows.sort, "KEY", "by a column of the CSV, largest first", 0},
         RUN_CHOICE_FILTER_OPTIONS(query.wanted),
         estimate_option(&query),
         {"limit", OPTION_COUNT, &query.limit, "N",

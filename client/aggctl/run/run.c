@@ -10,6 +10,7 @@
 #include "client/aggctl/symbols/sites.h"
 #include "client/aggctl/text/table.h"
 #include "client/aggctl/views/hotspots.h"
+#include "client/aggctl/views/paths.h"
 #include "client/aggctl/views/view.h"
 #include "client/launch/child.h"
 #include "client/launch/shared_folder.h"
@@ -212,6 +213,17 @@ static json_t *ask_runs(struct source *source, const struct invocation *invocati
     return source_ask(source, "/v1/jobs", ours, err).document;
 }
 
+/* Paths are sampled also in a traced run, so that need not be replayed again. */
+static void add_costliest_path(struct source *source, const struct invocation *invocation,
+                               json_t *report)
+{
+    const struct parameter ours[] = {
+        {"invocation", invocation->id}, {"view", "paths"}, {"estimate", "1"}, {0}};
+    json_t *answer = source_ask(source, "/v1/query", ours, &(struct error){""}).document;
+    paths_add_costliest(report, answer);
+    json_decref(answer);
+}
+
 static bool awaits_records(const struct invocation *invocation, const json_t *runs,
                            uint64_t waited_ns)
 {
@@ -265,6 +277,8 @@ static int report_runs(struct source *source, const struct invocation *invocatio
     const struct parameter ours[] = {
         {"invocation", invocation->id}, {"view", is_charted ? "summary,timeline" : NULL}, {0}};
     json_t *report = *list ? source_ask(source, "/v1/query", ours, err).document : NULL;
+    if (invocation->format == FORMAT_TEXT && paths_explain_verdict(report))
+        add_costliest_path(source, invocation, report);
     const int result = report && hotspots_fetch(source, report, err) == 0
                            ? print_report(invocation, report, field_get(*list, "jobs"), err)
                            : -1;

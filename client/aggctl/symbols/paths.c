@@ -1,6 +1,7 @@
 #include "client/aggctl/symbols/paths.h"
 
 #include "aggregatord/analysis/views/json.h"
+#include "client/aggctl/symbols/sites.h"
 #include "client/aggctl/text/field.h"
 
 #include <string.h>
@@ -48,11 +49,27 @@ static json_t *frame_at(const json_t *place, const json_t *source)
                      field_get(place, "offset"));
 }
 
+static bool is_of_libc(const json_t *frame)
+{
+    return strncmp(basename(field_text(frame, "module")), "libc.so", strlen("libc.so")) == 0;
+}
+
+/* Without the program's entry point and the C library's frames, which call main. */
+static size_t own_places(const json_t *path)
+{
+    const json_t *places = field_get(path, "frames");
+    const size_t all = json_array_size(places);
+    size_t own = all > 2 && !json_is_true(field_get(path, "is_cut")) ? all - 1 : 0;
+    while (own > 1 && is_of_libc(json_array_get(places, own - 1)))
+        own--;
+    return own && own < all - 1 ? own : all;
+}
+
 static int expand_inlined(json_t *path)
 {
     const json_t *places = field_get(path, "frames");
     json_t *frames = json_array();
-    for (size_t p = 0; p < json_array_size(places); p++) {
+    for (size_t p = 0, own = own_places(path); p < own; p++) {
         const json_t *place = json_array_get(places, p), *outers = field_get(place, "inlined_into");
         frames = array_with(frames, frame_at(place, place));
         for (size_t i = 0; i < json_array_size(outers); i++)
@@ -100,16 +117,37 @@ static size_t first_of_script(const json_t *frames)
     return first;
 }
 
-/* Layers of communication are called from several places. So this is the first frame beyond the
- * innermost run of such functions. */
-static const json_t *leading_frame(const json_t *frames, const json_t *callers)
+/* Layers of communication are called from several places. So from `first` outwards, this is the
+ * frame beyond the innermost run of such functions. */
+static size_t leading_frame(const json_t *frames, const json_t *callers, size_t first)
 {
-    const size_t first = first_of_script(frames);
     size_t lead = first;
     for (size_t f = first; f + 1 < json_array_size(frames) && (lead == first || lead == f); f++)
         if (json_is_true(json_object_get(callers, field_text(json_array_get(frames, f), "caller"))))
             lead = f + 1;
-    return json_array_get(frames, lead);
+    return lead;
+}
+
+static bool has_name(const json_t *frame)
+{
+    json_t *address = site_address(frame);
+    const bool is_address = json_equal(address, field_get(frame, "caller"));
+    json_decref(address);
+    return !is_address;
+}
+
+/* The first function of machine code that has a name, from the frame that leads among those. NULL
+ * if the path's lead is that frame, or there is none. */
+static json_t *routine_of(const json_t *frames, const json_t *callers, size_t lead)
+{
+    for (size_t f = leading_frame(frames, callers, 0); f < json_array_size(frames); f++) {
+        const json_t *frame = json_array_get(frames, f);
+        if (is_of_script(frame))
+            break;
+        if (has_name(frame))
+            return f == lead ? NULL : field_get(frame, "caller");
+    }
+    return NULL;
 }
 
 /* "mp_sum (layer.c:12) < main (model.c:24)" */
@@ -127,8 +165,6 @@ static json_t *text_of(const json_t *path)
         if (field_get(frame, "line"))
             fprintf(out, " (%s:%" PRIu64 ")", basename(field_text(frame, "file")),
                     field_count(frame, "line"));
-        if (strcmp(field_text(frame, "caller"), "main") == 0 && !is_of_script(frame))
-            break;
     }
     if (json_is_true(field_get(path, "is_cut")))
         fputs(json_array_size(frames) ? " < " PATHS_CUT : PATHS_CUT, out);
@@ -148,8 +184,11 @@ int paths_finish(json_t *report)
     }
     for (size_t p = 0; result == 0 && p < json_array_size(paths); p++) {
         json_t *path = json_array_get(paths, p);
-        json_t *lead = (json_t *)leading_frame(field_get(path, "frames"), callers);
-        result = (lead ? json_object_update(path, lead) : 0) |
+        const json_t *frames = field_get(path, "frames");
+        const size_t lead = leading_frame(frames, callers, first_of_script(frames));
+        json_t *place = json_array_get(frames, lead), *routine = routine_of(frames, callers, lead);
+        result = (place ? json_object_update(path, place) : 0) |
+                 (routine ? json_object_set(path, "routine", routine) : 0) |
                  json_object_set_new(path, "path", text_of(path));
     }
     json_decref(callers);

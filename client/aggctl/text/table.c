@@ -182,8 +182,21 @@ void table_print_remainder(FILE *out, uint64_t printed, uint64_t total)
                 units_count(total - printed).text, units_count(total).text);
 }
 
+void table_print_dropped(FILE *out, const struct table *table, const struct style *style)
+{
+    const size_t shown = lay_out(table, style->columns).count;
+    const struct layout all = lay_out(table, SIZE_MAX);
+    struct prose line = {""};
+    for (size_t i = shown; i < all.count; i++)
+        prose_append(&line, "%s%s", i > shown ? ", " : "No room for ", all.columns[i]->heading);
+    prose_append(&line, "; --format csv has all columns.");
+    if (shown < all.count)
+        prose_print_within(out, style->columns, "  ", line.text);
+}
+
 struct weighed_row {
     double weight;
+    const char *text;
     size_t index;
 };
 
@@ -192,21 +205,39 @@ static int heaviest_first(const void *left, const void *right)
     const struct weighed_row *a = left, *b = right;
     if (a->weight != b->weight)
         return a->weight < b->weight ? 1 : -1;
-    return (a->index > b->index) - (a->index < b->index);
+    const int order = strverscmp(a->text, b->text);
+    return order ? order : (a->index > b->index) - (a->index < b->index);
 }
 
-json_t *table_sort_rows(const json_t *rows, double (*weight_of)(const json_t *row))
+/* By `weight_of`, or without it by `key`. */
+static json_t *sort_rows(const json_t *rows, double (*weight_of)(const json_t *row),
+                         const char *key)
 {
     const size_t total = json_array_size(rows);
     struct weighed_row *order = calloc(total + 1, sizeof *order);
     if (!order)
         return NULL;
-    for (size_t i = 0; i < total; i++)
-        order[i] = (struct weighed_row){weight_of(json_array_get(rows, i)), i};
+    for (size_t i = 0; i < total; i++) {
+        const json_t *row = json_array_get(rows, i), *value = key ? field_get(row, key) : NULL;
+        const double weight = weight_of ? weight_of(row)
+                              : value   ? json_number_value(value) + json_is_true(value)
+                                        : -INFINITY;
+        order[i] = (struct weighed_row){weight, key ? field_text(row, key) : "", i};
+    }
     qsort(order, total, sizeof *order, heaviest_first);
     json_t *sorted = json_array();
     for (size_t i = 0; i < total; i++)
         sorted = array_with(sorted, json_incref(json_array_get(rows, order[i].index)));
     free(order);
     return sorted;
+}
+
+json_t *table_sort_rows(const json_t *rows, double (*weight_of)(const json_t *row))
+{
+    return sort_rows(rows, weight_of, NULL);
+}
+
+json_t *table_sort_by_key(const json_t *rows, const char *key)
+{
+    return sort_rows(rows, NULL, key);
 }

@@ -24,5 +24,12 @@ size_t table_print_as(FILE *out, const struct table *table, const struct style *
 /* The line under a table that was cut; nothing if it was not. */
 void table_print_remainder(FILE *out, uint64_t printed, uint64_t total);
 
+/* The line under a table that had no room for all its columns; nothing if it had. */
+void table_print_dropped(FILE *out, const struct table *table, const struct style *style);
+
 /* A new array of the rows, heaviest first and else in their order; NULL if out of memory. */
 json_t *table_sort_rows(const json_t *rows, double (*weight_of)(const json_t *row));
+
+/* The same by a key: the largest figure first, texts in ascending order, and unknown values last.
+ */
+json_t *table_sort_by_key(const json_t *rows, const char *key);

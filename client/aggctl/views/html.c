@@ -174,11 +174,25 @@ static int write_page(const char *path, json_t *document, json_t *tables, struct
     return output_file_write(path, &page, print_page, document, err);
 }
 
+/* The page draws only the names of frames. */
+static int shorten_paths(const json_t *paths, struct error *err)
+{
+    int result = 0;
+    for (size_t p = 0; p < json_array_size(paths); p++) {
+        json_t *path = json_array_get(paths, p), *frames = field_get(path, "frames");
+        for (size_t f = 0; f < json_array_size(frames); f++)
+            result |=
+                json_array_set(frames, f, json_object_get(json_array_get(frames, f), "caller"));
+        json_object_del(path, "path");
+    }
+    return result == 0 ? 0 : error_set(err, "out of memory");
+}
+
 int html_write_report(const char *path, json_t *report, struct error *err)
 {
     json_object_del(report, "run_list"); /* a page that is passed on tells of its own run alone */
     if (hotspots_resolve(report, false, err) != 0 || cut_tables(report, err) != 0 ||
-        sites_resolve(report, err) != 0)
+        sites_resolve(report, err) != 0 || shorten_paths(field_get(report, "paths"), err) != 0)
         return -1;
     return write_page(path, report, html_tables_of_report(), err);
 }

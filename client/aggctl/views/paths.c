@@ -1,10 +1,14 @@
 #include "client/aggctl/views/paths.h"
 
 #include "client/aggctl/symbols/paths.h"
+#include "client/aggctl/symbols/sites.h"
 #include "client/aggctl/text/field.h"
 #include "client/aggctl/text/prose.h"
 
 #include <string.h>
+
+/* With less in MPI, no path is worth a line of the summary. */
+enum { NOTABLE_MPI_PCT = 10 };
 
 void paths_print_in_full(FILE *out, const json_t *report, uint64_t limit)
 {
@@ -47,4 +51,38 @@ void paths_print_folded(FILE *out, const json_t *report)
     }
     if (field_count(report, "paths_left_out"))
         fprintf(out, "(smaller paths) %.0f\n", microseconds_of(field_get(report, "paths_rest")));
+}
+
+bool paths_explain_verdict(const json_t *report)
+{
+    return field_get(json_array_get(field_get(report, "findings"), 0), "cost_s") &&
+           json_number_value(field_get(report, "summary.mpi_pct")) >= NOTABLE_MPI_PCT;
+}
+
+void paths_add_costliest(json_t *report, json_t *answer)
+{
+    json_t *path = json_array_get(field_get(answer, "paths"), 0);
+    if (field_count(path, "samples") && sites_resolve(answer, &(struct error){""}) == 0)
+        json_object_set(report, "costliest_path", path);
+}
+
+void paths_print_costliest(FILE *out, const char *lead, const json_t *report)
+{
+    const json_t *path = field_get(report, "costliest_path");
+    if (!path)
+        return;
+    struct prose line = {""};
+    prose_append(
+        &line, "%s of MPI time is %s from %s", field_show(path, "mpi_time_pct", UNIT_PERCENT).text,
+        field_show(path, "function", UNIT_TEXT).text, field_show(path, "caller", UNIT_TEXT).text);
+    if (field_get(path, "line")) {
+        const struct shown file = field_show(path, "file", UNIT_TEXT);
+        prose_append(&line, " (%s:%s)", basename(file.text),
+                     field_show(path, "line", UNIT_NUMBER).text);
+    }
+    if (field_get(path, "routine"))
+        prose_append(&line, ", by way of %s", field_show(path, "routine", UNIT_TEXT).text);
+    prose_append(&line, "; see --view paths.");
+    fputs(lead, out);
+    prose_print(out, "", line.text);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -10,3 +11,12 @@ void paths_print_in_full(FILE *out, const json_t *report, uint64_t limit);
 
 /* A line for each: its functions from the outermost, and its time in microseconds. */
 void paths_print_folded(FILE *out, const json_t *report);
+
+/* Whether the summary's verdict is a cost that is paid in MPI. */
+bool paths_explain_verdict(const json_t *report);
+
+/* Gives a summary the first path of `answer`, which may be NULL. Without memory it has none. */
+void paths_add_costliest(json_t *report, json_t *answer);
+
+/* A sentence on that path after `lead`, or nothing. */
+void paths_print_costliest(FILE *out, const char *lead, const json_t *report);

@@ -3,6 +3,7 @@
 #include "aggregatord/analysis/views/json.h"
 #include "client/aggctl/text/prose.h"
 #include "client/aggctl/text/table.h"
+#include "client/aggctl/views/paths.h"
 #include "client/aggctl/views/summary.h"
 #include "client/aggctl/views/view.h"
 
@@ -103,6 +104,8 @@ static int print_as(FILE *out, const struct style *style, const json_t *report, 
     const int result = print_tables(out, report, layout);
     summary_print_runs(out, report, limit);
     summary_print_verdict(out, report);
+    if (layout->spare == 0)
+        paths_print_costliest(out, "", report);
     print_lesser_costs(out, report, layout->brief_findings);
     return result;
 }

@@ -61,6 +61,12 @@ static json_t *caller_of(const json_t *site)
     return repeats ? json_null() : json_string(last_two_names(field_text(site, "caller")));
 }
 
+static json_t *routine_of(const json_t *path)
+{
+    return field_get(path, "routine") ? json_string(last_two_names(field_text(path, "routine")))
+                                      : json_null();
+}
+
 static json_t *line_of(const json_t *row)
 {
     return field_get(row, "line")
@@ -133,11 +139,17 @@ static const struct {
     const char *key;
     json_t *(*of)(const json_t *row);
 } cells[] = {
-    {"=place", place_of},       {"=caller", caller_of},
-    {"=site", site_of},         {"=line", line_of},
-    {"=function", function_of}, {"=communicator", communicator_of},
-    {"=call", call_of},         {"=call_communicator", call_communicator_of},
-    {"=awaited", awaited_of},   {"=odd_mark", odd_mark_of},
+    {"=place", place_of},
+    {"=caller", caller_of},
+    {"=routine", routine_of},
+    {"=site", site_of},
+    {"=line", line_of},
+    {"=function", function_of},
+    {"=communicator", communicator_of},
+    {"=call", call_of},
+    {"=call_communicator", call_communicator_of},
+    {"=awaited", awaited_of},
+    {"=odd_mark", odd_mark_of},
     {"=module", module_of},
 };
 

@@ -9,6 +9,7 @@
 #include "client/aggctl/views/view_table.h"
 #include "common/units.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { HELP_COLUMNS = 64 };
@@ -24,6 +25,30 @@ const struct view_table *view_find(const char *name, struct error *err)
     const struct named_table *found =
         choice_find(choices, tables.count + 1, sizeof *choices, "view", name, err);
     return found ? found->table : NULL;
+}
+
+bool view_list_has(const struct view_list *list, const struct view_table *table)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->tables[i] == table)
+            return true;
+    return false;
+}
+
+int view_list_parse(struct view_list *list, const char *names, struct error *err)
+{
+    char *copy = strdup(names);
+    int result = copy ? 0 : error_set(err, "out of memory");
+    list->count = 0;
+    for (char *rest = copy; result == 0 && rest;) {
+        const struct view_table *table = view_find(strsep(&rest, ","), err);
+        if (!table)
+            result = -1;
+        else if (!view_list_has(list, table))
+            list->tables[list->count++] = table;
+    }
+    free(copy);
+    return result;
 }
 
 const struct view_table *view_named(const char *name)
@@ -89,6 +114,7 @@ static int print_findings(FILE *out, json_t *report, uint64_t limit)
 {
     (void)limit;
     summary_print_findings(out, report);
+    paths_print_costliest(out, "\n", report);
     return 0;
 }
 
@@ -186,28 +212,27 @@ static int print_text(FILE *out, const struct view_table *table, json_t *report,
         {"peers", print_peers},       {"hang", print_hang},
         {"paths", print_paths},       {"all", print_all},
     };
-    summary_print_heading(out, report);
     for (size_t i = 0; i < sizeof printers / sizeof *printers; i++)
         if (strcmp(table->name, printers[i].name) == 0)
             return printers[i].print(out, report, limit);
     return print_with_parts(out, table, report, limit);
 }
 
-static int print_csv(FILE *out, const struct view_table *chosen, json_t *report)
+static int print_csv(FILE *out, const struct view_list *chosen, json_t *report)
 {
-    const bool all = chosen == &all_tables;
-    if (all)
+    const bool all = view_list_has(chosen, &all_tables), is_long = all || chosen->count > 1;
+    if (is_long)
         csv_print_long_header(out);
     const struct view_tables tables = view_tables_in_text();
     for (size_t i = 0; i < tables.count; i++) {
         const struct view_table *table = tables.rows[i].table;
-        if (all ? !is_part_of_all(table, report) : table != chosen)
+        if (!view_list_has(chosen, table) && !(all && is_part_of_all(table, report)))
             continue;
         const struct view_columns columns = view_table_columns(table);
         json_t *rows = view_table_rows(table, report);
         if (!rows)
             return -1;
-        if (all)
+        if (is_long)
             csv_print_long(out, table->name, columns.of, rows);
         else
             csv_print(out, columns.of, rows);
@@ -228,13 +253,14 @@ static int note_lacking(json_t *report, const char *key, const char *tables)
                                               units_count(known).text, units_count(selected).text));
 }
 
-int view_print(FILE *out, const struct view_table *table, json_t *report, enum format format,
-               uint64_t limit, struct error *err)
+int view_list_print(FILE *out, const struct view_list *list, json_t *report, enum format format,
+                    uint64_t limit, struct error *err)
 {
     if (format == FORMAT_JSON)
         return format_print_json(out, report, err);
     if (note_lacking(report, "breakdown_ranks", "Call sites, sizes and communicators") != 0 ||
-        (table == view_named("paths") && note_lacking(report, "path_ranks", "Call paths") != 0))
+        (view_list_has(list, view_named("paths")) &&
+         note_lacking(report, "path_ranks", "Call paths") != 0))
         return error_set(err, "out of memory");
     if (format != FORMAT_TEXT)
         csv_log_sentences(field_get(report, "notes"));
@@ -242,7 +268,16 @@ int view_print(FILE *out, const struct view_table *table, json_t *report, enum f
         paths_print_folded(out, report);
         return 0;
     }
-    const int result = format == FORMAT_CSV ? print_csv(out, table, report)
-                                            : print_text(out, table, report, limit);
+    int result = format == FORMAT_CSV ? print_csv(out, list, report) : 0;
+    if (format == FORMAT_TEXT)
+        summary_print_heading(out, report);
+    for (size_t i = 0; format == FORMAT_TEXT && i < list->count; i++)
+        result |= print_text(out, list->tables[i], report, limit);
     return result == 0 ? 0 : error_set(err, "out of memory");
+}
+
+int view_print(FILE *out, const struct view_table *table, json_t *report, enum format format,
+               uint64_t limit, struct error *err)
+{
+    return view_list_print(out, &(struct view_list){1, {table}}, report, format, limit, err);
 }

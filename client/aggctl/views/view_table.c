@@ -14,10 +14,17 @@ static double compute_s_of(const json_t *row)
     return json_number_value(field_get(row, "compute_s"));
 }
 
-/* A new array. Rows that get cells are copies, so that the report stays as it is. */
-static json_t *arrange(const struct column *columns, const json_t *rows, bool sorted)
+/* MPI_Init and MPI_Finalize, which are not, have no share of MPI time. */
+static double is_in_window(const json_t *row)
 {
-    json_t *arranged = sorted ? table_sort_rows(rows, compute_s_of) : json_copy((json_t *)rows);
+    return !json_is_null(json_object_get(row, "mpi_time_pct"));
+}
+
+/* A new array. Rows that get cells are copies, so that the report stays as it is. */
+static json_t *arrange(const struct column *columns, const json_t *rows,
+                       double (*weight_of)(const json_t *row))
+{
+    json_t *arranged = weight_of ? table_sort_rows(rows, weight_of) : json_copy((json_t *)rows);
     for (size_t i = 0; columns && i < json_array_size(arranged); i++) {
         json_t *copy = json_copy(json_array_get(arranged, i));
         if (json_array_set_new(arranged, i, copy) != 0 || text_cells_add(copy, columns) != 0) {
@@ -111,7 +118,9 @@ static int print_rows(FILE *out, const struct view_table *table, struct table sh
 {
     const struct text_layout *layout = &table->text;
     const size_t total = json_array_size(shown.rows);
-    const bool cut = shown.limit && total > shown.limit;
+    const bool is_sorted = field_get(report, "sorted_by");
+    const bool cut = shown.limit && total > shown.limit && !is_sorted;
+    shown.spread &= !is_sorted;
     fprintf(out, "\n%s%s:%s\n", layout->caption,
             cut && layout->sampled         ? ", evenly spaced rows"
             : cut && layout->slowest_first ? ", slowest first"
@@ -120,11 +129,17 @@ static int print_rows(FILE *out, const struct view_table *table, struct table sh
     if (total == 0)
         return 0;
     print_sparkline(out, layout->charted_key, &shown);
-    json_t *rows = arrange(layout->columns, shown.rows, cut && layout->slowest_first);
+    json_t *rows = arrange(layout->columns, shown.rows,
+                           is_sorted                      ? NULL
+                           : cut && layout->slowest_first ? compute_s_of
+                                                          : is_in_window);
     if (!rows)
         return -1;
     shown.rows = rows;
-    table_print_remainder(out, table_print(out, &shown), total);
+    struct style style = style_of(out);
+    style.columns = style.screen_columns ? style.screen_columns : style.columns;
+    table_print_remainder(out, table_print_as(out, &shown, &style), total);
+    table_print_dropped(out, &shown, &style);
     struct prose left_out_key = {""};
     prose_append(&left_out_key, "%s_left_out", view_table_key(table));
     const uint64_t absent = field_count(report, left_out_key.text);

@@ -92,6 +92,31 @@ def test_the_callers_of_a_layer_are_apart_with_their_own_times(mpi):
 
 
 @pytest.mark.sanitized
+def test_rows_are_chosen_by_function_and_sorted_in_several_views():
+    collect("openmpi", program("openmpi", "paths"), "odd_stacks")
+    [row] = paths("--function", "IN_FIBER")
+    assert callers(row)[2] == "in_fiber"
+    both = ["query", "out", "--view", "functions, Sites", "--function=recv", "--sort=CALLS"]
+    report = aggctl_json(*both)
+    assert {row["name"] for row in report["functions"]} == {"MPI_Recv", "MPI_Sendrecv"}
+    assert [row["calls"] for row in report["sites"]] == [5, 5]
+    text = run(AGGCTL, *both).stdout
+    assert text.count("Job ") == 1 and text.index("MPI functions") < text.index("Call sites")
+    table = csv.DictReader(io.StringIO(run(AGGCTL, *both, "--format=csv").stdout))
+    assert {row["view"] for row in table} == {"functions", "sites"}
+
+    names = [row["name"] for row in
+             aggctl_json("query", "out", "--view=functions", "--sort=name")["functions"]]
+    assert names == sorted(names) and len(names) == 5
+    listed = re.findall(r"^  (MPI_\w+)", run(AGGCTL, "query", "out", "--view=functions").stdout, re.M)
+    assert set(listed[3:5]) == {"MPI_Init_thread", "MPI_Finalize"}
+    for wrong, message in [(["--view=ranks", "--function=a"], "has no functions"),
+                           (["--view=sites", "--sort=speed"], "time_s"),
+                           (["--sort=wall_s"], "choose a table"), (["--view=ranks,"], "view")]:
+        assert message in run(AGGCTL, "query", "out", *wrong, status=2).stderr
+
+
+@pytest.mark.sanitized
 def test_a_path_that_cannot_be_completed_is_cut():
     collect("openmpi", program("openmpi", "paths"), "odd_stacks")
     rows = {callers(row)[2]: row for row in paths() if callers(row)[1:2] == ["ask_once"]}
