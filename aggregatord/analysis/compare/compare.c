@@ -1,5 +1,6 @@
 #include "aggregatord/analysis/compare/compare.h"
 
+#include "aggregatord/analysis/compare/names.h"
 #include "aggregatord/analysis/compare/notes.h"
 #include "aggregatord/analysis/compare/tables.h"
 #include "aggregatord/analysis/compare/verdict.h"
@@ -14,7 +15,8 @@ static json_t *side_json(const struct side *side)
 {
     static const char *const copied[] = {"job",   "run",     "runs",           "label",
                                          "state", "library", "started_unix_s", "coverage"};
-    json_t *row = json_pack("{ss ss?}", "side", side->letter, "interconnect", side->interconnect);
+    json_t *row = json_pack("{ss ss ss?}", "side", side->letter, "name", side->name.text,
+                            "interconnect", side->interconnect);
     for (size_t i = 0; i < sizeof copied / sizeof *copied; i++)
         row = object_with(row,
                           json_pack("{sO?}", copied[i], json_object_get(side->report, copied[i])));
@@ -53,10 +55,11 @@ json_t *compare_build(const json_t *reports, struct error *err)
     struct side sides[COMPARE_MOST_SIDES];
     struct change changes[COMPARE_MOST_SIDES] = {{.work_ratio = 1}};
     json_t *side_rows = json_array(), *change_rows = json_array();
-    for (size_t s = 0; s < runs; s++) {
+    for (size_t s = 0; s < runs; s++)
         sides[s] = side_of(json_array_get(reports, s), s);
+    compare_name_sides(sides, runs);
+    for (size_t s = 0; s < runs; s++)
         side_rows = array_with(side_rows, side_json(&sides[s]));
-    }
     for (size_t s = 1; s < runs; s++) {
         changes[s] = change_of(sides, &sides[s]);
         change_rows = array_with(change_rows, change_json(sides, &sides[s], &changes[s]));

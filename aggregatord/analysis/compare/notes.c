@@ -8,7 +8,7 @@
 
 #define SAME_START 0.1
 
-enum { PROGRAMS_LISTED = 5 };
+enum { PROGRAMS_LISTED = 5, SIDES_LISTED = 5 };
 
 struct pair {
     const struct side *base, *side;
@@ -17,7 +17,7 @@ struct pair {
 
 static void say_size(struct sentence *note, const struct side *side)
 {
-    sentence_add(note, "%s has %s rank%s on %s node%s", side->letter,
+    sentence_add(note, "%s has %s rank%s on %s node%s", side->called.text,
                  units_count((uint64_t)fmax(side->ranks, 0)).text, side->ranks == 1 ? "" : "s",
                  units_count((uint64_t)fmax(side->nodes, 0)).text, side->nodes == 1 ? "" : "s");
 }
@@ -26,7 +26,7 @@ static void say_programs(struct sentence *note, const struct side *side)
 {
     const json_t *programs = json_object_get(side->report, "programs");
     const size_t count = json_array_size(programs);
-    sentence_add(note, "%s has ", side->letter);
+    sentence_add(note, "%s has ", side->called.text);
     for (size_t i = 0; i < count && i < PROGRAMS_LISTED; i++) {
         const json_t *program = json_array_get(programs, i);
         const char *name = member_text(program, "program");
@@ -39,7 +39,7 @@ static void say_programs(struct sentence *note, const struct side *side)
 
 static void say_window(struct sentence *note, const struct side *side)
 {
-    sentence_add(note, "%s has %s", side->letter, units_duration(side->wall_s).text);
+    sentence_add(note, "%s has %s", side->called.text, units_duration(side->wall_s).text);
     if (side_is_whole(side))
         sentence_add(note, ", the whole run");
     if (side->window_start_s > 0)
@@ -90,13 +90,13 @@ static void note_work(struct sentence *note, const struct pair *pair)
     const struct change *change = pair->change;
     if (change->unequal_in)
         sentence_add(note, "%s and %s may not have done the same work: they differ in %s.",
-                     base->letter, side->letter, change->unequal_in);
+                     base->called.text, side->called.text, change->unequal_in);
     else if (change->basis != BASIS_WHOLE_RUN && change->work_ratio == 1 &&
              base->wall_s != side->wall_s)
         sentence_add(note,
                      "%s and %s count exactly the same work. If their calls all belong to the "
                      "set-up, that says nothing of their progress.",
-                     base->letter, side->letter);
+                     base->called.text, side->called.text);
 }
 
 static void (*const pair_notes[])(struct sentence *note, const struct pair *pair) = {
@@ -105,11 +105,11 @@ static void (*const pair_notes[])(struct sentence *note, const struct pair *pair
 static void note_state(struct sentence *note, const struct side *side)
 {
     if (side_is(side, "running"))
-        sentence_add(note, "%s is still running.", side->letter);
+        sentence_add(note, "%s is still running.", side->called.text);
     else if (side_is(side, "aborted"))
-        sentence_add(note, "%s aborted: a rank ended without MPI_Finalize.", side->letter);
+        sentence_add(note, "%s aborted: a rank ended without MPI_Finalize.", side->called.text);
     else if (side_is(side, "lost"))
-        sentence_add(note, "%s is lost: a node went silent.", side->letter);
+        sentence_add(note, "%s is lost: a node went silent.", side->called.text);
 }
 
 static bool has_note(const struct side *side, const json_t *note)
@@ -128,9 +128,12 @@ static void pass_on(struct sentence *note, const json_t *own, const struct side 
     for (size_t s = 0; s < first; s++)
         if (has_note(&sides[s], own))
             return;
+    size_t having = 0;
     for (size_t s = first; s < count; s++)
-        if (has_note(&sides[s], own))
-            sentence_add(note, "%s%s", s == first ? "" : ", ", sides[s].letter);
+        if (has_note(&sides[s], own) && having++ < SIDES_LISTED)
+            sentence_add(note, "%s%s", s == first ? "" : ", ", sides[s].called.text);
+    if (having > SIDES_LISTED)
+        sentence_add(note, " and %zu more", having - SIDES_LISTED);
     sentence_add(note, ": %s", json_string_value(own));
 }
 

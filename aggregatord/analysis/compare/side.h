@@ -1,12 +1,16 @@
 /* side.h - what a comparison needs to know of one run. Unknown figures are NaN. */
 #pragma once
 
+#include "common/sentence.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 
 struct side {
     const json_t *report;
     char letter[2];
+    struct mention name;   /* these two are from names.h: for a heading, */
+    struct mention called; /* and for a sentence */
     const char *state;
     const char *cap;          /* NULL if none was reached */
     const char *interconnect; /* NULL if it cannot be told */

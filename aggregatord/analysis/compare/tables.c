@@ -129,7 +129,7 @@ static int gather_hotspots(const struct gathering *from)
 #define PART(name, label) FIGURE(name, label, UNIT_SECONDS, SHOW_IF_KNOWN, "  " label)
 #define TX_RATE FIGURE("tx_bytes_per_s", "mean throughput", UNIT_RATE, AS_TITLED)
 #define TX_BYTES FIGURE("tx_bytes", "sent", UNIT_BYTES, SHOW_NEVER)
-#define RANK_TIME FIGURE("rank_time_s", "mean rank's time, for A's work", UNIT_SECONDS, AS_TITLED)
+#define RANK_TIME FIGURE("rank_time_s", "mean rank's time, for the first run's work", UNIT_SECONDS, AS_TITLED)
 
 const struct compare_table compare_tables[] = {
     {"summary", "summary", .gather = gather_summary,
@@ -167,11 +167,11 @@ const struct compare_table compare_tables[] = {
      .text = {"Bytes between programs", " to ", .only_with = "programs", .least = 2},
      .page = {"Between programs", "From", "To"}},
     {"functions", "functions", .gather = gather_functions, FIGURES(RANK_TIME),
-     .absent_is_zero = true, .for_equal_work = true, .text.title = "Mean rank's MPI, for A's work",
+     .absent_is_zero = true, .for_equal_work = true, .text.title = "Mean rank's MPI, for the first run's work",
      .page = {"Functions", .name_heading = "Function"}},
     {"hotspots", "hotspots", .gather = gather_hotspots, FIGURES(RANK_TIME),
      .absent_is_zero = true, .for_equal_work = true,
-     .text.title = "Mean rank's hotspots, for A's work",
+     .text.title = "Mean rank's hotspots, for the first run's work",
      .page = {"Hotspots", .name_heading = "Function"}},
     {0},
 };

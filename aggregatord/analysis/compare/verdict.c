@@ -4,20 +4,25 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #define SAME_WINDOW 0.02
 #define HOUR_S 3600.0
 #define SECOND_CAUSE (1.0 / 3) /* of the first, to be worth naming */
 #define LEADING_FUNCTION 0.5   /* of the change in MPI time, likewise */
 
-/* A run whose network is unknown must not seem to share the other's. */
+static const char *network_of(const struct side *side)
+{
+    return side->interconnect ? side->interconnect : "an unknown network";
+}
+
+/* With the network, where that sets the runs apart and the name does not say it. */
 static struct sentence name_of(const struct side *side, const struct side *other)
 {
     struct sentence name = {""};
-    sentence_add(&name, "%s", side->letter);
-    if (side->interconnect || other->interconnect)
-        sentence_add(&name, " on %s",
-                     side->interconnect ? mention(side->interconnect).text : "an unknown network");
+    sentence_add(&name, "%s", side->called.text);
+    if (strcmp(network_of(side), network_of(other)) != 0 && !strstr(name.text, network_of(side)))
+        sentence_add(&name, " on %s", mention(network_of(side)).text);
     return name;
 }
 
@@ -44,7 +49,7 @@ static void say_obstacle(struct sentence *out, const struct side *side, const st
                  change->obstacle == OBSTACLE_NO_TIME ? "" : "they are not both whole runs, and ",
                  reasons[change->obstacle]);
     if (change->obstacle == OBSTACLE_DISAGREEMENT)
-        sentence_add(out, " (%s has %s the collectives but %s the payload)", side->letter,
+        sentence_add(out, " (%s has %s the collectives but %s the payload)", side->called.text,
                      times(change->collectives_ratio).text, times(change->payload_ratio).text);
 }
 
@@ -104,7 +109,7 @@ static void say_whose_core(struct sentence *out, const struct side *slow)
     const char *node = member_text(summary, "slowest_node");
     if (node)
         sentence_add(out, " (in %s, something else ran on the core of rank %.0f on %s for %s)",
-                     slow->letter, member_number(summary, "slowest_rank"), mention(node).text,
+                     slow->called.text, member_number(summary, "slowest_rank"), mention(node).text,
                      units_duration(slow->core_wait_s).text);
 }
 

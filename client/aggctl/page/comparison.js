@@ -11,22 +11,22 @@ import {count, known, plain, ratio, seconds, showIn} from "./units.js";
 const factor = value =>
   known(value) ? `${value < 100 ? ratio(value) : count(Math.round(value))}×` : plain(value);
 
-const sideName = side => `${side.side} on ${side.interconnect || "an unknown network"}`;
-
 function comparedTable(comparison, {key, title, name, detail, figures}) {
   const figureOf = row => figures.find(figure => figure.key === row.figure);
   const rows = (comparison[key] || []).filter(row => row.values.some(known));
-  const ofSides = comparison.sides.flatMap(({side}, i) => [
-    column(side, row => row.values[i], (value, row) => showIn(figureOf(row).unit)(value)),
-    ...i > 0 ? [column(`${side} / A`, row => row.ratios[i], factor)] : []]);
+  const ofSides = comparison.sides.flatMap((side, i) => [
+    column(side.name, row => row.values[i], (value, row) => showIn(figureOf(row).unit)(value)),
+    i > 0 && column(`${side.name} / ${comparison.sides[0].name}`, row => row.ratios[i], factor),
+  ]).filter(Boolean);
   return rows.length > 0 && section(key, title, null, table(
     [column(name, "name"), column(detail, "detail"), column("Figure", row => figureOf(row).label),
      ...ofSides], rows, comparison[`${key}_left_out`]));
 }
 
 const sideCard = side => html("div", {class: "tile side"},
-  html("b", {}, sideName(side)),
-  html("span", {}, runName(side), side.label && `: ${side.label}`),
+  html("b", {}, side.name),
+  html("span", {}, runName(side), side.label && `: ${side.label}`,
+       `, on ${side.interconnect || "an unknown network"}`),
   html("small", {}, stateOf(side), coverageOf(side)));
 
 function splitsOf({sides, summary}) {
@@ -34,13 +34,14 @@ function splitsOf({sides, summary}) {
     (_, i) => Object.fromEntries(summary.map(row => [row.figure, row.values[i]])));
   const full_s = Math.max(...times.map(timeOf));
   return section("split", "Where the time goes", "Of the mean rank, as collected.",
-    sides.map((side, i) => html("div", {class: "labelled"}, html("b", {}, side.side),
+    sides.map((side, i) => html("div", {class: "labelled"}, html("b", {}, side.name),
                                 splitBar(times[i], full_s))),
     splitKey(...times));
 }
 
 // Gains grow to the left of the middle, and losses to the right.
-function causesOf(changes) {
+function causesOf({sides, changes}) {
+  const nameOf = change => sides.find(({side}) => side === change.side).name;
   const causes = ["communication", "imbalance", "compute"];
   const explained = changes.filter(change => known(change.difference_s));
   const most_s = Math.max(1e-9, ...explained.flatMap(
@@ -52,9 +53,10 @@ function causesOf(changes) {
          sized(html("div", {class: value < 0 ? "gain" : "loss"}), Math.abs(value) / most_s / 2)),
     html("b", {}, signed(value)));
   return section("causes", "What made the difference",
-    explained.length > 0 ? "In wall time, for A's work." : "The runs' work cannot be compared.",
+    explained.length > 0 ? `In wall time, for the work of ${sides[0].name}.` :
+      "The runs' work cannot be compared.",
     explained.map(change => [
-      html("h3", {}, `${change.side} against A: ${signed(change.difference_s)}`,
+      html("h3", {}, `${nameOf(change)} against ${sides[0].name}: ${signed(change.difference_s)}`,
            change.significant === false && ", too small to mean anything"),
       causes.map(cause => row(cause, change[`${cause}_s`]))]));
 }
@@ -64,10 +66,10 @@ function picturesOf(sides) {
   const kinds = Array.from(groupBy(rows, "kind").keys());
   const maps = sides.map(side => side.heatmap || []);
   return [
-    abreast(sides.map(side => section(`throughput-${side.side}`, `Throughput of ${sideName(side)}`,
+    abreast(sides.map(side => section(`throughput-${side.side}`, `Throughput of ${side.name}`,
       null, throughput(side, HALF, mostRate(rows), kinds)))),
     sides.some(side => side.heatmap) && abreast(sides.map(side => section(
-      `heatmap-${side.side}`, `Ranks of ${sideName(side)}`, null,
+      `heatmap-${side.side}`, `Ranks of ${side.name}`, null,
       heatmap(side.heatmap, HALF, null, maps))))];
 }
 
@@ -80,10 +82,10 @@ export function comparisonPage(comparison) {
          changes.map(change => html("p", {class: "verdict"}, change.verdict))),
     notes(comparison.notes),
     html("div", {id: "tiles"}, sides.map(sideCard)),
-    abreast(splitsOf(comparison), causesOf(changes)),
+    abreast(splitsOf(comparison), causesOf(comparison)),
     picturesOf(sides),
     settings.length > 0 && section("settings", "Settings that differ", null, table(
-      [column("Setting", "name"), ...sides.map(({side}, i) => column(side, row => row.values[i]))],
+      [column("Setting", "name"), ...sides.map(({name}, i) => column(name, row => row.values[i]))],
       settings, comparison.settings_left_out)),
     comparison.tables.map(entry => comparedTable(comparison, entry)),
   ]};

@@ -12,6 +12,7 @@ enum {
     SIDES_BESIDE_BASE = 3,
     VALUE_COLUMNS = 11,
     CHANGE_COLUMNS = 8,
+    NARROWEST_LABEL = 32,
     WIDEST_LABEL = 42,
     INDENT = 2,
 };
@@ -20,7 +21,8 @@ struct grid {
     FILE *out;
     const json_t *comparison;
     size_t first, end; /* the sides beside A */
-    size_t label_columns;
+    size_t label_columns, value_columns;
+    const char *heading_key; /* of a side */
     uint64_t limit;
 };
 
@@ -72,9 +74,10 @@ static void add_label(struct prose *line, const struct grid *grid, size_t indent
                  (int)(grid->label_columns - indent - prose_width(label)), "");
 }
 
-static void add_cell(struct prose *line, const char *value, const char *change)
+static void add_cell(struct prose *line, const struct grid *grid, const char *value,
+                     const char *change)
 {
-    prose_append(line, "%*s", VALUE_COLUMNS, value);
+    prose_append(line, "%*s%s", (int)(grid->value_columns - prose_width(value)), "", value);
     if (change)
         prose_append(line, "%*s", CHANGE_COLUMNS, change);
 }
@@ -87,18 +90,18 @@ static void print_line(const struct grid *grid, const struct prose *line)
     fprintf(grid->out, "%.*s\n", (int)length, line->text);
 }
 
-static const char *letter_of(const json_t *comparison, size_t side)
+static struct shown side_text(const json_t *comparison, size_t side, const char *key)
 {
-    return field_text(json_array_get(field_get(comparison, "sides"), side), "side");
+    return field_show(json_array_get(field_get(comparison, "sides"), side), key, UNIT_TEXT);
 }
 
 static void print_heading(const struct grid *grid)
 {
     struct prose line = {"\n"};
     add_label(&line, grid, 0, "");
-    add_cell(&line, letter_of(grid->comparison, 0), NULL);
+    add_cell(&line, grid, side_text(grid->comparison, 0, grid->heading_key).text, NULL);
     for (size_t s = grid->first; s < grid->end; s++)
-        add_cell(&line, letter_of(grid->comparison, s), "vs A");
+        add_cell(&line, grid, side_text(grid->comparison, s, grid->heading_key).text, "change");
     print_line(grid, &line);
 }
 
@@ -145,9 +148,10 @@ static void print_row(const struct grid *grid, const struct compare_table *table
         return;
     struct prose line = {""};
     add_label(&line, grid, INDENT, label_of(grid, table, row, figure).text);
-    add_cell(&line, value_in(row, 0, figure->unit).text, NULL);
+    add_cell(&line, grid, value_in(row, 0, figure->unit).text, NULL);
     for (size_t s = grid->first; s < grid->end; s++)
-        add_cell(&line, value_in(row, s, figure->unit).text, change_in(row, s, figure->unit).text);
+        add_cell(&line, grid, value_in(row, s, figure->unit).text,
+                 change_in(row, s, figure->unit).text);
     print_line(grid, &line);
 }
 
@@ -210,27 +214,46 @@ static void print_split(const struct grid *grid)
                  {"compute_s", "compute", false},
                  {"shared_core_s", "waiting for a core", true},
                  {"difference_s", "in all", false}};
-    fputs("Change in time, for A's work\n", grid->out);
+    fputs("Change in time, for the first run's work\n", grid->out);
     for (size_t p = 0; p < sizeof parts / sizeof *parts; p++) {
         if (parts[p].is_rare && !has_part(grid, parts[p].key))
             continue;
         struct prose line = {""};
         add_label(&line, grid, INDENT, parts[p].label);
-        add_cell(&line, "", NULL);
+        add_cell(&line, grid, "", NULL);
         for (size_t s = grid->first; s < grid->end; s++)
-            add_cell(&line, signed_seconds(field_get(change_of_side(grid, s), parts[p].key)).text,
-                     "");
+            add_cell(&line, grid,
+                     signed_seconds(field_get(change_of_side(grid, s), parts[p].key)).text, "");
         print_line(grid, &line);
     }
 }
 
-static void print_grid(FILE *out, const json_t *comparison, size_t first, uint64_t limit)
+/* Names that would have to be cut give way to the sides' letters. */
+static struct grid grid_from(FILE *out, const json_t *comparison, size_t first, uint64_t limit)
 {
     const size_t left = json_array_size(field_get(comparison, "sides")) - first;
     const size_t beside = left < SIDES_BESIDE_BASE ? left : SIDES_BESIDE_BASE;
-    const size_t room = PROSE_COLUMNS - VALUE_COLUMNS - beside * (VALUE_COLUMNS + CHANGE_COLUMNS);
-    const struct grid grid = {
-        out, comparison, first, first + beside, room < WIDEST_LABEL ? room : WIDEST_LABEL, limit};
+    const size_t room = PROSE_COLUMNS - beside * CHANGE_COLUMNS;
+    size_t named = VALUE_COLUMNS;
+    for (size_t s = 0; s < first + beside; s = s ? s + 1 : first) {
+        const size_t width = 1 + prose_width(side_text(comparison, s, "name").text);
+        named = width > named ? width : named;
+    }
+    const bool names_fit = NARROWEST_LABEL + (1 + beside) * named <= room;
+    const size_t values = names_fit ? named : VALUE_COLUMNS, labels = room - (1 + beside) * values;
+    return (struct grid){.out = out,
+                         .comparison = comparison,
+                         .first = first,
+                         .end = first + beside,
+                         .label_columns = labels < WIDEST_LABEL ? labels : WIDEST_LABEL,
+                         .value_columns = values,
+                         .heading_key = names_fit ? "name" : "side",
+                         .limit = limit};
+}
+
+static void print_grid(FILE *out, const json_t *comparison, size_t first, uint64_t limit)
+{
+    const struct grid grid = grid_from(out, comparison, first, limit);
     print_heading(&grid);
     for (const struct compare_table *table = compare_tables; table->key; table++)
         print_table(&grid, table);
@@ -247,7 +270,7 @@ static void print_settings(FILE *out, const json_t *comparison)
         prose_append(&line, "%s", field_text(json_array_get(rows, i), "name"));
         for (size_t s = 0; s < json_array_size(values); s++) {
             const char *value = json_string_value(json_array_get(values, s));
-            prose_append(&line, "%s %s %s", s ? ";" : ":", letter_of(comparison, s),
+            prose_append(&line, "%s %s %s", s ? ";" : ":", side_text(comparison, s, "name").text,
                          value ? value : "(not set)");
         }
         fputs(i ? "" : "\nChanged settings\n", out);

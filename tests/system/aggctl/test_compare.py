@@ -89,7 +89,7 @@ def test_400_ranks_on_50_nodes_stay_readable(folder, sides):
     widths = [len(line) + sum(map(line.count, "計算ノード")) for line in output.splitlines()]
     assert max(widths) <= 100 and len(widths) < 35 * sides and "\x1b" not in output
     assert "42 of 50 rows left out" in output and "MPI throughput of a node" in output
-    assert output.count("times as long as A") == sides - 1
+    assert output.count("times as long as side A") == sides - 1
     assert "name-49" in run(AGGCTL, "compare", "wide", "--limit", "0").stdout
 
 

@@ -94,8 +94,8 @@ def test_whole_runs(networks):
     truths = {kind: launch(networks, kind, 80) for kind in LINKS}
     comparison, change = explained_by_communication(*LINKS, "--server", f"unix:{networks.api}")
 
-    assert change["verdict"].startswith("B on ethernet took")
-    assert "as long as A on infiniband" in change["verdict"]
+    assert change["verdict"].startswith("ethernet took")
+    assert "as long as infiniband;" in change["verdict"]
     assert change["time_ratio"] == approx(
         truths["ethernet"].wall_s / truths["infiniband"].wall_s, rel=0.05)
     for side, (kind, truth) in enumerate(truths.items()):
@@ -116,8 +116,8 @@ def test_runs_capped_by_time_without_root_or_daemons(user):
     assert [(side["state"], side["coverage"]["cap"]) for side in comparison["sides"]] == [
         ("finished", "time")] * 2
     assert not [note for note in comparison["notes"] if "Ignored" in note]
-    assert change["verdict"].startswith("A on infiniband did")
-    assert "B on ethernet" in change["verdict"]
+    assert change["verdict"].startswith("infiniband did")
+    assert any(f"{words} ethernet" in change["verdict"] for words in ("work of", "a second as"))
     walls_s = compared(comparison, "summary", "wall_s")
     payloads = compared(comparison, "summary", "sent_bytes")
     assert walls_s == approx([2, 2], rel=0.1)

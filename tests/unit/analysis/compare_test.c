@@ -115,9 +115,45 @@ Test(compare, a_slower_network_is_communication)
     const json_t *change = compare((struct sketch){100, 80, 1, .interconnect = "infiniband"},
                                    (struct sketch){300, 84, 1, .interconnect = "ethernet"});
     expect_split(change, 196, 0, 4, "communication");
-    cr_assert_str_eq(text(change, "verdict"),
-                     "B on ethernet took 3.0 times as long as A on infiniband; communication, "
-                     "mostly in MPI_Send, accounts for 98% of the difference.");
+    cr_assert_str_eq(
+        text(change, "verdict"),
+        "side B on ethernet took 3.0 times as long as side A on infiniband; communication, "
+        "mostly in MPI_Send, accounts for 98% of the difference.");
+}
+
+static json_t *named(const char *job, int run, const char *label, struct sketch sketch)
+{
+    json_t *report = report_of(sketch);
+    json_object_update_new(report,
+                           json_pack("{ss si ss?}", "job", job, "run", run, "label", label));
+    return report;
+}
+
+Test(compare, a_side_goes_by_the_first_name_that_is_its_alone)
+{
+    const struct sketch quick = {1, 1, 1, .interconnect = "infiniband"};
+    const struct sketch slow = {3, 3, 1, .interconnect = "infiniband"};
+    const char *const essay = "a label that is too long to be the subject of a sentence";
+    const struct {
+        const char *jobs[2], *labels[2];
+        int second_run;
+        const char *verdict;
+    } cases[] = {
+        {{"7", "8"}, {"old", "new"}, 1, "\"new took 3.0 times as long as old;"},
+        {{"7", "8"}, {"old", essay}, 1, "\"job 8 took 3.0 times as long as old;"},
+        {{"7", "sea"}, {"same", "same"}, 1, "\"sea took 3.0 times as long as job 7;"},
+        {{"7", "7"}, {NULL, NULL}, 2, "\"run 7:2 took 3.0 times as long as run 7:1;"},
+        {{"7", "7"}, {NULL, NULL}, 1, "\"side B took 3.0 times as long as side A;"},
+        {{"a", "b"}, {NULL, "a"}, 1, "\"b took 3.0 times as long as a:1;"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        expect_json(
+            compare_reports(named(cases[i].jobs[0], 1, cases[i].labels[0], quick),
+                            named(cases[i].jobs[1], cases[i].second_run, cases[i].labels[1], slow)),
+            cases[i].verdict);
+    expect_json(
+        compare_reports(named("7", 1, NULL, fast_hour), named("8", 1, "ethernet", slow_hour)),
+        "job 7 on infiniband did 2.9 times the work of ethernet in");
 }
 
 Test(compare, waiting_for_a_straggler_is_imbalance_though_it_is_mpi_time)
@@ -141,8 +177,9 @@ Test(compare, faster_cores_are_compute_even_in_an_unbalanced_job)
     const json_t *change =
         compare((struct sketch){81, 20, .balance = 0.25}, (struct sketch){41, 10, .balance = 0.25});
     expect_split(change, 0, 0, -40, "compute");
-    cr_assert_str_eq(text(change, "verdict"),
-                     "B ran 1.98 times as fast as A; compute accounts for all of the difference.");
+    cr_assert_str_eq(
+        text(change, "verdict"),
+        "side B ran 1.98 times as fast as side A; compute accounts for all of the difference.");
 }
 
 Test(compare, small_differences_mean_nothing)
@@ -165,10 +202,11 @@ Test(compare, capped_runs_go_by_work)
     const json_t *change = compare(fast_hour, slow_hour);
     /* A's 2,900 steps would take B 2.9 hours, with the same 2,900 s of compute. */
     expect_split(change, 1.9 * 3600, 0, 0, "communication");
-    cr_assert_str_eq(text(change, "verdict"),
-                     "A on infiniband did 2.9 times the work of B on ethernet in the same hour; "
-                     "communication, mostly in MPI_Send, accounts for all of the difference in "
-                     "time per collective.");
+    cr_assert_str_eq(
+        text(change, "verdict"),
+        "side A on infiniband did 2.9 times the work of side B on ethernet in the same hour; "
+        "communication, mostly in MPI_Send, accounts for all of the difference in "
+        "time per collective.");
     const json_t *send = json_array_get(json_object_get(kept, "functions"), 0);
     expect_near(json_number_value(json_array_get(json_object_get(send, "values"), 1)), 2600 * 2.9);
 }
@@ -181,7 +219,7 @@ Test(compare, payload_serves_where_collectives_are_few)
                                 .bytes = 1000});
     cr_assert_str_eq(text(change, "basis"), "payload");
     expect_split(change, 100, 0, 0, "communication");
-    expect_json(change, "A did 2.0 times as much work a second as B");
+    expect_json(change, "side A did 2.0 times as much work a second as side B");
     expect_json(kept, "The runs differ in coverage");
 }
 
@@ -236,7 +274,8 @@ Test(compare, work_that_cannot_be_compared_is_not_guessed)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         const json_t *change = compare(fast_hour, cases[i].run);
         expect_json(change, "\"basis\":null,\"work_ratio\":null,\"time_ratio\":null");
-        expect_json(change, "A on infiniband and B on an unknown network cannot be compared");
+        expect_json(change,
+                    "side A on infiniband and side B on an unknown network cannot be compared");
         expect_json(change, cases[i].reason);
     }
 }
@@ -246,7 +285,7 @@ Test(compare, whole_runs_that_differ_in_size_or_work_say_so)
     const struct sketch base = {100, 80, 1, .collectives = 100};
     expect_json(compare(base, (struct sketch){60, 40, 1, .ranks = 8}),
                 "but the runs differ in size.");
-    expect_json(kept, "A has 4 ranks on 2 nodes; B has 8 ranks on 2 nodes.");
+    expect_json(kept, "A has 4 ranks on 2 nodes; side B has 8 ranks on 2 nodes.");
     expect_json(compare(base, (struct sketch){200, 80, 1, .collectives = 100, .bytes = 9}),
                 "all of the difference, but the runs differ in bytes sent.");
     expect_json(compare(base, (struct sketch){200, 160, 1, .collectives = 200}),
@@ -355,8 +394,8 @@ Test(compare, a_core_that_was_taken_away_is_not_compute)
     cr_expect_float_eq(number(change, "compute_s"), 0, 1e-9);
     cr_expect_str_eq(
         json_string_value(json_object_get(change, "verdict")),
-        "B took 1.25 times as long as A; waiting for a core accounts for all of the "
-        "difference (in B, something else ran on the core of rank 1 on n1 for 500 ms).");
+        "side B took 1.25 times as long as side A; waiting for a core accounts for all of the "
+        "difference (in side B, something else ran on the core of rank 1 on n1 for 500 ms).");
     change = compare_reports(with_core_wait(shared, 0.5), with_core_wait(alone, 0));
     cr_expect_float_eq(number(change, "shared_core_s"), -0.5, 1e-9);
     change = compare_reports(with_core_wait(alone, 0), with_core_wait(shared, 0));
