@@ -29,6 +29,7 @@ struct compare_table {
         const char *joint;     /* between a row's name and its detail */
         const char *only_with; /* it says nothing new unless this table has `least` items */
         size_t least;
+        bool needs_nodes; /* it repeats other tables unless a side has several */
     } text;
     struct {
         const char *title, *name_heading, *detail_heading;

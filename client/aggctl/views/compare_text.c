@@ -26,6 +26,12 @@ struct grid {
     uint64_t limit;
 };
 
+/* A grid has A, and then the sides from `first`. */
+static size_t next_side(size_t side, size_t first)
+{
+    return side == 0 ? first : side + 1;
+}
+
 static struct shown signed_seconds(const json_t *value)
 {
     struct shown shown = {""};
@@ -130,22 +136,40 @@ static bool is_compared(const struct grid *grid, const json_t *row)
     return false;
 }
 
-static bool has_amount(const struct grid *grid, const json_t *row)
+/* The largest magnitude among the grid's sides; NaN if none has a value. */
+static double amount_in(const struct grid *grid, const json_t *row)
 {
-    const json_t *values = field_get(row, "values");
-    bool has_any = json_number_value(json_array_get(values, 0)) != 0;
-    for (size_t s = grid->first; s < grid->end; s++)
-        has_any |= json_number_value(json_array_get(values, s)) != 0;
-    return has_any;
+    double most = NAN;
+    for (size_t s = 0; s < grid->end; s = next_side(s, grid->first)) {
+        const json_t *value = json_array_get(field_get(row, "values"), s);
+        most = json_is_number(value) ? fmax(most, fabs(json_number_value(value))) : most;
+    }
+    return most;
+}
+
+static bool spans_nodes(const struct grid *grid)
+{
+    const json_t *sides = field_get(grid->comparison, "sides");
+    for (size_t s = 0; s < grid->end; s = next_side(s, grid->first))
+        if (field_count(json_array_get(sides, s), "coverage.nodes") > 1)
+            return true;
+    return false;
+}
+
+/* Between nodes, a zero is news: a port or a node sat idle. */
+static bool is_shown(const struct grid *grid, const json_t *row,
+                     const struct compare_figure *figure)
+{
+    const double amount = amount_in(grid, row);
+    if (amount == 0 && !spans_nodes(grid))
+        return false;
+    return figure->presence == SHOW_ALWAYS || (figure->presence == SHOW_IF_NONZERO && amount > 0) ||
+           (figure->presence == SHOW_IF_KNOWN && is_compared(grid, row));
 }
 
 static void print_row(const struct grid *grid, const struct compare_table *table, const json_t *row,
                       const struct compare_figure *figure)
 {
-    if (figure->presence == SHOW_NEVER ||
-        (figure->presence == SHOW_IF_NONZERO && !has_amount(grid, row)) ||
-        (figure->presence == SHOW_IF_KNOWN && !is_compared(grid, row)))
-        return;
     struct prose line = {""};
     add_label(&line, grid, INDENT, label_of(grid, table, row, figure).text);
     add_cell(&line, grid, value_in(row, 0, figure->unit).text, NULL);
@@ -179,21 +203,31 @@ static bool has_basis(const struct grid *grid)
     return false;
 }
 
+/* An item has a row for each of the table's figures, in their order. */
 static void print_table(const struct grid *grid, const struct compare_table *table)
 {
     const size_t items = count_items(grid->comparison, table->key);
     if (items == 0 || (table->for_equal_work && !has_basis(grid)) ||
+        (table->text.needs_nodes && !spans_nodes(grid)) ||
         (table->text.only_with &&
          count_items(grid->comparison, table->text.only_with) < table->text.least))
         return;
-    fprintf(grid->out, "%s\n", table->text.title);
     const json_t *rows = field_get(grid->comparison, table->key);
-    const size_t shown = grid->limit && grid->limit < items ? grid->limit : items;
-    for (size_t i = 0; i < json_array_size(rows) / items * shown; i++)
-        for (const struct compare_figure *figure = table->figures; figure->key; figure++)
-            if (strcmp(field_text(json_array_get(rows, i), "figure"), figure->key) == 0)
-                print_row(grid, table, json_array_get(rows, i), figure);
-    table_print_remainder(grid->out, shown, items);
+    const size_t figures = json_array_size(rows) / items;
+    const uint64_t limit = grid->limit ? grid->limit : items;
+    size_t wanted = 0, latest = SIZE_MAX;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const struct compare_figure *figure = &table->figures[i % figures];
+        if (!is_shown(grid, json_array_get(rows, i), figure))
+            continue;
+        if (wanted == 0)
+            fprintf(grid->out, "%s\n", table->text.title);
+        wanted += i / figures != latest;
+        latest = i / figures;
+        if (wanted <= limit)
+            print_row(grid, table, json_array_get(rows, i), figure);
+    }
+    table_print_remainder(grid->out, limit, wanted);
 }
 
 static bool has_part(const struct grid *grid, const char *key)
@@ -235,7 +269,7 @@ static struct grid grid_from(FILE *out, const json_t *comparison, size_t first, 
     const size_t beside = left < SIDES_BESIDE_BASE ? left : SIDES_BESIDE_BASE;
     const size_t room = PROSE_COLUMNS - beside * CHANGE_COLUMNS;
     size_t named = VALUE_COLUMNS;
-    for (size_t s = 0; s < first + beside; s = s ? s + 1 : first) {
+    for (size_t s = 0; s < first + beside; s = next_side(s, first)) {
         const size_t width = 1 + prose_width(side_text(comparison, s, "name").text);
         named = width > named ? width : named;
     }

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from pytest import approx
 from harness import (AGGCTL, MPIWATCH, aggctl_json, compared, held_up_s, known_answers, mpirun,
                      program, run)
 from wire import Part
+
+ETHERNET = 1
 
 
 def write_run(folder, job, wall_s, number=1, nodes=1, per_node=2, host="n"):
@@ -91,6 +94,20 @@ def test_400_ranks_on_50_nodes_stay_readable(folder, sides):
     assert "42 of 50 rows left out" in output and "MPI throughput of a node" in output
     assert output.count("times as long as side A") == sides - 1
     assert "name-49" in run(AGGCTL, "compare", "wide", "--limit", "0").stdout
+
+
+def test_text_has_no_rows_of_zeros_and_no_tables_of_one_node(folder):
+    for job, wall_s in ("before", 30), ("after", 10):
+        part = Part(job=job).moved(wall_s, ("eth0", ETHERNET, 0, 0))
+        Path(job).mkdir()
+        Path(job, "part.mpw").write_bytes(part.final(wall_s))
+    output = run(AGGCTL, "compare", "before/", "after/").stdout
+    assert re.search(r"^ +before +after +change\nWhole job\n +wall time +30.0 s +10.0 s", output,
+                     re.M)
+    assert not re.search(r" 0 B|ethernet|by node|by interconnect|left out", output)
+    assert "after ran 3.0 times as fast as before;" in output
+    comparison = aggctl_json("compare", "before/", "after/")
+    assert compared(comparison, "interconnects", "tx_bytes", "ethernet") == [0, 0]
 
 
 @pytest.mark.timed
