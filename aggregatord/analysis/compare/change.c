@@ -120,9 +120,9 @@ static void split(struct change *change, const struct side *base, const struct s
     split_off_core_wait(change, crowding * fmax(side->cpu_s / change->work_ratio, base->cpu_s));
 }
 
-struct change change_of(const struct side *base, const struct side *side)
+static struct change unknown_change(const struct side *base, const struct side *side)
 {
-    struct change change = {
+    return (struct change){
         .obstacle = OBSTACLE_NO_TIME,
         .collectives_ratio = positive_ratio(side->collective_calls, base->collective_calls),
         .payload_ratio = positive_ratio(side->sent_bytes, base->sent_bytes),
@@ -131,6 +131,23 @@ struct change change_of(const struct side *base, const struct side *side)
         .difference_s = NAN,
         .part_s = {NAN, NAN, NAN, NAN},
     };
+}
+
+static void measure_time(struct change *change, const struct side *base, const struct side *side,
+                         double resolution)
+{
+    const double wall_s = side->wall_s / change->work_ratio;
+    change->time_ratio = wall_s / base->wall_s;
+    change->difference_s = wall_s - base->wall_s;
+    /* For the lesser of the two amounts of work, which both runs really did. */
+    const double seen_s = fabs(change->difference_s) * fmin(change->work_ratio, 1);
+    change->significant = differ_by(wall_s, base->wall_s, NOISE + resolution) && seen_s > NOISE_S;
+    split(change, base, side);
+}
+
+struct change change_of(const struct side *base, const struct side *side)
+{
+    struct change change = unknown_change(base, side);
     if (!(base->wall_s > 0 && side->wall_s > 0))
         return change;
     double resolution = 0;
@@ -141,15 +158,18 @@ struct change change_of(const struct side *base, const struct side *side)
     } else {
         resolution = measure_work(&change, base, side);
     }
-    if (change.basis == BASIS_NONE)
-        return change;
-    const double wall_s = side->wall_s / change.work_ratio;
-    change.time_ratio = wall_s / base->wall_s;
-    change.difference_s = wall_s - base->wall_s;
-    /* For the lesser of the two amounts of work, which both runs really did. */
-    const double seen_s = fabs(change.difference_s) * fmin(change.work_ratio, 1);
-    change.significant = differ_by(wall_s, base->wall_s, NOISE + resolution) && seen_s > NOISE_S;
-    split(&change, base, side);
+    if (change.basis != BASIS_NONE)
+        measure_time(&change, base, side, resolution);
+    return change;
+}
+
+struct change change_of_whole_runs(const struct side *base, const struct side *side,
+                                   double work_ratio)
+{
+    struct change change = unknown_change(base, side);
+    change.basis = BASIS_WHOLE_RUN;
+    change.work_ratio = work_ratio;
+    measure_time(&change, base, side, 0);
     return change;
 }
 

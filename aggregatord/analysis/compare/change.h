@@ -40,6 +40,10 @@ struct change {
 
 struct change change_of(const struct side *base, const struct side *side);
 
+/* Where a rank of `side` is taken to have done `work_ratio` times the work of one of `base`. */
+struct change change_of_whole_runs(const struct side *base, const struct side *side,
+                                   double work_ratio);
+
 /* The part that does most for the difference, leaving `except` aside. CAUSE_COUNT if the
  * difference means nothing or cannot be split. */
 enum cause change_cause(const struct change *change, enum cause except);

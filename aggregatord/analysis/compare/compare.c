@@ -2,6 +2,7 @@
 
 #include "aggregatord/analysis/compare/names.h"
 #include "aggregatord/analysis/compare/notes.h"
+#include "aggregatord/analysis/compare/scaling_tables.h"
 #include "aggregatord/analysis/compare/tables.h"
 #include "aggregatord/analysis/compare/verdict.h"
 #include "aggregatord/analysis/views/json.h"
@@ -66,6 +67,7 @@ json_t *compare_build(const json_t *reports, struct error *err)
     }
     json_t *document = OBJECT({"sides", side_rows}, {"changes", change_rows},
                               {"notes", compare_notes(sides, changes, runs)});
+    document = object_with(document, scaling_tables(sides, runs));
     if (document && compare_add_tables(document, sides, changes, runs) == 0)
         return document;
     json_decref(document);

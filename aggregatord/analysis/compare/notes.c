@@ -60,11 +60,25 @@ static void contrast(struct sentence *note, const struct pair *pair, const char 
     sentence_add(note, ".");
 }
 
-static void note_size(struct sentence *note, const struct pair *pair)
+static void note_sizes(struct sentence *note, const struct side *sides, size_t count)
 {
-    if (differ_by(pair->base->ranks, pair->side->ranks, 0) ||
-        differ_by(pair->base->nodes, pair->side->nodes, 0))
-        contrast(note, pair, "size", say_size);
+    size_t differing = 0;
+    for (size_t s = 1; s < count; s++) {
+        if (!differ_by(sides->ranks, sides[s].ranks, 0) &&
+            !differ_by(sides->nodes, sides[s].nodes, 0))
+            continue;
+        if (differing == 0) {
+            sentence_add(note, "The runs differ in size: ");
+            say_size(note, sides);
+        }
+        if (differing++ < SIDES_LISTED) {
+            sentence_add(note, "; ");
+            say_size(note, &sides[s]);
+        }
+    }
+    if (differing > SIDES_LISTED)
+        sentence_add(note, "; and %zu more", differing - SIDES_LISTED);
+    sentence_add(note, "%s", differing > 0 ? "." : "");
 }
 
 static void note_programs(struct sentence *note, const struct pair *pair)
@@ -100,7 +114,7 @@ static void note_work(struct sentence *note, const struct pair *pair)
 }
 
 static void (*const pair_notes[])(struct sentence *note, const struct pair *pair) = {
-    note_size, note_programs, note_coverage, note_work};
+    note_programs, note_coverage, note_work};
 
 static void note_state(struct sentence *note, const struct side *side)
 {
@@ -147,8 +161,9 @@ static json_t *with_note(json_t *notes, struct sentence *note)
 
 json_t *compare_notes(const struct side *sides, const struct change *changes, size_t count)
 {
-    json_t *notes = json_array();
     struct sentence note = {""};
+    note_sizes(&note, sides, count);
+    json_t *notes = with_note(json_array(), &note);
     for (size_t s = 1; s < count; s++)
         for (size_t i = 0; i < sizeof pair_notes / sizeof *pair_notes; i++) {
             pair_notes[i](&note, &(struct pair){sides, &sides[s], &changes[s]});

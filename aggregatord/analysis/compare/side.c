@@ -63,6 +63,7 @@ struct side side_of(const json_t *report, size_t index)
         .ranks = member_number(coverage, "world_size"),
         .ranks_seen = member_number(coverage, "ranks_seen"),
         .nodes = member_number(coverage, "nodes"),
+        .threads = member_number(summary, "openmp_threads"),
         .window_start_s = fmax(member_number(coverage, "window_start_s"), 0),
         .paused_s = fmax(member_number(coverage, "paused_s"), 0),
         .wall_s = member_number(summary, "wall_s"),
@@ -70,6 +71,7 @@ struct side side_of(const json_t *report, size_t index)
         .mpi_s = member_number(summary, "mpi_s"),
         .load_balance = member_number(summary, "load_balance"),
         .load_balance_over_time = member_number(summary, "load_balance_over_time"),
+        .communication_efficiency = member_number(summary, "communication_efficiency"),
         .core_wait_s = member_number(summary, "slowest_core_wait_s"),
         .cpu_s = member_number(summary, "slowest_cpu_s"),
         .calls = member_number(summary, "calls"),
@@ -92,7 +94,7 @@ bool side_is_whole(const struct side *side)
            side->paused_s == 0;
 }
 
-bool sides_share_programs(const struct side *a, const struct side *b)
+static bool programs_match(const struct side *a, const struct side *b, bool in_shares)
 {
     const json_t *ours = json_object_get(a->report, "programs");
     const json_t *theirs = json_object_get(b->report, "programs");
@@ -102,15 +104,27 @@ bool sides_share_programs(const struct side *a, const struct side *b)
     for (size_t i = 0; i < count; i++) {
         const json_t *program = json_array_get(ours, i);
         const json_t *twin = row_named(theirs, "program", member_text(program, "program"));
-        if (member_number(program, "ranks") * b->ranks_seen !=
-            member_number(twin, "ranks") * a->ranks_seen)
+        if (!twin || (in_shares && member_number(program, "ranks") * b->ranks_seen !=
+                                       member_number(twin, "ranks") * a->ranks_seen))
             return false;
     }
     return count == json_array_size(theirs);
 }
 
+bool sides_share_program_names(const struct side *a, const struct side *b)
+{
+    return programs_match(a, b, false);
+}
+
+bool sides_share_programs(const struct side *a, const struct side *b)
+{
+    return programs_match(a, b, true);
+}
+
 /* By its share, since the table may be older than the totals and may count other threads. */
 double side_function_s(const struct side *side, const json_t *function)
 {
+    if (side->mpi_s == 0 && member_number(function, "time_s") == 0)
+        return 0;
     return side->mpi_s * member_number(function, "mpi_time_pct") / 100;
 }

@@ -15,8 +15,9 @@ struct side {
     const char *cap;          /* NULL if none was reached */
     const char *interconnect; /* NULL if it cannot be told */
     double ranks, ranks_seen, nodes;
+    double threads; /* of OpenMP, in a rank */
     double window_start_s, paused_s, wall_s, compute_s, mpi_s;
-    double load_balance, load_balance_over_time;
+    double load_balance, load_balance_over_time, communication_efficiency;
     double core_wait_s; /* these two are of the slowest rank's main thread */
     double cpu_s;
     double calls, collective_calls, sent_bytes;
@@ -28,6 +29,8 @@ bool side_is(const struct side *side, const char *state);
 
 /* Whether the figures cover the run from its beginning to a proper end. */
 bool side_is_whole(const struct side *side);
+
+bool sides_share_program_names(const struct side *a, const struct side *b);
 
 /* The same names with the same shares of the ranks, as far as both reports tell. */
 bool sides_share_programs(const struct side *a, const struct side *b);

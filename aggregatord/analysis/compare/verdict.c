@@ -1,15 +1,14 @@
 #include "aggregatord/analysis/compare/verdict.h"
 
-#include "common/units.h"
+#include "aggregatord/analysis/compare/phrases.h"
+#include "aggregatord/analysis/compare/scaling.h"
+#include "aggregatord/analysis/compare/scaling_verdict.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #define SAME_WINDOW 0.02
 #define HOUR_S 3600.0
-#define SECOND_CAUSE (1.0 / 3) /* of the first, to be worth naming */
-#define LEADING_FUNCTION 0.5   /* of the change in MPI time, likewise */
 
 static const char *network_of(const struct side *side)
 {
@@ -24,13 +23,6 @@ static struct sentence name_of(const struct side *side, const struct side *other
     if (strcmp(network_of(side), network_of(other)) != 0 && !strstr(name.text, network_of(side)))
         sentence_add(&name, " on %s", mention(network_of(side)).text);
     return name;
-}
-
-static struct quantity times(double ratio)
-{
-    struct quantity out;
-    snprintf(out.text, sizeof out.text, "%.*f times", ratio < 2 ? 2 : ratio < 100 ? 1 : 0, ratio);
-    return out;
 }
 
 static void say_obstacle(struct sentence *out, const struct side *side, const struct change *change)
@@ -50,7 +42,8 @@ static void say_obstacle(struct sentence *out, const struct side *side, const st
                  reasons[change->obstacle]);
     if (change->obstacle == OBSTACLE_DISAGREEMENT)
         sentence_add(out, " (%s has %s the collectives but %s the payload)", side->called.text,
-                     times(change->collectives_ratio).text, times(change->payload_ratio).text);
+                     phrase_times(change->collectives_ratio).text,
+                     phrase_times(change->payload_ratio).text);
 }
 
 static void say_gap(struct sentence *out, const struct side *base, const struct side *side,
@@ -59,7 +52,7 @@ static void say_gap(struct sentence *out, const struct side *base, const struct 
     const struct side *slow = change->time_ratio > 1 ? side : base;
     const struct side *fast = slow == side ? base : side;
     const struct sentence slower = name_of(slow, fast), faster = name_of(fast, slow);
-    const struct quantity factor = times(fmax(change->time_ratio, 1 / change->time_ratio));
+    const struct quantity factor = phrase_times(fmax(change->time_ratio, 1 / change->time_ratio));
     if (change->basis == BASIS_WHOLE_RUN && slow == side)
         sentence_add(out, "%s took %s as long as %s", slower.text, factor.text, faster.text);
     else if (change->basis == BASIS_WHOLE_RUN)
@@ -74,45 +67,6 @@ static void say_gap(struct sentence *out, const struct side *base, const struct 
                                                          : "hour");
 }
 
-/* The function that has most of the change in MPI time, or NULL. */
-static const char *leading_function(const struct side *base, const struct side *side,
-                                    const struct change *change)
-{
-    const bool slower = change->difference_s > 0;
-    const struct side *slow = slower ? side : base, *fast = slower ? base : side;
-    const double scale = slower ? change->work_ratio : 1 / change->work_ratio;
-    const json_t *rows = json_object_get(slow->report, "functions");
-    const json_t *twins = json_object_get(fast->report, "functions");
-    double most_s = LEADING_FUNCTION * (slow->mpi_s - fast->mpi_s * scale);
-    const char *leader = NULL;
-    for (size_t i = 0; most_s > 0 && json_array_size(twins) && i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        const json_t *twin = row_named(twins, "name", member_text(row, "name"));
-        const double extra_s =
-            side_function_s(slow, row) - (twin ? side_function_s(fast, twin) * scale : 0);
-        if (extra_s > most_s) {
-            most_s = extra_s;
-            leader = member_text(row, "name");
-        }
-    }
-    return leader;
-}
-
-static const char *words_for(enum cause cause)
-{
-    return cause == CAUSE_SHARED_CORE ? "waiting for a core" : cause_name(cause);
-}
-
-static void say_whose_core(struct sentence *out, const struct side *slow)
-{
-    const json_t *summary = json_object_get(slow->report, "summary");
-    const char *node = member_text(summary, "slowest_node");
-    if (node)
-        sentence_add(out, " (in %s, something else ran on the core of rank %.0f on %s for %s)",
-                     slow->called.text, member_number(summary, "slowest_rank"), mention(node).text,
-                     units_duration(slow->core_wait_s).text);
-}
-
 static void say_cause(struct sentence *out, const struct side *base, const struct side *side,
                       const struct change *change)
 {
@@ -122,8 +76,8 @@ static void say_cause(struct sentence *out, const struct side *base, const struc
         return;
     }
     const double pct = 100 * change->part_s[first] / change->difference_s;
-    sentence_add(out, "; %s", words_for(first));
-    const char *function = leading_function(base, side, change);
+    sentence_add(out, "; %s", phrase_cause(first));
+    const char *function = phrase_leading_function(base, side, change);
     if (first == CAUSE_COMMUNICATION && function)
         sentence_add(out, ", mostly in %s,", mention(function).text);
     if (round(pct) >= 100)
@@ -134,11 +88,11 @@ static void say_cause(struct sentence *out, const struct side *base, const struc
         sentence_add(out, " in time per %s",
                      change->basis == BASIS_COLLECTIVES ? "collective" : "byte sent");
     if (first == CAUSE_SHARED_CORE)
-        say_whose_core(out, change->difference_s > 0 ? side : base);
+        phrase_whose_core(out, change->difference_s > 0 ? side : base);
     const enum cause second = change_cause(change, first);
     if (round(pct) < 100 && second != CAUSE_COUNT &&
         change->part_s[second] / change->part_s[first] >= SECOND_CAUSE)
-        sentence_add(out, ", and %s for %.0f%%", words_for(second),
+        sentence_add(out, ", and %s for %.0f%%", phrase_cause(second),
                      100 * change->part_s[second] / change->difference_s);
 }
 
@@ -152,9 +106,7 @@ static bool window_is(const struct side *side, const char *state)
 static void say_reservation(struct sentence *out, const struct side *base, const struct side *side,
                             const struct change *change)
 {
-    if (base->ranks != side->ranks)
-        sentence_add(out, ", but the runs differ in size");
-    else if (base->ranks_seen < base->ranks || side->ranks_seen < side->ranks)
+    if (base->ranks_seen < base->ranks || side->ranks_seen < side->ranks)
         sentence_add(out, ", going by the ranks that reported");
     else if (!sides_share_programs(base, side))
         sentence_add(out, ", but the runs differ in programs");
@@ -169,6 +121,8 @@ static void say_reservation(struct sentence *out, const struct side *base, const
 struct sentence compare_verdict(const struct side *base, const struct side *side,
                                 const struct change *change)
 {
+    if (change->basis != BASIS_NONE && sides_differ_in_ranks(base, side))
+        return scaling_verdict(base, side);
     struct sentence out = {""};
     if (change->significant) {
         say_gap(&out, base, side, change);

@@ -2,6 +2,8 @@
 #include "client/aggctl/text/csv.h"
 #include "client/aggctl/views/compare_print.h"
 
+#include <string.h>
+
 static const struct column columns[] = {
     {.key = "table"},      {.key = "name"},  {.key = "detail"},
     {.key = "figure"},     {.key = "side"},  {.key = "value"},
@@ -17,7 +19,7 @@ static int print_record(FILE *out, json_t *record)
     return 0;
 }
 
-/* A row that is about one side. */
+/* A row that is about one side, or about one function of it. */
 static int print_members(FILE *out, const char *table, const char *side, json_t *row)
 {
     int failed = 0;
@@ -26,8 +28,9 @@ static int print_members(FILE *out, const char *table, const char *side, json_t 
     json_object_foreach(row, figure, value)
         if (json_is_object(value))
             failed |= print_members(out, table, side, value);
-        else if (value != json_object_get(row, "side"))
-            failed |= print_record(out, json_pack("{ss ss ss sO}", "table", table, "figure", figure,
+        else if (strcmp(figure, "side") != 0 && strcmp(figure, "function") != 0)
+            failed |= print_record(out, json_pack("{ss sO? ss ss sO}", "table", table, "name",
+                                                  field_get(row, "function"), "figure", figure,
                                                   "side", side, "value", value));
     return failed;
 }

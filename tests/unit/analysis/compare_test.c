@@ -284,7 +284,8 @@ Test(compare, whole_runs_that_differ_in_size_or_work_say_so)
 {
     const struct sketch base = {100, 80, 1, .collectives = 100};
     expect_json(compare(base, (struct sketch){60, 40, 1, .ranks = 8}),
-                "but the runs differ in size.");
+                "side B on 8 ranks ran 1.67 times as fast as side A on 4 ranks, an efficiency of "
+                "83% if both solved the same problem;");
     expect_json(kept, "A has 4 ranks on 2 nodes; side B has 8 ranks on 2 nodes.");
     expect_json(compare(base, (struct sketch){200, 80, 1, .collectives = 100, .bytes = 9}),
                 "all of the difference, but the runs differ in bytes sent.");

@@ -1,0 +1,20 @@
+/* phrases.h - what the verdicts on a change and on scaling share. */
+#pragma once
+
+#include "aggregatord/analysis/compare/change.h"
+#include "common/sentence.h"
+#include "common/units.h"
+
+#define SECOND_CAUSE (1.0 / 3) /* of the first, to be worth naming */
+#define LEADING_FUNCTION 0.5   /* of the change in time, likewise */
+
+struct quantity phrase_times(double ratio);
+
+const char *phrase_cause(enum cause cause);
+
+/* The function that has most of the change in MPI time, or NULL. */
+const char *phrase_leading_function(const struct side *base, const struct side *side,
+                                    const struct change *change);
+
+/* Adds, in brackets, which rank lacked a core. */
+void phrase_whose_core(struct sentence *out, const struct side *slow);
