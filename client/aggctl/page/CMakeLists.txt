@@ -16,5 +16,5 @@ endfunction()
 
 mpiwatch_embed(page_script.inc units.js dom.js probe.js axes.js grid.js bars.js table.js heatmap.js
                matrix.js throughput.js tables.js trace_calls.js trace_paint.js trace_tips.js
-               trace.js report.js comparison.js main.js)
+               trace.js report.js scaling.js comparison.js main.js)
 mpiwatch_embed(page_style.inc theme.css layout.css charts.css)

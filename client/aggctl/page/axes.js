@@ -1,5 +1,5 @@
 // axes.js - a chart's frame, and axes with round numbers and a unit.
-import {svg} from "./dom.js";
+import {html, svg} from "./dom.js";
 import {SIZE_NAMES} from "./units.js";
 
 export const WIDE = 1080, HALF = 508;
@@ -43,14 +43,25 @@ export function timeAxis(plot, start_s, end_s) {
     footTitle(plot, `Time after MPI_Init (${name})`)];
 }
 
-// From 0 to a round `top` that is no less than `most`.
-export function rateAxis(plot, most) {
+// From 0 to a round `top` that is no less than `most`. `unitOf(top)` is [unit, title].
+export function valueAxis(plot, most, unitOf) {
   const reach = Math.max(most, 1), step = roundStep(reach, 5);
   const top = Math.ceil(reach / step) * step;
-  const power = Math.min(Math.floor(Math.log10(top) / 3), SIZE_NAMES.length - 1);
+  const [unit, title] = unitOf(top);
   const yOf = value => plot.y + plot.height * (1 - value / top);
   const marks = ticks(0, top, step).map(value => [
     svg("path", {class: "rule", d: `M${plot.x} ${yOf(value)}h${plot.width}`}),
-    label(plot.x - 8, yOf(value), "end", Number((value / 1000 ** power).toPrecision(10)))]);
-  return {yOf, marks: [marks, sideTitle(plot, `Sent (${SIZE_NAMES[power]}/s)`)]};
+    label(plot.x - 8, yOf(value), "end", Number((value / unit).toPrecision(10)))]);
+  return {yOf, marks: [marks, sideTitle(plot, title)]};
 }
+
+export const rateAxis = (plot, most) => valueAxis(plot, most, top => {
+  const power = Math.min(Math.floor(Math.log10(top) / 3), SIZE_NAMES.length - 1);
+  return [1000 ** power, `Sent (${SIZE_NAMES[power]}/s)`];
+});
+
+// `series` have a `name`, and the `style` of their lines.
+export const lineKey = series => html("ul", {class: "legend"}, series.map(({name, style}) =>
+  html("li", {},
+       svg("svg", {width: 28, height: 10}, svg("path", {class: `line ${style}`, d: "M0 5h28"})),
+       name)));

@@ -4,6 +4,7 @@ import {sized, splitBar, splitKey, timeOf} from "./bars.js";
 import {abreast, groupBy, html, masthead, notes, section} from "./dom.js";
 import {heatmap} from "./heatmap.js";
 import {coverageOf, runName, stateOf} from "./report.js";
+import {scalingOf} from "./scaling.js";
 import {column, table} from "./table.js";
 import {mostRate, throughput} from "./throughput.js";
 import {count, known, plain, ratio, seconds, showIn} from "./units.js";
@@ -25,8 +26,8 @@ function comparedTable(comparison, {key, title, name, detail, figures}) {
 
 const sideCard = side => html("div", {class: "tile side"},
   html("b", {}, side.name),
-  html("span", {}, runName(side), side.label && `: ${side.label}`,
-       `, on ${side.interconnect || "an unknown network"}`),
+  html("span", {}, runName(side), side.label && `: ${side.label}`),
+  html("span", {}, `On ${side.interconnect || "an unknown network"}`),
   html("small", {}, stateOf(side), coverageOf(side)));
 
 function splitsOf({sides, summary}) {
@@ -82,6 +83,7 @@ export function comparisonPage(comparison) {
          changes.map(change => html("p", {class: "verdict"}, change.verdict))),
     notes(comparison.notes),
     html("div", {id: "tiles"}, sides.map(sideCard)),
+    scalingOf(comparison),
     abreast(splitsOf(comparison), causesOf(comparison)),
     picturesOf(sides),
     settings.length > 0 && section("settings", "Settings that differ", null, table(

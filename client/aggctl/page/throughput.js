@@ -1,6 +1,6 @@
 // throughput.js - bytes a second over time, from the view `throughput`.
-import {HALF, frame, rateAxis, timeAxis} from "./axes.js";
-import {chooser, groupBy, html, remark, svg} from "./dom.js";
+import {HALF, frame, lineKey, rateAxis, timeAxis} from "./axes.js";
+import {chooser, groupBy, remark, svg} from "./dom.js";
 import {grid} from "./grid.js";
 import {NO_TIMELINE} from "./heatmap.js";
 import {probe} from "./probe.js";
@@ -47,9 +47,7 @@ export function throughput({throughput: rows, coverage}, width, most, kinds) {
       known(own[i].bytes_per_s) ? rate(own[i].bytes_per_s) : "not measured"])]);
   return [
     chart,
-    html("ul", {class: "legend"}, series.map(({name, style}) => html("li", {},
-      svg("svg", {width: 28, height: 10}, svg("path", {class: `line ${style}`, d: "M0 5h28"})),
-      name))),
+    lineKey(series),
     series.some(({own, nodes}) => own.some(row => isPartial(row, nodes))) &&
       remark("A faint line is the sum of only some of the nodes.")];
 }

@@ -217,7 +217,8 @@ enum exit_status command_compare(int argc, char **argv, struct error *err)
         .about = "Sets runs side by side, and explains how each differs from A. A side is JOB, "
                  "JOB:RUN,\nor the path of a results folder or a database file. One side alone "
                  "means all its runs.\nRuns that were capped or have not finished are compared by "
-                 "the work that they did.",
+                 "the work that they did.\nRuns that differ in ranks also get their speed-up and "
+                 "efficiency.",
         .example = "aggctl compare 1234 1240\n"
                    "aggctl compare 1234 1240 -o compare.html\n"
                    "aggctl compare infiniband/ ethernet/ --format csv\n"

@@ -332,6 +332,7 @@ void compare_print_text(FILE *out, const json_t *comparison, uint64_t limit)
     for (size_t first = 1; first < json_array_size(sides); first += SIDES_BESIDE_BASE)
         print_grid(out, comparison, first, limit);
     print_settings(out, comparison);
+    compare_print_scaling(out, comparison, limit);
 
     const json_t *notes = field_get(comparison, "notes");
     fputs(json_array_size(notes) ? "\n" : "", out);

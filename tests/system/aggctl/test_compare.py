@@ -10,7 +10,7 @@ from pytest import approx
 
 from harness import (AGGCTL, MPIWATCH, aggctl_json, compared, held_up_s, known_answers, mpirun,
                      program, run)
-from wire import Part
+from wire import Part, write_amdahl
 
 ETHERNET = 1
 
@@ -108,6 +108,31 @@ def test_text_has_no_rows_of_zeros_and_no_tables_of_one_node(folder):
     assert "after ran 3.0 times as fast as before;" in output
     comparison = aggctl_json("compare", "before/", "after/")
     assert compared(comparison, "interconnects", "tx_bytes", "ethernet") == [0, 0]
+
+
+@pytest.mark.sanitized
+def test_scaling_follows_amdahls_law_in_every_format(folder):
+    sides = [write_amdahl(ranks) for ranks in (1, 9, 3)] + [write_amdahl(18, finished=False)]
+    comparison = aggctl_json("compare", *sides)
+    assert [[row[key] for key in ("ranks", "wall_s", "speedup", "efficiency")]
+            for row in comparison["scaling"]] == [
+        [1, 100, 1, 1], approx([3, 40, 2.5, 5 / 6]), approx([9, 20, 5, 5 / 9]),
+        [18, None, None, None]]
+    assert comparison["scaling"][2]["factors"] == approx(
+        {"load_balance": 5 / 9, "communication_efficiency": 1, "computation_scalability": 1})
+    assert comparison["changes"][0]["verdict"].endswith("what limits the scaling is imbalance.")
+
+    text = run(AGGCTL, "compare", *sides).stdout
+    assert re.search(r"^  n9 +9 +20.0 s +5.00 +0.56 +0.56 +1.00 +1.00$", text, re.M)
+    assert f" 9 {'#' * 33}{'.' * 27} 5.00\n" in text and "Unknown for n18: " in text
+    assert re.search(r"^  MPI_Recv +0 s +8.89 s +8.89 s +44.4%$", text, re.M)
+
+    sheet = run(AGGCTL, "compare", *sides, "--format", "csv").stdout
+    values = {(row["table"], row["name"], row["figure"], row["side"]): row["value"]
+              for row in csv.DictReader(io.StringIO(sheet))}
+    assert (values["scaling", "", "speedup", "B"], values["scaling", "", "speedup", "D"]) == (
+        "5", "")
+    assert float(values["scaling_functions", "MPI_Recv", "lost_s", "B"]) == approx(80 / 9)
 
 
 @pytest.mark.timed

@@ -424,6 +424,18 @@ def test_a_comparison(page):
     assert len(page("compare", REAL).each(".side")) == 5
 
 
+def test_a_comparison_of_sizes_plots_the_scaling(page):
+    browser = page("compare", *map(wire.write_amdahl, (1, 3, 9)), wire.write_amdahl(18, False))
+    rows = browser.each("#scaling tbody tr", "Array.from(e.cells, cell => cell.textContent)")
+    assert rows[2:] == [
+        ["n9", "9", "20.0 s", "5.00", "0.56", "0.56", "1.00", "1.00", "–"],
+        ["n18", "18", *["–"] * 6, "n18 did not finish"]]
+    one, three, nine = browser.each("#speedup .point.series0", "e.cy.baseVal.value")
+    assert (one - nine) / (one - three) == approx((5 - 1) / (2.5 - 1), rel=1e-3)
+    browser.hover("#speedup .area", 0.9, 0.5)
+    assert tip(browser) == ["n9 on 9 ranks", "Speed-up 5.00", "Perfect scaling 9.00"]
+
+
 @pytest.mark.alone
 def test_a_run_that_ended_before_its_window_has_no_figures(page):
     run(AGGCTL, "run", "--dir", "out", "--start-after", "1h", "--", *mpirun("openmpi"), "-n", 2,

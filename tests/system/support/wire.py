@@ -172,6 +172,22 @@ class Part:
         return self.record(TIMELINE, message(ages_s[-1] * NS, None, None, None, body))
 
 
+class Amdahl(Part):
+    """Of 100 s of work, rank 0 does 10 s alone while the others wait in MPI."""
+
+    def mpi_ns(self, age_s):
+        return [10 * NS * (rank > 0) for rank in self.ranks]
+
+
+def write_amdahl(ranks, finished=True):
+    """Returns the results folder. `ranks` divides 90."""
+    part, wall_s = Amdahl(job=f"n{ranks}", ranks=range(ranks), world=ranks), 10 + 90 // ranks
+    os.mkdir(f"n{ranks}")
+    with open(f"n{ranks}/part.mpw", "wb") as file:
+        file.write(part.detail(wall_s, FINISHED if finished else ABORTED))
+    return f"n{ranks}/"
+
+
 def connect(path):
     stream = socket.socket(socket.AF_UNIX)
     stream.settimeout(PATIENCE_S)
