@@ -8,7 +8,7 @@
 
 #define SAME_START 0.1
 
-enum { PROGRAMS_LISTED = 5 };
+enum { PROGRAMS_LISTED = 5, SIDES_LISTED = 5 };
 
 struct pair {
     const struct side *base, *side;
@@ -17,7 +17,7 @@ struct pair {
 
 static void say_size(struct sentence *note, const struct side *side)
 {
-    sentence_add(note, "%s has %s rank%s on %s node%s", side->letter,
+    sentence_add(note, "%s has %s rank%s on %s node%s", side->called.text,
                  units_count((uint64_t)fmax(side->ranks, 0)).text, side->ranks == 1 ? "" : "s",
                  units_count((uint64_t)fmax(side->nodes, 0)).text, side->nodes == 1 ? "" : "s");
 }
@@ -26,7 +26,7 @@ static void say_programs(struct sentence *note, const struct side *side)
 {
     const json_t *programs = json_object_get(side->report, "programs");
     const size_t count = json_array_size(programs);
-    sentence_add(note, "%s has ", side->letter);
+    sentence_add(note, "%s has ", side->called.text);
     for (size_t i = 0; i < count && i < PROGRAMS_LISTED; i++) {
         const json_t *program = json_array_get(programs, i);
         const char *name = member_text(program, "program");
@@ -39,7 +39,7 @@ static void say_programs(struct sentence *note, const struct side *side)
 
 static void say_window(struct sentence *note, const struct side *side)
 {
-    sentence_add(note, "%s has %s", side->letter, units_duration(side->wall_s).text);
+    sentence_add(note, "%s has %s", side->called.text, units_duration(side->wall_s).text);
     if (side_is_whole(side))
         sentence_add(note, ", the whole run");
     if (side->window_start_s > 0)
@@ -60,11 +60,25 @@ static void contrast(struct sentence *note, const struct pair *pair, const char 
     sentence_add(note, ".");
 }
 
-static void note_size(struct sentence *note, const struct pair *pair)
+static void note_sizes(struct sentence *note, const struct side *sides, size_t count)
 {
-    if (differ_by(pair->base->ranks, pair->side->ranks, 0) ||
-        differ_by(pair->base->nodes, pair->side->nodes, 0))
-        contrast(note, pair, "size", say_size);
+    size_t differing = 0;
+    for (size_t s = 1; s < count; s++) {
+        if (!differ_by(sides->ranks, sides[s].ranks, 0) &&
+            !differ_by(sides->nodes, sides[s].nodes, 0))
+            continue;
+        if (differing == 0) {
+            sentence_add(note, "The runs differ in size: ");
+            say_size(note, sides);
+        }
+        if (differing++ < SIDES_LISTED) {
+            sentence_add(note, "; ");
+            say_size(note, &sides[s]);
+        }
+    }
+    if (differing > SIDES_LISTED)
+        sentence_add(note, "; and %zu more", differing - SIDES_LISTED);
+    sentence_add(note, "%s", differing > 0 ? "." : "");
 }
 
 static void note_programs(struct sentence *note, const struct pair *pair)
@@ -90,26 +104,26 @@ static void note_work(struct sentence *note, const struct pair *pair)
     const struct change *change = pair->change;
     if (change->unequal_in)
         sentence_add(note, "%s and %s may not have done the same work: they differ in %s.",
-                     base->letter, side->letter, change->unequal_in);
+                     base->called.text, side->called.text, change->unequal_in);
     else if (change->basis != BASIS_WHOLE_RUN && change->work_ratio == 1 &&
              base->wall_s != side->wall_s)
         sentence_add(note,
                      "%s and %s count exactly the same work. If their calls all belong to the "
                      "set-up, that says nothing of their progress.",
-                     base->letter, side->letter);
+                     base->called.text, side->called.text);
 }
 
 static void (*const pair_notes[])(struct sentence *note, const struct pair *pair) = {
-    note_size, note_programs, note_coverage, note_work};
+    note_programs, note_coverage, note_work};
 
 static void note_state(struct sentence *note, const struct side *side)
 {
     if (side_is(side, "running"))
-        sentence_add(note, "%s is still running.", side->letter);
+        sentence_add(note, "%s is still running.", side->called.text);
     else if (side_is(side, "aborted"))
-        sentence_add(note, "%s aborted: a rank ended without MPI_Finalize.", side->letter);
+        sentence_add(note, "%s aborted: a rank ended without MPI_Finalize.", side->called.text);
     else if (side_is(side, "lost"))
-        sentence_add(note, "%s is lost: a node went silent.", side->letter);
+        sentence_add(note, "%s is lost: a node went silent.", side->called.text);
 }
 
 static bool has_note(const struct side *side, const json_t *note)
@@ -128,9 +142,12 @@ static void pass_on(struct sentence *note, const json_t *own, const struct side 
     for (size_t s = 0; s < first; s++)
         if (has_note(&sides[s], own))
             return;
+    size_t having = 0;
     for (size_t s = first; s < count; s++)
-        if (has_note(&sides[s], own))
-            sentence_add(note, "%s%s", s == first ? "" : ", ", sides[s].letter);
+        if (has_note(&sides[s], own) && having++ < SIDES_LISTED)
+            sentence_add(note, "%s%s", s == first ? "" : ", ", sides[s].called.text);
+    if (having > SIDES_LISTED)
+        sentence_add(note, " and %zu more", having - SIDES_LISTED);
     sentence_add(note, ": %s", json_string_value(own));
 }
 
@@ -144,8 +161,9 @@ static json_t *with_note(json_t *notes, struct sentence *note)
 
 json_t *compare_notes(const struct side *sides, const struct change *changes, size_t count)
 {
-    json_t *notes = json_array();
     struct sentence note = {""};
+    note_sizes(&note, sides, count);
+    json_t *notes = with_note(json_array(), &note);
     for (size_t s = 1; s < count; s++)
         for (size_t i = 0; i < sizeof pair_notes / sizeof *pair_notes; i++) {
             pair_notes[i](&note, &(struct pair){sides, &sides[s], &changes[s]});

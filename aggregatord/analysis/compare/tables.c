@@ -129,7 +129,7 @@ static int gather_hotspots(const struct gathering *from)
 #define PART(name, label) FIGURE(name, label, UNIT_SECONDS, SHOW_IF_KNOWN, "  " label)
 #define TX_RATE FIGURE("tx_bytes_per_s", "mean throughput", UNIT_RATE, AS_TITLED)
 #define TX_BYTES FIGURE("tx_bytes", "sent", UNIT_BYTES, SHOW_NEVER)
-#define RANK_TIME FIGURE("rank_time_s", "mean rank's time, for A's work", UNIT_SECONDS, AS_TITLED)
+#define RANK_TIME FIGURE("rank_time_s", "mean rank's time, for the first run's work", UNIT_SECONDS, AS_TITLED)
 
 const struct compare_table compare_tables[] = {
     {"summary", "summary", .gather = gather_summary,
@@ -148,13 +148,14 @@ const struct compare_table compare_tables[] = {
              TX_BYTES, FIGURE("utilization", "utilisation", UNIT_RATIO, SHOW_NEVER)),
      .text.title = "Throughput by interconnect", .page = {"Interconnects", .name_heading = "Kind"}},
     {"node_spread", "nodes", .gather = gather_node_spread, FIGURES(MPI_THROUGHPUT(AS_TITLED)),
-     .text = {"MPI throughput of a node", .only_with = "nodes", .least = 3},
+     .text = {"MPI throughput of a node", .only_with = "nodes", .least = 3, .needs_nodes = true},
      .page = {"Spread over nodes", .name_heading = "Node"}},
     {"nodes", "nodes", "node",
      FIGURES(MPI_THROUGHPUT(AS_TITLED), MPI_SHARE(SHOW_NEVER), BALANCE(SHOW_NEVER)),
-     .text.title = "MPI throughput by node", .page = {"Nodes", .name_heading = "Node"}},
+     .text = {"MPI throughput by node", .needs_nodes = true},
+     .page = {"Nodes", .name_heading = "Node"}},
     {"node_interconnects", "nodes", .gather = gather_node_interconnects, FIGURES(TX_RATE, TX_BYTES),
-     .text = {"Throughput by node and interconnect", .joint = " "},
+     .text = {"Throughput by node and interconnect", .joint = " ", .needs_nodes = true},
      .page = {"Interconnects of each node", "Node", "Kind"}},
     {"programs", "programs", "program",
      FIGURES(COMPUTE(.text_label = "compute"), IN_MPI(.text_label = "MPI"),
@@ -167,11 +168,11 @@ const struct compare_table compare_tables[] = {
      .text = {"Bytes between programs", " to ", .only_with = "programs", .least = 2},
      .page = {"Between programs", "From", "To"}},
     {"functions", "functions", .gather = gather_functions, FIGURES(RANK_TIME),
-     .absent_is_zero = true, .for_equal_work = true, .text.title = "Mean rank's MPI, for A's work",
+     .absent_is_zero = true, .for_equal_work = true, .text.title = "Mean rank's MPI, for the first run's work",
      .page = {"Functions", .name_heading = "Function"}},
     {"hotspots", "hotspots", .gather = gather_hotspots, FIGURES(RANK_TIME),
      .absent_is_zero = true, .for_equal_work = true,
-     .text.title = "Mean rank's hotspots, for A's work",
+     .text.title = "Mean rank's hotspots, for the first run's work",
      .page = {"Hotspots", .name_heading = "Function"}},
     {0},
 };

@@ -63,7 +63,7 @@ bool find_moving_straggler(struct evidence *evidence, struct finding *finding)
     evidence_say_pacesetter(&finding->claim, evidence);
     sentence_add(&finding->claim, " waits that long while others compute");
     sentence_add(&finding->advice, "Look for work that moves between ranks or that they do in "
-                                   "turn, and for the calls in which they wait (--view sites).");
+                                   "turn, and for the calls in which they wait (--view paths).");
     return true;
 }
 

@@ -27,10 +27,10 @@ static void advise(struct finding *finding, uint32_t function, const char *other
 {
     const char *advice =
         function_class(function) == CLASS_MANAGEMENT
-            ? "Create communicators and windows once, and reuse them (--view sites)."
-        : function == FUNCTION_Barrier ? "Drop the barriers that nothing needs (--view sites)."
+            ? "Create communicators and windows once, and reuse them (--view paths)."
+        : function == FUNCTION_Barrier ? "Drop the barriers that nothing needs (--view paths)."
         : function_has(function, TRAIT_POLL)
-            ? "Test less often, and send fewer, larger messages (--view sites)."
+            ? "Test less often, and send fewer, larger messages (--view paths)."
             : otherwise;
     sentence_add(&finding->advice, "%s", advice);
 }
@@ -52,7 +52,7 @@ bool find_latency(struct evidence *evidence, struct finding *finding)
                           is_barrier ? "synchronisation" : "the latency of small messages"))
         return false;
     advise(finding, evidence->transfers.of[TRANSFER_SMALL].function,
-           "Pack them into fewer, larger ones, or use fewer ranks; --view sites shows where they "
+           "Pack them into fewer, larger ones, or use fewer ranks; --view paths shows where they "
            "are sent.");
     return true;
 }
