@@ -138,6 +138,8 @@ static void select_ranks(struct figures *figures, const struct rank_filter *filt
         }
         struct rank_figures *rank = &figures->ranks[figures->group.ranks++];
         *rank = rank_of(member);
+        if (filter && filter->region && filter->whole)
+            rank->blocked = filter->whole->kept[member - membership->members]->blocked;
         if (figures->region)
             regions_narrow(rank, figures->region);
         figures->kept[member - membership->members] = rank;

@@ -72,6 +72,7 @@ static struct blocked_figures blocked_of(const struct rank_figures *rank, double
     const struct thread_sums *all = &rank->all_threads;
     const double polls = all->polls * fmax(ratio((double)rank->calls, all->calls), 1);
     struct blocked_figures blocked = {
+        .idle_anywhere_s = rank->blocked.idle_anywhere_s,
         .progress_calls = (uint64_t)fmin(fmin(polls, (double)rank->other_thread_calls), 0x1p62)};
     const double blocked_s =
         fmin(blocked_over_window(rank, rank->counters.blocked_s), rank->compute_s);

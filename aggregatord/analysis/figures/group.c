@@ -131,7 +131,8 @@ struct group_figures group_of(const struct rank_figures *const *ranks, size_t co
         .parallel_efficiency = NAN,
         .slowest_compute_s = NAN,
     };
-    double mpi_s = 0, compute_s = 0, opened = 0, overhead_pct = NAN, with_overhead = 0;
+    double mpi_s = 0, compute_s = 0, opened = 0, overhead_pct = NAN, with_overhead = 0,
+           idle_anywhere_s = 0;
     for (size_t r = 0; r < count; r++) {
         const struct rank_figures *rank = ranks[r];
         group.capped_ranks += rank->cap != WIRE__CAP__CAP_NONE;
@@ -154,6 +155,8 @@ struct group_figures group_of(const struct rank_figures *const *ranks, size_t co
         group.calls = count_sum(group.calls, rank->calls);
         group.other_thread_calls = count_sum(group.other_thread_calls, rank->other_thread_calls);
         group.progress_calls = count_sum(group.progress_calls, rank->blocked.progress_calls);
+        idle_anywhere_s =
+            fmax(idle_anywhere_s, fmin(rank->blocked.idle_anywhere_s, rank->compute_s));
         group.idle_s += rank->blocked.idle_s / (double)count;
         group.sent_bytes = count_sum(group.sent_bytes, rank->sent_bytes);
         group.received_bytes = count_sum(group.received_bytes, rank->received_bytes);
@@ -167,6 +170,7 @@ struct group_figures group_of(const struct rank_figures *const *ranks, size_t co
     group.compute_s = ratio(compute_s, opened);
     group.mpi_pct = 100 * fraction(mpi_s, mpi_s + compute_s);
     group.paused_differently = paused_differently(ranks, count, group.wall_s);
+    group.may_idle = count > 1 && idle_anywhere_s > NOTABLE_SPREAD * group.wall_s;
     group.shows_delegation = shows_delegation(&group, ranks);
     group.works_elsewhere = works_elsewhere(&group, ranks);
     add_balance(&group, ranks);

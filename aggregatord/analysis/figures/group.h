@@ -52,7 +52,7 @@ double group_compared_s(const struct group_figures *group, const struct rank_fig
 
 static inline bool group_has_balance(const struct group_figures *group, double compared_ranks)
 {
-    return !group_hides_waits(group) && !group->paused_differently &&
+    return !group_hides_waits(group) && !group->paused_differently && !group->may_idle &&
            (compared_ranks >= 2 || compared_ranks == group->ranks);
 }
 

@@ -80,6 +80,7 @@ void regions_narrow(struct rank_figures *rank, uint32_t number)
         .openmp = OPENMP_UNKNOWN,
         .cpu_s = NAN,
         .counters = counters,
+        .blocked.idle_anywhere_s = rank->blocked.idle_s,
         .overhead_pct = NAN,
         .missed_requests = rank->missed_requests,
         .calls = count_sum(0, totals->calls[row]),

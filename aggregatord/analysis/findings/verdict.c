@@ -78,6 +78,9 @@ static void say_no_finding(struct sentence *verdict, const struct evidence *evid
                      "the ranks are in MPI for %.0f%% of the time, but were paused too differently "
                      "to be compared",
                      group->mpi_pct);
+    else if (group->may_idle)
+        sentence_add(verdict, "what limits the run cannot be told, because ranks were idle outside "
+                              "MPI, here or in other parts of the run");
     else if (evidence->costs.lead && evidence_is_healthy(evidence))
         say_healthy(verdict, evidence);
     else if (evidence->costs.lead)

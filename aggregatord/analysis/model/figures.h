@@ -39,6 +39,7 @@ struct blocked_figures {
     double helped_s;         /* while other threads worked */
     double asleep_s;         /* while none did */
     double idle_s;           /* of that: it held up no rank, or waited for a thread in MPI */
+    double idle_anywhere_s;  /* in the figures of a region: as much of it may be idle */
     double unseen_work_s;    /* of other threads, while it was not blocked */
     uint64_t progress_calls; /* of its other threads' calls, those that may be polls */
     bool has_one_helper;     /* its other threads are known to use a core at most */
@@ -108,6 +109,7 @@ struct group_figures {
     double compute_s;
     double idle_s; /* the mean */
     uint64_t progress_calls;
+    bool may_idle;         /* in a region, by enough to change its balance */
     bool works_elsewhere;  /* its main threads only communicate, while others work */
     bool shows_delegation; /* its main threads sleep while they wait for others that call MPI */
     double mpi_pct;
@@ -309,7 +311,8 @@ struct rank_filter {
     const struct ranklist *ranks;
     const char *node;
     const char *program;
-    uint32_t region; /* keeps the ranks that entered it; 0 for none */
+    uint32_t region;             /* keeps the ranks that entered it; 0 for none */
+    const struct figures *whole; /* without the filter, to tell a region which ranks were idle */
 };
 
 /* Needs no timeline records. `filter` may be NULL; if it keeps nothing, group.ranks is 0.

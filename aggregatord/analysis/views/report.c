@@ -262,6 +262,7 @@ enum report_status report_build(const struct run *run, const struct report_reque
         return REPORT_BAD_PARAMETER;
     const bool filtered = report_is_filtered(request);
     struct figures *whole = figures_create(run, NULL, err);
+    query.filter.whole = whole;
     struct figures *part = whole && filtered ? figures_create(run, &query.filter, err) : NULL;
     const struct figures *figures = filtered ? part : whole;
     const enum report_status status =

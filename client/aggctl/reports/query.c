@@ -57,10 +57,10 @@ static void add_to_summary(struct source *source, const struct query *query, jso
 
 static enum exit_status show(struct source *source, const struct query *query, struct error *err)
 {
-    struct prose views = {""};
+    struct prose names = {""};
     for (size_t i = 0; i < query->views.count; i++)
-        prose_append(&views, "%s%s", i ? "," : "", view_parameter(query->views.tables[i]));
-    const struct answer answer = run_choice_ask(&query->wanted, source, views.text, err);
+        prose_append(&names, "%s%s", i ? "," : "", view_parameter(query->views.tables[i]));
+    const struct answer answer = run_choice_ask(&query->wanted, source, names.text, err);
     json_t *report = answer.document;
     if (!report)
         return answer.status;

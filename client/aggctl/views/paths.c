@@ -72,9 +72,10 @@ void paths_print_costliest(FILE *out, const char *lead, const json_t *report)
     if (!path)
         return;
     struct prose line = {""};
-    prose_append(
-        &line, "%s of MPI time is %s from %s", field_show(path, "mpi_time_pct", UNIT_PERCENT).text,
-        field_show(path, "function", UNIT_TEXT).text, field_show(path, "caller", UNIT_TEXT).text);
+    prose_append(&line, "The costliest of --view paths, with %s of MPI time: %s from %s",
+                 field_show(path, "mpi_time_pct", UNIT_PERCENT).text,
+                 field_show(path, "function", UNIT_TEXT).text,
+                 field_show(path, "caller", UNIT_TEXT).text);
     if (field_get(path, "line")) {
         const struct shown file = field_show(path, "file", UNIT_TEXT);
         prose_append(&line, " (%s:%s)", basename(file.text),
@@ -82,7 +83,7 @@ void paths_print_costliest(FILE *out, const char *lead, const json_t *report)
     }
     if (field_get(path, "routine"))
         prose_append(&line, ", by way of %s", field_show(path, "routine", UNIT_TEXT).text);
-    prose_append(&line, "; see --view paths.");
+    prose_append(&line, ".");
     fputs(lead, out);
     prose_print(out, "", line.text);
 }

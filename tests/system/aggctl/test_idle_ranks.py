@@ -1,6 +1,7 @@
 """The balance and the verdict of ranks that sleep, poll or have helper threads."""
 
 import sys
+from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -72,3 +73,19 @@ def test_a_pool_with_one_task_has_three_idle_ranks(folder):
     assert report["summary"]["load_balance"] < 0.35 + held_up
     check_cause(report, "imbalance", worker)
     assert [note for note in report["notes"] if note.startswith("Rank 0 is blocked outside MPI")]
+
+
+def test_a_region_with_an_idle_rank_is_not_called_balanced(folder):
+    Path("idle.py").write_text("""
+import ctypes, time
+from mpi4py import MPI
+ctypes.CDLL(None).MPI_Pcontrol(5)
+until = time.time() + 1.2
+while time.time() < until:
+    if MPI.COMM_WORLD.rank:
+        time.sleep(0.1)
+""")
+    report, _ = report_of(2, sys.executable, "idle.py")
+    assert report["ranks"][1]["idle_s"] > 0.12 and report["regions"][0]["load_balance"] is None
+    summary = query("out", "--region", 5)["summary"]
+    assert summary["load_balance"] is None and "ranks were idle" in summary["verdict"]

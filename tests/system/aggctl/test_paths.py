@@ -83,6 +83,9 @@ def test_the_callers_of_a_layer_are_apart_with_their_own_times(mpi):
             assert function["time_s"] == approx(sum(row["time_s"] for row in report["paths"]
                                                     if row["function"] == function["name"]), 1e-5)
     assert re.search(rf"MPI_Sendrecv +solve +paths.c:{lines['long']} ", ask())
+    costliest = report["paths"][0]
+    said = " ".join(run(AGGCTL, "query", "out", "--view=findings").stdout.split())
+    assert f"from {costliest['caller']} (paths.c:{costliest['line']})." in said
     table = list(csv.DictReader(io.StringIO(ask("--format=csv"))))
     assert any(f" < solve (paths.c:{lines['long']}) < " in row["path"] for row in table)
     stacks = [line.rsplit(" ", 1) for line in ask("--format=Folded").splitlines()]
@@ -101,14 +104,15 @@ def test_rows_are_chosen_by_function_and_sorted_in_several_views():
     assert {row["name"] for row in report["functions"]} == {"MPI_Recv", "MPI_Sendrecv"}
     assert [row["calls"] for row in report["sites"]] == [5, 5]
     text = run(AGGCTL, *both).stdout
-    assert text.count("Job ") == 1 and text.index("MPI functions") < text.index("Call sites")
+    assert text.count("Job ") == 1 and text.index("MPI_Recv") < text.index("Call sites")
     table = csv.DictReader(io.StringIO(run(AGGCTL, *both, "--format=csv").stdout))
     assert {row["view"] for row in table} == {"functions", "sites"}
 
     names = [row["name"] for row in
              aggctl_json("query", "out", "--view=functions", "--sort=name")["functions"]]
     assert names == sorted(names) and len(names) == 5
-    listed = re.findall(r"^  (MPI_\w+)", run(AGGCTL, "query", "out", "--view=functions").stdout, re.M)
+    text = run(AGGCTL, "query", "out", "--view=functions").stdout
+    listed = re.findall(r"^  (MPI_\w+)", text, re.M)
     assert set(listed[3:5]) == {"MPI_Init_thread", "MPI_Finalize"}
     for wrong, message in [(["--view=ranks", "--function=a"], "has no functions"),
                            (["--view=sites", "--sort=speed"], "time_s"),
