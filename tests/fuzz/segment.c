@@ -54,6 +54,8 @@ static const struct area areas[] = {
     AREA(instants.head),
     ROWS(instants.rows),
     ROWS(instants.entries),
+    AREA(paths.used),
+    ROWS(paths.frames),
     {0, sizeof(struct segment)},
 };
 
@@ -105,6 +107,7 @@ static void add_instant(struct segment_instants *table, struct input *input)
                                     .at_ticks = clock_ns(CLOCK_MONOTONIC)};
     row->site_word = (union segment_site){.function = (uint16_t)input_below(input, 256)}.word;
     row->after = (uint32_t)input_below(input, 4);
+    row->path = (uint16_t)input_below(input, 4);
     row->flags = (uint8_t)input_below(input, INSTANT_FLAG_LIMIT);
     if (row->flags & INSTANT_AS_NEXT)
         return;

@@ -210,6 +210,21 @@ def test_the_drawn_values_are_the_known_ones(page):
     assert tip(browser) == []
 
 
+def test_the_flame_graph_has_the_paths_times_and_widens_a_function(page):
+    source = ["--from", REAL, "--job", "regions"]
+    browser = page("report", *source)
+    report = json.loads(run(AGGCTL, "query", *source, "--view=all", "--format=json").stdout)
+    summary, whole = report["summary"], "document.querySelector('.flame').offsetWidth"
+    shares = browser.each(".flame .mpi_s", f"e.offsetWidth / {whole}")
+    assert sum(shares) == approx(summary["mpi_pct"] / 100, abs=0.02) and summary["mpi_pct"] > 5
+    assert browser.one(".flame .compute_s", f"e.offsetWidth / {whole}") == approx(
+        1 - summary["mpi_pct"] / 100, abs=0.01)
+    browser.click(".flame .compute_s")
+    assert browser.each(".flame button") == ["(outside MPI)"]
+    browser.click(".flame button")
+    assert browser.each(".flame button")[0] == "all"
+
+
 def test_one_slow_rank_among_10000_shows_in_a_small_file(page):
     browser = page("report", write_ring("ring", 10_000, 10, slow=6173))
     assert Path("page.html").stat().st_size < 5_000_000
