@@ -274,7 +274,7 @@ struct segment_control {
 };
 enum { SEGMENT_RENEW_S = 5 };
 
-/* A file of code that has called MPI. */
+/* A file of code that has called MPI, or is in a call path. */
 struct segment_module {
     char path[SEGMENT_TEXT_BYTES];
     uint8_t build_id[SEGMENT_BUILD_ID_BYTES];
@@ -293,6 +293,7 @@ struct segment_labels {
         uint32_t modules;
         uint32_t communicators;
     } used;
+    uint8_t lacks_site[SEGMENT_MODULES]; /* so far the module is only in paths */
     struct segment_module modules[SEGMENT_MODULES];
     struct segment_communicator communicators[SEGMENT_COMMUNICATORS];
 };

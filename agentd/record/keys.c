@@ -119,6 +119,13 @@ static uint32_t size_row(struct key_numbers *numbers, uint16_t function, uint8_t
     return number(numbers, &numbers->axes[AXIS_SIZE], rest_of(numbers, function), LIMIT_SIZE_CLASS);
 }
 
+/* NULL for a module that is only in call paths. */
+static const struct module_name *module_with_site(const struct segment_names_copy *names,
+                                                  uint32_t row)
+{
+    return names->modules[row - 1].lacks_site ? NULL : &names->modules[row - 1];
+}
+
 /* Called twice. On the second pass `costs` says which keys of the first pass are kept. */
 static void number_cells(struct key_numbers *numbers, const struct rank *rank,
                          struct cell_keys *keys, const struct key_costs *costs)
@@ -126,7 +133,7 @@ static void number_cells(struct key_numbers *numbers, const struct rank *rank,
     const struct segment_names_copy *names = &rank->names;
     uint32_t modules[1 + SEGMENT_MODULES] = {NO_MODULE};
     for (uint32_t i = 1; i <= names->module_count; i++)
-        modules[i] = (uint32_t)module_list_row(&numbers->modules, segment_names_module(names, i));
+        modules[i] = (uint32_t)module_list_row(&numbers->modules, module_with_site(names, i));
     for (size_t i = 0; i < rank->calls.cells.used; i++) {
         bool kept[AXES];
         for (enum axis axis = 0; axis < AXES; axis++)
@@ -193,7 +200,8 @@ static void list_modules(struct module_list *list, const struct rank *rank)
             time_ns[module] = saturating_sum(time_ns[module], cell->time_ns);
     }
     for (uint32_t i = 1; i <= rank->names.module_count; i++)
-        module_list_add(list, segment_names_module(&rank->names, i), time_ns[i]);
+        if (module_with_site(&rank->names, i))
+            module_list_add(list, segment_names_module(&rank->names, i), time_ns[i]);
 }
 
 static void fill_sites(struct record_draft *draft, const struct key_index *keys)

@@ -59,6 +59,10 @@ void segment_names_read(struct segment_names_copy *names, int segment_fd)
     if (!SEGMENT_READ(segment_fd, labels.used, &used, 1))
         return;
     read_modules(names, segment_fd, (uint32_t)min_u64(used.modules, SEGMENT_MODULES));
+    uint8_t lacks_site[SEGMENT_MODULES] = {0};
+    if (SEGMENT_READ(segment_fd, labels.lacks_site[0], lacks_site, SEGMENT_MODULES))
+        for (uint32_t i = 0; i < names->module_count; i++)
+            names->modules[i].lacks_site = lacks_site[i];
     read_communicators(names, segment_fd,
                        (uint32_t)min_u64(used.communicators, SEGMENT_COMMUNICATORS));
 }

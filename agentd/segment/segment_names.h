@@ -10,6 +10,7 @@ struct module_name {
     char build_id[2 * SEGMENT_BUILD_ID_BYTES + 1];
     uint64_t digest;
     uint32_t short_digest; /* id_of_module */
+    bool lacks_site;       /* it is only in call paths */
 };
 
 /* The caller frees its path, which is NULL when out of memory. */

@@ -10,6 +10,7 @@
 #include "client/hook/mpi/library.h"
 #include "client/hook/mpi/network_settings.h"
 #include "client/hook/openmp.h"
+#include "client/hook/paths/paths.h"
 #include "client/hook/segment/memory_file.h"
 #include "client/hook/segment/names.h"
 #include "client/hook/segment/offer.h"
@@ -82,7 +83,7 @@ static uint64_t overhead_ticks(const struct segment *segment)
     const uint64_t timed = saturating_between(polls.untimed_polls, calls);
     return scale_amount(timed, rank.costs.timed_ticks, RANK_COSTED_CALLS) +
            scale_amount(polls.untimed_polls, rank.costs.untimed_ticks, RANK_COSTED_CALLS) +
-           polls.kernel_ticks + LOAD_RELAXED(rank.periodic_ticks);
+           polls.kernel_ticks + LOAD_RELAXED(rank.periodic_ticks) + paths_spent_ticks();
 }
 
 static void publish(enum segment_phase phase, uint64_t now)

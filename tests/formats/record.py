@@ -77,7 +77,8 @@ def figures_of(value):
     is recorded."""
     if isinstance(value, dict):
         return {key: figures_of(item) for key, item in value.items()
-                if key not in {*PROSE, "caller", "file", "line", "inlined_into", "hotspots"}}
+                if key not in {*PROSE, "caller", "file", "line", "inlined_into", "hotspots",
+                               "paths"}}
     return [figures_of(item) for item in value] if isinstance(value, list) else value
 
 

@@ -46,6 +46,7 @@ static inline __attribute__((always_inline)) double inlined_layer(int delay_ms)
 static APART void solve(void)
 {
     double brief_s = 0, long_s = 0;
+#pragma GCC unroll 2 /* so that each line has two addresses */
     for (int step = 0; step < 8; step++) {
         brief_s += AT(brief, inlined_layer(3));
         long_s += AT(long, inlined_layer(15));

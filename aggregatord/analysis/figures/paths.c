@@ -135,10 +135,13 @@ static int by_site(const void *left, const void *right)
     return ORDER(((const struct path *)left)->site, ((const struct path *)right)->site);
 }
 
-/* Stretches or shrinks the samples of each site to its time, as its split is. */
-static bool fit_to_sites(struct paths *paths, const struct breakdown *sites)
+/* Stretches or shrinks the samples of each site to its time, as its split is. They are not
+ * stretched if that may hold the time of other threads, or of a call that has not returned. */
+static bool fit_to_sites(struct paths *paths, const struct breakdown *sites,
+                         const struct figures *figures)
 {
     const size_t sampled = paths->count;
+    const bool may_stretch = figures->state == RUN_FINISHED && !figures->group.other_thread_calls;
     if (sampled)
         qsort(paths->rows, sampled, sizeof *paths->rows, by_site);
     key_index_clear(&paths->path_keys);
@@ -156,7 +159,8 @@ static bool fit_to_sites(struct paths *paths, const struct breakdown *sites)
             samples += paths->rows[end].samples;
         }
         const double factor =
-            samples ? fmin(site->time_s.sum / sampled_s, most_stretch(samples)) : 0;
+            samples ? fmin(site->time_s.sum / sampled_s, may_stretch ? most_stretch(samples) : 1)
+                    : 0;
         for (size_t p = first; p < end; p++)
             paths->rows[p].split = time_split_scaled(paths->rows[p].split, factor);
         const double rest_s = site->time_s.sum - factor * sampled_s;
@@ -185,7 +189,7 @@ struct paths *paths_create(const struct figures *figures, const struct breakdown
         has_memory =
             add_placed(paths, figures, breakdowns, &figures->membership->placed_parts[s], codec);
     codec_destroy(codec);
-    if (!has_memory || !fit_to_sites(paths, &breakdowns->by[BY_SITE])) {
+    if (!has_memory || !fit_to_sites(paths, &breakdowns->by[BY_SITE], figures)) {
         paths_destroy(paths);
         return NULL;
     }

@@ -2,15 +2,19 @@
 
 #include "aggregatord/analysis/views/json.h"
 #include "client/aggctl/symbols/sites.h"
-#include "client/aggctl/text/field.h"
+#include "client/aggctl/text/table.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+/* A compiler may copy a line, so once a frame has one, its address is not part of the key. */
 static json_t *key_of_place(const json_t *frame)
 {
-    return json_sprintf("%s %s %" PRIu64 " %s %" PRIu64, field_text(frame, "module"),
-                        field_text(frame, "build_id"), field_count(frame, "offset"),
-                        field_text(frame, "file"), field_count(frame, "line"));
+    if (field_get(frame, "line"))
+        return json_sprintf("%s %s:%" PRIu64, field_text(frame, "caller"),
+                            field_text(frame, "file"), field_count(frame, "line"));
+    return json_sprintf("%s %s+%" PRIu64, field_text(frame, "module"),
+                        field_text(frame, "build_id"), field_count(frame, "offset"));
 }
 
 static int share_frame(json_t *known, json_t *frames, size_t index, json_t *places)
@@ -76,6 +80,51 @@ static int expand_inlined(json_t *path)
             frames = array_with(frames, frame_at(place, json_array_get(outers, i)));
     }
     return json_object_set_new(path, "frames", frames);
+}
+
+/* The caller frees it. NULL if out of memory. */
+static char *key_of_path(const json_t *path)
+{
+    const json_t *frames = field_get(path, "frames");
+    json_t *words =
+        json_pack("[sb]", field_text(path, "function"), json_is_true(field_get(path, "is_cut")));
+    for (size_t f = 0; f < json_array_size(frames); f++)
+        words = array_with(words, key_of_place(json_array_get(frames, f)));
+    char *key = json_dumps(words, JSON_COMPACT);
+    json_decref(words);
+    return key;
+}
+
+static void add_figures(json_t *sum, const json_t *path)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(sum, key, value)
+        json_real_set(value, json_real_value(value) + json_real_value(json_object_get(path, key)));
+    json_integer_set(field_get(sum, "samples"),
+                     (json_int_t)(field_count(sum, "samples") + field_count(path, "samples")));
+}
+
+static int merge_equal_lines(json_t *report)
+{
+    const json_t *paths = field_get(report, "paths");
+    json_t *by_key = json_object(), *merged = json_array();
+    int result = 0;
+    for (size_t p = 0; result == 0 && p < json_array_size(paths); p++) {
+        json_t *path = json_array_get(paths, p);
+        char *key = expand_inlined(path) == 0 ? key_of_path(path) : NULL;
+        json_t *sum = json_object_get(by_key, key);
+        if (sum)
+            add_figures(sum, path);
+        else
+            result = json_object_set(by_key, key, path) | json_array_append(merged, path);
+        free(key);
+    }
+    if (result == 0 && paths)
+        result = json_object_set_new(report, "paths", table_sort_by_key(merged, "time_s"));
+    json_decref(by_key);
+    json_decref(merged);
+    return result;
 }
 
 /* `callers` has, for each function, the one place that calls it, or true for several. */
@@ -175,13 +224,11 @@ static json_t *text_of(const json_t *path)
 
 int paths_finish(json_t *report)
 {
-    const json_t *paths = field_get(report, "paths");
     json_t *callers = json_object();
-    int result = callers ? 0 : -1;
-    for (size_t p = 0; result == 0 && p < json_array_size(paths); p++) {
-        json_t *path = json_array_get(paths, p);
-        result = expand_inlined(path) != 0 ? -1 : note_callers(callers, field_get(path, "frames"));
-    }
+    int result = callers ? merge_equal_lines(report) : -1;
+    const json_t *paths = field_get(report, "paths");
+    for (size_t p = 0; result == 0 && p < json_array_size(paths); p++)
+        result = note_callers(callers, field_get(json_array_get(paths, p), "frames"));
     for (size_t p = 0; result == 0 && p < json_array_size(paths); p++) {
         json_t *path = json_array_get(paths, p);
         const json_t *frames = field_get(path, "frames");

@@ -10,6 +10,6 @@
  * Both return -1 if out of memory. */
 int paths_list_places(json_t *report, json_t *places);
 
-/* Once those have names: gives inlined calls frames of their own, and each path its place and its
- * text. */
+/* Once those have names: gives inlined calls frames of their own, sums the paths that have the same
+ * lines, and gives each its place and its text. */
 int paths_finish(json_t *report);

@@ -49,7 +49,7 @@ void paths_print_folded(FILE *out, const json_t *report)
         print_name(out, path, "function");
         fprintf(out, " %.0f\n", microseconds_of(path));
     }
-    if (field_count(report, "paths_left_out"))
+    if (field_count(report, "paths_left_out") && !field_get(report, "is_filtered"))
         fprintf(out, "(smaller paths) %.0f\n", microseconds_of(field_get(report, "paths_rest")));
 }
 
@@ -61,8 +61,9 @@ bool paths_explain_verdict(const json_t *report)
 
 void paths_add_costliest(json_t *report, json_t *answer)
 {
+    const bool is_named = answer && sites_resolve(answer, &(struct error){""}) == 0;
     json_t *path = json_array_get(field_get(answer, "paths"), 0);
-    if (field_count(path, "samples") && sites_resolve(answer, &(struct error){""}) == 0)
+    if (is_named && field_count(path, "samples"))
         json_object_set(report, "costliest_path", path);
 }
 

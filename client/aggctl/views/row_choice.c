@@ -54,6 +54,8 @@ int row_choice_apply(const struct row_choice *choice, const struct view_table *t
     for (size_t i = choice->function ? json_array_size(rows) : 0; i-- > 0;)
         if (!names(json_array_get(rows, i), key_of_function(table), choice->function))
             json_array_remove(rows, i);
+    if (choice->function && json_object_set_new(report, "is_filtered", json_true()) != 0)
+        return error_set(err, "out of memory");
     if (!choice->sort || !rows)
         return 0;
     const struct view_columns columns = view_table_columns(table);

@@ -4,12 +4,14 @@
 #include "client/hook/paths/paths.h"
 
 #include "client/hook/base/heap.h"
+#include "client/hook/base/timebase.h"
 #include "client/hook/paths/python.h"
 #include "client/hook/segment/names.h"
 #include "client/hook/segment/path_rows.h"
 #include "client/hook/segment/rows.h"
 #include "client/hook/stack/walk.h"
 #include "client/preload/loaded.h"
+#include "common/saturating.h"
 
 enum { ADDRESSES_MOST = 4096, SLOT_BITS = 13 };
 
@@ -33,6 +35,7 @@ static struct {
     struct path_rows rows;
     struct addresses *known;
     uint64_t unloads;
+    uint64_t spent_ticks;
     struct python python;
 
     /* Of the walk in progress. The last place is kept for callers that are not known. */
@@ -73,7 +76,7 @@ static struct address *address_of(const void *code)
 
 static void place(struct address *address)
 {
-    const union segment_site site = names_locate(address->code);
+    const union segment_site site = names_locate_frame(address->code);
     const struct elf_module module = loaded_at(address->code);
     address->place = (struct path_place){site.offset, .module = site.module};
     address->is_of_python = python_open(&paths.python, &module);
@@ -93,7 +96,7 @@ static const struct cfi_row *note_frame(const void *code, void *context)
     if (address && (paths.depth > 0 || code == paths.site)) {
         if (!address->is_placed)
             place(address);
-        paths.has_met_python = address->is_of_python;
+        paths.has_met_python = address->is_of_python && python_is_running(&paths.python);
         if (!address->place.module || (paths.has_met_python && paths.depth > 0))
             return NULL;
         paths.places[paths.depth++] = address->place;
@@ -110,11 +113,8 @@ static bool note_script_frame(const struct segment_routine *routine, uint32_t li
     return !row;
 }
 
-uint16_t paths_find(const void *site)
+static uint16_t find(const void *site)
 {
-    KEEP_ERRNO;
-    if (!paths.known)
-        return 0;
     const uint64_t unloads = loaded_counts().unloads;
     if (unloads != paths.unloads)
         forget_addresses();
@@ -130,4 +130,19 @@ uint16_t paths_find(const void *site)
     if (!is_whole)
         paths.places[paths.depth++] = (struct path_place){0};
     return path_rows_add(&paths.rows, paths.places, paths.depth);
+}
+
+uint16_t paths_find(const void *site)
+{
+    KEEP_ERRNO;
+    const uint64_t began_ticks = timebase_now();
+    const uint16_t row = paths.known ? find(site) : 0;
+    STORE_RELAXED(paths.spent_ticks,
+                  paths.spent_ticks + saturating_between(began_ticks, timebase_now()));
+    return row;
+}
+
+uint64_t paths_spent_ticks(void)
+{
+    return LOAD_RELAXED(paths.spent_ticks);
 }

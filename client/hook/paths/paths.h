@@ -7,3 +7,6 @@ void paths_open(struct segment_paths *table);
 
 /* From inside the call that returns to `site`. Gives a row of the frames, or 0. Keeps errno. */
 uint16_t paths_find(const void *site);
+
+/* In that function so far. Any thread may ask. */
+uint64_t paths_spent_ticks(void);

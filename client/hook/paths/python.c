@@ -5,6 +5,7 @@
  * read. */
 #include "client/hook/paths/python.h"
 
+#include "client/hook/paths/python_lines.h"
 #include "client/hook/stack/walk.h"
 #include "client/preload/loaded.h"
 
@@ -23,25 +24,30 @@ struct python_layout {
     uint8_t frame_owner;
     uint8_t code_file;
     uint8_t code_name; /* qualified, from 3.11 */
+    uint8_t code_first_line;
+    uint8_t code_lines;
     uint8_t ascii_text;
     uint8_t compact_text;
+    uint32_t (*line_at)(struct python_lines lines, int32_t offset);
 };
 
 enum { NONE = UINT8_MAX };
 
 static const struct python_layout layouts[] = {
-    {"3.9.", 176, 24, NONE, 24, 32, 104, 1, NONE, 104, 112, 48, 72},
-    {"3.10.", 176, 24, NONE, 24, 32, 96, 2, NONE, 104, 112, 48, 72},
-    {"3.11.", 184, 56, 8, 48, 32, 56, NONE, NONE, 112, 128, 48, 72},
-    {"3.12.", 192, 56, 0, 8, 0, 56, NONE, 70, 112, 128, 40, 56},
-    {"3.13.", 200, 72, NONE, 8, 0, 56, NONE, 70, 112, 128, 40, 56},
-    {"3.14.", 208, 72, NONE, 8, 0, 56, NONE, 74, 112, 128, 40, 56},
+    {"3.9.", 176, 24, NONE, 24, 32, 104, 1, NONE, 104, 112, 40, 120, 48, 72, python_line_3_9},
+    {"3.10.", 176, 24, NONE, 24, 32, 96, 2, NONE, 104, 112, 40, 120, 48, 72, python_line_3_10},
+    {"3.11.", 184, 56, 8, 48, 32, 56, NONE, NONE, 112, 128, 72, 136, 48, 72, python_line_3_11},
+    {"3.12.", 192, 56, 0, 8, 0, 56, NONE, 70, 112, 128, 68, 136, 40, 56, python_line_3_11},
+    {"3.13.", 200, 72, NONE, 8, 0, 56, NONE, 70, 112, 128, 68, 136, 40, 56, python_line_3_11},
+    {"3.14.", 208, 72, NONE, 8, 0, 56, NONE, 74, 112, 128, 68, 136, 40, 56, python_line_3_11},
 };
 
 /* These are the same in all. */
 enum {
     OBJECT_TYPE = 8,
     TYPE_BASIC_SIZE = 32,
+    BYTES_LENGTH = 16,
+    BYTES_DATA = 32,
     TEXT_LENGTH = 16,
     TEXT_STATE = 32,
     TEXT_IS_COMPACT = 1 << 5,
@@ -66,9 +72,8 @@ bool python_open(struct python *python, const struct elf_module *module)
 {
     const char *(*const version_of)(void) = loaded_symbol(module, "Py_GetVersion");
     struct python found = {.code_type = loaded_symbol(module, "PyCode_Type"),
-                           .thread_state = loaded_symbol(module, "PyGILState_GetThisThreadState"),
-                           .line_of = loaded_symbol(module, "PyCode_Addr2Line")};
-    if (!version_of || !found.code_type || !found.thread_state || !found.line_of)
+                           .thread_state = loaded_symbol(module, "PyGILState_GetThisThreadState")};
+    if (!version_of || !found.code_type || !found.thread_state)
         return false;
     const char *version = version_of();
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
@@ -118,15 +123,16 @@ static void copy_text(const struct python_layout *layout, const uint8_t *text, c
     memmove(out, start, (size_t)(out + size - start));
 }
 
-static uint32_t line_of(const struct python *python, const void *frame, const void *code)
+static uint32_t line_of(const struct python_layout *layout, const void *frame, const void *code)
 {
-    const struct python_layout *layout = python->layout;
     const uintptr_t position = word_at(frame, layout->frame_position);
     const int32_t offset = layout->position_bytes == NONE
                                ? (int32_t)(position - (uintptr_t)code - layout->code_bytes)
                                : (int32_t)position * layout->position_bytes;
-    const int line = python->line_of(code, offset);
-    return line > 0 ? (uint32_t)line : 0;
+    const uint8_t *table = pointer_at(code, layout->code_lines);
+    return layout->line_at((struct python_lines){table + BYTES_DATA, word_at(table, BYTES_LENGTH),
+                                                 (int32_t)word_at(code, layout->code_first_line)},
+                           offset);
 }
 
 static const uint8_t *innermost_frame(const struct python *python)
@@ -137,6 +143,11 @@ static const uint8_t *innermost_frame(const struct python *python)
     if (layout->c_frame_frame == NONE)
         return frame;
     return frame && stack_can_read(frame, &frame) ? pointer_at(frame, layout->c_frame_frame) : NULL;
+}
+
+bool python_is_running(const struct python *python)
+{
+    return innermost_frame(python);
 }
 
 bool python_walk(const struct python *python, python_visitor visit, void *context)
@@ -161,7 +172,7 @@ bool python_walk(const struct python *python, python_visitor visit, void *contex
         struct segment_routine routine = {"", ""};
         copy_text(layout, pointer_at(code, layout->code_file), routine.file, sizeof routine.file);
         copy_text(layout, pointer_at(code, layout->code_name), routine.name, sizeof routine.name);
-        if (visit(&routine, line_of(python, frame, code), context))
+        if (visit(&routine, line_of(layout, frame, code), context))
             return false;
     }
     return true;

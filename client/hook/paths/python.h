@@ -8,11 +8,13 @@ struct python {
     const struct python_layout *layout;
     const void *code_type;
     const void *(*thread_state)(void);
-    int (*line_of)(const void *code, int byte_offset);
 };
 
 /* False, with nothing changed, unless the module is an interpreter whose layout is known. */
 bool python_open(struct python *python, const struct elf_module *module);
+
+/* Whether this thread is in a script. A program may have the interpreter linked into it. */
+bool python_is_running(const struct python *python);
 
 /* Is given each frame, innermost first. True stops the walk. */
 typedef bool (*python_visitor)(const struct segment_routine *routine, uint32_t line, void *context);

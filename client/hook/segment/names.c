@@ -58,6 +58,7 @@ static uint16_t row_of(const struct dl_phdr_info *loaded, uint32_t most)
         if (row >= most || !rows_populate(&table->modules[row], sizeof module))
             return 0;
         table->modules[row] = module;
+        table->lacks_site[row] = true;
         names.is_mpi4py[row + 1] = strstr(module.path, "/mpi4py/MPI.") != NULL;
         SEGMENT_ADD(table->used.modules, 1);
     }
@@ -68,6 +69,7 @@ static uint16_t row_of(const struct dl_phdr_info *loaded, uint32_t most)
 struct search {
     uintptr_t address;
     uint32_t most_modules;
+    bool is_site;
     union segment_site site;
 };
 
@@ -80,15 +82,17 @@ static int locate(struct dl_phdr_info *loaded, size_t size, void *context)
         return 0;
     pthread_mutex_lock(&names.lock);
     search->site.module = row_of(loaded, search->most_modules);
+    if (search->site.module && search->is_site)
+        SEGMENT_SET(names.table->lacks_site[search->site.module - 1], false);
     pthread_mutex_unlock(&names.lock);
     search->site.offset = search->site.module ? (uint32_t)offset : 0;
     return 1;
 }
 
-static union segment_site locate_within(const void *address, uint32_t most_modules)
+static union segment_site locate_within(const void *address, uint32_t most_modules, bool is_site)
 {
     KEEP_ERRNO;
-    struct search search = {.address = (uintptr_t)address, .most_modules = most_modules};
+    struct search search = {(uintptr_t)address, most_modules, .is_site = is_site};
     if (names.table)
         dl_iterate_phdr(locate, &search);
     return search.site;
@@ -96,12 +100,17 @@ static union segment_site locate_within(const void *address, uint32_t most_modul
 
 union segment_site names_locate(const void *address)
 {
-    return locate_within(address, SEGMENT_FIRST_MODULES);
+    return locate_within(address, SEGMENT_FIRST_MODULES, true);
+}
+
+union segment_site names_locate_frame(const void *address)
+{
+    return locate_within(address, SEGMENT_FIRST_MODULES, false);
 }
 
 union segment_site names_locate_costly(const void *address)
 {
-    return locate_within(address, SEGMENT_MODULES);
+    return locate_within(address, SEGMENT_MODULES, true);
 }
 
 bool names_modules_must_earn(void)

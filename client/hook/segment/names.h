@@ -8,6 +8,9 @@ void names_open(struct segment_labels *table);
 /* The row of the module that holds an address, and the address within it. */
 union segment_site names_locate(const void *address);
 
+/* The same for a frame of a path. */
+union segment_site names_locate_frame(const void *address);
+
 /* The same for a module that has earned a row. */
 union segment_site names_locate_costly(const void *address);
 

@@ -113,6 +113,7 @@ def refusal(*arguments, status=1, **options):
 
 @pytest.mark.parametrize("options", [[], ["--trace"], ["--dir", "out"]], ids=" ".join)
 @pytest.mark.sanitized
+@pytest.mark.timed
 def test_a_window_is_taken_from_a_running_job(site, options):
     source = ["--from", "out"] if "out" in options else []
     env = {} if source else site.env

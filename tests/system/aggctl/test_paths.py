@@ -20,10 +20,10 @@ PYTHONS = [sys.executable, *os.environ.get("MPIWATCH_TEST_PYTHONS", "").split()]
 
 # It needs no package, so that any interpreter can run it. The handles are MPICH's.
 SCRIPT = """
-import ctypes, sys, time
+import ctypes, os, sys, time
 mpi = ctypes.CDLL("libmpich.so.12", ctypes.RTLD_GLOBAL) and ctypes.CDLL(None)
 WORLD, INT, rank, word = 0x44000000, 0x4c000405, ctypes.c_int(), ctypes.byref(ctypes.c_int())
-here = lambda name: print("at", name, sys._getframe(1).f_lineno)
+here = lambda name: os.write(1, b"at %s %d\\n" % (name.encode(), sys._getframe(1).f_lineno))
 
 def ask():
     if rank.value == 0:
@@ -34,7 +34,11 @@ def ask():
         mpi.MPI_Send(word, 1, INT, 0, 0, WORLD)
 
 def schritt_größe_𠀀():
-    yield ask(), here("generator")
+    for turn in 0, 1:
+        if turn:
+            yield ask(), here("generator")
+""" + 300 * "\n" + """        turn += len([
+            turn])
 
 mpi.MPI_Init(None, None)
 mpi.MPI_Comm_rank(WORLD, ctypes.byref(rank))
@@ -69,7 +73,9 @@ def test_the_callers_of_a_layer_are_apart_with_their_own_times(mpi):
     output, lines = collect(mpi, program(mpi, "paths"), "layers")
     [known] = known_answers(output)
     slack_s = 0.05 * (known["brief"] + known["long"]) + held_up_s(output, "queued", "stolen")
-    rows = by("line", [row for row in paths() if row["caller"] == "solve"])
+    found = [row for row in paths() if row["caller"] == "solve"]
+    rows = by("line", found)
+    assert len(found) == 2
     for name in "brief", "long":
         row = rows[lines[name]]
         assert (row["function"], row["is_cut"]) == ("MPI_Sendrecv", False)
@@ -167,6 +173,17 @@ def test_a_scripts_frames_take_the_place_of_the_interpreters(python, folder):
         (call, ("schritt_größe_𠀀", str(script), lines["generator"]),
          ("<module>", str(script), lines["through_c"]))}
     assert re.search(rf"MPI_Sendrecv +<module> +mödel;1.py:{lines['plain']} ", ask())
+
+
+def test_an_interpreter_that_is_linked_in_and_not_running_hides_no_caller(folder):
+    Path("idle.c").write_text("""
+        const long PyCode_Type[5] = {[4] = 184};
+        const char *Py_GetVersion(void) { return "3.11.2"; }
+        void *PyGILState_GetThisThreadState(void) { return 0; }""")
+    run("mpicc.openmpi", "-O2", "-rdynamic", "-D_GNU_SOURCE", "-o", "app", "idle.c",
+        ROOT / "tests/programs/paths.c")
+    collect("openmpi", "./app", "layers")
+    assert "main" in callers(paths()[0])
 
 
 def test_paths_give_way_to_the_byte_budget():

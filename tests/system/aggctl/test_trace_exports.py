@@ -206,6 +206,7 @@ def test_a_run_that_died_shows_its_last_calls(folder):
     assert len(of_type(read_otf2("run.otf2"), events.MpiRecv)) == 3
 
 
+@pytest.mark.timed
 def test_a_window_of_a_running_job_is_exported(site):
     job = start(*launch(2, "goes_on", "--job", "live"), env=site.env)
     try:

@@ -3,6 +3,8 @@
 import json
 import signal
 
+import pytest
+
 from harness import AGGCTL, eventually, finish, run, start
 from rig import User, mpirun_across
 from trace_files import ENDLESS, MOST_SENDS, WINDOW, until_done, window_sends
@@ -18,6 +20,7 @@ def check_window(aggctl, output):
     assert 0 < fewest <= most <= MOST_SENDS
 
 
+@pytest.mark.timed
 def test_at_a_site_and_with_a_node_that_does_not_answer(cluster):
     with until_done(start(*mpirun_across("openmpi"), "-n", 2, cluster.bin / "mpiwatch", "--job", 1,
                           cluster.bin / "known.openmpi", *ENDLESS, env=cluster.env)):
@@ -27,6 +30,7 @@ def test_at_a_site_and_with_a_node_that_does_not_answer(cluster):
         assert "Rank 1 did not answer" in said and len(window_sends("half.json")) == 1
 
 
+@pytest.mark.timed
 def test_in_a_folder(folder):
     user = User(folder, clean_env=True)
     try:
