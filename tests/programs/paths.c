@@ -117,8 +117,7 @@ static void run_generated_code(void)
 static void run_odd_stacks(void)
 {
     recurse(DEPTH);
-    // NOLINTNEXTLINE(bugprone-signal-handler): it is raised just below
-    signal(SIGUSR1, in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler}, NULL);
     raise(SIGUSR1);
     run_fiber();
     run_generated_code();

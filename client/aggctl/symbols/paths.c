@@ -101,8 +101,9 @@ static void add_figures(json_t *sum, const json_t *path)
     json_t *value;
     json_object_foreach(sum, key, value)
         json_real_set(value, json_real_value(value) + json_real_value(json_object_get(path, key)));
-    json_integer_set(field_get(sum, "samples"),
-                     (json_int_t)(field_count(sum, "samples") + field_count(path, "samples")));
+    json_t *samples = field_get(sum, "samples");
+    json_integer_set(samples,
+                     json_integer_value(samples) + json_integer_value(field_get(path, "samples")));
 }
 
 static int merge_equal_lines(json_t *report)

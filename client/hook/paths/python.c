@@ -32,6 +32,7 @@ struct python_layout {
 };
 
 enum { NONE = UINT8_MAX };
+enum { FRAMES_MOST = 2 * PATH_DEPTH_MOST }; /* with a shim before each */
 
 static const struct python_layout layouts[] = {
     {"3.9.", 176, 24, NONE, 24, 32, 104, 1, NONE, 104, 112, 40, 120, 48, 72, python_line_3_9},
@@ -158,7 +159,7 @@ bool python_walk(const struct python *python, python_visitor visit, void *contex
     for (size_t depth = 0; frame; frame = pointer_at(frame, layout->frame_caller)) {
         const size_t last =
             layout->frame_owner == NONE ? layout->frame_position : layout->frame_owner & ~(size_t)7;
-        if (++depth > 2 * PATH_DEPTH_MOST || !stack_can_read(frame, readable) ||
+        if (++depth > FRAMES_MOST || !stack_can_read(frame, readable) ||
             !stack_can_read(frame + last, frame))
             return false;
         readable = frame;

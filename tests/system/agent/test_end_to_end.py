@@ -38,8 +38,13 @@ def test_lammps_with_nothing_running_counts_as_mpip_does(folder):
 
 @pytest.mark.alone
 def test_uneven_lammps_agrees_with_its_own_timing_table(folder):
+    """Its figure also has its own readings of the clocks, so the steps are few and long."""
+    script, count = re.subn(r"^run +3000$", "replicate 1 2 3\nrun 500",
+                            (ROOT / "deploy/demo.lammps").read_text(), flags=re.M)
+    assert count == 1
+    Path("in").write_text(script)
     run(AGGCTL, "run", "--dir", "out", "--", *mpirun("openmpi"), "-n", 2,
-        "lmp", "-in", ROOT / "deploy/demo.lammps", "-screen", "none")
+        "lmp", "-in", "in", "-screen", "none")
     sync = re.search(r"^Sync *\|[^|]*\|([^|]*)\|", Path("log.lammps").read_text(), re.M)
     report = query("out")
     assert report["summary"]["slowest_rank"] == 0

@@ -226,6 +226,7 @@ def test_a_window_of_a_running_job_is_exported(site):
     assert "has ended" in refusal and refusal.count("\n") == 1
 
 
+@pytest.mark.timed
 def test_a_window_leaves_out_the_last_calls_that_were_kept_before_it(site):
     job = start(*launch(2, "goes_on", "--job", "live", "--trace=last"), env=site.env)
     try:

@@ -70,7 +70,7 @@ def assert_known(source, printed):
         assert report["timeline"]
         assert sum(row["time_s"] for row in report["paths"]) == pytest.approx(
             ranks * report["summary"]["mpi_s"], rel=1e-3)
-        assert any(len(row["frames"]) > 1 for row in report["paths"]) == (
+        assert any(row["samples"] for row in report["paths"]) == (
             report["summary"]["wait_s"] is not None)
     assert {row["program"]: row["ranks"] for row in reports["mpmd"]["programs"]} == {
         "ocean": 2, "air": 1}

@@ -243,7 +243,7 @@ def test_an_ordinary_user_with_no_locked_memory(folder):
     done = run("prlimit", "--memlock=0", *STRANGER, "bin/aggctl", "run", "--hotspots",
                "--dir=out", "--", "./hotspots", "brief")
     assert times(query("out"))["alpha"] == near(known_answers(done.stdout)[0]["alpha"])
-    assert re.search(r"^ *alpha +hotspots.c:\d+", done.stderr, re.M)
+    assert re.search(r"^ *alpha +hotspots +hotspots.c:\d+", done.stderr, re.M)
 
 
 @pytest.mark.alone
