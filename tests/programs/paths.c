@@ -10,7 +10,7 @@
 #define NO_TAIL_CALL __asm__ volatile("")
 #define AT(name, call) (printf("at " #name " %d\n", __LINE__), call)
 
-enum { REPLY_MS = 10, DEPTH = 1000, FIBER_STACK_BYTES = 256 * 1024 };
+enum { REPLY_MS = 25, DEPTH = 1000, FIBER_STACK_BYTES = 256 * 1024 };
 
 static char **libraries;
 

@@ -39,7 +39,7 @@ static struct {
     struct python python;
 
     /* Of the walk in progress. The last place is kept for callers that are not known. */
-    const void *site;
+    const void *site; /* NULL between walks */
     size_t depth;
     bool has_met_python;
     struct path_place places[PATH_DEPTH_MOST];
@@ -113,13 +113,12 @@ static bool note_script_frame(const struct segment_routine *routine, uint32_t li
     return !row;
 }
 
-static uint16_t find(const void *site)
+static uint16_t find(void)
 {
     const uint64_t unloads = loaded_counts().unloads;
     if (unloads != paths.unloads)
         forget_addresses();
     paths.unloads = unloads;
-    paths.site = site;
     paths.depth = 0;
     paths.has_met_python = false;
     bool is_whole = stack_follow(note_frame, NULL) == STACK_TOP;
@@ -135,8 +134,12 @@ static uint16_t find(const void *site)
 uint16_t paths_find(const void *site)
 {
     KEEP_ERRNO;
+    if (!paths.known || paths.site) /* a signal handler may call MPI during a walk */
+        return 0;
     const uint64_t began_ticks = timebase_now();
-    const uint16_t row = paths.known ? find(site) : 0;
+    STORE_RELAXED(paths.site, site);
+    const uint16_t row = find();
+    STORE_RELEASE(paths.site, NULL);
     STORE_RELAXED(paths.spent_ticks,
                   paths.spent_ticks + saturating_between(began_ticks, timebase_now()));
     return row;

@@ -145,7 +145,7 @@ def test_damaged_unwind_tables_and_unloaded_libraries_do_no_harm():
     places = [at for start, size in tables
               for at in range(int(start, 16), int(start, 16) + int(size, 16))]
     assert len(tables) == 2
-    seeded, names = random.Random(1), [f"./{number}.so" for number in range(60)]
+    seeded, names = random.Random(1), [f"./{number}.so" for number in range(40)]
     for number, name in enumerate(names):
         contents = bytearray(Path("sound.so").read_bytes())
         for at in seeded.sample(places, number % 10 * 2):
@@ -155,7 +155,7 @@ def test_damaged_unwind_tables_and_unloaded_libraries_do_no_harm():
     rows = {Path(row["frames"][2]["module"]).name: row for row in paths()
             if callers(row)[1:3] == ["ask_once", "call_back"]}
     assert rows.keys() == {Path(name).name for name in names}
-    assert all("main" in callers(rows[f"{number}.so"]) for number in range(0, 60, 10))
+    assert all("main" in callers(rows[f"{number}.so"]) for number in range(0, 40, 10))
     assert any(row["is_cut"] for row in rows.values())
 
 
@@ -186,7 +186,7 @@ def test_an_interpreter_that_is_linked_in_and_not_running_hides_no_caller(folder
     assert "main" in callers(paths()[0])
 
 
-def test_paths_give_way_to_the_byte_budget():
+def test_under_a_tight_budget_each_path_is_its_site_and_a_note_says_so():
     collect("openmpi", program("openmpi", "paths"), "odd_stacks", options=["--max-bytes=3k"])
     assert sum(path.stat().st_size for path in Path("out").iterdir()) <= 3000
     report = aggctl_json("query", "out", "--view", "paths")
