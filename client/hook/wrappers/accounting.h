@@ -93,7 +93,7 @@ HOT bool accounting_admit(struct call *call, const struct stack_frame *frame)
 
 HOT bool accounting_is_poll(void (*rule)(struct call *))
 {
-    return rule == rule_test || rule == rule_probe;
+    return rule == rule_test || rule == rule_probe || rule == rule_peek;
 }
 
 /* In place of accounting_admit, for a call that needs nothing learnt, and a poll that needs no

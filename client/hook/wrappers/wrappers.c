@@ -53,7 +53,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
 /* These are constant expressions, as is is_rare_ID, so the ways that a function cannot take are
  * dropped before they are inlined. That is most of the time to compile this file. */
 #define IS_RULE(rule, name) (__builtin_strcmp(#rule, #name) == 0)
-#define IS_POLL(rule) (IS_RULE(rule, test) || IS_RULE(rule, probe))
+#define IS_POLL(rule) (IS_RULE(rule, test) || IS_RULE(rule, probe) || IS_RULE(rule, peek))
 
 #define PARAMETER(n, role) mpi_word word##n
 #define AS_GIVEN(n, role) word##n
