@@ -103,7 +103,7 @@ static void fills_gaps(void)
                 {yield, 1000},       {read_clock, 10000},  {read_cpu_clock, 1000},
                 {work_briefly, 500}, {work_and_yield, 50}, {work_and_sleep, 1}};
     for (int kind = 0; kind < (int)(sizeof gaps / sizeof *gaps); kind++) {
-        const double seconds = gaps[kind].fill == read_cpu_clock ? 0.4 : 0.15;
+        const double seconds = gaps[kind].fill == read_cpu_clock ? 0.6 : 0.15;
         worked_s = 0;
         MPI_Pcontrol(5 + kind);
         for (const double start = now_s(); now_s() - start < seconds;)

@@ -1,6 +1,7 @@
 """Polls, of which only a sample is timed, against programs that time themselves."""
 
 import os
+import statistics
 import sys
 from pathlib import Path
 
@@ -55,21 +56,27 @@ def regions_and_cpu_s(site, mpi, *command):
     return [(regions[number], float(cpu_s)) for number, cpu_s in enumerate(said.split(), 5)]
 
 
-def test_a_gap_between_polls_is_waiting_unless_it_holds_work(site, mpi):
+def play_gaps(site, mpi, job):
+    """For each kind of gap: the compute time, less the least that it may be and less the most."""
     said = run(*mpirun(mpi), "-n", 1, "env", f"LD_PRELOAD={HOOK}", program(mpi, "idles"),
-               "fills_gaps", env={**site.env, **SETTINGS}).stdout
-    report = site.report("1")
-    regions = by("region", report["regions"])
+               "fills_gaps", env={**site.env, **SETTINGS, "MPIWATCH_JOB": job}).stdout
+    report = site.report(job)
     # Time without a core is a spin's only once it is known to spin.
     slack_s = core_wait_s(report["counters"][0])
+    works_s = [float(line.split()[1]) for line in said.splitlines() if line.startswith("gap")]
+    return [(region["compute_s"] - (0.9 * work_s - slack_s),
+             region["compute_s"] - (work_s + 0.15 * region["wall_s"] + slack_s))
+            for region, work_s in zip(report["regions"], works_s, strict=True)]
+
+
+def test_a_gap_between_polls_is_waiting_unless_it_holds_work(site, mpi):
+    """In the median of three runs: a processor that slows down for a while makes a gap longer, and
+    the kernel does not count that as steal."""
     gaps = ["long sleep", "brief sleep", "sleep after several", "yield", "clock", "CPU clock",
             "work", "work and yield", "work and sleep"]
-    works_s = [float(line.split()[1]) for line in said.splitlines() if line.startswith("gap")]
-    for number, (gap, work_s) in enumerate(zip(gaps, works_s, strict=True), 5):
-        region = regions[number]
-        print(gap, work_s, region["compute_s"], region["wall_s"])
-        most_s = work_s + 0.15 * region["wall_s"] + slack_s
-        assert 0.9 * work_s - slack_s <= region["compute_s"] <= most_s, gap
+    for gap, *runs in zip(gaps, *(play_gaps(site, mpi, job) for job in "123"), strict=True):
+        over_least_s, over_most_s = map(statistics.median, zip(*runs))
+        assert over_most_s <= 0 <= over_least_s, (gap, runs)
 
 
 def test_a_fortran_spin_is_mpi_time_though_most_of_it_is_in_the_binding(site, mpi):
