@@ -1,7 +1,6 @@
 #include "client/aggctl/symbols/module.h"
 
 #include "client/aggctl/symbols/elf_file.h"
-#include "client/aggctl/symbols/unwind_table.h"
 #include "common/bisect.h"
 
 #include <elfutils/libdwelf.h>
@@ -31,7 +30,6 @@ struct module {
     struct symbol *symbols; /* in ascending order */
     size_t symbol_count;
     uint32_t symbol_type; /* of the section that they are from */
-    struct unwind_table *unwind_table;
     struct error problem;
 };
 
@@ -181,8 +179,7 @@ struct module *module_create(const struct module_wanted *wanted)
         return NULL;
     open_code(module, wanted);
     open_dwarf(module, wanted);
-    module->unwind_table = unwind_table_create(module->code.elf);
-    if (module->unwind_table && read_symbols(module, module->code.elf, SHT_SYMTAB) == 0 &&
+    if (read_symbols(module, module->code.elf, SHT_SYMTAB) == 0 &&
         read_symbols(module, module->debug.elf, SHT_SYMTAB) == 0 &&
         read_symbols(module, module->code.elf, SHT_DYNSYM) == 0)
         return module;
@@ -195,7 +192,6 @@ void module_destroy(struct module *module)
     if (!module)
         return;
     free(module->symbols);
-    unwind_table_destroy(module->unwind_table);
     dwarf_end(module->dwarf);
     dwarf_end(module->shared_dwarf);
     elf_file_close(&module->shared);
@@ -227,9 +223,9 @@ bool module_address(const struct module *module, uint64_t offset, uint64_t *addr
     return false;
 }
 
-bool module_function_start(const struct module *module, uint64_t address, uint64_t *start)
+Elf *module_elf(const struct module *module)
 {
-    return unwind_table_find(module->unwind_table, address, start);
+    return module->code.elf;
 }
 
 bool module_is_stripped(const struct module *module)

@@ -27,8 +27,8 @@ const char *module_problem(const struct module *module);
 /* Finds the address of the code at an offset in the file. */
 bool module_address(const struct module *module, uint64_t offset, uint64_t *address);
 
-/* Finds where the function at an address starts, by the unwind table, so also if stripped. */
-bool module_function_start(const struct module *module, uint64_t address, uint64_t *start);
+/* The file of code, or NULL if it is not here. */
+Elf *module_elf(const struct module *module);
 
 /* Whether the file is here, but the only symbols to be had are those that it exports. */
 bool module_is_stripped(const struct module *module);

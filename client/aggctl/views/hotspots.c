@@ -4,6 +4,7 @@
 #include "client/aggctl/source/source.h"
 #include "client/aggctl/symbols/demangle.h"
 #include "client/aggctl/symbols/source_lines.h"
+#include "client/aggctl/symbols/unwind_table.h"
 #include "client/aggctl/text/prose.h"
 #include "client/aggctl/views/view.h"
 #include "client/aggctl/views/view_table.h"
@@ -23,6 +24,7 @@ enum { ROWS_WITH_LINES = 500, FILES_NAMED = 3 };
 struct file {
     const char *path;
     struct module *module;
+    struct unwind_table *functions;
     json_t *names;     /* by symbol */
     double nameless_s; /* at addresses that no symbol covers */
 };
@@ -43,8 +45,9 @@ static int open_files(struct files *files, json_t *report, json_t *problems)
         const struct module_wanted wanted = {field_text(row, "module"), *id == '?' ? NULL : id,
                                              (time_t)field_count(report, "started_unix_s")};
         struct file *file = &files->rows[files->count++];
-        *file = (struct file){wanted.path, module_create(&wanted), json_object(), 0};
-        if (!file->module || !file->names)
+        *file = (struct file){wanted.path, module_create(&wanted), .names = json_object()};
+        file->functions = file->module ? unwind_table_create(module_elf(file->module)) : NULL;
+        if (!file->functions || !file->names)
             return -1;
         /* The kernel's own code and generated code have no file to miss. */
         const bool is_file = wanted.path[0] == '/' && wanted.path[1] != '/';
@@ -60,6 +63,7 @@ static int open_files(struct files *files, json_t *report, json_t *problems)
 static void close_files(struct files *files)
 {
     for (size_t i = 0; i < files->count; i++) {
+        unwind_table_destroy(files->rows[i].functions);
         module_destroy(files->rows[i].module);
         json_decref(files->rows[i].names);
     }
@@ -92,7 +96,7 @@ static json_t *name_by_symbol(const struct file *file, const char *symbol)
 static json_t *name_by_start(const struct file *file, uint64_t address)
 {
     uint64_t start;
-    return module_function_start(file->module, address, &start)
+    return unwind_table_find(file->functions, address, &start)
                ? json_sprintf("%s+0x%" PRIx64, basename(file->path), start)
                : json_null();
 }
