@@ -65,5 +65,6 @@ if(MPIWATCH_TESTS)
   mpiwatch_library(hook_core
     SOURCES ${core} counters/deltas.c counters/loaded_libraries.c counters/pmu.c
             mpi/network_settings.c polls/gaps.c polls/polls.c ../preload/elf.c
+            ../preload/loader_lock.c
     LINKS common)
 endif()

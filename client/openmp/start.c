@@ -4,6 +4,7 @@
 #include "client/openmp/ompt.h"
 #include "client/openmp/runtime.h"
 #include "client/preload/loaded.h"
+#include "client/preload/loader_lock.h"
 #include "client/preload/openmp_link.h"
 
 #include <stdlib.h>
@@ -62,6 +63,9 @@ void mpiwatch_openmp_follow(struct segment *segment)
     if (!meter_has_hook())
         return;
     meter_follow(segment);
+    LOADER_LOCK(is_held);
+    if (!is_held)
+        return;
     if (!runtime_admits_tools() && (is_loaded(RUNTIME_MARKER) || is_loaded(RUNTIME_OMPT_MARKER)))
         meter_set_gap(SEGMENT_GAP_TOOLS_DISABLED);
     else if (is_shadowed())

@@ -1,4 +1,4 @@
-set(sources elf.c loaded.c sanitizer.c)
+set(sources elf.c loaded.c loader_lock.c sanitizer.c)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(MPIWATCH_PRELOAD_SOURCES ${sources} PARENT_SCOPE)
 

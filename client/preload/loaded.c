@@ -1,5 +1,8 @@
 #include "client/preload/loaded.h"
 
+#include "client/preload/compiler.h"
+#include "client/preload/loader_lock.h"
+
 #include <dlfcn.h>
 
 struct search {
@@ -56,18 +59,22 @@ struct elf_module loaded_defining(const char *name, const struct elf_module *aft
     return search.found;
 }
 
-static int read_counts(struct dl_phdr_info *loaded, size_t size, void *counts)
+static int read_counts(struct dl_phdr_info *loaded, size_t size, void *context)
 {
     (void)size;
-    *(struct loaded_counts *)counts = (struct loaded_counts){loaded->dlpi_adds, loaded->dlpi_subs};
+    struct loaded_counts *counts = context;
+    STORE_RELAXED(counts->loads, loaded->dlpi_adds);
+    STORE_RELAXED(counts->unloads, loaded->dlpi_subs);
     return 1;
 }
 
 struct loaded_counts loaded_counts(void)
 {
-    struct loaded_counts counts = {0};
-    dl_iterate_phdr(read_counts, &counts);
-    return counts;
+    static struct loaded_counts last;
+    LOADER_LOCK(is_held);
+    if (is_held)
+        dl_iterate_phdr(read_counts, &last);
+    return (struct loaded_counts){LOAD_RELAXED(last.loads), LOAD_RELAXED(last.unloads)};
 }
 
 void *loaded_dlsym(void *scope, const char *name)

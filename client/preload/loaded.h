@@ -1,4 +1,5 @@
-/* loaded.h - questions about the process's modules. They may change errno. */
+/* loaded.h - questions about the process's modules. They may change errno.
+ * Those that search the modules wait for the loader's lock, unless the caller holds it. */
 #pragma once
 
 #include "client/preload/elf.h"
@@ -12,7 +13,8 @@ struct elf_module loaded_defining(const char *name, const struct elf_module *aft
 /* The module's own definition, or NULL. */
 void *loaded_symbol(const struct elf_module *module, const char *name);
 
-/* How many modules so far. After an unload, an address may be of another module. */
+/* How many modules so far. After an unload, an address may be of another module.
+ * While the program keeps the loader's lock, they are the last that were read. */
 struct loaded_counts {
     uint64_t loads;
     uint64_t unloads;

@@ -7,9 +7,10 @@
  * no version, so that the loader takes them wherever it finds them. */
 #define FROM_LIBDL(X) X(dlclose) X(dlerror) X(dlopen) X(dlsym)
 /* clang-format off */
-#define FROM_LIBPTHREAD(X)                                                  \
-    X(pthread_key_create) X(pthread_mutex_trylock) X(pthread_rwlock_rdlock) \
-    X(pthread_rwlock_unlock) X(pthread_rwlock_wrlock) X(pthread_setspecific)
+#define FROM_LIBPTHREAD(X)                                                     \
+    X(pthread_key_create) X(pthread_mutex_timedlock) X(pthread_mutex_trylock)  \
+    X(pthread_rwlock_rdlock) X(pthread_rwlock_unlock) X(pthread_rwlock_wrlock) \
+    X(pthread_setspecific)
 /* clang-format on */
 
 /* Only a rank needs libpthread, and its MPI brings it. */

@@ -39,6 +39,7 @@ foreach(mpi IN LISTS mpis)
     set_target_properties(${mpi}-${name} PROPERTIES
       OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
   endforeach()
+  target_link_options(${mpi}-loader PRIVATE LINKER:--export-dynamic)
 endforeach()
 
 add_subdirectory(fibers)

@@ -9,6 +9,7 @@
 #include "client/hook/mpi/bypass.h"
 #include "client/hook/segment/rows.h"
 #include "client/hook/segment/window.h"
+#include "client/preload/loader_lock.h"
 #include "common/saturating.h"
 
 #include <string.h>
@@ -32,6 +33,7 @@ static struct {
     bool is_over;
     uint64_t hardware_due_ticks; /* TICKS_NEVER once opening them has been tried */
     struct reading last;
+    struct loaded_libraries libraries;
     struct pmu pmu;
 } usage;
 
@@ -99,6 +101,18 @@ static void follow_hardware(uint64_t now, bool job_counts)
         end_hardware(SEGMENT_HARDWARE_OTHER_TOOL);
 }
 
+static void follow_libraries(bool has_ended)
+{
+    LOADER_LOCK(is_held);
+    if (!is_held)
+        return;
+    if (!usage.counters->bypassed && bypass_remains(has_ended))
+        SEGMENT_SET(usage.counters->bypassed, 1);
+    usage.libraries = loaded_libraries_read();
+    SEGMENT_SET(usage.counters->accelerators,
+                usage.counters->accelerators | usage.libraries.accelerators);
+}
+
 void process_counters_review(uint64_t now)
 {
     const bool has_ended = now >= window_in_force().until_ticks;
@@ -107,15 +121,11 @@ void process_counters_review(uint64_t now)
         return;
     process_counters_read(now);
     follow_binding(usage.counters->covered_ns > 0);
-    if (!usage.counters->bypassed && bypass_remains(has_ended))
-        SEGMENT_SET(usage.counters->bypassed, 1);
-    const struct loaded_libraries libraries = loaded_libraries_read();
-    SEGMENT_SET(usage.counters->accelerators,
-                usage.counters->accelerators | libraries.accelerators);
+    follow_libraries(has_ended);
     if (has_ended)
         process_counters_stop();
     else
-        follow_hardware(now, libraries.counts_hardware);
+        follow_hardware(now, usage.libraries.counts_hardware);
 }
 
 void process_counters_start(struct segment_counters *counters, enum hardware_wish wish,

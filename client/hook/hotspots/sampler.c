@@ -13,6 +13,7 @@
 #include "client/hook/hotspots/perf_events.h"
 #include "client/hook/segment/rows.h"
 #include "client/preload/elf.h"
+#include "client/preload/loader_lock.h"
 
 #include <limits.h>
 #include <linux/perf_event.h>
@@ -136,6 +137,9 @@ static void open_events(void)
     if (!sampler->ring)
         SEGMENT_SET(segment->identity.sampling, SAMPLING_NO_VIEW);
     head->opened_ns = sampler->ring ? clock_ns(CLOCK_MONOTONIC) : 0;
+    LOADER_LOCK(is_held);
+    if (!is_held)
+        return;
     head->mapping_count = 0;
     dl_iterate_phdr(list_mappings, &segment->sampling);
 }

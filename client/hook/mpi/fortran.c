@@ -2,6 +2,8 @@
  * real one and a serial stand-in. So those are remembered by caller, until any is unloaded. */
 #include "client/hook/mpi/fortran.h"
 
+#include "client/preload/loaded.h"
+
 #include <string.h>
 
 PER_THREAD struct fortran_note fortran_note;
@@ -39,6 +41,25 @@ static COLD mpi_function resolve(enum function_id function, enum fortran_form fo
         return next_symbol_find_by_caller(place, caller, name.text);
     STORE_RELAXED(*place, next);
     return next;
+}
+
+static void bind_form(enum fortran_form form)
+{
+    const enum fortran_form of_barrier = form == FORTRAN_PLAIN ? FORTRAN_PLAIN : FORTRAN_F08;
+    const struct elf_module binding =
+        loaded_at(next_symbol_global(spell(FUNCTION_Barrier, of_barrier).text));
+    for (uint32_t function = FUNCTION_NONE + 1; binding.symbols && function < FUNCTION_COUNT;
+         function++) {
+        const struct spelling name = spell(function, form);
+        if (elf_find(&binding, name.text))
+            STORE_RELAXED(global_next[function][form], (mpi_function)next_symbol_global(name.text));
+    }
+}
+
+void fortran_bind(void)
+{
+    for (enum fortran_form form = 0; form < FORTRAN_FORMS; form++)
+        bind_form(form);
 }
 
 mpi_function fortran_enter(enum function_id function, enum fortran_form form, const void *caller)

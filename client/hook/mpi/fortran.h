@@ -16,6 +16,9 @@ struct fortran_note {
 
 extern INTERNAL PER_THREAD struct fortran_note fortran_note;
 
+/* Looks up the bindings of the global scope, for the reason that next_symbol_bind has. */
+void fortran_bind(void);
+
 /* Notes the caller. Returns where the call would have gone without us, or NULL. */
 mpi_function fortran_enter(enum function_id function, enum fortran_form form, const void *caller);
 

@@ -38,9 +38,8 @@
     X(Group_from_session_pset, mpi_word, const char *, mpi_word *)
 
 static struct {
-#define DECLARE(name, ...) int (*(name))(__VA_ARGS__);
-    QUESTIONS(DECLARE)
-    OPTIONAL_QUESTIONS(DECLARE)
+    QUESTIONS(LIBRARY_DECLARE)
+    OPTIONAL_QUESTIONS(LIBRARY_DECLARE)
 } ask;
 
 struct library library;
@@ -48,10 +47,9 @@ struct library library;
 static bool find_questions(void)
 {
     bool found = true;
-#define FIND(name, ...) ask.name = (int (*)(__VA_ARGS__))next_symbol_in_mpi("PMPI_" #name);
 #define REQUIRE(name, ...) found = found && ask.name;
-    QUESTIONS(FIND)
-    OPTIONAL_QUESTIONS(FIND)
+    QUESTIONS(LIBRARY_FIND)
+    OPTIONAL_QUESTIONS(LIBRARY_FIND)
     QUESTIONS(REQUIRE)
     return found;
 }

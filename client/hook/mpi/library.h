@@ -27,6 +27,10 @@ struct communicator {
     int remote_size; /* 0 unless it is an intercommunicator */
 };
 
+/* For a list of MPI's functions with their parameters, and a struct `ask` of pointers to them. */
+#define LIBRARY_DECLARE(name, ...) int (*(name))(__VA_ARGS__);
+#define LIBRARY_FIND(name, ...) ask.name = (int (*)(__VA_ARGS__))next_symbol_in_mpi("PMPI_" #name);
+
 /* Once MPI has started. Fails on any library but one of a known family. */
 int library_open(void);
 bool library_is_open(void);

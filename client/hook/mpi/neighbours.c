@@ -3,8 +3,24 @@
 #include "client/hook/base/heap.h"
 #include "client/hook/mpi/library.h"
 
-/* Few programs need these, so they are looked up at each use. Every MPI-3 library has them. */
-#define ASK(name, ...) ((int (*)(__VA_ARGS__))next_symbol_in_mpi("PMPI_" #name))
+/* Every MPI-3 library has them. */
+#define QUESTIONS(X)                                                        \
+    X(Cart_shift, mpi_word, int, int, int *, int *)                         \
+    X(Cartdim_get, mpi_word, int *)                                         \
+    X(Dist_graph_neighbors, mpi_word, int, int *, int *, int, int *, int *) \
+    X(Dist_graph_neighbors_count, mpi_word, int *, int *, int *)            \
+    X(Graph_neighbors, mpi_word, int, int, int *)                           \
+    X(Graph_neighbors_count, mpi_word, int, int *)                          \
+    X(Topo_test, mpi_word, int *)
+
+static struct {
+    QUESTIONS(LIBRARY_DECLARE)
+} ask;
+
+void neighbours_bind(void)
+{
+    QUESTIONS(LIBRARY_FIND)
+}
 
 static uint64_t find_nulls(const int *ranks, int count)
 {
@@ -18,10 +34,10 @@ static struct neighbours in_grid(mpi_word comm, int *ranks)
 {
     int dimensions = 0;
     uint64_t nulls = 0;
-    ASK(Cartdim_get, mpi_word, int *)(comm, &dimensions);
+    ask.Cartdim_get(comm, &dimensions);
     for (int i = 0; i < dimensions; i++) {
         int sides[2] = {0};
-        ASK(Cart_shift, mpi_word, int, int, int *, int *)(comm, i, 1, &sides[0], &sides[1]);
+        ask.Cart_shift(comm, i, 1, &sides[0], &sides[1]);
         nulls |= i < NEIGHBOURS_MARKED / 2 ? find_nulls(sides, 2) << 2 * i : 0;
         if (ranks)
             memcpy(ranks + 2 * (size_t)i, sides, sizeof sides);
@@ -33,9 +49,9 @@ static struct neighbours in_graph(mpi_word comm, int *ranks)
 {
     int degree = 0;
     const int rank = library_communicator(comm).rank;
-    ASK(Graph_neighbors_count, mpi_word, int, int *)(comm, rank, &degree);
+    ask.Graph_neighbors_count(comm, rank, &degree);
     if (ranks)
-        ASK(Graph_neighbors, mpi_word, int, int, int *)(comm, rank, degree, ranks);
+        ask.Graph_neighbors(comm, rank, degree, ranks);
     return (struct neighbours){.sources = degree, .destinations = degree};
 }
 
@@ -43,14 +59,13 @@ static struct neighbours in_graph(mpi_word comm, int *ranks)
 static struct neighbours in_distributed_graph(mpi_word comm, int *ranks)
 {
     int in = 0, out = 0, weighted = 0;
-    ASK(Dist_graph_neighbors_count, mpi_word, int *, int *, int *)(comm, &in, &out, &weighted);
+    ask.Dist_graph_neighbors_count(comm, &in, &out, &weighted);
     const size_t bytes = (2 * ((size_t)in + (size_t)out) + 1) * sizeof(int);
     int *sources = heap_alloc(bytes);
     if (!sources)
         return (struct neighbours){0};
     int *destinations = sources + in, *weights = destinations + out;
-    ASK(Dist_graph_neighbors, mpi_word, int, int *, int *, int, int *, int *)
-    (comm, in, sources, weights, out, destinations, weights + in);
+    ask.Dist_graph_neighbors(comm, in, sources, weights, out, destinations, weights + in);
     struct neighbours near = {in, out, find_nulls(sources, in), find_nulls(destinations, out)};
     if (ranks)
         memcpy(ranks, sources, (size_t)in * sizeof *ranks);
@@ -62,7 +77,7 @@ struct neighbours neighbours_ask(mpi_word comm, int *sources)
 {
     KEEP_ERRNO;
     int topology = -1;
-    ASK(Topo_test, mpi_word, int *)(comm, &topology);
+    ask.Topo_test(comm, &topology);
     if (topology < 0)
         return (struct neighbours){0};
     if (topology == library.abi.cartesian)

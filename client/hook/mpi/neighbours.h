@@ -13,6 +13,9 @@ struct neighbours {
     uint64_t null_destinations;
 };
 
+/* Once the library is open. */
+void neighbours_bind(void);
+
 /* Asks MPI, under the rules of library.h, about a communicator that has a topology. Unless
  * `sources` is NULL, it has room for their ranks. */
 struct neighbours neighbours_ask(mpi_word comm, int *sources);

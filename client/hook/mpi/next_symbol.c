@@ -107,37 +107,33 @@ struct callers_next {
     uint64_t unloads;
 };
 
-/* Keeps `next`, or fetches it if it is NULL. The loader's walk has a lock, which serves as ours. */
-static int exchange(struct dl_phdr_info *loaded, size_t size, void *context)
+/* Keeps `next`, or fetches it if it is NULL. */
+static mpi_function exchange(const mpi_function *place, const void *caller, mpi_function next)
 {
+    static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; /* for signal handlers */
     static struct callers_next known[1 << CALLER_BITS];
-    (void)size;
-    struct callers_next *given = context;
     struct callers_next *kept =
-        &known[handle_hash((uintptr_t)given->caller + (uintptr_t)given->place, CALLER_BITS)];
-    given->unloads = loaded->dlpi_subs;
-    if (given->next)
-        *kept = *given;
-    else if (kept->caller == given->caller && kept->place == given->place &&
-             kept->unloads == given->unloads)
-        given->next = kept->next;
-    return 1;
+        &known[handle_hash((uintptr_t)caller + (uintptr_t)place, CALLER_BITS)];
+    const uint64_t unloads = loaded_counts().unloads;
+    pthread_mutex_lock(&lock);
+    if (next)
+        *kept = (struct callers_next){caller, place, next, unloads};
+    else if (kept->caller == caller && kept->place == place && kept->unloads == unloads)
+        next = kept->next;
+    pthread_mutex_unlock(&lock);
+    return next;
 }
 
 mpi_function next_symbol_recall(const mpi_function *place, const void *caller)
 {
-    struct callers_next found = {.caller = caller, .place = place};
-    dl_iterate_phdr(exchange, &found);
-    return found.next;
+    return exchange(place, caller, NULL);
 }
 
 mpi_function next_symbol_find_by_caller(const mpi_function *place, const void *caller,
                                         const char *name)
 {
-    struct callers_next found = {caller, place, (mpi_function)callers_symbol(caller, name), 0};
-    if (found.next)
-        dl_iterate_phdr(exchange, &found);
-    return found.next;
+    const mpi_function next = (mpi_function)callers_symbol(caller, name);
+    return next ? exchange(place, caller, next) : NULL;
 }
 
 /* Whether the program started a private library that is not the MPI which we see: a stand-in, or a
@@ -187,13 +183,6 @@ mpi_function next_symbol_find(enum entry_point entry, enum function_id function,
     return next ? next : resolve(entry, function, caller);
 }
 
-/* The look-ups are most of what we add to MPI_Init, and few programs call many of these. */
-static bool is_found_on_first_use(uint32_t function)
-{
-    return function_has(function, TRAIT_RARE) || function_class(function) == CLASS_FILE ||
-           function_class(function) == CLASS_MANAGEMENT;
-}
-
 static bool is_in(const struct elf_module *module, const void *address)
 {
     return elf_holds(&module->loaded, (uintptr_t)address);
@@ -223,17 +212,30 @@ bool next_symbol_find_mpi(struct elf_module *mpi)
     return true;
 }
 
+/* Wrappers of the others call next_symbols with no check. */
+static bool may_stay_unbound(enum entry_point entry, uint32_t function)
+{
+    return entry > ENTRY_PMPI || next_symbol_is_layer(entry) ||
+           function_has(function, TRAIT_RARE) || function_class(function) == CLASS_FILE ||
+           function_class(function) == CLASS_MANAGEMENT;
+}
+
+/* All that the MPI has is looked up now: later, dlsym could wait for a constructor that waits for
+ * the caller. A look-up that fails is slow, so those are left out. */
 int next_symbol_bind(void)
 {
     struct elf_module mpi;
     if (!next_symbol_find_mpi(&mpi))
         return -1;
-    for (enum entry_point entry = 0; entry <= ENTRY_PMPI; entry++) {
+    for (enum entry_point entry = 0; entry < ENTRY_POINTS; entry++) {
         for (uint32_t function = FUNCTION_NONE + 1; function < FUNCTION_COUNT; function++) {
-            if (is_found_on_first_use(function) || next_symbol_is_layer(entry))
+            const struct symbol_name name = symbol_name(entry, function);
+            const bool is_optional = may_stay_unbound(entry, function);
+            if (is_optional && !elf_find(&mpi, name.text))
                 continue;
-            mpi_function next = (mpi_function)next_symbol_in_mpi(symbol_name(entry, function).text);
-            STORE_RELAXED(next_symbols[entry][function], next ? next : (mpi_function)absent);
+            const mpi_function next = (mpi_function)entry_symbol(entry, name.text);
+            if (next || !is_optional)
+                STORE_RELAXED(next_symbols[entry][function], next ? next : (mpi_function)absent);
         }
     }
     return 0;

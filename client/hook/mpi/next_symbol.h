@@ -24,8 +24,8 @@ enum { NEXT_SYMBOL_NO_MPI = 16 };
 typedef void (*mpi_function)(void);
 
 /* Once next_symbol_bind has succeeded, it has ENTRY_MPI and ENTRY_PMPI of every function but the
- * rare ones and the classes FILE and MANAGEMENT. Their wrappers use next_symbol_find, as does an
- * entry that leads to a layer. */
+ * rare ones and the classes FILE and MANAGEMENT, which the MPI may lack. Their wrappers use
+ * next_symbol_find, as does an entry that leads to a layer. */
 extern INTERNAL mpi_function next_symbols[ENTRY_POINTS][FUNCTION_COUNT];
 
 extern INTERNAL bool next_symbol_has_layer;

@@ -11,6 +11,7 @@
 #include "client/hook/segment/rows.h"
 #include "client/hook/stack/walk.h"
 #include "client/preload/loaded.h"
+#include "client/preload/loader_lock.h"
 #include "common/saturating.h"
 
 enum { ADDRESSES_MOST = 4096, SLOT_BITS = 13 };
@@ -115,6 +116,9 @@ static bool note_script_frame(const struct segment_routine *routine, uint32_t li
 
 static uint16_t find(void)
 {
+    LOADER_LOCK(is_held);
+    if (!is_held)
+        return 0;
     const uint64_t unloads = loaded_counts().unloads;
     if (unloads != paths.unloads)
         forget_addresses();

@@ -4,6 +4,7 @@
 #include "client/hook/base/procfs.h"
 #include "client/hook/segment/rows.h"
 #include "client/preload/elf.h"
+#include "client/preload/loader_lock.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -93,7 +94,8 @@ static union segment_site locate_within(const void *address, uint32_t most_modul
 {
     KEEP_ERRNO;
     struct search search = {(uintptr_t)address, most_modules, .is_site = is_site};
-    if (names.table)
+    LOADER_LOCK(is_held);
+    if (names.table && is_held)
         dl_iterate_phdr(locate, &search);
     return search.site;
 }

@@ -5,7 +5,8 @@
 
 void names_open(struct segment_labels *table);
 
-/* The row of the module that holds an address, and the address within it. */
+/* The row of the module that holds an address, and the address within it.
+ * None while the program keeps the loader's lock. */
 union segment_site names_locate(const void *address);
 
 /* The same for a frame of a path. */

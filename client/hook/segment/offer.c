@@ -2,6 +2,7 @@
 
 #include "client/hook/base/procfs.h"
 #include "client/hook/base/timebase.h"
+#include "client/preload/loader_lock.h"
 #include "common/address.h"
 #include "proto/offer.h"
 
@@ -120,7 +121,10 @@ static int is_valgrinds(struct dl_phdr_info *loaded, size_t size, void *context)
  * agent follows the rank by its pid. */
 static int open_pidfd(void)
 {
-    return dl_iterate_phdr(is_valgrinds, NULL) ? -1 : (int)syscall(SYS_pidfd_open, getpid(), 0);
+    LOADER_LOCK(is_held);
+    return !is_held || dl_iterate_phdr(is_valgrinds, NULL)
+               ? -1
+               : (int)syscall(SYS_pidfd_open, getpid(), 0);
 }
 
 bool offer_send_with(struct offer_sender *sender, uint64_t now_ticks, const int *samplers,

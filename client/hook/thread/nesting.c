@@ -6,6 +6,7 @@
 
 #include "client/hook/stack/walk.h"
 #include "client/hook/thread/suspended.h"
+#include "client/preload/loader_lock.h"
 
 bool nesting_is_in_doubt;
 
@@ -67,7 +68,12 @@ bool nesting_holds(struct recorder *recorder, const struct stack_frame *frame,
     const uintptr_t distance = (uintptr_t)outer - (uintptr_t)frame;
     struct nesting_answer *answer =
         &recorder->nesting.answers[handle_hash((uintptr_t)return_address + distance, NESTING_BITS)];
-    if (answer->return_address != return_address || answer->distance != distance)
-        *answer = (struct nesting_answer){return_address, distance, search_stack(frame, outer)};
+    if (answer->return_address == return_address && answer->distance == distance)
+        return answer->nested;
+    /* Without the unwind tables, a call that begins inside another is most likely part of it. */
+    LOADER_LOCK(is_held);
+    if (!is_held)
+        return outer;
+    *answer = (struct nesting_answer){return_address, distance, search_stack(frame, outer)};
     return answer->nested;
 }

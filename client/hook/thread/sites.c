@@ -2,15 +2,21 @@
 
 #include "client/hook/segment/names.h"
 #include "client/preload/loaded.h"
+#include "client/preload/loader_lock.h"
 
 void sites_follow_unloads(struct sites *sites)
 {
+    LOADER_LOCK(is_held);
+    if (!is_held)
+        return;
     const uint64_t unloads = loaded_counts().unloads;
-    for (size_t i = 0; unloads != sites->unloads && i < SITES_SLOTS; i++) {
+    const bool is_stale = unloads != sites->unloads || sites->lacks_places;
+    for (size_t i = 0; is_stale && i < SITES_SLOTS; i++) {
         if (sites->slots[i].key)
             sites->slots[i].key = 0;
     }
     sites->unloads = unloads;
+    sites->lacks_places = false;
 }
 
 /* In a full neighbourhood the first makes way. */
@@ -25,7 +31,9 @@ static struct site *free_slot(struct site *home)
 
 COLD struct site *sites_learn(struct sites *sites, const void *caller, enum function_id function)
 {
+    LOADER_LOCK(is_held);
     sites_follow_unloads(sites);
+    sites->lacks_places |= !is_held;
     struct site *site = free_slot(sites_home(sites, caller));
     site->key = sites_key(caller, function);
     site->place = names_locate(caller);

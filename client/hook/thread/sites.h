@@ -23,6 +23,7 @@ struct site {
 struct sites {
     uint64_t unloads;
     uint32_t listed_count;
+    bool lacks_places;            /* some were learnt while the program kept the loader's lock */
     uint16_t rowless;             /* the slot of the last call from a module with no row */
     uint16_t listed[SITES_SLOTS]; /* the slots that have a row */
     bool is_listed[SITES_SLOTS];
@@ -97,5 +98,5 @@ void sites_choose_row(struct sites *sites, struct site *site, struct thread_rows
 /* The thread's rows or open regions have changed. */
 void sites_forget_rows(struct sites *sites);
 
-/* Forgets the addresses if a module has been unloaded. */
+/* Forgets the addresses if a module has been unloaded, or if some lack their place. */
 void sites_follow_unloads(struct sites *sites);

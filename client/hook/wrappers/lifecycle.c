@@ -1,11 +1,13 @@
 #include "client/hook/wrappers/lifecycle.h"
 
 #include "client/hook/mpi/fortran.h"
+#include "client/hook/mpi/neighbours.h"
 #include "client/hook/mpi/reveal_symbols.h"
 #include "client/hook/mpi/sessions.h"
 #include "client/hook/wrappers/accounting.h"
 #include "client/hook/wrappers/generic.h"
 #include "client/hook/wrappers/overhead.h"
+#include "client/hook/wrappers/pcontrol.h"
 
 static int open_sessions; /* that of MPI_Init included */
 static bool exiting;
@@ -76,6 +78,9 @@ enum lifecycle_call lifecycle_before(struct call *call, enum lifecycle_rule rule
 static void start_rank(enum function_id function)
 {
     KEEP_THREAD_STATE;
+    neighbours_bind();
+    fortran_bind();
+    pcontrol_bind();
     timebase_calibrate();
     const struct call_costs costs = overhead_calibrate(rank_asks_for_trace());
     rank_after_init(function, &costs);

@@ -1,4 +1,6 @@
 /* pcontrol.c - MPI_Pcontrol, with the meanings that it has for Intel's tools. It is not counted. */
+#include "client/hook/wrappers/pcontrol.h"
+
 #include "client/hook/mpi/next_symbol.h"
 #include "client/hook/rank.h"
 #include "client/hook/stack/walk.h"
@@ -58,6 +60,12 @@ static pcontrol_function find_next(enum entry_point entry)
         STORE_RELAXED(known[entry], next);
     }
     return next;
+}
+
+void pcontrol_bind(void)
+{
+    find_next(ENTRY_MPI);
+    find_next(ENTRY_PMPI);
 }
 
 static int pass_on(enum entry_point entry, int level, struct further further)

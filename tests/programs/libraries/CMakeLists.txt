@@ -31,6 +31,7 @@ foreach(copy IN ITEMS 1 2)
   target_compile_options(late-${copy} PRIVATE -g)
 endforeach()
 
+add_library(keeps-lock MODULE keeps_lock.c)
 add_library(forwarder MODULE forwarder.c)
 add_library(slow-queries MODULE slow_queries.c)
 add_library(forger MODULE forger.c)

@@ -155,6 +155,35 @@ def test_another_tool_works_beside_it(site, mpi, order):
         "MPI_Init_thread": 1, "MPI_Sendrecv": 1, "MPI_Finalize": 1}
 
 
+@pytest.mark.parametrize("where", ["in_callback", "in_constructor"])
+def test_a_thread_that_keeps_a_lock_of_the_loader_holds_no_call_up(site, mpi, where):
+    run(*mpirun(mpi), "-n", 1, "env", f"LD_PRELOAD={HOOK} {OPENMP}", "MPIWATCH_JOB=1",
+        "MPIWATCH_HOTSPOTS=all", program(mpi, "loader"), where,
+        env={**site.env, "PLUGIN": LIBRARIES / "libkeeps-lock.so"})
+    counted = functions(site)
+    assert counted["MPI_Neighbor_allgather"]["received_bytes"] == 8
+    assert counted["MPI_Comm_free"]["calls"] == 1 and "MPI_Barrier" not in counted
+    assert ("MPI_Allreduce", "reduce_for") in {(row["function"], row["caller"])
+                                               for row in site.report("1")["sites"]}
+
+
+def test_a_python_callback_of_the_loader_waits_for_a_call_that_keeps_the_interpreter(site):
+    """As threadpoolctl's does. PyDLL calls without giving up the interpreter's lock."""
+    assert python("""if True:
+        import ctypes as c, threading, time
+        from mpi4py import MPI
+        mpi, inside, done = c.PyDLL(MPI.__file__), threading.Event(), threading.Event()
+        barrier = mpi.MPI_Barrier
+        visit = c.CFUNCTYPE(c.c_int)(lambda: inside.set() or done.wait())
+        threading.Thread(target=c.CDLL("libc.so.6").dl_iterate_phdr, args=(visit, None)).start()
+        inside.wait()
+        for _ in range(3):
+            time.sleep(0.2)
+            barrier(c.c_void_p(MPI._handleof(MPI.COMM_WORLD)))
+        done.set()""", MPIWATCH_JOB=1, **site.env) == ""
+    assert functions(site)["MPI_Barrier"]["calls"] == 3
+
+
 def test_wrong_calls_fail_as_bare_and_move_no_bytes(site, mpi):
     if mpi.endswith("-abi"):
         pytest.skip("these libraries end the program at such calls, with or without the hook")
