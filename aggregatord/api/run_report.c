@@ -87,16 +87,6 @@ static uint64_t stored_views(enum thinned thinned)
            (thinned == THINNED_TO_SUMMARY ? views_kept(KEPT_TOP_ROWS) : 0);
 }
 
-static void remove_views(json_t *report, uint64_t unwanted, uint64_t wanted)
-{
-    for (void *at = json_object_iter(report); at;) {
-        const char *key = json_object_iter_key(at);
-        at = json_object_iter_next(report, at);
-        if (views_have_key(unwanted, key) && !views_have_key(wanted, key))
-            json_object_del(report, key);
-    }
-}
-
 static json_t *from_stored_reports(const struct lookup *lookup)
 {
     const uint64_t wanted = lookup->views & stored_views(lookup->thinned);
@@ -109,7 +99,7 @@ static json_t *from_stored_reports(const struct lookup *lookup)
             json_decref(report);
             return NULL;
         }
-    remove_views(report, ~wanted, wanted);
+    views_remove(report, ~wanted, wanted);
     return report;
 }
 
@@ -198,7 +188,7 @@ static enum report_status report_thinned(const struct lookup *lookup, json_t **r
     const enum report_status status = from_store(lookup, report, err);
     if (status != REPORT_DONE)
         return status;
-    remove_views(*report, views_kept(KEPT_WITH_TIMELINE), 0);
+    views_remove(*report, views_kept(KEPT_WITH_TIMELINE), 0);
     json_t *note = json_sprintf("This run's %s deleted to keep the store within its size; %s.",
                                 lost, left.text);
     return json_array_append_new(json_object_get(*report, "notes"), note) == 0 ? REPORT_DONE

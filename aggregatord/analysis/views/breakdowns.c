@@ -125,7 +125,7 @@ static json_t *build_communicators(const struct analysis *analysis)
 
 // clang-format off
 #define FUNCTION COLUMN("function", "Function", UNIT_ID)
-#define SITE FUNCTION, COLUMN("=caller", "Caller", UNIT_TEXT, SHOW_IF_KNOWN), PLACE
+#define SITE FUNCTION, COLUMN("=caller_or_routine", "Caller", UNIT_TEXT, SHOW_IF_KNOWN), PLACE
 #define PLACE COLUMN("=place", "Place")
 #define FROM COLUMN("from_bytes", "From", UNIT_BINARY_BYTES)
 #define UNDER COLUMN("under_bytes", "Under", UNIT_BINARY_BYTES)
@@ -139,14 +139,15 @@ static json_t *build_communicators(const struct analysis *analysis)
 
 const struct view sites_view = {
     "sites", "sites sites_left_out sites_rest breakdown_ranks", build_sites,
-    .needs = NEEDS_BREAKDOWNS, .kept = KEPT_TOP_ROWS, .in_page = true,
+    .needs = NEEDS_BREAKDOWNS, .kept = KEPT_TOP_ROWS, .in_page = true, .brings = "paths",
     .tables = VIEW_TABLES({
         "sites", COLUMNS(SITE_COLUMNS(AS_COLUMN)),
         .text = {"Call sites, summed over ranks; lines need -g, and '<' reads 'inlined into'",
                  COLUMNS(SITE, TIME, SHARE, WAIT, MOVED(SHOW_IF_NONZERO)), EXTREMES_OF_CALLERS(SITE)},
         .page = {"Call sites", "Sums over ranks. Lines need a build with -g.",
                  .barred_key = "time_s", COLUMNS(FUNCTION, COLUMN("caller", "Caller"), PLACE,
-                                                 PAGE_TIME, PAGE_LONGEST, PAGE_MOVED)}}),
+                                                 COLUMN("routine", "By way of"), PAGE_TIME, WAIT,
+                                                 PAGE_LONGEST, PAGE_MOVED)}}),
 };
 
 const struct view sizes_view = {

@@ -90,6 +90,7 @@ static int parse_query(struct query *query, const struct report_request *request
     if (parse_region(query, request->region, err) != 0 || parse_view(query, request, err) != 0 ||
         (request->ranks && ranklist_parse(&query->ranks, request->ranks, err) != 0))
         return -1;
+    query->views |= request->views ? 0 : views_brought(query->views);
     struct rank_filter *filter = &query->filter;
     filter->ranks = request->ranks ? &query->ranks : NULL;
     filter->node = trimmed(request->node, query->node, sizeof query->node);

@@ -62,12 +62,31 @@ unsigned views_needs(uint64_t set)
     return needs;
 }
 
-bool views_have_key(uint64_t set, const char *key)
+uint64_t views_brought(uint64_t set)
+{
+    uint64_t brought = 0;
+    for (size_t v = 0; views[v]; v++)
+        for (size_t other = 0; set & view_bit(v) && views[other]; other++)
+            brought |= name_list_has(views[v]->brings, views[other]->name) ? view_bit(other) : 0;
+    return brought;
+}
+
+static bool views_have_key(uint64_t set, const char *key)
 {
     for (size_t v = 0; views[v]; v++)
         if (set & view_bit(v) && name_list_has(views[v]->keys, key))
             return true;
     return false;
+}
+
+void views_remove(json_t *report, uint64_t unwanted, uint64_t wanted)
+{
+    for (void *at = json_object_iter(report); at;) {
+        const char *key = json_object_iter_key(at);
+        at = json_object_iter_next(report, at);
+        if (views_have_key(unwanted, key) && !views_have_key(wanted, key))
+            json_object_del(report, key);
+    }
 }
 
 static struct view_tables list_tables(const char *first)

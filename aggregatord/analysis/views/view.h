@@ -78,6 +78,7 @@ struct view {
     bool in_page;        /* the answer that the HTML page is drawn from */
     bool is_binned;      /* for drawing; it repeats what other views have, so "all" lacks it */
     bool whole_run_only; /* with a region it is refused if named, and else left out */
+    const char *brings;  /* the names of views that come with it, for as long as they are kept */
     const struct view_table *tables;
 };
 
@@ -93,7 +94,10 @@ static inline uint64_t view_bit(size_t index)
 
 uint64_t views_kept(enum view_kept kept);
 unsigned views_needs(uint64_t set);
-bool views_have_key(uint64_t set, const char *key);
+uint64_t views_brought(uint64_t set);
+
+/* Deletes the keys of the unwanted views from an answer, but for those that a wanted one has. */
+void views_remove(json_t *report, uint64_t unwanted, uint64_t wanted);
 
 /* Of every view. Each row begins with a name, for choice_find. */
 struct view_tables {

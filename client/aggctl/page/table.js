@@ -4,6 +4,7 @@ import {html, remark} from "./dom.js";
 import {count, counted, known, plain} from "./units.js";
 
 const FIRST_ROWS = 12;
+const FIRST_LEADS = 3, LEAST_LEAD_PCT = 1;
 const collator = new Intl.Collator("en", {numeric: true});
 
 // `field` is a row's key, or a function of the row. `show(value, row)` gives a cell's content.
@@ -34,15 +35,27 @@ function cellOf(row, {value, show, bar, most, kind}) {
     bar && most > 0 && known(value(row)) && sized(html("div", {class: "bar"}), value(row) / most));
 }
 
+// As in views/lead_rows.c: a site's leads stand above it, and in a cut table only the notable ones.
+function withLeads(row, isCut) {
+  const leads = (row.leads || []).filter(
+    (lead, i) => !isCut || i < FIRST_LEADS || lead.mpi_time_pct >= LEAST_LEAD_PCT);
+  return leads.length === 0 ? [row] : [
+    ...leads.map(lead => ({...lead, caller: lead.caller || "(other)", function: row.function})),
+    {...row, function: "\u2003all through"}];
+}
+
 export function table(allColumns, rows, leftOut = 0) {
-  const columns = measure(allColumns, rows), body = html("tbody", {});
-  const more = html("button", {type: "button", class: "more"}, `Show all ${count(rows.length)}`);
-  let sorted = rows, limit = rows.length > FIRST_ROWS + 3 ? FIRST_ROWS : rows.length;
+  const all = rows.flatMap(row => withLeads(row, false));
+  const columns = measure(allColumns, all), body = html("tbody", {});
+  const more = html("button", {type: "button", class: "more"}, `Show all ${count(all.length)}`);
+  let sorted = rows, isCut = all.length > FIRST_ROWS + 3;
 
   function fillBody() {
-    body.replaceChildren(...sorted.slice(0, limit).map(
-      row => html("tr", {}, columns.map(each => cellOf(row, each)))));
-    more.hidden = limit >= rows.length;
+    const shown = (isCut ? sorted.slice(0, FIRST_ROWS) : sorted).flatMap(
+      row => withLeads(row, isCut));
+    body.replaceChildren(
+      ...shown.map(row => html("tr", {}, columns.map(each => cellOf(row, each)))));
+    more.hidden = shown.length === all.length;
   }
   function sortBy(each, heading) {
     const before = heading.getAttribute("aria-sort");
@@ -61,7 +74,7 @@ export function table(allColumns, rows, leftOut = 0) {
   }
 
   more.addEventListener("click", () => {
-    limit = rows.length;
+    isCut = false;
     fillBody();
   });
   fillBody();

@@ -1,4 +1,5 @@
 /* query.c - aggctl query and report: show views of one run. */
+#include "aggregatord/analysis/views/report.h"
 #include "client/aggctl/command.h"
 #include "client/aggctl/source/run_choice.h"
 #include "client/aggctl/symbols/sites.h"
@@ -55,6 +56,12 @@ static void add_to_summary(struct source *source, const struct query *query, jso
     json_decref(more);
 }
 
+static void remove_brought_views(json_t *report, const char *names)
+{
+    const uint64_t named = report_views(&(struct report_request){.view = names}, &(bool){0});
+    views_remove(report, views_brought(named), named);
+}
+
 static enum exit_status show(struct source *source, const struct query *query, struct error *err)
 {
     struct prose names = {""};
@@ -66,6 +73,7 @@ static enum exit_status show(struct source *source, const struct query *query, s
         return answer.status;
     add_to_summary(source, query, report);
     bool failed = sites_resolve(report, err) != 0 || hotspots_resolve(report, false, err) != 0;
+    remove_brought_views(report, names.text);
     for (size_t i = 0; !failed && i < query->views.count; i++)
         failed = row_choice_apply(&query->rows, query->views.tables[i], report, err) != 0;
     failed = failed || view_list_print(stdout, &query->views, report, query->wanted.format,

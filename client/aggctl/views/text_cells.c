@@ -67,6 +67,14 @@ static json_t *routine_of(const json_t *path)
                                       : json_null();
 }
 
+/* For a table that has no room for both. The place tells of the caller. */
+static json_t *caller_or_routine_of(const json_t *row)
+{
+    return field_get(row, "routine")
+               ? json_sprintf("via %s", last_two_names(field_text(row, "routine")))
+               : caller_of(row);
+}
+
 static json_t *line_of(const json_t *row)
 {
     return field_get(row, "line")
@@ -139,17 +147,12 @@ static const struct {
     const char *key;
     json_t *(*of)(const json_t *row);
 } cells[] = {
-    {"=place", place_of},
-    {"=caller", caller_of},
-    {"=routine", routine_of},
-    {"=site", site_of},
-    {"=line", line_of},
-    {"=function", function_of},
-    {"=communicator", communicator_of},
-    {"=call", call_of},
-    {"=call_communicator", call_communicator_of},
-    {"=awaited", awaited_of},
-    {"=odd_mark", odd_mark_of},
+    {"=place", place_of},       {"=caller", caller_of},
+    {"=routine", routine_of},   {"=caller_or_routine", caller_or_routine_of},
+    {"=site", site_of},         {"=line", line_of},
+    {"=function", function_of}, {"=communicator", communicator_of},
+    {"=call", call_of},         {"=call_communicator", call_communicator_of},
+    {"=awaited", awaited_of},   {"=odd_mark", odd_mark_of},
     {"=module", module_of},
 };
 

@@ -4,6 +4,7 @@
 #include "client/aggctl/text/chart.h"
 #include "client/aggctl/text/prose.h"
 #include "client/aggctl/text/table.h"
+#include "client/aggctl/views/lead_rows.h"
 #include "client/aggctl/views/text_cells.h"
 #include "common/units.h"
 
@@ -113,6 +114,21 @@ static void print_sparkline(FILE *out, const char *key, const struct table *tabl
     fprintf(out, "  0 to %s\n", value_show(highest, column->unit).text);
 }
 
+static int print_with_leads(FILE *out, const struct table *table)
+{
+    const struct lead_rows all = lead_rows_of(table);
+    if (!all.rows)
+        return -1;
+    const struct table shown = {table->columns, all.rows, all.limit, table->spread};
+    struct style style = style_of(out);
+    style.columns = style.screen_columns ? style.screen_columns : style.columns;
+    table_print_remainder(out, table_print_as(out, &shown, &style),
+                          json_array_size(all.rows) + all.left_out);
+    table_print_dropped(out, &shown, &style);
+    json_decref(all.rows);
+    return 0;
+}
+
 static int print_rows(FILE *out, const struct view_table *table, struct table shown,
                       const json_t *report)
 {
@@ -133,13 +149,11 @@ static int print_rows(FILE *out, const struct view_table *table, struct table sh
                            is_sorted                      ? NULL
                            : cut && layout->slowest_first ? compute_s_of
                                                           : is_in_window);
-    if (!rows)
-        return -1;
     shown.rows = rows;
-    struct style style = style_of(out);
-    style.columns = style.screen_columns ? style.screen_columns : style.columns;
-    table_print_remainder(out, table_print_as(out, &shown, &style), total);
-    table_print_dropped(out, &shown, &style);
+    if (!rows || print_with_leads(out, &shown) != 0) {
+        json_decref(rows);
+        return -1;
+    }
     struct prose left_out_key = {""};
     prose_append(&left_out_key, "%s_left_out", view_table_key(table));
     const uint64_t absent = field_count(report, left_out_key.text);
