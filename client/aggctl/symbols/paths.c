@@ -1,6 +1,7 @@
 #include "client/aggctl/symbols/paths.h"
 
 #include "aggregatord/analysis/views/json.h"
+#include "client/aggctl/symbols/leads.h"
 #include "client/aggctl/symbols/sites.h"
 #include "client/aggctl/text/table.h"
 
@@ -115,10 +116,11 @@ static int merge_equal_lines(json_t *report)
         json_t *path = json_array_get(paths, p);
         char *key = expand_inlined(path) == 0 ? key_of_path(path) : NULL;
         json_t *sum = json_object_get(by_key, key);
+        result = leads_keep_part(sum ? sum : path, path);
         if (sum)
             add_figures(sum, path);
         else
-            result = json_object_set(by_key, key, path) | json_array_append(merged, path);
+            result |= json_object_set(by_key, key, path) | json_array_append(merged, path);
         free(key);
     }
     if (result == 0 && paths)
@@ -240,5 +242,5 @@ int paths_finish(json_t *report)
                  json_object_set_new(path, "path", text_of(path));
     }
     json_decref(callers);
-    return result;
+    return result == 0 ? leads_add_to_sites(report) : -1;
 }
