@@ -3,7 +3,6 @@
 #include "client/aggctl/command.h"
 #include "client/aggctl/source/run_choice.h"
 #include "client/aggctl/symbols/sites.h"
-#include "client/aggctl/text/choice.h"
 #include "client/aggctl/text/table.h"
 #include "client/aggctl/trace/timeline/timeline.h"
 #include "client/aggctl/views/hotspots.h"
@@ -95,19 +94,13 @@ static enum exit_status write_page(struct source *source, const struct query *qu
 
 static int check_options(struct query *query, char **operands, struct error *err)
 {
-    static const char *const folded[] = {"folded"};
     struct run_choice *wanted = &query->wanted;
-    const bool is_folded =
-        wanted->format_name && CHOICE_FIND(folded, "format", wanted->format_name, err);
-    if (is_folded)
-        wanted->format_name = "text";
     if (run_choice_settle(wanted, operands, err) != 0 ||
         view_list_parse(&query->views, query->view_name, err) != 0)
         return -1;
-    if (is_folded && (query->views.count > 1 || query->views.tables[0] != view_named("paths")))
+    if (wanted->format == FORMAT_FOLDED &&
+        (query->views.count > 1 || query->views.tables[0] != view_named("paths")))
         return error_set(err, "only call paths can be folded; use 'aggctl query --view paths'");
-    if (is_folded)
-        wanted->format = FORMAT_FOLDED;
     for (size_t i = 0; i < query->views.count; i++)
         if ((wanted->region && view_check_region(query->views.tables[i], err) != 0) ||
             row_choice_check(&query->rows, query->views.tables[i], err) != 0)
@@ -147,7 +140,8 @@ static struct option_spec estimate_option(struct query *query)
 
 enum exit_status command_query(int argc, char **argv, struct error *err)
 {
-    struct query query = {.view_name = "summary", .limit = TABLE_DEFAULT_ROWS};
+    struct query query = {
+        .wanted.formats = FORMATS_OF_PATHS, .view_name = "summary", .limit = TABLE_DEFAULT_ROWS};
     const struct prose views_help = view_help();
     const struct option_spec options[] = {
         RUN_CHOICE_RUN_OPTIONS(query.wanted),

@@ -25,7 +25,7 @@ int run_choice_settle(struct run_choice *wanted, char **operands, struct error *
     if (wanted->job && !wanted->choice.from && !wanted->choice.server)
         wanted->choice.from =
             local_results_folder_of(is_own ? scheduled.id : wanted->job, wanted->job_folder);
-    return format_parse(wanted->format_name, &wanted->format, err);
+    return format_parse_in(wanted->formats, wanted->format_name, &wanted->format, err);
 }
 
 static bool lacks_job(struct source *source, const char *job)

@@ -11,6 +11,7 @@ struct run_choice {
     struct source_choice choice;
     const char *job, *run, *ranks, *node, *program, *region;
     const char *format_name;
+    enum format_set formats;
     bool estimate; /* as if the run had no trace */
 
     enum format format;
@@ -32,7 +33,7 @@ struct run_choice {
     {"region", OPTION_TEXT, &(wanted).region, "N", "only this region of MPI_Pcontrol", 0}
 
 #define RUN_CHOICE_LAST_OPTIONS(wanted)                                                              \
-    format_option(&(wanted).format_name),                                                         \
+    format_option_in((wanted).formats, &(wanted).format_name),                                    \
     source_from_option(&(wanted).choice),                                                         \
     source_server_option(&(wanted).choice),                                                       \
     source_timeout_option(&(wanted).choice)

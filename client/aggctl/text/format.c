@@ -7,22 +7,43 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *const names[] = {
-    [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"};
+static const char *const names[] = {[FORMAT_TEXT] = "text",
+                                    [FORMAT_JSON] = "json",
+                                    [FORMAT_CSV] = "csv",
+                                    [FORMAT_FOLDED] = "folded"};
 
-struct option_spec format_option(const char **name)
+static const struct {
+    enum format last;
+    const char *help;
+} sets[] = {
+    [FORMATS_OF_TABLES] = {FORMAT_CSV, "text (default), json or csv"},
+    [FORMATS_OF_PATHS] = {FORMAT_FOLDED, "text (default), json, csv or, for paths, folded"},
+};
+
+struct option_spec format_option_in(enum format_set set, const char **name)
 {
-    return (struct option_spec){
-        "format", OPTION_TEXT, name, "FORMAT", "text (default), json or csv", 0};
+    return (struct option_spec){"format", OPTION_TEXT, name, "FORMAT", sets[set].help, 0};
 }
 
-int format_parse(const char *name, enum format *format, struct error *err)
+int format_parse_in(enum format_set set, const char *name, enum format *format, struct error *err)
 {
-    const char *const *found = name ? CHOICE_FIND(names, "format", name, err) : &names[FORMAT_TEXT];
+    const char *const *found =
+        name ? choice_find(names, sets[set].last + 1, sizeof *names, "format", name, err)
+             : &names[FORMAT_TEXT];
     if (!found)
         return -1;
     *format = (enum format)(found - names);
     return 0;
+}
+
+struct option_spec format_option(const char **name)
+{
+    return format_option_in(FORMATS_OF_TABLES, name);
+}
+
+int format_parse(const char *name, enum format *format, struct error *err)
+{
+    return format_parse_in(FORMATS_OF_TABLES, name, format, err);
 }
 
 /* Jansson lets DEL through, which can only be inside a string. */

@@ -6,12 +6,17 @@
 #include <jansson.h>
 #include <stdio.h>
 
-/* The last is for call paths alone, and format_parse does not give it. */
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_FOLDED };
 
-struct option_spec format_option(const char **name);
+/* The formats that a command takes. */
+enum format_set { FORMATS_OF_TABLES, FORMATS_OF_PATHS };
 
 /* A NULL name means text. */
+struct option_spec format_option_in(enum format_set set, const char **name);
+int format_parse_in(enum format_set set, const char *name, enum format *format, struct error *err);
+
+/* The same for FORMATS_OF_TABLES. */
+struct option_spec format_option(const char **name);
 int format_parse(const char *name, enum format *format, struct error *err);
 
 int format_print_json(FILE *out, const json_t *document, struct error *err);
