@@ -1,5 +1,6 @@
 #include "aggregatord/analysis/compare/notes.h"
 
+#include "aggregatord/analysis/compare/phrases.h"
 #include "aggregatord/analysis/views/json.h"
 #include "common/sentence.h"
 #include "common/units.h"
@@ -17,9 +18,9 @@ struct pair {
 
 static void say_size(struct sentence *note, const struct side *side)
 {
-    sentence_add(note, "%s has %s rank%s on %s node%s", side->called.text,
-                 units_count((uint64_t)fmax(side->ranks, 0)).text, side->ranks == 1 ? "" : "s",
-                 units_count((uint64_t)fmax(side->nodes, 0)).text, side->nodes == 1 ? "" : "s");
+    sentence_add(note, "%s has %s on %s", side->called.text,
+                 phrase_counted(side->ranks, "rank").text,
+                 phrase_counted(side->nodes, "node").text);
 }
 
 static void say_programs(struct sentence *note, const struct side *side)

@@ -10,6 +10,21 @@ struct quantity phrase_times(double ratio)
     return out;
 }
 
+struct mention phrase_counted(double count, const char *noun)
+{
+    const uint64_t whole = (uint64_t)fmax(count, 0);
+    struct mention out;
+    snprintf(out.text, sizeof out.text, "%s %s%s", units_count(whole).text, noun, plural(whole));
+    return out;
+}
+
+struct sentence phrase_run_on(const char *name, double ranks)
+{
+    struct sentence out = {""};
+    sentence_add(&out, "%s on %s", name, phrase_counted(ranks, "rank").text);
+    return out;
+}
+
 const char *phrase_leading_function(const struct side *base, const struct side *side,
                                     const struct change *change)
 {

@@ -10,6 +10,12 @@
 
 struct quantity phrase_times(double ratio);
 
+/* "1 rank", "1,024 nodes". An unknown count reads 0. */
+struct mention phrase_counted(double count, const char *noun);
+
+/* "n9 on 9 ranks" */
+struct sentence phrase_run_on(const char *name, double ranks);
+
 const char *phrase_cause(enum cause cause);
 
 /* The function that has most of the change in MPI time, or NULL. */

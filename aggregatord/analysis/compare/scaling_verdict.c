@@ -10,19 +10,13 @@
 #define SAME_WORK 0.1
 #define FEWEST_STEPS 10 /* collectives of a rank; fewer may be a difference in the set-up */
 
-static void say_run(struct sentence *out, const struct side *side)
-{
-    sentence_add(out, "%s on %s rank%s", side->called.text,
-                 units_count((uint64_t)fmax(side->ranks, 0)).text, side->ranks == 1 ? "" : "s");
-}
-
 static void say_speedup(struct sentence *out, const struct side *smaller, const struct side *larger)
 {
     const double speedup = smaller->wall_s / larger->wall_s;
-    say_run(out, larger);
-    sentence_add(out, speedup >= 1 ? " ran %s as fast as " : " took %s as long as ",
-                 phrase_times(fmax(speedup, 1 / speedup)).text);
-    say_run(out, smaller);
+    sentence_add(out, speedup >= 1 ? "%s ran %s as fast as %s" : "%s took %s as long as %s",
+                 phrase_run_on(larger->called.text, larger->ranks).text,
+                 phrase_times(fmax(speedup, 1 / speedup)).text,
+                 phrase_run_on(smaller->called.text, smaller->ranks).text);
 }
 
 /* The function of the program that has most of the loss, or NULL. */

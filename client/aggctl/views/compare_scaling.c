@@ -1,6 +1,6 @@
 /* compare_scaling.c - the scaling of a comparison as text: a table, a plot, and the functions that
  * do not scale. */
-#include "aggregatord/analysis/compare/side.h"
+#include "aggregatord/analysis/compare/phrases.h"
 #include "aggregatord/analysis/views/json.h"
 #include "client/aggctl/text/chart.h"
 #include "client/aggctl/text/prose.h"
@@ -16,11 +16,8 @@ static const json_t *side_in(const json_t *comparison, const json_t *row, const 
 
 static struct sentence run_of(const json_t *side)
 {
-    struct sentence run = {""};
-    sentence_add(&run, "%s on %s rank%s", field_show(side, "name", UNIT_TEXT).text,
-                 field_show(side, "coverage.world_size", UNIT_COUNT).text,
-                 plural(field_count(side, "coverage.world_size")));
-    return run;
+    return phrase_run_on(field_show(side, "name", UNIT_TEXT).text,
+                         (double)field_count(side, "coverage.world_size"));
 }
 
 static void print_runs(FILE *out, const json_t *comparison, const json_t *rows)
