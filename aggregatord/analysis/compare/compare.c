@@ -2,6 +2,7 @@
 
 #include "aggregatord/analysis/compare/names.h"
 #include "aggregatord/analysis/compare/notes.h"
+#include "aggregatord/analysis/compare/scaling.h"
 #include "aggregatord/analysis/compare/scaling_tables.h"
 #include "aggregatord/analysis/compare/tables.h"
 #include "aggregatord/analysis/compare/verdict.h"
@@ -44,6 +45,17 @@ static json_t *change_json(const struct side *base, const struct side *side,
         {"cause", text(cause_name(change_cause(change, CAUSE_COUNT)))},
         {"verdict", text(verdict.text)});
     // clang-format on
+}
+
+bool compare_uses_paths(const json_t *reports, size_t index)
+{
+    struct side sides[COMPARE_MOST_SIDES];
+    size_t runs = 0;
+    for (; runs < COMPARE_MOST_SIDES && runs < json_array_size(reports); runs++)
+        sides[runs] = side_of(json_array_get(reports, runs), runs);
+    const struct scaling_ends ends = scaling_ends_of(sides, runs);
+    return sides_differ_in_ranks(ends.base, ends.largest) &&
+           (ends.base == &sides[index] || ends.largest == &sides[index]);
 }
 
 json_t *compare_build(const json_t *reports, struct error *err)

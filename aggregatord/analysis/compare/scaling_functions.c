@@ -6,15 +6,18 @@
 #define NOTABLE_LOSS 0.01 /* of the larger run's wall time */
 #define DEVIATIONS 2      /* of a count of samples, to be more than chance */
 
-struct listing {
-    const struct side *smaller, *larger;
-    double share; /* of a rank's time that perfect scaling leaves */
-    double least_s;
-    struct scaling_functions functions;
-};
-
-static void add_if_lost(struct listing *listing, struct scaling_function row, double noise_s)
+struct scaling_listing scaling_listing_of(const struct side *smaller, const struct side *larger)
 {
+    return (struct scaling_listing){.smaller = smaller,
+                                    .larger = larger,
+                                    .share = smaller->ranks / larger->ranks,
+                                    .least_s = NOTABLE_LOSS * larger->wall_s};
+}
+
+void scaling_listing_add(struct scaling_listing *listing, struct scaling_function row,
+                         double base_variance, double variance)
+{
+    const double noise_s = DEVIATIONS * sqrt(variance + base_variance * pow(listing->share, 2));
     struct scaling_functions *list = &listing->functions;
     row.lost_s = row.time_s - row.base_s * listing->share;
     if (!row.name || !(row.lost_s > fmax(listing->least_s, noise_s)))
@@ -28,7 +31,7 @@ static void add_if_lost(struct listing *listing, struct scaling_function row, do
     list->count += list->count < SCALING_MOST_FUNCTIONS;
 }
 
-static void add_mpi_functions(struct listing *listing)
+static void add_mpi_functions(struct scaling_listing *listing)
 {
     const json_t *rows = json_object_get(listing->larger->report, "functions");
     const json_t *twins = json_object_get(listing->smaller->report, "functions");
@@ -37,10 +40,11 @@ static void add_mpi_functions(struct listing *listing)
         const char *name = member_text(row, "name");
         const json_t *twin = row_named(twins, "name", name);
         const double base_s = twin ? side_function_s(listing->smaller, twin) : 0;
-        add_if_lost(listing,
-                    (struct scaling_function){name, "mpi", base_s,
-                                              side_function_s(listing->larger, row), NAN},
-                    0);
+        scaling_listing_add(
+            listing,
+            (struct scaling_function){name, "mpi", base_s,
+                                      .time_s = side_function_s(listing->larger, row)},
+            0, 0);
     }
 }
 
@@ -78,7 +82,7 @@ static bool is_listed(const struct scaling_functions *list, const char *name)
     return false;
 }
 
-static void add_hotspots(struct listing *listing)
+static void add_hotspots(struct scaling_listing *listing)
 {
     const json_t *rows = json_object_get(listing->larger->report, "hotspots");
     const json_t *twins = json_object_get(listing->smaller->report, "hotspots");
@@ -89,19 +93,15 @@ static void add_hotspots(struct listing *listing)
             !(slowest_rank_s(row) > listing->least_s) || is_listed(&listing->functions, name))
             continue;
         const double base_s = hotspot_s(twins, name), time_s = hotspot_s(rows, name);
-        const double variance = time_s * period_s(listing->larger) +
-                                base_s * period_s(listing->smaller) * pow(listing->share, 2);
-        add_if_lost(listing, (struct scaling_function){name, kind, base_s, time_s, NAN},
-                    DEVIATIONS * sqrt(variance));
+        scaling_listing_add(
+            listing, (struct scaling_function){name, kind, base_s, .time_s = time_s},
+            base_s * period_s(listing->smaller), time_s * period_s(listing->larger));
     }
 }
 
 struct scaling_functions scaling_functions_of(const struct side *smaller, const struct side *larger)
 {
-    struct listing listing = {.smaller = smaller,
-                              .larger = larger,
-                              .share = smaller->ranks / larger->ranks,
-                              .least_s = NOTABLE_LOSS * larger->wall_s};
+    struct scaling_listing listing = scaling_listing_of(smaller, larger);
     add_mpi_functions(&listing);
     add_hotspots(&listing);
     return listing.functions;

@@ -1,8 +1,9 @@
 // scaling.js - speed-up and efficiency against ranks, from a comparison's `scaling`.
 import {HALF, footTick, footTitle, frame, lineKey, valueAxis} from "./axes.js";
-import {abreast, section, svg} from "./dom.js";
+import {abreast, html, section, svg} from "./dom.js";
 import {probe} from "./probe.js";
 import {column, table} from "./table.js";
+import {lineOf} from "./tables.js";
 import {count, counted, known, percent, ratio, seconds} from "./units.js";
 
 const MOST_RANK_TICKS = 9;
@@ -21,13 +22,13 @@ function chartByRanks(title, rows, figures, nameOf) {
   const most = Math.max(...series.flatMap(({values}) => values));
   const {yOf, marks} = valueAxis(plot, most, () => [1, title]);
   const xOf = i => plot.x + plot.width * (i + 0.5) / rows.length;
-  const lineOf = values => values.map((value, i) => !known(value) ? "" :
+  const traceOf = values => values.map((value, i) => !known(value) ? "" :
     `${known(values[i - 1]) ? "L" : "M"}${xOf(i)} ${yOf(value)}`).join("");
   const stride = Math.ceil(rows.length / MOST_RANK_TICKS);
   const chart = frame(`${title} by ranks`, HALF, 256, marks, footTitle(plot, "Ranks"),
     rows.map((row, i) => i % stride === 0 && footTick(plot, xOf(i), count(row.ranks))),
     series.map(({style, values}) => [
-      svg("path", {class: `line ${style}`, d: lineOf(values)}),
+      svg("path", {class: `line ${style}`, d: traceOf(values)}),
       values.map((value, i) => known(value) &&
         svg("circle", {class: `point ${style}`, cx: xOf(i), cy: yOf(value), r: 3}))]));
   probe(chart, plot, rows.length, 1, i => [
@@ -35,7 +36,7 @@ function chartByRanks(title, rows, figures, nameOf) {
   return [chart, lineKey(series)];
 }
 
-export function scalingOf({sides, scaling, scaling_functions: functions}) {
+export function scalingOf({sides, scaling, scaling_functions: functions, scaling_paths: paths}) {
   if (!scaling)
     return null;
   const sideOf = letter => sides.find(({side}) => side === letter);
@@ -43,6 +44,10 @@ export function scalingOf({sides, scaling, scaling_functions: functions}) {
     `${sideOf(letter).name} on ${counted(sideOf(letter).coverage.world_size, "rank")}`;
   const base = describe(scaling[0].base), nameOf = row => describe(row.side);
   const measured = scaling.filter(row => known(row.speedup));
+  const lossTable = (rows, ...about) => table([
+    column("Function", "function"), ...about, column(base, "base_s", seconds),
+    column(nameOf(rows[0]), "time_s", seconds), column("Lost", "lost_s", seconds, true),
+    column("Of wall time", "lost_pct", percent)], rows);
   return [
     measured.length > 1 && abreast(
       section("speedup", "Speed-up", `Over ${base}, if all runs solved the same problem.`,
@@ -55,8 +60,10 @@ export function scalingOf({sides, scaling, scaling_functions: functions}) {
       ...EFFICIENCIES.map(([name, valueOf]) => column(name, valueOf, ratio)),
       column("Unknown because", "reason")], scaling)),
     functions.length > 0 && section("scaling_functions", "Functions that do not scale",
-      "MPI of the mean rank, and code of the slowest sampled rank.", table([
-        column("Function", "function"), column(base, "base_s", seconds),
-        column(nameOf(functions[0]), "time_s", seconds), column("Lost", "lost_s", seconds, true),
-        column("Of wall time", "lost_pct", percent)], functions))];
+      "MPI of the mean rank, and code of the slowest sampled rank.", lossTable(functions)),
+    paths.length > 0 && section("scaling_paths", "Call paths that do not scale",
+      "Of the mean rank. Open a caller for its whole path.", lossTable(paths,
+        column("From", row => row.caller || "(other)", (caller, row) =>
+          html("details", {}, html("summary", {}, caller), row.path)),
+        column("Place", lineOf), column("By way of", "routine")))];
 }

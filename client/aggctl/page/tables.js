@@ -12,11 +12,13 @@ function placeOf(site) {
   return site.module ? `${fileName(site.module)}+0x${site.offset.toString(16)}` : null;
 }
 
+export const lineOf = row => known(row.line) ? `${fileName(row.file)}:${row.line}` : null;
+
 // The cells that are worked out from a row.
 const CELLS = {
   "=place": placeOf,
   "=module": row => row.module && fileName(row.module),
-  "=line": row => known(row.line) ? `${fileName(row.file)}:${row.line}` : null,
+  "=line": lineOf,
   "=slowest_extra_s": row => row.slowest_extra_s > 0 ? row.slowest_extra_s : null,
   "=communicator": row => row.name || row.id || "(other)",
   "=call": group => group.function || group.where,

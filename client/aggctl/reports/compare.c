@@ -3,6 +3,7 @@
 #include "client/aggctl/command.h"
 #include "client/aggctl/source/local_results.h"
 #include "client/aggctl/source/source.h"
+#include "client/aggctl/symbols/sites.h"
 #include "client/aggctl/text/field.h"
 #include "client/aggctl/text/format.h"
 #include "client/aggctl/views/compare_print.h"
@@ -20,10 +21,12 @@ struct comparison {
     struct source_choice choice;
     const char *page; /* where to write one */
     json_t *reports;
-    /* Loading a folder is the slow part, so sides in a row share a source. */
-    struct source source;
-    bool source_is_open;
-    char source_path[PATH_MAX]; /* empty for an aggregator */
+    /* Loading a folder is the slow part, so sides in a row share a source, and it stays open until
+     * it is known whose call paths are needed. */
+    struct source sources[COMPARE_MOST_SIDES];
+    struct source *source;      /* the latest of those, or NULL */
+    char source_path[PATH_MAX]; /* of that; empty for an aggregator */
+    struct source *source_of_report[COMPARE_MOST_SIDES];
 };
 
 /* JOB, JOB:RUN, PATH or PATH:RUN, taken apart. The pointers are NULL for what was left out. */
@@ -69,18 +72,17 @@ static enum exit_status open_source(struct comparison *comparison, const struct 
     else if (!choice.from && !choice.server)
         choice.from = local_results_folder_of(operand->job, folder);
     const char *path = choice.from ? choice.from : "";
-    if (comparison->source_is_open && strcmp(path, comparison->source_path) == 0)
+    if (comparison->source && strcmp(path, comparison->source_path) == 0)
         return EXIT_DONE;
-    source_close(&comparison->source);
+    comparison->source = comparison->source ? comparison->source + 1 : comparison->sources;
     snprintf(comparison->source_path, sizeof comparison->source_path, "%s", path);
-    const enum exit_status status = source_open(&comparison->source, &choice, err);
-    comparison->source_is_open = status == EXIT_DONE;
-    if (status != EXIT_DONE || !source_has_no_aggregator(&comparison->source, &choice))
+    const enum exit_status status = source_open(comparison->source, &choice, err);
+    if (status != EXIT_DONE || !source_has_no_aggregator(comparison->source, &choice))
         return status;
     error_describe(err,
                    "no results of job %s in this folder, and no aggregator at unix:%s; give their "
                    "path, or --from PATH or --server unix:PATH",
-                   operand->job, comparison->source.server.address.path);
+                   operand->job, comparison->source->server.address.path);
     return EXIT_FAILED;
 }
 
@@ -89,12 +91,13 @@ static enum exit_status add_report(struct comparison *comparison, const char *jo
 {
     const struct parameter parameters[] = {
         {"job", job}, {"run", run}, {"view", comparison->page ? PAGE_VIEW : COMPARE_VIEWS}, {0}};
-    const struct answer answer = source_ask(&comparison->source, "/v1/query", parameters, err);
+    const struct answer answer = source_ask(comparison->source, "/v1/query", parameters, err);
     if (!answer.document)
         return answer.status;
+    comparison->source_of_report[json_array_size(comparison->reports)] = comparison->source;
     if (json_array_append_new(comparison->reports, answer.document) == 0)
-        return hotspots_fetch(&comparison->source, answer.document, err) == 0 ? EXIT_DONE
-                                                                              : EXIT_FAILED;
+        return hotspots_fetch(comparison->source, answer.document, err) == 0 ? EXIT_DONE
+                                                                             : EXIT_FAILED;
     error_describe(err, "out of memory");
     return EXIT_FAILED;
 }
@@ -105,7 +108,7 @@ static struct answer list_runs(struct comparison *comparison, const char *job, s
     char limit[8];
     snprintf(limit, sizeof limit, "%d", COMPARE_MOST_SIDES);
     const struct parameter parameters[] = {{"job", job}, {"limit", limit}, {0}};
-    return source_ask(&comparison->source, "/v1/jobs", parameters, err);
+    return source_ask(comparison->source, "/v1/jobs", parameters, err);
 }
 
 static enum exit_status add_listed(struct comparison *comparison, const json_t *list,
@@ -121,7 +124,7 @@ static enum exit_status add_listed(struct comparison *comparison, const json_t *
     }
     const json_t *runs = field_get(list, "jobs");
     enum exit_status status = EXIT_DONE;
-    for (size_t i = json_array_size(runs); status == EXIT_DONE && i > 0; i--) {
+    for (size_t i = total; status == EXIT_DONE && i > 0; i--) {
         const json_t *run = json_array_get(runs, i - 1);
         status = add_report(comparison, field_text(run, "job"),
                             field_show(run, "run", UNIT_NUMBER).text, err);
@@ -177,10 +180,33 @@ static enum exit_status add_sides(struct comparison *comparison, char **typed, i
     return status;
 }
 
+/* They take a run's records, which the other views do not. Where those have been thinned out, the
+ * rest of the comparison is still worth showing. */
+static int add_paths(const struct comparison *comparison, struct error *err)
+{
+    size_t i;
+    json_t *report;
+    json_array_foreach(comparison->reports, i, report) {
+        if (!compare_uses_paths(comparison->reports, i))
+            continue;
+        const struct shown run = field_show(report, "run", UNIT_NUMBER);
+        const struct parameter parameters[] = {
+            {"job", field_text(report, "job")}, {"run", run.text}, {"view", "sites"}, {0}};
+        if (!field_get(report, "sites"))
+            json_object_update_missing_new(
+                report,
+                source_ask(comparison->source_of_report[i], "/v1/query", parameters, err).document);
+        if (sites_resolve(report, err) != 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int show(const struct comparison *comparison, enum format format, uint64_t limit,
                 struct error *err)
 {
-    json_t *document = compare_build(comparison->reports, err);
+    json_t *document =
+        add_paths(comparison, err) == 0 ? compare_build(comparison->reports, err) : NULL;
     if (!document)
         return -1;
     int result = 0;
@@ -244,7 +270,8 @@ enum exit_status command_compare(int argc, char **argv, struct error *err)
     status = add_sides(&comparison, argv + first, argc - first, err);
     if (status == EXIT_DONE && show(&comparison, format, limit, err) != 0)
         status = EXIT_FAILED;
-    source_close(&comparison.source);
+    for (size_t i = 0; i < COMPARE_MOST_SIDES; i++)
+        source_close(&comparison.sources[i]);
     json_decref(comparison.reports);
     return status;
 }

@@ -1,8 +1,7 @@
 /* compare_csv.c - a record for each value of each side, which any pivot table can take. */
+#include "aggregatord/analysis/views/name_list.h"
 #include "client/aggctl/text/csv.h"
 #include "client/aggctl/views/compare_print.h"
-
-#include <string.h>
 
 static const struct column columns[] = {
     {.key = "table"},      {.key = "name"},  {.key = "detail"},
@@ -19,7 +18,7 @@ static int print_record(FILE *out, json_t *record)
     return 0;
 }
 
-/* A row that is about one side, or about one function of it. */
+/* A row that is about one side, or about one function or call path of it. */
 static int print_members(FILE *out, const char *table, const char *side, json_t *row)
 {
     int failed = 0;
@@ -28,10 +27,11 @@ static int print_members(FILE *out, const char *table, const char *side, json_t 
     json_object_foreach(row, figure, value)
         if (json_is_object(value))
             failed |= print_members(out, table, side, value);
-        else if (strcmp(figure, "side") != 0 && strcmp(figure, "function") != 0)
-            failed |= print_record(out, json_pack("{ss sO? ss ss sO}", "table", table, "name",
-                                                  field_get(row, "function"), "figure", figure,
-                                                  "side", side, "value", value));
+        else if (!name_list_has("side function path", figure))
+            failed |= print_record(out, json_pack("{ss sO? sO? ss ss sO}", "table", table, "name",
+                                                  field_get(row, "function"), "detail",
+                                                  field_get(row, "path"), "figure", figure, "side",
+                                                  side, "value", value));
     return failed;
 }
 

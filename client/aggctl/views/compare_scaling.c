@@ -1,11 +1,12 @@
-/* compare_scaling.c - the scaling of a comparison as text: a table, a plot, and the functions that
- * do not scale. */
+/* compare_scaling.c - the scaling of a comparison as text: a table, a plot, and the functions and
+ * call paths that do not scale. */
 #include "aggregatord/analysis/compare/phrases.h"
 #include "aggregatord/analysis/views/json.h"
 #include "client/aggctl/text/chart.h"
 #include "client/aggctl/text/prose.h"
 #include "client/aggctl/text/table.h"
 #include "client/aggctl/views/compare_print.h"
+#include "client/aggctl/views/text_cells.h"
 
 enum { PLOT_COLUMNS = 60 };
 
@@ -83,9 +84,28 @@ static void print_plot(FILE *out, const json_t *rows)
     }
 }
 
-static void print_functions(FILE *out, const json_t *comparison, const json_t *base, uint64_t limit)
+static const struct loss_table {
+    const char *key, *subject, *remark;
+} loss_tables[] = {
+    {"scaling_functions", "Functions", "MPI of the mean rank, code of the slowest"},
+    {"scaling_paths", "Call paths", "of the mean rank"},
+};
+
+/* A new array. Only the rows of paths have cells that are worked out. */
+static json_t *with_cells(const json_t *rows, const struct column *columns)
 {
-    const json_t *rows = field_get(comparison, "scaling_functions");
+    json_t *copies = json_deep_copy(rows), *row;
+    size_t i;
+    json_array_foreach(copies, i, row)
+        if (field_get(row, "path"))
+            text_cells_add(row, columns);
+    return copies;
+}
+
+static void print_losses(FILE *out, const struct loss_table *table, const json_t *comparison,
+                         const json_t *base, uint64_t limit)
+{
+    const json_t *rows = field_get(comparison, table->key);
     if (json_array_size(rows) == 0)
         return;
     const json_t *side = side_in(comparison, json_array_get(rows, 0), "side");
@@ -93,7 +113,9 @@ static void print_functions(FILE *out, const json_t *comparison, const json_t *b
     sentence_add(&before, "on %s", field_show(base, "coverage.world_size", UNIT_COUNT).text);
     sentence_add(&after, "on %s", field_show(side, "coverage.world_size", UNIT_COUNT).text);
     const struct column columns[] = {
-        {"function", "function", UNIT_TEXT, SHOW_ALWAYS},
+        {"function", "function", UNIT_ID, SHOW_ALWAYS},
+        {"=caller_or_routine", "from", UNIT_TEXT, SHOW_IF_KNOWN},
+        {"=line", "place", UNIT_TEXT, SHOW_IF_KNOWN},
         {"base_s", before.text, UNIT_SECONDS, SHOW_ALWAYS},
         {"time_s", after.text, UNIT_SECONDS, SHOW_ALWAYS},
         {"lost_s", "lost", UNIT_SECONDS, SHOW_ALWAYS},
@@ -101,14 +123,19 @@ static void print_functions(FILE *out, const json_t *comparison, const json_t *b
         {0},
     };
     struct prose caption = {""};
-    prose_append(&caption,
-                 "Functions that do not scale in %s (MPI of the mean rank, code of the slowest)",
-                 run_of(side).text);
+    prose_append(&caption, "%s that do not scale in %s (%s)", table->subject, run_of(side).text,
+                 table->remark);
     fputc('\n', out);
     prose_print(out, "", caption.text);
+    json_t *shown = with_cells(rows, columns);
     const size_t printed =
-        table_print(out, &(struct table){.columns = columns, .rows = rows, .limit = limit});
+        table_print(out, &(struct table){.columns = columns, .rows = shown, .limit = limit});
     table_print_remainder(out, printed, json_array_size(rows));
+    json_decref(shown);
+    if (field_get(json_array_get(rows, 0), "path")) {
+        fputs("  The first in full; '<' reads 'called from':\n", out);
+        prose_print(out, "    ", field_show(json_array_get(rows, 0), "path", UNIT_TEXT).text);
+    }
 }
 
 void compare_print_scaling(FILE *out, const json_t *comparison, uint64_t limit)
@@ -124,5 +151,6 @@ void compare_print_scaling(FILE *out, const json_t *comparison, uint64_t limit)
     prose_print(out, "", caption.text);
     print_runs(out, comparison, rows);
     print_plot(out, rows);
-    print_functions(out, comparison, base, limit);
+    for (size_t i = 0; i < sizeof loss_tables / sizeof *loss_tables; i++)
+        print_losses(out, &loss_tables[i], comparison, base, limit);
 }
