@@ -1,6 +1,7 @@
 #include "client/aggctl/symbols/module.h"
 
 #include "client/aggctl/symbols/elf_file.h"
+#include "client/aggctl/symbols/package.h"
 #include "common/bisect.h"
 
 #include <elfutils/libdwelf.h>
@@ -250,6 +251,7 @@ void module_advise_on_names(const struct module *module, struct sentence *note)
     else
         sentence_add(note, " It has no build id to find a debug file by, so names take a run "
                            "with an unstripped build.");
+    package_advise(&module->code, note);
 }
 
 /* The symbol must contain the address: in a stripped file the nearest one before it is another

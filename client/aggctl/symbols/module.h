@@ -33,7 +33,7 @@ Elf *module_elf(const struct module *module);
 /* Whether the file is here, but the only symbols to be had are those that it exports. */
 bool module_is_stripped(const struct module *module);
 
-/* Adds to a note about a stripped file a sentence on what would name its functions. */
+/* Adds to a note about a stripped file what would name its functions. */
 void module_advise_on_names(const struct module *module, struct sentence *note);
 
 /* Each is NULL if there is none. */

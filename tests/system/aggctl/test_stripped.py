@@ -1,5 +1,6 @@
 """One run's samples as its program is stripped and damaged, against nm of the whole program."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -12,17 +13,35 @@ from machine import needs_perf
 
 pytestmark = [needs_perf, pytest.mark.sanitized, pytest.mark.usefixtures("folder")]
 
+PACKAGE = {"type": "rpm", "name": "solver\x1b", "version": "1.2-3.el9"}
+
 
 def collect():
     """Samples `alpha`, which is exported, and `beta`, which follows it. Gives the names that
     the functions have by their addresses."""
     run("mpicc.mpich", "-O1", "-falign-functions=16", "-fno-toplevel-reorder", "-D_GNU_SOURCE",
+        "-Xlinker", f"--package-metadata={json.dumps(PACKAGE)}",
         "-Wl,--export-dynamic-symbol=alpha", ROOT / "tests/programs/hotspots.c", "-o", "whole")
     shutil.copy("whole", "app")
     Path("go").touch()
     run(MPIWATCH, "--hotspots", "--dir=out", "./app", "until_told")
     symbols = re.findall(r"^(\w+) [Tt] (\S+)$", run("nm", "whole").stdout, re.M)
     return {name: f"app+{int(address, 16):#x}" for address, name in symbols}
+
+
+def check_packages():
+    """dpkg's lists go before the file's own note, and know it through a link to its folder."""
+    def advice():
+        text = run(AGGCTL, "query", "out", "--view=hotspots", env={"DPKG_ADMINDIR": "dpkg"}).stdout
+        return " ".join(text.split())
+
+    Path("dpkg/info").mkdir(parents=True)
+    Path("lib").symlink_to(".")
+    shutil.copy("app", "dpkg/app")
+    Path("dpkg/info/namesake.list").write_text(f"{Path.cwd()}/dpkg/app\n")
+    assert "built from solver\\x1B 1.2-3.el9, so try that source's -debuginfo packages" in advice()
+    Path("dpkg/info/solver1.2:amd64.list").write_text(f"/.\n{Path.cwd()}/lib/app\n")
+    assert "installing solver1.2-dbgsym," in advice() and "debuginfo" not in advice()
 
 
 def hotspots():
@@ -72,4 +91,5 @@ def test_a_stripped_program_keeps_its_functions_apart():
                 env={"MPIWATCH_DEBUG_DIR": "."}).stdout
     assert "  beta " in table and "is stripped" not in table
 
+    check_packages()
     check_damaged_tables(named)
