@@ -244,3 +244,50 @@ Test(scaling, the_function_that_one_rank_runs_alone_is_found)
     compare(amdahl(1), sampled_amdahl(10, 0.01));
     cr_assert_null(row("scaling_functions", 1));
 }
+
+/* With 40 s in MPI on 1 rank, and on 4 ranks too, so that 2.5% is a second. */
+static json_t *with_paths(uint32_t ranks, const char *paths)
+{
+    json_t *report = run_of(ranks, 0, 60.0 / ranks, 40);
+    json_t *members = json_pack("{sI so}", "breakdown_ranks", (json_int_t)ranks, "paths",
+                                json_loads(paths, 0, NULL));
+    cr_assert_eq(json_object_update_new(report, members), 0, "%s", paths);
+    return report;
+}
+
+#define PATH(function, names, pct, samples)                                    \
+    "{\"function\":" function ",\"path\":\"" names "\",\"mpi_time_pct\":" #pct \
+    ",\"samples\":" #samples "}"
+#define SEND(names, pct, samples) PATH("\"MPI_Send\"", names, pct, samples)
+
+static void expect_path(size_t index, const char *names, double base_s, double lost_s)
+{
+    expect_text(row("scaling_paths", index), "path", names);
+    expect_number(row("scaling_paths", index), "base_s", base_s);
+    expect_number(row("scaling_paths", index), "lost_s", lost_s);
+}
+
+Test(scaling, paths_are_paired_by_their_names)
+{
+    // clang-format off
+    compare(with_paths(1, "[" SEND("scales", 80, 800) "," SEND("same", 10, 100) ","
+                              SEND("old name", 10, 100) "]"),
+            with_paths(4, "[" SEND("scales", 20, 800) "," SEND("same", 25, 900) ","
+                              SEND("same", 25, 900) "," SEND("new name", 20, 800) ","
+                              SEND("by chance", 10, 1) "," PATH("null", "compute", 90, 900) "]"));
+    // clang-format on
+    expect_path(0, "same", 4, 19);
+    expect_path(1, "new name", 4, 7);
+    cr_assert_null(row("scaling_paths", 2));
+}
+
+Test(scaling, a_run_without_the_paths_of_all_ranks_lists_none)
+{
+    const char *paths = "[" SEND("halo", 100, 1000) "]";
+    compare(with_paths(1, "[]"), with_paths(4, paths));
+    expect_path(0, "halo", 0, 40);
+    compare(run_of(1, 0, 60, 40), with_paths(4, paths));
+    cr_assert_null(row("scaling_paths", 0));
+    compare(with_paths(1, "[]"), with(with_paths(4, paths), "{\"breakdown_ranks\":3}"));
+    cr_assert_null(row("scaling_paths", 0));
+}
