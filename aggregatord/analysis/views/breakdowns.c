@@ -144,10 +144,9 @@ const struct view sites_view = {
         "sites", COLUMNS(SITE_COLUMNS(AS_COLUMN)),
         .text = {"Call sites, summed over ranks; lines need -g, and '<' reads 'inlined into'",
                  COLUMNS(SITE, TIME, SHARE, WAIT, MOVED(SHOW_IF_NONZERO)), EXTREMES_OF_CALLERS(SITE)},
-        .page = {"Call sites", "Sums over ranks. Lines need a build with -g.",
-                 .barred_key = "time_s", COLUMNS(FUNCTION, COLUMN("caller", "Caller"), PLACE,
-                                                 COLUMN("routine", "By way of"), PAGE_TIME, WAIT,
-                                                 PAGE_LONGEST, PAGE_MOVED)}}),
+        .page = {"Call sites",
+                 "Sums over ranks. A wrapper follows its callers. Lines need a build with -g.",
+                 .barred_key = "time_s", COLUMNS(SITE, PAGE_TIME, WAIT, PAGE_LONGEST, PAGE_MOVED)}}),
 };
 
 const struct view sizes_view = {

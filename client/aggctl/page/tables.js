@@ -17,6 +17,7 @@ export const lineOf = row => known(row.line) ? `${fileName(row.file)}:${row.line
 // The cells that are worked out from a row.
 const CELLS = {
   "=place": placeOf,
+  "=caller_or_routine": row => row.routine ? `via ${row.routine}` : row.caller,
   "=module": row => row.module && fileName(row.module),
   "=line": lineOf,
   "=slowest_extra_s": row => row.slowest_extra_s > 0 ? row.slowest_extra_s : null,
