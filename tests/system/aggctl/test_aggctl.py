@@ -118,7 +118,7 @@ def test_alone_it_shows_its_commands():
     ("--job 1 query", 2, "command comes before"),
     ("query --veiw ranks", 2, "--view"),
     ("query --view rank", 2, "did you mean 'ranks'"),
-    ("query --format yaml", 2, "text, json or csv"),
+    ("query --format yaml", 2, "text, json, csv or folded"),
     ("query 1 2", 2, "give one"),
     ("query --from . --server unix:x", 2, "not both"),
     ("query --server https://localhost:1/v1?token=x", 2, "no user, path or query"),

@@ -74,7 +74,6 @@ def test_leads_stand_above_their_site_and_are_chosen_and_sorted(runs):
     sheet = run(AGGCTL, "query", runs.two, "--view=sites", "--format=csv").stdout
     assert [(row["caller"], row["calls"]) for row in csv.DictReader(io.StringIO(sheet))
             if row["function"] == "MPI_Barrier"] == [("meet", "16")]
-    assert "csv or folded" in run(AGGCTL, "query", runs.two, "--format=xml", status=2).stderr
     assert "json or csv" in run(AGGCTL, "jobs", runs.two, "--format=folded", status=2).stderr
 
 
