@@ -362,22 +362,56 @@ static int check_sampling(const Wire__Detail *detail, size_t ranks, struct error
     return check_rows("module", samples->module, samples->n_module, modules->n_path, err);
 }
 
-static int check_paths(const Wire__Detail *detail, struct error *err)
+static int check_frames(const Wire__Frames *frames, const Wire__Modules *modules, struct error *err)
 {
-    const Wire__Paths *paths = detail->breakdowns ? detail->breakdowns->paths : NULL;
-    if (!paths)
-        return 0;
-    const Wire__Frames *frames = paths->frames;
-    if (check_table(paths->modules, LIMIT_MODULES, err) != 0 ||
-        check_table(frames, LIMIT_BREAKDOWN_KEYS, err) != 0 ||
-        check_rows("module", frames->module, frames->n_module, paths->modules->n_path, err) != 0)
+    if (check_table(modules, LIMIT_MODULES, err) != 0 ||
+        check_table(frames, LIMIT_BREAKDOWN_KEYS, err) != 0)
         return -1;
     for (size_t i = 0; i < frames->n_caller; i++)
         if (frames->caller[i] > i)
             return error_set(err, "a frame comes before its caller");
+    return check_rows("module", frames->module, frames->n_module, modules->n_path, err);
+}
+
+static int check_members_ascend(const uint32_t *members, size_t count, size_t ranks,
+                                struct error *err)
+{
+    for (size_t i = 1; i < count; i++)
+        if (members[i] < members[i - 1])
+            return error_set(err, "the members do not ascend");
+    return check_below("member", members, count, ranks, err);
+}
+
+static int check_paths(const Wire__Detail *detail, size_t ranks, struct error *err)
+{
+    const Wire__Paths *paths = detail->breakdowns ? detail->breakdowns->paths : NULL;
+    if (!paths)
+        return 0;
+    if (check_frames(paths->frames, paths->modules, err) != 0)
+        return -1;
+    const size_t limit = paths->frames->n_caller + 1;
+    const Wire__Stacks *stacks = paths->stacks;
+    if (stacks && (check_table(stacks, LIMIT_BREAKDOWN_KEYS, err) != 0 ||
+                   check_members_ascend(stacks->member, stacks->n_member, ranks, err) != 0 ||
+                   check_below("path", stacks->path, stacks->n_path, limit, err) != 0))
+        return -1;
     if (!detail->instant_ranks || paths->n_of_instant != detail->instants->n_member)
         return error_set(err, "the paths do not match the instants");
-    return check_below("path", paths->of_instant, paths->n_of_instant, frames->n_caller + 1, err);
+    return check_below("path", paths->of_instant, paths->n_of_instant, limit, err);
+}
+
+static int check_standstill(const Wire__Standstill *standstill, size_t ranks, struct error *err)
+{
+    if (!standstill)
+        return 0;
+    const Wire__ShownCalls *calls = standstill->calls;
+    const Wire__LastSends *sends = standstill->sends;
+    if (check_frames(standstill->frames, standstill->modules, err) != 0 ||
+        check_table(calls, ranks, err) != 0 || check_table(sends, LIMIT_BREAKDOWN_KEYS, err) != 0 ||
+        check_members_ascend(calls->member, calls->n_member, ranks, err) != 0 ||
+        check_members_ascend(sends->member, sends->n_member, ranks, err) != 0)
+        return -1;
+    return check_below("path", calls->path, calls->n_path, standstill->frames->n_caller + 1, err);
 }
 
 static int check_detail(const Wire__Detail *detail, const Wire__Totals *totals, struct error *err)
@@ -389,7 +423,8 @@ static int check_detail(const Wire__Detail *detail, const Wire__Totals *totals, 
         check_counters(detail->counters, ranks, err) != 0 ||
         check_functions(detail->functions, ranks, err) != 0 || check_keys(detail, err) != 0 ||
         check_breakdowns(detail->breakdowns, detail, ranks, err) != 0 ||
-        check_sampling(detail, ranks, err) != 0 || check_paths(detail, err) != 0 ||
+        check_sampling(detail, ranks, err) != 0 || check_paths(detail, ranks, err) != 0 ||
+        check_standstill(detail->standstill, ranks, err) != 0 ||
         check_regions(detail, ranks, err) != 0)
         return -1;
     return check_peers(detail->peers, ranks, detail->launch->world_size, err);

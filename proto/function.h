@@ -40,8 +40,8 @@ enum function_trait {
     TRAIT_POSTS_SEND = 1 << 4,  /* may start a message that is still to be sent as it returns */
     TRAIT_NEIGHBOURS = 1 << 5,  /* a collective of neighbours, not of the whole communicator */
     TRAIT_MPI4 = 1 << 6,        /* newer than MPI 3.1, so a library may lack it */
-    /* Seldom called, so worth neither an inlined wrapper nor a look-up in MPI_Init. It must not
-     * complete a request. The classes FILE and MANAGEMENT are treated so without it. */
+    /* Seldom called, so not worth an inlined wrapper. It must not complete a request.
+     * The classes FILE and MANAGEMENT are treated so without it. */
     TRAIT_RARE = 1 << 7,
     TRAIT_JOINT = 1 << 8, /* is or begins a collective of all that opened a file */
 };
@@ -76,7 +76,7 @@ static inline __attribute__((always_inline)) enum function_class function_known_
 }
 
 /* Whether a call that names no peer, request or group may still wait for another rank. */
-static inline bool function_may_wait(uint32_t id)
+static inline __attribute__((always_inline)) bool function_may_wait(uint32_t id)
 {
     switch (id) {
     case FUNCTION_Comm_free:
@@ -94,6 +94,13 @@ static inline bool function_may_wait(uint32_t id)
         return !function_has(id, TRAIT_NONBLOCKING | TRAIT_PERSISTENT | TRAIT_LOCAL) &&
                (id >= FUNCTION_COUNT || function_known_class(id) != CLASS_FILE);
     }
+}
+
+/* For an id below FUNCTION_COUNT: whether a rank may stay in it. For a constant this is a constant.
+ */
+static inline __attribute__((always_inline)) bool function_may_hang(uint32_t id)
+{
+    return function_may_wait(id) || function_known_class(id) == CLASS_FILE;
 }
 
 /* "MPI_Send", or NULL for an id that this version does not know. */

@@ -72,6 +72,12 @@ static inline struct instant_room instant_room_of(uint32_t world_size)
  * choose. A word has a byte for each lane, the first in its lowest. */
 enum { INSTANT_LANES = 8 };
 
+/* `group` is the lower half of the communicator's id. */
+static inline __attribute__((always_inline)) uint32_t instant_lane(uint32_t group, int32_t tag)
+{
+    return (group + (uint32_t)tag) * UINT32_C(0x9e3779b1) / (UINT32_MAX / INSTANT_LANES + 1);
+}
+
 /* Only so many of a detail's regions have instants. */
 enum { INSTANT_REGIONS = 64 };
 

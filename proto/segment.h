@@ -19,6 +19,7 @@
 #include "proto/segment_openmp.h"
 #include "proto/segment_paths.h"
 #include "proto/segment_sampling.h"
+#include "proto/segment_stacks.h"
 #include "proto/segment_suspension.h"
 #include "proto/stopwatch.h"
 #include "proto/ticks.h"
@@ -34,7 +35,7 @@
 #define SEGMENT_PEER_OTHER UINT32_MAX
 
 enum {
-    SEGMENT_VERSION = 2,
+    SEGMENT_VERSION = 3,
     SEGMENT_THREADS = 64,
     SEGMENT_REGIONS = 32,
     SEGMENT_FIRST_REGION = 5, /* MPI_Pcontrol's lower levels are not regions */
@@ -260,7 +261,7 @@ struct segment_suspension_ledger {
     uint64_t calls_seen[SEGMENT_THREADS];
 };
 
-/* The only part that the agent writes. */
+/* The agent writes only this and the queue of segment_stacks.h. */
 struct segment_control {
     /* Renewed at least every SEGMENT_RENEW_S. Once it is stale, the hook offers again. */
     _Alignas(64) uint64_t attached_ticks;
@@ -430,4 +431,5 @@ struct segment {
     struct segment_instants instants;
     struct segment_paths paths;
     struct segment_sampling sampling;
+    struct segment_stacks stacks;
 };

@@ -1,6 +1,9 @@
-/* segment_paths.h - the call paths of a rank's sampled instants, as a tree of frames.
- * Rows count from 1, and are never changed once they are used, but for the hook's own links. */
+/* segment_paths.h - the main thread's call paths: a tree of frames for its sampled instants and its
+ * sampled stacks, and the path of its call in progress.
+ * Rows count from 1. Once they are used, only their links and samples change. */
 #pragma once
+
+#include "common/hash.h"
 
 #include <stdint.h>
 
@@ -24,6 +27,7 @@ struct segment_frame {
     uint16_t caller; /* an earlier row, or 0 */
     uint16_t first_callee;
     uint16_t next_of_caller;
+    uint32_t samples; /* of segment_sampling.h's stacks, outside MPI, with this frame innermost */
 };
 
 /* A function of a script. */
@@ -32,7 +36,40 @@ struct segment_routine {
     char name[PATH_NAME_BYTES];
 };
 
+static inline uint64_t segment_routine_digest(const struct segment_routine *routine)
+{
+    return hash_mix_text(hash_mix_text(0, routine->file), routine->name);
+}
+
+enum { SEGMENT_ANY_TAG = -1, SEGMENT_NO_TAG = -2 };
+
+/* A call that may wait is shown as it begins, since the hook does not run again if it hangs. A spin
+ * is shown at one of its polls. So it is of the call in progress if that began no later. */
+struct segment_shown_call {
+    uint64_t at_ticks; /* 0 while the rest is written */
+    uint64_t received; /* the lanes of instant.h, with the peer that it waits for */
+    int32_t tag;
+    uint32_t depth;
+    struct path_place places[PATH_DEPTH_MOST]; /* from the site outwards */
+};
+
+/* The latest message to a peer on a communicator, until another pair takes its slot. */
+struct segment_last_send {
+    uint32_t peer;  /* a world rank plus 1 */
+    uint32_t group; /* the lower half of the communicator's id */
+    int32_t tag;
+    uint8_t turn; /* in its lane */
+};
+
+enum { SEGMENT_LAST_SENDS = 64 };
+
+struct segment_standstill {
+    struct segment_last_send sends[SEGMENT_LAST_SENDS];
+    struct segment_shown_call call;
+};
+
 struct segment_paths {
+    struct segment_standstill standstill;
     struct segment_paths_used {
         uint32_t frames;
         uint32_t routines;

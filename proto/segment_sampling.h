@@ -78,6 +78,7 @@ struct segment_sampling {
         uint32_t process;
         uint32_t main_thread;
         uint32_t mapping_count;
+        uint32_t has_stacks; /* the second is that of segment_stacks.h */
     } head;
     struct segment_log_head {
         uint64_t written; /* span n is in row n % SAMPLING_LOG_ROWS */

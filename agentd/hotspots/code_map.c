@@ -1,6 +1,7 @@
 #include "agentd/hotspots/code_map.h"
 
 #include "common/array.h"
+#include "common/bisect.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,6 +56,18 @@ static bool is_in_force(const struct code_map *map, const struct code_range *ran
            latest->bytes == range->bytes && latest->file_offset == range->file_offset;
 }
 
+static size_t starts_up_to(const struct code_map *map, uint64_t address)
+{
+    return BISECT(i, 0, map->range_count, map->ranges[map->by_start[i]].start <= address);
+}
+
+bool code_map_holds(const struct code_map *map, uint64_t address)
+{
+    const size_t after = starts_up_to(map, address);
+    const struct code_range *range = after ? &map->ranges[map->by_start[after - 1]] : NULL;
+    return range && address - range->start < range->bytes;
+}
+
 void code_map_add(struct code_map *map, const struct segment_mapping *mapping, bool knows_build_id,
                   uint64_t at_ns)
 {
@@ -62,8 +75,13 @@ void code_map_add(struct code_map *map, const struct segment_mapping *mapping, b
                                      module_of(map, mapping, knows_build_id)};
     if (is_in_force(map, &range))
         return;
-    if (map->range_count < CODE_MAP_RANGES && ARRAY_RESERVE(map->ranges, map->range_count, 1)) {
-        map->bytes += sizeof range;
+    if (map->range_count < CODE_MAP_RANGES && ARRAY_RESERVE(map->ranges, map->range_count, 1) &&
+        ARRAY_RESERVE(map->by_start, map->range_count, 1)) {
+        const size_t at = starts_up_to(map, range.start);
+        memmove(&map->by_start[at + 1], &map->by_start[at],
+                (map->range_count - at) * sizeof *map->by_start);
+        map->by_start[at] = map->range_count;
+        map->bytes += sizeof range + sizeof *map->by_start;
         map->ranges[map->range_count++] = range;
         return;
     }
@@ -92,5 +110,6 @@ void code_map_clear(struct code_map *map)
         free(map->modules[i].path);
     free(map->modules);
     free(map->ranges);
+    free(map->by_start);
     *map = (struct code_map){0};
 }

@@ -10,7 +10,8 @@ struct code_map {
     uint32_t module_count;
     struct code_range *ranges;
     uint32_t range_count;
-    size_t bytes; /* that it takes */
+    uint32_t *by_start; /* the ranges' rows */
+    size_t bytes;       /* that it takes */
 };
 
 /* All zeros if unknown. */
@@ -24,5 +25,8 @@ void code_map_add(struct code_map *map, const struct segment_mapping *mapping, b
                   uint64_t at_ns);
 
 struct code_place code_map_find(const struct code_map *map, uint64_t address, uint64_t at_ns);
+
+/* Whether the address is in the mapping, of any time, that starts nearest below it. */
+bool code_map_holds(const struct code_map *map, uint64_t address);
 
 void code_map_clear(struct code_map *map);

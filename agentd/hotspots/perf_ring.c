@@ -48,7 +48,7 @@ bool perf_ring_is_full(const struct perf_ring *ring, uint64_t head)
     return head - ring->tail > ring->data_bytes - LEAST_ROOM_BYTES;
 }
 
-static void copy(const struct perf_ring *ring, uint64_t at, void *out, size_t bytes)
+void perf_ring_copy(const struct perf_ring *ring, uint64_t at, void *out, size_t bytes)
 {
     const char *data = (const char *)ring->page + getpagesize();
     const size_t start = at % ring->data_bytes, first = min_u64(bytes, ring->data_bytes - start);
@@ -60,15 +60,15 @@ bool perf_ring_next(const struct perf_ring *ring, uint64_t *at, uint64_t head,
                     struct perf_ring_record *record)
 {
     struct perf_event_header header;
-    copy(ring, *at, &header, sizeof header);
+    perf_ring_copy(ring, *at, &header, sizeof header);
     if (header.size < sizeof header + sizeof record->at_ns || header.size > head - *at) {
         *at = head;
         return false;
     }
-    copy(ring, *at, record->bytes, min_u64(header.size, sizeof record->bytes));
+    perf_ring_copy(ring, *at, record->bytes, min_u64(header.size, sizeof record->bytes));
     record->header = header;
     *at += header.size;
-    copy(ring, *at - sizeof record->at_ns, &record->at_ns, sizeof record->at_ns);
+    perf_ring_copy(ring, *at - sizeof record->at_ns, &record->at_ns, sizeof record->at_ns);
     return true;
 }
 

@@ -41,5 +41,8 @@ bool perf_ring_is_full(const struct perf_ring *ring, uint64_t head);
 bool perf_ring_next(const struct perf_ring *ring, uint64_t *at, uint64_t head,
                     struct perf_ring_record *record);
 
+/* For a record that is longer than that. */
+void perf_ring_copy(const struct perf_ring *ring, uint64_t at, void *out, size_t bytes);
+
 /* Gives the room before `at` back to the kernel. */
 void perf_ring_release(struct perf_ring *ring, uint64_t at);

@@ -10,6 +10,7 @@
 
 enum {
     OTHER_RING_BYTES = 16 * 1024,
+    STACKS_RING_BYTES = 256 * 1024,
     RECORD_MMAP2 = 10, /* older headers do not name these */
     MISC_BUILD_ID = 1 << 14,
     KERNEL_BUILD_ID_BYTES = 20,
@@ -47,6 +48,8 @@ static void drop(struct ring_set *set)
 {
     for (size_t i = 0; i < set->count; i++)
         perf_ring_unmap(&set->rings[i]);
+    if (set->stacks.page)
+        perf_ring_unmap(&set->stacks);
     free(set->rings);
     *set = (struct ring_set){0};
 }
@@ -55,6 +58,7 @@ void sampler_drop_rings(struct sampler *sampler)
 {
     drop(&sampler->current);
     drop(&sampler->offered);
+    stack_queue_close(&sampler->queue);
 }
 
 void sampler_destroy(struct sampler *sampler)
@@ -65,6 +69,14 @@ void sampler_destroy(struct sampler *sampler)
     code_map_clear(&sampler->map);
     sample_counts_clear(&sampler->counts);
     free(sampler);
+}
+
+static size_t bytes_of(const struct ring_set *set)
+{
+    size_t bytes = set->stacks.page ? set->stacks.data_bytes + sizeof(struct segment_stacks) : 0;
+    for (size_t i = 0; i < set->count; i++)
+        bytes += (size_t)getpagesize() + set->rings[i].data_bytes;
+    return bytes;
 }
 
 /* The mappings of a first offer count as present from the start. */
@@ -93,9 +105,14 @@ bool sampler_take(struct sampler *sampler, int segment_fd, const int *fds, size_
         set->head.opened_ns = clock_ns(CLOCK_MONOTONIC);
     const uint64_t others =
         spare_bytes / ((size_t)getpagesize() + sampling_ring_data_bytes(OTHER_RING_BYTES));
-    for (size_t i = 1; i < count && i <= others; i++)
+    const bool has_stacks = set->head.has_stacks && count > 1;
+    for (size_t i = 1 + has_stacks; i < count && set->count <= others; i++)
         set->count += perf_ring_map(&set->rings[set->count], fds[i], OTHER_RING_BYTES);
-    sampler->lacks_other_rings |= set->count < count;
+    sampler->lacks_other_rings |= set->count + has_stacks < count;
+    if (has_stacks &&
+        bytes_of(set) + STACKS_RING_BYTES + sizeof(struct segment_stacks) <= spare_bytes &&
+        stack_queue_open(&sampler->queue, segment_fd))
+        perf_ring_map(&set->stacks, fds[1], STACKS_RING_BYTES);
     read_mappings(sampler, segment_fd);
     return true;
 }
@@ -121,6 +138,12 @@ static void note_mapping(struct sampler *sampler, const struct perf_ring_record 
     code_map_add(&sampler->map, &mapping, knows_build_id, record->at_ns);
 }
 
+static bool is_in_window(const struct reading *reading, uint64_t at_ns)
+{
+    return at_ns >= reading->from_ns && at_ns <= reading->moment->until_ns &&
+           !mpi_intervals_contain(&reading->intervals, 0, at_ns);
+}
+
 /* The main thread is also in the rings of the threads that inherit from it. */
 static void count_sample(const struct reading *reading, const struct perf_ring_record *record,
                          bool in_main_ring)
@@ -130,8 +153,7 @@ static void count_sample(const struct reading *reading, const struct perf_ring_r
     memcpy(&sample, record->bytes, sizeof sample);
     const bool is_main = sample.thread == sampler->current.head.main_thread;
     if (is_main != in_main_ring || sample.process != sampler->current.head.process ||
-        sample.at_ns < reading->from_ns || sample.at_ns > reading->moment->until_ns ||
-        mpi_intervals_contain(&reading->intervals, 0, sample.at_ns))
+        !is_in_window(reading, sample.at_ns))
         return;
     const bool is_known = sample.at_ns >= reading->intervals.known_from_ns;
     if (is_known && mpi_intervals_contain(&reading->intervals, sample.thread, sample.at_ns))
@@ -179,6 +201,29 @@ static void read_samples(struct reading *reading, struct perf_ring *ring, bool i
     perf_ring_release(ring, at);
 }
 
+/* Only some calls are in the intervals. The hook knows the others by its own frame. */
+static void read_stacks(const struct reading *reading, struct perf_ring *ring)
+{
+    const struct sampler_moment *moment = reading->moment;
+    const uint64_t head = perf_ring_head(ring);
+    uint64_t at = ring->tail;
+    struct stacks_record stack;
+    for (struct perf_ring_record record; at != head && perf_ring_next(ring, &at, head, &record);) {
+        if (record.header.type != PERF_RECORD_SAMPLE || record.header.size != sizeof stack)
+            continue;
+        perf_ring_copy(ring, at - sizeof stack, &stack, sizeof stack);
+        if (stack.at_ns > moment->now_ns) {
+            at -= sizeof stack;
+            break;
+        }
+        if (is_in_window(reading, stack.at_ns) && stack.at_ns >= reading->intervals.known_from_ns &&
+            !mpi_intervals_contain(&reading->intervals, stack.thread, stack.at_ns))
+            stack_queue_add(&reading->sampler->queue, moment->staging_fd, &reading->sampler->map,
+                            &stack);
+    }
+    perf_ring_release(ring, at);
+}
+
 /* Of the window's growth since the last reading, the share that these rings saw. */
 static void add_sampled_time(const struct reading *reading)
 {
@@ -197,13 +242,15 @@ static void read_rings(struct sampler *sampler, const struct sampler_moment *mom
                        uint64_t from_ns)
 {
     struct reading reading = {sampler, moment, .from_ns = max_u64(from_ns, moment->from_ns)};
-    const struct ring_set *set = &sampler->current;
+    struct ring_set *set = &sampler->current;
     if (mpi_intervals_read(&reading.intervals, &sampler->cursor, &moment->intervals,
                            moment->now_ns)) {
         for (size_t i = 0; i < set->count && !user_quota_is_exceeded(moment->quota); i++)
             read_mapping_records(sampler, &set->rings[i]);
         for (size_t i = 0; i < set->count && !user_quota_is_exceeded(moment->quota); i++)
             read_samples(&reading, &set->rings[i], i == 0);
+        if (set->stacks.page && !user_quota_is_exceeded(moment->quota))
+            read_stacks(&reading, &set->stacks);
         add_sampled_time(&reading);
         sampler->read_ns = moment->now_ns;
         sampler->read_window_ns = moment->window_ns;
@@ -221,14 +268,6 @@ void sampler_read(struct sampler *sampler, const struct sampler_moment *moment)
     sampler->current = sampler->offered;
     sampler->offered = (struct ring_set){0};
     read_rings(sampler, moment, sampler->read_ns);
-}
-
-static size_t bytes_of(const struct ring_set *set)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; i < set->count; i++)
-        bytes += (size_t)getpagesize() + set->rings[i].data_bytes;
-    return bytes;
 }
 
 size_t sampler_bytes(const struct sampler *sampler)

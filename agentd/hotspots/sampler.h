@@ -5,6 +5,7 @@
 #include "agentd/hotspots/mpi_intervals.h"
 #include "agentd/hotspots/perf_ring.h"
 #include "agentd/hotspots/sample_counts.h"
+#include "agentd/hotspots/stack_queue.h"
 
 struct sampler {
     struct code_map map;
@@ -20,8 +21,10 @@ struct sampler {
     struct ring_set {
         struct perf_ring *rings; /* the main thread's first */
         size_t count;
+        struct perf_ring stacks; /* has no page if there is none */
         struct segment_sampling_head head;
     } current, offered;
+    struct stack_queue queue;
     struct mpi_intervals_cursor cursor;
     uint64_t read_ns;
     uint64_t read_window_ns;
@@ -31,6 +34,7 @@ struct sampler {
 struct sampler_moment {
     struct mpi_intervals_source intervals;
     struct user_quota *quota;
+    int staging_fd; /* for control_block_write */
     uint64_t now_ns;
     uint64_t from_ns; /* the edges of the window, neither later than now */
     uint64_t until_ns;
@@ -42,7 +46,7 @@ struct sampler *sampler_create(void);
 void sampler_destroy(struct sampler *sampler);
 
 /* Maps the rings of these perf events, which take over after the next reading: the main thread's,
- * and of the others as many as fit in `spare_bytes`. False if it has none. */
+ * and of the others and the stacks as many as fit in `spare_bytes`. False if it has none. */
 bool sampler_take(struct sampler *sampler, int segment_fd, const int *fds, size_t count,
                   uint64_t spare_bytes);
 

@@ -318,7 +318,7 @@ static bool read_ranks(struct part *part, uint64_t now_ns, enum read_scope scope
         if (!rank_is_live(rank) || (scope == READ_NEEDED && !rank_needs_reading(rank)))
             continue;
         rank_read(rank, depth);
-        if (rank_stalls_unnamed(rank))
+        if (rank_has_new_stall(rank))
             note_change(part, now_ns);
         if (!rank_is_live(rank)) {
             part->live_count--;

@@ -19,10 +19,12 @@
  * must outlast the gap between records. */
 #define SHORTEST_LASTING_PAUSE_NS (LIMIT_TOTALS_S * NS_PER_S)
 
-#define STALL_NS (LIMIT_TOTALS_S * NS_PER_S)
+/* A call that lasts longer gets a detail of its own. Between the two, twice the rank's longest. */
+#define SHORTEST_STALL_NS (LIMIT_TOTALS_S * NS_PER_S)
+#define LONGEST_STALL_NS (60 * NS_PER_S)
 
-/* Between reads of the perf rings. The smallest ring holds the samples of ten times as long. */
-#define RINGS_GAP_NS (500 * NS_PER_MS)
+/* Between reads of the perf rings. That of stacks holds twice as long, and the others 20 times. */
+#define RINGS_GAP_NS (220 * NS_PER_MS)
 
 /* Pauses that take this share of the time do not keep the ports from being counted. */
 #define SLIGHT_PAUSE_SHARE 0.01
@@ -281,9 +283,11 @@ static void follow_call(struct rank *rank, const struct snapshot *snapshot)
         rank->active_calls = seen->calls;
         rank->active_ns = rank->since_init_ns;
     }
-    rank->totals.in_call = seen->in_call;
     const uint64_t for_ns = seen->in_call ? min_u64(seen->in_call_ns, rank->since_init_ns)
                                           : rank->since_init_ns - rank->active_ns;
+    if (rank->totals.in_call && for_ns < rank->totals.in_call_ns)
+        raise_to(&rank->longest_call_ns, rank->totals.in_call_ns);
+    rank->totals.in_call = seen->in_call;
     const uint64_t stopped_ticks = rank_stopped_ticks(
         rank, saturating_between(rank_ticks_after(rank, 0, for_ns), snapshot->at_ticks),
         snapshot->at_ticks);
@@ -312,6 +316,7 @@ static void read_rings(struct rank *rank, const struct snapshot *snapshot)
         .intervals = {rank->segment_fd, instant_of, rank,
                       snapshot->clocks.paused ? rank_instant_ns(rank, paused_at) : UINT64_MAX},
         .quota = rank->quota,
+        .staging_fd = rank->staging_fd,
         .now_ns = rank_instant_ns(rank, snapshot->at_ticks),
         .from_ns = rank_instant_ns(rank, min_u64(window->from_ticks, snapshot->at_ticks)),
         .until_ns = rank_instant_ns(rank, min_u64(window->until_ticks, snapshot->at_ticks)),
@@ -355,8 +360,7 @@ static void keep_tables(struct rank *rank, const struct snapshot *snapshot)
     call_tables_clear(&rank->calls);
     rank->calls = snapshot->calls;
     segment_names_read(&rank->names, rank->segment_fd);
-    rank->names_in_tables =
-        (struct segment_labels_used){rank->names.module_count, rank->names.communicator_count};
+    rank->tables_ticks = snapshot->at_ticks;
     rank->read_tables(rank);
     rank->table_bytes = call_tables_bytes(&rank->calls) + segment_names_bytes(&rank->names);
     for (size_t i = 0; i < RANK_TABLE_COPIES; i++)
@@ -479,14 +483,12 @@ void rank_store_fds(struct rank *rank, pid_t pid)
     fd_store_add(&rank->stored_as, rank->segment_fd, process_pidfd(rank->process));
 }
 
-bool rank_stalls_unnamed(const struct rank *rank)
+bool rank_has_new_stall(const struct rank *rank)
 {
-    const struct segment_names_copy *names = &rank->names;
-    const uint32_t module = rank->in_site.module, communicator = rank->in_party.communicator;
-    return rank->window_is_open && rank->totals.in_call_ns > STALL_NS &&
-           ((module > rank->names_in_tables.modules && segment_names_module(names, module)) ||
-            (communicator > rank->names_in_tables.communicators &&
-             segment_names_communicator(names, communicator)));
+    const uint64_t call_ns = rank->totals.in_call ? rank->totals.in_call_ns : 0;
+    const uint64_t usual_ns = min_u64(2 * rank->longest_call_ns, LONGEST_STALL_NS);
+    return rank->window_is_open && call_ns >= max_u64(SHORTEST_STALL_NS, usual_ns) &&
+           call_ns < RANK_STILL_NS + rank_ns_between(rank, rank->tables_ticks, rank->alive_ticks);
 }
 
 bool rank_needs_reading(const struct rank *rank)

@@ -100,7 +100,8 @@ struct rank {
     uint64_t table_bytes;
     uint64_t charged_bytes; /* to the quota: those, and the sampler's */
     uint64_t alive_ticks;
-    struct segment_labels_used names_in_tables;
+    uint64_t tables_ticks;    /* when they were last read */
+    uint64_t longest_call_ns; /* of those that were seen and have ended */
     struct segment_stop stop;
     struct segment_cpu cpu;
     struct rank_progress last_point;
@@ -167,9 +168,11 @@ uint64_t rank_stopped_ticks(const struct rank *rank, uint64_t from_ticks, uint64
 uint64_t rank_stopped_ns(const struct rank *rank, uint64_t from_ns,
                          uint64_t until_ns); /* instants */
 
-/* Whether the rank has long been in a call whose module or communicator its last tables do not
- * name. */
-bool rank_stalls_unnamed(const struct rank *rank);
+/* A detail tells where a rank is once it has finished no call for this long. */
+#define RANK_STILL_NS NS_PER_S
+
+/* Whether the rank has been unusually long in a call that its last tables do not tell of. */
+bool rank_has_new_stall(const struct rank *rank);
 
 /* Whether the rank has died or been offered again since its last reading, may have been stopped,
  * or has rings that are due. */

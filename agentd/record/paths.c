@@ -1,42 +1,35 @@
-/* paths.c - a detail's call paths: the frames that its instants lead to, once for all its ranks. */
+/* paths.c - a detail's call paths: the frames that its instants and stacks lead to. */
+#include "agentd/record/frame_list.h"
 #include "agentd/record/instants.h"
-#include "agentd/record/module_list.h"
 #include "agentd/segment/read.h"
-#include "common/array.h"
+#include "common/bisect.h"
 #include "common/saturating.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* The used parts of struct segment_paths. The routines follow the frames. */
-struct paths_copy {
-    struct segment_paths_used used;
-    struct segment_frame frames[];
-};
-
-static const struct segment_routine *routines_of(const struct paths_copy *copy)
-{
-    return (const struct segment_routine *)&copy->frames[copy->used.frames];
-}
+/* Besides these, a rank has one row for the rest of its stacks. */
+enum { RANK_STACKS = 1024, RECORD_STACKS = 32 * 1024 };
 
 static void make_sound(struct paths_copy *copy)
 {
     for (uint32_t i = 0; i < copy->used.frames; i++) {
         struct segment_frame *frame = &copy->frames[i];
-        if (frame->caller > i || frame->place.routine > copy->used.routines)
+        if (frame->caller > i)
             *frame = (struct segment_frame){0};
     }
-    struct segment_routine *routines = (struct segment_routine *)routines_of(copy);
+    struct segment_routine *routines = (struct segment_routine *)paths_copy_routines(copy);
     for (uint32_t i = 0; i < copy->used.routines; i++)
         routines[i].file[PATH_FILE_BYTES - 1] = routines[i].name[PATH_NAME_BYTES - 1] = '\0';
 }
 
-/* After the instants, so that it has all their frames. The names of their modules come last. */
+/* After the instants and the standstill, so that it has all that they refer to. The names of their
+ * modules come last. */
 static struct table_copy read_paths(struct rank *rank)
 {
     struct segment_paths_used used;
-    if (!SEGMENT_READ(rank->segment_fd, paths.used, &used, 1) || used.frames == 0)
+    if (!SEGMENT_READ(rank->segment_fd, paths.used, &used, 1) || used.frames + used.routines == 0)
         return (struct table_copy){0};
     used = (struct segment_paths_used){(uint32_t)min_u64(used.frames, PATH_FRAMES_MOST),
                                        (uint32_t)min_u64(used.routines, PATH_ROUTINES_MOST)};
@@ -58,98 +51,107 @@ static struct table_copy read_paths(struct rank *rank)
     return (struct table_copy){copy, bytes};
 }
 
-struct shared_frame {
-    uint32_t caller;
-    uint32_t offset;
-    const struct module_name *module;
-    const struct segment_routine *routine;
+struct rank_paths {
+    struct frame_list *list;
+    const struct rank *rank;
+    const struct paths_copy *copy;
+    uint32_t *rows; /* in the list, of each of the rank's frames, once that is known */
 };
 
-/* Rows count from 1, as on the wire. */
-struct shared_frames {
-    struct key_index keys;
-    struct shared_frame *rows;
-    struct module_list modules;
-    bool lacks_memory;
-};
-
-/* 0 if there is no room. */
-static uint32_t share_frame(struct shared_frames *shared, struct shared_frame frame)
+static uint32_t list_path(const struct rank_paths *own, uint32_t path)
 {
-    const uint32_t count = shared->keys.count;
-    const uint64_t digest =
-        frame.routine  ? hash_mix_text(hash_mix_text(0, frame.routine->file), frame.routine->name)
-        : frame.module ? frame.module->digest
-                       : 0;
-    if (count == LIMIT_BREAKDOWN_KEYS)
+    uint32_t unlisted[PATH_DEPTH_MOST], depth = 0;
+    if (path > own->copy->used.frames)
         return 0;
-    const uint32_t row =
-        ARRAY_RESERVE(shared->rows, count, 1)
-            ? key_index_of(&shared->keys, digest, (uint64_t)frame.caller << 32 | frame.offset)
-            : KEY_INDEX_FAILED;
-    shared->lacks_memory |= row == KEY_INDEX_FAILED;
-    if (row == count)
-        shared->rows[row] = frame;
-    if (row == count && frame.module)
-        module_list_add(&shared->modules, frame.module, 1);
-    return row == KEY_INDEX_FAILED ? 0 : row + 1;
-}
-
-/* `rows` has the shared row of each of the rank's frames, once that is known. */
-static uint32_t share_path(struct shared_frames *shared, const struct rank *rank,
-                           const struct paths_copy *copy, uint32_t *rows, uint32_t path)
-{
-    uint32_t unshared[PATH_DEPTH_MOST], depth = 0;
-    for (; path && !rows[path]; path = copy->frames[path - 1].caller) {
+    for (; path && !own->rows[path]; path = own->copy->frames[path - 1].caller) {
         if (depth == PATH_DEPTH_MOST)
             return 0;
-        unshared[depth++] = path;
+        unlisted[depth++] = path;
     }
-    uint32_t row = rows[path];
+    uint32_t row = own->rows[path];
     while (depth > 0) {
-        const struct path_place place = copy->frames[unshared[--depth] - 1].place;
-        struct shared_frame frame = {.caller = row};
-        if (place.routine)
-            frame.routine = &routines_of(copy)[place.routine - 1];
-        else
-            frame.module = segment_names_module(&rank->names, place.module);
-        frame.offset = frame.routine || frame.module ? place.offset : 0;
-        if (!(row = rows[unshared[depth]] = share_frame(shared, frame)))
+        path = unlisted[--depth];
+        if (!(row = own->rows[path] = frame_list_add(own->list, own->rank, own->copy, row,
+                                                     own->copy->frames[path - 1].place)))
             return 0;
     }
     return row;
 }
 
-static void share_paths(struct shared_frames *shared, const struct record_draft *draft,
-                        uint32_t *paths)
+static size_t count_stacks(const struct paths_copy *copy, uint32_t least_samples)
 {
+    size_t count = 0;
+    for (size_t i = 0; copy && i < copy->used.frames; i++)
+        count += copy->frames[i].samples >= least_samples;
+    return count;
+}
+
+/* Those with the most samples have rows of their own. */
+static void add_stacks(Wire__Stacks *table, const struct rank_paths *own, uint32_t member,
+                       size_t most)
+{
+    const struct paths_copy *copy = own->copy;
+    const size_t least = BISECT(n, 1, UINT32_MAX, count_stacks(copy, (uint32_t)n) > most);
+    size_t row = table->n_member;
+    uint64_t rest = 0;
+    for (uint32_t i = 0; i < copy->used.frames; i++) {
+        const uint32_t samples = copy->frames[i].samples;
+        const uint32_t path = samples >= least && least < UINT32_MAX ? list_path(own, i + 1) : 0;
+        rest += path ? 0 : samples;
+        table->member[row] = member;
+        table->path[row] = path;
+        table->samples[row] = samples;
+        row += path != 0;
+    }
+    table->member[row] = member;
+    table->path[row] = 0;
+    table->samples[row] = rest;
+    table->n_member = row + (rest > 0);
+}
+
+/* With room for `most` rows of each rank, and none in use. NULL if no rank has stacks. */
+static Wire__Stacks *stacks_table(struct record_draft *draft, size_t *most)
+{
+    size_t ranks = 0;
     for (size_t member = 0; member < draft->source->rank_count; member++) {
+        const size_t count = count_stacks(tables_copy_of(draft, member), 1);
+        ranks += count > 0;
+        draft->longest_rows = max_u64(draft->longest_rows, min_u64(count, RANK_STACKS));
+    }
+    if (ranks == 0)
+        return NULL;
+    *most =
+        min_u64(min_u64(RANK_STACKS, RECORD_STACKS / ranks), record_most_rows(&draft->source->cut));
+    Wire__Stacks *table =
+        wire_pool_table(&draft->pool, &wire__stacks__descriptor, ranks * (*most + 1) + 1);
+    if (table)
+        table->n_member = 0;
+    return table;
+}
+
+static void list_paths(Wire__Paths *paths, struct frame_list *list, struct record_draft *draft)
+{
+    size_t most_stacks = 0;
+    paths->stacks = stacks_table(draft, &most_stacks);
+    uint32_t *of_instant = paths->of_instant;
+    for (uint32_t member = 0; member < draft->source->rank_count; member++) {
         size_t count;
         const struct segment_instant *instants = instants_of(draft, member, &count);
         const struct paths_copy *copy = tables_copy_of(draft, member);
-        uint32_t *rows = copy ? calloc(copy->used.frames + 1, sizeof *rows) : NULL;
-        shared->lacks_memory |= copy && !rows;
-        for (size_t i = 0; rows && i < count; i++)
-            if (instants[i].path <= copy->used.frames)
-                paths[i] =
-                    share_path(shared, draft->source->ranks[member], copy, rows, instants[i].path);
-        free(rows);
-        paths += count;
+        const struct rank_paths own = {list, draft->source->ranks[member], copy,
+                                       copy ? calloc(copy->used.frames + 1, sizeof *own.rows)
+                                            : NULL};
+        list->lacks_memory |= copy && !own.rows;
+        for (size_t i = 0; own.rows && i < count; i++)
+            of_instant[i] = list_path(&own, instants[i].path);
+        if (own.rows && paths->stacks && count_stacks(copy, 1) > 0)
+            add_stacks(paths->stacks, &own, member, most_stacks);
+        free(own.rows);
+        of_instant += count;
     }
-}
-
-static void fill_frames(Wire__Paths *paths, struct shared_frames *shared, struct wire_pool *pool)
-{
-    paths->modules = module_list_table(&shared->modules, pool);
-    Wire__Frames *table = paths->frames =
-        wire_pool_table(pool, &wire__frames__descriptor, shared->keys.count);
-    for (size_t i = 0; !pool->lacks_memory && i < shared->keys.count; i++) {
-        const struct shared_frame *frame = &shared->rows[i];
-        table->caller[i] = frame->caller;
-        table->module[i] = module_list_row(&shared->modules, frame->module);
-        table->offset[i] = frame->offset;
-        table->file[i] = frame->routine ? wire_pool_text(pool, frame->routine->file) : "";
-        table->function[i] = frame->routine ? wire_pool_text(pool, frame->routine->name) : "";
+    if (paths->stacks) {
+        wire_table_set_rows(&paths->stacks->base, paths->stacks->n_member);
+        paths->stack_period_ns = STACKS_PERIOD_NS;
     }
 }
 
@@ -161,18 +163,13 @@ static void fill_paths(struct record_draft *draft)
     uint32_t *of_instants = wire_pool_allocate(pool, instants * sizeof *of_instants);
     if (pool->lacks_memory)
         return;
-    struct shared_frames shared = {0};
-    share_paths(&shared, draft, of_instants);
-    pool->lacks_memory |= shared.lacks_memory;
-    if (shared.keys.count > 0) {
-        paths->of_instant = of_instants;
-        paths->n_of_instant = instants;
-        fill_frames(paths, &shared, pool);
+    paths->of_instant = of_instants;
+    paths->n_of_instant = instants;
+    struct frame_list list = {0};
+    list_paths(paths, &list, draft);
+    if (list.keys.count > 0)
         draft->detail->breakdowns->paths = paths;
-    }
-    key_index_clear(&shared.keys);
-    module_list_clear(&shared.modules);
-    free(shared.rows);
+    frame_list_finish(&list, pool, &paths->frames, &paths->modules);
 }
 
 const struct detail_table paths_table = {.read = read_paths, .fill = fill_paths};

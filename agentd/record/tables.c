@@ -14,6 +14,7 @@
     X(regions_table, RECORD_EXTENTS)          \
     X(instants_table, RECORD_NO_INSTANTS)     \
     X(breakdowns_table, RECORD_NO_BREAKDOWNS) \
+    X(standstill_table, RECORD_NO_PATHS)      \
     X(paths_table, RECORD_NO_PATHS)           \
     X(sampling_table, RECORD_EXTENTS)         \
     X(samples_table, RECORD_NO_BREAKDOWNS)

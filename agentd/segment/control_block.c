@@ -4,32 +4,52 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define CONTROL_OFFSET offsetof(struct segment, control)
-#define MAPPED_BYTES (CONTROL_OFFSET + sizeof(struct segment_control))
-
 int control_block_open_staging(void)
 {
     return (int)syscall(SYS_memfd_create, "mpiwatch-control", MFD_CLOEXEC);
 }
 
-struct segment_control *control_block_map(int segment_fd)
+static void *map(int segment_fd, size_t offset, size_t bytes)
 {
-    char *start = mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, segment_fd, 0);
+    const size_t into_page = offset % (size_t)getpagesize();
+    char *start = mmap(NULL, into_page + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment_fd,
+                       (off_t)(offset - into_page));
     if (start == MAP_FAILED)
         return NULL;
-    madvise(start, MAPPED_BYTES, MADV_NOHUGEPAGE);
-    return (struct segment_control *)(start + CONTROL_OFFSET);
+    madvise(start, into_page + bytes, MADV_NOHUGEPAGE);
+    return start + into_page;
+}
+
+static void unmap(void *mapped, size_t bytes)
+{
+    const size_t into_page = (uintptr_t)mapped % (size_t)getpagesize();
+    if (mapped)
+        munmap((char *)mapped - into_page, into_page + bytes);
+}
+
+struct segment_control *control_block_map(int segment_fd)
+{
+    return map(segment_fd, offsetof(struct segment, control), sizeof(struct segment_control));
 }
 
 void control_block_unmap(struct segment_control *control)
 {
-    if (control)
-        munmap((char *)control - CONTROL_OFFSET, MAPPED_BYTES);
+    unmap(control, sizeof *control);
 }
 
-void control_block_write(int staging_fd, struct segment_control *control, size_t offset,
-                         const void *bytes, size_t size)
+struct segment_stacks *control_block_map_stacks(int segment_fd)
 {
-    if (control && pwrite(staging_fd, bytes, size, 0) == (ssize_t)size)
-        (void)!pread(staging_fd, (char *)control + offset, size, 0);
+    return map(segment_fd, offsetof(struct segment, stacks), sizeof(struct segment_stacks));
+}
+
+void control_block_unmap_stacks(struct segment_stacks *stacks)
+{
+    unmap(stacks, sizeof *stacks);
+}
+
+void control_block_write(int staging_fd, void *mapped, size_t offset, const void *bytes,
+                         size_t size)
+{
+    if (mapped && pwrite(staging_fd, bytes, size, 0) == (ssize_t)size)
+        (void)!pread(staging_fd, (char *)mapped + offset, size, 0);
 }

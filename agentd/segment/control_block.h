@@ -16,6 +16,10 @@ int control_block_open_staging(void);
 struct segment_control *control_block_map(int segment_fd);
 void control_block_unmap(struct segment_control *control);
 
-/* `offset` is inside the block. A failure goes unnoticed. */
-void control_block_write(int staging_fd, struct segment_control *control, size_t offset,
-                         const void *bytes, size_t size);
+/* The same for the queue of stacks. */
+struct segment_stacks *control_block_map_stacks(int segment_fd);
+void control_block_unmap_stacks(struct segment_stacks *stacks);
+
+/* `offset` is inside the block or queue. A failure goes unnoticed. */
+void control_block_write(int staging_fd, void *mapped, size_t offset, const void *bytes,
+                         size_t size);

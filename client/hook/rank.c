@@ -7,6 +7,7 @@
 #include "client/hook/counters/blocked_time.h"
 #include "client/hook/counters/process.h"
 #include "client/hook/hotspots/sampler.h"
+#include "client/hook/hotspots/stacks.h"
 #include "client/hook/mpi/library.h"
 #include "client/hook/mpi/network_settings.h"
 #include "client/hook/openmp.h"
@@ -17,6 +18,7 @@
 #include "client/hook/segment/window.h"
 #include "client/hook/thread/requests.h"
 #include "client/hook/waits/instants.h"
+#include "client/hook/waits/shown_call.h"
 #include "client/launch/launch.h"
 #include "client/launch/placement.h"
 #include "client/launch/program_name.h"
@@ -200,6 +202,9 @@ static int start_collecting(enum function_id function, struct call_costs costs)
     recorder_trace_shown_call(
         rank.first_recorder,
         function_class(function) == CLASS_LIFECYCLE ? rank.call_start_ticks : now, now, 0);
+    if (paths_open(&segment->paths))
+        shown_call_open(&segment->paths.standstill.call, rank.first_recorder,
+                        rank.settings.trace != SEGMENT_TRACE_LAST);
     instants_open(segment, placement_is_on_one_node(segment->identity.world_size));
     if (window_is_paused() || window_planned().from_ticks > now)
         tracer_follow(&rank.first_recorder->tracer, false, now);
@@ -284,6 +289,8 @@ bool rank_before_finalize(const void *caller)
     }
     if (is_main_thread)
         instants_follow(false, min_u64(now, window_in_force().until_ticks));
+    if (is_main_thread && sampler)
+        stacks_unwind();
     recorder_stop();
     recorder_break_polls(recorder, 0);
     recorder_count(recorder, true, 0);
@@ -436,6 +443,8 @@ COLD void rank_do_periodic_work(struct recorder *recorder, uint64_t end_ticks)
     uint64_t edge = segment_window_next_edge(&window, end_ticks);
     polls_approach(&recorder->polls, end_ticks, edge);
     uint64_t next_look = end_ticks + SEGMENT_CHECK_MS * timebase.ticks_per_ms;
+    if (sampler && recorder->is_first)
+        stacks_unwind();
     if (sampler)
         next_look = sampler_due(recorder, end_ticks);
     next_look = min_u64(next_look, tracer_due(&recorder->tracer, end_ticks));

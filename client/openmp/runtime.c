@@ -148,17 +148,10 @@ static bool serves(const struct runtime *runtime, const void *code)
     return runtime->code_start <= (uintptr_t)code && (uintptr_t)code < runtime->code_end;
 }
 
-/* Whether the address is in this library, as after a tail call from a region's function. Our code
- * precedes our data. */
-static bool is_ours(const void *code)
-{
-    extern INTERNAL const char our_start[] __asm__("__ehdr_start");
-    return (uintptr_t)our_start <= (uintptr_t)code && (uintptr_t)code < (uintptr_t)&global;
-}
-
+/* The code is our own after a tail call from a region's function. */
 static const struct runtime *private_runtime_of(const void *code, enum gomp_entry entry)
 {
-    if (entered && (serves(entered, code) || is_ours(code)))
+    if (entered && (serves(entered, code) || loaded_is_ours(code)))
         return entered;
     const uint64_t unloads = loaded_counts().unloads;
     for (size_t i = 0; i < RECENT_MODULES; i++) {

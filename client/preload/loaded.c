@@ -5,6 +5,8 @@
 
 #include <dlfcn.h>
 
+extern INTERNAL const Elf64_Ehdr __ehdr_start;
+
 struct search {
     uintptr_t address;
     const char *name;
@@ -28,6 +30,15 @@ struct elf_module loaded_at(const void *address)
     struct search search = {.address = (uintptr_t)address};
     dl_iterate_phdr(match_address, &search);
     return search.found;
+}
+
+bool loaded_is_ours(const void *address)
+{
+    const struct dl_phdr_info ours = {
+        .dlpi_addr = (uintptr_t)&__ehdr_start,
+        .dlpi_phdr = (const void *)((const char *)&__ehdr_start + __ehdr_start.e_phoff),
+        .dlpi_phnum = __ehdr_start.e_phnum};
+    return elf_holds(&ours, (uintptr_t)address);
 }
 
 void *loaded_symbol(const struct elf_module *module, const char *name)

@@ -7,6 +7,9 @@
 /* If none holds the address, an empty module: it has no symbols, and defines nothing. */
 struct elf_module loaded_at(const void *address);
 
+/* Whether the address is in this library. It asks nothing of the loader. */
+bool loaded_is_ours(const void *address);
+
 /* The first that defines `name`: of all, or of those that were loaded after `after`. */
 struct elf_module loaded_defining(const char *name, const struct elf_module *after);
 

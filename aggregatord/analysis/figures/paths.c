@@ -1,6 +1,8 @@
 #include "aggregatord/analysis/figures/paths.h"
 
+#include "aggregatord/analysis/figures/stacks.h"
 #include "aggregatord/analysis/model/instant_note.h"
+#include "common/saturating.h"
 #include "common/text.h"
 #include "proto/codec.h"
 
@@ -18,14 +20,18 @@ static bool keep_text(struct paths *paths, const char **text)
     return copy || was_empty;
 }
 
+uint64_t path_frame_digest(const struct path_frame *frame)
+{
+    if (frame->module)
+        return breakdowns_key_of_module(frame->module, frame->build_id);
+    return frame->file ? text_hash(text_hash(TEXT_HASH_START, frame->file), frame->function) : 0;
+}
+
 /* Its row plus 1, or 0 when out of memory. */
 static uint32_t add_frame(struct paths *paths, struct path_frame frame)
 {
     const uint32_t count = paths->frame_keys.count;
-    const uint64_t digest = frame.module ? breakdowns_key_of_module(frame.module, frame.build_id)
-                            : frame.file
-                                ? text_hash(text_hash(TEXT_HASH_START, frame.file), frame.function)
-                                : 0;
+    const uint64_t digest = path_frame_digest(&frame);
     const uint32_t row =
         ARRAY_RESERVE(paths->frames, count, 1)
             ? key_index_of(&paths->frame_keys, digest, (uint64_t)frame.caller << 32 ^ frame.offset)
@@ -49,14 +55,13 @@ static struct path *path_of(struct paths *paths, const struct breakdown_row *sit
     return row == KEY_INDEX_FAILED ? NULL : &paths->rows[row];
 }
 
-static struct path_frame frame_of(const Wire__Paths *own, size_t row, const uint32_t *rows)
+struct path_frame path_frame_at(const Wire__Frames *table, const Wire__Modules *modules, size_t row)
 {
-    const Wire__Frames *table = own->frames;
     const int32_t module = table->module[row];
-    struct path_frame frame = {.caller = rows[table->caller[row]], .offset = table->offset[row]};
+    struct path_frame frame = {.caller = table->caller[row], .offset = table->offset[row]};
     if (module >= 0) {
-        frame.module = own->modules->path[module];
-        frame.build_id = own->modules->build_id[module];
+        frame.module = modules->path[module];
+        frame.build_id = modules->build_id[module];
     } else if (*table->file[row]) {
         frame.file = table->file[row];
         frame.function = table->function[row];
@@ -91,6 +96,37 @@ static bool add_notes(struct paths *paths, const struct figures *figures,
     return true;
 }
 
+static bool add_stacks(struct paths *paths, const struct rank_figures *rank,
+                       const Wire__Detail *detail, uint32_t member, const uint32_t *rows)
+{
+    const struct rank_stacks own = stacks_of(detail, member);
+    if (!rank || own.first == own.end)
+        return true;
+    const bool is_slowest = rank == paths->slowest;
+    const bool is_peer = !is_slowest && paths->slowest && rank->program == paths->slowest->program;
+    paths->stack_ranks++;
+    paths->peer_count += is_peer;
+    paths->has_slowest |= is_slowest;
+    const Wire__Stacks *table = detail->breakdowns->paths->stacks;
+    for (size_t i = own.first; i < own.end; i++) {
+        const uint32_t frame = rows[table->path[i]];
+        const uint32_t row = ARRAY_RESERVE(paths->compute, paths->compute_count, 1)
+                                 ? key_index_of(&paths->compute_keys, frame, 0)
+                                 : KEY_INDEX_FAILED;
+        if (row == KEY_INDEX_FAILED)
+            return false;
+        if (row == paths->compute_count)
+            paths->compute[paths->compute_count++] = (struct compute_path){.frame = frame};
+        struct compute_path *path = &paths->compute[row];
+        const double time_s = own.sample_s * (double)table->samples[i];
+        path->samples = saturating_sum(path->samples, table->samples[i]);
+        path->time_s += time_s;
+        path->slowest_s += is_slowest ? time_s : 0;
+        path->peers_s += is_peer ? time_s : 0;
+    }
+    return true;
+}
+
 static bool add_placed(struct paths *paths, const struct figures *figures,
                        const struct breakdowns *breakdowns, const struct placed_part *placed,
                        struct codec *codec)
@@ -108,10 +144,16 @@ static bool add_placed(struct paths *paths, const struct figures *figures,
     uint32_t *rows = calloc(own->frames->n_caller + 1, sizeof *rows);
     bool has_memory = rows;
     for (size_t i = 0; has_memory && i < own->frames->n_caller; i++) {
-        rows[i + 1] = add_frame(paths, frame_of(own, i, rows));
+        struct path_frame frame = path_frame_at(own->frames, own->modules, i);
+        frame.caller = rows[frame.caller];
+        rows[i + 1] = add_frame(paths, frame);
         has_memory = rows[i + 1] != 0;
     }
     has_memory = has_memory && add_notes(paths, figures, breakdowns, placed, own, rows);
+    for (uint32_t member = 0; member < placed->member_count && member < record->totals->n_rank;
+         member++)
+        has_memory = has_memory && add_stacks(paths, placed_part_rank(placed, figures, member),
+                                              record->detail, member, rows);
     free(rows);
     return has_memory;
 }
@@ -180,11 +222,20 @@ static int most_time_first(const void *left, const void *right)
                                         : ORDER(a->frame, b->frame);
 }
 
-struct paths *paths_create(const struct figures *figures, const struct breakdowns *breakdowns)
+static int most_compute_first(const void *left, const void *right)
+{
+    const struct compute_path *a = left, *b = right;
+    return a->time_s != b->time_s ? ORDER(b->time_s, a->time_s) : ORDER(a->frame, b->frame);
+}
+
+struct paths *paths_create(const struct figures *figures, const struct breakdowns *breakdowns,
+                           const struct rank_figures *slowest)
 {
     struct paths *paths = calloc(1, sizeof *paths);
     struct codec *codec = paths ? codec_create(&(struct error){""}) : NULL;
     bool has_memory = codec;
+    if (has_memory)
+        paths->slowest = slowest;
     for (size_t s = 0; has_memory && s < figures->membership->placed_count; s++)
         has_memory =
             add_placed(paths, figures, breakdowns, &figures->membership->placed_parts[s], codec);
@@ -195,6 +246,10 @@ struct paths *paths_create(const struct figures *figures, const struct breakdown
     }
     if (paths->count)
         qsort(paths->rows, paths->count, sizeof *paths->rows, most_time_first);
+    if (paths->compute_count)
+        qsort(paths->compute, paths->compute_count, sizeof *paths->compute, most_compute_first);
+    if (!paths->has_slowest || paths->peer_count == 0)
+        paths->slowest = NULL;
     return paths;
 }
 
@@ -204,7 +259,9 @@ void paths_destroy(struct paths *paths)
         return;
     key_index_clear(&paths->frame_keys);
     key_index_clear(&paths->path_keys);
+    key_index_clear(&paths->compute_keys);
     arena_empty(&paths->texts);
+    free(paths->compute);
     free(paths->frames);
     free(paths->rows);
     free(paths);

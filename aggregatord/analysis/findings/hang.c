@@ -148,7 +148,17 @@ static void say_hung(struct finding *finding, const struct figures *whole)
                  hang->may_be_transfer ? " and an idle network" : "",
                  hang->cause == HANG_CYCLE ? "in a deadlock, " : "");
     say_where(&finding->claim, whole);
-    sentence_add(&finding->advice, "%s", advice[hang->cause]);
+    if (!hang->mismatch || hang->cause == HANG_DIED || hang->cause == HANG_STOPPED ||
+        hang->cause == HANG_OUTSIDE) {
+        sentence_add(&finding->advice, "%s", advice[hang->cause]);
+        return;
+    }
+    sentence_add(&finding->advice,
+                 "Rank %" PRIu32 " wants tag %" PRId32 " from rank %" PRId32
+                 ", whose last message to it has tag %" PRId32
+                 " and is still to be received. Check those two tags, and the order of the calls.",
+                 hang->mismatch->rank->rank, hang->mismatch->tag, hang->mismatch->awaited_rank,
+                 hang->mismatch->unreceived_tag);
 }
 
 static void say_undecided(struct finding *finding, const struct figures *whole)

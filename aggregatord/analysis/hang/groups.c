@@ -3,6 +3,7 @@
 
 #include "aggregatord/analysis/model/membership.h"
 #include "proto/ids.h"
+#include "proto/segment_paths.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -39,9 +40,9 @@ static struct rank_ranges ranges_of(uint32_t *ranks, size_t count)
 
 static int by_place(const struct rank_position *a, const struct rank_position *b)
 {
-    const int orders[] = {ORDER(b->odd, a->odd), ORDER(a->place, b->place),
+    const int orders[] = {ORDER(b->odd, a->odd),           ORDER(a->place, b->place),
                           ORDER(a->function, b->function), ORDER(a->module, b->module),
-                          ORDER(a->offset, b->offset)};
+                          ORDER(a->offset, b->offset),     ORDER(a->path_digest, b->path_digest)};
     for (size_t i = 0; i < sizeof orders / sizeof *orders; i++)
         if (orders[i])
             return orders[i];
@@ -86,14 +87,18 @@ static void find_names(struct hang_group *group)
 static struct hang_group group_from(const struct rank_position *positions, size_t count,
                                     uint32_t *ranks)
 {
-    struct hang_group group = {
-        .first = *positions, .ranks = (uint32_t)count, .communicator = positions->communicator};
+    struct hang_group group = {.first = *positions,
+                               .ranks = (uint32_t)count,
+                               .communicator = positions->communicator,
+                               .tag = positions->tag};
     size_t awaited = 0;
     for (const struct rank_position *at = positions; at < positions + count; at++) {
         if (!isnan(at->for_s))
             spread_add(&group.for_s, at->for_s, at->rank->rank);
         if (at->communicator != positions->communicator)
             group.communicator = 0;
+        if (at->tag != positions->tag)
+            group.tag = SEGMENT_NO_TAG;
         group.awaits_any |= at->awaited == WIRE__AWAITED__AWAITED_ANY_SOURCE;
         group.awaits_several |= at->awaited == WIRE__AWAITED__AWAITED_SEVERAL;
         if (at->awaited_rank >= 0)
@@ -114,6 +119,8 @@ int hang_group_ranks(struct hang *hang, struct rank_position *positions, size_t 
     size_t groups = 0;
     for (size_t i = 0; i < count; i++)
         groups += i == 0 || by_place(&positions[i - 1], &positions[i]) != 0;
+    for (size_t i = count; i-- > 0;)
+        hang->mismatch = positions[i].unreceived_tag >= 0 ? &positions[i] : hang->mismatch;
     uint32_t *ranks;
     if (!ARENA_ROWS(arena, hang->groups, groups, err) || !ARENA_ROWS(arena, ranks, count, err) ||
         !ARENA_ROWS(arena, hang->odd, count, err))

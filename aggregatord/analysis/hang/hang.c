@@ -414,5 +414,7 @@ int hang_detect(struct figures *whole, struct error *err)
     if (!ARENA_ROWS(arena, whole->hang, 1, err))
         return -1;
     *whole->hang = hang;
+    for (size_t r = 0; r < search.count; r++)
+        hang_read_standstill(&search.positions[r], awaited_by(&search, &search.positions[r]));
     return hang_group_ranks(whole->hang, search.positions, search.count, arena, err);
 }

@@ -39,6 +39,11 @@ struct rank_position {
     uint64_t communicator;
     uint32_t awaited;
     int32_t awaited_rank;
+    uint32_t path; /* as in ShownCalls of its detail */
+    uint64_t path_digest;
+    int32_t tag; /* likewise */
+    int32_t
+        unreceived_tag; /* of the awaited rank's last message to it, if another; else negative */
 };
 
 /* "0-15,35", with "..." after the first few ranges. */
@@ -46,7 +51,7 @@ struct rank_ranges {
     char text[80];
 };
 
-/* The ranks that are in one call from one site, or in one other place. */
+/* The ranks that are in one call by one path, or in one other place. */
 struct hang_group {
     struct rank_position first;
     uint32_t ranks;
@@ -58,6 +63,7 @@ struct hang_group {
     uint64_t communicator; /* 0 if they are on several */
     uint32_t communicator_size;
     struct rank_ranges awaited_list;
+    int32_t tag; /* as in a position, if all have the same */
     bool awaits_any;
     bool awaits_several;
 };
@@ -74,12 +80,16 @@ struct hang {
     struct rank_ranges odd_list;
     uint32_t cycle[HANG_CYCLE_NAMED]; /* the first ranks of the first cycle */
     uint32_t cycle_length;
-    struct hang_group *groups; /* the odd ones first, then the largest */
+    const struct rank_position *mismatch; /* the first with an unreceived tag, or NULL */
+    struct hang_group *groups;            /* the odd ones first, then the largest */
     size_t group_count;
 };
 
 /* Sets figures->hang if there is one. The figures are those of the whole run. */
 int hang_detect(struct figures *whole, struct error *err);
+
+/* Fills in the position's path and tags. `awaited` is its one peer, or NULL. */
+void hang_read_standstill(struct rank_position *position, const struct rank_position *awaited);
 
 /* Fills in the hang's groups and odd ranks. It reorders the positions. */
 int hang_group_ranks(struct hang *hang, struct rank_position *positions, size_t count,

@@ -1,8 +1,10 @@
 #include "aggregatord/analysis/hotspots/by_function.h"
 
 #include "aggregatord/analysis/compare/side.h"
+#include "aggregatord/analysis/hotspots/callers.h"
 #include "aggregatord/analysis/model/part.h"
 #include "aggregatord/analysis/views/json.h"
+#include "common/bisect.h"
 #include "common/sentence.h"
 #include "common/units.h"
 #include "proto/limits.h"
@@ -10,11 +12,12 @@
 #include <string.h>
 
 enum { ROW_KIND, ROW_NAME, ROW_MAIN, ROW_OTHERS };
-enum { MOST_ROWS = 10000, CAUSES_NAMED = 3, TELLING_SAMPLES = 5 };
+enum { MOST_ROWS = 10000, CALLERS_LISTED = 5, CAUSES_NAMED = 3, TELLING_SAMPLES = 5 };
 
 #define SLOWER_SHARE 0.02
 #define CAUSE_SHARE 0.1
 #define BLOCKED_SHARE 0.2
+#define NOTED_CUT_SHARE 0.1
 
 /* One rank's time in a function. */
 struct share {
@@ -29,10 +32,12 @@ struct hotspot {
     size_t share_count;
     double time_s;
     double main_s;
-    double extra_s; /* on the slowest rank */
+    double extra_s;     /* on the slowest rank */
+    double inclusive_s; /* of the main threads; NaN if unknown */
     json_t *hottest_offset;
     double hottest_s;
     size_t number;
+    const json_t *stacks; /* its member of callers_by_function, or NULL */
 };
 
 struct function_table {
@@ -47,6 +52,7 @@ struct function_table {
     double time_s;
     size_t slowest;
     size_t peer_count; /* the other ranks of its program */
+    double cut_share;  /* NaN without stacks */
 };
 
 static double number_at(const json_t *array, size_t index)
@@ -145,6 +151,21 @@ static int add_rank(struct function_table *table, uint32_t rank)
     return 0;
 }
 
+/* A function that was only seen as a caller gets a row too. */
+static int add_callers(struct function_table *table, json_t *functions)
+{
+    const char *key;
+    const json_t *entry;
+    json_object_foreach(functions, key, entry) {
+        struct hotspot *hotspot = hotspot_for(table, "code", member_text(entry, "function"),
+                                              json_object_get(entry, "module_row"));
+        if (!hotspot)
+            return -1;
+        hotspot->stacks = entry;
+    }
+    return functions ? 0 : -1;
+}
+
 static bool is_kind(const struct hotspot *hotspot, const char *kind)
 {
     return strcmp(text_at(hotspot->key, ROW_KIND), kind) == 0;
@@ -225,11 +246,37 @@ static json_t *name_of(const struct function_table *table, const struct hotspot 
                 : json_string("(unknown code)");
 }
 
+/* The longest first, and of equal ones the first that was seen. */
+static json_t *callers_of(const struct hotspot *hotspot)
+{
+    json_t *rows = json_array(), *time;
+    const char *name;
+    json_object_foreach(json_object_get(hotspot->stacks, "callers"), name, time) {
+        const size_t at =
+            BISECT(i, 0, json_array_size(rows),
+                   member_number(json_array_get(rows, i), "time_s") >= json_number_value(time));
+        if (json_array_insert_new(rows, at,
+                                  json_pack("{ss sO}", "function", name, "time_s", time))) {
+            json_decref(rows);
+            return NULL;
+        }
+        json_array_remove(rows, CALLERS_LISTED);
+    }
+    return rows;
+}
+
+static double inclusive_s_of(const struct function_table *table, const struct hotspot *hotspot)
+{
+    if (isnan(table->cut_share) || !is_kind(hotspot, "code"))
+        return NAN;
+    return hotspot->main_s + json_number_value(json_object_get(hotspot->stacks, "callees_s"));
+}
+
 static json_t *hotspot_json(const struct function_table *table, const struct hotspot *hotspot,
                             bool by_rank)
 {
     const struct spread spread = spread_of(table, hotspot);
-    json_t *offset = hotspot->hottest_offset;
+    json_t *offset = hotspot->hottest_offset, *callers = callers_of(hotspot);
     // clang-format off
     json_t *row = OBJECT(
         {"function", name_of(table, hotspot)},
@@ -242,6 +289,9 @@ static json_t *hotspot_json(const struct function_table *table, const struct hot
         {"main_s", real(hotspot->main_s)},
         TIME_SPREAD_FIELDS(&spread),
         {"slowest_extra_s", real(hotspot->extra_s)},
+        {"inclusive_s", real(hotspot->inclusive_s)},
+        {"called_from", text(member_text(json_array_get(callers, 0), "function"))},
+        {"callers", callers},
         {"module_row", json_incref(module_row_of(hotspot))},
         {"offset", offset ? json_incref(offset) : json_null()});
     // clang-format on
@@ -342,28 +392,82 @@ static int explain_coverage(const struct function_table *table, json_t *notes)
                    table->rank_count, sampled));
 }
 
+static int explain_cuts(const struct function_table *table, json_t *notes)
+{
+    size_t lacking = 0;
+    for (size_t rank = 0; rank < table->rank_count; rank++)
+        lacking += !json_is_array(json_object_get(json_array_get(table->ranks, rank), "stacks"));
+    int result = 0;
+    if (table->cut_share > NOTED_CUT_SHARE)
+        result = json_array_append_new(
+            notes, json_sprintf("%.0f%% of the sampled stacks lack their outer frames, so outer "
+                                "functions have more time with their callees than is shown.",
+                                100 * table->cut_share));
+    if (lacking && !isnan(table->cut_share))
+        result |= json_array_append_new(
+            notes, json_sprintf("Callers and callees are known for only %zu of these ranks.",
+                                table->rank_count - lacking));
+    return result;
+}
+
+/* The first `all` hotspots as a table of the answer. */
+static int add_table(const struct function_table *table, const char *key, const char *left_out_key,
+                     size_t all, bool by_rank)
+{
+    json_t *rows = json_array();
+    for (size_t i = 0; i < all && i < MOST_ROWS; i++)
+        rows = array_with(rows, hotspot_json(table, &table->hotspots[i], by_rank));
+    const size_t left_out = all - json_array_size(rows);
+    return json_object_update_new(table->report,
+                                  OBJECT({key, rows}, {left_out_key, count(left_out)}));
+}
+
+static int add_own_times(struct function_table *table, bool by_rank)
+{
+    qsort(table->hotspots, table->count, sizeof *table->hotspots, longest_first);
+    size_t sampled = table->count;
+    while (sampled > 0 && table->hotspots[sampled - 1].share_count == 0)
+        sampled--;
+    double rest_s = 0;
+    for (size_t i = MOST_ROWS; i < sampled; i++)
+        rest_s += table->hotspots[i].time_s;
+    json_t *notes = json_array();
+    int failed = explain_coverage(table, notes);
+    failed |= explain_slowest(table, notes);
+    failed |= explain_blocking(table, notes);
+    failed |= add_table(table, "hotspots", "hotspots_left_out", sampled, by_rank);
+    return failed | json_object_update_new(
+                        table->report, OBJECT({"hotspots_rest", OBJECT({"time_s", real(rest_s)})},
+                                              {"hotspot_notes", notes}));
+}
+
+/* Those with no such time go last, and of equal ones a caller goes first. */
+static int most_inclusive_first(const void *left, const void *right)
+{
+    const struct hotspot *a = left, *b = right;
+    const double a_s = fmax(a->inclusive_s, 0), b_s = fmax(b->inclusive_s, 0);
+    return a_s != b_s ? ORDER(b_s, a_s) : ORDER(b->number, a->number);
+}
+
+static int add_inclusive_times(struct function_table *table)
+{
+    qsort(table->hotspots, table->count, sizeof *table->hotspots, most_inclusive_first);
+    const size_t known = BISECT(i, 0, table->count, table->hotspots[i].inclusive_s > 0);
+    json_t *notes = json_array();
+    const int failed = explain_cuts(table, notes) |
+                       add_table(table, "inclusive", "inclusive_left_out", known, false);
+    return failed | json_object_set_new(table->report, "inclusive_notes", notes);
+}
+
 static int add_results(struct function_table *table, bool by_rank)
 {
     for (size_t rank = 0; rank < table->rank_count; rank++)
         table->peer_count += is_peer(table, rank);
-    for (size_t i = 0; i < table->count; i++)
-        table->hotspots[i].extra_s = extra_s_of(table, &table->hotspots[i]);
-    qsort(table->hotspots, table->count, sizeof *table->hotspots, longest_first);
-    json_t *rows = json_array(), *notes = json_array();
-    const size_t given = table->count < MOST_ROWS ? table->count : MOST_ROWS;
-    int failed = explain_coverage(table, notes);
-    failed |= explain_slowest(table, notes);
-    failed |= explain_blocking(table, notes);
-    for (size_t i = 0; i < given; i++)
-        failed |= json_array_append_new(rows, hotspot_json(table, &table->hotspots[i], by_rank));
-    double rest_s = 0;
-    for (size_t i = given; i < table->count; i++)
-        rest_s += table->hotspots[i].time_s;
-    return failed | json_object_update_new(
-                        table->report, OBJECT({"hotspots", rows},
-                                              {"hotspots_left_out", count(table->count - given)},
-                                              {"hotspots_rest", OBJECT({"time_s", real(rest_s)})},
-                                              {"hotspot_notes", notes}));
+    for (struct hotspot *at = table->hotspots; at < table->hotspots + table->count; at++) {
+        at->extra_s = extra_s_of(table, at);
+        at->inclusive_s = inclusive_s_of(table, at);
+    }
+    return add_own_times(table, by_rank) != 0 ? -1 : add_inclusive_times(table);
 }
 
 int hotspots_by_function(json_t *report, bool by_rank)
@@ -380,10 +484,16 @@ int hotspots_by_function(json_t *report, bool by_rank)
     int failed = !table.programs || !table.has_program || !table.hotspots;
     for (uint32_t rank = 0; !failed && rank < rank_count; rank++)
         failed = add_rank(&table, rank);
-    failed = failed || add_results(&table, by_rank);
+    json_t *callers = callers_by_function(report, &table.cut_share);
+    failed = failed || add_callers(&table, callers) || add_results(&table, by_rank) ||
+             (by_rank && callers_spell_out(report));
+    json_decref(callers);
+    json_object_del(report, "hotspot_frames");
     for (size_t rank = 0; rank < rank_count; rank++) {
         json_object_del(json_array_get(ranks, rank), "rows");
         json_object_del(json_array_get(ranks, rank), "places");
+        if (!by_rank)
+            json_object_del(json_array_get(ranks, rank), "stacks");
     }
     for (size_t i = 0; i < table.count; i++) {
         json_decref(table.hotspots[i].key);

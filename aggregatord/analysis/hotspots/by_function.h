@@ -8,6 +8,7 @@
 /* The members of a place in `hotspot_ranks[].places`. The caller appends the name, or null. */
 enum { PLACE_MODULE, PLACE_OFFSET, PLACE_MAIN, PLACE_OTHERS, PLACE_FUNCTION };
 
-/* Adds `hotspots` and `hotspot_notes`, and removes the ranks' rows and places. A row of code has
- * its hottest place as `module_row` and `offset`. Returns -1 when out of memory. */
+/* Adds `hotspots`, `inclusive` and their notes, and removes the frames and the ranks' rows and
+ * places. Their stacks are spelt out as in callers.h with `by_rank`, and else removed. A row of
+ * code has its hottest place as `module_row` and `offset`. Returns -1 when out of memory. */
 int hotspots_by_function(json_t *report, bool by_rank);

@@ -51,6 +51,16 @@ struct rank_sampling sampling_of(const struct rank_figures *rank)
     return sum;
 }
 
+const struct rank_figures *sampling_slowest_rank(const struct figures *figures)
+{
+    const struct rank_figures *slowest = NULL;
+    for (const struct rank_figures *rank = figures->ranks;
+         rank < figures->ranks + figures->group.ranks; rank++)
+        if ((!slowest || rank->compute_s > slowest->compute_s) && is_sampled(rank))
+            slowest = rank;
+    return slowest;
+}
+
 uint32_t sampling_count_ranks(const struct figures *figures)
 {
     uint32_t count = 0;

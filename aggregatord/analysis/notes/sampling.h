@@ -21,4 +21,7 @@ static inline bool is_sampled(const struct rank_figures *rank)
     return sampling_of(rank).sampled_s > 0;
 }
 
+/* Of the sampled ranks, the one that computes longest, or NULL. */
+const struct rank_figures *sampling_slowest_rank(const struct figures *figures);
+
 uint32_t sampling_count_ranks(const struct figures *figures);

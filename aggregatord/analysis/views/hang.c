@@ -2,8 +2,10 @@
 #include "aggregatord/analysis/views/rows.h"
 
 #include "aggregatord/analysis/figures/functions.h"
+#include "aggregatord/analysis/figures/paths.h"
 #include "aggregatord/analysis/findings/ending.h"
 #include "aggregatord/analysis/hang/hang.h"
+#include "aggregatord/analysis/model/membership.h"
 
 enum { GROUPS_MOST = 1000 };
 
@@ -35,14 +37,33 @@ static const char *const place_names[] = {
     END_COLUMNS(X, "", &group->for_s),                                                \
     X("waits_for", text(group->awaited_list.text)),                                   \
     X("waits_for_any", json_boolean(group->awaits_any)),                              \
-    X("waits_for_more", json_boolean(group->awaits_several))
+    X("waits_for_more", json_boolean(group->awaits_several)),                         \
+    X("tag", group->tag >= 0 ? json_integer(group->tag) : json_null()),               \
+    X("tag_is_any", json_boolean(group->tag == SEGMENT_ANY_TAG)),                     \
+    X("path", json_null())
+
+/* As the view of paths gives them. Without a path there are none. */
+static json_t *path_json(const struct rank_position *position)
+{
+    const Wire__Standstill *tables = part_rank_detail(position->rank->member)->standstill;
+    json_t *frames = json_array();
+    uint32_t row = position->path;
+    for (size_t depth = 0; row && depth < PATH_DEPTH_MOST; depth++) {
+        const struct path_frame frame = path_frame_at(tables->frames, tables->modules, row - 1);
+        if (!path_frame_is_known(&frame))
+            break;
+        frames = array_with(frames, rows_frame(&frame));
+        row = frame.caller;
+    }
+    return OBJECT({"frames", frames}, {"is_cut", json_boolean(row)});
+}
 
 static json_t *group_json(const void *context, size_t index)
 {
     const struct figures *whole = context;
     const struct hang_group *group = &whole->hang->groups[index];
     const struct rank_position *first = &group->first;
-    return OBJECT(HANG_GROUP_COLUMNS(AS_FIELD));
+    return object_with(OBJECT(HANG_GROUP_COLUMNS(AS_FIELD)), path_json(first));
 }
 
 static json_t *hang_json(const struct figures *whole)
@@ -68,6 +89,7 @@ static json_t *build_hang(const struct analysis *analysis)
     COLUMN("=call", "In", UNIT_ID)
 #define AWAITED                                                \
     COLUMN("=awaited", "Waits for", UNIT_TEXT, SHOW_IF_KNOWN), \
+    COLUMN("=tag", "Tag", UNIT_TEXT, SHOW_IF_KNOWN),           \
     COLUMN("=call_communicator", "Communicator", UNIT_TEXT, SHOW_IF_KNOWN)
 
 const struct column hang_text[] = {
@@ -83,6 +105,7 @@ const struct view hang_view = {
                  .columns = hang_text},
         .page = {"Where the ranks are", .columns = COLUMNS(
             COLUMN("odd", "Odd one out", UNIT_YES_NO), RANKS_AND_CALL, COLUMN("caller", "Caller"),
-            COLUMN("=place", "Place"), COLUMN("min_s", "For at least", UNIT_SECONDS), AWAITED)}}),
+            COLUMN("=place", "Place"), COLUMN("min_s", "For at least", UNIT_SECONDS), AWAITED,
+            COLUMN("path", "Call path", UNIT_TEXT, SHOW_IF_KNOWN))}}),
 };
 // clang-format on

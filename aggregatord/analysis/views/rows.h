@@ -27,6 +27,10 @@ json_t *rows_heading(const struct analysis *analysis);
 /* The array alone, since two views have it. */
 json_t *rows_program_peers(const struct figures *figures);
 
+/* A frame of a call path. */
+struct path_frame;
+json_t *rows_frame(const struct path_frame *frame);
+
 // clang-format off
 #define AS_COLUMN(name, value, ...) COLUMN(name, __VA_ARGS__)
 

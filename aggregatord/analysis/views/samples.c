@@ -4,10 +4,13 @@
 #include "aggregatord/analysis/views/rows.h"
 
 #include "aggregatord/analysis/figures/functions.h"
+#include "aggregatord/analysis/figures/stacks.h"
 #include "aggregatord/analysis/notes/sampling.h"
 #include "aggregatord/analysis/views/unsampled.h"
+#include "common/key_index.h"
 #include "proto/codec.h"
 #include "proto/function.h"
+#include "proto/segment_paths.h"
 
 #include <string.h>
 
@@ -28,6 +31,7 @@ struct chosen {
     const struct rank_figures *rank;
     struct sampled_rank times;
     json_t *places; /* NULL if its records have no room for samples */
+    json_t *stacks; /* NULL if it has none */
 };
 
 struct gathering {
@@ -35,6 +39,8 @@ struct gathering {
     struct chosen *ranks;   /* one for each of the figures' ranks; `rank` is NULL unless chosen */
     json_t *modules;        /* in the answer */
     json_t *module_numbers; /* their rows, by build id or path */
+    json_t *frames;         /* in the answer */
+    struct key_index frame_keys;
 };
 
 static bool is_among(const char *path, const char *const *names)
@@ -50,13 +56,12 @@ static void choose(struct gathering *gathering)
 {
     const struct figures *figures = gathering->figures;
     uint64_t count = 0, places = 0;
-    const struct rank_figures *slowest = NULL;
+    const struct rank_figures *slowest = sampling_slowest_rank(figures);
     for (const struct rank_figures *rank = figures->ranks;
          rank < figures->ranks + figures->group.ranks; rank++)
         if (is_sampled(rank)) {
             count++;
             places += sampling_of(rank).places;
-            slowest = !slowest || rank->compute_s > slowest->compute_s ? rank : slowest;
         }
     const double share = fmin((double)MOST_RANKS / (double)count, MOST_PLACES / (double)places);
     double credit = 1;
@@ -126,6 +131,62 @@ static int add_samples(struct gathering *gathering, const struct placed_part *pl
     return 0;
 }
 
+/* The answer's row of a frame, counted from 1 as the part's `row` is; 0 when out of memory.
+ * `rows` has those that are known. */
+static uint32_t frame_number(struct gathering *gathering, const Wire__Paths *paths, uint32_t *rows,
+                             uint32_t row)
+{
+    uint32_t unlisted[PATH_DEPTH_MOST], depth = 0;
+    for (; row && !rows[row] && depth < PATH_DEPTH_MOST; row = paths->frames->caller[row - 1])
+        unlisted[depth++] = row;
+    uint32_t number = rows[row];
+    while (depth > 0) {
+        row = unlisted[--depth];
+        json_t *module = module_number(gathering, paths->modules, paths->frames->module[row - 1]);
+        const uint32_t address = paths->frames->offset[row - 1];
+        const uint32_t index =
+            key_index_of(&gathering->frame_keys,
+                         json_is_integer(module) ? (uint64_t)json_integer_value(module) + 1 : 0,
+                         (uint64_t)number << 32 | address);
+        if (index == KEY_INDEX_FAILED ||
+            (index == json_array_size(gathering->frames) &&
+             json_array_append_new(gathering->frames, json_pack("[IOI]", (json_int_t)number, module,
+                                                                (json_int_t)address)) != 0))
+            return 0;
+        number = rows[row] = index + 1;
+    }
+    return number;
+}
+
+/* Unlike samples, a rank's stacks count from MPI_Init, so only those of its newest part do. */
+static int add_stacks(struct gathering *gathering, const struct placed_part *placed,
+                      const Wire__Detail *detail)
+{
+    const Wire__Paths *paths = detail->breakdowns->paths;
+    if (!paths || !paths->stacks)
+        return 0;
+    uint32_t *rows = calloc(paths->frames->n_caller + 1, sizeof *rows);
+    bool has_memory = rows;
+    for (uint32_t member = 0; has_memory && member < placed->member_count; member++) {
+        struct chosen *chosen = chosen_of(gathering, placed, member);
+        const struct rank_stacks own = stacks_of(detail, member);
+        if (!chosen || chosen->rank->member->placed != placed || own.first == own.end)
+            continue;
+        chosen->stacks = json_array();
+        for (size_t i = own.first; has_memory && i < own.end; i++) {
+            const uint32_t path = paths->stacks->path[i];
+            const uint32_t number = frame_number(gathering, paths, rows, path);
+            has_memory = (number || !path) &&
+                         json_array_append_new(
+                             chosen->stacks,
+                             json_pack("[If]", (json_int_t)number,
+                                       own.sample_s * (double)paths->stacks->samples[i])) == 0;
+        }
+    }
+    free(rows);
+    return has_memory ? 0 : -1;
+}
+
 static int add_placed(struct gathering *gathering, const struct placed_part *placed,
                       struct codec *codec)
 {
@@ -149,7 +210,7 @@ static int add_placed(struct gathering *gathering, const struct placed_part *pla
         if (chosen)
             chosen->times.sampled_share += seconds_of(detail->sampling->sampled_ns[row]);
     }
-    return add_samples(gathering, placed, detail);
+    return add_samples(gathering, placed, detail) | add_stacks(gathering, placed, detail);
 }
 
 static double openmp_idle_s(const Wire__Record *record, size_t row)
@@ -230,7 +291,8 @@ static json_t *rank_json(const struct figures *figures, const struct chosen *cho
         {"compute_s", real(times.compute_s)}, {"sampled_pct", real(100 * times.sampled_share)},
         {"lost_samples", rounded(sampling_of(rank).lost_samples)},
         {"period_s", real(sampling_of(rank).period_s)}, {"rows", rows},
-        {"places", json_incref(chosen->places)});
+        {"places", json_incref(chosen->places)},
+        {"stacks", chosen->stacks ? json_incref(chosen->stacks) : json_null()});
 }
 
 static int gather(struct gathering *gathering, json_t *ranks)
@@ -247,6 +309,7 @@ static int gather(struct gathering *gathering, json_t *ranks)
         if (!failed && gathering->ranks[i].places)
             failed = json_array_append_new(ranks, rank_json(figures, &gathering->ranks[i]));
         json_decref(gathering->ranks[i].places);
+        json_decref(gathering->ranks[i].stacks);
     }
     return failed;
 }
@@ -257,7 +320,7 @@ static json_t *build_samples(const struct analysis *analysis)
     const struct figures *figures = analysis->figures;
     struct gathering gathering = {figures,
                                   rows_create(figures->group.ranks, sizeof(struct chosen), &err),
-                                  json_array(), json_object()};
+                                  json_array(), json_object(), .frames = json_array()};
     json_t *ranks = json_array();
     if (!gathering.ranks || gather(&gathering, ranks) != 0) {
         json_decref(ranks);
@@ -265,7 +328,9 @@ static json_t *build_samples(const struct analysis *analysis)
     }
     free(gathering.ranks);
     json_decref(gathering.module_numbers);
-    return OBJECT({"hotspot_ranks", ranks}, {"hotspot_modules", gathering.modules});
+    key_index_clear(&gathering.frame_keys);
+    return OBJECT({"hotspot_ranks", ranks}, {"hotspot_modules", gathering.modules},
+                  {"hotspot_frames", gathering.frames});
 }
 
 // clang-format off
@@ -274,25 +339,39 @@ static json_t *build_samples(const struct analysis *analysis)
 #define HOTTEST_LINE COLUMN("=line", "Hottest line", UNIT_TEXT, SHOW_IF_KNOWN)
 #define TIME COLUMN("time_s", "Time", UNIT_SECONDS)
 #define SHARE COLUMN("time_pct", "Share", UNIT_PERCENT)
+#define INCLUSIVE COLUMN("inclusive_s", "With callees", UNIT_SECONDS)
+#define OWN COLUMN("main_s", "Own", UNIT_SECONDS)
+#define CALLED_FROM COLUMN("=called_from", "Called from", UNIT_TEXT, SHOW_IF_KNOWN)
+#define PAGE_CALLED_FROM COLUMN("called_from", "Called from", UNIT_TEXT, SHOW_IF_KNOWN)
 
 const struct view hotspots_view = {
-    "hotspots", "hotspot_ranks hotspot_modules", build_samples, .needs = NEEDS_BREAKDOWNS,
+    "hotspots", "hotspot_ranks hotspot_modules hotspot_frames", build_samples,
+    .needs = NEEDS_BREAKDOWNS,
     .in_page = true, .whole_run_only = true,
     .tables = VIEW_TABLES({
         "hotspots", COLUMNS({.key = "function"}, {.key = "kind"}, {.key = "module"},
                             {.key = "file"}, {.key = "line"}, TIME, SHARE, {.key = "main_s"},
-                            TIME_SPREAD_COLUMNS(AS_COLUMN, NULL), {.key = "slowest_extra_s"}),
+                            TIME_SPREAD_COLUMNS(AS_COLUMN, NULL), {.key = "slowest_extra_s"},
+                            INCLUSIVE, {.key = "called_from"}),
         .notes_key = "hotspot_notes",
         /* aggctl writes the caption, which counts the ranks. */
         .text = {.columns = COLUMNS(FUNCTION, MODULE, HOTTEST_LINE, SHARE, TIME,
-                     {"main_s", "Main thread", UNIT_SECONDS, SHOW_IF_UNLIKE_PREVIOUS}),
+                     {"main_s", "Main thread", UNIT_SECONDS, SHOW_IF_UNLIKE_PREVIOUS}, CALLED_FROM),
                  .extremes_caption = "Time of one rank",
                  .extremes = COLUMNS(FUNCTION, {"ranks", "Ranks", UNIT_COUNT, SHOW_IF_VARIED},
                                      EXTREMES("", "Min", "mean_s"))},
         .page = {"Hotspots", "Sums over the threads of the sampled ranks.",
                  .barred_key = "time_s", COLUMNS(
-            COLUMN("function", "Function"), MODULE, HOTTEST_LINE, TIME, SHARE,
+            COLUMN("function", "Function"), MODULE, HOTTEST_LINE, TIME, SHARE, PAGE_CALLED_FROM,
             COLUMN("min_s", "Least in one rank", UNIT_RANK_SECONDS), PAGE_LONGEST,
-            COLUMN("=slowest_extra_s", "More on the slowest", UNIT_SECONDS))}}),
+            COLUMN("=slowest_extra_s", "More on the slowest", UNIT_SECONDS))}}, {
+        "inclusive", COLUMNS({.key = "function"}, {.key = "module"}, INCLUSIVE, OWN,
+                             {.key = "called_from"}),
+        .notes_key = "inclusive_notes",
+        .text = {"Compute by function with what it calls, summed over the sampled main threads",
+                 .columns = COLUMNS(FUNCTION, MODULE, INCLUSIVE, OWN, CALLED_FROM)},
+        .page = {"Functions with what they call", "Compute, summed over the sampled main threads.",
+                 .barred_key = "inclusive_s",
+                 COLUMNS(COLUMN("function", "Function"), MODULE, INCLUSIVE, OWN, PAGE_CALLED_FROM)}}),
 };
 // clang-format on

@@ -2,7 +2,7 @@
 import {WIDE} from "./axes.js";
 import {meter, splitBar, splitKey, timeOf} from "./bars.js";
 import {abreast, html, masthead, notes, remark, section} from "./dom.js";
-import {flameSection} from "./flame.js";
+import {flameSections} from "./flame.js";
 import {heatmap} from "./heatmap.js";
 import {matrix} from "./matrix.js";
 import {tablesOf} from "./tables.js";
@@ -86,7 +86,7 @@ export function reportPage(report) {
     tablesOf(report, key => key === "hang.groups"),
     tilesOf(summary),
     abreast(splitOf(summary), efficiencyOf(summary)),
-    flameSection(report),
+    ...flameSections(report),
     report.trace_timeline && traceSection(report.trace_timeline),
     section("heatmap", "Ranks over time",
             "A rank that the others wait for is a bright row. The colours span this run's range.",

@@ -22,6 +22,8 @@ const CELLS = {
   "=line": lineOf,
   "=slowest_extra_s": row => row.slowest_extra_s > 0 ? row.slowest_extra_s : null,
   "=communicator": row => row.name || row.id || "(other)",
+  "=innermost": path => path.innermost,
+  "=tag": group => known(group.tag) ? String(group.tag) : group.tag_is_any ? "any" : null,
   "=call": group => group.function || group.where,
   "=call_communicator": group => group.communicator || group.communicator_id,
   "=awaited": group =>

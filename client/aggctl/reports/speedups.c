@@ -102,6 +102,8 @@ static bool is_in_main_thread(const json_t *rows, const char *name)
         const json_t *times = field_get(json_array_get(rows, i), "main_by_rank_s");
         if (!function || strcmp(function, name) != 0)
             continue;
+        if (json_number_value(field_get(json_array_get(rows, i), "inclusive_s")) > 0)
+            return true;
         for (size_t r = 0; r < json_array_size(times); r++)
             if (json_number_value(json_array_get(times, r)) > 0)
                 return true;
@@ -128,20 +130,40 @@ static int find_functions(struct speedups *speedups, const json_t *rows, struct 
     return 0;
 }
 
-/* One name has a row for each module that defines it. */
-static void add_row(const struct speedups *speedups, const json_t *row, const json_t *ranks,
-                    struct faster_part *parts)
+/* NULL unless the function is one of those to speed up. */
+static const struct speedup *speedup_of(const struct speedups *speedups, const char *function)
 {
-    const char *function = function_of(row);
-    const json_t *times = field_get(row, "main_by_rank_s");
-    for (size_t s = 0; function && s < speedups->count; s++) {
-        if (strcmp(function, speedups->of_functions[s].function) != 0)
-            continue;
-        for (size_t r = 0; r < json_array_size(ranks); r++)
-            faster_part_add(&parts[r], json_number_value(json_array_get(times, r)),
-                            json_number_value(field_get(json_array_get(ranks, r), "compute_s")),
-                            speedups->of_functions[s].times);
+    for (size_t s = 0; function && s < speedups->count; s++)
+        if (strcmp(function, speedups->of_functions[s].function) == 0)
+            return &speedups->of_functions[s];
+    return NULL;
+}
+
+/* A function's own time is from the more frequent samples, in a row for each module that defines
+ * it. A stack counts for its innermost function that is named, unless it is that one's own. */
+static struct faster_part part_of(const struct speedups *speedups, const json_t *rows,
+                                  const json_t *rank, size_t index)
+{
+    struct faster_part part = {0};
+    const double compute_s = json_number_value(field_get(rank, "compute_s"));
+    size_t i;
+    const json_t *row;
+    json_array_foreach(rows, i, row) {
+        const struct speedup *speedup = speedup_of(speedups, function_of(row));
+        const json_t *own = json_array_get(field_get(row, "main_by_rank_s"), index);
+        if (speedup)
+            faster_part_add(&part, json_number_value(own), compute_s, speedup->times);
     }
+    json_array_foreach(field_get(rank, "stacks"), i, row) {
+        const struct speedup *speedup = NULL;
+        size_t depth = 0;
+        while (!speedup && ++depth < json_array_size(row))
+            speedup = speedup_of(speedups, json_string_value(json_array_get(row, depth)));
+        if (speedup && depth > 1)
+            faster_part_add(&part, json_number_value(json_array_get(row, 0)), compute_s,
+                            speedup->times);
+    }
+    return part;
 }
 
 static bool is_sampled(const json_t *rank)
@@ -177,11 +199,17 @@ char *speedups_to_parts(struct speedups *speedups, const json_t *report, struct 
                  "time; collect it with --hotspots, or speed up all compute with --speedup X");
         return NULL;
     }
-    if (find_functions(speedups, rows, err) != 0)
+    json_t *named = json_copy((json_t *)rows);
+    json_array_extend(named, field_get(report, "inclusive"));
+    const int found = find_functions(speedups, named, err);
+    json_decref(named);
+    if (found != 0)
         return NULL;
     struct faster_part *parts = calloc(json_array_size(ranks), sizeof *parts);
-    for (size_t i = 0; parts && i < json_array_size(rows); i++)
-        add_row(speedups, json_array_get(rows, i), ranks, parts);
+    for (size_t r = 0; parts && r < json_array_size(ranks); r++) {
+        parts[r] = part_of(speedups, rows, json_array_get(ranks, r), r);
+        speedups->has_callees |= field_get(json_array_get(ranks, r), "stacks") != NULL;
+    }
     char *text = parts ? parts_to_text(parts, ranks) : NULL;
     free(parts);
     if (!text)
@@ -194,8 +222,10 @@ int speedups_explain(const struct speedups *speedups, json_t *projection, struct
     for (size_t s = 0; s < speedups->count; s++) {
         const struct speedup *speedup = &speedups->of_functions[s];
         struct sentence sentence = {""};
-        sentence_add(&sentence, "%s is %g times as fast, but not the functions that it calls.",
-                     mention(speedup->function).text, speedup->times);
+        sentence_add(&sentence, "%s is %g times as fast, %s.", mention(speedup->function).text,
+                     speedup->times,
+                     speedups->has_callees ? "with the functions that it calls, but for MPI's"
+                                           : "but not the functions that it calls");
         if (json_array_insert_new(field_get(projection, "assumptions"), s,
                                   json_string(sentence.text)) != 0)
             return error_set(err, "out of memory");

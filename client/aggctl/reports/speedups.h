@@ -10,6 +10,7 @@ enum { SPEEDUPS_MOST = sizeof((struct option_texts){0}.items) / sizeof(const cha
 
 struct speedups {
     const char *of_all; /* as typed; NULL if there is none */
+    bool has_callees;   /* the run has stacks, so a function is taken with what it calls */
     size_t count;
     struct speedup {
         char name[1024];

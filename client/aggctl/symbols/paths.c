@@ -31,16 +31,23 @@ static int share_frame(json_t *known, json_t *frames, size_t index, json_t *plac
     return result;
 }
 
-int paths_list_places(json_t *report, json_t *places)
+static int share_frames(json_t *known, const json_t *paths, json_t *places)
 {
-    const json_t *paths = field_get(report, "paths");
-    json_t *known = json_object();
-    int result = known ? 0 : -1;
+    int result = 0;
     for (size_t p = 0; result == 0 && p < json_array_size(paths); p++) {
         json_t *frames = field_get(json_array_get(paths, p), "frames");
         for (size_t f = 0; result == 0 && f < json_array_size(frames); f++)
             result = share_frame(known, frames, f, places);
     }
+    return result;
+}
+
+int paths_list_places(json_t *report, json_t *places)
+{
+    json_t *known = json_object();
+    const int result = known ? share_frames(known, field_get(report, "paths"), places) |
+                                   share_frames(known, field_get(report, "hang.groups"), places)
+                             : -1;
     json_decref(known);
     return result;
 }
@@ -54,9 +61,9 @@ static json_t *frame_at(const json_t *place, const json_t *source)
                      field_get(place, "offset"));
 }
 
-static bool is_of_libc(const json_t *frame)
+bool paths_is_libc(const char *module)
 {
-    return strncmp(basename(field_text(frame, "module")), "libc.so", strlen("libc.so")) == 0;
+    return strncmp(basename(module), "libc.so", strlen("libc.so")) == 0;
 }
 
 /* Without the program's entry point and the C library's frames, which call main. */
@@ -65,9 +72,35 @@ static size_t own_places(const json_t *path)
     const json_t *places = field_get(path, "frames");
     const size_t all = json_array_size(places);
     size_t own = all > 2 && !json_is_true(field_get(path, "is_cut")) ? all - 1 : 0;
-    while (own > 1 && is_of_libc(json_array_get(places, own - 1)))
+    while (own > 1 && paths_is_libc(field_text(json_array_get(places, own - 1), "module")))
         own--;
     return own && own < all - 1 ? own : all;
+}
+
+static bool has_name(const json_t *frame)
+{
+    json_t *address = site_address(frame);
+    const bool is_address = json_equal(address, field_get(frame, "caller"));
+    json_decref(address);
+    return !is_address;
+}
+
+static bool is_compute(const json_t *path)
+{
+    return !field_get(path, "function");
+}
+
+/* The innermost frame of compute stands for a whole function, by one past its start. */
+static json_t *whole_function_at(const json_t *place)
+{
+    const json_t *outers = field_get(place, "inlined_into");
+    json_t *frame = frame_at(place, json_array_size(outers)
+                                        ? json_array_get(outers, json_array_size(outers) - 1)
+                                        : place);
+    frame = object_with(frame,
+                        OBJECT({"line", json_null()},
+                               {"offset", count((field_count(place, "offset") - 1) & INT64_MAX)}));
+    return has_name(place) ? frame : object_with(frame, OBJECT({"caller", site_address(frame)}));
 }
 
 static int expand_inlined(json_t *path)
@@ -76,8 +109,9 @@ static int expand_inlined(json_t *path)
     json_t *frames = json_array();
     for (size_t p = 0, own = own_places(path); p < own; p++) {
         const json_t *place = json_array_get(places, p), *outers = field_get(place, "inlined_into");
-        frames = array_with(frames, frame_at(place, place));
-        for (size_t i = 0; i < json_array_size(outers); i++)
+        const bool is_whole = p == 0 && is_compute(path);
+        frames = array_with(frames, is_whole ? whole_function_at(place) : frame_at(place, place));
+        for (size_t i = 0; !is_whole && i < json_array_size(outers); i++)
             frames = array_with(frames, frame_at(place, json_array_get(outers, i)));
     }
     return json_object_set_new(path, "frames", frames);
@@ -180,14 +214,6 @@ static size_t leading_frame(const json_t *frames, const json_t *callers, size_t 
     return lead;
 }
 
-static bool has_name(const json_t *frame)
-{
-    json_t *address = site_address(frame);
-    const bool is_address = json_equal(address, field_get(frame, "caller"));
-    json_decref(address);
-    return !is_address;
-}
-
 /* The first function of machine code that has a name, from the frame that leads among those. NULL
  * if the path's lead is that frame, or there is none. */
 static json_t *routine_of(const json_t *frames, const json_t *callers, size_t lead)
@@ -225,22 +251,55 @@ static json_t *text_of(const json_t *path)
     return value;
 }
 
+/* Compute is named for its innermost function, so a caller of that leads. */
+static int lead_path(json_t *path, const json_t *callers)
+{
+    const json_t *frames = field_get(path, "frames");
+    const size_t lead =
+        is_compute(path) ? 1 : leading_frame(frames, callers, first_of_script(frames));
+    json_t *place = json_array_get(frames, lead);
+    json_t *routine = is_compute(path) ? NULL : routine_of(frames, callers, lead);
+    const json_t *innermost = is_compute(path) ? field_get(json_array_get(frames, 0), "caller")
+                                               : field_get(path, "function");
+    return (place ? json_object_update(path, place) : 0) |
+           (routine ? json_object_set(path, "routine", routine) : 0) |
+           json_object_set_new(path, "innermost",
+                               innermost ? json_deep_copy(innermost)
+                                         : json_string("(other compute)")) |
+           json_object_set_new(path, "path", text_of(path));
+}
+
+/* A group's site is in the binding if it has a script's frames, so the script's line replaces it.
+ */
+static int finish_group(json_t *group)
+{
+    if (json_array_size(field_get(group, "frames")) == 0)
+        return 0;
+    if (expand_inlined(group) != 0)
+        return -1;
+    const json_t *frames = field_get(group, "frames");
+    const json_t *script = json_array_get(frames, first_of_script(frames));
+    return json_object_set_new(group, "path", text_of(group)) |
+           (is_of_script(script)
+                ? json_object_update_new(
+                      group, json_pack("{sO? sO? sO? s[]}", "caller", field_get(script, "caller"),
+                                       "file", field_get(script, "file"), "line",
+                                       field_get(script, "line"), "inlined_into"))
+                : 0);
+}
+
 int paths_finish(json_t *report)
 {
-    json_t *callers = json_object();
+    json_t *callers = json_object(), *row;
     int result = callers ? merge_equal_lines(report) : -1;
-    const json_t *paths = field_get(report, "paths");
-    for (size_t p = 0; result == 0 && p < json_array_size(paths); p++)
-        result = note_callers(callers, field_get(json_array_get(paths, p), "frames"));
-    for (size_t p = 0; result == 0 && p < json_array_size(paths); p++) {
-        json_t *path = json_array_get(paths, p);
-        const json_t *frames = field_get(path, "frames");
-        const size_t lead = leading_frame(frames, callers, first_of_script(frames));
-        json_t *place = json_array_get(frames, lead), *routine = routine_of(frames, callers, lead);
-        result = (place ? json_object_update(path, place) : 0) |
-                 (routine ? json_object_set(path, "routine", routine) : 0) |
-                 json_object_set_new(path, "path", text_of(path));
-    }
+    size_t i;
+    json_array_foreach(field_get(report, "paths"), i, row)
+        if (result == 0 && !is_compute(row))
+            result = note_callers(callers, field_get(row, "frames"));
+    json_array_foreach(field_get(report, "paths"), i, row)
+        result = result == 0 ? lead_path(row, callers) : -1;
+    json_array_foreach(field_get(report, "hang.groups"), i, row)
+        result |= finish_group(row);
     json_decref(callers);
     return result == 0 ? leads_add_to_sites(report) : -1;
 }

@@ -2,9 +2,13 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 /* Stands for callers that are not known. */
 #define PATHS_CUT "(cut)"
+
+/* Its outermost frames only call main, and are left out. */
+bool paths_is_libc(const char *module);
 
 /* Makes equal frames of machine code one object, and appends each to `places` once.
  * Both return -1 if out of memory. */

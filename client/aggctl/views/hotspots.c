@@ -1,8 +1,10 @@
 #include "client/aggctl/views/hotspots.h"
 
 #include "aggregatord/analysis/hotspots/by_function.h"
+#include "aggregatord/analysis/hotspots/callers.h"
 #include "client/aggctl/source/source.h"
 #include "client/aggctl/symbols/demangle.h"
+#include "client/aggctl/symbols/paths.h"
 #include "client/aggctl/symbols/source_lines.h"
 #include "client/aggctl/symbols/unwind_table.h"
 #include "client/aggctl/text/prose.h"
@@ -118,10 +120,34 @@ static int name_place(struct files *files, json_t *place)
     return json_array_append_new(place, name_by_start(file, address));
 }
 
+/* Its address is one past an instruction of the function. The program's entry point, and the C
+ * library's frames that call main, get false for a name. */
+static int name_frame(const struct files *files, const json_t *frames, json_t *frame)
+{
+    const json_t *row = json_array_get(frame, FRAME_MODULE);
+    const size_t index = (size_t)json_integer_value(row);
+    const struct file *file =
+        json_is_integer(row) && index < files->count ? &files->rows[index] : NULL;
+    const uint64_t address = (uint64_t)json_integer_value(json_array_get(frame, FRAME_ADDRESS)) - 1;
+    const json_t *caller =
+        json_array_get(frames, (size_t)json_integer_value(json_array_get(frame, FRAME_CALLER)) - 1);
+    if (file && (!caller || (json_is_false(json_array_get(caller, FRAME_FUNCTION)) &&
+                             paths_is_libc(file->path))))
+        return json_array_append_new(frame, json_false());
+    const char *symbol = file ? module_symbol(file->module, address) : NULL;
+    json_t *name = symbol ? name_by_symbol(file, symbol)
+                   : file ? name_by_start(file, address)
+                          : json_null();
+    return json_array_append_new(frame, name) | json_array_append_new(frame, json_boolean(symbol));
+}
+
 static int name_places(struct files *files, const json_t *report)
 {
     size_t r, p;
     json_t *rank, *place;
+    json_array_foreach(field_get(report, "hotspot_frames"), p, place)
+        if (name_frame(files, field_get(report, "hotspot_frames"), place) != 0)
+            return -1;
     json_array_foreach(field_get(report, "hotspot_ranks"), r, rank)
         json_array_foreach(field_get(rank, "places"), p, place)
             if (name_place(files, place) != 0)
@@ -130,17 +156,17 @@ static int name_places(struct files *files, const json_t *report)
 }
 
 /* The line is the function's own, also where it is a call of something that was inlined. */
-static int add_lines(const struct files *files, const json_t *report)
+static int add_lines(const struct files *files, const json_t *rows, size_t most)
 {
     size_t i;
     json_t *row;
-    json_array_foreach(field_get(report, "hotspots"), i, row) {
+    json_array_foreach(rows, i, row) {
         uint64_t address;
         const struct file *file =
             locate(files, field_get(row, "module_row"), field_get(row, "offset"), &address);
         json_object_del(row, "module_row");
         json_object_del(row, "offset");
-        if (!file || i >= ROWS_WITH_LINES)
+        if (!file || i >= most)
             continue;
         json_t *frames = source_lines_at(file->module, address);
         json_t *own = json_array_get(frames, json_array_size(frames) - 1);
@@ -174,11 +200,13 @@ int hotspots_resolve(json_t *report, bool by_rank, struct error *err)
         return 0;
     struct files files = {0};
     json_t *problems = json_array();
-    const bool failed =
-        open_files(&files, report, problems) != 0 || name_places(&files, report) != 0 ||
-        hotspots_by_function(report, by_rank) != 0 || add_lines(&files, report) != 0 ||
-        note_stripped(&files, field_get(report, "hotspot_notes")) != 0 ||
-        json_array_extend(field_get(report, "hotspot_notes"), problems) != 0;
+    const bool failed = open_files(&files, report, problems) != 0 ||
+                        name_places(&files, report) != 0 ||
+                        hotspots_by_function(report, by_rank) != 0 ||
+                        add_lines(&files, field_get(report, "hotspots"), ROWS_WITH_LINES) != 0 ||
+                        add_lines(&files, field_get(report, "inclusive"), 0) != 0 ||
+                        note_stripped(&files, field_get(report, "hotspot_notes")) != 0 ||
+                        json_array_extend(field_get(report, "hotspot_notes"), problems) != 0;
     json_object_del(report, "hotspot_modules");
     json_decref(problems);
     close_files(&files);

@@ -6,6 +6,7 @@
 #include "aggregatord/analysis/views/view.h"
 #include "client/aggctl/symbols/sites.h"
 #include "client/aggctl/text/table.h"
+#include "client/aggctl/views/flame.h"
 #include "client/aggctl/views/hotspots.h"
 #include "client/aggctl/views/html_tables.h"
 #include "client/aggctl/views/output_file.h"
@@ -174,25 +175,25 @@ static int write_page(const char *path, json_t *document, json_t *tables, struct
     return output_file_write(path, &page, print_page, document, err);
 }
 
-/* The page draws only the names of frames. */
-static int shorten_paths(const json_t *paths, struct error *err)
+/* The page draws frames only in its flame graphs. */
+static int fold_frames(json_t *report, struct error *err)
 {
-    int result = 0;
-    for (size_t p = 0; p < json_array_size(paths); p++) {
-        json_t *path = json_array_get(paths, p), *frames = field_get(path, "frames");
-        for (size_t f = 0; f < json_array_size(frames); f++)
-            result |=
-                json_array_set(frames, f, json_object_get(json_array_get(frames, f), "caller"));
+    if (json_object_set_new(report, "flame", flame_tree(report)) != 0)
+        return error_set(err, "out of memory");
+    size_t p;
+    json_t *path;
+    json_array_foreach(field_get(report, "paths"), p, path) {
+        json_object_del(path, "frames");
         json_object_del(path, "path");
     }
-    return result == 0 ? 0 : error_set(err, "out of memory");
+    return 0;
 }
 
 int html_write_report(const char *path, json_t *report, struct error *err)
 {
     json_object_del(report, "run_list"); /* a page that is passed on tells of its own run alone */
-    if (hotspots_resolve(report, false, err) != 0 || cut_tables(report, err) != 0 ||
-        sites_resolve(report, err) != 0 || shorten_paths(field_get(report, "paths"), err) != 0)
+    if (hotspots_resolve(report, false, err) != 0 || sites_resolve(report, err) != 0 ||
+        fold_frames(report, err) != 0 || cut_tables(report, err) != 0)
         return -1;
     return write_page(path, report, html_tables_of_report(), err);
 }

@@ -4,6 +4,7 @@
 #include "client/aggctl/symbols/sites.h"
 #include "client/aggctl/text/field.h"
 #include "client/aggctl/text/prose.h"
+#include "common/sentence.h"
 
 #include <string.h>
 
@@ -18,8 +19,25 @@ void paths_print_in_full(FILE *out, const json_t *report, uint64_t limit)
         if (p == 0)
             fputs("\nThe longest in full; '<' reads 'called from':\n", out);
         fprintf(out, "  %s in %s\n", field_show(path, "time_s", UNIT_SECONDS).text,
-                field_show(path, "function", UNIT_TEXT).text);
+                field_get(path, "function") ? field_show(path, "function", UNIT_TEXT).text
+                                            : "compute");
         prose_print(out, "    ", field_show(path, "path", UNIT_TEXT).text);
+    }
+}
+
+void paths_print_of_hang(FILE *out, const json_t *report, uint64_t limit)
+{
+    const json_t *groups = field_get(report, "hang.groups");
+    const char *caption = "\nTheir call paths; '<' reads 'called from':\n";
+    for (size_t g = 0; g < json_array_size(groups) && (!limit || g < limit); g++) {
+        const json_t *group = json_array_get(groups, g);
+        if (!field_get(group, "path"))
+            continue;
+        fprintf(out, "%s  Rank%s %s in %s\n", caption, plural(field_count(group, "ranks")),
+                field_show(group, "rank_list", UNIT_TEXT).text,
+                field_show(group, "function", UNIT_TEXT).text);
+        prose_print(out, "    ", field_show(group, "path", UNIT_TEXT).text);
+        caption = "";
     }
 }
 
@@ -44,9 +62,10 @@ void paths_print_folded(FILE *out, const json_t *report)
         const json_t *path = json_array_get(paths, p), *frames = field_get(path, "frames");
         if (json_is_true(field_get(path, "is_cut")))
             fputs(PATHS_CUT ";", out);
-        for (size_t f = json_array_size(frames); f-- > 0; fputc(';', out))
+        const size_t innermost = !field_get(path, "function");
+        for (size_t f = json_array_size(frames); f-- > innermost; fputc(';', out))
             print_name(out, json_array_get(frames, f), "caller");
-        print_name(out, path, "function");
+        print_name(out, path, "innermost");
         fprintf(out, " %.0f\n", microseconds_of(path));
     }
     if (field_count(report, "paths_left_out") && !field_get(report, "is_filtered"))
@@ -62,8 +81,12 @@ bool paths_explain_verdict(const json_t *report)
 void paths_add_costliest(json_t *report, json_t *answer)
 {
     const bool is_named = answer && sites_resolve(answer, &(struct error){""}) == 0;
-    json_t *path = json_array_get(field_get(answer, "paths"), 0);
-    if (is_named && field_count(path, "samples"))
+    json_t *path = NULL;
+    size_t p;
+    json_array_foreach(field_get(answer, "paths"), p, path)
+        if (field_get(path, "function"))
+            break;
+    if (is_named && field_get(path, "function") && field_count(path, "samples"))
         json_object_set(report, "costliest_path", path);
 }
 

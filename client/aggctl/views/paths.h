@@ -9,6 +9,9 @@
 /* Of the first `limit` rows, or with 0 of all. */
 void paths_print_in_full(FILE *out, const json_t *report, uint64_t limit);
 
+/* Likewise of the groups of a hang that have one. */
+void paths_print_of_hang(FILE *out, const json_t *report, uint64_t limit);
+
 /* A line for each: its functions from the outermost, and its time in microseconds. */
 void paths_print_folded(FILE *out, const json_t *report);
 

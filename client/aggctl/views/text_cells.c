@@ -88,6 +88,18 @@ static json_t *function_of(const json_t *hotspot)
     return json_string(*name == '(' ? name : last_two_names(name));
 }
 
+static json_t *innermost_of(const json_t *path)
+{
+    return json_string(last_two_names(field_text(path, "innermost")));
+}
+
+static json_t *called_from_of(const json_t *hotspot)
+{
+    return field_get(hotspot, "called_from")
+               ? json_string(last_two_names(field_text(hotspot, "called_from")))
+               : json_null();
+}
+
 /* Without a library's version, which would take the room of its name. */
 static json_t *module_of(const json_t *row)
 {
@@ -123,6 +135,13 @@ static json_t *awaited_of(const json_t *group)
     return json_sprintf("%s%s%s", ranks, *ranks && *more ? ", " : "", more);
 }
 
+static json_t *tag_of(const json_t *group)
+{
+    return field_get(group, "tag") ? json_sprintf("%" PRIu64, field_count(group, "tag"))
+           : json_is_true(field_get(group, "tag_is_any")) ? json_string("any")
+                                                          : json_null();
+}
+
 static json_t *odd_mark_of(const json_t *group)
 {
     return json_string(json_is_true(field_get(group, "odd")) ? "->" : " ");
@@ -147,13 +166,14 @@ static const struct {
     const char *key;
     json_t *(*of)(const json_t *row);
 } cells[] = {
-    {"=place", place_of},       {"=caller", caller_of},
-    {"=routine", routine_of},   {"=caller_or_routine", caller_or_routine_of},
-    {"=site", site_of},         {"=line", line_of},
-    {"=function", function_of}, {"=communicator", communicator_of},
-    {"=call", call_of},         {"=call_communicator", call_communicator_of},
-    {"=awaited", awaited_of},   {"=odd_mark", odd_mark_of},
-    {"=module", module_of},
+    {"=place", place_of},         {"=caller", caller_of},
+    {"=routine", routine_of},     {"=caller_or_routine", caller_or_routine_of},
+    {"=site", site_of},           {"=line", line_of},
+    {"=function", function_of},   {"=communicator", communicator_of},
+    {"=call", call_of},           {"=call_communicator", call_communicator_of},
+    {"=awaited", awaited_of},     {"=odd_mark", odd_mark_of},
+    {"=module", module_of},       {"=tag", tag_of},
+    {"=innermost", innermost_of}, {"=called_from", called_from_of},
 };
 
 int text_cells_add(json_t *row, const struct column *columns)

@@ -126,6 +126,7 @@ static int print_hang(FILE *out, json_t *report, uint64_t limit)
         return 0;
     }
     const int result = print_named(out, "hang", report, limit);
+    paths_print_of_hang(out, report, limit);
     summary_print_verdict(out, report);
     return result;
 }
@@ -260,7 +261,9 @@ int view_list_print(FILE *out, const struct view_list *list, json_t *report, enu
         return format_print_json(out, report, err);
     if (note_lacking(report, "breakdown_ranks", "Call sites, sizes and communicators") != 0 ||
         (view_list_has(list, view_named("paths")) &&
-         note_lacking(report, "path_ranks", "Call paths") != 0))
+         (note_lacking(report, "path_ranks", "Call paths") != 0 ||
+          (field_count(report, "stack_ranks") &&
+           note_lacking(report, "stack_ranks", "The paths of compute") != 0))))
         return error_set(err, "out of memory");
     if (format != FORMAT_TEXT)
         csv_log_sentences(field_get(report, "notes"));

@@ -5,6 +5,7 @@
 #include "client/hook/hotspots/perf_events.h"
 
 #include "client/hook/base/procfs.h"
+#include "proto/segment_stacks.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -21,7 +22,8 @@ enum { DESCRIPTOR_LIMIT_SHARE = 4, ANY_CPU = -1 };
 struct attributes {
     uint32_t type, size;
     uint64_t config, period_ns, sample_type, read_format, flags;
-    uint64_t unused[5];
+    uint64_t unused[4];
+    uint64_t registers;
     uint32_t stack_bytes;
     int32_t clock;
 };
@@ -43,19 +45,48 @@ struct opening {
     bool lacks_some;
 };
 
-static int open_event(pid_t thread, int cpu, uint64_t flags)
+/* Older kernels do without `newer_flags`. */
+static int open_event(struct attributes attributes, pid_t thread, int cpu, uint64_t newer_flags)
 {
-    struct attributes attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof attributes,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .period_ns = SAMPLING_PERIOD_NS,
-        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-        .flags = flags | EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR | MMAP | MMAP2 | SAMPLE_ID_ALL |
-                 USE_CLOCK | (cpu == ANY_CPU ? 0 : INHERIT),
-        .clock = CLOCK_MONOTONIC};
-    return procfs_above_streams(
-        (int)syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC));
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.size = sizeof attributes;
+    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+    attributes.flags |= EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR | USE_CLOCK | newer_flags;
+    attributes.clock = CLOCK_MONOTONIC;
+    long descriptor =
+        syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    attributes.flags &= ~newer_flags;
+    if (descriptor < 0 && errno == EINVAL)
+        descriptor =
+            syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return procfs_above_streams((int)descriptor);
+}
+
+static int open_sampler(pid_t thread, int cpu)
+{
+    const bool inherits = cpu != ANY_CPU;
+    return open_event(
+        (struct attributes){.period_ns = SAMPLING_PERIOD_NS,
+                            .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+                            .flags = MMAP | MMAP2 | SAMPLE_ID_ALL | (inherits ? INHERIT : 0)},
+        thread, cpu, BUILD_ID | REMOVE_ON_EXEC | (inherits ? INHERIT_THREADS_ONLY : 0));
+}
+
+static void add_stacks(const struct opening *opening, pid_t main_thread)
+{
+    struct perf_events *events = opening->events;
+    const struct attributes attributes = {.period_ns = STACKS_PERIOD_NS,
+                                          .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                                         PERF_SAMPLE_REGS_USER |
+                                                         PERF_SAMPLE_STACK_USER,
+                                          .registers = STACKS_REGISTERS,
+                                          .stack_bytes = STACKS_COPIED_BYTES};
+    const int descriptor = events->count < opening->room
+                               ? open_event(attributes, main_thread, ANY_CPU, REMOVE_ON_EXEC)
+                               : -1;
+    events->has_stacks = descriptor >= 0;
+    if (events->has_stacks)
+        events->descriptors[events->count++] = descriptor;
 }
 
 /* Returns 0 or an errno. */
@@ -65,10 +96,7 @@ static int add(struct opening *opening, pid_t thread, int cpu)
     int descriptor = -1;
     errno = EMFILE;
     if (events->count < opening->room)
-        descriptor = open_event(
-            thread, cpu, BUILD_ID | REMOVE_ON_EXEC | (cpu == ANY_CPU ? 0 : INHERIT_THREADS_ONLY));
-    if (descriptor < 0 && errno == EINVAL)
-        descriptor = open_event(thread, cpu, 0);
+        descriptor = open_sampler(thread, cpu);
     if (descriptor < 0) {
         /* A thread that has ended, or a CPU that is offline, is no loss. */
         opening->lacks_some |= errno != ESRCH && errno != ENODEV;
@@ -130,6 +158,7 @@ static size_t descriptors_to_spare(void)
 enum segment_sampling_state perf_events_open(struct perf_events *events, uint32_t main_thread)
 {
     events->count = 0;
+    events->has_stacks = false;
     if (procfs_may_filter_calls())
         return SAMPLING_SECCOMP;
     /* Listed first, or a thread that starts meanwhile would be sampled twice. */
@@ -139,6 +168,7 @@ enum segment_sampling_state perf_events_open(struct perf_events *events, uint32_
     const int error = add(&opening, (pid_t)main_thread, ANY_CPU);
     if (error)
         return state_after(error);
+    add_stacks(&opening, (pid_t)main_thread);
     add_future_threads(&opening, (pid_t)main_thread);
     for (size_t i = 0; i < count && i < SAMPLING_MOST_EVENTS; i++)
         if (threads[i] != (pid_t)main_thread)
@@ -150,4 +180,5 @@ void perf_events_close(struct perf_events *events, size_t kept)
 {
     while (events->count > kept)
         close(events->descriptors[--events->count]);
+    events->has_stacks &= kept > 1;
 }

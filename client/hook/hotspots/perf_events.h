@@ -3,11 +3,13 @@
 
 #include "proto/segment_sampling.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct perf_events {
     int descriptors[SAMPLING_MOST_EVENTS];
     size_t count;
+    bool has_stacks; /* the second is that of segment_stacks.h */
 };
 
 /* Opens none unless it returns SAMPLING_ON or SAMPLING_SOME_THREADS. */

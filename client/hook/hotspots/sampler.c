@@ -11,6 +11,7 @@
 #include "client/hook/base/heap.h"
 #include "client/hook/base/procfs.h"
 #include "client/hook/hotspots/perf_events.h"
+#include "client/hook/hotspots/stacks.h"
 #include "client/hook/segment/rows.h"
 #include "client/preload/elf.h"
 #include "client/preload/loader_lock.h"
@@ -176,7 +177,7 @@ void sampler_start(struct segment *segment)
     struct segment_sampling *sampling = &segment->sampling;
     segment->identity.sampling = SAMPLING_NO_MEMORY;
     if (!rows_populate(sampling, offsetof(struct segment_sampling, mappings)) ||
-        !(sampler = heap_alloc(sizeof *sampler)))
+        !stacks_open(&segment->stacks) || !(sampler = heap_alloc(sizeof *sampler)))
         return;
     sampler->segment = segment;
     sampler->reservation = -1;
@@ -201,6 +202,7 @@ void sampler_abandon(void)
 void sampler_offer(struct offer_sender *sender, uint64_t now_ticks)
 {
     sampler->offered_ticks = now_ticks;
+    SEGMENT_SET(sampler->segment->sampling.head.has_stacks, sampler->events.has_stacks);
     if (!offer_send_with(sender, now_ticks, sampler->events.descriptors, sampler->events.count,
                          sampler->reservation))
         unmap_ring();

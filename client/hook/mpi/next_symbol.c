@@ -44,7 +44,7 @@ struct symbol_name {
 static void *look_past_us(void *scope, const char *name)
 {
     void *address = loaded_dlsym(scope, name);
-    if (!providers_is_ours(address))
+    if (!loaded_is_ours(address))
         return address;
     struct symbol_name alias = {"P"};
     strncat(alias.text, name, sizeof alias.text - sizeof "P");
@@ -141,7 +141,7 @@ mpi_function next_symbol_find_by_caller(const mpi_function *place, const void *c
 static bool started_another(void)
 {
     const void *start = LOAD_RELAXED(private_start);
-    return start && !providers_is_ours(start) && start != next_symbol_in_mpi("MPI_Init");
+    return start && !loaded_is_ours(start) && start != next_symbol_in_mpi("MPI_Init");
 }
 
 static void *entry_symbol(enum entry_point entry, const char *name)

@@ -6,8 +6,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-extern INTERNAL const Elf64_Ehdr __ehdr_start;
-
 struct search {
     uintptr_t address; /* find the module that holds this, or if it is 0... */
     const char *name;  /* ...one that has this role for this symbol, after `skip` of them */
@@ -20,7 +18,7 @@ static bool is_sought(struct search *search, const struct dl_phdr_info *loaded)
 {
     if (search->address)
         return elf_holds(loaded, search->address);
-    if (loaded->dlpi_addr == (uintptr_t)&__ehdr_start)
+    if (loaded_is_ours(loaded->dlpi_phdr))
         return false;
     const struct elf_module module = elf_read(loaded);
     const bool has_role = search->role == PROVIDERS_IMPORTING ? elf_imports(&module, search->name)
@@ -39,21 +37,12 @@ static int match(struct dl_phdr_info *loaded, size_t size, void *context)
     return 1;
 }
 
-bool providers_is_ours(const void *address)
-{
-    const struct dl_phdr_info ours = {
-        .dlpi_addr = (uintptr_t)&__ehdr_start,
-        .dlpi_phdr = (const void *)((const char *)&__ehdr_start + __ehdr_start.e_phoff),
-        .dlpi_phnum = __ehdr_start.e_phnum};
-    return elf_holds(&ours, (uintptr_t)address);
-}
-
 enum place { PLACE_UNKNOWN, PLACE_BEFORE_US, PLACE_FROM_US_ON };
 
 static int find_place(struct dl_phdr_info *loaded, size_t size, void *address)
 {
     (void)size;
-    if (loaded->dlpi_addr == (uintptr_t)&__ehdr_start)
+    if (loaded_is_ours(loaded->dlpi_phdr))
         return PLACE_FROM_US_ON;
     return elf_holds(loaded, (uintptr_t)address) ? PLACE_BEFORE_US : PLACE_UNKNOWN;
 }
@@ -76,7 +65,7 @@ void *providers_seen_from(const void *address, const char *name)
 {
     char path[PATH_MAX];
     struct search search = {.address = (uintptr_t)address, .path = path};
-    return address && !providers_is_ours(address) && dl_iterate_phdr(match, &search) && *path
+    return address && !loaded_is_ours(address) && dl_iterate_phdr(match, &search) && *path
                ? loaded_dlsym_in(path, name)
                : NULL;
 }
@@ -96,7 +85,7 @@ void *providers_linked_to_program(const char *name)
     const char *needed;
     for (size_t i = 0; !address && (needed = elf_dynamic_text(&program, DT_NEEDED, i)); i++)
         address = loaded_dlsym_in(needed, name);
-    return providers_is_ours(address) ? NULL : address;
+    return loaded_is_ours(address) ? NULL : address;
 }
 
 void *providers_open_sole(enum providers_role role, const char *name)

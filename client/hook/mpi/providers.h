@@ -7,8 +7,6 @@
 /* Marks a real MPI library: tools define much of MPI, as we do, but not this. */
 #define PROVIDERS_MPI_MARKER "PMPI_Get_library_version"
 
-bool providers_is_ours(const void *address);
-
 /* In the executable or an earlier preload. A call that is passed to one would come back to us. */
 bool providers_precedes_us(const void *address);
 

@@ -2,7 +2,7 @@
  * lock may be used. But only this thread changes its frames, and they keep their code objects and
  * names alive. An interpreter must have both the version and the size of code objects of a layout,
  * which rules out builds without the lock. Frames and code objects are checked before they are
- * read. */
+ * first read, in case the layout is not what it seems. */
 #include "client/hook/paths/python.h"
 
 #include "client/hook/paths/python_lines.h"
@@ -72,18 +72,20 @@ static const void *pointer_at(const void *object, size_t offset)
 bool python_open(struct python *python, const struct elf_module *module)
 {
     const char *(*const version_of)(void) = loaded_symbol(module, "Py_GetVersion");
-    struct python found = {.code_type = loaded_symbol(module, "PyCode_Type"),
-                           .thread_state = loaded_symbol(module, "PyGILState_GetThisThreadState")};
-    if (!version_of || !found.code_type || !found.thread_state)
+    const void *code_type = loaded_symbol(module, "PyCode_Type");
+    void *thread_state = loaded_symbol(module, "PyGILState_GetThisThreadState");
+    if (!version_of || !code_type || !thread_state)
         return false;
     const char *version = version_of();
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
         if (strncmp(version, layouts[i].version, strlen(layouts[i].version)) == 0 &&
-            word_at(found.code_type, TYPE_BASIC_SIZE) == layouts[i].code_bytes)
-            found.layout = &layouts[i];
-    if (found.layout)
-        *python = found;
-    return found.layout;
+            word_at(code_type, TYPE_BASIC_SIZE) == layouts[i].code_bytes) {
+            python->layout = &layouts[i];
+            python->code_type = code_type;
+            python->thread_state = thread_state;
+            return true;
+        }
+    return false;
 }
 
 /* Python keeps a byte of a file's name that is not UTF-8 as a lone surrogate. */
@@ -136,45 +138,69 @@ static uint32_t line_of(const struct python_layout *layout, const void *frame, c
                            offset);
 }
 
-static const uint8_t *innermost_frame(const struct python *python)
+static bool can_read(struct python *python, const void *word)
+{
+    const uintptr_t page = (uintptr_t)word / STACK_SMALLEST_PAGE_BYTES;
+    uintptr_t *known = &python->readable[page % PYTHON_PAGES];
+    if (!page || (*known != page && !stack_can_read(word, NULL)))
+        return false;
+    *known = page;
+    return true;
+}
+
+static const uint8_t *innermost_frame(struct python *python)
 {
     const struct python_layout *layout = python->layout;
     const void *thread = python->thread_state();
     const void *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
     if (layout->c_frame_frame == NONE)
         return frame;
-    return frame && stack_can_read(frame, &frame) ? pointer_at(frame, layout->c_frame_frame) : NULL;
+    return can_read(python, frame) ? pointer_at(frame, layout->c_frame_frame) : NULL;
 }
 
-bool python_is_running(const struct python *python)
+bool python_is_running(struct python *python)
 {
     return innermost_frame(python);
 }
 
-bool python_walk(const struct python *python, python_visitor visit, void *context)
+/* A new code object may have the address of a dead one, but hardly all of these too. */
+static uint64_t identity_of(const struct python_layout *layout, const char *code)
+{
+    const uint64_t names =
+        hash_mix_word(word_at(code, layout->code_file), word_at(code, layout->code_name));
+    return hash_mix_word(names + (uintptr_t)code, word_at(code, layout->code_lines)) | 1;
+}
+
+bool python_walk(struct python *python, python_visitor visit, void *context)
 {
     const struct python_layout *layout = python->layout;
-    const void *readable = layout;
     const uint8_t *frame = innermost_frame(python);
     for (size_t depth = 0; frame; frame = pointer_at(frame, layout->frame_caller)) {
         const size_t last =
             layout->frame_owner == NONE ? layout->frame_position : layout->frame_owner & ~(size_t)7;
-        if (++depth > FRAMES_MOST || !stack_can_read(frame, readable) ||
-            !stack_can_read(frame + last, frame))
+        if (++depth > FRAMES_MOST || !can_read(python, frame) || !can_read(python, frame + last))
             return false;
-        readable = frame;
         if (layout->frame_owner != NONE && frame[layout->frame_owner] >= FIRST_SHIM_OWNER)
             continue;
         const char *code =
             (const char *)(word_at(frame, layout->frame_code) & ~(uintptr_t)REFERENCE_TAGS);
-        if (!stack_can_read(code + OBJECT_TYPE, frame) ||
-            pointer_at(code, OBJECT_TYPE) != python->code_type)
-            return false;
-        struct segment_routine routine = {"", ""};
-        copy_text(layout, pointer_at(code, layout->code_file), routine.file, sizeof routine.file);
-        copy_text(layout, pointer_at(code, layout->code_name), routine.name, sizeof routine.name);
-        if (visit(&routine, line_of(layout, frame, code), context))
+        if (!can_read(python, code + OBJECT_TYPE) ||
+            pointer_at(code, OBJECT_TYPE) != python->code_type ||
+            visit(&(struct python_frame){identity_of(layout, code), code,
+                                         line_of(layout, frame, code)},
+                  context))
             return false;
     }
     return true;
+}
+
+struct segment_routine python_routine(const struct python *python, const struct python_frame *frame)
+{
+    const struct python_layout *layout = python->layout;
+    struct segment_routine routine = {"", ""};
+    copy_text(layout, pointer_at(frame->code, layout->code_file), routine.file,
+              sizeof routine.file);
+    copy_text(layout, pointer_at(frame->code, layout->code_name), routine.name,
+              sizeof routine.name);
+    return routine;
 }

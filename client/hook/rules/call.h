@@ -7,53 +7,53 @@
 
 /* Handles are words as they came: pass them through library_handle.
  * An int64_t is a count, which only a large-count form gives in full. */
-#define CALL_ROLES(X)                                                                   \
-    X(mpi_word, other) /* of no concern to us */                                        \
-    X(mpi_word, comm)                                                                   \
-    X(mpi_word, window)                                                                 \
-    X(mpi_word, file)                                                                   \
-    X(mpi_word, operation)                                                              \
-    X(int, destination)                                                                 \
-    X(int, source)                                                                      \
-    X(int, tag)      /* of its send if it has one, and only where no status tells it */ \
-    X(int, send_tag) /* these two are of messages that have no channel */               \
-    X(int, receive_tag)                                                                 \
-    X(mpi_word, group)                                                                  \
-    X(int, lock_type)                                                                   \
-    X(int, root)                                                                        \
-    X(int64_t, count) /* this and `type` describe both directions */                    \
-    X(mpi_word, type)                                                                   \
-    X(int, partitions)                                                                  \
-    X(uint64_t, partition_length)                                                       \
-    X(mpi_word, send_buffer)                                                            \
-    X(int64_t, send_count)                                                              \
-    X(const void *, send_counts)                                                        \
-    X(mpi_word, send_type)                                                              \
-    X(const void *, send_types)                                                         \
-    X(mpi_word, receive_buffer)                                                         \
-    X(int64_t, receive_count)                                                           \
-    X(const void *, receive_counts)                                                     \
-    X(mpi_word, receive_type)                                                           \
-    X(const void *, receive_types)                                                      \
-    X(void *, status) /* one or many; we supply them if the program ignores them */     \
-    X(const void *, new_request)                                                        \
-    X(const void *, requests) /* one, unless there is a request_count */                \
-    X(int, request_count)                                                               \
-    X(const int *, indices)                                                             \
-    X(const int *, completed)                                                           \
-    X(const int *, flag)                                                                \
-    X(const void *, session)                                                            \
-    X(mpi_word, peeked_request)                                                         \
-    X(const void *, cancelled_request)                                                  \
-    X(const void *, freed_request)                                                      \
-    X(const void *, new_comm)                                                           \
-    X(const void *, new_window)                                                         \
-    X(const void *, new_file)                                                           \
-    X(mpi_word, named_comm)                                                             \
-    X(const void *, freed_comm)                                                         \
-    X(const void *, freed_window)                                                       \
-    X(const void *, freed_file)                                                         \
-    X(const void *, freed_type)                                                         \
+#define CALL_ROLES(X)                                                                    \
+    X(mpi_word, other) /* of no concern to us */                                         \
+    X(mpi_word, comm)                                                                    \
+    X(mpi_word, window)                                                                  \
+    X(mpi_word, file)                                                                    \
+    X(mpi_word, operation)                                                               \
+    X(int, destination)                                                                  \
+    X(int, source)                                                                       \
+    X(int, tag)         /* of its send if it has one, or else of the receive it posts */ \
+    X(int, send_tag)    /* of a message that has no channel */                           \
+    X(int, receive_tag) /* likewise, or of a receive whose status tells the true one */  \
+    X(mpi_word, group)                                                                   \
+    X(int, lock_type)                                                                    \
+    X(int, root)                                                                         \
+    X(int64_t, count) /* this and `type` describe both directions */                     \
+    X(mpi_word, type)                                                                    \
+    X(int, partitions)                                                                   \
+    X(uint64_t, partition_length)                                                        \
+    X(mpi_word, send_buffer)                                                             \
+    X(int64_t, send_count)                                                               \
+    X(const void *, send_counts)                                                         \
+    X(mpi_word, send_type)                                                               \
+    X(const void *, send_types)                                                          \
+    X(mpi_word, receive_buffer)                                                          \
+    X(int64_t, receive_count)                                                            \
+    X(const void *, receive_counts)                                                      \
+    X(mpi_word, receive_type)                                                            \
+    X(const void *, receive_types)                                                       \
+    X(void *, status) /* one or many; we supply them if the program ignores them */      \
+    X(const void *, new_request)                                                         \
+    X(const void *, requests) /* one, unless there is a request_count */                 \
+    X(int, request_count)                                                                \
+    X(const int *, indices)                                                              \
+    X(const int *, completed)                                                            \
+    X(const int *, flag)                                                                 \
+    X(const void *, session)                                                             \
+    X(mpi_word, peeked_request)                                                          \
+    X(const void *, cancelled_request)                                                   \
+    X(const void *, freed_request)                                                       \
+    X(const void *, new_comm)                                                            \
+    X(const void *, new_window)                                                          \
+    X(const void *, new_file)                                                            \
+    X(mpi_word, named_comm)                                                              \
+    X(const void *, freed_comm)                                                          \
+    X(const void *, freed_window)                                                        \
+    X(const void *, freed_file)                                                          \
+    X(const void *, freed_type)                                                          \
     X(const void *, changed_type)
 
 #define CALL_ARGUMENT(type, role) type role;

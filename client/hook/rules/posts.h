@@ -52,6 +52,8 @@ HOT struct message_need count_message_now(const struct call *call, const struct 
         channels_advance(peer->channel, tag);
     const uint8_t turn = leaves_it ? (uint8_t)(with->lanes[direction][lane] + 1)
                                    : progress_count(with, direction, lane, call->start_ticks);
+    if (direction == MESSAGE_SENT)
+        progress_note_send(&call->recorder->progress, peer->party.peer, peer->group, tag, turn);
     return (struct message_need){peer->party.peer,
                                  direction,
                                  lane,

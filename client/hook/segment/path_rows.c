@@ -1,9 +1,9 @@
 #include "client/hook/segment/path_rows.h"
 
 #include "client/hook/segment/rows.h"
-#include "common/hash.h"
 
-static uint16_t row_of(struct path_rows *writer, uint16_t caller, struct path_place place)
+static uint16_t row_of(struct path_rows *writer, uint16_t caller, struct path_place place,
+                       uint32_t most_rows)
 {
     struct segment_paths *table = writer->table;
     uint16_t *link = caller ? &table->frames[caller - 1].first_callee : &writer->first_outermost;
@@ -11,17 +11,18 @@ static uint16_t row_of(struct path_rows *writer, uint16_t caller, struct path_pl
         if (memcmp(&table->frames[*link - 1].place, &place, sizeof place) == 0)
             return *link;
     const uint32_t used = table->used.frames;
-    if (used == PATH_FRAMES_MOST || !rows_populate(&table->frames[used], sizeof *table->frames))
+    if (used >= most_rows || !rows_populate(&table->frames[used], sizeof *table->frames))
         return 0;
     table->frames[used] = (struct segment_frame){place, .caller = caller};
     SEGMENT_ADD(table->used.frames, 1);
     return *link = (uint16_t)(used + 1);
 }
 
-uint16_t path_rows_add(struct path_rows *writer, const struct path_place *places, size_t count)
+uint16_t path_rows_add(struct path_rows *writer, const struct path_place *places, size_t count,
+                       uint32_t most_rows)
 {
     uint16_t row = 0;
-    while (count > 0 && (row = row_of(writer, row, places[--count])))
+    while (count > 0 && (row = row_of(writer, row, places[--count], most_rows)))
         continue;
     return row;
 }
@@ -29,7 +30,7 @@ uint16_t path_rows_add(struct path_rows *writer, const struct path_place *places
 uint16_t path_rows_add_routine(struct path_rows *writer, const struct segment_routine *routine)
 {
     struct segment_paths *table = writer->table;
-    const uintptr_t key = hash_mix_text(hash_mix_text(0, routine->file), routine->name) | 1;
+    const uintptr_t key = segment_routine_digest(routine) | 1;
     uint16_t *row = handle_map_find(&writer->routines, key);
     if (row)
         return *row;

@@ -11,7 +11,9 @@ struct path_rows {
     struct handle_map routines; /* by the hash of their texts */
 };
 
-/* The places go from the innermost outwards. Returns the row of the innermost. */
-uint16_t path_rows_add(struct path_rows *writer, const struct path_place *places, size_t count);
+/* The places go from the innermost outwards. Returns the row of the innermost.
+ * The table grows to no more than `most_rows`. */
+uint16_t path_rows_add(struct path_rows *writer, const struct path_place *places, size_t count,
+                       uint32_t most_rows);
 
 uint16_t path_rows_add_routine(struct path_rows *writer, const struct segment_routine *routine);

@@ -146,6 +146,7 @@ struct machine {
     uint64_t code_alignment;
     uint64_t data_alignment;
     uint64_t pointer_encoding;
+    uint64_t return_register;
     bool has_augmentation;
     uintptr_t location;
     struct cfi_row *row;
@@ -164,9 +165,7 @@ static struct reader read_cie(struct reader cie, struct machine *machine)
         continue;
     machine->code_alignment = read_unsigned(&cie);
     machine->data_alignment = read_signed(&cie);
-    const uint64_t return_register = version == 1 ? read_fixed(&cie, 1) : read_unsigned(&cie);
-    machine->row->return_register = (uint8_t)return_register;
-    cie.failed |= return_register >= FRAME_REGISTERS;
+    machine->return_register = version == 1 ? read_fixed(&cie, 1) : read_unsigned(&cie);
     if (cie.failed || !*letters)
         return cie;
     machine->has_augmentation = *letters == 'z';
@@ -221,15 +220,16 @@ static struct cfi_rule read_register_rule(const struct machine *machine, struct 
     return rule_of(CFI_SAVED, CFI_CFA, offset * machine->data_alignment);
 }
 
-/* Vector registers have numbers past ours. */
 static void set_register(struct machine *machine, struct reader *reader,
                          enum instruction instruction, uint64_t number)
 {
     const bool restores = instruction == CFA_RESTORE_EXTENDED;
-    const struct cfi_rule rule = restores ? machine->initial.registers[number % FRAME_REGISTERS]
-                                          : read_register_rule(machine, reader, instruction);
-    if (number < FRAME_REGISTERS)
-        machine->row->registers[number] = rule;
+    const struct cfi_rule rule =
+        restores ? (struct cfi_rule){0} : read_register_rule(machine, reader, instruction);
+    if (number == FRAME_POINTER)
+        machine->row->frame_pointer = restores ? machine->initial.frame_pointer : rule;
+    else if (number == machine->return_register)
+        machine->row->return_address = restores ? machine->initial.return_address : rule;
 }
 
 static void set_cfa(struct machine *machine, struct reader *reader, enum instruction instruction)
@@ -327,6 +327,7 @@ static bool read_fde(const struct dl_phdr_info *loaded, uintptr_t start, uintptr
         skip(&fde, read_unsigned(&fde));
     if (cie.failed || fde.failed || address - machine.location >= length)
         return false;
+    row->into_function = (uint32_t)(address - machine.location);
     if (row->is_signal_frame)
         return true;
     if (!run(&machine, cie, address))

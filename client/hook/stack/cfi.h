@@ -23,11 +23,14 @@ struct cfi_rule {
     int32_t offset;
 };
 
+/* Where it makes a call, a compiler's function finds its frame by the stack or frame pointer. So
+ * the other registers are not followed. */
 struct cfi_row {
     struct cfi_rule cfa;
-    struct cfi_rule registers[FRAME_REGISTERS];
-    uint8_t return_register;
-    bool is_signal_frame; /* then the rules are not filled in */
+    struct cfi_rule frame_pointer;
+    struct cfi_rule return_address;
+    uint32_t into_function; /* how many bytes the address is from the start of its entry */
+    bool is_signal_frame;   /* then the rules are not filled in */
 };
 
 /* False if no module describes the address. Takes the loader's lock, and allocates nothing. */

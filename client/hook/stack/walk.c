@@ -6,124 +6,89 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SMALLEST_PAGE_BYTES = 4096 };
-
-struct registers {
-    uintptr_t values[CFI_CFA + 1];
-    uint64_t known; /* a bit for each */
-};
-
-struct walk {
-    struct registers registers;
-    const void *code;
-    const void *last_read;
-};
-
 /* To find a futex that may be shared, the kernel looks up its page, and fails where we would fault.
  * Sandboxes and valgrind take this call as it is. */
 bool stack_can_read(const void *address, const void *readable)
 {
     KEEP_ERRNO;
     return (uintptr_t)address % sizeof(uintptr_t) == 0 &&
-           ((uintptr_t)address / SMALLEST_PAGE_BYTES == (uintptr_t)readable / SMALLEST_PAGE_BYTES ||
+           ((uintptr_t)address / STACK_SMALLEST_PAGE_BYTES ==
+                (uintptr_t)readable / STACK_SMALLEST_PAGE_BYTES ||
             syscall(SYS_futex, address, FUTEX_WAKE, 0, NULL, NULL, 0) >= 0);
 }
 
-static void set(struct registers *registers, size_t number, uintptr_t value)
-{
-    registers->values[number] = value;
-    registers->known |= UINT64_C(1) << number;
-}
-
-static uintptr_t address_of(const struct walk *walk, struct cfi_rule rule)
-{
-    return walk->registers.values[rule.base] + (uintptr_t)rule.offset;
-}
-
-static bool evaluate(struct walk *walk, struct cfi_rule rule, uintptr_t *value)
-{
-    if ((rule.kind != CFI_VALUE && rule.kind != CFI_SAVED) ||
-        !(walk->registers.known >> rule.base & 1))
-        return false;
-    *value = address_of(walk, rule);
-    if (rule.kind == CFI_VALUE)
-        return true;
-    const uintptr_t *saved = (const uintptr_t *)*value;
-    if (*value < walk->registers.values[FRAME_STACK_POINTER] ||
-        !stack_can_read(saved, walk->last_read))
-        return false;
-    walk->last_read = saved;
-    *value = *saved;
-    return true;
-}
-
-/* Moves on to the caller. Returns where the return address was kept, or NULL. */
-static const void *const *step(struct walk *walk, const struct cfi_row *row)
-{
-    uintptr_t cfa;
-    const struct cfi_rule return_rule = row->registers[row->return_register];
-    if (return_rule.kind != CFI_SAVED || !evaluate(walk, row->cfa, &cfa) ||
-        cfa <= walk->registers.values[FRAME_STACK_POINTER])
-        return NULL;
-    set(&walk->registers, CFI_CFA, cfa);
-    struct registers caller = walk->registers;
-    for (size_t number = 0; number < FRAME_REGISTERS; number++) {
-        uintptr_t value;
-        if (row->registers[number].kind == CFI_UNCHANGED)
-            continue;
-        caller.known &= ~(UINT64_C(1) << number);
-        if (evaluate(walk, row->registers[number], &value))
-            set(&caller, number, value);
-    }
-    if (!(caller.known >> row->return_register & 1))
-        return NULL;
-    const void *const *slot = (const void *const *)address_of(walk, return_rule);
-    set(&caller, FRAME_STACK_POINTER, cfa);
-    walk->registers = caller;
-    walk->code = frame_code_address(*slot);
-    return slot;
-}
-
-/* One of the two functions is NULL. */
-static __attribute__((noinline)) enum stack_end walk_from_caller(stack_guide row_of,
-                                                                 stack_visitor visit, void *context)
+__attribute__((noinline)) struct stack_cursor stack_cursor_here(void)
 {
     const struct stack_frame *frame = __builtin_frame_address(0);
-    struct walk walk = {.code = frame_return_address(frame), .last_read = frame};
-    set(&walk.registers, FRAME_POINTER, (uintptr_t)frame->caller_frame_pointer);
-    set(&walk.registers, FRAME_STACK_POINTER, (uintptr_t)__builtin_dwarf_cfa());
-    for (struct cfi_row found;;) {
-        const struct cfi_row *row = row_of                            ? row_of(walk.code, context)
-                                    : stack_row_of(walk.code, &found) ? &found
-                                                                      : NULL;
-        if (!row)
-            return STACK_CUT;
-        if (row->is_signal_frame)
-            return STACK_SIGNAL;
-        if (row->registers[row->return_register].kind == CFI_UNDEFINED)
-            return STACK_TOP;
-        const void *const *slot = step(&walk, row);
-        if (!slot)
-            return STACK_CUT;
-        if (visit && visit(slot, context))
-            return STACK_STOPPED;
-    }
+    return (struct stack_cursor){.code = frame_return_address(frame),
+                                 .stack_pointer = (uintptr_t)__builtin_dwarf_cfa(),
+                                 .frame_pointer = (uintptr_t)frame->caller_frame_pointer,
+                                 .last_read = frame};
 }
 
-HOT enum stack_end walk_from_here(stack_guide row_of, stack_visitor visit, void *context)
+/* 0 if its base is not known. */
+HOT uintptr_t address_of(const struct stack_cursor *cursor, uintptr_t cfa, struct cfi_rule rule)
 {
-    __builtin_unwind_init(); /* saves all registers here, where the first step finds them */
-    const enum stack_end end = walk_from_caller(row_of, visit, context);
-    KEEP_FRAME;
-    return end;
+    const uintptr_t base = rule.base == CFI_CFA               ? cfa
+                           : rule.base == FRAME_STACK_POINTER ? cursor->stack_pointer
+                           : rule.base == FRAME_POINTER       ? cursor->frame_pointer
+                                                              : 0;
+    return base ? base + (uintptr_t)rule.offset : 0;
+}
+
+/* 0 if it cannot be read. */
+HOT uintptr_t load(struct stack_cursor *cursor, uintptr_t address)
+{
+    const uintptr_t *word = (const uintptr_t *)address;
+    if (address < cursor->stack_pointer || address % sizeof *word)
+        return 0;
+    if (address >= cursor->known.low && address < cursor->known.high)
+        return *(const uintptr_t *)(address + cursor->known.shift);
+    if (!cursor->last_read || !stack_can_read(word, cursor->last_read))
+        return 0;
+    cursor->last_read = word;
+    return *word;
+}
+
+/* Below the stack pointer, a register has been restored already. */
+HOT uintptr_t evaluate(struct stack_cursor *cursor, uintptr_t cfa, struct cfi_rule rule,
+                       uintptr_t unchanged)
+{
+    if (rule.kind != CFI_SAVED && rule.kind != CFI_VALUE)
+        return rule.kind == CFI_UNCHANGED ? unchanged : 0;
+    const uintptr_t address = address_of(cursor, cfa, rule);
+    if (rule.kind == CFI_VALUE || !address)
+        return address;
+    return address < cursor->stack_pointer ? unchanged : load(cursor, address);
+}
+
+enum stack_end stack_step(struct stack_cursor *cursor, const struct cfi_row *row)
+{
+    if (row->is_signal_frame)
+        return STACK_SIGNAL;
+    if (row->return_address.kind == CFI_UNDEFINED)
+        return STACK_TOP;
+    const uintptr_t cfa = evaluate(cursor, 0, row->cfa, 0);
+    if (cfa < cursor->stack_pointer + !cursor->link || row->return_address.kind == CFI_VALUE)
+        return STACK_CUT;
+    const uintptr_t code = evaluate(cursor, cfa, row->return_address, cursor->link);
+    if (!code)
+        return STACK_CUT;
+    cursor->return_slot = (const void *const *)address_of(cursor, cfa, row->return_address);
+    cursor->frame_pointer = evaluate(cursor, cfa, row->frame_pointer, cursor->frame_pointer);
+    cursor->code = frame_code_address((const void *)code);
+    cursor->stack_pointer = cfa;
+    cursor->link = 0;
+    return STACK_GOES_ON;
 }
 
 __attribute__((noinline)) enum stack_end stack_walk(stack_visitor visit, void *context)
 {
-    return walk_from_here(NULL, visit, context);
-}
-
-__attribute__((noinline)) enum stack_end stack_follow(stack_guide row_of, void *context)
-{
-    return walk_from_here(row_of, NULL, context);
+    struct stack_cursor cursor = stack_cursor_here();
+    for (struct cfi_row row; stack_row_of(cursor.code, &row);) {
+        const enum stack_end end = stack_step(&cursor, &row);
+        if (end != STACK_GOES_ON || visit(cursor.return_slot, context))
+            return end;
+    }
+    return STACK_CUT;
 }

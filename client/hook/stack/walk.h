@@ -1,26 +1,37 @@
-/* walk.h - walk the calling thread's stack, with no frame pointers and no risk of a fault. */
+/* walk.h - walk a stack, with no frame pointers and no risk of a fault. All of it keeps errno. */
 #pragma once
 
 #include "client/hook/stack/cfi.h"
 
 enum stack_end {
-    STACK_STOPPED, /* by the visitor */
+    STACK_GOES_ON, /* there are more frames */
     STACK_SIGNAL,  /* at the entry to a signal handler */
     STACK_CUT,     /* at code with no usable unwind table */
     STACK_TOP,     /* at a function whose table says that it has no caller */
 };
 
-/* Is given where each function keeps its return address, innermost first. True stops the walk. */
-typedef bool (*stack_visitor)(const void *const *return_slot, void *context);
+/* Addresses of a stack that can be read with no question, `shift` bytes further on. */
+struct stack_range {
+    uintptr_t low, high;
+    uintptr_t shift;
+};
 
-/* Some microseconds, and 2 KiB of stack. Keeps errno. */
-enum stack_end stack_walk(stack_visitor visit, void *context);
+/* A function on a stack, and the registers that lead to its caller. */
+struct stack_cursor {
+    const void *code;
+    uintptr_t stack_pointer;
+    uintptr_t frame_pointer;        /* 0 if unknown */
+    uintptr_t link;                 /* a return address that is not yet saved, or 0 */
+    const void *const *return_slot; /* where `code` was kept */
+    struct stack_range known;
+    const void *last_read; /* outside that range; NULL if nothing there may be read */
+};
 
-/* For a caller that keeps the rows itself: is given each return address, innermost first, and gives
- * its row, or NULL to cut the walk. */
-typedef const struct cfi_row *(*stack_guide)(const void *code, void *context);
+/* At the function that calls this, and good until that returns. */
+struct stack_cursor stack_cursor_here(void);
 
-enum stack_end stack_follow(stack_guide row_of, void *context);
+/* Moves on to the caller, by the row of the cursor's code. */
+enum stack_end stack_step(struct stack_cursor *cursor, const struct cfi_row *row);
 
 /* A call may be its function's last instruction, so the address is taken from inside it. */
 static inline bool stack_row_of(const void *return_address, struct cfi_row *row)
@@ -28,5 +39,13 @@ static inline bool stack_row_of(const void *return_address, struct cfi_row *row)
     return cfi_find((uintptr_t)return_address - 1, row);
 }
 
-/* Whether the word at `address` can be read, given one that can. Keeps errno. */
+/* Is given where each function keeps its return address, innermost first. True stops the walk. */
+typedef bool (*stack_visitor)(const void *const *return_slot, void *context);
+
+/* Of the calling thread. Some microseconds, and 1 KiB of stack. */
+enum stack_end stack_walk(stack_visitor visit, void *context);
+
+enum { STACK_SMALLEST_PAGE_BYTES = 4096 };
+
+/* Whether the word at `address` can be read, given one that can. */
 bool stack_can_read(const void *address, const void *readable);

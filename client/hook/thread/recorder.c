@@ -53,6 +53,7 @@ struct recorder *recorder_map(void)
     if (recorder == MAP_FAILED)
         return NULL;
     madvise(recorder, sizeof *recorder, MADV_NOHUGEPAGE);
+    recorder->show_from_ticks = TICKS_NEVER;
     return recorder;
 }
 
@@ -163,7 +164,7 @@ struct recorder *recorder_start(struct segment *segment)
     pool.regions.marks = &segment->marks;
     names_open(&segment->labels);
     channels_open(segment);
-    progress_open(segment->identity.world_size);
+    progress_open(segment);
     if (pthread_key_create(&pool.thread_end, recorder_give_back) != 0 ||
         !(recorder_current = take(segment)))
         return NULL;

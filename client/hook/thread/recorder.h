@@ -99,7 +99,8 @@ struct recorder {
     const struct stack_frame *frame;
     const void *return_address;
     struct site *site;
-    uint64_t due_ticks; /* it is "due" from then, for rank_do_periodic_work */
+    uint64_t due_ticks;       /* it is "due" from then, for rank_do_periodic_work */
+    uint64_t show_from_ticks; /* from then it can afford shown_call.h */
     struct segment_activity *activity;
     struct statuses *statuses;
     size_t watched; /* how many of `handles` the last wait, test or start filled */

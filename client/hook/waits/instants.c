@@ -52,7 +52,6 @@ void instants_open(struct segment *segment, bool is_on_one_node)
         !rows_populate(&segment->instants.head, sizeof segment->instants.head))
         return;
     sample.rows = (struct instant_rows){.table = &segment->instants, .room = room};
-    paths_open(&segment->paths);
     sample.world_size = identity->world_size;
     run_clock_follow(&sample.clock, identity->init_end_ticks);
     instants.has_anchors = !is_on_one_node;

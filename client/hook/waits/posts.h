@@ -23,6 +23,8 @@ HOT void posts_begin_message(struct recorder *recorder, struct post *post)
     post->number = post->channel ? channels_advance(post->channel, post->tag) : 0;
     post->turn = progress_count(peer, post->direction, progress_lane(post->group, post->tag),
                                 post->posted_ticks);
+    if (post->direction == MESSAGE_SENT)
+        progress_note_send(&recorder->progress, post->peer, post->group, post->tag, post->turn);
     peer->open_requests++;
     if (UNLIKELY(post->bytes >= PROGRESS_LARGE_BYTES))
         peer->large_requests++;

@@ -1,15 +1,17 @@
 #include "client/hook/waits/progress.h"
 
 #include "client/hook/base/heap.h"
-#include "proto/segment.h"
+#include "client/hook/segment/rows.h"
 
 struct progress progress;
 
-void progress_open(uint32_t world_size)
+void progress_open(struct segment *segment)
 {
+    const uint32_t world_size = segment->identity.world_size;
+    progress.sends = segment->paths.standstill.sends;
     progress.world_size = world_size;
     progress.listed = heap_alloc(world_size * sizeof *progress.listed);
-    if (progress.listed)
+    if (progress.listed && rows_populate(progress.sends, sizeof segment->paths.standstill.sends))
         progress.peers = heap_alloc((world_size + (size_t)1) * sizeof *progress.peers);
 }
 
@@ -17,6 +19,7 @@ void progress_view_open(struct progress_view *view, bool is_main_thread)
 {
     const bool counts = is_main_thread && progress.peers;
     view->peers = counts ? progress.peers : &view->nobody;
+    view->sends = counts ? progress.sends : &view->unread;
     view->mask = counts ? UINT32_MAX : 0;
 }
 

@@ -5,6 +5,7 @@
 #include "client/hook/mpi/groups.h"
 #include "proto/instant.h"
 #include "proto/limits.h"
+#include "proto/segment_paths.h"
 
 enum message_direction { MESSAGE_SENT, MESSAGE_RECEIVED };
 
@@ -30,13 +31,16 @@ struct progress_view {
     uint32_t mask;
     uint32_t accesses; /* one-sided ones since its last call that completes them, and their bytes */
     uint64_t accessed_bytes;
+    struct segment_last_send *sends; /* the mask applies to these too */
     struct peer_progress nobody;
+    struct segment_last_send unread;
 };
 
 enum { PROGRESS_RECENT_GROUPS = 8 };
 
 struct progress {
     struct peer_progress *peers;
+    struct segment_last_send *sends;
     uint32_t *listed; /* the world ranks that the main thread has dealt with */
     uint32_t listed_count;
     uint32_t world_size;
@@ -46,8 +50,10 @@ struct progress {
 
 extern INTERNAL struct progress progress;
 
+struct segment;
+
 /* Without memory no peer is counted. */
-void progress_open(uint32_t world_size);
+void progress_open(struct segment *segment);
 void progress_view_open(struct progress_view *view, bool is_main_thread);
 
 /* `peer` is a world rank, or SEGMENT_PEER_OTHER. */
@@ -66,8 +72,7 @@ void progress_use_group(uint16_t group);
 
 HOT uint32_t progress_lane(uint16_t group, int tag)
 {
-    const uint32_t mixed = ((uint32_t)groups[group].id + (uint32_t)tag) * UINT32_C(0x9e3779b1);
-    return mixed / (UINT32_MAX / INSTANT_LANES + 1);
+    return instant_lane((uint32_t)groups[group].id, tag);
 }
 
 /* Returns the message's turn in its lane. */
@@ -76,4 +81,16 @@ HOT uint8_t progress_count(struct peer_progress *peer, enum message_direction di
 {
     peer->used_ticks = ticks;
     return ++peer->lanes[direction][lane];
+}
+
+/* After progress_count, of a message that is sent. */
+HOT void progress_note_send(const struct progress_view *view, uint32_t peer, uint16_t group,
+                            int tag, uint8_t turn)
+{
+    const uint32_t id = (uint32_t)groups[group].id;
+    struct segment_last_send *send = &view->sends[(peer + id) % SEGMENT_LAST_SENDS & view->mask];
+    send->peer = peer + 1;
+    send->group = id;
+    send->tag = tag;
+    send->turn = turn;
 }

@@ -12,6 +12,7 @@
 #include "client/hook/rules/posts.h"
 #include "client/hook/thread/request_peers.h"
 #include "client/hook/trace/call_events.h"
+#include "client/hook/waits/shown_call.h"
 #include "client/hook/wrappers/repeated_test.h"
 
 _Static_assert((int)REQUEST_PEERS_MOST <= (int)STATUSES_LEAST, "copied requests have statuses");
@@ -91,29 +92,28 @@ HOT bool accounting_admit(struct call *call, const struct stack_frame *frame)
     return call->recorder;
 }
 
-HOT bool accounting_is_poll(void (*rule)(struct call *))
+HOT bool accounting_is_poll(const struct call *call)
 {
-    return rule == rule_test || rule == rule_probe || rule == rule_peek;
+    return function_has(call->function, TRAIT_POLL);
 }
 
 /* In place of accounting_admit, for a call that needs nothing learnt, and a poll that needs no
  * clock. It calls nothing, so the arguments stay in their registers. If it fails it has changed
  * nothing. Tests have repeated_test_begin instead. */
-HOT bool accounting_try_fast_path(struct call *call, void (*rule)(struct call *),
-                                  const struct stack_frame *frame)
+HOT bool accounting_try_fast_path(struct call *call, const struct stack_frame *frame)
 {
     struct recorder *recorder = recorder_current;
     if (UNLIKELY(!recorder) || UNLIKELY(recorder->frame))
         return false;
     AS_ONE_VALUE(recorder);
     call->recorder = recorder;
-    if (!accounting_is_poll(rule) && UNLIKELY(timebase.source != TICKS_CPU))
+    if (!accounting_is_poll(call) && UNLIKELY(timebase.source != TICKS_CPU))
         return false;
     const void *caller = fortran_likely_caller(frame_return_address(frame));
     /* A poll goes untimed only after another, which was likely at the same site. */
-    if (accounting_is_poll(rule) && UNLIKELY(!recorder->polls.untimed_left))
+    if (accounting_is_poll(call) && UNLIKELY(!recorder->polls.untimed_left))
         return false;
-    call->site = accounting_is_poll(rule) &&
+    call->site = accounting_is_poll(call) &&
                          !UNLIKELY(recorder->site->key != sites_key(caller, call->function))
                      ? recorder->site
                      : sites_known(&recorder->sites, caller, call->function);
@@ -125,15 +125,14 @@ HOT bool accounting_try_fast_path(struct call *call, void (*rule)(struct call *)
         if (!peer_cache_holds(call->peer, comm, call_peer_rank(call)))
             return false;
     }
-    call->untimed = accounting_is_poll(rule);
+    call->untimed = accounting_is_poll(call);
     if (call->untimed && !polls_skip_clock(&recorder->polls))
         return false;
     accounting_forget_handles(call);
     return call->prepared = true;
 }
 
-HOT void accounting_prepare(struct call *call, void (*rule)(struct call *),
-                            const struct stack_frame *frame)
+HOT void accounting_prepare(struct call *call, const struct stack_frame *frame)
 {
     struct recorder *recorder = call->recorder;
     call->site =
@@ -144,7 +143,7 @@ HOT void accounting_prepare(struct call *call, void (*rule)(struct call *),
     if (call->has.comm)
         call->peer =
             peer_cache_find_early(recorder, call_peer_role(call), call->comm, call_peer_rank(call));
-    call->untimed = accounting_is_poll(rule) && polls_skip_clock(&recorder->polls);
+    call->untimed = accounting_is_poll(call) && polls_skip_clock(&recorder->polls);
 }
 
 HOT uint64_t accounting_now(const struct call *call)
@@ -152,15 +151,26 @@ HOT uint64_t accounting_now(const struct call *call)
     return call->prepared && !call->untimed ? ticks_cpu() : timebase_now();
 }
 
-HOT void accounting_begin(struct call *call, void (*rule)(struct call *),
-                          const struct stack_frame *frame)
+/* `requests` of them are in the recorder's handles. Returns the time afterwards. */
+HOT uint64_t accounting_show(const struct call *call, size_t requests, uint64_t now_ticks)
+{
+    const int tag = call->has.receive_tag ? call->receive_tag : call->tag;
+    const bool has_tag = call->has.receive_tag || call->has.tag;
+    return shown_call_write(call->recorder, now_ticks,
+                            !has_tag  ? SEGMENT_NO_TAG
+                            : tag < 0 ? SEGMENT_ANY_TAG
+                                      : tag,
+                            requests);
+}
+
+HOT void accounting_begin(struct call *call, const struct stack_frame *frame)
 {
     struct recorder *recorder = call->recorder;
     if (call->prepared)
         recorder_enter(recorder, call->site, frame);
     else
-        accounting_prepare(call, rule, frame);
-    if (accounting_is_poll(rule))
+        accounting_prepare(call, frame);
+    if (accounting_is_poll(call))
         repeated_test_forget(recorder);
     const bool copies =
         call->has.requests && request_peers_can_tell(call->requests, call_request_count(call));
@@ -173,6 +183,10 @@ HOT void accounting_begin(struct call *call, void (*rule)(struct call *),
         struct segment_activity *activity = recorder->activity;
         recorder_show(recorder, call->site->place, call_party(call));
         call->start_ticks = accounting_now(call);
+        if (!accounting_is_poll(call) && function_may_hang(call->function) &&
+            UNLIKELY(call->start_ticks >= recorder->show_from_ticks))
+            call->start_ticks = accounting_show(
+                call, copies ? (unsigned)call_request_count(call) : 0, call->start_ticks);
         SEGMENT_SET(activity->call_start_ticks, call->start_ticks);
     }
     if (call->has.requests) {
@@ -319,6 +333,8 @@ HOT void accounting_finish(struct call *call, void (*rule)(struct call *), int r
     call->due = due;
     accounting_count(call, rule, result, from_ticks);
     AS_ONE_VALUE(due);
+    if (UNLIKELY(due) && accounting_is_poll(call) && shown_call_lacks_spin(recorder))
+        accounting_show(call, call->has.requests ? recorder->watched : 0, call->end_ticks);
     if (UNLIKELY(due))
         rank_do_periodic_work(recorder, call->end_ticks);
 }

@@ -122,7 +122,7 @@ static int call_by_row(enum entry_point entry, enum function_id function,
         return set_name(next, &call, &arguments);
     if (!accounting_admit(&call, frame))
         return invoke(next, arguments.words);
-    accounting_begin(&call, rows[function].rule, frame);
+    accounting_begin(&call, frame);
     int result = invoke_prepared(next, &call, &arguments);
     generic_end(&call, rows[function].rule, frame, result);
     return result;

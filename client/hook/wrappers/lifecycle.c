@@ -71,7 +71,7 @@ enum lifecycle_call lifecycle_before(struct call *call, enum lifecycle_rule rule
         return CALL_LAST;
     if (!accounting_admit(call, frame))
         return CALL_UNCOUNTED;
-    accounting_begin(call, rule_time, frame);
+    accounting_begin(call, frame);
     return CALL_COUNTED;
 }
 

@@ -20,19 +20,19 @@ static __attribute__((noinline)) void slow_path(enum function_id function,
     struct call call = {.function = function};
     if (!accounting_admit(&call, frame))
         return;
-    accounting_begin(&call, rule_time, frame);
+    accounting_begin(&call, frame);
     accounting_end(&call, rule_time, stand_in());
 }
 
 HOT void wrap(struct call *call, void (*rule)(struct call *), const struct stack_frame *frame)
 {
-    if (!accounting_try_fast_path(call, rule, frame)) {
+    if (!accounting_try_fast_path(call, frame)) {
         slow_path(call->function, frame);
         return;
     }
-    accounting_begin(call, rule, frame);
+    accounting_begin(call, frame);
     const int result = stand_in();
-    if (accounting_is_poll(rule)) {
+    if (accounting_is_poll(call)) {
         accounting_end(call, rule, result);
         return;
     }

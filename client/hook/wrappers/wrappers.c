@@ -47,13 +47,13 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
 {
     if (rule == rule_test)
         return repeated_test_suits(call->function) && repeated_test_begin(call, frame);
-    return accounting_try_fast_path(call, rule, frame);
+    return accounting_try_fast_path(call, frame);
 }
 
-/* These are constant expressions, as is is_rare_ID, so the ways that a function cannot take are
- * dropped before they are inlined. That is most of the time to compile this file. */
+/* This is a constant expression, as are is_rare_ID and is_poll_ID, so the ways that a function
+ * cannot take are dropped before they are inlined. That is most of the time to compile this file.
+ */
 #define IS_RULE(rule, name) (__builtin_strcmp(#rule, #name) == 0)
-#define IS_POLL(rule) (IS_RULE(rule, test) || IS_RULE(rule, probe) || IS_RULE(rule, peek))
 
 #define PARAMETER(n, role) mpi_word word##n
 #define AS_GIVEN(n, role) word##n
@@ -89,7 +89,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
 #define AS_ASSIGNED(n, role) \
     offsetof(struct call, role) == offsetof(struct call, other) ? 0 : (mpi_word)call.role
 #define COUNT(entry, id, rule, frame, ...)                                                    \
-    accounting_begin(&call, rule_##rule, frame);                                              \
+    accounting_begin(&call, frame);                                                           \
     int result = INVOKE(next_symbols[entry][id], AS_PREPARED, __VA_ARGS__);                   \
     if (!recorder_is_in_call(call.recorder, frame)) {                                         \
         const mpi_word words[] = {EACH(AS_ASSIGNED, COMMA, __VA_ARGS__)};                     \
@@ -101,7 +101,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
 /* Way 1. An unusual end is out of line, in one copy for all functions. */
 #define ASSIGN_KEPT(n, role) CALL_ASSIGN(call, role, kept[sizeof kept / sizeof *kept - (n)])
 #define COUNT_TIMED(entry, id, rule, ...)                                                  \
-    accounting_begin(&call, rule_##rule, OUR_FRAME);                                       \
+    accounting_begin(&call, OUR_FRAME);                                                    \
     mpi_word kept[] = {EACH(AS_PREPARED, COMMA, __VA_ARGS__)};                             \
     IN_MEMORY(kept);                                                                       \
     const int code = INVOKE(next_symbols[entry][id], AS_PREPARED, __VA_ARGS__);            \
@@ -137,7 +137,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
             return (call.has.requests || call.has.peeked_request) && call.has.status       \
                        ? PASS_COMPLETION(entry, id, frame, __VA_ARGS__)                    \
                        : PASS_ON(entry, id, frame, __VA_ARGS__);                           \
-        if (!IS_POLL(rule))                                                                \
+        if (!is_poll_##id)                                                                 \
             return CALL_GENERIC(entry, id, frame, __VA_ARGS__);                            \
         COUNT(entry, id, rule, frame, __VA_ARGS__)                                         \
     }
@@ -157,7 +157,7 @@ HOT bool takes_fast_path(struct call *call, void (*rule)(struct call *),
         if (IS_RULE(rule, test)) {                                                     \
             REPEATED_TEST(entry, id, __VA_ARGS__)                                      \
         }                                                                              \
-        if (!IS_POLL(rule)) {                                                          \
+        if (!is_poll_##id) {                                                           \
             COUNT_TIMED(entry, id, rule, __VA_ARGS__)                                  \
         }                                                                              \
         COUNT(entry, id, rule, OUR_FRAME, __VA_ARGS__)                                 \
@@ -203,6 +203,7 @@ enum { FUNCTION_TRAIT_WORDS };
 /* clang-format off */
 #define MPI_FUNCTION(name, class, traits, forms, ...)    \
     enum { is_rare_FUNCTION_##name = ((traits) & RARE) != 0 }; \
+    enum { is_poll_FUNCTION_##name = ((traits) & POLL) != 0 }; \
     WRAPPERS_##class(name, FUNCTION_##name, __VA_ARGS__) \
     FORMS_##forms(name, FUNCTION_##name, __VA_ARGS__)
 #include "proto/functions.def"

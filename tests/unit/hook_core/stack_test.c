@@ -107,7 +107,7 @@ Test(stack, a_walk_ends_at_a_signal_handler)
 {
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = walk_in_handler}, NULL);
     raise(SIGUSR1);
-    cr_assert_neq(end_in_handler, STACK_STOPPED);
+    cr_assert_neq(end_in_handler, STACK_GOES_ON);
 #ifdef __x86_64__
     cr_assert_eq(end_in_handler, STACK_SIGNAL);
 #endif

@@ -1,0 +1,74 @@
+/* shown_call.c - a walk takes some tens of nanoseconds a frame, which is much for a quick call. So
+ * walks are rationed by a token bucket: each puts the next off in proportion to its time. */
+#include "client/hook/waits/shown_call.h"
+
+#include "client/hook/mpi/library.h"
+#include "client/hook/paths/paths.h"
+
+enum {
+    TIME_SHARE = 2000, /* of the rank's time, they get one part in so many */
+    BURST_US = 2000,   /* and may take this long with no pause */
+};
+
+static struct {
+    struct segment_shown_call *shown;
+    bool is_rationed;
+} state;
+
+void shown_call_open(struct segment_shown_call *shown, struct recorder *recorder, bool is_rationed)
+{
+    state.shown = shown;
+    state.is_rationed = is_rationed;
+    recorder->show_from_ticks = 0;
+}
+
+/* That of the requests that the party stands for, if they all have the same. */
+static int32_t tag_of_requests(struct recorder *recorder, union segment_party party, size_t count)
+{
+    const enum message_direction direction =
+        party.awaited == SEGMENT_AWAITS_DESTINATION ? MESSAGE_SENT : MESSAGE_RECEIVED;
+    int32_t common = SEGMENT_NO_TAG;
+    for (size_t i = 0; i < count; i++) {
+        if (recorder->handles[i] == library.request_null)
+            continue;
+        const struct post *post = post_table_find(recorder->posts, recorder->handles[i]);
+        if (!post || post->state == POST_OTHER || post->state == POST_COLLECTIVE)
+            return SEGMENT_NO_TAG;
+        if (post->state == POST_IDLE || post->direction != direction)
+            continue;
+        const int32_t tag = post->tag < 0 ? SEGMENT_ANY_TAG : post->tag;
+        if (common != SEGMENT_NO_TAG && common != tag)
+            return SEGMENT_NO_TAG;
+        common = tag;
+    }
+    return common;
+}
+
+uint64_t shown_call_write(struct recorder *recorder, uint64_t now_ticks, int32_t tag,
+                          size_t requests)
+{
+    struct segment_shown_call *shown = state.shown;
+    const union segment_party party = recorder->activity->call_party;
+    SEGMENT_SET(shown->at_ticks, 0);
+    shown->tag = requests ? tag_of_requests(recorder, party, requests) : tag;
+    const uint32_t peer = party.awaited ? party.peer : SEGMENT_PEER_OTHER;
+    memcpy(&shown->received, progress_with(&recorder->progress, peer)->lanes[MESSAGE_RECEIVED],
+           sizeof shown->received);
+    uint64_t end_ticks = now_ticks;
+    shown->depth =
+        (uint32_t)paths_walk(sites_caller(recorder->site->key), shown->places, &end_ticks);
+    SEGMENT_SET(shown->at_ticks, end_ticks);
+    if (state.is_rationed)
+        recorder->show_from_ticks =
+            max_u64(recorder->show_from_ticks,
+                    saturating_between(timebase.ticks_per_ms * (BURST_US * TIME_SHARE / 1000),
+                                       now_ticks)) +
+            TIME_SHARE * saturating_between(now_ticks, end_ticks);
+    return end_ticks;
+}
+
+bool shown_call_lacks_spin(const struct recorder *recorder)
+{
+    return recorder->show_from_ticks != TICKS_NEVER &&
+           recorder->activity->spin_start_ticks > state.shown->at_ticks;
+}
