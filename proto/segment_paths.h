@@ -48,9 +48,9 @@ enum { SEGMENT_ANY_TAG = -1, SEGMENT_NO_TAG = -2 };
 struct segment_shown_call {
     uint64_t at_ticks; /* 0 while the rest is written */
     uint64_t received; /* the lanes of instant.h, with the peer that it waits for */
+    uint64_t site_word;
     int32_t tag;
-    uint32_t depth;
-    struct path_place places[PATH_DEPTH_MOST]; /* from the site outwards */
+    uint16_t path; /* a row of the frames, or 0 */
 };
 
 /* The latest message to a peer on a communicator, until another pair takes its slot. */

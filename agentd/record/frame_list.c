@@ -12,13 +12,14 @@ struct listed_frame {
     const struct segment_routine *routine;
 };
 
-uint32_t frame_list_add(struct frame_list *list, const struct rank *rank,
-                        const struct paths_copy *copy, uint32_t caller, struct path_place place)
+/* 0 if there is no room. */
+static uint32_t add_frame(struct frame_list *list, const struct rank *rank,
+                          const struct paths_copy *copy, uint32_t caller, struct path_place place)
 {
     struct listed_frame frame = {.caller = caller};
     if (!place.routine)
         frame.module = segment_names_module(&rank->names, place.module);
-    else if (copy && place.routine <= copy->used.routines)
+    else if (place.routine <= copy->used.routines)
         frame.routine = &paths_copy_routines(copy)[place.routine - 1];
     frame.offset = frame.routine || frame.module ? place.offset : 0;
     const uint64_t digest = frame.routine  ? segment_routine_digest(frame.routine)
@@ -37,6 +38,35 @@ uint32_t frame_list_add(struct frame_list *list, const struct rank *rank,
     if (row == count && frame.module)
         module_list_add(&list->modules, frame.module, 1);
     return row == KEY_INDEX_FAILED ? 0 : row + 1;
+}
+
+struct rank_paths frame_list_open_rank(struct frame_list *list, const struct record_draft *draft,
+                                       size_t member)
+{
+    const struct paths_copy *copy = tables_copy_for(&paths_table, draft, member);
+    uint32_t *rows = copy ? calloc(copy->used.frames + 1, sizeof *rows) : NULL;
+    list->lacks_memory |= copy && !rows;
+    return (struct rank_paths){list, draft->source->ranks[member], copy, rows};
+}
+
+uint32_t frame_list_add(const struct rank_paths *own, uint32_t path)
+{
+    uint32_t unlisted[PATH_DEPTH_MOST], depth = 0;
+    if (!own->rows || path > own->copy->used.frames)
+        return 0;
+    for (; path && !own->rows[path]; path = own->copy->frames[path - 1].caller) {
+        if (depth == PATH_DEPTH_MOST)
+            return 0;
+        unlisted[depth++] = path;
+    }
+    uint32_t row = own->rows[path];
+    while (depth > 0) {
+        path = unlisted[--depth];
+        if (!(row = own->rows[path] = add_frame(own->list, own->rank, own->copy, row,
+                                                own->copy->frames[path - 1].place)))
+            return 0;
+    }
+    return row;
 }
 
 void frame_list_finish(struct frame_list *list, struct wire_pool *pool, Wire__Frames **frames,

@@ -25,9 +25,19 @@ struct frame_list {
     bool lacks_memory;
 };
 
-/* The row of a rank's place under that caller, or 0 if there is no room. `copy` may be NULL. */
-uint32_t frame_list_add(struct frame_list *list, const struct rank *rank,
-                        const struct paths_copy *copy, uint32_t caller, struct path_place place);
+struct rank_paths {
+    struct frame_list *list;
+    const struct rank *rank;
+    const struct paths_copy *copy;
+    uint32_t *rows; /* in the list, of each of the rank's frames, once that is known */
+};
+
+/* The caller frees its rows, which are NULL if the rank has no paths. */
+struct rank_paths frame_list_open_rank(struct frame_list *list, const struct record_draft *draft,
+                                       size_t member);
+
+/* The list's row of one of the rank's frames, or 0. */
+uint32_t frame_list_add(const struct rank_paths *own, uint32_t path);
 
 /* Makes the two tables, and clears the list. */
 void frame_list_finish(struct frame_list *list, struct wire_pool *pool, Wire__Frames **frames,

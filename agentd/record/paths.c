@@ -51,33 +51,6 @@ static struct table_copy read_paths(struct rank *rank)
     return (struct table_copy){copy, bytes};
 }
 
-struct rank_paths {
-    struct frame_list *list;
-    const struct rank *rank;
-    const struct paths_copy *copy;
-    uint32_t *rows; /* in the list, of each of the rank's frames, once that is known */
-};
-
-static uint32_t list_path(const struct rank_paths *own, uint32_t path)
-{
-    uint32_t unlisted[PATH_DEPTH_MOST], depth = 0;
-    if (path > own->copy->used.frames)
-        return 0;
-    for (; path && !own->rows[path]; path = own->copy->frames[path - 1].caller) {
-        if (depth == PATH_DEPTH_MOST)
-            return 0;
-        unlisted[depth++] = path;
-    }
-    uint32_t row = own->rows[path];
-    while (depth > 0) {
-        path = unlisted[--depth];
-        if (!(row = own->rows[path] = frame_list_add(own->list, own->rank, own->copy, row,
-                                                     own->copy->frames[path - 1].place)))
-            return 0;
-    }
-    return row;
-}
-
 static size_t count_stacks(const struct paths_copy *copy, uint32_t least_samples)
 {
     size_t count = 0;
@@ -96,7 +69,8 @@ static void add_stacks(Wire__Stacks *table, const struct rank_paths *own, uint32
     uint64_t rest = 0;
     for (uint32_t i = 0; i < copy->used.frames; i++) {
         const uint32_t samples = copy->frames[i].samples;
-        const uint32_t path = samples >= least && least < UINT32_MAX ? list_path(own, i + 1) : 0;
+        const uint32_t path =
+            samples >= least && least < UINT32_MAX ? frame_list_add(own, i + 1) : 0;
         rest += path ? 0 : samples;
         table->member[row] = member;
         table->path[row] = path;
@@ -137,14 +111,10 @@ static void list_paths(Wire__Paths *paths, struct frame_list *list, struct recor
     for (uint32_t member = 0; member < draft->source->rank_count; member++) {
         size_t count;
         const struct segment_instant *instants = instants_of(draft, member, &count);
-        const struct paths_copy *copy = tables_copy_of(draft, member);
-        const struct rank_paths own = {list, draft->source->ranks[member], copy,
-                                       copy ? calloc(copy->used.frames + 1, sizeof *own.rows)
-                                            : NULL};
-        list->lacks_memory |= copy && !own.rows;
+        const struct rank_paths own = frame_list_open_rank(list, draft, member);
         for (size_t i = 0; own.rows && i < count; i++)
-            of_instant[i] = list_path(&own, instants[i].path);
-        if (own.rows && paths->stacks && count_stacks(copy, 1) > 0)
+            of_instant[i] = frame_list_add(&own, instants[i].path);
+        if (own.rows && paths->stacks && count_stacks(own.copy, 1) > 0)
             add_stacks(paths->stacks, &own, member, most_stacks);
         free(own.rows);
         of_instant += count;

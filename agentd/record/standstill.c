@@ -3,6 +3,8 @@
 #include "agentd/segment/read.h"
 #include "proto/function.h"
 
+#include <stdlib.h>
+
 /* The start is read last, so a call that was shown no earlier is still the one in progress. */
 static struct table_copy read_standstill(struct rank *rank)
 {
@@ -19,10 +21,7 @@ static struct table_copy read_standstill(struct rank *rank)
         activity.spin_start_ticks && function_has(activity.call_site.function, TRAIT_POLL)
             ? activity.spin_start_ticks
             : activity.call_start_ticks;
-    const bool is_of_site =
-        call->depth == 0 || (call->places[0].module == activity.call_site.module &&
-                             call->places[0].offset == activity.call_site.offset);
-    if (!start || call->at_ticks < start || !is_of_site || call->depth > PATH_DEPTH_MOST)
+    if (!start || call->at_ticks < start || call->site_word != activity.call_site.word)
         call->at_ticks = 0;
     return copy;
 }
@@ -39,14 +38,11 @@ static const struct segment_standstill *standstill_of(const struct record_draft 
 }
 
 static uint32_t list_path(struct frame_list *frames, const struct record_draft *draft,
-                          size_t member, const struct segment_shown_call *call)
+                          size_t member, uint32_t path)
 {
-    const struct paths_copy *copy = tables_copy_for(&paths_table, draft, member);
-    uint32_t row = 0;
-    for (size_t depth = call->depth; depth-- > 0;)
-        if (!(row = frame_list_add(frames, draft->source->ranks[member], copy, row,
-                                   call->places[depth])))
-            break;
+    const struct rank_paths own = frame_list_open_rank(frames, draft, member);
+    const uint32_t row = frame_list_add(&own, path);
+    free(own.rows);
     return row;
 }
 
@@ -87,7 +83,7 @@ static void fill_standstill(struct record_draft *draft)
         if (!own || !own->call.at_ticks)
             continue;
         calls->member[call_rows] = member;
-        calls->path[call_rows] = list_path(&frames, draft, member, &own->call);
+        calls->path[call_rows] = list_path(&frames, draft, member, own->call.path);
         calls->tag[call_rows] = own->call.tag;
         calls->received[call_rows++] = own->call.received;
     }

@@ -10,7 +10,6 @@
 enum { ADDRESSES_MOST = 4096, SLOT_BITS = 13 };
 
 struct addresses {
-    uint64_t unloads;
     uint16_t used;
     uint16_t slots[1 << SLOT_BITS]; /* a row plus 1, or 0 */
     struct known_address rows[ADDRESSES_MOST];
@@ -21,25 +20,17 @@ struct addresses *addresses_create(void)
     return heap_alloc(sizeof(struct addresses));
 }
 
-static void forget(struct addresses *known)
+void addresses_forget(struct addresses *known)
 {
     if (known->used)
         memset(known->slots, 0, sizeof known->slots);
     known->used = 0;
 }
 
-void addresses_follow_unloads(struct addresses *known)
-{
-    const uint64_t unloads = loaded_counts().unloads;
-    if (unloads != known->unloads)
-        forget(known);
-    known->unloads = unloads;
-}
-
 struct known_address *addresses_find(struct addresses *known, const void *code)
 {
     if (known->used == ADDRESSES_MOST)
-        forget(known);
+        addresses_forget(known);
     size_t slot = handle_hash((uintptr_t)code, SLOT_BITS);
     for (; known->slots[slot]; slot = (slot + 1) % (1 << SLOT_BITS))
         if (known->rows[known->slots[slot] - 1].code == code)

@@ -19,8 +19,7 @@ struct addresses;
 /* In one piece, so that a walk changes nothing in the address space. NULL without memory. */
 struct addresses *addresses_create(void);
 
-/* Forgets them if a module has been unloaded since the last time. */
-void addresses_follow_unloads(struct addresses *known);
+void addresses_forget(struct addresses *known);
 
 /* Good until the next is asked for. */
 struct known_address *addresses_find(struct addresses *known, const void *code);

@@ -2,8 +2,10 @@
  * frames in place of the machine's. A stack that was copied is cut there, since those have gone. */
 #include "client/hook/paths/paths.h"
 
+#include "client/hook/base/heap.h"
 #include "client/hook/base/timebase.h"
 #include "client/hook/paths/addresses.h"
+#include "client/hook/paths/memo.h"
 #include "client/hook/segment/names.h"
 #include "client/hook/segment/path_rows.h"
 #include "client/hook/segment/rows.h"
@@ -20,30 +22,58 @@ enum {
     ARGUMENT_POINTER_BYTES = 64 * 1024,
 };
 
+/* What only a walk needs. */
+struct scratch {
+    struct path_place places[PATH_DEPTH_MOST];
+    struct stack_log log;
+    struct memo_node nodes[1 + STACK_LOG_MOST + PATH_DEPTH_MOST];
+};
+
 static struct {
-    struct path_rows rows;
-    struct addresses *known;
-    struct python python;
-    struct handle_map routines; /* their rows, by python_frame's identity */
+    struct memo *memo; /* NULL unless open */
+    uint64_t unloads;
+    uint64_t spent_ticks;
+    bool is_busy; /* a signal handler may call MPI meanwhile */
     /* What walks have seen of the process's first stack, which is never unmapped. */
     struct stack_range first_stack;
-    uint64_t spent_ticks;
-    bool is_walking; /* a signal handler may call MPI meanwhile */
+    struct path_rows rows;
+    struct addresses *known;
+    struct scratch *scratch;
+    struct handle_map routines; /* their rows, by python_frame's identity */
+    struct python python;
 } paths;
 
 /* The last place is kept for callers that are not known. */
 struct path {
     struct path_place *places;
     size_t depth;
+    struct memo_node *nodes;
+    size_t node_count; /* 0 if it is not to be remembered */
 };
 
 bool paths_open(struct segment_paths *table)
 {
     paths.rows.table = table;
     paths.routines.limit = 4 * PATH_ROUTINES_MOST;
-    if (rows_populate(table, offsetof(struct segment_paths, frames)))
-        paths.known = addresses_create();
-    return paths.known;
+    if (rows_populate(table, offsetof(struct segment_paths, frames)) &&
+        (paths.known = addresses_create()) && (paths.scratch = heap_alloc(sizeof *paths.scratch)))
+        paths.memo = heap_alloc(sizeof *paths.memo);
+    return paths.memo;
+}
+
+static void follow_unloads(uint64_t unloads)
+{
+    if (unloads <= paths.unloads)
+        return;
+    addresses_forget(paths.known);
+    memo_clear(paths.memo);
+    paths.unloads = unloads;
+}
+
+static uint16_t add_rows(const struct path *path, enum path_use use)
+{
+    return path_rows_add(&paths.rows, path->places, path->depth,
+                         PATH_FRAMES_MOST / PATH_FOR_INSTANT * use);
 }
 
 static bool append(struct path *path, struct path_place place)
@@ -76,6 +106,8 @@ static enum stack_end append_machine_frames(struct path *path, struct stack_curs
             addresses_place(address, &paths.python);
         const bool stops =
             UNLIKELY(address->is_of_python) && (!has_script || python_is_running(&paths.python));
+        if (address->is_of_python && !stops)
+            path->node_count = 0;
         if ((!stops || path->depth == 0) && !append(path, address->place))
             return STACK_CUT;
         if (stops)
@@ -83,6 +115,19 @@ static enum stack_end append_machine_frames(struct path *path, struct stack_curs
         end = step(cursor, address);
     }
     return end;
+}
+
+static uint64_t word_of(const struct python_frame *frame)
+{
+    return frame->identity + 2 * (uint64_t)frame->offset;
+}
+
+static void remember(struct path *path, uint32_t place, uint64_t word)
+{
+    if (!path->node_count)
+        return;
+    path->nodes[path->node_count - 1].next = place;
+    path->nodes[path->node_count++] = (struct memo_node){word, .next = MEMO_END};
 }
 
 static bool append_script_frame(const struct python_frame *frame, void *path)
@@ -94,7 +139,8 @@ static bool append_script_frame(const struct python_frame *frame, void *path)
         if ((kept = handle_map_put(&paths.routines, frame->identity)))
             *kept = row;
     }
-    return !append(path, (struct path_place){frame->line, .routine = row});
+    remember(path, MEMO_SCRIPT, word_of(frame));
+    return !append(path, (struct path_place){python_line(&paths.python, frame), .routine = row});
 }
 
 /* Until the cursor is at this code, or with NULL as far as it goes. */
@@ -107,71 +153,121 @@ static enum stack_end pass_frames(struct stack_cursor *cursor, const void *until
     return end;
 }
 
-static void learn_first_stack(struct stack_cursor cursor)
+static bool is_in_first_stack(uintptr_t address)
 {
-    const uintptr_t low = cursor.stack_pointer;
+    return address >= paths.first_stack.low && address < paths.first_stack.high;
+}
+
+static void learn_first_stack(struct stack_cursor cursor, uintptr_t low)
+{
     if (pass_frames(&cursor, NULL) == STACK_TOP &&
         getauxval(AT_RANDOM) - cursor.stack_pointer < ARGUMENT_POINTER_BYTES)
         paths.first_stack = (struct stack_range){low, cursor.stack_pointer, 0};
 }
 
-/* The frames inside the site's are ours, or of a binding. */
-static __attribute__((noinline)) size_t walk(const void *site, struct path_place *places)
+/* Only words of the first stack can be read again with no question. */
+static void remember_words(struct path *path, const struct stack_log *log, uintptr_t start)
 {
+    for (size_t i = 0; path->node_count && i < log->count; i++) {
+        const uintptr_t address = (uintptr_t)log->words[i % STACK_LOG_MOST];
+        if (i == STACK_LOG_MOST || !is_in_first_stack(address) || address % sizeof address ||
+            address - start >= MEMO_SCRIPT)
+            path->node_count = 0;
+        else
+            remember(path, (uint32_t)(address - start), *log->words[i]);
+    }
+}
+
+/* The frames inside the site's are ours, or of a binding. */
+static __attribute__((noinline)) uint16_t walk(struct stack_cursor cursor, const void *site,
+                                               enum path_use use, uint64_t key)
+{
+    KEEP_ERRNO;
     LOADER_LOCK(is_held);
     if (!is_held)
         return 0;
-    addresses_follow_unloads(paths.known);
-    struct stack_cursor cursor = stack_cursor_here();
+    follow_unloads(loaded_counts().unloads);
+    const uintptr_t start = cursor.frame_pointer_slot;
+    if (!is_in_first_stack(start))
+        learn_first_stack(cursor, start);
+    struct scratch *scratch = paths.scratch;
+    scratch->log.count = 0;
+    scratch->nodes[0] = (struct memo_node){key, .next = MEMO_END};
     cursor.known = paths.first_stack;
-    if (UNLIKELY(cursor.stack_pointer - cursor.known.low >= cursor.known.high - cursor.known.low))
-        learn_first_stack(cursor);
+    cursor.log = &scratch->log;
     if (pass_frames(&cursor, site) != STACK_GOES_ON)
         return 0;
-    struct path path = {places, 0};
-    const enum stack_end end = append_machine_frames(&path, &cursor, true);
-    if (path.depth > 0 && end != STACK_TOP &&
-        !(end == STACK_GOES_ON && python_walk(&paths.python, append_script_frame, &path)))
+    struct path path = {scratch->places, 0, scratch->nodes, 1};
+    enum stack_end end = append_machine_frames(&path, &cursor, true);
+    remember_words(&path, &scratch->log, start);
+    if (end == STACK_GOES_ON && python_walk(&paths.python, append_script_frame, &path)) {
+        remember(&path, MEMO_SCRIPT, 0);
+        end = STACK_TOP;
+    }
+    if (path.depth > 0 && end != STACK_TOP)
         cut(&path);
-    return path.depth;
+    const uint16_t row = add_rows(&path, use);
+    if (row && path.node_count && end != STACK_GOES_ON) {
+        path.nodes[path.node_count - 1].path = row;
+        memo_add(paths.memo, path.nodes, path.node_count);
+    }
+    return row;
 }
 
-static bool begin_walk(void)
+static bool match_script_frame(const struct python_frame *frame, void *context)
 {
-    if (!paths.known || paths.is_walking)
+    const struct memo_node **node = context;
+    return !(*node = memo_match(paths.memo, *node + 1, word_of(frame)));
+}
+
+/* 0 if no earlier walk was the same. */
+HOT uint16_t recall(uint64_t key, uintptr_t start)
+{
+    const struct memo *memo = paths.memo;
+    const struct memo_node *node = memo_root(memo, key);
+    while (node && node->next < MEMO_SCRIPT)
+        node = memo_match(memo, node + 1, *(const uintptr_t *)(start + node->next));
+    if (node && UNLIKELY(node->next == MEMO_SCRIPT)) {
+        KEEP_ERRNO;
+        node = python_walk(&paths.python, match_script_frame, (void *)&node)
+                   ? memo_match(memo, node + 1, 0)
+                   : NULL;
+    }
+    return node ? node->path : 0;
+}
+
+static bool begin_work(void)
+{
+    if (!paths.memo || paths.is_busy)
         return false;
-    paths.is_walking = true;
+    paths.is_busy = true;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     return true;
 }
 
-static void end_walk(void)
+static void end_work(void)
 {
-    STORE_RELEASE(paths.is_walking, false);
+    STORE_RELEASE(paths.is_busy, false);
 }
 
-size_t paths_walk(const void *site, struct path_place places[PATH_DEPTH_MOST], uint64_t *ticks)
+__attribute__((noinline)) struct path_found paths_find(const void *site, enum path_use use,
+                                                       uint64_t unloads, uint64_t now_ticks)
 {
-    KEEP_ERRNO;
-    if (!begin_walk())
-        return 0;
-    const size_t depth = walk(site, places);
-    end_walk();
-    const uint64_t began_ticks = *ticks;
-    *ticks = timebase_now();
-    STORE_RELAXED(paths.spent_ticks, paths.spent_ticks + saturating_between(began_ticks, *ticks));
-    return depth;
-}
-
-uint16_t paths_find(const void *site)
-{
-    struct path_place places[PATH_DEPTH_MOST];
-    const size_t depth = paths_walk(site, places, &(uint64_t){timebase_now()});
-    if (!depth || !begin_walk())
-        return 0;
-    const uint16_t row = path_rows_add(&paths.rows, places, depth, PATH_FRAMES_MOST);
-    end_walk();
-    return row;
+    if (!begin_work())
+        return (struct path_found){.end_ticks = now_ticks};
+    const struct stack_cursor cursor = STACK_CURSOR_OF_CALLER;
+    const uintptr_t start = cursor.frame_pointer_slot;
+    const uint64_t key =
+        hash_mix_word(hash_mix_word((uintptr_t)site, start), (uintptr_t)cursor.code) | 1;
+    follow_unloads(unloads);
+    struct path_found found = {.row = recall(key, start)};
+    if (UNLIKELY(!found.row))
+        found = (struct path_found){walk(cursor, site, use, key), .was_walked = true};
+    end_work();
+    found.end_ticks = timebase_now();
+    STORE_RELAXED(paths.spent_ticks,
+                  paths.spent_ticks + saturating_between(now_ticks, found.end_ticks));
+    return found;
 }
 
 static bool is_in_call(struct stack_cursor cursor)
@@ -183,7 +279,7 @@ static bool is_in_call(struct stack_cursor cursor)
 }
 
 /* The innermost frame stands for its whole function. Like a return address, its place is one past
- * the instruction. A quarter of the rows is left to the paths of MPI. */
+ * the instruction. */
 static void count_stack(struct stack_cursor cursor, uint32_t samples)
 {
     struct cfi_row row;
@@ -194,15 +290,14 @@ static void count_stack(struct stack_cursor cursor, uint32_t samples)
         return;
     const union segment_site site =
         names_locate_frame(code + 1 - (has_row ? row.into_function : 0));
-    struct path_place places[PATH_DEPTH_MOST];
-    struct path path = {places, 0};
+    struct path path = {.places = paths.scratch->places};
     if (!append(&path, (struct path_place){site.offset, .module = site.module}))
         return;
     if (end == STACK_GOES_ON)
         end = append_machine_frames(&path, &cursor, false);
     if (end != STACK_TOP)
         cut(&path);
-    const uint16_t frame = path_rows_add(&paths.rows, places, path.depth, PATH_FRAMES_MOST / 4 * 3);
+    const uint16_t frame = add_rows(&path, PATH_FOR_STACK);
     if (frame)
         SEGMENT_ADD(paths.rows.table->frames[frame - 1].samples, samples);
 }
@@ -210,11 +305,11 @@ static void count_stack(struct stack_cursor cursor, uint32_t samples)
 void paths_count_stack(struct stack_cursor cursor, uint32_t samples)
 {
     KEEP_ERRNO;
-    if (!begin_walk())
+    if (!begin_work())
         return;
-    addresses_follow_unloads(paths.known);
+    follow_unloads(loaded_counts().unloads);
     count_stack(cursor, samples);
-    end_walk();
+    end_work();
 }
 
 uint64_t paths_spent_ticks(void)

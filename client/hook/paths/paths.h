@@ -7,12 +7,19 @@
 /* False without memory. */
 bool paths_open(struct segment_paths *table);
 
-/* From inside the call that returns to `site`: writes its path from there outwards, and returns the
- * depth, or 0. `ticks` is the time, before and after. */
-size_t paths_walk(const void *site, struct path_place places[PATH_DEPTH_MOST], uint64_t *ticks);
+/* Why a path is wanted. The value is the quarters of the rank's frames that it may fill. */
+enum path_use { PATH_FOR_HANG = 2, PATH_FOR_STACK, PATH_FOR_INSTANT };
 
-/* The same as a row of the frames, or 0. */
-uint16_t paths_find(const void *site);
+struct path_found {
+    uint16_t row;    /* of the frames, or 0 */
+    bool was_walked; /* and not remembered */
+    uint64_t end_ticks;
+};
+
+/* From inside the call that returns to `site`. Paths from before that many `unloads` of modules are
+ * not trusted. */
+struct path_found paths_find(const void *site, enum path_use use, uint64_t unloads,
+                             uint64_t now_ticks);
 
 /* Adds samples to the path of a stack that was copied, unless that was inside a call of MPI.
  * The caller holds the loader's lock. */

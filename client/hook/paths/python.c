@@ -126,16 +126,22 @@ static void copy_text(const struct python_layout *layout, const uint8_t *text, c
     memmove(out, start, (size_t)(out + size - start));
 }
 
-static uint32_t line_of(const struct python_layout *layout, const void *frame, const void *code)
+static int32_t offset_of(const struct python_layout *layout, const void *frame, const void *code)
 {
     const uintptr_t position = word_at(frame, layout->frame_position);
-    const int32_t offset = layout->position_bytes == NONE
-                               ? (int32_t)(position - (uintptr_t)code - layout->code_bytes)
-                               : (int32_t)position * layout->position_bytes;
-    const uint8_t *table = pointer_at(code, layout->code_lines);
-    return layout->line_at((struct python_lines){table + BYTES_DATA, word_at(table, BYTES_LENGTH),
-                                                 (int32_t)word_at(code, layout->code_first_line)},
-                           offset);
+    return layout->position_bytes == NONE
+               ? (int32_t)(position - (uintptr_t)code - layout->code_bytes)
+               : (int32_t)position * layout->position_bytes;
+}
+
+uint32_t python_line(const struct python *python, const struct python_frame *frame)
+{
+    const struct python_layout *layout = python->layout;
+    const uint8_t *table = pointer_at(frame->code, layout->code_lines);
+    return layout->line_at(
+        (struct python_lines){table + BYTES_DATA, word_at(table, BYTES_LENGTH),
+                              (int32_t)word_at(frame->code, layout->code_first_line)},
+        frame->offset);
 }
 
 static bool can_read(struct python *python, const void *word)
@@ -187,7 +193,7 @@ bool python_walk(struct python *python, python_visitor visit, void *context)
         if (!can_read(python, code + OBJECT_TYPE) ||
             pointer_at(code, OBJECT_TYPE) != python->code_type ||
             visit(&(struct python_frame){identity_of(layout, code), code,
-                                         line_of(layout, frame, code)},
+                                         offset_of(layout, frame, code)},
                   context))
             return false;
     }

@@ -16,7 +16,7 @@ struct python {
 struct python_frame {
     uint64_t identity; /* not 0; the same for as long as its code object lives */
     const char *code;
-    uint32_t line;
+    int32_t offset; /* of its instruction, in bytes */
 };
 
 /* False, with nothing changed, unless the module is an interpreter whose layout is known. */
@@ -31,6 +31,7 @@ typedef bool (*python_visitor)(const struct python_frame *frame, void *context);
 /* Returns whether it came to the outermost frame. */
 bool python_walk(struct python *python, python_visitor visit, void *context);
 
-/* During the walk. */
+/* These two, during the walk. */
+uint32_t python_line(const struct python *python, const struct python_frame *frame);
 struct segment_routine python_routine(const struct python *python,
                                       const struct python_frame *frame);

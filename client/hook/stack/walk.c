@@ -17,30 +17,13 @@ bool stack_can_read(const void *address, const void *readable)
             syscall(SYS_futex, address, FUTEX_WAKE, 0, NULL, NULL, 0) >= 0);
 }
 
-__attribute__((noinline)) struct stack_cursor stack_cursor_here(void)
-{
-    const struct stack_frame *frame = __builtin_frame_address(0);
-    return (struct stack_cursor){.code = frame_return_address(frame),
-                                 .stack_pointer = (uintptr_t)__builtin_dwarf_cfa(),
-                                 .frame_pointer = (uintptr_t)frame->caller_frame_pointer,
-                                 .last_read = frame};
-}
-
-/* 0 if its base is not known. */
-HOT uintptr_t address_of(const struct stack_cursor *cursor, uintptr_t cfa, struct cfi_rule rule)
-{
-    const uintptr_t base = rule.base == CFI_CFA               ? cfa
-                           : rule.base == FRAME_STACK_POINTER ? cursor->stack_pointer
-                           : rule.base == FRAME_POINTER       ? cursor->frame_pointer
-                                                              : 0;
-    return base ? base + (uintptr_t)rule.offset : 0;
-}
-
 /* 0 if it cannot be read. */
-HOT uintptr_t load(struct stack_cursor *cursor, uintptr_t address)
+static uintptr_t load(struct stack_cursor *cursor, uintptr_t address)
 {
     const uintptr_t *word = (const uintptr_t *)address;
-    if (address < cursor->stack_pointer || address % sizeof *word)
+    if (cursor->log)
+        cursor->log->words[cursor->log->count++ % STACK_LOG_MOST] = word;
+    if (address % sizeof *word)
         return 0;
     if (address >= cursor->known.low && address < cursor->known.high)
         return *(const uintptr_t *)(address + cursor->known.shift);
@@ -50,16 +33,41 @@ HOT uintptr_t load(struct stack_cursor *cursor, uintptr_t address)
     return *word;
 }
 
-/* Below the stack pointer, a register has been restored already. */
-HOT uintptr_t evaluate(struct stack_cursor *cursor, uintptr_t cfa, struct cfi_rule rule,
-                       uintptr_t unchanged)
+/* Most functions use the register for something else, so it is read only for those that need it. */
+static uintptr_t frame_pointer_of(struct stack_cursor *cursor)
+{
+    if (cursor->frame_pointer_slot)
+        cursor->frame_pointer = load(cursor, cursor->frame_pointer_slot);
+    cursor->frame_pointer_slot = 0;
+    return cursor->frame_pointer;
+}
+
+/* 0 if the rule has none, or its base is not known. */
+static uintptr_t address_of(struct stack_cursor *cursor, uintptr_t cfa, struct cfi_rule rule)
 {
     if (rule.kind != CFI_SAVED && rule.kind != CFI_VALUE)
-        return rule.kind == CFI_UNCHANGED ? unchanged : 0;
+        return 0;
+    const uintptr_t base = rule.base == CFI_CFA               ? cfa
+                           : rule.base == FRAME_STACK_POINTER ? cursor->stack_pointer
+                           : rule.base == FRAME_POINTER       ? frame_pointer_of(cursor)
+                                                              : 0;
+    return base ? base + (uintptr_t)rule.offset : 0;
+}
+
+static uintptr_t load_from_frame(struct stack_cursor *cursor, uintptr_t address)
+{
+    return address < cursor->stack_pointer ? 0 : load(cursor, address);
+}
+
+/* If it was saved below the stack pointer, it has been restored already. */
+static void restore_frame_pointer(struct stack_cursor *cursor, uintptr_t cfa, struct cfi_rule rule)
+{
     const uintptr_t address = address_of(cursor, cfa, rule);
-    if (rule.kind == CFI_VALUE || !address)
-        return address;
-    return address < cursor->stack_pointer ? unchanged : load(cursor, address);
+    const bool is_saved = rule.kind == CFI_SAVED && address;
+    if (rule.kind == CFI_UNCHANGED || (is_saved && address < cursor->stack_pointer))
+        return;
+    cursor->frame_pointer_slot = is_saved ? address : 0;
+    cursor->frame_pointer = is_saved ? 0 : address;
 }
 
 enum stack_end stack_step(struct stack_cursor *cursor, const struct cfi_row *row)
@@ -68,15 +76,20 @@ enum stack_end stack_step(struct stack_cursor *cursor, const struct cfi_row *row
         return STACK_SIGNAL;
     if (row->return_address.kind == CFI_UNDEFINED)
         return STACK_TOP;
-    const uintptr_t cfa = evaluate(cursor, 0, row->cfa, 0);
-    if (cfa < cursor->stack_pointer + !cursor->link || row->return_address.kind == CFI_VALUE)
+    uintptr_t cfa = address_of(cursor, 0, row->cfa);
+    if (row->cfa.kind == CFI_SAVED)
+        cfa = load_from_frame(cursor, cfa);
+    if (cfa < cursor->stack_pointer + !cursor->link)
         return STACK_CUT;
-    const uintptr_t code = evaluate(cursor, cfa, row->return_address, cursor->link);
+    const uintptr_t slot = address_of(cursor, cfa, row->return_address);
+    const uintptr_t code = row->return_address.kind == CFI_SAVED ? load_from_frame(cursor, slot)
+                           : row->return_address.kind == CFI_UNCHANGED ? cursor->link
+                                                                       : 0;
     if (!code)
         return STACK_CUT;
-    cursor->return_slot = (const void *const *)address_of(cursor, cfa, row->return_address);
-    cursor->frame_pointer = evaluate(cursor, cfa, row->frame_pointer, cursor->frame_pointer);
+    restore_frame_pointer(cursor, cfa, row->frame_pointer);
     cursor->code = frame_code_address((const void *)code);
+    cursor->return_slot = (const void *const *)slot;
     cursor->stack_pointer = cfa;
     cursor->link = 0;
     return STACK_GOES_ON;
@@ -84,11 +97,9 @@ enum stack_end stack_step(struct stack_cursor *cursor, const struct cfi_row *row
 
 __attribute__((noinline)) enum stack_end stack_walk(stack_visitor visit, void *context)
 {
-    struct stack_cursor cursor = stack_cursor_here();
-    for (struct cfi_row row; stack_row_of(cursor.code, &row);) {
-        const enum stack_end end = stack_step(&cursor, &row);
-        if (end != STACK_GOES_ON || visit(cursor.return_slot, context))
-            return end;
-    }
-    return STACK_CUT;
+    struct stack_cursor cursor = STACK_CURSOR_OF_CALLER;
+    enum stack_end end = STACK_GOES_ON;
+    for (struct cfi_row row; end == STACK_GOES_ON && !visit(cursor.return_slot, context);)
+        end = stack_row_of(cursor.code, &row) ? stack_step(&cursor, &row) : STACK_CUT;
+    return end;
 }

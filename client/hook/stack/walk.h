@@ -16,19 +16,38 @@ struct stack_range {
     uintptr_t shift;
 };
 
+enum { STACK_LOG_MOST = 512 };
+
+/* Where a walk has read, in order. It goes on counting when it is full. */
+struct stack_log {
+    size_t count;
+    const uintptr_t *words[STACK_LOG_MOST];
+};
+
 /* A function on a stack, and the registers that lead to its caller. */
 struct stack_cursor {
     const void *code;
     uintptr_t stack_pointer;
-    uintptr_t frame_pointer;        /* 0 if unknown */
+    uintptr_t frame_pointer;        /* 0 if unknown, or yet to be read... */
+    uintptr_t frame_pointer_slot;   /* ...from here */
     uintptr_t link;                 /* a return address that is not yet saved, or 0 */
     const void *const *return_slot; /* where `code` was kept */
     struct stack_range known;
     const void *last_read; /* outside that range; NULL if nothing there may be read */
+    struct stack_log *log; /* or NULL */
 };
 
-/* At the function that calls this, and good until that returns. */
-struct stack_cursor stack_cursor_here(void);
+/* At the caller of the function that has this, which must not be inlined. */
+#define STACK_CURSOR_OF_CALLER stack_cursor_above(__builtin_frame_address(0), __builtin_dwarf_cfa())
+
+HOT struct stack_cursor stack_cursor_above(const struct stack_frame *frame, const void *cfa)
+{
+    return (struct stack_cursor){.code = frame_return_address(frame),
+                                 .stack_pointer = (uintptr_t)cfa,
+                                 .frame_pointer_slot = (uintptr_t)&frame->caller_frame_pointer,
+                                 .return_slot = &frame->saved_return_address,
+                                 .last_read = frame};
+}
 
 /* Moves on to the caller, by the row of the cursor's code. */
 enum stack_end stack_step(struct stack_cursor *cursor, const struct cfi_row *row);

@@ -4,6 +4,7 @@
 #include "client/hook/segment/instant_rows.h"
 #include "client/hook/waits/needs.h"
 #include "client/hook/waits/run_clock.h"
+#include "client/preload/loaded.h"
 
 enum {
     CAP_BYTES_PER_INSTANT = 256, /* of a rank's share of --max-bytes */
@@ -72,13 +73,19 @@ static uint32_t span_between(uint64_t from_ticks, uint64_t until_ticks)
     return (uint32_t)min_u64(ns / INSTANT_UNIT_NS + 1, UINT32_MAX);
 }
 
+static uint16_t path_of(const struct site *site)
+{
+    const uint64_t now_ticks = timebase_now();
+    return paths_find(sites_caller(site->key), PATH_FOR_INSTANT, loaded_counts().unloads, now_ticks)
+        .row;
+}
+
 /* Adds an open row for each instant of a stretch in which the thread did one thing: at the site of
  * the present call, or with NULL outside MPI. */
 static void add_rows(uint64_t from_ticks, uint64_t until_ticks, const struct site *site,
                      uint8_t flags)
 {
-    const uint16_t path =
-        site && instants.due_ticks < until_ticks ? paths_find(sites_caller(site->key)) : 0;
+    const uint16_t path = site && instants.due_ticks < until_ticks ? path_of(site) : 0;
     while (instants.due_ticks < until_ticks) {
         const uint64_t at = instants.due_ticks;
         const struct segment_instant row = {.id = sample.next_id,

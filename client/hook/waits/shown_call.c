@@ -1,18 +1,20 @@
-/* shown_call.c - a walk takes some tens of nanoseconds a frame, which is much for a quick call. So
- * walks are rationed by a token bucket: each puts the next off in proportion to its time. */
+/* shown_call.c - even a path that is remembered costs much for a quick call. So they are rationed
+ * by a token bucket: each puts the next off in proportion to its time. */
 #include "client/hook/waits/shown_call.h"
 
 #include "client/hook/mpi/library.h"
 #include "client/hook/paths/paths.h"
 
 enum {
-    TIME_SHARE = 2000, /* of the rank's time, they get one part in so many */
-    BURST_US = 2000,   /* and may take this long with no pause */
+    TIME_SHARE = 400,  /* of the rank's time, they get one part in so many */
+    BURST_US = 1000,   /* and may take this long with no pause */
+    FREE_WALKS = 4096, /* most paths are walked once, early in the run, and that takes far longer */
 };
 
 static struct {
     struct segment_shown_call *shown;
     bool is_rationed;
+    uint32_t walks;
 } state;
 
 void shown_call_open(struct segment_shown_call *shown, struct recorder *recorder, bool is_rationed)
@@ -28,7 +30,7 @@ static int32_t tag_of_requests(struct recorder *recorder, union segment_party pa
     const enum message_direction direction =
         party.awaited == SEGMENT_AWAITS_DESTINATION ? MESSAGE_SENT : MESSAGE_RECEIVED;
     int32_t common = SEGMENT_NO_TAG;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; party.awaited != SEGMENT_AWAITS_SEVERAL && i < count; i++) {
         if (recorder->handles[i] == library.request_null)
             continue;
         const struct post *post = post_table_find(recorder->posts, recorder->handles[i]);
@@ -54,17 +56,20 @@ uint64_t shown_call_write(struct recorder *recorder, uint64_t now_ticks, int32_t
     const uint32_t peer = party.awaited ? party.peer : SEGMENT_PEER_OTHER;
     memcpy(&shown->received, progress_with(&recorder->progress, peer)->lanes[MESSAGE_RECEIVED],
            sizeof shown->received);
-    uint64_t end_ticks = now_ticks;
-    shown->depth =
-        (uint32_t)paths_walk(sites_caller(recorder->site->key), shown->places, &end_ticks);
-    SEGMENT_SET(shown->at_ticks, end_ticks);
-    if (state.is_rationed)
+    const struct path_found found = paths_find(sites_caller(recorder->site->key), PATH_FOR_HANG,
+                                               recorder->sites.unloads, now_ticks);
+    shown->path = found.row;
+    shown->site_word = recorder->site->place.word;
+    SEGMENT_SET(shown->at_ticks, found.end_ticks);
+    const bool is_free = found.was_walked && state.walks < FREE_WALKS;
+    state.walks += is_free;
+    if (state.is_rationed && !is_free) {
+        const uint64_t burst_ticks = timebase.ticks_per_ms * (BURST_US * TIME_SHARE / 1000);
         recorder->show_from_ticks =
-            max_u64(recorder->show_from_ticks,
-                    saturating_between(timebase.ticks_per_ms * (BURST_US * TIME_SHARE / 1000),
-                                       now_ticks)) +
-            TIME_SHARE * saturating_between(now_ticks, end_ticks);
-    return end_ticks;
+            max_u64(recorder->show_from_ticks, saturating_between(burst_ticks, now_ticks)) +
+            TIME_SHARE * saturating_between(now_ticks, found.end_ticks);
+    }
+    return found.end_ticks;
 }
 
 bool shown_call_lacks_spin(const struct recorder *recorder)
