@@ -64,7 +64,7 @@ if(MPIWATCH_TESTS)
   list(FILTER core EXCLUDE REGEX "/names.c$")
   mpiwatch_library(hook_core
     SOURCES ${core} counters/deltas.c counters/loaded_libraries.c counters/pmu.c
-            mpi/network_settings.c polls/gaps.c polls/polls.c ../preload/elf.c
+            mpi/network_settings.c paths/memo.c polls/gaps.c polls/polls.c ../preload/elf.c
             ../preload/loader_lock.c
     LINKS common)
 endif()

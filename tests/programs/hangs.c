@@ -20,6 +20,7 @@ static void outside(void)
 static void cycle(void)
 {
     MPI_Request request;
+    MPI_Sendrecv_replace(&value, 1, MPI_INT, 1 - rank, 9, 1 - rank, 9, WORLD, MPI_STATUS_IGNORE);
     if (rank == 0)
         MPI_Recv(&value, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE); /* receive */
     MPI_Irecv(&value, 1, MPI_INT, 0, 0, WORLD, &request);
@@ -32,6 +33,31 @@ static void absent(void)
     if (rank == 1)
         MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE); /* stray */
     MPI_Barrier(WORLD);                                                            /* meet */
+    abort();
+}
+
+static __attribute__((noinline)) void receive(int tag)
+{
+    MPI_Request request;
+    MPI_Irecv(&value, 1, MPI_INT, 1, tag, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE); /* wrapper */
+    __asm__ volatile("");
+}
+
+/* On two ranks. Rank 0 hangs by the second of two paths that it has often taken, and that differ
+ * in one return address. */
+static void mistagged(void)
+{
+    for (int step = 0; step < 100; step++) {
+        if (rank == 0) {
+            receive(3);
+            receive(1); /* second */
+        } else {
+            MPI_Send(&value, 1, MPI_INT, 0, 3, WORLD);
+            MPI_Send(&value, 1, MPI_INT, 0, step == 50 ? 7 : 1, WORLD);
+        }
+        MPI_Barrier(WORLD); /* step */
+    }
     abort();
 }
 
@@ -54,9 +80,13 @@ static void computing(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(outside, MPI_THREAD_SINGLE),   SCENARIO(cycle, MPI_THREAD_SINGLE),
-        SCENARIO(absent, MPI_THREAD_SINGLE),    SCENARIO(served, MPI_THREAD_SINGLE),
-        SCENARIO(computing, MPI_THREAD_SINGLE), {0},
+        SCENARIO(outside, MPI_THREAD_SINGLE),
+        SCENARIO(cycle, MPI_THREAD_SINGLE),
+        SCENARIO(absent, MPI_THREAD_SINGLE),
+        SCENARIO(served, MPI_THREAD_SINGLE),
+        SCENARIO(computing, MPI_THREAD_SINGLE),
+        SCENARIO(mistagged, MPI_THREAD_SINGLE),
+        {0},
     };
     return play(scenarios, argv[argc > 1]);
 }
