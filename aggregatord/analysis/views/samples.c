@@ -132,7 +132,7 @@ static int add_samples(struct gathering *gathering, const struct placed_part *pl
 }
 
 /* The answer's row of a frame, counted from 1 as the part's `row` is; 0 when out of memory.
- * `rows` has those that are known. */
+ * `rows` has those that are known. A frame of an OpenMP runtime counts as its caller. */
 static uint32_t frame_number(struct gathering *gathering, const Wire__Paths *paths, uint32_t *rows,
                              uint32_t row)
 {
@@ -142,7 +142,12 @@ static uint32_t frame_number(struct gathering *gathering, const Wire__Paths *pat
     uint32_t number = rows[row];
     while (depth > 0) {
         row = unlisted[--depth];
-        json_t *module = module_number(gathering, paths->modules, paths->frames->module[row - 1]);
+        const int32_t file = paths->frames->module[row - 1];
+        if (number && file >= 0 && is_among(paths->modules->path[file], openmp_libraries)) {
+            rows[row] = number;
+            continue;
+        }
+        json_t *module = module_number(gathering, paths->modules, file);
         const uint32_t address = paths->frames->offset[row - 1];
         const uint32_t index =
             key_index_of(&gathering->frame_keys,

@@ -5,6 +5,7 @@
 #include "client/aggctl/text/prose.h"
 #include "common/units.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,24 +33,34 @@ static const json_t *printed_row(const struct table *table, size_t index)
     return json_array_get(table->rows, index);
 }
 
-static bool is_wanted(const struct column *column, const json_t *rows)
+/* Measured figures are alike to a hundredth. */
+static bool are_alike(const json_t *a, const json_t *b)
+{
+    if (json_is_real(a) && json_is_real(b))
+        return fabs(json_real_value(a) - json_real_value(b)) <= 0.01 * fabs(json_real_value(b));
+    return a == b || json_equal(a, b);
+}
+
+static bool is_wanted(const struct column *column, const struct table *table)
 {
     if (!column->heading || column->presence == SHOW_NEVER)
         return false;
     if (column->presence == SHOW_ALWAYS)
         return true;
-    const json_t *first = field_get(json_array_get(rows, 0), column->key);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *value = field_get(json_array_get(rows, i), column->key);
+    const json_t *first = field_get(json_array_get(table->rows, 0), column->key);
+    const bool is_of_all_rows =
+        column->presence == SHOW_IF_VARIED || column->presence == SHOW_IF_NONZERO;
+    for (size_t i = 0; i < (is_of_all_rows ? json_array_size(table->rows) : printed_rows(table));
+         i++) {
+        const json_t *row = is_of_all_rows ? json_array_get(table->rows, i) : printed_row(table, i);
+        const json_t *value = field_get(row, column->key);
         const bool known = json_is_string(value) ? json_string_length(value) > 0 : value != NULL;
-        const json_t *usual = column->presence == SHOW_IF_UNLIKE_PREVIOUS
-                                  ? field_get(json_array_get(rows, i), column[-1].key)
-                                  : first;
-        const bool differs = value != usual && !json_equal(value, usual);
         const bool nonzero = json_number_value(value) > 0 || json_is_true(value);
         if (column->presence == SHOW_IF_KNOWN     ? known
             : column->presence == SHOW_IF_NONZERO ? nonzero
-                                                  : differs)
+            : column->presence == SHOW_IF_VARIED
+                ? value != first && !json_equal(value, first)
+                : !are_alike(value, field_get(row, column[-1].key)))
             return true;
     }
     return false;
@@ -101,7 +112,7 @@ static struct layout lay_out(const struct table *table, size_t room)
 {
     struct layout natural = {0};
     for (const struct column *column = table->columns; column->key; column++)
-        if (natural.count < TABLE_MAX_COLUMNS && is_wanted(column, table->rows)) {
+        if (natural.count < TABLE_MAX_COLUMNS && is_wanted(column, table)) {
             natural.columns[natural.count] = column;
             natural.widths[natural.count++] = natural_width(table, column);
         }
