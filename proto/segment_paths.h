@@ -44,13 +44,15 @@ static inline uint64_t segment_routine_digest(const struct segment_routine *rout
 enum { SEGMENT_ANY_TAG = -1, SEGMENT_NO_TAG = -2 };
 
 /* A call that may wait is shown as it begins, since the hook does not run again if it hangs. A spin
- * is shown at one of its polls. So it is of the call in progress if that began no later. */
+ * is shown again and again. So it is of the call in progress if that began no later. */
 struct segment_shown_call {
     uint64_t at_ticks; /* 0 while the rest is written */
     uint64_t received; /* the lanes of instant.h, with the peer that it waits for */
     uint64_t site_word;
+    uint64_t party_word;
     int32_t tag;
     uint16_t path; /* a row of the frames, or 0 */
+    uint8_t only_receives;
 };
 
 /* The latest message to a peer on a communicator, until another pair takes its slot. */
@@ -66,6 +68,7 @@ enum { SEGMENT_LAST_SENDS = 64 };
 struct segment_standstill {
     struct segment_last_send sends[SEGMENT_LAST_SENDS];
     struct segment_shown_call call;
+    uint8_t has_doubts; /* some lane's count may differ from the peer's. Any thread may set it. */
 };
 
 struct segment_paths {

@@ -61,8 +61,9 @@ void stack_queue_add(struct stack_queue *queue, int staging_fd, const struct cod
     if (!SEGMENT_READ(queue->segment_fd, stacks, &ends, 1))
         return;
     const uint64_t used = ends.written - ends.read;
+    queue->samples++;
     if (used > STACKS_QUEUE_WORDS - sizeof words / sizeof *words ||
-        ++queue->samples < UINT32_C(1) << used * PARTS / STACKS_QUEUE_WORDS)
+        queue->samples < UINT32_C(1) << used * PARTS / STACKS_QUEUE_WORDS)
         return;
     const struct stacks_head head = {
         .words = choose_words(map, stack, words + STACKS_HEAD_WORDS),

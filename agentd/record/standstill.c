@@ -23,6 +23,8 @@ static struct table_copy read_standstill(struct rank *rank)
             : activity.call_start_ticks;
     if (!start || call->at_ticks < start || call->site_word != activity.call_site.word)
         call->at_ticks = 0;
+    if (call->party_word != activity.call_party.word)
+        call->tag = SEGMENT_NO_TAG;
     return copy;
 }
 
@@ -78,13 +80,14 @@ static void fill_standstill(struct record_draft *draft)
     struct frame_list frames = {0};
     for (uint32_t member = 0; member < draft->source->rank_count; member++) {
         const struct segment_standstill *own = standstill_of(draft, member);
-        if (own)
+        if (own && !own->has_doubts)
             send_rows = add_sends(sends, send_rows, member, own->sends);
         if (!own || !own->call.at_ticks)
             continue;
         calls->member[call_rows] = member;
         calls->path[call_rows] = list_path(&frames, draft, member, own->call.path);
         calls->tag[call_rows] = own->call.tag;
+        calls->only_receives[call_rows] = own->call.only_receives && !own->has_doubts;
         calls->received[call_rows++] = own->call.received;
     }
     wire_table_set_rows(&calls->base, call_rows);

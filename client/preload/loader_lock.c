@@ -37,12 +37,22 @@ static int find_held(struct dl_phdr_info *loaded, size_t size, void *found)
     return 1;
 }
 
+/* Another thread may have held it at the fork, and glibc does not free this one in the child. */
+static void free_in_child(void)
+{
+    *lock.mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    lock.depth = 0;
+    lock.is_kept = false;
+}
+
 static __attribute__((constructor)) void find_lock(void)
 {
     pthread_mutex_t *found = NULL;
     dl_iterate_phdr(find_held, (void *)&found);
-    if (found && LOAD_RELAXED(found->__data.__owner) != (int)syscall(SYS_gettid))
-        STORE_RELEASE(lock.mutex, found);
+    if (!found || LOAD_RELAXED(found->__data.__owner) == (int)syscall(SYS_gettid))
+        return;
+    STORE_RELEASE(lock.mutex, found);
+    pthread_atfork(NULL, NULL, free_in_child);
 }
 
 /* Our own threads wait for nothing while they hold it, so they get all the time that they need. */

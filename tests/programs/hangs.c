@@ -24,6 +24,8 @@ static void cycle(void)
     if (rank == 0)
         MPI_Recv(&value, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE); /* receive */
     MPI_Irecv(&value, 1, MPI_INT, 0, 0, WORLD, &request);
+    for (const double start = MPI_Wtime(); MPI_Wtime() - start < 0.6;)
+        MPI_Iprobe(0, 55, WORLD, &(int){0}, MPI_STATUS_IGNORE);
     for (int done = 0; !done;)
         MPI_Test(&request, &done, MPI_STATUS_IGNORE); /* spin */
 }

@@ -5,6 +5,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static sem_t is_kept, may_leave;
@@ -48,6 +49,24 @@ static __attribute__((noinline)) void reduce_for(double seconds)
         MPI_Allreduce(values, values + (1 << 15), 1 << 15, MPI_DOUBLE, MPI_SUM, MPI_COMM_SELF);
 }
 
+static int stop_at_once(struct dl_phdr_info *module, size_t bytes, void *context)
+{
+    (void)module, (void)bytes, (void)context;
+    return 1;
+}
+
+/* The thread that keeps the lock may as well be in the hook. */
+static void list_modules_in_child(void)
+{
+    int status;
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(30);
+        _exit(!dl_iterate_phdr(stop_at_once, NULL));
+    }
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
 static void call_while(void *(*keep)(void *))
 {
     MPI_Comm ring;
@@ -67,6 +86,7 @@ static void call_while(void *(*keep)(void *))
     MPI_Comm_free(&ring);
     reduce_for(1.1); /* past the work of once a second */
 
+    list_modules_in_child();
     sem_post(&may_leave);
     pthread_join(thread, NULL);
     reduce_for(0.4);

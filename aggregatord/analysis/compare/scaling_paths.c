@@ -2,19 +2,6 @@
 
 #include "aggregatord/analysis/views/json.h"
 
-static json_t *member_or_new(json_t *object, const char *key)
-{
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, json_object());
-    return json_object_get(object, key);
-}
-
-static int add_to(json_t *sum, const char *key, double value)
-{
-    return json_object_set_new(sum, key,
-                               real(json_number_value(json_object_get(sum, key)) + value));
-}
-
 /* By function, then by the names of the frames: `time_s`, its `variance`, and the `longest` path
  * with those names. NULL if out of memory. */
 static json_t *sums_of(const struct side *side)
@@ -26,9 +13,9 @@ static json_t *sums_of(const struct side *side)
         if (!function || !names)
             continue;
         const double time_s = side_function_s(side, path), samples = member_number(path, "samples");
-        json_t *sum = member_or_new(member_or_new(sums, function), names);
-        if (add_to(sum, "time_s", time_s) != 0 ||
-            add_to(sum, "variance", samples > 0 ? time_s * time_s / samples : 0) != 0 ||
+        json_t *sum = object_member(object_member(sums, function), names);
+        if (object_add_real(sum, "time_s", time_s) != 0 ||
+            object_add_real(sum, "variance", samples > 0 ? time_s * time_s / samples : 0) != 0 ||
             json_object_update_missing_new(sum, json_pack("{sO}", "longest", path)) != 0) {
             json_decref(sums);
             return NULL;

@@ -108,8 +108,9 @@ static bool add_stacks(struct paths *paths, const struct rank_figures *rank,
     paths->peer_count += is_peer;
     paths->has_slowest |= is_slowest;
     const Wire__Stacks *table = detail->breakdowns->paths->stacks;
-    for (size_t i = own.first; i < own.end; i++) {
-        const uint32_t frame = rows[table->path[i]];
+    for (size_t i = own.first; i < own.end + (own.missed_s > 0); i++) {
+        const uint32_t frame = i < own.end ? rows[table->path[i]] : 0;
+        const uint64_t samples = i < own.end ? table->samples[i] : 0;
         const uint32_t row = ARRAY_RESERVE(paths->compute, paths->compute_count, 1)
                                  ? key_index_of(&paths->compute_keys, frame, 0)
                                  : KEY_INDEX_FAILED;
@@ -118,8 +119,8 @@ static bool add_stacks(struct paths *paths, const struct rank_figures *rank,
         if (row == paths->compute_count)
             paths->compute[paths->compute_count++] = (struct compute_path){.frame = frame};
         struct compute_path *path = &paths->compute[row];
-        const double time_s = own.sample_s * (double)table->samples[i];
-        path->samples = saturating_sum(path->samples, table->samples[i]);
+        const double time_s = i < own.end ? own.sample_s * (double)samples : own.missed_s;
+        path->samples = saturating_sum(path->samples, samples);
         path->time_s += time_s;
         path->slowest_s += is_slowest ? time_s : 0;
         path->peers_s += is_peer ? time_s : 0;

@@ -28,6 +28,8 @@ struct rank_stacks stacks_of(const Wire__Detail *detail, uint32_t member)
         return (struct rank_stacks){0};
     const double period_s = seconds_of(tables->paths->stack_period_ns),
                  most = most_stretch(samples);
-    const double fitted_s = main_thread_s(detail, member) / samples;
-    return (struct rank_stacks){first, end, fmax(fmin(fitted_s, period_s * most), period_s / most)};
+    const double whole_s = main_thread_s(detail, member), own_s = samples * period_s;
+    if (whole_s > most * own_s)
+        return (struct rank_stacks){first, end, period_s, whole_s - own_s};
+    return (struct rank_stacks){first, end, fmax(whole_s / samples, period_s / most), 0};
 }

@@ -148,17 +148,18 @@ static void say_hung(struct finding *finding, const struct figures *whole)
                  hang->may_be_transfer ? " and an idle network" : "",
                  hang->cause == HANG_CYCLE ? "in a deadlock, " : "");
     say_where(&finding->claim, whole);
-    if (!hang->mismatch || hang->cause == HANG_DIED || hang->cause == HANG_STOPPED ||
-        hang->cause == HANG_OUTSIDE) {
+    const struct rank_position *waiter = hang->mismatch;
+    const bool tells_tags = waiter && hang->cause != HANG_DIED && hang->cause != HANG_STOPPED &&
+                            hang->cause != HANG_OUTSIDE;
+    if (tells_tags)
+        sentence_add(&finding->advice,
+                     "Rank %" PRIu32 " wants tag %" PRId32 " from rank %" PRId32
+                     ", and has left a message of that rank's unreceived. The last that it was "
+                     "sent has tag %" PRId32 ": check the tags.%s",
+                     waiter->rank->rank, waiter->tag, waiter->awaited_rank, waiter->unreceived_tag,
+                     hang->cause == HANG_CYCLE ? " " : "");
+    if (!tells_tags || hang->cause == HANG_CYCLE)
         sentence_add(&finding->advice, "%s", advice[hang->cause]);
-        return;
-    }
-    sentence_add(&finding->advice,
-                 "Rank %" PRIu32 " wants tag %" PRId32 " from rank %" PRId32
-                 ", whose last message to it has tag %" PRId32
-                 " and is still to be received. Check those two tags, and the order of the calls.",
-                 hang->mismatch->rank->rank, hang->mismatch->tag, hang->mismatch->awaited_rank,
-                 hang->mismatch->unreceived_tag);
 }
 
 static void say_undecided(struct finding *finding, const struct figures *whole)

@@ -43,7 +43,7 @@ struct rank_position {
     uint64_t path_digest;
     int32_t tag; /* likewise */
     int32_t
-        unreceived_tag; /* of the awaited rank's last message to it, if another; else negative */
+        unreceived_tag; /* if it has left a message of the awaited rank's: that rank's last tag */
 };
 
 /* "0-15,35", with "..." after the first few ranges. */

@@ -29,7 +29,8 @@ static uint64_t digest_of(const Wire__Standstill *tables, uint32_t path)
     return digest;
 }
 
-/* The sender is further on in the lane of its last message than the receiver is. */
+/* The sender is further on in the lane of its last message than the receiver is. Tags share
+ * lanes, so the message that is left over may be an earlier one. */
 static int32_t unreceived_tag(const struct rank_position *receiver, uint64_t received,
                               const struct rank_position *sender)
 {
@@ -63,6 +64,7 @@ void hang_read_standstill(struct rank_position *position, const struct rank_posi
     position->path = calls->path[row];
     position->path_digest = digest_of(tables, position->path);
     position->tag = calls->tag[row] < SEGMENT_NO_TAG ? SEGMENT_NO_TAG : calls->tag[row];
-    if (awaited && position->awaited == WIRE__AWAITED__AWAITED_SOURCE && position->tag >= 0)
+    if (awaited && position->awaited == WIRE__AWAITED__AWAITED_SOURCE && position->tag >= 0 &&
+        calls->only_receives[row])
         position->unreceived_tag = unreceived_tag(position, calls->received[row], awaited);
 }

@@ -400,9 +400,10 @@ static int explain_cuts(const struct function_table *table, json_t *notes)
     int result = 0;
     if (table->cut_share > NOTED_CUT_SHARE)
         result = json_array_append_new(
-            notes, json_sprintf("%.0f%% of the sampled stacks lack their outer frames, so outer "
-                                "functions have more time with their callees than is shown.",
-                                100 * table->cut_share));
+            notes,
+            json_sprintf("The outer callers of %.0f%% of the sampled time are not known, so a "
+                         "function may have more time in its callees than is counted.",
+                         100 * table->cut_share));
     if (lacking && !isnan(table->cut_share))
         result |= json_array_append_new(
             notes, json_sprintf("Callers and callees are known for only %zu of these ranks.",

@@ -20,12 +20,6 @@ static size_t frames_of(const json_t *frames, size_t row, json_t *path[PATH_DEPT
     return depth;
 }
 
-static int add_seconds(json_t *object, const char *key, double time_s)
-{
-    return json_object_set_new(object, key,
-                               json_real(json_number_value(json_object_get(object, key)) + time_s));
-}
-
 /* Null for a frame with no name. */
 static json_t *entry_of(json_t *functions, const json_t *frame)
 {
@@ -61,11 +55,11 @@ static int add_stack(json_t *functions, json_t *const *path, size_t depth, doubl
             caller++;
         if (first < i || json_is_null(entries[i]))
             continue;
-        result |= i > 0 ? add_seconds(entries[i], "callees_s", time_s) : 0;
+        result |= i > 0 ? object_add_real(entries[i], "callees_s", time_s) : 0;
         if (caller < depth)
-            result |= add_seconds(json_object_get(entries[i], "callers"),
-                                  json_string_value(json_array_get(path[caller], FRAME_FUNCTION)),
-                                  time_s);
+            result |= object_add_real(
+                json_object_get(entries[i], "callers"),
+                json_string_value(json_array_get(path[caller], FRAME_FUNCTION)), time_s);
     }
     return result;
 }

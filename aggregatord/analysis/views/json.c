@@ -44,3 +44,16 @@ json_t *spread_object(const struct spread *spread)
                   {"mean", real(spread_mean(spread))}, {"max", spread_end(spread, spread->max)},
                   {"max_rank", spread_rank(spread, spread->max_rank)});
 }
+
+json_t *object_member(json_t *object, const char *key)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
+}
+
+int object_add_real(json_t *object, const char *key, double amount)
+{
+    return json_object_set_new(object, key,
+                               real(json_number_value(json_object_get(object, key)) + amount));
+}

@@ -22,6 +22,12 @@ json_t *object_of(const struct field *fields, size_t count);
 json_t *object_with(json_t *object, json_t *members);
 json_t *array_with(json_t *array, json_t *value);
 
+/* The member, which is a new empty object if there was none. */
+json_t *object_member(json_t *object, const char *key);
+
+/* To the member, or to 0. Returns -1 when out of memory. */
+int object_add_real(json_t *object, const char *key, double amount);
+
 json_t *array_of(const void *context, size_t count,
                  json_t *(*row_of)(const void *context, size_t index));
 

@@ -177,7 +177,7 @@ static int add_stacks(struct gathering *gathering, const struct placed_part *pla
         const struct rank_stacks own = stacks_of(detail, member);
         if (!chosen || chosen->rank->member->placed != placed || own.first == own.end)
             continue;
-        chosen->stacks = json_array();
+        chosen->stacks = own.missed_s > 0 ? json_pack("[[if]]", 0, own.missed_s) : json_array();
         for (size_t i = own.first; has_memory && i < own.end; i++) {
             const uint32_t path = paths->stacks->path[i];
             const uint32_t number = frame_number(gathering, paths, rows, path);

@@ -210,6 +210,7 @@ char *speedups_to_parts(struct speedups *speedups, const json_t *report, struct 
         parts[r] = part_of(speedups, rows, json_array_get(ranks, r), r);
         speedups->has_callees |= field_get(json_array_get(ranks, r), "stacks") != NULL;
     }
+    speedups->caveats = field_get(report, "inclusive_notes");
     char *text = parts ? parts_to_text(parts, ranks) : NULL;
     free(parts);
     if (!text)
@@ -219,6 +220,10 @@ char *speedups_to_parts(struct speedups *speedups, const json_t *report, struct 
 
 int speedups_explain(const struct speedups *speedups, json_t *projection, struct error *err)
 {
+    for (size_t i = json_array_size(speedups->caveats); i-- > 0;)
+        if (json_array_insert(field_get(projection, "assumptions"), 0,
+                              json_array_get(speedups->caveats, i)) != 0)
+            return error_set(err, "out of memory");
     for (size_t s = 0; s < speedups->count; s++) {
         const struct speedup *speedup = &speedups->of_functions[s];
         struct sentence sentence = {""};

@@ -9,8 +9,9 @@
 enum { SPEEDUPS_MOST = sizeof((struct option_texts){0}.items) / sizeof(const char *) };
 
 struct speedups {
-    const char *of_all; /* as typed; NULL if there is none */
-    bool has_callees;   /* the run has stacks, so a function is taken with what it calls */
+    const char *of_all;    /* as typed; NULL if there is none */
+    bool has_callees;      /* the run has stacks, so a function is taken with what it calls */
+    const json_t *caveats; /* the report's sentences on stacks that are cut or lacking */
     size_t count;
     struct speedup {
         char name[1024];

@@ -1,23 +1,12 @@
 #include "client/aggctl/views/flame.h"
 
+#include "aggregatord/analysis/views/json.h"
 #include "client/aggctl/symbols/paths.h"
 #include "client/aggctl/text/field.h"
 
-#include <stdbool.h>
-
 static int add_figure(json_t *node, const char *key, const json_t *value, double ranks)
 {
-    const double sum = json_number_value(json_object_get(node, key));
-    return value ? json_object_set_new(node, key, json_real(sum + json_number_value(value) / ranks))
-                 : 0;
-}
-
-/* NULL when out of memory, as for a NULL node. */
-static json_t *member_of(json_t *node, const char *key)
-{
-    if (!json_object_get(node, key))
-        json_object_set_new(node, key, json_object());
-    return json_object_get(node, key);
+    return value ? object_add_real(node, key, json_number_value(value) / ranks) : 0;
 }
 
 static json_t *add_to(json_t *node, const json_t *path, double ranks)
@@ -31,7 +20,7 @@ static json_t *add_to(json_t *node, const json_t *path, double ranks)
 
 static json_t *descend(json_t *node, const char *name, const json_t *path, double ranks)
 {
-    return add_to(member_of(member_of(node, "callees"), name), path, ranks);
+    return add_to(object_member(object_member(node, "callees"), name), path, ranks);
 }
 
 static int add_path(json_t *root, const json_t *path, double ranks)

@@ -139,7 +139,7 @@ static void open_events(void)
         SEGMENT_SET(segment->identity.sampling, SAMPLING_NO_VIEW);
     head->opened_ns = sampler->ring ? clock_ns(CLOCK_MONOTONIC) : 0;
     LOADER_LOCK(is_held);
-    if (!is_held)
+    if (!is_held && head->mapping_count) /* the first list is made in MPI_Init, which may wait */
         return;
     head->mapping_count = 0;
     dl_iterate_phdr(list_mappings, &segment->sampling);

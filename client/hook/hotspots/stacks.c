@@ -36,8 +36,8 @@ static void unwind(const struct stacks_head *head, uint64_t first_word)
                                             .stack_pointer = low,
                                             .frame_pointer = head->frame_pointer,
                                             .link = head->link,
-                                            .known = {low, low + STACKS_COPIED_BYTES,
-                                                      (uintptr_t)stacks.copy - low}},
+                                            .copy = {low, low + STACKS_COPIED_BYTES,
+                                                     (uintptr_t)stacks.copy - low}},
                       head->samples);
     memset(stacks.copy, 0, STACKS_COPIED_BYTES);
 }

@@ -17,9 +17,8 @@
 
 enum {
     STEPS_MOST = 4 * PATH_DEPTH_MOST,
-    /* Between the outermost frame and the kernel's bytes above it lie only the pointers to the
-     * arguments and the environment. Another stack is further away. */
-    ARGUMENT_POINTER_BYTES = 64 * 1024,
+    /* The kernel keeps twice as much below the top of the first stack free of other mappings. */
+    FIRST_STACK_BYTES = 64 * 1024 * 1024,
 };
 
 /* What only a walk needs. */
@@ -34,8 +33,7 @@ static struct {
     uint64_t unloads;
     uint64_t spent_ticks;
     bool is_busy; /* a signal handler may call MPI meanwhile */
-    /* What walks have seen of the process's first stack, which is never unmapped. */
-    struct stack_range first_stack;
+    uintptr_t first_stack_top;
     struct path_rows rows;
     struct addresses *known;
     struct scratch *scratch;
@@ -54,6 +52,7 @@ struct path {
 bool paths_open(struct segment_paths *table)
 {
     paths.rows.table = table;
+    paths.first_stack_top = getauxval(AT_RANDOM);
     paths.routines.limit = 4 * PATH_ROUTINES_MOST;
     if (rows_populate(table, offsetof(struct segment_paths, frames)) &&
         (paths.known = addresses_create()) && (paths.scratch = heap_alloc(sizeof *paths.scratch)))
@@ -143,7 +142,7 @@ static bool append_script_frame(const struct python_frame *frame, void *path)
     return !append(path, (struct path_place){python_line(&paths.python, frame), .routine = row});
 }
 
-/* Until the cursor is at this code, or with NULL as far as it goes. */
+/* Until the cursor is at this code. */
 static enum stack_end pass_frames(struct stack_cursor *cursor, const void *until)
 {
     enum stack_end end = STACK_GOES_ON;
@@ -153,25 +152,15 @@ static enum stack_end pass_frames(struct stack_cursor *cursor, const void *until
     return end;
 }
 
-static bool is_in_first_stack(uintptr_t address)
-{
-    return address >= paths.first_stack.low && address < paths.first_stack.high;
-}
-
-static void learn_first_stack(struct stack_cursor cursor, uintptr_t low)
-{
-    if (pass_frames(&cursor, NULL) == STACK_TOP &&
-        getauxval(AT_RANDOM) - cursor.stack_pointer < ARGUMENT_POINTER_BYTES)
-        paths.first_stack = (struct stack_range){low, cursor.stack_pointer, 0};
-}
-
-/* Only words of the first stack can be read again with no question. */
+/* Only the process's first stack is never unmapped, so only its words may be read again with no
+ * question. */
 static void remember_words(struct path *path, const struct stack_log *log, uintptr_t start)
 {
     for (size_t i = 0; path->node_count && i < log->count; i++) {
         const uintptr_t address = (uintptr_t)log->words[i % STACK_LOG_MOST];
-        if (i == STACK_LOG_MOST || !is_in_first_stack(address) || address % sizeof address ||
-            address - start >= MEMO_SCRIPT)
+        if (i == STACK_LOG_MOST || log->has_failed ||
+            paths.first_stack_top - start >= FIRST_STACK_BYTES ||
+            address - start >= paths.first_stack_top - start)
             path->node_count = 0;
         else
             remember(path, (uint32_t)(address - start), *log->words[i]);
@@ -188,12 +177,10 @@ static __attribute__((noinline)) uint16_t walk(struct stack_cursor cursor, const
         return 0;
     follow_unloads(loaded_counts().unloads);
     const uintptr_t start = cursor.frame_pointer_slot;
-    if (!is_in_first_stack(start))
-        learn_first_stack(cursor, start);
     struct scratch *scratch = paths.scratch;
     scratch->log.count = 0;
+    scratch->log.has_failed = false;
     scratch->nodes[0] = (struct memo_node){key, .next = MEMO_END};
-    cursor.known = paths.first_stack;
     cursor.log = &scratch->log;
     if (pass_frames(&cursor, site) != STACK_GOES_ON)
         return 0;
@@ -204,10 +191,13 @@ static __attribute__((noinline)) uint16_t walk(struct stack_cursor cursor, const
         remember(&path, MEMO_SCRIPT, 0);
         end = STACK_TOP;
     }
+    const bool is_in_script = end == STACK_GOES_ON;
     if (path.depth > 0 && end != STACK_TOP)
         cut(&path);
     const uint16_t row = add_rows(&path, use);
-    if (row && path.node_count && end != STACK_GOES_ON) {
+    /* A walk that was cut may have gone astray, into memory that will not stay readable. */
+    if (row && path.node_count && (end == STACK_TOP || path.depth == PATH_DEPTH_MOST) &&
+        !is_in_script) {
         path.nodes[path.node_count - 1].path = row;
         memo_add(paths.memo, path.nodes, path.node_count);
     }

@@ -21,13 +21,17 @@ bool stack_can_read(const void *address, const void *readable)
 static uintptr_t load(struct stack_cursor *cursor, uintptr_t address)
 {
     const uintptr_t *word = (const uintptr_t *)address;
-    if (cursor->log)
+    if (!cursor->last_read)
+        return address % sizeof *word == 0 && address >= cursor->copy.low &&
+                       address < cursor->copy.high
+                   ? *(const uintptr_t *)(address + cursor->copy.shift)
+                   : 0;
+    const bool can_read = stack_can_read(word, cursor->last_read);
+    if (cursor->log) {
         cursor->log->words[cursor->log->count++ % STACK_LOG_MOST] = word;
-    if (address % sizeof *word)
-        return 0;
-    if (address >= cursor->known.low && address < cursor->known.high)
-        return *(const uintptr_t *)(address + cursor->known.shift);
-    if (!cursor->last_read || !stack_can_read(word, cursor->last_read))
+        cursor->log->has_failed |= !can_read;
+    }
+    if (!can_read)
         return 0;
     cursor->last_read = word;
     return *word;

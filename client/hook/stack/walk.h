@@ -10,8 +10,8 @@ enum stack_end {
     STACK_TOP,     /* at a function whose table says that it has no caller */
 };
 
-/* Addresses of a stack that can be read with no question, `shift` bytes further on. */
-struct stack_range {
+/* A stack's addresses from `low` up to `high`, whose words now lie `shift` bytes further on. */
+struct stack_copy {
     uintptr_t low, high;
     uintptr_t shift;
 };
@@ -21,6 +21,7 @@ enum { STACK_LOG_MOST = 512 };
 /* Where a walk has read, in order. It goes on counting when it is full. */
 struct stack_log {
     size_t count;
+    bool has_failed; /* some word could not be read */
     const uintptr_t *words[STACK_LOG_MOST];
 };
 
@@ -32,8 +33,8 @@ struct stack_cursor {
     uintptr_t frame_pointer_slot;   /* ...from here */
     uintptr_t link;                 /* a return address that is not yet saved, or 0 */
     const void *const *return_slot; /* where `code` was kept */
-    struct stack_range known;
-    const void *last_read; /* outside that range; NULL if nothing there may be read */
+    const void *last_read;          /* of a live stack; NULL for a copy */
+    struct stack_copy copy;
     struct stack_log *log; /* or NULL */
 };
 

@@ -172,6 +172,22 @@ static COLD bool enlarge_statuses(struct recorder *recorder, size_t count)
     return true;
 }
 
+/* A loop of MPI_Waitany copies thousands each time, so the integers go in blocks that vectorise. */
+static void copy_handles(mpi_word *restrict copies, const void *restrict requests, size_t count)
+{
+    enum { BLOCK = 16 };
+    if (library.abi.handle_bytes == sizeof *copies) {
+        memcpy(copies, requests, count * sizeof *copies);
+        return;
+    }
+    const uint32_t *integers = requests;
+    for (; count >= BLOCK; count -= BLOCK, copies += BLOCK, integers += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++)
+            copies[i] = integers[i];
+    for (size_t i = 0; i < count; i++)
+        copies[i] = integers[i];
+}
+
 bool requests_watch_many(struct recorder *recorder, const void *requests, int count)
 {
     if (!requests || count <= 0)
@@ -181,8 +197,7 @@ bool requests_watch_many(struct recorder *recorder, const void *requests, int co
         give_up(requests, (size_t)count);
         return false;
     }
-    for (size_t i = 0; i < (size_t)count; i++)
-        recorder->handles[i] = library_handle_at(requests, i);
+    copy_handles(recorder->handles, requests, (size_t)count);
     if (UNLIKELY(library.concurrent))
         requests_claim_all(recorder, (size_t)count);
     return true;

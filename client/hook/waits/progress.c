@@ -8,18 +8,19 @@ struct progress progress;
 void progress_open(struct segment *segment)
 {
     const uint32_t world_size = segment->identity.world_size;
-    progress.sends = segment->paths.standstill.sends;
+    struct segment_standstill *standstill = &segment->paths.standstill;
     progress.world_size = world_size;
     progress.listed = heap_alloc(world_size * sizeof *progress.listed);
-    if (progress.listed && rows_populate(progress.sends, sizeof segment->paths.standstill.sends))
+    if (progress.listed && rows_populate(standstill, sizeof *standstill))
         progress.peers = heap_alloc((world_size + (size_t)1) * sizeof *progress.peers);
+    progress.standstill = progress.peers ? standstill : NULL;
 }
 
 void progress_view_open(struct progress_view *view, bool is_main_thread)
 {
     const bool counts = is_main_thread && progress.peers;
     view->peers = counts ? progress.peers : &view->nobody;
-    view->sends = counts ? progress.sends : &view->unread;
+    view->sends = counts ? progress.standstill->sends : &view->unread;
     view->mask = counts ? UINT32_MAX : 0;
 }
 
@@ -39,6 +40,8 @@ struct peer_progress *progress_meet(const struct progress_view *view, uint32_t p
 
 void progress_doubt(uint32_t peer)
 {
+    if (progress.standstill)
+        STORE_RELAXED(progress.standstill->has_doubts, true);
     if (peer >= progress.world_size || !progress.peers)
         STORE_RELAXED(progress.is_uncounted, true);
     else

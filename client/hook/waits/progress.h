@@ -40,8 +40,8 @@ enum { PROGRESS_RECENT_GROUPS = 8 };
 
 struct progress {
     struct peer_progress *peers;
-    struct segment_last_send *sends;
-    uint32_t *listed; /* the world ranks that the main thread has dealt with */
+    struct segment_standstill *standstill; /* NULL without `peers` */
+    uint32_t *listed;                      /* the world ranks that the main thread has dealt with */
     uint32_t listed_count;
     uint32_t world_size;
     bool is_uncounted; /* with some peer that is not known. Any thread may set it. */

@@ -24,35 +24,40 @@ void shown_call_open(struct segment_shown_call *shown, struct recorder *recorder
     recorder->show_from_ticks = 0;
 }
 
-/* That of the requests that the party stands for, if they all have the same. */
-static int32_t tag_of_requests(struct recorder *recorder, union segment_party party, size_t count)
+/* Any of the requests may be the one that is stuck, so they need one peer and one tag. */
+static struct shown_tag tag_of_requests(struct recorder *recorder, size_t count)
 {
-    const enum message_direction direction =
-        party.awaited == SEGMENT_AWAITS_DESTINATION ? MESSAGE_SENT : MESSAGE_RECEIVED;
-    int32_t common = SEGMENT_NO_TAG;
-    for (size_t i = 0; party.awaited != SEGMENT_AWAITS_SEVERAL && i < count; i++) {
+    const struct shown_tag none = {SEGMENT_NO_TAG, false};
+    struct shown_tag common = {SEGMENT_NO_TAG, true};
+    if (recorder->activity->call_party.awaited == SEGMENT_AWAITS_SEVERAL)
+        return none;
+    for (size_t i = 0; i < count; i++) {
         if (recorder->handles[i] == library.request_null)
             continue;
         const struct post *post = post_table_find(recorder->posts, recorder->handles[i]);
         if (!post || post->state == POST_OTHER || post->state == POST_COLLECTIVE)
-            return SEGMENT_NO_TAG;
-        if (post->state == POST_IDLE || post->direction != direction)
+            return none;
+        if (post->state == POST_IDLE)
             continue;
         const int32_t tag = post->tag < 0 ? SEGMENT_ANY_TAG : post->tag;
-        if (common != SEGMENT_NO_TAG && common != tag)
-            return SEGMENT_NO_TAG;
-        common = tag;
+        if (common.tag != SEGMENT_NO_TAG && common.tag != tag)
+            return none;
+        common =
+            (struct shown_tag){tag, common.only_receives && post->direction == MESSAGE_RECEIVED};
     }
     return common;
 }
 
-uint64_t shown_call_write(struct recorder *recorder, uint64_t now_ticks, int32_t tag,
+uint64_t shown_call_write(struct recorder *recorder, uint64_t now_ticks, struct shown_tag tag,
                           size_t requests)
 {
     struct segment_shown_call *shown = state.shown;
     const union segment_party party = recorder->activity->call_party;
     SEGMENT_SET(shown->at_ticks, 0);
-    shown->tag = requests ? tag_of_requests(recorder, party, requests) : tag;
+    tag = requests ? tag_of_requests(recorder, requests) : tag;
+    shown->tag = tag.tag;
+    shown->only_receives = tag.only_receives;
+    shown->party_word = party.word;
     const uint32_t peer = party.awaited ? party.peer : SEGMENT_PEER_OTHER;
     memcpy(&shown->received, progress_with(&recorder->progress, peer)->lanes[MESSAGE_RECEIVED],
            sizeof shown->received);
@@ -70,10 +75,4 @@ uint64_t shown_call_write(struct recorder *recorder, uint64_t now_ticks, int32_t
             TIME_SHARE * saturating_between(now_ticks, found.end_ticks);
     }
     return found.end_ticks;
-}
-
-bool shown_call_lacks_spin(const struct recorder *recorder)
-{
-    return recorder->show_from_ticks != TICKS_NEVER &&
-           recorder->activity->spin_start_ticks > state.shown->at_ticks;
 }

@@ -6,10 +6,12 @@
 /* After paths_open. With `is_rationed`, calls are shown only as far as their time allows. */
 void shown_call_open(struct segment_shown_call *shown, struct recorder *recorder, bool is_rationed);
 
+struct shown_tag {
+    int32_t tag; /* as in struct segment_shown_call */
+    bool only_receives;
+};
+
 /* For the recorder's call in progress, of whose requests it has `requests` in its handles.
  * `tag` is for a call with none. Returns the time afterwards, and keeps errno. */
 __attribute__((cold)) uint64_t shown_call_write(struct recorder *recorder, uint64_t now_ticks,
-                                                int32_t tag, size_t requests);
-
-/* Whether the recorder is in a spin that has yet to be shown. */
-bool shown_call_lacks_spin(const struct recorder *recorder);
+                                                struct shown_tag tag, size_t requests);

@@ -154,13 +154,13 @@ HOT uint64_t accounting_now(const struct call *call)
 /* `requests` of them are in the recorder's handles. Returns the time afterwards. */
 HOT uint64_t accounting_show(const struct call *call, size_t requests, uint64_t now_ticks)
 {
-    const int tag = call->has.receive_tag ? call->receive_tag : call->tag;
+    const int given = call->has.receive_tag ? call->receive_tag : call->tag;
     const bool has_tag = call->has.receive_tag || call->has.tag;
-    return shown_call_write(call->recorder, now_ticks,
-                            !has_tag  ? SEGMENT_NO_TAG
-                            : tag < 0 ? SEGMENT_ANY_TAG
-                                      : tag,
-                            requests);
+    const struct shown_tag tag = {!has_tag    ? SEGMENT_NO_TAG
+                                  : given < 0 ? SEGMENT_ANY_TAG
+                                              : given,
+                                  !call->has.destination};
+    return shown_call_write(call->recorder, now_ticks, tag, requests);
 }
 
 HOT void accounting_begin(struct call *call, const struct stack_frame *frame)
@@ -333,7 +333,8 @@ HOT void accounting_finish(struct call *call, void (*rule)(struct call *), int r
     call->due = due;
     accounting_count(call, rule, result, from_ticks);
     AS_ONE_VALUE(due);
-    if (UNLIKELY(due) && accounting_is_poll(call) && shown_call_lacks_spin(recorder))
+    if (UNLIKELY(due) && accounting_is_poll(call) && recorder->activity->spin_start_ticks &&
+        call->end_ticks >= recorder->show_from_ticks)
         accounting_show(call, call->has.requests ? recorder->watched : 0, call->end_ticks);
     if (UNLIKELY(due))
         rank_do_periodic_work(recorder, call->end_ticks);

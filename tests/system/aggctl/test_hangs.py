@@ -1,6 +1,7 @@
 """Real runs that hang. They run side by side, since each has to stand still for 5 s."""
 
 import os
+import re
 import signal
 import sys
 
@@ -59,8 +60,8 @@ def test_hung_runs_are_told_from_slow_ones(site, jobs):
     assert [comment(frame) for frame in waiter["frames"][:2]] == ["wrapper", "second"]
     assert (waiter["tag"], waiter["communicator"], other["tag"]) == (1, "MPI_COMM_WORLD", None)
     assert waiter["frames"][-1]["caller"] == "main" and comment(other["frames"][0]) == "step"
-    assert ("Rank 0 wants tag 1 from rank 1, whose last message to it has tag 7 "
-            in report["findings"][0]["advice"])
+    assert re.fullmatch(r"Rank 0 wants tag 1 from rank 1, .* sent has tag 7: check the tags\.",
+                        report["findings"][0]["advice"])
     text = " ".join(run(AGGCTL, "query", "mistagged", env=site.env).stdout.split())
     assert f"Rank 0 in MPI_Wait {waiter['path']}" in text
     end(jobs.pop("mistagged"))
@@ -98,7 +99,7 @@ def test_hung_runs_are_told_from_slow_ones(site, jobs):
         end(jobs.pop(name))
 
     report = hung_by_paths("cycle", 2)
-    assert [group["tag"] for group in report["hang"]["groups"]] == [0, 0]
+    assert [group["tag"] for group in report["hang"]["groups"]] == [0, 0]  # not the first poll's
     assert "tag" not in report["findings"][0]["advice"]  # the messages of tag 9 were received
     assert sorted(groups(report)) == [(True, "0", "MPI_Recv", "receive", "1"),
                                       (True, "1", "MPI_Test", "spin", "0")]

@@ -184,6 +184,13 @@ def test_a_python_callback_of_the_loader_waits_for_a_call_that_keeps_the_interpr
     assert functions(site)["MPI_Barrier"]["calls"] == 3
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="its stacks are switched by x86-64 code")
+def test_a_walk_never_reads_a_guard_page_above_a_stack(site):
+    run(*mpirun("mpich"), "-n", 1, "env", f"LD_PRELOAD={HOOK}", "MPIWATCH_JOB=1",
+        program("mpich", "crossed_stacks"), env=site.env)
+    assert functions(site)["MPI_Barrier"]["calls"] == 5
+
+
 def test_wrong_calls_fail_as_bare_and_move_no_bytes(site, mpi):
     if mpi.endswith("-abi"):
         pytest.skip("these libraries end the program at such calls, with or without the hook")
