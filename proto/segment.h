@@ -379,6 +379,7 @@ struct segment_activity {
     union segment_site call_site;
     union segment_party call_party;
     struct segment_totals totals;
+    uint64_t request_cycles; /* the hook's own reckoning of what it spends on requests */
     /* A thread that spins at call_site is in that call, though mostly between two calls. Its rows
      * hold that time already. */
     uint64_t spin_start_ticks; /* 0 unless it was spinning when last seen */

@@ -72,20 +72,25 @@ static void show_status(void)
     SEGMENT_ADD(live->generation, 1);
 }
 
-/* What the hook has cost all threads inside the window. 0 if unknown. */
+/* What the hook has cost all threads inside the window. 0 if unknown. Locks and claims double the
+ * work on requests. */
 static uint64_t overhead_ticks(const struct segment *segment)
 {
     if (!rank.costs.timed_ticks)
         return 0;
-    const struct poll_costs polls = recorder_poll_costs();
+    const struct thread_costs own = recorder_costs();
     const uint32_t threads = LOAD_ACQUIRE(segment->live.threads_used);
-    uint64_t calls = 0;
-    for (uint32_t i = 0; i < threads; i++)
+    uint64_t calls = 0, cycles = 0;
+    for (uint32_t i = 0; i < threads; i++) {
         calls += LOAD_RELAXED(segment->threads[i].activity.totals.calls);
-    const uint64_t timed = saturating_between(polls.untimed_polls, calls);
+        cycles += LOAD_RELAXED(segment->threads[i].activity.request_cycles);
+    }
+    const uint64_t timed = saturating_between(own.untimed_polls, calls);
     return scale_amount(timed, rank.costs.timed_ticks, RANK_COSTED_CALLS) +
-           scale_amount(polls.untimed_polls, rank.costs.untimed_ticks, RANK_COSTED_CALLS) +
-           polls.kernel_ticks + LOAD_RELAXED(rank.periodic_ticks) + paths_spent_ticks();
+           scale_amount(own.untimed_polls, rank.costs.untimed_ticks, RANK_COSTED_CALLS) +
+           scale_amount(cycles, timebase.cycles_ticks * (library.concurrent ? 2 : 1),
+                        TIMEBASE_CYCLES) +
+           own.measured_ticks + LOAD_RELAXED(rank.periodic_ticks) + paths_spent_ticks();
 }
 
 static void publish(enum segment_phase phase, uint64_t now)

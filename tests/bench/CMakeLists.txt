@@ -6,13 +6,15 @@ foreach(mpi IN ITEMS openmpi mpich)
   add_executable(${mpi}-callcost callcost.c)
   add_library(${mpi}-clockwrap MODULE clockwrap.c)
   add_executable(${mpi}-footprint footprint.c)
+  add_executable(${mpi}-widecost widecost.c)
   add_executable(${mpi}-tunable tunable.c)
   add_executable(${mpi}-interruptions interruptions.c)
   add_library(${mpi}-stopwatch SHARED stopwatch.c)
   target_link_libraries(${mpi}-footprint PRIVATE ${mpi}-stopwatch)
-  foreach(name IN ITEMS callcost clockwrap footprint interruptions stopwatch tunable)
+  foreach(name IN ITEMS callcost clockwrap footprint interruptions stopwatch tunable widecost)
     target_link_libraries(${mpi}-${name} PRIVATE PkgConfig::${mpi} ${CMAKE_DL_LIBS})
-    target_compile_options(${mpi}-${name} PRIVATE -Wall -Wextra $<$<BOOL:${MPIWATCH_WERROR}>:-Werror>)
+    target_compile_options(${mpi}-${name} PRIVATE -Wall -Wextra
+      $<$<C_COMPILER_ID:GNU>:-Wno-stringop-overflow> $<$<BOOL:${MPIWATCH_WERROR}>:-Werror>)
     set_target_properties(${mpi}-${name} PROPERTIES OUTPUT_NAME ${name} PREFIX ""
       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${mpi}
       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${mpi})

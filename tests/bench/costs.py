@@ -1,6 +1,7 @@
 """What a library adds to a call, to MPI's start and end, and to a process without MPI."""
 
 import os
+import statistics
 import sys
 import time
 from functools import partial
@@ -14,6 +15,10 @@ PATTERNS = {"null_send": ("MPI_Send", 0.5), "empty_poll": ("MPI_Iprobe", 1),
             "ping_pong": ("MPI_Recv", 1), "halo": ("MPI_Waitall", 1),
             "allreduce": ("MPI_Allreduce", 1)}
 NULL_SEND_SHARE_OF_OTHERS = 1 / 3
+WIDE_PATTERNS = ("null_send", "ping_pong", "halo_waitall", "halo_waitany", "halo_persistent",
+                 "typed_sendrecv", "two_polls", "collectives", "iallreduce", "put_flush",
+                 "probe_receive")
+MEAN_OF_CLOCKS, WORST_OF_CLOCKS, LONG_WAITANY_TIMES, ESTIMATE_FACTOR = 0.35, 0.6, 1.1, 1.5
 INIT_MS, NO_MPI_MS, RESIDENT_KIB = 2, 0.3, 1024
 SPAWNS_PER_RUN = 100
 
@@ -44,6 +49,39 @@ def calls(rig):
         for name in rig.others if pattern == "null_send" else []:
             rig.show(f"{pattern}: hook / {name}", ratios(hook["share"], samples[name]["share"]),
                      NULL_SEND_SHARE_OF_OTHERS)
+
+
+def time_wide_pattern(rig, pattern, level, variant):
+    output, report = rig.launch(variant, rig.built("widecost"), pattern, level)
+    figures = printed_figures(output)
+    figures["share"] = figures["added"] / figures["clocks"]
+    figures["times"] = 1 + figures["added"] / figures["bare"]
+    if report:
+        figures["estimated"] = estimated_s(report) * 1e9 / figures["calls"]
+    return figures
+
+
+def show_wide_pattern(rig, pattern, level):
+    samples = rig.interleave(rig.libraries, partial(time_wide_pattern, rig, pattern, level))
+    hook, label = samples["hook"], f"{pattern}, {level}"
+    for name in rig.libraries:
+        rig.show(f"{label}: {name} adds, ns", samples[name]["added"])
+    if pattern == "long_waitany":
+        rig.show(f"{label}: times bare", hook["times"], LONG_WAITANY_TIMES)
+    else:
+        rig.show(f"{label}: hook / clocks", hook["share"], WORST_OF_CLOCKS)
+    rig.show(f"{label}: estimate is off by",
+             [max(abs(ratio), 1 / abs(ratio)) for ratio in ratios(hook["estimated"], hook["added"])],
+             ESTIMATE_FACTOR)
+    return hook["share"]
+
+
+def patterns(rig):
+    for level in ("single", "multiple"):
+        shares = [show_wide_pattern(rig, pattern, level) for pattern in WIDE_PATTERNS]
+        rig.show(f"mean, {level}: hook / clocks", list(map(statistics.mean, zip(*shares))),
+                 MEAN_OF_CLOCKS)
+        show_wide_pattern(rig, "long_waitany", level)
 
 
 def footprint(rig):

@@ -418,7 +418,7 @@ static void count_untimed(struct recorder *recorder)
 {
     const uint32_t untimed = polls_untimed(&recorder->polls);
     if (untimed && !recorder->outside) {
-        SEGMENT_ADD(recorder->poll_costs.untimed_polls, untimed);
+        SEGMENT_ADD(recorder->costs.untimed_polls, untimed);
         SEGMENT_ADD(recorder->rows.block->activity.totals.calls, untimed - recorder->poll_totalled);
         if (recorder->tracer.events)
             tracer_add_untimed_polls(&recorder->tracer, untimed - recorder->poll_totalled);
@@ -426,12 +426,12 @@ static void count_untimed(struct recorder *recorder)
     recorder->poll_totalled = false;
 }
 
-struct poll_costs recorder_poll_costs(void)
+struct thread_costs recorder_costs(void)
 {
-    struct poll_costs sum = {0};
+    struct thread_costs sum = {0};
     for (const struct recorder *recorder = recorder_newest(); recorder; recorder = recorder->next) {
-        sum.untimed_polls += LOAD_RELAXED(recorder->poll_costs.untimed_polls);
-        sum.kernel_ticks += LOAD_RELAXED(recorder->poll_costs.kernel_ticks);
+        sum.untimed_polls += LOAD_RELAXED(recorder->costs.untimed_polls);
+        sum.measured_ticks += LOAD_RELAXED(recorder->costs.measured_ticks);
     }
     return sum;
 }
@@ -450,7 +450,7 @@ uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, u
         const struct gap_causes causes =
             gaps_read(&recorder->gaps, polls, recorder->is_first && !has_gpu);
         if (end_ticks < LOAD_RELAXED(recorder->due_ticks) && !recorder->outside)
-            SEGMENT_ADD(recorder->poll_costs.kernel_ticks, timebase_now() - end_ticks);
+            SEGMENT_ADD(recorder->costs.measured_ticks, timebase_now() - end_ticks);
         if (causes.slept_ticks)
             ticks = polls_note_sleep(polls, start_ticks, causes.slept_ticks, causes.waking_ticks);
         SEGMENT_SET(recorder->activity->spin_sleep_ticks, ticks);

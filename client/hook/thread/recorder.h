@@ -89,9 +89,9 @@ struct probed_message {
 };
 
 /* Inside the window. */
-struct poll_costs {
+struct thread_costs {
     uint64_t untimed_polls;
-    uint64_t kernel_ticks; /* in gaps_read, unless the call was due: that is periodic work */
+    uint64_t measured_ticks; /* in long arrays of requests, and in gaps_read unless that was due */
 };
 
 struct recorder {
@@ -107,7 +107,7 @@ struct recorder {
     struct repeated_test repeat;
     struct polls polls;
     struct gap_watch gaps;
-    struct poll_costs poll_costs;
+    struct thread_costs costs;
     bool poll_totalled; /* the last of the untimed is in the totals already */
     struct tracer tracer;
     struct progress_view progress;
@@ -189,7 +189,7 @@ uint64_t recorder_settle_poll(struct recorder *recorder, uint64_t start_ticks, u
 __attribute__((cold)) void recorder_break_polls(struct recorder *recorder, uint64_t ticks);
 
 /* Of all threads. */
-struct poll_costs recorder_poll_costs(void);
+struct thread_costs recorder_costs(void);
 
 void recorder_flush(struct recorder *recorder);
 

@@ -11,7 +11,7 @@ enum { REQUESTS_LIMIT = 256 * 1024, NESTED_SERIALS = 16 * 1024 };
 
 _Static_assert(sizeof(struct tracked_request) <= HANDLE_MAP_VALUE_BYTES, "a request fits a slot");
 
-struct pending pending = {.lock = PTHREAD_MUTEX_INITIALIZER, .map = {.limit = REQUESTS_LIMIT}};
+struct pending pending = {.map = {.limit = REQUESTS_LIMIT}};
 
 /* The requests that nested calls have completed lately. An outer call, in progress or suspended,
  * may hold a claim to one: a tool or a library of user-level threads turns a wait into tests. */
@@ -29,43 +29,43 @@ uint64_t requests_missed(void)
 
 void requests_keep(mpi_word handle, struct tracked_request request)
 {
-    library_lock(&pending.lock);
-    request.serial = ++pending.serial;
+    requests_lock();
+    request.serial = requests_next_serial();
     struct tracked_request *entry = handle_map_put(&pending.map, handle);
     if (entry)
         *entry = request;
     else
         miss();
-    library_unlock(&pending.lock);
+    requests_unlock();
 }
 
 void requests_remove(mpi_word request)
 {
-    library_lock(&pending.lock);
+    requests_lock();
     struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry)
         handle_map_remove(&pending.map, entry);
-    library_unlock(&pending.lock);
+    requests_unlock();
 }
 
 void requests_free(mpi_word request)
 {
-    library_lock(&pending.lock);
+    requests_lock();
     struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry && entry->arriving && !entry->cancelled)
         miss();
     if (entry)
         handle_map_remove(&pending.map, entry);
-    library_unlock(&pending.lock);
+    requests_unlock();
 }
 
 void requests_cancel(mpi_word request)
 {
-    library_lock(&pending.lock);
+    requests_lock();
     struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry)
         entry->cancelled = true;
-    library_unlock(&pending.lock);
+    requests_unlock();
 }
 
 void requests_follow(struct recorder *recorder, const void *requests, int count)
@@ -74,14 +74,14 @@ void requests_follow(struct recorder *recorder, const void *requests, int count)
         mpi_word handle = library_handle_at(requests, i);
         if (handle == recorder->handles[i])
             continue;
-        library_lock(&pending.lock);
+        requests_lock();
         struct tracked_request *entry = handle_map_find(&pending.map, recorder->handles[i]);
         struct tracked_request request = entry ? *entry : (struct tracked_request){0};
         if (library.concurrent)
             request = recorder->claims[i];
         if (entry && entry->serial == request.serial)
             handle_map_remove(&pending.map, entry);
-        library_unlock(&pending.lock);
+        requests_unlock();
         if (requests_is_persistent(&request)) {
             requests_keep(handle, request);
             posts_rename(recorder, recorder->handles[i], handle);
@@ -108,7 +108,7 @@ uint64_t requests_start(struct recorder *recorder, union segment_site site, cons
     const uint64_t ticks = end_ticks - start_ticks;
     uint64_t bytes = 0;
     const uint64_t share = count > 1 ? ticks / (uint64_t)count : ticks;
-    library_lock(&pending.lock);
+    requests_lock();
     for (int i = 0; i < count; i++) {
         const mpi_word handle = library_handle_at(requests, (size_t)i);
         struct tracked_request *entry = handle_map_find(&pending.map, handle);
@@ -131,24 +131,34 @@ uint64_t requests_start(struct recorder *recorder, union segment_site site, cons
             (struct segment_totals){1, share, entry->bytes, send ? 0 : entry->received_bytes});
         bytes += entry->bytes;
     }
-    library_unlock(&pending.lock);
+    requests_unlock();
     return bytes;
 }
 
 __attribute__((noinline)) void requests_claim_all(struct recorder *recorder, size_t count)
 {
-    pthread_mutex_lock(&pending.lock);
-    for (size_t i = 0; i < count; i++) {
-        const struct tracked_request *entry = handle_map_find(&pending.map, recorder->handles[i]);
-        recorder->claims[i] = entry ? *entry : (struct tracked_request){0};
+    if (requests_are_none()) {
+        memset(recorder->claims, 0, count * sizeof *recorder->claims);
+        return;
     }
-    pthread_mutex_unlock(&pending.lock);
+    const mpi_word null = library.request_null;
+    spin_lock_take(&pending.lock);
+    const struct handle_map map = pending.map;
+    for (size_t i = 0; i < count; i++) {
+        const mpi_word handle = recorder->handles[i];
+        const struct tracked_request *entry = handle == null ? NULL : handle_map_find(&map, handle);
+        if (entry)
+            recorder->claims[i] = *entry;
+        else
+            memset(&recorder->claims[i], 0, sizeof *recorder->claims);
+    }
+    spin_lock_release(&pending.lock);
 }
 
 /* The call may complete any of them unseen. */
 static COLD void give_up(const void *requests, size_t count)
 {
-    library_lock(&pending.lock);
+    requests_lock();
     for (size_t i = 0; i < count; i++) {
         struct tracked_request *entry =
             handle_map_find(&pending.map, library_handle_at(requests, i));
@@ -159,7 +169,7 @@ static COLD void give_up(const void *requests, size_t count)
         if (!requests_is_persistent(entry))
             handle_map_remove(&pending.map, entry);
     }
-    library_unlock(&pending.lock);
+    requests_unlock();
 }
 
 static COLD bool enlarge_statuses(struct recorder *recorder, size_t count)
@@ -197,9 +207,13 @@ bool requests_watch_many(struct recorder *recorder, const void *requests, int co
         give_up(requests, (size_t)count);
         return false;
     }
+    const uint64_t began_ticks = count > REQUEST_PEERS_MOST ? timebase_now() : 0;
     copy_handles(recorder->handles, requests, (size_t)count);
     if (UNLIKELY(library.concurrent))
         requests_claim_all(recorder, (size_t)count);
+    if (began_ticks && !recorder->outside)
+        SEGMENT_ADD(recorder->costs.measured_ticks,
+                    saturating_between(began_ticks, timebase_now()));
     return true;
 }
 
@@ -225,9 +239,9 @@ bool requests_were_idle(const struct recorder *recorder, const void *requests, i
     }
     if (all_null)
         return true;
-    library_lock(&pending.lock);
+    requests_lock();
     const bool active = was_any_active(recorder->handles, (size_t)count);
-    library_unlock(&pending.lock);
+    requests_unlock();
     return !active;
 }
 
@@ -279,18 +293,24 @@ static __attribute__((noinline)) void complete_with_care(struct recorder *record
                                                          int completed, bool failed)
 {
     const struct abi *abi = &library.abi;
-    library_lock(&pending.lock);
+    bool is_locked = false;
     for (int i = 0; i < completed; i++) {
         const void *status = (const char *)statuses + (size_t)i * abi->status.size;
         size_t index = (size_t)(indices ? indices[i] : i);
         if (UNLIKELY(index >= RECORDER_REQUESTS ||
                      (failed && abi_status_field(status, abi->status.error_at))))
             continue;
+        if (library.concurrent && !recorder->claims[index].serial)
+            continue;
+        if (!is_locked)
+            requests_lock();
+        is_locked = true;
         count_arrival(recorder,
                       close_request(recorder->handles[index], &recorder->claims[index], false),
                       status);
     }
-    library_unlock(&pending.lock);
+    if (is_locked)
+        requests_unlock();
 }
 
 void requests_complete(struct recorder *recorder, const int *indices, const void *statuses,
@@ -309,23 +329,23 @@ void requests_complete(struct recorder *recorder, const int *indices, const void
 
 void requests_complete_one(struct recorder *recorder, mpi_word request, const void *status)
 {
-    library_lock(&pending.lock);
+    requests_lock();
     struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry) {
         count_arrival(recorder, *entry, status);
         handle_map_remove(&pending.map, entry);
     }
-    library_unlock(&pending.lock);
+    requests_unlock();
 }
 
 void requests_drop_freed(struct recorder *recorder, const void *requests, int count)
 {
-    library_lock(&pending.lock);
+    requests_lock();
     for (size_t i = 0; i < (size_t)count; i++) {
         if (library_handle_at(requests, i) != recorder->handles[i])
             close_request(recorder->handles[i], &recorder->claims[i], true);
     }
-    library_unlock(&pending.lock);
+    requests_unlock();
 }
 
 static bool keeps_any(const void *requests, size_t count)
@@ -357,7 +377,7 @@ struct nested_watch *requests_watch_nested(const struct recorder *recorder,
 {
     if (!requests || count <= 0 || repeats_outer_call(recorder, function, requests))
         return NULL;
-    library_lock(&pending.lock);
+    requests_lock();
     const bool any = keeps_any(requests, (size_t)count);
     struct nested_watch *watch = any ? heap_alloc(nested_bytes((size_t)count)) : NULL;
     for (size_t i = 0; watch && i < (size_t)count; i++) {
@@ -366,7 +386,7 @@ struct nested_watch *requests_watch_nested(const struct recorder *recorder,
             handle_map_find(&pending.map, watch->requests[i].handle);
         watch->requests[i].claim = entry ? *entry : (struct tracked_request){0};
     }
-    library_unlock(&pending.lock);
+    requests_unlock();
     if (watch) {
         watch->count = (size_t)count;
         watch->statuses = &watch->requests[count];
@@ -379,7 +399,7 @@ struct nested_watch *requests_watch_nested(const struct recorder *recorder,
 void requests_complete_nested(struct recorder *recorder, struct nested_watch *watch,
                               const int *indices, const void *statuses, int completed)
 {
-    library_lock(&pending.lock);
+    requests_lock();
     for (int i = 0; recorder && i < completed; i++) {
         const size_t index = (size_t)(indices ? indices[i] : i);
         if (index >= watch->count)
@@ -389,18 +409,18 @@ void requests_complete_nested(struct recorder *recorder, struct nested_watch *wa
                       (const char *)statuses + (size_t)i * library.abi.status.size);
         nested_serials[watched->claim.serial % NESTED_SERIALS] = watched->claim.serial;
     }
-    library_unlock(&pending.lock);
+    requests_unlock();
     heap_free(watch, nested_bytes(watch->count));
 }
 
 void requests_peek(struct recorder *recorder, mpi_word request, const void *status)
 {
-    library_lock(&pending.lock);
+    requests_lock();
     struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry) {
         count_arrival(recorder, *entry, status);
         entry->active |= entry->arriving;
         entry->arriving = false;
     }
-    library_unlock(&pending.lock);
+    requests_unlock();
 }

@@ -3,6 +3,7 @@
  * all the operations that it completes at once: a receive among those is empty. */
 #pragma once
 
+#include "client/hook/base/spin_lock.h"
 #include "client/hook/mpi/library.h"
 #include "client/hook/thread/recorder.h"
 
@@ -10,10 +11,34 @@ struct pending {
     struct handle_map map;
     uint32_t serial;
     uint64_t missed;
-    pthread_mutex_t lock;
+    struct spin_lock lock;
 };
 
 extern INTERNAL struct pending pending;
+
+HOT void requests_lock(void)
+{
+    if (UNLIKELY(library.concurrent))
+        spin_lock_take(&pending.lock);
+}
+
+HOT void requests_unlock(void)
+{
+    if (UNLIKELY(library.concurrent))
+        spin_lock_release(&pending.lock);
+}
+
+/* Under the lock. 0 stands for a request that is not kept. */
+HOT uint32_t requests_next_serial(void)
+{
+    return UNLIKELY(++pending.serial == 0) ? ++pending.serial : pending.serial;
+}
+
+/* It needs no lock for a handle that the caller has: its entry would be older than that. */
+HOT bool requests_are_none(void)
+{
+    return LOAD_RELAXED(pending.map.used) == 0;
+}
 
 void requests_keep(mpi_word handle, struct tracked_request request);
 
@@ -40,27 +65,30 @@ HOT void requests_describe_receive(struct tracked_request *request, union segmen
 HOT void requests_keep_receive(mpi_word handle, union segment_site site, uint16_t communicator,
                                uint16_t group, uint64_t ticks)
 {
-    if (UNLIKELY(library.concurrent) || UNLIKELY(pending.map.used >= pending.map.room)) {
+    requests_lock();
+    if (UNLIKELY(pending.map.used >= pending.map.room)) {
+        requests_unlock();
         struct tracked_request request = {0};
         requests_describe_receive(&request, site, communicator, group, ticks);
         requests_keep(handle, request);
         return;
     }
     struct tracked_request *entry = handle_map_put(&pending.map, handle);
-    entry->serial = ++pending.serial;
+    entry->serial = requests_next_serial();
     requests_describe_receive(entry, site, communicator, group, ticks);
+    requests_unlock();
 }
 
 /* The copy is all zeros if the request is not kept. */
 HOT void requests_look_up(mpi_word request, struct tracked_request *copy)
 {
-    library_lock(&pending.lock);
+    requests_lock();
     const struct tracked_request *entry = handle_map_find(&pending.map, request);
     if (entry)
         *copy = *entry;
     else
         *copy = (struct tracked_request){0};
-    library_unlock(&pending.lock);
+    requests_unlock();
 }
 
 void requests_remove(mpi_word request);
@@ -72,7 +100,8 @@ void requests_cancel(mpi_word request);
 /* The handle now stands for something else. */
 HOT void requests_forget(mpi_word request)
 {
-    if (UNLIKELY(library.concurrent) || UNLIKELY(handle_map_find(&pending.map, request)))
+    if (!requests_are_none() &&
+        (UNLIKELY(library.concurrent) || UNLIKELY(handle_map_find(&pending.map, request))))
         requests_remove(request);
 }
 

@@ -17,6 +17,15 @@
 
 _Static_assert((int)REQUEST_PEERS_MOST <= (int)STATUSES_LEAST, "copied requests have statuses");
 
+/* What it takes to follow a request to its end, and to look one up for a wait or test. These were
+ * measured with tests/bench/run --part patterns. */
+enum { REQUEST_CYCLES = 90, LOOK_UP_CYCLES = 5 };
+
+HOT void accounting_charge(const struct call *call, uint64_t cycles)
+{
+    rows_add_counter(&call->recorder->rows.block->activity.request_cycles, cycles);
+}
+
 /* For a function that moves no bytes. */
 HOT void rule_time(struct call *call)
 {
@@ -189,6 +198,8 @@ HOT void accounting_begin(struct call *call, const struct stack_frame *frame)
                 call, copies ? (unsigned)call_request_count(call) : 0, call->start_ticks);
         SEGMENT_SET(activity->call_start_ticks, call->start_ticks);
     }
+    if (copies && call->has.request_count)
+        accounting_charge(call, (uint64_t)call->request_count * LOOK_UP_CYCLES);
     if (call->has.requests) {
         call->copied = copies && !UNLIKELY(library.concurrent);
         call->watching =
@@ -221,6 +232,8 @@ HOT void accounting_apply(struct call *call, void (*rule)(struct call *))
         groups_count_collective(call_group(call));
     if (call->has.new_request && call->sized && function_has(call->function, TRAIT_PERSISTENT))
         prepare_collective(call);
+    if (call->has.new_request || rule == rule_start)
+        accounting_charge(call, (uint64_t)call_request_count(call) * REQUEST_CYCLES);
     if (call->has.new_request)
         request_peers_note(call->posted, call_party(call));
     if (call->has.new_request && !call->request_noted)
