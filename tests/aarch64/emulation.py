@@ -24,7 +24,9 @@ ELF_MACHINE, AARCH64 = slice(18, 20), (183).to_bytes(2, "little")
 
 # The tests that cannot hold under qemu, by the cause.
 LEFT_OUT = {
-    "the rank starts another program": "spawned_world|another_world|stand_in_and_a_real_mpi",
+    "the rank starts another program":
+        "spawned_world|another_world|stand_in_and_a_real_mpi|python_callback_of_the_loader",
+    "its program has x86-64 code": "guard_page_above_a_stack",
     "the sanitizers do not run under it": "address_sanitizer|leak_checker",
     "the hook is loaded into this machine's programs":
         "without_mpi_is_as_bare|a_compiler_makes|preloaded_into_the_launcher",
@@ -33,7 +35,7 @@ LEFT_OUT = {
     "qemu's memory counts as the rank's": "pages_that_its_ranks_share",
     "they time a spin, which emulation distorts": "spinning_is_mpi_time|distrusts_the_cpu_counter",
     "they read this machine's MPI and sources":
-        "matches_its_prototype|left_unwrapped|missing_from_mpi_3|clang_accepts",
+        "matches_its_prototype|left_unwrapped|_mpi_3|clang_accepts",
 }
 
 os.environ.update({

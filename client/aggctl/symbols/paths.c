@@ -31,11 +31,30 @@ static int share_frame(json_t *known, json_t *frames, size_t index, json_t *plac
     return result;
 }
 
+bool paths_is_libc(const char *module)
+{
+    return strncmp(basename(module), "libc.so", strlen("libc.so")) == 0;
+}
+
+/* Without the program's entry point and the C library's frames, which call main. */
+static size_t own_places(const json_t *path)
+{
+    const json_t *places = field_get(path, "frames");
+    const size_t all = json_array_size(places);
+    size_t own = all > 2 && !json_is_true(field_get(path, "is_cut")) ? all - 1 : 0;
+    while (own > 1 && paths_is_libc(field_text(json_array_get(places, own - 1), "module")))
+        own--;
+    return own && own < all - 1 ? own : all;
+}
+
 static int share_frames(json_t *known, const json_t *paths, json_t *places)
 {
     int result = 0;
     for (size_t p = 0; result == 0 && p < json_array_size(paths); p++) {
         json_t *frames = field_get(json_array_get(paths, p), "frames");
+        for (const size_t own = own_places(json_array_get(paths, p));
+             json_array_size(frames) > own;)
+            json_array_remove(frames, own);
         for (size_t f = 0; result == 0 && f < json_array_size(frames); f++)
             result = share_frame(known, frames, f, places);
     }
@@ -59,22 +78,6 @@ static json_t *frame_at(const json_t *place, const json_t *source)
                      field_get(source, "file"), "line", field_get(source, "line"), "module",
                      field_get(place, "module"), "build_id", field_get(place, "build_id"), "offset",
                      field_get(place, "offset"));
-}
-
-bool paths_is_libc(const char *module)
-{
-    return strncmp(basename(module), "libc.so", strlen("libc.so")) == 0;
-}
-
-/* Without the program's entry point and the C library's frames, which call main. */
-static size_t own_places(const json_t *path)
-{
-    const json_t *places = field_get(path, "frames");
-    const size_t all = json_array_size(places);
-    size_t own = all > 2 && !json_is_true(field_get(path, "is_cut")) ? all - 1 : 0;
-    while (own > 1 && paths_is_libc(field_text(json_array_get(places, own - 1), "module")))
-        own--;
-    return own && own < all - 1 ? own : all;
 }
 
 static bool has_name(const json_t *frame)
@@ -107,7 +110,7 @@ static int expand_inlined(json_t *path)
 {
     const json_t *places = field_get(path, "frames");
     json_t *frames = json_array();
-    for (size_t p = 0, own = own_places(path); p < own; p++) {
+    for (size_t p = 0; p < json_array_size(places); p++) {
         const json_t *place = json_array_get(places, p), *outers = field_get(place, "inlined_into");
         const bool is_whole = p == 0 && is_compute(path);
         frames = array_with(frames, is_whole ? whole_function_at(place) : frame_at(place, place));

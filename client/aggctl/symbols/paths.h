@@ -10,7 +10,8 @@
 /* Its outermost frames only call main, and are left out. */
 bool paths_is_libc(const char *module);
 
-/* Makes equal frames of machine code one object, and appends each to `places` once.
+/* Drops the frames that call main, makes equal frames of machine code one object, and appends each
+ * to `places` once.
  * Both return -1 if out of memory. */
 int paths_list_places(json_t *report, json_t *places);
 
