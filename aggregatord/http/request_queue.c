@@ -3,7 +3,7 @@
 #include <stdbool.h>
 
 struct load {
-    size_t requests[REQUEST_ANSWERED + 1];
+    size_t workers;
     size_t unread_bytes;
 };
 
@@ -11,34 +11,24 @@ static struct load load_of(const struct request_queue *queue, uint32_t user)
 {
     struct load load = {0};
     const struct queued_request *request;
-    LIST_FOREACH(request, &queue->all, link)
+    LIST_FOREACH(request, &queue->started, link)
         if (request->user == user) {
-            load.requests[request->stage]++;
+            load.workers += request->stage == REQUEST_WORKING;
             load.unread_bytes += request->answer_bytes;
         }
     return load;
-}
-
-int request_queue_add(struct request_queue *queue, struct queued_request *request, uint32_t user)
-{
-    *request = (struct queued_request){.user = user, .stage = REQUEST_WAITING};
-    pthread_mutex_lock(&queue->lock);
-    const bool has_room =
-        load_of(queue, user).requests[REQUEST_WAITING] < REQUEST_QUEUE_USER_WAITING;
-    if (has_room)
-        LIST_INSERT_HEAD(&queue->all, request, link);
-    pthread_mutex_unlock(&queue->lock);
-    return has_room ? 0 : -1;
 }
 
 int request_queue_start(struct request_queue *queue, struct queued_request *request)
 {
     pthread_mutex_lock(&queue->lock);
     const struct load load = load_of(queue, request->user);
-    const bool may = load.requests[REQUEST_WORKING] < REQUEST_QUEUE_USER_WORKERS &&
+    const bool may = load.workers < REQUEST_QUEUE_USER_WORKERS &&
                      load.unread_bytes < REQUEST_QUEUE_USER_UNREAD_BYTES;
-    if (may)
+    if (may) {
         request->stage = REQUEST_WORKING;
+        LIST_INSERT_HEAD(&queue->started, request, link);
+    }
     pthread_mutex_unlock(&queue->lock);
     return may ? 0 : -1;
 }
@@ -55,6 +45,7 @@ void request_queue_answered(struct request_queue *queue, struct queued_request *
 void request_queue_remove(struct request_queue *queue, struct queued_request *request)
 {
     pthread_mutex_lock(&queue->lock);
-    LIST_REMOVE(request, link);
+    if (request->stage != REQUEST_WAITING)
+        LIST_REMOVE(request, link);
     pthread_mutex_unlock(&queue->lock);
 }

@@ -1,5 +1,6 @@
 /* request_queue.h - whose request is answered now. One user gets some of the workers only, and none
- * while too much of their answers is unread. Safe across threads. */
+ * while too much of their answers is unread. The others wait with their connections, whose number
+ * is limited. Safe across threads. */
 #pragma once
 
 #include <pthread.h>
@@ -9,11 +10,10 @@
 
 enum {
     REQUEST_QUEUE_USER_WORKERS = 2,
-    REQUEST_QUEUE_USER_WAITING = 64,
     REQUEST_QUEUE_USER_UNREAD_BYTES = 64 * 1024 * 1024,
 };
 
-/* A request, from request_queue_add to request_queue_remove. Its address must not change. */
+/* A request, which begins as waiting. Its address must not change until request_queue_remove. */
 struct queued_request {
     LIST_ENTRY(queued_request) link;
     uint32_t user;
@@ -24,11 +24,8 @@ struct queued_request {
 /* Initialise the lock, and zero the rest. */
 struct request_queue {
     pthread_mutex_t lock;
-    LIST_HEAD(, queued_request) all;
+    LIST_HEAD(, queued_request) started;
 };
-
-/* Returns -1 if too many of the user's requests wait already. */
-int request_queue_add(struct request_queue *queue, struct queued_request *request, uint32_t user);
 
 /* Returns -1 if the request must go on waiting. */
 int request_queue_start(struct request_queue *queue, struct queued_request *request);

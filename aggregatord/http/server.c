@@ -175,7 +175,7 @@ static size_t send_reply(const struct worker *worker, struct evhttp_request *req
                          struct api_reply *reply)
 {
     const size_t bytes = reply_send(request, reply);
-    if (reply->status == STATUS_TOO_LARGE || reply->status == STATUS_TOO_MANY)
+    if (reply->status == STATUS_TOO_LARGE)
         agents_count_turned_away(worker->server->setup.agents, TURNED_REQUEST);
     return bytes;
 }
@@ -249,22 +249,15 @@ static struct exchange *begin_exchange(struct worker *worker, struct evhttp_requ
         reply_refuse(reply, STATUS_FAILED, "out of memory");
         return NULL;
     }
+    /* The tokens that see everything count as one user, and those for metrics as another. */
+    const uint32_t nobody = UINT32_MAX - caller->only_scrapes;
     *exchange = (struct exchange){.worker = worker,
                                   .connection = evhttp_request_get_connection(request),
                                   .request = request,
-                                  .caller = *caller};
-    /* The tokens that see everything count as one user, and those for metrics as another. */
-    const uint32_t nobody = UINT32_MAX - caller->only_scrapes;
-    if (request_queue_add(&worker->server->queue, &exchange->queued,
-                          caller->is_user ? caller->viewer.uid : nobody) == 0) {
-        TAILQ_INSERT_TAIL(&worker->exchanges, exchange, link);
-        return exchange;
-    }
-    reply_refuse(reply, STATUS_TOO_MANY,
-                 "you have %d requests waiting, which is the limit; read their answers first",
-                 REQUEST_QUEUE_USER_WAITING);
-    free(exchange);
-    return NULL;
+                                  .caller = *caller,
+                                  .queued.user = caller->is_user ? caller->viewer.uid : nobody};
+    TAILQ_INSERT_TAIL(&worker->exchanges, exchange, link);
+    return exchange;
 }
 
 static void on_request(struct evhttp_request *request, void *context)

@@ -301,18 +301,17 @@ def test_unread_answers_make_only_their_own_user_wait(site):
     while sum(map(length_of, unread)) < 64 * MIB:
         unread.append(ask(EVE, "query?view=ranks"))
         assert code_of(unread[-1]) == 200
-    more = [ask(EVE, "jobs") for _ in range(64 + 6)]
-    eventually(lambda: status()["turned_away"]["requests"] == 6, "the refusals")
-    eventually(lambda: len(select.select(more, [], [], 0)[0]) == 6, "their answers")
+    more = [ask(EVE, "jobs") for _ in range(70)]
     assert code_of(ask(ADA, "jobs")) == 200
-    assert "6 requests" in run(AGGCTL, "status", env=site.env).stdout
+    assert not select.select(more, [], [], 0.1)[0]
 
     unread[0].settimeout(0.5)
     with pytest.raises(TimeoutError):
         unread[0].sendall(bytes(32 * MIB))
     for stream in unread:
         stream.close()
-    assert sorted(map(code_of, more)) == [200] * 64 + [429] * 6
+    assert list(map(code_of, more)) == [200] * 70
+    assert status()["turned_away"]["requests"] == 0
 
 
 @pytest.mark.skipif(SANITIZED, reason="too slow there")
@@ -321,6 +320,7 @@ def test_an_answer_or_a_request_past_the_limit_is_refused_and_counted(site):
     assert "256 MiB" in wire.get("api.sock", "/v1/query?job=1&view=ranks", 413)["error"]
     assert "65536 bytes" in wire.get("api.sock", "/v1/jobs?job=" + "1" * 65536, 413)["error"]
     assert status()["turned_away"]["requests"] == 2
+    assert "2 requests" in run(AGGCTL, "status", env=site.env).stdout
     with wire.connect("api.sock") as stream:
         stream.sendall(b"POST /v1/tokens HTTP/1.1\r\nContent-Length: 1\r\n\r\nx")
         assert code_of(stream) == 413
