@@ -13,15 +13,21 @@
 #include <string.h>
 #include <time.h>
 
+enum { RUN_LIST_ROWS = 100 };
+
+static const struct order by_number = {"run", false};
+static const struct order latest_first = {"started_unix_s", true};
+
 struct query {
     const struct api_context *api;
     struct report_request request;
     struct what_if *what_if; /* NULL but for a projection */
     struct selection selection;
-    uint64_t run;        /* 0 to choose one */
-    const char *raw_job; /* if that is how the job was found */
+    uint64_t run; /* 0 to choose one */
     struct catalog_entries latest;
-    struct catalog_entries runs; /* all of the job's */
+    struct catalog_entries candidates;
+    struct catalog_entries listed; /* the first of the job's runs */
+    uint64_t runs;                 /* how many it has */
 };
 
 static int read_query(struct query *query, struct parameters *parameters, struct error *err)
@@ -95,8 +101,7 @@ static bool choose_latest_job(struct query *query, struct api_reply *reply)
     struct selection *selection = &query->selection;
     selection->by_uid = api->caller.is_user;
     selection->uid = api->caller.viewer.uid;
-    catalog_list(api->reader.database, selection, &(struct order){"started_unix_s", true}, 1,
-                 &query->latest);
+    catalog_list(api->reader.database, selection, &latest_first, 1, &query->latest);
     if (query->latest.count > 0)
         selection->job = text_of(&query->latest.items[0], "job");
     else if (selection->invocation)
@@ -120,11 +125,11 @@ static bool narrow_to_one_job(struct query *query)
     struct selection probe = *selection;
     probe.invocation = 0;
     for (probe.job_key = JOB_BY_ID; probe.job_key <= JOB_BY_ANY_ID; probe.job_key++) {
-        catalog_list(query->api->reader.database, &probe, &(struct order){"started_unix_s", true},
-                     1, &query->latest);
+        catalog_list(query->api->reader.database, &probe,
+                     probe.job_key == JOB_BY_ID ? &by_number : &latest_first, 1, &query->latest);
         if (query->latest.count == 0)
             continue;
-        query->raw_job = probe.job_key == JOB_BY_RAW_ID ? probe.job : NULL;
+        selection->raw_job = probe.job_key == JOB_BY_RAW_ID ? probe.job : NULL;
         selection->job = text_of(&query->latest.items[0], "job");
         selection->job_key = JOB_BY_ID;
         return true;
@@ -143,42 +148,61 @@ static bool choose_job(struct query *query, char *typed, struct api_reply *reply
     return false;
 }
 
-static bool is_candidate(const struct query *query, const struct catalog_entry *entry)
+/* Stored figures tell the largest of the settled runs, but nothing of the others. */
+static void list_candidates(struct query *query)
 {
-    const struct selection *selection = &query->selection;
-    return (!query->run || number_of(entry) == query->run) &&
-           (!selection->step || strcmp(text_of(entry, "step"), selection->step) == 0) &&
-           (!query->raw_job || strcmp(text_of(entry, "raw_job"), query->raw_job) == 0) &&
-           (!selection->by_uid || entry->uid == selection->uid) &&
-           (!selection->invocation || entry->invocation == selection->invocation);
+    struct database *database = query->api->reader.database;
+    struct selection selection = query->selection;
+    selection.run = query->run;
+    if (selection.run) {
+        catalog_list(database, &selection, &by_number, 1, &query->candidates);
+        return;
+    }
+    selection.settled_only = true;
+    catalog_list(database, &selection, &(struct order){"rank_seconds", true}, 1,
+                 &query->candidates);
+    selection.settled_only = false;
+    selection.stored_state = run_state_name(RUN_RUNNING);
+    catalog_list(database, &selection, &by_number, 0, &query->candidates);
+    catalog_sort(&query->candidates, &by_number);
 }
 
 /* A lone candidate is not refreshed here, so that its records are loaded only once. */
 static struct catalog_entry *choose_run(struct query *query)
 {
+    list_candidates(query);
     struct catalog_entry *best = NULL;
-    for (size_t i = 0; i < query->runs.count; i++) {
-        struct catalog_entry *entry = &query->runs.items[i];
-        if (!is_candidate(query, entry))
-            continue;
-        if (best) {
-            catalog_refresh(&query->api->reader, best, NULL);
+    for (size_t i = 0; i < query->candidates.count; i++) {
+        struct catalog_entry *entry = &query->candidates.items[i];
+        if (query->candidates.count > 1)
             catalog_refresh(&query->api->reader, entry, NULL);
-        }
         if (!best || entry->rank_seconds >= best->rank_seconds)
             best = entry;
     }
     return best;
 }
 
+/* A candidate lends its row, which has been refreshed or will be by the report. */
+static void refresh_listed(const struct query *query, struct catalog_entry *entry)
+{
+    for (size_t i = 0; i < query->candidates.count; i++)
+        if (query->candidates.items[i].id == entry->id) {
+            json_decref(entry->row);
+            entry->row = json_incref(query->candidates.items[i].row);
+            return;
+        }
+    catalog_refresh(&query->api->reader, entry, NULL);
+}
+
 static void refuse_run(const struct query *query, struct api_reply *reply)
 {
-    const size_t runs = query->runs.count;
+    const size_t runs = query->runs;
     const char *job = query->selection.job;
     struct database *database = query->api->reader.database;
     const struct viewer viewer = query->selection.viewer;
     const uint64_t numbered = (uint64_t)catalog_runs_numbered(database, viewer, job);
-    const bool stored = query->run == 0 || catalog_has_run(database, viewer, job, query->run);
+    const bool stored = catalog_has_any(
+        database, &(struct selection){.viewer = viewer, .job = job, .run = query->run});
     if (!stored && query->run <= numbered)
         reply_refuse(reply, STATUS_NOT_FOUND,
                      "run %" PRIu64 " of job %.200s has expired; 'aggctl jobs' lists those left",
@@ -193,7 +217,7 @@ static void refuse_run(const struct query *query, struct api_reply *reply)
             "job %.200s has %zu run%s, but no such run of that %s; 'aggctl jobs' lists them", job,
             runs, runs == 1 ? "" : "s",
             query->selection.step         ? "step"
-            : query->raw_job              ? "raw id"
+            : query->selection.raw_job    ? "raw id"
             : query->selection.invocation ? "invocation"
                                           : "user");
 }
@@ -214,10 +238,11 @@ static json_t *complete_report(const struct query *query, const struct catalog_e
                                int64_t collected_bytes, json_t *report)
 {
     const struct api_context *api = query->api;
-    json_t *document = json_pack(
-        "{ss sI sI so sO}", "job", query->selection.job, "run", (json_int_t)number_of(chosen),
-        "runs", (json_int_t)query->runs.count, "run_list", catalog_to_json(&query->runs),
-        "started_unix_s", json_object_get(chosen->row, "started_unix_s"));
+    json_t *document = json_pack("{ss sI sI so sI sO}", "job", query->selection.job, "run",
+                                 (json_int_t)number_of(chosen), "runs", (json_int_t)query->runs,
+                                 "run_list", catalog_to_json(&query->listed), "run_list_left_out",
+                                 (json_int_t)(query->runs - query->listed.count), "started_unix_s",
+                                 json_object_get(chosen->row, "started_unix_s"));
     if (copy_batch(document, chosen) == 0 && json_object_update_missing(document, report) == 0 &&
         json_object_set_new(json_object_get(document, "coverage"), "collected_bytes",
                             json_integer(collected_bytes)) == 0 &&
@@ -236,9 +261,8 @@ static void report_run(struct query *query, struct catalog_entry *chosen, struct
         [REPORT_FAILED] = STATUS_FAILED,
     };
     const struct reader *reader = &query->api->reader;
-    for (size_t i = 0; i < query->runs.count; i++)
-        if (&query->runs.items[i] != chosen)
-            catalog_refresh(reader, &query->runs.items[i], NULL);
+    for (size_t i = 0; i < query->listed.count; i++)
+        refresh_listed(query, &query->listed.items[i]);
     const int64_t collected_bytes = load_collected_bytes(reader->database, chosen->id);
     json_t *report;
     struct error *err = &reply->refusal;
@@ -258,16 +282,17 @@ static void answer_of_run(const struct api_context *api, struct what_if *what_if
     if (read_query(&query, parameters, &reply->refusal) != 0) {
         reply->status = STATUS_BAD_REQUEST;
     } else if (choose_job(&query, parameters_text(parameters, "job"), reply)) {
-        catalog_list(api->reader.database,
-                     &(struct selection){.viewer = api->caller.viewer, .job = query.selection.job},
-                     &(struct order){"run", false}, 0, &query.runs);
+        const struct selection job = {.viewer = api->caller.viewer, .job = query.selection.job};
+        catalog_list(api->reader.database, &job, &by_number, RUN_LIST_ROWS, &query.listed);
+        query.runs = (uint64_t)catalog_count(api->reader.database, &job);
         struct catalog_entry *chosen = choose_run(&query);
         if (chosen)
             report_run(&query, chosen, reply);
         else
             refuse_run(&query, reply);
     }
-    catalog_release(&query.runs);
+    catalog_release(&query.listed);
+    catalog_release(&query.candidates);
     catalog_release(&query.latest);
 }
 

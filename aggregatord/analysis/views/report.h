@@ -1,5 +1,5 @@
 /* report.h - the document of /v1/query in docs/reference/api.md, but for what only the store knows:
- * run, runs, run_list, started_unix_s and coverage.collected_bytes. */
+ * run, runs, run_list, run_list_left_out, started_unix_s and coverage.collected_bytes. */
 #pragma once
 
 #include "aggregatord/analysis/model/run.h"

@@ -10,10 +10,11 @@
 
 enum { COLUMN_ID, COLUMN_UID, COLUMN_INVOCATION, COLUMN_RANK_SECONDS, COLUMN_STALE, FIRST_OF_ROW };
 
-static const char entry_columns[] =
-    "id, uid, invocation, rank_seconds, state = 'running',"
-    " job, run," CATALOG_BATCH_COLUMNS " user, nullif(label, '') AS label, programs, state,"
-    " started_unix_s, world_size, ranks_expected, ranks_seen, nodes, wall_s, mpi_pct, load_balance";
+#define ENTRY_COLUMNS(number)                                             \
+    "id, uid, invocation, rank_seconds, state = 'running', job, " number  \
+    " AS run," CATALOG_BATCH_COLUMNS                                      \
+    " user, nullif(label, '') AS label, programs, state, started_unix_s," \
+    " world_size, ranks_expected, ranks_seen, nodes, wall_s, mpi_pct, load_balance"
 
 static const char *const job_conditions[] = {
     [JOB_BY_ID] = "job = ?1",
@@ -39,8 +40,8 @@ static void write_conditions(sqlite3_str *sql, const struct selection *selection
         bool in_force;
         const char *text;
     } conditions[] = {
-        {selection->job, job_conditions[selection->job_key]},
         {selection->invocation, "invocation = ?5"},
+        {selection->job, job_conditions[selection->job_key]},
         {running, "state = ?7"},
         {selection->job_name, "job_name = ?10"},
         {selection->viewer.confined, "uid = ?13"},
@@ -50,6 +51,7 @@ static void write_conditions(sqlite3_str *sql, const struct selection *selection
         {state && !common && !running, "state = ?7"},
         {selection->partition, "partition = ?12"},
         {common, ordered ? "+state = ?7" : "state = ?7"},
+        {selection->raw_job, "raw_job = ?17"},
         {selection->step, "step = ?2"},
         {selection->array_task, "array_task = ?9"},
         {selection->settled_only && (!state || running), "state <> 'running'"},
@@ -60,6 +62,13 @@ static void write_conditions(sqlite3_str *sql, const struct selection *selection
             sqlite3_str_appendf(sql, first ? " WHERE %s" : " AND +%s", conditions[i].text);
             first = false;
         }
+    /* A user's own number is never above the job's, which is the one that has an index. */
+    if (selection->run) {
+        sqlite3_str_appendf(sql, " %s %s", first ? "WHERE" : "AND",
+                            selection->viewer.confined ? "runs.run >= ?16 AND own_run = ?16"
+                                                       : "runs.run = ?16");
+        first = false;
+    }
     /* The start time is the second column of most of those indexes. */
     if (selection->since_unix_s > 0)
         sqlite3_str_appendall(sql,
@@ -84,20 +93,17 @@ sqlite3_stmt *catalog_query(struct database *database, sqlite3_str *text,
                REAL(selection->since_unix_s), TEXT(selection->stored_state), INTEGER(values.limit),
                TEXT(selection->array_task), TEXT(selection->job_name), TEXT(selection->account),
                TEXT(selection->partition), INTEGER(selection->viewer.uid), INTEGER(values.from),
-               INTEGER(values.to)));
+               INTEGER(values.to), INTEGER(selection->run), TEXT(selection->raw_job)));
     sqlite3_free(sql);
     return rows;
 }
 
-/* Of two columns with one name, the first counts. */
 static sqlite3_stmt *select_runs(struct database *database, const char *columns,
                                  const struct selection *selection, const char *ending,
                                  int64_t limit)
 {
     sqlite3_str *text = sqlite3_str_new(NULL);
-    sqlite3_str_appendf(text, "SELECT %s FROM %s", columns,
-                        selection->viewer.confined ? "(SELECT own_run AS run, * FROM runs)"
-                                                   : "runs");
+    sqlite3_str_appendf(text, "SELECT %s FROM runs", columns);
     write_conditions(text, selection, *ending);
     sqlite3_str_appendall(text, ending);
     return catalog_query(database, text, selection, (struct catalog_values){.limit = limit});
@@ -171,9 +177,11 @@ void catalog_list(struct database *database, const struct selection *selection,
 {
     const char *direction = order->descending ? "DESC" : "ASC";
     char ending[128];
-    snprintf(ending, sizeof ending, " ORDER BY %s %s NULLS LAST, id %s LIMIT ?8", order->column,
-             direction, direction);
-    sqlite3_stmt *rows = select_runs(database, entry_columns, selection, ending,
+    snprintf(ending, sizeof ending, " ORDER BY runs.%s %s NULLS LAST, id %s LIMIT ?8",
+             order->column, direction, direction);
+    const char *columns =
+        selection->viewer.confined ? ENTRY_COLUMNS("own_run") : ENTRY_COLUMNS("run");
+    sqlite3_stmt *rows = select_runs(database, columns, selection, ending,
                                      limit == 0 || limit > INT64_MAX ? -1 : (int64_t)limit);
     while (database_next(database, rows))
         if (append_entry(entries, rows) != 0)
@@ -184,6 +192,11 @@ static int64_t count_matches(struct database *database, const struct selection *
 {
     sqlite3_stmt *row = select_runs(database, "count(*)", selection, "", 0);
     return database_next(database, row) ? sqlite3_column_int64(row, 0) : 0;
+}
+
+bool catalog_has_any(struct database *database, const struct selection *selection)
+{
+    return database_next(database, select_runs(database, "1", selection, "", 0));
 }
 
 static bool keeps_every_run(const struct selection *selection)
@@ -292,15 +305,15 @@ bool catalog_select_job(struct database *database, char *typed, struct selection
     selection->job = typed;
     selection->job_key = JOB_BY_ANY_ID;
     struct selection probe = {.viewer = selection->viewer, .job = typed, .job_key = JOB_BY_ANY_ID};
-    if (catalog_count(database, &probe) > 0 ||
-        (drop_component(typed) && catalog_count(database, &probe) > 0))
+    if (catalog_has_any(database, &probe) ||
+        (drop_component(typed) && catalog_has_any(database, &probe)))
         return true;
     char *dot = strrchr(typed, '.');
     if (!dot || !dot[1])
         return false;
     *dot = '\0';
     probe.step = dot + 1;
-    if (catalog_count(database, &probe) > 0) {
+    if (catalog_has_any(database, &probe)) {
         selection->step = dot + 1;
         return true;
     }
@@ -319,14 +332,6 @@ double catalog_reach_unix_s(struct database *database, enum thinned level)
             reach_unix_s = fmin(reach_unix_s, sqlite3_column_double(row, 0));
     }
     return reach_unix_s;
-}
-
-bool catalog_has_run(struct database *database, struct viewer viewer, const char *job, uint64_t run)
-{
-    return database_integer(
-        database,
-        "SELECT 1 FROM runs WHERE job = ?1 AND iif(?3, uid = ?4 AND own_run = ?2, run = ?2)",
-        VALUES(TEXT(job), INTEGER(run), INTEGER(viewer.confined), INTEGER(viewer.uid)), false);
 }
 
 int64_t catalog_runs_numbered(struct database *database, struct viewer viewer, const char *job)

@@ -21,6 +21,8 @@ struct selection {
     struct viewer viewer;
     const char *job;
     enum job_key job_key;
+    uint64_t run; /* as the viewer numbers them */
+    const char *raw_job;
     const char *step;
     const char *array_task;
     const char *job_name;
@@ -36,7 +38,7 @@ struct selection {
 };
 
 struct order {
-    const char *column; /* a numeric one of an entry's row; unknown figures come last */
+    const char *column; /* a numeric one of the table; unknown figures come last */
     bool descending;
 };
 
@@ -59,6 +61,7 @@ struct catalog_entries {
 void catalog_list(struct database *database, const struct selection *selection,
                   const struct order *order, uint64_t limit, struct catalog_entries *entries);
 int64_t catalog_count(struct database *database, const struct selection *selection);
+bool catalog_has_any(struct database *database, const struct selection *selection);
 
 /* Of the runs that have a live part. */
 int64_t catalog_count_running(const struct reader *reader, struct viewer viewer);
@@ -94,14 +97,11 @@ bool catalog_select_job(struct database *database, char *typed, struct selection
 /* The start of the oldest run that is thinned no further than `level`; NaN if there is none. */
 double catalog_reach_unix_s(struct database *database, enum thinned level);
 
-bool catalog_has_run(struct database *database, struct viewer viewer, const char *job,
-                     uint64_t run);
-
 /* How many runs the job has had, deleted ones too. */
 int64_t catalog_runs_numbered(struct database *database, struct viewer viewer, const char *job);
 int64_t catalog_runs_deleted(struct database *database);
 
-/* In the order that catalog_list gives. */
+/* In the order that catalog_list gives, by a column that the entries' rows have. */
 void catalog_sort(struct catalog_entries *entries, const struct order *order);
 /* Keeps the first `count`. */
 void catalog_cut(struct catalog_entries *entries, size_t count);

@@ -175,6 +175,7 @@ static int list_own_runs(json_t *report, const json_t *newest_first)
     json_t *runs = json_array();
     if (json_object_set_new(report, "run_list", runs) != 0)
         return -1;
+    json_integer_set(field_get(report, "run_list_left_out"), 0);
     for (size_t i = json_array_size(newest_first); i > 0; i--)
         if (json_array_append(runs, json_array_get(newest_first, i - 1)) != 0)
             return -1;

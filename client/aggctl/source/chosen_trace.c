@@ -360,20 +360,35 @@ static int note_silent_ranks(struct chosen_trace *trace, struct error *err)
     return trace->notes ? 0 : error_set(err, "out of memory");
 }
 
-static int refuse_ended(const struct chosen_trace *trace, const json_t *report, struct error *err)
+/* The number of the job's oldest other run that is running; 0 for none. */
+static uint64_t other_running_run(struct source *source, const json_t *report)
 {
     const char *job = field_text(report, "job");
-    const json_t *runs = field_get(report, "run_list");
+    const struct parameter running[] = {{"job", job}, {"state", "running"}, {"limit", "0"}, {0}};
+    json_t *list = source_ask(source, "/v1/jobs", running, &(struct error){""}).document;
+    const json_t *runs = field_get(list, "jobs");
+    uint64_t found = 0;
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
-        if (strcmp(field_text(run, "state"), "running") == 0 &&
+        if (strcmp(field_text(run, "job"), job) == 0 &&
             field_count(run, "run") != field_count(report, "run"))
-            return error_set(
-                err,
-                "run %" PRIu64
-                " of job %.200s has ended; for the one that is running, add --run %" PRIu64,
-                field_count(report, "run"), job, field_count(run, "run"));
+            found = field_count(run, "run");
     }
+    json_decref(list);
+    return found;
+}
+
+static int refuse_ended(const struct chosen_trace *trace, struct source *source,
+                        const json_t *report, struct error *err)
+{
+    const char *job = field_text(report, "job");
+    const uint64_t running = other_running_run(source, report);
+    if (running)
+        return error_set(
+            err,
+            "run %" PRIu64
+            " of job %.200s has ended; for the one that is running, add --run %" PRIu64,
+            field_count(report, "run"), job, running);
     return error_set(err, "job %.200s has ended, so it is too late for a window; %s", job,
                      field_count(trace->about, "bytes") ? "leave out --for to get its trace"
                                                         : "run it again with --trace");
@@ -386,7 +401,7 @@ static int take_window(struct chosen_trace *trace, struct source *source, const 
     if (!trace->about)
         return -1;
     if (!is_running(trace->about))
-        return refuse_ended(trace, report, err);
+        return refuse_ended(trace, source, report, err);
     if (create_reader(trace, source, true, err) != 0 ||
         (source->offline ? order_in_folder : order_at_site)(trace, source, duration_ns, err) != 0)
         return -1;

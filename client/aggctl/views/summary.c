@@ -354,7 +354,12 @@ void summary_print_runs(FILE *out, const json_t *report, uint64_t limit)
         return;
     fputs("\nRuns; --run N shows another:\n", out);
     const size_t printed = table_print(out, &(struct table){run_columns, runs, limit, false});
-    table_print_remainder(out, printed, json_array_size(runs));
+    const uint64_t total = json_array_size(runs) + field_count(report, "run_list_left_out");
+    if (total == json_array_size(runs))
+        table_print_remainder(out, printed, total);
+    else
+        fprintf(out, "  %s of %s runs left out; 'aggctl jobs' lists them.\n",
+                units_count(total - printed).text, units_count(total).text);
 }
 
 void summary_print_interconnect(FILE *out, const json_t *report)
