@@ -19,7 +19,9 @@
 struct offline {
     struct api_context api;
     struct folder_counts counts;
-    char path[];
+    struct database *temporary; /* for one folder after another */
+    struct database *file;
+    char *path;
 };
 
 static int take_note(struct offline *offline, const struct folder *folder, struct error *err)
@@ -38,13 +40,15 @@ static int read_folder(struct offline *offline, const struct folder_observer *ob
 {
     struct reader *reader = &offline->api.reader;
     struct folder *folder = folder_create(offline->path, reader->codec, observer, err);
-    reader->database = folder ? open_temporary(err) : NULL;
+    if (folder && !offline->temporary)
+        offline->temporary = open_temporary(err);
+    reader->database = folder ? offline->temporary : NULL;
     int result = -1;
     if (reader->database) {
         struct database_traces traces = {0};
         snprintf(traces.folder, sizeof traces.folder, "%s", offline->path);
         database_set_traces(reader->database, &traces);
-        database_begin_writing(reader->database);
+        database_begin_scratch(reader->database);
         folder_feed(folder, reader->database);
         offline->counts = folder_counts(folder);
         offline->api.folder_bytes = offline->counts.bytes;
@@ -69,21 +73,37 @@ static int read_path(struct offline *offline, const struct folder_observer *obse
         return error_set(err, "%s is one file of a results folder; name the folder", offline->path);
     struct reader *reader = &offline->api.reader;
     reader->silent_before_unix_s = silence_deadline(silence_now_unix_s());
-    reader->database = open_read_only(offline->path, err);
+    reader->database = offline->file = open_read_only(offline->path, err);
     return reader->database ? 0 : -1;
+}
+
+static void close_path(struct offline *offline)
+{
+    database_destroy(offline->file);
+    json_decref(offline->api.notes);
+    free(offline->path);
+    *offline = (struct offline){.api.reader.codec = offline->api.reader.codec,
+                                .temporary = offline->temporary};
+}
+
+int offline_reopen(struct offline *offline, const char *path,
+                   const struct folder_observer *observer, struct error *err)
+{
+    close_path(offline);
+    offline->api.path = offline->path = strdup(path);
+    return offline->path ? read_path(offline, observer, err) : error_set(err, "out of memory");
 }
 
 struct offline *offline_create(const char *path, const struct folder_observer *observer,
                                struct error *err)
 {
-    struct offline *offline = calloc(1, sizeof *offline + strlen(path) + 1);
+    struct offline *offline = calloc(1, sizeof *offline);
     if (!offline) {
         error_describe(err, "out of memory");
         return NULL;
     }
-    offline->api.path = memcpy(offline->path, path, strlen(path) + 1);
     offline->api.reader.codec = codec_create(err);
-    if (offline->api.reader.codec && read_path(offline, observer, err) == 0)
+    if (offline->api.reader.codec && offline_reopen(offline, path, observer, err) == 0)
         return offline;
     offline_destroy(offline);
     return NULL;
@@ -93,9 +113,9 @@ void offline_destroy(struct offline *offline)
 {
     if (!offline)
         return;
-    database_destroy(offline->api.reader.database);
+    close_path(offline);
+    database_destroy(offline->temporary);
     codec_destroy(offline->api.reader.codec);
-    json_decref(offline->api.notes);
     free(offline);
 }
 

@@ -14,6 +14,11 @@ struct offline *offline_create(const char *path, const struct folder_observer *o
                                struct error *err);
 void offline_destroy(struct offline *offline);
 
+/* Turns to another path, which for a folder is much cheaper than offline_create. After a failure it
+ * can only be reopened or destroyed. */
+int offline_reopen(struct offline *offline, const char *path,
+                   const struct folder_observer *observer, struct error *err);
+
 /* Answers a request of docs/reference/api.md, such as "/v1/query?job=1234", with a new reference.
  * A refusal is NULL, with the HTTP status that the daemon would give and its message in err. */
 json_t *offline_get(struct offline *offline, const char *target, uint32_t *status,

@@ -15,6 +15,7 @@ struct database {
     const atomic_uint *interrupts; /* or NULL */
     unsigned interrupts_at_begin;
     uint64_t wal_frames;
+    bool is_scratch;
     bool failed;
     bool full;
     struct error failure;
@@ -191,12 +192,13 @@ void database_begin_reading(struct database *database)
 {
     if (database->interrupts)
         database->interrupts_at_begin = *database->interrupts;
-    database_run(database, "BEGIN", NULL);
+    if (!database->is_scratch)
+        database_run(database, "BEGIN", NULL);
 }
 
 void database_renew_reading(struct database *database)
 {
-    if (sqlite3_get_autocommit(database->connection))
+    if (database->is_scratch || sqlite3_get_autocommit(database->connection))
         return;
     reset_statements(database);
     database_script(database, "COMMIT");
@@ -205,7 +207,24 @@ void database_renew_reading(struct database *database)
 
 void database_begin_writing(struct database *database)
 {
-    database_run(database, "BEGIN IMMEDIATE", NULL);
+    if (!database->is_scratch)
+        database_run(database, "BEGIN IMMEDIATE", NULL);
+}
+
+static void roll_back(struct database *database)
+{
+    if (!sqlite3_get_autocommit(database->connection))
+        sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
+    database->failed = false;
+}
+
+void database_begin_scratch(struct database *database)
+{
+    reset_statements(database);
+    roll_back(database);
+    database->is_scratch = false;
+    database_begin_writing(database);
+    database->is_scratch = true;
 }
 
 void database_watch_interrupts(struct database *database, const atomic_uint *interrupts)
@@ -264,13 +283,12 @@ bool database_was_full(const struct database *database)
 int database_commit(struct database *database, struct error *err)
 {
     reset_statements(database);
-    if (!sqlite3_get_autocommit(database->connection))
+    if (!database->is_scratch && !sqlite3_get_autocommit(database->connection))
         database_script(database, "COMMIT");
     if (!database->failed)
         return 0;
-    if (!sqlite3_get_autocommit(database->connection))
-        sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
-    database->failed = false;
+    if (!database->is_scratch)
+        roll_back(database);
     *err = database->failure;
     return -1;
 }

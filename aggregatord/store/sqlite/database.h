@@ -91,6 +91,10 @@ void database_fail(struct database *database, const char *reason);
 void database_begin_reading(struct database *database);
 void database_begin_writing(struct database *database);
 
+/* Begins a transaction that is never committed: later ones are part of it, and a failure lasts. The
+ * next call undoes it, which costs far less than a new database with its schema and statements. */
+void database_begin_scratch(struct database *database);
+
 /* In a read transaction, before long work: takes a new snapshot, so that the WAL can be
  * checkpointed. Later reads may see newer rows. */
 void database_renew_reading(struct database *database);

@@ -86,17 +86,29 @@ static double place_of(const json_t *row, const struct order *order)
     return value ? order->direction * json_number_value(value) : INFINITY;
 }
 
+/* After its equals. */
+static size_t position_for(const json_t *row, const json_t *rows, const struct order *order)
+{
+    const double place = place_of(row, order);
+    size_t low = 0;
+    for (size_t high = json_array_size(rows); low < high;) {
+        const size_t middle = (low + high) / 2;
+        if (place_of(json_array_get(rows, middle), order) <= place)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* Both lists are in order, and `list` stays so. */
 static int join(json_t *list, const json_t *other, const struct listing *listing)
 {
     json_t *rows = field_get(list, "jobs");
     const json_t *more = field_get(other, "jobs");
-    for (size_t i = 0, at = 0; i < json_array_size(more); i++) {
+    for (size_t i = 0; i < json_array_size(more); i++) {
         json_t *row = json_array_get(more, i);
-        while (at < json_array_size(rows) &&
-               place_of(json_array_get(rows, at), listing->order) <= place_of(row, listing->order))
-            at++;
-        if (json_array_insert(rows, at, row) != 0)
+        if (json_array_insert(rows, position_for(row, rows, listing->order), row) != 0)
             return -1;
     }
     while (listing->limit && json_array_size(rows) > listing->limit)
@@ -106,16 +118,14 @@ static int join(json_t *list, const json_t *other, const struct listing *listing
 }
 
 /* A folder that cannot be read does not hide the others. */
-static void add_folder(struct answer *all, const char *folder, const struct listing *listing,
-                       struct error *err)
+static void add_folder(struct answer *all, struct source *source, const char *folder,
+                       const struct listing *listing, struct error *err)
 {
-    struct source source;
-    if (source_open(&source, &(struct source_choice){.from = folder}, err) != EXIT_DONE) {
+    if (source_turn_to(source, &(struct source_choice){.from = folder}, err) != EXIT_DONE) {
         log_line("%s", err->text);
         return;
     }
-    const struct answer one = ask(&source, listing, err);
-    source_close(&source);
+    const struct answer one = ask(source, listing, err);
     all->status = one.status;
     if (one.document && !all->document)
         all->document = json_incref(one.document);
@@ -136,9 +146,11 @@ static struct answer ask_nearby(const char *site, const struct listing *listing,
                        site);
         return (struct answer){.status = EXIT_FAILED};
     }
+    struct source source = {0};
     glob_t folders = local_results_folders();
     for (size_t i = 0; all.status == EXIT_DONE && i < folders.gl_pathc; i++)
-        add_folder(&all, folders.gl_pathv[i], listing, err);
+        add_folder(&all, &source, folders.gl_pathv[i], listing, err);
+    source_close(&source);
     globfree(&folders);
     if (all.status == EXIT_DONE && all.document)
         log_line("no aggregator at unix:%s, so these are from ./mpiwatch-*/", site);

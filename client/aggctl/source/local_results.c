@@ -78,17 +78,33 @@ static uint64_t changed_ns(const char *path)
     return (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec;
 }
 
-static int last_changed_first(const void *a, const void *b)
+struct dated_path {
+    char *path;
+    uint64_t changed_ns;
+};
+
+static int last_changed_first(const void *left, const void *right)
 {
-    const uint64_t first = changed_ns(*(char *const *)a);
-    const uint64_t second = changed_ns(*(char *const *)b);
-    return (first < second) - (first > second);
+    const struct dated_path *a = left;
+    const struct dated_path *b = right;
+    return (a->changed_ns < b->changed_ns) - (a->changed_ns > b->changed_ns);
 }
 
 glob_t local_results_folders(void)
 {
     glob_t folders = {0};
-    if (glob("mpiwatch-*/", 0, NULL, &folders) == 0)
-        qsort(folders.gl_pathv, folders.gl_pathc, sizeof *folders.gl_pathv, last_changed_first);
+    if (glob("mpiwatch-*/", 0, NULL, &folders) != 0)
+        return folders;
+    struct dated_path *dated = calloc(folders.gl_pathc, sizeof *dated);
+    if (!dated) {
+        globfree(&folders);
+        return (glob_t){0};
+    }
+    for (size_t i = 0; i < folders.gl_pathc; i++)
+        dated[i] = (struct dated_path){folders.gl_pathv[i], changed_ns(folders.gl_pathv[i])};
+    qsort(dated, folders.gl_pathc, sizeof *dated, last_changed_first);
+    for (size_t i = 0; i < folders.gl_pathc; i++)
+        folders.gl_pathv[i] = dated[i].path;
+    free(dated);
     return folders;
 }

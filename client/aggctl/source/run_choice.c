@@ -47,21 +47,21 @@ static enum exit_status open_latest_local(struct source *source, const struct ru
     enum exit_status status = EXIT_FAILED;
     const bool any_job = !wanted->job || wanted->job_is_implied;
     for (size_t i = 0; status != EXIT_DONE && i < folders.gl_pathc; i++) {
-        status = source_open(source, &(struct source_choice){.from = folders.gl_pathv[i]}, err);
-        if (status == EXIT_DONE && !any_job && lacks_job(source, wanted->job)) {
-            source_close(source);
+        status = source_turn_to(source, &(struct source_choice){.from = folders.gl_pathv[i]}, err);
+        if (status == EXIT_DONE && !any_job && lacks_job(source, wanted->job))
             status = EXIT_FAILED;
-        }
         if (status == EXIT_DONE)
             log_line("no aggregator at unix:%s, so this is from %s", configured.path,
                      folders.gl_pathv[i]);
     }
-    if (status != EXIT_DONE)
+    if (status != EXIT_DONE) {
+        source_close(source);
         error_describe(err, "no results%s%s in this folder, and no aggregator at unix:%s; %s",
                        any_job ? "" : " of job ", any_job ? "" : wanted->job, configured.path,
                        folders.gl_pathc && !any_job
                            ? "'aggctl jobs' lists the jobs here"
                            : "say where they are with --from PATH or --server unix:PATH");
+    }
     globfree(&folders);
     return status;
 }

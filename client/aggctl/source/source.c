@@ -84,6 +84,19 @@ static int find_server(struct http_server *server, const char *flag, struct erro
     return result;
 }
 
+enum exit_status source_turn_to(struct source *source, const struct source_choice *choice,
+                                struct error *err)
+{
+    struct progress_line progress;
+    const struct folder_observer *shown = progress_begin(&progress);
+    const struct folder_observer *observer = choice->is_quiet ? NULL : shown;
+    const bool is_open =
+        source->offline ? offline_reopen(source->offline, choice->from, observer, err) == 0
+                        : (source->offline = offline_create(choice->from, observer, err)) != NULL;
+    progress_end(&progress);
+    return is_open ? EXIT_DONE : EXIT_FAILED;
+}
+
 enum exit_status source_open(struct source *source, const struct source_choice *choice,
                              struct error *err)
 {
@@ -94,13 +107,8 @@ enum exit_status source_open(struct source *source, const struct source_choice *
         error_describe(err, "give either a path to results or --server, not both");
         return EXIT_USAGE;
     }
-    if (choice->from) {
-        struct progress_line progress;
-        const struct folder_observer *observer = progress_begin(&progress);
-        source->offline = offline_create(choice->from, choice->is_quiet ? NULL : observer, err);
-        progress_end(&progress);
-        return source->offline ? EXIT_DONE : EXIT_FAILED;
-    }
+    if (choice->from)
+        return source_turn_to(source, choice, err);
     return find_server(&source->server, choice->server, err) == 0 ? EXIT_DONE : EXIT_USAGE;
 }
 

@@ -28,6 +28,11 @@ enum exit_status source_open(struct source *source, const struct source_choice *
                              struct error *err);
 void source_close(struct source *source);
 
+/* Turns an open or closed source to the choice's path, which is cheaper than opening it anew. After
+ * a failure it can only be turned again, or closed. */
+enum exit_status source_turn_to(struct source *source, const struct source_choice *choice,
+                                struct error *err);
+
 /* Whether nothing was chosen and the cluster's aggregator turns out not to exist. */
 bool source_has_no_aggregator(const struct source *source, const struct source_choice *choice);
 
