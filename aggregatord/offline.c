@@ -1,6 +1,7 @@
 #include "aggregatord/offline.h"
 
 #include "aggregatord/api/request.h"
+#include "aggregatord/ingest/run_index.h"
 #include "aggregatord/ingest/trace_import.h"
 #include "aggregatord/store/runs/catalog.h"
 #include "aggregatord/store/runs/finished_run.h"
@@ -21,6 +22,7 @@ struct offline {
     struct folder_counts counts;
     struct database *temporary; /* for one folder after another */
     struct database *file;
+    struct run_index *known;
     char *path;
 };
 
@@ -35,11 +37,14 @@ static int take_note(struct offline *offline, const struct folder *folder, struc
 }
 
 /* No summaries are written yet: most requests work out the figures of just the runs they show. */
-static int read_folder(struct offline *offline, const struct folder_observer *observer,
+static int read_folder(struct offline *offline, const struct offline_options *options,
                        struct error *err)
 {
     struct reader *reader = &offline->api.reader;
-    struct folder *folder = folder_create(offline->path, reader->codec, observer, err);
+    if (options->invocation)
+        offline->known = run_index_create(offline->path, options->invocation);
+    struct folder *folder =
+        folder_create(offline->path, reader->codec, options->observer, offline->known, err);
     if (folder && !offline->temporary)
         offline->temporary = open_temporary(err);
     reader->database = folder ? offline->temporary : NULL;
@@ -54,12 +59,14 @@ static int read_folder(struct offline *offline, const struct folder_observer *ob
         offline->api.folder_bytes = offline->counts.bytes;
         if (database_commit(reader->database, err) == 0)
             result = take_note(offline, folder, err);
+        if (result == 0 && offline->known)
+            folder_save_known(folder);
     }
     folder_destroy(folder);
     return result;
 }
 
-static int read_path(struct offline *offline, const struct folder_observer *observer,
+static int read_path(struct offline *offline, const struct offline_options *options,
                      struct error *err)
 {
     struct stat status;
@@ -67,7 +74,7 @@ static int read_path(struct offline *offline, const struct folder_observer *obse
         return error_set(err, "cannot read %s: %s; name a results folder or a database file",
                          offline->path, strerror(errno));
     if (S_ISDIR(status.st_mode))
-        return read_folder(offline, observer, err);
+        return read_folder(offline, options ? options : &(struct offline_options){0}, err);
     const char *suffix = strrchr(offline->path, '.');
     if (suffix && strcmp(suffix, FRAME_FILE_SUFFIX) == 0)
         return error_set(err, "%s is one file of a results folder; name the folder", offline->path);
@@ -80,21 +87,22 @@ static int read_path(struct offline *offline, const struct folder_observer *obse
 static void close_path(struct offline *offline)
 {
     database_destroy(offline->file);
+    run_index_destroy(offline->known);
     json_decref(offline->api.notes);
     free(offline->path);
     *offline = (struct offline){.api.reader.codec = offline->api.reader.codec,
                                 .temporary = offline->temporary};
 }
 
-int offline_reopen(struct offline *offline, const char *path,
-                   const struct folder_observer *observer, struct error *err)
+int offline_reopen(struct offline *offline, const char *path, const struct offline_options *options,
+                   struct error *err)
 {
     close_path(offline);
     offline->api.path = offline->path = strdup(path);
-    return offline->path ? read_path(offline, observer, err) : error_set(err, "out of memory");
+    return offline->path ? read_path(offline, options, err) : error_set(err, "out of memory");
 }
 
-struct offline *offline_create(const char *path, const struct folder_observer *observer,
+struct offline *offline_create(const char *path, const struct offline_options *options,
                                struct error *err)
 {
     struct offline *offline = calloc(1, sizeof *offline);
@@ -103,7 +111,7 @@ struct offline *offline_create(const char *path, const struct folder_observer *o
         return NULL;
     }
     offline->api.reader.codec = codec_create(err);
-    if (offline->api.reader.codec && offline_reopen(offline, path, observer, err) == 0)
+    if (offline->api.reader.codec && offline_reopen(offline, path, options, err) == 0)
         return offline;
     offline_destroy(offline);
     return NULL;
@@ -156,6 +164,11 @@ int offline_give_up_on_nodes(struct offline *offline, struct error *err)
     return database_commit(database, err);
 }
 
+uint64_t offline_runs_left_out(const struct offline *offline, const char *job)
+{
+    return offline->known ? run_index_runs_before(offline->known, job, UINT64_MAX, UINT64_MAX) : 0;
+}
+
 bool offline_is_folder(const struct offline *offline)
 {
     return offline->api.folder_bytes > 0;
@@ -193,7 +206,7 @@ int offline_import(const char *folder, const char *database, const struct folder
                    struct folder_counts *counts, struct error *err)
 {
     struct codec *codec = codec_create(err);
-    struct folder *results = codec ? folder_create(folder, codec, observer, err) : NULL;
+    struct folder *results = codec ? folder_create(folder, codec, observer, NULL, err) : NULL;
     struct owned_file *file = results ? owned_file_create(database, OWNER_IMPORT, err) : NULL;
     int result = -1;
     if (file) {

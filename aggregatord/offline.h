@@ -1,5 +1,5 @@
 /* offline.h - the aggregator as a library: the same answers from a results folder or a database
- * file, with no daemon. Reading never changes what it reads. */
+ * file, with no daemon. Reading never changes the results that it reads. */
 #pragma once
 
 #include "aggregatord/defaults.h"
@@ -9,15 +9,22 @@
 
 struct offline;
 
-/* The observer may be NULL. */
-struct offline *offline_create(const char *path, const struct folder_observer *observer,
+struct offline_options {
+    const struct folder_observer *observer; /* may be NULL */
+    /* If not 0, a folder's answers are whole only for the runs of this `aggctl run`. It keeps an
+     * index in the folder, by which most other runs are left out. */
+    uint64_t invocation;
+};
+
+/* The options may be NULL. */
+struct offline *offline_create(const char *path, const struct offline_options *options,
                                struct error *err);
 void offline_destroy(struct offline *offline);
 
 /* Turns to another path, which for a folder is much cheaper than offline_create. After a failure it
  * can only be reopened or destroyed. */
-int offline_reopen(struct offline *offline, const char *path,
-                   const struct folder_observer *observer, struct error *err);
+int offline_reopen(struct offline *offline, const char *path, const struct offline_options *options,
+                   struct error *err);
 
 /* Answers a request of docs/reference/api.md, such as "/v1/query?job=1234", with a new reference.
  * A refusal is NULL, with the HTTP status that the daemon would give and its message in err. */
@@ -26,6 +33,9 @@ json_t *offline_get(struct offline *offline, const char *target, uint32_t *statu
 
 /* Marks as silent each node of a folder that has no final record, however lately it wrote. */
 int offline_give_up_on_nodes(struct offline *offline, struct error *err);
+
+/* How many of the job's runs no answer counts, because of offline_options.invocation. */
+uint64_t offline_runs_left_out(const struct offline *offline, const char *job);
 
 bool offline_is_folder(const struct offline *offline);
 

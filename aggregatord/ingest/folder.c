@@ -4,7 +4,10 @@
  */
 #include "aggregatord/ingest/folder.h"
 
+#include "aggregatord/ingest/run_index.h"
+#include "aggregatord/store/runs/catalog.h"
 #include "aggregatord/store/runs/intake.h"
+#include "aggregatord/store/runs/placement.h"
 #include "aggregatord/store/runs/silence.h"
 #include "common/array.h"
 #include "common/saturating.h"
@@ -36,16 +39,20 @@ struct location {
 struct part {
     const struct location *first, *end; /* in order of sequence */
     const struct location *detail;      /* NULL if it has no sound one */
-    uint64_t start_unix_ns;
+    uint64_t start_unix_ns, launch, invocation;
+    char *job;
     int64_t run_id;
+    bool took_number; /* the job's next, for its run */
 };
 
 struct folder {
     struct codec *codec;
     const struct folder_observer *observer;
+    struct run_index *known; /* or NULL */
     int fd;
     double now_unix_s;
     struct dirent **files;
+    uint64_t *stamps; /* of each file as it was read; 0 unless it was sound */
     size_t file_count;
     struct location *locations;
     size_t location_count;
@@ -77,6 +84,7 @@ static void count_damage(struct folder *folder, size_t file, uint64_t count, con
     if (folder->counts.damaged == 0)
         error_describe(&folder->first_damage, "%s: %s", folder->files[file]->d_name, cause);
     folder->counts.damaged += count;
+    folder->stamps[file] = 0;
 }
 
 static int open_file(struct folder *folder, size_t file, struct error *err)
@@ -124,12 +132,15 @@ static int index_file(struct folder *folder, size_t file, struct error *err)
     folder->indexed_bytes = (uint64_t)status.st_size;
     folder->counts.bytes += folder->indexed_bytes;
     folder->counts.files++;
+    folder->stamps[file] = run_index_stamp(folder->files[file]->d_name, &status);
     struct results_scan scan;
     if (results_file_scan(folder->open_fd, (uint64_t)status.st_size, index_frame, folder, &scan,
                           err) != 0)
         return -1;
     if (scan.damaged)
         count_damage(folder, file, scan.damaged, scan.cause.text);
+    if (scan.cut)
+        folder->stamps[file] = 0;
     /* In a file that is still being written, the rest of the frame is on its way. */
     if (scan.cut && written_unix_s < silence_deadline(folder->now_unix_s))
         count_damage(folder, file, 1, "its last record is cut short");
@@ -142,6 +153,28 @@ static int is_results_file(const struct dirent *entry)
     return suffix && strcmp(suffix, FRAME_FILE_SUFFIX) == 0;
 }
 
+/* Stamps the files, and leaves in the run index only what still holds. */
+static int check_known(struct folder *folder, struct error *err)
+{
+    uint64_t *sorted = calloc(folder->file_count + 1, sizeof *sorted);
+    if (!sorted)
+        return error_set(err, "out of memory");
+    for (size_t file = 0; file < folder->file_count; file++) {
+        const char *name = folder->files[file]->d_name;
+        struct stat status;
+        if (fstatat(folder->fd, name, &status, 0) == 0)
+            sorted[file] = folder->stamps[file] = run_index_stamp(name, &status);
+    }
+    run_index_keep_files(folder->known, sorted, folder->file_count);
+    free(sorted);
+    return 0;
+}
+
+static bool is_known(const struct folder *folder, size_t file)
+{
+    return folder->known && run_index_has_file(folder->known, folder->stamps[file]);
+}
+
 static int index_files(struct folder *folder, const char *path, struct error *err)
 {
     folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -151,8 +184,13 @@ static int index_files(struct folder *folder, const char *path, struct error *er
     if (count < 0)
         return error_set(err, "cannot read the results folder %s: %s", path, strerror(errno));
     folder->file_count = (size_t)count;
+    folder->stamps = calloc(folder->file_count + 1, sizeof *folder->stamps);
+    if (!folder->stamps)
+        return error_set(err, "out of memory");
+    if (folder->known && check_known(folder, err) != 0)
+        return -1;
     for (size_t file = 0; file < folder->file_count; file++)
-        if (index_file(folder, file, err) != 0)
+        if (!is_known(folder, file) && index_file(folder, file, err) != 0)
             count_damage(folder, file, 1, err->text);
     folder->counts.records = folder->location_count;
     return 0;
@@ -183,7 +221,11 @@ static void find_detail(struct folder *folder, struct part *part)
                                          : NULL;
         if (record) {
             part->detail = at;
-            part->start_unix_ns = record->detail->launch->start_unix_ns;
+            const Wire__Launch *launch = record->detail->launch;
+            part->start_unix_ns = launch->start_unix_ns;
+            part->launch = launch->launch;
+            part->invocation = launch->invocation;
+            part->job = strdup(launch->job);
         } else {
             count_damage(folder, at->file.number, 1, err.text);
         }
@@ -229,15 +271,15 @@ static int refuse_empty(const struct folder *folder, const char *path, struct er
 
 static int find_parts(struct folder *folder, const char *path, struct error *err)
 {
+    bool has_run = folder->known && !run_index_is_empty(folder->known);
     if (folder->location_count == 0)
-        return refuse_empty(folder, path, err);
+        return has_run ? 0 : refuse_empty(folder, path, err);
     qsort(folder->locations, folder->location_count, sizeof *folder->locations,
           by_part_and_sequence);
     folder->buffer = malloc(folder->buffer_size);
     folder->parts = calloc(folder->location_count, sizeof *folder->parts);
     if (!folder->buffer || !folder->parts)
         return error_set(err, "out of memory");
-    bool has_run = false;
     const struct location *end = folder->locations + folder->location_count;
     for (const struct location *at = folder->locations; at < end;) {
         struct part *part = &folder->parts[folder->part_count++];
@@ -246,6 +288,8 @@ static int find_parts(struct folder *folder, const char *path, struct error *err
             at++;
         part->end = at;
         find_detail(folder, part);
+        if (part->detail && !part->job)
+            return error_set(err, "out of memory");
         tell_progress(folder, STAGE_DETAILS, (double)(at - folder->locations),
                       folder->location_count);
         has_run |= part->detail != NULL;
@@ -254,22 +298,44 @@ static int find_parts(struct folder *folder, const char *path, struct error *err
     return has_run ? 0 : refuse_empty(folder, path, err);
 }
 
-struct folder *folder_create(const char *path, struct codec *codec,
-                             const struct folder_observer *observer, struct error *err)
+/* A part that has been read may belong with known ones. Their files must then be read too. */
+static int forget_launches(const struct folder *folder, bool *has_forgotten, struct error *err)
 {
-    struct folder *folder = malloc(sizeof *folder);
-    if (!folder) {
-        error_describe(err, "out of memory");
-        return NULL;
+    uint64_t *launches = calloc(folder->part_count + 1, sizeof *launches);
+    if (!launches)
+        return error_set(err, "out of memory");
+    size_t count = 0;
+    for (size_t i = 0; i < folder->part_count; i++)
+        if (folder->parts[i].detail)
+            launches[count++] = folder->parts[i].launch;
+    *has_forgotten = run_index_forget(folder->known, launches, count);
+    free(launches);
+    return 0;
+}
+
+struct folder *folder_create(const char *path, struct codec *codec,
+                             const struct folder_observer *observer, struct run_index *known,
+                             struct error *err)
+{
+    for (bool is_read = true; is_read;) {
+        struct folder *folder = malloc(sizeof *folder);
+        if (!folder) {
+            error_describe(err, "out of memory");
+            return NULL;
+        }
+        *folder = (struct folder){.codec = codec,
+                                  .observer = observer,
+                                  .known = known,
+                                  .fd = -1,
+                                  .open_fd = -1,
+                                  .now_unix_s = silence_now_unix_s()};
+        bool lacks_files = false;
+        is_read = index_files(folder, path, err) == 0 && find_parts(folder, path, err) == 0 &&
+                  (!known || forget_launches(folder, &lacks_files, err) == 0);
+        if (is_read && !lacks_files)
+            return folder;
+        folder_destroy(folder);
     }
-    *folder = (struct folder){.codec = codec,
-                              .observer = observer,
-                              .fd = -1,
-                              .open_fd = -1,
-                              .now_unix_s = silence_now_unix_s()};
-    if (index_files(folder, path, err) == 0 && find_parts(folder, path, err) == 0)
-        return folder;
-    folder_destroy(folder);
     return NULL;
 }
 
@@ -283,7 +349,10 @@ void folder_destroy(struct folder *folder)
         close(folder->fd);
     for (size_t file = 0; file < folder->file_count; file++)
         free(folder->files[file]);
+    for (size_t i = 0; i < folder->part_count; i++)
+        free(folder->parts[i].job);
     free(folder->files);
+    free(folder->stamps);
     free(folder->locations);
     free(folder->parts);
     free(folder->buffer);
@@ -375,12 +444,60 @@ static void feed_part(struct folder *folder, struct database *database, struct p
     part->run_id = intake_run_of(database, id);
 }
 
+static int64_t last_number(const struct folder *folder, struct database *database,
+                           const struct part *part)
+{
+    return folder->known && part->job
+               ? catalog_runs_numbered(database, (struct viewer){0}, part->job)
+               : 0;
+}
+
+/* From the last, so that no two runs ever have one number. */
+static void number_among_known(const struct folder *folder, struct database *database)
+{
+    for (size_t i = folder->part_count; i-- > 0;) {
+        const struct part *part = &folder->parts[i];
+        if (part->took_number)
+            placement_raise_number(database, part->run_id, part->job,
+                                   run_index_runs_before(folder->known, part->job,
+                                                         part->start_unix_ns,
+                                                         part->first->header.part));
+    }
+}
+
+void folder_save_known(const struct folder *folder)
+{
+    struct run_index_entry *entries = calloc(folder->location_count + 1, sizeof *entries);
+    size_t count = 0;
+    for (size_t i = 0; entries && i < folder->part_count; i++) {
+        const struct part *part = &folder->parts[i];
+        for (const struct location *at = part->first; part->detail && at < part->end; at++)
+            if (at == part->first || at->file.number != at[-1].file.number)
+                entries[count++] = (struct run_index_entry){
+                    .file = folder->stamps[at->file.number],
+                    .launch = part->launch,
+                    .invocation = part->invocation,
+                    .start_unix_ns = part->start_unix_ns,
+                    .part = at->header.part,
+                    .numbered_job =
+                        part->took_number && at == part->first ? run_index_job_key(part->job) : 0};
+    }
+    run_index_save(folder->known, entries, count);
+    free(entries);
+}
+
 void folder_feed(struct folder *folder, struct database *database)
 {
+    if (folder->part_count == 0)
+        return;
     for (size_t i = 0; i < folder->part_count; i++) {
-        feed_part(folder, database, &folder->parts[i]);
+        struct part *part = &folder->parts[i];
+        const int64_t number = last_number(folder, database, part);
+        feed_part(folder, database, part);
+        part->took_number = last_number(folder, database, part) > number;
         tell_progress(folder, STAGE_FEED, (double)(i + 1), folder->part_count);
     }
+    number_among_known(folder, database);
     qsort(folder->parts, folder->part_count, sizeof *folder->parts, by_run);
     for (size_t i = 0; i < folder->part_count; i++)
         folder->counts.runs += folder->parts[i].run_id != (i ? folder->parts[i - 1].run_id : 0);

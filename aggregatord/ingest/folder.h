@@ -10,6 +10,7 @@
 struct codec;
 struct database;
 struct folder;
+struct run_index;
 
 /* Called often while a folder is read, with its number of files and the share that is done. */
 struct folder_observer {
@@ -26,13 +27,19 @@ struct folder_counts {
     uint64_t damaged; /* stretches of a file, or records, that had to be passed over */
 };
 
-/* Indexes the present records. Fails unless the folder holds a run. The observer may be NULL. */
+/* Indexes the present records. Fails unless the folder holds a run. The observer may be NULL.
+ * With `known`, the runs that it still has afterwards are left out, and the others are numbered as
+ * if they were not. */
 struct folder *folder_create(const char *path, struct codec *codec,
-                             const struct folder_observer *observer, struct error *err);
+                             const struct folder_observer *observer, struct run_index *known,
+                             struct error *err);
 void folder_destroy(struct folder *folder);
 
 /* Call it once, inside a transaction. */
 void folder_feed(struct folder *folder, struct database *database);
+
+/* Once the feeding is known to have succeeded, and only with a run index. */
+void folder_save_known(const struct folder *folder);
 
 /* These describe the folder once it has been fed. */
 struct folder_counts folder_counts(const struct folder *folder);

@@ -204,6 +204,12 @@ void placement_name_user(struct database *database, int64_t run_id, const Wire__
                  VALUES(INTEGER(run_id), TEXT(launch->user)));
 }
 
+void placement_raise_number(struct database *database, int64_t run_id, const char *job, uint64_t by)
+{
+    database_run(database, "UPDATE runs SET run = run + ?3 WHERE id = ?1 AND job = ?2",
+                 VALUES(INTEGER(run_id), TEXT(job), INTEGER(by)));
+}
+
 int64_t placement_assign(struct database *database, const struct unplaced_part *part)
 {
     int64_t run_id = part->run_id;

@@ -28,3 +28,8 @@ void placement_name_user(struct database *database, int64_t run_id, const Wire__
 /* Adds the part's ranks to a run, a new one if need be, and returns its id. A part moves if its
  * newest ranks show that it was put in the wrong run. A closed or deleted run is not changed. */
 int64_t placement_assign(struct database *database, const struct unplaced_part *part);
+
+/* Makes room for runs of the job that are not in this database. It does nothing to another job's.
+ */
+void placement_raise_number(struct database *database, int64_t run_id, const char *job,
+                            uint64_t by);

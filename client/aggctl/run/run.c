@@ -239,7 +239,9 @@ static bool awaits_records(const struct invocation *invocation, const json_t *ru
 static int read_folder(const struct invocation *invocation, struct source *source, json_t **list,
                        struct error *err)
 {
-    const struct source_choice choice = {.from = invocation->request.collection.folder};
+    const struct collection *collection = &invocation->request.collection;
+    const struct source_choice choice = {.from = collection->folder,
+                                         .invocation = collection->launch.invocation};
     const uint64_t ended_ns = clock_ns(CLOCK_MONOTONIC);
     for (uint64_t gap_ns = FIRST_GAP_NS;; gap_ns += gap_ns < NS_PER_S / 4 ? gap_ns : 0) {
         const uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - ended_ns;
@@ -278,6 +280,9 @@ static int report_runs(struct source *source, const struct invocation *invocatio
     const struct parameter ours[] = {
         {"invocation", invocation->id}, {"view", is_charted ? "summary,timeline" : NULL}, {0}};
     json_t *report = *list ? source_ask(source, "/v1/query", ours, err).document : NULL;
+    const uint64_t left_out = offline_runs_left_out(source->offline, field_text(report, "job"));
+    json_integer_set(field_get(report, "runs"),
+                     (json_int_t)(field_count(report, "runs") + left_out));
     if (invocation->format == FORMAT_TEXT && paths_explain_verdict(report))
         add_costliest_path(source, invocation, report);
     const int result = report && hotspots_fetch(source, report, err) == 0

@@ -89,10 +89,10 @@ enum exit_status source_turn_to(struct source *source, const struct source_choic
 {
     struct progress_line progress;
     const struct folder_observer *shown = progress_begin(&progress);
-    const struct folder_observer *observer = choice->is_quiet ? NULL : shown;
+    const struct offline_options options = {choice->is_quiet ? NULL : shown, choice->invocation};
     const bool is_open =
-        source->offline ? offline_reopen(source->offline, choice->from, observer, err) == 0
-                        : (source->offline = offline_create(choice->from, observer, err)) != NULL;
+        source->offline ? offline_reopen(source->offline, choice->from, &options, err) == 0
+                        : (source->offline = offline_create(choice->from, &options, err)) != NULL;
     progress_end(&progress);
     return is_open ? EXIT_DONE : EXIT_FAILED;
 }

@@ -11,6 +11,7 @@ struct source_choice {
     const char *from;
     const char *server;
     uint64_t timeout_ns; /* 0 for the default */
+    uint64_t invocation; /* as in offline_options */
     bool is_quiet;       /* shows no progress */
 };
 
