@@ -104,7 +104,7 @@ static int64_t find_run_of_other_job(struct database *database, const struct unp
         return 0;
     sqlite3_stmt *candidates = database_query(
         database,
-        "SELECT id FROM runs INDEXED BY runs_by_uid WHERE " SAME_WORLD
+        "SELECT id FROM runs INDEXED BY runs_by_launch_key WHERE " SAME_WORLD
         " AND started_unix_s BETWEEN ?6 - ?7 AND ?6 + ?7 AND NOT closed"
         " AND iif(?8, raw_job <> '', " HAS_DERIVED_JOB ") ORDER BY abs(started_unix_s - ?6)",
         VALUES(LAUNCH_VALUES(launch), REAL(start_s(part)), INTEGER(PLACEMENT_START_GAP_S),
