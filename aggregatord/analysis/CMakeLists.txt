@@ -1,4 +1,4 @@
 mpiwatch_sources(sources)
 mpiwatch_library(analysis
   SOURCES ${sources}
-  LINKS proto PkgConfig::jansson m)
+  LINKS proto PkgConfig::jansson Threads::Threads m)

@@ -266,7 +266,8 @@ static int figures_fill(struct figures *figures, const struct run *run,
         join_program_names(figures, err) != 0 || functions_sum(figures, err) != 0)
         return -1;
     describe_run(figures);
-    if (peers_route(figures, err) != 0 || waits_split(figures, err) != 0)
+    if (peers_route(figures, err) != 0 ||
+        waits_split(figures, filter ? filter->whole : NULL, err) != 0)
         return -1;
     figures->caps = caps_of(figures);
     for (size_t n = 0; n < figures->node_count && !figures->region; n++)

@@ -312,7 +312,7 @@ struct rank_filter {
     const char *node;
     const char *program;
     uint32_t region;             /* keeps the ranks that entered it; 0 for none */
-    const struct figures *whole; /* without the filter, to tell a region which ranks were idle */
+    const struct figures *whole; /* without the filter; it has the causes, and the idle ranks */
 };
 
 /* Needs no timeline records. `filter` may be NULL; if it keeps nothing, group.ranks is 0.

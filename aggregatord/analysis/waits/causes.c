@@ -6,6 +6,7 @@
 #include "aggregatord/analysis/waits/graph.h"
 #include "aggregatord/analysis/waits/skew.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <wchar.h>
 
@@ -21,6 +22,9 @@ enum { WORK_PER_TAIL = 8 };
 /* A waiter's peers mostly lie this near, and the notes of so many fit a core's cache. */
 enum { NEIGHBOURHOOD_NODES = 448 };
 
+/* Fewer take about as long to judge as a thread takes to start. */
+enum { NOTES_FOR_SECOND_THREAD = 4096 };
+
 /* One instance of a collective, which some rank is in at the instant. */
 struct collective {
     uint32_t id;
@@ -35,8 +39,11 @@ struct collective {
     uint32_t next; /* with the same slot, plus 1 */
 };
 
+/* Aligned, so that two threads' judges share no cache line. */
 struct judge {
-    const struct run_notes *all;
+    _Alignas(128) const struct run_notes *all;
+    uint32_t first_instant, end_instant; /* its share */
+    uint32_t all_broken_ranks;
     struct wait_graph graph;
     uint32_t rank_nodes;
     struct at_rank {
@@ -398,11 +405,11 @@ static void enter_note(const struct judge *judge, const struct instant_note *not
             judge->ranks[peers->rank[row]].locker = value;
 }
 
-static void add_ranks(struct judge *judge, uint32_t instant, uint32_t broken_ranks)
+static void add_ranks(struct judge *judge, uint32_t instant)
 {
     const struct run_notes *all = judge->all;
     struct wait_graph *graph = &judge->graph;
-    judge->broken_ranks = broken_ranks;
+    judge->broken_ranks = judge->all_broken_ranks;
     for (uint32_t i = all->instant_starts[instant]; i < all->instant_starts[instant + 1]; i++) {
         struct instant_note *note = all->by_instant[i];
         run_notes_prefetch(all, i);
@@ -418,9 +425,9 @@ static void add_ranks(struct judge *judge, uint32_t instant, uint32_t broken_ran
     judge->rank_nodes = graph->node_count;
 }
 
-static void judge_instant(struct judge *judge, uint32_t instant, uint32_t broken_ranks)
+static void judge_instant(struct judge *judge, uint32_t instant)
 {
-    add_ranks(judge, instant, broken_ranks);
+    add_ranks(judge, instant);
     for (uint32_t node = 0; node < judge->rank_nodes; node++) {
         if (node + NEIGHBOURHOOD_NODES < judge->rank_nodes)
             note_prefetch_peers(note_at(judge, node + NEIGHBOURHOOD_NODES));
@@ -437,38 +444,76 @@ static void judge_instant(struct judge *judge, uint32_t instant, uint32_t broken
     wait_graph_settle(&judge->graph);
 }
 
-/* Skew is rare, and shows only once all instants have been seen. Those it spoils are judged again.
- */
-static void judge_all(struct judge *judge)
+static void *judge_share(void *context)
+{
+    struct judge *judge = context;
+    for (uint32_t instant = judge->first_instant; instant < judge->end_instant; instant++)
+        judge_instant(judge, instant);
+    return NULL;
+}
+
+static bool judge_prepare(struct judge *judge, struct arena *scratch, struct error *err)
 {
     const struct run_notes *all = judge->all;
-    uint32_t broken_ranks = 0;
     for (uint32_t rank = 0; rank < all->world_size; rank++)
-        broken_ranks += !all->ranks[rank].is_whole;
-    for (uint32_t instant = 0; instant < all->instant_count; instant++)
-        judge_instant(judge, instant, broken_ranks);
+        judge->all_broken_ranks += !all->ranks[rank].is_whole;
+    const size_t ranks = min_u64(all->world_size, all->count);
+    const size_t nodes = 2 * ranks + SPARE_COLLECTIVES;
+    return ARENA_ROWS(scratch, judge->ranks, all->world_size, err) &&
+           ARENA_ROWS(scratch, judge->collectives, nodes - ranks, err) &&
+           ARENA_ROWS(scratch, judge->graph.nodes, nodes, err) &&
+           ARENA_ROWS(scratch, judge->graph.order, nodes, err) &&
+           ARENA_ROWS(scratch, judge->graph.queue, nodes + 1, err);
+}
+
+/* Instants are judged apart, so a second thread can take the later half. Skew is rare, and shows
+ * only once all have been seen. Those it spoils are judged again. */
+static void judge_all(struct judge *judge, struct judge *helper, struct arena *scratch)
+{
+    const struct run_notes *all = judge->all;
+    pthread_t thread;
+    const bool is_helped = all->count >= NOTES_FOR_SECOND_THREAD &&
+                           judge_prepare(helper, scratch, &(struct error){""}) &&
+                           pthread_create(&thread, NULL, judge_share, helper) == 0;
+    judge->end_instant = is_helped ? helper->first_instant : all->instant_count;
+    judge_share(judge);
+    if (is_helped)
+        pthread_join(thread, NULL);
+    skew_merge(&judge->skew, &helper->skew);
     skew_complete(&judge->skew);
     for (uint32_t instant = 0; instant < all->instant_count; instant++)
         if (skew_spoils_some(&judge->skew, all->by_instant[all->instant_starts[instant]]->id))
-            judge_instant(judge, instant, broken_ranks);
+            judge_instant(judge, instant);
+}
+
+/* False if it ran out of memory. */
+static bool judge_release(struct judge *judge)
+{
+    const bool has_memory = !judge->graph.lacks_memory && !judge->skew.lacks_memory;
+    free(judge->graph.edges);
+    skew_clear(&judge->skew);
+    return has_memory;
 }
 
 int causes_find(const struct run_notes *all, struct error *err)
 {
     struct arena scratch = {0};
     struct judge judge = {.all = all};
-    const size_t ranks = min_u64(all->world_size, all->count);
-    const size_t nodes = 2 * ranks + SPARE_COLLECTIVES;
-    bool has_memory = ARENA_ROWS(&scratch, judge.ranks, all->world_size, err) &&
-                      ARENA_ROWS(&scratch, judge.collectives, nodes - ranks, err) &&
-                      ARENA_ROWS(&scratch, judge.graph.nodes, nodes, err) &&
-                      ARENA_ROWS(&scratch, judge.graph.order, nodes, err) &&
-                      ARENA_ROWS(&scratch, judge.graph.queue, nodes + 1, err);
+    struct judge helper = {
+        .all = all, .first_instant = all->instant_count / 2, .end_instant = all->instant_count};
+    bool has_memory = judge_prepare(&judge, &scratch, err);
     if (has_memory)
-        judge_all(&judge);
-    has_memory &= !judge.graph.lacks_memory && !judge.skew.lacks_memory;
-    free(judge.graph.edges);
-    skew_clear(&judge.skew);
+        judge_all(&judge, &helper, &scratch);
+    has_memory &= judge_release(&judge);
+    has_memory &= judge_release(&helper);
     arena_empty(&scratch);
     return has_memory ? 0 : error_set(err, "out of memory for the causes of the run's waits");
+}
+
+void causes_copy(const struct run_notes *all, const struct instant_note *judged)
+{
+    for (size_t i = 0; i < all->count; i++) {
+        all->notes[i].part = judged[i].part;
+        all->notes[i].origin = judged[i].origin ? all->notes + (judged[i].origin - judged) : NULL;
+    }
 }

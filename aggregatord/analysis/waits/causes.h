@@ -5,3 +5,7 @@
 
 /* Gives the notes their parts and origins. */
 int causes_find(const struct run_notes *all, struct error *err);
+
+/* Causes depend on no filter, so they can be taken from the notes of the same run's other figures.
+ */
+void causes_copy(const struct run_notes *all, const struct instant_note *judged);

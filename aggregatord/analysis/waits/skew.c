@@ -35,6 +35,19 @@ void skew_add(struct skew *skew, const struct instant_note *a, const struct inst
     }
 }
 
+void skew_merge(struct skew *skew, const struct skew *other)
+{
+    skew->lacks_memory |= other->lacks_memory;
+    for (uint32_t row = 0; row < other->stretches.count && !skew->lacks_memory; row++) {
+        struct skew_count *count =
+            count_of(skew, other->stretches.keys[row].first, other->stretches.keys[row].second);
+        if (count) {
+            count->compared += other->counts[row].compared;
+            count->impossible += other->counts[row].impossible;
+        }
+    }
+}
+
 /* Of two nodes that are apart, only one sees the impossible, and only half of the time if its
  * counts have wrapped. */
 static bool is_spoiled(const struct skew_count *count)

@@ -22,6 +22,8 @@ struct skew {
 void skew_add(struct skew *skew, const struct instant_note *a, const struct instant_note *b,
               bool is_impossible);
 
+void skew_merge(struct skew *skew, const struct skew *other);
+
 /* Once all have been added. The next two need it. */
 void skew_complete(struct skew *skew);
 

@@ -151,14 +151,19 @@ static bool may_have_waited(const struct figures *figures)
 }
 
 /* A traced run has its notes too, for what the findings ask of its transfers. */
-static int split_all(struct figures *figures, struct arena *scratch, struct error *err)
+static int split_all(struct figures *figures, const struct figures *whole, struct arena *scratch,
+                     struct error *err)
 {
     struct waits *waits = &figures->waits;
     struct caused_waits caused = {.membership = figures->membership};
     struct run_notes notes;
     if (!ARENA_ROWS(scratch, caused.rows, figures->membership->member_count, err) ||
-        run_notes_read(&notes, figures, scratch, err) != 0 || causes_find(&notes, err) != 0 ||
-        estimate_splits(figures, &notes, scratch, err) != 0)
+        run_notes_read(&notes, figures, scratch, err) != 0 ||
+        (!whole && causes_find(&notes, err) != 0))
+        return -1;
+    if (whole)
+        causes_copy(&notes, whole->waits.notes);
+    if (estimate_splits(figures, &notes, scratch, err) != 0)
         return -1;
     waits->clock_error_s = figures->membership->node_count > 1 ? NAN : 0;
     waits->notes = notes.notes;
@@ -189,10 +194,10 @@ static int split_all(struct figures *figures, struct arena *scratch, struct erro
     return 0;
 }
 
-int waits_split(struct figures *figures, struct error *err)
+int waits_split(struct figures *figures, const struct figures *whole, struct error *err)
 {
     struct arena scratch = {0};
-    const int result = split_all(figures, &scratch, err);
+    const int result = split_all(figures, whole, &scratch, err);
     arena_empty(&scratch);
     return result;
 }
