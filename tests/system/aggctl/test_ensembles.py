@@ -81,6 +81,9 @@ def test_a_report_lists_a_hundred_runs_and_reaches_the_others(folder):
         assert [row["run"] for row in report["run_list"]] == list(range(1, 101))
         assert aggctl_json("query", "--from", source, "--run", 120)["run"] == 120
     assert "of 132 runs left out; 'aggctl jobs'" in run(AGGCTL, "query", "runs.db").stdout
+    Path("results/new.mpw").write_bytes(old(133, ago_s=1).detail(1))
+    assert "running, add --run 133" in run(AGGCTL, "trace", "results", "--for", "1s",
+                                           status=1).stderr
 
 
 @pytest.mark.sanitized
