@@ -104,7 +104,7 @@ static int64_t find_run_of_other_job(struct database *database, const struct unp
         return 0;
     sqlite3_stmt *candidates = database_query(
         database,
-        "SELECT id FROM runs INDEXED BY runs_by_uid WHERE " SAME_WORLD
+        "SELECT id FROM runs INDEXED BY runs_by_launch_key WHERE " SAME_WORLD
         " AND started_unix_s BETWEEN ?6 - ?7 AND ?6 + ?7 AND NOT closed"
         " AND iif(?8, raw_job <> '', " HAS_DERIVED_JOB ") ORDER BY abs(started_unix_s - ?6)",
         VALUES(LAUNCH_VALUES(launch), REAL(start_s(part)), INTEGER(PLACEMENT_START_GAP_S),
@@ -202,6 +202,12 @@ void placement_name_user(struct database *database, int64_t run_id, const Wire__
                  "UPDATE runs SET user = ?2 WHERE id = ?1 AND user = CAST(uid AS TEXT)"
                  " AND user <> ?2",
                  VALUES(INTEGER(run_id), TEXT(launch->user)));
+}
+
+void placement_raise_number(struct database *database, int64_t run_id, const char *job, uint64_t by)
+{
+    database_run(database, "UPDATE runs SET run = run + ?3 WHERE id = ?1 AND job = ?2",
+                 VALUES(INTEGER(run_id), TEXT(job), INTEGER(by)));
 }
 
 int64_t placement_assign(struct database *database, const struct unplaced_part *part)
