@@ -33,7 +33,7 @@ CREATE INDEX ended_runs_by_uid ON runs (uid, thinned,
     (state = 'lost' OR ranks_seen <> ranks_expected), settled_s) WHERE state <> 'running';
 CREATE INDEX running_runs_by_uid ON runs (uid, thinned, started_unix_s) WHERE state = 'running';
 CREATE INDEX deleted_runs_by_uid ON deleted_runs (uid, deleted_s);
-CREATE INDEX runs_by_launch_key ON runs (launch);
+CREATE INDEX runs_by_launch_key ON runs (launch, started_unix_s);
 
 CREATE TABLE user_usage (
     uid INTEGER PRIMARY KEY,

@@ -57,7 +57,8 @@ static uint64_t checksum_of(const struct contents *contents, size_t count)
 static void load(struct run_index *index, int fd)
 {
     struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > MOST_FILE_BYTES)
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
+        status.st_size > MOST_FILE_BYTES)
         return;
     const size_t count = (size_t)status.st_size / sizeof(struct run_index_entry);
     size_t size = bytes_for(count);

@@ -70,8 +70,8 @@ def show_wide_pattern(rig, pattern, level):
         rig.show(f"{label}: times bare", hook["times"], LONG_WAITANY_TIMES)
     else:
         rig.show(f"{label}: hook / clocks", hook["share"], WORST_OF_CLOCKS)
-    rig.show(f"{label}: estimate is off by",
-             [max(abs(ratio), 1 / abs(ratio)) for ratio in ratios(hook["estimated"], hook["added"])],
+    factors = map(abs, ratios(hook["estimated"], hook["added"]))
+    rig.show(f"{label}: estimate is off by", [max(factor, 1 / factor) for factor in factors],
              ESTIMATE_FACTOR)
     return hook["share"]
 

@@ -283,11 +283,11 @@ static int report_runs(struct source *source, const struct invocation *invocatio
     const uint64_t left_out = offline_runs_left_out(source->offline, field_text(report, "job"));
     json_integer_set(field_get(report, "runs"),
                      (json_int_t)(field_count(report, "runs") + left_out));
-    if (invocation->format == FORMAT_TEXT && paths_explain_verdict(report))
+    const bool is_whole = report && hotspots_fetch(source, report, err) == 0;
+    if (is_whole && invocation->format == FORMAT_TEXT && paths_explain_verdict(report))
         add_costliest_path(source, invocation, report);
-    const int result = report && hotspots_fetch(source, report, err) == 0
-                           ? print_report(invocation, report, field_get(*list, "jobs"), err)
-                           : -1;
+    const int result =
+        is_whole ? print_report(invocation, report, field_get(*list, "jobs"), err) : -1;
     json_decref(report);
     return result;
 }
