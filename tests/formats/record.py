@@ -27,6 +27,7 @@ RUNS = {
     "sampled": [("node1", ["--hotspots"], ["hotspots", "brief"])] * 2,
 }
 PROSE = {"notes", "findings", "verdict", "interconnect_reason", "hotspot_notes"}
+FROM_NAMES = {"caller", "file", "line", "inlined_into", "leads", "paths", "hotspots", "inclusive"}
 
 
 def launch(job, private=False):
@@ -77,8 +78,7 @@ def figures_of(value):
     is recorded."""
     if isinstance(value, dict):
         return {key: figures_of(item) for key, item in value.items()
-                if key not in {*PROSE, "caller", "file", "line", "inlined_into", "hotspots",
-                               "paths"}}
+                if key not in PROSE | FROM_NAMES}
     return [figures_of(item) for item in value] if isinstance(value, list) else value
 
 

@@ -17,7 +17,7 @@ static const struct {
     const char *help;
 } sets[] = {
     [FORMATS_OF_TABLES] = {FORMAT_CSV, "text (default), json or csv"},
-    [FORMATS_OF_PATHS] = {FORMAT_FOLDED, "text (default), json, csv or, for paths, folded"},
+    [FORMATS_OF_PATHS] = {FORMAT_FOLDED, "text (default), json, csv or folded"},
 };
 
 struct option_spec format_option_in(enum format_set set, const char **name)
