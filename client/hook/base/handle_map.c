@@ -29,10 +29,12 @@ static COLD int grow(struct handle_map *map)
             memcpy(handle_map_probe(&larger, map->slots[i].key), &map->slots[i],
                    sizeof *map->slots);
     }
-    larger.room = (uint32_t)slot_count(&larger) / 2;
-    larger.room = larger.room < map->limit ? larger.room : map->limit;
+    const uint32_t room = (uint32_t)slot_count(&larger) / 2;
     handle_map_free(map);
-    *map = larger;
+    map->slots = larger.slots;
+    map->mask = larger.mask;
+    map->shift = larger.shift;
+    map->room = room < map->limit ? room : map->limit;
     return 0;
 }
 

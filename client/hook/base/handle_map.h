@@ -19,7 +19,7 @@ struct handle_slot {
 /* Zeroes with a limit make an empty map. */
 struct handle_map {
     struct handle_slot *slots;
-    uint32_t used;
+    uint32_t used;  /* stored atomically, for readers without the map's lock */
     uint32_t mask;  /* one less than the slots, of which at most half are used */
     uint32_t shift; /* that takes a hash down to the mask */
     uint32_t limit; /* of entries */
@@ -76,7 +76,7 @@ HOT void *handle_map_put(struct handle_map *map, uintptr_t key)
     if (UNLIKELY(map->used >= map->room))
         return handle_map_put_when_full(map, key);
     struct handle_slot *slot = handle_map_probe(map, key);
-    map->used += !slot->key;
+    STORE_RELAXED(map->used, map->used + !slot->key);
     slot->key = key;
     return slot->value;
 }
@@ -96,5 +96,5 @@ HOT void handle_map_remove(struct handle_map *map, void *value)
         }
     }
     slots[gap].key = 0;
-    map->used--;
+    STORE_RELAXED(map->used, map->used - 1);
 }
