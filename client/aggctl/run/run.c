@@ -280,9 +280,9 @@ static int report_runs(struct source *source, const struct invocation *invocatio
     const struct parameter ours[] = {
         {"invocation", invocation->id}, {"view", is_charted ? "summary,timeline" : NULL}, {0}};
     json_t *report = *list ? source_ask(source, "/v1/query", ours, err).document : NULL;
-    const uint64_t left_out = offline_runs_left_out(source->offline, field_text(report, "job"));
-    json_integer_set(field_get(report, "runs"),
-                     (json_int_t)(field_count(report, "runs") + left_out));
+    const uint64_t runs = field_count(report, "runs") +
+                          offline_runs_left_out(source->offline, field_text(report, "job"));
+    json_integer_set(field_get(report, "runs"), (json_int_t)runs);
     const bool is_whole = report && hotspots_fetch(source, report, err) == 0;
     if (is_whole && invocation->format == FORMAT_TEXT && paths_explain_verdict(report))
         add_costliest_path(source, invocation, report);

@@ -60,7 +60,7 @@ static uintptr_t address_of(struct stack_cursor *cursor, uintptr_t cfa, struct c
 
 static uintptr_t load_from_frame(struct stack_cursor *cursor, uintptr_t address)
 {
-    return address < cursor->stack_pointer ? 0 : load(cursor, address);
+    return address && address >= cursor->stack_pointer ? load(cursor, address) : 0;
 }
 
 /* If it was saved below the stack pointer, it has been restored already. */

@@ -22,11 +22,12 @@ static size_t walk_of(uint32_t number, struct memo_node *walk)
     return count;
 }
 
-static uint16_t recall(const struct memo_node *walk)
+static uint16_t recall(const struct memo_node *walk, size_t count)
 {
     const struct memo_node *node = memo_root(&memo, walk->word);
-    while (node && node->next != MEMO_END)
-        node = memo_match(&memo, node + 1, (++walk)->word);
+    for (size_t i = 1; i < count && node && node->next != MEMO_END; i++)
+        node = memo_match(&memo, node + 1, walk[i].word);
+    cr_assert(!node || node->next == MEMO_END, "the memo's walk is longer");
     return node ? node->path : 0;
 }
 
@@ -38,7 +39,7 @@ Test(memo, a_walk_is_recalled_once_it_is_added_and_no_other_is)
         struct memo_node walk[DIGITS];
         const size_t count = walk_of((uint32_t)rand_r(&seed) % WALKS, walk);
         const uint16_t path = walk[count - 1].path;
-        cr_assert_eq(recall(walk), is_added[path] ? path : 0);
+        cr_assert_eq(recall(walk, count), is_added[path] ? path : 0);
         memo_add(&memo, walk, count);
         is_added[path] = true;
     }
@@ -52,7 +53,7 @@ Test(memo, a_full_one_forgets_all_but_the_newest)
         const struct memo_node walk[] = {{.word = key, .next = 8},
                                          {2, MEMO_END, .path = (uint16_t)key}};
         memo_add(&memo, walk, 2);
-        cr_assert_eq(recall(walk), key);
+        cr_assert_eq(recall(walk, 2), key);
     }
-    cr_assert_eq(recall(first), 0);
+    cr_assert_eq(recall(first, 2), 0);
 }
