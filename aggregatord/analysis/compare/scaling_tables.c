@@ -6,23 +6,23 @@
 #include "aggregatord/analysis/views/json.h"
 
 // clang-format off
-static json_t *scaling_row(const struct side *base, const struct side *side,
-                           const struct scaling *scaling)
+static json_t *scaling_row(const struct side *base, const struct side *side)
 {
+    const struct scaling scaling = scaling_of(base, side);
     return OBJECT(
         {"side", text(side->letter)},
         {"base", text(base->letter)},
         {"ranks", rounded(side->ranks)},
         {"wall_s", real(scaling_can_time(side) ? side->wall_s : NAN)},
-        {"speedup", real(scaling->speedup)},
+        {"speedup", real(scaling.speedup)},
         {"ideal_speedup", real(side->ranks / base->ranks)},
-        {"efficiency", real(scaling->efficiency)},
+        {"efficiency", real(scaling.efficiency)},
         {"factors", OBJECT(
-            {"load_balance", real(scaling->load_balance)},
-            {"communication_efficiency", real(scaling->communication_efficiency)},
-            {"computation_scalability", real(scaling->computation_scalability)})},
-        {"limit", text(cause_name(scaling->limit))},
-        {"reason", text(scaling->reason.text)});
+            {"load_balance", real(scaling.load_balance)},
+            {"communication_efficiency", real(scaling.communication_efficiency)},
+            {"computation_scalability", real(scaling.computation_scalability)})},
+        {"limit", text(cause_name(scaling.limit))},
+        {"reason", text(scaling.reason.text)});
 }
 
 /* Takes `about`, the members that tell what the row is about. */
@@ -106,10 +106,8 @@ json_t *scaling_tables(const struct side *sides, size_t side_count)
         return json_object();
     const struct scaling_ends ends = scaling_ends_of(sides, side_count);
     json_t *rows = json_array();
-    for (size_t s = 0; s < side_count; s++) {
-        const struct scaling scaling = scaling_of(ends.base, order[s]);
-        rows = array_with(rows, scaling_row(ends.base, order[s], &scaling));
-    }
+    for (size_t s = 0; s < side_count; s++)
+        rows = array_with(rows, scaling_row(ends.base, order[s]));
     return OBJECT({"scaling", rows}, {"scaling_functions", function_rows(ends)},
                   {"scaling_paths", path_rows(ends)});
 }

@@ -7,6 +7,7 @@
 #include "client/aggctl/text/format.h"
 #include "client/aggctl/views/columns.h"
 #include "client/aggctl/views/losses.h"
+#include "common/bisect.h"
 #include "common/log.h"
 
 #include <inttypes.h>
@@ -90,15 +91,7 @@ static double place_of(const json_t *row, const struct order *order)
 static size_t position_for(const json_t *row, const json_t *rows, const struct order *order)
 {
     const double place = place_of(row, order);
-    size_t low = 0;
-    for (size_t high = json_array_size(rows); low < high;) {
-        const size_t middle = (low + high) / 2;
-        if (place_of(json_array_get(rows, middle), order) <= place)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BISECT(i, 0, json_array_size(rows), place_of(json_array_get(rows, i), order) <= place);
 }
 
 /* Both lists are in order, and `list` stays so. */
